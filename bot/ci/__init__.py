@@ -1,0 +1,1 @@
+"""CI systems behind one protocol."""

@@ -1,0 +1,1 @@
+"""GitHub's API, as an App sees it."""

@@ -1,0 +1,1 @@
+"""Pure log reading: bytes in, findings and test results out."""

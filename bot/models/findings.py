@@ -1,0 +1,165 @@
+"""What reading a log gives: findings and test results."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    CAUSE = "cause"
+    CONSEQUENCE = "consequence"
+    NOISE = "noise"
+
+
+class Kind(StrEnum):
+    INVALID_ACCESS = "invalid-access"
+    LEAK = "leak"
+    RACE = "race"
+    UNINITIALIZED = "uninitialized"
+    BARRIER = "barrier"
+    API_ERROR = "api-error"
+    DEVICE_ASSERT = "device-assert"
+    GPU_FATAL = "gpu-fatal"
+    GPU_ERROR = "gpu-error"
+    GPU_OOM = "gpu-oom"
+    COLLECTIVE = "collective"
+    HOST_SANITIZER = "host-sanitizer"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    TEST_FAILURE = "test-failure"
+    BUILD = "build"
+    DEPENDENCY = "dependency"
+    CHECK = "check"
+    GPU_UNAVAILABLE = "gpu-unavailable"
+    INFRASTRUCTURE = "infrastructure"
+    UNKNOWN = "unknown"
+
+    @property
+    def from_sanitizer(self) -> bool:
+        return self in _SANITIZER
+
+    @property
+    def is_defect(self) -> bool:
+        """A sanitizer finding, device assert, sticky error or crash: never worded as harmless."""
+        return self.from_sanitizer or self in (Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.CRASH)
+
+    @property
+    def is_build(self) -> bool:
+        return self in (Kind.BUILD, Kind.DEPENDENCY)
+
+    @property
+    def is_machine(self) -> bool:
+        """The machine or the network failed, not the code."""
+        return self in (Kind.GPU_UNAVAILABLE, Kind.INFRASTRUCTURE)
+
+
+_SANITIZER = frozenset(
+    {
+        Kind.INVALID_ACCESS,
+        Kind.LEAK,
+        Kind.RACE,
+        Kind.UNINITIALIZED,
+        Kind.BARRIER,
+        Kind.API_ERROR,
+        Kind.HOST_SANITIZER,
+    }
+)
+
+
+@dataclass(frozen=True, order=True)
+class Site:
+    """Where one access happened. Sites tell two races in one kernel apart."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One thing that a log shows. Its text is redacted, but plain and still untrusted."""
+
+    role: Role
+    kind: Kind
+    fingerprint: str
+    """The recipe's version and a hash of `parts`, such as `v1-3fa9c2d41b7e`."""
+    parts: tuple[tuple[str, str], ...] = ()
+    """What the fingerprint was made of, as (name, value) pairs."""
+    title: str
+    """A short noun phrase with no file or line: `Out-of-bounds write in fill_kernel`."""
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    test: str | None = None
+    error: str | None = None
+    count: int = 1
+    log_line: int | None = None
+    excerpt: str | None = None
+    advice: str | None = None
+    reproduce: str | None = None
+    """A shell command, its arguments already quoted."""
+    sites: tuple[Site, ...] = ()
+    tool: str | None = None
+    """The checker that reported it: `memcheck`, `racecheck`, `asan` and so on."""
+    library: str | None = None
+    """The outside library that it arose in, where the log names none of the project's code."""
+    suspect: str | None = None
+    """The test before the first to report a sticky error: launches are asynchronous."""
+    victims: int = 0
+    """Later tests that failed only because this had poisoned their process."""
+    other_tests: int = 0
+    """Further tests that hit this same cause themselves."""
+    passed_on_retry: bool = False
+    """Every test that it failed also passed in this log, under the same shuffle seed."""
+    order_dependent: bool = False
+    """Its test also passed in this log, but under another shuffle seed."""
+
+
+class TestOutcome(StrEnum):
+    __test__ = False  # pytest would collect it by its name
+
+    FAILED = "failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    FLAKY = "flaky"
+
+
+@dataclass(frozen=True)
+class FailedTest:
+    """A test that failed at least once."""
+
+    name: str
+    outcome: TestOutcome = TestOutcome.FAILED
+    victim: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """All that one job's log shows."""
+
+    findings: tuple[Finding, ...] = ()
+    """One a fingerprint: causes first, most important first."""
+    tests: tuple[FailedTest, ...] = ()
+    passed: frozenset[str] = frozenset()
+    """Tests that ran and passed, spelled as `Finding.test` spells them."""
+    seed: int | None = None
+    failed_step: str | None = None
+    commit: str | None = None
+    """The commit that the job's checkout step shows."""
+    tools: tuple[str, ...] = ()
+    """The sanitizers that ran and checked something."""
+    did_work: bool = False
+    """The log shows a build, a test or use of a GPU."""
+    ends_early: bool = False
+    """The log is empty, or stops in the middle of a step, a test or a report."""
+    partial: bool = False
+    """A finding may be hidden: by a sanitizer's print limit, its checking nothing, or our limits."""
+    notes: tuple[str, ...] = ()
+    """Sentences for people on what went unchecked or unread."""
+
+    @property
+    def causes(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.role is Role.CAUSE)
+
+    @property
+    def retry(self) -> bool:
+        """Whether the log alone justifies a rerun."""
+        return bool(self.causes) and all(cause.kind.is_machine for cause in self.causes)

@@ -1,0 +1,59 @@
+"""Repositories, pull requests and issues, as GitHub describes them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repo:
+    id: int
+    """Outlives a rename or a transfer, so everything is keyed on it."""
+    installation: int
+    name: str
+    """`owner/name`."""
+    default_branch: str
+    private: bool
+    url: str
+
+
+class PullState(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pull:
+    number: int
+    author: str
+    head_sha: str
+    base: str
+    state: PullState
+    updated_at: datetime | None = None
+    merge_sha: str | None = None
+
+
+class IssueState(StrEnum):
+    OPEN = "open"
+    COMPLETED = "completed"
+    DISMISSED = "dismissed"
+    """Closed as not planned or as a duplicate."""
+    GONE = "gone"
+    """Deleted, or transferred to another repository."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue:
+    number: int
+    state: IssueState
+    title: str = ""
+    body: str = ""
+    closed_at: datetime | None = None
+    is_pull: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment:
+    id: int
+    body: str

@@ -1,0 +1,48 @@
+"""Sentences that keep our own words apart from untrusted text, so any medium can show them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Code:
+    """Untrusted text, such as a job's or a branch's name."""
+
+    code: str
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Number:
+    """A pull request or an issue of this repository."""
+
+    number: int
+
+
+Piece = str | Code | Link | Number
+Text = tuple[Piece, ...]
+
+
+def plain(text: Text) -> str:
+    """The words alone, for logs and JSON."""
+    return "".join(map(_words, text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _words(piece: Piece) -> str:
+    match piece:
+        case Code(code):
+            return code
+        case Link(label):
+            return label
+        case Number(number):
+            return f"#{number}"
+        case _:
+            return piece

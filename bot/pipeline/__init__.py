@@ -1,0 +1,1 @@
+"""Queues and retries the use cases. The only package that knows DBOS."""

@@ -1,0 +1,1 @@
+"""Gets bytes to the log reader: files, archives and the child process."""

@@ -1,0 +1,1 @@
+"""Words for people, and the escaping that keeps hostile text inert."""

@@ -1,0 +1,1 @@
+"""The use cases. Each returns its follow-up work."""

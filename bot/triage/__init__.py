@@ -1,0 +1,1 @@
+"""The rules, as pure functions: verdicts, reruns, an issue's life, commands."""
