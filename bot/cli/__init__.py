@@ -1,1 +1,58 @@
-"""The command line: a module a command."""
+"""The command line. Each command is the function `command` in the module of its name."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+COMMANDS = {
+    "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
+    "check-config": "Validate a repository's warpwatch.yml.",
+}
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    args = sys.argv[1:] if args is None else args
+    chosen = next((arg for arg in args if not arg.startswith("-")), None)
+    _build_app(chosen)(args, prog_name="warpwatch")
+
+
+def _build_app(chosen: str | None) -> typer.Typer:
+    """Import the chosen command alone: the server's libraries take seconds to load."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they can show locals, and so secrets
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name, summary in COMMANDS.items():
+        module = f"{__name__}.{name.replace('-', '_')}"
+        command = import_module(module).command if name == chosen else _only_listed
+        app.command(name, short_help=summary)(command)
+    return app
+
+
+def _only_listed() -> None:
+    """Stands for a command in the help and in spelling suggestions."""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"warpwatch {version('warpwatch')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """What broke in GPU CI, whose fault it is, and whether a rerun is worth it."""

@@ -1,0 +1,139 @@
+"""Patterns and globs whose time is linear in their input, whoever wrote either."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import re2
+
+MAX_PATTERN_LENGTH = 500
+"""Several times the longest error message that anyone would spell out."""
+MAX_PROGRAM_SIZE = 800
+"""Linear is not always fast: `a[ab]{900}c`, of size 906, scans crafted input at 0.2 MB/s."""
+
+# The parts of RE2's syntax in which `^` and `$` are no anchors, then the anchors themselves.
+_SYNTAX = re.compile(
+    r"\\Q(?P<quoted>.*?)(?:\\E|\Z)"
+    r"|(?P<anchor>\\[Az]|[$^])"
+    r"|\\[pP]\{[^}]*\}|\\."
+    r"|\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^]])*+\]",
+    re.DOTALL,
+)
+
+
+class PatternError(ValueError):
+    """A pattern that is malformed, or that we will not run."""
+
+
+class Match:
+    """One match. Groups are asked for by name or number."""
+
+    __slots__ = ("_groups", "_match")
+
+    def __init__(self, match: Any, groups: dict[str, int]) -> None:
+        self._match = match
+        self._groups = groups
+
+    def __getitem__(self, group: int | str) -> bytes | None:
+        """What the group matched; None if it took no part, or the pattern has no such name."""
+        index = self._groups.get(group) if isinstance(group, str) else group
+        found: bytes | None = None if index is None else self._match[index]
+        return found
+
+    def text(self, group: int | str = 0) -> str | None:
+        found = self[group]
+        return None if found is None else found.decode(errors="replace")
+
+    def start(self, group: int | str = 0) -> int:
+        return self.span(group)[0]
+
+    def end(self, group: int | str = 0) -> int:
+        return self.span(group)[1]
+
+    def span(self, group: int | str = 0) -> tuple[int, int]:
+        span: tuple[int, int] = self._match.span(
+            self._groups[group] if isinstance(group, str) else group
+        )
+        return span
+
+
+class Pattern:
+    """An RE2 pattern over bytes. `.` matches a bad byte too, and no match spans a newline."""
+
+    def __init__(self, pattern: str | bytes, *, capture: bool = True) -> None:
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        options.never_nl = True
+        options.never_capture = not capture
+        options.log_errors = False
+        try:
+            source = pattern.encode() if isinstance(pattern, str) else pattern
+            self._regexp = re2.compile(source, options)
+        except UnicodeEncodeError:
+            raise PatternError("it is not valid Unicode") from None
+        except re2.error as error:
+            raise PatternError(error.args[0].decode(errors="replace")) from None
+        self._groups = {name.decode(): index for name, index in self._regexp.groupindex.items()}
+
+    @property
+    def program_size(self) -> int:
+        return int(self._regexp.programsize)
+
+    def search(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
+        return self._wrap(self._regexp.search(data, start, end))
+
+    def match(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
+        return self._wrap(self._regexp.match(data, start, end))
+
+    def finditer(self, data: bytes, start: int = 0, end: int | None = None) -> Iterator[Match]:
+        return (Match(found, self._groups) for found in self._regexp.finditer(data, start, end))
+
+    def sub(self, replacement: bytes, data: bytes) -> bytes:
+        r"""Replace every match. `\1` in the replacement is the first group."""
+        replaced: bytes = self._regexp.sub(replacement, data)
+        return replaced
+
+    def _wrap(self, found: Any) -> Match | None:
+        return None if found is None else Match(found, self._groups)
+
+
+def compile_untrusted(pattern: str) -> Pattern:
+    """Compile a repository's pattern, or raise `PatternError` with the reason."""
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise PatternError(f"it is longer than {MAX_PATTERN_LENGTH} characters")
+    compiled = Pattern(pattern)
+    if compiled.program_size > MAX_PROGRAM_SIZE:
+        raise PatternError("it is too complex to run on large logs; use smaller repeat counts")
+    if compiled.search(b""):
+        raise PatternError("it matches even an empty line")
+    return compiled
+
+
+def alternation(patterns: Iterable[str]) -> Pattern:
+    """One pattern that finds, in a chunk of raw lines, each line that any of these might match.
+
+    Anchors are dropped, since a raw line has a timestamp before it and perhaps a carriage return
+    after. So confirm each hit with the pattern itself, on the bare line.
+    """
+    return Pattern(
+        "|".join(f"(?:{_SYNTAX.sub(_unanchored, pattern)})" for pattern in patterns), capture=False
+    )
+
+
+def _unanchored(token: re.Match[str]) -> str:
+    if token["quoted"] is not None:
+        return rf"\Q{token['quoted']}\E"  # left open, it would swallow the next alternative
+    return "(?:)" if token["anchor"] else token[0]
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    """Whether a glob matches the whole name, in any letter case. Only `*` and `?` are special."""
+    return any(_glob(glob).fullmatch(name) for glob in globs)
+
+
+def _glob(glob: str) -> re.Pattern[str]:
+    """Each part between stars takes its first place for good, so nothing backtracks."""
+    first, *rest = (re.escape(part).replace(r"\?", ".") for part in glob.split("*"))
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
+    last = f".*{rest[-1]}" if rest else ""
+    return re.compile(first + middle + last, re.IGNORECASE | re.DOTALL)
