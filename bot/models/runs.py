@@ -51,6 +51,10 @@ class Job:
     pool: str | None = None
     """The runner's sorted labels, or its queue."""
     soft_failed: bool = False
+    cut_short: bool = False
+    """It has ended, but a step of it never did."""
+    check_run: str | None = None
+    """Where GitHub Actions keeps its annotations; without it, `id` serves."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,228 @@
+"""GitHub Actions as a CI system."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from pydantic import AwareDatetime
+
+from bot.ci.actions_artifacts import Artifact
+from bot.ci.actions_payloads import SYSTEM, JobShape, RunShape, parse_job, parse_run, run_ref
+from bot.ci.protocol import Granularity
+from bot.github.app import GitHub
+from bot.github.connection import PAGE_SIZE, Connection, ignore
+from bot.github.payloads import Shape
+from bot.models.errors import NotFoundError, RefusedError
+from bot.models.repos import Repo
+from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+
+__all__ = ["Actions", "parse_job", "parse_run", "run_ref"]
+
+# A filtered list of runs ends here, however many match.
+LISTING_CAP = 1000
+# Each report costs a call, and a job rarely uploads more.
+MAX_REPORTS = 3
+
+# GitHub lists these jobs as cancelled, though nobody cancelled them.
+_NOT_A_CANCELLATION = re.compile(
+    "has exceeded the maximum execution time"
+    "|lost communication with the server"
+    "|runner has received a shutdown signal"
+)
+_SECOND = timedelta(seconds=1)
+
+
+class _Annotation(Shape):
+    annotation_level: str | None = None
+    message: str | None = None
+
+
+class _ListedRun(Shape):
+    id: int
+    created_at: AwareDatetime
+
+
+class _RunPage(Shape):
+    total_count: int
+    workflow_runs: list[_ListedRun]
+
+
+class Actions:
+    name = SYSTEM
+    granularity = Granularity.ONE_OR_FAILED
+    obeys_aliases = False
+    can_resend = True
+
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+
+    def claim(self, repo: Repo, status: Status) -> RunRef | None:
+        """Actions has events of its own, and posts no statuses."""
+        return None
+
+    async def fetch(self, repo: Repo, ref: RunRef) -> Run:
+        """`NotFoundError` if the run has been deleted."""
+        run = await self._run(repo, ref)
+        jobs: list[Job] = []
+        for attempt in range(1, run.attempt + 1):
+            earlier = {(job.name, job.started_at, job.ended_at) for job in jobs}
+            jobs += [
+                job
+                for job in await self._jobs(repo, ref, attempt)
+                if (job.name, job.started_at, job.ended_at) not in earlier
+                and not _predates_its_attempt(job, run)
+            ]
+        return replace(run, jobs=tuple(jobs))
+
+    def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
+        return self._api(repo).download("/actions/jobs/{job}/logs", job=job.id)
+
+    async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
+        try:
+            annotations = await self._api(repo).get(
+                "/check-runs/{id}/annotations{?per_page}",
+                _Annotation.many,
+                id=job.check_run or job.id,
+                per_page=PAGE_SIZE,
+            )
+        except RefusedError:
+            annotations = []
+        lines = tuple(
+            line
+            for note in annotations
+            for line in (note.message or "").splitlines()
+            # Warnings are mostly about deprecated actions.
+            if note.annotation_level not in ("notice", "warning")
+            or _NOT_A_CANCELLATION.search(line)
+        )
+        failed = job.outcome is Outcome.FAILED or any(map(_NOT_A_CANCELLATION.search, lines))
+        return JobNotes(lines=lines, failed=failed, cut_short=job.cut_short)
+
+    async def reports(
+        self, repo: Repo, ref: RunRef, job: Job
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        api = self._api(repo)
+        route = "/actions/runs/{run}/artifacts{?per_page}"
+        try:
+            artifacts = await api.collect(route, Artifact.under("artifacts"), run=ref.locator)
+        except RefusedError:
+            return
+        candidates = [each for each in artifacts if each.is_readable and each.made_during(job)]
+        if not candidates:
+            return
+        jobs = (await self.fetch(repo, ref)).jobs
+        ours = [each for each in candidates if (by := each.uploader(jobs)) and by.id == job.id]
+        for artifact in sorted(ours, key=lambda each: each.size_in_bytes)[:MAX_REPORTS]:
+            yield api.download("/actions/artifacts/{id}/zip", id=artifact.id)
+
+    async def has_newer(self, repo: Repo, run: Run) -> bool:
+        if not run.workflow_file or not run.branch:
+            return False
+        try:
+            later = await self._api(repo).get(
+                "/actions/workflows/{workflow}/runs{?branch,created,per_page}",
+                RunShape.under("workflow_runs"),
+                workflow=run.workflow_file,
+                branch=run.branch,
+                created=f">={_stamp(run.created_at)}",
+                per_page=PAGE_SIZE,
+            )
+        except NotFoundError:
+            return False
+        return any(_supersedes(other.value(repo), run) for other in later)
+
+    async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
+        if jobs is None:
+            route, target = "/actions/runs/{id}/rerun", run.ref.locator
+        elif _are_all_the_failed(jobs, run):
+            route, target = "/actions/runs/{id}/rerun-failed-jobs", run.ref.locator
+        elif len(jobs) == 1:
+            route, target = "/actions/jobs/{id}/rerun", await self._current_id(repo, run, jobs[0])
+        else:
+            raise RefusedError("GitHub Actions can rerun one job or all the failed ones")
+        await self._api(repo).write("POST", route, None, ignore, id=target)
+
+    async def was_rerun(self, repo: Repo, run: Run) -> bool:
+        return (await self._run(repo, run.ref)).attempt > run.attempt
+
+    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
+        since, until = since.replace(microsecond=0), until.replace(microsecond=0)
+        runs = set(await self._runs_between(repo, since, until))
+        return [run_ref(run.id) for run in sorted(runs, key=lambda run: (run.created_at, run.id))]
+
+    def _api(self, repo: Repo) -> Connection:
+        return self._github.repo(repo).api
+
+    async def _run(self, repo: Repo, ref: RunRef) -> Run:
+        shape = await self._api(repo).get("/actions/runs/{run}", RunShape.one, run=ref.locator)
+        return shape.value(repo)
+
+    async def _jobs(self, repo: Repo, ref: RunRef, attempt: int) -> list[Job]:
+        shapes = await self._api(repo).collect(
+            "/actions/runs/{run}/attempts/{attempt}/jobs{?per_page}",
+            JobShape.under("jobs"),
+            run=ref.locator,
+            attempt=attempt,
+        )
+        return [replace(shape.value(), attempt=attempt) for shape in shapes]
+
+    async def _current_id(self, repo: Repo, run: Run, job: Job) -> str:
+        """A job that was carried over has a new id, and only that one can be rerun."""
+        if job.attempt < run.attempt:
+            for current in await self._jobs(repo, run.ref, run.attempt):
+                if current.name == job.name:
+                    return current.id
+        return job.id
+
+    async def _runs_between(self, repo: Repo, since: datetime, until: datetime) -> list[_ListedRun]:
+        """Both ends count. A span that holds too many runs is halved."""
+        runs: list[_ListedRun] = []
+        async for page in self._api(repo).pages(
+            "/actions/runs{?status,created,exclude_pull_requests,per_page}",
+            _RunPage.one,
+            status="completed",
+            created=f"{_stamp(since)}..{_stamp(until)}",
+            exclude_pull_requests="true",
+        ):
+            if page.total_count >= LISTING_CAP and since < until:
+                middle = (since + (until - since) / 2).replace(microsecond=0)
+                first = await self._runs_between(repo, since, middle)
+                return first + await self._runs_between(repo, middle + _SECOND, until)
+            runs += page.workflow_runs
+        return runs
+
+
+def _predates_its_attempt(job: Job, run: Run) -> bool:
+    """A job that was not rerun reappears in the next attempt, with its old times and result."""
+    if job.attempt == 1 or job.attempt != run.attempt or job.outcome is Outcome.PENDING:
+        return False
+    return job.started_at is not None and job.started_at < run.started_at
+
+
+def _supersedes(other: Run, run: Run) -> bool:
+    """Branches of forks share names with ours, and one push can start a run of each kind."""
+    return (
+        int(other.id) > int(run.id)
+        and other.outcome is not Outcome.SKIPPED
+        and (other.branch, other.fork) == (run.branch, run.fork)
+        and (
+            other.sha != run.sha or (other.trigger is Trigger.PULL) == (run.trigger is Trigger.PULL)
+        )
+    )
+
+
+def _are_all_the_failed(jobs: Sequence[Job], run: Run) -> bool:
+    """Cancelled jobs may be named or not: GitHub reruns them with the failed ones."""
+    latest = {job.name: job.attempt for job in sorted(run.jobs, key=lambda job: job.attempt)}
+    failed = {
+        job.name
+        for job in run.jobs
+        if job.outcome is Outcome.FAILED and job.attempt == latest[job.name]
+    }
+    red = all(job.outcome in (Outcome.FAILED, Outcome.CANCELLED) for job in jobs)
+    return bool(jobs) and red and failed <= {job.name for job in jobs}
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,46 @@
+"""Which job uploaded an artifact. GitHub does not say, and a wrong guess blames the wrong job."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import AwareDatetime
+
+from bot.github.payloads import Shape
+from bot.models.runs import Job, Outcome
+
+# Reports zip to far less; what is larger is a build's output.
+MAX_REPORT_BYTES = 10 * 1024 * 1024
+
+_WORD = re.compile(r"[a-z]+|[0-9]+")
+
+
+class Artifact(Shape):
+    id: int
+    name: str
+    size_in_bytes: int
+    expired: bool = False
+    created_at: AwareDatetime | None = None
+
+    @property
+    def is_readable(self) -> bool:
+        return not self.expired and self.size_in_bytes <= MAX_REPORT_BYTES
+
+    def made_during(self, job: Job) -> bool:
+        if self.created_at is None or job.started_at is None or job.outcome is Outcome.SKIPPED:
+            return False
+        return job.started_at <= self.created_at <= (job.ended_at or self.created_at)
+
+    def uploader(self, jobs: Sequence[Job]) -> Job | None:
+        """The only job that was running, or the running job that its name spells out best."""
+        running = [job for job in jobs if self.made_during(job)]
+        if len(running) > 1:
+            named = [job for job in running if _words(job.name) <= _words(self.name)]
+            running = [
+                job for job in named if all(_words(job.name) >= _words(n.name) for n in named)
+            ]
+        return running[0] if len(running) == 1 else None
+
+
+def _words(name: str) -> set[str]:
+    """A job of a reusable workflow is named `caller / job`."""
+    return set(_WORD.findall(name.rpartition(" / ")[2].lower()))

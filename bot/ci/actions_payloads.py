@@ -1,0 +1,182 @@
+"""GitHub Actions' runs and jobs as our values. A bad shape is a `ValueError`."""
+
+import re
+
+from pydantic import AwareDatetime
+
+from bot.github.payloads import GHOST, Identified, Shape, UserShape
+from bot.models.repos import Repo
+from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
+
+SYSTEM = "actions"
+
+# Any other conclusion (skipped, neutral, action_required) is no evidence either way.
+_OUTCOMES = {
+    "success": Outcome.PASSED,
+    "failure": Outcome.FAILED,
+    "timed_out": Outcome.FAILED,
+    "startup_failure": Outcome.FAILED,
+    "cancelled": Outcome.CANCELLED,
+    "stale": Outcome.CANCELLED,
+}
+_TRIGGERS = {
+    "push": Trigger.BRANCH,
+    "schedule": Trigger.BRANCH,
+    "pull_request": Trigger.PULL,
+    "pull_request_target": Trigger.PULL,
+    "merge_group": Trigger.MERGE_QUEUE,
+    "workflow_dispatch": Trigger.DISPATCH,
+    "repository_dispatch": Trigger.DISPATCH,
+}
+# copy-pr-bot pushes a copy of pull request N to this branch.
+_COPY_BRANCH = re.compile(r"pull-request/([1-9][0-9]{0,8})")
+_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-([1-9][0-9]{0,8})-[0-9a-f]+")
+_CHECK_RUN = re.compile(r"/check-runs/([0-9]+)$")
+
+
+class _Progress(Shape):
+    status: str | None = None
+    conclusion: str | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status != "completed" or self.conclusion is None:
+            return Outcome.PENDING
+        return _OUTCOMES.get(self.conclusion, Outcome.SKIPPED)
+
+
+class _HeadRepo(Identified):
+    owner: UserShape | None = None
+
+
+class _Side(Shape):
+    ref: str | None = None
+    sha: str | None = None
+    repo: Identified | None = None
+
+
+class _LinkedPull(Shape):
+    number: int
+    head: _Side = _Side()
+    base: _Side
+
+
+class RunShape(_Progress):
+    id: int
+    run_attempt: int = 1
+    name: str | None = None
+    display_title: str | None = None
+    path: str | None = None
+    html_url: str
+    event: str
+    head_sha: str
+    head_branch: str | None = None
+    head_repository: _HeadRepo | None = None
+    pull_requests: list[_LinkedPull | None] | None = None
+    created_at: AwareDatetime
+    run_started_at: AwareDatetime | None = None
+
+    def value(self, repo: Repo) -> Run:
+        file = self.path.partition("@")[0].rpartition("/")[2] if self.path else None
+        trigger, pull = self._origin(repo)
+        return Run(
+            ref=run_ref(self.id),
+            id=str(self.id),
+            attempt=self.run_attempt,
+            is_rerun=self.run_attempt > 1,
+            workflow=self.name or file or "",
+            workflow_file=file,
+            title=self.display_title or "",
+            url=self.html_url,
+            trigger=trigger,
+            sha=self.head_sha,
+            branch=self.head_branch or "",
+            fork=self._fork(repo),
+            pull=pull,
+            outcome=self.outcome,
+            created_at=self.created_at,
+            started_at=self.run_started_at or self.created_at,
+        )
+
+    def _fork(self, repo: Repo) -> str | None:
+        head = self.head_repository
+        if head is None:  # The fork has been deleted.
+            return GHOST if self.event.startswith("pull_request") else None
+        if head.id == repo.id:
+            return None
+        return head.owner.login if head.owner else GHOST
+
+    def _origin(self, repo: Repo) -> tuple[Trigger, int | None]:
+        trigger = _TRIGGERS.get(self.event, Trigger.OTHER)
+        branch = self.head_branch or ""
+        if trigger is Trigger.PULL:
+            return trigger, self._linked_pull(repo)
+        if trigger is Trigger.MERGE_QUEUE and (queued := _QUEUE_BRANCH.fullmatch(branch)):
+            return trigger, int(queued[1])
+        if trigger is Trigger.BRANCH and self._fork(repo) is not None:
+            return Trigger.OTHER, None
+        if self.event == "push" and (copy := _COPY_BRANCH.fullmatch(branch)):
+            return Trigger.PULL, int(copy[1])
+        return trigger, None
+
+    def _linked_pull(self, repo: Repo) -> int | None:
+        """The list has any open pull request with this branch or commit, in any repository."""
+        source = self.head_repository
+        ours = [
+            pull
+            for pull in self.pull_requests or ()
+            if pull is not None
+            and pull.base.repo == Identified(id=repo.id)
+            and pull.head.ref in (None, self.head_branch)
+            and (pull.head.repo is None or (source and source.id == pull.head.repo.id))
+        ]
+        best = max(ours, key=lambda pull: pull.head.sha == self.head_sha, default=None)
+        return best.number if best else None
+
+
+class JobShape(_Progress):
+    id: int
+    run_id: int
+    run_attempt: int = 1
+    name: str
+    html_url: str | None = None
+    started_at: AwareDatetime | None = None
+    completed_at: AwareDatetime | None = None
+    runner_name: str | None = None
+    labels: list[str] | None = None
+    steps: list[_Progress] | None = None
+    check_run_url: str | None = None
+
+    def value(self) -> Job:
+        steps = self.steps or []
+        unfinished = any(step.status != "completed" for step in steps)
+        stopped = self.outcome in (Outcome.FAILED, Outcome.CANCELLED)
+        check_run = _CHECK_RUN.search(self.check_run_url or "")
+        return Job(
+            id=str(self.id),
+            name=self.name,
+            attempt=self.run_attempt,
+            outcome=self.outcome,
+            url=self.html_url or "",
+            started_at=self.started_at,
+            ended_at=self.completed_at,
+            runner=self.runner_name or None,
+            pool=",".join(sorted(self.labels or ())) or None,
+            cut_short=(stopped and unfinished) or (self.outcome is Outcome.FAILED and not steps),
+            check_run=check_run[1] if check_run else None,
+        )
+
+
+def run_ref(run_id: int | str) -> RunRef:
+    return RunRef(system=SYSTEM, locator=str(run_id))
+
+
+def parse_run(repo: Repo, workflow_run: object) -> Run:
+    """From a payload's `workflow_run`. It has no jobs."""
+    return RunShape.one(workflow_run).value(repo)
+
+
+def parse_job(workflow_job: object) -> tuple[RunRef, Job]:
+    """From a payload's `workflow_job`. Only `Actions.fetch` can tell if it was carried over."""
+    shape = JobShape.one(workflow_job)
+    return run_ref(shape.run_id), shape.value()

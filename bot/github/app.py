@@ -1,0 +1,162 @@
+"""The way in: GitHub as an App, or with a person's token."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Protocol
+
+import aiohttp
+from pydantic import AwareDatetime, Field
+
+from bot.github.connection import Connection
+from bot.github.credentials import AppKey, InstallationToken, PlainToken
+from bot.github.deliveries import Deliveries
+from bot.github.limits import Quota
+from bot.github.payloads import Identified, RepoShape, Shape, UserShape
+from bot.github.repo import Caches, RepoClient
+from bot.github.transport import TIMEOUT_SECONDS, Transport
+from bot.models.errors import NotFoundError, RefusedError
+from bot.models.repos import Repo
+
+API_URL = "https://api.github.com"
+NO_INSTALLATION = 0
+"""`Repo.installation` for a repository that was reached with a plain token."""
+
+Pace = Callable[[int], Awaitable[None]]
+"""Awaited with the installation's id before each write. It may raise `ThrottledError`."""
+
+
+class GitHub(Protocol):
+    def repo(self, repo: Repo) -> RepoClient: ...
+
+    async def find_repo(self, name: str) -> Repo:
+        """From `owner/name`. `NotFoundError` if it is out of our reach."""
+
+
+class Registration(Shape):
+    """The App as it is registered."""
+
+    slug: str
+    html_url: str = ""
+    permissions: dict[str, str] = Field(default_factory=dict)
+    events: tuple[str, ...] = ()
+
+
+class Installation(Shape):
+    id: int
+    account: UserShape | Identified | None = None
+    """An enterprise has no login."""
+    permissions: dict[str, str] = Field(default_factory=dict)
+    events: tuple[str, ...] = ()
+    suspended_at: AwareDatetime | None = None
+
+
+class _Token(Shape):
+    token: str = Field(repr=False)
+    expires_at: AwareDatetime
+
+
+class GitHubApp:
+    """Make one for the process: it holds the tokens, the caches and the limits."""
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        app_id: int | str,
+        private_key: str,
+        api_url: str = API_URL,
+        pace: Pace,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        self._transport = Transport(session, api_url, timeout)
+        self._api = Connection(self._transport, AppKey(str(app_id), private_key))
+        self._pace = pace
+        self._installations: dict[int, Connection] = {}
+        self._caches = Caches()
+        self._login: str | None = None
+        self.deliveries = Deliveries(self._api)
+
+    def repo(self, repo: Repo) -> RepoClient:
+        connection = self._connection(repo.installation)
+        return RepoClient(connection, repo, login=self.login, caches=self._caches)
+
+    def quota(self, installation: int) -> Quota | None:
+        """What is left of the primary limit. None until GitHub has said, and after a reset."""
+        return self._connection(installation).limits.quota
+
+    async def registration(self) -> Registration:
+        return await self._api.get("/app", Registration.one)
+
+    async def login(self) -> str:
+        """The name that our comments and issues bear."""
+        if self._login is None:
+            self._login = f"{(await self.registration()).slug}[bot]"
+        return self._login
+
+    async def find_repo(self, name: str) -> Repo:
+        route = "/repos{/repo*}/installation"
+        installation = await self._api.get(route, Identified.one, repo=_segments(name))
+        return await _get_repo(self._connection(installation.id), name, installation.id)
+
+    async def installations(self) -> list[Installation]:
+        return await self._api.collect("/app/installations{?per_page}", Installation.many)
+
+    async def repositories(self, installation: int) -> list[Repo]:
+        repos = await self._connection(installation).collect(
+            "/installation/repositories{?per_page}", RepoShape.under("repositories")
+        )
+        return [repo.value(installation) for repo in repos]
+
+    def _connection(self, installation: int) -> Connection:
+        if installation not in self._installations:
+            self._installations[installation] = Connection(
+                self._transport,
+                InstallationToken(partial(self._mint, installation)),
+                partial(self._pace, installation),
+            )
+        return self._installations[installation]
+
+    async def _mint(self, installation: int) -> tuple[str, float]:
+        route = "/app/installations/{id}/access_tokens"
+        try:
+            minted = await self._api.write("POST", route, None, _Token.one, id=installation)
+        except NotFoundError:
+            # As a 404, this would read as the absence of whatever the token was wanted for.
+            raise RefusedError(f"The App's installation {installation} is gone") from None
+        return minted.token, minted.expires_at.timestamp()
+
+
+class GitHubToken:
+    """The same calls with a plain token, for one-off reading."""
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        token: str,
+        api_url: str = API_URL,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        self._api = Connection(Transport(session, api_url, timeout), PlainToken(token))
+        self._caches = Caches()
+
+    def repo(self, repo: Repo) -> RepoClient:
+        return RepoClient(self._api, repo, login=self.login, caches=self._caches)
+
+    async def login(self) -> str:
+        return (await self._api.get("/user", UserShape.one)).login
+
+    async def find_repo(self, name: str) -> Repo:
+        return await _get_repo(self._api, name, NO_INSTALLATION)
+
+
+async def _get_repo(api: Connection, name: str, installation: int) -> Repo:
+    repo = await api.get("/repos{/repo*}", RepoShape.one, repo=_segments(name))
+    return repo.value(installation)
+
+
+def _segments(name: str) -> list[str]:
+    segments = name.split("/")
+    if len(segments) != 2 or not all(segment.strip(".") for segment in segments):
+        raise NotFoundError(f"{name!r} is not a repository's name: write it as owner/name")
+    return segments

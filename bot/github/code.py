@@ -1,0 +1,128 @@
+"""A repository's files and commits."""
+
+import asyncio
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cachetools import LRUCache, TTLCache
+from pydantic import Base64Bytes
+
+from bot.github.connection import Connection
+from bot.github.owners import LOCATIONS, Owners
+from bot.github.payloads import Shape
+from bot.models.errors import NotFoundError
+from bot.models.repos import Repo
+
+# Two of the largest trees that GitHub will list, or some 25 MB.
+CACHED_PATHS = 200_000
+# Owners change rarely, and a stale one does little harm.
+OWNERS_SECONDS = 300
+CACHED_OWNERS = 128
+
+_CONTENTS = "/contents{/path*}"
+
+
+class Ancestry(StrEnum):
+    """Where a head commit stands to a base commit."""
+
+    AHEAD = "ahead"
+    BEHIND = "behind"
+    DIVERGED = "diverged"
+    IDENTICAL = "identical"
+
+
+class Comparison(Shape):
+    status: Ancestry
+    total_commits: int
+    """The commits that the head has and the base has not."""
+
+
+class _Content(Shape):
+    type: str = "file"
+    content: Base64Bytes | None = None
+    size: int | None = None
+
+
+class _Entry(Shape):
+    path: str
+    type: str
+
+
+class _Tree(Shape):
+    tree: list[_Entry]
+    truncated: bool = False
+
+
+class CodeCache:
+    """Shared by all repositories, so that its bounds hold for the process."""
+
+    def __init__(self) -> None:
+        self.trees: LRUCache[tuple[int, str], tuple[str, ...]] = LRUCache(
+            CACHED_PATHS, getsizeof=lambda paths: len(paths) + 1
+        )
+        self.owners: TTLCache[int, Owners] = TTLCache(CACHED_OWNERS, OWNERS_SECONDS)
+
+
+@dataclass(frozen=True)
+class Code:
+    _api: Connection
+    _repo: Repo
+    _cache: CodeCache
+
+    async def file(self, path: str) -> bytes | None:
+        """A file of the default branch, or None if there is none."""
+        segments = path.split("/")
+        try:
+            file = await self._api.get(_CONTENTS, _read_file, path=segments)
+            if file is None:
+                return None
+            if file.content or file.size == 0:
+                return file.content or b""
+            # A file over 1 MB comes without its content.
+            return await self._api.get_raw(_CONTENTS, path=segments)
+        except NotFoundError:
+            return None
+
+    async def paths(self, sha: str) -> tuple[str, ...]:
+        """Every file at a commit; none if the commit is unknown or its tree too large to list.
+
+        A part of a tree would make a file's name look unique when it is not.
+        """
+        key = (self._repo.id, sha)
+        if (paths := self._cache.trees.get(key)) is None:
+            try:
+                tree = await self._api.get(
+                    "/git/trees/{sha}{?recursive}", _Tree.one, sha=sha, recursive=1
+                )
+            except NotFoundError:
+                return ()
+            entries = [] if tree.truncated else tree.tree
+            paths = tuple(entry.path for entry in entries if entry.type == "blob")
+            if len(paths) < CACHED_PATHS:
+                self._cache.trees[key] = paths
+        return paths
+
+    async def compare(self, base: str, head: str) -> Comparison:
+        """`NotFoundError` if either is unknown, or they share no history."""
+        # The changed files, which can be megabytes, come only with the first page.
+        route = "/compare/{base}...{head}{?per_page,page}"
+        return await self._api.get(route, Comparison.one, base=base, head=head, per_page=1, page=2)
+
+    async def owners(self, path: str) -> tuple[str, ...]:
+        """A path's owners under the default branch's CODEOWNERS."""
+        if (owners := self._cache.owners.get(self._repo.id)) is None:
+            owners = self._cache.owners[self._repo.id] = await self._read_owners()
+        return await asyncio.to_thread(owners.of, path)
+
+    async def _read_owners(self) -> Owners:
+        for location in LOCATIONS:
+            if (content := await self.file(location)) is not None:
+                return await asyncio.to_thread(Owners, content)
+        return Owners()
+
+
+def _read_file(data: object) -> _Content | None:
+    """None for a folder or a submodule."""
+    if isinstance(data, list) or (file := _Content.one(data)).type != "file":
+        return None
+    return file

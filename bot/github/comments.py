@@ -1,0 +1,45 @@
+"""Comments on pull requests and issues."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.github.connection import Connection, ignore
+from bot.github.payloads import CommentShape
+from bot.models.repos import Comment
+
+Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
+
+
+@dataclass(frozen=True)
+class Comments:
+    _api: Connection
+    _login: Callable[[], Awaitable[str]]
+
+    async def marked(self, number: int, marker: str) -> list[Comment]:
+        """Our own comments that hold `marker`, oldest first. Anyone can paste a marker."""
+        login = await self._login()
+        route = "/issues/{number}/comments{?per_page}"
+        return [
+            comment.value()
+            async for page in self._api.pages(route, CommentShape.many, number=number)
+            for comment in page
+            if comment.author == login and marker in (comment.body or "")
+        ]
+
+    async def create(self, number: int, body: str) -> Comment:
+        """After an `UnavailableError` it may exist: look with `marked` before trying again."""
+        comment = await self._api.write(
+            "POST", "/issues/{number}/comments", {"body": body}, CommentShape.one, number=number
+        )
+        return comment.value()
+
+    async def edit(self, comment_id: int, body: str) -> None:
+        """`NotFoundError` if somebody has deleted it."""
+        route = "/issues/comments/{id}"
+        await self._api.write("PATCH", route, {"body": body}, ignore, id=comment_id)
+
+    async def react(self, comment_id: int, content: Reaction) -> None:
+        """Safe to repeat."""
+        route = "/issues/comments/{id}/reactions"
+        await self._api.write("POST", route, {"content": content}, ignore, id=comment_id)

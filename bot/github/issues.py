@@ -1,0 +1,67 @@
+"""Issues, which people may close, transfer, delete or turn off."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from bot.github.connection import Connection
+from bot.github.payloads import IssueShape
+from bot.github.transport import MovedError
+from bot.models.errors import NotFoundError, RefusedError
+from bot.models.repos import Issue, IssueState
+
+
+class IssuesDisabledError(RefusedError):
+    """The repository has turned its issues off."""
+
+
+@dataclass(frozen=True)
+class Issues:
+    _api: Connection
+    _login: Callable[[], Awaitable[str]]
+
+    async def get(self, number: int) -> Issue:
+        """One that was deleted or transferred has the state `GONE`."""
+        try:
+            issue = await self._api.get_here("/issues/{number}", IssueShape.one, number=number)
+        except (NotFoundError, MovedError):
+            return Issue(number=number, state=IssueState.GONE)
+        return issue.value()
+
+    async def ours(self, marker: str = "") -> list[Issue]:
+        """The issues that we opened and whose body holds `marker`, closed too, newest first."""
+        login = await self._login()
+        route = "/issues{?creator,state,per_page}"
+        return [
+            issue.value()
+            async for page in self._api.pages(route, IssueShape.many, creator=login, state="all")
+            for issue in page
+            if issue.author == login and issue.pull_request is None and marker in (issue.body or "")
+        ]
+
+    async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
+        """After an `UnavailableError` it may exist: look with `ours` before trying again."""
+        fields = {"title": title, "body": body, "labels": list(labels)}
+        try:
+            return (await self._api.write("POST", "/issues", fields, IssueShape.one)).value()
+        except NotFoundError as error:
+            if error.status == HTTPStatus.GONE:
+                raise IssuesDisabledError(str(error), status=error.status) from None
+            raise
+
+    async def edit(
+        self, number: int, *, title: str | None = None, body: str | None = None
+    ) -> Issue:
+        return await self._update(number, title=title, body=body)
+
+    async def close(self, number: int) -> Issue:
+        return await self._update(number, state="closed", state_reason="completed")
+
+    async def reopen(self, number: int) -> Issue:
+        return await self._update(number, state="open", state_reason="reopened")
+
+    async def _update(self, number: int, **fields: str | None) -> Issue:
+        changes = {name: value for name, value in fields.items() if value is not None}
+        route = "/issues/{number}"
+        issue = await self._api.write("PATCH", route, changes, IssueShape.one, number=number)
+        return issue.value()

@@ -1,0 +1,186 @@
+"""GitHub's JSON as our values. Only what we use is required; a bad shape is a `ValueError`."""
+
+from collections.abc import Callable
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
+from bot.models.runs import Outcome, Status
+
+GHOST = "ghost"
+"""GitHub's name for a deleted account."""
+
+_STATUS_OUTCOMES = {
+    "pending": Outcome.PENDING,
+    "success": Outcome.PASSED,
+    "failure": Outcome.FAILED,
+    "error": Outcome.FAILED,
+}
+
+
+class Shape(BaseModel):
+    """The part of one of GitHub's objects that we read."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
+
+    @classmethod
+    def one(cls, data: object) -> Self:
+        return cls.model_validate(data)
+
+    @classmethod
+    def many(cls, data: object) -> list[Self]:
+        if not isinstance(data, list):
+            raise ValueError("a list was expected")
+        return [cls.one(entry) for entry in data]
+
+    @classmethod
+    def under(cls, key: str) -> Callable[[object], list[Self]]:
+        """A reader for a list that comes wrapped in an object."""
+        return lambda data: cls.many(data.get(key) if isinstance(data, dict) else None)
+
+
+class UserShape(Shape):
+    login: str
+
+
+class Authored(Shape):
+    user: UserShape | None = None
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else GHOST
+
+
+class RepoShape(Shape):
+    id: int
+    full_name: str = Field(pattern=r"^[\w.-]+/[\w.-]+$")
+    default_branch: str
+    private: bool = True
+    html_url: str
+
+    def value(self, installation: int) -> Repo:
+        return Repo(
+            id=self.id,
+            installation=installation,
+            name=self.full_name,
+            default_branch=self.default_branch,
+            private=self.private,
+            url=self.html_url,
+        )
+
+
+class _Head(Shape):
+    sha: str
+
+
+class _Base(Shape):
+    ref: str
+
+
+class PullShape(Authored):
+    number: int
+    state: Literal["open", "closed"]
+    head: _Head
+    base: _Base
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+    closed_at: AwareDatetime | None = None
+    # Lists have only `merged_at`.
+    merged: bool | None = None
+    merged_at: AwareDatetime | None = None
+    merge_commit_sha: str | None = None
+
+    def value(self) -> Pull:
+        merged = bool(self.merged or self.merged_at)
+        return Pull(
+            number=self.number,
+            author=self.author,
+            head_sha=self.head.sha,
+            base=self.base.ref,
+            state=PullState.MERGED if merged else PullState(self.state),
+            updated_at=self.updated_at,
+            # Before the merge, this field names a trial merge.
+            merge_sha=self.merge_commit_sha if merged else None,
+        )
+
+
+class IssueShape(Authored):
+    number: int
+    state: Literal["open", "closed"]
+    state_reason: str | None = None
+    title: str = ""
+    body: str | None = None
+    closed_at: AwareDatetime | None = None
+    pull_request: object = None
+
+    def value(self) -> Issue:
+        if self.state == "open":
+            state = IssueState.OPEN
+        elif self.state_reason in ("not_planned", "duplicate"):
+            state = IssueState.DISMISSED
+        else:
+            state = IssueState.COMPLETED
+        return Issue(
+            number=self.number,
+            state=state,
+            title=self.title,
+            body=self.body or "",
+            closed_at=self.closed_at,
+            is_pull=self.pull_request is not None,
+        )
+
+
+class CommentShape(Authored):
+    id: int
+    body: str | None = None
+
+    def value(self) -> Comment:
+        return Comment(id=self.id, body=self.body or "")
+
+
+class Identified(Shape):
+    id: int
+
+
+class _RepoEvent(Shape):
+    repository: RepoShape
+    installation: Identified
+
+
+class _StatusEvent(Shape):
+    sha: str
+    context: str
+    state: Literal["pending", "success", "failure", "error"]
+    target_url: str | None = None
+    description: str | None = None
+    created_at: AwareDatetime
+
+
+def parse_repo(event: object) -> Repo:
+    """From a whole webhook payload: its `repository` and its `installation`."""
+    shape = _RepoEvent.one(event)
+    return shape.repository.value(shape.installation.id)
+
+
+def parse_pull(pull_request: object) -> Pull:
+    """From a payload's `pull_request`."""
+    return PullShape.one(pull_request).value()
+
+
+def parse_issue(issue: object) -> Issue:
+    """From a payload's `issue`."""
+    return IssueShape.one(issue).value()
+
+
+def parse_status(event: object) -> Status:
+    """From a whole `status` payload."""
+    shape = _StatusEvent.one(event)
+    return Status(
+        sha=shape.sha,
+        context=shape.context,
+        outcome=_STATUS_OUTCOMES[shape.state],
+        target_url=shape.target_url,
+        description=shape.description or "",
+        at=shape.created_at,
+    )

@@ -1,0 +1,86 @@
+"""Finding pull requests, which GitHub makes hard for forks."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.github.connection import Connection
+from bot.github.payloads import PullShape, Shape
+from bot.models.errors import RefusedError
+from bot.models.repos import Pull, PullState
+
+# A commit under test was pushed lately, so its pull request is among those last updated.
+RECENT_PAGES = 3
+
+_LIST = "/pulls{?state,head,sort,direction,per_page}"
+
+
+class _File(Shape):
+    filename: str
+    previous_filename: str | None = None
+
+
+@dataclass(frozen=True)
+class Pulls:
+    _api: Connection
+
+    async def get(self, number: int) -> Pull:
+        return (await self._api.get("/pulls/{number}", PullShape.one, number=number)).value()
+
+    async def for_branch(
+        self, owner: str, branch: str, sha: str, *, at: datetime | None = None
+    ) -> Pull | None:
+        """The pull request behind a run on `owner`'s branch. Its head may have moved on.
+
+        One whose head is `sha` comes first, then one that is open. Given the run's time `at`, one
+        that was open then is found even if it has closed since.
+        """
+        candidates: list[PullShape] = []
+        for state in ("open", "closed") if at else ("open",):
+            pulls = await self._api.collect(
+                _LIST, PullShape.many, state=state, head=f"{owner}:{branch}"
+            )
+            if exact := [pull for pull in pulls if pull.head.sha == sha]:
+                return exact[0].value()
+            candidates += [pull for pull in pulls if at is None or _was_open(pull, at)]
+        return candidates[0].value() if candidates else None
+
+    async def for_sha(self, sha: str) -> Pull | None:
+        """The open pull request whose head is `sha`."""
+        for pull in await self._of_commit(sha):
+            if pull.state is PullState.OPEN and pull.head_sha == sha:
+                return pull
+        # That list leaves out pull requests from forks.
+        async for page in self._api.pages(
+            _LIST, PullShape.many, most=RECENT_PAGES, state="open", sort="updated", direction="desc"
+        ):
+            if found := [shape for shape in page if shape.head.sha == sha]:
+                return found[0].value()
+        return None
+
+    async def merged_as(self, sha: str) -> Pull | None:
+        """The merged pull request that brought a commit into the repository."""
+        merged = [pull for pull in await self._of_commit(sha) if pull.state is PullState.MERGED]
+        return max(merged, key=lambda pull: pull.merge_sha == sha, default=None)
+
+    async def files(self, number: int) -> frozenset[str]:
+        """The paths that it changes, both names of a renamed file included; at most 3,000 files."""
+        route = "/pulls/{number}/files{?per_page}"
+        files = await self._api.collect(route, _File.many, number=number)
+        return frozenset(
+            name for file in files for name in (file.filename, file.previous_filename) if name
+        )
+
+    async def _of_commit(self, sha: str) -> list[Pull]:
+        route = "/commits/{sha}/pulls{?per_page}"
+        try:
+            return [
+                pull.value() for pull in await self._api.collect(route, PullShape.many, sha=sha)
+            ]
+        except RefusedError as error:
+            if error.status in (404, 422):  # An unknown commit is a 422.
+                return []
+            raise
+
+
+def _was_open(pull: PullShape, at: datetime) -> bool:
+    return (pull.created_at or at) <= at <= (pull.closed_at or at)

@@ -1,0 +1,96 @@
+"""Everything that we ask of one repository."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from enum import StrEnum
+
+from cachetools import TTLCache
+
+from bot.github.code import Code, CodeCache
+from bot.github.comments import Comments
+from bot.github.connection import Connection
+from bot.github.issues import Issues
+from bot.github.payloads import Shape
+from bot.github.pulls import Pulls
+from bot.models.errors import NotFoundError
+from bot.models.repos import Repo
+
+# Long enough to absorb a flood of commands, short enough that lost access is soon lost here.
+PERMISSION_SECONDS = 60
+CACHED_PERMISSIONS = 4096
+
+
+class Permission(StrEnum):
+    """GitHub reports `maintain` as write, and `triage` as read."""
+
+    NONE = "none"
+    READ = "read"
+    WRITE = "write"
+    ADMIN = "admin"
+
+    @property
+    def can_read(self) -> bool:
+        return self is not Permission.NONE
+
+    @property
+    def can_write(self) -> bool:
+        return self in (Permission.WRITE, Permission.ADMIN)
+
+
+class _Access(Shape):
+    permission: Permission
+
+
+class _Dispatched(Shape):
+    workflow_run_id: int | None = None
+
+
+class Caches:
+    """What outlives a `RepoClient`."""
+
+    def __init__(self) -> None:
+        self.code = CodeCache()
+        self.permissions: TTLCache[tuple[int, str], Permission] = TTLCache(
+            CACHED_PERMISSIONS, PERMISSION_SECONDS
+        )
+
+
+class RepoClient:
+    """Cheap to make. Calls fail only with the errors of `models.errors`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        repo: Repo,
+        *,
+        login: Callable[[], Awaitable[str]],
+        caches: Caches,
+    ) -> None:
+        self.repo = repo
+        self.api = connection.within(repo)
+        self.pulls = Pulls(self.api)
+        self.comments = Comments(self.api, login)
+        self.issues = Issues(self.api, login)
+        self.code = Code(self.api, repo, caches.code)
+        self._permissions = caches.permissions
+
+    async def permission(self, login: str) -> Permission:
+        key = (self.repo.id, login.lower())
+        if (permission := self._permissions.get(key)) is None:
+            route = "/collaborators/{login}/permission"
+            try:
+                permission = (await self.api.get(route, _Access.one, login=login)).permission
+            except NotFoundError:
+                permission = Permission.NONE
+            self._permissions[key] = permission
+        return permission
+
+    async def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> str | None:
+        """Start a workflow file on a branch or tag. Gives the run's id, if GitHub does."""
+        started = await self.api.write(
+            "POST",
+            "/actions/workflows/{workflow}/dispatches",
+            {"ref": ref, "inputs": dict(inputs), "return_run_details": True},
+            lambda data: _Dispatched.one(data or {}),
+            workflow=workflow,
+        )
+        return None if started.workflow_run_id is None else str(started.workflow_run_id)

@@ -1,0 +1,154 @@
+"""One HTTP exchange with GitHub or its storage, with every failure as one of our errors."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+import aiohttp
+from gidgethub import sansio
+from prometheus_client import Counter
+from yarl import URL
+
+from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+
+API_VERSION = "2022-11-28"
+JSON = "application/vnd.github+json"
+# GitHub itself gives up on a request after ten seconds.
+TIMEOUT_SECONDS = 30.0
+# The largest ordinary answer is a tree, at 7 MB.
+MAX_ANSWER_BYTES = 32 * 1024 * 1024
+CHUNK_BYTES = 256 * 1024
+# Enough for any of GitHub's refusals, and no more of a proxy's.
+MAX_MESSAGE_CHARS = 300
+
+CALLS = Counter("warpwatch_github_calls", "Calls to GitHub's API", ["method", "route", "status"])
+
+
+class MovedError(RefusedError):
+    """A redirect that we did not follow."""
+
+    def __init__(self, message: str, *, status: int | None = None, path: str = "") -> None:
+        super().__init__(message, status=status)
+        self.path = path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    method: str
+    route: str
+    """The URL's template: it names the call in errors and metrics."""
+    url: URL
+    accept: str = JSON
+    body: object = None
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url.path}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+    next_page: URL | None
+    location: URL | None = field(repr=False)
+
+    @property
+    def message(self) -> str:
+        """GitHub's own words for a refusal."""
+        if self.status < HTTPStatus.BAD_REQUEST:
+            return ""
+        try:
+            data = json.loads(self.body)
+            errors = data.get("errors")
+            details = [e.get("message") if isinstance(e, dict) else e for e in errors or ()]
+            words = [data.get("message"), *([errors] if isinstance(errors, str) else details)]
+        except (ValueError, AttributeError, TypeError):
+            return ""
+        return ": ".join(str(word) for word in words if word)[:MAX_MESSAGE_CHARS]
+
+    def error(self, call: Call) -> ServiceError:
+        """What this answer means, given that it is no success."""
+        if self.location is not None:
+            text = f"GitHub redirected {call}: it has moved"
+            return MovedError(text, status=self.status, path=self.location.path)
+        text = f"GitHub answered {self.status} to {call}"
+        text = f"{self.message} ({text})" if self.message else text
+        if self.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+            return NotFoundError(text, status=self.status)
+        if 400 <= self.status < 500 and self.status != HTTPStatus.REQUEST_TIMEOUT:
+            return RefusedError(text, status=self.status)
+        return UnavailableError(text)
+
+
+@dataclass(frozen=True)
+class Transport:
+    session: aiohttp.ClientSession
+    api_url: str
+    timeout: float = TIMEOUT_SECONDS
+
+    def is_api(self, url: URL) -> bool:
+        api = URL(self.api_url)
+        return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
+
+    async def send(self, call: Call, token: str, etag: str | None = None) -> Answer:
+        """Send a call once, follow nothing, and read the whole answer."""
+        if not self.is_api(call.url):
+            raise RefusedError("GitHub pointed to another host, which may not have our token")
+        headers = sansio.create_headers("warpwatch", accept=call.accept)
+        headers["authorization"] = f"Bearer {token}"
+        headers["x-github-api-version"] = API_VERSION
+        if etag is not None:
+            headers["if-none-match"] = etag
+        status = "none"
+        try:
+            async with self.session.request(
+                call.method,
+                call.url,
+                headers=headers,
+                json=call.body,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=self.timeout),
+            ) as response:
+                status = str(response.status)
+                return await _read(call, response)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            # aiohttp's errors carry the request's headers, so they are not chained.
+            reason = type(error).__name__
+            raise UnavailableError(f"GitHub did not answer {call} ({reason})") from None
+        finally:
+            CALLS.labels(call.method, call.route, status).inc()
+
+    async def stream(self, signed: URL) -> AsyncIterator[bytes]:
+        """Stream from storage. The URL is itself a credential, so no error may name it."""
+        timeout = aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout)
+        try:
+            async with self.session.get(signed, timeout=timeout) as response:
+                if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+                    raise NotFoundError("GitHub's storage has no such file", status=response.status)
+                if response.status != HTTPStatus.OK:
+                    raise UnavailableError(f"GitHub's storage answered {response.status}")
+                async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+                    yield chunk
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = type(error).__name__
+            raise UnavailableError(f"A download from GitHub failed ({reason})") from None
+
+
+async def _read(call: Call, response: aiohttp.ClientResponse) -> Answer:
+    body = bytearray()
+    async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+        body += chunk
+        if len(body) > MAX_ANSWER_BYTES:
+            raise RefusedError(f"GitHub's answer to {call} is over {MAX_ANSWER_BYTES:,} bytes")
+    following = response.links.get("next")
+    location = response.headers.get("location") if 300 <= response.status < 400 else None
+    return Answer(
+        status=response.status,
+        headers=response.headers,
+        body=bytes(body),
+        next_page=URL(following["url"]) if following else None,
+        # Quoting a signed URL again would break its signature.
+        location=call.url.join(URL(location, encoded=True)) if location else None,
+    )
