@@ -1,0 +1,36 @@
+"""`warpwatch check-config`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.config import CONFIG_PATH, MAX_BYTES, Config, ConfigError, parse_config
+from bot.models.text import counted
+from bot.render.controls import one_line
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The file to check.")] = Path(CONFIG_PATH),
+) -> None:
+    """Validate a repository's config file.
+
+    Exits 0 if it is valid, 1 if it is not, and 2 if it cannot be read.
+    """
+    config = load(file, status_if_invalid=1)
+    summary = f"mode {config.mode}, {counted(len(config.signatures), 'signature')}"
+    typer.echo(one_line(f"{file} is valid: {summary}."))
+
+
+def load(file: Path, *, status_if_invalid: int) -> Config:
+    """Read a config file, or print what is wrong with it and exit."""
+    try:
+        with file.open("rb") as opened:
+            return parse_config(opened.read(MAX_BYTES + 1))
+    except OSError as error:
+        typer.echo(one_line(f"{file}: {error.strerror}"), err=True)
+        raise typer.Exit(2) from None
+    except ConfigError as error:
+        for problem in error.problems:
+            typer.echo(one_line(f"{file}: {problem}"), err=True)
+        raise typer.Exit(status_if_invalid) from None

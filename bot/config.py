@@ -1,0 +1,286 @@
+"""A repository's `.github/warpwatch.yml`: its keys, their defaults, and what is wrong with one."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import Annotated
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from bot.models.findings import Kind, Role
+from bot.models.patterns import compile_untrusted, matches_any
+from bot.models.signatures import CustomSignature
+
+CONFIG_PATH = ".github/warpwatch.yml"
+MAX_BYTES = 128 * 1024
+"""Room for a thousand Slack users and every signature, with comments."""
+MAX_VALUES = 20_000
+"""Counted once aliases are expanded: a few lines of YAML can stand for billions of values."""
+MAX_DEPTH = 10
+"""The deepest real key is three levels down."""
+MAX_SIGNATURES = 50
+"""Every log is searched for all of them."""
+MAX_PROBLEMS = 10
+"""More would bury the first, which often causes the rest."""
+
+_Location = tuple[str | int, ...]
+
+
+class ConfigError(ValueError):
+    """The file cannot be used. `problems` has a sentence for each fault; they quote the file."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+class Mode(StrEnum):
+    ACTIVE = "active"
+    OBSERVE = "observe"
+    """Record and show on the dashboard, but write nothing."""
+
+
+def _listed(value: object) -> object:
+    """One name may stand for a list of it, as in GitHub's own workflow files."""
+    return [value] if isinstance(value, str) else value
+
+
+def _runnable(pattern: str) -> str:
+    compile_untrusted(pattern)
+    return pattern
+
+
+_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255)]
+_Names = Annotated[tuple[_Name, ...], BeforeValidator(_listed)]
+_Count = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        known = cls.model_fields
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+
+class Rerun(_Section):
+    auto: bool = True
+    probe: bool = True
+    per_commit: _Count = 2
+    per_day: _Count = 50
+    max_failed_jobs: _Count = 5
+    allow_authors: bool = False
+
+
+class Issues(_Section):
+    enabled: bool = True
+    labels: _Names = ("warpwatch",)
+    per_day: _Count = 10
+    mention_owners: bool = False
+
+
+class Signature(_Section):
+    name: _Name
+    pattern: Annotated[str, AfterValidator(_runnable)]
+    kind: Annotated[Kind, _AnyCase]
+    role: Annotated[Role, _AnyCase] = Role.CAUSE
+    advice: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)] | None = None
+
+
+class Slack(_Section):
+    channel: _Name | None = None
+    users: dict[_Name, _Name] = Field(default_factory=dict)
+    """Slack user id to GitHub login."""
+
+
+class Commands(_Section):
+    aliases: bool = True
+
+
+class Sanitize(_Section):
+    workflow: _Name | None = None
+
+
+def _distinct(signatures: tuple[Signature, ...]) -> tuple[Signature, ...]:
+    names = [signature.name for signature in signatures]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two signatures are named {name!r}")
+    return signatures
+
+
+class Config(_Section):
+    """`Config()` is what a repository without the file gets."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    mode: Annotated[Mode, _AnyCase] = Mode.ACTIVE
+    branches: _Names = ("release/*", "branch-*")
+    workflows: _Names = ("*",)
+    ignore_jobs: _Names = ()
+    gate_jobs: _Names = ("pr-builder*", "*all-green*", "*alls-green*", "*gate", "ci")
+    optional_jobs: _Names = ()
+    backfill_days: _Count = 14
+    read_passing_jobs: _Names = (
+        *("*sanitiz*", "*memcheck*", "*racecheck*", "*initcheck*", "*synccheck*"),
+        *("*asan*", "*tsan*", "*ubsan*", "*valgrind*"),
+    )
+    rerun: Rerun = Rerun()
+    issues: Issues = Issues()
+    signature_entries: Annotated[tuple[Signature, ...], AfterValidator(_distinct)] = Field(
+        default=(), alias="signatures", max_length=MAX_SIGNATURES
+    )
+    slack: Slack = Slack()
+    commands: Commands = Commands()
+    sanitize: Sanitize = Sanitize()
+
+    @property
+    def signatures(self) -> tuple[CustomSignature, ...]:
+        return tuple(CustomSignature(**dict(entry)) for entry in self.signature_entries)
+
+    def tracks(self, branch: str) -> bool:
+        """Whether `branches` names it. The default branch is tracked whatever this says."""
+        return matches_any(branch, self.branches)
+
+    def watches(self, *workflow_names: str | None) -> bool:
+        """Whether `workflows` holds any of a workflow's names: its title, its file's."""
+        return any(matches_any(name, self.workflows) for name in workflow_names if name is not None)
+
+    def ignores(self, job: str) -> bool:
+        return matches_any(job, self.ignore_jobs)
+
+    def is_gate(self, job: str) -> bool:
+        return matches_any(job, self.gate_jobs)
+
+    def is_optional(self, job: str) -> bool:
+        return matches_any(job, self.optional_jobs)
+
+    def reads_passing(self, job: str) -> bool:
+        return matches_any(job, self.read_passing_jobs)
+
+
+def parse_config(data: bytes) -> Config:
+    """Read the file's bytes, or raise `ConfigError` with the line and key of each fault."""
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"the file is larger than {MAX_BYTES // 1024} KiB")
+    lines: dict[_Location, int] = {}
+    try:
+        root = yaml.compose(data, yaml.SafeLoader)
+        values = _plain(root, (), lines) if root else None
+        return Config.model_validate({} if values is None else values)
+    except yaml.YAMLError as error:
+        raise ConfigError(_bad_yaml(error)) from None
+    except RecursionError:
+        raise ConfigError("the file is nested too deeply") from None
+    except ValidationError as error:
+        faults = sorted(error.errors(), key=lambda fault: _line(fault["loc"], lines))
+        problems = (_at(fault["loc"], lines, _explain(fault)) for fault in faults[:MAX_PROBLEMS])
+        raise ConfigError(*problems) from None
+
+
+def _plain(node: yaml.Node, where: _Location, lines: dict[_Location, int]) -> object:
+    """Dicts, lists and strings. YAML would make a number of the branch `2.10`, so it types none."""
+    lines.setdefault(where, node.start_mark.line + 1)
+    if len(lines) > MAX_VALUES or len(where) > MAX_DEPTH:
+        raise ConfigError("the file is nested too deeply, or its aliases expand too far")
+    if node.tag.startswith("!"):
+        raise ConfigError(_at(where, lines, "YAML reads a leading '!' as a tag: quote the value"))
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*where, index), lines) for index, item in enumerate(node.value)]
+    section: dict[str, object] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise ConfigError(f"line {key.start_mark.line + 1}: a key must be a plain name")
+        name = key.value if where == ("slack", "users") else key.value.lower()
+        first, lines[*where, name] = lines.get((*where, name)), key.start_mark.line + 1
+        if first:
+            raise ConfigError(_at((*where, name), lines, f"already set on line {first}"))
+        section[name] = _plain(value, (*where, name), lines)
+    return section
+
+
+def _bad_yaml(error: yaml.YAMLError) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
+        return "the file is not text: save it as UTF-8"
+    said = ", ".join(filter(None, (error.context, error.problem)))
+    hint = "; quote a glob that starts with '*'" if "alias" in said else ""
+    return f"line {error.problem_mark.line + 1}: not valid YAML: {said}{hint}"
+
+
+def _explain(fault: ErrorDetails) -> str:
+    where, value = fault["loc"], fault["input"]
+    match fault["type"]:
+        case "extra_forbidden":
+            return "unknown key" + _likely_key(where)
+        case "missing":
+            return "this key is required"
+        case "model_type":
+            return f"expected a section with the keys {', '.join(_KEYS[_section_of(where)])}"
+        case "tuple_type":
+            return "expected a list"
+        case "value_error":
+            return str(fault["ctx"]["error"])
+        case "enum":
+            choices = fault["ctx"]["expected"]
+            return f"expected {choices}" + _likely(str(value), choices.split("'")[1::2])
+        case "bool_parsing" | "bool_type":
+            return "expected true or false"
+        case "int_parsing" | "int_type" | "greater_than_equal":
+            return "expected a whole number, 0 or more"
+        case _:
+            return fault["msg"][0].lower() + fault["msg"][1:]
+
+
+def _likely_key(where: _Location) -> str:
+    """A near spelling in the same section, else the key in the section where it belongs."""
+    name, beside = str(where[-1]), _KEYS[_section_of(where[:-1])]
+    homes = [f"{section}.{name}" for section, keys in _KEYS.items() if name in keys and section]
+    if name in _KEYS[""]:
+        return "; it belongs at the top level, not indented"
+    if homes:
+        return f"; did you mean {' or '.join(map(repr, homes))}?"
+    return _likely(name, beside) or f"; the keys here are {', '.join(beside)}"
+
+
+def _likely(word: str, choices: Iterable[str]) -> str:
+    return "".join(f"; did you mean {near!r}?" for near in get_close_matches(word, choices, n=1))
+
+
+def _section_of(where: _Location) -> str:
+    return str(where[0]) if where else ""
+
+
+def _line(where: _Location, lines: dict[_Location, int]) -> int:
+    return lines.get(where) or _line(where[:-1], lines)
+
+
+def _at(where: _Location, lines: dict[_Location, int], problem: str) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in where)
+    return ": ".join(filter(None, (f"line {_line(where, lines)}", key[1:], problem)))
+
+
+_KEYS = {
+    name: [field.alias or key for key, field in section.model_fields.items()]
+    for name, section in (
+        *(("", Config), ("rerun", Rerun), ("issues", Issues), ("signatures", Signature)),
+        *(("slack", Slack), ("commands", Commands), ("sanitize", Sanitize)),
+    )
+}
