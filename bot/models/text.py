@@ -1,5 +1,6 @@
 """Sentences that keep our own words apart from untrusted text, so any medium can show them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -34,6 +35,22 @@ def plain(text: Text) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def listed(pieces: Iterable[Piece], *, last: str = " and ") -> Text:
+    """`a, b and c`."""
+    text = [part for piece in pieces for part in (", ", piece)][1:]
+    if len(text) > 1:
+        text[-2] = last
+    return tuple(text)
+
+
+def commit(sha: str | None) -> Piece:
+    return Code(sha[:7]) if sha else "an unknown commit"
 
 
 def _words(piece: Piece) -> str:

@@ -1,0 +1,145 @@
+"""What a comment or a tracking issue says, before it is worded."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.models.decisions import Decision
+from bot.models.evidence import Execution, Result, Sighting
+from bot.models.findings import Finding
+from bot.models.runs import Outcome, Status
+from bot.models.text import Link, Text
+from bot.models.verdicts import Judgement
+
+
+@dataclass(frozen=True)
+class Source:
+    """A finding's file, placed in the repository."""
+
+    link: Link | None = None
+    owners: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configurations:
+    failing: Text
+    passing: Text = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One cause, however many jobs it hit."""
+
+    finding: Finding
+    judgement: Judgement
+    jobs: tuple[Execution, ...]
+    """Those that show it now. None for a warning about a failure that has since passed."""
+    configurations: Configurations | None = None
+    bystander: bool = False
+    """Only jobs that need not pass show it."""
+    issue: int | None = None
+    source: Source = Source()
+
+    @property
+    def fails_jobs(self) -> bool:
+        return any(job.outcome is Outcome.FAILED for job in self.jobs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    going: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.cancelled + self.going
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The one comment on a pull request."""
+
+    sha: str
+    base: str
+    tally: Tally
+    entries: tuple[Entry, ...] = ()
+    """This change's first."""
+    reruns: tuple[tuple[str, Decision], ...] = ()
+    """Each workflow's latest decision."""
+    statuses: tuple[Status, ...] = ()
+    """Failures on CI systems that we do not read."""
+    worth_a_comment: bool = False
+    explain: bool = False
+    """Someone asked for the evidence in full."""
+    dashboard: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """A job on a tracked branch that has shown a bug, and how it has fared since."""
+
+    branch: str
+    job: str
+    results: tuple[Result, ...]
+    """Its latest, oldest first; its family's if the job was renamed."""
+    retired: bool = False
+    """The job and its family no longer run there."""
+
+    @property
+    def clean_runs(self) -> int:
+        latest_first = [result.present for result in reversed(self.results)]
+        return latest_first.index(True) if True in latest_first else len(latest_first)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """Runs that showed a bug, of those that could have."""
+
+    hits: int
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dossier:
+    """What is known of one fingerprint, across branches and pull requests."""
+
+    finding: Finding
+    first: Sighting
+    sightings: tuple[Sighting, ...]
+    """The latest, latest first."""
+    ever_flipped: bool = False
+    lone_failures: tuple[Sighting, ...] = ()
+    twice_in_a_row: bool = False
+    """Two runs in a row of a tracked branch have shown it."""
+    places: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Onset:
+    """Where on a tracked branch a bug began."""
+
+    first_bad: str
+    last_good: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueView:
+    """A tracking issue."""
+
+    dossier: Dossier
+    companions: tuple[Finding, ...] = ()
+    """Other fingerprints that always fail with it."""
+    flaky: bool = False
+    rate: Rate
+    rate_since: datetime
+    configurations: Configurations
+    clean_branches: tuple[Link, ...] = ()
+    onset: Onset | None = None
+    first_pull: int | None = None
+    source: Source = Source()
+    mention_owners: bool = False
+    status: Text
+    """When it will close, or why it closed."""
+    repo_url: str
+    dashboard: str | None = None

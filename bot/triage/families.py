@@ -1,0 +1,68 @@
+"""Job families, and which of their configurations fail and pass."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from bot.models.reports import Configurations
+from bot.models.text import Code, Text, counted, listed
+
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")  # GitHub cuts long names in mid-bracket
+_NUMBERED_WORD = re.compile(r"(?<![a-z0-9.])[a-z]*[0-9][a-z0-9.]*")
+_SEPARATORS = re.compile(r"[\s_/-]+")
+MOST_NAMED = 4  # a longer list is no help on a phone
+
+
+def family(job: str) -> str:
+    """A job's name without its matrix values."""
+    stem, values = _split(job.lower())
+    if not values:  # Jenkins and Buildkite spell them into the name: CUDA-12.2-NVCC
+        stem = _NUMBERED_WORD.sub("", stem)
+    return _SEPARATORS.sub(" ", stem).strip() or job.lower()
+
+
+def configurations(failing: Collection[str], passing: Collection[str]) -> Configurations:
+    """Describe the failing jobs by what sets them apart from their passing siblings."""
+    families = {family(job) for job in failing}
+    others = sorted(set(passing) - set(failing))
+    siblings = [job for job in others if family(job) in families]
+    if not any(_split(job)[1] for job in failing):
+        return Configurations(failing=_names(failing), passing=_names(siblings or others))
+    if telling := _telling_values(sorted(failing), siblings):
+        only = ("only ", *listed(map(Code, telling), last=" with "))
+        count = f" ({counted(len(failing), 'job')})"
+        return Configurations(failing=(*only, count), passing=_names(siblings))
+    if not siblings and len(families) == 1 and len(failing) > 1:
+        stem = _split(min(failing))[0].strip(" /")
+        return Configurations(failing=(f"all {len(failing)} ", Code(stem or "matrix"), " jobs"))
+    return Configurations(failing=_names(failing), passing=_names(siblings))
+
+
+def _split(job: str) -> tuple[str, list[str]]:
+    """Part `tests (12.2, arm64)` or `tests / 12.2, arm64` into a stem and its values."""
+    groups = _BRACKETED.findall(job)
+    stem = _BRACKETED.sub("", job)
+    caller, _, last = stem.rpartition(" / ")
+    if caller and "," in last:
+        stem, groups = caller, [*groups, last]
+    return stem, [value.strip() for group in groups for value in group.split(",") if value.strip()]
+
+
+def _telling_values(failing: list[str], passing: list[str]) -> list[str]:
+    """The fewest values that all failing jobs have and no passing job has together."""
+    shared = [v for v in _split(failing[0])[1] if all(v in _split(job)[1] for job in failing)]
+    unexplained = [set(_split(job)[1]) for job in passing]
+    telling: list[str] = []
+    while unexplained and shared:
+        best = min(shared, key=lambda value: sum(value in job for job in unexplained))
+        shared.remove(best)
+        telling.append(best)
+        unexplained = [job for job in unexplained if best in job]
+    return [] if unexplained else telling
+
+
+def _names(jobs: Iterable[str]) -> Text:
+    names = sorted(jobs)
+    shown = [Code(name) for name in names[:MOST_NAMED]]
+    if len(names) > MOST_NAMED:
+        return listed([*shown, f"{len(names) - MOST_NAMED} more"])
+    return listed(shown)

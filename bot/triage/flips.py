@@ -1,0 +1,84 @@
+"""When a fingerprint counts as absent, and so when it has flipped."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from bot.models.evidence import Execution, LogState, Result
+from bot.models.findings import Finding, Kind
+from bot.models.runs import Outcome
+
+
+def can_flip(kind: Kind) -> bool:
+    """A machine fault says nothing about the code, and no pass excuses `unknown` or a check."""
+    return not kind.is_machine and kind not in (Kind.UNKNOWN, Kind.CHECK)
+
+
+def is_absent(finding: Finding, execution: Execution, *, same_job: bool = True) -> bool:
+    """Whether an execution would have shown the finding, and did not."""
+    if finding.fingerprint in execution.causes:
+        return False
+    if execution.log not in (LogState.READ, LogState.NOT_NEEDED):
+        return False
+    if finding.kind.from_sanitizer:
+        tools = execution.summary.tools  # a clean ASan run names no tool
+        if execution.summary.partial or not (finding.tool in tools or (same_job and not tools)):
+            return False
+    if execution.outcome is Outcome.PASSED:
+        return True
+    ran_and_passed = finding.test is not None and finding.test in execution.passed
+    return execution.outcome is Outcome.FAILED and ran_and_passed
+
+
+def find_flip(finding: Finding, failed: Execution, others: Iterable[Execution]) -> Execution | None:
+    """Where the finding was then absent. `others` are its job's executions on that commit."""
+    if not can_flip(finding.kind):
+        return None
+    if finding.passed_on_retry:
+        return failed
+    seed = failed.summary.seed
+    later = _later_passes(finding, failed, others)
+    return next((each for each in later if seed in (None, each.summary.seed)), None)
+
+
+def find_other_order(
+    finding: Finding, failed: Execution, others: Iterable[Execution]
+) -> Execution | None:
+    """Where it was then absent under another shuffle seed, which is no flip."""
+    seed = failed.summary.seed
+    if seed is None:
+        return None
+    later = _later_passes(finding, failed, others)
+    return next((each for each in later if each.summary.seed not in (None, seed)), None)
+
+
+def results(finding: Finding, executions: Iterable[Execution], *, same_job: bool) -> list[Result]:
+    """One result a run, oldest first, leaving out runs that say nothing about the finding."""
+    found = []
+    for _, group in groupby(sorted(executions, key=lambda e: e.order), key=lambda e: e.run):
+        run = list(group)
+        hits = [each for each in run if finding.fingerprint in each.causes]
+        clean = [each for each in run if is_absent(finding, each, same_job=same_job)]
+        if shown := next(iter(hits or clean), None):
+            found.append(
+                Result(
+                    run_at=shown.run_at,
+                    sha=shown.sha,
+                    url=shown.url,
+                    job=shown.name,
+                    present=bool(hits),
+                    flipped=bool(hits) and all(finding.fingerprint in h.flipped for h in hits),
+                )
+            )
+    return found
+
+
+def _later_passes(
+    finding: Finding, failed: Execution, others: Iterable[Execution]
+) -> Sequence[Execution]:
+    later = sorted(
+        (each for each in others if each.name == failed.name and each.order > failed.order),
+        key=lambda each: each.order,
+    )
+    # Matrix jobs can share a name, and then one's pass says nothing about the other.
+    attempts = [list(group) for _, group in groupby(later, key=lambda each: each.order)]
+    return [twins[0] for twins in attempts if all(is_absent(finding, each) for each in twins)]

@@ -1,0 +1,157 @@
+"""A tracking issue's life: when it opens, is shared, closes and reopens."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from bot.models.evidence import Sighting
+from bot.models.findings import Finding, Kind
+from bot.models.reports import Dossier, Rate
+from bot.models.text import Code, Text, counted
+from bot.models.verdicts import Mark, Marked, Muted
+from bot.triage import grounds
+from bot.triage.flips import can_flip
+from bot.triage.verdicts import (
+    STRIKES,
+    flaky_grounds,
+    is_specific,
+    mute_has_lapsed,
+    widespread_pulls,
+)
+
+MOST_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
+STEADY_CLEAN_RUNS = 3
+QUIET_SPELL = timedelta(days=7)  # covers a week's pattern of nightly and weekend jobs
+RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare bug's rate honest
+CHANCE_OF_SILENCE = 0.01
+WILSON_Z = 1.96  # 95%
+
+
+def can_be_filed(kind: Kind) -> bool:
+    return can_flip(kind)
+
+
+def why_waived(marked: Marked | None, muted: Muted | None, *, now: datetime) -> Text:
+    """Why maintainers want no issue for it; empty if they have not said so."""
+    if muted and not mute_has_lapsed(muted, now=now):
+        return grounds.muted(muted)
+    if marked and marked.mark is Mark.INFRASTRUCTURE:
+        return grounds.marked(marked)
+    return ()
+
+
+def is_flaky(dossier: Dossier, marked: Marked | None) -> bool:
+    if marked:
+        return marked.mark is Mark.FLAKY
+    flips = [each for each in dossier.sightings if each.flip_url]
+    now = dossier.sightings[0].at
+    return bool(flaky_grounds(flips, dossier.lone_failures, now=now, pull=None))
+
+
+def why_open(dossier: Dossier, marked: Marked | None) -> Text:
+    """Why it deserves an issue; empty if it does not."""
+    sightings, kind = dossier.sightings, dossier.finding.kind
+    tracked = [each for each in sightings if each.branch]
+    if not can_be_filed(kind) or all(each.backfilled for each in sightings):
+        return ()
+    if not tracked and len({each.pull for each in sightings}) < 2:
+        return ()
+    if tracked and (kind.is_defect or kind.is_build):
+        what = "a defect" if kind.is_defect else "a build error"
+        return (f"it is {what} on ", Code(tracked[0].branch or ""))
+    if len({each.run for each in tracked}) >= 2:
+        return ("it has failed two runs of ", Code(tracked[0].branch or ""))
+    if is_flaky(dossier, marked):
+        return ("it is flaky",)
+    # Widespread as one of them sees it: on the pull requests of two other authors.
+    if is_specific(dossier.finding) and len(widespread_pulls(sightings, now=sightings[0].at)) >= 3:
+        return ("it fails the pull requests of several authors",)
+    return ()
+
+
+def severity(finding: Finding) -> int:
+    """Lower is worse, and is filed first."""
+    return 0 if finding.kind.is_defect else 1 if finding.kind.is_build else 2
+
+
+def fail_together(lead: Dossier, other: Dossier) -> bool:
+    """Whether `other` may join the issue of `lead`."""
+    return (
+        lead.first.run == other.first.run
+        and stays_with(lead, other)
+        and _executions(lead) == _executions(other)
+    )
+
+
+def stays_with(lead: Dossier, other: Dossier) -> bool:
+    """A companion that is mended first stays; one that flips or fails alone is its own bug."""
+    oldest = lead.sightings[-1].at
+    alone = _executions(other, since=oldest) - _executions(lead)
+    return not (alone or lead.ever_flipped or other.ever_flipped)
+
+
+def is_steady(dossier: Dossier) -> bool:
+    """It failed every time, so that a few clean runs show it gone."""
+    tracked = [each for each in dossier.sightings if each.branch]
+    if dossier.ever_flipped or len(dossier.lone_failures) >= 2 or not tracked:
+        return False
+    return (
+        dossier.twice_in_a_row
+        or dossier.finding.kind.is_build
+        or max(Counter(each.run for each in tracked).values()) >= STRIKES
+        or max(Counter((each.run, each.job) for each in tracked).values()) >= 2
+    )
+
+
+@dataclass(frozen=True)
+class Prognosis:
+    mended: bool
+    status: Text
+
+
+def prognosis(
+    dossier: Dossier, *, rate: Rate, clean_runs: int, quiet_since: datetime, now: datetime
+) -> Prognosis:
+    """Whether the evidence lets its issue close. `clean_runs` are those since `quiet_since`."""
+    places = [place for place in dossier.places if not place.retired]
+    if dossier.places and not places:
+        return Prognosis(False, ("No job that showed it runs any more, so close this by hand.",))
+    if is_steady(dossier):
+        runs = counted(STEADY_CLEAN_RUNS, "clean run")
+        if clean_runs and all(place.clean_runs >= STEADY_CLEAN_RUNS for place in places):
+            return Prognosis(True, (f"Closed after {runs} of each job that showed it.",))
+        return Prognosis(False, (f"This issue closes after {runs} of each job that showed it.",))
+    needed = clean_runs_needed(rate)
+    silent = now - quiet_since >= QUIET_SPELL and clean_runs >= needed
+    spell = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
+    if silent and all(place.clean_runs for place in places):
+        return Prognosis(True, (f"Closed after {spell}, which chance would rarely give.",))
+    return Prognosis(False, (f"This issue closes after {spell}.",))
+
+
+def clean_runs_needed(rate: Rate) -> int:
+    """So many that silence has under 1% chance, at the lowest rate that the sightings allow."""
+    runs = max(rate.runs, rate.hits, 1)
+    share, z2 = max(rate.hits, 1) / runs, WILSON_Z**2
+    spread = WILSON_Z * math.sqrt(share * (1 - share) / runs + z2 / (4 * runs**2))
+    lowest = (share + z2 / (2 * runs) - spread) / (1 + z2 / runs)
+    return math.floor(math.log(CHANCE_OF_SILENCE) / math.log1p(-lowest)) + 1
+
+
+def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sighting]:
+    """The sightings that reopen an issue, if their code is newer than its closing."""
+    return [
+        each
+        for each in sightings
+        if each.run_at > closed_at and (each.branch or each.flip_url) and not each.backfilled
+    ]
+
+
+def _executions(dossier: Dossier, *, since: datetime | None = None) -> set[int]:
+    """Where it failed on tracked branches, if it has: a pull request may mend one of a pair."""
+    tracked = [each for each in dossier.sightings if each.branch]
+    return {
+        each.execution for each in tracked or dossier.sightings if not since or each.at >= since
+    }

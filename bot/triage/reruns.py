@@ -1,0 +1,157 @@
+"""Is a rerun worth the GPU time? Decided once for each attempt of a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.config import Config
+from bot.models.decisions import Choice, Decision
+from bot.models.evidence import Case, Execution, LogState
+from bot.models.findings import Kind
+from bot.models.text import Code, Piece, Text, counted
+from bot.models.verdicts import Judgement, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedCause:
+    """A cause in the attempt's failed jobs, bystanders aside."""
+
+    case: Case
+    judgement: Judgement
+    jobs: tuple[Execution, ...]
+    has_open_issue: bool = False
+    probed: bool = False
+    """A rerun on a tracked branch has already probed it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    causes: tuple[FailedCause, ...]
+    first: bool = True
+    cancelled: bool = False
+    outdated: str | None = None
+    """Why its result no longer matters."""
+    sick_pool: str | None = None
+    reruns_of_commit: int = 0
+    reruns_today: int = 0
+
+
+def decide_rerun(attempt: Attempt, config: Config) -> Decision:
+    for choice, rule in OBSTACLES:
+        if reason := rule(attempt, config):
+            return Decision(choice, reason)
+    return Decision(Choice.MADE, _why_it_may_help(attempt))
+
+
+def probed_causes(attempt: Attempt) -> list[FailedCause]:
+    """Those that a rerun would be testing rather than excusing."""
+    expected_to_pass = (Verdict.INFRASTRUCTURE, Verdict.FLAKY)
+    return [cause for cause in attempt.causes if cause.judgement.verdict not in expected_to_pass]
+
+
+def _pointless(attempt: Attempt, config: Config) -> Text:
+    if attempt.outdated:
+        return (attempt.outdated,)
+    if attempt.cancelled:
+        return ("the run was cancelled",)
+    if not attempt.causes:
+        return ("only jobs that need not pass failed",)
+    return ()
+
+
+def _would_fail_again(attempt: Attempt, config: Config) -> Text:
+    for cause in probed_causes(attempt):
+        if not (attempt.first and config.rerun.probe and _worth_a_probe(cause)):
+            return _blocks(cause)
+    return ()
+
+
+def _turned_off(attempt: Attempt, config: Config) -> Text:
+    return () if config.rerun.auto else (Code("rerun.auto"), " is off")
+
+
+def _over_budget(attempt: Attempt, config: Config) -> Text:
+    budget = config.rerun
+    jobs = {
+        job.id
+        for cause in attempt.causes
+        if cause.judgement.verdict is not Verdict.INFRASTRUCTURE
+        for job in cause.jobs
+    }
+    if len(jobs) > budget.max_failed_jobs:
+        return (f"{counted(len(jobs), 'job')} failed, more than ", Code("rerun.max_failed_jobs"))
+    if attempt.reruns_of_commit >= budget.per_commit:
+        return (f"this commit has used its {counted(budget.per_commit, 'automatic rerun')}",)
+    if attempt.reruns_today >= budget.per_day:
+        return (f"the day's budget of {counted(budget.per_day, 'rerun')} is spent",)
+    return ()
+
+
+def _would_hide_a_bug(attempt: Attempt, config: Config) -> Text:
+    for cause in attempt.causes:
+        flaky_defect = cause.judgement.verdict is Verdict.FLAKY and cause.case.finding.kind.is_defect
+        if flaky_defect and not cause.has_open_issue:
+            return ("no open issue tracks ", _name(cause), ", so a rerun would hide a bug")
+    return ()
+
+
+def _pool_is_sick(attempt: Attempt, config: Config) -> Text:
+    if attempt.sick_pool is None:
+        return ()
+    return ("pool ", Code(attempt.sick_pool), " is failing; the rerun waits until a job passes there")
+
+
+OBSTACLES: tuple[tuple[Choice, Callable[[Attempt, Config], Text]], ...] = (
+    (Choice.WITHHELD, _pointless),
+    (Choice.WITHHELD, _would_fail_again),
+    (Choice.WITHHELD, _turned_off),
+    (Choice.WITHHELD, _over_budget),
+    (Choice.WAITING, _would_hide_a_bug),
+    (Choice.WAITING, _pool_is_sick),
+)
+
+
+def _worth_a_probe(cause: FailedCause) -> bool:
+    case, verdict = cause.case, cause.judgement.verdict
+    kind = case.finding.kind
+    if verdict is Verdict.UNKNOWN:
+        return all(map(_log_is_lost, cause.jobs))
+    if len(case.hits) > 1 or kind.is_build or kind is Kind.CHECK:
+        return False
+    if case.pull is None:
+        return verdict is Verdict.NEW and not cause.probed
+    seen_before = bool(case.elsewhere)
+    return verdict in (Verdict.NEW, Verdict.WIDESPREAD) and not kind.is_defect and seen_before
+
+
+def _log_is_lost(job: Execution) -> bool:
+    return job.log is LogState.MISSING or (job.log is LogState.READ and job.summary.ends_early)
+
+
+def _blocks(cause: FailedCause) -> Text:
+    match cause.judgement.verdict:
+        case Verdict.UNKNOWN:
+            return ("nothing shows why ", Code(cause.jobs[0].name), " failed")
+        case Verdict.BROKEN_BASE:
+            return ("a rerun would test the same broken base",)
+        case Verdict.INTERMITTENT:
+            return ("a rerun would hide ", _name(cause), ", which this change may have brought")
+        case _:
+            return (_name(cause), " would probably fail again")
+
+
+def _why_it_may_help(attempt: Attempt) -> Text:
+    if probes := probed_causes(attempt):
+        if probes[0].judgement.verdict is Verdict.UNKNOWN:
+            return (Code(probes[0].jobs[0].name), " left no whole log, so it gets one more try")
+        return ("once, to learn whether ", _name(probes[0]), " is flaky")
+    verdicts = {cause.judgement.verdict for cause in attempt.causes}
+    if verdicts == {Verdict.INFRASTRUCTURE}:
+        return ("only the machine or the network failed",)
+    if verdicts == {Verdict.FLAKY}:
+        return ("each failure is known to come and go",)
+    return ("each failure is a machine fault or is known to come and go",)
+
+
+def _name(cause: FailedCause) -> Piece:
+    finding = cause.case.finding
+    return Code(finding.function or finding.test or finding.title)
