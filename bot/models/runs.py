@@ -55,6 +55,8 @@ class Job:
     """It has ended, but a step of it never did."""
     check_run: str | None = None
     """Where GitHub Actions keeps its annotations; without it, `id` serves."""
+    detail: str | None = None
+    """How it ended, where the run's listing says. Its adapter makes `JobNotes` of it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,196 @@
+"""Buildkite behind the CI protocol: a build is a run, and each retry adds an attempt."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from http import HTTPStatus
+from urllib.parse import quote
+
+import aiohttp
+from pydantic import RootModel
+
+from bot.ci.addresses import segments_under
+from bot.ci.buildkite.builds import Build, run_of
+from bot.ci.protocol import Granularity
+from bot.ci.server import Query, Server
+from bot.models.errors import RefusedError
+from bot.models.repos import Repo
+from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
+from bot.models.text import counted
+
+# Links to it are parsed, never fetched.
+_SITE = "https://buildkite.com"
+_BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
+# The most that Buildkite lists at once.
+_PAGE = 100
+# A backfill draws on the same 50 calls a minute as live builds.
+_MAX_PAST_PAGES = 5
+# Retries wait until this many fit under the rate limit, so that they usually start together.
+_RETRIES_AT_ONCE = 10
+
+
+@dataclass(frozen=True)
+class _Address:
+    pipeline: str
+    number: int
+    sha: str
+
+    @property
+    def ref(self) -> RunRef:
+        return RunRef(system=Buildkite.name, locator=f"{self.pipeline}/{self.number}/{self.sha}")
+
+    @property
+    def path(self) -> str:
+        return f"pipelines/{self.pipeline}/builds/{self.number}"
+
+
+class Buildkite:
+    name = "buildkite"
+    granularity = Granularity.ANY_JOBS
+    obeys_aliases = False
+    can_resend = True
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        api_url: str,
+        token: str,
+        org: str,
+        repos: Collection[str],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._org = org.lower()
+        self._repos = {name.lower() for name in repos}
+        self._server = Server(
+            session,
+            name="Buildkite",
+            url=f"{api_url.rstrip('/')}/v2/organizations/{quote(self._org, safe='')}",
+            authorization=f"Bearer {token}",
+            clock=clock,
+        )
+
+    def claim(self, repo: Repo, status: Status) -> RunRef | None:
+        segments = segments_under(_SITE, status.target_url) or []
+        link = _BUILD_LINK.fullmatch("/".join(segments[:4]).lower())
+        if not link or link[1] != self._org or repo.name.lower() not in self._repos:
+            return None
+        return _Address(link[2], int(link[3]), status.sha).ref
+
+    async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
+        address = self._locate(repo, ref)
+        build = await self._build(repo, address)
+        url = f"{_SITE}/{self._org}/{address.pipeline}/builds/{address.number}"
+        return run_of(build, repo, ref, pipeline=address.pipeline, url=url)
+
+    async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
+        async for chunk in self._server.stream(
+            f"{_job_path(self._locate(repo, ref), job)}/log.txt"
+        ):
+            yield chunk
+
+    async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
+        return JobNotes(
+            lines=(job.detail,) if job.detail else (),
+            failed=job.outcome is Outcome.FAILED,
+            cut_short=job.cut_short,
+        )
+
+    async def reports(
+        self, repo: Repo, ref: RunRef, job: Job
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """None: artifacts are served from storage outside the configured server."""
+        no_reports: tuple[AsyncIterator[bytes], ...] = ()
+        for report in no_reports:
+            yield report
+
+    async def has_newer(self, repo: Repo, run: Run) -> bool:
+        address = self._locate(repo, run.ref)
+        branches = [run.branch, f"{run.fork}:{run.branch}"] if run.fork else [run.branch]
+        later = await self._later_builds(address, {"branch[]": branches})
+        return any(build.head(repo) == (run.fork, run.branch) for build in later)
+
+    async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
+        """Safe to call again: what has been retried or rebuilt already is left alone."""
+        address = self._locate(repo, run.ref)
+        self._server.limit.require(1 + min(len(jobs or ()), _RETRIES_AT_ONCE))
+        build = await self._build(repo, address)
+        if jobs is not None:
+            retried = {job.id for job in build.jobs if job.was_retried}
+            await self._retry(address, [job for job in jobs if job.id not in retried])
+        elif not await self._was_rebuilt(address):
+            await self._server.send("PUT", f"{address.path}/rebuild")
+
+    async def was_rerun(self, repo: Repo, run: Run) -> bool:
+        address = self._locate(repo, run.ref)
+        build = await self._build(repo, address)
+        return build.attempt > run.attempt or await self._was_rebuilt(address)
+
+    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
+        """The default branch's builds only, which is what the rate limit leaves room for."""
+        if repo.name.lower() not in self._repos:
+            return ()
+        span = {"created_from": since.isoformat(), "created_to": until.isoformat()}
+        builds: list[Build] = []
+        for page in range(1, _MAX_PAST_PAGES + 1):
+            listed = await self._list(
+                "builds", {**span, "branch": repo.default_branch, "page": page}
+            )
+            builds += listed
+            if len(listed) < _PAGE:
+                break
+        return [
+            _Address(build.pipeline.slug, build.number, build.commit).ref
+            for build in reversed(builds)
+            if build.pipeline.slug
+            and build.repository == repo.name.lower()
+            and build.outcome in (Outcome.PASSED, Outcome.FAILED)
+        ]
+
+    def _locate(self, repo: Repo, ref: RunRef) -> _Address:
+        if repo.name.lower() not in self._repos:
+            raise RefusedError("This repository is not among those that may use Buildkite.")
+        pipeline, number, sha = ref.locator.split("/", 2)
+        return _Address(pipeline, int(number), sha)
+
+    async def _build(self, repo: Repo, address: _Address) -> Build:
+        """The build, unless it is not the one that the status made it out to be."""
+        build = await self._server.get(address.path, Build, {"include_retried_jobs": "true"})
+        if build.repository not in (None, repo.name.lower()):
+            raise RefusedError("The status links to a Buildkite build of another repository.")
+        if build.commit != address.sha:
+            raise RefusedError("The status links to a Buildkite build of another commit.")
+        return build
+
+    async def _list(self, path: str, query: Query) -> list[Build]:
+        """One page of builds, newest first."""
+        query = {**query, "exclude_jobs": "true", "per_page": _PAGE}
+        return (await self._server.get(path, RootModel[list[Build]], query)).root
+
+    async def _later_builds(self, address: _Address, query: Query) -> list[Build]:
+        builds = await self._list(f"pipelines/{address.pipeline}/builds", query)
+        return [build for build in builds if build.number > address.number]
+
+    async def _was_rebuilt(self, address: _Address) -> bool:
+        later = await self._later_builds(address, {"commit": address.sha})
+        return any(b.rebuilt_from and b.rebuilt_from.number == address.number for b in later)
+
+    async def _retry(self, address: _Address, jobs: Sequence[Job]) -> None:
+        refusals = []
+        for job in jobs:
+            try:
+                await self._server.send("PUT", f"{_job_path(address, job)}/retry")
+            except RefusedError as error:
+                # One step may forbid retries; any other refusal would meet the rest too.
+                if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+                    raise
+                refusals.append(error.status)
+        if refusals:
+            message = f"Buildkite would not retry {len(refusals)} of {counted(len(jobs), 'job')}."
+            raise RefusedError(message, status=refusals[0])
+
+
+def _job_path(address: _Address, job: Job) -> str:
+    return f"{address.path}/jobs/{quote(job.id, safe='')}"

@@ -1,0 +1,217 @@
+"""Jenkins behind the CI protocol: a build is an attempt, and a stage is a job."""
+
+import re
+from base64 import b64encode
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from urllib.parse import unquote
+
+import aiohttp
+
+from bot.ci.branches import trigger_of
+from bot.ci.jenkins.builds import (
+    BUILD_TREE,
+    JOB_TREE,
+    QUEUE_TREE,
+    Build,
+    ListedBuild,
+    Project,
+    Queue,
+    moment,
+)
+from bot.ci.jenkins.jobs import ABORTED, TIMED_OUT, WHOLE_BUILD, jobs_of, node_of
+from bot.ci.jenkins.junit import REPORT_TREE, Report, failures_as_xml
+from bot.ci.jenkins.links import Address, parse_link, parse_path
+from bot.ci.jenkins.plugins import read_stage_log, read_stages
+from bot.ci.protocol import Granularity
+from bot.ci.server import Server
+from bot.models.errors import NotFoundError, RefusedError
+from bot.models.repos import Repo
+from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+
+_PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
+# An interrupted step says why in its last lines.
+_LOG_TAIL_BYTES = 4096
+
+
+class Jenkins:
+    name = "jenkins"
+    granularity = Granularity.WHOLE_RUN
+    obeys_aliases = True
+    can_resend = False
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        url: str,
+        user: str | None = None,
+        token: str | None = None,
+        repos: Collection[str],
+    ) -> None:
+        # Sent unasked: Jenkins never answers 401. An API token needs no crumb.
+        basic = (
+            f"Basic {b64encode(f'{user}:{token}'.encode()).decode()}" if user and token else None
+        )
+        self._server = Server(session, name="Jenkins", url=url, authorization=basic)
+        self._repos = {name.lower() for name in repos}
+
+    def claim(self, repo: Repo, status: Status) -> RunRef | None:
+        address = parse_link(self._server.url, status.target_url)
+        if address is None or repo.name.lower() not in self._repos:
+            return None
+        if address.number is None and status.outcome is not Outcome.PENDING:
+            return None
+        return RunRef(system=self.name, locator=f"{address.path}@{status.sha}")
+
+    async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
+        address, sha = self._locate(repo, ref)
+        if address.number is None:
+            return None
+        build = await self._build(repo, address, sha)
+        workflow, branch, trigger, pull = _subject(address, build, repo, sha)
+        url = f"{self._server.url}/{address.path}/"
+        return Run(
+            ref=ref,
+            id=f"{'/'.join(address.names)}@{sha}",
+            attempt=build.number,
+            is_rerun=build.is_rerun,
+            workflow=workflow,
+            title=build.full_display_name,
+            url=url,
+            trigger=trigger,
+            sha=sha,
+            branch=branch,
+            pull=pull,
+            outcome=build.ending.outcome,
+            created_at=moment(build.timestamp),
+            started_at=moment(build.timestamp),
+            jobs=jobs_of(build, await read_stages(self._server, address), url=url),
+        )
+
+    async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
+        address, node = self._build_of(repo, ref, job), node_of(job)
+        chunks: AsyncIterator[bytes]
+        if node == WHOLE_BUILD:
+            chunks = self._server.stream(f"{address.path}/consoleText")
+        else:
+            chunks = read_stage_log(self._server, address, node)
+        async for chunk in chunks:
+            yield chunk
+
+    async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
+        detail = job.detail
+        if detail == ABORTED:
+            detail = TIMED_OUT if TIMED_OUT.encode() in await self._tail(repo, ref, job) else None
+        if detail:
+            return JobNotes(lines=(detail,), failed=True, cut_short=True)
+        return JobNotes(failed=job.outcome is Outcome.FAILED)
+
+    async def reports(
+        self, repo: Repo, ref: RunRef, job: Job
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        path = f"{self._build_of(repo, ref, job).path}/testReport/api/json"
+        try:
+            report = await self._server.get(path, Report, {"tree": REPORT_TREE})
+        except NotFoundError:
+            return
+        if xml := failures_as_xml(report, job):
+            yield _in_one_chunk(xml)
+
+    async def has_newer(self, repo: Repo, run: Run) -> bool:
+        address, _ = self._locate(repo, run.ref)
+        queued, later = await self._successors(address, run.attempt)
+        return queued or bool(later)
+
+    async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
+        address, sha = self._locate(repo, run.ref)
+        await self._build(repo, address, sha)
+        # Not `JOB/build`, which would test the branch's current head.
+        await self._server.send("POST", f"{address.path}/replay/rebuild")
+
+    async def was_rerun(self, repo: Repo, run: Run) -> bool:
+        address, sha = self._locate(repo, run.ref)
+        queued, later = await self._successors(address, run.attempt)
+        return queued or any(sha in build.heads or not build.heads for build in later)
+
+    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
+        """None: only a status says which of the server's jobs belong to a repository."""
+        return ()
+
+    def _locate(self, repo: Repo, ref: RunRef) -> tuple[Address, str]:
+        if repo.name.lower() not in self._repos:
+            raise RefusedError("This repository is not among those that may use Jenkins.")
+        path, _, sha = ref.locator.partition("@")
+        address = parse_path(path.split("/"))
+        if address is None:
+            raise NotFoundError("That is not a Jenkins build.")
+        return address, sha
+
+    def _build_of(self, repo: Repo, ref: RunRef, job: Job) -> Address:
+        """`ref` may be a later build of the same commit than the one that ran the job."""
+        if not node_of(job):
+            raise NotFoundError("That is not a job of a Jenkins build.")
+        return replace(self._locate(repo, ref)[0], number=job.attempt)
+
+    async def _build(self, repo: Repo, address: Address, sha: str) -> Build:
+        """The build, unless it is not the one that the status made it out to be."""
+        build = await self._server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
+        name = repo.name.lower()
+        # A build that fails early may have cloned only a shared library; then its job tells.
+        doubtful = build.repositories and name not in build.repositories
+        if doubtful and not (await self._project(address)).is_about(repo.url):
+            raise RefusedError("The status links to a Jenkins build of another repository.")
+        # What a pull request's job checks out may be a merge, which says nothing of the head.
+        checkouts = () if _PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
+        if (commits := build.heads or set(checkouts)) and sha not in commits:
+            raise RefusedError("The status links to a Jenkins build of another commit.")
+        return build
+
+    async def _project(self, address: Address) -> Project:
+        return await self._server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
+
+    async def _successors(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
+        """Whether the job has a build waiting, and its builds after that number."""
+        # The queue first, or a build that leaves it between the two requests would be missed.
+        queued = await self._queued(address)
+        project = await self._project(address)
+        return queued or project.in_queue, project.builds_after(number)
+
+    async def _queued(self, address: Address) -> bool:
+        """Asks the queue itself, since a pipeline's `inQueue` cannot be relied on."""
+        try:
+            queue = await self._server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
+        except RefusedError:
+            return False
+        waiting = [parse_link(self._server.url, item.task.url) for item in queue.items]
+        return Address(address.names, None) in waiting
+
+    async def _tail(self, repo: Repo, ref: RunRef, job: Job) -> bytes:
+        tail = b""
+        with suppress(NotFoundError):
+            async for chunk in self.log(repo, ref, job):
+                tail = (tail + chunk)[-_LOG_TAIL_BYTES:]
+        return tail
+
+
+def _subject(
+    address: Address, build: Build, repo: Repo, sha: str
+) -> tuple[str, str, Trigger, int | None]:
+    """The workflow, branch, trigger and pull request."""
+    *folders, last = address.names
+    project = "/".join(folders) or last
+    if pull := _PULL_JOB.fullmatch(last):
+        # The head and the merge are different code: a difference between them is no flip.
+        return f"{project} (head)" if pull[2] else project, last, Trigger.PULL, int(pull[1])
+    checkouts = build.checkouts(repo.name.lower())
+    if folders and (build.heads or not checkouts):
+        return project, unquote(last), *trigger_of(unquote(last))
+    # Not a multibranch project, so the job's name is not a branch's.
+    project, branch = "/".join(address.names), checkouts.get(sha)
+    return (project, branch, *trigger_of(branch)) if branch else (project, "", Trigger.OTHER, None)
+
+
+async def _in_one_chunk(data: bytes) -> AsyncIterator[bytes]:
+    yield data

@@ -1,0 +1,180 @@
+"""A build as Jenkins's own API describes it: what it tested, and how it ended."""
+
+from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from bot.ci.addresses import repository_of
+from bot.models.runs import Outcome
+
+# Without `tree`, Jenkins leaves out the revision and the causes of an interruption.
+_REVISION = "revision[hash,pullHash]"
+BUILD_TREE = (
+    "number,building,result,timestamp,duration,fullDisplayName,"
+    f"actions[_class,causes[_class],{_REVISION},remoteUrls,lastBuiltRevision[SHA1,branch[name]]]"
+)
+JOB_TREE = (
+    f"inQueue,lastBuild[number],builds[number,actions[{_REVISION}]]{{0,50}},actions[objectUrl]"
+)
+QUEUE_TREE = "items[task[url]]"
+
+_INTERRUPTED = "InterruptedBuildAction"
+_RERUN_CAUSES = ("ReplayCause", "RestartDeclarativePipelineCause", "RebuildCause")
+
+# Bounded so that every value makes a date.
+Millis = Annotated[int, Field(gt=-(10**13), lt=10**14)]
+
+
+class Ending(Enum):
+    RUNNING = auto()
+    PASSED = auto()
+    FAILED = auto()
+    TIMED_OUT = auto()
+    AGENT_LOST = auto()
+    CANCELLED = auto()
+    """By a person or by a newer build."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return {
+            Ending.RUNNING: Outcome.PENDING,
+            Ending.PASSED: Outcome.PASSED,
+            Ending.CANCELLED: Outcome.CANCELLED,
+        }.get(self, Outcome.FAILED)
+
+
+# Parts of the class names of causes of interruption. The first row that fits decides.
+_INTERRUPTIONS = (
+    ("UserInterruption", Ending.CANCELLED),
+    ("CancelledCause", Ending.CANCELLED),
+    ("RemovedNode", Ending.AGENT_LOST),
+    ("Timeout", Ending.TIMED_OUT),
+    ("FailFast", Ending.FAILED),
+)
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+
+class _Cause(Answer):
+    kind: str = Field("", alias="_class")
+
+
+class _Revision(Answer):
+    hash: str | None = None
+    pull_hash: str | None = None
+
+
+class _Branch(Answer):
+    name: str | None = None
+
+
+class _Checkout(Answer):
+    sha: str = Field("", alias="SHA1")
+    branch: list[_Branch] = []
+
+
+class _Action(Answer):
+    kind: str = Field("", alias="_class")
+    causes: list[_Cause] = []
+    revision: _Revision | None = None
+    remote_urls: list[str] = []
+    last_built_revision: _Checkout | None = None
+    object_url: str | None = None
+
+    @property
+    def repositories(self) -> set[str]:
+        return set(map(repository_of, self.remote_urls))
+
+
+class _WithActions(Answer):
+    listed_actions: list[_Action | None] = Field([], alias="actions")
+
+    @property
+    def actions(self) -> list[_Action]:
+        return [action for action in self.listed_actions if action]
+
+
+class ListedBuild(_WithActions):
+    number: int
+
+    @property
+    def heads(self) -> set[str]:
+        """The commit that a multibranch build is for: the pull request's head, never the merge."""
+        revisions = [action.revision for action in self.actions if action.revision]
+        return {sha for revision in revisions if (sha := revision.pull_hash or revision.hash)}
+
+
+class Build(ListedBuild):
+    building: bool = False
+    result: str | None = None
+    timestamp: Millis
+    duration: Millis = 0
+    full_display_name: str = ""
+
+    @property
+    def repositories(self) -> set[str]:
+        """All that it cloned, shared libraries included."""
+        return {name for action in self.actions for name in action.repositories}
+
+    @property
+    def is_rerun(self) -> bool:
+        causes = [cause for action in self.actions for cause in action.causes]
+        return any(cause.kind.endswith(_RERUN_CAUSES) for cause in causes)
+
+    @property
+    def ending(self) -> Ending:
+        # A pipeline can set its result long before it ends.
+        if self.building or self.result is None:
+            return Ending.RUNNING
+        if self.result == "SUCCESS":
+            return Ending.PASSED
+        interruptions = [action for action in self.actions if action.kind.endswith(_INTERRUPTED)]
+        causes = " ".join(cause.kind for action in interruptions for cause in action.causes)
+        plain = Ending.FAILED if self.result in ("FAILURE", "UNSTABLE") else Ending.CANCELLED
+        return next((ending for part, ending in _INTERRUPTIONS if part in causes), plain)
+
+    def checkouts(self, repository: str) -> dict[str, str]:
+        """The commits of that repository that it checked out, each with its branch if known."""
+        found = {}
+        for action in self.actions:
+            if (checkout := action.last_built_revision) and repository in action.repositories:
+                name = (checkout.branch[0].name or "") if checkout.branch else ""
+                found[checkout.sha] = name.removeprefix("refs/remotes/").removeprefix("origin/")
+        return found
+
+
+class Project(_WithActions):
+    """What Jenkins calls a job: the builds of one branch or pull request."""
+
+    in_queue: bool = False
+    last_build: ListedBuild | None = None
+    builds: list[ListedBuild] = []
+
+    def builds_after(self, number: int) -> list[ListedBuild]:
+        builds = self.builds or ([self.last_build] if self.last_build else [])
+        return [build for build in builds if build.number > number]
+
+    def is_about(self, repository_url: str) -> bool:
+        prefix = repository_url.lower() + "/"
+        return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
+
+
+class _Task(Answer):
+    url: str | None = None
+
+
+class _QueueItem(Answer):
+    task: _Task = _Task()
+
+
+class Queue(Answer):
+    items: list[_QueueItem] = []
+
+
+def moment(millis: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis)

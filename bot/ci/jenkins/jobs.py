@@ -1,0 +1,138 @@
+"""Turning a build's tree of stages into jobs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import groupby
+
+from bot.ci.jenkins.builds import Build, Ending, moment
+from bot.ci.jenkins.plugins import Stage
+from bot.models.runs import Job, Outcome
+
+WHOLE_BUILD = "pipeline"
+"""The name, and the node, of the job that stands for all that no stage accounts for."""
+SEPARATOR = " / "
+
+# Values of `Job.detail`. The first two are Jenkins's own words, as its console has them.
+TIMED_OUT = "Timeout has been exceeded"
+AGENT_LOST = "Agent was removed"
+ABORTED = "aborted"
+"""Stopped in a build that failed: by `failFast`, or by a time-out of its own."""
+_DETAILS = {Ending.TIMED_OUT: TIMED_OUT, Ending.AGENT_LOST: AGENT_LOST}
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """A stage that becomes a job, after the stages around it."""
+
+    path: tuple[Stage, ...]
+
+    @property
+    def stage(self) -> Stage:
+        return self.path[-1]
+
+    @property
+    def in_branch(self) -> bool:
+        return any(stage.parallel for stage in self.path)
+
+    @property
+    def short_name(self) -> str:
+        """From its parallel branch down, which is what names the configuration."""
+        first = next((i for i, stage in enumerate(self.path) if stage.parallel), -1)
+        return _join(self.path[first:])
+
+
+def jobs_of(build: Build, stages: list[Stage], *, url: str) -> tuple[Job, ...]:
+    units = [unit for stage in stages for unit in _units((stage,))]
+    # An outer stage that fails by itself has no log of its own: the console speaks for it.
+    listed = [unit for unit in units if unit.in_branch or not unit.stage.children]
+    jobs = [
+        _stage_job(build, unit.stage, name=name, url=url)
+        for unit, name in zip(listed, _names(listed), strict=True)
+    ]
+    explained = len(listed) == len(units) and any(job.outcome is Outcome.FAILED for job in jobs)
+    whole = _whole_job(build, url=url)
+    if not jobs or (whole.outcome is Outcome.FAILED and not explained):
+        return (*jobs, whole)
+    if build.number == 1 or build.ending is Ending.RUNNING:
+        return tuple(jobs)
+    # An earlier build may have failed as a whole, and that result needs a successor.
+    outcome = Outcome.PASSED if build.ending is Ending.PASSED else Outcome.SKIPPED
+    return (*jobs, replace(whole, outcome=outcome, cut_short=False, detail=None))
+
+
+def node_of(job: Job) -> str:
+    return job.id.partition("/")[2]
+
+
+def _units(path: tuple[Stage, ...]) -> Iterator[_Unit]:
+    """The leaves, and any stage that went wrong while nothing inside it did."""
+    stage = path[-1]
+    inner = [unit for child in stage.children for unit in _units((*path, child))]
+    yield from inner
+    bad = (Outcome.FAILED, Outcome.CANCELLED)
+    if not inner or (stage.outcome in bad and all(unit.stage.outcome not in bad for unit in inner)):
+        yield _Unit(path)
+
+
+def _join(path: tuple[Stage, ...]) -> str:
+    return SEPARATOR.join(name for name, _ in groupby(stage.name for stage in path))
+
+
+def _names(units: list[_Unit]) -> Iterator[str]:
+    uses = Counter(unit.short_name for unit in units)
+    taken = Counter([WHOLE_BUILD])
+    for unit in units:
+        name = unit.short_name if uses[unit.short_name] == 1 else _join(unit.path)
+        taken[name] += 1
+        yield name if taken[name] == 1 else f"{name} ({taken[name]})"
+
+
+def _stage_job(build: Build, stage: Stage, *, name: str, url: str) -> Job:
+    outcome, detail = _judge(stage.outcome, build.ending)
+    ended_at = None
+    if stage.started_at and stage.millis is not None and outcome is not Outcome.PENDING:
+        ended_at = stage.started_at + timedelta(milliseconds=stage.millis)
+    return Job(
+        id=f"{build.number}/{stage.node}",
+        name=name,
+        attempt=build.number,
+        outcome=outcome,
+        url=f"{url}{stage.page}",
+        started_at=stage.started_at,
+        ended_at=ended_at,
+        runner=stage.agent,
+        # `catchError` lets a stage fail in a build that passes.
+        soft_failed=outcome is Outcome.FAILED and build.ending is Ending.PASSED,
+        cut_short=detail is not None,
+        detail=detail,
+    )
+
+
+def _judge(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
+    if ending is Ending.RUNNING or listed is Outcome.SKIPPED:
+        return listed, None
+    if ending is Ending.CANCELLED:
+        # An abort kills steps, which then look like failures.
+        return Outcome.CANCELLED, None
+    if listed in (Outcome.PASSED, Outcome.FAILED):
+        return listed, None
+    if ending in _DETAILS:
+        return Outcome.FAILED, _DETAILS[ending]
+    return Outcome.CANCELLED, ABORTED if ending is Ending.FAILED else None
+
+
+def _whole_job(build: Build, *, url: str) -> Job:
+    running = build.ending is Ending.RUNNING
+    return Job(
+        id=f"{build.number}/{WHOLE_BUILD}",
+        name=WHOLE_BUILD,
+        attempt=build.number,
+        outcome=build.ending.outcome,
+        url=f"{url}console",
+        started_at=moment(build.timestamp),
+        ended_at=None if running else moment(build.timestamp + build.duration),
+        cut_short=build.ending in _DETAILS,
+        detail=_DETAILS.get(build.ending),
+    )

@@ -1,0 +1,178 @@
+"""HTTP to one configured CI server, which alone gets our requests and our credential."""
+
+import json
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from http import HTTPStatus
+from typing import TypeVar
+from urllib.parse import urlencode, urljoin
+
+import aiohttp
+from pydantic import BaseModel
+from yarl import URL
+
+from bot.ci.addresses import segments_under
+from bot.ci.rate_limit import RateLimit
+from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+
+Shape = TypeVar("Shape", bound=BaseModel)
+Query = Mapping[str, str | int | Sequence[str]]
+
+# Short, so that a server that hangs does not keep a worker from other repositories.
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5, sock_read=10)
+# A log can reach 1 GiB, and Jenkins gathers a stage's steps before it sends the first byte.
+LOG_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=5, sock_read=30)
+# A Buildkite job takes about 4 kB, so this is room for thousands of them.
+MAX_JSON_BYTES = 32 * 2**20
+# Enough for a proxy that tidies a path; more is a loop.
+_MAX_REDIRECTS = 3
+_CHUNK_BYTES = 2**16
+_LOGIN_PATH = re.compile(r"(?<!/job)/(commence)?(log|sign)[-_]?in/?(\?|$)", re.IGNORECASE)
+
+
+class Server:
+    """Paths are relative to `url` and already encoded. Errors are sentences fit to show."""
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        name: str,
+        url: str,
+        authorization: str | None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.url = url.rstrip("/")
+        self.limit = RateLimit(name, clock)
+        self._session = session
+        self._name = name
+        self._credential = {"Authorization": authorization} if authorization else {}
+
+    async def get(self, path: str, shape: type[Shape], query: Query | None = None) -> Shape:
+        body = bytearray()
+        async with aclosing(self._read(path, query, "application/json", CALL_TIMEOUT)) as chunks:
+            async for chunk in chunks:
+                body += chunk
+                if len(body) > MAX_JSON_BYTES:
+                    raise RefusedError(f"{self._name}'s answer is over {MAX_JSON_BYTES >> 20} MiB.")
+        try:
+            return shape.model_validate(json.loads(body))
+        except (ValueError, RecursionError):
+            if body.lstrip().startswith(b"<"):
+                raise self._login_page() from None
+            raise RefusedError(f"{self._name}'s answer is not in a form that we know.") from None
+
+    def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
+        return self._read(path, query, "text/plain", LOG_TIMEOUT)
+
+    async def send(self, method: str, path: str) -> None:
+        """Make a change. The request is never repeated, nor redirected."""
+        url = f"{self.url}/{path}"
+        async with self._request(method, url, "application/json", CALL_TIMEOUT) as response:
+            target = self._redirect(url, response)
+            if target is None:
+                understood = response.content_type != "text/html"
+            else:
+                # Jenkins confirms by sending the browser back up to the job's page.
+                understood = (
+                    response.status in (HTTPStatus.FOUND, HTTPStatus.SEE_OTHER)
+                    and bool(segments_under(self.url, target))
+                    and url.startswith(target)
+                )
+            if not understood:
+                raise UnavailableError(f"{self._name} did not say whether it took our request.")
+
+    async def _read(
+        self, path: str, query: Query | None, accept: str, limits: aiohttp.ClientTimeout
+    ) -> AsyncGenerator[bytes, None]:
+        url = f"{self.url}/{path}" + (f"?{urlencode(query, doseq=True)}" if query else "")
+        for _ in range(1 + _MAX_REDIRECTS):
+            async with self._request("GET", url, accept, limits) as response:
+                if target := self._redirect(url, response):
+                    url = target
+                    continue
+                if response.content_type == "text/html":
+                    raise self._login_page()
+                async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
+                    yield chunk
+                return
+        raise RefusedError(f"{self._name} kept redirecting us.")
+
+    @asynccontextmanager
+    async def _request(
+        self, method: str, url: str, accept: str, limits: aiohttp.ClientTimeout
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if segments_under(self.url, url) is None:
+            raise RefusedError(f"{self._name} sent us to another address, which we do not follow.")
+        self.limit.spend()
+        # aiohttp's own errors quote URLs and headers, so none is kept as a cause.
+        try:
+            async with self._session.request(
+                method,
+                URL(url, encoded=True),
+                headers={"Accept": accept, **self._credential},
+                allow_redirects=False,
+                raise_for_status=False,
+                timeout=limits,
+                middlewares=None if method == "GET" else (self._send_once,),
+            ) as response:
+                self.limit.learn(response.headers)
+                if response.status >= HTTPStatus.BAD_REQUEST:
+                    raise self._error(response)
+                yield response
+        except TimeoutError:
+            raise UnavailableError(f"{self._name} did not answer in time.") from None
+        except aiohttp.ClientSSLError:
+            raise UnavailableError(f"No secure connection to {self._name} could be made.") from None
+        except aiohttp.ClientConnectorError:
+            raise UnavailableError(f"{self._name} is down, or cannot be reached.") from None
+        except aiohttp.ClientError:
+            raise self._broke_off() from None
+
+    async def _send_once(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """aiohttp repeats a PUT whose connection drops, which would start a second build."""
+        try:
+            return await send(request)
+        except aiohttp.ClientConnectorError:
+            raise
+        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+            raise self._broke_off() from None
+
+    def _redirect(self, url: str, response: aiohttp.ClientResponse) -> str | None:
+        if response.status < HTTPStatus.MULTIPLE_CHOICES:
+            return None
+        location = response.headers.get("Location", "")
+        if _LOGIN_PATH.search(location):
+            raise self._login_page()
+        try:
+            return urljoin(url, location)
+        except ValueError:
+            return location
+
+    def _error(self, response: aiohttp.ClientResponse) -> ServiceError:
+        name, status = self._name, response.status
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            return self.limit.refusal(response.headers)
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.REQUEST_TIMEOUT:
+            return UnavailableError(f"{name} is down (HTTP {status}).")
+        if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+            message = f"{name} no longer has it, or hides it from us (HTTP {status})."
+            return NotFoundError(message, status=status)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            why = (
+                "our token is wrong or lacks a permission"
+                if self._credential
+                else "no token is set"
+            )
+            return RefusedError(f"{name} refused us (HTTP {status}): {why}.", status=status)
+        return RefusedError(f"{name} refused the request (HTTP {status}).", status=status)
+
+    def _login_page(self) -> RefusedError:
+        return RefusedError(f"{self._name} answered with a login page.")
+
+    def _broke_off(self) -> UnavailableError:
+        return UnavailableError(f"{self._name} broke off its answer.")
