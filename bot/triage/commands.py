@@ -45,7 +45,8 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d")
 _MEANS = {name: name for name in HELP} | dict.fromkeys(("retest", "retry", "restart"), "rerun")
 
-_MARKDOWN = MarkdownIt("commonmark")
+# Links and emphasis make neither code nor quotes, and cost seconds on a comment full of brackets.
+_MARKDOWN = MarkdownIt("commonmark").disable(["link", "image", "emphasis"])
 _TAG = "\ue000"  # a private-use character, which Markdown treats as a letter
 _RENDERED = re.compile(
     r"<!--.*?(?:-->|\Z)"
@@ -78,14 +79,14 @@ class _BadArgumentsError(Exception):
 
 def parse_comment(body: str) -> tuple[Command, ...]:
     """The distinct commands that a comment's writer gives, in order."""
-    commands: dict[Command, None] = {}
-    for line in _spoken_commands(body):
+    lines = list(dict.fromkeys(_spoken_commands(body)))
+    commands: list[Command] = []
+    for line in lines[:MAX_COMMANDS]:
         prefix = _PREFIXED.match(line)
-        command = _parse(line[prefix.end() :]) if prefix else Rerun(alias=True)
-        if command not in commands and len(commands) == MAX_COMMANDS:
-            return (*commands, TooMany(limit=MAX_COMMANDS))
-        commands[command] = None
-    return tuple(commands)
+        commands.append(_parse(line[prefix.end() :]) if prefix else Rerun(alias=True))
+    if len(lines) > MAX_COMMANDS:
+        commands.append(TooMany(limit=MAX_COMMANDS))
+    return tuple(dict.fromkeys(commands))
 
 
 def parse_slack(text: str) -> SlackCommand:
