@@ -1,0 +1,108 @@
+"""The App's key, installations' tokens, and the primary rate limit."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from bot.demo.github.world import App, RefusalError
+
+HOUR_SECONDS = 3600
+MAX_JWT_SECONDS = 600
+PERSON = 0
+"""Stands for an installation in the calls made with the personal token."""
+
+
+@cache
+def _key() -> rsa.RSAPrivateKey:
+    """One for the process: making a key is slow."""
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+
+
+def private_key() -> str:
+    return (
+        _key()
+        .private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+        .decode()
+    )
+
+
+@dataclass
+class Quota:
+    limit: int
+    remaining: int
+    resets_at: int
+
+    def headers(self) -> dict[str, str]:
+        return {
+            "x-ratelimit-limit": str(self.limit),
+            "x-ratelimit-remaining": str(self.remaining),
+            "x-ratelimit-used": str(self.limit - self.remaining),
+            "x-ratelimit-reset": str(self.resets_at),
+            "x-ratelimit-resource": "core",
+        }
+
+
+class Auth:
+    def __init__(self, app: App, rate_limit: int) -> None:
+        self._app = app
+        self._rate_limit = rate_limit
+        self._quotas: dict[int, Quota] = {}
+        self.personal_token = f"ghp_{secrets.token_hex(18)}"
+        self.token_seconds = HOUR_SECONDS
+        self.tokens: dict[str, tuple[int, float]] = {}
+        """Every token issued, with its installation and its expiry."""
+
+    def quota(self, installation: int) -> Quota:
+        """Set its `remaining` and `resets_at` to bring the limit nearer."""
+        quota = self._quotas.get(installation)
+        if quota is None or quota.resets_at <= time.time():
+            resets_at = int(time.time()) + HOUR_SECONDS
+            quota = self._quotas[installation] = Quota(
+                self._rate_limit, self._rate_limit, resets_at
+            )
+        return quota
+
+    def issue(self, installation: int) -> tuple[str, float]:
+        token = f"ghs_{self._app.id}_{secrets.token_hex(12)}.{secrets.token_hex(24)}"
+        expiry = time.time() + self.token_seconds
+        self.tokens[token] = (installation, expiry)
+        return token, expiry
+
+    def expire_tokens(self, installation: int | None = None) -> None:
+        for token, (holder, _) in self.tokens.items():
+            if installation in (None, holder):
+                self.tokens[token] = (holder, 0)
+
+    def check_token(self, authorization: str) -> int:
+        """Give the installation that a header speaks for."""
+        scheme, _, token = authorization.partition(" ")
+        if token == self.personal_token:
+            return PERSON
+        installation, expiry = self.tokens.get(token, (PERSON, 0))
+        if scheme.lower() not in ("bearer", "token") or expiry <= time.time():
+            raise RefusalError(401, "Bad credentials")
+        return installation
+
+    def check_jwt(self, authorization: str) -> None:
+        scheme, _, token = authorization.partition(" ")
+        try:
+            claims = jwt.decode(
+                token,
+                _key().public_key(),
+                algorithms=["RS256"],
+                issuer=str(self._app.id),
+                options={"require": ["exp", "iat", "iss"]},
+            )
+        except jwt.InvalidTokenError:
+            raise RefusalError(401, "A JSON web token could not be decoded") from None
+        if scheme.lower() != "bearer" or claims["exp"] > time.time() + MAX_JWT_SECONDS:
+            raise RefusalError(401, "The JSON web token is not acceptable")

@@ -1,0 +1,140 @@
+"""A record of the calls that arrive, and ways to make them go wrong."""
+
+import asyncio
+import random
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from bot.demo.github.webhooks import Json
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@dataclass(kw_only=True)
+class Call:
+    method: str
+    path: str
+    query: dict[str, str]
+    body: Json | None = field(repr=False)
+    status: int = 0
+    """0 until it is answered."""
+
+    @property
+    def is_write(self) -> bool:
+        """Whether it asks for a change to a repository."""
+        return self.method != "GET" and "/app/" not in self.path
+
+
+@dataclass(kw_only=True)
+class Fault:
+    method: str
+    path: str
+    status: int | None
+    message: str
+    headers: dict[str, str]
+    after: bool
+    hang: float
+    times: int | None
+    rate: float
+    hits: int = 0
+
+
+class Faults:
+    def __init__(self) -> None:
+        self.rules: list[Fault] = []
+        self.random = random.Random(0)
+        self._released = asyncio.Event()
+
+    def add(
+        self,
+        method: str = "",
+        path: str = "",
+        *,
+        status: int | None = 502,
+        message: str = "Server Error",
+        headers: dict[str, str] | None = None,
+        after: bool = False,
+        hang: float = 0,
+        times: int | None = 1,
+        rate: float = 1,
+    ) -> Fault:
+        """Spoil calls whose method and path hold these patterns, `times` times or (None) for good.
+
+        With `after`, the call takes effect first. It then waits `hang` seconds, and gets `status`,
+        or with None its connection is cut. `rate` is the share of the matching calls to spoil.
+        """
+        fault = Fault(
+            method=method,
+            path=path,
+            status=status,
+            message=message,
+            headers=headers or {},
+            after=after,
+            hang=hang,
+            times=times,
+            rate=rate,
+        )
+        self.rules.append(fault)
+        return fault
+
+    def throttle(
+        self,
+        method: str = "",
+        path: str = "",
+        *,
+        status: int = 403,
+        retry_after: int | None = 1,
+        times: int | None = 1,
+        rate: float = 1,
+    ) -> Fault:
+        """A secondary rate limit."""
+        return self.add(
+            method,
+            path,
+            status=status,
+            message="You have exceeded a secondary rate limit. Please wait a few minutes.",
+            headers={} if retry_after is None else {"retry-after": str(retry_after)},
+            times=times,
+            rate=rate,
+        )
+
+    def chaos(self, rate: float, *, seed: int, hang: float = 1) -> None:
+        """Spoil about that share of all calls, in every way in which a later try can succeed."""
+        self.random.seed(seed)
+        self.add(status=502, times=None, rate=rate / 3)
+        self.throttle(status=403, times=None, rate=rate / 6)
+        self.throttle(status=429, times=None, rate=rate / 6)
+        self.add(status=500, after=True, times=None, rate=rate / 6)
+        self.add(status=None, after=True, hang=hang, times=None, rate=rate / 6)
+
+    def clear(self) -> None:
+        """Forget the rules, and let go of the calls that hang."""
+        self.rules.clear()
+        self._released.set()
+        self._released = asyncio.Event()
+
+    async def apply(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        fault = next((rule for rule in self.rules if self._strikes(rule, request)), None)
+        if fault is None:
+            return await handler(request)
+        fault.hits += 1
+        if fault.after:
+            await handler(request)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._released.wait(), fault.hang)
+        if fault.status is None and request.transport is not None:
+            request.transport.abort()
+        body = {"message": fault.message}
+        return web.json_response(body, status=fault.status or 502, headers=fault.headers)
+
+    def _strikes(self, fault: Fault, request: web.Request) -> bool:
+        return (
+            (fault.times is None or fault.hits < fault.times)
+            and re.search(fault.method, request.method) is not None
+            and re.search(fault.path, request.path) is not None
+            and self.random.random() < fault.rate
+        )

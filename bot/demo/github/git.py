@@ -1,0 +1,60 @@
+"""Commits and branches, shared by a repository and its forks."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+Files = Mapping[str, str | bytes | None] | Iterable[str]
+"""Paths with their new content (None deletes), or just paths to change in some way."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    parents: tuple[str, ...]
+    files: Mapping[str, bytes]
+
+
+class Git:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self.commits: dict[str, Commit] = {}
+        self.branches: dict[str, str] = {}
+
+    def commit(self, parents: tuple[str, ...], changes: Files) -> str:
+        sha = hashlib.sha256(f"{self._seed}/{len(self.commits)}".encode()).hexdigest()[:40]
+        if not isinstance(changes, Mapping):
+            changes = dict.fromkeys(changes, f"// Changed in {sha}\n")
+        files = dict(self.commits[parents[0]].files) if parents else {}
+        for path, content in changes.items():
+            if content is None:
+                files.pop(path, None)
+            else:
+                files[path] = content.encode() if isinstance(content, str) else content
+        self.commits[sha] = Commit(sha, parents, files)
+        return sha
+
+    def find(self, ref: str) -> Commit | None:
+        """By a branch's name or a commit's hash."""
+        return self.commits.get(self.branches.get(ref, ref))
+
+    def history(self, sha: str) -> set[str]:
+        """A commit and all its ancestors."""
+        seen: set[str] = set()
+        waiting = [sha]
+        while waiting:
+            if (current := waiting.pop()) not in seen:
+                seen.add(current)
+                waiting += self.commits[current].parents
+        return seen
+
+    def merge_base(self, first: str, second: str) -> str:
+        shared = self.history(first) & self.history(second)
+        return next(sha for sha in reversed(self.commits) if sha in shared)
+
+    def changes(self, base: str, head: str) -> dict[str, bytes | None]:
+        """What `head` has changed since it left `base`."""
+        old, new = self.commits[self.merge_base(base, head)].files, self.commits[head].files
+        return {
+            path: new.get(path) for path in sorted({*old, *new}) if old.get(path) != new.get(path)
+        }

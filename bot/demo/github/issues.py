@@ -1,0 +1,179 @@
+"""Issues and comments, and what people do to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from bot.demo.github.clock import stamp
+from bot.demo.github.webhooks import Json
+from bot.demo.github.world import MAINTAINER
+
+if TYPE_CHECKING:
+    from bot.demo.github.repos import FakeRepo
+
+
+@dataclass(kw_only=True, eq=False)
+class FakeComment:
+    thread: Thread = field(repr=False)
+    id: int
+    author: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+    reactions: list[str] = field(default_factory=list)
+    earlier: list[str] = field(default_factory=list, repr=False)
+    """Its bodies before each edit."""
+
+    async def edit(self, body: str) -> None:
+        changes = self.rewrite(body)
+        await self.thread.repo.send("issue_comment", self.event("edited") | changes, self.author)
+
+    async def delete(self) -> None:
+        self.thread.comments.remove(self)
+        del self.thread.repo.comments[self.id]
+        await self.thread.repo.send("issue_comment", self.event("deleted"))
+
+    def rewrite(self, body: str) -> Json:
+        """Change it without a webhook, and give the webhook's account of the change."""
+        self.earlier.append(self.body)
+        self.body, self.updated_at = body, self.thread.repo.world.clock.tick()
+        return {"changes": {"body": {"from": self.earlier[-1]}}}
+
+    def event(self, action: str) -> Json:
+        return {"action": action, "issue": self.thread.issue_json(), "comment": self.json()}
+
+    def json(self) -> Json:
+        repo = self.thread.repo
+        ours = self.author == repo.world.app.login
+        return {
+            "id": self.id,
+            "url": f"{repo.api_url}/issues/comments/{self.id}",
+            "html_url": f"{self.thread.url}#issuecomment-{self.id}",
+            "issue_url": f"{repo.api_url}/issues/{self.thread.number}",
+            "body": self.body,
+            "user": repo.world.user(self.author),
+            # Private members of an organisation show as this too.
+            "author_association": "CONTRIBUTOR",
+            "performed_via_github_app": repo.world.app_json() if ours else None,
+            "created_at": stamp(self.created_at),
+            "updated_at": stamp(self.updated_at),
+        }
+
+
+class Thread:
+    """What issues and pull requests share: one series of numbers, and comments."""
+
+    _page = "issues"
+
+    def __init__(self, repo: FakeRepo, *, author: str, title: str, body: str) -> None:
+        self.repo = repo
+        self.id = repo.world.new_id()
+        self.number = len(repo.threads) + 1
+        self.author = author
+        self.title = title
+        self.body = body
+        self.labels: list[str] = []
+        self.state = "open"
+        self.state_reason: str | None = None
+        self.created_at = self.updated_at = repo.world.clock.tick()
+        self.closed_at: datetime | None = None
+        self.comments: list[FakeComment] = []
+        self.deleted = False
+        self.moved_to: Thread | None = None
+        repo.threads[self.number] = self
+
+    def __repr__(self) -> str:
+        return f"<#{self.number} {self.state}: {self.title}>"
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/{self._page}/{self.number}"
+
+    @property
+    def bot_comments(self) -> list[FakeComment]:
+        return [each for each in self.comments if each.author == self.repo.world.app.login]
+
+    async def say(self, login: str, text: str) -> FakeComment:
+        comment = self.add_comment(login, text)
+        await self.repo.send("issue_comment", comment.event("created"), login)
+        return comment
+
+    def add_comment(self, login: str, text: str) -> FakeComment:
+        """Without a webhook."""
+        world = self.repo.world
+        self.updated_at = now = world.clock.tick()
+        comment = FakeComment(
+            thread=self, id=world.new_id(), author=login, body=text, created_at=now, updated_at=now
+        )
+        self.comments.append(comment)
+        self.repo.comments[comment.id] = comment
+        return comment
+
+    def set_state(self, state: str, reason: str | None = None) -> None:
+        """Without a webhook."""
+        self.updated_at = self.repo.world.clock.tick()
+        self.state, self.state_reason = state, reason
+        self.closed_at = self.updated_at if state == "closed" else None
+
+    def common_json(self) -> Json:
+        return {
+            "id": self.id,
+            "number": self.number,
+            "html_url": self.url,
+            "state": self.state,
+            "title": self.title,
+            "body": self.body or None,
+            "user": self.repo.world.user(self.author),
+            "labels": [{"name": name} for name in self.labels],
+            "created_at": stamp(self.created_at),
+            "updated_at": stamp(self.updated_at),
+            "closed_at": stamp(self.closed_at),
+        }
+
+    def issue_json(self) -> Json:
+        return self.common_json() | {
+            "url": f"{self.repo.api_url}/issues/{self.number}",
+            "repository_url": self.repo.api_url,
+            "state_reason": self.state_reason,
+            "comments": len(self.comments),
+        }
+
+
+class FakeIssue(Thread):
+    async def close(self, reason: str = "completed", *, by: str = MAINTAINER) -> None:
+        """The other reasons are `not_planned` and `duplicate`."""
+        self.set_state("closed", reason)
+        await self.repo.send("issues", self.event("closed"), by)
+
+    async def reopen(self, *, by: str = MAINTAINER) -> None:
+        self.set_state("open", "reopened")
+        await self.repo.send("issues", self.event("reopened"), by)
+
+    async def edit(self, *, title: str | None = None, body: str | None = None) -> None:
+        changes = self.rewrite(title, body)
+        await self.repo.send("issues", self.event("edited") | changes)
+
+    async def delete(self) -> None:
+        self.deleted = True
+        await self.repo.send("issues", self.event("deleted"))
+
+    async def transfer(self, to: FakeRepo) -> FakeIssue:
+        self.moved_to = moved = FakeIssue(to, author=self.author, title=self.title, body=self.body)
+        changes = {"new_issue": moved.issue_json(), "new_repository": to.json()}
+        await self.repo.send("issues", self.event("transferred") | {"changes": changes})
+        return moved
+
+    def rewrite(self, title: str | None, body: str | None) -> Json:
+        """Change it without a webhook, and give the webhook's account of the change."""
+        changes = {}
+        if title is not None:
+            changes["title"], self.title = {"from": self.title}, title
+        if body is not None:
+            changes["body"], self.body = {"from": self.body}, body
+        self.updated_at = self.repo.world.clock.tick()
+        return {"changes": changes}
+
+    def event(self, action: str) -> Json:
+        return {"action": action, "issue": self.issue_json()}

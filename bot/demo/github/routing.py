@@ -1,0 +1,132 @@
+"""What the API's endpoints are written with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from yarl import URL
+
+from bot.demo.github.repos import FakeRepo
+from bot.demo.github.webhooks import Json
+from bot.demo.github.world import RefusalError
+
+if TYPE_CHECKING:
+    from bot.demo.github.server import FakeGitHub
+
+T = TypeVar("T")
+
+DEFAULT_PAGE_SIZE = 30
+MAX_PAGE_SIZE = 100
+
+
+@dataclass
+class Reply:
+    data: object = None
+    """JSON, or bytes to send as they are."""
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Ask:
+    """A request whose credentials have been accepted."""
+
+    github: FakeGitHub
+    url: URL
+    path: Mapping[str, str]
+    accept: str
+    body: Json
+    installation: int | None
+    """None for the App itself."""
+
+    @property
+    def query(self) -> Mapping[str, str]:
+        return self.url.query
+
+    @property
+    def page_size(self) -> int:
+        return min(int(self.query.get("per_page", DEFAULT_PAGE_SIZE)), MAX_PAGE_SIZE)
+
+    def number(self, name: str) -> int:
+        if not self.path[name].isdecimal():
+            raise RefusalError(404)
+        return int(self.path[name])
+
+    def page(
+        self,
+        entries: Sequence[T],
+        show: Callable[[T], Any],
+        *,
+        key: str | None = None,
+        total: int | None = None,
+    ) -> Reply:
+        """One page of a list: bare, or under `key` beside its count."""
+        number, size = int(self.query.get("page", 1)), self.page_size
+        shown = [show(entry) for entry in entries[(number - 1) * size : number * size]]
+        reply = Reply({"total_count": total or len(entries), key: shown} if key else shown)
+        if number * size < len(entries):
+            following = self.url.update_query(page=number + 1)
+            last = self.url.update_query(page=-(-len(entries) // size))
+            reply.headers["Link"] = f'<{following}>; rel="next", <{last}>; rel="last"'
+        return reply
+
+
+def found(thing: T | None) -> T:
+    if thing is None:
+        raise RefusalError(404)
+    return thing
+
+
+Endpoint = Callable[[Ask], Reply]
+RepoEndpoint = Callable[[Ask, FakeRepo], Reply]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    method: str
+    path: str
+    endpoint: Endpoint
+    as_app: bool
+    """It takes the App's JWT, not a token."""
+
+
+class Routes(list[Route]):
+    def add(self, method: str, path: str, *, as_app: bool) -> Callable[[Endpoint], Endpoint]:
+        def register(endpoint: Endpoint) -> Endpoint:
+            self.append(Route(method=method, path=path, endpoint=endpoint, as_app=as_app))
+            return endpoint
+
+        return register
+
+    def repo(
+        self, method: str, path: str, needs: str | None
+    ) -> Callable[[RepoEndpoint], RepoEndpoint]:
+        """An endpoint under a repository. It `needs` an App permission, or (None) the JWT."""
+
+        def register(endpoint: RepoEndpoint) -> RepoEndpoint:
+            def within(ask: Ask) -> Reply:
+                repo = _repo(ask, method)
+                granted = ask.github.app.permissions.get(needs or "")
+                if needs and (granted is None or (method != "GET" and granted != "write")):
+                    raise RefusalError(403, "Resource not accessible by integration")
+                return endpoint(ask, repo)
+
+            for prefix in ("/repos/{owner}/{repo}", "/repositories/{repo_id}"):
+                self.add(method, prefix + path, as_app=needs is None)(within)
+            return endpoint
+
+        return register
+
+
+def _repo(ask: Ask, method: str) -> FakeRepo:
+    visible = ask.github.visible_to(ask.installation)
+    if "repo_id" in ask.path:
+        return found(next((repo for repo in visible if repo.id == ask.number("repo_id")), None))
+    name = f"{ask.path['owner']}/{ask.path['repo']}"
+    if current := [repo for repo in visible if repo.name.lower() == name.lower()]:
+        return current[0]
+    renamed = found(next((repo for repo in visible if name in repo.former_names), None))
+    location = str(ask.url).replace(f"/repos/{name}", f"/repositories/{renamed.id}", 1)
+    raise RefusalError(301 if method == "GET" else 307, "Moved Permanently", location=location)

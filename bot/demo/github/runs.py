@@ -1,0 +1,234 @@
+"""Workflow runs, played a job at a time, and their reruns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal
+
+from bot.demo.github.clock import stamp
+from bot.demo.github.jobs import FakeArtifact, FakeJob, zipped
+from bot.demo.github.pulls import FakePull
+from bot.demo.github.results import Result, passed
+from bot.demo.github.webhooks import Json
+from bot.demo.github.world import MAINTAINER, RefusalError
+
+if TYPE_CHECKING:
+    from bot.demo.github.repos import FakeRepo
+
+RERUN_WINDOW = timedelta(days=30)
+MAX_RERUNS = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rerun:
+    kind: Literal["failed", "all", "job"]
+    jobs: tuple[str, ...]
+    by: str
+
+
+class FakeRun:
+    def __init__(
+        self,
+        repo: FakeRepo,
+        target: FakePull | str,
+        *,
+        workflow: str,
+        event: str | None = None,
+        sha: str | None = None,
+        file: str | None = None,
+    ) -> None:
+        self.repo = repo
+        self.id = repo.world.new_id()
+        self.workflow = self.title = workflow
+        self.file = file or re.sub(r"\W+", "-", workflow.lower()) + ".yml"
+        self.pull = target if isinstance(target, FakePull) else None
+        self.event = event or ("pull_request" if self.pull else "push")
+        self.actor = self.pull.author if self.pull else MAINTAINER
+        self.branch, head = self._place(target)
+        self.sha = sha or head
+        self.created_at = self.started_at = self.updated_at = repo.world.clock.tick()
+        self.attempts: list[list[FakeJob]] = [[]]
+        self.conclusion: str | None = None
+        self.artifacts: list[FakeArtifact] = []
+        self.reruns: list[Rerun] = []
+        """Those that were granted, to the App or to a person."""
+        self.inputs: Json = {}
+        self.logs_expired = False
+        repo.runs.append(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.workflow} on {self.branch}, attempt {self.attempt}: {self.conclusion}>"
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/actions/runs/{self.id}"
+
+    @property
+    def attempt(self) -> int:
+        return len(self.attempts)
+
+    @property
+    def jobs(self) -> dict[str, FakeJob]:
+        """Those of the current attempt, by name."""
+        return {job.name: job for job in self.attempts[-1]}
+
+    async def start(self, names: Iterable[str]) -> None:
+        jobs = [self._add_job(name) for name in names]
+        await self.repo.send("workflow_run", self.run_event("requested"), self.actor)
+        await self.repo.send("workflow_run", self.run_event("in_progress"), self.actor)
+        for job in jobs:
+            await self._send_job("in_progress", job)
+
+    async def finish_job(self, name: str, result: Result) -> FakeJob:
+        """End one job of the current attempt. A name that it has not seen is a new job."""
+        if self.conclusion is not None:
+            raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
+        job = self.jobs.get(name) or self._add_job(name)
+        if job.result is not None:
+            raise AssertionError(f"{name!r} is not running in {self}")
+        world = self.repo.world
+        world.clock.now = max(world.clock.now, job.started_at + timedelta(minutes=result.minutes))
+        now = world.clock.tick()
+        job.result, job.completed_at, job.runner = result, now, result.runner or job.runner
+        self.artifacts += [
+            FakeArtifact(id=world.new_id(), name=title, content=zipped(files), created_at=now)
+            for title, files in result.artifacts.items()
+        ]
+        await self._send_job("completed", job)
+        return job
+
+    async def finish(self, conclusion: str | None = None) -> None:
+        """End the attempt. Jobs still going pass, and the jobs decide the conclusion."""
+        if self.conclusion is not None:
+            raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
+        for job in self.attempts[-1]:
+            if job.result is None:
+                await self.finish_job(job.name, passed())
+        seen = {job.result.conclusion for job in self.attempts[-1] if job.result}
+        worst = next((each for each in ("failure", "cancelled") if each in seen), "success")
+        self.conclusion, self.updated_at = conclusion or worst, self.repo.world.clock.tick()
+        await self.repo.send("workflow_run", self.run_event("completed"), self.actor)
+
+    async def play(self, results: Mapping[str, Result] | None = None) -> None:
+        """End the attempt with these results. Other jobs that are going pass."""
+        for name, result in (results or {}).items():
+            await self.finish_job(name, result)
+        await self.finish()
+
+    async def rerun_by_person(self, what: str = "failed", *, by: str = MAINTAINER) -> None:
+        """Press a rerun button: `failed`, `all`, or a job's name. Then `play` the attempt."""
+        self.rerun(
+            "all" if what == "all" else "failed" if what == "failed" else self.jobs[what], by
+        )
+        await self.repo.send("workflow_run", self.run_event("in_progress"), by)
+
+    def rerun(self, what: Literal["failed", "all"] | FakeJob, by: str) -> None:
+        """Begin the next attempt without a webhook, or refuse as GitHub does."""
+        before = self.attempts[-1]
+        if isinstance(what, FakeJob):
+            again = [what]
+        else:
+            again = [job for job in before if what == "all" or job.is_red]
+        if refusal := self._refusal(again, one_job=isinstance(what, FakeJob)):
+            raise RefusalError(403, refusal)
+        names = tuple(job.name for job in again)
+        self.reruns.append(
+            Rerun(kind="job" if isinstance(what, FakeJob) else what, jobs=names, by=by)
+        )
+        self.started_at = self.updated_at = now = self.repo.world.clock.tick()
+        self.conclusion = None
+        self.attempts.append([])
+        for job in before:
+            if job in again:
+                self._add_job(job.name)
+            else:  # Carried over: a new id and attempt, with the old times and result.
+                new_id = self.repo.world.new_id()
+                self._list(replace(job, id=new_id, attempt=self.attempt, created_at=now))
+
+    def run_event(self, action: str) -> Json:
+        workflow = {"name": self.workflow, "path": f".github/workflows/{self.file}"}
+        status = {"status": "queued"} if action == "requested" else {}
+        return {"action": action, "workflow_run": self.json() | status, "workflow": workflow}
+
+    def json(self) -> Json:
+        repo, world = self.repo, self.repo.world
+        source = self.pull if self.event.startswith("pull_request") else None
+        from_fork = source is not None and source.fork
+        linked = [
+            pull.linked_json()
+            for pull in ([] if from_fork else repo.pulls)
+            if pull.state == "open" and not pull.fork and pull.branch == self.branch
+        ]
+        return {
+            "id": self.id,
+            "name": self.workflow,
+            "display_title": source.title if source else self.title,
+            "path": f".github/workflows/{self.file}",
+            "workflow_id": repo.workflow_id(self.file),
+            "run_attempt": self.attempt,
+            "event": self.event,
+            "status": "completed" if self.conclusion else "in_progress",
+            "conclusion": self.conclusion,
+            "head_sha": self.sha,
+            "head_branch": self.branch,
+            "url": f"{repo.api_url}/actions/runs/{self.id}",
+            "html_url": self.url,
+            "pull_requests": linked,
+            "created_at": stamp(self.created_at),
+            "updated_at": stamp(self.updated_at),
+            "run_started_at": stamp(self.started_at),
+            "actor": world.user(self.actor),
+            "triggering_actor": world.user(self.reruns[-1].by if self.reruns else self.actor),
+            "repository": repo.json(),
+            "head_repository": source.head_repo_json() if source else repo.json(),
+        }
+
+    def _place(self, target: FakePull | str) -> tuple[str, str]:
+        """The branch and the commit that the run reports."""
+        if isinstance(target, str):
+            return target, self.repo.head(target)
+        if self.event == "push":
+            return f"pull-request/{target.number}", target.sha
+        if self.event == "merge_group":
+            base = self.repo.head(target.base)
+            trial = self.repo.git.commit((base, target.sha), target.changes)
+            return f"gh-readonly-queue/{target.base}/pr-{target.number}-{base}", trial
+        return target.branch, target.sha
+
+    def _refusal(self, jobs: list[FakeJob], *, one_job: bool) -> str | None:
+        if self.conclusion is None:
+            subject = "The workflow run containing this job" if one_job else "This workflow"
+            return f"{subject} is already running"
+        if any(job.attempt != self.attempt for job in jobs):
+            return "Only jobs from the current attempt can be re-run"
+        if self.repo.world.clock.now - self.created_at > RERUN_WINDOW:
+            return "Unable to retry this workflow run because it was created over a month ago"
+        if not jobs or len(self.reruns) >= MAX_RERUNS:
+            return "This workflow run cannot be retried"
+        return None
+
+    def _add_job(self, name: str) -> FakeJob:
+        job_id, now = self.repo.world.new_id(), self.repo.world.clock.now
+        job = FakeJob(
+            run=self,
+            id=job_id,
+            name=name,
+            attempt=self.attempt,
+            created_at=now,
+            started_at=now,
+            runner=f"gpu-runner-{job_id % 1_000_000}",
+        )
+        self._list(job)
+        return job
+
+    def _list(self, job: FakeJob) -> None:
+        self.attempts[-1].append(job)
+        self.repo.jobs[job.id] = job
+
+    async def _send_job(self, action: str, job: FakeJob) -> None:
+        await self.repo.send(
+            "workflow_job", {"action": action, "workflow_job": job.json()}, self.actor
+        )

@@ -1,0 +1,149 @@
+"""The stand-in as a whole: two servers on loopback, and the repositories behind them."""
+
+import secrets
+from typing import Self
+
+from aiohttp import web
+
+from bot.demo.github.auth import PERSON, Auth, private_key
+from bot.demo.github.faults import Call, Faults
+from bot.demo.github.gateway import api_application
+from bot.demo.github.git import Files
+from bot.demo.github.repos import FakeRepo
+from bot.demo.github.storage import Storage
+from bot.demo.github.webhooks import Json
+from bot.demo.github.world import MAINTAINER, World
+
+INSTALLATION = 1001
+# Nothing that is still being sent at the end matters.
+_SHUTDOWN_SECONDS = 0.1
+
+
+class FakeGitHub:
+    """Use it with `async with`."""
+
+    def __init__(
+        self, *, web_url: str = "https://github.com", api_path: str = "", rate_limit: int = 5000
+    ) -> None:
+        """`web_url` only appears in links. `api_path` is `/api/v3` on an Enterprise Server."""
+        self.world = World(webhook_secret=secrets.token_hex(16), web_url=web_url)
+        self.app = self.world.app
+        self.clock = self.world.clock
+        self.webhooks = self.world.webhooks
+        self.private_key = private_key()
+        self.auth = Auth(self.app, rate_limit)
+        self.faults = Faults()
+        self.storage = Storage()
+        self.calls: list[Call] = []
+        """Every request to the API, in order."""
+        self.repos: list[FakeRepo] = []
+        self.application = api_application(self, api_path)
+        """More routes can be added to it before the start."""
+        self._api_path = api_path
+        self._runners: list[web.AppRunner] = []
+
+    async def __aenter__(self) -> Self:
+        storage = web.Application()
+        storage.router.add_get("/blobs/{name}", self.storage.handle)
+        self.storage.url = await self._serve(storage)
+        self.world.api_url = await self._serve(self.application) + self._api_path
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.faults.clear()
+        self.storage.faults.clear()
+        for runner in self._runners:
+            await runner.cleanup()
+        await self.webhooks.close()
+
+    @property
+    def api_url(self) -> str:
+        return self.world.api_url
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point Warpwatch here."""
+        return {
+            "GITHUB_API_URL": self.api_url,
+            "GITHUB_APP_ID": str(self.app.id),
+            "GITHUB_PRIVATE_KEY": self.private_key,
+            "GITHUB_WEBHOOK_SECRET": self.webhooks.secret,
+        }
+
+    @property
+    def writes(self) -> list[Call]:
+        return [call for call in self.calls if call.is_write]
+
+    def add_repo(
+        self,
+        name: str = "acme/gpulib",
+        *,
+        files: Files = ("README.md",),
+        installation: int = INSTALLATION,
+        private: bool = False,
+        default_branch: str = "main",
+    ) -> FakeRepo:
+        """The App is installed on it already, and no webhook says so: `install` sends that."""
+        repo = FakeRepo(
+            self.world,
+            name,
+            files=files,
+            installation=installation,
+            private=private,
+            default_branch=default_branch,
+        )
+        self.repos.append(repo)
+        return repo
+
+    def visible_to(self, installation: int | None) -> list[FakeRepo]:
+        """The repositories that an installation, the personal token or (None) the App reaches."""
+        if installation == PERSON:
+            return self.repos
+        installed = [repo for repo in self.repos if repo.installed]
+        return [repo for repo in installed if installation in (None, repo.installation)]
+
+    async def install(self, installation: int = INSTALLATION) -> None:
+        """Announce an installation, with all the repositories that were added under it."""
+        await self._set_installation(installation, "created")
+
+    async def uninstall(self, installation: int = INSTALLATION) -> None:
+        self.auth.expire_tokens(installation)
+        await self._set_installation(installation, "deleted")
+
+    async def grant(self, repo: FakeRepo) -> None:
+        """Add one repository to its installation."""
+        await self._set_access(repo, "added")
+
+    async def revoke(self, repo: FakeRepo) -> None:
+        """Take one repository out of its installation."""
+        await self._set_access(repo, "removed")
+
+    async def _set_installation(self, installation: int, action: str) -> None:
+        repos = [repo for repo in self.repos if repo.installation == installation]
+        for repo in repos:
+            repo.installed = action == "created"
+        event = {"action": action, "repositories": [repo.brief_json() for repo in repos]}
+        await self.webhooks.send("installation", event | self._envelope(repos[0]))
+
+    async def _set_access(self, repo: FakeRepo, action: str) -> None:
+        repo.installed = action == "added"
+        event: Json = {
+            "action": action,
+            "repository_selection": "selected",
+            "repositories_added": [repo.brief_json()] if repo.installed else [],
+            "repositories_removed": [] if repo.installed else [repo.brief_json()],
+        }
+        await self.webhooks.send("installation_repositories", event | self._envelope(repo))
+
+    def _envelope(self, repo: FakeRepo) -> Json:
+        return {
+            "installation": self.world.installation_json(repo.installation, repo.owner),
+            "sender": self.world.user(MAINTAINER),
+        }
+
+    async def _serve(self, application: web.Application) -> str:
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+        await runner.setup()
+        self._runners.append(runner)
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}"

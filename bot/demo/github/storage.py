@@ -1,0 +1,54 @@
+"""The other host, to which downloads are redirected."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from aiohttp import web
+from cachetools import TTLCache
+
+from bot.demo.github.faults import Faults
+
+SIGNED_SECONDS = 60
+_OPEN_LINKS = 100_000
+
+Blob = Callable[[], Iterable[bytes]]
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.url = ""
+        self.faults = Faults()
+        self.downloads = 0
+        self._links: TTLCache[str, Blob | None] = TTLCache(_OPEN_LINKS, SIGNED_SECONDS)
+
+    def sign(self, blob: Blob | None) -> str:
+        """A URL that lives a minute. Its escapes are lost if a client quotes it again."""
+        path = f"/blobs/{secrets.token_hex(8)}?sp=r&sig={secrets.token_hex(16)}%2F%3A%3D"
+        self._links[path] = blob
+        return self.url + path
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        return await self.faults.apply(request, self._serve)
+
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        if "Authorization" in request.headers:
+            return _error(401, "InvalidAuthenticationInfo")
+        if request.raw_path not in self._links:
+            return _error(403, "AuthenticationFailed")
+        if (blob := self._links[request.raw_path]) is None:
+            return _error(404, "BlobNotFound")
+        self.downloads += 1
+        response = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+        with suppress(ConnectionError):  # A reader may stop early.
+            await response.prepare(request)
+            for chunk in filter(None, blob()):
+                await response.write(chunk)
+                await asyncio.sleep(0)
+        return response
+
+
+def _error(status: int, code: str) -> web.Response:
+    text = f'<?xml version="1.0" encoding="utf-8"?><Error><Code>{code}</Code></Error>'
+    return web.Response(status=status, text=text, content_type="application/xml")
