@@ -114,7 +114,7 @@ class Connection:
             route = "/repos{/repo*}" + route
             values = {"repo": self.repo.name.split("/"), **values}
         url = sansio.format_url(route, values, base_url=self.transport.api_url)
-        return Call(method=method, route=route.partition("{?")[0], url=URL(url, encoded=True))
+        return Call(method=method, route=_label(route), url=URL(url, encoded=True))
 
     async def _fetch(self, call: Call, *, only_to: str = "/") -> Answer:
         return _succeeded(call, await self._follow(call, only_to=only_to))
@@ -172,3 +172,8 @@ def _parse(call: Call, answer: Answer, read: Reader[T]) -> T:
         return read(json.loads(answer.body) if answer.body else None)
     except ValueError as error:
         raise UnavailableError(f"GitHub's answer to {call} cannot be read: {error}") from None
+
+
+def _label(route: str) -> str:
+    """A template without its query, as a person would write it: `/repos/{repo}/pulls`."""
+    return route.partition("{?")[0].replace("{/", "/{").replace("*}", "}")
