@@ -1,6 +1,7 @@
 """A local server that gives set answers and remembers what it was asked."""
 
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from aiohttp import web
@@ -24,6 +25,15 @@ REPO = Repo(
 def status(url, outcome=Outcome.FAILED):
     at = datetime(2026, 10, 2, tzinfo=UTC)
     return Status(sha=SHA, context="ci", outcome=outcome, target_url=url, at=at)
+
+
+def posted(run):
+    """The statuses that a stand-in has posted on a run's commit, oldest first."""
+    states = {"pending": Outcome.PENDING, "success": Outcome.PASSED}
+    return [
+        replace(status(each["target_url"], states.get(each["state"], Outcome.FAILED)), sha=run.sha)
+        for each in reversed(run.repo.statuses[run.sha])
+    ]
 
 
 def reply(code=200, text="", content_type="text/plain", **headers):

@@ -59,20 +59,20 @@ async def read_stages(server: Server, build: Address) -> list[Stage]:
 
 
 async def read_stage_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
-    for path, query in (
-        (f"{build.path}/stages/log", {"nodeId": node}),
-        (f"{build.blue_ocean_path}/nodes/{node}/log/", {"start": "0"}),
+    refusals = []
+    for chunks in (
+        server.stream(f"{build.path}/stages/log", {"nodeId": node}),
+        server.stream(f"{build.blue_ocean_path}/nodes/{node}/log/", {"start": 0}),
+        _stage_view_log(server, build, node),
     ):
-        with suppress(RefusedError):
-            async for chunk in server.stream(path, query):
+        try:
+            async for chunk in chunks:
                 yield chunk
             return
-    for step in await _steps(server, build, node):
-        with suppress(NotFoundError):  # a step that printed nothing has no log
-            async for chunk in _step_log(server, build, step):
-                yield chunk
-        if step.error and step.error.message:
-            yield f"\n{step.error.message}\n".encode(errors="replace")
+        except RefusedError as refusal:
+            refusals.append(refusal)
+    # A 404 mostly means that the plugin is missing, so any other refusal says more.
+    raise min(refusals, key=lambda refusal: isinstance(refusal, NotFoundError))
 
 
 def _outcome(state: str | None) -> Outcome:
@@ -193,11 +193,11 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
     failed_steps: list[_FlowNode] = []
     for node in (await server.get(f"{build.path}/wfapi/describe", _FlowNode)).stages:
         outcome = _outcome(node.status)
-        if outcome is Outcome.FAILED:
+        if outcome in (Outcome.FAILED, Outcome.CANCELLED):
             steps = await _steps(server, build, node.id)
             failed_steps += steps
             # Stage View also fails the stages around a failure, and those skipped after it.
-            outcome = Outcome.FAILED if steps else Outcome.SKIPPED
+            outcome = outcome if steps else Outcome.SKIPPED
         stages.append(
             Stage(
                 node=node.id,
@@ -211,6 +211,15 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
     if failed_steps and not await _any_log(server, build, failed_steps):
         return []
     return stages
+
+
+async def _stage_view_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
+    for step in await _steps(server, build, node):
+        with suppress(NotFoundError):  # a step that printed nothing has no log
+            async for chunk in _step_log(server, build, step):
+                yield chunk
+        if step.error and step.error.message:
+            yield f"\n{step.error.message}\n".encode(errors="replace")
 
 
 async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, ...]:

@@ -1,0 +1,154 @@
+"""A local Jenkins with multibranch pipelines, whose jobs are the branches of one `parallel`.
+
+async with FakeJenkins(repo) as jenkins:
+    run = await jenkins.run(pull, {"CUDA-12.2": failed(log), "HIP": passed()})
+    ...  # The bot asks for a rerun.
+    await run.play({"CUDA-12.2": passed()})
+"""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import quote
+
+from aiohttp import web
+
+from bot.demo import jenkins_views as views
+from bot.demo.ci_runs import Build, Execution, ScriptedRun
+from bot.demo.ci_server import FakeCIServer, text_response
+from bot.demo.github import FakePull, FakeRepo
+
+Plugin = Literal["graph-view", "blue-ocean", "stage-view"]
+
+USER = "warpwatch"
+_PREFIX = "/jenkins"
+_JOB = re.compile(r"/(job/[^/]+/job/[^/]+)/(?:([0-9]+)/)?(.*)")
+_BLUE_OCEAN = re.compile(
+    r"/blue/rest/organizations/jenkins/pipelines/([^/]+)/branches/([^/]+)/runs/([0-9]+)/(.*)"
+)
+_STATUSES = {
+    "SUCCESS": ("success", "This commit looks good"),
+    "FAILURE": ("error", "This commit cannot be built"),
+    "ABORTED": ("error", "The build of this commit was aborted"),
+    "NOT_BUILT": ("error", "Something is wrong with the build of this commit"),
+}
+
+
+class FakeJenkinsRun(ScriptedRun):
+    def __init__(
+        self, jenkins: FakeJenkins, target: FakePull | str, *, workflow: str, sha: str | None
+    ) -> None:
+        super().__init__(jenkins.repo, target, workflow=workflow, sha=sha)
+        self._jenkins = jenkins
+        name = f"PR-{self.pull.number}" if self.pull else quote(self.branch, safe="")
+        self.job_path = f"job/{quote(workflow, safe='')}/job/{quote(name, safe='')}"
+
+    @property
+    def job_url(self) -> str:
+        return f"{self._jenkins.url}/{self.job_path}/"
+
+    @property
+    def url(self) -> str:
+        return f"{self.job_url}{self.build.number}/"
+
+    def _next_number(self) -> int:
+        return 1 + len(self._jenkins.builds_of(self.job_path))
+
+    async def _announce_start(self) -> None:
+        await self._post("pending", self.job_url, "This commit is scheduled to be built")
+        for build in self._jenkins.builds_of(self.job_path):
+            outrun = build.number < self.build.number and build is build.run.build
+            if self._jenkins.abort_previous and outrun and build.conclusion is None:
+                await build.run.finish("superseded")
+        await self._post("pending", self.url, "This commit is being built")
+
+    async def _announce_job(self, job: Execution) -> None:
+        """Jenkins posts one status for the whole pipeline."""
+
+    async def _announce_end(self) -> None:
+        state, description = _STATUSES[views.ending(self.build)[0]]
+        await self._post(state, self.url, description)
+
+    async def _post(self, state: str, page: str, description: str) -> None:
+        context = f"continuous-integration/jenkins/{'pr-merge' if self.pull else 'branch'}"
+        await self.repo.status(self.sha, context, state, f"{page}display/redirect", description)
+
+
+class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
+    def __init__(self, repo: FakeRepo, *, plugins: Sequence[Plugin] = ("graph-view",)) -> None:
+        super().__init__(repo)
+        self.plugins = plugins
+        self.abort_previous = True
+        """A new build aborts the one that its job is still running."""
+
+    @property
+    def url(self) -> str:
+        return self.origin + _PREFIX
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {
+            "JENKINS_URL": self.url,
+            "JENKINS_USER": USER,
+            "JENKINS_TOKEN": self.token,
+            "JENKINS_REPOS": self.repo.name,
+        }
+
+    def builds_of(self, job_path: str) -> list[Build]:
+        """Newest first."""
+        builds = [build for run in self.runs if run.job_path == job_path for build in run.builds]
+        return sorted(builds, key=lambda build: -build.number)
+
+    def _new_run(self, target: FakePull | str, workflow: str, sha: str | None) -> FakeJenkinsRun:
+        return FakeJenkinsRun(self, target, workflow=workflow, sha=sha)
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        expected = "Basic " + b64encode(f"{USER}:{self.token}".encode()).decode()
+        if request.headers.get("Authorization") != expected:
+            return _page(403, "Authentication required")
+        match self._route(request):
+            case None:
+                return _page(404, "Not Found")
+            case web.Response() as response:
+                return response
+            case dict() | list() as data:
+                return web.json_response(data)
+            case log:
+                return text_response(log)
+
+    def _route(self, request: web.Request) -> views.View | web.Response:
+        path = request.rel_url.raw_path.removeprefix(_PREFIX)
+        if path == "/queue/api/json":
+            waiting = [run for run in self.runs if run.build.queued]
+            return {"items": [{"task": {"url": run.job_url}} for run in waiting]}
+        if (blue := _BLUE_OCEAN.fullmatch(path)) and "blue-ocean" in self.plugins:
+            build = self._started(f"job/{blue[1]}/job/{blue[2]}").get(blue[3])
+            return views.blue_ocean(build, blue[4], request.query) if build else None
+        if not (job := _JOB.fullmatch(path)):
+            return None
+        builds = self._started(job[1])
+        if builds and (job[2], job[3]) == (None, "api/json"):
+            return views.job(list(builds.values()))
+        return self._of_build(request, builds[job[2]], job[3]) if job[2] in builds else None
+
+    def _of_build(self, request: web.Request, build: Build, page: str) -> views.View | web.Response:
+        if (request.method, page) == ("POST", "replay/rebuild"):
+            build.run.rebuild(build, USER)
+            return web.Response(status=302, headers={"Location": "../.."})
+        if page.startswith("stages/") and "graph-view" in self.plugins:
+            return views.graph_view(build, page, request.query)
+        if page.startswith(("wfapi/", "execution/")) and "stage-view" in self.plugins:
+            return views.stage_view(build, page)
+        return views.core(build, page, request.query)
+
+    def _started(self, job_path: str) -> dict[str, Build]:
+        return {str(build.number): build for build in self.builds_of(job_path) if not build.queued}
+
+
+def _page(status: int, text: str) -> web.Response:
+    return web.Response(
+        status=status, text=f"<html><h2>{text}</h2></html>", content_type="text/html"
+    )
