@@ -104,9 +104,8 @@ class Code:
 
     async def compare(self, base: str, head: str) -> Comparison:
         """`NotFoundError` if either is unknown, or they share no history."""
-        # The changed files, which can be megabytes, come only with the first page.
-        route = "/compare/{base}...{head}{?per_page,page}"
-        return await self._api.get(route, Comparison.one, base=base, head=head, per_page=1, page=2)
+        route = "/compare/{base}...{head}{?per_page}"
+        return await self._api.get(route, Comparison.one, base=base, head=head, per_page=1)
 
     async def owners(self, path: str) -> tuple[str, ...]:
         """A path's owners under the default branch's CODEOWNERS."""

@@ -107,7 +107,8 @@ class PullShape(Authored):
 
 class IssueShape(Authored):
     number: int
-    state: Literal["open", "closed"]
+    # The events for a deleted or a transferred issue may leave it out.
+    state: Literal["open", "closed"] = "open"
     state_reason: str | None = None
     title: str = ""
     body: str | None = None

@@ -36,6 +36,7 @@ def test_deleted_people_and_forks_are_tolerated():
     assert parse_pull(PULL | {"user": None, "merged": None}).author == "ghost"
     issue = parse_issue({"number": 1, "state": "closed", "body": None, "user": None})
     assert (issue.state, issue.body) == (IssueState.COMPLETED, "")
+    assert parse_issue({"number": 2}).number == 2
 
 
 @pytest.mark.parametrize("parse", [parse_issue, parse_pull, parse_repo, parse_status])

@@ -182,8 +182,8 @@ class FakeRun:
             "run_started_at": stamp(self.started_at),
             "actor": world.user(self.actor),
             "triggering_actor": world.user(self.reruns[-1].by if self.reruns else self.actor),
-            "repository": repo.json(),
-            "head_repository": source.head_repo_json() if source else repo.json(),
+            "repository": _minimal(repo.json()),
+            "head_repository": _minimal(source.head_repo_json() if source else repo.json()),
         }
 
     def _place(self, target: FakePull | str) -> tuple[str, str]:
@@ -232,3 +232,8 @@ class FakeRun:
         await self.repo.send(
             "workflow_job", {"action": action, "workflow_job": job.json()}, self.actor
         )
+
+
+def _minimal(repo: Json | None) -> Json | None:
+    """Inside a run, a repository lacks its settings, the default branch among them."""
+    return repo and {key: repo[key] for key in repo if key not in ("default_branch", "has_issues")}
