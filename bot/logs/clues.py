@@ -1,0 +1,92 @@
+"""What a parser reports, before anything has decided whether it is a cause."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from bot.models.findings import Kind, Site
+
+Parts = tuple[tuple[str, str], ...]
+
+
+class Strength(StrEnum):
+    PROOF = "proof"
+    """A checker saw the bug happen. It is a cause even in a passing test or a green job."""
+    FINAL = "final"
+    """The CI system's own word on why the job ended."""
+    SURE = "sure"
+    """Explains whatever else went wrong in its step, as a full disk does."""
+    FIRM = "firm"
+    """An error, which the job may have expected or survived."""
+    ECHO = "echo"
+    """Says that something failed. It is the cause only if nothing says what."""
+    NOISE = "noise"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clue:
+    kind: Kind
+    title: str
+    identity: Parts = ()
+    """With the kind, what tells this bug from others."""
+    by_test: bool = False
+    """The log names none of the project's code, so the first test hit joins the identity."""
+    strength: Strength = Strength.FIRM
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    error: str | None = None
+    excerpt: str | None = None
+    advice: str | None = None
+    sites: tuple[Site, ...] = ()
+    tool: str | None = None
+    library: str | None = None
+    program: str | None = None
+    """The executable that a backtrace names."""
+    assertion: bool = False
+    """A test's own check failed, as opposed to an exception that it did not expect."""
+    one_a_test: bool = False
+    """It says too little for two tests that show it to be called one bug."""
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for repeats of one clue. A string, because a string remembers its hash."""
+        return repr((self.kind.value, self.strength.value, self.identity))
+
+    @property
+    def poisons(self) -> bool:
+        """Whether later GPU work in the same process fails because of it."""
+        return self.kind in _POISONS
+
+
+_POISONS = frozenset({Kind.INVALID_ACCESS, Kind.BARRIER, Kind.DEVICE_ASSERT, Kind.GPU_FATAL})
+
+PRECEDENCE = {
+    kind: rank
+    for rank, kind in enumerate(
+        (
+            Kind.INVALID_ACCESS,
+            Kind.DEVICE_ASSERT,
+            Kind.BARRIER,
+            Kind.RACE,
+            Kind.UNINITIALIZED,
+            Kind.HOST_SANITIZER,
+            Kind.GPU_FATAL,
+            Kind.API_ERROR,
+            Kind.GPU_OOM,
+            Kind.GPU_UNAVAILABLE,
+            Kind.GPU_ERROR,
+            Kind.COLLECTIVE,
+            Kind.BUILD,
+            Kind.INFRASTRUCTURE,
+            Kind.DEPENDENCY,
+            Kind.CRASH,
+            Kind.TIMEOUT,
+            Kind.LEAK,
+            Kind.CHECK,
+            Kind.TEST_FAILURE,
+            Kind.UNKNOWN,
+        )
+    )
+}
+"""Where two kinds appear together, the earlier usually explains the later."""

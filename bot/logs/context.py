@@ -1,0 +1,41 @@
+"""Whether a line reports an error, or only mentions one."""
+
+import re
+
+from bot.logs.job import Job
+from bot.logs.lines import Line
+
+_RAISED = re.compile(
+    r"E {2,}|(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: |what\(\):"
+    r"|C\+\+ exception with|(?:FAILED|ERROR) \S++ (?:\S++ )?- |\[ERROR\]\s++\w++\.\w"
+    r"|[\w.]++(?<=Timeout): "
+)
+_QUOTED = re.compile(
+    r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |//|# |\[command\]|#\d++ \[|Step \d++/"
+    r"|(?:raise|return|if|elif|except|with|def|echo|printf|grep|import|case|throw|class) [^:]"
+    r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|f?\"|'|\w++ {1,40}= "
+    r"|(?:XFAIL|XPASS|SKIPPED|SKIP)\b|(?:inflating|creating|extracting|copying|adding):? "
+    r"|E\s++(?:AssertionError: )?(?:assert |Regex|Expected regex|\+ )|Failed: DID NOT"
+    r"|(?:HEAD is now at|\* \[new) |(?:[A-Z_]++_)?(?:MESSAGE|MESSAGES|BODY|TITLE)[=:]"
+)
+_WARNING = re.compile(
+    r"Warning: |\bWARN(?:ING)?\b|\bwarning(?: #?[\w-]++)?\s?:|^\[?W\d{0,4} |^W: |:\[W\d*+ |\bDEBUG\b"
+    r"|NCCL INFO|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
+)
+
+
+def is_raised(line: Line) -> bool:
+    """Whether it is an exception's own line, as a language or a test runner prints one."""
+    return bool(_RAISED.match(line.text))
+
+
+def only_mentions(job: Job, line: Line, *, warnings_count: bool = False) -> bool:
+    """True for an echoed command, quoted source code, a skip's reason and a warning."""
+    if _QUOTED.match(line.text):
+        return True
+    if is_raised(line):
+        return False
+    source_until = job.process(line.stream).source_until
+    if source_until and line.number <= source_until:
+        return True
+    return not warnings_count and bool(_WARNING.search(line.text, 0, 300))

@@ -1,0 +1,238 @@
+"""What compute-sanitizer's reports mean, whether they were printed or saved as XML."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.logs import gpu_errors
+from bot.logs.clues import Clue, Parts, Strength
+from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, program_of
+from bot.models.findings import Kind
+
+_ACCESS = re.compile(r"__(\w+?)__ (?:memory )?(\S+)")
+_DISTANCE = re.compile(r"is ([\d,]+) bytes (after|before) the nearest")
+_NEAR_BYTES = 256
+"""An access this close to an allocation overran it; a further one has a bad pointer or index."""
+_QUIET = "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
+# Programs call these to ask a question, and an error is one of the answers.
+_QUESTIONS = re.compile(
+    r"cu(?:da)?(?:PointerGetAttribute|GetProcAddress|GetDriverEntryPoint|CtxGetDevice|CtxGetCurrent"
+    r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
+    r"|ModuleGetFunction|ModuleGetGlobal|DeviceGetAttribute)"
+)
+_TEST_BODIES = ("TestBody", "C_A_T_C_H", "CATCH2_INTERNAL")
+
+
+def fault(
+    header: str, details: Sequence[str], device: Sequence[Frame], host: Sequence[Frame]
+) -> Clue:
+    """A bad access, a read of uninitialised memory, a barrier error or a hardware exception."""
+    kind, tool, title, advice = _meaning(header, " ".join(details))
+    access = _ACCESS.search(header)
+    where = _blame(device, host)
+    named = where.function if where.own or device else None
+    return _proof(
+        Clue(
+            kind=kind,
+            title=f"{title} in {named}" if named else title,
+            identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
+            tool=tool,
+            advice=advice,
+            excerpt="\n".join([header, *backtrace([*device, *host]), *(f"  {d}" for d in details)]),
+        ),
+        device,
+        host,
+    )
+
+
+def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
+    if header.startswith("Barrier") or "ivergent" in header:
+        advice = "Every thread that the barrier or its mask names must reach it. Look for an early return or a branch around it."
+        return Kind.BARRIER, "synccheck", "Barrier error", advice
+    if "Uninitialized" in header + details or header.startswith("Unused"):
+        advice = "Nothing wrote this memory first. Check that the producer covers every element."
+        return Kind.UNINITIALIZED, "initcheck", "Read of uninitialized memory", advice
+    verb = next((word for word in ("write", "read", "atomic") if f" {word}" in header), "access")
+    text = f"{header} {details}".lower()
+    distance = _DISTANCE.search(details)
+    if "misaligned" in text:
+        title, advice = (
+            f"Misaligned {verb}",
+            "The pointer is not aligned for this type. Check casts to vector types, and offsets into a buffer.",
+        )
+    elif "use-after-free" in text or "use-before-alloc" in text:
+        title, advice = "Use of freed memory", "Order the free after this kernel on its stream."
+    elif not header.startswith("Invalid __"):
+        title, advice = (
+            header.rstrip("."),
+            "The GPU stopped the kernel here. A build with -lineinfo shows the line.",
+        )
+    elif distance and int(distance[1].replace(",", "")[:20] or 0) <= _NEAR_BYTES:
+        side = "past the end" if distance[2] == "after" else "before the start"
+        title, advice = (
+            f"Out-of-bounds {verb}",
+            f"The {verb} is just {side} of the buffer: check the index bound.",
+        )
+    else:
+        title, advice = (
+            f"Out-of-bounds {verb}",
+            "Check the index, and that the buffer is still allocated when the kernel runs.",
+        )
+    return Kind.INVALID_ACCESS, "memcheck", title, advice
+
+
+def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
+    """Each access is its direction and its frame."""
+    frames = [frame for _, frame in accesses]
+    where = _blame(frames, host)
+    # The order of a pair changes from run to run, so the race is known by its write.
+    writes = sorted((f for way, f in accesses if way == "Write"), key=lambda f: f.identity)
+    lines = dict.fromkeys(f"  {way} at {frame}" for way, frame in accesses)
+    advice = "Two threads use this shared memory with no barrier between. Add __syncthreads(), or __syncwarp() within a warp."
+    if (
+        frames
+        and all(frame.library == "CUB" or not frame.own for frame in frames)
+        and any(frame.library == "CUB" for frame in frames)
+    ):
+        advice = "Both accesses are inside CUB. The usual cause is a kernel that uses one TempStorage twice with no __syncthreads() between."
+    name = where.function if where.own else where.library or where.function
+    clue = Clue(
+        kind=Kind.RACE,
+        title=f"Shared-memory race in {name}" if name else "Shared-memory race",
+        tool="racecheck",
+        advice=advice,
+        excerpt="\n".join(["Race reported between", *lines]),
+    )
+    identity, by_test = _identity([*writes, *frames], host)
+    return replace(
+        _proof(clue, frames, host),
+        identity=identity,
+        by_test=by_test,
+        sites=tuple(site for frame in frames for site in frame.sites),
+    )
+
+
+def leak(header: str, host: Sequence[Frame]) -> Clue:
+    where = first_own(host)
+    clue = Clue(
+        kind=Kind.LEAK,
+        title=f"Device memory leaked by {where.function}" if where else "Leaked device memory",
+        tool="memcheck",
+        advice="This allocation was never freed. Give it an owner that frees it before exit.",
+        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+    )
+    return _proof(clue, (), host)
+
+
+def name_of(number: int) -> str:
+    """The oldest releases give only a number."""
+    error = gpu_errors.BY_NUMBER.get(number)
+    return f"cudaError{error.name}" if error else f"error {number}"
+
+
+def is_harmless(spelled: str, call: str) -> bool:
+    kind = gpu_errors.by_name(spelled).kind
+    return kind is None or (kind is Kind.GPU_ERROR and bool(_QUESTIONS.match(call)))
+
+
+def harmless(spelled: str, header: str) -> Clue:
+    return Clue(
+        kind=Kind.API_ERROR,
+        title=f"Harmless {spelled} report",
+        identity=(("error", gpu_errors.by_name(spelled).name),),
+        strength=Strength.NOISE,
+        error=spelled,
+        tool="memcheck",
+        excerpt=header,
+        advice=f"Programs ask for this error and handle it. {_QUIET}",
+    )
+
+
+def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Clue:
+    error = gpu_errors.by_name(spelled)
+    call = re.sub(r"_v\d|_pt[sd][sz]", "", call)
+    where = first_own(host)
+    inner = host[: host.index(where)] if where else host
+    library = next((frame.shared_library for frame in inner if frame.shared_library), None)
+    excerpt = "\n".join([header, *backtrace(_from_first_name(host))])
+    clue = Clue(
+        kind=Kind.API_ERROR,
+        title=f"{spelled} from {call}",
+        error=spelled,
+        tool="memcheck",
+        excerpt=excerpt,
+    )
+    if error.kind is Kind.GPU_FATAL or error.kind is Kind.GPU_UNAVAILABLE:
+        return replace(
+            clue,
+            kind=error.kind,
+            identity=(("error", error.name),),
+            by_test=error.kind is Kind.GPU_FATAL,
+            program=program_of(host),
+        )
+    identity: Parts = (("error", error.name), ("call", call))
+    if library and library not in ("libtorch", "libc10") and error.kind is not Kind.GPU_OOM:
+        return replace(
+            clue,
+            title=f"{clue.title} inside {library}",
+            identity=(*identity, ("library", library)),
+            strength=Strength.PROOF,
+            library=library,
+            program=program_of(host),
+            advice=f"It arises inside {library}, whichever test calls it first. {_QUIET}",
+        )
+    if error.kind is Kind.GPU_OOM:
+        clue = replace(clue, kind=Kind.GPU_OOM, title="Out of GPU memory")
+    # A program can handle what a call returns, but a launch that fails has silently done nothing.
+    strength = Strength.PROOF if "Launch" in call else Strength.FIRM
+    advice = (
+        error.advice
+        or f"Check this call's arguments. If the error is expected: {_QUIET[0].lower()}{_QUIET[1:]}"
+    )
+    clue = replace(clue, identity=identity, advice=None if error.kind is Kind.GPU_OOM else advice)
+    return replace(_proof(clue, (), host), strength=strength)
+
+
+def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:
+    where = _blame(device, host)
+    identity, by_test = _identity(device, host)
+    return replace(
+        clue,
+        strength=Strength.PROOF,
+        identity=(*clue.identity, *identity),
+        by_test=by_test,
+        function=where.function,
+        file=where.file,
+        line=where.line,
+        sites=where.sites,
+        library=None if where.own else where.library,
+        program=program_of(host),
+    )
+
+
+def _blame(device: Sequence[Frame], host: Sequence[Frame]) -> Frame:
+    """A test's body only launched the kernel, so the kernel is the better answer."""
+    callers = [frame for frame in host if not (device and _is_test(frame))]
+    return first_own([*device, *callers]) or culprit(device or _from_first_name(host))
+
+
+def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bool]:
+    if where := first_own(device):
+        return identity_of(where), False
+    callers = [frame for frame in host if frame.own and not (device and _is_test(frame))]
+    # Unoptimised code has a host stub that bears the kernel's name; its caller is always there.
+    if device and len(callers) > 1 and "kernel" in callers[0].identity.lower():
+        del callers[0]
+    if callers:
+        return identity_of(callers[0]), False
+    return identity_of(culprit(device or _from_first_name(host))), True
+
+
+def _is_test(frame: Frame) -> bool:
+    return frame.function == "main" or (frame.function or "").startswith(_TEST_BODIES)
+
+
+def _from_first_name(host: Sequence[Frame]) -> Sequence[Frame]:
+    """Without the driver's frames at the top, which have no names that would help."""
+    telling = (n for n, frame in enumerate(host) if frame.own or frame.library)
+    return host[next(telling, len(host)) :]

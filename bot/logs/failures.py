@@ -1,0 +1,62 @@
+"""The clue for a test's own assertion or exception, the same from every runner."""
+
+from collections.abc import Sequence
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.fingerprints import masked
+from bot.logs.frames import Frame
+from bot.models.findings import Kind
+
+_ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure", "Failed")
+MIN_TELLING_MESSAGE = 30
+"""An exception with a shorter message, such as `KeyError: 0`, can come from any number of bugs."""
+
+
+def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "") -> Clue:
+    """`what` is the check as written, without the values that it met."""
+    return _clue(title or "Failed assertion", what, excerpt, where, is_assertion=True)
+
+
+def exception(message: Sequence[str], where: Frame, strength: Strength = Strength.FIRM) -> Clue:
+    """`message` begins with `Type: text`, as Python and Java print it."""
+    first = message[0].strip()
+    name, _, text = first.partition(":")
+    name = name.rpartition(".")[2]
+    if name in _ASSERTION_TYPES:
+        return assertion(text, message, where, title=_title(first, "Failed assertion"))
+    if first.startswith("assert "):
+        return assertion(first, message, where, title=_title(first, "Failed assertion"))
+    what = f"{name}:{text}" if name.isidentifier() else first
+    vague = len(text) < MIN_TELLING_MESSAGE
+    return _clue(
+        what.rstrip(":"), what, message, where, is_assertion=False, vague=vague, strength=strength
+    )
+
+
+def _title(message: str, plain: str) -> str:
+    return message if message.endswith("...") else plain
+
+
+def _clue(
+    title: str,
+    what: str,
+    excerpt: Sequence[str],
+    where: Frame,
+    *,
+    is_assertion: bool,
+    vague: bool = True,
+    strength: Strength = Strength.FIRM,
+) -> Clue:
+    return Clue(
+        kind=Kind.TEST_FAILURE,
+        title=title,
+        identity=(("message", masked(what)),),
+        by_test=True,
+        strength=strength,
+        function=where.function,
+        file=where.file,
+        line=where.line,
+        excerpt="\n".join(text[:400] for text in excerpt[:14]),
+        assertion=is_assertion,
+        one_a_test=vague,
+    )

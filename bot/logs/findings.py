@@ -1,0 +1,158 @@
+"""Turns a weighed job into a `Reading`. Every string that leaves the reader is made safe here."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from bot.logs.causes import Cause, Inquiry
+from bot.logs.clues import Strength
+from bot.logs.fingerprints import fingerprint, parts_of
+from bot.logs.job import Case, Job, Sighting
+from bot.logs.reproduce import reproduce
+from bot.logs.secrets import redact, safe
+from bot.logs.symbols import demangled, folded
+from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
+
+MAX_CAUSES = 200
+"""Far more than anyone reads; a log with more is marked partial."""
+MAX_OTHERS = 20
+"""Consequences kept, and noise likewise."""
+MAX_NAME = 500
+MAX_TITLE = 120
+MAX_COMMAND = 2000
+EXCERPT_LINES = 14
+EXCERPT_WIDTH = 240
+
+_WORKSPACE = re.compile(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
+_ADVICE = {
+    Kind.CRASH: "The process died. A debugger's backtrace or an AddressSanitizer build shows where.",
+    Kind.TIMEOUT: "Compare with its usual time: a hang points to a deadlock, a near miss to a slow"
+    " machine or a limit that is too tight.",
+    Kind.TEST_FAILURE: "Run the test alone, and check whether the code or its expectation is wrong.",
+    Kind.BUILD: "Fix the first error: later ones often follow from it.",
+    Kind.DEPENDENCY: "Check that the job installs it, in a version that fits the other pins.",
+    Kind.CHECK: "Run the same check locally and commit its fixes.",
+    Kind.COLLECTIVE: "Look for an earlier error on another rank. NCCL_DEBUG=INFO shows more.",
+    Kind.GPU_OOM: "Check what the test allocates, and whether other processes share the GPU.",
+    Kind.GPU_UNAVAILABLE: "The machine's GPU or driver is at fault. Another machine should pass.",
+    Kind.INFRASTRUCTURE: "The machine or the network failed, so a rerun may pass.",
+    Kind.UNKNOWN: "Read the end of the failed step. A signature can teach Warpwatch this failure.",
+}
+
+
+def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
+    inquiry = Inquiry(job, failed=failed)
+    causes = inquiry.causes
+    if len(causes) > MAX_CAUSES:
+        job.limit(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
+    noise = (seen for seen in job.anywhere.values() if seen.clue.strength is Strength.NOISE)
+    findings: dict[str, Finding] = {}
+    for finding in (
+        *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
+        *_others(inquiry.echoes, Role.CONSEQUENCE),
+        *_others(noise, Role.NOISE),
+    ):
+        findings.setdefault(finding.fingerprint, finding)
+    seeds = (cause.process.seed for cause in causes if cause.process)
+    step = inquiry.steps[0].name if inquiry.steps else None
+    return Reading(
+        findings=tuple(findings.values()),
+        tests=_failed_tests(inquiry.cases, {case for cause in causes for case in cause.victims}),
+        passed=_names(job.passed),
+        seed=next((seed for seed in seeds if seed is not None), job.seed),
+        failed_step=_optional(step, MAX_TITLE),
+        commit=job.commit,
+        tools=tuple(job.tools),
+        did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
+        ends_early=ends_early,
+        partial=job.partial,
+        notes=tuple(job.notes),
+    )
+
+
+def _finding(cause: Cause, role: Role) -> Finding:
+    clue, case = cause.clue, cause.case
+    test = case.name if case else None
+    parts = parts_of(clue, test)
+    if role is not Role.CAUSE:
+        parts = (*parts_of(clue, None), ("role", role.value))
+    leads = role is Role.CAUSE
+    command = reproduce(clue, cause.process, case) if cause.process and leads else None
+    others = {each.name for each in cause.failed} - {test}
+    asynchronous = leads and clue.kind is Kind.GPU_FATAL and case and not case.worker
+    return Finding(
+        role=role,
+        kind=clue.kind,
+        fingerprint=fingerprint(parts),
+        parts=parts,
+        title=safe(folded(demangled(clue.title)), MAX_TITLE),
+        function=_optional(clue.function, MAX_NAME),
+        file=_path(clue.file) if clue.file else None,
+        line=clue.line,
+        test=_optional(test, MAX_NAME),
+        error=_optional(clue.error, MAX_TITLE),
+        count=cause.count,
+        log_line=cause.line or None,
+        excerpt=_excerpt(clue.excerpt) if clue.excerpt else None,
+        advice=_optional(clue.advice or (_ADVICE.get(clue.kind) if leads else None), MAX_COMMAND),
+        # A command that redaction or a cut has changed could have lost a closing quote.
+        reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
+        sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
+        tool=clue.tool,
+        library=_optional(clue.library, MAX_TITLE),
+        suspect=_optional(case.previous, MAX_NAME) if case and asynchronous else None,
+        victims=len({each.name for each in cause.victims}),
+        other_tests=len(others) + cause.passing_tests,
+        passed_on_retry=bool(cause.failed) and all(each.passed_too for each in cause.failed),
+        order_dependent=any(each.passed_in_other_order for each in cause.failed),
+    )
+
+
+def _others(sightings: Iterable[Sighting], role: Role) -> list[Finding]:
+    merged: dict[str, Cause] = {}
+    for seen in sightings:
+        fresh = Cause(seen.clue, seen.first, seen.process, seen.case)
+        merged.setdefault(seen.clue.key, fresh).count += seen.count
+    commonest = sorted(merged.values(), key=lambda each: -each.count)[:MAX_OTHERS]
+    return [_finding(each, role) for each in commonest]
+
+
+def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ...]:
+    """A test that failed more than once is flaky, or a victim, only if it was so each time."""
+    by_name: dict[str, list[Case]] = {}
+    for case in cases:
+        by_name.setdefault(safe(case.name, MAX_NAME), []).append(case)
+    return tuple(
+        FailedTest(
+            name,
+            TestOutcome.FLAKY
+            if all(case.passed_too for case in runs)
+            else runs[-1].outcome or TestOutcome.FAILED,
+            victim=all(case in victims for case in runs),
+        )
+        for name, runs in by_name.items()
+    )
+
+
+def _names(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(safe(name, MAX_NAME) for name in names)
+
+
+def _is_work(cause: Cause) -> bool:
+    return cause.clue.kind not in (Kind.UNKNOWN, Kind.INFRASTRUCTURE, Kind.CHECK, Kind.TIMEOUT)
+
+
+def _optional(text: str | None, limit: int) -> str | None:
+    return safe(text, limit) if text else None
+
+
+def _path(path: str) -> str:
+    """Relative to the repository, where the log shows GitHub's workspace."""
+    path = posixpath.normpath(path.replace("\\", "/"))
+    workspace = _WORKSPACE.search(path)
+    return safe(path[workspace.end() :] if workspace else path, MAX_NAME)
+
+
+def _excerpt(text: str) -> str:
+    lines = redact(text).split("\n")[:EXCERPT_LINES]
+    return "\n".join(safe(folded(demangled(line)), EXCERPT_WIDTH) for line in lines).rstrip()

@@ -1,0 +1,51 @@
+"""A bug's identity. Changing what any function here returns needs a new `VERSION`."""
+
+import hashlib
+import json
+import re
+
+from bot.logs.clues import Clue, Parts
+from bot.logs.secrets import redact, safe
+
+VERSION = "v1"
+MAX_PART = 300
+MAX_MESSAGE = 160
+"""The start of a message says what failed; its end tends to list values."""
+
+_PATH = re.compile(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
+_VALUE = re.compile(
+    r"\b0x[0-9a-fA-F]++|\b(?=[a-f-]{0,8}\d)[0-9a-f-]{8,}+\b|\btmp\w{6,}+"
+    r"|(?<![A-Za-z_\d])-?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?|\b-?(?:nan|inf)\b"
+)
+_VALUES = re.compile(r"#(?:[\s,.]++#)++")
+_INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
+
+
+def masked(message: str) -> str:
+    """A message without the folders, addresses and numbers that differ from run to run."""
+    text = _VALUE.sub("#", _PATH.sub("", redact(message[:1000])))
+    return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
+
+
+def family(test: str) -> str:
+    """A test's name without its parameters or type index."""
+    if "[" in test:
+        return test.partition("[")[0] or test
+    return _INSTANCE.sub("", test) if "." in test and "::" not in test else test
+
+
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def parts_of(clue: Clue, test: str | None) -> Parts:
+    parts = [("kind", clue.kind.value), *clue.identity]
+    if clue.by_test and test:
+        parts.append(("test", family(test)))
+    elif clue.by_test and clue.file:
+        parts.append(("file", base_name(clue.file)))
+    return tuple((name, safe(value, MAX_PART)) for name, value in parts)
+
+
+def fingerprint(parts: Parts) -> str:
+    return f"{VERSION}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]}"

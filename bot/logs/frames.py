@@ -1,0 +1,158 @@
+"""Stack frames, and which of them are the project's own code."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.logs.clues import Parts
+from bot.logs.fingerprints import base_name
+from bot.logs.symbols import scopes, template_names
+from bot.models.findings import Site
+
+MAX_SHOWN = 5
+"""Frames in an excerpt: enough to place the fault, and still fit a phone."""
+
+_LIBRARIES = {
+    "cub": "CUB", "thrust": "Thrust", "cuda": "libcu++", "cooperative_groups": "CUDA",
+    "nvcuda": "CUDA", "cutlass": "CUTLASS", "cute": "CUTLASS", "Kokkos": "Kokkos", "RAJA": "RAJA",
+    "rmm": "RMM", "at": "PyTorch", "c10": "PyTorch", "torch": "PyTorch", "hipcub": "hipCUB",
+    "rocprim": "rocPRIM", "Eigen": "Eigen", "boost": "Boost", "cuco": "cuCollections",
+}  # fmt: skip
+_SCAFFOLDING = frozenset({"std", "testing", "Catch", "doctest", "pybind11", "nanobind", "cudart"})
+_OUTSIDE_NAME = re.compile(
+    r"__|_?Py|_start$|_dl_|cu(?:da|blas|dnn|fft|solver|sparse|rand|File)?[A-Z]|hip[A-Z]|nccl[A-Z]"
+    r"|libcudart|ffi_|_ctypes|_call_function|gomp_|GOMP_|pthread_|start_thread$|clone3?$|\?\?"
+    r"|RUN_ALL_TESTS|operator$|atomic[A-Z]|gsignal$|raise$|abort$"
+    r"|(?:[cm]|re)alloc$|free$|posix_memalign$|mem(?:cpy|set|move|cmp)$|str(?:n?cpy|len|n?cmp|dup)$"
+)
+_OUTSIDE_PATH = re.compile(
+    r"^/usr/(?:include|lib|local/(?:cuda|include|lib))|^/opt/(?:rocm|nvidia)|^<"
+    r"|/(?:_deps|third[_-]?party|3rdparty|extern(?:al)?|vendor|(?:site|dist)-packages)/"
+    r"|/include/(?:c\+\+|cccl|cub|thrust|cuda|crt)/|/lib/python\d|/Lib/|/aten/src/"
+    r"|libsanitizer|compiler-rt|sysdeps/|/nptl/|/csu/|libgomp|vg_replace_|\.stub\.c$"
+)
+_OUTSIDE_HEADER = re.compile(
+    r"(?:sm_\d+_\w+|device_(?:atomic_)?functions|cuda_(?:fp|bf)\d+|cuda_runtime|stl_\w+)\.h(?:pp)?$"
+    r"|(?:agent|dispatch)_\w+\.cuh$|thread_(?:load|store|reduce|operators)\.cuh$"
+    r"|(?:block|warp)_(?:reduce|scan|load|store|exchange|radix)\w*\.cuh$"
+    r"|uninitialized_copy\.cuh$|Kokkos_\w+\.hpp$"
+)
+_RUNTIME_MODULE = re.compile(
+    r"(?:lib)?(?:cuda|cudart\w*|nvcuda\w*|c|m|dl|pthread|stdc\+\+|c\+\+|gcc_s|gomp|ffi|[atl]san"
+    r"|ubsan|python[\d.]*\w?|ld-linux[\w-]*|sanitizer-\w+|_ctypes|ntdll|kernel32|amdhip64)(?:[.-]|$)",
+    re.IGNORECASE,
+)
+_LIBRARY_MODULE = re.compile(
+    r"(?:lib)?(cu(?:blas|dnn|fft|file|solver|sparse|rand|tensor|pti)|nccl|nv(?:jpeg|rtc|comp|shmem)"
+    r"|uc[mpst]\b|uct_|mpi\b|open-pal|fabric|torch|c10|tensorflow)"
+)
+# Names so common that only their class tells one from another.
+_COMMON = frozenset(
+    {"kernel", "Kernel", "run", "Run", "apply", "invoke", "Invoke", "execute", "call", "TestBody"}
+)
+_BUILT_IN = frozenset(
+    "void bool char short int long unsigned signed float double const true false half".split()
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    symbol: str = ""
+    file: str | None = None
+    line: int | None = None
+    module: str | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return scopes(self.symbol)
+
+    @property
+    def function(self) -> str | None:
+        return self.names[-1] if self.names else None
+
+    @property
+    def identity(self) -> str:
+        """Without its namespace, which debug builds and XML reports leave out."""
+        return "::".join(self.names[-2 if self.function in _COMMON else -1 :])
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return (Site(self.file, self.line),) if self.file and self.line else ()
+
+    @cached_property
+    def shared_library(self) -> str | None:
+        """The outside library that it is linked into, other than the runtime."""
+        found = _LIBRARY_MODULE.match(base_name(self.module or ""))
+        return f"lib{found[1].rstrip('_')}" if found else None
+
+    @property
+    def library(self) -> str | None:
+        return (_LIBRARIES.get(self.names[0]) if self.names[1:] else None) or self.shared_library
+
+    @cached_property
+    def own(self) -> bool:
+        if not self.names or self.library or self.names[0] in _SCAFFOLDING:
+            return False
+        if _OUTSIDE_NAME.match(self.names[0]) and not (self.file or "").endswith(".py"):
+            return False
+        if self.module and _RUNTIME_MODULE.match(base_name(self.module)):
+            return False
+        if self.file and len(self.names) == 1 and _OUTSIDE_HEADER.match(base_name(self.file)):
+            return False
+        return not (self.file and is_outside(self.file))
+
+    def __str__(self) -> str:
+        name = "::".join(self.names[-2:] if self.library else self.identity.split("::")) or "?"
+        if self.file:
+            return f"{name} in {base_name(self.file)}" + (f":{self.line}" if self.line else "")
+        return f"{name} in {base_name(self.module)}" if self.module else name
+
+
+def is_outside(path: str) -> bool:
+    return bool(_OUTSIDE_PATH.search(path.replace("\\", "/")))
+
+
+def first_own(frames: Iterable[Frame]) -> Frame | None:
+    return next((frame for frame in frames if frame.own), None)
+
+
+def culprit(frames: Sequence[Frame]) -> Frame:
+    """The innermost frame of the project's own code, else the top one."""
+    return first_own(frames) or (frames[0] if frames else Frame())
+
+
+def identity_of(frame: Frame) -> Parts:
+    """A library's kernel serves many callers, so it is known by the functor that it runs."""
+    parts = [("function", frame.identity or frame.shared_library or "")]
+    if not frame.own:
+        for names in template_names(frame.symbol):
+            functor = Frame("::".join(names))
+            if functor.own and len(names[-1]) > 2 and names[0] not in _BUILT_IN:
+                parts.append(("functor", functor.identity))
+                break
+    return tuple(parts)
+
+
+def backtrace(frames: Sequence[Frame]) -> list[str]:
+    """The top frame and the project's own, with each run of outside frames as one line."""
+    lines: list[str] = []
+    hidden = 0
+    for index, frame in enumerate(frames):
+        if index and not frame.own:
+            hidden += 1
+            continue
+        if hidden:
+            lines.append(f"  … {hidden} outside frame{'s' * (hidden > 1)}")
+        lines.append(f"  {'from' if index else 'at'} {frame}")
+        hidden = 0
+        if len(lines) >= MAX_SHOWN or frame.function in ("TestBody", "main"):
+            break
+    return lines
+
+
+def program_of(frames: Iterable[Frame]) -> str | None:
+    for frame in frames:
+        if frame.function in ("TestBody", "main") and frame.module and ".so" not in frame.module:
+            return frame.module
+    return None

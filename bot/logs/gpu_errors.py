@@ -1,0 +1,118 @@
+"""CUDA's and HIP's errors by name, number and message, and what each one means."""
+
+import re
+from dataclasses import dataclass
+
+from bot.models.findings import Kind
+
+
+@dataclass(frozen=True)
+class GpuError:
+    name: str
+    """The runtime's name for it, without `cudaError`."""
+    number: int
+    kind: Kind | None
+    """None for one that programs ask for and handle."""
+    message: str
+    aliases: str = ""
+    """The driver's and HIP's names, where they are other words."""
+    advice: str | None = None
+
+
+_FATAL, _ERROR, _MACHINE = Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.GPU_UNAVAILABLE
+_ARCH = "The build has no code for this GPU. Check CMAKE_CUDA_ARCHITECTURES or its equivalent."
+_LAUNCH = "Check the launch: an empty grid, too many threads or too much shared memory."
+
+# fmt: off
+ERRORS = (
+    GpuError("Contained", 226, _FATAL, "Invalid access of peer GPU memory over nvlink"),
+    GpuError("IllegalAddress", 700, _FATAL, "illegal memory access"),
+    GpuError("LaunchTimeout", 702, _FATAL, "the launch timed out and was terminated"),
+    GpuError("Assert", 710, _FATAL, "device-side assert triggered"),
+    GpuError("HardwareStackError", 714, _FATAL, "hardware stack error",
+             advice="A kernel overflowed or corrupted its call stack. Look for deep recursion."),
+    GpuError("IllegalInstruction", 715, _FATAL, "an illegal instruction was encountered"),
+    GpuError("MisalignedAddress", 716, _FATAL, "misaligned address"),
+    GpuError("InvalidAddressSpace", 717, _FATAL, "not supported on global/shared address space"),
+    GpuError("InvalidPc", 718, _FATAL, "invalid program counter"),
+    GpuError("LaunchFailure", 719, _FATAL, "unspecified launch failure", "LaunchFailed"),
+    GpuError("TensorMemoryLeak", 721, _FATAL, "tensor memory not completely freed"),
+    GpuError("MpsClientTerminated", 810, _FATAL, "MPS client has been terminated"),
+    GpuError("ExternalDevice", 911, _FATAL, "in external entity outside of CUDA"),
+    GpuError("MemoryAllocation", 2, Kind.GPU_OOM, "out of memory", "OutOfMemory"),
+    GpuError("StubLibrary", 34, _MACHINE, "CUDA driver is a stub library"),
+    GpuError("InsufficientDriver", 35, _MACHINE, "driver version is insufficient for"),
+    GpuError("DevicesUnavailable", 46, _MACHINE, "busy or unavailable", "DeviceUnavailable"),
+    GpuError("NoDevice", 100, _MACHINE, "-capable device is detected"),
+    GpuError("ECCUncorrectable", 214, _MACHINE, "uncorrectable ECC error", "ECCNotCorrectable"),
+    GpuError("NvlinkUncorrectable", 220, _MACHINE, "uncorrectable NVLink error"),
+    GpuError("SystemNotReady", 802, _MACHINE, "system not yet initialized"),
+    GpuError("SystemDriverMismatch", 803, _MACHINE, "unsupported display driver / cuda driver"),
+    GpuError("CompatNotSupportedOnDevice", 804, _MACHINE, "forward compatibility was attempted"),
+    GpuError("InvalidValue", 1, _ERROR, "invalid argument"),
+    GpuError("InitializationError", 3, _ERROR, "initialization error", "NotInitialized",
+             "CUDA cannot be used in a forked child of a process that has used it."),
+    GpuError("CudartUnloading", 4, _ERROR, "driver shutting down", "Deinitialized",
+             "CUDA was called after main returned. Free device memory before static destructors."),
+    GpuError("InvalidConfiguration", 9, _ERROR, "invalid configuration argument", advice=_LAUNCH),
+    GpuError("InvalidPitchValue", 12, _ERROR, "invalid pitch argument"),
+    GpuError("InvalidSymbol", 13, _ERROR, "invalid device symbol"),
+    GpuError("InvalidDevicePointer", 17, _ERROR, "invalid device pointer"),
+    GpuError("InvalidMemcpyDirection", 21, _ERROR, "invalid copy direction for memcpy"),
+    GpuError("InvalidDeviceFunction", 98, _ERROR, "invalid device function", advice=_ARCH),
+    GpuError("InvalidDevice", 101, _ERROR, "invalid device ordinal",
+             advice="The code asks for a GPU that this machine does not have."),
+    GpuError("InvalidKernelImage", 200, _ERROR, "device kernel image is invalid", "InvalidImage", _ARCH),
+    GpuError("DeviceUninitialized", 201, _ERROR, "invalid device context", "InvalidContext"),
+    GpuError("NoKernelImageForDevice", 209, _ERROR, "no kernel image is available", "NoBinaryForGpu", _ARCH),
+    GpuError("InvalidPtx", 218, _ERROR, "a PTX JIT compilation failed"),
+    GpuError("UnsupportedPtxVersion", 222, _ERROR, "PTX was compiled with an unsupported toolchain",
+             advice="The toolkit is newer than the driver. Build machine code for this GPU."),
+    GpuError("OperatingSystem", 304, _ERROR, "OS call failed or operation not supported"),
+    GpuError("InvalidResourceHandle", 400, _ERROR, "invalid resource handle", "InvalidHandle"),
+    GpuError("SymbolNotFound", 500, _ERROR, "named symbol not found", "NotFound"),
+    GpuError("LaunchOutOfResources", 701, _ERROR, "too many resources requested for launch",
+             advice="The kernel needs more registers than its block size allows."),
+    GpuError("ContextIsDestroyed", 709, _ERROR, "context is destroyed"),
+    GpuError("CooperativeLaunchTooLarge", 720, _ERROR, "too many blocks in cooperative launch"),
+    GpuError("StreamCaptureUnsupported", 900, _ERROR, "not permitted when stream is capturing"),
+    GpuError("StreamCaptureInvalidated", 901, _ERROR, "due to a previous error during capture"),
+    GpuError("NotPermitted", 800, _ERROR, "operation not permitted"),
+    GpuError("NotSupported", 801, _ERROR, "operation not supported"),
+    GpuError("Unknown", 999, _ERROR, "unknown error"),
+    GpuError("PeerAccessUnsupported", 217, None, "peer access is not supported"),
+    GpuError("NotReady", 600, None, "device not ready"),
+    GpuError("PeerAccessAlreadyEnabled", 704, None, "peer access is already enabled"),
+    GpuError("PeerAccessNotEnabled", 705, None, "peer access has not been enabled"),
+    GpuError("SetOnActiveProcess", 708, None, "cannot set while device is active", "PrimaryContextActive"),
+    GpuError("HostMemoryAlreadyRegistered", 712, None, "memory range is already mapped"),
+    GpuError("HostMemoryNotRegistered", 713, None, "does not correspond to a registered memory"),
+)
+# fmt: on
+
+EVERYDAY_MESSAGES = frozenset(
+    {
+        "out of memory", "invalid argument", "initialization error", "unknown error",
+        "operation not permitted", "operation not supported", "misaligned address",
+        "busy or unavailable", "device not ready", "illegal memory access", "context is destroyed",
+    }
+)  # fmt: skip
+"""These mean a GPU error only on a line that speaks of a GPU."""
+
+_PREFIX = re.compile(r"^(?:cuda|hip)error")
+_BY_NAME = {
+    name.lower(): error for error in ERRORS for name in (error.name, *error.aliases.split())
+}
+BY_NUMBER = {error.number: error for error in ERRORS}
+BY_NUMBER |= {59: BY_NUMBER[710], 74: BY_NUMBER[716], 77: BY_NUMBER[700]}  # before CUDA 10.1
+
+
+def by_name(spelled: str) -> GpuError:
+    """`CUDA_ERROR_LAUNCH_FAILED` is `cudaErrorLaunchFailure`. One that we lack is not sticky."""
+    bare = _PREFIX.sub("", spelled.lower().replace("_", ""))
+    return _BY_NAME.get(bare) or GpuError(bare, 0, _ERROR, "")
+
+
+def by_message(text: str) -> GpuError | None:
+    lowered = text.lower()
+    return next((error for error in ERRORS if error.message.lower() in lowered), None)

@@ -1,0 +1,384 @@
+"""What the parsers have learnt so far: a job's steps, processes, tests and clues."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.lines import Line
+from bot.models.findings import Kind, Site, TestOutcome
+
+MAX_FAILED = 10_000
+"""Failed tests kept. Past this many, another adds nothing that a person would read."""
+MAX_PASSED = 300_000
+"""Names of passing tests kept: more than the largest suites run in one job."""
+MAX_CLUES = 200
+"""Different clues kept for one test, or for the rest of one step."""
+MAX_SIGHTINGS = 20_000
+"""Clues kept in all, which bounds memory whatever the log holds."""
+MAX_OPEN = 256
+"""Tests or processes running at once: more than any machine's workers."""
+MAX_STEPS = 2000
+MAX_SITES = 50
+
+
+class Runner(StrEnum):
+    GTEST = "gtest"
+    CTEST = "ctest"
+    CATCH2 = "catch2"
+    PYTEST = "pytest"
+    UNITTEST = "unittest"
+    SUREFIRE = "surefire"
+    OTHER = "other"
+
+
+@dataclass(eq=False, slots=True)
+class Sighting:
+    """A clue, and where the log shows it."""
+
+    clue: Clue
+    process: "Process"
+    first: int
+    last: int
+    raised: bool = False
+    """It is the error that a test or program died of, and not just something it printed."""
+    count: int = 1
+    case: "Case | None" = None
+    progress: int = 0
+    """The step's progress when it was last seen."""
+    sites: set[Site] = field(default_factory=set)
+    other_tests: int = 0
+
+
+Sightings = dict[str, Sighting]
+
+
+@dataclass(eq=False, slots=True)
+class Case:
+    """One execution of one test."""
+
+    name: str
+    runner: Runner
+    process: "Process"
+    previous: str | None = None
+    line: int = 0
+    outcome: TestOutcome | None = None
+    failure: Clue | None = None
+    """What its runner says went wrong."""
+    sightings: Sightings = field(default_factory=dict)
+    worker: str = ""
+    """Which of its runner's worker processes ran it."""
+    has_failed_child: bool = False
+    passed_too: bool = False
+    recovered: bool = False
+    """A retry passed, so this failure did not fail the job."""
+    passed_in_other_order: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Report:
+    """The end of a run, where a runner heads each failure with a shorter name for its test."""
+
+    failing: bool = True
+    """This part of it is about tests that failed."""
+    headed: dict[str, list[Case]] = field(default_factory=dict)
+    """Failed tests, by the heading that they will get."""
+    unnamed: dict[str, list[Case]] = field(default_factory=dict)
+    """Failures whose full name is still to come, by their heading."""
+
+
+@dataclass(eq=False, slots=True)
+class Process:
+    """One run of a program."""
+
+    step: "Step"
+    owner: Case | None = None
+    """The CTest test that it is."""
+    origin: "Process | None" = None
+    """The first iteration, where a program repeats its tests."""
+    used: bool = False
+    current: Case | None = None
+    until: int = 0
+    """The last line that belongs to `current`; 0 for no limit."""
+    message_until: int = 0
+    """The last line of the failure message being printed."""
+    source_until: int = 0
+    """The last line of a traceback that quotes source code."""
+    open: dict[str, Case] = field(default_factory=dict)
+    failed: dict[str, Case] = field(default_factory=dict)
+    previous: str | None = None
+    parallel: bool = False
+    fault: Sighting | None = None
+    """The first exact report of something that poisons the process."""
+    last_report: Sighting | None = None
+    seed: int | None = None
+    test_filter: str | None = None
+    suite: str | None = None
+    report: Report | None = None
+    tool: str | None = None
+    tool_named: bool = False
+    """The log shows the sanitizer's command line, so `tool` is not just its default."""
+    program: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    name: str | None = None
+    script: bool = False
+    cleanup: bool = False
+    first: int = 1
+    last: int = 0
+    failed_at: int = 0
+    exit_code: int | None = None
+    did_work: bool = False
+    progress: int = 0
+    """Counts signs that the step carried on: a test passed, a build or a download ended."""
+    running: Case | None = None
+    """The test that never ended."""
+    loose: Sightings = field(default_factory=dict)
+    """Clues outside any test."""
+
+
+class Job:
+    def __init__(self) -> None:
+        self.step = Step()
+        self.steps = [self.step]
+        self.processes: dict[str, Process] = {}
+        self.cases: list[Case] = []
+        """Failed executions, in order."""
+        self.passed: dict[str, Process] = {}
+        self.anywhere: Sightings = {}
+        """Clues whose meaning does not hang on a test's result or on the step."""
+        self.skip_to = 0
+        self.seed: int | None = None
+        self.commit: str | None = None
+        self.tools: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        self.partial = False
+        self.began = False
+        """The log has its CI system's opening lines, so it should have the closing ones."""
+        self.ended = False
+        self.succeeded = False
+        self.cancelled = False
+        self._failures: dict[str, list[Case]] = {}
+        self._sightings = 0
+
+    def limit(self, note: str) -> None:
+        """Say that a finding may be hidden, and why."""
+        self.notes[note] = None
+        self.partial = True
+
+    def begin_step(self, step: Step) -> None:
+        self.end_step(step.first - 1)
+        self.step = step
+        if len(self.steps) >= MAX_STEPS:
+            del self.steps[MAX_STEPS // 2]
+            self.limit(f"Only {MAX_STEPS:,} steps were kept.")
+        self.steps.append(step)
+
+    def end_step(self, last: int) -> None:
+        for stream in list(self.processes):
+            self.end_process(stream)
+        self.step.last = last
+
+    def process(self, stream: str) -> Process:
+        return self.processes.get(stream) or self.begin_process(stream)
+
+    def launch(self, stream: str) -> Process:
+        """The process that a banner belongs to: a new one, unless this one is still starting."""
+        process = self.process(stream)
+        self.step.did_work = True
+        return self.begin_process(stream, process.owner) if process.used else process
+
+    def begin_process(self, stream: str, owner: Case | None = None) -> Process:
+        self.end_process(stream)
+        if len(self.processes) >= MAX_OPEN:
+            self.end_process(next(iter(self.processes)))
+        process = self.processes[stream] = Process(self.step, owner)
+        return process
+
+    def end_process(self, stream: str) -> None:
+        if process := self.processes.pop(stream, None):
+            for case in list(process.open.values()):
+                self._abandon(case)
+
+    def begin_test(self, process: Process, name: str, runner: Runner) -> Case:
+        if len(process.open) >= MAX_OPEN:
+            self._abandon(next(iter(process.open.values())))
+        case = process.open[name] = Case(name, runner, process, process.previous)
+        process.current = None if process.parallel else case
+        process.until = 0
+        process.used = self.step.did_work = True
+        return case
+
+    def skip_test(self, process: Process, name: str) -> None:
+        """End a test that did not fail. Only what a checker proved in it stays a cause."""
+        case = process.open.pop(name, None)
+        process.current = None
+        process.used = self.step.did_work = True
+        self.step.progress += 1
+        if case is not None and case.sightings:
+            self.excuse(case)
+
+    def pass_test(self, process: Process, name: str) -> None:
+        self.skip_test(process, name)
+        process.previous = name
+        if name in self.passed or len(self.passed) < MAX_PASSED:
+            self.passed[name] = process
+        for case in self._failures.pop(name, ()):
+            _compare(case, process, later=True)
+
+    def fail_test(
+        self,
+        process: Process,
+        name: str,
+        runner: Runner,
+        line: int,
+        outcome: TestOutcome = TestOutcome.FAILED,
+    ) -> Case:
+        """End a test that failed. Naming it again, as a summary does, gives the same case."""
+        case = process.open.pop(name, None)
+        process.current = None
+        if case is None and name in process.failed:
+            return process.failed[name]
+        case = case or Case(name, runner, process, process.previous)
+        case.outcome, case.line = outcome, case.line or line
+        process.previous = name
+        process.used = self.step.did_work = True
+        if process.owner is not None and runner is not Runner.CTEST:
+            process.owner.has_failed_child = True
+        if len(self.cases) >= MAX_FAILED:
+            self.limit(f"Only the first {MAX_FAILED:,} failed tests were kept.")
+            return case
+        process.failed[name] = case
+        self.cases.append(case)
+        self._failures.setdefault(name, []).append(case)
+        if name in self.passed:
+            _compare(case, self.passed[name], later=False)
+        return case
+
+    def rename(self, case: Case, name: str) -> None:
+        case.process.failed.pop(case.name, None)
+        case.name = name
+        case.process.failed[name] = case
+        self._failures.setdefault(name, []).append(case)
+
+    def see(self, line: Line, clue: Clue, *, raised: bool = False) -> Sighting:
+        """File a clue under the test that is running, else under the step."""
+        process = self.process(line.stream)
+        if clue.strength is Strength.NOISE and (known := self.anywhere.get(clue.key)):
+            known.count += 1
+            return known
+        number = line.number
+        if process.until and number > process.until:
+            process.current, process.until = None, 0
+        case = process.current or process.owner
+        raised = raised or number <= process.message_until
+        seen = Sighting(clue, process, number, number, raised, 1, case, self.step.progress)
+        seen.sites.update(clue.sites)
+        if clue.strength in (Strength.NOISE, Strength.FINAL):
+            return self._keep(self.anywhere, seen)
+        seen = self._keep(case.sightings if case else self.step.loose, seen)
+        if process.fault is None and clue.poisons and clue.kind is not Kind.GPU_FATAL:
+            process.fault = seen
+        return seen
+
+    def excuse(self, case: Case) -> None:
+        """Its test passed, so its errors were expected; so was a fault in a death test."""
+        death_test = "DeathTest" in case.name
+        if death_test and case.process.fault and case.process.fault.case is case:
+            case.process.fault = None
+        for seen in case.sightings.values():
+            proved = seen.clue.strength is Strength.PROOF and not death_test
+            if proved or seen.clue.tool or seen.clue.poisons:
+                if not proved:
+                    seen.clue = as_noise(seen.clue)
+                self._keep(self.anywhere, seen)
+        self._sightings -= len(case.sightings)
+        case.sightings = {}
+
+    def _keep(self, kept: Sightings, seen: Sighting) -> Sighting:
+        known = kept.get(seen.clue.key)
+        if known is None:
+            proof = seen.clue.strength is Strength.PROOF
+            if len(kept) >= MAX_CLUES:
+                # A failure is explained near its end, so the oldest unproved clue makes room.
+                spare = (k for k, v in kept.items() if v.clue.strength is not Strength.PROOF)
+                self._sightings -= kept.pop(next(spare, ""), None) is not None
+            if len(kept) < MAX_CLUES and self._sightings < MAX_SIGHTINGS:
+                kept[seen.clue.key] = seen
+                self._sightings += 1
+            elif proof or self._sightings >= MAX_SIGHTINGS:
+                self.limit("The log has more different errors than are kept.")
+            return seen
+        known.count += seen.count
+        known.last, known.progress = seen.last, seen.progress
+        known.raised |= seen.raised
+        known.other_tests += seen.case is not known.case
+        if len(known.sites) < MAX_SITES:
+            known.sites |= seen.sites
+        return known
+
+    def _abandon(self, case: Case) -> None:
+        """Its process ended first. It failed only if the log shows that."""
+        process = case.process
+        kinds = {seen.clue.kind for seen in case.sightings.values()}
+        outcome = None
+        if process.owner is not None and case is process.current:
+            outcome = process.owner.outcome
+        if outcome in (None, TestOutcome.FAILED):
+            if Kind.TIMEOUT in kinds:
+                outcome = TestOutcome.TIMEOUT
+            elif Kind.CRASH in kinds or (kinds & _DEADLY and not case.failure):
+                outcome = TestOutcome.CRASHED
+            elif case.failure:
+                outcome = TestOutcome.FAILED
+        if outcome is not None and case.name:
+            first = min((seen.first for seen in case.sightings.values()), default=0)
+            line = first or (process.owner.line if process.owner else 0)
+            self.fail_test(process, case.name, case.runner, line, outcome)
+            return
+        del process.open[case.name]
+        if not case.name:
+            self._keep_unnamed(case)
+        elif case is process.current:
+            process.step.running = case
+        self._sightings -= len(case.sightings)
+        for seen in case.sightings.values():
+            self._keep(process.step.loose, seen)
+
+    def _keep_unnamed(self, case: Case) -> None:
+        """A failure message that no runner ever put a name to."""
+        for seen in case.sightings.values():
+            seen.case = None
+        if case.failure is not None:
+            step = case.process.step
+            seen = Sighting(case.failure, case.process, case.line, case.line, True)
+            seen.progress = step.progress
+            self._keep(step.loose, seen)
+
+
+_DEADLY = frozenset(
+    {Kind.INVALID_ACCESS, Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.HOST_SANITIZER, Kind.COLLECTIVE}
+)
+
+
+def as_noise(clue: Clue) -> Clue:
+    return replace(
+        clue,
+        strength=Strength.NOISE,
+        advice="The test passed, so it expects or handles this error.",
+    )
+
+
+def _compare(failed: Case, passed_in: Process, *, later: bool) -> None:
+    """A pass under another checker or CTest name is another configuration, and no retry."""
+    process = failed.process
+    repeated = (process.origin or process) is (passed_in.origin or passed_in)
+    owners = [each.owner and each.owner.name for each in (process, passed_in)]
+    if not repeated and (process.tool != passed_in.tool or owners[0] != owners[1]):
+        return
+    if process.seed != passed_in.seed:
+        failed.passed_in_other_order = True
+    elif repeated or later:
+        failed.passed_too = True
+        failed.recovered = later and passed_in.origin is None

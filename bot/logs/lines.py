@@ -1,0 +1,182 @@
+"""Cuts a stream of bytes into blocks, and gives a line of one without its CI system's dress."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+BLOCK_BYTES = 256 * 1024
+"""Small enough to stay in the processor's cache. A longer line is read in pieces."""
+MAX_TEXT = 2000
+"""Patterns see this much of a line, which bounds the time that any of them can take."""
+MAX_WHOLE = 32 * 1024
+"""A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
+
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
+_COLOUR_RESIDUE = re.compile(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
+_PREFIXES = re.compile(
+    r"""(?:
+      [\ufeff\0]
+    | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?:?(?:\ |$)
+    | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\ |$)            # Jenkins
+    | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\ |$)   # CircleCI
+    | \#\#\[error\]                                     # a problem matcher
+    | \ {0,4}(?P<stream>\d{1,5}):(?:\ |$)               # CTest, srun
+    | (?:\#\d+\ )?\d+\.\d{1,3}\ (?!passed)              # BuildKit
+    | \ ?│(?:\ |$)                                      # rattler-build
+    | \[(?:rank|default)\d+\]:\ ?                       # torchrun
+    | \[\d+,\d+\]<std(?:out|err)>:\ ?                   # mpirun
+    | \([\w\ =-]{0,60}pid=\d+[^)]{0,60}\)(?:\ |$)       # Ray
+    | ERROR\ \d\d-\d\d\ [\d:.]+\ \[[\w./]+:\d+\](?:\ |$)
+    | ^[^\t\d=\[][^\t]{0,200}+\t[^\t]{1,200}+\t\ufeff?(?=\d{4}-)  # gh run view --log
+    )*""",
+    re.VERBOSE,
+)
+
+
+class Block:
+    """Whole lines with no escape codes, linked to the blocks on either side."""
+
+    __slots__ = ("_counted", "_cursor", "after", "before", "data", "first")
+
+    def __init__(self, data: bytes, first: int) -> None:
+        self.data = data
+        self.first = first
+        self.before: Block | None = None
+        self.after: Block | None = None
+        self._cursor = 0
+        self._counted = first
+
+    def number_at(self, offset: int) -> int:
+        """Counts from the last place asked for, so a pass over the block costs one count."""
+        if offset >= self._cursor:
+            self._counted += _newlines(self.data[self._cursor : offset])
+        else:
+            self._counted -= _newlines(self.data[offset : self._cursor])
+        self._cursor = offset
+        return self._counted
+
+    @property
+    def next_number(self) -> int:
+        return self.number_at(len(self.data))
+
+
+class Line:
+    """One line. `text` has no prefixes or indent, and is bounded; `whole` is barely bounded."""
+
+    __slots__ = ("block", "end", "indented", "raw", "start", "stream", "text", "whole")
+
+    def __init__(self, block: Block, start: int, end: int, hit: int = 0) -> None:
+        self.block = block
+        self.start = start
+        self.end = end
+        raw = block.data[start:end].decode(errors="replace")
+        if "[0" in raw and ("[0m" in raw or "[0;3" in raw):
+            raw = _COLOUR_RESIDUE.sub("", raw)
+        self.raw = raw
+        prefixes = _PREFIXES.match(raw)
+        assert prefixes is not None  # it matches the empty string
+        self.stream: str = prefixes["stream"] or ""
+        rest = raw[prefixes.end() :]
+        self.indented = rest[:1] in (" ", "\t")
+        self.whole = self.text = rest.strip()
+        if len(self.text) > MAX_TEXT:
+            self.whole = _shortened(self.whole, MAX_WHOLE)
+            if hit - start > MAX_TEXT // 2:  # glued to the end of a progress bar, say
+                self.text = block.data[hit - MAX_TEXT // 4 : end].decode(errors="replace")
+            self.text = _shortened(self.text, MAX_TEXT)
+
+    @property
+    def number(self) -> int:
+        return self.block.number_at(self.start + (self.raw[:1] == "\0"))
+
+    def following(self, limit: int) -> Iterator["Line"]:
+        """This process's lines among the next `limit`."""
+        block, end = self.block, self.end
+        for _ in range(limit):
+            start = end + 1
+            if start >= len(block.data):
+                if block.after is None:
+                    return
+                block, start = block.after, 0
+            end = line_end(block.data, start)
+            line = Line(block, start, end)
+            if line.stream == self.stream:
+                yield line
+
+    def preceding(self, limit: int) -> Iterator["Line"]:
+        """This process's lines among the last `limit`, nearest first."""
+        block, start = self.block, self.start
+        for _ in range(limit):
+            if start == 0:
+                if block.before is None:
+                    return
+                block, start = block.before, len(block.before.data)
+            end = max(start - 1, 0)
+            start = block.data.rfind(b"\n", 0, end) + 1
+            line = Line(block, start, end)
+            if line.stream == self.stream:
+                yield line
+
+
+def line_end(data: bytes, offset: int) -> int:
+    end = data.find(b"\n", offset)
+    return len(data) if end < 0 else end
+
+
+def blocks(chunks: Iterable[bytes], first: int = 1) -> Iterator[Block]:
+    """The same blocks however the chunks are cut. Only three are alive at a time."""
+    current: Block | None = None
+    for data in _cut(chunks):
+        block = Block(_plain(data), first)
+        first += _newlines(block.data)
+        if current is not None:
+            current.after, block.before = block, current
+            yield current
+            current.before = None
+        current = block
+    if current is not None:
+        yield current
+
+
+def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    pending: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        pending.append(chunk)
+        size += len(chunk)
+        if size < BLOCK_BYTES:
+            continue
+        data, start = b"".join(pending), 0
+        while len(data) - start >= BLOCK_BYTES:
+            end = data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or start + BLOCK_BYTES
+            yield data[start:end]
+            start = end
+        rest = data[start:]
+        pending, size = [rest], len(rest)
+    if size:
+        yield b"".join(pending)
+
+
+def _plain(data: bytes) -> bytes:
+    """Each test for one byte is far cheaper than the replacement that it guards."""
+    if b"\0" in data:
+        data = data.replace(b"\0", b"")
+    if b"^" in data:
+        data = data.replace(b"^[[", b"\x1b[")
+    if b"\x1b" in data:
+        data = _ESCAPE.sub(b"", data)
+    if b"\r" in data:
+        # What follows a lone carriage return is a line to us, but has no number of its own.
+        data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")
+    return data
+
+
+def _newlines(data: bytes) -> int:
+    # `replace` finds a byte with memchr, which makes this three times as fast as `count`.
+    count = len(data) - len(data.replace(b"\n", b""))
+    return count - data.count(b"\0") if b"\0" in data else count
+
+
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit * 3 // 4 - 1]}…{text[-limit // 4 :]}"

@@ -1,0 +1,98 @@
+"""Catch2's and doctest's console reporters, which name only the tests that fail."""
+
+import re
+
+from bot.logs import failures
+from bot.logs.clues import Clue
+from bot.logs.frames import Frame
+from bot.logs.job import Case, Job, Runner
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.models.findings import Kind, TestOutcome
+
+MAX_MESSAGE = 30
+MAX_OUTPUT = 300
+"""Lines between a test's heading and its first failure."""
+
+_FAILED = re.compile(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
+_SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
+
+
+@rule("Randomness seeded to: ")
+def banner(job: Job, line: Line) -> bool:
+    if seed := re.search(r"seeded to: (\d{1,18})", line.text):
+        job.seed = job.launch(line.stream).seed = int(seed[1])
+    return True
+
+
+@rule(" is a Catch", "All tests passed (", "[doctest] Status: SUCCESS")
+def program(job: Job, line: Line) -> bool:
+    process = job.process(line.stream)
+    if line.text.endswith("host application."):
+        process.program = process.program or line.text.partition(" is a Catch")[0]
+    elif " is a Catch" not in line.text:
+        process.used = job.step.did_work = True
+        job.step.progress += 1
+    return False
+
+
+@rule(": FAILED:", ": ERROR: ", ": FATAL ERROR: ")
+def failure(job: Job, line: Line) -> bool:
+    found = _FAILED.match(line.text)
+    if not found or (found[4] and not re.match(r"CHECK|REQUIRE|test case", found[4])):
+        return False
+    body, last = [found[4]] if found[4] else [], line
+    for each in line.following(MAX_MESSAGE):
+        if not each.text or each.text.startswith(("=====", "-----")):
+            break
+        body.append("  " * each.indented + each.text)
+        last = each
+    process = job.process(line.stream)
+    name = _heading(line) or process.previous
+    case = job.fail_test(process, name, Runner.CATCH2, line.number) if name else None
+    case = case or job.begin_test(process, "", Runner.CATCH2)
+    process.current, process.until, process.message_until = case, last.number, last.number
+    if case.failure is None:
+        case.line = line.number
+        _describe(case, body, Frame(file=found[1], line=int(found[2] or found[3])))
+    return not found[4]
+
+
+def _heading(line: Line) -> str | None:
+    """The test case's name is first between two rules, above its sections, and may be wrapped."""
+    between: list[Line] | None = None
+    for each in line.preceding(MAX_OUTPUT):
+        if each.text.startswith("TEST CASE:"):
+            return each.text.removeprefix("TEST CASE:").strip()
+        if each.text.startswith("-" * 40):
+            if between:
+                indents = [len(part.raw) - len(part.text) for part in between]
+                parts = [p.text for p, n in zip(between, indents, strict=True) if n == indents[-1]]
+                return " ".join(reversed(parts))
+            between = []
+        elif between is not None and each.text:
+            between.append(each)
+        elif _FAILED.match(each.text):
+            return None
+    return None
+
+
+def _describe(case: Case, body: list[str], where: Frame) -> None:
+    text = " ".join(part.strip() for part in body)
+    signal = _SIGNAL.search(text)
+    if signal and ("fatal error condition" in text or "CRASHED" in text):
+        case.outcome = TestOutcome.CRASHED
+        case.failure = Clue(
+            kind=Kind.CRASH,
+            title=f"Crash ({signal[0]})",
+            identity=(("signal", signal[0]),),
+            by_test=True,
+            excerpt="\n".join(body),
+        )
+    elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):
+        case.failure = failures.exception([f"Exception: {thrown[1]}"], where)
+    else:
+        case.failure = failures.assertion(body[0] if body else "", body, where)
+
+
+RULES = (banner, program, failure)

@@ -1,0 +1,187 @@
+"""The lines that GitHub Actions, Jenkins, Buildkite and their like add around a job's output."""
+
+import re
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.job import Job, Step
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.models.findings import Kind
+
+MAX_SCRIPT = 1500
+"""Lines of echoed script and environment at the head of a step."""
+
+_ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
+_EXIT = re.compile(
+    r"(?:Error: )?Process completed with exit code (-?\d+)"
+    r"|(?:🚨 )?Error: The command exited with status (-?\d+)|Buildkite job exited with status (-?\d+)"
+    r"|ERROR: script returned exit code (-?\d+)|Exited with code (?:exit status )?(\d+)"
+    r"|ERROR: Job failed: (?:command terminated with )?exit (?:code|status) (\d+)"
+    r"|##\[error\]\w+ exited with code '(\d+)'|Bash exited with code '(\d+)'"
+    r"|Build step '.*' marked build as failure|Finished: (?:FAILURE|UNSTABLE)$"
+)
+# A shell reports a signal as 128 plus its number, and Python's `sys.exit` as 256 minus it.
+_SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV",
+            245: "SIGSEGV", 250: "SIGABRT"}  # fmt: skip
+_TIMEOUT_STATUS = 124
+_COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
+_PROGRESS = re.compile(
+    r"(?:\[INFO\] )?BUILD SUCCESS|Successfully (?:installed|built)|Installed \d+ packages? in"
+    r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
+    r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"
+    r"|Command completed after \d+ attempt|-- Build files have been written|Build succeeded"
+    r"|Fetched [\d,.]+ [kMG]?B in|added \d+ packages"
+)
+
+
+@rule("##[group]Run ")
+def actions_step(job: Job, line: Line) -> bool:
+    """A script can open a group called `Run tests` too, but only a step lists its settings."""
+    if not line.text.startswith("##[group]Run "):
+        return False
+    name = line.text.removeprefix("##[group]")
+    header: list[str] = []
+    end = line
+    for end in line.following(MAX_SCRIPT):
+        if end.text.startswith(("##[endgroup]", "##[group]")):
+            break
+        header.append(end.text)
+    script = any(text.startswith("shell: ") for text in header) or header[:1] == [name[4:]]
+    if script or header[:1] in (["with:"], ["env:"]) or (not header and _ACTION.match(name, 4)):
+        job.begin_step(Step(name, script=script, first=line.number))
+        if end.text == "##[endgroup]":
+            job.skip_to = end.number
+    return True
+
+
+@rule(
+    "Current runner version: ", "Requested labels: ", "Started by ", "[Pipeline] Start of", "~~~ "
+)
+def opening(job: Job, line: Line) -> bool:
+    openings = ("Current runner version: '", "Requested labels: ", "[Pipeline] Start of Pipeline")
+    jenkins = line.text.startswith("Started by ") and line.number == 1
+    if jenkins or line.text.startswith((*openings, "~~~ Preparing ")):
+        job.began = True
+    elif re.match(r"~~~ (?:Running .*(?:post-command|pre-exit) hook|Uploading artif)", line.text):
+        _clean_up(job, line)
+    return False
+
+
+@rule("Post job cleanup.", "Cleaning up orphan processes", "Finished: ", "Job succeeded")
+def closing(job: Job, line: Line) -> bool:
+    if line.text in ("Post job cleanup.", "Cleaning up orphan processes"):
+        _clean_up(job, line)
+    elif line.text in ("Finished: SUCCESS", "Job succeeded"):
+        job.ended = job.succeeded = True
+    elif line.text in ("Finished: ABORTED", "Finished: NOT_BUILT"):
+        job.ended = job.cancelled = True
+    return False
+
+
+def _clean_up(job: Job, line: Line) -> None:
+    job.ended = True
+    if not job.step.cleanup:
+        job.begin_step(Step("Clean-up", cleanup=True, first=line.number))
+
+
+@rule("exit code", "xited with ", "exit status", "marked build as failure", "Finished: ")
+def exit_status(job: Job, line: Line) -> bool:
+    found = _EXIT.match(line.text)
+    if not found:
+        return False
+    code = int(found[found.lastindex][:10]) if found.lastindex else None
+    if code == 0:
+        return True
+    step = job.step
+    if code is not None and step.exit_code is None:
+        step.exit_code, step.failed_at = code, line.number
+        _echo_signal(job, line, code)
+    step.failed_at = step.failed_at or line.number
+    job.ended |= line.text.startswith("Finished")
+    return True
+
+
+def _echo_signal(job: Job, line: Line, code: int) -> None:
+    if code in _SIGNALS:
+        kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
+    elif code == _TIMEOUT_STATUS:
+        kind, title, identity = Kind.TIMEOUT, "Timeout", ""
+    else:
+        return
+    parts = (("signal", identity),) if identity else ()
+    echo = Clue(
+        kind=kind,
+        title=title,
+        identity=parts,
+        by_test=True,
+        strength=Strength.ECHO,
+        excerpt=line.text,
+    )
+    job.see(line, echo)
+
+
+@rule("##[error]", "was canceled", "Canceling since", "Aborted by ")
+def error_mark(job: Job, line: Line) -> bool:
+    """In a script the mark comes from a problem matcher, and only the exit code fails the step."""
+    cancellations = (
+        "The operation was canceled", "Error: The operation was canceled", "The run was canceled",
+        "The strategy configuration was canceled", "The job was canceled", "Canceling since",
+        "Aborted by ",
+    )  # fmt: skip
+    if line.text.startswith(cancellations):
+        job.cancelled = True
+        return True
+    if "##[error]" in line.raw and not job.step.script and not line.text.startswith("WARNING"):
+        job.step.failed_at = line.number
+    return False
+
+
+@rule("Failed in branch ")
+def jenkins_stage(job: Job, line: Line) -> bool:
+    """Parallel branches are interleaved, so a stage is only a name, never a step of its own."""
+    if line.text.startswith("Failed in branch ") and not job.step.name:
+        job.step.name = line.text.removeprefix("Failed in branch ")
+    return False
+
+
+@rule("log -1 --format", "Checking out Revision ", "git checkout -f ")
+def checkout(job: Job, line: Line) -> bool:
+    """The first checkout is the job's own; later ones fetch tools."""
+    if job.commit is None:
+        if line.text.startswith("[command]") and "%H" in line.text:
+            line = next(line.following(1), line)
+        elif not line.text.startswith(("Checking out Revision ", "$ git checkout -f ")):
+            return False
+        found = _COMMIT.search(line.text)
+        job.commit = found[0] if found else None
+    return False
+
+
+@rule(
+    "BUILD SUCCESS", "Successfully installed", "Successfully built", " packages in ",
+    "Status: Downloaded newer", "Status: Image is up", "100% tests passed", "Executing transaction",
+    "Transaction finished", "Build completed successfully", "Command completed after",
+    "Build files have been written", "Build succeeded", "Fetched ",
+)  # fmt: skip
+def progress(job: Job, line: Line) -> bool:
+    if _PROGRESS.match(line.text):
+        job.step.progress += 1
+    return False
+
+
+@rule(
+    "Configuring done", "Linking C", "running build_ext", "Building wheel for", "Building wheels for",
+    "--- maven-", "INFO: Analyz", "The Meson build system", "-- The CXX compiler",
+    "[1/", "[  0%] Building", "[100%] Buil",
+)  # fmt: skip
+def build(job: Job, line: Line) -> bool:
+    if not job.step.did_work and re.match(r"--|\[|running|Building|INFO|The Meson", line.text):
+        job.step.did_work = (
+            "[1/" not in line.text or "] Building " in line.text or "] Compiling " in line.text
+        )
+    return False
+
+
+RULES = (
+    actions_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout, progress, build
+)  # fmt: skip

@@ -1,0 +1,113 @@
+"""Errors of gcc, clang, hipcc, nvcc, MSVC, gfortran, javac, Cython, rustc and CMake."""
+
+import re
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.context import only_mentions
+from bot.logs.fingerprints import base_name, masked
+from bot.logs.job import Job
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.logs.symbols import folded
+from bot.models.findings import Kind
+
+MAX_CMAKE_MESSAGE = 40
+
+_FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
+_SOURCE = re.compile(
+    r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt|[fF]\d*|ptx|proto|metal|cl|swift)$|/include/"
+)
+_DIAGNOSTIC = re.compile(
+    _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): "
+    r"(?:fatal |catastrophic |internal compiler )?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
+)
+_MAVEN = re.compile(
+    r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
+)
+_CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
+_CMAKE_ECHO = re.compile(
+    r"execute_process failed|Child return code|step for \S+ failed|[Dd]ownload|Failed to clone"
+    r"|not set, after EnableLanguage|[Tt]ests? failed|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
+)
+_CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?configuration file")
+
+
+@rule(
+    ": error",
+    ": fatal error",
+    ": catastrophic error",
+    "internal compiler error",
+    ": Error: ",
+    "[ERROR] ",
+)
+def diagnostic(job: Job, line: Line) -> bool:
+    found = _MAVEN.match(line.text) or _DIAGNOSTIC.search(line.text)
+    if (
+        not found
+        or not _SOURCE.search(found[1].replace("\\", "/"))
+        or only_mentions(job, line, warnings_count=True)
+    ):
+        return False
+    message = re.sub(r" \[[A-Z]:\\[^]]*\]$", "", found[4])
+    quoted = [each for each in line.following(2) if each.indented and "error" not in each.text]
+    excerpt = [f"error: {message}", *(f"  {each.text}" for each in quoted[:1])]
+    _see(job, line, found[1], int(found[2] or found[3]), message, excerpt)
+    return True
+
+
+@rule("error[E", "Error compiling Cython file")
+def placed_below(job: Job, line: Line) -> bool:
+    """rustc and Cython give the place on a later line."""
+    if not line.text.startswith(("error[E", "Error compiling Cython")):
+        return False
+    for each in line.following(20):
+        if found := re.match(
+            r"(?:--> )?(\S+\.(?:rs|pyx|pxd|pxi)):(\d{1,9}):\d+(?:: (.+))?", each.text
+        ):
+            message = found[3] or line.text.partition(": ")[2]
+            _see(job, line, found[1], int(found[2]), message, [f"error: {message}"])
+            break
+    return True
+
+
+def _see(job: Job, line: Line, file: str, number: int, message: str, excerpt: list[str]) -> None:
+    job.step.did_work = True
+    plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
+    clue = Clue(
+        kind=Kind.BUILD,
+        title=f"Compile error: {folded(message)}",
+        identity=(("file", base_name(file)), ("message", masked(plain))),
+        file=file,
+        line=number,
+        excerpt="\n".join(excerpt),
+    )
+    job.see(line, clue)
+
+
+@rule("CMake Error")
+def cmake(job: Job, line: Line) -> bool:
+    found = _CMAKE.search(line.text)
+    if not found or only_mentions(job, line):
+        return False
+    body = [found[5].strip()] if found[5].strip() else []
+    for each in line.following(0 if body else MAX_CMAKE_MESSAGE):
+        if each.text and not each.indented and (body or each.text.startswith(("--", "CMake"))):
+            break
+        body += [each.text] if each.text else []
+    text = " ".join(body)
+    missing = _CMAKE_MISSING.match(text)
+    clue = Clue(
+        kind=Kind.BUILD,
+        title=f"CMake error: {text}" if text else "CMake error",
+        identity=(("message", masked(text[:100])),),
+        strength=Strength.ECHO if _CMAKE_ECHO.search(text) else Strength.FIRM,
+        file=found[1] or found[4],
+        line=int(found[2]) if found[2] else None,
+        excerpt="\n".join(body[:8]) or line.text,
+        advice="Install the package, or point CMAKE_PREFIX_PATH at it." if missing else None,
+    )
+    job.see(line, clue)
+    return True
+
+
+RULES = (diagnostic, placed_below, cmake)

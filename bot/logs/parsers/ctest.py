@@ -1,0 +1,140 @@
+"""CTest: plain, verbose, parallel and repeated. Each of its tests is a process."""
+
+import re
+
+from bot.logs.clues import Clue
+from bot.logs.job import Case, Job, Runner
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.models.findings import Kind, TestOutcome
+
+_START = re.compile(r"Start +(\d{1,6}): (.+)")
+_RESULT = re.compile(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
+_STATUS = re.compile(
+    r"(?:\.| {2})(?: *+(Passed|Not Run \(Disabled\))|\*\*\*(\w[^\d]*+)"
+    r"|((?:Subprocess|Child) \w++|Bus error|SIG\w++|Exit code \w++)\s?\*\*\*)"
+)
+_LISTED = re.compile(
+    r"(\d{1,6}) - (.+) \((Failed|Timeout|SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|Not Run"
+    r"|INTERRUPT|(?:Subprocess|Child) \w+|Bus error|SIG\w+|Exit code \w+)\)(?: +[\w :;,.-]+)?$"
+)
+_SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
+            "numerical": "SIGFPE", "bus error": "SIGBUS", "killed": "SIGKILL"}  # fmt: skip
+_LAUNCHERS = re.compile(
+    r"compute-sanitizer|cuda-memcheck|mpi(?:exec|run)|srun|cmake|env|valgrind|(?:ba)?sh"
+)
+_SUMMARY = "ctest summary"
+"""Stands for a stream: the tests that failed since the last summary are kept under it."""
+
+
+@rule("  Start ")
+def start(job: Job, line: Line) -> bool:
+    found = _START.match(line.text)
+    if not found:
+        return False
+    job.end_process(line.stream)
+    job.begin_process(found[1], _new_case(job, found[2]))
+    return True
+
+
+def _new_case(job: Job, name: str) -> Case:
+    job.step.did_work = True
+    return Case(name, Runner.CTEST, job.process(_SUMMARY))
+
+
+@rule("Test command: ")
+def command(job: Job, line: Line) -> bool:
+    words = [word.strip('"') for word in line.whole.partition("Test command: ")[2].split()]
+    programs = (
+        word
+        for word in words
+        if word.startswith("/") and not _LAUNCHERS.fullmatch(word.rpartition("/")[2])
+    )
+    program = next(programs, None)
+    if program and not program.endswith((".cmake", ".sh")) and "python" not in program:
+        job.process(line.stream).program = program
+    return True
+
+
+@rule("***Failed", "***Exception", "***Timeout", "***Not Run", "***Skipped", "  Passed ")
+def result(job: Job, line: Line) -> bool:
+    found = _RESULT.match(line.text)
+    status = found and _STATUS.search(found[2])
+    if not found or not status:
+        return False
+    number, name = found[1], found[2][: status.start()].rstrip(". ")
+    words = (status[1] or status[2] or status[3]).strip()
+    # Verbose output has its test's number before each line; without that it is the main stream's.
+    stream = number if number in job.processes or line.stream else ""
+    process = job.process(stream)
+    case = process.owner if process.owner and process.owner.name == name else _new_case(job, name)
+    process.owner = case
+    case.has_failed_child |= bool(process.failed) and stream == number
+    summary = case.process
+    summary.open[name] = case
+    if words == "Passed" or "Skipped" in words or "Disabled" in words:
+        job.end_process(stream)
+        (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
+        return True
+    _fail(job, line, name, words)
+    job.end_process(stream)
+    job.begin_process(line.stream, case)  # --output-on-failure prints it next
+    return True
+
+
+@rule("% tests passed", "The following tests FAILED", "Test project ")
+def totals(job: Job, line: Line) -> bool:
+    if job.process(line.stream).owner is not None and not line.stream:
+        job.end_process(line.stream)
+    if line.text.startswith("Test project "):
+        job.end_process(_SUMMARY)
+    return False
+
+
+@rule(
+    " (Failed)", " (Timeout)", " (SEGFAULT)", " (ILLEGAL)", " (NUMERICAL)", " (OTHER_FAULT)",
+    " (BAD_COMMAND)", " (Not Run)", " (Subprocess ", " (Child ", " (Bus error)", " (SIG", " (Exit code",
+)  # fmt: skip
+def listed(job: Job, line: Line) -> bool:
+    found = _LISTED.match(line.text)
+    if not found:
+        return False
+    if found[2] not in job.process(_SUMMARY).failed:
+        alone = job.processes.get(line.stream)
+        case = _fail(job, line, found[2], found[3])
+        case.has_failed_child = bool(alone and alone.failed and not alone.owner)
+    return True
+
+
+def _fail(job: Job, line: Line, name: str, words: str) -> Case:
+    lowered = words.lower()
+    outcome, failure = TestOutcome.CRASHED, None
+    if lowered.startswith("timeout"):
+        outcome = TestOutcome.TIMEOUT
+        failure = Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True, excerpt=line.text)
+    elif lowered.startswith(("not run", "bad_command")):
+        outcome = TestOutcome.FAILED
+        failure = Clue(
+            kind=Kind.TEST_FAILURE,
+            title="Tests that could not be run",
+            identity=(("status", "not run"),),
+            excerpt=line.text,
+            advice="CTest found no executable, or a test that this one needs had failed.",
+        )
+    elif lowered.startswith("failed"):
+        outcome = TestOutcome.FAILED
+    else:
+        signal = next((name for word, name in _SIGNALS.items() if word in lowered), None)
+        failure = Clue(
+            kind=Kind.CRASH,
+            title=f"Crash ({signal})" if signal else "Crash",
+            identity=(("signal", signal),) if signal else (),
+            by_test=True,
+            excerpt=re.sub(r"\.{4,}", " ", line.text),
+        )
+    case = job.fail_test(job.process(_SUMMARY), name, Runner.CTEST, line.number, outcome)
+    case.failure = failure
+    return case
+
+
+RULES = (start, command, result, totals, listed)

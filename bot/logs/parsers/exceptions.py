@@ -1,0 +1,69 @@
+"""The exception at the foot of a Python traceback, where no other rule has recognised it."""
+
+import re
+
+from bot.logs import failures
+from bot.logs.clues import Strength
+from bot.logs.frames import Frame
+from bot.logs.job import Job
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+
+MAX_TRACEBACK = 300
+MAX_SOURCE = 8
+"""Lines of quoted source between two frames."""
+
+# These say only that a child process failed, or that a library gave up after another error.
+_WRAPPER = re.compile(
+    r"CalledProcessError|ChildFailedError|ProcessExitedException|ProcessRaisedException|SystemExit"
+    r"|[Cc]ommand .* (?:failed|returned|exited)|failed with (?:exit|return|status)|exit(?:ed with)? (?:code|status)"
+    r"|Error (?:compiling objects|building extension)|initialization failed|exited unexpectedly"
+    r"|See (?:root cause|above)|BrokenPipeError|EngineDeadError|BuildScriptException| failed!?$"
+)
+_CHAINED = ("During handling of the above", "The above exception was the direct")
+
+
+@rule("Error: ", "Error\n", "Exception: ", "Exception\n", "Expired: ", "Unsupported: ")
+def exception(job: Job, line: Line) -> bool:
+    process = job.process(line.stream)
+    if not EXCEPTION_LINE.match(line.text) or (process.current and process.current.failure):
+        return False
+    frames, before = _traceback(line)
+    if not frames:
+        return False
+    if before.startswith("Exception ignored"):
+        return True
+    # The last of a chain is often a library's summary of the first, which may be the network's.
+    follows_machine = before.startswith(_CHAINED) and any(
+        seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
+        for seen in job.step.loose.values()
+    )
+    echo = follows_machine or _WRAPPER.search(line.text)
+    clue = failures.exception(
+        [line.text], innermost(frames), Strength.ECHO if echo else Strength.FIRM
+    )
+    job.see(line, clue, raised=True)
+    return True
+
+
+def _traceback(foot: Line) -> tuple[list[Frame], str]:
+    """Its frames, outermost first, and the line before it."""
+    frames: list[Frame] = []
+    source, opened = 0, False
+    for line in foot.preceding(MAX_TRACEBACK):
+        if not line.text:
+            continue
+        if opened:
+            return frames[::-1], line.text
+        if frame := python_frame(line.text):
+            frames.append(frame)
+            source = 0
+        elif "Traceback (most recent call last)" in line.text:
+            opened = True
+        elif (source := source + 1) > MAX_SOURCE or EXCEPTION_LINE.match(line.text):
+            break
+    return frames[::-1], ""
+
+
+RULES = (exception,)

@@ -1,0 +1,171 @@
+"""Errors of CUDA, HIP and their libraries, however a framework wraps them; device asserts."""
+
+import re
+
+from bot.logs import gpu_errors
+from bot.logs.clues import Clue, Strength
+from bot.logs.context import is_raised, only_mentions
+from bot.logs.fingerprints import base_name, masked
+from bot.logs.frames import Frame, is_outside
+from bot.logs.gpu_errors import GpuError
+from bot.logs.job import Job
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.models.findings import Kind
+
+_NAME = re.compile(r"\b(?:(?:cuda|hip)Error[A-Z][a-zA-Z]++|(?:CUDA|HIP)_ERROR_[A-Z_]++)\b(?!\()")
+_NOT_ERRORS = re.compile(r"(?:Check\w*|Handl\w+|String|Name|Code|Category|Macro|Test)$", re.I)
+_STATUS = re.compile(
+    r"\b(?:(?:CU|HIP|ROC|MIOPEN)[A-Z]*+_STATUS_(?!SUCCESS)[A-Z_]++|NVRTC_ERROR_[A-Z_]++"
+    r"|CUFFT_(?:INTERNAL_ERROR|INVALID_\w+|[A-Z]+_FAILED)|rocblas_status_(?!success)\w+"
+    r"|miopenStatus(?!Success)\w+)"
+)
+_NUMBER = re.compile(
+    r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:error|failure)(?:_t)?(?: code)?[ :=#(]{1,4}(\d{1,3})\b(?![.:]\d)",
+    re.IGNORECASE,
+)
+_SPEAKS_OF_GPU = re.compile(r"cuda|\bhip|gpu|rocm|\bcu[A-Z]|\.cuh?\b|was encountered", re.I)
+_SPEAKS_OF_FAILURE = re.compile(r"error|fail|exception|return|Which is|Actual|fatal|abort", re.I)
+_IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
+_LOCATION = re.compile(
+    r"file=(\S++) line=(\d{1,9})"
+    r"|(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(| at line |, line | )(\d{1,9})\b"
+)
+_SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl)$")
+_ASSERT = re.compile(r"block: \[[\d, ]++\], thread: \[[\d, ]++\] Assertion [`'](.*)")
+_HIP_ASSERT = re.compile(r"Device-side assertion [`'](.*)")
+_ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9}): ?(.*)")
+
+_STICKY_ADVICE = (
+    "This error poisons its process, and launches are asynchronous, so the fault may be in an"
+    " earlier kernel or test. compute-sanitizer names the kernel."
+)
+
+
+@rule("] Assertion ", "Device-side assertion ")
+def device_assert(job: Job, line: Line) -> bool:
+    found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
+    if not found:
+        return False
+    condition = found[1].rpartition(" failed")[0][:-1] or found[1]
+    head = line.whole[: found.start()].rstrip(": ")
+    place = _ASSERT_PLACE.search(head)
+    where = Frame(place[3], place[1] or None, int(place[2]) or None) if place else Frame()
+    job.see(line, assert_clue(condition, where), raised=True)
+    return True
+
+
+def assert_clue(condition: str, where: Frame) -> Clue:
+    # Triton names no function, and its generated files change their names.
+    function = where.function if where.function not in ("unknown", "operator") else None
+    named = base_name(where.file or "") if not (where.file or "").endswith(".py") else ""
+    return Clue(
+        kind=Kind.DEVICE_ASSERT,
+        title=f"Device assert in {function}" if function else "Device assert",
+        identity=(("function", function or named), ("condition", masked(condition))),
+        by_test=not where.file or is_outside(where.file),
+        function=function,
+        file=where.file,
+        line=where.line,
+        sites=where.sites,
+        excerpt=f"Assertion `{condition}` failed" + (f"\n  at {where}" if where.file else ""),
+        advice="A kernel was given input that breaks this condition. Check what its caller passes.",
+    )
+
+
+@rule(
+    "cudaError", "hipError", "cuda_error_", "hip_error_", "_status_", "NVRTC_ERROR_", "CUFFT_",
+    "miopenStatus", "cuda error", "hip error", "cuda runtime error", "cuda failure", "hip failure",
+    "cuda driver error", "cuda api error",
+    *(error.message for error in gpu_errors.ERRORS if error.kind),
+    any_case=True,
+)  # fmt: skip
+def runtime_error(job: Job, line: Line) -> bool:
+    text = line.text
+    clue = _library_status(text) or _runtime_error(text)
+    if clue is None or text.startswith("Search for `"):
+        return clue is not None
+    if only_mentions(job, line, warnings_count=clue.kind is Kind.GPU_FATAL or "NCCL WARN" in text):
+        return False
+    if re.search(r"failed call to cuInit|Unable to register cu", text):
+        return True  # TensorFlow and JAX say this on every machine without a GPU, and go on
+    job.step.did_work = True
+    job.see(line, clue, raised=is_raised(line))
+    return True
+
+
+def _runtime_error(text: str) -> Clue | None:
+    named = _NAME.search(text)
+    if named and not _NOT_ERRORS.search(named[0]):
+        error = gpu_errors.by_name(named[0])
+        rest = text.replace(named[0], "")
+        told = error.message and error.message.lower() in rest.lower()
+        return describe(error, named[0], text) if told or _SPEAKS_OF_FAILURE.search(rest) else None
+    found = gpu_errors.by_message(text)
+    if found and found.message in gpu_errors.EVERYDAY_MESSAGES:
+        telling = _SPEAKS_OF_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
+        found = found if telling and _SPEAKS_OF_GPU.search(text) else None
+    if found is None and (number := _NUMBER.search(text)):
+        found = gpu_errors.BY_NUMBER.get(int(number[1]))
+    if found is None:
+        return None
+    return describe(found, ("hipError" if _IS_HIP.search(text) else "cudaError") + found.name, text)
+
+
+def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
+    if error.kind is None:
+        return None
+    spelled = spelled.replace("hipErrorMemoryAllocation", "hipErrorOutOfMemory")
+    sticky = error.kind is Kind.GPU_FATAL
+    # Where a sticky error was noticed says nothing of where it arose.
+    where = _location(text) if error.kind is Kind.GPU_ERROR else Frame()
+    titles = {Kind.GPU_OOM: "Out of GPU memory", Kind.GPU_UNAVAILABLE: f"No usable GPU ({spelled})"}
+    return Clue(
+        kind=error.kind,
+        title=titles.get(
+            error.kind, f"Fatal GPU error {spelled}" if sticky else f"GPU error {spelled}"
+        ),
+        identity=() if error.kind is Kind.GPU_OOM else (("error", error.name),),
+        by_test=not error.kind.is_machine,
+        strength=Strength.SURE if "Uncorrectable" in error.name else Strength.FIRM,
+        file=where.file,
+        line=where.line,
+        error=spelled,
+        excerpt=_message(text),
+        advice=error.advice or (_STICKY_ADVICE if sticky else None),
+    )
+
+
+def _library_status(text: str) -> Clue | None:
+    found = _STATUS.search(text)
+    if not found or not _SPEAKS_OF_FAILURE.search(text):
+        return None
+    where = _location(text)
+    out_of_memory = "ALLOC_FAILED" in found[0]
+    return Clue(
+        kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
+        title="Out of GPU memory" if out_of_memory else f"GPU library error {found[0]}",
+        identity=() if out_of_memory else (("error", found[0]),),
+        by_test=True,
+        file=where.file,
+        line=where.line,
+        error=found[0],
+        excerpt=_message(text),
+        advice=None if out_of_memory else "Check the call's shapes, types and library version.",
+    )
+
+
+def _location(text: str) -> Frame:
+    for found in _LOCATION.finditer(text):
+        file = found[1] or found[3]
+        if _SOURCE.search(file):
+            return Frame(file=file, line=int(found[2] or found[4]))
+    return Frame()
+
+
+def _message(text: str) -> str:
+    text = text.removeprefix("E  ").removeprefix('C++ exception with description "')
+    return text.removesuffix('" thrown in the test body.').strip()[:600]
+
+
+RULES = (device_assert, runtime_error)

@@ -1,0 +1,177 @@
+"""AddressSanitizer, LeakSanitizer, ThreadSanitizer, MemorySanitizer, UBSan and Valgrind."""
+
+import re
+from collections.abc import Callable
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.fingerprints import base_name, masked
+from bot.logs.frames import Frame, backtrace, culprit, identity_of
+from bot.logs.job import Job
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.models.findings import Kind
+
+MAX_STACK = 80
+MAX_PREAMBLE = 6
+"""Lines between a report's header and its first frame."""
+
+_HEADER = re.compile(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
+_LEAK = re.compile(r"(Direct|Indirect) leak of \d+ byte")
+_UNDEFINED = re.compile(r"(?:^|\s)([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):\d++: runtime error: (.+)")
+_FRAME = re.compile(r"#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?(.*)")
+_MODULE = re.compile(r" ?\(([^()]++)\)$")
+_PLACE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
+_VALGRIND = re.compile(
+    r"==\d+== (Invalid (?:read|write|free)|Conditional jump or move|Use of uninitialised value"
+    r"|Syscall param|Mismatched free|Source and destination overlap|Possible data race"
+    r"|[\d,]++ (?:\(.*\) )?bytes in [\d,]++ blocks are (definitely lost))"
+)
+_VALGRIND_FRAME = re.compile(r"==\d+== ++(?:at|by) 0x[0-9A-F]++: (.*)")
+_TOOLS = {"Address": "asan", "Leak": "lsan", "Thread": "tsan", "Memory": "msan",
+          "UndefinedBehavior": "ubsan", "HWAddress": "asan"}  # fmt: skip
+_ADVICE = {
+    "tsan": "Two threads use this memory with nothing to order them. Add a lock or an atomic.",
+    "lsan": "This allocation was never freed. If a library owns it, list it in LSAN_OPTIONS.",
+    "ubsan": "The result is undefined, so it can change with the compiler. Fix the operation.",
+}
+
+
+@rule("Sanitizer: ")
+def report(job: Job, line: Line) -> bool:
+    found = _HEADER.search(line.text)
+    if not found or found[2] not in _TOOLS:
+        return False
+    tool = _TOOLS[found[2]]
+    what = re.sub(r" (?:on|in|at)\b.*", "", found[3]).strip()
+    if tool == "lsan" or what.startswith(("failed to", "CHECK")) or what[:1].isdigit():
+        return True
+    if found[1] == "SUMMARY":
+        if tool not in job.tools:
+            place = re.search(r" (\S+):(\d{1,9})(?::\d+)? in (.*)", line.text)
+            frames = [Frame(place[3], place[1], int(place[2]))] if place else []
+            _see(job, line, tool, what.split()[0] if tool == "asan" else what, frames)
+        return True
+    _see(job, line, tool, what, _stack(line, _frame))
+    return True
+
+
+@rule(" leak of ")
+def leak(job: Job, line: Line) -> bool:
+    found = _LEAK.match(line.text)
+    # An indirect leak hangs from a direct one, unless the objects form a cycle.
+    if found and (found[1] == "Direct" or "lsan" not in job.tools):
+        _see(job, line, "lsan", "memory leak", _stack(line, _frame))
+    return bool(found)
+
+
+@rule(": runtime error: ")
+def undefined(job: Job, line: Line) -> bool:
+    """UBSan names a function only with print_stacktrace, so its reports go by their file."""
+    found = _UNDEFINED.search(line.text)
+    if not found:
+        return False
+    frames = _stack(line, _frame, preamble=1)
+    where = Frame(frames[0].symbol if frames else "", found[1], int(found[2]))
+    what = masked(re.sub(r"'[^']*'", "", found[3].partition(":")[0]))
+    job.tools["ubsan"] = None
+    clue = Clue(
+        kind=Kind.HOST_SANITIZER,
+        title=f"Undefined behaviour: {found[3].partition(':')[0]}",
+        identity=(("report", what), ("file", base_name(found[1]))),
+        strength=Strength.PROOF,
+        function=where.function,
+        file=where.file,
+        line=where.line,
+        sites=where.sites,
+        tool="ubsan",
+        excerpt="\n".join([f"runtime error: {found[3]}", *backtrace(frames)]),
+        advice=_ADVICE["ubsan"],
+    )
+    job.see(line, clue, raised=True)
+    return True
+
+
+@rule(
+    "== Invalid ", "== Conditional jump", "== Use of uninit", "== Syscall param", "== Mismatched free",
+    "== Source and destination", "== Possible data race", "are definitely lost in",
+)  # fmt: skip
+def valgrind(job: Job, line: Line) -> bool:
+    found = _VALGRIND.search(line.text)
+    if found:
+        what = "memory leak" if found[2] else found[1]
+        what = "use of an uninitialised value" if what.startswith(("Cond", "Use of")) else what
+        _see(job, line, "valgrind", what, _stack(line, _valgrind_frame))
+    return bool(found)
+
+
+def _see(job: Job, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
+    where = culprit(frames)
+    if not where.own:
+        where = next((frame for frame in frames if frame.library), where)
+    job.tools[tool] = None
+    job.step.did_work = True
+    name = where.function if where.own else where.library
+    access = [each.text for each in line.following(1) if " of size " in each.text]
+    clue = Clue(
+        kind=Kind.HOST_SANITIZER,
+        title=what[:1].upper() + what[1:] + (f" in {name}" if name else ""),
+        identity=(("report", what), *identity_of(where)),
+        by_test=not where.own,
+        strength=Strength.PROOF,
+        function=where.function,
+        file=where.file,
+        line=where.line,
+        sites=where.sites,
+        tool=tool,
+        library=None if where.own else where.library,
+        excerpt="\n".join(
+            [re.sub(r"^==\d+== ?| at pc .*", "", line.text), *access, *backtrace(frames)]
+        ),
+        advice=_ADVICE.get(
+            tool,
+            "Host code used memory that it does not own or has not set. Check the bounds and lifetime of the object in the first frame.",
+        ),
+    )
+    job.see(line, clue, raised=True)
+
+
+def _stack(
+    header: Line, parse: Callable[[str], Frame | None], preamble: int = MAX_PREAMBLE
+) -> list[Frame]:
+    frames: list[Frame] = []
+    for n, line in enumerate(header.following(MAX_STACK)):
+        if frame := parse(line.whole):
+            frames.append(frame)
+        elif frames or n >= preamble:
+            break
+    return frames
+
+
+def _frame(text: str) -> Frame | None:
+    """`#1 0x55 in SYMBOL FILE:LINE:COLUMN (MODULE+0x1) (BuildId: c2)`, any part of it missing."""
+    found = _FRAME.match(text)
+    if not found:
+        return None
+    rest, module = found[1].partition(" (BuildId:")[0], None
+    if (tail := _MODULE.search(rest)) and "+0x" in tail[1]:
+        rest, module = rest[: tail.start()], tail[1].partition("+0x")[0]
+    symbol, _, last = rest.removesuffix(" <null>").rpartition(" ")
+    if place := _PLACE.fullmatch(last[-500:]):
+        return Frame(symbol, place[1], int(place[2]), module)
+    if symbol and "/" in last:
+        return Frame(symbol, last, None, module)
+    return Frame(f"{symbol} {last}".strip().removeprefix("<null>"), module=module)
+
+
+def _valgrind_frame(text: str) -> Frame | None:
+    found = _VALGRIND_FRAME.match(text)
+    if not found:
+        return None
+    symbol, _, last = found[1].removesuffix(")").rpartition(" (")
+    if last.startswith("in "):
+        return Frame(symbol, module=last[3:])
+    place = _PLACE.fullmatch(last[-500:])
+    return Frame(symbol, place[1], int(place[2])) if place else Frame(found[1])
+
+
+RULES = (report, leak, undefined, valgrind)

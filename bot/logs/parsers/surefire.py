@@ -1,0 +1,121 @@
+"""JUnit under Maven Surefire or Gradle. A test is spelled `Class.method`."""
+
+import re
+
+from bot.logs import failures
+from bot.logs.frames import Frame
+from bot.logs.job import Case, Job, Runner
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.logs.tracebacks import own_java_frame
+
+MAX_TRACE = 200
+MAX_SUMMARY = 5000
+
+_LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *")
+_RESULT = re.compile(r"(\S.*?) +(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
+_GRADLE = re.compile(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
+_SUMMARY = re.compile(
+    r"\[ERROR\] {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
+    r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
+)
+
+
+@rule("T E S T S", "] Running ")
+def banner(job: Job, line: Line) -> bool:
+    if line.text.endswith("T E S T S"):
+        job.launch(line.stream)
+    elif found := re.match(r"\[INFO\] Running (?:\w+\.)+([\w$]+)$", line.text):
+        job.process(line.stream).suite = found[1]
+        job.step.did_work = True
+    return False
+
+
+@rule("<<< FAILURE!", "<<< ERROR!")
+def result(job: Job, line: Line) -> bool:
+    process = job.process(line.stream)
+    text = _LEVEL.sub("", line.text, count=1)
+    if text.startswith("Tests run:"):
+        process.suite = text.rpartition(".")[2] if " in " in text else process.suite
+    elif found := _RESULT.match(text):
+        _fail(job, line, _name(found[1], process.suite))
+    return True
+
+
+def _name(spelled: str, suite: str | None) -> str:
+    """`method`, `method(pkg.Class)` or `pkg.Class.method`, according to the version."""
+    if old := re.fullmatch(r"([^(]+)\((?:\w+\.)+([A-Z][\w$]*)\)", spelled):
+        return f"{old[2]}.{old[1]}"
+    path = re.match(r"[\w.$]*", spelled)
+    assert path is not None  # it matches the empty string
+    names = path[0].split(".")
+    if len(names) == 1 and suite:
+        names.insert(0, suite)
+    return ".".join(names[-2:]) + re.sub(r"^[({][^)}]*[)}]", "", spelled[path.end() :])
+
+
+@rule(" FAILED")
+def gradle(job: Job, line: Line) -> bool:
+    found = " > " in line.text and _GRADLE.match(line.text)
+    if found:
+        _fail(job, line, f"{found[1].rpartition('.')[2]}.{found[2]}")
+    return bool(found)
+
+
+def _fail(job: Job, line: Line, name: str) -> None:
+    process = job.process(line.stream)
+    case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
+    message: list[str] = []
+    where, last, in_trace = None, line, False
+    for each in line.following(MAX_TRACE):
+        if _LEVEL.match(each.text) or (in_trace and not each.text) or "<<< " in each.text:
+            break
+        if each.text.endswith(" FAILED"):
+            break
+        last = each
+        in_trace |= each.text.startswith("at ")
+        where = where or own_java_frame(each.text)
+        if each.text and not in_trace:
+            message.append(each.text)
+    _hold(case, last)
+    if message and case.failure is None:
+        case.failure = failures.exception(message, where or Frame())
+
+
+@rule("[ERROR]   ")
+def summary(job: Job, line: Line) -> bool:
+    found = _SUMMARY.match(line.text)
+    if not found:
+        return False
+    suite, method, number, message = found.groups()
+    process = job.process(line.stream)
+    name = f"{suite}.{method}"
+    if name in process.failed or f"{name}[1]" in process.failed:
+        return True
+    case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
+    where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
+    case.failure = failures.exception([message or "AssertionError"], where)
+    _hold(case, line)
+    return False
+
+
+@rule("[WARNING] Flakes:")
+def flakes(job: Job, line: Line) -> bool:
+    """Tests that passed when Surefire ran them again."""
+    process = job.process(line.stream)
+    for each in line.following(MAX_SUMMARY):
+        if "Tests run:" in each.text:
+            job.skip_to = each.number
+            break
+        if each.text.startswith("[WARNING] "):
+            job.pass_test(process, _name(each.text.removeprefix("[WARNING] "), None))
+    return True
+
+
+def _hold(case: Case, last: Line) -> None:
+    """The lines up to `last` are this test's failure."""
+    process = case.process
+    process.current, process.until, process.message_until = case, last.number, last.number
+
+
+RULES = (banner, result, gradle, summary, flakes)

@@ -1,0 +1,79 @@
+"""Python's unittest. A test is spelled as its heading spells it: `test_x (module.Class)`."""
+
+import re
+
+from bot.logs import failures
+from bot.logs.frames import Frame
+from bot.logs.job import Job, Runner
+from bot.logs.lines import Line
+from bot.logs.scanner import rule
+from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+
+MAX_TRACEBACK = 500
+
+_NAME = r"(\w++ \([\w.]++\))"
+_PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
+_HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
+
+
+@rule(") ...")
+def progress(job: Job, line: Line) -> bool:
+    found = _PROGRESS.match(line.text)
+    if not found:
+        return False
+    name, word = found.groups()
+    process = job.process(line.stream)
+    # A test that printed something has its result on a line of its own. Failures are listed later.
+    if process.current is not None and process.current.runner is Runner.UNITTEST:
+        job.skip_test(process, process.current.name)
+    if word == "ok":
+        job.pass_test(process, name)
+    elif word in ("FAIL", "ERROR"):
+        job.fail_test(process, name, Runner.UNITTEST, line.number)
+    elif word:
+        job.skip_test(process, name)
+    else:
+        job.begin_test(process, name, Runner.UNITTEST)
+    return bool(word)
+
+
+@rule("FAIL: ", "ERROR: ", "FAIL [", "ERROR [")
+def heading(job: Job, line: Line) -> bool:
+    found = _HEADING.match(line.text)
+    if not found:
+        return False
+    process = job.process(line.stream)
+    case = job.fail_test(process, found[1], Runner.UNITTEST, line.number)
+    frames: list[Frame] = []
+    message: list[str] = []
+    last = line
+    for each in line.following(MAX_TRACEBACK):
+        if each.text.startswith("=" * 40) or (message and each.text.startswith("-" * 40)):
+            break
+        last = each
+        if frame := python_frame(each.text):
+            frames.append(frame)
+            message = []
+        elif message or (not each.indented and EXCEPTION_LINE.match(each.text)):
+            message.append(each.text)
+    process.current, process.until = case, last.number
+    if message and case.failure is None:
+        case.line = line.number
+        case.failure = failures.exception(message, innermost(frames))
+    return True
+
+
+@rule(" tests in ", " test in ")
+def totals(job: Job, line: Line) -> bool:
+    if not re.match(r"Ran \d+ tests? in ", line.text):
+        return False
+    process = job.process(line.stream)
+    for name in list(process.open):
+        job.skip_test(process, name)
+    job.step.did_work = True
+    job.step.progress += any(each.text.startswith("OK") for each in line.following(3))
+    job.begin_process(line.stream, process.owner)
+    return True
+
+
+RULES = (progress, heading, totals)

@@ -1,0 +1,95 @@
+"""Reads one job's log, once and in bounded memory, into findings and test results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from bot.logs.findings import conclude
+from bot.logs.job import Job
+from bot.logs.lines import blocks
+from bot.logs.parsers import ERROR_RULES, STRUCTURE_RULES
+from bot.logs.scanner import Literals, Rule, Scanner
+from bot.logs.signatures.custom import CustomSignatures
+from bot.logs.steps import adopt
+from bot.models.findings import Reading
+from bot.models.signatures import CustomSignature
+
+MAX_LOG_BYTES = 8 * 1024**3
+"""Eight times the largest log that Buildkite keeps."""
+
+_BLANK = b" \t\n\0\xef\xbb\xbf"
+
+
+def read_log(
+    chunks: Iterable[bytes],
+    *,
+    signatures: Sequence[CustomSignature] = (),
+    failed: bool | None = None,
+    trailer: Sequence[str] = (),
+) -> Reading:
+    """Read a log whose chunks may be cut anywhere.
+
+    `failed` is what the CI system says of the job; None infers it from the log. `trailer` is
+    the job's annotations or exit status, read as the log's last lines.
+    """
+    reader = Reader(signatures)
+    reader.read(chunks)
+    return reader.finish(failed=failed, trailer=trailer)
+
+
+class Reader:
+    """For sources that are not one stream of text.
+
+    A report in XML calls `job.begin_test`, `read` for that test's output, then `job.pass_test`
+    or `job.fail_test`, and so gets the fingerprints that the same failure has in a log.
+    """
+
+    def __init__(self, signatures: Sequence[CustomSignature] = ()) -> None:
+        self.job = Job()
+        self._signatures = signatures
+        self._custom = CustomSignatures(signatures)
+        self._scanner = Scanner(_rules(self._custom.rule), _literals())
+        self._next_line = 1
+        self._empty = True
+
+    def read(self, chunks: Iterable[bytes]) -> None:
+        for block in blocks(self._within_limit(chunks), self._next_line):
+            hits = [(end, len(STRUCTURE_RULES)) for end in self._custom.hits(block.data)]
+            self._scanner.scan(self.job, block, hits)
+            self._empty = self._empty and not block.data.strip(_BLANK)
+            if block.after is None:
+                self._next_line = block.next_number + (not block.data.endswith(b"\n"))
+
+    def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
+        job = self.job
+        job.end_step(self._next_line - 1)
+        stopped = job.ended or any(step.failed_at for step in job.steps)
+        ends_early = self._empty or (not stopped and (job.began or job.step.running is not None))
+        if trailer:
+            # Read apart, because annotations repeat the log's errors without their context.
+            annotations = Reader(self._signatures)
+            annotations.read(["\n".join(trailer).encode(errors="replace")])
+            annotations.job.end_step(annotations._next_line - 1)
+            if self._empty:
+                job = annotations.job
+            else:
+                adopt(job, annotations.job)
+        return conclude(job, failed=failed, ends_early=ends_early)
+
+    def _within_limit(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        left = MAX_LOG_BYTES
+        for chunk in chunks:
+            yield chunk[:left]
+            left -= len(chunk)
+            if left < 0:
+                self.job.limit(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
+                return
+
+
+def _rules(custom: Rule) -> list[Rule]:
+    """A repository's signatures overrule ours, but cannot hide where a test or step begins."""
+    return [*STRUCTURE_RULES, custom, *ERROR_RULES]
+
+
+@cache
+def _literals() -> Literals:
+    return Literals(_rules(CustomSignatures(()).rule))

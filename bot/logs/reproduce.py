@@ -1,0 +1,81 @@
+"""The shell command that runs a failed test again, as the job ran it."""
+
+import re
+import shlex
+
+from bot.logs.clues import Clue
+from bot.logs.job import Case, Process, Runner
+from bot.models.findings import Kind
+
+UNKNOWN_PROGRAM = '"$TEST_PROGRAM"'
+"""Stands in where the log names the test but not its executable."""
+
+_SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+_CTEST_SPECIAL = re.compile(r"[][.*+?^$()|\\]")
+_CATCH2_SPECIAL = re.compile(r"[][,*\\]")
+
+
+def reproduce(clue: Clue, process: Process, case: Case | None) -> str | None:
+    if clue.kind.is_machine:
+        return None
+    program = process.program or clue.program
+    command = _run_test(case, process, program) if case else program and shlex.quote(program)
+    if not command:
+        return None
+    if clue.tool in _SANITIZER_TOOLS:
+        leaks = " --leak-check full" if clue.kind is Kind.LEAK else ""
+        return f"compute-sanitizer --tool {clue.tool}{leaks} {command}"
+    if clue.tool == "valgrind":
+        return f"valgrind {command}"
+    if clue.kind is Kind.GPU_FATAL and (clue.error or "").lower().startswith("cuda"):
+        return f"compute-sanitizer --tool memcheck {command}"
+    if clue.kind is Kind.CRASH and not clue.function and command.startswith(_programs(program)):
+        return f"gdb -batch -ex run -ex bt --args {command}"
+    return command
+
+
+def _programs(program: str | None) -> str:
+    return shlex.quote(program) if program else UNKNOWN_PROGRAM
+
+
+def _run_test(case: Case, process: Process, program: str | None) -> str | None:
+    name, seed = case.name, process.seed
+    match case.runner:
+        case Runner.GTEST:
+            return _gtest(case, process, program)
+        case Runner.CTEST:
+            return _ctest(name)
+        case Runner.CATCH2:
+            test = shlex.quote(_CATCH2_SPECIAL.sub(r"\\\g<0>", name))
+            return f"{_programs(program)} {test}" + (f" --rng-seed {seed}" if seed else "")
+        case Runner.PYTEST:
+            test = shlex.quote(name) if ".py" in name else f"-k {shlex.quote(_last_name(name))}"
+            return f"python -m pytest {test}" + (f" --randomly-seed={seed}" if seed else "")
+        case Runner.UNITTEST:
+            return f"python -m unittest -k {shlex.quote(_last_name(name))}"
+        case Runner.SUREFIRE:
+            return f"mvn test -Dtest={shlex.quote('#'.join(name.rsplit('.', 1)))}"
+        case Runner.OTHER:
+            return None
+
+
+def _gtest(case: Case, process: Process, program: str | None) -> str:
+    """A seed gives the same order only with the same set of tests, so it keeps the job's filter."""
+    options = {"filter": case.name if process.seed is None else process.test_filter}
+    if process.seed is not None:
+        options |= {"shuffle": "1", "random_seed": str(process.seed)}
+    quoted = {key: shlex.quote(value) for key, value in options.items() if value}
+    if program is None and process.owner is not None:
+        variables = " ".join(f"GTEST_{key.upper()}={value}" for key, value in quoted.items())
+        return f"env {variables} {_ctest(process.owner.name)}"
+    flags = " ".join(f"--gtest_{key}={value}" for key, value in quoted.items())
+    return f"{_programs(program)} {flags.replace('--gtest_shuffle=1', '--gtest_shuffle')}"
+
+
+def _ctest(name: str) -> str:
+    pattern = _CTEST_SPECIAL.sub(r"\\\g<0>", name)
+    return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}$')}"
+
+
+def _last_name(test: str) -> str:
+    return test.partition("[")[0].partition(" (")[0].rpartition(".")[2]

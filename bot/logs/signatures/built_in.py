@@ -1,0 +1,95 @@
+"""Loads the signatures that ship with Warpwatch. docs/signatures.md describes their fields."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.context import is_raised, only_mentions
+from bot.logs.fingerprints import base_name, masked
+from bot.logs.job import Job, Runner
+from bot.logs.lines import Line
+from bot.logs.scanner import Rule
+from bot.logs.symbols import demangled, folded
+from bot.models.findings import Kind, TestOutcome
+from bot.models.patterns import Match, Pattern
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    name: str
+    kind: str
+    title: str
+    literals: list[str]
+    pattern: str
+    samples: list[str]
+    misses: list[str]
+    unless: str | None = None
+    strength: str = "firm"
+    warnings: bool = False
+    advice: str | None = None
+
+    @cached_property
+    def _pattern(self) -> Pattern:
+        """Compiled on first use: most logs meet few signatures, and start-up time counts."""
+        return Pattern(self.pattern)
+
+    @cached_property
+    def _unless(self) -> Pattern | None:
+        return Pattern(self.unless) if self.unless else None
+
+    def match(self, text: str) -> Match | None:
+        data = text.encode()
+        found = self._pattern.search(data)
+        return None if found and self._unless and self._unless.search(data) else found
+
+    def read(self, job: Job, line: Line) -> bool:
+        found = self.match(line.text)
+        final = self.strength == Strength.FINAL
+        if not found or only_mentions(job, line, warnings_count=self.warnings or final):
+            return False
+        clue = self._clue(found, line.text)
+        if test := found.text("test"):
+            outcome = TestOutcome.TIMEOUT if clue.kind is Kind.TIMEOUT else TestOutcome.FAILED
+            process = job.process(line.stream)
+            case = job.fail_test(process, test, Runner.OTHER, line.number, outcome)
+            case.failure = case.failure or clue
+        else:
+            job.see(line, clue, raised=is_raised(line))
+        return True
+
+    def _clue(self, found: Match, text: str) -> Clue:
+        kind = Kind(self.kind)
+        what, file, number, error = map(found.text, ("what", "file", "line", "error"))
+        what = folded(demangled(what)) if what else None
+        details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
+        parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
+        return Clue(
+            kind=kind,
+            title=f"{self.title}: {what}" if what else self.title,
+            # However a test was stopped or ran out of memory, it is the same bug.
+            identity=() if kind in _NO_DETAIL and self.strength != Strength.FINAL else parts,
+            by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
+            one_a_test=kind is Kind.TEST_FAILURE,
+            strength=Strength(self.strength),
+            file=file,
+            line=int(number[:9]) if number else None,
+            error=error,
+            excerpt=text[:600],
+            advice=self.advice,
+        )
+
+
+_NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
+
+
+def load(name: str) -> list[Signature]:
+    tables = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    return [Signature(name=key, **fields) for key, fields in tables.items()]
+
+
+def rules(*names: str) -> list[Rule]:
+    return [Rule(tuple(each.literals), each.read) for name in names for each in load(name)]

@@ -1,0 +1,51 @@
+"""A repository's own signatures. Their patterns are untrusted, so they run only on RE2."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from bot.logs.clues import Clue, Strength
+from bot.logs.job import Job
+from bot.logs.lines import Line, line_end
+from bot.logs.scanner import Rule
+from bot.models.findings import Role
+from bot.models.patterns import Pattern, alternation, compile_untrusted
+from bot.models.signatures import CustomSignature
+
+_STRENGTHS = {
+    Role.CAUSE: Strength.SURE,
+    Role.CONSEQUENCE: Strength.ECHO,
+    Role.NOISE: Strength.NOISE,
+}
+
+
+class CustomSignatures:
+    def __init__(self, signatures: Sequence[CustomSignature]) -> None:
+        self._signatures = [(each, compile_untrusted(each.pattern)) for each in signatures]
+        self.rule = Rule((), self._read)
+
+    @cached_property
+    def _any(self) -> Pattern:
+        return alternation(each.pattern for each, _ in self._signatures)
+
+    def hits(self, data: bytes) -> Iterator[int]:
+        """An offset within each line that a signature might match."""
+        at = 0
+        while self._signatures and at < len(data) and (found := self._any.search(data, at)):
+            yield found.start()
+            at = line_end(data, found.start()) + 1
+
+    def _read(self, job: Job, line: Line) -> bool:
+        text = line.whole.encode()
+        for signature, pattern in self._signatures:
+            if pattern.search(text) and not line.text.startswith("+ "):
+                clue = Clue(
+                    kind=signature.kind,
+                    title=signature.name,
+                    identity=(("custom", signature.name),),
+                    strength=_STRENGTHS[signature.role],
+                    excerpt=line.text,
+                    advice=signature.advice,
+                )
+                job.see(line, clue, raised=signature.role is Role.CAUSE)
+                return True
+        return False

@@ -1,0 +1,103 @@
+"""Reduces a C++ symbol, as any tool spells it, to the names that a person would say."""
+
+import re
+from functools import lru_cache
+
+import pycxxfilt
+
+MAX_MANGLED = 1024
+MAX_SUBSTITUTIONS = 24
+"""Each back-reference in a mangled name can double its expansion."""
+
+_MANGLED = re.compile(r"_Z[A-Z\d][\w$]++")
+_SUBSTITUTION = re.compile(r"S[\dA-Z]{0,2}_")
+_NESTED_NAME = re.compile(r"_Z[ZNKL]*+")
+_LENGTH = re.compile(r"L?(\d{1,3})")
+_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|`anonymous namespace'::")
+_OPERATOR = re.compile(r"\boperator\s?(?:\(\)|\[\]|<<=?|>>=?|<=>|->|[-+*/%^&|!=<>]=?|\s\w+)")
+_BRACKET = re.compile(r"->|[<>()\[\]{}]")
+_CLONE = re.compile(r"\.(?:part|isra|constprop|cold|_omp_fn|lto_priv|llvm|omp_outlined)\b.*")
+_TAG = re.compile(r"(?:CUB|THRUST|_V)_\d\w*|_?_\d+|__cxx11|_INTERNAL\w*|_GLOBAL__N\w*|__nv_\w*")
+_QUALIFIERS = frozenset({"const", "volatile", "mutable", "noexcept", "&", "&&"})
+_QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")
+
+
+def demangled(text: str) -> str:
+    """The text with each mangled name in it made readable."""
+    return _MANGLED.sub(lambda found: _demangle(found[0]), text) if "_Z" in text else text
+
+
+def _demangle(name: str) -> str:
+    if len(name) <= MAX_MANGLED and len(_SUBSTITUTION.findall(name)) <= MAX_SUBSTITUTIONS:
+        try:
+            return pycxxfilt.demangle(name) or name
+        except ValueError:
+            return name
+    return _leading_names(name) or name
+
+
+def _leading_names(name: str) -> str:
+    """The scopes that open a mangled name, which can be read without expanding it."""
+    opening = _NESTED_NAME.match(name)
+    at, names = opening.end() if opening else 0, []
+    while length := _LENGTH.match(name, at):
+        at = length.end() + int(length[1])
+        names.append(name[length.end() : at])
+    return "::".join(names)
+
+
+def readable(symbol: str) -> str:
+    """nvcc puts a prefix before the mangled name of a kernel with internal linkage."""
+    if symbol.startswith("__nv_static") and "__ZN" in symbol:
+        symbol = symbol[symbol.index("__ZN") + 1 :]
+    return _ANONYMOUS.sub("", demangled(symbol))
+
+
+@lru_cache(maxsize=1024)
+def scopes(symbol: str) -> tuple[str, ...]:
+    """`void a::b<int>::c(int) const` gives `a`, `b`, `c`. A lambda is the function around it."""
+    text = _outside_brackets(_OPERATOR.sub("operator", readable(symbol)))
+    words = [word for word in text.replace(" const::", "::").split() if word not in _QUALIFIERS]
+    if not words:
+        return ()
+    names = _CLONE.sub("", words[-1]).lstrip("*&").split("::")
+    kept = [name for name in names if name and not _TAG.fullmatch(name)]
+    while len(kept) > 1 and kept[-1] in ("operator", "lambda", "_FUN"):
+        kept.pop()
+    return tuple(kept)
+
+
+def template_names(symbol: str) -> list[tuple[str, ...]]:
+    """The names among a symbol's template arguments: a library's kernel has its functor there."""
+    arguments = readable(symbol).partition("<")[2]
+    return [tuple(name.split("::")) for name in _QUALIFIED.findall(arguments)]
+
+
+def folded(text: str, limit: int = 24) -> str:
+    """The text with each long list of template arguments replaced by an ellipsis."""
+    pieces, opened, done = [], [], 0
+    for found in _BRACKET.finditer(text):
+        at = found.start()
+        if found[0] == "<" and text[at - 1 : at].isidentifier():
+            opened.append(at)
+        elif found[0] == "<" and opened:
+            opened.append(at)
+        elif found[0] == ">" and opened:
+            start = opened.pop()
+            if not opened and at - start > limit:
+                pieces += [text[done : start + 1], "…"]
+                done = at
+    return "".join([*pieces, text[done:]])
+
+
+def _outside_brackets(text: str) -> str:
+    pieces, depth, start = [], 0, 0
+    for found in _BRACKET.finditer(text):
+        if found[0] in "<([{":
+            if depth == 0:
+                pieces.append(text[start : found.start()])
+            depth += 1
+        elif found[0] != "->" and depth:
+            depth -= 1
+            start = found.end()
+    return "".join([*pieces, "" if depth else text[start:]])
