@@ -1,0 +1,211 @@
+"""Writes a JUnit report as the console output of the runner that made it."""
+
+import re
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from xml.etree.ElementTree import Element
+
+_PYTHON_TEST_MODULE = re.compile(r"(?:^|\.)test_|_test(?:\.|$)")
+_CTEST_SIGNAL = re.compile(r"SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|Subprocess |Child |Bus |SIG")
+
+
+def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
+    """One file may join the reports of several runners."""
+    suite = root
+    runner = _Runner(root)
+    for record in records:
+        if record.tag == "testsuite":
+            suite = record
+        elif record.tag in ("system-out", "system-err"):
+            yield from _lines(record)
+        elif record.tag == "testcase":
+            kind = _runner_of(root, suite, record)
+            if type(runner) is not kind:
+                yield from runner.end()
+                runner = kind(root)
+                yield from runner.begin()
+            yield from runner.case(record)
+    yield from runner.end()
+
+
+class _Runner:
+    def __init__(self, root: Element) -> None:
+        self.root = root
+
+    def begin(self) -> Iterator[str]:
+        yield from ()
+
+    def case(self, case: Element) -> Iterator[str]:
+        yield from ()
+
+    def end(self) -> Iterator[str]:
+        yield from ()
+
+
+class _GoogleTest(_Runner):
+    def begin(self) -> Iterator[str]:
+        if seed := _attribute(self.root, "random_seed"):
+            yield f"Note: Randomizing tests' orders with a seed of {seed} ."
+        yield "[==========] Running tests."
+
+    def case(self, case: Element) -> Iterator[str]:
+        name = f"{_attribute(case, 'classname')}.{_attribute(case, 'name')}"
+        yield f"[ RUN      ] {name}"
+        for failure in _failures(case):
+            where, *message = _lines(failure) or _message(failure) or ["unknown file"]
+            yield from (f"{where}: Failure", *message)
+        skipped = case.get("status") == "notrun" or case.get("result") == "skipped"
+        word = "  FAILED  " if _failures(case) else "  SKIPPED " if skipped else "       OK "
+        yield f"[{word}] {name} (0 ms)"
+
+
+class _CTest(_Runner):
+    def begin(self) -> Iterator[str]:
+        yield "Test project ."
+
+    def case(self, case: Element) -> Iterator[str]:
+        name = _attribute(case, "name")
+        yield f"    Start 1: {name}"
+        yield from (f"1: {line}" for line in _output(case))
+        yield f"Test #1: {name} ...{self._status(case)}    0.00 sec"
+
+    @staticmethod
+    def _status(case: Element) -> str:
+        for failure in _failures(case):
+            why = _attribute(failure, "message")
+            if _CTEST_SIGNAL.match(why):
+                return f"***Exception: {why}"
+            return "***Timeout" if why == "Timeout" else "***Failed"
+        if case.get("status") == "run":
+            return "   Passed"
+        # It files a missing program or fixture under "skipped", though that fails the run.
+        reasons = [_attribute(skipped, "message") for skipped in case.iterfind("skipped")]
+        meant = all(reason.startswith(("SKIP_", "Disabled")) for reason in reasons)
+        return "***Skipped" if meant else "***Not Run"
+
+
+class _Pytest(_Runner):
+    """It prints every result before any traceback, so both wait on disk for the end."""
+
+    def __init__(self, root: Element) -> None:
+        super().__init__(root)
+        self._results, self._tracebacks = _Spool(), _Spool()
+        self._failed: set[str] = set()
+
+    def begin(self) -> Iterator[str]:
+        yield "=== test session starts ==="
+
+    def case(self, case: Element) -> Iterator[str]:
+        node, heading = self._names(case)
+        failures = _failures(case)
+        if not failures:
+            word = "PASSED" if case.find("skipped") is None else "SKIPPED"
+            output = _output(case)
+            self._results.add(*([node, *output] if output else []), f"{word} {node}")
+        else:
+            self._failed.add(node)
+            self._results.add(f"FAILED {node}")
+            self._tracebacks.add(f"___ {heading} ___", *self._traceback(failures[0]))
+            self._tracebacks.add("--- Captured stdout call ---", *_output(case))
+        yield from ()
+
+    def end(self) -> Iterator[str]:
+        # pytest-rerunfailures lists each failed try but the last as if it had passed.
+        yield from (
+            line.replace("PASSED", "SKIPPED", 1) if line[len("PASSED ") :] in self._failed else line
+            for line in self._results.lines()
+        )
+        yield "=== FAILURES ==="
+        yield from self._tracebacks.lines()
+        yield f"=== {len(self._failed)} failed in 0.00s ==="
+
+    @staticmethod
+    def _traceback(failure: Element) -> list[str]:
+        lines = _lines(failure)
+        if any(line.startswith(("E ", "Traceback (")) for line in lines):
+            return lines
+        return [*lines, *(f"E   {line}" for line in _message(failure))]  # as under --tb=no
+
+    @staticmethod
+    def _names(case: Element) -> tuple[str, str]:
+        """`a.test_b.TestC` and `test_d` as `a/test_b.py::TestC::test_d`, and as its heading."""
+        name = _attribute(case, "name")
+        parts = _attribute(case, "classname").split(".")
+        if parts == [""]:  # a module that could not be imported
+            module = name.replace(".", "/") + ".py"
+            return module, f"ERROR collecting {module}"
+        split = len(parts)
+        while split > 1 and parts[split - 1][:1].isupper():
+            split -= 1
+        path, inner = "/".join(parts[:split]) + ".py", [*parts[split:], name]
+        return "::".join([path, *inner]), ".".join(inner)
+
+
+class _Surefire(_Runner):
+    """Also stands for any runner that we do not know. It names only the tests that failed."""
+
+    def begin(self) -> Iterator[str]:
+        yield "[INFO]  T E S T S"
+
+    def case(self, case: Element) -> Iterator[str]:
+        name = ".".join(filter(None, (_attribute(case, "classname"), _attribute(case, "name"))))
+        final = _failures(case)
+        for failure in (*final, *case.iterfind("flakyFailure"), *case.iterfind("flakyError")):
+            yield f"[ERROR] {name} -- Time elapsed: 0 s <<< FAILURE!"
+            yield from (*self._trace(failure), "[INFO]", *_output(case))
+            if not final:
+                yield from ("[WARNING] Flakes:", f"[WARNING] {name}", "[INFO] Tests run: 1")
+            break
+
+    @staticmethod
+    def _trace(failure: Element) -> list[str]:
+        trace = failure.findtext("stackTrace", "").splitlines() or _lines(failure)
+        message = _message(failure)
+        if message and not any(message[0] in line for line in trace):
+            message[0] = f"{_attribute(failure, 'type') or 'AssertionError'}: {message[0]}"
+            return message + trace
+        return trace
+
+
+def _runner_of(root: Element, suite: Element, case: Element) -> type[_Runner]:
+    classname = case.get("classname", "")
+    if classname == case.get("name") and "status" in case.attrib and "result" not in case.attrib:
+        return _CTest
+    if classname and ("result" in case.attrib or root.get("name") == "AllTests"):
+        return _GoogleTest
+    by_name = suite.get("name") == "pytest" or root.get("name") == "pytest tests"
+    return _Pytest if by_name or _PYTHON_TEST_MODULE.search(classname) else _Surefire
+
+
+class _Spool:
+    def __init__(self) -> None:
+        self._file = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+
+    def add(self, *lines: str) -> None:
+        self._file.writelines(f"{line}\n" for line in lines)
+
+    def lines(self) -> Iterator[str]:
+        with self._file as file:
+            file.seek(0)
+            yield from (line.removesuffix("\n") for line in file)
+
+
+def _failures(case: Element) -> list[Element]:
+    return [child for child in case if child.tag in ("failure", "error")]
+
+
+def _output(case: Element) -> list[str]:
+    streams = (child for child in case if child.tag in ("system-out", "system-err"))
+    return [line for stream in streams for line in _lines(stream)]
+
+
+def _message(failure: Element) -> list[str]:
+    return failure.get("message", "").strip().splitlines()
+
+
+def _lines(element: Element) -> list[str]:
+    return (element.text or "").strip().splitlines()
+
+
+def _attribute(element: Element, name: str) -> str:
+    return " ".join(element.get(name, "").strip().splitlines())

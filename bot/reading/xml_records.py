@@ -1,0 +1,114 @@
+"""Streams an XML report as its records, one in memory at a time."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from bot.reading.errors import ReadError
+from bot.reading.streams import as_utf8
+
+MAX_XML_BYTES = 256 << 20
+"""A million tests take about half of it."""
+MAX_RECORD_CHARS = 32 << 20
+"""One test with all of its output, or one sanitizer report."""
+MAX_RECORD_ELEMENTS = 100_000
+"""A frame of a backtrace takes six, and a failed assertion one."""
+MAX_DEPTH = 64
+
+# Runners copy colour codes and NULs from a test's output, though XML forbids them.
+_FORBIDDEN = re.compile(
+    r"(?:\x1b|&#27;|&#x0*1[bB];|#x1B)\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#(?:[0-8]|1[124-9]|2[0-9]|3[01]|x0*[0-8bcefBCEF]|x0*1[0-9a-fA-F]);"
+)
+_LONGEST_FORBIDDEN = 32
+_CONTAINERS = frozenset({"testsuites", "testsuite"})
+
+
+class DamagedError(ReadError):
+    """The XML is malformed or cut short. The records before the damage were good."""
+
+
+def records(chunks: Iterable[bytes]) -> Iterator[Element]:
+    """The root and each suite as they open, with no children; each child of those, whole."""
+    target = _Target()
+    parser = DefusedXMLParser(target=target, forbid_dtd=False)  # entities stay forbidden
+    pending = 0
+    try:
+        for text in _legal_text(chunks):
+            parser.feed(text)
+            pending = 0 if target.ready else pending + len(text)
+            if pending > MAX_RECORD_CHARS:
+                raise ReadError(f"one record of the XML is over {MAX_RECORD_CHARS >> 20} MiB")
+            yield from target.take()
+        parser.close()
+    except DefusedXmlException:
+        raise ReadError("the XML declares entities, which no report needs") from None
+    except ParseError as error:
+        yield from target.take()
+        raise DamagedError(f"the XML is damaged or cut short ({error})") from None
+    yield from target.take()
+
+
+def _legal_text(chunks: Iterable[bytes]) -> Iterator[str]:
+    held, size, started = "", 0, False
+    for text in codecs.iterdecode(as_utf8(chunks), "utf-8-sig", errors="replace"):
+        size += len(text)
+        if size > MAX_XML_BYTES:
+            raise ReadError(f"the XML is larger than {MAX_XML_BYTES >> 20} MiB")
+        text = held + text if started else text.lstrip()  # nothing may precede the declaration
+        started = started or bool(text)
+        reference = text.rfind("&", -_LONGEST_FORBIDDEN)  # it may end in the next chunk
+        text, held = (text, "") if reference < 0 else (text[:reference], text[reference:])
+        yield _FORBIDDEN.sub("", text)
+    yield _FORBIDDEN.sub("", held)
+
+
+class _Target:
+    """Receives the parser's events."""
+
+    def __init__(self) -> None:
+        self.ready: list[Element] = []
+        self._record = TreeBuilder()
+        self._depth = 0
+        self._record_depth = 0
+        self._elements = 0
+
+    def take(self) -> list[Element]:
+        ready, self.ready = self.ready, []
+        return ready
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = _local(tag)
+        self._depth += 1
+        self._elements += 1
+        if self._depth > MAX_DEPTH or self._elements > MAX_RECORD_ELEMENTS:
+            raise ReadError("the XML is nested too deeply, or one record has too many elements")
+        if not self._record_depth and (self._depth == 1 or tag in _CONTAINERS):
+            self._finish(Element(tag, attributes))
+        else:
+            self._record_depth += 1
+            self._record.start(tag, attributes)
+
+    def data(self, text: str) -> None:
+        if self._record_depth:
+            self._record.data(text)
+
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+        if self._record_depth:
+            self._record_depth -= 1
+            element = self._record.end(_local(tag))
+            if not self._record_depth:
+                self._finish(element)
+
+    def _finish(self, element: Element) -> None:
+        self.ready.append(element)
+        self._record, self._elements = TreeBuilder(), 0
+
+
+def _local(tag: str) -> str:
+    return tag.rpartition("}")[2]

@@ -1,0 +1,106 @@
+"""What `analyze` has to say about each source, whatever the format."""
+
+from dataclasses import dataclass, field
+
+from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
+from bot.models.text import Code, Text, counted
+
+CAUSES_IN_FULL = 10
+"""Past this, a line each: nobody reads an eleventh excerpt before fixing the first."""
+LINES_IN_A_LIST = 20
+"""A screenful. JSON has them all."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One log or report."""
+
+    source: str
+    reading: Reading = field(default_factory=Reading)
+    error: str | None = None
+    """Why it could not be read."""
+    url: str | None = None
+
+
+def headline(entry: Entry) -> str:
+    causes = entry.reading.causes
+    if entry.error:
+        return f"could not be read: {entry.error}"
+    if not causes:
+        return "no cause found"
+    rerun = "; only the machine or network failed, so a rerun may help"
+    return counted(len(causes), "cause") + (rerun if entry.reading.retry else "")
+
+
+def total(entries: list[Entry]) -> str:
+    failing = sum(bool(entry.reading.causes) for entry in entries)
+    distinct = {cause.fingerprint for entry in entries for cause in entry.reading.causes}
+    unread = sum(bool(entry.error) for entry in entries)
+    logs = counted(len(entries), "log")
+    found = f"{counted(len(distinct), 'distinct cause')} in {failing:,} of {logs}"
+    return (found if failing else f"No cause found in {logs}") + (
+        f"; {unread:,} could not be read." if unread else "."
+    )
+
+
+def facts(cause: Finding) -> list[tuple[str, Text]]:
+    """The labelled lines under a cause's title. What the log does not show has none."""
+    place = f"{cause.file}:{cause.line}" if cause.file and cause.line else cause.file
+    named = {"Where": place, "Library": cause.library, "Error": cause.error}
+    rows: list[tuple[str, Text]] = [(label, (Code(text),)) for label, text in named.items() if text]
+    if cause.test:
+        rows.append(("Test", (Code(cause.test), _test_remarks(cause))))
+    if cause.suspect:
+        rows.append(("Suspect", (Code(cause.suspect), ", which ran just before")))
+    if cause.victims:
+        rows.append(("Victims", (f"{counted(cause.victims, 'later test')} failed because of it",)))
+    if seen := _sightings(cause):
+        rows.append(("Seen", (seen,)))
+    return [*rows, ("Id", (Code(cause.fingerprint), f" ({cause.kind})"))]
+
+
+def lists(reading: Reading) -> list[tuple[str, list[Text]]]:
+    """All but the leading causes, as headed lists of one line an item."""
+    sections = {
+        "More causes": [_brief(cause) for cause in reading.causes[CAUSES_IN_FULL:]],
+        "Consequences": [_brief(f) for f in reading.findings if f.role is Role.CONSEQUENCE],
+        "Noise": [_brief(f) for f in reading.findings if f.role is Role.NOISE],
+        "Failed tests": [_test(test) for test in reading.tests],
+    }
+    return [(heading, _capped(lines)) for heading, lines in sections.items() if lines]
+
+
+def notes(reading: Reading) -> list[str]:
+    seed = [] if reading.seed is None else [f"The tests were shuffled with seed {reading.seed}."]
+    return [*(seed if reading.causes else []), *reading.notes]
+
+
+def _test_remarks(cause: Finding) -> str:
+    return (
+        (f" and {counted(cause.other_tests, 'other')}" if cause.other_tests else "")
+        + (", which passed on a retry" if cause.passed_on_retry else "")
+        + (", which passed under another shuffle seed" if cause.order_dependent else "")
+    )
+
+
+def _sightings(cause: Finding) -> str:
+    times = counted(cause.count, "time") if cause.count > 1 else ""
+    line = f"at line {cause.log_line} of the log" if cause.log_line else ""
+    return ", first ".join(filter(None, (times, line)))
+
+
+def _brief(finding: Finding) -> Text:
+    times = f" ({counted(finding.count, 'time')})" if finding.count > 1 else ""
+    advice = f". {finding.advice}" if finding.advice and finding.role is Role.NOISE else ""
+    return (finding.title, times, advice)
+
+
+def _test(test: FailedTest) -> Text:
+    remarks = [] if test.outcome is TestOutcome.FAILED else [str(test.outcome)]
+    remarks += ["victim"] if test.victim else []
+    return (Code(test.name), f" ({', '.join(remarks)})" if remarks else "")
+
+
+def _capped(lines: list[Text]) -> list[Text]:
+    left = len(lines) - LINES_IN_A_LIST
+    return lines if left <= 1 else [*lines[:LINES_IN_A_LIST], (f"and {left:,} more",)]

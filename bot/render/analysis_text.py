@@ -1,0 +1,104 @@
+"""`analyze --format text`, for a terminal or a CI log."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from enum import StrEnum
+
+from bot.models.findings import Finding
+from bot.models.text import plain
+from bot.render import analysis
+from bot.render.analysis import Entry
+from bot.render.controls import one_line, printable
+from bot.render.triggers import BREAK
+
+WIDTH = 100
+"""Only prose is wrapped. Excerpts and commands keep their lines, so that they can be copied."""
+
+# A GitHub Actions runner obeys these when a step prints them.
+_WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
+
+
+class _Style(StrEnum):
+    """ANSI codes."""
+
+    PLAIN = ""
+    BOLD = "1"
+    DIM = "2"
+    RED = "1;31"
+    GREEN = "32"
+    YELLOW = "33"
+    CYAN = "36"
+
+
+_Line = tuple[str, _Style]
+_BLANK: _Line = ("", _Style.PLAIN)
+
+
+def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDTH) -> str:
+    shown: dict[str, str] = {}
+    lines: list[_Line] = []
+    for entry in entries:
+        body = list(_body(entry, shown, min(width, WIDTH)))
+        tone = (
+            _Style.YELLOW if entry.error else _Style.BOLD if entry.reading.causes else _Style.GREEN
+        )
+        lines += [_BLANK] if body and lines and lines[-1] != _BLANK else []
+        lines += [(f"{entry.source}: {analysis.headline(entry)}", tone), *body]
+        lines += [_BLANK] if body else []
+    if len(entries) > 1:
+        lines += [_BLANK] if lines[-1] != _BLANK else []
+        lines.append((analysis.total(entries), _Style.BOLD))
+    return "\n".join(_paint(text, style, colour) for text, style in lines).rstrip("\n")
+
+
+def _body(entry: Entry, shown: dict[str, str], width: int) -> Iterator[_Line]:
+    """`shown` holds the source under which each fingerprint was given in full."""
+    for number, cause in enumerate(entry.reading.causes[: analysis.CAUSES_IN_FULL], start=1):
+        yield from (_BLANK, (f"{number}. {cause.title}", _Style.RED))
+        if cause.fingerprint in shown:
+            yield f"   The same as in {shown[cause.fingerprint]}.", _Style.PLAIN
+        else:
+            shown[cause.fingerprint] = entry.source
+            yield from _cause(cause, width)
+    for heading, items in analysis.lists(entry.reading):
+        yield from (_BLANK, (heading, _Style.BOLD))
+        for item in items:
+            yield from _wrapped(plain(item), width, first=" - ")
+    if notes := analysis.notes(entry.reading):
+        yield _BLANK
+        for note in notes:
+            yield from _wrapped(note, width, first="Note: ")
+
+
+def _cause(cause: Finding, width: int) -> Iterator[_Line]:
+    for label, fact in analysis.facts(cause):
+        yield f"   {label:8}{plain(fact)}", _Style.PLAIN
+    if cause.excerpt:
+        yield _BLANK
+        for line in printable(cause.excerpt).splitlines():
+            yield f"   | {line}", _Style.DIM
+    if cause.advice:
+        yield from (_BLANK, *_wrapped(cause.advice, width, first="   "))
+    if cause.reproduce:
+        yield from (_BLANK, ("   To reproduce:", _Style.PLAIN))
+        for line in printable(cause.reproduce).splitlines():
+            yield f"     {line}", _Style.CYAN
+
+
+def _wrapped(prose: str, width: int, *, first: str) -> list[_Line]:
+    lines = textwrap.wrap(
+        one_line(prose),
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [(line, _Style.PLAIN) for line in lines]
+
+
+def _paint(text: str, style: _Style, colour: bool) -> str:
+    """Every line leaves through here, so the only escape codes are ours."""
+    text = _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", one_line(text)).rstrip()
+    return f"\x1b[{style}m{text}\x1b[0m" if colour and style else text
