@@ -111,10 +111,9 @@ class _Pytest(_Runner):
 
     def end(self) -> Iterator[str]:
         # pytest-rerunfailures lists each failed try but the last as if it had passed.
-        yield from (
-            line.replace("PASSED", "SKIPPED", 1) if line[len("PASSED ") :] in self._failed else line
-            for line in self._results.lines()
-        )
+        for line in self._results.lines():
+            word, _, node = line.partition(" ")
+            yield f"SKIPPED {node}" if word == "PASSED" and node in self._failed else line
         yield "=== FAILURES ==="
         yield from self._tracebacks.lines()
         yield f"=== {len(self._failed)} failed in 0.00s ==="
