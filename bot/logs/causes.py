@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from bot.logs.clues import PRECEDENCE, Clue, Strength
 from bot.logs.fingerprints import family
-from bot.logs.job import Case, Job, Process, Sighting, Step
-from bot.logs.steps import best_of, failed_steps, loose_cause, shows_failure
+from bot.logs.job import Job
+from bot.logs.records import Case, Process, Sighting, Step
+from bot.logs.steps import best_of, failed_steps, loose_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
@@ -54,8 +55,11 @@ class Inquiry:
     def __init__(self, job: Job, *, failed: bool | None) -> None:
         self.job = job
         self.steps = [] if failed is False else failed_steps(job, known=bool(failed))
-        self.failed = bool(failed) or (failed is None and shows_failure(job, self.steps))
+        marked = not job.cancelled and any(step.failed_at for step in self.steps)
+        self.failed = marked if failed is None else failed
         self.echoes: list[Sighting] = []
+        self.mended: list[Cause] = []
+        """Failures that a retry mended, where all that is asked is why a whole job failed."""
         self.cases = list(job.cases)
         self._causes: dict[tuple[str, ...], Cause] = {}
         self._counted: dict[Sighting, Cause] = {}
@@ -64,6 +68,8 @@ class Inquiry:
         for case in job.cases:
             self._weigh_test(case)
         self._weigh_the_rest()
+        if failed is None and job.began:
+            self.mended = [cause for cause in self._causes.values() if cause.recovered]
 
     @property
     def causes(self) -> list[Cause]:
@@ -71,12 +77,13 @@ class Inquiry:
             kind = cause.clue.kind
             return cause.recovered, kind.is_machine, PRECEDENCE[kind], cause.line
 
-        return sorted(self._causes.values(), key=importance)
+        mended = set(self.mended)
+        return sorted((c for c in self._causes.values() if c not in mended), key=importance)
 
     def _weigh_test(self, case: Case) -> None:
         proofs = [s for s in case.sightings.values() if s.clue.strength is Strength.PROOF]
         causes = [self._accept(seen, case) for seen in proofs]
-        if case.has_failed_child:
+        if case.explained_within:
             return
         best = best_of(seen for seen in case.sightings.values() if _explains(seen, case))
         if not self._counts(case, best):
@@ -96,7 +103,7 @@ class Inquiry:
     def _counts(self, case: Case, best: Sighting | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
         defect = case.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
-        return case.process.step in self._loose or case.passed_too or defect
+        return case.process.step in self._loose or bool(case.passed_in) or defect
 
     def _explain(self, case: Case, best: Sighting | None) -> Cause:
         fault = case.process.fault
@@ -118,7 +125,9 @@ class Inquiry:
         everywhere = [job.anywhere, *(step.loose for step in job.steps)]
         for seen in (seen for kept in everywhere for seen in kept.values()):
             if seen.clue.strength is Strength.PROOF and seen not in self._counted:
-                self._accept(seen).passing_tests += seen.other_tests
+                cause = self._accept(seen)
+                cause.passing_tests += seen.other_tests
+                self._add_echoes(cause, seen.process.step.loose.values())
         final = best_of(s for s in job.anywhere.values() if s.clue.strength is Strength.FINAL)
         for step, loose in self._loose.items():
             if loose and loose not in self._counted and self._adds_to_the_story(loose, final):
@@ -126,34 +135,46 @@ class Inquiry:
                 self._add_echoes(cause, step.loose.values())
         if final and self.steps:
             hung_by = (Kind.COLLECTIVE, Kind.TIMEOUT, Kind.GPU_FATAL)
-            if final.clue.kind.is_machine or not any(c.clue.kind in hung_by for c in self.causes):
+            if final.clue.kind.is_machine or not self._kinds() & set(hung_by):
                 self._accept(self._blame_running_test(final, self.steps[0]))
-        if self.failed and not self._explained():
-            self._accept_unknown()
+        if self.failed and not self._kinds():
+            self._doubt_retries()
+        if self.failed and not self._kinds():
+            clue = Clue(kind=Kind.UNKNOWN, title="Failure with no cause in the log")
+            self._causes[(clue.key,)] = Cause(clue, 0, count=1)
 
-    def _explained(self) -> bool:
-        return any(not cause.recovered for cause in self._causes.values())
+    def _standing(self) -> list[Cause]:
+        return [cause for cause in self._causes.values() if not cause.recovered]
+
+    def _kinds(self) -> set[Kind]:
+        return {cause.clue.kind for cause in self._standing()}
+
+    def _doubt_retries(self) -> None:
+        """The job failed all the same, so a later run of a test was another configuration."""
+        for case in self.cases:
+            if case.passed_in is not case.process and case.process.owner is None:
+                case.passed_in, case.recovered = None, False
 
     def _adds_to_the_story(self, loose: Sighting, final: Sighting | None) -> bool:
         """Beside other causes, most errors outside a test are their echo or mere chatter."""
         clue, step = loose.clue, loose.process.step
-        standing = [cause for cause in self._causes.values() if not cause.recovered]
-        if not standing and not final and not self.job.cancelled:
-            return True
-        if clue.strength is Strength.ECHO:
+        kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
+        if not kinds and not final and not self.job.cancelled:
+            return leads or not clue.kind.is_machine
+        if clue.strength is Strength.ECHO or not (leads or step.did_work):
             return False
+        latest = loose.progress == step.progress
         if clue.kind is Kind.BUILD:
-            return loose.progress == step.progress and all(
-                cause.line < loose.first for cause in standing
-            )
-        kinds = {cause.clue.kind for cause in standing}
-        if all(kind.is_machine for kind in kinds) and not final and not clue.kind.is_machine:
-            return bool(standing) and loose.progress == step.progress
+            return latest and all(cause.line < loose.first for cause in self._standing())
+        if kinds and all(kind.is_machine for kind in kinds) and not clue.kind.is_machine:
+            return latest and all(cause.line < loose.first for cause in self._standing())
         grave = clue.kind.is_defect or clue.kind is Kind.COLLECTIVE
         return grave and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
     def _blame_running_test(self, seen: Sighting, step: Step) -> Sighting:
         case = seen.case or step.running
+        if case is None and seen.clue.kind is Kind.TEST_FAILURE and not seen.clue.assertion:
+            seen.clue = replace(seen.clue, kind=Kind.CRASH, title=f"Uncaught {seen.clue.title}")
         if case is None or seen.clue.kind.is_machine:
             return seen
         seen.case = case
@@ -162,10 +183,6 @@ class Inquiry:
             case.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
             self.cases.append(case)
         return seen
-
-    def _accept_unknown(self) -> None:
-        clue = Clue(kind=Kind.UNKNOWN, title="Failure with no cause in the log")
-        self._causes[(clue.key,)] = Cause(clue, 0, count=1)
 
     def _accept(self, seen: Sighting, failed: Case | None = None) -> Cause:
         cause = self._counted.get(seen)
@@ -177,6 +194,8 @@ class Inquiry:
             cause.sites |= seen.sites
         if failed is not None and failed not in cause.failed[-1:]:
             cause.failed.append(failed)
+            if cause.clue.kind is Kind.TIMEOUT:
+                failed.outcome = TestOutcome.TIMEOUT
         return cause
 
     def _add_echoes(self, cause: Cause, sightings: Iterable[Sighting]) -> None:
@@ -208,7 +227,7 @@ def _explains(seen: Sighting, case: Case) -> bool:
 def _fills_in(loose: Sighting, case: Case) -> bool:
     """Whether an error outside any test explains a test whose own message is missing or cut."""
     clue, failure = loose.clue, case.failure
-    if clue.kind.is_machine and not loose.raised:
+    if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
         return False
     if failure is None or failure.title.endswith("..."):
         return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
@@ -228,7 +247,7 @@ def _is_victim(case: Case, best: Sighting | None, poison: Cause) -> bool:
 
 def _same_bug(clue: Clue, case: Case | None) -> tuple[str, ...]:
     """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
-    if clue.kind is Kind.GPU_OOM or clue.kind is Kind.COLLECTIVE:
+    if clue.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or clue.kind.is_machine:
         return (clue.kind,)
     apart = clue.kind in _ONE_A_TEST or clue.one_a_test or not clue.identity
     test = family(case.name) if case and clue.by_test and apart else ""

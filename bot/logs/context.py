@@ -13,15 +13,29 @@ _RAISED = re.compile(
 _QUOTED = re.compile(
     r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |//|# |\[command\]|#\d++ \[|Step \d++/"
     r"|(?:raise|return|if|elif|except|with|def|echo|printf|grep|import|case|throw|class) [^:]"
-    r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|f?\"|'|\w++ {1,40}= "
+    r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|\w++ {1,40}= "
+    r"|f?[\"'].*[\"'][,)]*+$"
     r"|(?:XFAIL|XPASS|SKIPPED|SKIP)\b|(?:inflating|creating|extracting|copying|adding):? "
     r"|E\s++(?:AssertionError: )?(?:assert |Regex|Expected regex|\+ )|Failed: DID NOT"
     r"|(?:HEAD is now at|\* \[new) |(?:[A-Z_]++_)?(?:MESSAGE|MESSAGES|BODY|TITLE)[=:]"
 )
 _WARNING = re.compile(
-    r"Warning: |\bWARN(?:ING)?\b|\bwarning(?: #?[\w-]++)?\s?:|^\[?W\d{0,4} |^W: |:\[W\d*+ |\bDEBUG\b"
+    r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
+    r"|^\[?W\d{0,4}:? |:\[W\d*+ "
     r"|NCCL INFO|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
+_COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")
+_PROGRAM = re.compile(r"[\w.-]*+/[\w./+-]++")
+_NOT_A_PROGRAM = re.compile(r"\.(?:sh|py|xml|txt|log|cmake)$|/(?:compute-sanitizer|env|mpi\w+)$")
+
+
+def echoed_program(banner: Line) -> str | None:
+    """The executable in a command that was echoed just before the banner that it printed."""
+    for line in banner.preceding(3):
+        if _COMMAND.match(line.text) and not line.text.startswith(("+ echo", "+ cd", "+ pushd")):
+            paths = (word for word in line.text.split() if _PROGRAM.fullmatch(word))
+            return next((path for path in paths if not _NOT_A_PROGRAM.search(path)), None)
+    return None
 
 
 def is_raised(line: Line) -> bool:

@@ -10,7 +10,7 @@ from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, p
 from bot.models.findings import Kind
 
 _ACCESS = re.compile(r"__(\w+?)__ (?:memory )?(\S+)")
-_DISTANCE = re.compile(r"is ([\d,]+) bytes (after|before) the nearest")
+_DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
 _NEAR_BYTES = 256
 """An access this close to an allocation overran it; a further one has a bad pointer or index."""
 _QUIET = "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
@@ -20,6 +20,20 @@ _QUESTIONS = re.compile(
     r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
     r"|ModuleGetFunction|ModuleGetGlobal|DeviceGetAttribute)"
 )
+_ADVICE = {
+    "barrier": "Every thread that the barrier or its mask names must reach it. Look for an early"
+    " return, or a branch around it.",
+    "unset": "Nothing wrote this memory first. Check that its producer covers every element.",
+    "far": "Check the index, and that the buffer is still allocated when the kernel runs.",
+    "misaligned": "The pointer is not aligned for this type. Check casts to vector types, and"
+    " offsets into a buffer.",
+    "freed": "Order the allocation before this kernel on its stream, and the free after it.",
+    "exception": "The GPU stopped the kernel here. A build with -lineinfo shows the line.",
+    "race": "Two threads use this shared memory with no barrier between. Add __syncthreads(), or"
+    " __syncwarp() within a warp.",
+    "cub": "Both accesses are inside CUB. The usual cause is a kernel that uses one TempStorage"
+    " twice with no __syncthreads() between.",
+}
 _TEST_BODIES = ("TestBody", "C_A_T_C_H", "CATCH2_INTERNAL")
 
 
@@ -30,6 +44,7 @@ def fault(
     kind, tool, title, advice = _meaning(header, " ".join(details))
     access = _ACCESS.search(header)
     where = _blame(device, host)
+    frames = backtrace([*device, *host] if device else _from_first_name(host))
     named = where.function if where.own or device else None
     return _proof(
         Clue(
@@ -38,7 +53,7 @@ def fault(
             identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
             tool=tool,
             advice=advice,
-            excerpt="\n".join([header, *backtrace([*device, *host]), *(f"  {d}" for d in details)]),
+            excerpt="\n".join([header, *frames, *(f"  {detail}" for detail in details)]),
         ),
         device,
         host,
@@ -46,38 +61,24 @@ def fault(
 
 
 def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
+    """The kind, the tool, a title, and advice."""
     if header.startswith("Barrier") or "ivergent" in header:
-        advice = "Every thread that the barrier or its mask names must reach it. Look for an early return or a branch around it."
-        return Kind.BARRIER, "synccheck", "Barrier error", advice
-    if "Uninitialized" in header + details or header.startswith("Unused"):
-        advice = "Nothing wrote this memory first. Check that the producer covers every element."
-        return Kind.UNINITIALIZED, "initcheck", "Read of uninitialized memory", advice
+        return Kind.BARRIER, "synccheck", "Barrier error", _ADVICE["barrier"]
+    if "Uninitialized" in header + details:
+        return Kind.UNINITIALIZED, "initcheck", "Read of uninitialized memory", _ADVICE["unset"]
     verb = next((word for word in ("write", "read", "atomic") if f" {word}" in header), "access")
     text = f"{header} {details}".lower()
     distance = _DISTANCE.search(details)
+    title, advice = f"Out-of-bounds {verb}", _ADVICE["far"]
     if "misaligned" in text:
-        title, advice = (
-            f"Misaligned {verb}",
-            "The pointer is not aligned for this type. Check casts to vector types, and offsets into a buffer.",
-        )
+        title, advice = f"Misaligned {verb}", _ADVICE["misaligned"]
     elif "use-after-free" in text or "use-before-alloc" in text:
-        title, advice = "Use of freed memory", "Order the free after this kernel on its stream."
+        title, advice = "Use of freed memory", _ADVICE["freed"]
     elif not header.startswith("Invalid __"):
-        title, advice = (
-            header.rstrip("."),
-            "The GPU stopped the kernel here. A build with -lineinfo shows the line.",
-        )
-    elif distance and int(distance[1].replace(",", "")[:20] or 0) <= _NEAR_BYTES:
+        title, advice = header.partition(" at ")[0].rstrip("."), _ADVICE["exception"]
+    elif distance and int(distance[1].replace(",", "")) <= _NEAR_BYTES:
         side = "past the end" if distance[2] == "after" else "before the start"
-        title, advice = (
-            f"Out-of-bounds {verb}",
-            f"The {verb} is just {side} of the buffer: check the index bound.",
-        )
-    else:
-        title, advice = (
-            f"Out-of-bounds {verb}",
-            "Check the index, and that the buffer is still allocated when the kernel runs.",
-        )
+        advice = f"The {verb} is just {side} of the buffer: check the index bound."
     return Kind.INVALID_ACCESS, "memcheck", title, advice
 
 
@@ -88,19 +89,13 @@ def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
     # The order of a pair changes from run to run, so the race is known by its write.
     writes = sorted((f for way, f in accesses if way == "Write"), key=lambda f: f.identity)
     lines = dict.fromkeys(f"  {way} at {frame}" for way, frame in accesses)
-    advice = "Two threads use this shared memory with no barrier between. Add __syncthreads(), or __syncwarp() within a warp."
-    if (
-        frames
-        and all(frame.library == "CUB" or not frame.own for frame in frames)
-        and any(frame.library == "CUB" for frame in frames)
-    ):
-        advice = "Both accesses are inside CUB. The usual cause is a kernel that uses one TempStorage twice with no __syncthreads() between."
+    in_cub = not first_own(frames) and any(frame.library == "CUB" for frame in frames)
     name = where.function if where.own else where.library or where.function
     clue = Clue(
         kind=Kind.RACE,
         title=f"Shared-memory race in {name}" if name else "Shared-memory race",
         tool="racecheck",
-        advice=advice,
+        advice=_ADVICE["cub" if in_cub else "race"],
         excerpt="\n".join(["Race reported between", *lines]),
     )
     identity, by_test = _identity([*writes, *frames], host)
@@ -181,16 +176,10 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
             program=program_of(host),
             advice=f"It arises inside {library}, whichever test calls it first. {_QUIET}",
         )
-    if error.kind is Kind.GPU_OOM:
-        clue = replace(clue, kind=Kind.GPU_OOM, title="Out of GPU memory")
-    # A program can handle what a call returns, but a launch that fails has silently done nothing.
-    strength = Strength.PROOF if "Launch" in call else Strength.FIRM
-    advice = (
-        error.advice
-        or f"Check this call's arguments. If the error is expected: {_QUIET[0].lower()}{_QUIET[1:]}"
-    )
-    clue = replace(clue, identity=identity, advice=None if error.kind is Kind.GPU_OOM else advice)
-    return replace(_proof(clue, (), host), strength=strength)
+    clue = _proof(replace(clue, identity=identity), (), host)
+    if error.kind is Kind.GPU_OOM:  # programs often recover from it
+        return replace(clue, kind=Kind.GPU_OOM, title="Out of GPU memory", strength=Strength.FIRM)
+    return replace(clue, advice=error.advice or "Check this call's arguments and its result.")
 
 
 def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from bot.logs.causes import Cause, Inquiry
 from bot.logs.clues import Strength
 from bot.logs.fingerprints import fingerprint, parts_of
-from bot.logs.job import Case, Job, Sighting
+from bot.logs.job import Job
+from bot.logs.records import Case, Sighting
 from bot.logs.reproduce import reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
@@ -25,10 +26,10 @@ EXCERPT_WIDTH = 240
 
 _WORKSPACE = re.compile(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
 _ADVICE = {
-    Kind.CRASH: "The process died. A debugger's backtrace or an AddressSanitizer build shows where.",
+    Kind.CRASH: "A debugger's backtrace or an AddressSanitizer build shows where it died.",
     Kind.TIMEOUT: "Compare with its usual time: a hang points to a deadlock, a near miss to a slow"
     " machine or a limit that is too tight.",
-    Kind.TEST_FAILURE: "Run the test alone, and check whether the code or its expectation is wrong.",
+    Kind.TEST_FAILURE: "Run the test alone, and check both the code and the expectation.",
     Kind.BUILD: "Fix the first error: later ones often follow from it.",
     Kind.DEPENDENCY: "Check that the job installs it, in a version that fits the other pins.",
     Kind.CHECK: "Run the same check locally and commit its fixes.",
@@ -50,6 +51,7 @@ def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
     for finding in (
         *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
         *_others(inquiry.echoes, Role.CONSEQUENCE),
+        *(_finding(cause, Role.NOISE) for cause in inquiry.mended[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
     ):
         findings.setdefault(finding.fingerprint, finding)
@@ -75,7 +77,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
     test = case.name if case else None
     parts = parts_of(clue, test)
     if role is not Role.CAUSE:
-        parts = (*parts_of(clue, None), ("role", role.value))
+        parts = (*parts_of(clue, test if cause.failed else None), ("role", role.value))
     leads = role is Role.CAUSE
     command = reproduce(clue, cause.process, case) if cause.process and leads else None
     others = {each.name for each in cause.failed} - {test}
@@ -103,7 +105,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         suspect=_optional(case.previous, MAX_NAME) if case and asynchronous else None,
         victims=len({each.name for each in cause.victims}),
         other_tests=len(others) + cause.passing_tests,
-        passed_on_retry=bool(cause.failed) and all(each.passed_too for each in cause.failed),
+        passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
         order_dependent=any(each.passed_in_other_order for each in cause.failed),
     )
 
@@ -126,7 +128,7 @@ def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ..
         FailedTest(
             name,
             TestOutcome.FLAKY
-            if all(case.passed_too for case in runs)
+            if all(case.passed_in for case in runs)
             else runs[-1].outcome or TestOutcome.FAILED,
             victim=all(case in victims for case in runs),
         )
@@ -135,6 +137,11 @@ def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ..
 
 
 def _names(names: Iterable[str]) -> frozenset[str]:
+    """Hardly any name holds a secret, and one search through them all is the quickest proof."""
+    names = frozenset(names)
+    joined = "\n".join(names)
+    if max(map(len, names), default=0) <= MAX_NAME and safe(joined, len(joined)) == joined:
+        return names
     return frozenset(safe(name, MAX_NAME) for name in names)
 
 

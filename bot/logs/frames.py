@@ -29,7 +29,7 @@ _OUTSIDE_NAME = re.compile(
 _OUTSIDE_PATH = re.compile(
     r"^/usr/(?:include|lib|local/(?:cuda|include|lib))|^/opt/(?:rocm|nvidia)|^<"
     r"|/(?:_deps|third[_-]?party|3rdparty|extern(?:al)?|vendor|(?:site|dist)-packages)/"
-    r"|/include/(?:c\+\+|cccl|cub|thrust|cuda|crt)/|/lib/python\d|/Lib/|/aten/src/"
+    r"|/include/(?:c\+\+|cccl|cub|thrust|cuda|crt)/|/lib/python\d|/Lib/|/aten/src/|/torchinductor_"
     r"|libsanitizer|compiler-rt|sysdeps/|/nptl/|/csu/|libgomp|vg_replace_|\.stub\.c$"
 )
 _OUTSIDE_HEADER = re.compile(
@@ -51,9 +51,7 @@ _LIBRARY_MODULE = re.compile(
 _COMMON = frozenset(
     {"kernel", "Kernel", "run", "Run", "apply", "invoke", "Invoke", "execute", "call", "TestBody"}
 )
-_BUILT_IN = frozenset(
-    "void bool char short int long unsigned signed float double const true false half".split()
-)
+_BUILT_IN = re.compile(r"void|bool|char|short|int|long|(?:un)?signed|float|double|const|true|false")
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ def identity_of(frame: Frame) -> Parts:
     if not frame.own:
         for names in template_names(frame.symbol):
             functor = Frame("::".join(names))
-            if functor.own and len(names[-1]) > 2 and names[0] not in _BUILT_IN:
+            if functor.own and len(names[-1]) > 2 and not _BUILT_IN.fullmatch(names[0]):
                 parts.append(("functor", functor.identity))
                 break
     return tuple(parts)

@@ -31,7 +31,7 @@ ERRORS = (
     GpuError("Assert", 710, _FATAL, "device-side assert triggered"),
     GpuError("HardwareStackError", 714, _FATAL, "hardware stack error",
              advice="A kernel overflowed or corrupted its call stack. Look for deep recursion."),
-    GpuError("IllegalInstruction", 715, _FATAL, "an illegal instruction was encountered"),
+    GpuError("IllegalInstruction", 715, _FATAL, "illegal instruction was encountered"),
     GpuError("MisalignedAddress", 716, _FATAL, "misaligned address"),
     GpuError("InvalidAddressSpace", 717, _FATAL, "not supported on global/shared address space"),
     GpuError("InvalidPc", 718, _FATAL, "invalid program counter"),
@@ -62,9 +62,11 @@ ERRORS = (
     GpuError("InvalidDeviceFunction", 98, _ERROR, "invalid device function", advice=_ARCH),
     GpuError("InvalidDevice", 101, _ERROR, "invalid device ordinal",
              advice="The code asks for a GPU that this machine does not have."),
-    GpuError("InvalidKernelImage", 200, _ERROR, "device kernel image is invalid", "InvalidImage", _ARCH),
+    GpuError("InvalidKernelImage", 200, _ERROR, "device kernel image is invalid",
+             "InvalidImage", _ARCH),
     GpuError("DeviceUninitialized", 201, _ERROR, "invalid device context", "InvalidContext"),
-    GpuError("NoKernelImageForDevice", 209, _ERROR, "no kernel image is available", "NoBinaryForGpu", _ARCH),
+    GpuError("NoKernelImageForDevice", 209, _ERROR, "no kernel image is available",
+             "NoBinaryForGpu", _ARCH),
     GpuError("InvalidPtx", 218, _ERROR, "a PTX JIT compilation failed"),
     GpuError("UnsupportedPtxVersion", 222, _ERROR, "PTX was compiled with an unsupported toolchain",
              advice="The toolkit is newer than the driver. Build machine code for this GPU."),
@@ -84,7 +86,8 @@ ERRORS = (
     GpuError("NotReady", 600, None, "device not ready"),
     GpuError("PeerAccessAlreadyEnabled", 704, None, "peer access is already enabled"),
     GpuError("PeerAccessNotEnabled", 705, None, "peer access has not been enabled"),
-    GpuError("SetOnActiveProcess", 708, None, "cannot set while device is active", "PrimaryContextActive"),
+    GpuError("SetOnActiveProcess", 708, None, "cannot set while device is active",
+             "PrimaryContextActive"),
     GpuError("HostMemoryAlreadyRegistered", 712, None, "memory range is already mapped"),
     GpuError("HostMemoryNotRegistered", 713, None, "does not correspond to a registered memory"),
 )
@@ -103,6 +106,8 @@ _PREFIX = re.compile(r"^(?:cuda|hip)error")
 _BY_NAME = {
     name.lower(): error for error in ERRORS for name in (error.name, *error.aliases.split())
 }
+_BY_MESSAGE = [(error.message.lower(), error) for error in ERRORS]
+_CUT = re.compile(r"(?:cuda|hip)(?: error:)? (?:an )?([a-z -]{8,60})\.\.\.$")
 BY_NUMBER = {error.number: error for error in ERRORS}
 BY_NUMBER |= {59: BY_NUMBER[710], 74: BY_NUMBER[716], 77: BY_NUMBER[700]}  # before CUDA 10.1
 
@@ -115,4 +120,11 @@ def by_name(spelled: str) -> GpuError:
 
 def by_message(text: str) -> GpuError | None:
     lowered = text.lower()
-    return next((error for error in ERRORS if error.message.lower() in lowered), None)
+    return next((error for message, error in _BY_MESSAGE if message in lowered), None)
+
+
+def by_cut_message(text: str) -> GpuError | None:
+    """Summaries cut a message short: `CUDA error: an illegal memory ac...`."""
+    cut = _CUT.search(text.lower()) if text.endswith("...") else None
+    fits = [error for message, error in _BY_MESSAGE if cut and message.startswith(cut[1])]
+    return fits[0] if len(fits) == 1 else None

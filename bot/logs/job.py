@@ -1,11 +1,11 @@
 """What the parsers have learnt so far: a job's steps, processes, tests and clues."""
 
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from dataclasses import replace
 
 from bot.logs.clues import Clue, Strength
 from bot.logs.lines import Line
-from bot.models.findings import Kind, Site, TestOutcome
+from bot.logs.records import Case, Process, Runner, Sighting, Sightings, Step
+from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
 """Failed tests kept. Past this many, another adds nothing that a person would read."""
@@ -19,123 +19,6 @@ MAX_OPEN = 256
 """Tests or processes running at once: more than any machine's workers."""
 MAX_STEPS = 2000
 MAX_SITES = 50
-
-
-class Runner(StrEnum):
-    GTEST = "gtest"
-    CTEST = "ctest"
-    CATCH2 = "catch2"
-    PYTEST = "pytest"
-    UNITTEST = "unittest"
-    SUREFIRE = "surefire"
-    OTHER = "other"
-
-
-@dataclass(eq=False, slots=True)
-class Sighting:
-    """A clue, and where the log shows it."""
-
-    clue: Clue
-    process: "Process"
-    first: int
-    last: int
-    raised: bool = False
-    """It is the error that a test or program died of, and not just something it printed."""
-    count: int = 1
-    case: "Case | None" = None
-    progress: int = 0
-    """The step's progress when it was last seen."""
-    sites: set[Site] = field(default_factory=set)
-    other_tests: int = 0
-
-
-Sightings = dict[str, Sighting]
-
-
-@dataclass(eq=False, slots=True)
-class Case:
-    """One execution of one test."""
-
-    name: str
-    runner: Runner
-    process: "Process"
-    previous: str | None = None
-    line: int = 0
-    outcome: TestOutcome | None = None
-    failure: Clue | None = None
-    """What its runner says went wrong."""
-    sightings: Sightings = field(default_factory=dict)
-    worker: str = ""
-    """Which of its runner's worker processes ran it."""
-    has_failed_child: bool = False
-    passed_too: bool = False
-    recovered: bool = False
-    """A retry passed, so this failure did not fail the job."""
-    passed_in_other_order: bool = False
-
-
-@dataclass(eq=False, slots=True)
-class Report:
-    """The end of a run, where a runner heads each failure with a shorter name for its test."""
-
-    failing: bool = True
-    """This part of it is about tests that failed."""
-    headed: dict[str, list[Case]] = field(default_factory=dict)
-    """Failed tests, by the heading that they will get."""
-    unnamed: dict[str, list[Case]] = field(default_factory=dict)
-    """Failures whose full name is still to come, by their heading."""
-
-
-@dataclass(eq=False, slots=True)
-class Process:
-    """One run of a program."""
-
-    step: "Step"
-    owner: Case | None = None
-    """The CTest test that it is."""
-    origin: "Process | None" = None
-    """The first iteration, where a program repeats its tests."""
-    used: bool = False
-    current: Case | None = None
-    until: int = 0
-    """The last line that belongs to `current`; 0 for no limit."""
-    message_until: int = 0
-    """The last line of the failure message being printed."""
-    source_until: int = 0
-    """The last line of a traceback that quotes source code."""
-    open: dict[str, Case] = field(default_factory=dict)
-    failed: dict[str, Case] = field(default_factory=dict)
-    previous: str | None = None
-    parallel: bool = False
-    fault: Sighting | None = None
-    """The first exact report of something that poisons the process."""
-    last_report: Sighting | None = None
-    seed: int | None = None
-    test_filter: str | None = None
-    suite: str | None = None
-    report: Report | None = None
-    tool: str | None = None
-    tool_named: bool = False
-    """The log shows the sanitizer's command line, so `tool` is not just its default."""
-    program: str | None = None
-
-
-@dataclass(eq=False, slots=True)
-class Step:
-    name: str | None = None
-    script: bool = False
-    cleanup: bool = False
-    first: int = 1
-    last: int = 0
-    failed_at: int = 0
-    exit_code: int | None = None
-    did_work: bool = False
-    progress: int = 0
-    """Counts signs that the step carried on: a test passed, a build or a download ended."""
-    running: Case | None = None
-    """The test that never ended."""
-    loose: Sightings = field(default_factory=dict)
-    """Clues outside any test."""
 
 
 class Job:
@@ -217,7 +100,7 @@ class Job:
         process.used = self.step.did_work = True
         self.step.progress += 1
         if case is not None and case.sightings:
-            self.excuse(case)
+            self._excuse(case)
 
     def pass_test(self, process: Process, name: str) -> None:
         self.skip_test(process, name)
@@ -240,12 +123,12 @@ class Job:
         process.current = None
         if case is None and name in process.failed:
             return process.failed[name]
-        case = case or Case(name, runner, process, process.previous)
+        case = case or Case(name, runner, process)
         case.outcome, case.line = outcome, case.line or line
         process.previous = name
         process.used = self.step.did_work = True
         if process.owner is not None and runner is not Runner.CTEST:
-            process.owner.has_failed_child = True
+            process.owner.explained_within = True
         if len(self.cases) >= MAX_FAILED:
             self.limit(f"Only the first {MAX_FAILED:,} failed tests were kept.")
             return case
@@ -264,10 +147,10 @@ class Job:
 
     def see(self, line: Line, clue: Clue, *, raised: bool = False) -> Sighting:
         """File a clue under the test that is running, else under the step."""
-        process = self.process(line.stream)
-        if clue.strength is Strength.NOISE and (known := self.anywhere.get(clue.key)):
+        if (known := self.anywhere.get(clue.key)) and clue.strength is Strength.NOISE:
             known.count += 1
             return known
+        process = self.process(line.stream)
         number = line.number
         if process.until and number > process.until:
             process.current, process.until = None, 0
@@ -275,6 +158,9 @@ class Job:
         raised = raised or number <= process.message_until
         seen = Sighting(clue, process, number, number, raised, 1, case, self.step.progress)
         seen.sites.update(clue.sites)
+        process.poisoned |= clue.kind is Kind.GPU_FATAL
+        if clue.strength is Strength.FINAL:
+            self.step.failed_at = self.step.failed_at or number
         if clue.strength in (Strength.NOISE, Strength.FINAL):
             return self._keep(self.anywhere, seen)
         seen = self._keep(case.sightings if case else self.step.loose, seen)
@@ -282,16 +168,19 @@ class Job:
             process.fault = seen
         return seen
 
-    def excuse(self, case: Case) -> None:
+    def _excuse(self, case: Case) -> None:
         """Its test passed, so its errors were expected; so was a fault in a death test."""
         death_test = "DeathTest" in case.name
         if death_test and case.process.fault and case.process.fault.case is case:
             case.process.fault = None
+        case.process.poisoned = False
         for seen in case.sightings.values():
             proved = seen.clue.strength is Strength.PROOF and not death_test
+            if proved and case.process.owner is not None:
+                case.process.owner.explained_within = True
             if proved or seen.clue.tool or seen.clue.poisons:
                 if not proved:
-                    seen.clue = as_noise(seen.clue)
+                    seen.clue = _as_noise(seen.clue)
                 self._keep(self.anywhere, seen)
         self._sightings -= len(case.sightings)
         case.sightings = {}
@@ -362,7 +251,7 @@ _DEADLY = frozenset(
 )
 
 
-def as_noise(clue: Clue) -> Clue:
+def _as_noise(clue: Clue) -> Clue:
     return replace(
         clue,
         strength=Strength.NOISE,
@@ -377,8 +266,10 @@ def _compare(failed: Case, passed_in: Process, *, later: bool) -> None:
     owners = [each.owner and each.owner.name for each in (process, passed_in)]
     if not repeated and (process.tool != passed_in.tool or owners[0] != owners[1]):
         return
+    if process is passed_in and failed.runner is Runner.GTEST:
+        return  # on another MPI rank
     if process.seed != passed_in.seed:
         failed.passed_in_other_order = True
     elif repeated or later:
-        failed.passed_too = True
+        failed.passed_in = passed_in
         failed.recovered = later and passed_in.origin is None

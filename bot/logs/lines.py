@@ -13,7 +13,8 @@ MAX_WHOLE = 32 * 1024
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
 _COLOUR_RESIDUE = re.compile(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
 _PREFIXES = re.compile(
-    r"""(?:
+    r"""(?:\d{4}-[\d:.T-]{14,26}+Z\ )?+                 # GitHub Actions: the commonest, so first
+    (?:(?!\[\ |=)(?:
       [\ufeff\0]
     | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?:?(?:\ |$)
     | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\ |$)            # Jenkins
@@ -22,12 +23,13 @@ _PREFIXES = re.compile(
     | \ {0,4}(?P<stream>\d{1,5}):(?:\ |$)               # CTest, srun
     | (?:\#\d+\ )?\d+\.\d{1,3}\ (?!passed)              # BuildKit
     | \ ?│(?:\ |$)                                      # rattler-build
+    | [a-z][\w.-]{0,60}[-_]\d\ ++\|(?:\ |$)              # docker compose
     | \[(?:rank|default)\d+\]:\ ?                       # torchrun
     | \[\d+,\d+\]<std(?:out|err)>:\ ?                   # mpirun
     | \([\w\ =-]{0,60}pid=\d+[^)]{0,60}\)(?:\ |$)       # Ray
     | ERROR\ \d\d-\d\d\ [\d:.]+\ \[[\w./]+:\d+\](?:\ |$)
     | ^[^\t\d=\[][^\t]{0,200}+\t[^\t]{1,200}+\t\ufeff?(?=\d{4}-)  # gh run view --log
-    )*""",
+    ))*""",
     re.VERBOSE,
 )
 
@@ -109,7 +111,8 @@ class Line:
             if start == 0:
                 if block.before is None:
                     return
-                block, start = block.before, len(block.before.data)
+                block = block.before
+                start = len(block.data)
             end = max(start - 1, 0)
             start = block.data.rfind(b"\n", 0, end) + 1
             line = Line(block, start, end)
@@ -138,22 +141,22 @@ def blocks(chunks: Iterable[bytes], first: int = 1) -> Iterator[Block]:
 
 
 def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    pending: list[bytes] = []
+    """Up to the last newline in each `BLOCK_BYTES`, or all of them if there is none."""
+    held: list[bytes] = []
     size = 0
     for chunk in chunks:
-        pending.append(chunk)
-        size += len(chunk)
-        if size < BLOCK_BYTES:
-            continue
-        data, start = b"".join(pending), 0
-        while len(data) - start >= BLOCK_BYTES:
-            end = data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or start + BLOCK_BYTES
-            yield data[start:end]
-            start = end
-        rest = data[start:]
-        pending, size = [rest], len(rest)
+        view, start = memoryview(chunk), 0
+        while size + len(chunk) - start >= BLOCK_BYTES:
+            limit = start + BLOCK_BYTES - size
+            end = chunk.rfind(b"\n", start, limit) + 1
+            data = b"".join([*held, view[start : end or limit]])
+            cut = data.rfind(b"\n") + 1 or len(data)
+            yield data[:cut]
+            held, size, start = [data[cut:]], len(data) - cut, end or limit
+        held.append(chunk[start:])
+        size += len(chunk) - start
     if size:
-        yield b"".join(pending)
+        yield b"".join(held)
 
 
 def _plain(data: bytes) -> bytes:

@@ -62,8 +62,9 @@ class Reader:
     def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
         job = self.job
         job.end_step(self._next_line - 1)
+        cut = (job.began and failed is not False) or job.step.running is not None
         stopped = job.ended or any(step.failed_at for step in job.steps)
-        ends_early = self._empty or (not stopped and (job.began or job.step.running is not None))
+        ends_early = self._empty or (not stopped and cut)
         if trailer:
             # Read apart, because annotations repeat the log's errors without their context.
             annotations = Reader(self._signatures)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from bot.logs.clues import Clue
-from bot.logs.job import Case, Process, Runner
+from bot.logs.records import Case, Process, Runner
 from bot.models.findings import Kind
 
 UNKNOWN_PROGRAM = '"$TEST_PROGRAM"'

@@ -1,6 +1,6 @@
 """Finds the few lines worth reading, by their literals, and hands each to its rules."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import hyperscan
@@ -19,25 +19,20 @@ class Rule:
     literals: tuple[str, ...]
     """The handler sees only lines that hold one of these."""
     handler: Handler
-    any_case: bool = False
 
 
-def rule(*literals: str, any_case: bool = False) -> Callable[[Handler], Rule]:
-    return lambda handler: Rule(literals, handler, any_case)
+def rule(*literals: str) -> Callable[[Handler], Rule]:
+    return lambda handler: Rule(literals, handler)
 
 
 class Literals:
-    """The rules' literals, compiled once and shared between scans."""
+    """The rules' literals, compiled once. Ignoring case would take six times as long."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        entries = [(text, n, each) for n, each in enumerate(rules) for text in each.literals]
+        entries = [(text.encode(), n) for n, each in enumerate(rules) for text in each.literals]
+        texts, indexes = zip(*entries, strict=True)
         self.database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
-        self.database.compile(
-            expressions=[text.encode() for text, _, _ in entries],
-            ids=[n for _, n, _ in entries],
-            flags=[hyperscan.HS_FLAG_CASELESS * each.any_case for _, _, each in entries],
-            literal=True,
-        )
+        self.database.compile(expressions=texts, ids=indexes, flags=0, literal=True)
 
 
 class Scanner:
@@ -56,24 +51,20 @@ class Scanner:
             scratch=self._scratch,
         )
         hits.sort()
-        for line, indexes in _by_line(block, hits):
+        data, handlers = block.data, self._handlers
+        at, count = 0, len(hits)
+        while at < count:
+            offset, index = hits[at]
+            end = line_end(data, offset)
+            indexes = [index]
+            at += 1
+            while at < count and hits[at][0] <= end:
+                indexes.append(hits[at][1])
+                at += 1
+            line = Line(block, data.rfind(b"\n", 0, offset) + 1, end, offset)
             if job.skip_to and line.number < job.skip_to:
                 continue
             job.skip_to = 0
-            for index in sorted(indexes):
-                if self._handlers[index](job, line):
+            for index in sorted(set(indexes)) if len(indexes) > 1 else indexes:
+                if handlers[index](job, line):
                     break
-
-
-def _by_line(block: Block, hits: Sequence[Hit]) -> Iterator[tuple[Line, set[int]]]:
-    data = block.data
-    line, indexes, end = None, set[int](), -1
-    for offset, index in hits:
-        if offset > end:
-            if line is not None:
-                yield line, indexes
-            end = line_end(data, offset)
-            line, indexes = Line(block, data.rfind(b"\n", 0, offset) + 1, end, offset), set()
-        indexes.add(index)
-    if line is not None:
-        yield line, indexes

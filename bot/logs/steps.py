@@ -1,9 +1,12 @@
 """Which step failed the job, and which of the errors outside its tests is the reason."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
-from bot.logs.clues import PRECEDENCE, Strength
-from bot.logs.job import Job, Sighting, Step
+from bot.logs.clues import PRECEDENCE, Clue, Strength
+from bot.logs.job import Job
+from bot.logs.records import Process, Sighting, Step
 from bot.models.findings import Kind
 
 NEAR_THE_END = 400
@@ -14,35 +17,39 @@ ONE_MESSAGE = 25
 """Lines. Errors this close are one tool's account of one event."""
 
 _STRENGTHS = {strength: rank for rank, strength in enumerate(Strength)}
+_CHECKER = re.compile(
+    r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
+    r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-](?:style|format))\b"
+)
 
 
 def failed_steps(job: Job, *, known: bool) -> list[Step]:
     """The steps whose errors count, the one that failed the job first. None for a green job."""
+    if job.succeeded and not known:
+        return []
     failing = [step for step in job.steps if step.failed_at]
     main = [step for step in failing if not step.cleanup] or failing
     # After a real failure only clean-up runs, so an error before more work was allowed to fail.
     last_work = max((step.first for step in job.steps if step.did_work), default=0)
     real = [step for step in main if step.did_work or step.first > last_work]
-    if job.succeeded and not known:
-        return []
     if real:
         lead = max(real, key=lambda step: (step.did_work, step.exit_code is not None, _size(step)))
-        if lead.exit_code is None and not lead.did_work and _only_misses_files(lead):
-            return [lead, *[s for s in job.steps if s.first < lead.first and s.did_work][-1:]]
-        return [lead, *(step for step in real if step is not lead and step.did_work)]
-    final = any(seen.clue.strength is Strength.FINAL for seen in job.anywhere.values())
-    if job.began and job.ended and not (known or final or job.cancelled):
-        return []
-    if known and main and not final:
+        makers = [step for step in job.steps if step.script and step.first < lead.first]
+        if _only_misses_files(lead):
+            return [*makers[-1:], lead]
+        return [lead, *(step for step in real if step is not lead)]
+    if main and (known or loose_cause(main[-1], failed=False)):
         return main[-1:]
+    if job.began and job.ended and not known:
+        return []
     steps = [step for step in job.steps if not step.cleanup]
     return steps[-1:] if job.began else steps[::-1]
 
 
 def adopt(job: Job, annotations: Job) -> None:
     """Take from a job's annotations only what its log could not have said."""
-    job.cancelled |= annotations.cancelled
     step = (failed_steps(job, known=True) or job.steps)[0]
+    job.cancelled |= annotations.cancelled and step.exit_code is None
     bare = not step.loose and not job.cases
     for seen in (*annotations.anywhere.values(), *annotations.step.loose.values()):
         strength = seen.clue.strength
@@ -56,84 +63,93 @@ def adopt(job: Job, annotations: Job) -> None:
         step.failed_at = step.failed_at or step.last
 
 
-def shows_failure(job: Job, steps: list[Step]) -> bool:
-    return not job.cancelled and any(step.failed_at for step in steps)
-
-
 def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
     """The one that best explains the others; of equals, the most exact, then the first."""
 
     def rank(seen: Sighting) -> tuple[int, int, bool, bool, int]:
         clue = seen.clue
-        strength = _STRENGTHS[clue.strength]
-        return strength, PRECEDENCE[clue.kind], not clue.tool, not _placed(seen), seen.first
+        placed = clue.kind is not Kind.CRASH or clue.function is not None
+        return (
+            _STRENGTHS[clue.strength],
+            PRECEDENCE[clue.kind],
+            not clue.tool,
+            not placed,
+            seen.first,
+        )
 
-    return min(sightings, key=rank, default=None)
+    options = list(sightings)
+    kinds = {seen.clue.kind for seen in options}
+    # No machine's fault trips an assert, and only a GPU's own can look like a bad access.
+    if Kind.DEVICE_ASSERT in kinds:
+        options = [seen for seen in options if not seen.clue.kind.is_machine]
+    elif Kind.GPU_FATAL in kinds:
+        options = [seen for seen in options if seen.clue.kind is not Kind.INFRASTRUCTURE]
+    return min(options, key=rank, default=None)
 
 
 def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
     end = step.failed_at or step.last
-    clues = [
-        seen
-        for seen in step.loose.values()
-        if seen.clue.strength is not Strength.PROOF and seen.first <= end + ONE_MESSAGE
-    ]
+    clues = [seen for seen in step.loose.values() if seen.clue.strength is not Strength.PROOF]
     live = [seen for seen in clues if _still_stands(seen, step, end)]
-    firm = [seen for seen in live if seen.clue.strength is not Strength.ECHO]
-    if firm:
-        return _last_failure(firm)
+    echo = best_of(seen for seen in live if seen.clue.strength is Strength.ECHO)
+    best = _last_failure([seen for seen in live if seen.clue.strength is not Strength.ECHO])
+    if best and echo and best.clue.kind is Kind.TEST_FAILURE:
+        if echo.clue.kind is Kind.BUILD and echo.last > best.last:
+            return replace(best, clue=replace(best.clue, kind=Kind.BUILD))  # from a build script
+        if echo.clue.kind is Kind.DEPENDENCY and echo.last > best.last + ONE_MESSAGE:
+            return echo
+    if best or (echo and echo.clue.kind is not Kind.UNKNOWN):
+        return best or echo
     # A script may run every program before it fails for one of them.
     survived = (s for s in clues if s.clue.strength is Strength.FIRM and _is_grave(s.clue.kind))
-    echo = best_of(live)
-    if echo is None or echo.clue.kind is Kind.UNKNOWN:
-        return (best_of(survived) if failed or not step.name else None) or echo
-    return echo
+    return (best_of(survived) if failed or not step.name else None) or _named_check(step) or echo
 
 
 def _last_failure(firm: list[Sighting]) -> Sighting | None:
+    """Of the errors that belong with the last one, the one that explains the rest."""
+    if not firm:
+        return None
     last = max(firm, key=lambda seen: seen.last)
     near = [seen for seen in firm if seen.last >= last.last - ONE_FAILURE]
     code = [seen for seen in near if not seen.clue.kind.is_machine]
-    if last.clue.kind.is_machine:
-        # The step outlived earlier, lesser errors. It cannot have outlived a compile error.
-        near = [s for s in near if s not in code or _is_grave(s.clue.kind) or _beside(s, last)]
     if any(seen.clue.kind is Kind.BUILD for seen in code):
         return best_of(code)
-    latest_code = max((seen.first for seen in code), default=0)
-    near = [
-        seen
-        for seen in near
-        if not seen.clue.kind.is_machine
-        or seen.clue.strength is Strength.SURE
-        or seen.last > latest_code
-    ]
-    if not _is_grave(last.clue.kind) and not last.clue.kind.is_machine:
-        near = [s for s in near if PRECEDENCE[s.clue.kind] < _LESSER or _beside(s, last)] or near
-    return best_of(near)
+    latest = max((seen.first for seen in code), default=0)
 
+    def belongs(seen: Sighting) -> bool:
+        kind = seen.clue.kind
+        if kind.is_machine:  # unless the step went on to fail in another way
+            return seen.clue.strength is Strength.SURE or seen.last > latest
+        if last.last - seen.last <= ONE_MESSAGE or _is_grave(kind) or kind is Kind.CHECK:
+            return True
+        return not last.clue.kind.is_machine and PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
 
-_LESSER = PRECEDENCE[Kind.DEPENDENCY]
+    return best_of(filter(belongs, near))
 
 
 def _still_stands(seen: Sighting, step: Step, end: int) -> bool:
-    if seen.clue.strength is Strength.SURE:
-        return seen.progress == step.progress or end - seen.last <= NEAR_THE_END
+    clue, near = seen.clue, end - seen.last <= NEAR_THE_END
+    if seen.first > end + ONE_MESSAGE and step.exit_code is not None:
+        return False  # from clean-up after the failure
+    if clue.strength is Strength.SURE:
+        return seen.progress == step.progress or near
     if seen.progress < step.progress:
         return False
-    return not seen.clue.kind.is_machine or end - seen.last <= NEAR_THE_END
+    often_survived = clue.strength is Strength.ECHO and clue.kind is not Kind.BUILD
+    return near or not (clue.kind.is_machine or often_survived)
+
+
+def _named_check(step: Step) -> Sighting | None:
+    """A step that only runs a linter fails for what the linter found, in whatever format."""
+    found = _CHECKER.search(step.name or "")
+    if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
+        return None
+    clue = Clue(kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),))
+    return Sighting(clue, Process(step), step.failed_at, step.failed_at, progress=step.progress)
 
 
 def _is_grave(kind: Kind) -> bool:
     return kind.is_defect or kind is Kind.BUILD
-
-
-def _beside(seen: Sighting, last: Sighting) -> bool:
-    return last.last - seen.last <= ONE_MESSAGE or seen.clue.kind is last.clue.kind is Kind.CHECK
-
-
-def _placed(seen: Sighting) -> bool:
-    """A crash with a backtrace says more than the shell's line about it."""
-    return seen.clue.kind is not Kind.CRASH or seen.clue.function is not None
 
 
 def _size(step: Step) -> int:
@@ -142,6 +158,4 @@ def _size(step: Step) -> int:
 
 def _only_misses_files(step: Step) -> bool:
     """An upload that finds nothing fails for the step that should have made it."""
-    return any(
-        seen.clue.identity == (("signature", "no-artifacts"),) for seen in step.loose.values()
-    )
+    return any(("signature", "no-artifacts") in seen.clue.identity for seen in step.loose.values())

@@ -75,12 +75,12 @@ def template_names(symbol: str) -> list[tuple[str, ...]]:
 
 def folded(text: str, limit: int = 24) -> str:
     """The text with each long list of template arguments replaced by an ellipsis."""
-    pieces, opened, done = [], [], 0
+    pieces: list[str] = []
+    opened: list[int] = []
+    done = 0
     for found in _BRACKET.finditer(text):
         at = found.start()
-        if found[0] == "<" and text[at - 1 : at].isidentifier():
-            opened.append(at)
-        elif found[0] == "<" and opened:
+        if found[0] == "<" and (opened or text[at - 1 : at].isidentifier()):
             opened.append(at)
         elif found[0] == ">" and opened:
             start = opened.pop()

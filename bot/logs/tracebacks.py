@@ -12,8 +12,10 @@ EXCEPTION_LINE = re.compile(
 
 _PYTHON_FRAME = re.compile(r'File "([^"]++)", line (\d{1,9})(?:,? in (\S+))?')
 _JAVA_FRAME = re.compile(r"at (?:\S*/)?([\w.$<>]++) ?\(([\w$]++\.\w++):(\d{1,9})\)")
-_JAVA_OUTSIDE = ("java.", "javax.", "jdk.", "sun.", "scala.", "junit.", "org.junit.", "org.testng.",
-                 "org.hamcrest.", "org.assertj.", "org.opentest4j.", "org.apache.maven.")  # fmt: skip
+_JAVA_OUTSIDE = (
+    "java.", "javax.", "jdk.", "sun.", "scala.", "junit.", "org.junit.", "org.testng.",
+    "org.hamcrest.", "org.assertj.", "org.opentest4j.", "org.apache.maven.",
+)  # fmt: skip
 
 
 def python_frame(text: str) -> Frame | None:

@@ -5,8 +5,9 @@ import re
 from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.frames import Frame
-from bot.logs.job import Case, Job, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Case, Runner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
 

@@ -3,8 +3,9 @@
 import re
 
 from bot.logs.clues import Clue, Strength
-from bot.logs.job import Job, Step
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -14,10 +15,11 @@ MAX_SCRIPT = 1500
 _ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
 _EXIT = re.compile(
     r"(?:Error: )?Process completed with exit code (-?\d+)"
-    r"|(?:🚨 )?Error: The command exited with status (-?\d+)|Buildkite job exited with status (-?\d+)"
+    r"|(?:🚨 )?Error: The command exited with status (-?\d+)"
+    r"|Buildkite job exited with status (-?\d+)"
     r"|ERROR: script returned exit code (-?\d+)|Exited with code (?:exit status )?(\d+)"
     r"|ERROR: Job failed: (?:command terminated with )?exit (?:code|status) (\d+)"
-    r"|##\[error\]\w+ exited with code '(\d+)'|Bash exited with code '(\d+)'"
+    r"|(?:Bash|Cmd\.exe|PowerShell) exited with code '(\d+)'"
     r"|Build step '.*' marked build as failure|Finished: (?:FAILURE|UNSTABLE)$"
 )
 # A shell reports a signal as 128 plus its number, and Python's `sys.exit` as 256 minus it.
@@ -25,12 +27,16 @@ _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "S
             245: "SIGSEGV", 250: "SIGABRT"}  # fmt: skip
 _TIMEOUT_STATUS = 124
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
+_BUILD = re.compile(
+    r"-- (?:Conf|The CXX)|running build_ext|Building wheel|\[INFO\] --- maven-|INFO: Analyz"
+    r"|The Meson|\[(?:1/\d+|100%)\] (?:Buil|Compiling|Linking|\S*(?:nvcc|c\+\+|hipcc) )"
+)
 _PROGRESS = re.compile(
     r"(?:\[INFO\] )?BUILD SUCCESS|Successfully (?:installed|built)|Installed \d+ packages? in"
     r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
     r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"
     r"|Command completed after \d+ attempt|-- Build files have been written|Build succeeded"
-    r"|Fetched [\d,.]+ [kMG]?B in|added \d+ packages"
+    r"|Fetched [\d,.]+ [kMG]?B in"
 )
 
 
@@ -93,8 +99,10 @@ def exit_status(job: Job, line: Line) -> bool:
     if code == 0:
         return True
     step = job.step
+    if step.cleanup and "The command exited" in line.text:
+        step = next(each for each in reversed(job.steps) if not each.cleanup)
     if code is not None and step.exit_code is None:
-        step.exit_code, step.failed_at = code, line.number
+        step.exit_code, step.failed_at = code, line.number if step is job.step else step.last
         _echo_signal(job, line, code)
     step.failed_at = step.failed_at or line.number
     job.ended |= line.text.startswith("Finished")
@@ -129,7 +137,8 @@ def error_mark(job: Job, line: Line) -> bool:
         "Aborted by ",
     )  # fmt: skip
     if line.text.startswith(cancellations):
-        job.cancelled = True
+        job.cancelled |= all(step.exit_code is None for step in job.steps[-3:])
+        job.step.failed_at = job.step.failed_at or line.number
         return True
     if "##[error]" in line.raw and not job.step.script and not line.text.startswith("WARNING"):
         job.step.failed_at = line.number
@@ -170,18 +179,15 @@ def progress(job: Job, line: Line) -> bool:
 
 
 @rule(
-    "Configuring done", "Linking C", "running build_ext", "Building wheel for", "Building wheels for",
-    "--- maven-", "INFO: Analyz", "The Meson build system", "-- The CXX compiler",
-    "[1/", "[  0%] Building", "[100%] Buil",
+    "Configuring done", "-- The CXX compiler", "running build_ext", "Building wheel", "--- maven-",
+    "INFO: Analyz", "The Meson build system", "[1/", "[100%] Buil",
 )  # fmt: skip
 def build(job: Job, line: Line) -> bool:
-    if not job.step.did_work and re.match(r"--|\[|running|Building|INFO|The Meson", line.text):
-        job.step.did_work = (
-            "[1/" not in line.text or "] Building " in line.text or "] Compiling " in line.text
-        )
+    job.step.did_work = job.step.did_work or bool(_BUILD.match(line.text))
     return False
 
 
 RULES = (
-    actions_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout, progress, build
+    actions_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout, progress,
+    build,
 )  # fmt: skip

@@ -15,7 +15,8 @@ MAX_CMAKE_MESSAGE = 40
 
 _FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
 _SOURCE = re.compile(
-    r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt|[fF]\d*|ptx|proto|metal|cl|swift)$|/include/"
+    r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
+    r"|[fF]\d*|ptx|proto|metal|cl|swift)$|/include/"
 )
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): "

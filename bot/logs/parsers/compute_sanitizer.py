@@ -6,10 +6,12 @@ from functools import lru_cache
 
 from bot.logs import device_reports
 from bot.logs.clues import Clue, Strength
+from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
-from bot.logs.job import Job, Process
+from bot.logs.job import Job
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import assert_clue
+from bot.logs.records import Process
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -20,17 +22,16 @@ MAX_STRAY = 3
 """The program's own lines that may break into a report."""
 
 _API = re.compile(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
-_HAZARD = re.compile(
-    r"(?:(?:Error|Warning|ERROR|WARNING|WARN|INFO|Info): ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)"
-)
+_HAZARD = re.compile(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)")
 _ACCESS = re.compile(r"(Read|Write) (?:access|Thread \([\d, ]*+\)) at (.*)")
 _HAZARDS = re.compile(r" \[\d+ hazards?\]$")
 _FAULT = re.compile(
-    r"Invalid (?:__|PC|managed|address space|[Pp]rogram)|Uninitialized __|Host API memory access|Barrier error"
-    r"|(?:Warp |Lane )?(?:Out-of-range|Misaligned|Illegal [Ii]nstr|[Ii]llegal [Aa]ddress)|Hardware [Ss]tack"
-    r"|(?:Lane )?(?:User )?[Ss]tack [Oo]verflow|Malloc/Free [Ee]rror|Use-(?:after-free|before-alloc)"
-    r"|Warp (?:[Ii]llegal|[Mm]isaligned|[Oo]ut|[Ii]nvalid|hardware)|Warpgroup|Cluster (?:target|out)"
+    r"(?:Warp |Lane |User )*(?:Invalid (?:__|PC|managed|address space|program)|Uninitialized __"
+    r"|Host API memory access|Barrier error|Out.of.range|Misaligned|Illegal|Hardware stack"
+    r"|Stack overflow|Malloc/Free error|Use-(?:after-free|before-alloc)|Warpgroup|Cluster target)",
+    re.IGNORECASE,
 )
+_BODY = re.compile(r"  | (?:and|at|by|in|Saved|Address|Access|(?:Host|Device) Frame|\w+ Thread)\b")
 _DETAILS = ("by thread", "Access", "Address", "and is", "Uninitialized", "Barrier")
 _PATH_FIRST = re.compile(r"((?:[A-Za-z]:)?[^\s:(<]++):(\d{1,9}):(.*)")
 _OLD_HOST = re.compile(r"([^\s(]*[/\\][^\s(]*|\S+\.(?:so|dll|exe)[\d.]*)(?: \((.*) \+ 0x\w+\))?$")
@@ -78,10 +79,14 @@ def api_call(job: Job, line: Line) -> bool:
         _repeat(job, line, process)
     else:
         clue = device_reports.api_error(spelled, call, header, _body(line).host)
-        if process.current is None and process.owner is None and clue.kind is Kind.API_ERROR:
-            clue = replace(clue, strength=Strength.PROOF)  # no test's result can excuse it
-        process.last_report = job.see(line, clue, raised=True)
+        process.last_report = job.see(line, _unless_poisoned(clue, process), raised=True)
     return True
+
+
+def _unless_poisoned(clue: Clue, process: Process) -> Clue:
+    """Once its context is lost, a process's calls fail and it can free nothing."""
+    follows = process.poisoned and clue.kind in (Kind.API_ERROR, Kind.LEAK)
+    return replace(clue, strength=Strength.ECHO) if follows else clue
 
 
 def _repeat(job: Job, line: Line, process: Process) -> None:
@@ -124,7 +129,7 @@ def report(job: Job, line: Line) -> bool:
 
 def _clue(process: Process, line: Line, header: str) -> Clue | None:
     if header.startswith("Leaked "):
-        return device_reports.leak(header, _body(line).host)
+        return _unless_poisoned(device_reports.leak(header, _body(line).host), process)
     if _HAZARD.match(header):
         body = _body(line, header)
         clue = device_reports.race(body.accesses, body.host)
@@ -155,22 +160,7 @@ def _body(header: Line, first: str = "") -> _Body:
             if stray > MAX_STRAY:
                 break
             continue
-        if not text.startswith(
-            (
-                "  ",
-                " and ",
-                " at ",
-                " by ",
-                " Host Frame",
-                " Device Frame",
-                " in ",
-                " Saved",
-                " Address",
-                " Access",
-                " Read T",
-                " Write T",
-            )
-        ):
+        if not _BODY.match(text):
             break
         body.add(text.strip())
         if body.host and body.host[-1].module and body.host[-1].function in ("TestBody", "main"):
@@ -218,17 +208,22 @@ def _placed(text: str) -> Frame:
 
 @rule("= COMPUTE-SANITIZER", "= CUDA-MEMCHECK")
 def banner(job: Job, line: Line) -> bool:
-    process = job.launch(line.stream)
+    process = job.process(line.stream)
+    if process.current is None:  # cuda-memcheck waits for the first CUDA call to print this
+        process = job.launch(line.stream)
     commands = (each.whole for each in line.preceding(6) if "compute-sanitizer" in each.text)
     named = _TOOL.search(next(commands, ""))
     process.tool = named[1] if named else "memcheck"
     process.tool_named = bool(named)
+    process.program = process.program or echoed_program(line)
     return True
 
 
-@rule("= ERROR SUMMARY: ", "= RACECHECK SUMMARY: ", "= Target application terminated before",
-      "= Error: No attachable", "= Error: Target application terminated", "= Internal Sanitizer Error",
-      "= Error: Device not supported", "= Error: Failed to initialize", "= No CUDA-MEMCHECK results")  # fmt: skip
+@rule(
+    "= ERROR SUMMARY: ", "= RACECHECK SUMMARY: ", "Target application terminated before",
+    "= Error: No attachable", "= Internal Sanitizer Error", "= Error: Device not supported",
+    "= Error: Failed to initialize", "= No CUDA-MEMCHECK results",
+)  # fmt: skip
 def summary(job: Job, line: Line) -> bool:
     text = line.text.partition(f"{MARK} ")[2]
     process = job.process(line.stream)

@@ -3,8 +3,9 @@
 import re
 
 from bot.logs.clues import Clue
-from bot.logs.job import Case, Job, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Case, Runner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
 
@@ -69,7 +70,7 @@ def result(job: Job, line: Line) -> bool:
     process = job.process(stream)
     case = process.owner if process.owner and process.owner.name == name else _new_case(job, name)
     process.owner = case
-    case.has_failed_child |= bool(process.failed) and stream == number
+    case.explained_within |= bool(process.failed) and stream == number
     summary = case.process
     summary.open[name] = case
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
@@ -93,7 +94,8 @@ def totals(job: Job, line: Line) -> bool:
 
 @rule(
     " (Failed)", " (Timeout)", " (SEGFAULT)", " (ILLEGAL)", " (NUMERICAL)", " (OTHER_FAULT)",
-    " (BAD_COMMAND)", " (Not Run)", " (Subprocess ", " (Child ", " (Bus error)", " (SIG", " (Exit code",
+    " (BAD_COMMAND)", " (Not Run)", " (Subprocess ", " (Child ", " (Bus error)", " (SIG",
+    " (Exit code",
 )  # fmt: skip
 def listed(job: Job, line: Line) -> bool:
     found = _LISTED.match(line.text)
@@ -102,7 +104,7 @@ def listed(job: Job, line: Line) -> bool:
     if found[2] not in job.process(_SUMMARY).failed:
         alone = job.processes.get(line.stream)
         case = _fail(job, line, found[2], found[3])
-        case.has_failed_child = bool(alone and alone.failed and not alone.owner)
+        case.explained_within = bool(alone and alone.failed and not alone.owner)
     return True
 
 

@@ -1,6 +1,7 @@
 """The exception at the foot of a Python traceback, where no other rule has recognised it."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.clues import Strength
@@ -17,21 +18,26 @@ MAX_SOURCE = 8
 # These say only that a child process failed, or that a library gave up after another error.
 _WRAPPER = re.compile(
     r"CalledProcessError|ChildFailedError|ProcessExitedException|ProcessRaisedException|SystemExit"
-    r"|[Cc]ommand .* (?:failed|returned|exited)|failed with (?:exit|return|status)|exit(?:ed with)? (?:code|status)"
-    r"|Error (?:compiling objects|building extension)|initialization failed|exited unexpectedly"
-    r"|See (?:root cause|above)|BrokenPipeError|EngineDeadError|BuildScriptException| failed!?$"
+    r"|[Cc]ommand .{1,1500} (?:failed|returned|exited)|failed with (?:exit|return|status)"
+    r"|exit(?:ed with)? (?:code|status)|Error (?:compiling objects|building extension)"
+    r"|initialization failed|exited unexpectedly|See (?:root cause|above)|BrokenPipeError"
+    r"|EngineDeadError|BuildScriptException| failed!?$|(?:ailed|nable) to (?:download|fetch)"
 )
 _CHAINED = ("During handling of the above", "The above exception was the direct")
 
 
-@rule("Error: ", "Error\n", "Exception: ", "Exception\n", "Expired: ", "Unsupported: ")
+@rule("Error: ", "Exception: ", "AssertionError", "E   assert ", "Expired: ", "Unsupported: ")
 def exception(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
-    if not EXCEPTION_LINE.match(line.text) or (process.current and process.current.failure):
+    if process.current and process.current.failure:
+        return False
+    if line.text.startswith("E  "):  # pytest, with no heading in sight
+        clue = failures.exception([line.text[1:].strip()], Frame())
+        job.see(line, replace(clue, assertion=True), raised=True)
+        return True
+    if not EXCEPTION_LINE.match(line.text) or line.text.startswith("Error"):
         return False
     frames, before = _traceback(line)
-    if not frames:
-        return False
     if before.startswith("Exception ignored"):
         return True
     # The last of a chain is often a library's summary of the first, which may be the network's.
@@ -39,11 +45,11 @@ def exception(job: Job, line: Line) -> bool:
         seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
         for seen in job.step.loose.values()
     )
-    echo = follows_machine or _WRAPPER.search(line.text)
+    echo = follows_machine or not frames or _WRAPPER.search(line.text)
     clue = failures.exception(
         [line.text], innermost(frames), Strength.ECHO if echo else Strength.FIRM
     )
-    job.see(line, clue, raised=True)
+    job.see(line, clue, raised=bool(frames))
     return True
 
 

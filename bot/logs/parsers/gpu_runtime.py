@@ -21,7 +21,8 @@ _STATUS = re.compile(
     r"|miopenStatus(?!Success)\w+)"
 )
 _NUMBER = re.compile(
-    r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:error|failure)(?:_t)?(?: code)?[ :=#(]{1,4}(\d{1,3})\b(?![.:]\d)",
+    r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:error|failure)(?:_t)?(?: code)?"
+    r"[ :=#(]{1,4}(\d{1,3})\b(?![.:]\d)",
     re.IGNORECASE,
 )
 _SPEAKS_OF_GPU = re.compile(r"cuda|\bhip|gpu|rocm|\bcu[A-Z]|\.cuh?\b|was encountered", re.I)
@@ -34,7 +35,7 @@ _LOCATION = re.compile(
 _SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl)$")
 _ASSERT = re.compile(r"block: \[[\d, ]++\], thread: \[[\d, ]++\] Assertion [`'](.*)")
 _HIP_ASSERT = re.compile(r"Device-side assertion [`'](.*)")
-_ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9}): ?(.*)")
+_ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9})(?:: |$)(.*)")
 
 _STICKY_ADVICE = (
     "This error poisons its process, and launches are asynchronous, so the fault may be in an"
@@ -74,24 +75,35 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 
 
 @rule(
-    "cudaError", "hipError", "cuda_error_", "hip_error_", "_status_", "NVRTC_ERROR_", "CUFFT_",
-    "miopenStatus", "cuda error", "hip error", "cuda runtime error", "cuda failure", "hip failure",
-    "cuda driver error", "cuda api error",
-    *(error.message for error in gpu_errors.ERRORS if error.kind),
-    any_case=True,
+    "cudaError", "hipError", "CUDA_ERROR_", "HIP_ERROR_", "_STATUS_", "rocblas_status_", "CUFFT_",
+    "NVRTC_ERROR_", "miopenStatus", "ut of Memory", "ut Of Memory", "UT OF MEMORY",
+    *(
+        f"{vendor} {words}"
+        for vendor in ("CUDA", "Cuda", "cuda", "HIP", "Hip")
+        for words in ("err", "Err", "ERR", "fail", "runtime error", "Runtime Error", "driver error")
+    ),
+    *(error.message[1:] for error in gpu_errors.ERRORS if error.kind),
 )  # fmt: skip
 def runtime_error(job: Job, line: Line) -> bool:
     text = line.text
     clue = _library_status(text) or _runtime_error(text)
     if clue is None or text.startswith("Search for `"):
         return clue is not None
-    if only_mentions(job, line, warnings_count=clue.kind is Kind.GPU_FATAL or "NCCL WARN" in text):
+    # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
+    from_nccl = "NCCL WARN" in text or text.startswith("Cuda failure")
+    if clue.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
+        return False
+    if only_mentions(job, line, warnings_count=from_nccl or clue.kind is Kind.GPU_FATAL):
         return False
     if re.search(r"failed call to cuInit|Unable to register cu", text):
         return True  # TensorFlow and JAX say this on every machine without a GPU, and go on
     job.step.did_work = True
     job.see(line, clue, raised=is_raised(line))
     return True
+
+
+def _follows_nccl(line: Line) -> bool:
+    return any("nccl" in each.text.lower() for each in (line, *line.preceding(3)))
 
 
 def _runtime_error(text: str) -> Clue | None:
@@ -101,7 +113,7 @@ def _runtime_error(text: str) -> Clue | None:
         rest = text.replace(named[0], "")
         told = error.message and error.message.lower() in rest.lower()
         return describe(error, named[0], text) if told or _SPEAKS_OF_FAILURE.search(rest) else None
-    found = gpu_errors.by_message(text)
+    found = gpu_errors.by_message(text) or gpu_errors.by_cut_message(text)
     if found and found.message in gpu_errors.EVERYDAY_MESSAGES:
         telling = _SPEAKS_OF_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
         found = found if telling and _SPEAKS_OF_GPU.search(text) else None

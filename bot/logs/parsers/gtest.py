@@ -4,9 +4,11 @@ import re
 
 from bot.logs import failures
 from bot.logs.clues import Clue
+from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
-from bot.logs.job import Job, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Runner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 60
@@ -14,7 +16,8 @@ MAX_MESSAGE = 60
 _RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
 _FAILURE = re.compile(
     r"(?:unknown file|(\S[^:]*+(?::[\\/][^:]*+)?):(\d{1,9})): Failure$"
-    r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: (?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
+    r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: "
+    r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
 )
 _SEED = re.compile(r"with a seed of (\d{1,10})")
 _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack trace:")
@@ -42,8 +45,8 @@ def result(job: Job, line: Line) -> bool:
 
 def _name_brief_test(job: Job, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    if case := process.open.pop("", None):
-        case.name = name
+    if name not in process.open and (case := process.open.pop("", None)):
+        case.name, case.previous = name, None
         process.open[name] = case
 
 
@@ -98,6 +101,7 @@ def banner(job: Job, line: Line) -> bool:
         process.test_filter = line.text.partition("filter = ")[2]
     elif seed := _SEED.search(line.text):
         job.seed = process.seed = int(seed[1])
+    process.program = process.program or echoed_program(line)
     return True
 
 

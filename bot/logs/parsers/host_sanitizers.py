@@ -29,6 +29,7 @@ _VALGRIND = re.compile(
 _VALGRIND_FRAME = re.compile(r"==\d+== ++(?:at|by) 0x[0-9A-F]++: (.*)")
 _TOOLS = {"Address": "asan", "Leak": "lsan", "Thread": "tsan", "Memory": "msan",
           "UndefinedBehavior": "ubsan", "HWAddress": "asan"}  # fmt: skip
+_BAD_ACCESS = "Check the bounds, lifetime and first value of the memory that this code uses."
 _ADVICE = {
     "tsan": "Two threads use this memory with nothing to order them. Add a lock or an atomic.",
     "lsan": "This allocation was never freed. If a library owns it, list it in LSAN_OPTIONS.",
@@ -92,8 +93,9 @@ def undefined(job: Job, line: Line) -> bool:
 
 
 @rule(
-    "== Invalid ", "== Conditional jump", "== Use of uninit", "== Syscall param", "== Mismatched free",
-    "== Source and destination", "== Possible data race", "are definitely lost in",
+    "== Invalid ", "== Conditional jump", "== Use of uninit", "== Syscall param",
+    "== Mismatched free", "== Source and destination", "== Possible data race",
+    "are definitely lost in",
 )  # fmt: skip
 def valgrind(job: Job, line: Line) -> bool:
     found = _VALGRIND.search(line.text)
@@ -127,10 +129,7 @@ def _see(job: Job, line: Line, tool: str, what: str, frames: list[Frame]) -> Non
         excerpt="\n".join(
             [re.sub(r"^==\d+== ?| at pc .*", "", line.text), *access, *backtrace(frames)]
         ),
-        advice=_ADVICE.get(
-            tool,
-            "Host code used memory that it does not own or has not set. Check the bounds and lifetime of the object in the first frame.",
-        ),
+        advice=_ADVICE.get(tool, _BAD_ACCESS),
     )
     job.see(line, clue, raised=True)
 

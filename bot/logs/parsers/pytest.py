@@ -5,8 +5,9 @@ import re
 from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.frames import Frame
-from bot.logs.job import Case, Job, Process, Report, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Case, Process, Report, Runner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
 from bot.models.findings import Kind, TestOutcome
@@ -53,6 +54,8 @@ def result(job: Job, line: Line) -> bool:
         case = _record(job, line, name, word, worker or "")
         return not (case and message and _summarise(line, case, message))
     if ".py::" in text and (found := _PROGRESS.match(text)) and ".py::" in found[1]:
+        if found[2] in ("FAILED", "ERROR"):
+            job.begin_test(process, found[1], Runner.PYTEST)
         if found[2]:
             _record(job, line, found[1], found[2])
             return True
@@ -60,17 +63,19 @@ def result(job: Job, line: Line) -> bool:
             job.begin_test(process, found[1], Runner.PYTEST)
         return found.end() == len(text)
     case = process.current
-    if case and case.runner is Runner.PYTEST and not case.outcome:
-        if found := _WORD_ALONE.match(text) or _WORD_ALONE.search(text[-30:]):
-            _record(job, line, case.name, found[1])
-            return True
-    return False
+    if case is None or case.runner is not Runner.PYTEST or case.name not in process.open:
+        return False
+    # With -s, a test's output comes between its name and its result.
+    if found := _WORD_ALONE.match(text) or _WORD_ALONE.search(text[-30:]):
+        _record(job, line, case.name, found[1])
+    return bool(found)
 
 
 def _record(job: Job, line: Line, name: str, word: str, worker: str = "") -> Case | None:
     process = job.process(line.stream)
     if word in ("PASSED", "XPASS"):
-        job.pass_test(process, name)
+        if process.report is None or name not in process.failed:
+            job.pass_test(process, name)
         return None
     if word in ("SKIPPED", "XFAIL"):
         job.skip_test(process, name)
@@ -79,8 +84,11 @@ def _record(job: Job, line: Line, name: str, word: str, worker: str = "") -> Cas
         job.rename(section, name)
     if name in process.failed:
         _merge_rerun(process, name)
+    if job.passed.get(name) is process:
+        del job.passed[name]  # its body passed, and then its teardown failed
     case = job.fail_test(process, name, Runner.PYTEST, line.number)
     case.worker = case.worker or worker
+    case.retrying = word == "RERUN" and (case.retrying or case.line == line.number)
     return case
 
 
@@ -95,7 +103,7 @@ def _summarise(line: Line, case: Case, message: str) -> bool:
     """Let the other rules read a summary's message, unless a traceback has said more."""
     if case.failure is not None:
         return False
-    case.failure = failures.exception([message], Frame())
+    case.failure, case.line = failures.exception([message], Frame()), line.number
     case.process.current, case.process.until = case, line.number
     case.process.message_until = line.number
     return True
@@ -120,6 +128,7 @@ def part(job: Job, line: Line) -> bool:
     process.current = None
     report = process.report or _begin_report(process)
     report.failing = "PASSES" not in line.text and "XFAIL" not in line.text
+    report.reruns = "RERUNS" in line.text
     return True
 
 
@@ -144,7 +153,10 @@ def section(job: Job, line: Line) -> bool:
         return True
     waiting = report.headed.get(name)
     if waiting:
-        case = waiting.pop(0) if len(waiting) > 1 else waiting[0]
+        case = waiting.pop(0) if len(waiting) > 1 and not report.reruns else waiting[0]
+    elif report.reruns:
+        process.current = Case(name, Runner.PYTEST, process)  # it failed again below, or passed
+        return True
     else:
         process.failed.pop(name, None)  # two files can each have a test of this name
         case = job.fail_test(process, name, Runner.PYTEST, line.number)
@@ -206,6 +218,9 @@ def totals(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
     process.current, process.report, process.used = None, None, True
     process.open.clear()
+    for case in process.failed.values():
+        if case.retrying and not case.passed_in:
+            job.pass_test(process, case.name)
     job.step.did_work = True
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1

@@ -4,8 +4,9 @@ import re
 
 from bot.logs import failures
 from bot.logs.frames import Frame
-from bot.logs.job import Case, Job, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Case, Runner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
 

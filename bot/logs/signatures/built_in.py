@@ -8,8 +8,9 @@ from pathlib import Path
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.job import Job, Runner
+from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.records import Runner
 from bot.logs.scanner import Rule
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome

@@ -1,0 +1,131 @@
+"""The steps, processes and test executions that a log shows, and the clues seen in each."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bot.logs.clues import Clue
+from bot.models.findings import Site, TestOutcome
+
+
+class Runner(StrEnum):
+    GTEST = "gtest"
+    CTEST = "ctest"
+    CATCH2 = "catch2"
+    PYTEST = "pytest"
+    UNITTEST = "unittest"
+    SUREFIRE = "surefire"
+    OTHER = "other"
+
+
+@dataclass(eq=False, slots=True)
+class Sighting:
+    """A clue, and where the log shows it."""
+
+    clue: Clue
+    process: "Process"
+    first: int
+    last: int
+    raised: bool = False
+    """It is the error that a test or program died of, and not just something it printed."""
+    count: int = 1
+    case: "Case | None" = None
+    progress: int = 0
+    """The step's progress when it was last seen."""
+    sites: set[Site] = field(default_factory=set)
+    other_tests: int = 0
+
+
+Sightings = dict[str, Sighting]
+
+
+@dataclass(eq=False, slots=True)
+class Case:
+    """One execution of one test."""
+
+    name: str
+    runner: Runner
+    process: "Process"
+    previous: str | None = None
+    line: int = 0
+    outcome: TestOutcome | None = None
+    failure: Clue | None = None
+    """What its runner says went wrong."""
+    sightings: Sightings = field(default_factory=dict)
+    worker: str = ""
+    """Which of its runner's worker processes ran it."""
+    explained_within: bool = False
+    """A CTest test whose own output holds a failed test or a checker's report."""
+    retrying: bool = False
+    """Its runner said that it would run it again."""
+    passed_in: "Process | None" = None
+    """Where it passed too, in the same order."""
+    recovered: bool = False
+    """A retry passed, so this failure did not fail the job."""
+    passed_in_other_order: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Report:
+    """The end of a run, where a runner heads each failure with a shorter name for its test."""
+
+    failing: bool = True
+    """This part of it is about tests that failed."""
+    reruns: bool = False
+    """This part is about failures after which the test was run again."""
+    headed: dict[str, list[Case]] = field(default_factory=dict)
+    """Failed tests, by the heading that they will get."""
+    unnamed: dict[str, list[Case]] = field(default_factory=dict)
+    """Failures whose full name is still to come, by their heading."""
+
+
+@dataclass(eq=False, slots=True)
+class Process:
+    """One run of a program."""
+
+    step: "Step"
+    owner: Case | None = None
+    """The CTest test that it is."""
+    origin: "Process | None" = None
+    """The first iteration, where a program repeats its tests."""
+    used: bool = False
+    current: Case | None = None
+    until: int = 0
+    """The last line that belongs to `current`; 0 for no limit."""
+    message_until: int = 0
+    """The last line of the failure message being printed."""
+    source_until: int = 0
+    """The last line of a traceback that quotes source code."""
+    open: dict[str, Case] = field(default_factory=dict)
+    failed: dict[str, Case] = field(default_factory=dict)
+    previous: str | None = None
+    parallel: bool = False
+    fault: Sighting | None = None
+    """The first exact report of something that poisons the process."""
+    poisoned: bool = False
+    last_report: Sighting | None = None
+    seed: int | None = None
+    test_filter: str | None = None
+    suite: str | None = None
+    report: Report | None = None
+    tool: str | None = None
+    tool_named: bool = False
+    """The log shows the sanitizer's command line, so `tool` is not just its default."""
+    program: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    name: str | None = None
+    script: bool = False
+    cleanup: bool = False
+    first: int = 1
+    last: int = 0
+    failed_at: int = 0
+    exit_code: int | None = None
+    did_work: bool = False
+    progress: int = 0
+    """Counts signs that the step carried on: a test passed, a build or a download ended."""
+    running: Case | None = None
+    """The test that never ended."""
+    loose: Sightings = field(default_factory=dict)
+    """Clues outside any test."""
