@@ -10,6 +10,13 @@ import typer
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
     "check-config": "Validate a repository's warpwatch.yml.",
+    "serve": "Run the GitHub App.",
+    "demo": "Play a story through the real service, against local stand-ins.",
+    "setup": "Register the GitHub App, and write its settings.",
+    "doctor": "Check an installation, and say how to mend it.",
+    "backfill": "Learn from a repository's past runs, writing nothing to GitHub.",
+    "retry": "Try again the work that failed for good.",
+    "migrate": "Bring the database up to this release.",
 }
 
 

@@ -24,3 +24,16 @@ class Decision:
     choice: Choice
     reason: Text
     """A clause that can follow "Not rerun:", with no full stop."""
+
+
+class IntentState(StrEnum):
+    """How far a rerun has got. The call is not idempotent, so each step is stored first."""
+
+    INTENDED = "intended"
+    SENDING = "sending"
+    """The call may or may not have arrived."""
+    SENT = "sent"
+    DROPPED = "dropped"
+    """It was certainly not made, so it costs no budget and may be asked for again."""
+    DOUBTFUL = "doubtful"
+    """Nothing shows whether it arrived, and its system would run a second call too."""

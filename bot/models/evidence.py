@@ -16,6 +16,8 @@ class LogState(StrEnum):
     NOT_NEEDED = "not-needed"
     WANTED = "wanted"
     READ = "read"
+    SKIPPED = "skipped"
+    """The job turned out to have been cancelled."""
     MISSING = "missing"
     UNAVAILABLE = "unavailable"
     """Its server failed or refused us. The run's next event tries again."""
@@ -101,6 +103,7 @@ class Sighting:
     pull: int | None = None
     author: str | None = None
     merged_into: str | None = None
+    job_passed: bool = False
     flip_url: str | None = None
     """Where it was then absent, on the same commit."""
     backfilled: bool = False

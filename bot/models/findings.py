@@ -151,7 +151,7 @@ class Reading:
     ends_early: bool = False
     """The log is empty, or stops in the middle of a step, a test or a report."""
     partial: bool = False
-    """A finding may be hidden: by a sanitizer's print limit, its checking nothing, or our limits."""
+    """A finding may be hidden: by a print limit, a sanitizer checking nothing, or our limits."""
     notes: tuple[str, ...] = ()
     """Sentences for people on what went unchecked or unread."""
 

@@ -8,7 +8,7 @@ from bot.models.evidence import Execution, Result, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import Outcome, Status
 from bot.models.text import Link, Text
-from bot.models.verdicts import Judgement
+from bot.models.verdicts import Judgement, Marked
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,15 @@ class Report:
     sha: str
     base: str
     tally: Tally
+    runs_going: bool = False
+    """A run has not ended, though none of its jobs may be listed yet."""
     entries: tuple[Entry, ...] = ()
     """This change's first."""
     reruns: tuple[tuple[str, Decision], ...] = ()
     """Each workflow's latest decision."""
     statuses: tuple[Status, ...] = ()
     """Failures on CI systems that we do not read."""
+    config_error: str | None = None
     worth_a_comment: bool = False
     explain: bool = False
     """Someone asked for the evidence in full."""
@@ -105,6 +108,8 @@ class Dossier:
     """What is known of one fingerprint, across branches and pull requests."""
 
     finding: Finding
+    exhibit: Sighting
+    """Where `finding` is from: its first sighting, on a tracked branch if it has had one."""
     first: Sighting
     sightings: tuple[Sighting, ...]
     """The latest, latest first."""
@@ -128,18 +133,23 @@ class IssueView:
     """A tracking issue."""
 
     dossier: Dossier
+    latest: Sighting
     companions: tuple[Finding, ...] = ()
     """Other fingerprints that always fail with it."""
     flaky: bool = False
+    marked: Marked | None = None
     rate: Rate
     rate_since: datetime
     configurations: Configurations
     clean_branches: tuple[Link, ...] = ()
     onset: Onset | None = None
-    first_pull: int | None = None
     source: Source = Source()
     mention_owners: bool = False
     status: Text
     """When it will close, or why it closed."""
     repo_url: str
     dashboard: str | None = None
+
+    @property
+    def in_green_job(self) -> bool:
+        return self.latest.job_passed

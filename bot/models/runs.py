@@ -89,8 +89,6 @@ class Run:
     """When this attempt began."""
     jobs: tuple[Job, ...] = ()
     """Executions of all known attempts, less those only carried over from an earlier one."""
-    unreadable: str | None = None
-    """Why its jobs cannot be listed or read, as a sentence; it then has one job for the whole."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ _BACKTICKS = re.compile(r"`+")
 # GitHub's parser gives up on a delimiter of over 80 backticks, which would spill the text.
 _MANY_BACKTICKS = re.compile(r"`{8}(?=`)")
 _WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
+_HANDLE = re.compile(r"@[\w-]+(?:/[\w.-]+)?", re.ASCII)
 _BROKEN_CHARACTER = re.compile(f"{BREAK}(.)")
 
 
@@ -82,6 +83,11 @@ def text(pieces: Text) -> str:
             case _:
                 written += escape(piece)
     return defuse(written, opens_line=False)  # a phrase may span pieces
+
+
+def mention(owner: str) -> str:
+    """A real mention, for a repository that asks for them; anything but a handle stays code."""
+    return owner if _HANDLE.fullmatch(owner) else code(owner)
 
 
 def title(untrusted: str) -> str:

@@ -26,7 +26,8 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
     others = sorted(set(passing) - set(failing))
     siblings = [job for job in others if family(job) in families]
     if not any(_split(job)[1] for job in failing):
-        return Configurations(failing=_names(failing), passing=_names(siblings or others))
+        alike = siblings or [job for job in others if not _split(job)[1]]
+        return Configurations(failing=_names(failing), passing=_names(alike))
     if telling := _telling_values(sorted(failing), siblings):
         only = ("only ", *listed(map(Code, telling), last=" with "))
         count = f" ({counted(len(failing), 'job')})"

@@ -17,7 +17,8 @@ def is_absent(finding: Finding, execution: Execution, *, same_job: bool = True) 
     """Whether an execution would have shown the finding, and did not."""
     if finding.fingerprint in execution.causes:
         return False
-    if execution.log not in (LogState.READ, LogState.NOT_NEEDED):
+    log_is_lost = execution.log not in (LogState.READ, LogState.NOT_NEEDED)
+    if execution.in_progress or (log_is_lost and finding.kind.is_defect):  # green can hide one
         return False
     if finding.kind.from_sanitizer:
         tools = execution.summary.tools  # a clean ASan run names no tool

@@ -51,16 +51,29 @@ def machine_fault_repeats(hits: Sequence[Execution]) -> Text:
 def broken_base(base: BaseHistory, broken: Result, mended: Result | None) -> Text:
     branch, where = Code(base.branch), _matched(base, broken)
     if mended is None:
-        return (branch, " ", Link("has it too", broken.url), " at ", commit(broken.sha), *where, ".")
+        return (
+            branch,
+            " ",
+            Link("has it too", broken.url),
+            " at ",
+            commit(broken.sha),
+            *where,
+            ".",
+        )
     return (
         *(branch, " ", Link("had it", broken.url), " at ", commit(broken.sha), *where, ", and "),
-        *(Link("is clean", mended.url), " again. Update your branch: a rerun tests the old code."),
+        *(
+            Link("is clean", mended.url),
+            " again. Update your branch: a rerun would use the old code.",
+        ),
     )
 
 
 def flipped_on_branch(flips: Sequence[Sighting], window: timedelta) -> Text:
     latest = flips[0]
-    place: Text = (Code(latest.branch),) if latest.branch else (*_pulls([latest]), ", since merged,")
+    place: Text = (
+        (Code(latest.branch),) if latest.branch else (*_pulls([latest]), ", since merged,")
+    )
     often = f" on one commit, {times(len(flips))} in {window.days} days."
     return ("On ", *place, " it ", *_failed_then_passed(latest), often)
 

@@ -27,6 +27,8 @@ QUIET_SPELL = timedelta(days=7)  # covers a week's pattern of nightly and weeken
 RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare bug's rate honest
 CHANCE_OF_SILENCE = 0.01
 WILSON_Z = 1.96  # 95%
+FAR_FROM_CLOSING = 100  # clean runs still needed, at which a check after each run is a waste
+RECHECK_AFTER = timedelta(hours=1)
 
 
 def can_be_filed(kind: Kind) -> bool:
@@ -87,8 +89,9 @@ def fail_together(lead: Dossier, other: Dossier) -> bool:
 
 def stays_with(lead: Dossier, other: Dossier) -> bool:
     """A companion that is mended first stays; one that flips or fails alone is its own bug."""
-    oldest = lead.sightings[-1].at
-    alone = _executions(other, since=oldest) - _executions(lead)
+    leads = _executions(lead)
+    oldest = min(leads.values())  # only the latest sightings are at hand
+    alone = any(at > oldest and key not in leads for key, at in _executions(other).items())
     return not (alone or lead.ever_flipped or other.ever_flipped)
 
 
@@ -109,6 +112,8 @@ def is_steady(dossier: Dossier) -> bool:
 class Prognosis:
     mended: bool
     status: Text
+    not_before: datetime | None = None
+    """Until then there is no use in asking again, unless it is seen again."""
 
 
 def prognosis(
@@ -117,10 +122,11 @@ def prognosis(
     """Whether the evidence lets its issue close. `clean_runs` are those since `quiet_since`."""
     places = [place for place in dossier.places if not place.retired]
     if dossier.places and not places:
-        return Prognosis(False, ("No job that showed it runs any more, so close this by hand.",))
+        status = ("No job that showed it runs any more, so only a person can close this.",)
+        return Prognosis(False, status, now + RECHECK_AFTER)
     if is_steady(dossier):
         runs = counted(STEADY_CLEAN_RUNS, "clean run")
-        if clean_runs and all(place.clean_runs >= STEADY_CLEAN_RUNS for place in places):
+        if all(place.clean_runs >= STEADY_CLEAN_RUNS for place in places):
             return Prognosis(True, (f"Closed after {runs} of each job that showed it.",))
         return Prognosis(False, (f"This issue closes after {runs} of each job that showed it.",))
     needed = clean_runs_needed(rate)
@@ -128,7 +134,9 @@ def prognosis(
     spell = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
     if silent and all(place.clean_runs for place in places):
         return Prognosis(True, (f"Closed after {spell}, which chance would rarely give.",))
-    return Prognosis(False, (f"This issue closes after {spell}.",))
+    soonest = now + RECHECK_AFTER if needed - clean_runs > FAR_FROM_CLOSING else now
+    not_before = max(soonest, quiet_since + QUIET_SPELL)
+    return Prognosis(False, (f"This issue closes after {spell}.",), not_before)
 
 
 def clean_runs_needed(rate: Rate) -> int:
@@ -149,9 +157,7 @@ def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sight
     ]
 
 
-def _executions(dossier: Dossier, *, since: datetime | None = None) -> set[int]:
+def _executions(dossier: Dossier) -> dict[int, datetime]:
     """Where it failed on tracked branches, if it has: a pull request may mend one of a pair."""
     tracked = [each for each in dossier.sightings if each.branch]
-    return {
-        each.execution for each in tracked or dossier.sightings if not since or each.at >= since
-    }
+    return {each.execution: each.at for each in tracked or dossier.sightings}

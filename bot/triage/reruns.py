@@ -88,7 +88,9 @@ def _over_budget(attempt: Attempt, config: Config) -> Text:
 
 def _would_hide_a_bug(attempt: Attempt, config: Config) -> Text:
     for cause in attempt.causes:
-        flaky_defect = cause.judgement.verdict is Verdict.FLAKY and cause.case.finding.kind.is_defect
+        flaky_defect = (
+            cause.judgement.verdict is Verdict.FLAKY and cause.case.finding.kind.is_defect
+        )
         if flaky_defect and not cause.has_open_issue:
             return ("no open issue tracks ", _name(cause), ", so a rerun would hide a bug")
     return ()
@@ -97,7 +99,11 @@ def _would_hide_a_bug(attempt: Attempt, config: Config) -> Text:
 def _pool_is_sick(attempt: Attempt, config: Config) -> Text:
     if attempt.sick_pool is None:
         return ()
-    return ("pool ", Code(attempt.sick_pool), " is failing; the rerun waits until a job passes there")
+    return (
+        "pool ",
+        Code(attempt.sick_pool),
+        " is failing; the rerun waits until a job passes there",
+    )
 
 
 OBSTACLES: tuple[tuple[Choice, Callable[[Attempt, Config], Text]], ...] = (

@@ -17,7 +17,7 @@ class Standing:
     """Its latest execution with a result, if it has had one: causes stay during a rerun."""
     going: bool
     bystander: bool
-    lone_gate: bool
+    is_gate: bool
 
     @property
     def failed(self) -> bool:
@@ -43,7 +43,7 @@ def standings(executions: Iterable[Execution], config: Config) -> list[Standing]
             or job.soft_failed
             or config.is_optional(job.name)
             or (config.is_gate(job.name) and another_is_to_blame),
-            lone_gate=config.is_gate(job.name) and not another_is_to_blame,
+            is_gate=config.is_gate(job.name),
         )
         for job, going in sorted(latest, key=lambda pair: (pair[0].name, pair[0].url))
         if not config.ignores(job.name)

@@ -1,0 +1,21 @@
+"""`warpwatch migrate`."""
+
+from contextlib import aclosing
+
+import typer
+
+from bot.cli import startup
+from bot.history.database import Database
+from bot.history.schema import latest_revision, migrate
+from bot.settings import StorageSettings
+
+
+def command() -> None:
+    """Bring the database up to this release. It needs only DATABASE_URL."""
+    startup.run(_migrate(startup.load_settings(StorageSettings)))
+    typer.echo(f"The database is at revision {latest_revision()}.")
+
+
+async def _migrate(settings: StorageSettings) -> None:
+    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
+        await migrate(database)

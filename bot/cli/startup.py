@@ -1,0 +1,88 @@
+"""What the commands that run the service share: settings, logs, signals and plain errors."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any, NoReturn, TypeVar
+
+import structlog
+import typer
+from sqlalchemy.exc import DBAPIError
+
+from bot import settings
+from bot.history.schema import SchemaError
+from bot.logs.secrets import redact
+from bot.models.errors import ServiceError
+
+T = TypeVar("T")
+
+
+def fail(message: str, *, status: int = 1) -> NoReturn:
+    typer.echo(redact(message), err=True)
+    raise typer.Exit(status)
+
+
+def load_settings(kind: type[settings.S]) -> settings.S:
+    try:
+        return settings.load(kind)
+    except settings.SettingsError as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(2) from None
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    """An operator's mistake, or a service that is down, gets a sentence and no traceback."""
+    try:
+        return asyncio.run(main)
+    except DBAPIError as error:
+        fail(f"DATABASE_URL: the database cannot be used: {error.orig}")
+    except SchemaError as error:
+        fail(f"DATABASE_URL: {error}")
+    except (ServiceError, OSError) as error:
+        fail(str(error))
+
+
+async def until_stopped() -> None:
+    """A host may send SIGTERM more than once, and the second must not cut the stop short."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await stop.wait()
+
+
+def configure_logs(level: int = logging.INFO) -> None:
+    """One JSON object a line on standard error, from libraries too, with secrets redacted."""
+    shared: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    structlog.configure(
+        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=shared,
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                _redacted,
+                structlog.processors.JSONRenderer(),
+            ],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.getLogger("bot").setLevel(level)
+    logging.getLogger("dbos").handlers = [handler]  # or it would add one of its own
+    logging.getLogger("dbos").propagate = False
+
+
+def _redacted(
+    _logger: object, _method: str, entry: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    return {key: redact(value) if isinstance(value, str) else value for key, value in entry.items()}

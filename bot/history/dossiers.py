@@ -1,0 +1,179 @@
+"""Gathers the facts that a tracking issue rests on."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import sightings
+from bot.history.tables import BugRow, JobRow, RunRow, SightingRow
+from bot.history.timelines import STALE_AFTER, Track, neighbourhoods
+from bot.models.evidence import Match, Sighting
+from bot.models.findings import Finding
+from bot.models.reports import Dossier, Onset, Place, Rate
+from bot.models.runs import Outcome
+from bot.models.text import Link
+from bot.triage.families import family
+from bot.triage.issues import RATE_LEAD
+
+MOST_SIGHTINGS = 200
+MOST_FLIPS = 50
+MOST_PLACES = 24
+MOST_BRANCHES = 5
+GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
+_ENDED = (Outcome.PASSED, Outcome.FAILED)
+
+
+async def build_dossier(session: AsyncSession, bug: BugRow) -> Dossier:
+    """Without its places, which only an issue needs."""
+    key = (session, bug.repo_id, bug.fingerprint)
+    tracked = await sightings.on_tracked_branches(*key, most=MOST_SIGHTINGS)
+    seen = {*tracked, *await sightings.on_pulls(*key, most=MOST_SIGHTINGS)}
+    lone: list[Sighting] = []
+    in_a_row = False
+    if bug.ever_flipped:
+        seen.update(await sightings.flips(*key, most=MOST_FLIPS))
+    else:
+        lone, in_a_row = await neighbourhoods(session, bug.repo_id, bug.finding, tracked)
+    return Dossier(
+        finding=bug.finding,
+        exhibit=bug.exhibit,
+        first=bug.first,
+        sightings=tuple(sorted(seen or {bug.exhibit}, key=sightings.latest_first)),
+        ever_flipped=bug.ever_flipped,
+        lone_failures=tuple(lone),
+        twice_in_a_row=in_a_row,
+    )
+
+
+async def places(
+    session: AsyncSession, repo_id: int, dossier: Dossier, *, now: datetime
+) -> tuple[Place, ...]:
+    """Each job on an active tracked branch that has shown it."""
+    latest = {(s.branch, s.job): s for s in reversed(dossier.sightings) if s.branch}
+    recent = sorted(latest.values(), key=sightings.latest_first)[:MOST_PLACES]
+    return tuple([await _place(session, repo_id, dossier.finding, each, now) for each in recent])
+
+
+async def rate(session: AsyncSession, repo_id: int, dossier: Dossier) -> Rate:
+    """From some time before its first sighting to its last, pull requests included."""
+    since, until = dossier.first.at - RATE_LEAD, dossier.sightings[0].at
+    return await rate_between(session, repo_id, dossier, since, until)
+
+
+async def rate_between(
+    session: AsyncSession,
+    repo_id: int,
+    dossier: Dossier,
+    since: datetime,
+    until: datetime,
+    *,
+    tracked_only: bool = False,
+) -> Rate:
+    hits = await session.scalar(
+        select(func.count(SightingRow.run_id.distinct()))
+        .where(SightingRow.repo_id == repo_id, SightingRow.at.between(since, until))
+        .where(SightingRow.fingerprint == dossier.finding.fingerprint)
+        .where(SightingRow.tracked.in_({True, tracked_only}))
+    )
+    where = [JobRow.outcome.in_(_ENDED), JobRow.at.between(since, until)]
+    if tracked_only:
+        where.append(JobRow.pull.is_(None))
+    runs = await _count_runs(session, repo_id, dossier, *where)
+    return Rate(hits=hits or 0, runs=max(runs, hits or 0))
+
+
+async def clean_runs(session: AsyncSession, repo_id: int, dossier: Dossier, since: datetime) -> int:
+    return await _count_runs(session, repo_id, dossier, JobRow.clean == true(), JobRow.at > since)
+
+
+async def passing_jobs(session: AsyncSession, repo_id: int, dossier: Dossier) -> set[str]:
+    """The jobs that ran clean in the run of its latest sighting."""
+    tracked = [each for each in dossier.sightings if each.branch]
+    run = (tracked or dossier.sightings)[0].run
+    query = select(JobRow.name).where(JobRow.run_id == run, JobRow.clean)
+    return set(await session.scalars(query))
+
+
+async def clean_branches(
+    session: AsyncSession, repo_id: int, dossier: Dossier, *, now: datetime
+) -> tuple[Link, ...]:
+    """Active tracked branches that have never shown it, and have run a job that would."""
+    showing = {each.branch for each in dossier.sightings}
+    active = await session.scalars(
+        select(RunRow.branch)
+        .where(RunRow.repo_id == repo_id, RunRow.at >= now - STALE_AFTER)
+        .where(RunRow.branch.is_not(None))
+        .distinct()
+    )
+    jobs = {each.job for each in dossier.sightings}
+    clean = []
+    for branch in sorted(b for b in active if b and b not in showing)[:MOST_BRANCHES]:
+        track = Track(session, repo_id, branch, dossier.finding, jobs, Match.FAMILY)
+        since_it_began = await track.after(dossier.first.run_at, runs=2)
+        if known := since_it_began[:1] or (await track.until(now, runs=2))[-1:]:
+            clean.append(Link(branch, known[0].url))
+    return tuple(clean)
+
+
+async def onset(session: AsyncSession, repo_id: int, dossier: Dossier) -> Onset | None:
+    first = dossier.exhibit
+    if first.branch is None or first.sha is None:
+        return None
+    for match in (Match.JOB, Match.FAMILY):
+        track = Track(session, repo_id, first.branch, dossier.finding, [first.job], match)
+        earlier = [r for r in await track.until(first.run_at) if r.run_at < first.run_at]
+        if earlier:
+            good = earlier[-1]
+            known_good = not good.present and good.sha != first.sha
+            return Onset(first_bad=first.sha, last_good=good.sha if known_good else None)
+    return Onset(first_bad=first.sha)
+
+
+async def tip_before(
+    session: AsyncSession, repo_id: int, branch: str, moment: datetime
+) -> str | None:
+    """The last commit of a tracked branch that had run by then."""
+    return await session.scalar(
+        select(RunRow.sha)
+        .where(RunRow.repo_id == repo_id, RunRow.branch == branch, RunRow.created_at <= moment)
+        .order_by(RunRow.created_at.desc())
+        .limit(1)
+    )
+
+
+async def _count_runs(
+    session: AsyncSession, repo_id: int, dossier: Dossier, *where: ColumnElement[bool]
+) -> int:
+    families = {family(each.job) for each in dossier.sightings}
+    count = await session.scalar(
+        select(func.count(JobRow.run_id.distinct())).where(
+            JobRow.repo_id == repo_id, JobRow.family.in_(families), *where
+        )
+    )
+    return count or 0
+
+
+async def _place(
+    session: AsyncSession, repo_id: int, finding: Finding, last: Sighting, now: datetime
+) -> Place:
+    branch = last.branch or ""
+    recent = list(
+        await session.scalars(
+            select(RunRow.id)
+            .where(RunRow.repo_id == repo_id, RunRow.branch == branch)
+            .where(RunRow.workflow == last.workflow, RunRow.created_at >= now - STALE_AFTER)
+            .where(RunRow.outcome.in_(_ENDED))
+            .order_by(RunRow.created_at.desc())
+            .limit(GONE_AFTER_RUNS)
+        )
+    )
+    names = set(await session.scalars(select(JobRow.name).where(JobRow.run_id.in_(recent))))
+    gone = last.job not in names and len(recent) in (0, GONE_AFTER_RUNS)
+    track = Track(
+        session, repo_id, branch, finding, [last.job], Match.FAMILY if gone else Match.JOB
+    )
+    found = await track.until(now)
+    since = [result for result in found if result.run_at > last.run_at]
+    retired = gone and not since
+    return Place(branch=branch, job=last.job, results=tuple(found), retired=retired)

@@ -1,0 +1,115 @@
+"""Which bugs have which issues, and which of them need another look."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, exists, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.decisions import DAY
+from bot.history.tables import BugRow, IssueRow
+from bot.models.repos import IssueState
+
+
+async def bugs(session: AsyncSession, repo_id: int, fingerprints: Collection[str]) -> list[BugRow]:
+    query = select(BugRow).where(BugRow.repo_id == repo_id, BugRow.fingerprint.in_(fingerprints))
+    return list(await session.scalars(query)) if fingerprints else []
+
+
+async def trackers(session: AsyncSession, of: Collection[BugRow]) -> dict[str, IssueRow]:
+    """By fingerprint, each issue that exists on GitHub."""
+    ids = {bug.issue_id for bug in of} - {None}
+    if not ids:
+        return {}
+    query = select(IssueRow).where(IssueRow.id.in_(ids), IssueRow.number.is_not(None))
+    rows = {row.id: row for row in await session.scalars(query)}
+    return {bug.fingerprint: rows[bug.issue_id] for bug in of if bug.issue_id in rows}
+
+
+async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> IssueRow | None:
+    return await session.scalar(
+        select(IssueRow).where(IssueRow.repo_id == repo_id, IssueRow.number == number)
+    )
+
+
+async def members(session: AsyncSession, issue: IssueRow) -> list[BugRow]:
+    """Its lead first."""
+    rows = await session.scalars(select(BugRow).where(BugRow.issue_id == issue.id))
+    return sorted(rows, key=lambda bug: (bug.fingerprint != issue.lead, bug.fingerprint))
+
+
+async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[BugRow]:
+    """Those with news, and those that wait their turn."""
+    query = select(BugRow).where(*_unreviewed(repo_id))
+    return [bug for bug in await session.scalars(query) if bug.issue_id is None]
+
+
+async def issues_due(session: AsyncSession, repo_id: int, now: datetime) -> list[IssueRow]:
+    """Those with news, and the open ones that a clean run could close."""
+    with_news = select(BugRow.issue_id).where(*_unreviewed(repo_id))
+    query = select(IssueRow).where(
+        IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_news), _closable(now))
+    )
+    return list(await session.scalars(query.order_by(IssueRow.id)))
+
+
+async def has_work(session: AsyncSession, repo_id: int, now: datetime) -> bool:
+    news = exists().where(*_unreviewed(repo_id))
+    closable = exists().where(IssueRow.repo_id == repo_id, _closable(now))
+    return bool(await session.scalar(select(or_(news, closable))))
+
+
+async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> list[IssueRow]:
+    """The open ones whose lead first appeared in that run."""
+    rows = await session.execute(
+        select(IssueRow, BugRow.first)
+        .join(BugRow, (BugRow.repo_id == IssueRow.repo_id) & (BugRow.fingerprint == IssueRow.lead))
+        .where(IssueRow.repo_id == repo_id, IssueRow.state == IssueState.OPEN)
+        .where(IssueRow.opened_at.is_not(None))
+    )
+    return [issue for issue, first in rows if first.run == run_id]
+
+
+async def opened_today(session: AsyncSession, repo_id: int, now: datetime) -> list[int | None]:
+    """The run that each came from."""
+    query = select(IssueRow.source_run).where(
+        IssueRow.repo_id == repo_id, IssueRow.opened_at > now - DAY
+    )
+    return list(await session.scalars(query))
+
+
+async def update_issue(session: AsyncSession, issue_id: int, **values: object) -> None:
+    await session.execute(update(IssueRow).where(IssueRow.id == issue_id).values(values))
+
+
+async def update_bugs(
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str], **values: object
+) -> None:
+    await session.execute(
+        update(BugRow)
+        .where(BugRow.repo_id == repo_id, BugRow.fingerprint.in_(fingerprints))
+        .values(values)
+    )
+
+
+async def ask_for_review(
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str]
+) -> None:
+    await update_bugs(session, repo_id, fingerprints, unreviewed=BugRow.unreviewed + 1)
+
+
+async def mark_reviewed(session: AsyncSession, reviewed: Collection[BugRow]) -> None:
+    """News that came while they were being looked at is still to be seen."""
+    for bug in reviewed:
+        if bug.unreviewed:
+            left = BugRow.unreviewed - bug.unreviewed
+            await update_bugs(session, bug.repo_id, [bug.fingerprint], unreviewed=left)
+
+
+def _unreviewed(repo_id: int) -> tuple[ColumnElement[bool], ...]:
+    return BugRow.repo_id == repo_id, BugRow.unreviewed > 0
+
+
+def _closable(now: datetime) -> ColumnElement[bool]:
+    due = or_(IssueRow.due_at.is_(None), IssueRow.due_at <= now)
+    return (IssueRow.state == IssueState.OPEN) & due

@@ -1,0 +1,90 @@
+"""The health of runners and pools, worked out from the jobs that they ran."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.tables import JobRow, SicknessRow
+from bot.models.evidence import Execution
+from bot.models.machines import Machines, Shift
+from bot.triage.pools import SICK_AFTER, is_sick, streak
+
+LONGEST_STREAK = 300  # enough to reach past one large matrix and its rerun to another change
+
+
+def machines_of(job: Execution) -> list[Machines]:
+    pool = [Machines("pool", job.pool)] if job.pool else []
+    return pool + ([Machines("runner", job.runner)] if job.runner else [])
+
+
+async def current_faults(
+    session: AsyncSession, installation: int, machines: Machines
+) -> list[Shift]:
+    """The machine faults since its last job that had none, latest first."""
+    return await _streak(session, installation, machines, true(), newest=True)
+
+
+async def sick_pool(
+    session: AsyncSession, installation: int, jobs: Iterable[Execution]
+) -> str | None:
+    for pool in sorted({job.pool for job in jobs if job.pool}):
+        if is_sick(await current_faults(session, installation, Machines("pool", pool))):
+            return pool
+    return None
+
+
+async def ran_on_sick_machines(session: AsyncSession, installation: int, job: Execution) -> bool:
+    """Whether its fault is part of a sick spell, though that may have begun later or be over."""
+    for machines in machines_of(job):
+        if is_sick(await _spell(session, installation, machines, job.at)):
+            return True
+    return False
+
+
+async def sicknesses(session: AsyncSession, installation: int) -> list[SicknessRow]:
+    query = select(SicknessRow).where(SicknessRow.installation == installation)
+    return list(await session.scalars(query.order_by(SicknessRow.key)))
+
+
+async def _spell(
+    session: AsyncSession, installation: int, machines: Machines, at: datetime
+) -> list[Shift]:
+    before = await _streak(session, installation, machines, JobRow.at <= at, newest=True)
+    return before + await _streak(session, installation, machines, JobRow.at > at, newest=False)
+
+
+async def _streak(
+    session: AsyncSession,
+    installation: int,
+    machines: Machines,
+    span: ColumnElement[bool],
+    *,
+    newest: bool,
+) -> list[Shift]:
+    query = (
+        select(
+            *(JobRow.at, JobRow.repo_id, JobRow.pull, JobRow.sha, JobRow.run_id),
+            *(JobRow.machine_fault, JobRow.name, JobRow.url),
+        )
+        .where(JobRow.installation == installation, span, JobRow.machine_fault.is_not(None))
+        .where((JobRow.pool if machines.scope == "pool" else JobRow.runner) == machines.name)
+        .order_by(JobRow.at.desc() if newest else JobRow.at, JobRow.machine_fault)
+    )
+    faults: list[Shift] = []
+    for most in (SICK_AFTER, LONGEST_STREAK):  # nearly every streak ends at once
+        faults = streak(
+            Shift(
+                at=row.at,
+                change=f"{row.repo_id}:{row.pull or row.sha or row.run_id}",
+                fault=row.machine_fault,
+                repo=row.repo_id,
+                job=row.name,
+                url=row.url,
+            )
+            for row in await session.execute(query.limit(most))
+        )
+        if len(faults) < most:
+            break
+    return faults

@@ -1,0 +1,149 @@
+"""Recording what a job's log showed, and the flips that follow from it."""
+
+import hashlib
+from collections.abc import Sequence
+
+from sqlalchemy import delete, insert
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import executions
+from bot.history.database import upsert
+from bot.history.runs import runs_of_commit
+from bot.history.tables import BugRow, FailedTestRow, JobRow, RunRow, SightingRow, TestSetRow
+from bot.models.evidence import Execution, LogState, LogSummary, PassedTests, Sighting
+from bot.models.findings import Finding, Kind, Reading, Role
+from bot.models.runs import Outcome, Trigger
+from bot.triage.flips import can_flip, find_flip
+
+MOST_FAILED_TESTS = 1000  # a job that fails more has one cause, and its tests no history to tell
+MOST_NOISE = 3
+LONGEST_TEST_NAME = 600  # PostgreSQL's index entries end at 2,700 bytes
+
+
+async def save_reading(
+    session: AsyncSession,
+    job_id: int,
+    reading: Reading,
+    *,
+    log: LogState,
+    failed: bool,
+    passed: PassedTests,
+) -> None:
+    """Replaces an earlier, failed try at the same log. Hold the repository's lock."""
+    job = await session.get_one(JobRow, job_id)
+    run = await session.get_one(RunRow, job.run_id)
+    causes = reading.causes
+    if failed:
+        job.outcome = Outcome.FAILED
+        job.machine_fault = _is_machine_fault(causes)
+    if run.run.trigger is Trigger.DISPATCH:
+        job.sha = reading.commit
+    job.log, job.summary = log, _summary(reading)
+    job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
+    if reading.passed:
+        job.passed_tests = hashlib.sha256(passed.packed).hexdigest()[:32]
+        key = {"repo_id": job.repo_id, "digest": job.passed_tests}
+        later = TestSetRow.used_at < job.at
+        await upsert(
+            session, TestSetRow, only_if=later, packed=passed.packed, used_at=job.at, **key
+        )
+    await _save_failed_tests(session, job, reading)
+    await session.execute(delete(SightingRow).where(SightingRow.job_id == job.id))
+    for rank, cause in enumerate(causes):
+        await _save_sighting(session, run, job, cause, rank)
+
+
+async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[Execution]) -> list[Finding]:
+    """Work out again which causes on the run's commit flipped, and give them all."""
+    jobs = list(own)
+    if run.branch:  # each run of a pull request tests its own merge with the base
+        twins = [
+            twin.id
+            for twin in await runs_of_commit(session, run.repo_id, run.sha)
+            if twin.id != run.id and (twin.branch, twin.workflow) == (run.branch, run.workflow)
+        ]
+        jobs += await executions.of_runs(session, twins, with_tests=True)
+    for job in filter(lambda job: job.causes, jobs):
+        same_commit = [e for e in jobs if e.run == job.run or (job.sha and e.sha == job.sha)]
+        for fingerprint, finding in job.causes.items():
+            flip = find_flip(finding, job, same_commit)
+            if (flip is not None) != (fingerprint in job.flipped):
+                url = flip.url if flip else None
+                await _save_flip(session, run.repo_id, job.id, fingerprint, url)
+    return [finding for job in jobs for finding in job.causes.values()]
+
+
+async def _save_flip(
+    session: AsyncSession, repo_id: int, job_id: int, fingerprint: str, url: str | None
+) -> None:
+    sighting = await session.get_one(SightingRow, (job_id, fingerprint))
+    sighting.flipped, sighting.flip_url = url is not None, url
+    bug = await session.get_one(BugRow, (repo_id, fingerprint))
+    bug.ever_flipped |= sighting.flipped
+    bug.unreviewed += 1
+
+
+async def _save_sighting(
+    session: AsyncSession, run: RunRow, job: JobRow, finding: Finding, rank: int
+) -> None:
+    key = {"repo_id": job.repo_id, "fingerprint": finding.fingerprint}
+    row = SightingRow(job_id=job.id, run_id=run.id, at=job.at, rank=rank, finding=finding, **key)
+    row.tracked = job.branch is not None
+    session.add(row)
+    seen = Sighting(
+        execution=job.id,
+        run=run.id,
+        run_at=job.run_at,
+        at=job.at,
+        job=job.name,
+        workflow=run.workflow,
+        url=job.url,
+        sha=job.sha,
+        branch=job.branch,
+        pull=job.pull,
+        job_passed=job.outcome is Outcome.PASSED,
+        backfilled=run.backfilled,
+    )
+    bug = await session.get(BugRow, (job.repo_id, finding.fingerprint))
+    if bug is None:
+        bug = BugRow(kind=finding.kind, finding=finding, exhibit=seen, first=seen, **key)
+        bug.last_at, bug.unreviewed = seen.at, 0
+        session.add(bug)
+    bug.first = min(bug.first, seen, key=lambda each: (each.run_at, each.at, each.url))
+    if seen is min(bug.exhibit, seen, key=lambda each: (not each.branch, each.at, each.url)):
+        bug.finding, bug.exhibit = finding, seen
+    bug.last_at = max(bug.last_at, seen.at)
+    bug.unreviewed += can_flip(finding.kind)
+
+
+async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Reading) -> None:
+    await session.execute(delete(FailedTestRow).where(FailedTestRow.job_id == job.id))
+    tests = {test.name[:LONGEST_TEST_NAME]: test for test in reading.tests[:MOST_FAILED_TESTS]}
+    place = {"job_id": job.id, "repo_id": job.repo_id, "at": job.at}
+    if tests:
+        await session.execute(
+            insert(FailedTestRow),
+            [
+                {"name": name, "outcome": test.outcome, "victim": test.victim, **place}
+                for name, test in tests.items()
+            ],
+        )
+
+
+def _is_machine_fault(causes: Sequence[Finding]) -> bool | None:
+    known = [cause for cause in causes if cause.kind is not Kind.UNKNOWN]
+    return any(cause.kind.is_machine for cause in known) if known else None
+
+
+def _summary(reading: Reading) -> LogSummary:
+    noise = [finding for finding in reading.findings if finding.role is Role.NOISE]
+    return LogSummary(
+        seed=reading.seed,
+        failed_step=reading.failed_step,
+        tools=reading.tools,
+        did_work=reading.did_work,
+        ends_early=reading.ends_early,
+        partial=reading.partial,
+        notes=reading.notes,
+        noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MOST_NOISE]),
+    )

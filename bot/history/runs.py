@@ -1,0 +1,191 @@
+"""Recording runs and their jobs. A snapshot may be late or repeated, and never undoes a newer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import func, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.database import insert
+from bot.history.tables import JobRow, RunRow
+from bot.logs.secrets import redact
+from bot.models.evidence import LogState
+from bot.models.repos import Pull, Repo
+from bot.models.runs import Job, Outcome, Run, Trigger
+from bot.triage.families import family
+
+LONGEST_NAME = 500  # PostgreSQL's index entries end at 2,700 bytes
+MOST_RUNS_A_COMMIT = 50
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What a run tests. With neither a branch nor a pull request, its jobs are not our concern."""
+
+    branch: str | None = None
+    pull: Pull | None = None
+
+
+async def find_run(session: AsyncSession, repo_id: int, system: str, key: str) -> RunRow | None:
+    return await session.scalar(
+        select(RunRow).where(RunRow.repo_id == repo_id, RunRow.system == system, RunRow.key == key)
+    )
+
+
+async def save_run(
+    session: AsyncSession, repo: Repo, run: Run, place: Placement, *, backfilled: bool = False
+) -> RunRow:
+    row = await find_run(session, repo.id, run.ref.system, run.id)
+    at = max([run.started_at, *(job.ended_at for job in run.jobs if job.ended_at)])
+    if row is None:
+        row = RunRow(repo_id=repo.id, system=run.ref.system, key=run.id, sha=run.sha, attempt=0)
+        row.workflow = _name(run.workflow_file or run.workflow)
+        row.created_at, row.at, row.backfilled = run.created_at, at, backfilled
+        row.outcome = Outcome.PENDING
+        session.add(row)
+    row.backfilled = row.backfilled and backfilled
+    row.created_at, row.at = min(row.created_at, run.created_at), max(row.at, at)
+    if row.branch is None and row.pull is None:
+        row.branch = place.branch
+        if place.pull:
+            row.pull = place.pull.number
+            row.pull_head = place.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
+    if _progress(run.attempt, run.outcome) >= _progress(row.attempt, row.outcome):
+        red = tuple(job for job in _latest(run.jobs) if job.outcome in _RED)
+        row.attempt, row.outcome = run.attempt, run.outcome
+        row.run = replace(run, jobs=red, title=redact(run.title))
+    await session.flush()
+    return row
+
+
+async def save_jobs(
+    session: AsyncSession,
+    repo: Repo,
+    row: RunRow,
+    jobs: Sequence[Job],
+    wants_log: Callable[[Job], bool],
+) -> dict[int, Job]:
+    """Record the executions, and give those whose logs are still to be read, by row."""
+    known = await session.execute(
+        select(JobRow.key, JobRow.outcome, JobRow.log).where(JobRow.run_id == row.id)
+    )
+    settled = {key: log for key, outcome, log in known if outcome is not Outcome.PENDING}
+    wanted = {job.id: job for job in jobs if job.outcome is not Outcome.PENDING and wants_log(job)}
+    news = {
+        job.id: _columns(repo, row, job, wanted=job.id in wanted)
+        for job in jobs
+        if job.id not in settled
+    }
+    if news:
+        statement = insert(session, JobRow)
+        changes = {name: statement.excluded[name] for name in next(iter(news.values()))}
+        await session.execute(
+            statement.on_conflict_do_update(index_elements=["run_id", "key"], set_=changes),
+            list(news.values()),
+            execution_options={"render_nulls": True},
+        )
+    unread = [key for key in wanted if settled.get(key, LogState.WANTED) in _TO_READ]
+    if not unread:
+        return {}
+    marked = await session.execute(
+        update(JobRow)
+        .where(JobRow.run_id == row.id, JobRow.key.in_(unread))
+        .values(log=LogState.WANTED, clean=False)
+        .returning(JobRow.id, JobRow.key)
+    )
+    return {job_id: wanted[key] for job_id, key in sorted(marked.all())}
+
+
+async def failed_names(session: AsyncSession, row: RunRow) -> set[str]:
+    """The jobs that have failed in any of its attempts."""
+    query = select(JobRow.name).where(JobRow.run_id == row.id, JobRow.outcome == Outcome.FAILED)
+    return set(await session.scalars(query))
+
+
+async def abandon_pending_jobs(session: AsyncSession, row: RunRow) -> None:
+    """Once a run has ended, a job still listed as going never will end."""
+    await session.execute(
+        update(JobRow)
+        .where(JobRow.run_id == row.id, JobRow.outcome == Outcome.PENDING)
+        .values(outcome=Outcome.CANCELLED)
+    )
+
+
+async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[RunRow]:
+    """Those for its current head, oldest first."""
+    rows = await session.scalars(
+        select(RunRow).where(
+            RunRow.repo_id == repo_id, RunRow.pull == pull.number, RunRow.pull_head == pull.head_sha
+        )
+    )
+    return sorted(rows, key=lambda row: (row.created_at, row.id))
+
+
+async def runs_of_commit(session: AsyncSession, repo_id: int, sha: str) -> list[RunRow]:
+    """The latest few: a quiet branch's tip can have a run every hour for months."""
+    query = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.sha == sha)
+    return list(await session.scalars(query.order_by(RunRow.id.desc()).limit(MOST_RUNS_A_COMMIT)))
+
+
+async def has_newer(session: AsyncSession, row: RunRow) -> bool:
+    """Whether we know of a later run of its workflow on its branch or pull request."""
+    place = RunRow.branch == row.branch if row.branch else RunRow.pull == row.pull
+    later = await session.scalars(
+        select(RunRow.run)
+        .where(RunRow.repo_id == row.repo_id, place, RunRow.workflow == row.workflow)
+        .where(RunRow.created_at > row.created_at, RunRow.outcome != Outcome.SKIPPED)
+        .limit(5)
+    )
+    # One push to a pull request's branch can start a run of each kind.
+    return any(run.sha != row.sha or run.trigger is row.run.trigger for run in later)
+
+
+async def latest_activity(session: AsyncSession, repo_id: int) -> datetime | None:
+    """The present, by the CI's clock."""
+    return await session.scalar(select(func.max(RunRow.at)).where(RunRow.repo_id == repo_id))
+
+
+_RED = (Outcome.FAILED, Outcome.CANCELLED)
+_TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
+
+
+def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
+    return attempt, outcome is not Outcome.PENDING
+
+
+def _latest(jobs: Sequence[Job]) -> list[Job]:
+    last = {job.name: job.attempt for job in sorted(jobs, key=lambda job: job.attempt)}
+    return [job for job in jobs if job.attempt == last[job.name]]
+
+
+def _name(text: str) -> str:
+    return redact(text[:LONGEST_NAME])
+
+
+def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, object]:
+    passed, name = job.outcome is Outcome.PASSED, _name(job.name)
+    took = job.ended_at - job.started_at if job.ended_at and job.started_at else None
+    return {
+        "run_id": row.id,
+        "key": job.id,
+        "repo_id": repo.id,
+        "installation": repo.installation,
+        "run_at": row.created_at,
+        "branch": row.branch,
+        "pull": row.pull,
+        "sha": None if row.run.trigger is Trigger.DISPATCH else row.sha,
+        "name": name,
+        "family": family(name),
+        "attempt": job.attempt,
+        "outcome": job.outcome,
+        "url": job.url or row.run.url,
+        "at": job.ended_at or job.started_at or row.at,
+        "seconds": max(0, int(took.total_seconds())) if took else 0,
+        "runner": job.runner and _name(job.runner),
+        "pool": job.pool and _name(job.pool),
+        "soft_failed": job.soft_failed,
+        "machine_fault": False if passed else None,
+        "clean": passed and not wanted,
+        "log": LogState.WANTED if wanted else LogState.NOT_NEEDED,
+    }

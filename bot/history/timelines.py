@@ -1,0 +1,110 @@
+"""How a job has fared on a tracked branch, run by run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import executions
+from bot.history.tables import JobRow
+from bot.models.evidence import BaseHistory, Execution, Match, Result, Sighting
+from bot.models.findings import Finding
+from bot.triage.families import family
+from bot.triage.flips import results
+
+# The bounds keep a verdict's cost the same however long the history grows.
+MOST_NAMES = 6
+RUNS_BEFORE = 8  # room for cancelled runs and reruns among the two or three that count
+RUNS_AFTER = 60  # a few days of a busy branch
+FAMILY_SIZE = 12
+MOST_NEIGHBOURHOODS = 6
+STALE_AFTER = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Track:
+    """Some jobs of one tracked branch, looked at for one finding."""
+
+    session: AsyncSession
+    repo_id: int
+    branch: str
+    finding: Finding
+    jobs: Collection[str]
+    match: Match = Match.JOB
+
+    async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[Result]:
+        span = JobRow.run_at.between(moment - STALE_AFTER, moment)
+        return await self._results(span, newest=True, runs=runs)
+
+    async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[Result]:
+        return await self._results(JobRow.run_at > moment, newest=False, runs=runs)
+
+    async def _results(self, span: ColumnElement[bool], *, newest: bool, runs: int) -> list[Result]:
+        by_family = self.match is Match.FAMILY
+        names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
+        found: list[Execution] = []
+        for name in sorted(names)[:MOST_NAMES]:
+            query: Select[JobRow] = (
+                select(JobRow)
+                .where(JobRow.repo_id == self.repo_id, JobRow.branch == self.branch, span)
+                .where((JobRow.family if by_family else JobRow.name) == name)
+                .order_by(JobRow.run_at.desc() if newest else JobRow.run_at)
+                .limit(runs * (FAMILY_SIZE if by_family else 1))
+            )
+            found += await executions.load(self.session, query, with_tests=True)
+        return results(self.finding, found, same_job=not by_family)
+
+
+async def base_history(
+    session: AsyncSession,
+    repo_id: int,
+    branch: str,
+    finding: Finding,
+    hits: Sequence[Execution],
+    tracked: Sequence[Sighting],
+) -> BaseHistory:
+    """From the same jobs, else their family, else any job there that has shown the finding."""
+    started = max(hit.run_at for hit in hits)
+    jobs = {hit.name for hit in hits}
+    showing = {each.job for each in tracked if each.branch == branch}
+    tracks = [
+        Track(session, repo_id, branch, finding, _showing_first(jobs, showing)),
+        Track(session, repo_id, branch, finding, jobs, Match.FAMILY),
+        Track(session, repo_id, branch, finding, showing, Match.FINGERPRINT),
+    ]
+    for track in tracks:
+        before = await track.until(started)
+        # Where the branch never showed it, later runs are clean too, and one says so.
+        after = await track.after(started, runs=RUNS_AFTER if showing else RUNS_BEFORE)
+        if before or after:
+            return BaseHistory(
+                branch=branch, match=track.match, before=tuple(before), after=tuple(after)
+            )
+    return BaseHistory(branch=branch)
+
+
+async def neighbourhoods(
+    session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
+) -> tuple[list[Sighting], bool]:
+    """Its latest sightings that lie between two clean runs; and whether any is two in a row."""
+    one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
+    if len(one_a_run) < 2:
+        return [], False
+    lone, in_a_row = [], False
+    for sighting in one_a_run[:MOST_NEIGHBOURHOODS]:
+        jobs = {each.job for each in tracked if each.run == sighting.run}
+        track = Track(session, repo_id, sighting.branch or "", finding, jobs)
+        before = await track.until(sighting.run_at - timedelta(microseconds=1), runs=4)
+        after = await track.after(sighting.run_at, runs=4)
+        beside = [result.present for result in (*before[-1:], *after[:1])]
+        in_a_row |= any(beside)
+        if beside == [False, False]:
+            lone.append(sighting)
+    return lone, in_a_row
+
+
+def _showing_first(jobs: set[str], showing: set[str]) -> list[str]:
+    """Only so many are looked at, and those that have shown it there must be among them."""
+    return sorted(jobs, key=lambda job: (job not in showing, job))[:MOST_NAMES]

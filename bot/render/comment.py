@@ -1,0 +1,166 @@
+"""The one comment on a pull request. It is read in e-mail and on phones: first, what to do."""
+
+from bot.models.decisions import Choice
+from bot.models.findings import Finding
+from bot.models.reports import Entry, Report
+from bot.models.text import Code, Text, commit, counted
+from bot.models.verdicts import Verdict
+from bot.render import markers, naming, templating
+
+IN_FULL = 3
+MOST_LINES = 40
+MOST_MARKERS = 200
+MOST_NOTES = 4
+
+
+def render(report: Report) -> str:
+    lines = MOST_LINES
+    while len(body := _render(report, lines)) > templating.MOST_CHARACTERS and lines:
+        lines //= 2
+    return body
+
+
+def shown_in_full(report: Report) -> list[Entry]:
+    """This change's causes, and a defect that a green job hides. An excuse gets a line."""
+    return [
+        entry
+        for entry in report.entries
+        if report.explain or (_is_pressing(entry) and not entry.judgement.verdict.excuses)
+    ][:IN_FULL]
+
+
+def headline(report: Report) -> Text:
+    pressing = [entry for entry in report.entries if _is_pressing(entry)]
+    rerunning = any(decision.choice is Choice.MADE for _, decision in report.reruns)
+    blamed = next((entry for entry in pressing if entry.judgement.verdict.blames), None)
+    failing = [entry for entry in pressing if entry.fails_jobs]
+    if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
+        return _what_to_fix(blamed, rerunning=rerunning)
+    if failing and rerunning:
+        return ("Nothing to do yet: the failed jobs are being rerun.",)
+    if failing:
+        return _what_else_to_do(report, failing)
+    if report.tally.going or report.runs_going or not report.tally.total:
+        return ("Nothing to fix so far.",)
+    if report.statuses:
+        return ("Check ", Code(report.statuses[0].context), ", which failed on another CI system.")
+    if report.tally.cancelled:
+        return ("No job failed, but some were cancelled.",)
+    return ("Nothing to fix.",)
+
+
+def summary(report: Report) -> Text:
+    tally, sha = report.tally, commit(report.sha)
+    if not tally.total:
+        return ("No job has ended on ", sha, " yet.")
+    if tally.passed == tally.total and not report.runs_going:
+        passed = "The one job" if tally.total == 1 else f"All {tally.total:,} jobs"
+        return (f"{passed} passed on ", sha, ".")
+    count, verb = (tally.failed, "failed") if tally.failed else (tally.passed, "passed")
+    rest = [
+        f"{number:,} {one if number == 1 else many}"
+        for number, one, many in (
+            (tally.going, "is still going", "are still going"),
+            (tally.cancelled, "was cancelled", "were cancelled"),
+        )
+        if number
+    ]
+    more = f"; {' and '.join(rest)}" if rest else ""
+    return (f"{count:,} of {counted(tally.total, 'job')} {verb} on ", sha, f"{more}.")
+
+
+def label(entry: Entry) -> str:
+    """A defect is never worded as harmless."""
+    if entry.judgement.verdict is Verdict.FLAKY and entry.finding.kind.is_defect:
+        return "Known intermittent bug"
+    return _LABELS[entry.judgement.verdict]
+
+
+_LABELS = {
+    Verdict.NEW: "New",
+    Verdict.INTERMITTENT: "Intermittent",
+    Verdict.UNKNOWN: "Cause unknown",
+    Verdict.BROKEN_BASE: "Broken on the base",
+    Verdict.WIDESPREAD: "Failing elsewhere too",
+    Verdict.FLAKY: "Known flaky",
+    Verdict.INFRASTRUCTURE: "Machine fault",
+    Verdict.MUTED: "Muted",
+}
+
+
+def _render(report: Report, most_lines: int) -> str:
+    in_full = shown_in_full(report)
+    rest = [entry for entry in report.entries if entry not in in_full]
+    lines = rest[:most_lines]
+    excused = [e for e in lines if e.judgement.verdict.excuses and not e.bystander]
+    sure = all(entry.judgement.confirmed for entry in excused)
+    return templating.render(
+        "comment.md.j2",
+        report=report,
+        headline=headline(report),
+        summary=summary(report),
+        label=label,
+        in_full=in_full,
+        sections={
+            "Also": [e for e in lines if e not in excused and not e.bystander],
+            "Not this change" if sure else "Probably not this change": excused,
+            "In jobs that need not pass": [entry for entry in lines if entry.bystander],
+        },
+        left_out=len(rest) - len(lines),
+        noise=_noise(in_full),
+        notes=_notes(report),
+        markers=[
+            markers.REPORT,
+            *(
+                markers.finding(entry.finding.fingerprint, entry.judgement.verdict)
+                for entry in report.entries[:MOST_MARKERS]
+            ),
+        ],
+    )
+
+
+def _is_pressing(entry: Entry) -> bool:
+    return not entry.bystander or (entry.finding.kind.is_defect and entry.judgement.verdict.blames)
+
+
+def _what_to_fix(entry: Entry, *, rerunning: bool) -> Text:
+    finding = entry.finding
+    name = naming.in_sentence(finding)
+    if entry.judgement.verdict is Verdict.INTERMITTENT:
+        return ("Check the ", *name, " before merging: it comes and goes.")
+    if not entry.fails_jobs:
+        return ("Fix the ", *name, " before merging. Its job is green, but the fault is real.")
+    if rerunning:
+        return ("Look at the ", *name, ". A rerun is checking whether it is flaky.")
+    certain = finding.kind.is_defect or finding.kind.is_build
+    return ("Fix the ", *name, ". A rerun will not help." if certain else ".")
+
+
+def _what_else_to_do(report: Report, failing: list[Entry]) -> Text:
+    verdicts = {entry.judgement.verdict for entry in failing}
+    if Verdict.UNKNOWN in verdicts:
+        job = next(e for e in failing if e.judgement.verdict is Verdict.UNKNOWN).jobs[0]
+        return ("Look at ", Code(job.name), ": it failed, and the cause is unknown.")
+    if Verdict.BROKEN_BASE in verdicts:
+        broken = [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]
+        if all(judgement.base_mended for judgement in broken):
+            return ("Update your branch: ", Code(report.base), " was broken, and has been mended.")
+        return ("Wait for a fix on ", Code(report.base), ": this is probably not your change.")
+    if verdicts == {Verdict.MUTED}:
+        return ("Nothing new to fix: only muted findings failed.",)
+    if report.tally.going or report.runs_going:
+        return ("Nothing to fix so far: what has failed is probably not this change.",)
+    if any(decision.choice is Choice.WAITING for _, decision in report.reruns):
+        return ("Nothing to do yet: this is probably not your change, and a rerun is waiting.",)
+    return ("This is probably not your change, and a rerun may clear it.",)
+
+
+def _noise(entries: list[Entry]) -> Finding | None:
+    """The loudest flood of harmless reports in the logs that people are sent to."""
+    floods = [noise for e in entries for job in e.jobs[:1] for noise in job.summary.noise]
+    return max((n for n in floods if n.advice and n.count > 1), key=lambda n: n.count, default=None)
+
+
+def _notes(report: Report) -> list[str]:
+    jobs = [job for entry in report.entries for job in entry.jobs]
+    return list(dict.fromkeys(note for job in jobs for note in job.summary.notes))[:MOST_NOTES]

@@ -1,0 +1,57 @@
+"""A tracking issue's title, and our block in its body."""
+
+from bot.models.reports import IssueView
+from bot.models.text import Code, Text, listed, plain
+from bot.render import markdown, markers, naming, templating
+from bot.render.templating import Markdown
+
+MOST_COMPANIONS = 30
+
+
+def title(view: IssueView) -> str:
+    finding = view.dossier.finding
+    words = plain(naming.name(finding))
+    return markdown.title(f"Flaky: {words}" if view.flaky and not finding.kind.is_defect else words)
+
+
+def block(view: IssueView) -> str:
+    findings = (view.dossier.finding, *view.companions)
+    return templating.render(
+        "issue.md.j2",
+        view=view,
+        finding=view.dossier.finding,
+        source=view.source,
+        headline=_headline(view),
+        branches=listed(map(Code, _branches(view))),
+        companions=view.companions[:MOST_COMPANIONS],
+        owners=Markdown(", ".join(_owner(view, owner) for owner in view.source.owners)),
+        begin=markers.BLOCK_BEGIN,
+        markers=[*(markers.issue(each.fingerprint) for each in findings), markers.BLOCK_END],
+    ).strip()
+
+
+def with_block(body: str, block: str) -> str:
+    """Replace our block, or add it if it is gone. What people wrote around it stays."""
+    before, begun, rest = body.partition(markers.BLOCK_BEGIN)
+    _, ended, after = rest.partition(markers.BLOCK_END)
+    if begun and ended:
+        return before + block + after
+    # With half a block, there is no telling where our words end and theirs begin.
+    theirs = body.replace(markers.BLOCK_BEGIN, "").replace(markers.BLOCK_END, "").rstrip()
+    return f"{theirs}\n\n{block}" if theirs else block
+
+
+def _headline(view: IssueView) -> Text:
+    finding, branches = view.dossier.finding, _branches(view)
+    where = (" on ", Code(branches[0])) if branches else (" on several pull requests",)
+    comes_and_goes = ", which comes and goes" if view.flaky else ""
+    green = " Its job can pass all the same." if view.in_green_job else ""
+    return (*naming.name(finding), *where, f"{comes_and_goes}.{green}")
+
+
+def _branches(view: IssueView) -> list[str]:
+    return sorted({each.branch for each in view.dossier.sightings if each.branch})
+
+
+def _owner(view: IssueView, owner: str) -> str:
+    return markdown.mention(owner) if view.mention_owners else markdown.code(owner)

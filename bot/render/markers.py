@@ -1,0 +1,25 @@
+"""The hidden markers in what we post. Scripts rely on their form."""
+
+import hashlib
+from datetime import datetime
+
+from bot.models.machines import Machines
+from bot.models.verdicts import Verdict
+
+REPORT = "<!-- warpwatch:report -->"
+BLOCK_BEGIN = "<!-- warpwatch:begin -->"
+BLOCK_END = "<!-- warpwatch:end -->"
+
+
+def finding(fingerprint: str, verdict: Verdict) -> str:
+    return f"<!-- warpwatch:finding {fingerprint} {verdict} -->"
+
+
+def issue(fingerprint: str) -> str:
+    return f"<!-- warpwatch:issue {fingerprint} -->"
+
+
+def sickness(machines: Machines, *, since: datetime) -> str:
+    """One for each spell. A pool's name is untrusted, so it is hashed."""
+    spell = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
+    return f"<!-- warpwatch:sick {spell[:12]} -->"

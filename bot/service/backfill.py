@@ -1,0 +1,5 @@
+"""Learning from past runs."""
+
+from bot.service.context import UseCases
+
+USE_CASES: UseCases = {}

@@ -1,0 +1,5 @@
+"""Commands from comments and Slack."""
+
+from bot.service.context import UseCases
+
+USE_CASES: UseCases = {}

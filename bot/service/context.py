@@ -1,0 +1,112 @@
+"""What a use case works with: the database, the outside services, and one repository."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import structlog
+
+from bot.ci.protocol import CISystem
+from bot.config import CONFIG_PATH, Config, ConfigError, Mode, parse_config
+from bot.github.app import GitHubApp
+from bot.github.repo import RepoClient
+from bot.history import repos
+from bot.history.database import Database
+from bot.history.runs import latest_activity
+from bot.history.tables import RepoRow
+from bot.logs.secrets import redact
+from bot.models.errors import RefusedError
+from bot.models.repos import Repo
+from bot.reading.child import Readers
+from bot.service.work import Work
+
+log = structlog.get_logger()
+
+
+class UninstalledError(Exception):
+    """The App has been removed from the repository, so its work is dropped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    db: Database
+    github: GitHubApp
+    systems: Mapping[str, CISystem]
+    readers: Readers
+    url: str | None = None
+    """The dashboard's public address."""
+
+    async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
+        """With its stored config, or after `refresh` the one now on its default branch."""
+        async with self.db.read() as session:
+            row = await session.get(RepoRow, repo_id)
+        if row is None or row.removed_at is not None:
+            raise UninstalledError
+        repo = repos.as_repo(row)
+        source, error = row.config, row.config_error
+        if refresh or (source is None and error is None):
+            source, error = await self._fetch_config(repo, last_good=source)
+            if (source, error) != (row.config, row.config_error):
+                async with self.db.write() as session:
+                    await repos.save_config(session, repo.id, config=source, error=error)
+        return Project(ctx=self, repo=repo, config=stored_config(source), config_error=error)
+
+    async def _fetch_config(
+        self, repo: Repo, *, last_good: bytes | None
+    ) -> tuple[bytes | None, str | None]:
+        try:
+            source = await self.github.repo(repo).code.file(CONFIG_PATH) or b""
+            stored_config(source)
+        except (ConfigError, RefusedError) as error:
+            problem = redact(str(error))
+            log.warning("config file not used", repo=repo.name, problem=problem)
+            return last_good, problem
+        return source, None
+
+
+UseCases = dict[type[Work], Callable[[Context, Any], Awaitable[list[Work]]]]
+
+
+@lru_cache(maxsize=256)
+def stored_config(source: bytes | None) -> Config:
+    """Until a good file has been seen, we only observe."""
+    return Config(mode=Mode.OBSERVE) if source is None else parse_config(source)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    ctx: Context
+    repo: Repo
+    config: Config
+    config_error: str | None = None
+
+    @property
+    def db(self) -> Database:
+        return self.ctx.db
+
+    @property
+    def github(self) -> RepoClient:
+        return self.ctx.github.repo(self.repo)
+
+    @property
+    def acts(self) -> bool:
+        return self.config.mode is Mode.ACTIVE
+
+    @property
+    def lock(self) -> str:
+        """For transactions that read and then change its runs, bugs or budgets."""
+        return f"repo:{self.repo.id}"
+
+    @property
+    def dashboard(self) -> str | None:
+        return self.ctx.url and f"{self.ctx.url}/repos/{self.repo.name}"
+
+    async def now(self) -> datetime:
+        """By the CI's clock, so that a backfill and a live run agree."""
+        async with self.db.read() as session:
+            return await latest_activity(session, self.repo.id) or datetime.now(UTC)
+
+    def tracks(self, branch: str) -> bool:
+        return branch == self.repo.default_branch or self.config.tracks(branch)

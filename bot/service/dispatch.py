@@ -1,0 +1,106 @@
+"""Which use case does which work, and what follows when one fails."""
+
+import random
+from dataclasses import dataclass, replace
+
+import structlog
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from bot.logs.secrets import redact
+from bot.models.errors import RefusedError, ThrottledError, UnavailableError
+from bot.service import (
+    backfill,
+    commands,
+    comments,
+    events,
+    ingest,
+    installations,
+    logs,
+    machines,
+    reruns,
+    settling,
+    tracking,
+    upkeep,
+    work,
+)
+from bot.service.context import Context, UninstalledError, UseCases
+from bot.service.work import BACKOFF, Work
+
+log = structlog.get_logger()
+
+USE_CASES: UseCases = {
+    work.RunSeen: events.run_seen,
+    work.JobEnded: events.job_ended,
+    work.StatusSeen: events.status_seen,
+    work.PullSeen: events.pull_seen,
+    work.IssueChanged: tracking.issue_changed,
+    work.RepoChanged: installations.repo_changed,
+    work.InstallationChanged: installations.installation_changed,
+    work.SyncRun: ingest.sync_run,
+    work.ReadJob: logs.read_job,
+    work.SettleRun: settling.settle_run,
+    work.ConsiderRerun: reruns.consider_rerun,
+    work.UpdateReport: comments.update_report,
+    work.ReviewIssues: tracking.review_issues,
+    work.CheckMachines: machines.check_machines,
+    **backfill.USE_CASES,
+    **commands.USE_CASES,
+    **upkeep.USE_CASES,
+}
+
+DATABASE_PAUSE = 3.0  # seconds; a database that is down or full is waited for without end
+TRIES_AFTER_A_SURPRISE = 2  # an error of ours may have been a race, but hardly three times
+JITTER = 0.2  # so that work held by one limit does not all come back in one second
+
+
+@dataclass(frozen=True)
+class Done:
+    following: list[Work]
+
+
+@dataclass(frozen=True)
+class Later:
+    """Waiting is left to the queue, so that it holds no worker and no key."""
+
+    work: Work
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Failed:
+    """For good, until an operator runs `warpwatch retry`."""
+
+    reason: str
+
+
+async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
+    try:
+        return Done(await USE_CASES[type(item)](ctx, item))
+    except UninstalledError:
+        return Done([])
+    except ThrottledError as error:
+        log.info("throttled", reason=str(error), seconds=round(error.seconds))
+        return Later(item, error.seconds + random.uniform(0, min(error.seconds, 60) * JITTER))
+    except (OperationalError, InterfaceError, PoolTimeoutError) as error:
+        log.warning("database unavailable", reason=_reason(error))
+        return Later(item, DATABASE_PAUSE)
+    except UnavailableError as error:
+        return _try_again(item, error, most=len(BACKOFF))
+    except RefusedError as error:
+        return _try_again(item, error, most=1)
+    except Exception as error:
+        log.exception("unexpected error")
+        return _try_again(item, error, most=TRIES_AFTER_A_SURPRISE)
+
+
+def _try_again(item: Work, error: Exception, *, most: int) -> Later | Failed:
+    if item.tries >= most:
+        log.error("failed for good", reason=_reason(error))
+        return Failed(_reason(error))
+    log.warning("will try again", reason=_reason(error), tries=item.tries + 1)
+    return Later(replace(item, tries=item.tries + 1), BACKOFF[item.tries])
+
+
+def _reason(error: Exception) -> str:
+    return redact(f"{type(error).__name__}: {error}"[:1000])

@@ -1,0 +1,90 @@
+"""Recording a run and its jobs as its CI system now has them."""
+
+from collections.abc import Collection
+from functools import partial
+
+from bot.config import Config
+from bot.history import repos, runs
+from bot.models.errors import NotFoundError, RefusedError, UnavailableError
+from bot.models.runs import Job, Outcome, Run
+from bot.service.context import Context, Project
+from bot.service.placing import place
+from bot.service.pulls import pull_at
+from bot.service.work import BRIEFLY, ReadJob, SettleRun, SyncRun, UpdateReport, Work
+
+_LIST_LAGS_FOR = 2  # tries; just after a run ends, its jobs can still be listed as going
+
+
+async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
+    project = await ctx.project(work.repo, refresh=True)
+    system = ctx.systems.get(work.ref.system)
+    if system is None:  # the operator has since turned it off
+        return []
+    try:
+        run = await system.fetch(project.repo, work.ref)
+    except (RefusedError, UnavailableError) as error:
+        if work.status_sha and (isinstance(error, RefusedError) or work.tries >= BRIEFLY):
+            return await _note_problem(project, work, work.status_sha, str(error))
+        if isinstance(error, NotFoundError):  # the run has been deleted
+            return []
+        raise
+    if run is not None and _has_stragglers(run) and work.tries < _LIST_LAGS_FOR:
+        raise UnavailableError("The run has ended, but one of its jobs is still listed as going")
+    following = [] if run is None else await record_run(project, run)
+    if work.status_sha:
+        following += await _note_problem(project, work, work.status_sha, None)
+    return following
+
+
+async def record_run(project: Project, run: Run, *, backfilled: bool = False) -> list[Work]:
+    """Gives the logs to read, each of which then settles the run; with none, its settling."""
+    if not project.config.watches(run.workflow, run.workflow_file):
+        return []
+    placement = await place(project, run)
+    async with project.db.write(lock=project.lock) as session:
+        row = await runs.save_run(session, project.repo, run, placement, backfilled=backfilled)
+        if row.branch is None and row.pull is None:
+            return []
+        failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
+        failed |= {job.name for job in run.jobs if job.attempt < run.attempt and _is_red(job)}
+        replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
+        wants_log = partial(_wants_log, config=project.config, failed=failed, replaced=replaced)
+        unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
+        if row.outcome is not Outcome.PENDING:
+            await runs.abandon_pending_jobs(session, row)
+    reads: list[Work] = [
+        ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)
+        for job_row, job in unread.items()
+    ]
+    return reads or [SettleRun(repo=row.repo_id, run=row.id)]
+
+
+def _wants_log(job: Job, *, config: Config, failed: Collection[str], replaced: bool) -> bool:
+    if config.ignores(job.name):
+        return False
+    match job.outcome:
+        case Outcome.PASSED:  # after a failure, for its shuffle seed and its sanitizer's reports
+            return config.reads_passing(job.name) or (job.attempt > 1 and job.name in failed)
+        case Outcome.CANCELLED:  # which is also how a job that timed out is listed
+            return job.started_at is not None and not replaced
+        case _:
+            return job.outcome is Outcome.FAILED
+
+
+def _is_red(job: Job) -> bool:
+    return job.outcome in (Outcome.FAILED, Outcome.CANCELLED)
+
+
+def _has_stragglers(run: Run) -> bool:
+    going = (job.outcome is Outcome.PENDING and job.started_at for job in run.jobs)
+    return run.outcome is not Outcome.PENDING and any(going)
+
+
+async def _note_problem(
+    project: Project, work: SyncRun, sha: str, problem: str | None
+) -> list[Work]:
+    """With no run to hang it on, why a build cannot be read is kept with its statuses."""
+    async with project.db.write() as session:
+        await repos.set_status_problem(session, work.repo, sha, work.ref.locator, problem)
+    pull = await pull_at(project, sha, ask=problem is not None)
+    return [UpdateReport(repo=work.repo, pull=pull.number)] if pull else []

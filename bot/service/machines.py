@@ -1,0 +1,89 @@
+"""One alert when a runner or pool falls sick, and the reruns that wait for it to recover."""
+
+from contextlib import suppress
+
+from bot.github.issues import IssuesDisabledError
+from bot.history import decisions, executions
+from bot.history import machines as history
+from bot.history.tables import SicknessRow
+from bot.models.machines import Machines, Shift
+from bot.models.repos import IssueState
+from bot.render import alert, markers
+from bot.service.context import Context, UninstalledError
+from bot.service.issue_review import open_once
+from bot.service.work import CheckMachines, ConsiderRerun, Work
+from bot.triage.pools import is_sick
+
+MOST_FAULTS_SHOWN = 5
+
+
+async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
+    installation = work.installation
+    async with ctx.db.read() as session:
+        jobs = await executions.of_runs(session, [work.run])
+        known = {row.machines: row for row in await history.sicknesses(session, installation)}
+        waiting = await decisions.waiting_runs(session, installation)
+        faulty = [job for job in jobs if any(c.kind.is_machine for c in job.causes.values())]
+        waited_for = {Machines("pool", j.pool) for run in waiting for j in run.run.jobs if j.pool}
+        suspects = {each for job in faulty for each in history.machines_of(job)}
+        faults = {
+            each: await history.current_faults(session, installation, each)
+            for each in {*suspects, *known, *waited_for}
+        }
+    sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
+    for machines in sorted({*sick, *known}, key=lambda each: each.key):
+        row = known.get(machines)
+        with suppress(UninstalledError):
+            if machines not in sick:
+                await _withdraw(ctx, known[machines])
+            elif row is not None or not _is_in_a_sick_pool(machines, sick):
+                await _alert(ctx, row or await _note(ctx, installation, machines, sick[machines]))
+    return [
+        ConsiderRerun(repo=run.repo_id, run=run.id)
+        for run in waiting
+        if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
+    ]
+
+
+def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[Shift]]) -> bool:
+    """Then the pool's alert speaks for it."""
+    pools = [streak for each, streak in sick.items() if each.scope == "pool"]
+    return machines.scope == "runner" and any(sick[machines][0] in streak for streak in pools)
+
+
+async def _note(
+    ctx: Context, installation: int, machines: Machines, faults: list[Shift]
+) -> SicknessRow:
+    # Other repositories' jobs may be private to them.
+    shown = [fault for fault in faults if fault.repo == faults[0].repo][:MOST_FAULTS_SHOWN]
+    row = SicknessRow(
+        installation=installation, key=machines.key, machines=machines, faults=tuple(shown)
+    )
+    async with ctx.db.write() as session:
+        session.add(row)
+    return row
+
+
+async def _alert(ctx: Context, row: SicknessRow) -> None:
+    project = await ctx.project(row.faults[0].repo)
+    if row.alerted or not (project.acts and project.config.issues.enabled):
+        return
+    marker = markers.sickness(row.machines, since=row.faults[0].at)
+    body = alert.body(row.machines, row.faults, marker)
+    with suppress(IssuesDisabledError):
+        issue, _ = await open_once(project, marker, alert.title(row.machines), body)
+        row.issue = issue.number
+    row.alerted = True
+    async with ctx.db.write() as session:
+        await session.merge(row)
+
+
+async def _withdraw(ctx: Context, row: SicknessRow) -> None:
+    with suppress(UninstalledError):
+        project = await ctx.project(row.faults[0].repo)
+        if row.issue is not None and project.acts:
+            issue = await project.github.issues.get(row.issue)
+            if issue.state is IssueState.OPEN:
+                await project.github.issues.close(row.issue)
+    async with ctx.db.write() as session:
+        await session.delete(await session.merge(row))

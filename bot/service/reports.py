@@ -1,0 +1,131 @@
+"""Putting together what a pull request's comment should say, from the stored facts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import decisions, executions, repos, runs, sightings
+from bot.history.tables import RunRow, StatusRow
+from bot.models.decisions import Decision
+from bot.models.evidence import Execution, LogState
+from bot.models.reports import Configurations, Entry, Report
+from bot.models.repos import IssueState, Pull
+from bot.models.runs import Outcome
+from bot.models.text import Code
+from bot.models.verdicts import Judgement, Verdict
+from bot.service.context import Project
+from bot.service.judging import Judged, judge_causes
+from bot.service.logs import unexplained
+from bot.triage import reporting
+from bot.triage.families import configurations
+from bot.triage.standing import Standing, standings
+
+
+async def build_report(project: Project, pull: Pull, *, explain: bool = False) -> Report:
+    """Its entries have no sources yet, since those cost calls."""
+    repo = project.repo.id
+    async with project.db.read() as session:
+        rows = await runs.runs_of_pull(session, repo, pull)
+        commit = await executions.of_runs(session, [row.id for row in rows], with_tests=True)
+        own_flips = await sightings.flips_on_pull(session, repo, pull.number)
+        current = _standings(project, rows, commit)
+        showing = reporting.jobs_by_cause(current)
+        # A flip is still worth a warning once its job has passed, and after later pushes.
+        passed = {key: flips[0].execution for key, flips in own_flips.items() if key not in showing}
+        earlier = {job.id: job for job in await executions.by_id(session, passed.values())}
+        reruns = await _rerun_decisions(session, rows)
+        statuses = await repos.unread_failures(session, repo, pull.head_sha)
+    judged = await judge_causes(project, [*showing], commit=commit, pull=pull, own_flips=own_flips)
+    for key, job in passed.items():
+        hits = [earlier[job]]
+        judged |= await judge_causes(project, [key], commit=hits, pull=pull, own_flips=own_flips)
+    unreadable = [_unreadable(row) for row in statuses if row.problem]
+    entries = [_entry(judged[key], showing.get(key, []), current) for key in (*showing, *passed)]
+    entries = reporting.worth_showing([*entries, *unreadable])
+    tally = reporting.tally(current)
+    return Report(
+        sha=pull.head_sha,
+        base=pull.base,
+        tally=replace(tally, failed=tally.failed + len(unreadable)),
+        runs_going=any(row.outcome is Outcome.PENDING for row in rows),
+        entries=tuple(entries),
+        reruns=reruns,
+        statuses=tuple(row.status for row in statuses if not row.problem),
+        config_error=project.config_error,
+        worth_a_comment=reporting.worth_a_comment(entries, current),
+        explain=explain,
+        dashboard=project.dashboard,
+    )
+
+
+def _standings(
+    project: Project, rows: Sequence[RunRow], commit: Sequence[Execution]
+) -> list[Standing]:
+    """A workflow can run twice on one head, and then each job's later result speaks."""
+    workflows = {row.id: (row.system, row.workflow, row.run.trigger) for row in rows}
+    grouped = defaultdict(list)
+    for job in commit:
+        grouped[workflows[job.run]].append(job)
+    return [each for key in sorted(grouped) for each in standings(grouped[key], project.config)]
+
+
+def _entry(judged: Judged, showing: Sequence[Standing], current: Sequence[Standing]) -> Entry:
+    jobs = [each.job for each in showing]
+    runs_hit = {job.run for job in jobs}
+    passing = {
+        each.job.name
+        for each in current
+        if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.going
+    }
+    tracker = judged.issue
+    return Entry(
+        finding=judged.case.finding,
+        judgement=judged.judgement,
+        jobs=tuple(jobs),
+        configurations=configurations({job.name for job in jobs}, passing) if jobs else None,
+        bystander=bool(showing) and all(each.bystander for each in showing),
+        issue=tracker.number if tracker and tracker.state is not IssueState.GONE else None,
+    )
+
+
+def _unreadable(row: StatusRow) -> Entry:
+    """A failed build whose server would not tell us about it."""
+    status = row.status
+    job = Execution(
+        id=0,
+        run=0,
+        run_at=status.at,
+        name=status.context,
+        outcome=Outcome.FAILED,
+        url=status.target_url or "",
+        sha=status.sha,
+        at=status.at,
+        log=LogState.UNAVAILABLE,
+    )
+    return Entry(
+        finding=unexplained().causes[0],
+        judgement=Judgement(Verdict.UNKNOWN, (f"The build could not be read. {row.problem}",)),
+        jobs=(job,),
+        configurations=Configurations(failing=(Code(status.context),)),
+    )
+
+
+async def _rerun_decisions(
+    session: AsyncSession, rows: Sequence[RunRow]
+) -> tuple[tuple[str, Decision], ...]:
+    """For each workflow's latest run: its attempt's, or during a rerun the one that began it."""
+    latest = {(row.system, row.workflow, row.run.trigger): row for row in rows}
+    found = []
+    for row in latest.values():
+        attempt = row.attempt
+        if row.outcome is Outcome.PENDING and attempt > 1:
+            attempt = max(
+                (i.attempt for i in await decisions.intents(session, [row.id])), default=0
+            )
+        if row.outcome is not Outcome.PASSED and (
+            decision := await decisions.rerun_decision(session, row, attempt)
+        ):
+            found.append((row.run.workflow, decision))
+    return tuple(found)

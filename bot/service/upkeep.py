@@ -1,0 +1,5 @@
+"""Periodic upkeep."""
+
+from bot.service.context import UseCases
+
+USE_CASES: UseCases = {}

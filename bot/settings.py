@@ -1,0 +1,165 @@
+"""The operator's settings, from the environment and the file that `setup` writes."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Self, TypeVar
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from yarl import URL
+
+DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
+
+
+class SettingsError(ValueError):
+    """Each line names a variable and what is wrong with it, and never quotes its value."""
+
+
+def _web_address(value: str) -> str:
+    url = URL(value)
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("expected an address that starts with http:// or https://")
+    return value.rstrip("/")
+
+
+def _database_address(value: SecretStr) -> SecretStr:
+    scheme, _, rest = value.get_secret_value().partition("://")
+    if scheme not in DATABASE_SCHEMES or not rest:
+        raise ValueError("expected sqlite:///FILE, postgres://... or postgresql://...")
+    if scheme == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
+        raise ValueError("SQLite needs a file, as in sqlite:///warpwatch.db")
+    return value
+
+
+def _repo_names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    names = [name.strip() for name in value.split(",") if name.strip()]
+    if any(name.count("/") != 1 for name in names):
+        raise ValueError("expected owner/repo names with commas between them")
+    return names
+
+
+_Address = Annotated[str, AfterValidator(_web_address)]
+_Repos = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_repo_names)]
+
+
+class StorageSettings(BaseSettings):
+    """All that a command needs if it only opens the database."""
+
+    model_config = SettingsConfigDict(
+        frozen=True,
+        extra="ignore",
+        env_ignore_empty=True,
+        env_file_encoding="utf-8-sig",
+        hide_input_in_errors=True,
+    )
+
+    database_url: Annotated[SecretStr, AfterValidator(_database_address)] = SecretStr(
+        "sqlite:///warpwatch.db"
+    )
+
+
+class ListenSettings(StorageSettings):
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
+
+
+class Settings(ListenSettings):
+    github_app_id: str
+    github_private_key: SecretStr | None = None
+    github_private_key_path: Path | None = None
+    github_webhook_secret: SecretStr
+    github_api_url: _Address = "https://api.github.com"
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+
+    warpwatch_url: _Address | None = None
+    warpwatch_writes_per_minute: PositiveInt = 60  # GitHub allows 80
+    warpwatch_writes_per_hour: PositiveInt = 450  # and 500
+
+    slack_bot_token: SecretStr | None = None
+    slack_signing_secret: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_api_url: _Address = "https://slack.com/api"
+
+    jenkins_url: _Address | None = None
+    jenkins_user: str | None = None
+    jenkins_token: SecretStr | None = None
+    jenkins_repos: _Repos = ()
+
+    buildkite_token: SecretStr | None = None
+    buildkite_org: str | None = None
+    buildkite_repos: _Repos = ()
+    buildkite_api_url: _Address = "https://api.buildkite.com"
+
+    @property
+    def private_key(self) -> str:
+        """The App's key as PEM. Hosts that allow one line a variable write its breaks as `\\n`."""
+        if self.github_private_key is not None:
+            return self.github_private_key.get_secret_value().replace("\\n", "\n")
+        if self.github_private_key_path is None:
+            raise ValueError("GITHUB_PRIVATE_KEY or GITHUB_PRIVATE_KEY_PATH is required")
+        try:
+            return self.github_private_key_path.read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise ValueError(f"GITHUB_PRIVATE_KEY_PATH: {error.strerror}") from None
+
+    @model_validator(mode="after")
+    def _key_can_sign(self) -> Self:
+        pem = self.private_key.encode()
+        try:
+            key = load_pem_private_key(pem, None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, RSAPrivateKey):
+            name = "GITHUB_PRIVATE_KEY" + ("" if self.github_private_key else "_PATH")
+            raise ValueError(f"{name}: expected the App's RSA private key, in PEM form")
+        return self
+
+    @model_validator(mode="after")
+    def _services_are_whole(self) -> Self:
+        for given, needs in _NEEDS.items():
+            if getattr(self, given) and not any(getattr(self, name) for name in needs):
+                raise ValueError(f"{given.upper()} needs {' or '.join(needs).upper()}")
+        return self
+
+
+_NEEDS = {
+    "github_client_id": ("github_client_secret",),
+    "jenkins_token": ("jenkins_user",),
+    "buildkite_token": ("buildkite_org",),
+    "slack_signing_secret": ("slack_bot_token",),
+    "slack_app_token": ("slack_bot_token",),
+}
+
+S = TypeVar("S", bound=StorageSettings)
+
+
+def env_file() -> Path:
+    return Path(os.environ.get("WARPWATCH_ENV_FILE") or ".env")
+
+
+def load(kind: type[S]) -> S:
+    try:
+        return kind(_env_file=env_file())
+    except ValidationError as error:
+        problems = []
+        for fault in error.errors():
+            said = "is required" if fault["type"] == "missing" else fault["msg"]
+            names = [str(part).upper() for part in fault["loc"][:1]]
+            problems.append(": ".join([*names, said.removeprefix("Value error, ")]))
+        raise SettingsError("\n".join(problems).replace(": is required", " is required")) from None
+    except (OSError, UnicodeDecodeError):
+        raise SettingsError(f"WARPWATCH_ENV_FILE: {env_file()} cannot be read as text") from None

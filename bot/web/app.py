@@ -1,0 +1,47 @@
+"""Builds and serves the aiohttp app."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from bot.pipeline.queue import Queue, running
+from bot.service.context import Context
+from bot.service.wiring import open_context
+from bot.settings import Settings
+from bot.web import dashboard, github, health, slack
+from bot.web.keys import CONTEXT, QUEUE, SETTINGS
+
+DRAIN_SECONDS = 8  # for requests in hand, which give up by themselves after seven
+
+
+def create_app(settings: Settings, ctx: Context, queue: Queue) -> web.Application:
+    app = web.Application(client_max_size=github.MOST_BYTES + 1)
+    app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, ctx, queue
+    app.add_routes(github.routes)
+    app.add_routes(health.routes)
+    slack.setup(app)
+    dashboard.setup(app)
+    return app
+
+
+@asynccontextmanager
+async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Gives its address. There is no access log, since a URL can hold a sign-in code."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port).start()
+        shown = f"[{host}]" if ":" in host else host
+        yield f"http://{shown}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
+async def serving(settings: Settings) -> AsyncIterator[tuple[str, web.Application]]:
+    """The whole service: migrated, working and listening. Gives its address and its app."""
+    async with open_context(settings) as ctx, running(ctx) as queue:
+        app = create_app(settings, ctx, queue)
+        async with listening(app, settings.host, settings.port) as url:
+            yield url, app

@@ -1,0 +1,7 @@
+"""The dashboard."""
+
+from aiohttp import web
+
+
+def setup(app: web.Application) -> None:
+    """Add its routes."""

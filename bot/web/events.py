@@ -1,0 +1,103 @@
+"""GitHub's webhook payloads as work. None is an event that we ignore; `ValueError`, a bad one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bot.ci.actions import parse_job, parse_run
+from bot.github.payloads import Identified, Shape, parse_issue, parse_pull, parse_repo, parse_status
+from bot.service.work import (
+    InstallationChanged,
+    IssueChanged,
+    JobEnded,
+    PullSeen,
+    RepoChanged,
+    RunSeen,
+    StatusSeen,
+    Work,
+)
+
+Payload = dict[str, Any]
+
+
+class _Named(Identified):
+    full_name: str
+
+
+class _Installation(Shape):
+    installation: Identified
+    repositories: list[_Named] | None = None
+    repositories_added: tuple[_Named, ...] = ()
+    repositories_removed: tuple[_Named, ...] = ()
+
+
+def work_for(event: str, payload: Payload) -> Work | None:
+    action = payload.get("action")
+    reader = READERS.get((event, action if isinstance(action, str) else None))
+    return reader(payload) if reader else None
+
+
+def _run(payload: Payload) -> Work:
+    repo = parse_repo(payload)
+    return RunSeen(repo=repo, run=parse_run(repo, payload.get("workflow_run")))
+
+
+def _job(payload: Payload) -> Work:
+    ref, job = parse_job(payload.get("workflow_job"))
+    return JobEnded(repo=parse_repo(payload), ref=ref, job=job)
+
+
+def _status(payload: Payload) -> Work:
+    return StatusSeen(repo=parse_repo(payload), status=parse_status(payload))
+
+
+def _pull(payload: Payload) -> Work:
+    return PullSeen(repo=parse_repo(payload), pull=parse_pull(payload.get("pull_request")))
+
+
+def _issue(payload: Payload) -> Work:
+    return IssueChanged(repo=parse_repo(payload), number=parse_issue(payload.get("issue")).number)
+
+
+def _repo(payload: Payload) -> Work:
+    return RepoChanged(repo=parse_repo(payload))
+
+
+def _installed(payload: Payload) -> Work:
+    event = _Installation.one(payload)
+    names = tuple(repo.full_name for repo in event.repositories or ())
+    return InstallationChanged(installation=event.installation.id, added=names or None)
+
+
+def _uninstalled(payload: Payload) -> Work:
+    return InstallationChanged(
+        installation=_Installation.one(payload).installation.id, removed=None
+    )
+
+
+def _repos_chosen(payload: Payload) -> Work:
+    event = _Installation.one(payload)
+    return InstallationChanged(
+        installation=event.installation.id,
+        added=tuple(repo.full_name for repo in event.repositories_added),
+        removed=tuple(repo.id for repo in event.repositories_removed),
+    )
+
+
+def _repo_deleted(payload: Payload) -> Work:
+    repo = parse_repo(payload)
+    return InstallationChanged(installation=repo.installation, removed=(repo.id,))
+
+
+_TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None]], ...] = (
+    ("workflow_run", ("requested", "in_progress", "completed"), _run),
+    ("workflow_job", ("completed",), _job),
+    ("status", (None,), _status),
+    ("pull_request", ("opened", "synchronize", "reopened", "closed", "edited"), _pull),
+    ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
+    ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),
+    ("repository", ("deleted",), _repo_deleted),
+    ("installation", ("created", "unsuspend"), _installed),
+    ("installation", ("deleted", "suspend"), _uninstalled),
+    ("installation_repositories", ("added", "removed"), _repos_chosen),
+)
+READERS = {(event, action): reader for event, actions, reader in _TABLE for action in actions}

@@ -1,0 +1,42 @@
+"""Fixtures for testing through the front door: an event in, and what GitHub then shows."""
+
+import pytest
+
+from bot.demo.github import FakeGitHub
+from tests.support.databases import KINDS, fresh_database
+from tests.support.service import open_bot
+
+
+@pytest.fixture(params=KINDS)
+def database_url(request, tmp_path):
+    with fresh_database(request.param, tmp_path) as url:
+        yield url
+
+
+@pytest.fixture
+async def github():
+    async with FakeGitHub() as github:
+        yield github
+
+
+@pytest.fixture
+def repo(github):
+    files = {
+        "src/copying.cu": "",
+        "src/runtime.cu": "",
+        "tests/runtime_tests.cpp": "",
+        ".github/CODEOWNERS": "* @acme/maintainers\nsrc/*.cu @acme/kernels\n",
+    }
+    return github.add_repo("acme/gpulib", files=files)
+
+
+@pytest.fixture
+def environment():
+    """More settings for `bot`. A test module overrides it."""
+    return {}
+
+
+@pytest.fixture
+async def bot(github, database_url, environment):
+    async with open_bot(github, DATABASE_URL=database_url, **environment) as bot:
+        yield bot

@@ -1,0 +1,38 @@
+"""The main job, through a real process: HTTP, DBOS, the readers' children and the database."""
+
+import json
+
+from bot.demo.github import failed, lost, passed
+from tests.support.process import serve
+from tests.support.stories import CLEAN, WRITE, verdicts
+
+
+async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
+    github, repo, database_url, tmp_path
+):
+    github.webhooks.copies = 2
+    async with serve(github, tmp_path, DATABASE_URL=database_url) as server:
+        assert await server.get("/healthz") == await server.get("/readyz") == (200, "ok\n")
+        faulty, unlucky, green = [await repo.open_pull(fork=True) for _ in range(3)]
+        matrix = [f"memcheck (12.{n}, {cpu})" for n in range(6) for cpu in ("amd64", "arm64")]
+        await repo.run(faulty, dict.fromkeys(matrix, failed(WRITE)))
+        run = await repo.run(unlucky, {"test": lost()})
+        await repo.run(green, {"memcheck": passed(CLEAN)})
+        await server.settle(github)
+        assert verdicts(faulty) == ["new"]
+        for _ in range(2):
+            repo.push()
+            await repo.run("main", {"memcheck": failed(WRITE), "asan": failed(WRITE)})
+        await server.settle(github)
+        server.process.terminate()
+        assert await server.process.wait() == 0
+
+    for fact in ("fill_kernel", "src/copying.cu:14", "--gtest_filter=FillTest/0.PartialBlock"):
+        assert fact in faulty.report
+    assert "all 12 `memcheck` jobs" in faulty.report
+    assert (len(repo.reruns), len(run.reruns)) == (1, 1)
+    assert green.comments == []
+    assert [issue.title for issue in repo.issues] == ["Out-of-bounds write in fill_kernel"]
+    entries = [json.loads(line) for line in server.log.splitlines()]
+    assert github.webhooks.events[0].guid in {entry.get("delivery") for entry in entries}
+    assert not [entry for entry in entries if entry["level"] == "error"]

@@ -1,0 +1,75 @@
+"""Logs to fail jobs with, and what to look for in a comment or an issue."""
+
+import re
+from pathlib import Path
+
+from bot.config import CONFIG_PATH
+from bot.demo.github import failed
+
+CAPTURED = Path(__file__).parent.parent / "fixtures" / "captured"
+
+WRITE = CAPTURED / "memcheck_fill_write_int.log"
+READ = CAPTURED / "memcheck_gather_read_device_function.log"
+RACE = CAPTURED / "racecheck_block_reduce.log"
+CLEAN = CAPTURED / "memcheck_clean_with_polling.log"
+STICKY = CAPTURED / "gtest_sticky_illegal_address_victims.log"
+NO_GPU = CAPTURED / "gtest_no_device.log"
+COMPILE_ERROR = CAPTURED / "build_compile_error.log"
+DISK_FULL = "cp: error writing 'build/libgpulib.so': No space left on device\n"
+
+
+def gtest(*, fails=(), passes=(), message="Value of: sorted(keys)", seed=None):
+    """A GoogleTest program's output."""
+    lines = [] if seed is None else [f"Note: Randomizing tests' orders with a seed of {seed} ."]
+    lines.append(f"[==========] Running {len(fails) + len(passes)} tests from 1 test suite.")
+    for test in passes:
+        lines += [f"[ RUN      ] {test}", f"[       OK ] {test} (3 ms)"]
+    for test in fails:
+        lines += [f"[ RUN      ] {test}", "tests/runtime_tests.cpp:46: Failure", message]
+        lines += ["  Actual: false", "Expected: true", f"[  FAILED  ] {test} (5 ms)"]
+    lines.append(
+        f"[==========] {len(fails) + len(passes)} tests from 1 test suite ran. (9 ms total)"
+    )
+    lines.append(f"[  PASSED  ] {len(passes)} tests.")
+    return "\n".join(lines) + "\n"
+
+
+def assertion(test="Sort.Stable", **options):
+    return failed(gtest(fails=[test], **options))
+
+
+def findings(report):
+    """The fingerprint and verdict of each cause in a comment."""
+    return re.findall(r"<!-- warpwatch:finding (\S+) (\S+) -->", report or "")
+
+
+def verdicts(pull):
+    return [verdict for _, verdict in findings(pull.report)]
+
+
+def headline(pull):
+    return pull.report.splitlines()[0]
+
+
+def tracked(issue):
+    return re.findall(r"<!-- warpwatch:issue (\S+) -->", issue.body)
+
+
+def configure(repo, text):
+    repo.push(files={CONFIG_PATH: text})
+
+
+async def on_main(bot, repo, results, branch="main", **options):
+    """A new commit on a branch, and its run."""
+    repo.push(branch)
+    return await bot.run(repo, branch, results, **options)
+
+
+async def on_pull(bot, repo, results, *, author="author-1", **options):
+    """A new pull request, and its run."""
+    pull = await repo.open_pull(author=author, **options)
+    return pull, await bot.run(repo, pull, results)
+
+
+async def flip_on_main(bot, repo, result, job="test"):
+    await bot.replay(await on_main(bot, repo, {job: result}))
