@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -23,6 +24,8 @@ COMMANDS = {
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, TextIOWrapper):  # a log can hold any character, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     chosen = next((arg for arg in args if not arg.startswith("-")), None)
     _build_app(chosen)(args, prog_name="warpwatch")
 

@@ -24,6 +24,8 @@ DEADLINE_SECONDS = 180.0
 """Of waiting for the child, not for the log: several times what 2 GB of dense reports take."""
 MEMORY_LIMIT = 1 << 30
 """Several times a large log's needs. A crafted symbol can demangle to gigabytes."""
+_OUTPUT_BUFFER = 1 << 26
+"""More than any answer: asyncio never reaps a killed child while its output is held back."""
 _INHERITED = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "TMP", "TEMP", "SYSTEMROOT")
 """A child handles hostile input, so it gets only these variables, and no credential."""
 
@@ -131,6 +133,7 @@ class _Child:
                 *(str(os.getpid()), str(memory_limit)),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
+                limit=_OUTPUT_BUFFER,
                 env=environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C is for the parent, which may finish its reads
             )

@@ -64,7 +64,8 @@ def _single(source: str, file: IO[bytes], magic: bytes) -> Content:
     damage: list[str] = []
     stream = batched(_gunzip(file, damage)) if magic.startswith(_GZIP_MAGIC) else _read(file)
     head, chunks = peek(stream)
-    return Content(source, chunks, is_xml(head), damage)
+    never_written = not head and source.lower().endswith(".xml")
+    return Content(source, chunks, is_xml(head) or never_written, damage)
 
 
 def _read(file: IO[bytes]) -> Iterator[bytes]:

@@ -7,6 +7,8 @@ from xml.etree.ElementTree import Element
 
 _PYTHON_TEST_MODULE = re.compile(r"(?:^|\.)test_|_test(?:\.|$)")
 _CTEST_SIGNAL = re.compile(r"SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|Subprocess |Child |Bus |SIG")
+_MAX_CTEST_NUMBER = 99_999
+"""The log reader takes no longer number for a line's prefix."""
 
 
 def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
@@ -60,14 +62,17 @@ class _GoogleTest(_Runner):
 
 
 class _CTest(_Runner):
+    _number = 0
+
     def begin(self) -> Iterator[str]:
         yield "Test project ."
 
     def case(self, case: Element) -> Iterator[str]:
         name = _attribute(case, "name")
-        yield f"    Start 1: {name}"
-        yield from (f"1: {line}" for line in _output(case))
-        yield f"Test #1: {name} ...{self._status(case)}    0.00 sec"
+        number = self._number = self._number % _MAX_CTEST_NUMBER + 1
+        yield f"    Start {number}: {name}"
+        yield from (f"{number}: {line}" for line in _output(case))
+        yield f"Test #{number}: {name} ...{self._status(case)}  {_attribute(case, 'time') or 0} sec"
 
     @staticmethod
     def _status(case: Element) -> str:

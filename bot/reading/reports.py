@@ -46,6 +46,7 @@ def read_report(chunks: Iterable[bytes], *, signatures: Sequence[CustomSignature
     return replace(
         reading,
         findings=tuple(replace(finding, log_line=None) for finding in reading.findings),
+        ends_early=False,  # a passing test's output may be cut short, as CTest does
         partial=reading.partial or bool(problems),
         notes=(*reading.notes, *notes),
     )

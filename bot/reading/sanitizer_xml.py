@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import PureWindowsPath
 from xml.etree.ElementTree import Element
+
+from bot.logs.fingerprints import base_name
 
 _PREFIX = "========= "
 # GoogleTest's class for a test. With more underscores, or a type, the test's name is not sure.
@@ -110,7 +111,7 @@ def _stacks(record: Element) -> Iterator[str]:
     for stack in record.iterfind("hostStack"):
         yield f"Saved host backtrace up to driver entry point at {_text(stack, 'saveLocation')}"
         for frame in stack.iterfind("frame"):
-            module = PureWindowsPath(_text(frame, "module")).name  # it takes either slash
+            module = base_name(_text(frame, "module"))
             symbol = f"{_text(frame, 'func')}{_source(frame)} [{_text(frame, 'pc') or '0x0'}]"
             yield f"    Host Frame: {symbol} in {module}"
 

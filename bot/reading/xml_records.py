@@ -19,10 +19,13 @@ MAX_RECORD_ELEMENTS = 100_000
 """A frame of a backtrace takes six, and a failed assertion one."""
 MAX_DEPTH = 64
 
-# Runners copy colour codes and NULs from a test's output, though XML forbids them.
-_FORBIDDEN = re.compile(
-    r"(?:\x1b|&#27;|&#x0*1[bB];|#x1B)\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
-    r"|&#(?:[0-8]|1[124-9]|2[0-9]|3[01]|x0*[0-8bcefBCEF]|x0*1[0-9a-fA-F]);"
+# Runners copy colour codes and NULs from a test's output, though XML forbids them. As one
+# alternation, these would be several times slower.
+_COLOUR = r"\[[0-9;]*+[A-Za-z]"
+_FORBIDDEN = (
+    re.compile(rf"&#(?:[0-8]|1[124-9]|2\d|3[01]|x0*[0-8bcefBCEF]|x0*1[\da-fA-F]);(?:{_COLOUR})?"),
+    re.compile(rf"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff](?:(?<=\x1b){_COLOUR})?"),
+    re.compile(rf"#x1B{_COLOUR}"),  # as pytest spells it
 )
 _LONGEST_FORBIDDEN = 32
 _CONTAINERS = frozenset({"testsuites", "testsuite"})
@@ -63,8 +66,14 @@ def _legal_text(chunks: Iterable[bytes]) -> Iterator[str]:
         started = started or bool(text)
         reference = text.rfind("&", -_LONGEST_FORBIDDEN)  # it may end in the next chunk
         text, held = (text, "") if reference < 0 else (text[:reference], text[reference:])
-        yield _FORBIDDEN.sub("", text)
-    yield _FORBIDDEN.sub("", held)
+        yield _without_forbidden(text)
+    yield _without_forbidden(held)
+
+
+def _without_forbidden(text: str) -> str:
+    for pattern in _FORBIDDEN:
+        text = pattern.sub("", text)
+    return text
 
 
 class _Target:

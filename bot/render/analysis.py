@@ -71,8 +71,11 @@ def lists(reading: Reading) -> list[tuple[str, list[Text]]]:
 
 
 def notes(reading: Reading) -> list[str]:
-    seed = [] if reading.seed is None else [f"The tests were shuffled with seed {reading.seed}."]
-    return [*(seed if reading.causes else []), *reading.notes]
+    if reading.causes and reading.seed is not None:
+        return [f"The tests were shuffled with seed {reading.seed}.", *reading.notes]
+    if not reading.causes and reading.ends_early:
+        return ["The log is empty or cut short, so a cause may be missing.", *reading.notes]
+    return list(reading.notes)
 
 
 def _test_remarks(cause: Finding) -> str:

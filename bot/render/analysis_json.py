@@ -30,6 +30,7 @@ def _log(entry: Entry) -> dict[str, object]:
         "seed": reading.seed,
         "retry": reading.retry,
         "partial": reading.partial,
+        "ends_early": reading.ends_early,
         "notes": reading.notes,
         "url": entry.url,
         "error": entry.error,

@@ -47,6 +47,11 @@ def test_no_cause_exits_0():
     assert analyze(CLEAN).status == 0
 
 
+def test_an_empty_file_is_not_passed_in_silence(tmp_path):
+    assert "The log is empty" in warpwatch("analyze", saved(tmp_path, b"")).out
+    assert analyze(saved(tmp_path, b"", "junit.xml")).status == 2
+
+
 def test_an_unreadable_source_wins_but_loses_no_other(tmp_path):
     done = analyze(tmp_path / "absent.log", FAULT, tmp_path, CLEAN)
     assert done.status == 2
@@ -129,6 +134,13 @@ def test_a_piped_log_loads_none_of_the_heavy_libraries():
     assert (done.returncode, done.stdout[:11]) == (1, b"-: 1 cause\n")
     assert "typer" in loaded
     assert not loaded & {"aiohttp", "asyncio", "dbos", "pydantic", "rich", "sqlalchemy", "yaml"}
+
+
+def test_output_is_utf8_whatever_the_locale():
+    log = "[ RUN      ] A.B\na.cpp:1: Failure\n唇 differs\n[  FAILED  ] A.B (0 ms)\n"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*COMMAND, "-"], input=log.encode(), capture_output=True, env=environment)
+    assert "唇 differs" in done.stdout.decode()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
