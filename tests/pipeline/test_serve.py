@@ -20,6 +20,7 @@ async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
         await repo.run(green, {"memcheck": passed(CLEAN)})
         await server.settle(github)
         assert verdicts(faulty) == ["new"]
+        report = faulty.report
         for _ in range(2):
             repo.push()
             await repo.run("main", {"memcheck": failed(WRITE), "asan": failed(WRITE)})
@@ -28,8 +29,8 @@ async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
         assert await server.process.wait() == 0
 
     for fact in ("fill_kernel", "src/copying.cu:14", "--gtest_filter=FillTest/0.PartialBlock"):
-        assert fact in faulty.report
-    assert "all 12 `memcheck` jobs" in faulty.report
+        assert fact in report
+    assert "all 12 `memcheck` jobs" in report
     assert (len(repo.reruns), len(run.reruns)) == (1, 1)
     assert green.comments == []
     assert [issue.title for issue in repo.issues] == ["Out-of-bounds write in fill_kernel"]
