@@ -1,5 +1,11 @@
 """Periodic upkeep."""
 
-from bot.service.context import UseCases
+from bot.service.context import Context, UseCases
+from bot.service.work import Upkeep, Work
 
-USE_CASES: UseCases = {}
+
+async def upkeep(ctx: Context, work: Upkeep) -> list[Work]:
+    return []
+
+
+USE_CASES: UseCases = {Upkeep: upkeep}
