@@ -77,6 +77,15 @@ async def stop_waiting(session: AsyncSession, run: RunRow) -> None:
     )
 
 
+async def reopen_withheld(session: AsyncSession, run_ids: Collection[int]) -> None:
+    """Let these runs' latest attempts be decided again, unless a rerun was ever intended."""
+    intended = {(each.run_id, each.attempt) for each in await intents(session, run_ids)}
+    for run in await session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))):
+        key = (run.repo_id, Subject.RERUN, f"{run.id}:{run.attempt}")
+        if (run.id, run.attempt) not in intended and (row := await session.get(DecisionRow, key)):
+            row.choice = Choice.WAITING
+
+
 async def intend_rerun(
     session: AsyncSession,
     row: RunRow,

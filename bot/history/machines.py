@@ -77,9 +77,11 @@ async def _streak(
         faults = streak(
             Shift(
                 at=row.at,
-                change=f"{row.repo_id}:{row.pull or row.sha or row.run_id}",
                 fault=row.machine_fault,
                 repo=row.repo_id,
+                run=row.run_id,
+                pull=row.pull,
+                sha=row.sha,
                 job=row.name,
                 url=row.url,
             )

@@ -20,9 +20,15 @@ class Shift:
     """One job that a machine ran."""
 
     at: datetime
-    change: str
-    """The pull request or, off one, the commit."""
     fault: bool
     repo: int
+    run: int
+    pull: int | None
+    sha: str | None
     job: str
     url: str
+
+    @property
+    def change(self) -> tuple[int, int | str]:
+        """The pull request or, off one, the commit."""
+        return self.repo, self.pull or self.sha or f"run {self.run}"

@@ -27,7 +27,7 @@ from bot.service.work import (
 async def run_seen(ctx: Context, event: RunSeen) -> list[Work]:
     project, run = await project_of(ctx, event), event.run
     sync = SyncRun(repo=project.repo.id, ref=run.ref)
-    if run.outcome is not Outcome.PENDING:
+    if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
         return [sync]
     if project.config.watches(run.workflow, run.workflow_file):
         # Remembered so that we notice if it never reports its end, or outdates another run.

@@ -50,7 +50,7 @@ async def record_run(project: Project, run: Run, *, backfilled: bool = False) ->
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
         wants_log = partial(_wants_log, config=project.config, failed=failed, replaced=replaced)
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
-        if row.outcome is not Outcome.PENDING:
+        if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
             await runs.abandon_pending_jobs(session, row)
     reads: list[Work] = [
         ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)

@@ -31,6 +31,12 @@ async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
             for each in {*suspects, *known, *waited_for}
         }
     sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
+    # The first victims of an outage were judged before anyone knew of it.
+    fallen = [streak for each, streak in sick.items() if each.scope == "pool" and each not in known]
+    wronged = {(fault.repo, fault.run) for streak in fallen for fault in streak}
+    if wronged:
+        async with ctx.db.write() as session:
+            await decisions.reopen_withheld(session, [run for _, run in wronged])
     for machines in sorted({*sick, *known}, key=lambda each: each.key):
         row = known.get(machines)
         with suppress(UninstalledError):
@@ -38,11 +44,12 @@ async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
                 await _withdraw(ctx, known[machines])
             elif row is not None or not _is_in_a_sick_pool(machines, sick):
                 await _alert(ctx, row or await _note(ctx, installation, machines, sick[machines]))
-    return [
-        ConsiderRerun(repo=run.repo_id, run=run.id)
+    released = {
+        (run.repo_id, run.id)
         for run in waiting
         if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
-    ]
+    }
+    return [ConsiderRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
 
 
 def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[Shift]]) -> bool:

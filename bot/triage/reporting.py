@@ -68,7 +68,8 @@ def _calls_for_a_comment(entry: Entry, lone_gates: set[int]) -> bool:
 
 def _plainly_did_no_work(job: Execution) -> bool:
     """Such as a label check: its whole log shows no build, test or GPU work."""
-    return job.log is LogState.READ and not (job.summary.did_work or job.summary.ends_early)
+    whole = job.log is LogState.READ and not (job.summary.ends_early or job.summary.partial)
+    return whole and not job.summary.did_work
 
 
 def _importance(entry: Entry) -> tuple[bool, int, bool, bool]:

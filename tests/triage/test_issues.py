@@ -1,0 +1,105 @@
+"""When an issue opens, and when the evidence lets it close."""
+
+import pytest
+
+from bot.models.findings import Kind
+from bot.models.reports import Dossier, Place, Rate
+from bot.triage.issues import clean_runs_needed, prognosis, why_open
+from tests.support.facts import NOW, ago, finding, results, sighting
+
+
+def dossier(kind, *sightings, places=(), **fields):
+    return Dossier(
+        finding=finding(kind),
+        exhibit=sightings[-1],
+        first=sightings[-1],
+        sightings=sightings,
+        places=tuple(
+            Place(branch="main", job="test", results=results(each or ""), retired=each is None)
+            for each in places
+        ),
+        **fields,
+    )
+
+
+def main(**fields):
+    return sighting(branch="main", **fields)
+
+
+def pull(number, **fields):
+    return sighting(pull=number, author=f"author-{number}", **fields)
+
+
+TEST = Kind.TEST_FAILURE
+OPENING = {
+    "a defect at first sight": (True, dossier(Kind.RACE, main())),
+    "a build error at first sight": (True, dossier(Kind.BUILD, main())),
+    "a dependency too": (True, dossier(Kind.DEPENDENCY, main())),
+    "an assertion at first sight": (False, dossier(TEST, main())),
+    "in two jobs of one run": (False, dossier(TEST, main(run=1), main(run=1))),
+    "at its second sighting": (True, dossier(TEST, main(), main())),
+    "a flake of a tracked branch": (True, dossier(TEST, main(flipped=True))),
+    "a flake of two authors": (True, dossier(TEST, pull(1, flipped=True), pull(2, flipped=True))),
+    "a widespread failure": (True, dossier(TEST, pull(1), pull(2), pull(3))),
+    "two pull requests": (False, dossier(Kind.RACE, pull(1), pull(2))),
+    "one pull request, though merged": (
+        False,
+        dossier(Kind.RACE, pull(1, flipped=True, merged_into="main")),
+    ),
+    "backfilled sightings alone": (False, dossier(Kind.RACE, main(backfilled=True))),
+    "a live one after them": (True, dossier(TEST, main(), main(backfilled=True))),
+    "infrastructure": (False, dossier(Kind.INFRASTRUCTURE, main(), main())),
+    "unknown": (False, dossier(Kind.UNKNOWN, main(), main())),
+    "a check": (False, dossier(Kind.CHECK, main(), main())),
+}
+
+
+@pytest.mark.parametrize(("opens", "facts"), OPENING.values(), ids=OPENING)
+def test_opening(opens, facts):
+    assert bool(why_open(facts, None)) == opens
+
+
+def steady(*places, **fields):
+    return dossier(TEST, main(), main(), places=places, twice_in_a_row=True, **fields)
+
+
+CLOSING = {
+    "steady, after three clean runs": (True, steady("xx..."), 0, 3),
+    "after two": (False, steady("xx.."), 30, 999),
+    "while one job still has it": (False, steady("x...", "xx"), 0, 3),
+    "a job that is gone does not count": (True, steady("x...", None), 0, 3),
+    "with every job gone there is no evidence": (False, steady(None), 30, 999),
+    "a build error is steady at first sight": (
+        True,
+        dossier(Kind.BUILD, main(), places=["x..."]),
+        0,
+        3,
+    ),
+    "so is what failed again on its rerun": (
+        True,
+        dossier(Kind.RACE, main(run=1), main(run=1), places=["x..."]),
+        0,
+        3,
+    ),
+    "a defect seen once is not": (False, dossier(Kind.RACE, main(), places=["x..."]), 0, 3),
+    "nor is anything that ever flipped": (False, steady("xx...", ever_flipped=True), 0, 3),
+    "a flake, after enough quiet": (True, steady("x.", ever_flipped=True), 7, 82),
+    "a run too few": (False, steady("x.", ever_flipped=True), 7, 81),
+    "a day too few": (False, steady("x.", ever_flipped=True), 6, 999),
+    "but not clean on its branch": (False, steady("x", ever_flipped=True), 7, 999),
+}
+
+
+@pytest.mark.parametrize(("closes", "facts", "days", "runs"), CLOSING.values(), ids=CLOSING)
+def test_closing(closes, facts, days, runs):
+    rate = Rate(hits=10, runs=100)
+    outlook = prognosis(facts, rate=rate, clean_runs=runs, quiet_since=ago(days), now=NOW)
+    assert outlook.mended == closes
+
+
+@pytest.mark.parametrize(
+    ("hits", "runs", "lower_bound"), [(10, 100, 0.05523), (1, 1, 0.20654), (50, 100, 0.40383)]
+)
+def test_silence_must_be_unlikely_at_the_wilson_lower_bound(hits, runs, lower_bound):
+    needed = clean_runs_needed(Rate(hits=hits, runs=runs))
+    assert (1 - lower_bound) ** needed < 0.01 <= (1 - lower_bound) ** (needed - 1)
