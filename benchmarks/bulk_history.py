@@ -262,13 +262,24 @@ async def _add_green_jobs(session: AsyncSession) -> None:
     ).subquery()
     run, job = t.RunRow, t.JobRow
     constants = {
-        **{"installation": REPO.installation, "attempt": 1, "outcome": Outcome.PASSED.value},
-        **{"seconds": JOB_TIME.seconds, "pool": POOL, "log": LogState.NOT_NEEDED.value},
-        **{"soft_failed": False, "machine_fault": False, "clean": True},
+        "installation": REPO.installation,
+        "attempt": 1,
+        "outcome": Outcome.PASSED.value,
+        "seconds": JOB_TIME.seconds,
+        "pool": POOL,
+        "log": LogState.NOT_NEEDED.value,
+        "soft_failed": False,
+        "machine_fault": False,
+        "clean": True,
     }
     columns: dict[str, Any] = {
-        **{"run_id": run.id, "repo_id": run.repo_id, "run_at": run.created_at, "at": run.at},
-        **{"branch": run.branch, "pull": run.pull, "sha": run.sha},
+        "run_id": run.id,
+        "repo_id": run.repo_id,
+        "run_at": run.created_at,
+        "at": run.at,
+        "branch": run.branch,
+        "pull": run.pull,
+        "sha": run.sha,
         "url": f"{REPO.url}/actions/runs/" + run.key + "/job/" + slots.c.key,
         **{column.name: column for column in slots.c},
         **{name: sa.literal(value) for name, value in constants.items()},

@@ -1,0 +1,83 @@
+"""Plays one world under each policy, and sets the scores against the goals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple
+
+from benchmarks.simulation.farm import Farm, Policy
+from benchmarks.simulation.policies import AlwaysRerunOnce, open_warpwatch
+from benchmarks.simulation.scoring import Score, score
+from benchmarks.simulation.stand_ins import GitHub
+from benchmarks.simulation.world import World
+
+NEVER, ALWAYS, WARPWATCH = "never rerun", "always rerun once", "Warpwatch"
+Scores = Mapping[str, Score]
+
+
+async def compare(world: World) -> Scores:
+    never, always, ours = Farm(world), Farm(world), Farm(world)
+    await never.play(Policy())
+    await always.play(AlwaysRerunOnce(always))
+    github = GitHub(ours)
+    async with open_warpwatch(ours, github) as warpwatch:
+        await ours.play(warpwatch)
+    return {
+        NEVER: score(never),
+        ALWAYS: score(always),
+        WARPWATCH: score(ours, github.issues.tickets),
+    }
+
+
+def pooled(seeds: Sequence[Scores]) -> Scores:
+    return {
+        policy: Score(*map(sum, zip(*(astuple(each[policy]) for each in seeds), strict=True)))
+        for policy in seeds[0]
+    }
+
+
+def goals(scores: Scores) -> dict[str, bool]:
+    """Whether Warpwatch met each."""
+    s, always = scores[WARPWATCH], scores[ALWAYS]
+    return {
+        "under 1% of steady real faults excused": s.steady_excused < 0.01 * s.steady,
+        "90% of reruns turn the run green": s.reruns_helped >= 0.9 * s.reruns,
+        "85% of blameless red pushes clear": s.cleared >= 0.85 * s.blameless_red,
+        "two thirds of always rerunning's job-hours": s.rerun_hours <= always.rerun_hours * 2 / 3,
+        "at most 1.05 issues a bug": s.issues <= 1.05 * s.bugs,
+        "90% of issues close once they may": s.closed_in_time >= 0.9 * s.may_close,
+        "under 5% of closings too soon": s.closed_too_soon < 0.05 * s.closings,
+    }
+
+
+def table(scores: Scores) -> str:
+    """In Markdown."""
+    rows = [["", *scores], ["---"] * (len(scores) + 1)]
+    rows += [[name, *map(cell, scores.values())] for name, cell in _FOR_ALL.items()]
+    blanks = [""] * (len(scores) - 1)
+    rows += [[name, *blanks, cell(scores[WARPWATCH])] for name, cell in _FOR_WARPWATCH.items()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%} ({part:,} of {whole:,})" if whole else "none"
+
+
+_FOR_ALL: dict[str, Callable[[Score], str]] = {
+    "steady real faults excused": lambda s: _share(s.steady_excused, s.steady),
+    "intermittent real faults excused": lambda s: _share(s.intermittent_excused, s.intermittent),
+    "reruns that turned the run green": lambda s: _share(s.reruns_helped, s.reruns),
+    "job-hours of reruns": lambda s: f"{s.rerun_hours:,.0f}",
+    "blameless red pushes cleared": lambda s: _share(s.cleared, s.blameless_red),
+    "of those that a rerun could clear": lambda s: _share(
+        s.cleared, s.blameless_red - s.on_broken_main
+    ),
+    "red pushes left to people": lambda s: f"{s.left_to_people:,}",
+}
+_FOR_WARPWATCH: dict[str, Callable[[Score], str]] = {
+    "blameless red pushes blamed": lambda s: _share(s.blamed, s.blameless_red),
+    "issues a bug": lambda s: f"{s.issues / max(s.bugs, 1):.2f} ({s.issues} for {s.bugs})",
+    "bugs seen twice on main with no issue": lambda s: str(s.unfiled),
+    "issues closed once they may": lambda s: _share(s.closed_in_time, s.may_close),
+    "mended bugs' issues closed by the end": lambda s: _share(s.mended_closed, s.mended),
+    "closings while the bug was still there": lambda s: _share(s.closed_too_soon, s.closings),
+    "alerts about sick machines": lambda s: str(s.alerts),
+}

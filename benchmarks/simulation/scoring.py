@@ -1,0 +1,195 @@
+"""Compares what a policy did with the planted truth."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from benchmarks.simulation.farm import Farm, Trial
+from benchmarks.simulation.faults import Fault
+from benchmarks.simulation.stand_ins import Ticket
+from benchmarks.simulation.world import DAY
+from bot.models.reports import Rate
+from bot.models.repos import IssueState
+from bot.render import markers
+from bot.triage.issues import QUIET_SPELL, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed
+
+GRACE = DAY  # from when an issue may close until it must have
+
+
+@dataclass
+class Score:
+    """Counts, so that the scores of several seeds add up. Only pushes looked at are counted."""
+
+    steady: int = 0
+    """Steady real faults."""
+    steady_excused: int = 0
+    """Those that, on any push, stood excused when their author looked: see `is_excused`."""
+    intermittent: int = 0
+    """Intermittent real faults that showed on their own pull request."""
+    intermittent_excused: int = 0
+    reruns: int = 0
+    """On pull requests and on main."""
+    reruns_helped: int = 0
+    """Those whose own attempt was green. Of two that it took to get there, one helped."""
+    rerun_hours: float = 0
+    """Job-hours of reruns. First attempts cost every policy the same."""
+    blameless_red: int = 0
+    """Pushes with no fault of their own whose first attempt was red, for whatever reason."""
+    cleared: int = 0
+    """Those that ended green."""
+    on_broken_main: int = 0
+    """Those that took a steady fault from main, so that no rerun could clear them."""
+    blamed: int = 0
+    """Those that stayed red, and whose author was told of a `new` or `intermittent` cause."""
+    left_to_people: int = 0
+    """Pushes that ended red, with a fault of their own or not."""
+    bugs: int = 0
+    """Planted faults that got an issue. A mimic is one bug with its flake."""
+    issues: int = 0
+    unfiled: int = 0
+    """Bugs that showed on two runs of main and got no issue."""
+    mended: int = 0
+    """Issues of bugs that were mended before the end."""
+    mended_closed: int = 0
+    """Those closed by the end, whether or not the evidence yet allowed it."""
+    may_close: int = 0
+    """Those that the evidence allowed to close, with a day to spare: see `may_close_at`."""
+    closed_in_time: int = 0
+    closings: int = 0
+    closed_too_soon: int = 0
+    """Closings while the bug was still on main, whether or not it then showed again."""
+    alerts: int = 0
+    """Issues about sick runners or pools."""
+
+
+@dataclass
+class Bug:
+    """The faults that share fingerprints, and the runs that showed them."""
+
+    faults: list[Fault] = field(default_factory=list)
+    shown: dict[Trial, datetime] = field(default_factory=dict)
+
+    def is_on_main(self, at: datetime) -> bool:
+        return any(fault.is_on_main(at) for fault in self.faults)
+
+
+def score(farm: Farm, tickets: Sequence[Ticket] = ()) -> Score:
+    counts: Counter[str] = Counter()
+    excused: dict[Fault, bool] = defaultdict(bool)
+    hours = 0.0
+    for trial in farm.trials.values():
+        reruns = trial.attempts[1:]
+        counts.update(reruns=len(reruns), reruns_helped=bool(reruns) and trial.green)
+        hours += sum(attempt.hours for attempt in reruns)
+        if trial.looked_at:
+            counts.update(_push_counts(farm, trial))
+            for fault in trial.commit.own:
+                if not fault.is_flake and (fault.steady or fault in _struck(trial)):
+                    excused[fault] |= is_excused(trial, fault)
+    for fault, was_excused in excused.items():
+        kind = "steady" if fault.steady else "intermittent"
+        counts.update({kind: 1, f"{kind}_excused": was_excused})
+    counts.update(_issue_counts(farm, tickets))
+    return Score(rerun_hours=hours, **{name: int(count) for name, count in counts.items()})
+
+
+def is_excused(trial: Trial, fault: Fault) -> bool:
+    """Nothing said of the fault holds its author to it. With no verdicts: the run went green.
+
+    Where a machine fault hid it, what was said of the other causes stands for it.
+    """
+    if trial.verdicts is None:
+        return trial.green
+    about_it = [verdict for key, verdict in trial.verdicts.items() if key in fault.fingerprints]
+    return all(verdict.excuses for verdict in about_it or trial.verdicts.values())
+
+
+def may_close_at(farm: Farm, bug: Bug) -> datetime | None:
+    """When the runs that really happened first met the documented rule for closing.
+
+    A fault that is steady in truth needs three green runs of its jobs on main. Any other needs a
+    quiet week, and enough clean runs for the rate at which it was seen.
+    """
+    jobs = {job for fault in bug.faults for job in fault.jobs}
+    runs = sorted(
+        (trial for trial in farm.trials.values() if _ran(trial, jobs)),
+        key=lambda trial: trial.attempts[0].ended_at,
+    )
+    on_main = [trial.commit.at for trial in bug.shown if not trial.commit.pull]
+    if on_main and all(fault.steady for fault in bug.faults):
+        later = [t for t in runs if not t.commit.pull and t.commit.at > max(on_main)]
+        return _end_of_clean_run(later, jobs, STEADY_CLEAN_RUNS)
+    first, last = min(bug.shown.values()), max(bug.shown.values())
+    seen_in = sum(first - RATE_LEAD <= trial.attempts[0].ended_at <= last for trial in runs)
+    needed = clean_runs_needed(Rate(hits=len(bug.shown), runs=seen_in))
+    enough = _end_of_clean_run([t for t in runs if t.attempts[0].ended_at > last], jobs, needed)
+    return enough and max(enough, last + QUIET_SPELL)
+
+
+def bugs_of(farm: Farm) -> dict[str, Bug]:
+    """By the least of their fingerprints."""
+    bugs: dict[str, Bug] = defaultdict(Bug)
+    for fault in farm.world.faults:
+        bugs[min(fault.fingerprints)].faults.append(fault)
+    for trial in farm.trials.values():
+        for attempt in (each for each in trial.attempts if each.ended_at < farm.world.end):
+            for fault in (f for strike in attempt.strikes.values() for f in strike.faults):
+                bugs[min(fault.fingerprints)].shown[trial] = attempt.ended_at
+    return bugs
+
+
+def tickets_of(bug: Bug, tickets: Sequence[Ticket]) -> list[Ticket]:
+    marks = {markers.issue(key) for fault in bug.faults for key in fault.fingerprints}
+    return [ticket for ticket in tickets if any(mark in ticket.issue.body for mark in marks)]
+
+
+def _push_counts(farm: Farm, trial: Trial) -> Iterator[str]:
+    if not trial.green:
+        yield "left_to_people"
+    if trial.commit.own or not trial.attempts[0].strikes:
+        return
+    yield "blameless_red"
+    if trial.green:
+        yield "cleared"
+    if any(fault.steady for fault in farm.world.faults_in(trial.commit)):
+        yield "on_broken_main"
+    if any(verdict.blames for verdict in (trial.verdicts or {}).values()):
+        yield "blamed"
+
+
+def _issue_counts(farm: Farm, tickets: Sequence[Ticket]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for bug in bugs_of(farm).values():
+        ours = tickets_of(bug, tickets)
+        runs_of_main = sum(not trial.commit.pull for trial in bug.shown)
+        counts.update(bugs=bool(ours), issues=len(ours), unfiled=runs_of_main >= 2 and not ours)
+        for ticket in ours:
+            closings = [at for at, state in ticket.states if state is IssueState.COMPLETED]
+            counts.update(
+                closings=len(closings), closed_too_soon=sum(map(bug.is_on_main, closings))
+            )
+            if bug.is_on_main(farm.world.end):
+                continue
+            counts.update(mended=1, mended_closed=_is_closed(ticket, farm.world.end))
+            if (due := may_close_at(farm, bug)) and due + GRACE <= farm.world.end:
+                counts.update(may_close=1, closed_in_time=_is_closed(ticket, due + GRACE))
+    counts["alerts"] = len(tickets) - counts["issues"]
+    return counts
+
+
+def _is_closed(ticket: Ticket, at: datetime) -> bool:
+    return [state for moment, state in ticket.states if moment <= at][-1:] == [IssueState.COMPLETED]
+
+
+def _struck(trial: Trial) -> set[Fault]:
+    return {f for each in trial.attempts for strike in each.strikes.values() for f in strike.faults}
+
+
+def _ran(trial: Trial, jobs: set[str]) -> bool:
+    return any(job.name in jobs for job in trial.attempts[0].jobs)
+
+
+def _end_of_clean_run(runs: Sequence[Trial], jobs: set[str], count: int) -> datetime | None:
+    clean = [trial for trial in runs if jobs.isdisjoint(trial.attempts[0].strikes)]
+    return clean[count - 1].attempts[0].ended_at if len(clean) >= count else None
