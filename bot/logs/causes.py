@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from bot.logs.clues import PRECEDENCE, Clue, Strength
+from bot.logs.clues import PRECEDENCE, UNKNOWN, Clue, Strength
 from bot.logs.fingerprints import family
 from bot.logs.job import Job
 from bot.logs.records import Case, Process, Sighting, Step
@@ -17,6 +17,7 @@ _ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, 
 _TELLING = _ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
 # These end the test that was running, and say little else.
 _ONE_A_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
+_PLACED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
 _BARE = {
     TestOutcome.CRASHED: Clue(kind=Kind.CRASH, title="Crash", by_test=True),
     TestOutcome.TIMEOUT: Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
@@ -66,6 +67,7 @@ class Inquiry:
         self._poisoned: dict[tuple[Process, str], Cause] = {}
         self._loose = {step: loose_cause(step, failed=self.failed) for step in self.steps}
         for case in job.cases:
+            _share_retry(case)
             self._weigh_test(case)
         self._weigh_the_rest()
         if failed is None and job.began:
@@ -89,8 +91,9 @@ class Inquiry:
         if not self._counts(case, best):
             return
         place = (case.process.origin or case.process, case.worker)
-        poison = self._poisoned.get(place)
+        poison = self._poisoned.get(place) or self._earlier_fault(case, best)
         if poison and not proofs and _is_victim(case, best, poison):
+            self._poisoned[place] = poison
             poison.victims.append(case)
             return
         if not causes or (best and best.clue.poisons and not any(c.clue.poisons for c in causes)):
@@ -100,9 +103,19 @@ class Inquiry:
                 self._poisoned.setdefault(place, cause)
             self._add_echoes(cause, case.sightings.values())
 
+    def _earlier_fault(self, case: Case, best: Sighting | None) -> Cause | None:
+        """A test can launch a faulty kernel and pass, since it need not wait for the result."""
+        fault = case.process.fault
+        if fault is None or fault.case in (None, case) or case.worker:
+            return None
+        return self._accept(fault) if best and best.clue.kind is Kind.GPU_FATAL else None
+
     def _counts(self, case: Case, best: Sighting | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
         defect = case.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
+        owner = case.process.owner
+        if owner and owner.outcome is None and owner.name in self.job.passed:
+            return False  # CTest expected it to fail
         return case.process.step in self._loose or bool(case.passed_in) or defect
 
     def _explain(self, case: Case, best: Sighting | None) -> Cause:
@@ -110,9 +123,10 @@ class Inquiry:
         loose = self._loose.get(case.process.step)
         if best is None and loose and _fills_in(loose, case):
             best = loose
-        if fault and best and best.clue.kind in _ECHOES_OF_POISON and not case.worker:
+        if fault and not fault.case and best and best.clue.kind in _ECHOES_OF_POISON:
             best = fault
         if best is not None:
+            _place(best, case.failure)
             return self._accept(best, case)
         owner = case.process.owner
         clue = case.failure or (owner.failure if owner else None)
@@ -140,7 +154,7 @@ class Inquiry:
         if self.failed and not self._kinds():
             self._doubt_retries()
         if self.failed and not self._kinds():
-            clue = Clue(kind=Kind.UNKNOWN, title="Failure with no cause in the log")
+            clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN)
             self._causes[(clue.key,)] = Cause(clue, 0, count=1)
 
     def _standing(self) -> list[Cause]:
@@ -208,9 +222,27 @@ class Inquiry:
                 cause.clue = replace(cause.clue, error=cause.clue.error or seen.clue.error)
 
 
+def _place(seen: Sighting, failure: Clue | None) -> None:
+    """A one-line error has no place of its own, but the traceback that it ended has."""
+    clue = seen.clue
+    if failure and seen.raised and clue.kind in _PLACED_BY_TRACEBACK and not clue.file:
+        seen.clue = replace(clue, function=failure.function, file=failure.file, line=failure.line)
+
+
+def _share_retry(case: Case) -> None:
+    """CTest does not show the output of the attempt that passed, nor so its shuffle seed."""
+    owner = case.process.owner
+    if owner and owner.passed_in and not case.passed_in:
+        case.recovered = owner.recovered
+        if case.process.seed is None:
+            case.passed_in = owner.passed_in
+
+
 def _explains(seen: Sighting, case: Case) -> bool:
     """A test that prints `connection reset` and then fails its own check has not been excused."""
     clue, failure = seen.clue, case.failure
+    if clue.kind is Kind.UNKNOWN:
+        return False
     if failure is None or failure.kind is not Kind.TEST_FAILURE:
         if clue.kind.is_machine and clue.strength is Strength.FIRM:
             return seen.raised or case.outcome is TestOutcome.FAILED

@@ -8,6 +8,8 @@ from bot.models.findings import Kind, Site
 
 Parts = tuple[tuple[str, str], ...]
 
+UNKNOWN = "Failure with no cause in the log"
+
 
 class Strength(StrEnum):
     PROOF = "proof"

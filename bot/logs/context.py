@@ -11,10 +11,9 @@ _RAISED = re.compile(
     r"|[\w.]++(?<=Timeout): "
 )
 _QUOTED = re.compile(
-    r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |//|# |\[command\]|#\d++ \[|Step \d++/"
+    r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |// |# |\[command\]|#\d++ \[|Step \d++/"
     r"|(?:raise|return|if|elif|except|with|def|echo|printf|grep|import|case|throw|class) [^:]"
     r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|\w++ {1,40}= "
-    r"|f?[\"'].*[\"'][,)]*+$"
     r"|(?:XFAIL|XPASS|SKIPPED|SKIP)\b|(?:inflating|creating|extracting|copying|adding):? "
     r"|E\s++(?:AssertionError: )?(?:assert |Regex|Expected regex|\+ )|Failed: DID NOT"
     r"|(?:HEAD is now at|\* \[new) |(?:[A-Z_]++_)?(?:MESSAGE|MESSAGES|BODY|TITLE)[=:]"
@@ -22,7 +21,7 @@ _QUOTED = re.compile(
 _WARNING = re.compile(
     r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
     r"|^\[?W\d{0,4}:? |:\[W\d*+ "
-    r"|NCCL INFO|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
+    r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
 _COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")
 _PROGRAM = re.compile(r"[\w.-]*+/[\w./+-]++")
@@ -45,7 +44,7 @@ def is_raised(line: Line) -> bool:
 
 def only_mentions(job: Job, line: Line, *, warnings_count: bool = False) -> bool:
     """True for an echoed command, quoted source code, a skip's reason and a warning."""
-    if _QUOTED.match(line.text):
+    if _QUOTED.match(line.text) or (line.indented and line.text.startswith(('"', "'", 'f"'))):
         return True
     if is_raised(line):
         return False

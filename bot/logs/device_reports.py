@@ -44,7 +44,7 @@ def fault(
     kind, tool, title, advice = _meaning(header, " ".join(details))
     access = _ACCESS.search(header)
     where = _blame(device, host)
-    frames = backtrace([*device, *host] if device else _from_first_name(host))
+    frames = backtrace([*device, *(each for each in host if each.own)])
     named = where.function if where.own or device else None
     return _proof(
         Clue(
@@ -53,7 +53,9 @@ def fault(
             identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
             tool=tool,
             advice=advice,
-            excerpt="\n".join([header, *frames, *(f"  {detail}" for detail in details)]),
+            excerpt="\n".join(
+                [header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]
+            ),
         ),
         device,
         host,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.logs.clues import Clue, Strength
+from bot.logs.clues import Clue
 from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame
 from bot.models.findings import Kind
@@ -17,7 +17,7 @@ def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "
     return _clue(title or "Failed assertion", what, excerpt, where, is_assertion=True)
 
 
-def exception(message: Sequence[str], where: Frame, strength: Strength = Strength.FIRM) -> Clue:
+def exception(message: Sequence[str], where: Frame) -> Clue:
     """`message` begins with `Type: text`, as Python and Java print it."""
     first = message[0].strip()
     name, _, text = first.partition(":")
@@ -28,9 +28,7 @@ def exception(message: Sequence[str], where: Frame, strength: Strength = Strengt
         return assertion(first, message, where, title=_title(first, "Failed assertion"))
     what = f"{name}:{text}" if name.isidentifier() else first
     vague = len(text) < MIN_TELLING_MESSAGE
-    return _clue(
-        what.rstrip(":"), what, message, where, is_assertion=False, vague=vague, strength=strength
-    )
+    return _clue(what.rstrip(":"), what, message, where, is_assertion=False, vague=vague)
 
 
 def _title(message: str, plain: str) -> str:
@@ -45,14 +43,12 @@ def _clue(
     *,
     is_assertion: bool,
     vague: bool = True,
-    strength: Strength = Strength.FIRM,
 ) -> Clue:
     return Clue(
         kind=Kind.TEST_FAILURE,
         title=title,
         identity=(("message", masked(what)),),
         by_test=True,
-        strength=strength,
         function=where.function,
         file=where.file,
         line=where.line,

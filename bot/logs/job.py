@@ -70,6 +70,7 @@ class Job:
         """The process that a banner belongs to: a new one, unless this one is still starting."""
         process = self.process(stream)
         self.step.did_work = True
+        self.step.progress += 1
         return self.begin_process(stream, process.owner) if process.used else process
 
     def begin_process(self, stream: str, owner: Case | None = None) -> Process:
@@ -99,6 +100,8 @@ class Job:
         process.current = None
         process.used = self.step.did_work = True
         self.step.progress += 1
+        if process.fault is not None and process.fault.case is not case:
+            process.fault = None  # the process has outlived it
         if case is not None and case.sightings:
             self._excuse(case)
 
@@ -178,10 +181,10 @@ class Job:
             proved = seen.clue.strength is Strength.PROOF and not death_test
             if proved and case.process.owner is not None:
                 case.process.owner.explained_within = True
-            if proved or seen.clue.tool or seen.clue.poisons:
-                if not proved:
-                    seen.clue = _as_noise(seen.clue)
+            if proved:
                 self._keep(self.anywhere, seen)
+            elif seen.clue.tool or seen.clue.poisons:
+                self._keep(self.anywhere, replace(seen, clue=_as_noise(seen.clue)))
         self._sightings -= len(case.sightings)
         case.sightings = {}
 
@@ -268,6 +271,8 @@ def _compare(failed: Case, passed_in: Process, *, later: bool) -> None:
         return
     if process is passed_in and failed.runner is Runner.GTEST:
         return  # on another MPI rank
+    if later and process.step is not passed_in.step and process.step.failed_at:
+        return  # its step has failed for good
     if process.seed != passed_in.seed:
         failed.passed_in_other_order = True
     elif repeated or later:

@@ -25,6 +25,8 @@ _PREFIXES = re.compile(
     | \ ?│(?:\ |$)                                      # rattler-build
     | [a-z][\w.-]{0,60}[-_]\d\ ++\|(?:\ |$)              # docker compose
     | \[(?:rank|default)\d+\]:\ ?                       # torchrun
+    | \[(?!gw\d|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
+        [A-Za-z][\w.:()/-]{1,60}+\]\ (?!\[\ *\d)          # a host's, a task's or a branch's name
     | \[\d+,\d+\]<std(?:out|err)>:\ ?                   # mpirun
     | \([\w\ =-]{0,60}pid=\d+[^)]{0,60}\)(?:\ |$)       # Ray
     | ERROR\ \d\d-\d\d\ [\d:.]+\ \[[\w./]+:\d+\](?:\ |$)

@@ -61,8 +61,9 @@ class Reader:
 
     def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
         job = self.job
+        in_a_test = any(each.current in each.open.values() for each in job.processes.values())
         job.end_step(self._next_line - 1)
-        cut = (job.began and failed is not False) or job.step.running is not None
+        cut = (job.began and failed is not False) or in_a_test
         stopped = job.ended or any(step.failed_at for step in job.steps)
         ends_early = self._empty or (not stopped and cut)
         if trailer:

@@ -4,9 +4,10 @@ import re
 
 REDACTED = "[redacted]"
 
-# Every pattern starts at a literal or at the start of a word, and none can backtrack far.
+# None of these can backtrack far. Each opens with the letters that a match can start with,
+# which makes the search several times faster: extend them when you add a kind of secret.
 _WHOLE = re.compile(
-    r"""
+    r"""(?=[-Abeghnpsx])(?:
       -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----
         (?s:.*?)(?:-----END[A-Z ]{0,50}-----|\Z)
     | (?<![A-Za-z0-9])(?:
@@ -18,12 +19,12 @@ _WHOLE = re.compile(
       | pypi-AgE[\w-]{30,}+ | npm_[A-Za-z0-9]{36}
     )
     | (?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*+)?
-    | (?<=hooks\.slack\.com/)[\w/-]{20,}+
-    """,
+    | hooks\.slack\.com/[\w/-]{20,}+
+    )""",
     re.VERBOSE,
 )
 _AFTER_A_LABEL = re.compile(
-    r"""(
+    r"""(?=[-:?&abpst])(
       ://(?=[^\s/@]{1,1000}+@)
     | [?&](?:sig|signature|x-(?:amz|goog)-(?:signature|credential|security-token)|jwt|key)=
     | authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:(?:bearer|basic|token)\s{1,3})?

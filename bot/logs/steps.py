@@ -78,13 +78,25 @@ def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
         )
 
     options = list(sightings)
-    kinds = {seen.clue.kind for seen in options}
-    # No machine's fault trips an assert, and only a GPU's own can look like a bad access.
-    if Kind.DEVICE_ASSERT in kinds:
-        options = [seen for seen in options if not seen.clue.kind.is_machine]
-    elif Kind.GPU_FATAL in kinds:
-        options = [seen for seen in options if seen.clue.kind is not Kind.INFRASTRUCTURE]
-    return min(options, key=rank, default=None)
+    code = [
+        s for s in options if not s.clue.kind.is_machine and s.clue.strength is not Strength.ECHO
+    ]
+    machine = (s for s in options if s.clue.kind.is_machine)
+    outweighed = {seen for seen in machine if any(_outweighs(other, seen) for other in code)}
+    return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
+
+
+def _outweighs(code: Sighting, machine: Sighting) -> bool:
+    """Blaming the machine leads to a rerun, so any doubt goes against it."""
+    kind, gpu = code.clue.kind, machine.clue.kind is Kind.GPU_UNAVAILABLE
+    # No machine trips an assert, and only a GPU's own fault can look like a bad access.
+    if kind in (Kind.BUILD, Kind.DEVICE_ASSERT) or (kind is Kind.GPU_FATAL and not gpu):
+        return True
+    if machine.clue.strength is Strength.SURE:
+        return False
+    if code.first > machine.first:  # the job went on, and failed in another way
+        return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
+    return kind.is_defect or machine.first - code.last <= NEAR_THE_END  # as from clean-up
 
 
 def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
@@ -111,18 +123,16 @@ def _last_failure(firm: list[Sighting]) -> Sighting | None:
         return None
     last = max(firm, key=lambda seen: seen.last)
     near = [seen for seen in firm if seen.last >= last.last - ONE_FAILURE]
-    code = [seen for seen in near if not seen.clue.kind.is_machine]
-    if any(seen.clue.kind is Kind.BUILD for seen in code):
-        return best_of(code)
-    latest = max((seen.first for seen in code), default=0)
 
     def belongs(seen: Sighting) -> bool:
         kind = seen.clue.kind
-        if kind.is_machine:  # unless the step went on to fail in another way
-            return seen.clue.strength is Strength.SURE or seen.last > latest
-        if last.last - seen.last <= ONE_MESSAGE or _is_grave(kind) or kind is Kind.CHECK:
+        if kind.is_machine or _is_grave(kind) or kind is Kind.CHECK:
             return True
-        return not last.clue.kind.is_machine and PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
+        if last.clue.kind.is_machine:
+            return last.last - seen.last <= NEAR_THE_END
+        return (
+            last.last - seen.last <= ONE_MESSAGE or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
+        )
 
     return best_of(filter(belongs, near))
 

@@ -18,6 +18,8 @@ _SOURCE = re.compile(
     r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
     r"|[fF]\d*|ptx|proto|metal|cl|swift)$|/include/"
 )
+_PROBE = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
+"""Programs that a configure step compiles to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): "
     r"(?:fatal |catastrophic |internal compiler )?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
@@ -28,7 +30,8 @@ _MAVEN = re.compile(
 _CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
 _CMAKE_ECHO = re.compile(
     r"execute_process failed|Child return code|step for \S+ failed|[Dd]ownload|Failed to clone"
-    r"|not set, after EnableLanguage|[Tt]ests? failed|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
+    r"|not set, after EnableLanguage|[Tt]ests? failed"
+    r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
 )
 _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?configuration file")
 
@@ -49,6 +52,8 @@ def diagnostic(job: Job, line: Line) -> bool:
         or only_mentions(job, line, warnings_count=True)
     ):
         return False
+    if _PROBE.search(found[1]):
+        return True
     message = re.sub(r" \[[A-Z]:\\[^]]*\]$", "", found[4])
     quoted = [each for each in line.following(2) if each.indented and "error" not in each.text]
     excerpt = [f"error: {message}", *(f"  {each.text}" for each in quoted[:1])]

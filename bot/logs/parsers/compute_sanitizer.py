@@ -33,8 +33,9 @@ _FAULT = re.compile(
 )
 _BODY = re.compile(r"  | (?:and|at|by|in|Saved|Address|Access|(?:Host|Device) Frame|\w+ Thread)\b")
 _DETAILS = ("by thread", "Access", "Address", "and is", "Uninitialized", "Barrier")
-_PATH_FIRST = re.compile(r"((?:[A-Za-z]:)?[^\s:(<]++):(\d{1,9}):(.*)")
-_OLD_HOST = re.compile(r"([^\s(]*[/\\][^\s(]*|\S+\.(?:so|dll|exe)[\d.]*)(?: \((.*) \+ 0x\w+\))?$")
+_PATH_FIRST = re.compile(r"((?:[A-Za-z]:)?[^\s:(<]++):(\d{1,9})(?::|$)(.*)")
+_OLD_HOST = re.compile(r"([^\s(/\\]*+[/\\][^\s(]*+|[\w+-]++\.[\w.]++)(?: \((.*) \+ 0x\w+\))?$")
+_MODULE = re.compile(r"[/\\]|\.(?:so|dll|exe)\b")
 _OFFSET = re.compile(r"\s?\+\s?0x[0-9a-f]++$")
 _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
 
@@ -186,7 +187,8 @@ def _path_length(text: str) -> int:
 def _host_frame(text: str) -> Frame:
     text, bracket, rest = text.rpartition("[0x") if "[0x" in text else (text, "", "")
     text = text.strip()
-    if bracket and not _PATH_FIRST.match(text) and (old := _OLD_HOST.match(text)):
+    old = _OLD_HOST.match(text) if bracket and not _PATH_FIRST.match(text) else None
+    if old and _MODULE.search(old[1]):
         return Frame(old[2] or "", module=old[1])
     return _in_module(_placed(text), rest.partition(" in ")[2] or None)
 
@@ -241,9 +243,16 @@ def summary(job: Job, line: Line) -> bool:
     return bool(text)
 
 
+@rule("= Error: process didn't terminate successfully")
+def died(job: Job, line: Line) -> bool:
+    crash = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
+    job.see(line, replace(crash, strength=Strength.ECHO))
+    return True
+
+
 def _hides_hazards(numbers: list[int]) -> bool:
     """`3 hazards displayed (60 errors, 0 warnings)`."""
     return bool(numbers) and numbers[0] < sum(numbers[1:])
 
 
-RULES = (api_call, report, banner, summary)
+RULES = (api_call, report, banner, summary, died)

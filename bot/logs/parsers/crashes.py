@@ -69,6 +69,8 @@ def debugger(job: Job, line: Line) -> bool:
         job.see(line, replace(clue, kind=Kind.DEVICE_ASSERT) if "Assert" in words else clue)
     elif _SIGNAL.match(signal):
         job.see(line, crash(signal, line.text, _backtrace(line)), raised=True)
+    else:
+        return False
     return True
 
 

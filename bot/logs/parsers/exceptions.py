@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 from bot.logs import failures
-from bot.logs.clues import Strength
+from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+from bot.models.findings import Kind
 
 MAX_TRACEBACK = 300
 MAX_SOURCE = 8
@@ -43,12 +44,14 @@ def exception(job: Job, line: Line) -> bool:
     # The last of a chain is often a library's summary of the first, which may be the network's.
     follows_machine = before.startswith(_CHAINED) and any(
         seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in job.step.loose.values()
+        for seen in (process.owner.sightings if process.owner else job.step.loose).values()
     )
-    echo = follows_machine or not frames or _WRAPPER.search(line.text)
-    clue = failures.exception(
-        [line.text], innermost(frames), Strength.ECHO if echo else Strength.FIRM
-    )
+    handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
+    clue = failures.exception([line.text], innermost(frames))
+    if _WRAPPER.search(line.text):
+        clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.ECHO, excerpt=line.text)
+    elif follows_machine or handled or not frames:
+        clue = replace(clue, strength=Strength.ECHO)
     job.see(line, clue, raised=bool(frames))
     return True
 

@@ -26,7 +26,9 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _SPEAKS_OF_GPU = re.compile(r"cuda|\bhip|gpu|rocm|\bcu[A-Z]|\.cuh?\b|was encountered", re.I)
-_SPEAKS_OF_FAILURE = re.compile(r"error|fail|exception|return|Which is|Actual|fatal|abort", re.I)
+_SPEAKS_OF_FAILURE = re.compile(
+    r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert", re.I
+)
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _LOCATION = re.compile(
     r"file=(\S++) line=(\d{1,9})"
@@ -77,6 +79,7 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 @rule(
     "cudaError", "hipError", "CUDA_ERROR_", "HIP_ERROR_", "_STATUS_", "rocblas_status_", "CUFFT_",
     "NVRTC_ERROR_", "miopenStatus", "ut of Memory", "ut Of Memory", "UT OF MEMORY",
+    "GPUassert",
     *(
         f"{vendor} {words}"
         for vendor in ("CUDA", "Cuda", "cuda", "HIP", "Hip")

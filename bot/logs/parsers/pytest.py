@@ -147,6 +147,8 @@ def section(job: Job, line: Line) -> bool:
     name, process = found[1], job.process(line.stream)
     if process.report is None and not re.match(r"(?:\w*Test\w*\.)?test", name):
         return False
+    if name.endswith(".py") and "ERROR" not in line.text:
+        return True  # xdist heads a worker's crash with the file alone
     report = process.report or _begin_report(process)
     if not report.failing:
         process.current = Case(name, Runner.PYTEST, process)

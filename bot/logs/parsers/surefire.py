@@ -14,7 +14,7 @@ MAX_TRACE = 200
 MAX_SUMMARY = 5000
 
 _LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *")
-_RESULT = re.compile(r"(\S.*?) +(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
+_RESULT = re.compile(r"(.*?\S) ++(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
 _GRADLE = re.compile(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
 _SUMMARY = re.compile(
     r"\[ERROR\] {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"

@@ -6,7 +6,7 @@ from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
-from bot.logs.records import Runner
+from bot.logs.records import Case, Process, Runner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
 
@@ -44,7 +44,9 @@ def heading(job: Job, line: Line) -> bool:
     if not found:
         return False
     process = job.process(line.stream)
-    case = job.fail_test(process, found[1], Runner.UNITTEST, line.number)
+    case = _named_by_absl(process, found[1]) or job.fail_test(
+        process, found[1], Runner.UNITTEST, line.number
+    )
     frames: list[Frame] = []
     message: list[str] = []
     last = line
@@ -62,6 +64,15 @@ def heading(job: Job, line: Line) -> bool:
         case.line = line.number
         case.failure = failures.exception(message, innermost(frames))
     return True
+
+
+def _named_by_absl(process: Process, name: str) -> Case | None:
+    """absltest has already reported it in GoogleTest's style, as `Class.test_x`."""
+    method, _, path = name.rstrip(")").partition(" (")
+    case = process.failed.get(f"{path.removesuffix(f'.{method}').rpartition('.')[2]}.{method}")
+    if case is not None:
+        case.runner = Runner.UNITTEST
+    return case
 
 
 @rule(" tests in ", " test in ")

@@ -17,6 +17,8 @@ from bot.models.findings import Kind, TestOutcome
 from bot.models.patterns import Match, Pattern
 
 FOLDER = Path(__file__).parent
+MAX_TARGETS = 50
+"""Failed targets that can follow the last test that an inner runner named."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +58,10 @@ class Signature:
         if test := found.text("test"):
             outcome = TestOutcome.TIMEOUT if clue.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
+            # Bazel and lit run whole programs, whose own runner may have named the failure.
+            inner = any(each.runner is not Runner.OTHER for each in job.cases[-MAX_TARGETS:])
             case = job.fail_test(process, test, Runner.OTHER, line.number, outcome)
-            case.failure = case.failure or clue
+            case.failure, case.explained_within = case.failure or clue, inner
         else:
             job.see(line, clue, raised=is_raised(line))
         return True
