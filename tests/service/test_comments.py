@@ -20,7 +20,7 @@ from tests.support.stories import (
     verdicts,
 )
 
-LINT = "would reformat src/a.py\nOh no!\n1 file would be reformatted, 9 files would be left unchanged.\n"
+LINT = "would reformat src/a.py\nOh no!\n1 file would be reformatted.\n"
 
 
 async def test_one_fault_in_twelve_jobs_is_one_entry(bot, repo):
@@ -149,7 +149,7 @@ async def test_a_report_names_what_the_log_does_not(bot, repo):
     report = (CAPTURED / "reports" / "memcheck_gather_read.xml").read_text()
     result = failed("make test\n", artifacts={"sanitizer": {"memcheck.xml": report}})
     pull, _ = await on_pull(bot, repo, {"test": result})
-    assert "gather" in headline(pull)
+    assert "out-of-bounds read in `load_element`" in headline(pull)
 
 
 async def test_a_failed_reader_is_unknown_and_no_excuse(bot, repo, monkeypatch):
