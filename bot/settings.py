@@ -1,8 +1,9 @@
 """The operator's settings, from the environment and the file that `setup` writes."""
 
 import os
+import re
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -20,6 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
+_SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
 
 class SettingsError(ValueError):
@@ -30,6 +32,8 @@ def _web_address(value: str) -> str:
     url = URL(value)
     if url.scheme not in ("http", "https") or not url.host:
         raise ValueError("expected an address that starts with http:// or https://")
+    if url.user or url.password:  # addresses appear in comments, pages and errors
+        raise ValueError("expected no user or password in the address")
     return value.rstrip("/")
 
 
@@ -39,6 +43,9 @@ def _database_address(value: SecretStr) -> SecretStr:
         raise ValueError("expected sqlite:///FILE, postgres://... or postgresql://...")
     if scheme == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
         raise ValueError("SQLite needs a file, as in sqlite:///warpwatch.db")
+    # Part of a password would be taken for the host or port, which errors quote.
+    if scheme != "sqlite" and not _SERVER.fullmatch(rest):
+        raise ValueError("expected postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for an @")
     return value
 
 
@@ -76,16 +83,21 @@ class ListenSettings(StorageSettings):
     port: int = Field(default=8080, ge=0, le=65535)
 
 
-class Settings(ListenSettings):
+class SetupSettings(ListenSettings):
+    """What is known before there is an App."""
+
+    github_api_url: _Address = "https://api.github.com"
+    warpwatch_url: _Address | None = None
+
+
+class Settings(SetupSettings):
     github_app_id: str
     github_private_key: SecretStr | None = None
     github_private_key_path: Path | None = None
     github_webhook_secret: SecretStr
-    github_api_url: _Address = "https://api.github.com"
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
 
-    warpwatch_url: _Address | None = None
     warpwatch_writes_per_minute: PositiveInt = 60  # GitHub allows 80
     warpwatch_writes_per_hour: PositiveInt = 450  # and 500
 
@@ -131,17 +143,17 @@ class Settings(ListenSettings):
     @model_validator(mode="after")
     def _services_are_whole(self) -> Self:
         for given, needs in _NEEDS.items():
-            if getattr(self, given) and not any(getattr(self, name) for name in needs):
-                raise ValueError(f"{given.upper()} needs {' or '.join(needs).upper()}")
+            if getattr(self, given) and not getattr(self, needs):
+                raise ValueError(f"{given.upper()} needs {needs.upper()}")
         return self
 
 
 _NEEDS = {
-    "github_client_id": ("github_client_secret",),
-    "jenkins_token": ("jenkins_user",),
-    "buildkite_token": ("buildkite_org",),
-    "slack_signing_secret": ("slack_bot_token",),
-    "slack_app_token": ("slack_bot_token",),
+    "github_client_id": "github_client_secret",
+    "jenkins_token": "jenkins_user",
+    "buildkite_token": "buildkite_org",
+    "slack_signing_secret": "slack_bot_token",
+    "slack_app_token": "slack_bot_token",
 }
 
 S = TypeVar("S", bound=StorageSettings)
@@ -151,9 +163,10 @@ def env_file() -> Path:
     return Path(os.environ.get("WARPWATCH_ENV_FILE") or ".env")
 
 
-def load(kind: type[S]) -> S:
+def load(kind: type[S], **given: Any) -> S:
+    """Values that are `given` win over the environment, which wins over the file."""
     try:
-        return kind(_env_file=env_file())
+        return kind(_env_file=env_file(), **given)
     except ValidationError as error:
         problems = []
         for fault in error.errors():

@@ -4,6 +4,7 @@ import re
 
 from pydantic import AwareDatetime
 
+from bot.ci.branches import COPY_BRANCH, QUEUE_BRANCH
 from bot.github.payloads import GHOST, Identified, Shape, UserShape
 from bot.models.repos import Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
@@ -28,9 +29,6 @@ _TRIGGERS = {
     "workflow_dispatch": Trigger.DISPATCH,
     "repository_dispatch": Trigger.DISPATCH,
 }
-# copy-pr-bot pushes a copy of pull request N to this branch.
-_COPY_BRANCH = re.compile(r"pull-request/([1-9][0-9]{0,8})")
-_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-([1-9][0-9]{0,8})-[0-9a-f]+")
 _CHECK_RUN = re.compile(r"/check-runs/([0-9]+)$")
 
 
@@ -111,11 +109,11 @@ class RunShape(_Progress):
         branch = self.head_branch or ""
         if trigger is Trigger.PULL:
             return trigger, self._linked_pull(repo)
-        if trigger is Trigger.MERGE_QUEUE and (queued := _QUEUE_BRANCH.fullmatch(branch)):
+        if trigger is Trigger.MERGE_QUEUE and (queued := QUEUE_BRANCH.fullmatch(branch)):
             return trigger, int(queued[1])
         if trigger is Trigger.BRANCH and self._fork(repo) is not None:
             return Trigger.OTHER, None
-        if self.event == "push" and (copy := _COPY_BRANCH.fullmatch(branch)):
+        if self.event == "push" and (copy := COPY_BRANCH.fullmatch(branch)):
             return Trigger.PULL, int(copy[1])
         return trigger, None
 

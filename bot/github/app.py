@@ -37,6 +37,7 @@ class Registration(Shape):
 
     slug: str
     html_url: str = ""
+    client_id: str | None = None
     permissions: dict[str, str] = Field(default_factory=dict)
     events: tuple[str, ...] = ()
 
@@ -48,6 +49,8 @@ class Installation(Shape):
     permissions: dict[str, str] = Field(default_factory=dict)
     events: tuple[str, ...] = ()
     suspended_at: AwareDatetime | None = None
+    html_url: str = ""
+    """Its settings page."""
 
 
 class _Token(Shape):

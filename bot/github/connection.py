@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cachetools import LRUCache
 from gidgethub import sansio
@@ -101,9 +101,18 @@ class Connection:
             yield chunk
 
     async def write(
-        self, method: str, route: str, body: object, read: Reader[T], /, **values: Value
+        self,
+        method: Literal["POST", "PATCH"],
+        route: str,
+        body: object,
+        read: Reader[T],
+        /,
+        **values: Value,
     ) -> T:
-        """The one way to change anything on GitHub. What may have been applied is not resent."""
+        """The one way to change anything on GitHub. What may have been applied is not resent.
+
+        Only POST and PATCH: aiohttp itself resends a PUT or a DELETE whose connection drops.
+        """
         self.limits.check()
         await self.pace()
         call = replace(self._call(method, route, values), body=body)

@@ -1,5 +1,6 @@
 """The App's webhook deliveries. GitHub never sends one again unless asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,6 +27,23 @@ class Delivery(Shape):
         return 200 <= (self.status_code or 0) < 300
 
 
+class Hook(Shape):
+    """Where and how GitHub sends them."""
+
+    url: str = ""
+    secret: str | None = None
+    """Asterisks, if there is one."""
+    insecure_ssl: str | int = 0
+
+
+def unanswered(newest_first: Sequence[Delivery]) -> list[list[Delivery]]:
+    """The attempts of each event that none of them got through, all oldest first."""
+    events: dict[str, list[Delivery]] = {}
+    for delivery in reversed(newest_first):
+        events.setdefault(delivery.guid, []).append(delivery)
+    return [tried for tried in events.values() if not any(each.succeeded for each in tried)]
+
+
 @dataclass(frozen=True)
 class Deliveries:
     _api: Connection
@@ -35,22 +53,23 @@ class Deliveries:
         route = "/app/hook/deliveries{?per_page}"
         return await self._api.get(route, Delivery.many, per_page=100)
 
-    async def failed(self, *, since: datetime) -> list[Delivery]:
-        """The latest failed attempt of each event since then, oldest first.
+    async def failed(self, *, since: datetime) -> list[list[Delivery]]:
+        """The failed attempts of each event that was first sent since then, all oldest first.
 
-        A later attempt may have succeeded: skip the `guid`s that are already stored. Listing the
-        successes too would take a call for each hundred events.
+        A later attempt may have succeeded, but listing the successes too would take a call for
+        each hundred events.
         """
-        latest: dict[str, Delivery] = {}
+        listed: list[Delivery] = []
         route = "/app/hook/deliveries{?status,per_page}"
         async for page in self._api.pages(route, Delivery.many, status="failure"):
-            for delivery in page:
-                if delivery.delivered_at >= since:
-                    latest.setdefault(delivery.guid, delivery)
+            listed += [delivery for delivery in page if delivery.delivered_at >= since]
             if page and page[-1].delivered_at < since:
                 break
         # A server that ignores `status` lists the successes as well.
-        return [delivery for delivery in reversed(latest.values()) if not delivery.succeeded]
+        return [attempts for attempts in unanswered(listed) if not attempts[0].redelivery]
+
+    async def hook(self) -> Hook:
+        return await self._api.get("/app/hook/config", Hook.one)
 
     async def redeliver(self, delivery_id: int) -> None:
         route = "/app/hook/deliveries/{id}/attempts"

@@ -92,12 +92,13 @@ class Transport:
         api = URL(self.api_url)
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
-    async def send(self, call: Call, token: str, etag: str | None = None) -> Answer:
+    async def send(self, call: Call, token: str | None, etag: str | None = None) -> Answer:
         """Send a call once, follow nothing, and read the whole answer."""
         if not self.is_api(call.url):
             raise RefusedError("GitHub pointed to another host, which may not have our token")
         headers = sansio.create_headers("warpwatch", accept=call.accept)
-        headers["authorization"] = f"Bearer {token}"
+        if token is not None:
+            headers["authorization"] = f"Bearer {token}"
         headers["x-github-api-version"] = API_VERSION
         if etag is not None:
             headers["if-none-match"] = etag

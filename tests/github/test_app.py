@@ -96,7 +96,7 @@ async def test_failed_deliveries_are_listed_once_each_and_oldest_first(hub):
     for _ in range(105):
         await hub.repo.open_issue("Bug")
     since = datetime.now(UTC) - timedelta(hours=1)
-    first = (await hub.app.deliveries.failed(since=since))[0]
+    first = (await hub.app.deliveries.failed(since=since))[0][0]
     await hub.app.deliveries.redeliver(first.id)
     await webhooks.drain()
 
@@ -104,5 +104,6 @@ async def test_failed_deliveries_are_listed_once_each_and_oldest_first(hub):
     assert (again.guid, again.redelivery, again.status_code) == (first.guid, True, 404)
     guids = [event.guid for event in webhooks.events]
     failed = await hub.app.deliveries.failed(since=since)
-    assert [delivery.guid for delivery in failed] == guids[1:] + guids[:1]
+    assert [attempts[0].guid for attempts in failed] == guids
+    assert [attempt.id for attempt in failed[0]] == [first.id, again.id]
     assert await hub.app.deliveries.failed(since=since + timedelta(hours=2)) == []

@@ -1,6 +1,6 @@
 """The tables. Each change to one needs a migration, and a test checks that it has one."""
 
-from bot.history.tables import backfills, commands, rollups, workers
+from bot.history.tables import backfills, commands, rollups, upkeep, workers
 from bot.history.tables.base import Base
 from bot.history.tables.bugs import BugRow, FailedTestRow, SightingRow
 from bot.history.tables.deeds import DecisionRow, IssueRow, RerunRow, SicknessRow, WriteRow
@@ -25,5 +25,6 @@ __all__ = [
     "backfills",
     "commands",
     "rollups",
+    "upkeep",
     "workers",
 ]

@@ -11,6 +11,42 @@ WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "alerts",
+        sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("told", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("repo_id", "subject"),
+    )
+    op.create_table(
+        "backfill_runs",
+        sa.Column("id", WHOLE, autoincrement=True, nullable=False),
+        sa.Column("repo_id", WHOLE, nullable=False),
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("locator", sa.Text(), nullable=False),
+        sa.Column("done", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("backfill_runs", schema=None) as batch_op:
+        batch_op.create_index("backfill_runs_by_key", ["repo_id", "system", "locator"], unique=True)
+        batch_op.create_index("backfill_runs_to_do", ["repo_id", "done", "id"], unique=False)
+
+    op.create_table(
+        "backfills",
+        sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.Column("listed_until", sa.DateTime(), nullable=False),
+        sa.Column("listed", WHOLE, nullable=False),
+        sa.Column("done", WHOLE, nullable=False),
+        sa.Column("unread", WHOLE, nullable=False),
+        sa.Column("problems", sa.Text(), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.Column("comments_stale", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id"),
+    )
+    op.create_table(
         "bugs",
         sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
@@ -31,8 +67,21 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("bugs", schema=None) as batch_op:
         batch_op.create_index("bugs_by_issue", ["issue_id"], unique=False)
+        batch_op.create_index(
+            "bugs_by_mark",
+            ["repo_id"],
+            unique=False,
+            sqlite_where=sa.text("marked IS NOT NULL"),
+            postgresql_where=sa.text("marked IS NOT NULL"),
+        )
         batch_op.create_index("bugs_to_review", ["repo_id", "unreviewed"], unique=False)
 
+    op.create_table(
+        "counted_runs",
+        sa.Column("run_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("counts", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id"),
+    )
     op.create_table(
         "decisions",
         sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
@@ -48,6 +97,17 @@ def upgrade() -> None:
     with op.batch_alter_table("decisions", schema=None) as batch_op:
         batch_op.create_index("decisions_by_choice", ["choice", "subject", "repo_id"], unique=False)
         batch_op.create_index("decisions_by_time", ["repo_id", "at"], unique=False)
+        batch_op.create_index("decisions_of_choice", ["repo_id", "choice", "at"], unique=False)
+        batch_op.create_index("decisions_of_subject", ["repo_id", "subject", "at"], unique=False)
+
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("deliveries", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_deliveries_at"), ["at"], unique=False)
 
     op.create_table(
         "failed_tests",
@@ -62,6 +122,15 @@ def upgrade() -> None:
     with op.batch_alter_table("failed_tests", schema=None) as batch_op:
         batch_op.create_index("failed_tests_by_name", ["repo_id", "name", "at"], unique=False)
 
+    op.create_table(
+        "failures",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("envelope", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.create_table(
         "issues",
         sa.Column("id", WHOLE, autoincrement=True, nullable=False),
@@ -119,6 +188,13 @@ def upgrade() -> None:
             sqlite_where=sa.text("branch IS NOT NULL"),
             postgresql_where=sa.text("branch IS NOT NULL"),
         )
+        batch_op.create_index(
+            "jobs_by_fault",
+            ["repo_id", "at"],
+            unique=False,
+            sqlite_where=sa.text("machine_fault"),
+            postgresql_where=sa.text("machine_fault"),
+        )
         batch_op.create_index("jobs_by_key", ["run_id", "key"], unique=True)
         batch_op.create_index(
             "jobs_by_name",
@@ -131,6 +207,29 @@ def upgrade() -> None:
         batch_op.create_index("jobs_by_runner", ["installation", "runner", "at"], unique=False)
         batch_op.create_index("jobs_by_time", ["repo_id", "family", "at"], unique=False)
 
+    op.create_table(
+        "posts",
+        sa.Column("id", WHOLE, autoincrement=True, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("repo_id", WHOLE, nullable=True),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("progress", sa.String(32), nullable=False),
+        sa.Column("ts", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+    )
+    with op.batch_alter_table("posts", schema=None) as batch_op:
+        batch_op.create_index("posts_by_topic", ["topic", "id"], unique=False)
+
+    op.create_table(
+        "probes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.create_table(
         "pulls",
         sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
@@ -151,6 +250,15 @@ def upgrade() -> None:
         batch_op.create_index("pulls_by_head", ["repo_id", "head_sha"], unique=False)
 
     op.create_table(
+        "pursuits",
+        sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("tries", WHOLE, nullable=False),
+        sa.Column("asked_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "kind", "key"),
+    )
+    op.create_table(
         "repos",
         sa.Column("id", WHOLE, autoincrement=False, nullable=False),
         sa.Column("installation", WHOLE, nullable=False),
@@ -165,6 +273,23 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("repos", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_repos_name"), ["name"], unique=False)
+
+    op.create_table(
+        "requests",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("repo_id", WHOLE, nullable=True),
+        sa.Column("number", WHOLE, nullable=True),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("can_write", sa.Boolean(), nullable=False),
+        sa.Column("heard_at", sa.DateTime(), nullable=False),
+        sa.Column("commands", sa.Text(), nullable=False),
+        sa.Column("said", sa.Text(), nullable=True),
+        sa.Column("done", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("requests", schema=None) as batch_op:
+        batch_op.create_index("requests_by_person", ["person", "heard_at"], unique=False)
+        batch_op.create_index("requests_by_repo", ["repo_id", "heard_at"], unique=False)
 
     op.create_table(
         "reruns",
@@ -182,6 +307,14 @@ def upgrade() -> None:
     with op.batch_alter_table("reruns", schema=None) as batch_op:
         batch_op.create_index("reruns_by_time", ["repo_id", "at"], unique=False)
 
+    op.create_table(
+        "rulings",
+        sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "fingerprint", "subject"),
+    )
     op.create_table(
         "runs",
         sa.Column("id", WHOLE, autoincrement=True, nullable=False),
@@ -213,6 +346,27 @@ def upgrade() -> None:
         batch_op.create_index("runs_by_key", ["repo_id", "system", "key"], unique=True)
         batch_op.create_index("runs_by_pull", ["repo_id", "pull", "pull_head"], unique=False)
         batch_op.create_index("runs_by_time", ["repo_id", "at"], unique=False)
+
+    op.create_table(
+        "sanitizes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("repo_id", WHOLE, nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("test", sa.Text(), nullable=False),
+        sa.Column("sha", sa.Text(), nullable=False),
+        sa.Column("pull", WHOLE, nullable=True),
+        sa.Column("issue", WHOLE, nullable=True),
+        sa.Column("asker", sa.Text(), nullable=False),
+        sa.Column("progress", sa.String(32), nullable=False),
+        sa.Column("run", sa.Text(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("attempt", WHOLE, nullable=False),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("sanitizes", schema=None) as batch_op:
+        batch_op.create_index("sanitizes_by_commit", ["repo_id", "sha"], unique=False)
+        batch_op.create_index("sanitizes_by_time", ["repo_id", "at"], unique=False)
 
     op.create_table(
         "sicknesses",
@@ -260,12 +414,48 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "sha", "context"),
     )
     op.create_table(
+        "tallies",
+        sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("measure", sa.String(32), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", WHOLE, nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "measure", "day", "name"),
+    )
+    with op.batch_alter_table("tallies", schema=None) as batch_op:
+        batch_op.create_index(
+            "tallies_by_name", ["repo_id", "name", "measure", "day", "value"], unique=False
+        )
+
+    op.create_table(
         "test_sets",
         sa.Column("repo_id", WHOLE, autoincrement=False, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("packed", sa.LargeBinary(), nullable=False),
         sa.Column("used_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "digest"),
+    )
+    op.create_table(
+        "wishes",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("run_id", WHOLE, nullable=False),
+        sa.Column("attempt", WHOLE, nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("command", sa.Text(), nullable=False),
+        sa.Column("asker", sa.Text(), nullable=False),
+        sa.Column("granted", sa.Boolean(), nullable=False),
+        sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("wishes", schema=None) as batch_op:
+        batch_op.create_index("wishes_by_run", ["run_id", "settled"], unique=False)
+
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("beats", WHOLE, nullable=False),
+        sa.Column("stopped", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "writes",

@@ -1,0 +1,167 @@
+"""`warpwatch setup`."""
+
+import asyncio
+import os
+import re
+import secrets
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import aiohttp
+import typer
+from yarl import URL
+
+from bot import settings
+from bot.cli import env_file, startup
+from bot.github import manifest
+from bot.github.manifest import NewApp
+from bot.web.app import listening
+from bot.web.registration import Registration
+
+KEYS = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
+USAGE = 2  # the exit status of a mistake in the options or settings
+
+
+def command(
+    url: Annotated[
+        str | None,
+        typer.Option(help="The address at which GitHub will reach you. Default: WARPWATCH_URL."),
+    ] = None,
+    org: Annotated[
+        str | None, typer.Option(help="The organisation to own the App. Default: your account.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The App's name, which no other on GitHub may have.")
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Let any account install the App.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace the App in the file, and keep a copy.")
+    ] = False,
+    code: Annotated[
+        str | None, typer.Option(help="Finish with the code from the browser's address bar.")
+    ] = None,
+) -> None:
+    """Register the GitHub App in a browser, and write its settings to WARPWATCH_ENV_FILE.
+
+    The page is served on HOST and PORT. For GitHub Enterprise, set GITHUB_API_URL.
+    """
+    if org is not None and not re.fullmatch(r"[\w-]+", org):
+        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE)
+    if code is not None and not manifest.is_code(code):
+        startup.fail("--code: expected only what follows code= in the address", status=USAGE)
+    known = _settings(url)
+    if known.warpwatch_url is None and sys.stdin.isatty():
+        known = _settings(typer.prompt("The address at which GitHub will reach Warpwatch"))
+    if known.warpwatch_url is None:
+        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE)
+    keeper = _Keeper(settings.env_file().resolve(), known)
+    keeper.check(replace=replace)
+    if code is not None:
+        startup.run(keeper.finish(code))
+        return
+    registration = Registration(
+        name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.LONGEST_NAME],
+        url=known.warpwatch_url,
+        api_url=known.github_api_url,
+        org=org,
+        public=public,
+        finish=keeper.finish,
+    )
+    startup.run(_serve(registration, known))
+
+
+def _settings(url: str | None) -> settings.SetupSettings:
+    try:
+        return settings.load(settings.SetupSettings, **({"warpwatch_url": url} if url else {}))
+    except settings.SettingsError as error:
+        startup.fail(str(error), status=USAGE)
+
+
+async def _serve(registration: Registration, known: settings.SetupSettings) -> None:
+    async with listening(registration.application(), known.host, known.port) as address:
+        page = URL(address).with_path("/").with_query(state=registration.state)
+        if known.host in ("0.0.0.0", "::"):
+            page = page.with_host("127.0.0.1")
+        typer.echo(
+            f"Open this link in a browser where you are signed in to GitHub:\n\n    {page}\n\n"
+            "If the browser is on another machine, first run this there:\n\n"
+            f"    ssh -N -L {page.port}:{page.host_subcomponent}:{page.port} THIS-MACHINE\n"
+        )
+        await registration.done.wait()
+
+
+@dataclass(frozen=True)
+class _Keeper:
+    """Sees that neither the old App's key nor the new one's is lost."""
+
+    path: Path
+    known: settings.SetupSettings
+
+    def check(self, *, replace: bool) -> None:
+        """Before there is an App, while a failure costs nothing."""
+        try:
+            has_key = KEYS & env_file.names_set(env_file.read(self.path))
+            env_file.check_writable(self.path)
+        except OSError as error:
+            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE)
+        if has_key and not replace:
+            startup.fail(
+                f"{self.path} already holds an App's key. `warpwatch doctor` checks that App.\n"
+                "To register another, add --replace, or name a new file in WARPWATCH_ENV_FILE.",
+                status=USAGE,
+            )
+
+    async def finish(self, code: str) -> NewApp:
+        async with aiohttp.ClientSession() as session:
+            app = await manifest.convert(session, self.known.github_api_url, code)
+        values = self._values(app)
+        await asyncio.to_thread(self._save, values)
+        for name, value in values.items():
+            if value and os.environ.get(name, "").rstrip("/") not in ("", value):
+                typer.echo(f"Unset {name}: the environment wins over the file.", err=True)
+        typer.echo(
+            "\nNext:\n"
+            "  1. Start it:    warpwatch serve\n"
+            f"  2. Install it:  {app.html_url}/installations/new\n"
+            "  3. Check it:    warpwatch doctor"
+        )
+        return app
+
+    def _values(self, app: NewApp) -> dict[str, str | None]:
+        return {
+            "GITHUB_API_URL": self.known.github_api_url,
+            "GITHUB_APP_ID": str(app.id),
+            "GITHUB_PRIVATE_KEY": app.pem,
+            "GITHUB_PRIVATE_KEY_PATH": None,
+            "GITHUB_WEBHOOK_SECRET": app.webhook_secret,
+            "GITHUB_CLIENT_ID": app.client_id,
+            "GITHUB_CLIENT_SECRET": app.client_secret,
+            "WARPWATCH_URL": self.known.warpwatch_url,
+        }
+
+    def _save(self, values: dict[str, str | None]) -> None:
+        try:
+            old = env_file.read(self.path)
+            if KEYS & env_file.names_set(old):
+                prefix = f"{self.path.name}.old-"
+                copy = env_file.write_new(old, prefix=prefix, folder=self.path.parent)
+                typer.echo(f"The former App's settings are kept in {copy}.")
+            env_file.replace(self.path, env_file.updated(old, values))
+            typer.echo(f"The App's settings are in {self.path}, which only its owner can read.")
+        except (OSError, UnicodeDecodeError) as error:
+            typer.echo(f"{self.path} could not be written: {error}", err=True)
+            _rescue(env_file.updated("", values))
+
+
+def _rescue(text: str) -> None:
+    """GitHub will not give the key again."""
+    try:
+        spare = env_file.write_new(text, prefix="warpwatch-env-")
+    except OSError:
+        typer.echo(f"No file can be written. Copy these secrets into that one:\n\n{text}", err=True)
+    else:
+        typer.echo(f"The App's settings are in {spare}. Move them to that file.", err=True)

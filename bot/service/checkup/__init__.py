@@ -1,0 +1,37 @@
+"""The checks behind `warpwatch doctor`. They only read."""
+
+import stat
+from collections.abc import AsyncIterator
+
+import aiohttp
+
+from bot import settings
+from bot.service.checkup import database, github, services
+from bot.service.checkup.results import Result, failed, ok, warning
+
+
+async def check_all() -> AsyncIterator[Result]:
+    """One that fails stops only those that depend on it."""
+    path = settings.env_file()
+    try:
+        everything = settings.load(settings.Settings)
+    except settings.SettingsError as error:
+        mend = f"Set it in the environment or in {path}. `warpwatch setup` registers a new App."
+        for problem in str(error).splitlines():
+            yield failed("Settings", problem, mend)
+        try:
+            storage = settings.load(settings.StorageSettings)
+        except settings.SettingsError:
+            return
+        yield await database.check(storage)
+        return
+    yield ok("Settings", "Complete, with a key that can sign.")
+    for private in filter(None, (path, everything.github_private_key_path)):
+        if private.is_file() and private.stat().st_mode & stat.S_IROTH:
+            yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
+    yield await database.check(everything)
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+        async for result in github.check(everything, session):
+            yield result
+        async for result in services.check(everything, session):
+            yield result

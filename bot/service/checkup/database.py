@@ -1,0 +1,61 @@
+"""Whether the database can be reached, and is at this release's revision."""
+
+import os
+from contextlib import aclosing
+from pathlib import Path
+
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from bot.history.database import Database
+from bot.history.schema import VERSION_TABLE, alembic_config, latest_revision
+from bot.service.checkup.results import Result, failed, ok, warning
+from bot.settings import StorageSettings
+
+SUBJECT = "Database"
+MIGRATE = "Run `warpwatch migrate`, or start `warpwatch serve`."
+
+
+async def check(settings: StorageSettings) -> Result:
+    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
+        if database.is_sqlite and (problem := _check_file(Path(database.url.database or ""))):
+            return problem
+        try:
+            async with database.engine.connect() as connection:
+                revision = await connection.run_sync(_revision)
+        except DBAPIError as error:
+            said = str(error.orig).partition("\n")[0]
+            mend = "Check DATABASE_URL, and that its server is running and lets this machine in."
+            return failed(SUBJECT, f"It cannot be used: {said}", mend)
+    return _check_revision("SQLite" if database.is_sqlite else "PostgreSQL", revision)
+
+
+def _check_file(path: Path) -> Result | None:
+    """Connecting would create it, perhaps for the wrong user."""
+    path = path.resolve()
+    if "DYNO" in os.environ:
+        mend = "Attach Heroku Postgres, which sets DATABASE_URL."
+        return failed(SUBJECT, "SQLite on Heroku is wiped at every restart.", mend)
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        mend = "Make its folder, and give it to the user who runs Warpwatch."
+        return failed(SUBJECT, f"{path} cannot be written.", mend)
+    return None if path.exists() else warning(SUBJECT, f"{path} does not exist yet.", MIGRATE)
+
+
+def _revision(connection: Connection) -> str | None:
+    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+    return context.get_current_revision()
+
+
+def _check_revision(kind: str, revision: str | None) -> Result:
+    if revision == latest_revision():
+        return ok(SUBJECT, f"{kind}, at revision {revision}.")
+    if revision is None:
+        return warning(SUBJECT, f"{kind}, with no tables yet.", MIGRATE)
+    scripts = ScriptDirectory.from_config(alembic_config())
+    if revision in {script.revision for script in scripts.walk_revisions()}:
+        return warning(SUBJECT, f"{kind}, at revision {revision} of {latest_revision()}.", MIGRATE)
+    mend = "Upgrade Warpwatch, or restore a backup that this release made."
+    return failed(SUBJECT, f"A newer release has migrated it to revision {revision}.", mend)

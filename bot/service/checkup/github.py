@@ -1,0 +1,186 @@
+"""The App as GitHub has it: key, permissions, events, webhook, installations and config files."""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from http import HTTPStatus
+
+import aiohttp
+
+from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.github import manifest
+from bot.github.app import GitHubApp, Installation
+from bot.github.deliveries import Delivery, Hook, unanswered
+from bot.github.payloads import UserShape
+from bot.models.errors import NotFoundError, RefusedError, ServiceError
+from bot.models.repos import Repo
+from bot.models.text import counted
+from bot.service.checkup.results import Result, failed, ok, warning
+from bot.settings import Settings
+
+TIMEOUT_SECONDS = 15
+MOST_CONFIGS = 200  # an installation; each costs a call of its hourly limit
+TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
+_WHY_UNDELIVERED = {
+    HTTPStatus.BAD_REQUEST: "Look for `malformed delivery` in Warpwatch's log.",
+    HTTPStatus.UNAUTHORIZED: "Make GITHUB_WEBHOOK_SECRET the same as the App's webhook secret.",
+    HTTPStatus.NOT_FOUND: f"Have the webhook URL, or your proxy, lead to {manifest.WEBHOOK_PATH}.",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "Let your proxy pass bodies of 25 MB.",
+    HTTPStatus.SERVICE_UNAVAILABLE: "Check that Warpwatch runs, and that its database has room.",
+}
+_UNREACHABLE = "Start `warpwatch serve`, and check that GitHub can reach the webhook URL."
+
+
+async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Result]:
+    github = GitHubApp(
+        session,
+        app_id=settings.github_app_id,
+        private_key=settings.private_key,
+        api_url=settings.github_api_url,
+        pace=_no_writes,
+        timeout=TIMEOUT_SECONDS,
+    )
+    try:
+        app = await github.registration()
+    except RefusedError as error:
+        mend = (
+            "Check that GITHUB_APP_ID and the key belong to one App at GITHUB_API_URL, that the "
+            "key has not been deleted there, and that this machine's clock is right."
+        )
+        yield failed("App", str(error), mend)
+        return
+    except ServiceError as error:
+        yield failed("App", str(error), TRY_LATER)
+        return
+    yield ok("App", f"GitHub accepts the key of {app.slug}.")
+    mend = "Add that under Permissions & events in the App's settings, and have its owners accept."
+    if lacks := _lacking(app.permissions, app.events):
+        yield failed("Permissions", f"The App lacks {lacks}.", mend)
+    else:
+        yield ok("Permissions", "The App has every permission and event that it needs.")
+    if settings.github_client_id and app.client_id not in (None, settings.github_client_id):
+        yield failed("Sign-in", "GITHUB_CLIENT_ID is another App's.", f"Use {app.client_id}.")
+    yield await _check_hook(github, settings.warpwatch_url)
+    yield await _check_deliveries(github)
+    async for result in _check_installations(github, settings, f"{app.html_url}/installations/new"):
+        yield result
+
+
+async def _no_writes(_installation: int) -> None:
+    raise RefusedError("A check writes nothing")
+
+
+def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
+    lacks = [f"the permission `{each}`" for each in manifest.missing_permissions(permissions)]
+    lacks += [f"the event `{each}`" for each in manifest.EVENTS if each not in events]
+    return ", ".join(lacks)
+
+
+async def _check_hook(github: GitHubApp, public_url: str | None) -> Result:
+    try:
+        hook = await github.deliveries.hook()
+    except NotFoundError:
+        hook = Hook()
+    except ServiceError as error:
+        return failed("Webhook", str(error), TRY_LATER)
+    wanted = (public_url or "https://YOUR-HOST") + manifest.WEBHOOK_PATH
+    mend = f"In the App's settings, make the webhook active with the URL {wanted}"
+    if not hook.url:
+        return failed("Webhook", "The App has none.", mend)
+    if not hook.secret:
+        mend = "In the App's settings, set its secret to GITHUB_WEBHOOK_SECRET."
+        return failed("Webhook", "It has no secret, so every event is refused.", mend)
+    if hook.url != wanted and (public_url or not hook.url.endswith(manifest.WEBHOOK_PATH)):
+        # Only a warning, since a relay may pass events on. The deliveries tell.
+        return warning("Webhook", f"Events go to {hook.url}", mend)
+    if str(hook.insecure_ssl) != "0":
+        mend = "Turn on SSL verification in the App's settings."
+        return warning("Webhook", "GitHub does not verify your certificate.", mend)
+    return ok("Webhook", f"Events go to {hook.url}")
+
+
+async def _check_deliveries(github: GitHubApp) -> Result:
+    try:
+        recent = await github.deliveries.recent()
+    except NotFoundError:
+        recent = []
+    except ServiceError as error:
+        return failed("Deliveries", str(error), TRY_LATER)
+    if not recent:
+        mend = "Push to a repository that has the App, and check again."
+        return warning("Deliveries", "GitHub lists none.", mend)
+    if not recent[0].succeeded:
+        answer = f"HTTP {recent[0].status_code}" if recent[0].status_code else "no answer"
+        return failed("Deliveries", f"The latest one got {answer}.", _why_undelivered(recent[0]))
+    events = counted(len({delivery.guid for delivery in recent}), "event")
+    if missed := unanswered(recent):
+        mend = "`warpwatch serve` asks for them again. If more fail: "
+        found = f"The latest arrived, but {len(missed)} of the last {events} did not."
+        return warning("Deliveries", found, mend + _why_undelivered(missed[-1][-1]))
+    return ok("Deliveries", f"The last {events} arrived.")
+
+
+def _why_undelivered(delivery: Delivery) -> str:
+    known = (why for status, why in _WHY_UNDELIVERED.items() if status == delivery.status_code)
+    return next(known, _UNREACHABLE)
+
+
+async def _check_installations(
+    github: GitHubApp, settings: Settings, install_url: str
+) -> AsyncIterator[Result]:
+    try:
+        installations = await github.installations()
+    except ServiceError as error:
+        yield failed("Installations", str(error), TRY_LATER)
+        return
+    if not installations:
+        yield warning("Installations", "There are none.", f"Install the App at {install_url}")
+    names: set[str] = set()
+    for installation in installations:
+        result, repos = await _check_installation(github, installation)
+        yield result
+        names |= {repo.name.lower() for repo in repos}
+        for problem in await _check_configs(github, repos):
+            yield problem
+    for system, listed in (
+        ("Jenkins", settings.jenkins_repos),
+        ("Buildkite", settings.buildkite_repos),
+    ):
+        if strangers := [name for name in listed if name.lower() not in names]:
+            mend = f"Install it there, or put the present names in {system.upper()}_REPOS."
+            yield warning(system, f"The App does not reach {', '.join(strangers)}.", mend)
+
+
+async def _check_installation(
+    github: GitHubApp, installation: Installation
+) -> tuple[Result, list[Repo]]:
+    account = installation.account
+    subject = f"Installation {account.login if isinstance(account, UserShape) else installation.id}"
+    page = installation.html_url or "its settings page"
+    if installation.suspended_at:
+        return warning(subject, "It is suspended.", f"An owner can resume it at {page}"), []
+    try:
+        repos = await github.repositories(installation.id)
+    except ServiceError as error:
+        return failed(subject, str(error), TRY_LATER), []
+    if lacks := _lacking(installation.permissions, installation.events):
+        mend = f"Once the App asks for that, an owner must accept the request at {page}"
+        return failed(subject, f"It lacks {lacks}.", mend), repos
+    noun = "repository" if len(repos) == 1 else "repositories"
+    return ok(subject, f"It reaches {len(repos):,} {noun}."), repos
+
+
+async def _check_configs(github: GitHubApp, repos: Sequence[Repo]) -> list[Result]:
+    problems = []
+    for repo in repos[:MOST_CONFIGS]:
+        subject = f"Config of {repo.name}"
+        try:
+            parse_config(await github.repo(repo).code.file(CONFIG_PATH) or b"")
+        except ConfigError as error:
+            mend = f"Mend {CONFIG_PATH} on {repo.default_branch}; `warpwatch check-config` helps."
+            problems.append(failed(subject, str(error), mend))
+        except ServiceError as error:
+            mend = "Mend what is listed above, or try again later."
+            return [*problems, warning(subject, f"Not read, nor any after it: {error}", mend)]
+    if len(repos) > MOST_CONFIGS:
+        found = f"Only the first {MOST_CONFIGS} repositories' files were read."
+        problems.append(warning("Config", found, "Run `warpwatch check-config` in the others."))
+    return problems
