@@ -20,7 +20,7 @@ _QUOTED = re.compile(
 )
 _WARNING = re.compile(
     r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
-    r"|^\[?W\d{0,4}:? |:\[W\d*+ "
+    r"|^\[?W\d{0,4}:? |^I \w++/|:\[W\d*+ "
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
 _COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")

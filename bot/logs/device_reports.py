@@ -9,7 +9,7 @@ from bot.logs.clues import Clue, Parts, Strength
 from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, program_of
 from bot.models.findings import Kind
 
-_ACCESS = re.compile(r"__(\w+?)__ (?:memory )?(\S+)")
+_ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
 _DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
 _NEAR_BYTES = 256
 """An access this close to an allocation overran it; a further one has a bad pointer or index."""
@@ -41,6 +41,7 @@ def fault(
     header: str, details: Sequence[str], device: Sequence[Frame], host: Sequence[Frame]
 ) -> Clue:
     """A bad access, a read of uninitialised memory, a barrier error or a hardware exception."""
+    device = _with_their_library(device, host)
     kind, tool, title, advice = _meaning(header, " ".join(details))
     access = _ACCESS.search(header)
     where = _blame(device, host)
@@ -62,6 +63,14 @@ def fault(
     )
 
 
+def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:
+    """cuBLAS's and cuDNN's kernels have plain names; their launcher shows whose they are."""
+    launcher = next(iter(_from_first_name(host)), Frame())
+    if not (launcher.shared_library or "").startswith("libcu"):
+        return device
+    return [frame if frame.file else replace(frame, module=launcher.module) for frame in device]
+
+
 def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
     """The kind, the tool, a title, and advice."""
     if header.startswith("Barrier") or "ivergent" in header:
@@ -76,7 +85,7 @@ def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
         title, advice = f"Misaligned {verb}", _ADVICE["misaligned"]
     elif "use-after-free" in text or "use-before-alloc" in text:
         title, advice = "Use of freed memory", _ADVICE["freed"]
-    elif not header.startswith("Invalid __"):
+    elif "nvalid __" not in header:
         title, advice = header.partition(" at ")[0].rstrip("."), _ADVICE["exception"]
     elif distance and int(distance[1].replace(",", "")) <= _NEAR_BYTES:
         side = "past the end" if distance[2] == "after" else "before the start"
@@ -203,14 +212,14 @@ def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:
 
 def _blame(device: Sequence[Frame], host: Sequence[Frame]) -> Frame:
     """A test's body only launched the kernel, so the kernel is the better answer."""
-    callers = [frame for frame in host if not (device and _is_test(frame))]
+    callers = [frame for frame in host if not (device and _only_drives(frame))]
     return first_own([*device, *callers]) or culprit(device or _from_first_name(host))
 
 
 def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bool]:
     if where := first_own(device):
         return identity_of(where), False
-    callers = [frame for frame in host if frame.own and not (device and _is_test(frame))]
+    callers = [frame for frame in host if frame.own and not (device and _only_drives(frame))]
     # Unoptimised code has a host stub that bears the kernel's name; its caller is always there.
     if device and len(callers) > 1 and "kernel" in callers[0].identity.lower():
         del callers[0]
@@ -219,8 +228,10 @@ def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bo
     return identity_of(culprit(device or _from_first_name(host))), True
 
 
-def _is_test(frame: Frame) -> bool:
-    return frame.function == "main" or (frame.function or "").startswith(_TEST_BODIES)
+def _only_drives(frame: Frame) -> bool:
+    """A test, `main` or Python. Without its path, a framework's file looks like our own."""
+    name = frame.function or ""
+    return name == "main" or name.startswith(_TEST_BODIES) or (frame.file or "").endswith(".py")
 
 
 def _from_first_name(host: Sequence[Frame]) -> Sequence[Frame]:

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from bot.logs.causes import Cause, Inquiry
 from bot.logs.clues import Strength
@@ -21,6 +22,7 @@ MAX_OTHERS = 20
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_COMMAND = 2000
+NAMES_A_SEARCH = 500
 EXCERPT_LINES = 14
 EXCERPT_WIDTH = 240
 
@@ -60,7 +62,7 @@ def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(inquiry.cases, {case for cause in causes for case in cause.victims}),
-        passed=_names(job.passed),
+        passed=frozenset(_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,
@@ -75,13 +77,16 @@ def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
 def _finding(cause: Cause, role: Role) -> Finding:
     clue, case = cause.clue, cause.case
     test = case.name if case else None
+    sticky = clue.kind is Kind.GPU_FATAL
+    if sticky and role is Role.CAUSE and ("error", "Assert") in clue.identity:
+        clue = replace(clue, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
     parts = parts_of(clue, test)
     if role is not Role.CAUSE:
         parts = (*parts_of(clue, test if cause.failed else None), ("role", role.value))
     leads = role is Role.CAUSE
     command = reproduce(clue, cause.process, case) if cause.process and leads else None
     others = {each.name for each in cause.failed} - {test}
-    asynchronous = leads and clue.kind is Kind.GPU_FATAL and case and not case.worker
+    asynchronous = leads and sticky and case and not case.worker
     return Finding(
         role=role,
         kind=clue.kind,
@@ -136,13 +141,13 @@ def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ..
     )
 
 
-def _names(names: Iterable[str]) -> frozenset[str]:
-    """Hardly any name holds a secret, and one search through them all is the quickest proof."""
-    names = frozenset(names)
-    joined = "\n".join(names)
-    if max(map(len, names), default=0) <= MAX_NAME and safe(joined, len(joined)) == joined:
-        return names
-    return frozenset(safe(name, MAX_NAME) for name in names)
+def _names(names: list[str]) -> Iterator[str]:
+    """Hardly any name holds a secret, and one search through many is the quickest proof."""
+    for start in range(0, len(names), NAMES_A_SEARCH):
+        batch = names[start : start + NAMES_A_SEARCH]
+        joined = "\n".join(batch)
+        clean = max(map(len, batch)) <= MAX_NAME and safe(joined, len(joined)) == joined
+        yield from batch if clean else (safe(name, MAX_NAME) for name in batch)
 
 
 def _is_work(cause: Cause) -> bool:

@@ -103,6 +103,8 @@ class Process:
     """The first exact report of something that poisons the process."""
     poisoned: bool = False
     last_report: Sighting | None = None
+    last_fault: tuple[object, Clue] | None = None
+    """A sanitizer report's stack and what it was read as, so that a repeat is cheap."""
     seed: int | None = None
     test_filter: str | None = None
     suite: str | None = None

@@ -91,6 +91,19 @@ def test_a_huge_line_hides_nothing_and_is_not_held():
     assert peak < 20 * lines.BLOCK_BYTES
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        "========= Program hit ² on CUDA API call to cudaFree",
+        "========= Invalid " + "_" * 30_000,
+        "========= Leaked 1 bytes\n=========     Host Frame: " + "/a" * 15_000 + "(x [0x1]",
+    ],
+    ids=["a digit that is no number", "underscores", "slashes"],
+)
+def test_a_crafted_report_is_still_read(log):
+    assert len(read(log).causes) == 1
+
+
 def test_a_log_cut_in_a_report():
     reading = read_log([FAULT[: FAULT.index(b"by thread")]])
     assert [cause.function for cause in reading.causes] == ["fill_kernel"]

@@ -26,7 +26,8 @@ _HAZARD = re.compile(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potentia
 _ACCESS = re.compile(r"(Read|Write) (?:access|Thread \([\d, ]*+\)) at (.*)")
 _HAZARDS = re.compile(r" \[\d+ hazards?\]$")
 _FAULT = re.compile(
-    r"(?:Warp |Lane |User )*(?:Invalid (?:__|PC|managed|address space|program)|Uninitialized __"
+    r"(?:Warp |Lane |User |Error: |Potential )*"
+    r"(?:Invalid (?:__|PC|managed|address space|program)|Uninitialized __"
     r"|Host API memory access|Barrier error|Out.of.range|Misaligned|Illegal|Hardware stack"
     r"|Stack overflow|Malloc/Free error|Use-(?:after-free|before-alloc)|Warpgroup|Cluster target)",
     re.IGNORECASE,
@@ -72,7 +73,7 @@ def api_call(job: Job, line: Line) -> bool:
     if not found:
         return True
     spelled, call = found[1], found[2] or "an API call"
-    if spelled.isdigit():
+    if spelled.isdecimal():
         spelled = device_reports.name_of(int(spelled[:9]))
     process = job.process(line.stream)
     last = process.last_report
@@ -112,7 +113,8 @@ def _harmless(header: str) -> Clue | None:
     "= Invalid ", "= Uninitialized ", "= Host API memory", "= Barrier error", "= Leaked ",
     "Race reported between", " hazard detected", "= Warp", "= Out-of-range", "= Misaligned",
     "= Illegal ", "= Hardware ", "= Lane ", "= Stack overflow", "= User Stack", "= Malloc/Free",
-    "= Use-after-free", "= Use-before-alloc", "= Cluster ",
+    "= Use-after-free", "Potential invalid __", "= Use-before-alloc",
+    "= Cluster ",
 )  # fmt: skip
 def report(job: Job, line: Line) -> bool:
     before, mark, header = line.whole.partition(f"{MARK} ")
@@ -147,7 +149,12 @@ def _clue(process: Process, line: Line, header: str) -> Clue | None:
         return None if told else assert_clue("", where)
     if _FAULT.match(header):
         body = _body(line)
-        return device_reports.fault(header, body.details, body.device, body.host)
+        # Every thread of a kernel reports the same fault, with only its address changed.
+        stack = (header, body.device, body.host)
+        if process.last_fault is None or process.last_fault[0] != stack:
+            clue = device_reports.fault(header, body.details, body.device, body.host)
+            process.last_fault = stack, clue
+        return process.last_fault[1]
     return None
 
 

@@ -1,6 +1,7 @@
 """Errors of CUDA, HIP and their libraries, however a framework wraps them; device asserts."""
 
 import re
+from functools import lru_cache
 
 from bot.logs import gpu_errors
 from bot.logs.clues import Clue, Strength
@@ -21,13 +22,13 @@ _STATUS = re.compile(
     r"|miopenStatus(?!Success)\w+)"
 )
 _NUMBER = re.compile(
-    r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:error|failure)(?:_t)?(?: code)?"
-    r"[ :=#(]{1,4}(\d{1,3})\b(?![.:]\d)",
+    r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:(?:api)?error|failure)(?:_t)?(?: code)?"
+    r"[ :=#(\[]{1,4}(\d{1,3})\b(?![.:]\d)",
     re.IGNORECASE,
 )
 _SPEAKS_OF_GPU = re.compile(r"cuda|\bhip|gpu|rocm|\bcu[A-Z]|\.cuh?\b|was encountered", re.I)
 _SPEAKS_OF_FAILURE = re.compile(
-    r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert", re.I
+    r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in", re.I
 )
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _LOCATION = re.compile(
@@ -35,7 +36,7 @@ _LOCATION = re.compile(
     r"|(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(| at line |, line | )(\d{1,9})\b"
 )
 _SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl)$")
-_ASSERT = re.compile(r"block: \[[\d, ]++\], thread: \[[\d, ]++\] Assertion [`'](.*)")
+_ASSERT = re.compile(r"block: \[[\d, ]++\], thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)")
 _HIP_ASSERT = re.compile(r"Device-side assertion [`'](.*)")
 _ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9})(?:: |$)(.*)")
 
@@ -45,21 +46,27 @@ _STICKY_ADVICE = (
 )
 
 
-@rule("] Assertion ", "Device-side assertion ")
+@rule("] Assertion ", "]: Assertion ", "Device-side assertion ")
 def device_assert(job: Job, line: Line) -> bool:
     found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
     if not found:
         return False
-    condition = found[1].rpartition(" failed")[0][:-1] or found[1]
-    head = line.whole[: found.start()].rstrip(": ")
-    place = _ASSERT_PLACE.search(head)
-    where = Frame(place[3], place[1] or None, int(place[2]) or None) if place else Frame()
-    job.see(line, assert_clue(condition, where), raised=True)
+    job.see(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
     return True
 
 
+@lru_cache(maxsize=64)
+def _read_assert(head: str, tail: str) -> Clue:
+    """Every thread that fails prints the same line, but for its own index."""
+    place = _ASSERT_PLACE.search(head.rstrip(": "))
+    where = Frame()
+    if place and int(place[2]):
+        where = Frame(place[3], place[1], int(place[2]))
+    return assert_clue(re.split(r"[`'](?: failed|: )", tail)[0], where)
+
+
 def assert_clue(condition: str, where: Frame) -> Clue:
-    # Triton names no function, and its generated files change their names.
+    # The files that Triton generates change their names.
     function = where.function if where.function not in ("unknown", "operator") else None
     named = base_name(where.file or "") if not (where.file or "").endswith(".py") else ""
     return Clue(
@@ -79,7 +86,7 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 @rule(
     "cudaError", "hipError", "CUDA_ERROR_", "HIP_ERROR_", "_STATUS_", "rocblas_status_", "CUFFT_",
     "NVRTC_ERROR_", "miopenStatus", "ut of Memory", "ut Of Memory", "UT OF MEMORY",
-    "GPUassert",
+    "GPUassert", "CudaAPIError",
     *(
         f"{vendor} {words}"
         for vendor in ("CUDA", "Cuda", "cuda", "HIP", "Hip")
@@ -89,7 +96,7 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 )  # fmt: skip
 def runtime_error(job: Job, line: Line) -> bool:
     text = line.text
-    clue = _library_status(text) or _runtime_error(text)
+    clue = _read_error(text)
     if clue is None or text.startswith("Search for `"):
         return clue is not None
     # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
@@ -103,6 +110,12 @@ def runtime_error(job: Job, line: Line) -> bool:
     job.step.did_work = True
     job.see(line, clue, raised=is_raised(line))
     return True
+
+
+@lru_cache(maxsize=256)
+def _read_error(text: str) -> Clue | None:
+    """Each victim of a sticky error repeats its line."""
+    return _library_status(text) or _runtime_error(text)
 
 
 def _follows_nccl(line: Line) -> bool:

@@ -226,6 +226,8 @@ def totals(job: Job, line: Line) -> bool:
     job.step.did_work = True
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1
+    elif not process.failed:
+        job.see(line, failures.assertion("", [line.text], Frame(), title="Test failure"))
     return True
 
 

@@ -78,6 +78,7 @@ class Signature:
             # However a test was stopped or ran out of memory, it is the same bug.
             identity=() if kind in _NO_DETAIL and self.strength != Strength.FINAL else parts,
             by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
+            assertion=kind is Kind.TEST_FAILURE,
             one_a_test=kind is Kind.TEST_FAILURE,
             strength=Strength(self.strength),
             file=file,
