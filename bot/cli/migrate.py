@@ -7,6 +7,7 @@ import typer
 from bot.cli import startup
 from bot.history.database import Database
 from bot.history.schema import latest_revision, migrate
+from bot.pipeline.system import migrate_queue
 from bot.settings import StorageSettings
 
 
@@ -19,3 +20,4 @@ def command() -> None:
 async def _migrate(settings: StorageSettings) -> None:
     async with aclosing(Database(settings.database_url.get_secret_value())) as database:
         await migrate(database)
+        await migrate_queue(database)

@@ -1,19 +1,48 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import asyncio
+import sqlite3
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from sqlalchemy.orm import Session
 
 from bot.history.tables import Base
 
 BUSY_SECONDS = 30  # how long SQLite waits for another writer, as DBOS does
-CONNECT_SECONDS = 5
+CONNECTIONS = 12  # with the queue's 8, four machines fit in PostgreSQL's default of 100
+POSTGRES_OPTIONS = {
+    "connect_timeout": 5,
+    # A server that vanishes without closing its connections is noticed in 15 s, not two hours.
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 2,
+    "tcp_user_timeout": 15_000,
+}
+# A machine that dies in a transaction would keep its locks, and so its repository, for hours.
+_LOCK = sa.text(
+    "SELECT pg_advisory_xact_lock(CAST(:key AS bigint)),"
+    " set_config('idle_in_transaction_session_timeout', '40s', true)"
+)
+
+_SQLITE_OUTAGES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+# Connection, read-only, idle too long, deadlock, resources, lock, shutdown, I/O:
+# https://www.postgresql.org/docs/current/errcodes-appendix.html
+_POSTGRES_OUTAGES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
 
 
 def sync_url(database_url: str) -> sa.URL:
@@ -33,16 +62,24 @@ class Database:
             self.engine = create_async_engine(
                 self.url.set(drivername="sqlite+aiosqlite"),
                 connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+                pool_size=CONNECTIONS,
+                max_overflow=0,
                 hide_parameters=True,
             )
             sa.event.listen(self.engine.sync_engine, "connect", _use_write_ahead_log)
         else:
             self.engine = create_async_engine(
                 self.url,
-                connect_args={"connect_timeout": CONNECT_SECONDS},
+                connect_args=POSTGRES_OPTIONS,
+                pool_size=CONNECTIONS,
+                max_overflow=0,
                 pool_pre_ping=True,
                 hide_parameters=True,
             )
+
+    def twin(self) -> "Database":
+        """The same database, through connections of its own."""
+        return Database(self.url.render_as_string(hide_password=False))
 
     def read(self) -> AsyncSession:
         return AsyncSession(self.engine)
@@ -58,15 +95,27 @@ class Database:
             if self.is_sqlite:  # a plain BEGIN fails at once when it comes to write second
                 await session.execute(sa.text("BEGIN IMMEDIATE"))
             elif lock:
-                key = sa.cast(zlib.crc32(lock.encode()), sa.BigInteger)
-                await session.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+                await session.execute(_LOCK, {"key": zlib.crc32(lock.encode())})
             yield session
 
     async def aclose(self) -> None:
         await self.engine.dispose()
 
 
-def insert(session: AsyncSession, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is down, full or busy, as opposed to refusing this one statement."""
+    cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+    match cause:
+        case sqlite3.Error():
+            return getattr(cause, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+        case psycopg.Error(sqlstate=str(state)):
+            return state.startswith(_POSTGRES_OUTAGES)
+        case psycopg.OperationalError() | psycopg.InterfaceError() | sa.exc.TimeoutError():
+            return True
+    return False
+
+
+def insert(session: AsyncSession | Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)

@@ -1,9 +1,13 @@
 """Work as the queue stores it: plain JSON that any later release can open."""
 
+import hashlib
+import json
 from typing import TypedDict
 
 from pydantic import TypeAdapter
 
+from bot.history import workers
+from bot.history.database import Database
 from bot.service.dispatch import USE_CASES
 from bot.service.work import Work
 
@@ -15,6 +19,7 @@ class Envelope(TypedDict):
     work: str
     queue: str
     key: str
+    partition: str
     delay: float
     debounce: bool
     delivery: str
@@ -27,6 +32,7 @@ def seal(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
         work=_FORMATS[work.kind].dump_json(work).decode(),
         queue=work.lane.value,
         key=work.key,
+        partition=work.partition,
         delay=delay or work.debounce,
         debounce=not delay and work.debounce > 0,
         delivery=delivery,
@@ -34,4 +40,18 @@ def seal(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
 
 
 def unseal(envelope: Envelope) -> Work:
+    """Raises `ValueError` for work that only a newer release knows."""
+    if envelope["kind"] not in _FORMATS:
+        raise ValueError(f"this release knows no work of the kind {envelope['kind']}")
     return _FORMATS[envelope["kind"]].validate_json(envelope["work"])
+
+
+async def shelve(db: Database, envelope: Envelope, reason: str) -> None:
+    """Keep it for `warpwatch retry`, with all its tries ahead of it again."""
+    work = json.dumps(json.loads(envelope["work"]) | {"tries": 0, "waits": 0})
+    digest = hashlib.sha256(f"{envelope['kind']}{work}".encode()).hexdigest()
+    fresh = json.dumps(envelope | {"work": work, "delay": 0, "debounce": False})
+    async with db.write() as session:
+        await workers.save_failure(
+            session, digest, kind=envelope["kind"], envelope=fresh, reason=reason
+        )

@@ -1,25 +1,35 @@
-"""Starting and stopping DBOS, and what the web layer may ask of it."""
+"""Starting and stopping the queue, and what the web layer may ask of it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
+import structlog
+from dbos import DBOS
+from sqlalchemy.exc import SQLAlchemyError
 
-from bot.pipeline import workflow
+from bot.history.database import Database, is_outage
+from bot.pipeline import heartbeat, ledger, patrol, system, workflow
 from bot.pipeline.envelopes import seal
-from bot.reading.child import MAX_READS
+from bot.pipeline.hands import Hands
+from bot.pipeline.intake import Intake
 from bot.service.context import Context
-from bot.service.work import Lane, Work
+from bot.service.dispatch import USE_CASES
+from bot.service.work import Upkeep, Work
 
-# By default DBOS hashes the workflows' source, and strands all pending work when that changes.
-APPLICATION_VERSION = "v1"
-WORKERS = {Lane.QUICK: 16, Lane.READS: MAX_READS, Lane.PERIODIC: 2}
-POLL_SECONDS = 0.2  # how soon delayed work, or another machine's, is noticed
-STOP_SECONDS = 10  # for work in hand, out of the 30 that hosts allow
-UNFINISHED = ["ENQUEUED", "DELAYED", "PENDING"]
+UPKEEP_SECONDS = 300
+TICK_SECONDS = 30  # between looks at whether upkeep is due
+# Out of the 30 seconds that hosts allow, after at most 8 for the requests in hand:
+FINISH_SECONDS = 6  # for work to end by itself
+DESTROY_SECONDS = 4  # more for DBOS, whose threads wait without end for a database that is down
+FAREWELL_SECONDS = 2
+
+log = structlog.get_logger()
 
 
 class Queue(Protocol):
@@ -29,52 +39,95 @@ class Queue(Protocol):
     async def pending(self) -> int: ...
 
 
+@dataclass(frozen=True)
 class DurableQueue:
+    db: Database
+    intake: Intake
+
     async def submit(self, work: Work, *, delivery: str) -> None:
-        with SetWorkflowID(f"delivery:{delivery}"):
-            await workflow.put(seal(work, delivery=delivery))
+        await self.intake.store(seal(work, delivery=delivery))
 
     async def pending(self) -> int:
-        unfinished = await DBOS.list_workflows_async(
-            name=workflow.NAME, status=UNFINISHED, load_input=False, load_output=False
-        )
-        return len(unfinished)
+        return await ledger.count_pending(self.db)
 
 
 @asynccontextmanager
 async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
     """Work the queue, beginning with whatever an earlier process left unfinished."""
-    workflow.bind(ctx)
-    DBOS(config=_config(ctx))
-    try:
+    db, hands = ctx.db, Hands(ctx)
+    await system.migrate_queue(db)
+    async with AsyncExitStack() as stack:
+        worker = stack.enter_context(heartbeat.identity(db))
+        client = stack.enter_context(system.open_client(db))
+        await asyncio.to_thread(client.register_lanes)
+        # Busy connections must not make a worker look dead, so these two have their own.
+        own = await stack.enter_async_context(aclosing(db.twin()))
+        heart = heartbeat.Heart(own, worker, hands)
+        await heart.beat()
+        stack.push_async_callback(_farewell, heart)
+        stack.callback(workflow.bind, None)
+        workflow.bind(hands)
+        DBOS(config=system.config(db, worker))
+        stack.push_async_callback(_destroy, hands)
         DBOS.launch()  # inside the running loop, so that workflows share it
-        for lane, workers in WORKERS.items():
-            await DBOS.register_queue_async(
-                lane.value,
-                worker_concurrency=workers,
-                partition_concurrency=1,
-                polling_interval_sec=POLL_SECONDS,
-                on_conflict="always_update",
-            )
-        yield DurableQueue()
-    finally:
-        loop = asyncio.get_running_loop()
-        with ThreadPoolExecutor(1) as own:  # DBOS has replaced the loop's, and now shuts it down
-            await loop.run_in_executor(
-                own, lambda: DBOS.destroy(workflow_completion_timeout_sec=STOP_SECONDS)
-            )
-        loop.set_default_executor(ThreadPoolExecutor())
-        workflow.bind(None)
+        queue = DurableQueue(db, Intake(client))
+        rounds = patrol.Patrol(own, worker, hands)
+        tasks = [
+            asyncio.create_task(queue.intake.run()),
+            _every(heartbeat.BEAT_SECONDS, heart.beat),
+            _every(patrol.PATROL_SECONDS, rounds.make_round),
+            _every(patrol.PRUNE_SECONDS, partial(patrol.prune, db)),
+        ]
+        if Upkeep in USE_CASES:
+            tasks.append(_every(TICK_SECONDS, _UpkeepClock(queue).tick))
+        for task in tasks:
+            stack.callback(task.cancel)
+        log.info("working", worker=worker)
+        yield queue
 
 
-def _config(ctx: Context) -> DBOSConfig:
-    config = DBOSConfig(
-        name="warpwatch",
-        system_database_url=ctx.db.url.render_as_string(hide_password=False),
-        application_version=APPLICATION_VERSION,
-        serializer=DBOSPortableJSONSerializer(),
-        log_level="WARNING",
-    )
-    if ctx.db.is_sqlite:
-        config["sys_db_pool_size"] = 2  # more connections only fight over the one write lock
-    return config
+class _UpkeepClock:
+    """Every machine asks for each period's upkeep under one name, so it is done once."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._period: int | None = None
+
+    async def tick(self) -> None:
+        period = int(time.time() // UPKEEP_SECONDS)
+        if period != self._period:
+            name = f"start-{system.new_id()}" if self._period is None else period
+            await self._queue.submit(Upkeep(), delivery=f"upkeep-{name}")
+            self._period = period
+
+
+def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+    async def repeat() -> None:
+        while True:
+            try:
+                await chore()
+            except Exception as error:
+                if is_outage(error):
+                    log.warning("database unavailable", reason=type(error).__name__)
+                else:
+                    log.exception("unexpected error")
+            await asyncio.sleep(seconds)
+
+    return asyncio.create_task(repeat())
+
+
+async def _destroy(hands: Hands) -> None:
+    loop = asyncio.get_running_loop()
+    loop.call_later(FINISH_SECONDS, hands.drop)
+    destroy = partial(DBOS.destroy, workflow_completion_timeout_sec=FINISH_SECONDS + 2)
+    own = ThreadPoolExecutor(1)  # DBOS has replaced the loop's, and now shuts it down
+    with suppress(TimeoutError):
+        await asyncio.wait_for(loop.run_in_executor(own, destroy), FINISH_SECONDS + DESTROY_SECONDS)
+    own.shutdown(wait=False)
+    hands.drop()
+    loop.set_default_executor(ThreadPoolExecutor())
+
+
+async def _farewell(heart: heartbeat.Heart) -> None:
+    with suppress(TimeoutError, SQLAlchemyError):  # then the others wait for our silence
+        await asyncio.wait_for(heart.stop(), FAREWELL_SECONDS)

@@ -1,7 +1,8 @@
 """The one durable workflow: do a piece of work, then enqueue what follows from it.
 
 Workflows in flight are replayed by later releases, so its name and its steps never change. All
-that may change happens inside the one step.
+that may change happens inside the one step. Work that fails is an outcome like any other, so a
+workflow that ends in an error has met a fault of the database, and the patrol starts it again.
 """
 
 import asyncio
@@ -10,83 +11,96 @@ from contextlib import suppress
 from typing import TypedDict
 
 import structlog
-from dbos import DBOS, Debouncer, SetEnqueueOptions
+from dbos import DBOS, Debouncer, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 from prometheus_client import Counter, Histogram
 
-from bot.pipeline.envelopes import Envelope, seal, unseal
+from bot.pipeline.envelopes import Envelope, seal, shelve, unseal
+from bot.pipeline.hands import Hands
+from bot.pipeline.system import WORKFLOW, new_id
 from bot.service.context import Context
 from bot.service.dispatch import Done, Failed, Later, perform
 
-NAME = "work"
-LONGEST_DEBOUNCE = 2.0  # seconds, or a steady stream of jobs would put the comment off for ever
+LONGEST_DEBOUNCE = 1.0  # seconds, or a steady stream of jobs would put the comment off for ever
 WAKE_AFTER = 0.02  # seconds for a workflow to finish and free its key
+MOST_CRASHES = 20  # of processes that had one piece in hand, before the piece takes the blame
 
 WORK = Counter("warpwatch_work", "Pieces of work, by how they ended", ["kind", "outcome"])
 SECONDS = Histogram("warpwatch_work_seconds", "Time spent on a piece of work", ["kind"])
 
-_context: Context | None = None  # DBOS is one instance a process, and calls plain functions
+log = structlog.get_logger()
+
+_hands: Hands | None = None  # DBOS is one instance a process, and calls plain functions
 
 
-class WorkFailedError(Exception):
-    """Leaves the workflow in the state that `warpwatch retry` looks for."""
+class _FollowUp(TypedDict):
+    id: str
+    envelope: Envelope
 
 
-class _Outcome(TypedDict):
-    following: list[Envelope]
-    failure: str | None
+def bind(hands: Hands | None) -> None:
+    global _hands
+    _hands = hands
 
 
-def bind(ctx: Context | None) -> None:
-    global _context
-    _context = ctx
+def wake(queue: str) -> None:
+    with suppress(dbos_error.DBOSException):  # it has stopped meanwhile
+        DBOS.wake_queue(queue)
 
 
-async def put(envelope: Envelope) -> None:
-    """The one way to enqueue."""
-    queue, key, delay = envelope["queue"], envelope["key"], envelope["delay"]
-    if envelope["debounce"]:
-        debouncer = Debouncer.create_async(
-            _work, queue=queue, debounce_timeout_sec=LONGEST_DEBOUNCE
-        )
-        with SetEnqueueOptions(queue_partition_key=key):
-            await debouncer.debounce_async(envelope["kind"], delay, envelope)
-        return
-    with SetEnqueueOptions(queue_partition_key=key, delay_seconds=delay or None):
-        await DBOS.enqueue_workflow_async(queue, _work, envelope)
-    _wake(queue)
-
-
-@DBOS.workflow(name=NAME)
+@DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MOST_CRASHES)
 async def _work(envelope: Envelope) -> None:
-    outcome = await _perform(envelope)
-    for following in outcome["following"]:
-        await put(following)
+    if _hands is None:
+        raise asyncio.CancelledError  # we have stopped; it stays pending for the next start
+    with _hands.holding(str(DBOS.workflow_id)):
+        for follow_up in await _perform(_hands.ctx, envelope):
+            with SetWorkflowID(follow_up["id"]):
+                await _put(follow_up["envelope"])
     # A queue is not woken by the end of a workflow that held one of its keys.
-    asyncio.get_running_loop().call_later(WAKE_AFTER, _wake, envelope["queue"])
-    if outcome["failure"]:
-        raise WorkFailedError(outcome["failure"])
+    asyncio.get_running_loop().call_later(WAKE_AFTER, wake, envelope["queue"])
 
 
 @DBOS.step(name="perform")
-async def _perform(envelope: Envelope) -> _Outcome:
-    if _context is None:
-        raise asyncio.CancelledError  # we are stopping; it stays pending for the next start
+async def _perform(ctx: Context, envelope: Envelope) -> list[_FollowUp]:
     kind, delivery, began = envelope["kind"], envelope["delivery"], time.monotonic()
     with structlog.contextvars.bound_contextvars(delivery=delivery, work=kind, key=envelope["key"]):
-        result = await perform(_context, unseal(envelope))
-        structlog.get_logger().debug("work ended", outcome=type(result).__name__.lower())
+        result = await _open_and_perform(ctx, envelope)
+        log.debug("work ended", outcome=type(result).__name__.lower())
     WORK.labels(kind, type(result).__name__.lower()).inc()
     SECONDS.labels(kind).observe(time.monotonic() - began)
     match result:
-        case Done(following):
-            return _Outcome(following=[seal(w, delivery=delivery) for w in following], failure=None)
+        case Done(works):
+            following = [seal(work, delivery=delivery) for work in works]
         case Later(work, seconds):
-            return _Outcome(following=[seal(work, delivery=delivery, delay=seconds)], failure=None)
+            following = [seal(work, delivery=delivery, delay=seconds)]
         case Failed(reason):
-            return _Outcome(following=[], failure=reason)
+            await shelve(ctx.db, envelope, reason)
+            following = []
+    return [_FollowUp(id=new_id(), envelope=each) for each in following]
 
 
-def _wake(queue: str) -> None:
-    with suppress(dbos_error.DBOSException):  # it has stopped meanwhile
-        DBOS.wake_queue(queue)
+async def _open_and_perform(ctx: Context, envelope: Envelope) -> Done | Later | Failed:
+    try:
+        work = unseal(envelope)
+    except ValueError:
+        log.error("failed for good", reason=_UNREADABLE)
+        return Failed(_UNREADABLE)
+    return await perform(ctx, work)
+
+
+_UNREADABLE = "It was stored by a newer release"
+
+
+async def _put(envelope: Envelope) -> None:
+    queue, partition, delay = envelope["queue"], envelope["partition"], envelope["delay"]
+    if envelope["debounce"]:
+        debouncer = Debouncer.create_async(
+            _work, queue=queue, debounce_timeout_sec=max(delay, LONGEST_DEBOUNCE)
+        )
+        with SetEnqueueOptions(queue_partition_key=partition):
+            await debouncer.debounce_async(f"{envelope['kind']}:{envelope['key']}", delay, envelope)
+        return
+    with SetEnqueueOptions(queue_partition_key=partition, delay_seconds=delay or None):
+        await DBOS.enqueue_workflow_async(queue, _work, envelope)
+    if not delay:
+        wake(queue)

@@ -1,12 +1,12 @@
 """Which use case does which work, and what follows when one fails."""
 
+import asyncio
 import random
 from dataclasses import dataclass, replace
 
 import structlog
-from sqlalchemy.exc import InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
+from bot.history.database import is_outage
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
 from bot.service import (
@@ -52,6 +52,8 @@ USE_CASES: UseCases = {
 DATABASE_PAUSE = 3.0  # seconds; a database that is down or full is waited for without end
 TRIES_AFTER_A_SURPRISE = 2  # an error of ours may have been a race, but hardly three times
 JITTER = 0.2  # so that work held by one limit does not all come back in one second
+WIDEST_SPREAD = 120  # seconds; it widens by one at each wait, or a backlog would only spin
+LONGEST_WORK = 1800  # seconds; a download that trickles must not keep its key for ever
 
 
 @dataclass(frozen=True)
@@ -76,20 +78,22 @@ class Failed:
 
 async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
     try:
-        return Done(await USE_CASES[type(item)](ctx, item))
+        async with asyncio.timeout(LONGEST_WORK):
+            return Done(await USE_CASES[type(item)](ctx, item))
     except UninstalledError:
         return Done([])
     except ThrottledError as error:
         log.info("throttled", reason=str(error), seconds=round(error.seconds))
-        return Later(item, error.seconds + random.uniform(0, min(error.seconds, 60) * JITTER))
-    except (OperationalError, InterfaceError, PoolTimeoutError) as error:
-        log.warning("database unavailable", reason=_reason(error))
-        return Later(item, DATABASE_PAUSE)
+        spread = min(error.seconds, 60) * JITTER + min(item.waits, WIDEST_SPREAD)
+        return Later(replace(item, waits=item.waits + 1), error.seconds + random.uniform(0, spread))
     except UnavailableError as error:
         return _try_again(item, error, most=len(BACKOFF))
     except RefusedError as error:
         return _try_again(item, error, most=1)
     except Exception as error:
+        if is_outage(error):
+            log.warning("database unavailable", reason=_reason(error))
+            return Later(item, DATABASE_PAUSE)
         log.exception("unexpected error")
         return _try_again(item, error, most=TRIES_AFTER_A_SURPRISE)
 

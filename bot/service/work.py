@@ -4,6 +4,7 @@ They are stored as JSON and outlive releases: never rename a `kind` or a field, 
 field a default.
 """
 
+import zlib
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
@@ -15,6 +16,7 @@ from bot.models.runs import Job, Run, RunRef, Status
 BACKOFF = (1, 2, 3, 5, 8, 15, 30, 60, 120, 300, 600, 900)
 BRIEFLY = 5
 READS_A_REPO = 2  # at once, so that one repository's huge logs leave readers for the others
+QUICK_AN_OWNER = 6  # likewise, for a flood of events or a CI server that hangs
 
 
 class Lane(StrEnum):
@@ -33,11 +35,31 @@ class Work:
 
     tries: int = 0
     """How often it has failed."""
+    waits: int = 0
+    """How often a rate limit has put it off."""
 
     @property
     def key(self) -> str:
         """Work that shares a key is done one piece at a time, in no set order."""
         raise NotImplementedError
+
+    @property
+    def owner(self) -> str:
+        """Whose share of the workers it uses. Work that shares a key must share its owner."""
+        match getattr(self, "repo", None):
+            case Repo(id=repo) | int(repo):
+                return f"repo:{repo}"
+        return self.key
+
+    @property
+    def partition(self) -> str:
+        """The queue picks among partitions at random, and does one piece of each at a time.
+
+        With a partition for each key, the owner with the most keys would get all the workers.
+        """
+        if self.lane is not Lane.QUICK:
+            return self.key
+        return f"{self.owner}:{zlib.crc32(self.key.encode()) % QUICK_AN_OWNER}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +157,11 @@ class SyncRun(Work):
     @property
     def key(self) -> str:
         return f"sync:{self.repo}:{self.ref.system}:{self.ref.locator}"
+
+    @property
+    def owner(self) -> str:
+        """A CI server that hangs then leaves its repository's other work alone, too."""
+        return f"{self.ref.system}:{self.repo}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from prometheus_client import Counter
 
 from bot.logs.secrets import redact
 from bot.web.events import work_for
+from bot.web.health import readiness
 from bot.web.keys import QUEUE, SETTINGS
 
 MOST_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger
@@ -46,6 +47,7 @@ async def receive(request: web.Request) -> web.Response:
         async with asyncio.timeout(STORE_SECONDS):
             await request.app[QUEUE].submit(work, delivery=delivery)
     except Exception as error:
+        readiness(request.app).note_refusal()
         log.error("delivery not stored", delivery=delivery, reason=type(error).__name__)
         return _answer(503, "not-stored", "The delivery could not be stored.")
     log.info("delivery stored", delivery=delivery, work=work.kind)

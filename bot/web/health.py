@@ -1,18 +1,53 @@
 """`/healthz`, `/readyz` and `/metrics`."""
 
 import asyncio
+import math
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
-from sqlalchemy import text
 
+from bot.history import workers
+from bot.history.database import Database
 from bot.web.keys import CONTEXT, QUEUE
 
 PROBE_SECONDS = 3
+WARY_SECONDS = 3  # after a refused event: a nearly full disk may still take a probe's one row
 
 PENDING = Gauge("warpwatch_pending_work", "Queued, running, retrying and debounced work")
+FAILED = Gauge("warpwatch_failed_work", "Work that has failed for good: see `warpwatch retry`")
 
 routes = web.RouteTableDef()
+
+
+class Readiness:
+    """Whether this process can store events."""
+
+    def __init__(self) -> None:
+        self._refused_at = -math.inf
+        self._probe: asyncio.Task[bool] | None = None
+
+    def note_refusal(self) -> None:
+        self._refused_at = time.monotonic()
+
+    async def check(self, write: Callable[[], Coroutine[Any, Any, bool]]) -> bool:
+        """Callers share one probe, so that a slow database does not collect them."""
+        if time.monotonic() - self._refused_at < WARY_SECONDS:
+            return False
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(write())
+        done, _ = await asyncio.wait([self._probe], timeout=PROBE_SECONDS)
+        return any(probe.result() for probe in done)
+
+
+_READINESS: WeakKeyDictionary[Database, Readiness] = WeakKeyDictionary()
+
+
+def readiness(app: web.Application) -> Readiness:
+    return _READINESS.setdefault(app[CONTEXT].db, Readiness())
 
 
 @routes.get("/healthz")
@@ -22,19 +57,29 @@ async def alive(_request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    try:
-        async with asyncio.timeout(PROBE_SECONDS), request.app[CONTEXT].db.write() as session:
-            await session.execute(text("SELECT 1"))
-    except Exception:
-        return web.Response(status=503, text="The database cannot store events.\n")
-    return web.Response(text="ok\n")
+    if await readiness(request.app).check(lambda: _can_write(request.app)):
+        return web.Response(text="ok\n")
+    return web.Response(status=503, text="The database cannot store events.\n")
 
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
     try:
         async with asyncio.timeout(PROBE_SECONDS):
-            PENDING.set(await request.app[QUEUE].pending())
+            pending: float = await request.app[QUEUE].pending()
+            async with request.app[CONTEXT].db.read() as session:
+                failed: float = await workers.count_failures(session)
     except Exception:
-        PENDING.set(float("nan"))  # 0 would claim that all is done
+        pending = failed = math.nan  # 0 would claim that all is well
+    PENDING.set(pending)
+    FAILED.set(failed)
     return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+async def _can_write(app: web.Application) -> bool:
+    try:
+        async with app[CONTEXT].db.write() as session:
+            await workers.probe(session)
+    except Exception:
+        return False
+    return True

@@ -14,6 +14,16 @@ from tests.support.service import UNPACED
 PATIENCE = 90  # seconds; it only bounds a failure
 
 
+async def until(condition, patience=PATIENCE):
+    """Wait for a function, plain or async, to give something true."""
+    async with asyncio.timeout(patience):
+        while True:
+            result = condition()
+            if result := await result if asyncio.iscoroutine(result) else result:
+                return result
+            await asyncio.sleep(0.05)
+
+
 class Server:
     def __init__(self, process, log_path):
         self.process, self.log_path, self.url = process, log_path, None
@@ -22,39 +32,57 @@ class Server:
     def log(self):
         return self.log_path.read_text()
 
+    def entries(self, event):
+        lines = re.findall(rf'^\{{.*"event": "{event}".*\}}$', self.log, re.MULTILINE)
+        return [json.loads(line) for line in lines]
+
     async def get(self, path):
         async with aiohttp.request("GET", self.url + path) as response:
             return response.status, await response.text()
 
-    async def settle(self, github):
+    async def metric(self, name):
+        _, metrics = await self.get("/metrics")
+        return float(re.search(rf"^{re.escape(name)} (\S+)$", metrics, re.MULTILINE)[1])
+
+    async def settle(self, github, patience=PATIENCE):
         """Wait until every accepted event has had its effect."""
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(patience):
             while True:
                 await github.webhooks.drain()
-                _, metrics = await self.get("/metrics")
-                if re.search(r"^warpwatch_pending_work 0\.0$", metrics, re.MULTILINE):
+                if await self.metric("warpwatch_pending_work") == 0:
                     return
                 await asyncio.sleep(0.1)
 
+    async def wait_until_serving(self):
+        def announced():
+            assert self.process.returncode is None, self.log
+            return self.entries("serving")
 
-@asynccontextmanager
-async def serve(github, folder, **environment):
+        self.url = (await until(announced))[0]["url"]
+
+    async def kill(self):
+        if self.process.returncode is None:
+            self.process.kill()
+        await self.process.wait()
+
+
+async def launch(github, folder, **environment):
+    """Start one, and do not wait for it."""
     log_path = folder / f"serve-{len(list(folder.glob('serve-*')))}.log"
     variables = os.environ | github.environment | UNPACED | {"PORT": "0"} | environment
     with log_path.open("w") as log:
         process = await asyncio.create_subprocess_exec(
             sys.executable, "-m", "bot.cli", "serve", cwd=folder, env=variables, stderr=log
         )
-    server = Server(process, log_path)
+    return Server(process, log_path)
+
+
+@asynccontextmanager
+async def serve(github, folder, **environment):
+    server = await launch(github, folder, **environment)
     try:
-        async with asyncio.timeout(PATIENCE):
-            while not (ready := re.search(r'^.*"serving".*\n', server.log, re.MULTILINE)):
-                assert process.returncode is None, server.log
-                await asyncio.sleep(0.05)
-        server.url = json.loads(ready[0])["url"]
+        await server.wait_until_serving()
         github.webhooks.url = f"{server.url}/webhooks/github"
         yield server
     finally:
-        if process.returncode is None:
-            process.kill()
-        await process.wait()
+        await server.kill()

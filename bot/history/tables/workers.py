@@ -1,1 +1,49 @@
-"""Tables."""
+"""What the queue keeps beside DBOS's own tables."""
+
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.history.tables.base import Base, TextKey
+
+
+class WorkerRow(Base):
+    """A process that takes work."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[TextKey]
+    beats: Mapped[int]
+    """Only whether it grows matters, so the machines' clocks need not agree."""
+    stopped: Mapped[bool]
+
+
+class DeliveryRow(Base):
+    """An event that was stored. It outlives the work, to tell a redelivery from news."""
+
+    __tablename__ = "deliveries"
+
+    id: Mapped[TextKey]
+    at: Mapped[datetime] = mapped_column(index=True)
+
+
+class FailureRow(Base):
+    """Work that has failed for good, until `warpwatch retry`."""
+
+    __tablename__ = "failures"
+
+    id: Mapped[TextKey]
+    """A digest of the work, so that the same piece failing again is still one row."""
+    kind: Mapped[str]
+    envelope: Mapped[str]
+    reason: Mapped[str]
+    at: Mapped[datetime]
+
+
+class ProbeRow(Base):
+    """The one row that `/readyz` writes, since a full disk still answers reads."""
+
+    __tablename__ = "probes"
+
+    id: Mapped[TextKey]
+    at: Mapped[datetime]

@@ -1,0 +1,1 @@
+"""The fault run: nothing lost and nothing done twice, whatever breaks."""

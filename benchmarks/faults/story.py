@@ -1,0 +1,106 @@
+"""Pull requests whose right outcome is known, and the audit of what GitHub shows at the end."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from bot.demo.github import failed, lost, passed
+from tests.support.stories import WRITE, assertion, configure
+
+# Each pull request has a test and a pool of its own, so that none changes another's verdict.
+CYCLE = ("fails", "lost, then fails", "green", "fails", "lost, then passes")
+PULLS_A_BUG = 25
+CONFIG = "rerun: {probe: false, per_day: 10000}\nissues: {per_day: 1000}\nbackfill_days: 0\n"
+
+
+@dataclass
+class Case:
+    kind: str
+    test: str
+    pull: object
+    run: object
+    requests: int = 0
+    """For a rerun, counting those that GitHub refused since one was under way."""
+
+
+class Story:
+    def __init__(self, github, *, repos):
+        self.repos = [
+            github.add_repo(f"org-{n // 2}/lib-{n}", installation=1000 + n // 2)
+            for n in range(repos)
+        ]
+        for repo in self.repos:
+            configure(repo, CONFIG)
+        self.cases, self.bugs, self._awaiting_rerun = [], [], []
+
+    async def open_pull(self):
+        number = len(self.cases)
+        repo = self.repos[number // len(CYCLE) % len(self.repos)]
+        if number % PULLS_A_BUG == 0:
+            await self._break_main(self.repos[len(self.bugs) % len(self.repos)])
+        kind, test = CYCLE[number % len(CYCLE)], f"Sort.Case{number}Stable"
+        pull = await repo.open_pull(author=f"author-{number % 7}", fork=number % 2 == 0)
+        results = {
+            "green": {"test (a)": passed()},
+            "fails": dict.fromkeys(["test (a)", "test (b)"], assertion(test)),
+        }.get(kind, {"test (a)": lost(labels=[f"pool-{number}"])})
+        case = Case(kind, test, pull, await repo.run(pull, results))
+        _count_requests(case)
+        self.cases.append(case)
+        if kind.startswith("lost"):
+            self._awaiting_rerun.append(case)
+
+    async def play_reruns(self):
+        """End those that have been granted. Gives how many."""
+        granted = [case for case in self._awaiting_rerun if case.run.conclusion is None]
+        for case in granted:
+            self._awaiting_rerun.remove(case)
+            result = assertion(case.test) if case.kind.endswith("fails") else passed()
+            await case.run.play({"test (a)": result})
+        return len(granted)
+
+    def audit(self):
+        """What is missing, what is doubled, and a count of what was made."""
+        missing, doubled, made = [], [], Counter()
+        for case in self.cases:
+            comments, reruns = case.pull.bot_comments, int(case.kind.startswith("lost"))
+            made.update(comments=len(comments), reruns=len(case.run.reruns))
+            name = f"{case.pull.url} ({case.kind})"
+            if len(comments) > (case.kind != "green"):
+                doubled.append(f"{name}: {len(comments)} comments")
+            if case.requests > reruns:
+                doubled.append(f"{name}: {case.requests} rerun requests")
+            if len(case.run.reruns) < reruns:
+                missing.append(f"{name}: no rerun")
+            if not _is_up_to_date(case, comments[0].body if comments else ""):
+                missing.append(f"{name}: the comment is missing or stale")
+        for repo in self.repos:
+            made.update(issues=len(repo.issues))
+            titles = [issue.title for issue in repo.issues]
+            kernels = [kernel for home, kernel in self.bugs if home is repo]
+            missing += [f"no issue for {k}" for k in kernels if not any(k in t for t in titles)]
+            if len(titles) > len(kernels) or len(titles) > len(set(titles)):
+                doubled.append(f"{repo.name}: issues {titles}")
+        return missing, doubled, made
+
+    async def _break_main(self, repo):
+        kernel = f"fill_{len(self.bugs)}_kernel"
+        self.bugs.append((repo, kernel))
+        repo.push()
+        log = WRITE.read_text().replace("fill_kernel", kernel)
+        await repo.run("main", {"memcheck": failed(log)}, workflow="Nightly")
+
+
+def _count_requests(case):
+    grant = case.run.rerun
+
+    def counted(*arguments, **options):
+        case.requests += 1
+        return grant(*arguments, **options)
+
+    case.run.rerun = counted
+
+
+def _is_up_to_date(case, body):
+    if case.kind.endswith("fails"):
+        return case.test in body and " new -->" in body and "still" not in body.splitlines()[0]
+    return "warpwatch:finding" not in body

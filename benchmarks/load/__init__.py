@@ -1,0 +1,1 @@
+"""The load benchmark: rates beside their baselines, delays, and memory."""

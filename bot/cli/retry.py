@@ -1,0 +1,43 @@
+"""`warpwatch retry`."""
+
+from collections import Counter
+from contextlib import aclosing
+from pathlib import Path
+
+import typer
+
+from bot.cli import startup
+from bot.history.database import Database
+from bot.history.schema import require_current
+from bot.pipeline.retry import retry_failures
+from bot.render.controls import one_line
+from bot.settings import StorageSettings
+
+REASONS_SHOWN = 10
+
+
+def command() -> None:
+    """Queue again the work that failed for good. It needs only DATABASE_URL; a server does it."""
+    retried = startup.run(_retry(startup.load_settings(StorageSettings)))
+    if not retried:
+        typer.echo("No work has failed.")
+        return
+    total = retried.total()
+    typer.echo(f"Queued {total} {'piece' if total == 1 else 'pieces'} of work again:")
+    for (kind, reason), count in retried.most_common(REASONS_SHOWN):
+        typer.echo(f"  {count} {kind}: {one_line(reason)}")
+    if len(retried) > REASONS_SHOWN:
+        typer.echo("  and others, for other reasons")
+
+
+async def _retry(settings: StorageSettings) -> Counter[tuple[str, str]]:
+    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
+        _require_file(database)
+        await require_current(database)
+        return await retry_failures(database)
+
+
+def _require_file(database: Database) -> None:
+    """SQLite would create it, and then find nothing to retry."""
+    if database.is_sqlite and not Path(str(database.url.database)).exists():
+        startup.fail(f"DATABASE_URL: there is no database at {database.url.database}")

@@ -1,0 +1,63 @@
+"""Heartbeats, delivery ids and work that has failed for good."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import Session
+
+from bot.history.database import insert, upsert
+from bot.history.tables.workers import DeliveryRow, FailureRow, ProbeRow, WorkerRow
+
+KEEP_DELIVERIES = timedelta(days=8)  # GitHub redelivers for 3 days, and Enterprise Server for 7
+KEEP_FAILURES = timedelta(days=30)  # after which no run can be rerun
+
+
+async def beat(session: AsyncSession, worker: str, beats: int, *, stopped: bool = False) -> None:
+    await upsert(session, WorkerRow, id=worker, beats=beats, stopped=stopped)
+
+
+async def all_workers(session: AsyncSession) -> Sequence[WorkerRow]:
+    return (await session.scalars(select(WorkerRow))).all()
+
+
+async def forget_workers(session: AsyncSession, workers: Collection[str]) -> None:
+    await session.execute(delete(WorkerRow).where(WorkerRow.id.in_(workers)))
+
+
+async def probe(session: AsyncSession) -> None:
+    await upsert(session, ProbeRow, id="ready", at=datetime.now(UTC))
+
+
+def add_deliveries(session: Session, deliveries: Collection[str]) -> set[str]:
+    """Gives those that are new. Their order keeps two machines from deadlocking."""
+    now = datetime.now(UTC)
+    adding = insert(session, DeliveryRow).on_conflict_do_nothing().returning(DeliveryRow.id)
+    rows = [{"id": each, "at": now} for each in sorted(deliveries)]
+    return set(session.connection().scalars(adding, rows))
+
+
+async def save_failure(
+    session: AsyncSession, digest: str, *, kind: str, envelope: str, reason: str
+) -> None:
+    now = datetime.now(UTC)
+    await upsert(
+        session, FailureRow, id=digest, kind=kind, envelope=envelope, reason=reason, at=now
+    )
+
+
+async def count_failures(session: AsyncSession) -> int:
+    return await session.scalar(select(func.count()).select_from(FailureRow)) or 0
+
+
+async def take_failures(session: AsyncSession, *, before: datetime, most: int) -> list[FailureRow]:
+    """Deletes them, so the same transaction must enqueue them."""
+    chosen = select(FailureRow.id).where(FailureRow.at <= before).limit(most)
+    taking = delete(FailureRow).where(FailureRow.id.in_(chosen)).returning(FailureRow)
+    return list(await session.scalars(taking))
+
+
+async def forget_old(session: AsyncSession, now: datetime) -> None:
+    await session.execute(delete(DeliveryRow).where(DeliveryRow.at < now - KEEP_DELIVERIES))
+    await session.execute(delete(FailureRow).where(FailureRow.at < now - KEEP_FAILURES))

@@ -1,0 +1,111 @@
+"""How DBOS is set up, and how work reaches it from outside a workflow."""
+
+import asyncio
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import error as dbos_error
+from sqlalchemy.orm import Session
+
+from bot.history.database import POSTGRES_OPTIONS, Database
+from bot.history.schema import SchemaError
+from bot.pipeline.envelopes import Envelope
+from bot.reading.child import MAX_READS
+from bot.service.work import QUICK_AN_OWNER, Lane
+
+APPLICATION = "warpwatch"
+# By default DBOS hashes the workflows' source, and strands all pending work when that changes.
+APPLICATION_VERSION = "v1"
+WORKFLOW = "work"
+WORKERS = {Lane.QUICK: 6 * QUICK_AN_OWNER, Lane.READS: MAX_READS, Lane.PERIODIC: 2}
+# How soon delayed work, or another machine's, is noticed.
+POLL_SECONDS = {Lane.QUICK: 0.2, Lane.READS: 0.5, Lane.PERIODIC: 1.0}
+SQLITE_CONNECTIONS = 2  # more only fight over the one write lock
+POSTGRES_CONNECTIONS = 6
+BUSY_SECONDS = 6  # a webhook is given up after seven
+
+
+async def migrate_queue(db: Database) -> None:
+    """DBOS's own tables. It takes a lock, so two processes take turns."""
+    try:
+        await asyncio.to_thread(DBOS.migrate, _url(db))
+    except dbos_error.DBOSException as error:
+        raise SchemaError(str(error)) from None
+
+
+def config(db: Database, worker: str) -> DBOSConfig:
+    return DBOSConfig(
+        name=APPLICATION,
+        system_database_url=_url(db),
+        application_version=APPLICATION_VERSION,
+        executor_id=worker,
+        serializer=DBOSPortableJSONSerializer(),
+        sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else POSTGRES_CONNECTIONS,
+        db_engine_kwargs={} if db.is_sqlite else {"connect_args": dict(POSTGRES_OPTIONS)},
+        run_migrations=False,
+        use_listen_notify=False,
+        log_level="WARNING",
+    )
+
+
+def new_id() -> str:
+    """DBOS would name a workflow after its parent, and a long chain outgrows an index."""
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Client:
+    """It takes no work. Its calls block, and fail rather than wait for a database that is down."""
+
+    engine: sa.Engine
+    dbos: DBOSClient
+
+    def register_lanes(self) -> None:
+        for lane, workers in WORKERS.items():
+            self.dbos.register_queue(
+                lane.value,
+                worker_concurrency=workers,
+                partition_concurrency=1,
+                polling_interval_sec=POLL_SECONDS[lane],
+            )
+
+    def enqueue(self, session: Session, envelope: Envelope) -> None:
+        """As part of the session's transaction."""
+        options = EnqueueOptions(
+            workflow_name=WORKFLOW,
+            workflow_id=new_id(),
+            app_version=APPLICATION_VERSION,
+            queue_name=envelope["queue"],
+            queue_partition_key=envelope["partition"],
+        )
+        self.dbos.enqueue_in_transaction(session, options, envelope)
+
+
+@contextmanager
+def open_client(db: Database) -> Iterator[Client]:
+    engine = sa.create_engine(
+        db.url,
+        connect_args={"timeout": BUSY_SECONDS} if db.is_sqlite else POSTGRES_OPTIONS,
+        pool_pre_ping=not db.is_sqlite,
+        hide_parameters=True,
+    )
+    dbos = DBOSClient(
+        system_database_engine=engine,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name=APPLICATION,
+        retry_connection_errors=False,
+        lazy=True,
+    )
+    try:
+        yield Client(engine, dbos)
+    finally:
+        dbos.destroy()
+        engine.dispose()
+
+
+def _url(db: Database) -> str:
+    return db.url.render_as_string(hide_password=False)
