@@ -261,7 +261,7 @@ def _fills_in(loose: Sighting, case: Case) -> bool:
     clue, failure = loose.clue, case.failure
     if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
         return False
-    if failure is None or failure.title.endswith("..."):
+    if failure is None or (failure.excerpt or "").endswith("..."):
         return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
     if failure.kind is Kind.CRASH:
         return clue.kind.is_defect and clue.strength is not Strength.ECHO

@@ -189,7 +189,9 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
         )
     clue = _proof(replace(clue, identity=identity), (), host)
     if error.kind is Kind.GPU_OOM:  # programs often recover from it
-        return replace(clue, kind=Kind.GPU_OOM, title="Out of GPU memory", strength=Strength.FIRM)
+        return replace(
+            clue, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.FIRM
+        )
     return replace(clue, advice=error.advice or "Check this call's arguments and its result.")
 
 

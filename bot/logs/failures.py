@@ -22,17 +22,12 @@ def exception(message: Sequence[str], where: Frame) -> Clue:
     first = message[0].strip()
     name, _, text = first.partition(":")
     name = name.rpartition(".")[2]
-    if name in _ASSERTION_TYPES:
-        return assertion(text, message, where, title=_title(first, "Failed assertion"))
-    if first.startswith("assert "):
-        return assertion(first, message, where, title=_title(first, "Failed assertion"))
+    if name in _ASSERTION_TYPES or first.startswith("assert "):
+        return assertion(first if first.startswith("assert ") else text, message, where)
     what = f"{name}:{text}" if name.isidentifier() else first
+    title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
     vague = len(text) < MIN_TELLING_MESSAGE
-    return _clue(what.rstrip(":"), what, message, where, is_assertion=False, vague=vague)
-
-
-def _title(message: str, plain: str) -> str:
-    return message if message.endswith("...") else plain
+    return _clue(title, what, message, where, is_assertion=False, vague=vague)
 
 
 def _clue(

@@ -10,6 +10,7 @@ MAX_TEXT = 2000
 MAX_WHOLE = 32 * 1024
 """A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
 
+_CONTROL_CODES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
 _COLOUR_RESIDUE = re.compile(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
 _PREFIXES = re.compile(
@@ -57,6 +58,12 @@ class Block:
             self._counted -= _newlines(self.data[offset : self._cursor])
         self._cursor = offset
         return self._counted
+
+    @property
+    def is_binary(self) -> bool:
+        """About one random byte in ten is a control code, and hardly any in text."""
+        sample = self.data[:2048]
+        return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
 
     @property
     def next_number(self) -> int:
@@ -127,9 +134,10 @@ def line_end(data: bytes, offset: int) -> int:
     return len(data) if end < 0 else end
 
 
-def blocks(chunks: Iterable[bytes], first: int = 1) -> Iterator[Block]:
+def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     """The same blocks however the chunks are cut. Only three are alive at a time."""
     current: Block | None = None
+    first = 1
     for data in _cut(chunks):
         block = Block(_plain(data), first)
         first += _newlines(block.data)

@@ -31,17 +31,13 @@ def read_log(
     `failed` is what the CI system says of the job; None infers it from the log. `trailer` is
     the job's annotations or exit status, read as the log's last lines.
     """
-    reader = Reader(signatures)
+    reader = _Reader(signatures)
     reader.read(chunks)
     return reader.finish(failed=failed, trailer=trailer)
 
 
-class Reader:
-    """For sources that are not one stream of text.
-
-    A report in XML calls `job.begin_test`, `read` for that test's output, then `job.pass_test`
-    or `job.fail_test`, and so gets the fingerprints that the same failure has in a log.
-    """
+class _Reader:
+    """One pass over one stream."""
 
     def __init__(self, signatures: Sequence[CustomSignature] = ()) -> None:
         self.job = Job()
@@ -50,17 +46,22 @@ class Reader:
         self._scanner = Scanner(_rules(self._custom.rule), _literals())
         self._next_line = 1
         self._empty = True
+        self._binary_lead = 0
+        """Blocks that are not text, less those that are."""
 
     def read(self, chunks: Iterable[bytes]) -> None:
-        for block in blocks(self._within_limit(chunks), self._next_line):
+        for block in blocks(self._within_limit(chunks)):
             hits = [(end, len(STRUCTURE_RULES)) for end in self._custom.hits(block.data)]
             self._scanner.scan(self.job, block, hits)
             self._empty = self._empty and not block.data.strip(_BLANK)
+            self._binary_lead += 1 if block.is_binary else -1
             if block.after is None:
                 self._next_line = block.next_number + (not block.data.endswith(b"\n"))
 
     def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
         job = self.job
+        if self._binary_lead > 0:
+            job.limit("The log is not text.")
         in_a_test = any(each.current in each.open.values() for each in job.processes.values())
         job.end_step(self._next_line - 1)
         cut = (job.began and failed is not False) or in_a_test
@@ -68,7 +69,7 @@ class Reader:
         ends_early = self._empty or (not stopped and cut)
         if trailer:
             # Read apart, because annotations repeat the log's errors without their context.
-            annotations = Reader(self._signatures)
+            annotations = _Reader(self._signatures)
             annotations.read(["\n".join(trailer).encode(errors="replace")])
             annotations.job.end_step(annotations._next_line - 1)
             if self._empty:

@@ -117,6 +117,12 @@ def test_an_empty_log(log):
     assert (kinds(reading), reading.ends_early, reading.did_work) == (["unknown"], True, False)
 
 
+def test_a_log_that_is_not_text():
+    reading = read_log([bytes(range(256)) * 50], failed=True)
+    assert (kinds(reading), reading.partial) == (["unknown"], True)
+    assert reading.notes == ("The log is not text.",)
+
+
 def test_stops_at_its_size_limit(monkeypatch):
     monkeypatch.setattr(reader, "MAX_LOG_BYTES", 1000)
     reading = read_log(iter(lambda: b"ok\n" * 100, None))

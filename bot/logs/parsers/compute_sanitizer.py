@@ -130,6 +130,20 @@ def report(job: Job, line: Line) -> bool:
     return True
 
 
+@rule("=     at ")
+def other_report(job: Job, line: Line) -> bool:
+    """Each release adds hardware exceptions. One that we lack still has its place under it."""
+    above = next(line.preceding(1), None)
+    header = above.whole.partition(f"{MARK} ")[2] if above else ""
+    known = _FAULT.match(header) or header.lower().startswith(("warp assert", "leaked", "program"))
+    if above is None or known or not header[:1].isalpha() or _HAZARD.match(header):
+        return False
+    if job.process(line.stream).fault is None:  # an assert ends in a trap
+        body = _body(above)
+        job.see(line, device_reports.fault(header, body.details, body.device, body.host))
+    return True
+
+
 def _clue(process: Process, line: Line, header: str) -> Clue | None:
     if header.startswith("Leaked "):
         return _unless_poisoned(device_reports.leak(header, _body(line).host), process)
@@ -262,4 +276,4 @@ def _hides_hazards(numbers: list[int]) -> bool:
     return bool(numbers) and numbers[0] < sum(numbers[1:])
 
 
-RULES = (api_call, report, banner, summary, died)
+RULES = (api_call, report, other_report, banner, summary, died)

@@ -147,7 +147,10 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
     sticky = error.kind is Kind.GPU_FATAL
     # Where a sticky error was noticed says nothing of where it arose.
     where = _location(text) if error.kind is Kind.GPU_ERROR else Frame()
-    titles = {Kind.GPU_OOM: "Out of GPU memory", Kind.GPU_UNAVAILABLE: f"No usable GPU ({spelled})"}
+    titles = {
+        Kind.GPU_OOM: "GPU out-of-memory error",
+        Kind.GPU_UNAVAILABLE: f"Unusable GPU ({spelled})",
+    }
     return Clue(
         kind=error.kind,
         title=titles.get(
@@ -172,7 +175,7 @@ def _library_status(text: str) -> Clue | None:
     out_of_memory = "ALLOC_FAILED" in found[0]
     return Clue(
         kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
-        title="Out of GPU memory" if out_of_memory else f"GPU library error {found[0]}",
+        title="GPU out-of-memory error" if out_of_memory else f"GPU library error {found[0]}",
         identity=() if out_of_memory else (("error", found[0]),),
         by_test=True,
         file=where.file,

@@ -71,12 +71,11 @@ def failure(job: Job, line: Line) -> bool:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
         case.line = line.number
-        case.failure = describe(body, where)
+        case.failure = _describe(body, where)
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
 
 
-def describe(message: list[str], where: Frame) -> Clue:
-    """The clue for one failure message, from a log or from an XML report."""
+def _describe(message: list[str], where: Frame) -> Clue:
     first = message[0].strip() if message else ""
     if first.startswith("C++ exception with description"):
         text = first.partition('"')[2].partition('" thrown in')[0]

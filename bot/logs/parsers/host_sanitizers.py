@@ -101,6 +101,7 @@ def valgrind(job: Job, line: Line) -> bool:
     found = _VALGRIND.search(line.text)
     if found:
         what = "memory leak" if found[2] else found[1]
+        what = "bad system call argument" if what == "Syscall param" else what
         what = "use of an uninitialised value" if what.startswith(("Cond", "Use of")) else what
         _see(job, line, "valgrind", what, _stack(line, _valgrind_frame))
     return bool(found)
