@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
 
-from sqlalchemy import and_, or_, select, true, update
+from sqlalchemy import or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import upsert
@@ -67,8 +67,9 @@ async def get_pull(session: AsyncSession, repo_id: int, number: int) -> Pull | N
 
 async def save_pull(session: AsyncSession, repo_id: int, pull: Pull, *, fresh: bool) -> None:
     """An event's copy may be late, so it replaces only an older one. A `fresh` one always does."""
-    older = or_(PullRow.updated_at.is_(None), PullRow.updated_at <= pull.updated_at)
-    replaceable = and_(PullRow.state != PullState.MERGED, older if pull.updated_at else true())
+    replaceable = PullRow.state != PullState.MERGED
+    if pull.updated_at:
+        replaceable &= or_(PullRow.updated_at.is_(None), PullRow.updated_at <= pull.updated_at)
     await upsert(
         session, PullRow, only_if=None if fresh else replaceable, repo_id=repo_id, **asdict(pull)
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -131,6 +132,7 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
     return any(_glob(glob).fullmatch(name) for glob in globs)
 
 
+@lru_cache(maxsize=1024)
 def _glob(glob: str) -> re.Pattern[str]:
     """Each part between stars takes its first place for good, so nothing backtracks."""
     first, *rest = (re.escape(part).replace(r"\?", ".") for part in glob.split("*"))
