@@ -7,6 +7,7 @@ from bot.history import repos
 from bot.history.tables import RepoRow
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
+from bot.service.backfill import BeginBackfill
 from bot.service.context import Context, Project, UninstalledError
 from bot.service.work import Event, InstallationChanged, RepoChanged, Work
 
@@ -37,7 +38,7 @@ async def installation_changed(ctx: Context, work: InstallationChanged) -> list[
     async with ctx.db.write() as session:
         for repo in added:
             await repos.save_repo(session, repo)
-    return []
+    return [BeginBackfill(repo=repo.id) for repo in added]
 
 
 async def _added(ctx: Context, work: InstallationChanged) -> list[Repo]:
