@@ -45,7 +45,14 @@ def ending(build: Build) -> tuple[str, str | None]:
 
 
 def job(builds: list[Build]) -> Json:
-    listed = [{"number": build.number, "actions": [_revision(build)]} for build in builds]
+    listed = [
+        {
+            "number": build.number,
+            "result": build.conclusion and ending(build)[0],
+            "actions": [_revision(build)],
+        }
+        for build in builds
+    ]
     return {"inQueue": False, "lastBuild": {"number": builds[0].number}, "builds": listed}
 
 

@@ -218,10 +218,22 @@ async def test_stages_become_jobs(site, stages, expected):
     assert outcomes(await fetch(site, *stages)) == expected
 
 
-async def test_a_failure_outside_the_stages_is_superseded_by_the_next_build(site):
-    passed = await fetch(site, stage("3", "Test", "success"), number=2, result="SUCCESS")
-    failed = await fetch(site, stage("3", "Test", "failure"), number=3)
-    assert (outcomes(passed)["pipeline"], outcomes(failed)["pipeline"]) == ("passed", "skipped")
+BUILDS_BEFORE = {
+    "failed outside its stages": ("success", SHA, {"Test": "passed", "pipeline": "passed"}),
+    "failed in a stage": ("failure", SHA, {"Test": "passed"}),
+    "was of another commit": ("success", OTHER_SHA, {"Test": "passed"}),
+}
+
+
+@pytest.mark.parametrize(("state", "sha", "expected"), BUILDS_BEFORE.values(), ids=BUILDS_BEFORE)
+async def test_a_green_build_lists_the_pipeline_only_to_supersede_its_failure(
+    site, state, sha, expected
+):
+    await fetch(site, stage("3", "Test", state))
+    before = {"number": 1, "result": "FAILURE", "actions": [{"revision": {"pullHash": sha}}]}
+    site.answers[f"/{JOB}/api/json"] = {"builds": [before]}
+    run = await fetch(site, stage("3", "Test", "success"), number=2, result="SUCCESS")
+    assert outcomes(run) == expected
 
 
 async def test_blue_ocean_stages_in_a_branch_are_nested(site):

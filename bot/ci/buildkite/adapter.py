@@ -1,21 +1,22 @@
-"""Buildkite behind the CI protocol: a build is a run, and each retry adds an attempt."""
+"""Buildkite behind the CI protocol: a build is a run, and a retry or rebuild an attempt."""
 
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
 from urllib.parse import quote
 
 import aiohttp
+from cachetools import LRUCache
 from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
-from bot.ci.buildkite.builds import Build, run_of
+from bot.ci.buildkite.builds import ATTEMPTS_A_BUILD, Build, run_of
 from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
-from bot.models.errors import RefusedError
+from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
@@ -27,8 +28,11 @@ _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})"
 _PAGE = 100
 # A backfill draws on the same 50 calls a minute as live builds.
 _MAX_PAST_PAGES = 5
+# What is ours of the last half of those, which a backfill leaves to live builds.
+_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
+_REBUILDS_REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Buildkite:
     ) -> None:
         self._org = org.lower()
         self._repos = {name.lower() for name in repos}
+        self._firsts: LRUCache[_Address, int] = LRUCache(_REBUILDS_REMEMBERED)
         self._server = Server(
             session,
             name="Buildkite",
@@ -83,7 +88,8 @@ class Buildkite:
         address = self._locate(repo, ref)
         build = await self._build(repo, address)
         url = f"{_SITE}/{self._org}/{address.pipeline}/builds/{address.number}"
-        return run_of(build, repo, ref, pipeline=address.pipeline, url=url)
+        first = await self._first_build(address, build)
+        return run_of(build, repo, ref, pipeline=address.pipeline, first=first, url=url)
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         async for chunk in self._server.stream(
@@ -126,7 +132,7 @@ class Buildkite:
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address = self._locate(repo, run.ref)
         build = await self._build(repo, address)
-        return build.attempt > run.attempt or await self._was_rebuilt(address)
+        return build.attempt > run.attempt % ATTEMPTS_A_BUILD or await self._was_rebuilt(address)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
         """The default branch's builds only, which is what the rate limit leaves room for."""
@@ -149,6 +155,10 @@ class Buildkite:
             and build.outcome in (Outcome.PASSED, Outcome.FAILED)
         ]
 
+    def require_spare_calls(self) -> None:
+        """For a backfill: raise `ThrottledError` once half of the limit is used."""
+        self._server.limit.require(_KEPT_FOR_LIVE_BUILDS + 1)
+
     def _locate(self, repo: Repo, ref: RunRef) -> _Address:
         if repo.name.lower() not in self._repos:
             raise RefusedError("This repository is not among those that may use Buildkite.")
@@ -163,6 +173,21 @@ class Buildkite:
         if build.commit != address.sha:
             raise RefusedError("The status links to a Buildkite build of another commit.")
         return build
+
+    async def _first_build(self, address: _Address, build: Build) -> int:
+        """The number of the build that it repeats, through any rebuilds between them."""
+        if build.rebuilt_from is None or build.rebuilt_from.number >= address.number:
+            return address.number
+        if address not in self._firsts:
+            before = replace(address, number=build.rebuilt_from.number)
+            try:
+                original = await self._server.get(before.path, Build, {"exclude_jobs": "true"})
+            except NotFoundError:
+                return address.number
+            same = original.commit == address.sha
+            first = await self._first_build(before, original) if same else address.number
+            self._firsts[address] = first
+        return self._firsts[address]
 
     async def _list(self, path: str, query: Query) -> list[Build]:
         """One page of builds, newest first."""

@@ -45,6 +45,9 @@ _MAX_NAME = 200
 # It becomes part of paths and links.
 _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 
+# Room for the retries of one build, so that those of its rebuilds are numbered after them.
+ATTEMPTS_A_BUILD = 1000
+
 
 class _Agent(BaseModel):
     name: str | None = None
@@ -178,7 +181,9 @@ class Build(BaseModel):
         return owner or None, branch
 
 
-def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, url: str) -> Run:
+def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, url: str) -> Run:
+    """A rebuild adds attempts to the run of the `first` build, as it tests the same commit."""
+    earlier = (build.number - first) * ATTEMPTS_A_BUILD
     fork, branch = build.head(repo)
     pull = build.pull_request.id if build.pull_request else None
     trigger, pull = (Trigger.PULL, pull) if pull or fork else trigger_of(branch)
@@ -187,8 +192,8 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, url: str) ->
     outcome = build.outcome
     return Run(
         ref=ref,
-        id=f"{pipeline}/{build.number}",
-        attempt=build.attempt,
+        id=f"{pipeline}/{first}",
+        attempt=earlier + build.attempt,
         is_rerun=build.attempt > 1 or build.rebuilt_from is not None,
         workflow=pipeline,
         title=(build.message or "").partition("\n")[0],
@@ -204,7 +209,7 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, url: str) ->
         jobs=tuple(
             _job(listed, name=name, attempt=attempt, url=url, ended=outcome is not Outcome.PENDING)
             for chain, name in zip(chains, _names([chain[0] for chain in chains]), strict=True)
-            for attempt, listed in enumerate(chain, start=1)
+            for attempt, listed in enumerate(chain, start=earlier + 1)
         ),
     )
 

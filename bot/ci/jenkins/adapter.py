@@ -21,7 +21,15 @@ from bot.ci.jenkins.builds import (
     Queue,
     moment,
 )
-from bot.ci.jenkins.jobs import ABORTED, TIMED_OUT, WHOLE_BUILD, jobs_of, node_of
+from bot.ci.jenkins.jobs import (
+    ABORTED,
+    TIMED_OUT,
+    WHOLE_BUILD,
+    has_whole,
+    jobs_of,
+    node_of,
+    whole_job,
+)
 from bot.ci.jenkins.junit import REPORT_TREE, Report, failures_as_xml
 from bot.ci.jenkins.links import Address, parse_link, parse_path
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
@@ -34,6 +42,8 @@ from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 _PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
+# Failed builds of one commit that are looked into, at two calls each. Few commits have more.
+_LOOK_BACK = 10
 
 
 class Jenkins:
@@ -73,6 +83,10 @@ class Jenkins:
         build = await self._build(repo, address, sha)
         workflow, branch, trigger, pull = _subject(address, build, repo, sha)
         url = f"{self._server.url}/{address.path}/"
+        jobs = jobs_of(build, await read_stages(self._server, address), url=url)
+        green = build.ending.outcome is Outcome.PASSED and not has_whole(jobs)
+        if green and await self._follows_a_whole_failure(repo, address, build, sha):
+            jobs += (whole_job(build, url=url),)  # or that failure would stand for good
         return Run(
             ref=ref,
             id=f"{'/'.join(address.names)}@{sha}",
@@ -88,7 +102,7 @@ class Jenkins:
             outcome=build.ending.outcome,
             created_at=moment(build.timestamp),
             started_at=moment(build.timestamp),
-            jobs=jobs_of(build, await read_stages(self._server, address), url=url),
+            jobs=jobs,
         )
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
@@ -168,6 +182,26 @@ class Jenkins:
         if (commits := build.heads or set(checkouts)) and sha not in commits:
             raise RefusedError("The status links to a Jenkins build of another commit.")
         return build
+
+    async def _follows_a_whole_failure(
+        self, repo: Repo, address: Address, build: Build, sha: str
+    ) -> bool:
+        """Whether an earlier build of its commit failed, or may have, outside any stage."""
+        if build.number == 1:
+            return False
+        try:
+            earlier = (await self._project(address)).builds_before(build.number, sha)
+        except RefusedError:
+            return True
+        if build.is_rerun and not earlier:  # what it repeats has been discarded
+            return True
+        for number in [each.number for each in earlier if each.result != "SUCCESS"][:_LOOK_BACK]:
+            before = replace(address, number=number)
+            with suppress(RefusedError):  # it is of another commit
+                failed = await self._build(repo, before, sha)
+                if has_whole(jobs_of(failed, await read_stages(self._server, before), url="")):
+                    return True
+        return False
 
     async def _project(self, address: Address) -> Project:
         return await self._server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})

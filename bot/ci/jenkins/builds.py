@@ -17,7 +17,8 @@ BUILD_TREE = (
     f"actions[_class,causes[_class],{_REVISION},remoteUrls,lastBuiltRevision[SHA1,branch[name]]]"
 )
 JOB_TREE = (
-    f"inQueue,lastBuild[number],builds[number,actions[{_REVISION}]]{{0,50}},actions[objectUrl]"
+    "inQueue,lastBuild[number],actions[objectUrl],"
+    f"builds[number,result,actions[{_REVISION}]]{{0,50}}"
 )
 QUEUE_TREE = "items[task[url]]"
 
@@ -101,6 +102,7 @@ class _WithActions(Answer):
 
 class ListedBuild(_WithActions):
     number: int
+    result: str | None = None
 
     @property
     def heads(self) -> set[str]:
@@ -111,7 +113,6 @@ class ListedBuild(_WithActions):
 
 class Build(ListedBuild):
     building: bool = False
-    result: str | None = None
     timestamp: Millis
     duration: Millis = 0
     full_display_name: str = ""
@@ -158,6 +159,11 @@ class Project(_WithActions):
     def builds_after(self, number: int) -> list[ListedBuild]:
         builds = self.builds or ([self.last_build] if self.last_build else [])
         return [build for build in builds if build.number > number]
+
+    def builds_before(self, number: int, sha: str) -> list[ListedBuild]:
+        """Newest first, less those known to be of another commit."""
+        ours = (build for build in self.builds if sha in build.heads or not build.heads)
+        return [build for build in ours if build.number < number]
 
     def is_about(self, repository_url: str) -> bool:
         prefix = repository_url.lower() + "/"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import groupby
 
@@ -52,14 +52,14 @@ def jobs_of(build: Build, stages: list[Stage], *, url: str) -> tuple[Job, ...]:
         for unit, name in zip(listed, _names(listed), strict=True)
     ]
     explained = len(listed) == len(units) and any(job.outcome is Outcome.FAILED for job in jobs)
-    whole = _whole_job(build, url=url)
+    whole = whole_job(build, url=url)
     if not jobs or (whole.outcome is Outcome.FAILED and not explained):
         return (*jobs, whole)
-    if build.number == 1 or build.ending is Ending.RUNNING:
-        return tuple(jobs)
-    # An earlier build may have failed as a whole, and that result needs a successor.
-    outcome = Outcome.PASSED if build.ending is Ending.PASSED else Outcome.SKIPPED
-    return (*jobs, replace(whole, outcome=outcome, cut_short=False, detail=None))
+    return tuple(jobs)
+
+
+def has_whole(jobs: tuple[Job, ...]) -> bool:
+    return any(node_of(job) == WHOLE_BUILD for job in jobs)
 
 
 def node_of(job: Job) -> str:
@@ -123,7 +123,7 @@ def _judge(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
     return Outcome.CANCELLED, ABORTED if ending is Ending.FAILED else None
 
 
-def _whole_job(build: Build, *, url: str) -> Job:
+def whole_job(build: Build, *, url: str) -> Job:
     running = build.ending is Ending.RUNNING
     return Job(
         id=f"{build.number}/{WHOLE_BUILD}",
