@@ -1,0 +1,65 @@
+"""What a story shows, and the checks that keep it honest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bot.demo.github import FakeIssue, FakePull
+from bot.demo.posts import from_slack
+from bot.demo.slack import FakeMessage
+
+Kind = Literal["narration", "post", "deed", "output"]
+
+
+class StoryError(Exception):
+    """Warpwatch did not do what the story says."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    kind: Kind
+    text: str
+    """Markdown in a post, else plain text."""
+    caption: str = ""
+    url: str | None = None
+
+
+@dataclass
+class Chapter:
+    title: str = ""
+    moments: list[Moment] = field(default_factory=list)
+
+    def expect(self, holds: object, claim: str) -> None:
+        if not holds:
+            raise StoryError(f"{self.title}: expected that {claim}.")
+
+    def say(self, text: str) -> None:
+        self.moments.append(Moment("narration", text))
+
+    def deed(self, text: str, *, only_if: object) -> None:
+        """Something that Warpwatch has done, or has rightly not done."""
+        self.expect(only_if, text.rstrip("."))
+        self.moments.append(Moment("deed", text))
+
+    def output(self, caption: str, text: str, *, saying: tuple[str, ...]) -> None:
+        self._show(Moment("output", text, caption), saying)
+
+    def comment(self, pull: FakePull, *, saying: tuple[str, ...]) -> None:
+        edited = any(moment.url == pull.url for moment in self.moments)
+        caption = f"Comment on pull request #{pull.number}{', edited' if edited else ''}"
+        self._show(Moment("post", pull.report or "", caption, pull.url), saying)
+
+    def issue(self, issue: FakeIssue, *, saying: tuple[str, ...]) -> None:
+        caption = f"Issue #{issue.number}: {issue.title}"
+        self._show(Moment("post", issue.body, caption, issue.url), saying)
+
+    def slack(self, messages: Sequence[FakeMessage], *, saying: tuple[str, ...]) -> None:
+        text = "\n\n".join(from_slack(message.text) for message in messages)
+        self._show(Moment("post", text, "Answers in Slack"), saying)
+
+    def _show(self, moment: Moment, saying: tuple[str, ...]) -> None:
+        for words in saying:
+            self.expect(
+                words in moment.text, f"this would say {words!r}:\n{moment.caption}\n{moment.text}"
+            )
+        self.moments.append(moment)

@@ -1,0 +1,72 @@
+"""What the demo's jobs print, and the source files that it points to."""
+
+from importlib.resources import files
+
+
+def captured(name: str) -> str:
+    return (files(__name__) / "logs" / f"{name}.log").read_text("utf-8")
+
+
+def source(name: str) -> str:
+    return (files(__name__) / "src" / name).read_text("utf-8")
+
+
+def failed_expectation(test: str, where: str, *, expression: str, got: int, wanted: int) -> str:
+    """As GoogleTest prints it."""
+    return f"""\
+[==========] Running 1 test from 1 test suite.
+[ RUN      ] {test}
+{where}: Failure
+Expected equality of these values:
+  {expression}
+    Which is: {got}
+  {wanted}
+[  FAILED  ] {test} (238 ms)
+[==========] 1 test from 1 test suite ran. (238 ms total)
+[  PASSED  ] 0 tests.
+[  FAILED  ] 1 test, listed below:
+[  FAILED  ] {test}
+
+ 1 FAILED TEST
+"""
+
+
+def timeout(test: str) -> str:
+    """As CTest prints it."""
+    return f"""\
+Test project /__w/gpulib/gpulib/build
+    Start 1: IOTA_TEST
+1/2 Test #1: IOTA_TEST ........................   Passed    0.20 sec
+    Start 2: {test}
+2/2 Test #2: {test} .......................***Timeout 1500.02 sec
+
+50% tests passed, 1 tests failed out of 2
+
+The following tests FAILED:
+\t  2 - {test} (Timeout)
+Errors while running CTest
+"""
+
+
+CHECKSUM_FLAKE = failed_expectation(
+    "AsyncTest.Checksum",
+    "/__w/gpulib/gpulib/tests/runtime_tests.cpp:46",
+    expression="gpulib::async_checksum(100 + random() % 2800000)",
+    got=0,
+    wanted=2,
+)
+RACY_TEST = "FragmentTest.ManyFragments"
+WRONG_SUM = failed_expectation(
+    RACY_TEST,
+    "/__w/gpulib/gpulib/tests/reduce_tests.cpp:14",
+    expression="totals.to_host()[0]",
+    got=480,
+    wanted=512,
+)
+SILENT_BUILD = """\
+-- The CXX compiler identification is IntelLLVM 2025.0.4
+-- Configuring done (4.1s)
+-- Generating done (0.3s)
+[ 12%] Building CXX object CMakeFiles/gpulib.dir/src/registry.cpp.o
+[ 25%] Building CXX object CMakeFiles/gpulib.dir/src/csv.cpp.o
+"""

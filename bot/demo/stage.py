@@ -1,0 +1,117 @@
+"""The real service, on a database of its own, among the stand-ins."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from tempfile import TemporaryDirectory
+
+from aiohttp import web
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
+from yarl import URL
+
+from bot.demo import project
+from bot.demo.chapters import Chapter, StoryError
+from bot.demo.github import FakeGitHub, FakeRepo
+from bot.demo.jenkins import FakeJenkins
+from bot.demo.pages import PREFIX, Pages
+from bot.demo.past import play_past
+from bot.demo.slack import FakeSlack
+from bot.settings import Settings
+from bot.web.app import serving
+from bot.web.keys import QUEUE
+
+POLL_SECONDS = 0.1
+PATIENCE_SECONDS = 180  # it only bounds a failure
+_WRITES_A_MINUTE = "400"  # the stories squeeze half a day into that minute
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+class _OwnSettings(Settings):
+    """The machine's own variables and `.env` may name a real App and its database."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    url: str
+    app: web.Application
+    github: FakeGitHub
+    jenkins: FakeJenkins
+    slack: FakeSlack
+    repo: FakeRepo
+    observed: FakeRepo
+    chapters: list[Chapter]
+    """Those told so far, which the demo's page shows."""
+
+    async def settle(self) -> None:
+        """Wait until every event has had its effect, those that our own writes set off too."""
+        webhooks = self.github.webhooks
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while True:
+                    await webhooks.drain()
+                    sent = len(webhooks.events)
+                    if not await self.app[QUEUE].pending() and sent == len(webhooks.events):
+                        return
+                    await asyncio.sleep(POLL_SECONDS)
+        except TimeoutError:
+            raise StoryError(f"Its work had not ended after {PATIENCE_SECONDS} s.") from None
+
+
+def free_port(host: str, port: int) -> int:
+    """That port, or for 0 any. Links need it before the service starts. `OSError` if taken."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as probe:
+        return int(probe.getsockname()[1])
+
+
+@asynccontextmanager
+async def open_stage(host: str, port: int) -> AsyncIterator[Stage]:
+    reachable = "localhost" if host in _EVERY_INTERFACE else host
+    url = str(URL.build(scheme="http", host=reachable, port=port))
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory(prefix="warpwatch-demo-"))
+        github = await stack.enter_async_context(FakeGitHub(web_url=url + PREFIX))
+        github.clock.now -= timedelta(days=project.HISTORY_DAYS)
+        repo, observed = project.add_gpulib(github), project.add_observed(github)
+        jenkins = await stack.enter_async_context(FakeJenkins(repo))
+        slack = await stack.enter_async_context(FakeSlack())
+        await play_past(repo, observed)
+        variables = {
+            **github.environment,
+            **jenkins.environment,
+            **slack.environment,
+            "DATABASE_URL": f"sqlite:///{folder}/warpwatch.db",
+            "HOST": host,
+            "PORT": str(port),
+            "WARPWATCH_URL": url,
+            "WARPWATCH_WRITES_PER_MINUTE": _WRITES_A_MINUTE,
+        }
+        settings = _OwnSettings.model_validate({k.lower(): v for k, v in variables.items()})
+        chapters: list[Chapter] = []
+        routes = Pages(github, jenkins, chapters).routes()
+        _, app = await stack.enter_async_context(serving(settings, demo=True, routes=routes))
+        github.webhooks.url, slack.url = f"{url}/webhooks/github", f"{url}/webhooks/slack"
+        yield Stage(
+            url=url,
+            app=app,
+            github=github,
+            jenkins=jenkins,
+            slack=slack,
+            repo=repo,
+            observed=observed,
+            chapters=chapters,
+        )

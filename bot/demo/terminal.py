@@ -1,0 +1,58 @@
+"""Shows the demo's chapters in a terminal, or in a file."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from rich import markdown
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.text import Text
+from rich.theme import Theme
+
+from bot.demo.chapters import Chapter, Moment
+from bot.demo.posts import split_post
+
+WIDEST = 100  # longer lines are hard to read
+# Colours that suit a light terminal as well as a dark one.
+_THEME = Theme({"markdown.code": "cyan", "markdown.h3": "bold", "markdown.link_url": "underline"})
+
+
+class _CodeBlock(markdown.CodeBlock):
+    """Rich's own paints a dark background, and pads it."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Padding(Text(self.text.plain.rstrip(), style="cyan"), (0, 0, 0, 4))
+
+
+class _Markdown(markdown.Markdown):
+    elements: ClassVar = {**markdown.Markdown.elements, "fence": _CodeBlock}
+
+
+class Terminal:
+    def __init__(self) -> None:
+        width = Console().width if Console().is_terminal else WIDEST
+        self.console = Console(
+            width=min(width, WIDEST), theme=_THEME, markup=False, highlight=False, emoji=False
+        )
+
+    def show(self, number: int, chapter: Chapter) -> None:
+        self.console.print()
+        self.console.rule(Text(f"{number}. {chapter.title}", style="bold"), align="left")
+        for moment in chapter.moments:
+            self.console.print()
+            self.console.print(_drawn(moment))
+
+
+def _drawn(moment: Moment) -> RenderableType:
+    if moment.kind == "narration":
+        return Text(moment.text)
+    if moment.kind == "deed":
+        return Text(f"✓ {moment.text}", style="green")
+    body = Group(*_parts(moment.text)) if moment.kind == "post" else Text(moment.text)
+    return Panel(body, title=Text(moment.caption), title_align="left", border_style="blue")
+
+
+def _parts(post: str) -> Iterator[RenderableType]:
+    for summary, text in split_post(post):
+        yield Text(f"\n▸ {summary}", style="dim") if summary else _Markdown(text)
