@@ -12,6 +12,7 @@ from pydantic import Field
 from yarl import URL
 
 from bot.github.payloads import Shape
+from bot.github.sign_in import web_url
 from bot.github.transport import Call, Transport
 from bot.models.errors import RefusedError, UnavailableError
 
@@ -77,14 +78,6 @@ def form_url(api_url: str, *, org: str | None, state: str) -> URL:
     """Where a browser posts the manifest."""
     owner = web_url(api_url) / "organizations" / org if org else web_url(api_url)
     return (owner / "settings/apps/new").with_query(state=state)
-
-
-def web_url(api_url: str) -> URL:
-    """github.com and ghe.com serve their API from a host of its own; a Server, under a path."""
-    api = URL(api_url)
-    if api.path.strip("/"):
-        return api.origin()
-    return api.origin().with_host((api.host or "").removeprefix("api."))
 
 
 async def convert(session: aiohttp.ClientSession, api_url: str, code: str) -> NewApp:
