@@ -7,8 +7,9 @@ from bot.models.decisions import Decision
 from bot.models.evidence import Execution, Result, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import Outcome, Status
+from bot.models.sanitizing import SanitizerRun
 from bot.models.text import Link, Text
-from bot.models.verdicts import Judgement, Marked
+from bot.models.verdicts import Judgement, Marked, Ruling
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class Report:
     """Each workflow's latest decision."""
     statuses: tuple[Status, ...] = ()
     """Failures on CI systems that we do not read."""
+    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    can_sanitize: bool = False
+    """The repository has named its sanitize workflow."""
     config_error: str | None = None
     worth_a_comment: bool = False
     explain: bool = False
@@ -138,6 +142,9 @@ class IssueView:
     """Other fingerprints that always fail with it."""
     flaky: bool = False
     marked: Marked | None = None
+    linked: Ruling | None = None
+    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    can_sanitize: bool = False
     rate: Rate
     rate_since: datetime
     configurations: Configurations

@@ -36,6 +36,10 @@ def headline(report: Report) -> Text:
     failing = [entry for entry in pressing if entry.fails_jobs]
     if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
         return _what_to_fix(blamed, rerunning=rerunning)
+    faults = [f for run in report.sanitizer_runs if run.result for f in run.result.findings]
+    excused = {e.finding.fingerprint for e in report.entries if e.judgement.verdict.excuses}
+    if fault := next((each for each in faults if each.fingerprint not in excused), None):
+        return ("Look at the ", *naming.in_sentence(fault), ": the sanitizer run found it.")
     if failing and rerunning:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
@@ -70,10 +74,14 @@ def summary(report: Report) -> Text:
 
 
 def label(entry: Entry) -> str:
+    return verdict_label(entry.finding, entry.judgement.verdict)
+
+
+def verdict_label(finding: Finding, verdict: Verdict) -> str:
     """A defect is never worded as harmless."""
-    if entry.judgement.verdict is Verdict.FLAKY and entry.finding.kind.is_defect:
+    if verdict is Verdict.FLAKY and finding.kind.is_defect:
         return "Known intermittent bug"
-    return _LABELS[entry.judgement.verdict]
+    return _LABELS[verdict]
 
 
 _LABELS = {
@@ -97,6 +105,7 @@ def _render(report: Report, most_lines: int) -> str:
     return templating.render(
         "comment.md.j2",
         report=report,
+        sanitizer_runs=report.sanitizer_runs,
         headline=headline(report),
         summary=summary(report),
         label=label,

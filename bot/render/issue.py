@@ -1,7 +1,7 @@
 """A tracking issue's title, and our block in its body."""
 
 from bot.models.reports import IssueView
-from bot.models.text import Code, Text, listed, plain
+from bot.models.text import Code, Number, Text, listed, plain
 from bot.render import markdown, markers, naming, templating
 from bot.render.templating import Markdown
 
@@ -20,6 +20,7 @@ def block(view: IssueView) -> str:
         "issue.md.j2",
         view=view,
         finding=view.dossier.finding,
+        sanitizer_runs=view.sanitizer_runs,
         source=view.source,
         headline=_headline(view),
         branches=listed(map(Code, _branches(view))),
@@ -28,6 +29,12 @@ def block(view: IssueView) -> str:
         begin=markers.BLOCK_BEGIN,
         markers=[*(markers.issue(each.fingerprint) for each in findings), markers.BLOCK_END],
     ).strip()
+
+
+def handed_over(to: int | None) -> str:
+    """Our block in an issue whose bugs a maintainer has linked to another."""
+    words = markdown.text(("This is now tracked in ", Number(to) if to else "another issue", "."))
+    return f"{markers.BLOCK_BEGIN}\n{words}\n{markers.BLOCK_END}"
 
 
 def with_block(body: str, block: str) -> str:

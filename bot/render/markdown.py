@@ -33,6 +33,7 @@ _BACKTICKS = re.compile(r"`+")
 _MANY_BACKTICKS = re.compile(r"`{8}(?=`)")
 _WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 _HANDLE = re.compile(r"@[\w-]+(?:/[\w.-]+)?", re.ASCII)
+_PLAIN_ARGUMENT = re.compile(r"\w[\w./:,=\[\]-]{0,199}", re.ASCII)
 _BROKEN_CHARACTER = re.compile(f"{BREAK}(.)")
 
 
@@ -52,6 +53,12 @@ def code(untrusted: str) -> str:
         return "` `"
     padding = " " if {content[0], content[-1]} & {"`", " "} else ""
     return f"{ticks}{padding}{content}{padding}{ticks}"
+
+
+def argument(untrusted: str, stand_in: str) -> str:
+    """For the code span of a command to copy: the text as it is, or `stand_in` if it is unsafe."""
+    harmless = _PLAIN_ARGUMENT.fullmatch(untrusted) and defuse(untrusted) == untrusted
+    return untrusted if harmless else stand_in
 
 
 def fence(untrusted: str, language: str = "text") -> str:

@@ -5,7 +5,7 @@ import re
 import jinja2
 
 from bot.models.text import Code, Link, Number, commit, counted, times
-from bot.render import markdown, naming
+from bot.render import answers, markdown, naming
 
 MOST_CHARACTERS = 60_000  # GitHub refuses 65,536, and people add their own words to an issue
 
@@ -41,10 +41,17 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.globals.update(
-    link=Link, number=Number, commit=commit, counted=counted, times=times, naming=naming
+    answers=answers,
+    link=Link,
+    number=Number,
+    commit=commit,
+    counted=counted,
+    times=times,
+    naming=naming,
 )
 _ENVIRONMENT.filters.update(
     code=Code,
     fence=lambda text, language: Markdown(markdown.fence(text, language)),
+    argument=lambda text, stand_in: Markdown(markdown.argument(text, stand_in)),
     ours=Markdown,
 )

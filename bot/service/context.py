@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -22,6 +22,9 @@ from bot.models.repos import Repo
 from bot.reading.child import Readers
 from bot.service.work import Work
 
+if TYPE_CHECKING:  # its library is loaded only where Slack is on
+    from bot.slack.client import Slack
+
 log = structlog.get_logger()
 
 
@@ -35,6 +38,7 @@ class Context:
     github: GitHubApp
     systems: Mapping[str, CISystem]
     readers: Readers
+    slack: "Slack | None" = None
     url: str | None = None
     """The dashboard's public address."""
 

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from functools import partial
 
 from bot.config import Config
-from bot.history import repos, runs
+from bot.history import commands, repos, runs
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import Job, Outcome, Run
+from bot.service import sanitizing
 from bot.service.context import Context, Project
-from bot.service.placing import place
+from bot.service.placing import is_sanitize_run, place
 from bot.service.pulls import pull_at
-from bot.service.work import BRIEFLY, ReadJob, SettleRun, SyncRun, UpdateReport, Work
+from bot.service.work import BRIEFLY, ConsiderRerun, ReadJob, SettleRun, SyncRun, UpdateReport, Work
 
 _LIST_LAGS_FOR = 2  # tries; just after a run ends, its jobs can still be listed as going
 
@@ -38,13 +39,16 @@ async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
 
 async def record_run(project: Project, run: Run, *, backfilled: bool = False) -> list[Work]:
     """Gives the logs to read, each of which then settles the run; with none, its settling."""
+    if is_sanitize_run(project, run):
+        return [] if backfilled else await sanitizing.notice(project, run)
     if not project.config.watches(run.workflow, run.workflow_file):
         return []
     placement = await place(project, run)
     async with project.db.write(lock=project.lock) as session:
         row = await runs.save_run(session, project.repo, run, placement, backfilled=backfilled)
         if row.branch is None and row.pull is None:
-            return []
+            wished = await commands.has_open_wish(session, row.id)
+            return [ConsiderRerun(repo=row.repo_id, run=row.id)] if wished else []
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
         failed |= {job.name for job in run.jobs if job.attempt < run.attempt and _is_red(job)}
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)

@@ -37,7 +37,7 @@ class Review:
         async with self._project.db.read() as session:
             bugs = await issues.members(session, self._row)
         if not bugs:  # all have been linked to other issues
-            await self._update(state=IssueState.GONE)
+            await self._hand_over()
             return True
         members: list[Examined] = []
         if self._row.state in (IssueState.OPEN, IssueState.COMPLETED):
@@ -51,6 +51,20 @@ class Review:
                     key = [each.bug.fingerprint]
                     await issues.update_bugs(session, each.bug.repo_id, key, rate=each.rate)
         return True
+
+    async def _hand_over(self) -> None:
+        """Point to the issue that took its place, and close it unless it is a person's own."""
+        row, github = self._row, self._project.github.issues
+        async with self._project.db.read() as session:
+            lead = await issues.bugs(session, row.repo_id, [row.lead])
+            successor = (await issues.trackers(session, lead)).get(row.lead)
+        if row.number and (issue := await github.get(row.number)).state is IssueState.OPEN:
+            block = wording.handed_over(successor.number if successor else None)
+            if (body := wording.with_block(issue.body, block)) != issue.body:
+                await github.edit(row.number, body=body)
+            if row.opened_at is not None:
+                await github.close(row.number)
+        await self._update(state=IssueState.GONE)
 
     async def _examine(self, bug: BugRow) -> Examined:
         async with self._project.db.read() as session:

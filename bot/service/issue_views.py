@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from bot.history import dossiers
-from bot.history.tables import BugRow
+from bot.history import commands, dossiers
+from bot.history.tables import BugRow, IssueRow
 from bot.models.reports import Dossier, IssueView, Rate
 from bot.models.text import Text
 from bot.service.context import Project
@@ -68,12 +68,20 @@ async def view_of(
         passing = await dossiers.passing_jobs(session, repo, dossier)
         clean_branches = await dossiers.clean_branches(session, repo, dossier, now=now)
         onset = await dossiers.onset(session, repo, dossier)
+        issue = await session.get(IssueRow, lead.bug.issue_id) if lead.bug.issue_id else None
+        tests = {each.bug.finding.test for each in members if each.bug.finding.test}
+        sanitized = await commands.sanitizer_runs_of_issue(
+            session, repo, issue.number if issue else None, tests
+        )
     return IssueView(
         dossier=dossier,
         latest=shown[0],
         companions=tuple(each.dossier.finding for each in members[1:]),
         flaky=rules.is_flaky(dossier, lead.bug.marked),
         marked=lead.bug.marked,
+        linked=lead.bug.linked,
+        sanitizer_runs=sanitized,
+        can_sanitize=project.config.sanitize.workflow is not None,
         rate=rate,
         rate_since=since,
         configurations=configurations({each.job for each in shown}, passing),

@@ -5,11 +5,15 @@ from contextlib import suppress
 from bot.github.issues import IssuesDisabledError
 from bot.history import decisions, executions
 from bot.history import machines as history
+from bot.history.commands import add_post
 from bot.history.tables import SicknessRow
 from bot.models.machines import Machines, Shift
+from bot.models.messages import Message, ToChannel
 from bot.models.repos import IssueState
-from bot.render import alert, markers
-from bot.service.context import Context, UninstalledError
+from bot.render import alert, announcements, markers
+from bot.service import posts
+from bot.service.alerts import channel_of
+from bot.service.context import Context, Project, UninstalledError
 from bot.service.issue_review import open_once
 from bot.service.work import CheckMachines, ConsiderRerun, Work
 from bot.triage.pools import is_sick
@@ -73,16 +77,31 @@ async def _note(
 
 async def _alert(ctx: Context, row: SicknessRow) -> None:
     project = await ctx.project(row.faults[0].repo)
-    if row.alerted or not (project.acts and project.config.issues.enabled):
+    if row.alerted or not project.acts:
         return
-    marker = markers.sickness(row.machines, since=row.faults[0].at)
-    body = alert.body(row.machines, row.faults, marker)
-    with suppress(IssuesDisabledError):
-        issue, _ = await open_once(project, marker, alert.title(row.machines), body)
-        row.issue = issue.number
+    message = announcements.sick(project.repo, row.machines, row.faults)
+    if not await _tell_channel(project, row, "sick", message):
+        if not project.config.issues.enabled:
+            return
+        marker = markers.sickness(row.machines, since=row.faults[0].at)
+        body = alert.body(row.machines, row.faults, marker)
+        with suppress(IssuesDisabledError):
+            issue, _ = await open_once(project, marker, alert.title(row.machines), body)
+            row.issue = issue.number
     row.alerted = True
     async with ctx.db.write() as session:
         await session.merge(row)
+
+
+async def _tell_channel(project: Project, row: SicknessRow, event: str, message: Message) -> bool:
+    """False if there is no Slack channel, or it will not have our messages."""
+    if (channel := channel_of(project)) is None:
+        return False
+    topic = f"sick:{posts.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
+    async with project.db.write() as session:
+        to, repo = ToChannel(channel=channel), project.repo.id
+        await add_post(session, f"{topic}:{event}", to, message, topic=topic, repo_id=repo)
+    return await posts.send_topic(project.ctx, topic)
 
 
 async def _withdraw(ctx: Context, row: SicknessRow) -> None:
@@ -92,5 +111,7 @@ async def _withdraw(ctx: Context, row: SicknessRow) -> None:
             issue = await project.github.issues.get(row.issue)
             if issue.state is IssueState.OPEN:
                 await project.github.issues.close(row.issue)
+        elif row.alerted:
+            await _tell_channel(project, row, "recovered", announcements.recovered(row.machines))
     async with ctx.db.write() as session:
         await session.delete(await session.merge(row))

@@ -2,8 +2,9 @@
 
 from bot.history import repos, runs
 from bot.history.runs import Placement
+from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError
-from bot.models.repos import Pull
+from bot.models.repos import Pull, PullState
 from bot.models.runs import Run, Trigger
 from bot.service.context import Project
 from bot.service.pulls import fresh_pull, remember
@@ -34,6 +35,16 @@ async def place(project: Project, run: Run) -> Placement:
         return Placement(pull=await _pull_of_branch(project, run))
     except NotFoundError:  # anyone with push access can name a branch `pull-request/N`
         return Placement()
+
+
+def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
+    if run.run.trigger is Trigger.MERGE_QUEUE:
+        return "a failed run has already left the merge queue"
+    if pull is None:
+        return None
+    if pull.state is not PullState.OPEN:
+        return "the pull request is closed"
+    return None if pull.head_sha == run.pull_head else "the pull request has moved on"
 
 
 def is_sanitize_run(project: Project, run: Run) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import decisions, executions, repos, runs, sightings
+from bot.history import commands, decisions, executions, repos, runs, sightings
 from bot.history.tables import RunRow, StatusRow
 from bot.models.decisions import Decision
 from bot.models.evidence import Execution, LogState
@@ -37,6 +37,7 @@ async def build_report(project: Project, pull: Pull, *, explain: bool = False) -
         earlier = {job.id: job for job in await executions.by_id(session, passed.values())}
         reruns = await _rerun_decisions(session, rows)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
+        sanitized = await commands.sanitizer_runs_of_pull(session, repo, pull.number, pull.head_sha)
     judged = await judge_causes(project, [*showing], commit=commit, pull=pull, own_flips=own_flips)
     for key, job in passed.items():
         hits = [earlier[job]]
@@ -53,8 +54,11 @@ async def build_report(project: Project, pull: Pull, *, explain: bool = False) -
         entries=tuple(entries),
         reruns=reruns,
         statuses=tuple(row.status for row in statuses if not row.problem),
+        sanitizer_runs=sanitized,
+        can_sanitize=project.config.sanitize.workflow is not None,
         config_error=project.config_error,
-        worth_a_comment=reporting.worth_a_comment(entries, current),
+        worth_a_comment=any(run.result for run in sanitized)
+        or reporting.worth_a_comment(entries, current),
         explain=explain,
         dashboard=project.dashboard,
     )

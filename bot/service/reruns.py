@@ -9,12 +9,15 @@ from bot.history import decisions, executions, issues, machines, repos, runs, si
 from bot.history.tables import RerunRow, RunRow
 from bot.models.decisions import Choice, Decision, IntentState
 from bot.models.errors import RefusedError, ThrottledError
-from bot.models.repos import IssueState, Pull, PullState
-from bot.models.runs import Job, Outcome, Trigger
+from bot.models.repos import IssueState
+from bot.models.runs import Job, Outcome
 from bot.models.text import Code, Text
+from bot.service.alerts import news_of
 from bot.service.context import Context, Project
 from bot.service.judging import judge_causes
+from bot.service.placing import why_outdated
 from bot.service.pulls import fresh_pull
+from bot.service.wishes import grant_wishes, report_wishes
 from bot.service.work import ConsiderRerun, UpdateReport, Work
 from bot.triage.reruns import Attempt, FailedCause, decide_rerun, probed_causes
 from bot.triage.standing import standings
@@ -30,8 +33,10 @@ async def consider_rerun(ctx: Context, work: ConsiderRerun) -> list[Work]:
         if run is None or run.run.ref.system not in ctx.systems:
             return []
         await decisions.stop_waiting(session, run)
-        decision = await decisions.rerun_decision(session, run, run.attempt)
     system = ctx.systems[run.run.ref.system]
+    await grant_wishes(project, system, run)  # what a person has asked for comes first
+    async with ctx.db.read() as session:
+        decision = await decisions.rerun_decision(session, run, run.attempt)
     if decision is None or decision.choice is Choice.WAITING:
         await _decide(project, system, run)
     async with ctx.db.read() as session:
@@ -39,17 +44,11 @@ async def consider_rerun(ctx: Context, work: ConsiderRerun) -> list[Work]:
     for intent in intents:
         if intent.state in (IntentState.INTENDED, IntentState.SENDING):
             await _send(project, system, run, intent)
-    return [UpdateReport(repo=work.repo, pull=run.pull)] if run.pull else []
-
-
-def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
-    if run.run.trigger is Trigger.MERGE_QUEUE:
-        return "a failed run has already left the merge queue"
-    if pull is None:
-        return None
-    if pull.state is not PullState.OPEN:
-        return "the pull request is closed"
-    return None if pull.head_sha == run.pull_head else "the pull request has moved on"
+    return [
+        *([UpdateReport(repo=work.repo, pull=run.pull)] if run.pull else []),
+        *await report_wishes(project, run),
+        *news_of(project, run),
+    ]
 
 
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import decisions, executions, issues, machines, readings, runs, sightings
+from bot.history import commands, decisions, executions, issues, machines, readings, runs, sightings
 from bot.history.tables import PullRow, RunRow
 from bot.models.evidence import Execution
 from bot.models.runs import Outcome
+from bot.service.alerts import news_of
 from bot.service.context import Context, Project
 from bot.service.pulls import reports_showing
 from bot.service.work import (
@@ -40,8 +41,11 @@ async def settle_run(ctx: Context, work: SettleRun) -> list[Work]:
         return []
     async with ctx.db.read() as session:
         following = await _follow_ups(session, project, run, jobs)
-    if ended and any(each.failed for each in current):
+        wished = ended and await commands.has_open_wish(session, run.id)
+    if wished or (ended and any(each.failed for each in current)):
         following.append(ConsiderRerun(repo=work.repo, run=run.id))
+    if ended or seen:
+        following += news_of(project, run)
     shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
     base = run.branch if ended or seen else None
     return list(dict.fromkeys([*following, *await reports_showing(project, shared, base=base)]))

@@ -3,6 +3,7 @@
 from bot.history import decisions, issues
 from bot.models.errors import RefusedError
 from bot.service import filing
+from bot.service.alerts import news_of
 from bot.service.context import Context
 from bot.service.installations import project_of
 from bot.service.issue_review import Review, adopt_state
@@ -44,6 +45,7 @@ async def review_issues(ctx: Context, work: ReviewIssues) -> list[Work]:
     return [
         *([ReviewIssues(repo=work.repo)] if again else []),
         *await reports_showing(project, changed),
+        *news_of(project),
         *(
             ConsiderRerun(repo=work.repo, run=r.id)
             for r in waiting

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
 
 import aiohttp
 from pydantic import SecretStr
@@ -17,6 +18,9 @@ from bot.history.schema import migrate
 from bot.reading.child import Readers
 from bot.service.context import Context
 from bot.settings import Settings
+
+if TYPE_CHECKING:
+    from bot.slack.client import Slack
 
 
 @asynccontextmanager
@@ -39,7 +43,12 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
         )
         systems = {each.name: each for each in ci_systems(settings, session, github)}
         yield Context(
-            db=db, github=github, systems=systems, readers=readers, url=settings.warpwatch_url
+            db=db,
+            github=github,
+            systems=systems,
+            readers=readers,
+            slack=_slack(settings, session),
+            url=settings.warpwatch_url,
         )
 
 
@@ -68,6 +77,15 @@ def ci_systems(
             )
         )
     return systems
+
+
+def _slack(settings: Settings, session: aiohttp.ClientSession) -> "Slack | None":
+    if settings.slack_bot_token is None:
+        return None
+    from bot.slack.client import Slack  # its library is slow to load
+
+    token = settings.slack_bot_token.get_secret_value()
+    return Slack(session, token=token, api_url=settings.slack_api_url)
 
 
 def _revealed(secret: SecretStr | None) -> str | None:

@@ -1,10 +1,23 @@
 """GitHub's webhook payloads as work. None is an event that we ignore; `ValueError`, a bad one."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import AwareDatetime
+
 from bot.ci.actions import parse_job, parse_run
-from bot.github.payloads import Identified, Shape, parse_issue, parse_pull, parse_repo, parse_status
+from bot.github.payloads import (
+    Identified,
+    IssueShape,
+    Shape,
+    parse_issue,
+    parse_pull,
+    parse_repo,
+    parse_status,
+)
+from bot.service.commands.from_comments import CommentSeen
+from bot.service.commands.obeying import redacted
 from bot.service.work import (
     InstallationChanged,
     IssueChanged,
@@ -15,6 +28,7 @@ from bot.service.work import (
     StatusSeen,
     Work,
 )
+from bot.triage.commands import parse_comment
 
 Payload = dict[str, Any]
 
@@ -28,6 +42,17 @@ class _Installation(Shape):
     repositories: list[_Named] | None = None
     repositories_added: tuple[_Named, ...] = ()
     repositories_removed: tuple[_Named, ...] = ()
+
+
+class _Writer(Shape):
+    login: str
+    type: str = "User"
+
+
+class _Comment(Identified):
+    body: str | None = None
+    user: _Writer | None = None
+    created_at: AwareDatetime | None = None
 
 
 def work_for(event: str, payload: Payload) -> Work | None:
@@ -56,6 +81,26 @@ def _pull(payload: Payload) -> Work:
 
 def _issue(payload: Payload) -> Work:
     return IssueChanged(repo=parse_repo(payload), number=parse_issue(payload.get("issue")).number)
+
+
+def _comment(payload: Payload) -> Work | None:
+    """Only its commands are kept. Parsing a long one takes too long for the event loop."""
+    comment = _Comment.one(payload.get("comment"))
+    writer = comment.user
+    if writer is None or writer.type == "Bot" or writer.login.endswith("[bot]"):
+        return None
+    if not (commands := parse_comment(comment.body or "")):
+        return None
+    thread = IssueShape.one(payload.get("issue"))
+    return CommentSeen(
+        repo=parse_repo(payload),
+        comment=comment.id,
+        number=thread.number,
+        is_pull=thread.pull_request is not None,
+        by=writer.login,
+        at=comment.created_at or datetime.now(UTC),
+        commands=tuple(map(redacted, commands)),
+    )
 
 
 def _repo(payload: Payload) -> Work:
@@ -94,6 +139,7 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     ("status", (None,), _status),
     ("pull_request", ("opened", "synchronize", "reopened", "closed", "edited"), _pull),
     ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
+    ("issue_comment", ("created",), _comment),
     ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),
     ("repository", ("deleted",), _repo_deleted),
     ("installation", ("created", "unsuspend"), _installed),

@@ -1,1 +1,131 @@
-"""Tables."""
+"""What people have asked of us, and what we have to tell them."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.history.tables.base import Base, Json, Key, Serial, TextKey
+from bot.models.commands import Command, Rerun
+from bot.models.messages import Address, Asker, Message
+from bot.models.sanitizing import SanitizerResult
+
+
+class Progress(StrEnum):
+    """Of a call that is not idempotent."""
+
+    DUE = "due"
+    IN_DOUBT = "in-doubt"
+    SENT = "sent"
+    REFUSED = "refused"
+
+
+class RequestRow(Base):
+    """One comment or Slack request that we answer. A comment's other words are never kept."""
+
+    __tablename__ = "requests"
+    __table_args__ = (
+        Index("requests_by_repo", "repo_id", "heard_at"),
+        Index("requests_by_person", "person", "heard_at"),
+    )
+
+    key: Mapped[TextKey]
+    repo_id: Mapped[int | None]
+    number: Mapped[int | None]
+    """The pull request or issue that the comment is on."""
+    person: Mapped[str]
+    can_write: Mapped[bool]
+    heard_at: Mapped[datetime]
+    commands: Mapped[tuple[Command, ...]] = mapped_column(Json(tuple[Command, ...]))
+    said: Mapped[str | None]
+    """The digest of its reply."""
+    done: Mapped[bool] = mapped_column(default=False)
+
+
+class RulingRow(Base):
+    """When a bug's mute, mark or link was last set or taken back: commands can arrive late."""
+
+    __tablename__ = "rulings"
+
+    repo_id: Mapped[Key]
+    fingerprint: Mapped[TextKey]
+    subject: Mapped[TextKey]
+    at: Mapped[datetime]
+
+
+class PostRow(Base):
+    """A reply or a Slack message, stored before it is sent so that it is sent once."""
+
+    __tablename__ = "posts"
+    __table_args__ = (Index("posts_by_topic", "topic", "id"),)
+
+    id: Mapped[Serial]
+    key: Mapped[str] = mapped_column(unique=True)
+    topic: Mapped[str]
+    """Posts that share one go out in order, and in a channel make one thread."""
+    repo_id: Mapped[int | None]
+    at: Mapped[datetime]
+    to: Mapped[Address] = mapped_column("address", Json(Address))
+    message: Mapped[Message] = mapped_column(Json(Message))
+    progress: Mapped[Progress]
+    ts: Mapped[str | None]
+    """Slack's id for it."""
+
+
+class WishRow(Base):
+    """A rerun that a person has asked for, until they have been told how it went."""
+
+    __tablename__ = "wishes"
+    __table_args__ = (Index("wishes_by_run", "run_id", "settled"),)
+
+    key: Mapped[TextKey]
+    run_id: Mapped[int]
+    attempt: Mapped[int]
+    """The attempt that was rerun, or until then the earliest that may be."""
+    at: Mapped[datetime]
+    command: Mapped[Rerun] = mapped_column(Json(Rerun))
+    asker: Mapped[Asker] = mapped_column(Json(Asker))
+    granted: Mapped[bool] = mapped_column(default=False)
+    settled: Mapped[bool] = mapped_column(default=False)
+
+
+class SanitizeRow(Base):
+    """A run of the sanitize workflow, or until it is sent the intent to start one."""
+
+    __tablename__ = "sanitizes"
+    __table_args__ = (
+        Index("sanitizes_by_commit", "repo_id", "sha"),
+        Index("sanitizes_by_time", "repo_id", "at"),
+    )
+
+    id: Mapped[TextKey]
+    """The workflow's `request` input."""
+    repo_id: Mapped[int]
+    at: Mapped[datetime]
+    test: Mapped[str]
+    sha: Mapped[str]
+    pull: Mapped[int | None]
+    issue: Mapped[int | None]
+    """The issue on which it was asked for."""
+    asker: Mapped[Asker] = mapped_column(Json(Asker))
+    progress: Mapped[Progress]
+    run: Mapped[str | None]
+    url: Mapped[str]
+    attempt: Mapped[int] = mapped_column(default=0)
+    """The one that `result` is from."""
+    result: Mapped[SanitizerResult | None] = mapped_column(Json(SanitizerResult))
+
+
+class AlertRow(Base):
+    """A defect or a broken workflow that a repository's Slack channel has been told of."""
+
+    __tablename__ = "alerts"
+
+    repo_id: Mapped[Key]
+    subject: Mapped[TextKey]
+    """A fingerprint, or a branch and a workflow."""
+    topic: Mapped[str]
+    channel: Mapped[str]
+    told: Mapped[str | None]
+    """How a defect's issue stood when the channel last heard."""

@@ -79,6 +79,7 @@ def upgrade() -> None:
     op.create_table(
         "counted_runs",
         sa.Column("run_id", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("repo_id", WHOLE, nullable=False),
         sa.Column("counts", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("run_id"),
     )
@@ -205,7 +206,11 @@ def upgrade() -> None:
         )
         batch_op.create_index("jobs_by_pool", ["installation", "pool", "at"], unique=False)
         batch_op.create_index("jobs_by_runner", ["installation", "runner", "at"], unique=False)
-        batch_op.create_index("jobs_by_time", ["repo_id", "family", "at"], unique=False)
+        batch_op.create_index(
+            "jobs_by_time",
+            ["repo_id", "family", "at", "run_id", "outcome", "clean", "pull"],
+            unique=False,
+        )
 
     op.create_table(
         "posts",

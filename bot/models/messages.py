@@ -1,0 +1,84 @@
+"""What we say to a person or a channel, before it is worded for GitHub or for Slack."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.models.text import Text
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A command of ours, shown ready to copy. Neither field may hold untrusted text."""
+
+    command: str
+    does: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: tuple[Text, ...]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    lines: str
+
+
+@dataclass(frozen=True)
+class RerunButton:
+    """It names one attempt, so that a second press cannot rerun the next."""
+
+    repo: int
+    run: int
+    attempt: int
+
+
+Part = Text | Usage | Bullets | Excerpt
+
+
+@dataclass(frozen=True)
+class Message:
+    parts: tuple[Part, ...]
+    button: RerunButton | None = None
+    """Only Slack shows it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToThread:
+    """A comment on a pull request or an issue."""
+
+    kind: Literal["thread"] = "thread"
+    number: int
+    mention: str
+    """The login of whoever it answers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToChannel:
+    """A Slack channel, or by their id one person."""
+
+    kind: Literal["channel"] = "channel"
+    channel: str
+    thread: str | None = None
+    mention: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToAsker:
+    """An answer in Slack that only the person who asked can see."""
+
+    kind: Literal["asker"] = "asker"
+    user: str
+    sealed_url: str | None
+    """Its `response_url`, encrypted. Without one that works, they get a direct message."""
+
+
+Address = ToThread | ToChannel | ToAsker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asker:
+    """Who gave a command, and where news of it goes long after the first answer."""
+
+    login: str
+    news: ToThread | ToChannel

@@ -1,0 +1,50 @@
+"""The words of answers to commands that need no look-up, and of a sanitizer run's result."""
+
+from bot.models.commands import HELP, Help, Medium, Mistake, Misuse, TooMany, Typo
+from bot.models.findings import Finding
+from bot.models.messages import Part, Usage
+from bot.models.reports import Source
+from bot.models.sanitizing import SanitizerRun
+from bot.models.text import Code, Link, Text, commit, counted
+from bot.render import naming
+
+
+def guidance(command: Help | Mistake, medium: Medium) -> tuple[Part, ...]:
+    match command:
+        case Typo(nearest=nearest) if nearest != "help":
+            return (("That is not a command. Did you mean this?",), _usage(nearest, medium))
+        case Typo():
+            return (("That is not a command.",), _usage("help", medium))
+        case Misuse(problem=problem, usage=usage):
+            return ((f"That command was not obeyed. {problem}",), Usage(usage, ""))
+        case TooMany(limit=limit):
+            return ((f"Only the first {counted(limit, 'command')} of a comment are obeyed.",),)
+        case Help():
+            rule = "Write each command on a line of its own, outside code and quotes."
+            if medium is Medium.SLACK:
+                rule = "TARGET is the URL of a pull request, an issue or a run, or owner/repo#N."
+            return ((rule,), *(_usage(name, medium) for name in HELP))
+
+
+def located(finding: Finding) -> Text:
+    """Its name, and where it is."""
+    where = naming.location(finding, Source())
+    return (*naming.name(finding), *((" at ", *where) if where else ()))
+
+
+def sanitizer_summary(run: SanitizerRun) -> Text:
+    subject = (Code(run.test), " on ", commit(run.sha), " (", Link("run", run.url), ")")
+    if run.result is None:
+        return ("The sanitizers are running ", *subject, ".")
+    if run.result.findings:
+        found = counted(len(run.result.findings), "fault")
+        return (f"The sanitizer run found {found} in ", *subject, ".")
+    if run.result.problem:
+        return ("The sanitizers could not check ", *subject, f". {run.result.problem}")
+    return ("memcheck, racecheck, initcheck and synccheck found nothing in ", *subject, ".")
+
+
+def _usage(name: str, medium: Medium) -> Usage:
+    row = HELP[name]
+    target = " TARGET" if medium is Medium.SLACK and name != "help" else ""
+    return Usage(row.usage + target, f"{row.does} ({row.needs}).")

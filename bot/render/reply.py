@@ -1,0 +1,29 @@
+"""A message as a comment on GitHub."""
+
+import hashlib
+
+from bot.models.messages import Bullets, Excerpt, Message, Part, Usage
+from bot.render import markdown
+
+
+def marker(key: str) -> str:
+    """By which we know a reply of ours again, if the answer to its creation was lost."""
+    return f"<!-- warpwatch:reply {hashlib.sha256(key.encode()).hexdigest()[:16]} -->"
+
+
+def render(message: Message, *, to: str, key: str) -> str:
+    # A name with a word after it is how some bots are given orders, so ours stands alone.
+    paragraphs = [markdown.mention(f"@{to}") + ":", *map(_part, message.parts), marker(key)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Usage(command, does):
+            return f"`{command}` {markdown.escape(does)}".rstrip()
+        case Bullets(items):
+            return "\n".join(f"- {markdown.text(item)}" for item in items)
+        case Excerpt(lines):
+            return markdown.fence(lines)
+        case _:
+            return markdown.text(part)

@@ -1,0 +1,120 @@
+"""A message as Slack blocks. This is the one way that untrusted text enters Slack."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote
+
+from bot.models.messages import Bullets, Excerpt, Message, Part, RerunButton, Usage
+from bot.models.text import Code, Link, Number, Piece, Text
+from bot.render.controls import one_line, printable
+from bot.render.triggers import BREAK
+
+RERUN_ACTION = "rerun"
+MOST_IN_A_SECTION = 3000  # Slack's limit; one block past it fails the whole message
+MOST_SECTIONS = 45  # of its 50 blocks
+LONGEST_PIECE = 1000  # so that any piece fits a section, with others beside it
+LONGEST_EXCERPT = 2000
+
+_MARKUP = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])")
+# Top-level text is not `verbatim`, so Slack would make links and mentions of these.
+_LINKED = re.compile(r"[@#]|:(?=//)")
+_WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
+_BROKEN_ENTITY = re.compile(r"&[a-z]*$")
+_MEMBER = re.compile(r"[A-Z0-9_]+")
+_BUTTON = re.compile(r"([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,18})")
+
+
+def render(
+    message: Message, *, repo_url: str | None = None, mention: str | None = None
+) -> dict[str, Any]:
+    """Its `text`, which notifications show, and its `blocks`."""
+    lines = [line for part in message.parts for line in _lines(part, repo_url)]
+    if mention and _MEMBER.fullmatch(mention):
+        lines[0].insert(0, f"<@{mention}> ")
+    sections = list(_sections(lines))[:MOST_SECTIONS]
+    blocks: list[dict[str, Any]] = [
+        {"type": "section", "text": {"type": "mrkdwn", "text": section, "verbatim": True}}
+        for section in sections
+    ]
+    if message.button:
+        blocks.append({"type": "actions", "elements": [_button(message.button)]})
+    return {"text": sections[0], "blocks": blocks}
+
+
+def read_button(value: str) -> RerunButton | None:
+    found = _BUTTON.fullmatch(value)
+    return RerunButton(*map(int, found.groups())) if found else None
+
+
+def _button(button: RerunButton) -> dict[str, Any]:
+    return {
+        "type": "button",
+        "action_id": RERUN_ACTION,
+        "text": {"type": "plain_text", "text": "Rerun failed jobs"},
+        "value": f"{button.repo}:{button.run}:{button.attempt}",
+    }
+
+
+def _lines(part: Part, repo_url: str | None) -> list[list[str]]:
+    """Each line as pieces of mrkdwn, between any two of which a section may end."""
+    match part:
+        case Usage(command, does):
+            return [[_code(command), " ", _words(does)]]
+        case Bullets(items):
+            return [["• ", *_sentence(item, repo_url)] for item in items]
+        case Excerpt(lines):
+            return [[f"```\n{_literal(printable(lines), LONGEST_EXCERPT)}\n```"]]
+        case _:
+            return [_sentence(part, repo_url)]
+
+
+def _sections(lines: Iterable[list[str]]) -> Iterator[str]:
+    section = ""
+    for piece in (piece for line in lines for piece in (*line, "\n")):
+        if len(section) + len(piece) > MOST_IN_A_SECTION:
+            yield section.strip()
+            section = ""
+        section += piece
+    if section.strip():
+        yield section.strip()
+
+
+def _sentence(text: Text, repo_url: str | None) -> list[str]:
+    return [_piece(piece, repo_url) for piece in text]
+
+
+def _piece(piece: Piece, repo_url: str | None) -> str:
+    match piece:
+        case Code(code):
+            return _code(code)
+        case Link(label, url):
+            return _link(label, url)
+        case Number(number):
+            return _link(f"#{number}", f"{repo_url}/issues/{number}" if repo_url else "")
+        case _:
+            return _words(piece)
+
+
+def _words(untrusted: str) -> str:
+    """mrkdwn has no backslash, but a mark that touches a zero-width space formats nothing."""
+    words = _MARKUP.sub(rf"{BREAK}\g<0>{BREAK}", one_line(untrusted))
+    return _literal(_LINKED.sub(rf"\g<0>{BREAK}", words), LONGEST_PIECE)
+
+
+def _code(untrusted: str) -> str:
+    return f"`{_literal(one_line(untrusted), LONGEST_PIECE).strip() or ' '}`"
+
+
+def _link(label: str, url: str) -> str:
+    address = quote(url, safe="/:?#=&%+,~", errors="replace").replace("&", "&amp;")
+    if not _WEB_URL.match(url) or len(address) > LONGEST_PIECE:
+        return _words(label)
+    return f"<{address}|{_literal(one_line(label), LONGEST_PIECE)}>"
+
+
+def _literal(text: str, most: int) -> str:
+    """Cut after it is escaped. Nothing can escape a backtick, so it gets a look-alike."""
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = re.sub(r"@(?=here|channel|everyone)", f"@{BREAK}", text.replace("`", "\u02cb"))
+    return text if len(text) <= most else _BROKEN_ENTITY.sub("", text[: most - 1]) + "…"

@@ -1,0 +1,177 @@
+"""Telling a repository's Slack channel of a new defect or a broken workflow on a tracked branch.
+
+Each has a thread, where its follow-ups go. All is derived from stored facts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import commands as history
+from bot.history import decisions, executions, flakes, issues
+from bot.history.tables import IssueRow, RunRow
+from bot.history.tables.commands import AlertRow
+from bot.models.decisions import IntentState
+from bot.models.messages import Message, RerunButton, ToChannel
+from bot.models.runs import Outcome
+from bot.models.verdicts import Verdict
+from bot.render import announcements
+from bot.service.context import Context, Project
+from bot.service.judging import Judged, judge_causes
+from bot.service.posts import SendPosts, digest
+from bot.service.work import Work
+from bot.triage.issues import MOST_FROM_ONE_RUN, severity
+from bot.triage.standing import standings
+
+_NOT_BROKEN = (Verdict.FLAKY, Verdict.INTERMITTENT, Verdict.INFRASTRUCTURE, Verdict.MUTED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Announce(Work):
+    """News of one run on a tracked branch or, without one, of the tracking issues."""
+
+    kind = "announce"
+    repo: int
+    run: int | None = None
+
+    @property
+    def key(self) -> str:
+        return f"announce:{self.repo}"
+
+
+def channel_of(project: Project) -> str | None:
+    return project.config.slack.channel if project.ctx.slack and project.acts else None
+
+
+def news_of(project: Project, run: RunRow | None = None) -> list[Work]:
+    """The work that announces it, where there is a channel to tell."""
+    if channel_of(project) is None or (run is not None and (run.backfilled or not run.branch)):
+        return []
+    return [Announce(repo=project.repo.id, run=run.id if run else None)]
+
+
+async def announce(ctx: Context, work: Announce) -> list[Work]:
+    project = await ctx.project(work.repo)
+    if (channel := channel_of(project)) is None:
+        return []
+    async with ctx.db.read() as session:
+        run = await session.get(RunRow, work.run) if work.run else None
+    if run is not None:
+        await _announce_run(project, channel, run)
+    await _follow_issues(project)
+    async with ctx.db.read() as session:
+        unsent = await history.unsent_topics(session, f"alert:{work.repo}:")
+    return [SendPosts(topic=topic) for topic in unsent]
+
+
+async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
+    async with project.db.read() as session:
+        jobs = await executions.of_runs(session, [run.id], with_tests=True)
+    current = standings(jobs, project.config)
+    seen = list(dict.fromkeys(key for each in current for key in each.job.causes))
+    judged = await judge_causes(project, seen, commit=jobs, pull=None, own_flips={})
+    failing = [each.job for each in current if each.failed and not each.bystander]
+    breaking = [
+        judged[key]
+        for key in dict.fromkeys(key for job in failing for key in job.causes)
+        if judged[key].judgement.verdict not in _NOT_BROKEN
+    ]
+    breaking.sort(key=lambda each: severity(each.case.finding))
+    ended = run.outcome is not Outcome.PENDING and not any(job.in_progress for job in jobs)
+    async with project.db.write() as session:
+        alerts = await history.alerts(session, run.repo_id)
+        new = [each for each in map(judged.__getitem__, seen) if _is_a_new_defect(each, run)]
+        for each in new[:MOST_FROM_ONE_RUN]:
+            if (key := each.bug.fingerprint) not in alerts:
+                hit = each.case.hits[-1]
+                message = announcements.defect(
+                    project.repo, run.branch or "", each.case.finding, hit, _button(run, failing)
+                )
+                alerts[key] = _open(session, run, key, channel)
+                await _say(session, alerts[key], "new", message)
+        if not ended or await flakes.has_later_result(session, run):
+            return
+        alert = alerts.get(_workflow_subject(run))
+        if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
+            message = announcements.mended(run.branch or "", run.run)
+            await _say(session, alert, f"mended:{run.id}:{run.attempt}", message)
+            await session.delete(alert)
+        elif alert is None and breaking and not await _may_yet_pass(session, run):
+            await _announce_breakage(session, project, channel, run, breaking, alerts)
+
+
+async def _announce_breakage(
+    session: AsyncSession,
+    project: Project,
+    channel: str,
+    run: RunRow,
+    breaking: Sequence[Judged],
+    alerts: dict[str, AlertRow],
+) -> None:
+    """If this run's new defect is what broke it, its thread is the place to say so."""
+    lead = breaking[0].bug
+    alert = _open(session, run, _workflow_subject(run), channel)
+    if lead.exhibit.run == run.id and (thread := alerts.get(lead.fingerprint)):
+        alert.topic, alert.channel = thread.topic, thread.channel
+    findings = [each.case.finding for each in breaking]
+    button = RerunButton(run.repo_id, run.id, run.attempt)
+    message = announcements.broken(project.repo, run.branch or "", run.run, findings, button)
+    await _say(session, alert, f"broken:{run.id}:{run.attempt}", message)
+
+
+async def _follow_issues(project: Project) -> None:
+    async with project.db.write() as session:
+        alerts = await history.alerts(session, project.repo.id)
+        bugs = await issues.bugs(session, project.repo.id, list(alerts))
+        for fingerprint, issue in (await issues.trackers(session, bugs)).items():
+            alert = alerts[fingerprint]
+            if issue.number is not None and alert.told != _standing(issue):
+                is_new = alert.told is None or not alert.told.startswith(f"{issue.number}:")
+                message = announcements.issue_news(issue.number, issue.state, is_new=is_new)
+                event = digest(_standing(issue), issue.closed_at, issue.reopened_at)
+                await _say(session, alert, event, message)
+                alert.told = _standing(issue)
+
+
+async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
+    """A rerun is still to be decided on, or is checking whether the failure is a flake."""
+    if await decisions.rerun_decision(session, run, run.attempt) is None:
+        return True
+    return any(
+        intent.attempt == run.attempt
+        and intent.state not in (IntentState.DROPPED, IntentState.DOUBTFUL)
+        for intent in await decisions.intents(session, [run.id])
+    )
+
+
+def _is_a_new_defect(judged: Judged, run: RunRow) -> bool:
+    """Its exhibit is its first sighting on a tracked branch."""
+    excused = judged.judgement.verdict in (Verdict.MUTED, Verdict.INFRASTRUCTURE)
+    return judged.bug.kind.is_defect and judged.bug.exhibit.run == run.id and not excused
+
+
+def _button(run: RunRow, failing: Sequence[object]) -> RerunButton | None:
+    return RerunButton(run.repo_id, run.id, run.attempt) if failing else None
+
+
+def _workflow_subject(run: RunRow) -> str:
+    return f"workflow:{digest(run.branch, run.system, run.workflow)}"
+
+
+def _standing(issue: IssueRow) -> str:
+    return f"{issue.number}:{issue.state}"
+
+
+def _open(session: AsyncSession, run: RunRow, subject: str, channel: str) -> AlertRow:
+    topic = f"alert:{run.repo_id}:{subject}:{run.id}:{run.attempt}"
+    alert = AlertRow(repo_id=run.repo_id, subject=subject, topic=topic, channel=channel)
+    session.add(alert)
+    return alert
+
+
+async def _say(session: AsyncSession, alert: AlertRow, event: str, message: Message) -> None:
+    to = ToChannel(channel=alert.channel)
+    await history.add_post(
+        session, f"{alert.topic}:{event}", to, message, topic=alert.topic, repo_id=alert.repo_id
+    )

@@ -1,0 +1,137 @@
+"""Commands in a comment on a pull request or an issue: a reaction, or one reply."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import structlog
+
+from bot.github.repo import Permission
+from bot.history import commands as history
+from bot.history.tables.commands import RequestRow
+from bot.models.commands import Command, Medium, Rerun
+from bot.models.errors import RefusedError
+from bot.models.messages import Asker, Message, ToThread
+from bot.service import posts
+from bot.service.commands import rerun
+from bot.service.commands.obeying import obey
+from bot.service.commands.orders import Answer, Order
+from bot.service.commands.requests import CommandsDone
+from bot.service.context import Context, Project
+from bot.service.installations import project_of
+from bot.service.work import Event, Work
+from bot.triage.floods import WINDOW, Heard, is_a_flood
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommentSeen(Event):
+    kind = "comment-seen"
+    comment: int
+    number: int
+    is_pull: bool
+    by: str
+    at: datetime
+    commands: tuple[Command, ...]
+
+    @property
+    def key(self) -> str:
+        return f"commands:{self.repo.id}:{self.number}"
+
+    @property
+    def request(self) -> str:
+        return f"comment:{self.repo.id}:{self.comment}"
+
+
+async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
+    project = await project_of(ctx, event)
+    permission = await project.github.permission(event.by)
+    async with ctx.db.read() as session:
+        earlier = await session.get(RequestRow, event.request)
+        since = datetime.now(UTC) - WINDOW
+        strangers = await history.strangers_requests(session, since=since, repo_id=event.repo.id)
+    if earlier is not None and earlier.done:
+        return []
+    strangers = [row for row in strangers if row.number and row.key != event.request]
+    if earlier is None and not permission.can_write and _floods(event, strangers):
+        log.info("comment ignored in a flood", by=event.by)
+        return []
+    project = await ctx.project(event.repo.id, refresh=True)
+    commands = [each for each in event.commands if await _is_for_us(project, event, each)]
+    if not (commands and project.acts):
+        return []
+    if earlier is None and not await _admit(project, event, permission):
+        return []
+    answers = await _obey_all(project, event, commands, permission)
+    work = [each for answer in answers for each in answer.work]
+    reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
+    said = posts.digest(event.number, event.by, reply)
+    repeats = not permission.can_write and any(row.said == said for row in strangers)
+    if reply.parts and not repeats:
+        to = ToThread(number=event.number, mention=event.by)
+        work.append(await posts.post(ctx, event.request, to, reply, repo=event.repo.id))
+    obeyed = any(answer.obeyed for answer in answers)
+    if obeyed or repeats:
+        with suppress(RefusedError):  # the comment has been deleted, or its thread locked
+            await project.github.comments.react(event.comment, "+1" if obeyed else "confused")
+    async with ctx.db.write() as session:
+        (await session.get_one(RequestRow, event.request)).said = said
+    return [*work, CommandsDone(request=event.request)]
+
+
+async def _obey_all(
+    project: Project, event: CommentSeen, commands: Sequence[Command], permission: Permission
+) -> list[Answer]:
+    order = Order(
+        key=event.request,
+        project=project,
+        medium=Medium.GITHUB,
+        asker=Asker(login=event.by, news=ToThread(number=event.number, mention=event.by)),
+        at=event.at,
+        issue=None if event.is_pull else event.number,
+    )
+    if event.is_pull:
+        order = replace(order, pull=await project.github.pulls.get(event.number))
+    return [
+        await obey(replace(order, key=f"{event.request}:{index}"), command, permission)
+        for index, command in enumerate(commands)
+    ]
+
+
+async def _is_for_us(project: Project, event: CommentSeen, command: Command) -> bool:
+    """A bare phrase such as "retest this please" may be meant for another CI system."""
+    if not (isinstance(command, Rerun) and command.alias):
+        return True
+    return (
+        project.config.commands.aliases
+        and event.is_pull
+        and not await rerun.is_for_another_system(project, event.number)
+    )
+
+
+async def _admit(project: Project, event: CommentSeen, permission: Permission) -> bool:
+    """Comments on other threads are being answered too, so the count is taken again under lock."""
+    now = datetime.now(UTC)
+    async with project.db.write(lock=project.lock) as session:
+        rows = await history.strangers_requests(session, since=now - WINDOW, repo_id=event.repo.id)
+        if not permission.can_write and _floods(event, rows):
+            return False
+        session.add(
+            RequestRow(
+                key=event.request,
+                repo_id=event.repo.id,
+                number=event.number,
+                person=event.by,
+                can_write=permission.can_write,
+                heard_at=now,
+                commands=event.commands,
+            )
+        )
+    return True
+
+
+def _floods(event: CommentSeen, strangers: Sequence[RequestRow]) -> bool:
+    heard = [Heard(row.person, row.number) for row in strangers if row.number]
+    return is_a_flood(Heard(event.by, event.number), heard)

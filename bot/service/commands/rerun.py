@@ -1,0 +1,236 @@
+"""`rerun`: find the runs that it means, and leave a wish on each. `ConsiderRerun` grants it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from bot.ci.actions_search import runs_of_commit
+from bot.history import commands as history
+from bot.history import executions, repos, runs, sightings
+from bot.history.tables import RunRow
+from bot.history.tables.commands import WishRow
+from bot.models.commands import Rerun, RerunScope
+from bot.models.errors import NotFoundError
+from bot.models.messages import Message, Part, ToThread
+from bot.models.repos import Pull, PullState
+from bot.models.runs import Outcome, Run, RunRef, Trigger
+from bot.models.text import Code, Text, commit
+from bot.render import naming
+from bot.service import posts, wishes
+from bot.service.commands.orders import Answer, DeclinedError, Order
+from bot.service.context import Project
+from bot.service.ingest import record_run
+from bot.service.judging import judge_causes
+from bot.service.placing import why_outdated
+from bot.service.pulls import remember
+from bot.service.work import ConsiderRerun, Work
+from bot.triage import asked_reruns
+from bot.triage.standing import standings
+
+ACTIONS_RERUNS_FOR = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class _Found:
+    row: RunRow
+    run: Run
+    """With all its jobs, as its system has just listed them."""
+
+
+async def rerun(order: Order, command: Rerun) -> Answer:
+    found, work = await _fetch(order.project, await _refs(order, command))
+    says: list[Part] = []
+    receipt: list[Part] = []
+    for each in found:
+        try:
+            if outlook := await _wish(order, command, each):
+                receipt.append((*wishes.named(each.row), *outlook))
+                work.append(ConsiderRerun(repo=each.row.repo_id, run=each.row.id))
+                work += await _warn(order, command, each)
+        except DeclinedError as error:
+            says.append((*wishes.named(each.row), " was not rerun: ", *error.reason, "."))
+    if not (receipt or says):
+        says.append(_why_nothing(command, found))
+    return Answer(says=says, receipt=receipt, work=work, obeyed=bool(receipt))
+
+
+async def is_for_another_system(project: Project, number: int) -> bool:
+    """Whether a bare alias on this pull request can only be meant for a system that obeys it."""
+    async with project.db.read() as session:
+        pull = await repos.get_pull(session, project.repo.id, number)
+        if pull is None:
+            return False
+        rows = await runs.runs_of_pull(session, project.repo.id, pull)
+        unread = await repos.unread_failures(session, project.repo.id, pull.head_sha)
+    theirs = [row for row in rows if _obeys_aliases(project, row.system)]
+    ours = [row for row in rows if row not in theirs and row.outcome is not Outcome.PASSED]
+    return bool(theirs or unread) and not ours
+
+
+def _obeys_aliases(project: Project, system: str) -> bool:
+    return system in project.ctx.systems and project.ctx.systems[system].obeys_aliases
+
+
+async def _refs(order: Order, command: Rerun) -> list[RunRef]:
+    if order.run:
+        return [order.run]
+    if order.pull:
+        refs = await _refs_of_pull(order.project, order.pull, command)
+        return [r for r in refs if not (command.alias and _obeys_aliases(order.project, r.system))]
+    async with order.project.db.read() as session:
+        for bug in await order.tracked_bugs():
+            for seen in await sightings.on_tracked_branches(
+                session, bug.repo_id, bug.fingerprint, most=1
+            ):
+                return [(await session.get_one(RunRow, seen.run)).run.ref]
+    raise DeclinedError("This issue has no run of a tracked branch. Ask on a pull request instead.")
+
+
+async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[RunRef]:
+    """Each workflow's latest run on its head. GitHub is asked too, as events may be missing."""
+    if pull.state is not PullState.OPEN:
+        raise DeclinedError("Nothing was rerun: the pull request is closed.")
+    await remember(project, pull)
+    async with project.db.read() as session:
+        rows = await runs.runs_of_pull(session, project.repo.id, pull)
+    known = {row.run.ref: row.run for row in rows if row.run.trigger is not Trigger.MERGE_QUEUE}
+    with suppress(NotFoundError):
+        for run in await runs_of_commit(project.github, pull.head_sha):
+            is_its_own = run.trigger is Trigger.PULL and run.pull in (None, pull.number)
+            if run.ref in known or is_its_own:
+                known[run.ref] = run
+    latest = {
+        (run.ref.system, run.workflow_file or run.workflow, run.trigger): run
+        for run in sorted(known.values(), key=lambda run: run.created_at)
+        if run.outcome is not Outcome.SKIPPED
+        and project.config.watches(run.workflow, run.workflow_file)
+    }
+    if not latest:
+        raise DeclinedError("Nothing was rerun: no run is known for ", commit(pull.head_sha), ".")
+    only_failed = command.scope is RerunScope.FAILED
+    return [r.ref for r in latest.values() if not (only_failed and r.outcome is Outcome.PASSED)]
+
+
+async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_Found], list[Work]]:
+    found, work = [], []
+    for ref in refs:
+        system = project.ctx.systems.get(ref.system)
+        with suppress(NotFoundError):
+            if system and (run := await system.fetch(project.repo, ref)):
+                work += await record_run(project, run)
+                async with project.db.read() as session:
+                    if row := await runs.find_run(session, project.repo.id, ref.system, run.id):
+                        found.append(_Found(row, run))
+    if refs and not found:
+        raise DeclinedError("Nothing was rerun: that run is gone, or is not one that we watch.")
+    return found, work
+
+
+async def _wish(order: Order, command: Rerun, found: _Found) -> Text:
+    """What will now happen to the run; empty if the command means none of its jobs."""
+    project, row, run = order.project, found.row, found.run
+    key = f"{order.key}:{row.id}"
+    going = run.outcome is Outcome.PENDING
+    async with project.db.read() as session:
+        earlier = await history.wishes(session, row.id)
+        outrun = order.pull is None and await runs.has_newer(session, row)
+    if any(wish.key == key for wish in earlier):
+        return (" will be rerun.",)
+    joined = _wish_being_served(order, command, run, earlier)
+    if joined is None:
+        _check(order, found, outrun=outrun)
+        if not _means_a_job(project, command, run):
+            return ()
+    async with project.db.write() as session:
+        session.add(
+            WishRow(
+                key=key,
+                run_id=row.id,
+                attempt=run.attempt if joined is None else joined,
+                granted=joined is not None,
+                at=datetime.now(UTC),
+                command=command,
+                asker=order.asker,
+            )
+        )
+    if joined is not None:
+        return (" is being rerun already.",)
+    return (" is still going, and will be rerun when it ends." if going else " will be rerun.",)
+
+
+def _wish_being_served(
+    order: Order, command: Rerun, run: Run, earlier: Sequence[WishRow]
+) -> int | None:
+    """The attempt whose rerun, now going, this command only repeats. People click twice."""
+    if run.outcome is not Outcome.PENDING:
+        return None
+    if order.button and order.button.attempt < run.attempt:
+        return order.button.attempt
+    if any(job.attempt == run.attempt and job.outcome is Outcome.FAILED for job in run.jobs):
+        return None
+    same = (
+        wish.attempt
+        for wish in earlier
+        if wish.granted and not wish.settled and wish.attempt < run.attempt
+        if (wish.command.scope, wish.command.glob) == (command.scope, command.glob)
+    )
+    return max(same, default=None)
+
+
+def _check(order: Order, found: _Found, *, outrun: bool) -> None:
+    run = found.run
+    if outdated := why_outdated(found.row, order.pull):
+        raise DeclinedError(outdated)
+    if order.button and order.button.attempt < run.attempt:
+        raise DeclinedError("it has been rerun since that message")
+    if outrun and (order.button or order.issue):  # they may not know which run this is
+        raise DeclinedError("its branch has a newer run, which a rerun could cancel")
+    is_actions = run.workflow_file is not None
+    if is_actions and order.at - run.created_at > ACTIONS_RERUNS_FOR:
+        raise DeclinedError(
+            f"it is over {ACTIONS_RERUNS_FOR.days} days old, which is too old for GitHub to rerun"
+        )
+
+
+def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
+    if run.outcome is Outcome.PENDING:
+        return command.glob is None or not run.jobs or bool(asked_reruns.matching(command, run))
+    selection = wishes.select(command, project.ctx.systems[run.ref.system], run)
+    if selection.objection:
+        raise DeclinedError(*selection.objection)
+    return selection.jobs != ()
+
+
+def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
+    if command.glob is None:
+        return ("Nothing was rerun: no job has failed. ", Code("rerun all"), " reruns them all.")
+    jobs = [job for each in found for job in asked_reruns.latest_jobs(each.run)]
+    jobs.sort(key=lambda job: job.outcome is not Outcome.FAILED)
+    known = (" The jobs are ", *asked_reruns.some_names(jobs), ".") if jobs else ()
+    return ("Nothing was rerun: no job matches ", Code(command.glob), ".", *known)
+
+
+async def _warn(order: Order, command: Rerun, found: _Found) -> list[Work]:
+    """Say that a steady defect will probably fail again: once a thread, or once a Slack user."""
+    project, row = order.project, found.row
+    async with project.db.read() as session:
+        jobs = await executions.of_runs(session, [row.id], with_tests=True)
+        flips = await sightings.flips_on_pull(session, row.repo_id, row.pull) if row.pull else {}
+    meant = {job.name for job in asked_reruns.matching(command, found.run)}
+    failed = [each.job for each in standings(jobs, project.config) if each.failed]
+    keys = list(dict.fromkeys(key for job in failed if job.name in meant for key in job.causes))
+    judged = await judge_causes(project, keys, commit=jobs, pull=order.pull, own_flips=flips)
+    for each in map(judged.__getitem__, keys):
+        finding, verdict = each.case.finding, each.judgement.verdict
+        if asked_reruns.will_fail_again(finding, verdict, ever_flipped=each.bug.ever_flipped):
+            to = order.asker.news
+            audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
+            key = f"steady:{row.repo_id}:{posts.digest(audience, finding.fingerprint)}"
+            warning = (
+                "Rerunning as asked, but it will probably fail again: nothing shows that the ",
+                *naming.in_sentence(finding),
+                " comes and goes.",
+            )
+            return [await posts.post(project.ctx, key, to, Message((warning,)), repo=row.repo_id)]
+    return []

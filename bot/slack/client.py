@@ -1,0 +1,143 @@
+"""Sending to one Slack workspace. Calls fail only with the errors of `models.errors`."""
+
+import asyncio
+import base64
+import hmac
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+import structlog
+from cryptography.fernet import Fernet, InvalidToken
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
+
+from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
+
+PATIENCE = aiohttp.ClientTimeout(total=15)
+RESPONSE_HOSTS = (".slack.com", ".slack-gov.com")
+CLOCK_SKEW = timedelta(minutes=5)
+POST_EVENT = "warpwatch_post"
+
+# Errors that Slack reports with a 200, though they are its own fault.
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+log = structlog.get_logger()
+
+
+class Slack:
+    def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
+        self._session = session
+        self._api_url = URL(api_url)
+        # The library's own retry would post twice when only an answer was lost.
+        self._api = AsyncWebClient(
+            token=token, base_url=f"{api_url}/", session=session, retry_handlers=[]
+        )
+        key = hmac.digest(token.encode(), b"warpwatch response_url", "sha256")
+        self._cipher = Fernet(base64.urlsafe_b64encode(key))
+        self._team: str | None = None
+
+    async def team(self) -> str:
+        """The id of the token's workspace."""
+        if self._team is None:
+            self._team = str((await self._call("auth.test")).get("team_id", ""))
+        return self._team
+
+    async def post(
+        self, channel: str, content: Mapping[str, Any], *, thread: str | None, key: str
+    ) -> str | None:
+        """Gives its `ts`. After an `UnavailableError` it may exist: `find` it before resending."""
+        answer = await self._call(
+            "chat.postMessage",
+            json={
+                "channel": channel,
+                **content,
+                **({"thread_ts": thread} if thread else {}),
+                "metadata": {"event_type": POST_EVENT, "event_payload": {"key": key}},
+                "unfurl_links": False,
+                "unfurl_media": False,
+            },
+        )
+        return answer.get("ts")
+
+    async def find(
+        self, channel: str, *, thread: str | None, key: str, since: datetime
+    ) -> str | None:
+        """The `ts` of our post with that key. None too if we may not read the channel."""
+        query = {
+            "oldest": f"{(since - CLOCK_SKEW).timestamp():.6f}",
+            "include_all_metadata": "true",
+            "limit": "999",
+            **({"ts": thread} if thread else {}),
+        }
+        method = "conversations.replies" if thread else "conversations.history"
+        try:
+            if channel.startswith(("U", "W")):
+                opened = await self._call("conversations.open", json={"users": channel})
+                channel = opened.get("channel", {}).get("id", channel)
+            answer = await self._call(method, params={"channel": channel, **query})
+        except RefusedError as error:
+            log.warning("cannot tell whether a Slack message arrived", reason=str(error))
+            return None
+        for message in answer.get("messages", ()):
+            if message.get("metadata", {}).get("event_payload", {}).get("key") == key:
+                return str(message["ts"])
+        return None
+
+    def seal(self, response_url: str) -> str | None:
+        """Encrypted, since it is a credential. None for an address that is not Slack's."""
+        try:
+            url = URL(response_url)
+            slacks = url.scheme == "https" and f".{url.host}".endswith(RESPONSE_HOSTS)
+            if not (slacks or url.origin() == self._api_url.origin()):
+                return None
+        except ValueError:
+            return None
+        return self._cipher.encrypt(str(url).encode()).decode()
+
+    async def respond(self, sealed_url: str, content: Mapping[str, Any]) -> None:
+        """Answer where only the asker sees it. Nothing can look such an answer up, so if Slack's
+        own answer is lost it counts as sent."""
+        try:
+            url = URL(self._cipher.decrypt(sealed_url).decode(), encoded=True)
+        except InvalidToken:
+            raise RefusedError("SLACK_BOT_TOKEN has changed since the command came") from None
+        body = {**content, "response_type": "ephemeral", "replace_original": False}
+        try:
+            async with self._session.post(
+                url, json=body, allow_redirects=False, timeout=PATIENCE
+            ) as answer:
+                if answer.status != HTTPStatus.OK:
+                    raise _error("a response_url", answer.status, answer.headers, None)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            raise UnavailableError("Slack cannot be reached") from None
+        except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address
+            log.warning("Slack did not confirm an answer", reason=type(error).__name__)
+
+    async def _call(self, method: str, **request: Any) -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(PATIENCE.total):
+                answer = await self._api.api_call(method, **request)
+        except SlackApiError as error:
+            failed = error.response
+            if isinstance(failed, aiohttp.ClientResponse):  # it was not JSON
+                raise UnavailableError(f"Slack's answer to {method} cannot be read") from None
+            reason = failed.data.get("error") if isinstance(failed.data, dict) else None
+            raise _error(method, failed.status_code, failed.headers, reason) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = type(error).__name__
+            raise UnavailableError(f"Slack did not answer {method}: {reason}") from None
+        return answer.data if isinstance(answer.data, dict) else {}
+
+
+def _error(call: str, status: int, headers: Mapping[str, str], reason: str | None) -> ServiceError:
+    message = f"Slack answered {call} with {reason or status}"
+    if status == HTTPStatus.TOO_MANY_REQUESTS or reason in ("ratelimited", "rate_limited"):
+        wait = headers.get("Retry-After", "")
+        return ThrottledError(message, seconds=max(1, int(wait)) if wait.isdecimal() else 1)
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or reason in _PASSING:
+        return UnavailableError(message)
+    return RefusedError(message, status=status)

@@ -1,0 +1,159 @@
+"""Slack's slash command and button, over HTTP or Socket Mode: store, and only then acknowledge."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import structlog
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.signature import SignatureVerifier
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bot.models.commands import Command, Help, Medium, Mistake, Rerun, Sanitize
+from bot.models.messages import Message, ToAsker, ToChannel
+from bot.render import answers, slack
+from bot.service.commands.from_slack import SlackAsked, known_head
+from bot.service.commands.obeying import redacted
+from bot.service.posts import digest
+from bot.triage.commands import parse_slack
+from bot.web.keys import CONTEXT, QUEUE, SETTINGS
+
+MOST_BYTES = 1024 * 1024  # a button's payload repeats its message, which is far smaller
+STORE_SECONDS = 2.5  # of the three that Slack waits
+
+log = structlog.get_logger()
+
+
+def setup(app: web.Application) -> None:
+    settings = app[SETTINGS]
+    bolt = _bolt(app)
+    if settings.slack_signing_secret:
+        verifier = SignatureVerifier(settings.slack_signing_secret.get_secret_value())
+        app.router.add_post("/webhooks/slack", partial(_receive, bolt, verifier))
+    if settings.slack_app_token:
+        token = settings.slack_app_token.get_secret_value()
+        app.cleanup_ctx.append(lambda _: _socket_mode(bolt, token))
+
+
+def _bolt(app: web.Application) -> AsyncApp:
+    logger = logging.getLogger("slack_bolt")
+    logger.setLevel(logging.ERROR)  # below this it logs payloads, which hold a `response_url`
+    bolt = AsyncApp(
+        name="warpwatch",
+        logger=logger,
+        client=AsyncWebClient(base_url=f"{app[SETTINGS].slack_api_url}/", logger=logger),
+        authorize=_any_workspace,
+        request_verification_enabled=False,  # done before the body is parsed, in `_receive`
+    )
+
+    # Whatever the workspace has named the command.
+    @bolt.command(re.compile(".*"))
+    async def command(ack: AsyncAck, body: dict[str, Any]) -> None:
+        content = slack.render(await _slash_command(app, body))
+        await ack(**content, response_type="ephemeral")
+
+    @bolt.action(slack.RERUN_ACTION)
+    async def button(ack: AsyncAck, body: dict[str, Any]) -> None:
+        if await _button(app, body):  # else Slack shows that the press has failed
+            await ack()
+
+    return bolt
+
+
+async def _any_workspace(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
+    """Bolt's own would call Slack within the three seconds. The use case checks the workspace."""
+    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
+
+
+async def _receive(
+    bolt: AsyncApp, verifier: SignatureVerifier, request: web.Request
+) -> web.Response:
+    request = request.clone(client_max_size=MOST_BYTES)
+    body = await request.read()
+    if b"ssl_check=1" in body.split(b"&"):  # Slack's probe of our certificate is not signed
+        return web.Response()
+    signed = False
+    with suppress(ValueError, TypeError):  # it is not even text
+        signed = verifier.is_valid_request(body, dict(request.headers))
+    if not signed:
+        return web.Response(status=401, text="X-Slack-Signature is missing, wrong or stale.\n")
+    try:
+        parsed = await to_bolt_request(request)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return web.Response(status=400, text="The body is not a request from Slack.\n")
+    return await to_aiohttp_response(await bolt.async_dispatch(parsed))
+
+
+async def _socket_mode(bolt: AsyncApp, token: str) -> AsyncIterator[None]:
+    handler = AsyncSocketModeHandler(bolt, token)
+    # It tries until it succeeds, and GitHub's events must not wait for that.
+    connecting = asyncio.create_task(handler.client.connect())  # type: ignore[no-untyped-call]
+    yield
+    connecting.cancel()
+    await handler.close_async()  # type: ignore[no-untyped-call]
+
+
+async def _slash_command(app: web.Application, body: Mapping[str, Any]) -> Message:
+    parsed = parse_slack(body.get("text", ""))
+    if isinstance(parsed.command, Help | Mistake):
+        return Message(answers.guidance(parsed.command, Medium.SLACK))
+    asked = _asked(app, body, parsed.command, user=body["user_id"], team=body["team_id"])
+    if await _store(app, replace(asked, target=parsed.target)):
+        return Message((("On it.",),))
+    return Message((("The command could not be stored. Try again in a minute.",),))
+
+
+async def _button(app: web.Application, body: Mapping[str, Any]) -> bool:
+    """Its result goes to the message's thread, whose readers have already seen the failure."""
+    action, user = body["actions"][0], body["user"]
+    button = slack.read_button(action.get("value", ""))
+    if button is None:
+        return False
+    # In a channel shared with another workspace, only the user's own team says who they are.
+    team = user.get("team_id") or body["team"]["id"]
+    asked = replace(_asked(app, body, Rerun(), user=user["id"], team=team), button=button)
+    message, channel = body.get("message", {}), body.get("channel", {}).get("id")
+    if channel and (thread := message.get("thread_ts") or message.get("ts")):
+        asked = replace(
+            asked, news_to=ToChannel(channel=channel, thread=thread, mention=user["id"])
+        )
+    return await _store(app, asked)
+
+
+def _asked(
+    app: web.Application, body: Mapping[str, Any], command: Command, *, user: str, team: str
+) -> SlackAsked:
+    """Later news goes by direct message: the channel's members may not see the repository."""
+    client = app[CONTEXT].slack
+    sealed = client.seal(body.get("response_url", "")) if client else None
+    return SlackAsked(
+        request=f"slack:{digest(body)}",  # a repeat of one request has the same `trigger_id`
+        team=team,
+        at=datetime.now(UTC),
+        command=redacted(command),
+        answer_to=ToAsker(user=user, sealed_url=sealed),
+        news_to=ToChannel(channel=user),
+    )
+
+
+async def _store(app: web.Application, asked: SlackAsked) -> bool:
+    try:
+        async with asyncio.timeout(STORE_SECONDS):
+            if asked.target and isinstance(asked.command, Sanitize):
+                asked = replace(asked, head=await known_head(app[CONTEXT], asked.target))
+            await app[QUEUE].submit(asked, delivery=asked.request)
+    except Exception as error:
+        log.error("Slack request not stored", delivery=asked.request, reason=type(error).__name__)
+        return False
+    log.info("Slack request stored", delivery=asked.request, command=asked.command.name)
+    return True

@@ -1,0 +1,103 @@
+"""`sanitize`, with the shipped workflow's real output."""
+
+from pathlib import Path
+
+import pytest
+
+from bot.demo.github import cancelled, failed, passed
+from bot.demo.github.world import MAINTAINER
+from tests.support.chat import READER, replies, set_up
+from tests.support.stories import assertion, flip_on_main, headline, on_pull
+
+ROOT = Path(__file__).parents[3]
+LOGS = ROOT / "tests/fixtures/sanitize"
+WORKFLOW = "warpwatch-sanitize.yml"
+TEST = "FragmentTest.ManyFragments"
+
+
+@pytest.fixture(autouse=True)
+def workflow(repo, slack):
+    repo.push(files={f".github/workflows/{WORKFLOW}": (ROOT / "deploy" / WORKFLOW).read_text()})
+    set_up(repo, f"sanitize: {{workflow: {WORKFLOW}}}")
+
+
+async def test_the_race_reaches_the_report_the_issue_and_the_asker(bot, repo, chat):
+    await flip_on_main(bot, repo, assertion(TEST))
+    [issue] = repo.issues
+    assert f"`/warpwatch sanitize {TEST}`" in issue.body
+    pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=True)
+    bot.queue.repeat = True
+    assert "needs write access" in await chat.declines(pull, f"sanitize {TEST}", by=READER)
+    await chat.obeys(pull, f"sanitize {TEST}")
+    assert "already running" in await chat.declines(pull, f"sanitize {TEST}")
+    [run] = repo.dispatches
+    assert (run.branch, run.inputs["sha"], run.inputs["test"]) == ("main", pull.sha, TEST)
+    await bot.replay(run, {"sanitize": failed(LOGS / "gtest_race.log")})
+    assert "shared-memory race" in headline(pull)
+    assert "Race reported between" in pull.report
+    assert "Race reported between" in issue.body
+    assert sum("Shared-memory race" in each for each in chat.news(pull)) == 1
+    assert (repo.issues, run.reruns) == ([issue], [])
+
+
+@pytest.mark.parametrize(
+    ("result", "said"),
+    [
+        (passed(LOGS / "gtest_clean.log"), "found nothing"),
+        (failed(LOGS / "ctest_invalid_access.log"), "found 1 fault"),
+        (failed(LOGS / "no_match.log"), "No tool checked it"),
+        (passed("It printed nothing of use"), "No tool checked it"),
+        (cancelled(LOGS / "gtest_clean.log"), "was cancelled"),
+        (failed(None), "could not be read"),
+    ],
+)
+async def test_only_a_full_check_counts_as_clean(bot, repo, result, said):
+    pull = await repo.open_pull()
+    await pull.say(MAINTAINER, "/warpwatch sanitize Any.Test")
+    await bot.settle()
+    await bot.replay(repo.dispatches[0], {"sanitize": result})
+    assert said in pull.report
+    assert said in replies(pull)[0]
+
+
+@pytest.mark.parametrize("medium", ["github", "slack"])
+async def test_a_commit_pushed_after_the_command_is_not_run(bot, repo, slack, medium):
+    pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=True)
+    if medium == "github":
+        await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
+    else:
+        await slack.command("U0MAINTAINER", f"sanitize {TEST} {pull.url}")
+    await pull.push()
+    await bot.run(repo, pull, {"test": passed()})
+    assert not repo.dispatches
+    [said] = [*replies(pull), *(each.text for each in slack.responses)]
+    assert "changed since you asked" in said
+
+
+async def test_on_an_issue_it_runs_the_branch_and_the_name_stays_data(bot, repo):
+    await flip_on_main(bot, repo, assertion(TEST))
+    [issue], name = repo.issues, "a$(reboot); b"
+    await issue.say(MAINTAINER, f"/warpwatch sanitize {name}")
+    await bot.settle()
+    [run] = repo.dispatches
+    assert (run.inputs["test"], run.inputs["sha"]) == (name, repo.head())
+    await bot.replay(run, {"sanitize": failed(LOGS / "gtest_race.log")})
+    assert "Race reported between" in issue.body
+
+
+async def test_a_dispatch_whose_answer_is_lost_is_not_repeated(bot, repo, github):
+    pull = await repo.open_pull()
+    github.faults.add("POST", "/dispatches", status=None, after=True)
+    await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
+    await bot.settle()
+    [run] = repo.dispatches
+    await bot.replay(run, {"sanitize": passed(LOGS / "gtest_clean.log")})
+    assert "found nothing" in pull.report
+
+
+async def test_a_missing_workflow_gets_the_way_to_add_it(repo, chat):
+    pull = await repo.open_pull()
+    set_up(repo)
+    assert "sanitize.workflow" in await chat.declines(pull, f"sanitize {TEST}")
+    set_up(repo, "sanitize: {workflow: gone.yml}")
+    assert "would not start `gone.yml`" in await chat.declines(pull, f"sanitize {TEST}")
