@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import executions
+from bot.history.dashboard.counting import recount
 from bot.history.database import upsert
 from bot.history.runs import runs_of_commit
 from bot.history.tables import BugRow, FailedTestRow, JobRow, RunRow, SightingRow, TestSetRow
@@ -54,8 +55,14 @@ async def save_reading(
 
 
 async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[Execution]) -> list[Finding]:
-    """Work out again which causes on the run's commit flipped, and give them all."""
+    """Work out again which causes on the run's commit flipped, and give them all.
+
+    That completes what is known of the run, so the dashboard's tallies follow here.
+    """
     jobs = list(own)
+    # Most events are about a green job of a run that is still going, which can be counted later.
+    waiting = run.outcome is Outcome.PENDING and not any(job.causes for job in own)
+    changed = set() if waiting else {run.id}
     if run.branch:  # each run of a pull request tests its own merge with the base
         twins = [
             twin.id
@@ -70,6 +77,9 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[Execution
             if (flip is not None) != (fingerprint in job.flipped):
                 url = flip.url if flip else None
                 await _save_flip(session, run.repo_id, job.id, fingerprint, url)
+                changed.add(job.run)
+    if changed:
+        await recount(session, changed)
     return [finding for job in jobs for finding in job.causes.values()]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -159,6 +160,7 @@ def _latest(jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if job.attempt == last[job.name]]
 
 
+@lru_cache(maxsize=4096)  # every run repeats the same job, runner and pool names
 def _name(text: str) -> str:
     return redact(text[:LONGEST_NAME])
 

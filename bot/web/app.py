@@ -1,6 +1,6 @@
 """Builds and serves the aiohttp app."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -14,14 +14,20 @@ from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
 DRAIN_SECONDS = 8  # for requests in hand, which give up by themselves after seven
 
+Routes = Iterable[web.AbstractRouteDef]
 
-def create_app(settings: Settings, ctx: Context, queue: Queue) -> web.Application:
+
+def create_app(
+    settings: Settings, ctx: Context, queue: Queue, *, demo: bool = False, routes: Routes = ()
+) -> web.Application:
+    """With `demo`, every page says that its history is invented. `routes` are the demo's own."""
     app = web.Application(client_max_size=github.MOST_BYTES + 1)
     app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, ctx, queue
     app.add_routes(github.routes)
     app.add_routes(health.routes)
+    app.add_routes(routes)
     slack.setup(app)
-    dashboard.setup(app)
+    dashboard.setup(app, demo=demo)
     return app
 
 
@@ -39,9 +45,11 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
 
 
 @asynccontextmanager
-async def serving(settings: Settings) -> AsyncIterator[tuple[str, web.Application]]:
+async def serving(
+    settings: Settings, *, demo: bool = False, routes: Routes = ()
+) -> AsyncIterator[tuple[str, web.Application]]:
     """The whole service: migrated, working and listening. Gives its address and its app."""
     async with open_context(settings) as ctx, running(ctx) as queue:
-        app = create_app(settings, ctx, queue)
+        app = create_app(settings, ctx, queue, demo=demo, routes=routes)
         async with listening(app, settings.host, settings.port) as url:
             yield url, app

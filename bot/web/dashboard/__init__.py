@@ -1,7 +1,18 @@
-"""The dashboard."""
+"""The dashboard: pages, plots and JSON about the repositories that a visitor may see."""
+
+from pathlib import Path
 
 from aiohttp import web
 
+from bot.web.dashboard import pages, plots, sessions
+from bot.web.dashboard.site import SITE, Site
+from bot.web.keys import SETTINGS
 
-def setup(app: web.Application) -> None:
-    """Add its routes."""
+
+def setup(app: web.Application, *, demo: bool = False) -> None:
+    app[SITE] = Site.of(app[SETTINGS], demo=demo)
+    app.router.add_static("/static", Path(__file__).parent / "static")
+    if app[SITE].sign_in:
+        app.add_routes(sessions.routes)
+    app.add_routes(plots.routes)
+    app.add_routes(pages.routes)

@@ -1,0 +1,1 @@
+"""What the dashboard shows. Its values become its JSON, so add fields but never rename one."""

@@ -1,0 +1,153 @@
+"""Fingerprints, ranked by the job-hours that they cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, case, func, select, true
+
+from bot.history import sightings
+from bot.history.dashboard.scope import Page, Paging, Scope, hours
+from bot.history.tables import BugRow, IssueRow
+from bot.history.tables.rollups import IS_MARKED, Measure, TallyRow
+from bot.history.timelines import neighbourhoods
+from bot.models.findings import Finding, Kind
+from bot.models.repos import IssueState
+from bot.models.verdicts import Mark, Marked, Muted
+from bot.triage.flips import can_flip
+from bot.triage.verdicts import FLAKY_WINDOW, flaky_grounds, mute_has_lapsed
+
+# Telling that a failure comes and goes, where nobody reran it, takes a dozen queries or more.
+MOST_SUSPECTS = 5
+SUSPECT_SIGHTINGS = 12
+
+_SEEN = (Measure.BRANCH_SIGHTINGS, Measure.PULL_SIGHTINGS)
+_MEASURES = (*_SEEN, Measure.GREEN_SIGHTINGS, Measure.FLIPS, Measure.COST_SECONDS)
+
+
+class Show(StrEnum):
+    ALL = "all"
+    FLAKY = "flaky"
+    GREEN = "green"
+
+
+@dataclass(frozen=True)
+class Tracker:
+    number: int
+    state: IssueState
+    url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """A fingerprint, with its counts over the scope's days."""
+
+    fingerprint: str
+    finding: Finding
+    job_hours: float
+    """The whole length of each job that failed with it."""
+    sightings: int
+    in_green_jobs: int
+    flips: int
+    first_seen: datetime
+    last_seen: datetime
+    issue: Tracker | None
+    marked: Marked | None
+    muted: Muted | None
+    mute_lapsed: bool
+
+
+@dataclass(frozen=True)
+class Ranking:
+    show: Show
+    failures: Page[Failure]
+
+
+async def ranking(scope: Scope, show: Show, paging: Paging) -> Ranking:
+    """Costliest first; those in green jobs, which cost no time, by how often they were seen."""
+    if show is Show.GREEN:
+        weight, counted = Measure.GREEN_SIGHTINGS, scope.tallied(Measure.GREEN_SIGHTINGS)
+    else:
+        weight, counted = Measure.COST_SECONDS, scope.tallied(Measure.COST_SECONDS, *_SEEN)
+    total = func.sum(case((TallyRow.measure == weight, TallyRow.value), else_=0))
+    names = await scope.session.scalars(
+        select(TallyRow.name)
+        .where(counted, await _is_flaky(scope) if show is Show.FLAKY else true())
+        .group_by(TallyRow.name)
+        .order_by(total.desc(), func.max(TallyRow.day).desc(), TallyRow.name)
+        .offset(paging.offset)
+        .limit(paging.limit)
+    )
+    return Ranking(show, paging.of(await describe(scope, list(names))))
+
+
+async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
+    """In the order given, less any that the repository has never shown."""
+    if not fingerprints:
+        return []
+    totals = await scope.totals(*_MEASURES, names=fingerprints)
+    rows = await scope.session.execute(
+        select(BugRow, IssueRow.number, IssueRow.state)
+        .outerjoin(IssueRow, IssueRow.id == BugRow.issue_id)
+        .where(BugRow.repo_id == scope.repo.id, BugRow.fingerprint.in_(fingerprints))
+    )
+    found = {}
+    for bug, number, state in rows:
+        counts = totals[bug.fingerprint]
+        found[bug.fingerprint] = Failure(
+            fingerprint=bug.fingerprint,
+            finding=bug.finding,
+            job_hours=hours(counts[Measure.COST_SECONDS]),
+            sightings=sum(counts[measure] for measure in _SEEN),
+            in_green_jobs=counts[Measure.GREEN_SIGHTINGS],
+            flips=counts[Measure.FLIPS],
+            first_seen=bug.first.at,
+            last_seen=bug.last_at,
+            issue=Tracker(number, state, f"{scope.repo.url}/issues/{number}") if number else None,
+            marked=bug.marked,
+            muted=bug.muted,
+            mute_lapsed=bool(bug.muted and mute_has_lapsed(bug.muted, now=scope.now)),
+        )
+    return [found[fingerprint] for fingerprint in fingerprints if fingerprint in found]
+
+
+async def _is_flaky(scope: Scope) -> ColumnElement[bool]:
+    """It flipped, or came and went on a tracked branch, unless a maintainer has ruled on it."""
+    lately = replace(scope, days=max(scope.days, FLAKY_WINDOW.days))
+    flaky = set(await lately.totals(Measure.FLIPS))
+    flaky.update(await _coming_and_going(lately))
+    marks = select(BugRow.fingerprint, BugRow.marked).where(BugRow.repo_id == scope.repo.id)
+    for fingerprint, marked in await scope.session.execute(marks.where(IS_MARKED)):
+        flaky.discard(fingerprint)
+        if marked and marked.mark is Mark.FLAKY:
+            flaky.add(fingerprint)
+    return TallyRow.name.in_(flaky)
+
+
+async def _coming_and_going(scope: Scope) -> list[str]:
+    """Looked for among those that never flipped and that tracked branches showed on most days."""
+    session, repo_id = scope.session, scope.repo.id
+    seen = (
+        select(TallyRow.name, func.count().label("days"))
+        .where(scope.tallied(Measure.BRANCH_SIGHTINGS))
+        .group_by(TallyRow.name)
+        .having(func.sum(TallyRow.value) > 1)
+        .subquery()
+    )
+    suspects = await session.scalars(
+        select(BugRow.finding)
+        .join_from(seen, BugRow, BugRow.fingerprint == seen.c.name)
+        .where(BugRow.repo_id == repo_id, ~BugRow.ever_flipped)
+        .where(BugRow.kind.in_([kind for kind in Kind if can_flip(kind) and not kind.is_build]))
+        .order_by(seen.c.days.desc(), seen.c.name)
+        .limit(MOST_SUSPECTS)
+    )
+    found = []
+    for finding in list(suspects):
+        key = (session, repo_id, finding.fingerprint)
+        tracked = await sightings.on_tracked_branches(*key, most=SUSPECT_SIGHTINGS)
+        lone, _ = await neighbourhoods(session, repo_id, finding, tracked)
+        if flaky_grounds((), lone, now=scope.now, pull=None):
+            found.append(finding.fingerprint)
+    return found

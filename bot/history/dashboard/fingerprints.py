@@ -1,0 +1,77 @@
+"""All that is known of one fingerprint."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import false, select, true, union_all
+
+from bot.history.dashboard.decisions import DecisionLine, as_line
+from bot.history.dashboard.failures import Failure, describe
+from bot.history.dashboard.grid import Grid, grid
+from bot.history.dashboard.jobs import JobLine, job_lines
+from bot.history.dashboard.scope import Day, Page, Paging, Scope
+from bot.history.dossiers import build_dossier
+from bot.history.tables import BugRow, DecisionRow, SightingRow
+from bot.history.tables.rollups import Measure, TallyRow
+from bot.models.decisions import Subject
+from bot.models.evidence import Sighting
+from bot.models.verdicts import Ruling
+from bot.triage.issues import is_flaky
+
+_SERIES = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fingerprint:
+    failure: Failure
+    flaky: bool
+    ever_flipped: bool
+    exhibit: Sighting
+    """Where the evidence is from."""
+    first: Sighting
+    linked: Ruling | None
+    issue_decision: DecisionLine | None
+    trend: list[Day]
+    grid: Grid
+    sightings: Page[JobLine]
+
+
+async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | None:
+    bug = await scope.session.get(BugRow, (scope.repo.id, name))
+    if bug is None:
+        return None
+    dossier = await build_dossier(scope.session, bug)
+    decision = await scope.session.get(DecisionRow, (scope.repo.id, Subject.ISSUE, name))
+    (failure,) = await describe(scope, [name])
+    return Fingerprint(
+        failure=failure,
+        flaky=is_flaky(dossier, bug.marked),
+        ever_flipped=bug.ever_flipped,
+        exhibit=bug.exhibit,
+        first=bug.first,
+        linked=bug.linked,
+        issue_decision=as_line(decision) if decision else None,
+        trend=await trend(scope, name),
+        grid=await grid(scope, bug.finding, dossier.sightings),
+        sightings=await _sightings(scope, name, paging),
+    )
+
+
+async def trend(scope: Scope, name: str) -> list[Day]:
+    return await scope.daily(_SERIES, TallyRow.name == name)
+
+
+async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:
+    """The index keeps tracked branches and pull requests apart, so this merges two ranges."""
+    halves = [
+        select(SightingRow.job_id, SightingRow.at)
+        .where(SightingRow.repo_id == scope.repo.id, SightingRow.fingerprint == name)
+        .where(SightingRow.tracked == tracked)
+        .order_by(SightingRow.at.desc(), SightingRow.job_id.desc())
+        .limit(paging.offset + paging.limit)
+        .subquery()
+        for tracked in (true(), false())
+    ]
+    both = union_all(*map(select, halves)).subquery()
+    latest = select(both.c.job_id).order_by(both.c.at.desc(), both.c.job_id.desc())
+    ids = await scope.session.scalars(latest.offset(paging.offset).limit(paging.limit))
+    return paging.of(list((await job_lines(scope.session, list(ids))).values()))

@@ -1,0 +1,109 @@
+"""Which configurations showed a fingerprint and which did not, run by run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import select
+
+from bot.history import executions
+from bot.history.dashboard.counting import ENDED
+from bot.history.dashboard.scope import Scope
+from bot.history.tables import JobRow, RunRow
+from bot.models.evidence import Execution, Sighting
+from bot.models.findings import Finding
+from bot.triage.families import family
+from bot.triage.flips import is_absent
+
+RUNS_THAT_SHOWED_IT = 10
+LATEST_BRANCH_RUNS = 4  # enough to see the three clean runs that close an issue
+MOST_ROWS = 60
+
+
+class Showing(StrEnum):
+    SEEN = "seen"
+    FLIPPED = "flipped"
+    ABSENT = "absent"
+    UNTESTED = "untested"
+    """The job ran, but ended in a way that says nothing about this fingerprint."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    showing: Showing
+    url: str
+
+
+@dataclass(frozen=True)
+class GridRun:
+    at: datetime
+    branch: str | None
+    pull: int | None
+
+
+@dataclass(frozen=True)
+class GridRow:
+    job: str
+    cells: list[Cell | None]
+    """One for each run; None where the job was not in it."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    runs: list[GridRun]
+    """Latest first."""
+    rows: list[GridRow]
+
+
+async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) -> Grid:
+    """Its job families, in the latest runs that showed it and the latest of its branch."""
+    ids = list(dict.fromkeys(each.run for each in sightings))[:RUNS_THAT_SHOWED_IT]
+    families = {family(each.job) for each in sightings if each.run in ids}
+    ids += await _latest_on_branch(scope, sightings)
+    alike = select(JobRow).where(JobRow.run_id.in_(ids), JobRow.family.in_(families))
+    jobs: defaultdict[str, defaultdict[int, list[Execution]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for execution in await executions.load(scope.session, alike, with_tests=True):
+        jobs[execution.name][execution.run].append(execution)
+    found = await scope.session.execute(
+        select(RunRow.id, RunRow.created_at, RunRow.branch, RunRow.pull)
+        .where(RunRow.id.in_({run for by_run in jobs.values() for run in by_run}))
+        .order_by(RunRow.created_at.desc(), RunRow.id.desc())
+    )
+    runs = {run_id: GridRun(at, branch, pull) for run_id, at, branch, pull in found}
+    rows = [
+        GridRow(name, [_cell(finding, by_run[run]) for run in runs])
+        for name, by_run in jobs.items()
+    ]
+    rows.sort(key=lambda row: (-_times_seen(row), row.job))
+    return Grid(list(runs.values()), rows[:MOST_ROWS])
+
+
+async def _latest_on_branch(scope: Scope, sightings: Sequence[Sighting]) -> list[int]:
+    last = next((each for each in sightings if each.branch), None)
+    if last is None:
+        return []
+    found = await scope.session.scalars(
+        select(RunRow.id)
+        .where(RunRow.repo_id == scope.repo.id, RunRow.branch == last.branch)
+        .where(RunRow.workflow == last.workflow, RunRow.outcome.in_(ENDED))
+        .order_by(RunRow.created_at.desc())
+        .limit(LATEST_BRANCH_RUNS)
+    )
+    return list(found)
+
+
+def _cell(finding: Finding, attempts: Sequence[Execution]) -> Cell | None:
+    if hits := [each for each in attempts if finding.fingerprint in each.causes]:
+        flipped = finding.fingerprint in hits[-1].flipped
+        return Cell(Showing.FLIPPED if flipped else Showing.SEEN, hits[-1].url)
+    if clean := [each for each in attempts if is_absent(finding, each)]:
+        return Cell(Showing.ABSENT, clean[-1].url)
+    return Cell(Showing.UNTESTED, attempts[-1].url) if attempts else None
+
+
+def _times_seen(row: GridRow) -> int:
+    return sum(cell.showing in (Showing.SEEN, Showing.FLIPPED) for cell in row.cells if cell)

@@ -1,0 +1,66 @@
+"""A job's execution as a line of a list: when, where, and what its log showed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.tables import JobRow, SightingRow
+from bot.models.findings import Finding
+from bot.models.runs import Outcome
+
+
+@dataclass(frozen=True)
+class Cause:
+    fingerprint: str
+    title: str
+    test: str | None
+    flip_url: str | None
+    """Where it was then absent, on the same commit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobLine:
+    at: datetime
+    job: str
+    attempt: int
+    outcome: Outcome
+    url: str
+    branch: str | None
+    pull: int | None
+    sha: str | None
+    pool: str | None
+    runner: str | None
+    causes: list[Cause]
+
+
+async def job_lines(session: AsyncSession, ids: Sequence[int]) -> dict[int, JobLine]:
+    """In the order given, less any that has just been pruned."""
+    causes = defaultdict(list)
+    seen = select(SightingRow).where(SightingRow.job_id.in_(ids)).order_by(SightingRow.rank)
+    for sighting in await session.scalars(seen):
+        causes[sighting.job_id].append(_cause(sighting.finding, sighting.flip_url))
+    lines = {
+        job.id: JobLine(
+            at=job.at,
+            job=job.name,
+            attempt=job.attempt,
+            outcome=job.outcome,
+            url=job.url,
+            branch=job.branch,
+            pull=job.pull,
+            sha=job.sha,
+            pool=job.pool,
+            runner=job.runner,
+            causes=causes[job.id],
+        )
+        for job in await session.scalars(select(JobRow).where(JobRow.id.in_(ids)))
+    }
+    return {job_id: lines[job_id] for job_id in ids if job_id in lines}
+
+
+def _cause(finding: Finding, flip_url: str | None) -> Cause:
+    return Cause(finding.fingerprint, finding.title, finding.test, flip_url)

@@ -1,0 +1,88 @@
+"""A repository's health at a glance."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from bot.history.dashboard import broken
+from bot.history.dashboard.failures import Failure, Show, ranking
+from bot.history.dashboard.scope import Day, Page, Paging, Scope, hours
+from bot.history.tables.rollups import AUTOMATIC, Measure, TallyRow
+
+WORST_FEW = Paging(page=1, size=5)
+
+_RUNS = {"green": Measure.GREEN_RUNS, "rescued": Measure.RESCUED_RUNS, "red": Measure.RED_RUNS}
+
+
+@dataclass(frozen=True)
+class Runs:
+    green: int
+    rescued: int
+    """Green only after a rerun."""
+    red: int
+
+    @property
+    def total(self) -> int:
+        return self.green + self.rescued + self.red
+
+
+@dataclass(frozen=True)
+class Reruns:
+    total: int
+    helped: int
+    """Those that turned their run green."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    latest_runs: list[broken.LatestRun]
+    broken: Page[broken.Breakage]
+    in_green_jobs: Page[Failure]
+    flaky: Page[Failure]
+    branch_runs: Runs
+    pull_runs: Runs
+    branch_trend: list[Day]
+    pull_trend: list[Day]
+    automatic_reruns: Reruns
+    requested_reruns: Reruns
+    failed_job_hours: float
+    machine_fault_hours: float
+
+
+async def overview(scope: Scope, paging: Paging) -> Overview:
+    latest = await broken.latest_runs(scope)
+    breakages = await broken.breakages(scope, latest)
+    runs = await scope.totals(*_RUNS.values())
+    on_pulls = runs.pop("", Counter())
+    reruns = await scope.totals(Measure.RERUNS, Measure.HELPFUL_RERUNS)
+    by_pool = await scope.totals(Measure.FAILED_SECONDS, Measure.FAULT_SECONDS)
+    seconds = sum(by_pool.values(), Counter[Measure]())
+    return Overview(
+        latest_runs=[broken.summary(run) for run in latest],
+        broken=paging.of(breakages[paging.offset :]),
+        in_green_jobs=(await ranking(scope, Show.GREEN, WORST_FEW)).failures,
+        flaky=(await ranking(scope, Show.FLAKY, WORST_FEW)).failures,
+        branch_runs=_runs(sum(runs.values(), Counter[Measure]())),
+        pull_runs=_runs(on_pulls),
+        branch_trend=await branch_trend(scope),
+        pull_trend=await pull_trend(scope),
+        automatic_reruns=_reruns(reruns[AUTOMATIC]),
+        requested_reruns=_reruns(reruns[""]),
+        failed_job_hours=hours(seconds[Measure.FAILED_SECONDS]),
+        machine_fault_hours=hours(seconds[Measure.FAULT_SECONDS]),
+    )
+
+
+async def branch_trend(scope: Scope) -> list[Day]:
+    return await scope.daily(_RUNS, TallyRow.name != "")
+
+
+async def pull_trend(scope: Scope) -> list[Day]:
+    return await scope.daily(_RUNS, TallyRow.name == "")
+
+
+def _runs(counts: Counter[Measure]) -> Runs:
+    return Runs(**{label: counts[measure] for label, measure in _RUNS.items()})
+
+
+def _reruns(counts: Counter[Measure]) -> Reruns:
+    return Reruns(counts[Measure.RERUNS], counts[Measure.HELPFUL_RERUNS])

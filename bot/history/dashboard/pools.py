@@ -1,0 +1,104 @@
+"""Runner pools and their machine faults.
+
+A pool serves a whole installation, whose other repositories the viewer may have no right to see.
+So every count and job here is this repository's own, and of the rest only "sick" shows.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from bot.history import machines
+from bot.history.dashboard.jobs import JobLine, job_lines
+from bot.history.dashboard.scope import Day, Page, Paging, Scope, hours
+from bot.history.tables import JobRow
+from bot.history.tables.rollups import IS_FAULT, Measure, TallyRow
+from bot.models.machines import Machines
+from bot.triage.pools import is_sick
+
+MOST_POOLS = 50
+MOST_RUNNERS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pool:
+    name: str | None
+    """None for the jobs whose CI system names no pool."""
+    jobs: int
+    faults: int
+    job_hours: float
+    """Lost to those faults."""
+    sick: bool
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    faults: int
+    sick: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pools:
+    pools: list[Pool]
+    runners: list[Runner]
+    """Those with the most faults, of those that had several."""
+    trend: list[Day]
+    faults: Page[JobLine]
+
+
+async def pools(scope: Scope, paging: Paging) -> Pools:
+    ids = await scope.session.scalars(
+        select(JobRow.id)
+        .where(JobRow.repo_id == scope.repo.id, IS_FAULT)
+        .order_by(JobRow.at.desc(), JobRow.id.desc())
+        .offset(paging.offset)
+        .limit(paging.limit)
+    )
+    faults = await job_lines(scope.session, list(ids))
+    return Pools(
+        pools=await _pools(scope),
+        runners=await _runners(scope),
+        trend=await trend(scope),
+        faults=paging.of(list(faults.values())),
+    )
+
+
+async def trend(scope: Scope) -> list[Day]:
+    return await scope.daily({"faults": Measure.FAULTS})
+
+
+async def _pools(scope: Scope) -> list[Pool]:
+    totals = await scope.totals(Measure.JOBS, Measure.FAULTS, Measure.FAULT_SECONDS)
+    worst = sorted(totals, key=lambda name: (-totals[name][Measure.FAULTS], name))[:MOST_POOLS]
+    found = [
+        Pool(
+            name=name or None,
+            jobs=totals[name][Measure.JOBS],
+            faults=totals[name][Measure.FAULTS],
+            job_hours=hours(totals[name][Measure.FAULT_SECONDS]),
+            sick=await _is_sick(scope, Machines("pool", name)),
+        )
+        for name in worst
+    ]
+    return sorted(found, key=lambda pool: not pool.sick)
+
+
+async def _runners(scope: Scope) -> list[Runner]:
+    total = func.sum(TallyRow.value)
+    rows = await scope.session.execute(
+        select(TallyRow.name, total)
+        .where(scope.tallied(Measure.RUNNER_FAULTS))
+        .group_by(TallyRow.name)
+        .having(total > 1)
+        .order_by(total.desc(), TallyRow.name)
+        .limit(MOST_RUNNERS)
+    )
+    return [
+        Runner(name, int(faults), await _is_sick(scope, Machines("runner", name)))
+        for name, faults in rows.all()
+    ]
+
+
+async def _is_sick(scope: Scope, which: Machines) -> bool:
+    return is_sick(await machines.current_faults(scope.session, scope.repo.installation, which))

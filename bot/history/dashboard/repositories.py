@@ -1,0 +1,34 @@
+"""The repositories that the App is installed on."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.repos import as_repo
+from bot.history.tables import RepoRow, RunRow
+from bot.models.repos import Repo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    repo: Repo
+    config: bytes | None
+    config_error: str | None
+    latest_activity: datetime | None
+
+
+async def installed(session: AsyncSession, name: str | None = None) -> list[Installed]:
+    """By name. Where one has taken another's name, the newer comes first."""
+    latest = select(func.max(RunRow.at)).where(RunRow.repo_id == RepoRow.id).scalar_subquery()
+    query = select(RepoRow, latest).where(RepoRow.removed_at.is_(None))
+    if name is not None:
+        query = query.where(func.lower(RepoRow.name) == name.lower())
+    rows = await session.execute(query.order_by(func.lower(RepoRow.name), RepoRow.id.desc()))
+    return [
+        Installed(
+            repo=as_repo(row), config=row.config, config_error=row.config_error, latest_activity=at
+        )
+        for row, at in rows
+    ]

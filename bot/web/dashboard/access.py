@@ -1,0 +1,89 @@
+"""Which repositories a visitor may see. Every page, plot and JSON answer begins here."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+from aiohttp import web
+
+from bot.history.dashboard.repositories import Installed, installed
+from bot.history.dashboard.scope import Scope
+from bot.models.errors import ServiceError
+from bot.models.repos import Repo
+from bot.service.context import Context, stored_config
+from bot.web.dashboard.query import Query, parse_query
+from bot.web.dashboard.responses import NOT_FOUND, ProblemError
+from bot.web.dashboard.site import viewer
+from bot.web.keys import CONTEXT
+
+log = structlog.get_logger()
+
+CHECKS_AT_ONCE = 8
+# Anyone on GitHub can sign in, and a list costs a call for each private repository. Lists stop
+# asking at this share of an installation's hourly limit, which leaves the rest for its work.
+QUOTA_RESERVE = 0.5
+
+_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Visit:
+    installed: Installed
+    query: Query
+    scope: Scope
+
+
+@asynccontextmanager
+async def visiting(request: web.Request) -> AsyncIterator[Visit]:
+    """An unknown repository and a forbidden one end in the same 404."""
+    ctx, name = request.app[CONTEXT], "{owner}/{repo}".format_map(request.match_info)
+    async with ctx.db.read() as session:
+        found = await installed(session, name) if _NAME.fullmatch(name) else []
+    if not found or not await _may_read(ctx, found[0].repo, viewer(request)):
+        raise ProblemError(404, NOT_FOUND)
+    ours, query = found[0], parse_query(request)
+    async with ctx.db.read() as session:
+        scope = Scope(
+            session=session,
+            repo=ours.repo,
+            config=stored_config(ours.config),
+            now=ours.latest_activity or datetime.now(UTC),
+            days=query.days,
+        )
+        yield Visit(ours, query, scope)
+
+
+async def visible(request: web.Request, *, most: int) -> list[Installed]:
+    """The first `most`, by name."""
+    ctx, login = request.app[CONTEXT], viewer(request)
+    async with ctx.db.read() as session:
+        every = await installed(session)
+    found: list[Installed] = []
+    for start in range(0, len(every), CHECKS_AT_ONCE):
+        batch = every[start : start + CHECKS_AT_ONCE]
+        answers = await asyncio.gather(*(_may_list(ctx, each.repo, login) for each in batch))
+        found += [each for each, allowed in zip(batch, answers, strict=True) if allowed]
+        if len(found) >= most:
+            break
+    return found[:most]
+
+
+async def _may_list(ctx: Context, repo: Repo, login: str | None) -> bool:
+    quota = ctx.github.quota(repo.installation)
+    can_ask = quota is None or quota.remaining > quota.limit * QUOTA_RESERVE
+    return await _may_read(ctx, repo, login if can_ask else None)
+
+
+async def _may_read(ctx: Context, repo: Repo, login: str | None) -> bool:
+    """If GitHub cannot say, the answer is no: another error would show that the name exists."""
+    if not repo.private:
+        return True
+    try:
+        return login is not None and (await ctx.github.repo(repo).permission(login)).can_read
+    except ServiceError as error:
+        log.warning("permission not checked", repo=repo.name, problem=str(error))
+        return False

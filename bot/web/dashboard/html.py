@@ -1,0 +1,105 @@
+"""HTML templates that are safe by default: every value is escaped, and only web URLs are linked."""
+
+import zlib
+from datetime import date, datetime
+from pathlib import Path
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from bot.models.text import Code, Link, Number, Piece, Text, counted, plain, times
+from bot.render import naming
+from bot.render.controls import printable
+from bot.web.dashboard.previews import WEB_URL, preview
+
+
+def render(template: str, values: dict[str, object]) -> str:
+    return _ENVIRONMENT.get_template(f"{template}.html.j2").render(values)
+
+
+def link(label: object, url: str | None) -> Markup:
+    """Only its label if the address, which a CI system gave us, is not on the web."""
+    label = _shown(label)
+    if url and WEB_URL.match(url):
+        return Markup('<a href="{}">{}</a>').format(printable(url), label)
+    return Markup.escape(label)
+
+
+def sentence(text: Text, repo_url: str = "") -> Markup:
+    return Markup().join(_piece(piece, repo_url) for piece in text)
+
+
+def _piece(piece: Piece, repo_url: str) -> Markup:
+    match piece:
+        case Code(code):
+            return Markup("<code>{}</code>").format(printable(code))
+        case Link(label, url):
+            return link(label, url)
+        case Number(number):
+            return link(f"#{number}", f"{repo_url}/issues/{number}")
+        case _:
+            return Markup.escape(printable(piece))
+
+
+def _shown(value: object) -> object:
+    is_plain = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(str(value)) if is_plain else value
+
+
+def _address(path: str, *kept: dict[str, object], **changes: object) -> str:
+    """With a query string. A change to None takes that parameter out."""
+    merged = {name: value for each in (*kept, changes) for name, value in each.items()}
+    query = urlencode({name: value for name, value in merged.items() if value is not None})
+    return f"{path}?{query}" if query else path
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b}"
+
+
+def _moment(at: datetime) -> Markup:
+    return Markup('<time datetime="{0:%Y-%m-%dT%H:%MZ}">{1}, {0:%H:%M}</time>').format(at, _day(at))
+
+
+def _duration(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.{0 if hours >= 100 else 1}f}\N{NO-BREAK SPACE}h"
+    return f"{hours * 60:.0f}\N{NO-BREAK SPACE}min"
+
+
+def _percent(part: int, whole: int, digits: int = 0) -> str:
+    """Never 0% of something, nor 100% with something missing."""
+    step = 10**-digits
+    share = min(max(100 * part / whole, step if part else 0), 100 - step if part < whole else 100)
+    return f"{share:.{digits}f}%"
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader("bot.web.dashboard"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals.update(
+    address=_address,
+    counted=counted,
+    link=link,
+    naming=naming,
+    percent=_percent,
+    times=times,
+    # In the style sheet's address, so that no browser keeps an earlier release's.
+    style_version=zlib.crc32((Path(__file__).parent / "static" / "style.css").read_bytes()),
+)
+_ENVIRONMENT.filters.update(
+    day=_day,
+    duration=_duration,
+    moment=_moment,
+    number="{:,}".format,
+    plain=plain,
+    preview=preview,
+    sentence=sentence,
+)

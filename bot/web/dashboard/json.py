@@ -1,0 +1,42 @@
+"""The dashboard's values as JSON. Scripts rely on it: add keys, but never rename or drop one."""
+
+import json
+from dataclasses import fields, is_dataclass
+from datetime import date
+
+from bot.history.dashboard.decisions import DecisionLine
+from bot.models.evidence import Sighting
+from bot.models.findings import Finding
+from bot.models.text import plain
+
+# These two are the core's own values, of which only so much is promised.
+_FINDING_KEYS = (
+    *("kind", "title", "function", "file", "line", "test", "error", "count", "log_line"),
+    *("excerpt", "advice", "reproduce", "tool", "library", "suspect", "victims", "sites"),
+)
+_SIGHTING_KEYS = ("at", "job", "url", "sha", "branch", "pull")
+
+
+def dumps(data: object) -> str:
+    return json.dumps(data, default=_simpler)
+
+
+def as_dict(value: object) -> dict[str, object]:
+    if not is_dataclass(value):
+        raise TypeError(f"{type(value).__name__} has no JSON form")
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _simpler(value: object) -> object:
+    match value:
+        case date():
+            return value.isoformat()
+        case Finding():
+            parts = [{"name": name, "value": part} for name, part in value.parts]
+            return {key: getattr(value, key) for key in _FINDING_KEYS} | {"parts": parts}
+        case Sighting():
+            return {key: getattr(value, key) for key in _SIGHTING_KEYS}
+        case DecisionLine():
+            return as_dict(value) | {"reason": plain(value.reason)}
+        case _:
+            return as_dict(value)

@@ -1,0 +1,143 @@
+"""The pages. Each is one query, answered as HTML or, under `/api`, as JSON."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from aiohttp import web
+
+from bot.config import Mode
+from bot.history.dashboard import decisions, failed_tests, failures, fingerprints, overview, pools
+from bot.history.dashboard.repositories import Installed
+from bot.service.context import stored_config
+from bot.web.dashboard.access import Visit, visible, visiting
+from bot.web.dashboard.json import as_dict
+from bot.web.dashboard.query import parse_query
+from bot.web.dashboard.responses import (
+    NOT_FOUND,
+    ProblemError,
+    answering,
+    html_response,
+    json_response,
+    wants_json,
+)
+
+SCHEMA = 1
+
+_FINGERPRINT = re.compile(r"[a-z0-9-]{1,64}")
+
+Load = Callable[[web.Request, Visit], Awaitable[object]]
+
+routes = web.RouteTableDef()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repository:
+    name: str
+    url: str
+    private: bool
+    mode: Mode | None
+    """None until its config file has been looked for."""
+    config_error: str | None
+    latest_activity: datetime | None
+
+
+def _repository(installed: Installed) -> Repository:
+    unread = installed.config is None and installed.config_error is None
+    return Repository(
+        name=installed.repo.name,
+        url=installed.repo.url,
+        private=installed.repo.private,
+        mode=None if unread else stored_config(installed.config).mode,
+        config_error=installed.config_error,
+        latest_activity=installed.latest_activity,
+    )
+
+
+@routes.get("/")
+@routes.get("/api/repos")
+@answering
+async def repositories(request: web.Request) -> web.Response:
+    paging = parse_query(request).paging
+    found = await visible(request, most=paging.offset + paging.limit)
+    page = paging.of([_repository(each) for each in found[paging.offset :]])
+    if wants_json(request):
+        return json_response({"schema": SCHEMA, "repositories": page})
+    return await html_response(request, "repositories", {"repositories": page, **_here(request)})
+
+
+def _page(path: str, template: str) -> Callable[[Load], Load]:
+    def register(load: Load) -> Load:
+        @routes.get("/repos/{owner}/{repo}" + path)
+        @routes.get("/api/repos/{owner}/{repo}" + path)
+        @answering
+        async def show(request: web.Request) -> web.Response:
+            async with visiting(request) as visit:
+                data = await load(request, visit)
+            if data is None:
+                raise ProblemError(404, NOT_FOUND)
+            span = {"first_day": visit.scope.first_day, "last_day": visit.scope.now.date()}
+            values = {"repository": _repository(visit.installed), **span, **as_dict(data)}
+            if wants_json(request):
+                return json_response({"schema": SCHEMA, **values})
+            return await html_response(request, template, values | _here(request))
+
+        return load
+
+    return register
+
+
+def _here(request: web.Request) -> dict[str, object]:
+    """What a page needs to link to itself with another filter or page number."""
+    query = parse_query(request)
+    asked = query.model_dump(exclude_defaults=True)
+    return {"path": request.rel_url.raw_path, "query": query, "asked": asked}
+
+
+@_page("", "overview")
+async def _overview(_request: web.Request, visit: Visit) -> object:
+    return await overview.overview(visit.scope, visit.query.paging)
+
+
+@_page("/fingerprints", "failures")
+async def _failures(_request: web.Request, visit: Visit) -> object:
+    return await failures.ranking(visit.scope, visit.query.show, visit.query.paging)
+
+
+@_page("/fingerprints/{fingerprint}", "fingerprint")
+async def _fingerprint(request: web.Request, visit: Visit) -> object:
+    name = request.match_info["fingerprint"].lower()
+    if not _FINGERPRINT.fullmatch(name):
+        return None
+    return await fingerprints.fingerprint(visit.scope, name, visit.query.paging)
+
+
+@_page("/tests", "tests")
+async def _tests(_request: web.Request, visit: Visit) -> object:
+    return await failed_tests.search(visit.scope, visit.query.q, visit.query.paging)
+
+
+@_page("/tests/history", "test")
+async def _test(_request: web.Request, visit: Visit) -> object:
+    if not visit.query.name:
+        raise ProblemError(400, "Bad value for name: give the test's whole name.")
+    return await failed_tests.history(visit.scope, visit.query.name, visit.query.paging)
+
+
+@_page("/pools", "pools")
+async def _pools(_request: web.Request, visit: Visit) -> object:
+    return await pools.pools(visit.scope, visit.query.paging)
+
+
+@_page("/decisions", "decisions")
+async def _decisions(_request: web.Request, visit: Visit) -> object:
+    query = visit.query
+    return await decisions.decisions(visit.scope, query.subject, query.choice, query.paging)
+
+
+@routes.get("/repos/{rest:.*}")
+@routes.get("/api/{rest:.*}")
+@answering
+async def unknown(_request: web.Request) -> web.Response:
+    raise ProblemError(404, NOT_FOUND)

@@ -1,0 +1,73 @@
+"""Answers as HTML or JSON, their headers, and problems."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import wraps
+
+import structlog
+from aiohttp import web
+from sqlalchemy.exc import OperationalError
+
+from bot.web.dashboard import html
+from bot.web.dashboard.json import dumps
+from bot.web.dashboard.site import SITE, viewer
+
+log = structlog.get_logger()
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+NOT_FOUND = "There is no such page, or you may not see it."
+
+# The pages have no script at all.
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class ProblemError(Exception):
+    """Becomes an answer with this status, which gives the reason."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def answering(handler: Handler) -> Handler:
+    @wraps(handler)
+    async def answer(request: web.Request) -> web.Response:
+        try:
+            return await handler(request)
+        except ProblemError as error:
+            status, reason = error.status, str(error)
+        except OperationalError as error:
+            log.warning("page not served", problem=type(error).__name__)
+            status, reason = 503, "The database is not answering. Try again in a moment."
+        if wants_json(request):
+            return json_response({"error": reason}, status=status)
+        return await html_response(request, "problem", {"reason": reason}, status=status)
+
+    return answer
+
+
+def wants_json(request: web.Request) -> bool:
+    return request.path.startswith("/api/")
+
+
+def json_response(data: object, *, status: int = 200) -> web.Response:
+    return web.json_response(data, status=status, headers=HEADERS, dumps=dumps)
+
+
+async def html_response(
+    request: web.Request, template: str, values: dict[str, object], *, status: int = 200
+) -> web.Response:
+    """In a thread, since a page of decisions can hold a megabyte of Markdown."""
+    shared = {"site": request.app[SITE], "viewer": viewer(request), "status": status}
+    text = await asyncio.to_thread(html.render, template, shared | values)
+    return web.Response(text=text, status=status, content_type="text/html", headers=HEADERS)

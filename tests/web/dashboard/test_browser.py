@@ -1,0 +1,52 @@
+"""The pages in headless Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright
+
+from tests.support.dashboard import HOME, PAGES, play_history
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+FLAGS += ["--disable-background-networking", "--disable-component-update"]
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+PHONE = {"width": 390, "height": 800}
+
+
+@pytest.fixture
+async def browser():
+    if CHROMIUM is None:
+        required = os.environ.get("WARPWATCH_TEST_BROWSER") == "required"
+        (pytest.fail if required else pytest.skip)("there is no chromium on PATH")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(
+            executable_path=CHROMIUM, args=FLAGS, chromium_sandbox=not IS_ROOT
+        )
+        yield browser
+        await browser.close()
+
+
+async def test_from_the_overview_to_the_evidence(browser, bot, repo):
+    await play_history(bot, repo)
+    page = await browser.new_page()
+    problems, requests = [], []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", problems.append)
+    page.on("requestfailed", lambda request: problems.append(request.url))
+    page.on("request", lambda request: requests.append(request.url))
+
+    await page.goto(bot.url)
+    for link in ("acme/gpulib", "Out-of-bounds write in fill_kernel"):
+        async with page.expect_navigation():
+            await page.get_by_role("link", name=link).press("Enter")
+
+    assert "Invalid __global__ write" in await page.get_by_label("Log excerpt").inner_text()
+    await page.set_viewport_size(PHONE)
+    for url in [page.url, *(bot.url + HOME + path for path in PAGES)]:
+        await page.goto(url)
+        assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], url
+        assert await page.evaluate("[...document.images].every(image => image.naturalWidth)"), url
+    assert problems == []
+    assert all(url.startswith(bot.url) for url in requests)
