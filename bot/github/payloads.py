@@ -1,15 +1,19 @@
 """GitHub's JSON as our values. Only what we use is required; a bad shape is a `ValueError`."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
+from bot.logs.secrets import redact
 from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
 
 GHOST = "ghost"
 """GitHub's name for a deleted account."""
+
+Redacted = Annotated[str, AfterValidator(redact)]
+"""Free text, which loses its secrets here because the queue stores an event as it is parsed."""
 
 _STATUS_OUTCOMES = {
     "pending": Outcome.PENDING,
@@ -151,10 +155,10 @@ class _RepoEvent(Shape):
 
 class _StatusEvent(Shape):
     sha: str
-    context: str
+    context: Redacted
     state: Literal["pending", "success", "failure", "error"]
-    target_url: str | None = None
-    description: str | None = None
+    target_url: Redacted | None = None
+    description: Redacted | None = None
     created_at: AwareDatetime
 
 
