@@ -1,5 +1,6 @@
 """Gathers the facts that a tracking issue rests on."""
 
+from collections.abc import AsyncIterator
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, select, true
@@ -16,10 +17,11 @@ from bot.models.text import Link
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
 
-MOST_SIGHTINGS = 200
+MOST_SIGHTINGS = 100
 MOST_FLIPS = 50
 MOST_PLACES = 24
 MOST_BRANCHES = 5
+MOST_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
 GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
 _ENDED = (Outcome.PASSED, Outcome.FAILED)
 
@@ -58,7 +60,28 @@ async def places(
 async def rate(session: AsyncSession, repo_id: int, dossier: Dossier) -> Rate:
     """From some time before its first sighting to its last, pull requests included."""
     since, until = dossier.first.at - RATE_LEAD, dossier.sightings[0].at
+    since = await countable_since(session, repo_id, dossier, since, until)
     return await rate_between(session, repo_id, dossier, since, until)
+
+
+async def countable_since(
+    session: AsyncSession, repo_id: int, dossier: Dossier, since: datetime, until: datetime
+) -> datetime:
+    """`since`, or later where more runs lie between than a rate has any need of."""
+    families = _families(dossier)
+    for name in families:
+        since = (
+            await session.scalar(
+                select(JobRow.at)
+                .where(JobRow.repo_id == repo_id, JobRow.family == name)
+                .where(JobRow.at.between(since, until))
+                .order_by(JobRow.at.desc())
+                .offset(MOST_COUNTED // len(families))
+                .limit(1)
+            )
+            or since
+        )
+    return since
 
 
 async def rate_between(
@@ -100,19 +123,15 @@ async def clean_branches(
 ) -> tuple[Link, ...]:
     """Active tracked branches that have never shown it, and have run a job that would."""
     showing = {each.branch for each in dossier.sightings}
-    active = await session.scalars(
-        select(RunRow.branch)
-        .where(RunRow.repo_id == repo_id, RunRow.at >= now - STALE_AFTER)
-        .where(RunRow.branch.is_not(None))
-        .distinct()
-    )
     jobs = {each.job for each in dossier.sightings}
-    clean = []
-    for branch in sorted(b for b in active if b and b not in showing)[:MOST_BRANCHES]:
+    clean: list[Link] = []
+    async for branch in _branches(session, repo_id):
+        if branch in showing or len(clean) == MOST_BRANCHES:
+            continue
         track = Track(session, repo_id, branch, dossier.finding, jobs, Match.FAMILY)
-        since_it_began = await track.after(dossier.first.run_at, runs=2)
-        if known := since_it_began[:1] or (await track.until(now, runs=2))[-1:]:
-            clean.append(Link(branch, known[0].url))
+        if latest := await track.until(now, runs=2):
+            since_it_began = await track.after(dossier.first.run_at, runs=2)
+            clean.append(Link(branch, (since_it_began or latest[-1:])[0].url))
     return tuple(clean)
 
 
@@ -142,13 +161,24 @@ async def tip_before(
     )
 
 
+async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
+    """The tracked branches that have run, by name. It steps from one to the next in an index."""
+    first = select(func.min(RunRow.branch)).where(RunRow.repo_id == repo_id)
+    branch: str | None = ""
+    while branch := await session.scalar(first.where(RunRow.branch > branch)):
+        yield branch
+
+
+def _families(dossier: Dossier) -> list[str]:
+    return sorted({family(each.job) for each in dossier.sightings})
+
+
 async def _count_runs(
     session: AsyncSession, repo_id: int, dossier: Dossier, *where: ColumnElement[bool]
 ) -> int:
-    families = {family(each.job) for each in dossier.sightings}
     count = await session.scalar(
         select(func.count(JobRow.run_id.distinct())).where(
-            JobRow.repo_id == repo_id, JobRow.family.in_(families), *where
+            JobRow.repo_id == repo_id, JobRow.family.in_(_families(dossier)), *where
         )
     )
     return count or 0

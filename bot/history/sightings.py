@@ -1,16 +1,18 @@
 """Where a fingerprint has been seen. Every query is a bounded range of one index."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, and_, false, select, true
+from sqlalchemy import Executable, and_, bindparam, false, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import JobRow, PullRow, RunRow, SightingRow
+from bot.history.tables import BugRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.evidence import Sighting
+from bot.models.findings import Kind
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
 
+# Built once, as building a statement costs more than running it.
 _JOINED = (
     select(
         *(SightingRow.at, SightingRow.flip_url, SightingRow.fingerprint),
@@ -22,12 +24,34 @@ _JOINED = (
     .join(RunRow, RunRow.id == SightingRow.run_id)
     .outerjoin(PullRow, and_(PullRow.repo_id == JobRow.repo_id, PullRow.number == JobRow.pull))
 )
+_LATEST = (
+    _JOINED.where(
+        SightingRow.repo_id == bindparam("repo"),
+        SightingRow.fingerprint == bindparam("fingerprint"),
+    )
+    .order_by(SightingRow.at.desc())
+    .limit(bindparam("most"))
+)
+_TRACKED = _LATEST.where(SightingRow.tracked == true())
+_FLIPPED = _LATEST.where(SightingRow.flipped == true())
+_ON_PULLS = _LATEST.where(
+    SightingRow.tracked == false(),
+    JobRow.pull != bindparam("besides"),
+    SightingRow.at <= bindparam("until"),
+)
+_ON_PULL = SightingRow.run_id.in_(
+    select(RunRow.id).where(RunRow.repo_id == bindparam("repo"), RunRow.pull == bindparam("pull"))
+)
+_FLIPS_ON_PULL = _JOINED.where(_ON_PULL, SightingRow.flip_url.is_not(None))
+_SHOWN_ON_PULL = select(SightingRow.fingerprint).where(_ON_PULL)
+_EVER = datetime.max.replace(tzinfo=UTC)
+_ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not Kind.UNKNOWN]
 
 
 async def on_tracked_branches(
     session: AsyncSession, repo_id: int, fingerprint: str, *, most: int
 ) -> list[Sighting]:
-    return await _latest(session, repo_id, fingerprint, SightingRow.tracked == true(), most=most)
+    return await _latest(session, _TRACKED, repo=repo_id, fingerprint=fingerprint, most=most)
 
 
 async def on_pulls(
@@ -37,37 +61,52 @@ async def on_pulls(
     *,
     most: int,
     besides: int = 0,
-    until: datetime | None = None,
+    until: datetime = _EVER,
 ) -> list[Sighting]:
-    where = [SightingRow.tracked == false(), JobRow.pull != besides]
-    if until:
-        where.append(SightingRow.at <= until)
-    return await _latest(session, repo_id, fingerprint, *where, most=most)
+    key = {"repo": repo_id, "fingerprint": fingerprint}
+    return await _latest(session, _ON_PULLS, **key, most=most, besides=besides, until=until)
 
 
 async def flips(
     session: AsyncSession, repo_id: int, fingerprint: str, *, most: int
 ) -> list[Sighting]:
-    return await _latest(session, repo_id, fingerprint, SightingRow.flipped == true(), most=most)
+    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, most=most)
 
 
 async def flips_on_pull(
     session: AsyncSession, repo_id: int, number: int
 ) -> dict[str, list[Sighting]]:
     """On any of its pushes, by fingerprint."""
-    runs = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.pull == number)
     found: dict[str, list[Sighting]] = {}
-    ours = (SightingRow.run_id.in_(runs), SightingRow.flip_url.is_not(None))
-    for fingerprint, flip in await _load(session, *ours):
+    for fingerprint, flip in await _load(session, _FLIPS_ON_PULL, repo=repo_id, pull=number):
         found.setdefault(fingerprint, []).append(flip)
     return found
 
 
 async def of_pull_runs(session: AsyncSession, repo_id: int, number: int) -> set[str]:
     """Every fingerprint that a pull request has shown."""
-    runs = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.pull == number)
-    query = select(SightingRow.fingerprint).where(SightingRow.run_id.in_(runs))
-    return set(await session.scalars(query))
+    return set(await session.scalars(_SHOWN_ON_PULL, {"repo": repo_id, "pull": number}))
+
+
+_BEARS_ON_BASE = and_(
+    PullRow.base == bindparam("base"),
+    RunRow.pull_head == PullRow.head_sha,
+    SightingRow.flip_url.is_(None),
+    select(BugRow.kind)
+    .where(BugRow.repo_id == bindparam("repo"), BugRow.fingerprint == SightingRow.fingerprint)
+    .scalar_subquery()
+    .in_(_ABOUT_THE_CODE),
+)
+_OPEN_PULLS_SHOWING = select(PullRow.number).where(
+    PullRow.repo_id == bindparam("repo"),
+    PullRow.state == PullState.OPEN,
+    select(RunRow.id)
+    .join(SightingRow, SightingRow.run_id == RunRow.id)
+    .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
+    .where(RunRow.backfilled == false(), SightingRow.at >= bindparam("since"))
+    .where(SightingRow.fingerprint.in_(bindparam("fingerprints")) | _BEARS_ON_BASE)
+    .exists(),
+)
 
 
 async def open_pulls_showing(
@@ -78,33 +117,19 @@ async def open_pulls_showing(
     fingerprints: Collection[str],
     base: str | None = None,
 ) -> list[int]:
-    """Those that have shown one of `fingerprints`, or show any cause and merge into `base`."""
-    concerned: ColumnElement[bool] = SightingRow.fingerprint.in_(fingerprints)
-    if base:
-        concerned = concerned | ((PullRow.base == base) & (RunRow.pull_head == PullRow.head_sha))
-    shows = (
-        select(RunRow.id)
-        .join(SightingRow, SightingRow.run_id == RunRow.id)
-        .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
-        .where(SightingRow.at >= since, concerned)
-    )
-    query = select(PullRow.number).where(
-        PullRow.repo_id == repo_id, PullRow.state == PullState.OPEN, shows.exists()
-    )
-    return sorted(await session.scalars(query))
+    """Those that have shown one of `fingerprints`, or a cause that `base` may prove to have."""
+    values = {"repo": repo_id, "since": since, "fingerprints": list(fingerprints), "base": base}
+    return sorted(await session.scalars(_OPEN_PULLS_SHOWING, values))
 
 
-async def _latest(
-    session: AsyncSession, repo_id: int, fingerprint: str, *where: ColumnElement[bool], most: int
-) -> list[Sighting]:
-    ours = (SightingRow.repo_id == repo_id, SightingRow.fingerprint == fingerprint)
-    return [sighting for _, sighting in await _load(session, *ours, *where, most=most)]
+async def _latest(session: AsyncSession, query: Executable, **values: object) -> list[Sighting]:
+    return [sighting for _, sighting in await _load(session, query, **values)]
 
 
 async def _load(
-    session: AsyncSession, *where: ColumnElement[bool], most: int | None = None
+    session: AsyncSession, query: Executable, **values: object
 ) -> list[tuple[str, Sighting]]:
-    rows = await session.execute(_JOINED.where(*where).order_by(SightingRow.at.desc()).limit(most))
+    rows = await session.execute(query, values)
     found = [
         (
             row.fingerprint,

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, bindparam
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import executions
@@ -23,6 +24,20 @@ MOST_NEIGHBOURHOODS = 6
 STALE_AFTER = timedelta(days=30)
 
 
+class _Span:
+    """The statements for one side of a moment, built once: a verdict runs dozens of them."""
+
+    def __init__(self, within: ColumnElement[bool], order: ColumnElement[datetime]) -> None:
+        ours = (JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
+        jobs = executions.JOBS.where(*ours, within).order_by(order).limit(bindparam("most"))
+        self.by_name = jobs.where(JobRow.name == bindparam("name"))
+        self.by_family = jobs.where(JobRow.family == bindparam("name"))
+
+
+_UNTIL = _Span(JobRow.run_at.between(bindparam("since"), bindparam("moment")), JobRow.run_at.desc())
+_AFTER = _Span(JobRow.run_at > bindparam("moment"), JobRow.run_at.asc())
+
+
 @dataclass(frozen=True)
 class Track:
     """Some jobs of one tracked branch, looked at for one finding."""
@@ -35,25 +50,21 @@ class Track:
     match: Match = Match.JOB
 
     async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[Result]:
-        span = JobRow.run_at.between(moment - STALE_AFTER, moment)
-        return await self._results(span, newest=True, runs=runs)
+        return await self._results(_UNTIL, runs, since=moment - STALE_AFTER, moment=moment)
 
     async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[Result]:
-        return await self._results(JobRow.run_at > moment, newest=False, runs=runs)
+        return await self._results(_AFTER, runs, moment=moment)
 
-    async def _results(self, span: ColumnElement[bool], *, newest: bool, runs: int) -> list[Result]:
+    async def _results(self, span: _Span, runs: int, **moments: datetime) -> list[Result]:
         by_family = self.match is Match.FAMILY
         names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
-        found: list[Execution] = []
+        most = runs * (FAMILY_SIZE if by_family else 1)
+        values = {"repo": self.repo_id, "branch": self.branch, "most": most, **moments}
+        rows: list[Any] = []
         for name in sorted(names)[:MOST_NAMES]:
-            query: Select[JobRow] = (
-                select(JobRow)
-                .where(JobRow.repo_id == self.repo_id, JobRow.branch == self.branch, span)
-                .where((JobRow.family if by_family else JobRow.name) == name)
-                .order_by(JobRow.run_at.desc() if newest else JobRow.run_at)
-                .limit(runs * (FAMILY_SIZE if by_family else 1))
-            )
-            found += await executions.load(self.session, query, with_tests=True)
+            query = span.by_family if by_family else span.by_name
+            rows += await self.session.execute(query, {"name": name, **values})
+        found = await executions.complete(self.session, rows, with_tests=True)
         return results(self.finding, found, same_job=not by_family)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from bot.models.reports import Configurations
 from bot.models.text import Code, Text, counted, listed
@@ -12,6 +13,7 @@ _SEPARATORS = re.compile(r"[\s_/-]+")
 MOST_NAMED = 4  # a longer list is no help on a phone
 
 
+@lru_cache(maxsize=4096)  # asked of every job of every run
 def family(job: str) -> str:
     """A job's name without its matrix values."""
     stem, values = _split(job.lower())
@@ -28,7 +30,7 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
     if not any(_split(job)[1] for job in failing):
         alike = siblings or [job for job in others if not _split(job)[1]]
         return Configurations(failing=_names(failing), passing=_names(alike))
-    if telling := _telling_values(sorted(failing), siblings):
+    if len(failing) > 1 and (telling := _telling_values(sorted(failing), siblings)):
         only = ("only ", *listed(map(Code, telling), last=" with "))
         count = f" ({counted(len(failing), 'job')})"
         return Configurations(failing=(*only, count), passing=_names(siblings))

@@ -72,10 +72,11 @@ def broken_base(base: BaseHistory, broken: Result, mended: Result | None) -> Tex
 def flipped_on_branch(flips: Sequence[Sighting], window: timedelta) -> Text:
     latest = flips[0]
     place: Text = (
-        (Code(latest.branch),) if latest.branch else (*_pulls([latest]), ", since merged,")
+        (Code(latest.branch),) if latest.branch else (*_pulls([latest]), " (since merged)")
     )
-    often = f" on one commit, {times(len(flips))} in {window.days} days."
-    return ("On ", *place, " it ", *_failed_then_passed(latest), often)
+    often = f" on one commit {times(len(flips))} in {window.days} days, "
+    last = "last on " if len(flips) > 1 else "on "
+    return ("It ", *_failed_then_passed(latest), often, last, *place, ".")
 
 
 def comes_and_goes(failures: Sequence[Sighting], window: timedelta) -> Text:

@@ -28,7 +28,7 @@ RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare b
 CHANCE_OF_SILENCE = 0.01
 WILSON_Z = 1.96  # 95%
 FAR_FROM_CLOSING = 100  # clean runs still needed, at which a check after each run is a waste
-RECHECK_AFTER = timedelta(hours=1)
+RECHECK_AFTER = timedelta(hours=6)  # little beside the week that such an issue has waited
 
 
 def can_be_filed(kind: Kind) -> bool:

@@ -133,7 +133,7 @@ def test_verdict(verdict, facts):
         (case(), "no history of this job on main"),
         (case(base=base(".")), "main was clean at bbbbbbb, in the same job"),
         (case(base=base("x", "x.")), "Update your branch"),
-        (case(flips=FLIP_ON_MAIN * 2), "On main it failed, then passed on one commit, twice"),
+        (case(flips=FLIP_ON_MAIN * 2), "on one commit twice in 30 days, last on main"),
         (case(RACE, muted=muted(91)), "mute does not hold: it lapsed after 90 days"),
         (case(finding(order_dependent=True)), "depends on test order"),
     ],

@@ -96,7 +96,8 @@ class JobRow(Base):
         Index("jobs_by_key", "run_id", "key", unique=True),
         _tracked("jobs_by_name", "name", "run_at"),
         _tracked("jobs_by_family", "family", "run_at"),
-        Index("jobs_by_time", "repo_id", "family", "at"),
+        # With all that a count of runs asks about, so that it never reads the rows.
+        Index("jobs_by_time", "repo_id", "family", "at", "run_id", "outcome", "clean", "pull"),
         Index("jobs_by_pool", "installation", "pool", "at"),
         Index("jobs_by_runner", "installation", "runner", "at"),
     )
