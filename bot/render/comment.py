@@ -1,7 +1,7 @@
 """The one comment on a pull request. It is read in e-mail and on phones: first, what to do."""
 
 from bot.models.decisions import Choice
-from bot.models.findings import Finding
+from bot.models.findings import Finding, Kind
 from bot.models.reports import Entry, Report
 from bot.models.text import Code, Text, commit, counted
 from bot.models.verdicts import Verdict
@@ -141,6 +141,8 @@ def _what_to_fix(entry: Entry, *, rerunning: bool) -> Text:
         return ("Fix the ", *name, " before merging. Its job is green, but the fault is real.")
     if rerunning:
         return ("Look at the ", *name, ". A rerun is checking whether it is flaky.")
+    if entry.jobs[0].summary.seed is not None and finding.kind is Kind.CRASH:
+        return ("Fix the ", *name, ". A rerun with another seed may pass, and only hide it.")
     certain = finding.kind.is_defect or finding.kind.is_build
     return ("Fix the ", *name, ". A rerun will not help." if certain else ".")
 

@@ -1,6 +1,6 @@
 """What to call a finding, and where to say that it is."""
 
-from bot.models.findings import Finding
+from bot.models.findings import Finding, Kind, Role
 from bot.models.reports import Source
 from bot.models.text import Code, Text
 
@@ -11,10 +11,16 @@ def name(finding: Finding) -> Text:
         before, found, after = finding.title.rpartition(f" {subject}")
         if found and not after[:1].isalnum():
             return (f"{before} ", Code(subject), after)
-    if finding.test:
+    if finding.test and not any_test_would_do(finding):
         joint = ", from " if " in " in finding.title else " in "
         return (finding.title, joint, Code(finding.test))
     return (finding.title,)
+
+
+def any_test_would_do(finding: Finding) -> bool:
+    """Noise, or an outside library's own error, shows in whichever test happens to run first."""
+    in_a_library = finding.library is not None and finding.kind is Kind.API_ERROR
+    return in_a_library or finding.role is Role.NOISE
 
 
 def in_sentence(finding: Finding) -> Text:

@@ -39,16 +39,17 @@ async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
 
 async def record_run(project: Project, run: Run, *, backfilled: bool = False) -> list[Work]:
     """Gives the logs to read, each of which then settles the run; with none, its settling."""
-    if is_sanitize_run(project, run):
-        return [] if backfilled else await sanitizing.notice(project, run)
+    ours = is_sanitize_run(project, run) and not backfilled
+    sanitized = await sanitizing.notice(project, run) if ours else []
     if not project.config.watches(run.workflow, run.workflow_file):
-        return []
+        return sanitized
     placement = await place(project, run)
     async with project.db.write(lock=project.lock) as session:
         row = await runs.save_run(session, project.repo, run, placement, backfilled=backfilled)
         if row.branch is None and row.pull is None:
-            wished = await commands.has_open_wish(session, row.id)
-            return [ConsiderRerun(repo=row.repo_id, run=row.id)] if wished else []
+            if await commands.has_open_wish(session, row.id):
+                return [*sanitized, ConsiderRerun(repo=row.repo_id, run=row.id)]
+            return sanitized
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
         failed |= {job.name for job in run.jobs if job.attempt < run.attempt and _is_red(job)}
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)

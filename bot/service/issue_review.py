@@ -62,9 +62,9 @@ class Review:
             block = wording.handed_over(successor.number if successor else None)
             if (body := wording.with_block(issue.body, block)) != issue.body:
                 await github.edit(row.number, body=body)
-            if row.opened_at is not None:
+            if row.opened_at and row.digest:  # not again, if a person has reopened it since
                 await github.close(row.number)
-        await self._update(state=IssueState.GONE)
+        await self._update(state=IssueState.GONE, digest=None)
 
     async def _examine(self, bug: BugRow) -> Examined:
         async with self._project.db.read() as session:

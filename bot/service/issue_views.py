@@ -62,6 +62,7 @@ async def view_of(
     shown = tracked if steady else dossier.sightings
     since = (dossier.exhibit if steady else dossier.first).at
     async with project.db.read() as session:
+        since = await dossiers.countable_since(session, repo, dossier, since, shown[0].at)
         rate = await dossiers.rate_between(
             session, repo, dossier, since, shown[0].at, tracked_only=steady
         )

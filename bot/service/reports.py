@@ -42,7 +42,9 @@ async def build_report(project: Project, pull: Pull, *, explain: bool = False) -
     for key, job in passed.items():
         hits = [earlier[job]]
         judged |= await judge_causes(project, [key], commit=hits, pull=pull, own_flips=own_flips)
-    unreadable = [_unreadable(row) for row in statuses if row.problem]
+    # A build can post a status for each of its jobs, and has one problem.
+    builds = {row.locator: row for row in reversed(statuses) if row.problem}
+    unreadable = [_unreadable(row) for row in builds.values()]
     entries = [_entry(judged[key], showing.get(key, []), current) for key in (*showing, *passed)]
     entries = reporting.worth_showing([*entries, *unreadable])
     tally = reporting.tally(current)

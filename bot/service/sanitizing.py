@@ -9,7 +9,7 @@ from bot.history.tables.commands import Progress, SanitizeRow
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.findings import Kind, Reading
 from bot.models.messages import Bullets, Message, Part
-from bot.models.runs import Outcome, Run, RunRef
+from bot.models.runs import Outcome, Run, RunRef, Trigger
 from bot.models.sanitizing import SanitizerResult, SanitizerRun
 from bot.reading.errors import ReadError
 from bot.render import answers
@@ -39,6 +39,8 @@ class ReadSanitizeRun(Work):
 
 async def notice(project: Project, run: Run) -> list[Work]:
     """A run of the sanitize workflow. One that we did not start is none of our business."""
+    if run.trigger is not Trigger.DISPATCH:  # a pull request can give a run any file and title
+        return []
     repo = project.repo.id
     async with project.db.write() as session:
         request = run.title.removeprefix(TITLE)

@@ -43,6 +43,9 @@ async def test_a_link_moves_the_bug_to_that_issue(bot, repo, chat):
     assert (tracked(theirs), tracked(ours), ours.state) == ([key], [], "closed")
     assert f"now tracked in #{theirs.number}" in ours.body
     assert f"#{theirs.number}" in pull.report
+    await ours.reopen()
+    await bot.settle()
+    assert ours.state == "open"
 
 
 async def test_each_needs_write_access_and_a_known_bug(bot, repo, chat):
