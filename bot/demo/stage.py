@@ -24,7 +24,7 @@ from bot.web.app import serving
 from bot.web.keys import QUEUE
 
 POLL_SECONDS = 0.1
-PATIENCE_SECONDS = 180  # it only bounds a failure
+PATIENCE_SECONDS = 600  # it only bounds a failure
 _WRITES_A_MINUTE = "400"  # the stories squeeze half a day into that minute
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 

@@ -1,5 +1,6 @@
 """Endpoints about runs, jobs, logs, artifacts and reruns."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -13,6 +14,9 @@ from bot.demo.github.world import RefusalError
 
 LISTING_CAP = 1000
 MAX_INPUTS = 25
+
+_RUN_NAME = re.compile(r"^run-name: *(.+)$", re.MULTILINE)
+_INPUT = re.compile(r"\$\{\{ *inputs\.(\w+) *\}\}")
 
 routes = Routes()
 
@@ -99,7 +103,7 @@ def rerun_job(ask: Ask, repo: FakeRepo) -> Reply:
 def dispatch(ask: Ask, repo: FakeRepo) -> Reply:
     """The workflow's file must be in the default branch."""
     file, ref, inputs = ask.path["workflow"], ask.body.get("ref"), ask.body.get("inputs", {})
-    found(repo.git.commits[repo.head()].files.get(f".github/workflows/{file}"))
+    workflow = found(repo.git.commits[repo.head()].files.get(f".github/workflows/{file}"))
     if ref not in repo.git.branches:
         raise RefusalError(422, f"No ref found for: {ref}")
     if len(inputs) > MAX_INPUTS:
@@ -107,6 +111,8 @@ def dispatch(ask: Ask, repo: FakeRepo) -> Reply:
     name = file.rpartition(".")[0]
     run = FakeRun(repo, ref, workflow=name, event="workflow_dispatch", file=file)
     run.inputs, run.actor = inputs, repo.world.app.login
+    if title := _RUN_NAME.search(workflow.decode()):
+        run.title = _INPUT.sub(lambda used: str(inputs.get(used[1], "")), title[1])
     repo.send_soon("workflow_run", run.run_event("requested"))
     if not ask.body.get("return_run_details"):
         return Reply(status=204)
