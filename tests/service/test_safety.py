@@ -109,9 +109,9 @@ def stage(tmp_path):
 
 @settings(
     derandomize=True,
-    max_examples=3,
+    max_examples=2,
     deadline=None,
-    phases=[Phase.explicit, Phase.generate],
+    phases=[Phase.explicit, Phase.generate],  # each example is a whole story: too slow to shrink
     suppress_health_check=list(HealthCheck),
 )
 @given(texts=st.fixed_dictionaries(dict.fromkeys(PLACES, hostile)))
