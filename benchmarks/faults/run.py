@@ -85,12 +85,12 @@ class FaultRun:
     async def _tell_story(self):
         async def has_room():
             await self.story.play_reruns()
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.5)
             pending = await self.fleet.metric("warpwatch_pending_work")
             return pending + self.courier.backlog < BACKLOG
 
         for number in range(self.plan.pulls):
-            if number % 5 == 0:
+            if number % 10 == 0:
                 await until(has_room, PATIENCE)
             await self.story.open_pull()
 
@@ -152,7 +152,7 @@ class FaultRun:
         self.report.figures["full disks (tmpfs)" if self.disk.mounted else "file size limits"] += 1
 
     async def _is_settled(self):
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(0.5)
         await self.github.webhooks.drain()
         events = len(self.github.webhooks.events)
         quiet = self.courier.backlog == 0

@@ -7,7 +7,18 @@ from bot.demo.github import failed, lost, passed
 from tests.support.stories import WRITE, assertion, configure
 
 # Each pull request has a test and a pool of its own, so that none changes another's verdict.
-CYCLE = ("fails", "lost, then fails", "green", "fails", "lost, then passes")
+CYCLE = (
+    "fails",
+    "lost, then fails",
+    "green",
+    "a matrix fails",
+    "lost, then passes",
+    "green",
+    "fails",
+    "green",
+    "green",
+    "green",
+)
 PULLS_A_BUG = 25
 CONFIG = "rerun: {probe: false, per_day: 10000}\nissues: {per_day: 1000}\nbackfill_days: 0\n"
 
@@ -41,7 +52,8 @@ class Story:
         pull = await repo.open_pull(author=f"author-{number % 7}", fork=number % 2 == 0)
         results = {
             "green": {"test (a)": passed()},
-            "fails": dict.fromkeys(["test (a)", "test (b)"], assertion(test)),
+            "fails": {"test (a)": assertion(test)},
+            "a matrix fails": dict.fromkeys(["test (a)", "test (b)"], assertion(test)),
         }.get(kind, {"test (a)": lost(labels=[f"pool-{number}"])})
         case = Case(kind, test, pull, await repo.run(pull, results))
         _count_requests(case)

@@ -14,8 +14,12 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
 from bot.history.tables import Base
+from bot.history.turns import TurnTakingConnection
 
-BUSY_SECONDS = 30  # how long SQLite waits for another writer, as DBOS does
+SQLITE_OPTIONS = {
+    "factory": TurnTakingConnection,
+    "timeout": 30,  # for another writer, as DBOS has it
+}
 CONNECTIONS = 12  # with the queue's 8, four machines fit in PostgreSQL's default of 100
 POSTGRES_OPTIONS = {
     "connect_timeout": 5,
@@ -55,13 +59,13 @@ class Database:
     def __init__(self, database_url: str) -> None:
         self.url = sync_url(database_url)
         self.is_sqlite = self.url.drivername == "sqlite"
-        # SQLite has one writer, and waiting here is fairer and quicker than its own polling.
+        # SQLite has one writer, and waiting here holds no connection.
         self._turn: AbstractAsyncContextManager[Any] = nullcontext()
         if self.is_sqlite:
             self._turn = asyncio.Lock()
             self.engine = create_async_engine(
                 self.url.set(drivername="sqlite+aiosqlite"),
-                connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+                connect_args=SQLITE_OPTIONS | {"isolation_level": None},
                 pool_size=CONNECTIONS,
                 max_overflow=0,
                 hide_parameters=True,

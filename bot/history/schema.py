@@ -10,7 +10,7 @@ from alembic.util import CommandError
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
-from bot.history.database import Database, is_outage
+from bot.history.database import Database
 
 VERSION_TABLE = "warpwatch_version"
 OPENING_TRIES = 20
@@ -58,7 +58,7 @@ async def _open(database: Database) -> None:
             async with database.engine.connect():
                 return
         except OperationalError as error:
-            if not is_outage(error):
+            if "locked" not in str(error.orig):
                 raise
         await asyncio.sleep(OPENING_PAUSE)
 

@@ -15,7 +15,7 @@ from bot.pipeline.hands import Hands
 from bot.pipeline.system import new_id
 
 BEAT_SECONDS = 2.0
-DEAD_AFTER = 13  # beats; a live worker has reconnected by then, and takeover is due within 60 s
+DEAD_AFTER = 14  # beats; a live worker has reconnected by then, and takeover is due within 60 s
 LEASE_SECONDS = (
     20.0  # under those beats: a worker that is cut off lets go before another takes over
 )

@@ -16,7 +16,7 @@ from bot.pipeline.hands import Hands
 from bot.pipeline.heartbeat import Watch
 
 PATROL_SECONDS = 2.0
-STRANDED_AFTER = 3  # rounds; a workflow is also claimed but not in hand as it starts and ends
+STRANDED_AFTER = 5  # rounds; a workflow is also claimed but not in hand as it starts and ends
 PRUNE_SECONDS = 60.0
 KEEP_FINISHED = timedelta(minutes=10)  # nothing needs them; delivery ids are kept apart
 BATCH = 500

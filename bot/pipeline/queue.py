@@ -1,6 +1,7 @@
 """Starting and stopping the queue, and what the web layer may ask of it."""
 
 import asyncio
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -67,8 +68,10 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         stack.push_async_callback(_farewell, heart)
         stack.callback(workflow.bind, None)
         workflow.bind(hands)
-        DBOS(config=system.config(db, worker))
+        stopping = threading.Event()
+        DBOS(config=system.config(db, worker, stopping))
         stack.push_async_callback(_destroy, hands)
+        stack.callback(stopping.set)
         DBOS.launch()  # inside the running loop, so that workflows share it
         queue = DurableQueue(db, Intake(client))
         rounds = patrol.Patrol(own, worker, hands)
@@ -79,22 +82,23 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
             _every(patrol.PRUNE_SECONDS, partial(patrol.prune, db)),
         ]
         if Upkeep in USE_CASES:
-            tasks.append(_every(TICK_SECONDS, _UpkeepClock(queue).tick))
+            clock = UpkeepClock(queue)
+            tasks.append(_every(TICK_SECONDS, lambda: clock.tick(time.time())))
         for task in tasks:
             stack.callback(task.cancel)
         log.info("working", worker=worker)
         yield queue
 
 
-class _UpkeepClock:
+class UpkeepClock:
     """Every machine asks for each period's upkeep under one name, so it is done once."""
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         self._period: int | None = None
 
-    async def tick(self) -> None:
-        period = int(time.time() // UPKEEP_SECONDS)
+    async def tick(self, now: float) -> None:
+        period = int(now // UPKEEP_SECONDS)
         if period != self._period:
             name = f"start-{system.new_id()}" if self._period is None else period
             await self._queue.submit(Upkeep(), delivery=f"upkeep-{name}")
@@ -104,6 +108,7 @@ class _UpkeepClock:
 def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
     async def repeat() -> None:
         while True:
+            due = time.monotonic() + seconds
             try:
                 await chore()
             except Exception as error:
@@ -111,7 +116,7 @@ def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task
                     log.warning("database unavailable", reason=type(error).__name__)
                 else:
                     log.exception("unexpected error")
-            await asyncio.sleep(seconds)
+            await asyncio.sleep(due - time.monotonic())
 
     return asyncio.create_task(repeat())
 

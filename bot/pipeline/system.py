@@ -1,17 +1,21 @@
 """How DBOS is set up, and how work reaches it from outside a workflow."""
 
 import asyncio
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_error
 from sqlalchemy.orm import Session
 
-from bot.history.database import POSTGRES_OPTIONS, Database
+from bot.history.database import POSTGRES_OPTIONS, SQLITE_OPTIONS, Database
 from bot.history.schema import SchemaError
 from bot.pipeline.envelopes import Envelope
 from bot.reading.child import MAX_READS
@@ -26,7 +30,7 @@ WORKERS = {Lane.QUICK: 6 * QUICK_AN_OWNER, Lane.READS: MAX_READS, Lane.PERIODIC:
 POLL_SECONDS = {Lane.QUICK: 0.2, Lane.READS: 0.5, Lane.PERIODIC: 1.0}
 SQLITE_CONNECTIONS = 2  # more only fight over the one write lock
 POSTGRES_CONNECTIONS = 6
-BUSY_SECONDS = 6  # a webhook is given up after seven
+RECONNECT_SECONDS = 1
 
 
 async def migrate_queue(db: Database) -> None:
@@ -37,7 +41,12 @@ async def migrate_queue(db: Database) -> None:
         raise SchemaError(str(error)) from None
 
 
-def config(db: Database, worker: str) -> DBOSConfig:
+def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
+    connecting: dict[str, Any] = (
+        {"connect_args": _options(db)}
+        if db.is_sqlite
+        else {"creator": partial(_connect_patiently, db, stopping)}
+    )
     return DBOSConfig(
         name=APPLICATION,
         system_database_url=_url(db),
@@ -45,7 +54,7 @@ def config(db: Database, worker: str) -> DBOSConfig:
         executor_id=worker,
         serializer=DBOSPortableJSONSerializer(),
         sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else POSTGRES_CONNECTIONS,
-        db_engine_kwargs={} if db.is_sqlite else {"connect_args": dict(POSTGRES_OPTIONS)},
+        db_engine_kwargs=connecting,
         run_migrations=False,
         use_listen_notify=False,
         log_level="WARNING",
@@ -89,7 +98,7 @@ class Client:
 def open_client(db: Database) -> Iterator[Client]:
     engine = sa.create_engine(
         db.url,
-        connect_args={"timeout": BUSY_SECONDS} if db.is_sqlite else POSTGRES_OPTIONS,
+        connect_args=_options(db),
         pool_pre_ping=not db.is_sqlite,
         hide_parameters=True,
     )
@@ -105,6 +114,21 @@ def open_client(db: Database) -> Iterator[Client]:
     finally:
         dbos.destroy()
         engine.dispose()
+
+
+def _connect_patiently(db: Database, stopping: threading.Event) -> psycopg.Connection:
+    """DBOS doubles its pause at each failure, and would sleep a minute past an outage's end."""
+    parameters = db.url.translate_connect_args(username="user", database="dbname")
+    while True:
+        try:
+            return psycopg.connect(**parameters | dict(db.url.query) | _options(db))
+        except psycopg.OperationalError:
+            if stopping.wait(RECONNECT_SECONDS):
+                raise
+
+
+def _options(db: Database) -> dict[str, Any]:
+    return dict(SQLITE_OPTIONS if db.is_sqlite else POSTGRES_OPTIONS)
 
 
 def _url(db: Database) -> str:

@@ -26,7 +26,9 @@ WAKE_AFTER = 0.02  # seconds for a workflow to finish and free its key
 MOST_CRASHES = 20  # of processes that had one piece in hand, before the piece takes the blame
 
 WORK = Counter("warpwatch_work", "Pieces of work, by how they ended", ["kind", "outcome"])
-SECONDS = Histogram("warpwatch_work_seconds", "Time spent on a piece of work", ["kind"])
+SECONDS = Histogram(
+    "warpwatch_work_seconds", "Time spent on a piece of work", ["kind"], buckets=(0.1, 1, 10, 100)
+)
 
 log = structlog.get_logger()
 

@@ -37,7 +37,11 @@ async def receive(request: web.Request) -> web.Response:
     try:
         if not (event and 0 < len(delivery) <= LONGEST_DELIVERY_ID and delivery.isprintable()):
             raise ValueError("X-GitHub-Event and X-GitHub-Delivery are required")
-        work = work_for(event, _payload(request, body))
+        payload = _payload(request, body)
+        if event == "issue_comment":  # its Markdown is parsed, which can take long
+            work = await asyncio.to_thread(work_for, event, payload)
+        else:
+            work = work_for(event, payload)
     except (ValueError, RecursionError) as error:
         log.warning("malformed delivery", delivery=delivery, reason=redact(str(error)))
         return _answer(400, "malformed", f"The delivery cannot be used: {error}")

@@ -1,10 +1,13 @@
 """The main job, through a real process: HTTP, DBOS, the readers' children and the database."""
 
 import json
+from contextlib import aclosing
 
 from bot.demo.github import failed, lost, passed
+from bot.history.database import Database
+from bot.pipeline.retry import retry_failures
 from tests.support.process import serve
-from tests.support.stories import CLEAN, WRITE, verdicts
+from tests.support.stories import CLEAN, WRITE, assertion, verdicts
 
 
 async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
@@ -25,6 +28,8 @@ async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
             repo.push()
             await repo.run("main", {"memcheck": failed(WRITE), "asan": failed(WRITE)})
         await server.settle(github)
+        assert not [line for line in server.log.splitlines() if '"level": "error"' in line]
+        await check_that_failed_work_can_be_retried(server, github, repo, database_url)
         server.process.terminate()
         assert await server.process.wait() == 0
 
@@ -36,4 +41,17 @@ async def test_failed_jobs_become_a_comment_an_issue_and_a_rerun(
     assert [issue.title for issue in repo.issues] == ["Out-of-bounds write in fill_kernel"]
     entries = [json.loads(line) for line in server.log.splitlines()]
     assert github.webhooks.events[0].guid in {entry.get("delivery") for entry in entries}
-    assert not [entry for entry in entries if entry["level"] == "error"]
+
+
+async def check_that_failed_work_can_be_retried(server, github, repo, database_url):
+    github.faults.add("POST", "/comments$", status=422, message="Not now", times=None)
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": assertion()})
+    await server.settle(github)
+    assert (await server.metric("warpwatch_failed_work"), pull.report) == (1, None)
+    github.faults.clear()
+    async with aclosing(Database(database_url)) as db:
+        [(kind, reason)] = await retry_failures(db)
+    assert (kind, "Not now" in reason) == ("update-report", True)
+    await server.settle(github)
+    assert (await server.metric("warpwatch_failed_work"), verdicts(pull)) == (0, ["new"])

@@ -51,7 +51,7 @@ class Server:
                 await github.webhooks.drain()
                 if await self.metric("warpwatch_pending_work") == 0:
                     return
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(0.25)
 
     async def wait_until_serving(self):
         def announced():

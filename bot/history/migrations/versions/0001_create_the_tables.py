@@ -98,6 +98,9 @@ def upgrade() -> None:
     with op.batch_alter_table("decisions", schema=None) as batch_op:
         batch_op.create_index("decisions_by_choice", ["choice", "subject", "repo_id"], unique=False)
         batch_op.create_index("decisions_by_time", ["repo_id", "at"], unique=False)
+        batch_op.create_index(
+            "decisions_of_both", ["repo_id", "subject", "choice", "at"], unique=False
+        )
         batch_op.create_index("decisions_of_choice", ["repo_id", "choice", "at"], unique=False)
         batch_op.create_index("decisions_of_subject", ["repo_id", "subject", "at"], unique=False)
 
@@ -429,7 +432,7 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("tallies", schema=None) as batch_op:
         batch_op.create_index(
-            "tallies_by_name", ["repo_id", "name", "measure", "day", "value"], unique=False
+            "tallies_by_name", ["name", "repo_id", "measure", "day", "value"], unique=False
         )
 
     op.create_table(
