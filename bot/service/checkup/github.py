@@ -115,7 +115,7 @@ async def _check_deliveries(github: GitHubApp) -> Result:
         mend = "`warpwatch serve` asks for them again. If more fail: "
         found = f"The latest arrived, but {len(missed)} of the last {events} did not."
         return warning("Deliveries", found, mend + _why_undelivered(missed[-1][-1]))
-    return ok("Deliveries", f"The last {events} arrived.")
+    return ok("Deliveries", f"GitHub lists {events}, and none was missed.")
 
 
 def _why_undelivered(delivery: Delivery) -> str:
