@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from bot.models.evidence import Sighting
 from bot.models.findings import Finding, Kind
-from bot.models.reports import Dossier, Rate
+from bot.models.reports import Dossier, Place, Rate
 from bot.models.text import Code, Text, counted
 from bot.models.verdicts import Mark, Marked, Muted
 from bot.triage import grounds
@@ -23,6 +23,7 @@ from bot.triage.verdicts import (
 
 MOST_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
 STEADY_CLEAN_RUNS = 3
+SURELY_STEADY = 4  # failed executions; a bug that strikes every other run often gives two or three
 QUIET_SPELL = timedelta(days=7)  # covers a week's pattern of nightly and weekend jobs
 RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare bug's rate honest
 CHANCE_OF_SILENCE = 0.01
@@ -126,7 +127,7 @@ def prognosis(
         return Prognosis(False, status, now + RECHECK_AFTER)
     if is_steady(dossier):
         runs = counted(STEADY_CLEAN_RUNS, "clean run")
-        if all(place.clean_runs >= STEADY_CLEAN_RUNS for place in places):
+        if all(_clean_runs(dossier, place) >= STEADY_CLEAN_RUNS for place in places):
             return Prognosis(True, (f"Closed after {runs} of each job that showed it.",))
         return Prognosis(False, (f"This issue closes after {runs} of each job that showed it.",))
     needed = clean_runs_needed(rate)
@@ -155,6 +156,15 @@ def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sight
         for each in sightings
         if each.run_at > closed_at and (each.branch or each.flip_url) and not each.backfilled
     ]
+
+
+def _clean_runs(dossier: Dossier, place: Place) -> int:
+    """If it may only have looked steady, they count from when a pull request last showed it."""
+    tracked = sum(each.branch is not None for each in dossier.sightings)
+    on_pulls = [each.run_at for each in dossier.sightings if each.pull]
+    if tracked >= SURELY_STEADY or dossier.finding.kind.is_build or not on_pulls:
+        return place.clean_runs
+    return min(place.clean_runs, sum(result.run_at > max(on_pulls) for result in place.results))
 
 
 def _executions(dossier: Dossier) -> dict[int, datetime]:

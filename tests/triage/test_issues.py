@@ -67,6 +67,29 @@ CLOSING = {
     "steady, after three clean runs": (True, steady("xx..."), 0, 3),
     "after two": (False, steady("xx.."), 30, 999),
     "while one job still has it": (False, steady("x...", "xx"), 0, 3),
+    "two failures may be luck, while pull requests still show it": (
+        False,
+        dossier(TEST, pull(1, days_ago=0), main(), main(), places=["xx..."], twice_in_a_row=True),
+        0,
+        3,
+    ),
+    "but not if they last did before the clean runs": (
+        True,
+        dossier(TEST, pull(1), main(), main(), places=["xx..."], twice_in_a_row=True),
+        0,
+        3,
+    ),
+    "after four failures such a pull request is stale": (
+        True,
+        dossier(
+            TEST,
+            *(pull(1, days_ago=0), main(), main(), main(), main()),
+            places=["xxxx..."],
+            twice_in_a_row=True,
+        ),
+        0,
+        3,
+    ),
     "a job that is gone does not count": (True, steady("x...", None), 0, 3),
     "with every job gone there is no evidence": (False, steady(None), 30, 999),
     "a build error is steady at first sight": (
