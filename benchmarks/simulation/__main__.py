@@ -8,6 +8,7 @@ under 100. Exits 1 if the standard scenario, over all the seeds together, misses
 
 import argparse
 import asyncio
+import gc
 import sys
 
 from benchmarks.simulation.results import WARPWATCH, compare, goals, pooled, table
@@ -25,6 +26,7 @@ def main() -> int:
     parser.add_argument("--days", type=int, choices=range(1, DAYS + 1), default=DAYS, metavar="N")
     args = parser.parse_args()
     played = []
+    gc.set_threshold(100_000)  # or the collector walks the whole season's record again and again
     for seed in args.seeds:
         played.append(asyncio.run(compare(World(seed, SCENARIOS[args.scenario], days=args.days))))
         print(f"seed {seed}: {played[-1][WARPWATCH]}", file=sys.stderr, flush=True)

@@ -5,21 +5,27 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from benchmarks.simulation import stand_ins
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm, Policy
+from benchmarks.simulation.world import HOUR, START
+from bot.config import Config
+from bot.history import readings, repos
 from bot.history.database import Database
 from bot.history.schema import migrate
-from bot.models.repos import Pull
+from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run
 from bot.models.verdicts import Verdict
-from bot.service.context import Context
+from bot.service.context import Context, Project
 from bot.service.dispatch import USE_CASES
+from bot.service.ingest import record_run
+from bot.service.pulls import remember
 from bot.service.reports import build_report
-from bot.service.work import PullSeen, RunSeen, SyncRun, UpdateReport, Work
+from bot.service.work import PullSeen, RunSeen, UpdateReport, Work
 
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
@@ -39,35 +45,62 @@ class AlwaysRerunOnce(Policy):
 class Warpwatch(Policy):
     """The real use cases on a real database. Work takes no simulated time, and must not fail.
 
-    A comment is made from stored facts and changes none, so instead of editing it at each event
-    this builds its report when the author looks.
+    To play a season in minutes it leaves out work that changes no decision. A comment is made from
+    stored facts, so its report is built when the author looks rather than at each event. A run
+    that is green at once is recorded, but settled only if no run has been for an hour: that only
+    looks for issues to close and pools that have recovered. The dashboard's counts are not kept.
     """
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self._been_red: set[int | None] = set()
+        self._settled_at = START
+        self._newest_on_main: Run | None = None
 
     async def pull_changed(self, pull: Pull) -> None:
-        await self._do(PullSeen(repo=REPO, pull=pull))
+        if pull.state is PullState.MERGED and pull.number in self._been_red:
+            await self._do(PullSeen(repo=REPO, pull=pull))
+        else:
+            await remember(await self._ctx.project(REPO.id), pull)
 
     async def run_started(self, run: Run) -> None:
-        await self._do(RunSeen(repo=REPO, run=run))
+        if run.pull is None:
+            self._newest_on_main = run
 
     async def run_ended(self, run: Run) -> None:
-        await self._do(SyncRun(repo=REPO.id, ref=run.ref))
+        if run.outcome is Outcome.FAILED:
+            self._been_red.add(run.pull)
+            newest = self._newest_on_main
+            if run.pull is None and newest and newest.sha != run.sha:  # only now does it matter
+                await self._do(RunSeen(repo=REPO, run=newest))
+        following = await record_run(await self._ctx.project(REPO.id), run)
+        was_red = run.is_rerun or run.outcome is Outcome.FAILED
+        if was_red or run.created_at > self._settled_at + HOUR:
+            self._settled_at = max(self._settled_at, run.started_at)
+            await self._do(*following)
 
     async def verdicts(self, pull: Pull) -> Mapping[str, Verdict]:
         report = await build_report(await self._ctx.project(REPO.id), pull)
         return {entry.finding.fingerprint: entry.judgement.verdict for entry in report.entries}
 
-    async def _do(self, first: Work) -> None:
+    async def _do(self, *first: Work) -> None:
         """In order, but debounced work last; and once where the same work is queued twice."""
-        queue = [first]
+        queue = list(first)
         while queue:
             work = min(queue, key=lambda each: each.debounce)
             queue.remove(work)
             for following in await USE_CASES[type(work)](self._ctx, work):
                 if following not in queue and not isinstance(following, UpdateReport):
                     queue.append(following)
+
+
+class _OneProject(Context):
+    """Its config is the default and never changes, so it need not be looked up each time."""
+
+    _CONFIG = Config()
+
+    async def project(self, repo_id: int, *, refresh: bool = False) -> Project:
+        return Project(ctx=self, repo=REPO, config=self._CONFIG)
 
 
 @asynccontextmanager
@@ -77,12 +110,18 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
         "systems": {SYSTEM: stand_ins.System(farm)},
         "readers": stand_ins.Readers(farm),
     }
-    with TemporaryDirectory(dir=MEMORY) as folder:
+    with TemporaryDirectory(dir=MEMORY) as folder, patch.object(readings, "recount", _nothing):
         async with aclosing(Database(f"sqlite:///{folder}/history.db")) as db:
             await migrate(db)
+            async with db.write() as session:
+                await repos.save_repo(session, REPO)
+                await repos.save_config(session, REPO.id, config=b"", error=None)
             await db.engine.dispose()
             db.engine = _without_threads(db.url)
-            yield Warpwatch(Context(db=db, **edges))
+            yield Warpwatch(_OneProject(db=db, **edges))
+
+
+async def _nothing(*_: object) -> None: ...
 
 
 def _without_threads(url: sa.URL) -> AsyncEngine:

@@ -27,9 +27,6 @@ class System:
     granularity = Granularity.ONE_OR_FAILED
     can_resend = True
 
-    async def fetch(self, repo: Repo, ref: RunRef) -> Run:
-        return self.farm.run(ref.locator)
-
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         strike = self.farm.trials[ref.locator].attempts[job.attempt - 1].strikes.get(job.name)
         if strike and not strike.has_log:
@@ -135,12 +132,7 @@ class Pulls:
 
 @dataclass(frozen=True)
 class Code:
-    """It has no config file, so every setting has its default."""
-
     farm: Farm
-
-    async def file(self, path: str) -> bytes | None:
-        return None
 
     async def paths(self, sha: str) -> tuple[str, ...]:
         return ()
