@@ -147,6 +147,8 @@ class Case:
     """When it last failed here, by the CI's clock."""
     hits: tuple[Execution, ...]
     """Every execution on this commit that showed it."""
+    tries: int = 1
+    """The most times that one of those jobs has failed on this commit, by any cause."""
     pull: Pull | None = None
     marked: Marked | None = None
     muted: Muted | None = None
