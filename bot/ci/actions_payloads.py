@@ -5,7 +5,7 @@ import re
 from pydantic import AwareDatetime
 
 from bot.ci.branches import COPY_BRANCH, QUEUE_BRANCH
-from bot.github.payloads import GHOST, Identified, Shape, UserShape
+from bot.github.payloads import GHOST, Identified, Redacted, Shape, UserShape
 from bot.models.repos import Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 
@@ -62,9 +62,9 @@ class _LinkedPull(Shape):
 class RunShape(_Progress):
     id: int
     run_attempt: int = 1
-    name: str | None = None
-    display_title: str | None = None
-    path: str | None = None
+    name: Redacted | None = None
+    display_title: Redacted | None = None
+    path: Redacted | None = None
     html_url: str
     event: str
     head_sha: str
@@ -136,12 +136,12 @@ class JobShape(_Progress):
     id: int
     run_id: int
     run_attempt: int = 1
-    name: str
+    name: Redacted
     html_url: str | None = None
     started_at: AwareDatetime | None = None
     completed_at: AwareDatetime | None = None
-    runner_name: str | None = None
-    labels: list[str] | None = None
+    runner_name: Redacted | None = None
+    labels: list[Redacted] | None = None
     steps: list[_Progress] | None = None
     check_run_url: str | None = None
 

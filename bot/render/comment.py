@@ -11,6 +11,7 @@ IN_FULL = 3
 MOST_LINES = 40
 MOST_MARKERS = 200
 MOST_NOTES = 4
+MOST_STATUSES = 10
 
 
 def render(report: Report) -> str:
@@ -115,6 +116,8 @@ def _render(report: Report, most_lines: int) -> str:
             "Not this change" if sure else "Probably not this change": excused,
             "In jobs that need not pass": [entry for entry in lines if entry.bystander],
         },
+        statuses=report.statuses[: min(MOST_STATUSES, most_lines + 1)],
+        reruns=report.reruns[: most_lines + 1],
         left_out=len(rest) - len(lines),
         noise=_noise(in_full),
         notes=_notes(report),

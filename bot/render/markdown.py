@@ -14,6 +14,8 @@ from bot.render.triggers import BREAK, defuse
 
 MAX_TITLE = 240
 """GitHub refuses an issue whose title has over 256 characters."""
+MAX_URL = 1000
+"""A longer address is left out: quoted, a few would fill a comment."""
 
 # What GitHub turns into a mention, a reference or a link once the Markdown is rendered, when
 # backslashes are gone. https://docs.github.com/en/get-started/writing-on-github
@@ -69,7 +71,7 @@ def fence(untrusted: str, language: str = "text") -> str:
 
 def link(label: str, url: str | None) -> str:
     """A link, or only its label if the address is not on the web."""
-    if not url or not _WEB_URL.match(url):
+    if not url or len(url) > MAX_URL or not _WEB_URL.match(url):
         return escape(label)
     address = defuse(quote(url, safe="/:?#=&%+,~", errors="replace"), opens_line=False)
     address = _BROKEN_CHARACTER.sub(lambda found: f"%{ord(found[1]):02X}", address)

@@ -1,11 +1,8 @@
 """Webhooks about runs and pull requests. Each is only a hint to look: the CI has the truth."""
 
-from dataclasses import replace
-
 from bot.history import repos, runs, sightings
 from bot.history.issues import ask_for_review
 from bot.history.tables import PullRow
-from bot.logs.secrets import redact
 from bot.models.repos import PullState
 from bot.models.runs import Outcome, Trigger
 from bot.service.context import Context
@@ -54,15 +51,9 @@ async def status_seen(ctx: Context, event: StatusSeen) -> list[Work]:
     project, status = await project_of(ctx, event), event.status
     claims = (system.claim(project.repo, status) for system in ctx.systems.values())
     ref = next(filter(None, claims), None)
-    shown = replace(
-        status,
-        context=redact(status.context),
-        description=redact(status.description),
-        target_url=status.target_url and redact(status.target_url),
-    )
     async with ctx.db.write() as session:
         await repos.save_status(
-            session, project.repo.id, shown, locator=ref.locator if ref else None
+            session, project.repo.id, status, locator=ref.locator if ref else None
         )
     if ref is not None:
         return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)]

@@ -8,8 +8,9 @@ from bot.history.tables import BugRow, IssueRow
 from bot.models.decisions import Choice, Decision, Subject
 from bot.models.reports import Dossier
 from bot.models.repos import IssueState
-from bot.models.text import Code, Link, Text, counted
+from bot.models.text import Code, Link, Text, counted, plain
 from bot.render import issue as wording
+from bot.render import naming
 from bot.service.context import Project
 from bot.service.issue_views import examine, view_of
 from bot.triage import issues as rules
@@ -37,7 +38,7 @@ async def record(
             bug.fingerprint,
             decision,
             at=now,
-            about=Link(bug.finding.title, bug.exhibit.url),
+            about=Link(plain(naming.name(bug.finding)), bug.exhibit.url),
             body=body,
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from bot.config import Config
-from bot.history import commands, repos, runs
+from bot.history import commands, decisions, repos, runs
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import Job, Outcome, Run
 from bot.service import sanitizing
@@ -17,7 +17,7 @@ _LIST_LAGS_FOR = 2  # tries; just after a run ends, its jobs can still be listed
 
 
 async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
-    project = await ctx.project(work.repo, refresh=True)
+    project = await ctx.project(work.repo)
     system = ctx.systems.get(work.ref.system)
     if system is None:  # the operator has since turned it off
         return []
@@ -25,12 +25,15 @@ async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
         run = await system.fetch(project.repo, work.ref)
     except (RefusedError, UnavailableError) as error:
         if work.status_sha and (isinstance(error, RefusedError) or work.tries >= BRIEFLY):
+            project = await ctx.project(work.repo, refresh=True)
             return await _note_problem(project, work, work.status_sha, str(error))
         if isinstance(error, NotFoundError):  # the run has been deleted
             return []
         raise
     if run is not None and _has_stragglers(run) and work.tries < _LIST_LAGS_FOR:
         raise UnavailableError("The run has ended, but one of its jobs is still listed as going")
+    if run is None or not await _is_our_rerun_starting(project, run):
+        project = await ctx.project(work.repo, refresh=True)
     following = [] if run is None else await record_run(project, run)
     if work.status_sha:
         following += await _note_problem(project, work, work.status_sha, None)
@@ -62,6 +65,17 @@ async def record_run(project: Project, run: Run, *, backfilled: bool = False) ->
         for job_row, job in unread.items()
     ]
     return reads or [SettleRun(repo=row.repo_id, run=row.id)]
+
+
+async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
+    """Then the config file was read a moment ago, and another call for it can be spared."""
+    ended = any(job.attempt == run.attempt and job.ended_at for job in run.jobs)
+    if ended or not run.is_rerun or run.outcome is not Outcome.PENDING:
+        return False
+    async with project.db.read() as session:
+        row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
+        intents = await decisions.intents(session, [row.id]) if row else []
+    return any(intent.attempt == run.attempt - 1 for intent in intents)
 
 
 def _wants_log(job: Job, *, config: Config, failed: Collection[str], replaced: bool) -> bool:

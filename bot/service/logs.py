@@ -21,7 +21,6 @@ from bot.service.work import BRIEFLY, ReadJob, SettleRun, Work
 # A log can be missing for a moment after its job ends. If the job's notes already explain the
 # failure, as they do for a lost runner, it will probably never come.
 _TRIES_FOR_A_MISSING_LOG = 4
-_TRIES_IF_EXPLAINED = 1
 
 
 async def read_job(ctx: Context, work: ReadJob) -> list[Work]:
@@ -80,8 +79,8 @@ async def _read_log(
             _nothing(), failed=notes.failed, trailer=notes.lines
         )
         state = LogState.MISSING
-        patience = _TRIES_IF_EXPLAINED if _is_explained(reading) else _TRIES_FOR_A_MISSING_LOG
-        if error.status != HTTPStatus.GONE and work.tries < patience:
+        may_come = error.status != HTTPStatus.GONE and not _is_explained(reading)
+        if may_come and work.tries < _TRIES_FOR_A_MISSING_LOG:
             raise UnavailableError("The job's log is not there yet") from None
     if notes.failed and not _is_explained(reading):
         reading = await _with_reports(project, system, work, reading)

@@ -20,6 +20,7 @@ from bot.service.judging import Judged, judge_causes
 from bot.service.logs import unexplained
 from bot.triage import reporting
 from bot.triage.families import configurations
+from bot.triage.flips import find_other_order
 from bot.triage.standing import Standing, standings
 
 
@@ -38,14 +39,22 @@ async def build_report(project: Project, pull: Pull, *, explain: bool = False) -
         reruns = await _rerun_decisions(session, rows)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         sanitized = await commands.sanitizer_runs_of_pull(session, repo, pull.number, pull.head_sha)
-    judged = await judge_causes(project, [*showing], commit=commit, pull=pull, own_flips=own_flips)
+    # A pass under another shuffle seed is no flip, and hides a fault that is still there.
+    hidden = [
+        key
+        for job in commit
+        for key, finding in job.causes.items()
+        if key not in passed and find_other_order(finding, job, commit)
+    ]
+    on_head = list(dict.fromkeys([*showing, *hidden]))
+    judged = await judge_causes(project, on_head, commit=commit, pull=pull, own_flips=own_flips)
     for key, job in passed.items():
         hits = [earlier[job]]
         judged |= await judge_causes(project, [key], commit=hits, pull=pull, own_flips=own_flips)
     # A build can post a status for each of its jobs, and has one problem.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
-    entries = [_entry(judged[key], showing.get(key, []), current) for key in (*showing, *passed)]
+    entries = [_entry(judged[key], showing.get(key, []), current) for key in (*on_head, *passed)]
     entries = reporting.worth_showing([*entries, *unreadable])
     tally = reporting.tally(current)
     return Report(
@@ -85,9 +94,9 @@ def _entry(judged: Judged, showing: Sequence[Standing], current: Sequence[Standi
         for each in current
         if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.going
     }
-    tracker = judged.issue
+    tracker, finding = judged.issue, judged.case.finding
     return Entry(
-        finding=judged.case.finding,
+        finding=replace(finding, order_dependent=True) if judged.case.other_order else finding,
         judgement=judged.judgement,
         jobs=tuple(jobs),
         configurations=configurations({job.name for job in jobs}, passing) if jobs else None,

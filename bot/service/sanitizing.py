@@ -34,7 +34,7 @@ class ReadSanitizeRun(Work):
 
     @property
     def key(self) -> str:
-        return f"sanitize:{self.request}"
+        return f"sanitize:{self.repo}"
 
 
 async def notice(project: Project, run: Run) -> list[Work]:

@@ -46,6 +46,7 @@ def worth_showing(entries: Iterable[Entry]) -> list[Entry]:
         if entry.fails_jobs
         or entry.judgement.verdict is Verdict.INTERMITTENT
         or (entry.jobs and entry.finding.kind.is_defect)
+        or (entry.finding.order_dependent and entry.judgement.verdict.blames)
     ]
     return sorted(shown, key=_importance)
 

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from bot.ci.addresses import repository_of
 from bot.ci.branches import trigger_of
+from bot.logs.secrets import redact
 from bot.models.repos import Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 
@@ -243,7 +244,7 @@ def _job(listed: ListedJob, *, name: str, attempt: int, url: str, ended: bool) -
         outcome = Outcome.CANCELLED if listed.is_active else Outcome.SKIPPED
     return Job(
         id=listed.id,
-        name=name,
+        name=redact(name),
         attempt=attempt,
         outcome=outcome,
         url=f"{url}#{listed.id}",

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from bot.ci.jenkins.builds import Build, Ending, moment
 from bot.ci.jenkins.plugins import Stage
+from bot.logs.secrets import redact
 from bot.models.runs import Job, Outcome
 
 WHOLE_BUILD = "pipeline"
@@ -96,13 +97,13 @@ def _stage_job(build: Build, stage: Stage, *, name: str, url: str) -> Job:
         ended_at = stage.started_at + timedelta(milliseconds=stage.millis)
     return Job(
         id=f"{build.number}/{stage.node}",
-        name=name,
+        name=redact(name),
         attempt=build.number,
         outcome=outcome,
         url=f"{url}{stage.page}",
         started_at=stage.started_at,
         ended_at=ended_at,
-        runner=stage.agent,
+        runner=stage.agent and redact(stage.agent),
         # `catchError` lets a stage fail in a build that passes.
         soft_failed=outcome is Outcome.FAILED and build.ending is Ending.PASSED,
         cut_short=detail is not None,

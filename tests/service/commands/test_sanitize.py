@@ -89,12 +89,8 @@ async def test_a_dispatch_whose_answer_is_lost_is_not_repeated(bot, repo, github
     pull = await repo.open_pull()
     github.faults.add("POST", "/dispatches", status=None, after=True)
     await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
-    while not repo.dispatches:
-        await bot.queue.step()
-    run = repo.dispatches[0]
-    run.title = f"warpwatch sanitize {run.inputs['request']}"  # the workflow's `run-name`
     await bot.settle()
-    assert repo.dispatches == [run]
+    [run] = repo.dispatches
     await bot.replay(run, {"sanitize": passed(LOGS / "gtest_clean.log")})
     assert "found nothing" in pull.report
 
