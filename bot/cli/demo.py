@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from contextlib import suppress
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from bot.demo.stage import free_port, open_stage
 from bot.demo.stories import tell
 from bot.demo.terminal import Terminal
 
+INTERRUPTED = 130
 INTRODUCTION = (
     "This is the real service, on a temporary database, among local stand-ins for GitHub, Jenkins "
     "and Slack. The project is invented. Its sanitizer reports and GPU errors come from an H100."
@@ -29,8 +31,10 @@ def command(
 
     It needs no account or network, and reads no settings but HOST and PORT.
     """
-    startup.configure_logs(logging.ERROR)
     port = _usable_port(host, port, any_will_do=once)
+    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
+        os.environ.pop(name, None)  # Slack's client would ask a proxy for the local stand-in
+    startup.configure_logs(logging.ERROR)
     try:
         startup.run(_demo(host, port, once=once))
     except StoryError as error:
@@ -64,7 +68,7 @@ async def _demo(host: str, port: int, *, once: bool) -> None:
             await asyncio.wait([playing, stopped], return_when=asyncio.FIRST_COMPLETED)
         if playing.cancel():
             await asyncio.wait([playing])
-            return
+            startup.fail("Stopped before the end of the stories.", status=INTERRUPTED)
         playing.result()
         say()
         terminal.console.rule()

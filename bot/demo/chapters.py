@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bot.demo.github import FakeIssue, FakePull
+from bot.demo.github import FakeIssue, FakePull, FakeRepo
 from bot.demo.posts import from_slack
 from bot.demo.slack import FakeMessage
 
@@ -32,6 +32,11 @@ class Chapter:
     def expect(self, holds: object, claim: str) -> None:
         if not holds:
             raise StoryError(f"{self.title}: expected that {claim}.")
+
+    def only_issue(self, repo: FakeRepo, words: str) -> FakeIssue:
+        found = [issue for issue in repo.issues if words in issue.title]
+        self.expect(len(found) == 1, f"one issue would name {words}, not {len(found)}")
+        return found[0]
 
     def say(self, text: str) -> None:
         self.moments.append(Moment("narration", text))

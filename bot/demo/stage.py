@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -23,7 +23,7 @@ from bot.settings import Settings
 from bot.web.app import serving
 from bot.web.keys import QUEUE
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.2
 PATIENCE_SECONDS = 600  # it only bounds a failure
 _WRITES_A_MINUTE = "400"  # the stories squeeze half a day into that minute
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -42,6 +42,11 @@ class _OwnSettings(Settings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return (init_settings,)
+
+
+def own_settings(variables: Mapping[str, str]) -> Settings:
+    """From these variables alone."""
+    return _OwnSettings.model_validate({name.lower(): value for name, value in variables.items()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +105,7 @@ async def open_stage(host: str, port: int) -> AsyncIterator[Stage]:
             "WARPWATCH_URL": url,
             "WARPWATCH_WRITES_PER_MINUTE": _WRITES_A_MINUTE,
         }
-        settings = _OwnSettings.model_validate({k.lower(): v for k, v in variables.items()})
+        settings = own_settings(variables)
         chapters: list[Chapter] = []
         routes = Pages(github, jenkins, chapters).routes()
         _, app = await stack.enter_async_context(serving(settings, demo=True, routes=routes))

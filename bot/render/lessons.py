@@ -26,7 +26,7 @@ def _lines(repo: str, lessons: Lessons) -> Iterator[str]:
     else:
         yield f"{span}: no finished runs of a tracked branch or a pull request."
     if lessons.missing_logs:
-        yield f"{counted(lessons.missing_logs, 'log')} had expired or could not be read."
+        yield f"Missing, expired or unreadable: {counted(lessons.missing_logs, 'log')}."
     if lessons.unread_runs:
         yield f"{counted(lessons.unread_runs, 'run')} could not be fetched."
     for problem in lessons.problems:

@@ -22,6 +22,7 @@ def taken_port():
 def test_once_tells_every_story_whatever_the_machine_has_set(tmp_path, taken_port):
     (tmp_path / ".env").write_text("DATABASE_URL=sqlite:///own.db\nBUILDKITE_TOKEN=alone\n")
     own = {"PORT": taken_port, "DATABASE_URL": "wrong", "GITHUB_CLIENT_ID": "alone"}
+    own["HTTPS_PROXY"] = f"http://127.0.0.1:{taken_port}"
     done = subprocess.run(
         [sys.executable, "-m", "bot.cli", "demo", "--once"],
         cwd=tmp_path,

@@ -154,7 +154,7 @@ async def test_a_missing_or_expired_log_is_not_waited_for(bot, github, repo):
         (await repo.run("main", {"test": assertion()})).logs_expired = True
     await install(bot)
     assert log_requests(repo) == [1, 0]
-    assert "2 logs had expired" in summary(repo.name, await learnt(bot, repo))
+    assert "expired or unreadable: 2 logs" in summary(repo.name, await learnt(bot, repo))
 
 
 async def test_the_log_of_a_job_that_has_just_ended_is_waited_for(bot, github, repo):

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
+from sqlalchemy import select
+
 from bot.demo import project, samples
 from bot.demo.chapters import Chapter
 from bot.demo.github import FakePull, lost
@@ -11,6 +13,7 @@ from bot.demo.project import AMD_NEW, ARM_OLD, GRID_MEMCHECK, green, red
 from bot.demo.samples import captured
 from bot.demo.stage import Stage
 from bot.history import lessons
+from bot.history.tables import DecisionRow
 from bot.render.lessons import summary
 from bot.web.keys import CONTEXT
 
@@ -77,6 +80,8 @@ async def known_flake(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
     await run.play({ARM_OLD: green(ARM_OLD)})
     yield
     tell.deed(f"Rerun, once: {ARM_OLD}. It passes.", only_if=len(run.reruns) == 1)
+    tell.say("So that reruns do not bury it, it gets an issue.")
+    tell.issue(tell.only_issue(stage.repo, "AsyncTest.Checksum"), saying=("Rate", "arm64"))
 
 
 async def observe_mode(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
@@ -87,7 +92,12 @@ async def observe_mode(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
     await stage.observed.run(pull, jobs, workflow="Sanitizers")
     yield
     writes = [call for call in stage.github.writes if stage.observed.name in call.path]
-    tell.deed("Nothing is posted. The dashboard has the comment it held back.", only_if=not writes)
+    query = select(DecisionRow.body).where(DecisionRow.repo_id == stage.observed.id)
+    async with stage.app[CONTEXT].db.read() as session:
+        held = any("mark_border" in (body or "") for body in await session.scalars(query))
+    tell.deed(
+        "Nothing is posted. The dashboard has what it held back.", only_if=held and not writes
+    )
 
 
 async def _seconds_until_comment(pull: FakePull, since: float) -> float:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from bot.demo import project, samples
 from bot.demo.chapters import Chapter
-from bot.demo.github import FakeIssue, failed, passed
+from bot.demo.github import failed, passed
 from bot.demo.github.world import MAINTAINER
 from bot.demo.past import CUBLAS_ERROR_BEGAN
 from bot.demo.project import AMD_NEW, AMD_OLD, GRID_MEMCHECK, green, red
@@ -22,7 +22,7 @@ async def error_in_a_green_job(stage: Stage, tell: Chapter) -> AsyncIterator[Non
     jobs = project.nightly(cublas_error=True)
     await stage.repo.run("main", jobs, workflow="Nightly", event="schedule")
     yield
-    issue = _only_issue(stage, tell, "libcublas")
+    issue = tell.only_issue(stage.repo, "libcublas")
     tell.issue(issue, saying=("inside libcublas", "First seen", "solver", "projector"))
 
 
@@ -77,7 +77,7 @@ async def flake_that_spreads(stage: Stage, tell: Chapter) -> AsyncIterator[None]
     await pull.merge()
     run = await repo.run("main", project.ci() | wrong_sum)
     yield
-    issue = _only_issue(stage, tell, RACY_TEST)
+    issue = tell.only_issue(stage.repo, RACY_TEST)
     tell.deed(f"Issue #{issue.number} is opened, and main is rerun.", only_if=run.reruns)
     await run.play({AMD_NEW: green(AMD_NEW)})
     command = f"/warpwatch sanitize {RACY_TEST}"
@@ -116,9 +116,3 @@ async def three_failures_on_jenkins(stage: Stage, tell: Chapter) -> AsyncIterato
     yield
     done = len(build.builds) == 2 and asked.reactions
     tell.deed("The comment gets a reaction, and Jenkins starts one build.", only_if=done)
-
-
-def _only_issue(stage: Stage, tell: Chapter, words: str) -> FakeIssue:
-    found = [issue for issue in stage.repo.issues if words in issue.title]
-    tell.expect(len(found) == 1, f"one issue would name {words}, not {len(found)}")
-    return found[0]
