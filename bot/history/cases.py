@@ -1,5 +1,6 @@
 """Gathers the facts that a verdict rests on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from bot.history.tables import BugRow
 from bot.models.evidence import Case, Execution, Sighting
 from bot.models.findings import Finding, Kind
 from bot.models.repos import Pull, Repo
+from bot.models.runs import Outcome
 from bot.triage.flips import can_flip, find_other_order
 from bot.triage.verdicts import WIDESPREAD_WINDOW, repeats_on_machines
 
@@ -31,10 +33,13 @@ async def build_case(
 ) -> Case:
     """`hits` are those of the `commit`'s executions that showed the bug, oldest first."""
     finding = _clearest(bug.fingerprint, hits)
+    failed = {(job.name, job.order) for job in commit if job.outcome is Outcome.FAILED}
+    failures = Counter(name for name, _ in failed)
     case = Case(
         finding=finding,
         now=max(hit.at for hit in hits),
         hits=tuple(hits),
+        tries=max(failures[hit.name] for hit in hits),
         pull=pull,
         marked=bug.marked,
         muted=bug.muted,

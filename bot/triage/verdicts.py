@@ -202,7 +202,9 @@ def _flipped_on_this_commit(case: Case) -> bool:
 
 
 def _struck_out(case: Case) -> bool:
-    return len(case.hits) >= STRIKES and not _flipped_on_this_commit(case)
+    # Another cause, such as a lost runner, can use up one of a job's tries.
+    strikes = max(len(case.hits), case.tries if _failed_again(case) else 0)
+    return strikes >= STRIKES and not _flipped_on_this_commit(case)
 
 
 def _failed_again(case: Case) -> bool:

@@ -93,6 +93,11 @@ CASES = {
     ),
     "once may be a bug and its revert": ("new", case(lone_failures=(sighting(branch="main"),))),
     "a flake that fails three attempts": ("new", case(flips=FLIP_ON_MAIN, attempts=3)),
+    "or two of three, a machine fault taking the other": (
+        "new",
+        case(flips=FLIP_ON_MAIN, attempts=2, tries=3),
+    ),
+    "but not one of three": ("flaky", case(flips=FLIP_ON_MAIN, tries=3)),
     "a flake that fails three jobs is never widespread": (
         "new",
         case(flips=FLIP_ON_MAIN, jobs=3, elsewhere=on_pulls("a", "b")),
