@@ -30,10 +30,10 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
     if not any(_split(job)[1] for job in failing):
         alike = siblings or [job for job in others if not _split(job)[1]]
         return Configurations(failing=_names(failing), passing=_names(alike))
-    if len(failing) > 1 and (telling := _telling_values(sorted(failing), siblings)):
+    if telling := _telling_values(sorted(failing), siblings):
         only = ("only ", *listed(map(Code, telling), last=" with "))
-        count = f" ({counted(len(failing), 'job')})"
-        return Configurations(failing=(*only, count), passing=_names(siblings))
+        which = _names(failing) if len(failing) == 1 else (counted(len(failing), "job"),)
+        return Configurations(failing=(*only, " (", *which, ")"), passing=_names(siblings))
     if not siblings and len(families) == 1 and len(failing) > 1:
         stem = _split(min(failing))[0].strip(" /")
         return Configurations(failing=(f"all {len(failing)} ", Code(stem or "matrix"), " jobs"))
