@@ -140,7 +140,7 @@ def _counts(facts: _Facts) -> Iterator[Count]:
         yield Measure.FLIPS, *where, int(sighting.flipped)
         if job.outcome is Outcome.FAILED:
             yield Measure.COST_SECONDS, *where, job.seconds
-        elif job.outcome is Outcome.PASSED and not sighting.flipped:  # else a retry cleared it
+        elif job.outcome is Outcome.PASSED:
             yield Measure.GREEN_SIGHTINGS, *where, 1
     for test in facts.tests:
         yield Measure.TEST_FAILURES, test.at.date(), test.name, 1

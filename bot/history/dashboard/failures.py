@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, case, func, select, true
+from sqlalchemy import ColumnElement, and_, case, exists, func, select, true
 
 from bot.history import sightings
 from bot.history.dashboard.scope import Page, Paging, Scope, hours
@@ -24,6 +24,11 @@ SUSPECT_SIGHTINGS = 12
 
 _SEEN = (Measure.BRANCH_SIGHTINGS, Measure.PULL_SIGHTINGS)
 _MEASURES = (*_SEEN, Measure.GREEN_SIGHTINGS, Measure.FLIPS, Measure.COST_SECONDS)
+_IS_DEFECT = exists().where(
+    BugRow.repo_id == TallyRow.repo_id,
+    BugRow.fingerprint == TallyRow.name,
+    BugRow.kind.in_([kind for kind in Kind if kind.is_defect]),
+)
 
 
 class Show(StrEnum):
@@ -65,9 +70,10 @@ class Ranking:
 
 
 async def ranking(scope: Scope, show: Show, paging: Paging) -> Ranking:
-    """Costliest first; those in green jobs, which cost no time, by how often they were seen."""
+    """Costliest first; defects in green jobs, which cost no time, by how often they were seen."""
     if show is Show.GREEN:
-        weight, counted = Measure.GREEN_SIGHTINGS, scope.tallied(Measure.GREEN_SIGHTINGS)
+        weight = Measure.GREEN_SIGHTINGS
+        counted = and_(scope.tallied(weight), _IS_DEFECT)
     else:
         weight, counted = Measure.COST_SECONDS, scope.tallied(Measure.COST_SECONDS, *_SEEN)
     total = func.sum(case((TallyRow.measure == weight, TallyRow.value), else_=0))

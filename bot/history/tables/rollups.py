@@ -50,7 +50,8 @@ class TallyRow(Base):
     """One measure of one thing on one day, in UTC."""
 
     __tablename__ = "tallies"
-    __table_args__ = (Index("tallies_by_name", "repo_id", "name", "measure", "day", "value"),)
+    # Led by `repo_id`, this index would tempt SQLite to read all of it just to save a sort.
+    __table_args__ = (Index("tallies_by_name", "name", "repo_id", "measure", "day", "value"),)
 
     repo_id: Mapped[Key]
     measure: Mapped[Measure] = mapped_column(primary_key=True)
@@ -77,3 +78,10 @@ Index("jobs_by_fault", JobRow.repo_id, JobRow.at, sqlite_where=IS_FAULT, postgre
 Index("bugs_by_mark", BugRow.repo_id, sqlite_where=IS_MARKED, postgresql_where=IS_MARKED)
 Index("decisions_of_subject", DecisionRow.repo_id, DecisionRow.subject, DecisionRow.at)
 Index("decisions_of_choice", DecisionRow.repo_id, DecisionRow.choice, DecisionRow.at)
+Index(
+    "decisions_of_both",
+    DecisionRow.repo_id,
+    DecisionRow.subject,
+    DecisionRow.choice,
+    DecisionRow.at,
+)

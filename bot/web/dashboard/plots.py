@@ -68,7 +68,7 @@ def draw(days: Sequence[Day], width: int) -> bytes:
         value_formatter="{:,.0f}".format,
         x_labels=[f"{day.day.day} {day.day:%b}" if day in labelled else "" for day in days],
         no_data_text="",
-        style=pygal.style.Style(label_font_size=14, major_label_font_size=14),
+        style=pygal.style.Style(label_font_size=16, major_label_font_size=16),
     )
     series = list(days[0].counts)
     for name in series:
