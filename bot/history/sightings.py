@@ -105,7 +105,9 @@ _OPEN_PULLS_SHOWING = select(PullRow.number).where(
     .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
     .where(RunRow.backfilled == false(), SightingRow.at >= bindparam("since"))
     .where(SightingRow.fingerprint.in_(bindparam("fingerprints")) | _BEARS_ON_BASE)
-    .exists(),
+    .limit(1)  # not EXISTS, which PostgreSQL may answer by reading every sighting
+    .scalar_subquery()
+    .is_not(None),
 )
 
 
