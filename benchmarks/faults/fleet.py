@@ -11,7 +11,7 @@ from tests.support.process import launch
 
 LONGEST_DELAY = 1.0  # seconds, so that a run's events overtake each other
 REPEATED = 0.15
-REDELIVERY_PAUSE = 1.0
+REDELIVERY_PAUSE = 3.0
 
 
 class Fleet:

@@ -89,7 +89,7 @@ async def rates(bench):
 
 
 async def huge_logs(bench):
-    """One repository's four huge logs, while another's pull requests come and go."""
+    """One repository's four huge logs, while others' pull requests come and go."""
     github = bench.github
     line = b"2026-10-02T16:13:02.0000000Z [12/900] Building CUDA object src/copying.cu.o\n"
     megabyte, megabytes = line * (2**20 // len(line) + 1), bench.some(1024)
@@ -98,7 +98,7 @@ async def huge_logs(bench):
         yield from repeat(megabyte, megabytes)
         yield WRITE.read_bytes()
 
-    neighbour, repo = github.add_repo("acme/neighbour"), github.add_repo("acme/huge")
+    repo, neighbour, chatty = map(github.add_repo, ["acme/huge", "acme/neighbour", "acme/chatty"])
     pull = await repo.open_pull()
     began, first = time.monotonic(), len(github.webhooks.attempts)
     await repo.run(pull, {f"memcheck ({n})": failed(log, raw=True) for n in range(4)})
@@ -106,8 +106,8 @@ async def huge_logs(bench):
 
     async def keep_busy():
         while True:
-            await neighbour.open_pull()
-            await asyncio.sleep(0.1)
+            await chatty.open_pull()
+            await asyncio.sleep(0.5)
 
     busy = asyncio.create_task(keep_busy())
     async with asyncio.timeout(PATIENCE):
@@ -167,7 +167,7 @@ async def _time_a_comment(bench, repo, *, settle=True):
     run = await repo.start_run(pull, ["test", "build"])
     began = time.monotonic()
     await run.finish_job("test", assertion(f"Sort.Case{pull.number}"))
-    await until(lambda: pull.report)
+    await until(lambda: pull.report, PATIENCE)
     seconds = time.monotonic() - began
     if settle:
         await run.finish()

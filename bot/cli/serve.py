@@ -1,5 +1,6 @@
 """`warpwatch serve`."""
 
+import gc
 import os
 import signal
 import threading
@@ -21,7 +22,8 @@ def command() -> None:
         settings = startup.load_settings(Settings)
         startup.configure_logs()
 
-        from bot.web.app import serving
+        with _uncollected():
+            from bot.web.app import serving
 
         async def serve() -> None:
             async with serving(settings) as (url, _):
@@ -49,6 +51,17 @@ def _exiting_on_signal() -> Iterator[None]:
         raise
     for number in before:  # it has stopped well, and a repeated signal must not say otherwise
         signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is imported lives for good: searching it for garbage slows the start, and answers."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _exit_within(seconds: float) -> None:

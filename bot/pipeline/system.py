@@ -57,6 +57,7 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
         db_engine_kwargs=connecting,
         run_migrations=False,
         use_listen_notify=False,
+        notification_listener_polling_interval_sec=0.25,  # we send none, but a stop waits for it
         log_level="WARNING",
     )
 
@@ -118,10 +119,10 @@ def open_client(db: Database) -> Iterator[Client]:
 
 def _connect_patiently(db: Database, stopping: threading.Event) -> psycopg.Connection:
     """DBOS doubles its pause at each failure, and would sleep a minute past an outage's end."""
-    parameters = db.url.translate_connect_args(username="user", database="dbname")
+    _, parameters = db.engine.dialect.create_connect_args(db.url)
     while True:
         try:
-            return psycopg.connect(**parameters | dict(db.url.query) | _options(db))
+            return psycopg.connect(**{**parameters, **_options(db)})
         except psycopg.OperationalError:
             if stopping.wait(RECONNECT_SECONDS):
                 raise
