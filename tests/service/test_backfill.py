@@ -30,8 +30,9 @@ from tests.support.stories import (
 
 
 @pytest.fixture(autouse=True)
-def three_days_ago(github):
+def three_days_ago(github, repo):
     github.clock.advance(days=-3)
+    configure(repo, "backfill_days: 4")
 
 
 class Unheard:
@@ -166,7 +167,6 @@ async def test_the_log_of_a_job_that_has_just_ended_is_waited_for(bot, github, r
 
 
 async def test_it_stops_at_half_of_the_rate_limit_and_resumes(bot, github, repo):
-    configure(repo, "backfill_days: 4")
     with Unheard(github):
         for _ in range(8):
             await repo.run("main", {"a": assertion(), "b": assertion()})

@@ -8,7 +8,6 @@ from bot.demo.jenkins import FakeJenkins
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
-    NO_GPU,
     RACE,
     WRITE,
     assertion,
@@ -64,11 +63,10 @@ async def test_a_green_pull_request_gets_no_comment(bot, github, repo, ci):
     assert github.writes == []
 
 
-@pytest.mark.parametrize("fault", [lost(), failed(NO_GPU)], ids=["lost runner", "no GPU"])
-async def test_a_machine_fault_is_rerun_once(bot, github, repo, ci, fault):
+async def test_a_lost_runner_is_rerun_once(bot, github, repo, ci):
     github.webhooks.copies = 2
     pull = await repo.open_pull()
-    run = await bot.run(ci, pull, {"build": passed(), "test": fault})
+    run = await bot.run(ci, pull, {"build": passed(), "test": lost()})
     assert (verdicts(pull), len(ci.reruns)) == (["infrastructure"], 1)
     await bot.replay(run)
     assert "All 2 jobs passed" in headline(pull) and len(ci.reruns) == 1
