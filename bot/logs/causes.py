@@ -1,23 +1,27 @@
 """Decides which clues are causes, which are their echoes, and which tests are victims."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from bot.logs.clues import PRECEDENCE, UNKNOWN, Clue, Strength
+from bot.logs.explanations import ECHOES_OF_POISON, explains, fills_in, is_victim
 from bot.logs.fingerprints import family
 from bot.logs.job import Job
-from bot.logs.records import Case, Process, Sighting, Step
+from bot.logs.records import Case, Process, Runner, Sighting, Step
 from bot.logs.steps import best_of, failed_steps, loose_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
-_MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
-_ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
-# These explain a test's failure even if the test only printed them.
-_TELLING = _ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+MIN_CUT_MESSAGE = 17
+"""Less than this, with its dots, is no more than `RuntimeError:`."""
+MAX_COMPARED = 20
+"""Causes that a cut message is compared with, which keeps the time linear."""
+
 # These end the test that was running, and say little else.
 _ONE_A_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
 _PLACED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
+# One of these fails many tests with one message.
+_SHARED = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
 _BARE = {
     TestOutcome.CRASHED: Clue(kind=Kind.CRASH, title="Crash", by_test=True),
     TestOutcome.TIMEOUT: Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
@@ -87,12 +91,13 @@ class Inquiry:
         causes = [self._accept(seen, case) for seen in proofs]
         if case.explained_within:
             return
-        best = best_of(seen for seen in case.sightings.values() if _explains(seen, case))
+        best = best_of(seen for seen in case.sightings.values() if explains(seen, case))
         if not self._counts(case, best):
             return
-        place = (case.process.origin or case.process, case.worker)
+        own = case.name if case.runner is Runner.CTEST else case.worker  # each is a process
+        place = (case.process.origin or case.process, own)
         poison = self._poisoned.get(place) or self._earlier_fault(case, best)
-        if poison and not proofs and _is_victim(case, best, poison):
+        if poison and not proofs and is_victim(case, best, poison.failed):
             self._poisoned[place] = poison
             poison.victims.append(case)
             return
@@ -121,10 +126,13 @@ class Inquiry:
     def _explain(self, case: Case, best: Sighting | None) -> Cause:
         fault = case.process.fault
         loose = self._loose.get(case.process.step)
-        if best is None and loose and _fills_in(loose, case):
+        if best is None and loose and fills_in(loose, case):
             best = loose
-        if fault and not fault.case and best and best.clue.kind in _ECHOES_OF_POISON:
+        if fault and not fault.case and best and best.clue.kind in ECHOES_OF_POISON:
             best = fault
+        if best is None and (twin := self._told_in_full(case)):
+            twin.failed.append(case)
+            return twin
         if best is not None:
             _place(best, case.failure)
             return self._accept(best, case)
@@ -133,6 +141,17 @@ class Inquiry:
         if clue is None or (clue.kind is Kind.TEST_FAILURE and case.outcome is TestOutcome.TIMEOUT):
             clue = _BARE[case.outcome or TestOutcome.FAILED]
         return self._accept(Sighting(clue, case.process, case.line, case.line), case)
+
+    def _told_in_full(self, case: Case) -> Cause | None:
+        """A summary cuts each message to fit, so a longer name leaves less of the same error."""
+        message = (case.failure and case.failure.excerpt) or ""
+        if not message.endswith("...") or len(message) < MIN_CUT_MESSAGE:
+            return None
+        for cause in islice(self._causes.values(), MAX_COMPARED):
+            told = cause.case and cause.case.failure and cause.case.failure.excerpt
+            if cause.clue.kind in _SHARED and (told or "").startswith(message[:-3]):
+                return cause
+        return None
 
     def _weigh_the_rest(self) -> None:
         job = self.job
@@ -214,9 +233,11 @@ class Inquiry:
 
     def _add_echoes(self, cause: Cause, sightings: Iterable[Sighting]) -> None:
         for seen in sightings:
+            if seen.clue.kind is cause.clue.kind and seen.clue.error and not cause.clue.error:
+                cause.clue = replace(cause.clue, error=seen.clue.error)  # named on another line
             if seen in self._counted or not cause.clue.poisons:
                 continue
-            if seen.clue.kind in _ECHOES_OF_POISON:
+            if seen.clue.kind in ECHOES_OF_POISON:
                 self.echoes.append(seen)
             if cause.clue.kind is Kind.DEVICE_ASSERT and seen.clue.kind is Kind.GPU_FATAL:
                 cause.clue = replace(cause.clue, error=cause.clue.error or seen.clue.error)
@@ -236,45 +257,6 @@ def _share_retry(case: Case) -> None:
         case.recovered = owner.recovered
         if case.process.seed is None:
             case.passed_in = owner.passed_in
-
-
-def _explains(seen: Sighting, case: Case) -> bool:
-    """A test that prints `connection reset` and then fails its own check has not been excused."""
-    clue, failure = seen.clue, case.failure
-    if clue.kind is Kind.UNKNOWN:
-        return False
-    if failure is None or failure.kind is not Kind.TEST_FAILURE:
-        if clue.kind.is_machine and clue.strength is Strength.FIRM:
-            return seen.raised or case.outcome is TestOutcome.FAILED
-        died = case.outcome is not TestOutcome.FAILED
-        return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
-    if clue.kind is Kind.TEST_FAILURE or (clue.strength is Strength.ECHO and not seen.raised):
-        return False
-    if clue.kind is Kind.INFRASTRUCTURE and failure.assertion:
-        return False
-    sure = clue.strength is Strength.SURE and not (clue.kind.is_machine and failure.assertion)
-    return seen.raised or sure or clue.kind in _TELLING
-
-
-def _fills_in(loose: Sighting, case: Case) -> bool:
-    """Whether an error outside any test explains a test whose own message is missing or cut."""
-    clue, failure = loose.clue, case.failure
-    if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
-        return False
-    if failure is None or (failure.excerpt or "").endswith("..."):
-        return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
-    if failure.kind is Kind.CRASH:
-        return clue.kind.is_defect and clue.strength is not Strength.ECHO
-    return False
-
-
-def _is_victim(case: Case, best: Sighting | None, poison: Cause) -> bool:
-    if any(each.name == case.name for each in poison.failed):
-        return False
-    if best is not None:
-        return best.clue.kind in _ECHOES_OF_POISON or best.clue.kind is Kind.CRASH
-    message = case.failure.excerpt or "" if case.failure else ""
-    return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
 
 
 def _same_bug(clue: Clue, case: Case | None) -> tuple[str, ...]:

@@ -6,21 +6,23 @@ from bot.logs.job import Job
 from bot.logs.lines import Line
 
 _RAISED = re.compile(
-    r"E {2,}|(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: |what\(\):"
-    r"|C\+\+ exception with|(?:FAILED|ERROR) \S++ (?:\S++ )?- |\[ERROR\]\s++\w++\.\w"
+    r"E {2,}|(?:E )?(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: "
+    r"|what\(\):|C\+\+ exception with|(?:FAILED|ERROR) \S++ (?:\S++ )?- |\[ERROR\]\s++\w++\.\w"
     r"|[\w.]++(?<=Timeout): "
 )
 _QUOTED = re.compile(
-    r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |// |# |\[command\]|#\d++ \[|Step \d++/"
+    r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |// |# (?!A fatal)|\[command\]|#\d++ \[|Step \d++/"
     r"|(?:raise|return|if|elif|except|with|def|echo|printf|grep|import|case|throw|class) [^:]"
     r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|\w++ {1,40}= "
     r"|(?:XFAIL|XPASS|SKIPPED|SKIP)\b|(?:inflating|creating|extracting|copying|adding):? "
     r"|E\s++(?:AssertionError: )?(?:assert |Regex|Expected regex|\+ )|Failed: DID NOT"
     r"|(?:HEAD is now at|\* \[new) |(?:[A-Z_]++_)?(?:MESSAGE|MESSAGES|BODY|TITLE)[=:]"
+    r"|Commit message: |\[  DEATH   \]"
 )
 _WARNING = re.compile(
     r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
     r"|^\[?W\d{0,4}:? |^I \w++/|:\[W\d*+ "
+    r"|\[(?:warn|warning|debug)\]|^INFO[ :]| - INFO - |^I\d{4} "
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
 _COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")
@@ -48,6 +50,8 @@ def only_mentions(job: Job, line: Line, *, warnings_count: bool = False) -> bool
         return True
     if is_raised(line):
         return False
+    if line.indented and line.text.endswith((";", ") {")) and ": " not in line.text:
+        return True
     source_until = job.process(line.stream).source_until
     if source_until and line.number <= source_until:
         return True

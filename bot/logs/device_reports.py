@@ -130,9 +130,23 @@ def leak(header: str, host: Sequence[Frame]) -> Clue:
     return _proof(clue, (), host)
 
 
+def unused(header: str, host: Sequence[Frame]) -> Clue:
+    """initcheck's `--track-unused-memory`."""
+    where = first_own(host)
+    clue = Clue(
+        kind=Kind.UNINITIALIZED,
+        title="Unused device memory" + (f" allocated by {where.function}" if where else ""),
+        identity=(("access", "unused"),),
+        tool="initcheck",
+        advice="Part of this allocation was never written. Allocate less, or fill all of it.",
+        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+    )
+    return _proof(clue, (), host)
+
+
 def name_of(number: int) -> str:
     """The oldest releases give only a number."""
-    error = gpu_errors.BY_NUMBER.get(number)
+    error = gpu_errors.BY_OLD_NUMBER.get(number) or gpu_errors.BY_NUMBER.get(number)
     return f"cudaError{error.name}" if error else f"error {number}"
 
 
@@ -177,9 +191,14 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
             program=program_of(host),
         )
     identity: Parts = (("error", error.name), ("call", call))
-    if library and library not in ("libtorch", "libc10") and error.kind is not Kind.GPU_OOM:
+    if library and library not in ("libtorch", "libc10"):
+        caller = where or Frame()  # shown, but not among the sites that a change is blamed for
         return replace(
             clue,
+            kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,
+            function=caller.function,
+            file=caller.file,
+            line=caller.line,
             title=f"{clue.title} inside {library}",
             identity=(*identity, ("library", library)),
             strength=Strength.PROOF,

@@ -21,11 +21,12 @@ _LIBRARIES = {
 }  # fmt: skip
 _SCAFFOLDING = frozenset({"std", "testing", "Catch", "doctest", "pybind11", "nanobind", "cudart"})
 _OUTSIDE_NAME = re.compile(
-    r"__|_?Py|_start$|_dl_|cu(?:da|blas|dnn|fft|solver|sparse|rand|File)?[A-Z]|hip[A-Z]|nccl[A-Z]"
-    r"|libcudart|ffi_|_ctypes|_call_function|gomp_|GOMP_|pthread_|start_thread$|clone3?$|\?\?"
-    r"|RUN_ALL_TESTS|operator$|atomic[A-Z]|gsignal$|raise$|abort$"
-    r"|(?:[cm]|re)alloc$|free$|posix_memalign$|mem(?:cpy|set|move|cmp)$|str(?:n?cpy|len|n?cmp|dup)$"
+    r"__|_?Py|_?start$|_dl_|libcudart|ffi_|_ctypes|_call_function|gomp_|GOMP_|pthread_|ucs_"
+    r"|start_thread$|clone3?$|\?\?|RUN_ALL_TESTS|operator$|atomic[A-Z]|gsignal$|raise$|abort$"
+    r"|(?:[cm]|re|aligned_)alloc$|free$|(?:posix_)?memalign$|mem(?:cpy|set|move|cmp|chr)$"
+    r"|str(?:n?cpy|n?len|n?cmp|n?dup|n?cat|r?chr|str)$|v?[fs]?n?printf(?:_common)?$"
 )
+_API_NAME = re.compile(r"(?:cu(?:da|blas|dnn|fft|solver|sparse|rand|File)?|hip|nccl)[A-Z]")
 _OUTSIDE_PATH = re.compile(
     r"^/usr/(?:include|lib|local/(?:cuda|include|lib))|^/opt/(?:rocm|nvidia)|^<"
     r"|/(?:_deps|third[_-]?party|3rdparty|extern(?:al)?|vendor|(?:site|dist)-packages)/"
@@ -37,10 +38,12 @@ _OUTSIDE_HEADER = re.compile(
     r"|(?:agent|dispatch)_\w+\.cuh$|thread_(?:load|store|reduce|operators)\.cuh$"
     r"|(?:block|warp)_(?:reduce|scan|load|store|exchange|radix)\w*\.cuh$"
     r"|uninitialized_copy\.cuh$|Kokkos_\w+\.hpp$"
+    r"|(?:new_allocator|alloc_traits|unique_ptr|shared_ptr_base|std_function|char_traits)\.h$"
+    r"|basic_string\.h$|(?:basic_string|vector|deque|list)\.tcc$"
 )
 _RUNTIME_MODULE = re.compile(
     r"(?:lib)?(?:cuda|cudart\w*|nvcuda\w*|c|m|dl|pthread|stdc\+\+|c\+\+|gcc_s|gomp|ffi|[atl]san"
-    r"|ubsan|python[\d.]*\w?|ld-linux[\w-]*|sanitizer-\w+|_ctypes|ntdll|kernel32|amdhip64)(?:[.-]|$)",
+    r"|ubsan|clang_rt|python[\d.]*\w?|ld-linux[\w-]*|sanitizer-\w+|_ctypes|ntdll|kernel32|amdhip64)(?:[.-]|$)",
     re.IGNORECASE,
 )
 _LIBRARY_MODULE = re.compile(
@@ -60,6 +63,7 @@ class Frame:
     file: str | None = None
     line: int | None = None
     module: str | None = None
+    on_device: bool = False
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -85,7 +89,13 @@ class Frame:
         return f"lib{found[1].rstrip('_')}" if found else None
 
     @property
+    def _in_cuda_source(self) -> bool:
+        return (self.file or "").endswith(".cu")
+
+    @property
     def library(self) -> str | None:
+        if self.names[:1] == ("cuda",) and self._in_cuda_source:
+            return None  # libcu++ is only headers, so the namespace is the project's
         return (_LIBRARIES.get(self.names[0]) if self.names[1:] else None) or self.shared_library
 
     @cached_property
@@ -94,6 +104,8 @@ class Frame:
             return False
         if _OUTSIDE_NAME.match(self.names[0]) and not (self.file or "").endswith(".py"):
             return False
+        if _API_NAME.match(self.names[0]) and not (self.on_device or self._in_cuda_source):
+            return False  # but projects name their own kernels in this way too
         if self.module and _RUNTIME_MODULE.match(base_name(self.module)):
             return False
         if self.file and len(self.names) == 1 and _OUTSIDE_HEADER.match(base_name(self.file)):

@@ -109,7 +109,11 @@ _BY_NAME = {
 _BY_MESSAGE = [(error.message.lower(), error) for error in ERRORS]
 _CUT = re.compile(r"(?:cuda|hip)(?: error:)? (?:an )?([a-z -]{8,60})\.\.\.$")
 BY_NUMBER = {error.number: error for error in ERRORS}
-BY_NUMBER |= {59: BY_NUMBER[710], 74: BY_NUMBER[716], 77: BY_NUMBER[700]}  # before CUDA 10.1
+_RENUMBERED = {4: 719, 6: 702, 7: 701, 8: 98, 10: 101, 11: 1, 29: 4, 30: 999, 33: 400, 34: 600,
+               38: 100, 48: 209, 50: 704, 59: 710, 73: 715, 74: 716, 77: 700}  # fmt: skip
+BY_OLD_NUMBER = {old: BY_NUMBER[new] for old, new in _RENUMBERED.items()}
+"""Before CUDA 10.1."""
+BY_NUMBER |= {old: BY_OLD_NUMBER[old] for old in (59, 74, 77)}
 
 
 def by_name(spelled: str) -> GpuError:

@@ -25,12 +25,18 @@ _PREFIXES = re.compile(
     | (?:\#\d+\ )?\d+\.\d{1,3}\ (?!passed)              # BuildKit
     | \ ?│(?:\ |$)                                      # rattler-build
     | [a-z][\w.-]{0,60}[-_]\d\ ++\|(?:\ |$)              # docker compose
+    | [a-z][\w.-]{0,60}-\d{1,3}:\ (?!(?:fatal\ )?error)   # pdsh
+    | \[[^]]{1,80}+\]\ {3}\|(?:\ |$)                   # act
+    | INTERNALERROR>(?:\ |$)                            # pytest
     | \[(?:rank|default)\d+\]:\ ?                       # torchrun
     | \[(?!gw\d|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
         [A-Za-z][\w.:()/-]{1,60}+\]\ (?!\[\ *\d)          # a host's, a task's or a branch's name
-    | \[\d+,\d+\]<std(?:out|err)>:\ ?                   # mpirun
+    | (?:\w{3}\ \w{3}\ [\d :]{16})?\[\d+,\d+\]<std(?:out|err)>:\ ?  # mpirun
     | \([\w\ =-]{0,60}pid=\d+[^)]{0,60}\)(?:\ |$)       # Ray
-    | ERROR\ \d\d-\d\d\ [\d:.]+\ \[[\w./]+:\d+\](?:\ |$)
+    | ERROR\ \d\d-\d\d\ [\d:.]+\ \[?[\w./]+:\d+\](?:\ |$)  # vLLM
+    | E\d{4}\ [\d:.]+\ ++\d+\ \S+\.py:\d+\](?:\ |$)        # PyTorch's logger
+    | (?:\[INFO\])?\ *\[exec\](?:\ |$)                   # Ant
+    | (?<=Z\ )\d\d[OE][\ +]                             # GitLab's stream
     | ^[^\t\d=\[][^\t]{0,200}+\t[^\t]{1,200}+\t\ufeff?(?=\d{4}-)  # gh run view --log
     ))*""",
     re.VERBOSE,
@@ -98,6 +104,15 @@ class Line:
     @property
     def number(self) -> int:
         return self.block.number_at(self.start + (self.raw[:1] == "\0"))
+
+    @property
+    def above(self) -> "Line | None":
+        """The line before, past the blank one that some consoles put after every line."""
+        return next((line for line in self.preceding(2) if line.text), None)
+
+    @property
+    def below(self) -> "Line | None":
+        return next((line for line in self.following(2) if line.text), None)
 
     def following(self, limit: int) -> Iterator["Line"]:
         """This process's lines among the next `limit`."""

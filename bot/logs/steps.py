@@ -17,9 +17,11 @@ ONE_MESSAGE = 25
 """Lines. Errors this close are one tool's account of one event."""
 
 _STRENGTHS = {strength: rank for rank, strength in enumerate(Strength)}
+_EXITS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
+"""A check macro exits on these, which leaves its test with no result."""
 _CHECKER = re.compile(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
-    r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-](?:style|format))\b"
+    r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)|format[_:-]check)\b"
 )
 
 
@@ -83,6 +85,10 @@ def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
     ]
     machine = (s for s in options if s.clue.kind.is_machine)
     outweighed = {seen for seen in machine if any(_outweighs(other, seen) for other in code)}
+    if any(not s.clue.kind.is_machine and s.clue.kind is not Kind.UNKNOWN for s in options):
+        outweighed |= {
+            s for s in options if s.clue.kind.is_machine and s.clue.strength is Strength.ECHO
+        }
     return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
 
 
@@ -113,7 +119,8 @@ def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
     if best or (echo and echo.clue.kind is not Kind.UNKNOWN):
         return best or echo
     # A script may run every program before it fails for one of them.
-    survived = (s for s in clues if s.clue.strength is Strength.FIRM and _is_grave(s.clue.kind))
+    firm = (seen for seen in clues if seen.clue.strength is Strength.FIRM)
+    survived = (s for s in firm if _is_grave(s.clue.kind) or (s.case and s.clue.kind in _EXITS))
     return (best_of(survived) if failed or not step.name else None) or _named_check(step) or echo
 
 

@@ -16,7 +16,10 @@ _LENGTH = re.compile(r"L?(\d{1,3})")
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|`anonymous namespace'::")
 _OPERATOR = re.compile(r"\boperator\s?(?:\(\)|\[\]|<<=?|>>=?|<=>|->|[-+*/%^&|!=<>]=?|\s\w+)")
 _BRACKET = re.compile(r"->|[<>()\[\]{}]")
-_CLONE = re.compile(r"\.(?:part|isra|constprop|cold|_omp_fn|lto_priv|llvm|omp_outlined)\b.*")
+_CLONE = re.compile(
+    r"\.(?:part|isra|constprop|cold|_omp_fn|lto_priv|llvm|omp_outlined)\b.*"
+    r"|\+0x[0-9a-f]++$|\$\d++$"
+)
 _TAG = re.compile(r"(?:CUB|THRUST|_V)_\d\w*|_?_\d+|__cxx11|_INTERNAL\w*|_GLOBAL__N\w*|__nv_\w*")
 _QUALIFIERS = frozenset({"const", "volatile", "mutable", "noexcept", "&", "&&"})
 _QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")

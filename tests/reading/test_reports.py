@@ -62,9 +62,13 @@ def test_a_bug_is_the_same_in_xml_as_in_the_log(report, log):
     assert {finding.log_line for finding in from_xml.findings} == {None}
 
 
-@pytest.mark.parametrize("name", ["clean", "unused"])
-def test_a_report_with_no_fault_has_no_cause(name):
-    assert read_report([xml(f"reports/{name}")]).causes == ()
+def test_a_report_with_no_fault_has_no_cause():
+    assert read_report([xml("reports/clean")]).causes == ()
+
+
+def test_unused_memory_is_a_cause():
+    [cause] = read_report([xml("reports/unused")]).causes
+    assert cause.title.startswith("Unused device memory")
 
 
 def test_a_sanitizer_report_gives_the_place_but_no_tests_result():

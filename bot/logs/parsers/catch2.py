@@ -7,6 +7,7 @@ from bot.logs.clues import Clue
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import Case, Runner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
@@ -56,6 +57,7 @@ def failure(job: Job, line: Line) -> bool:
     if case.failure is None:
         case.line = line.number
         _describe(case, body, Frame(file=found[1], line=int(found[2] or found[3])))
+        read_failure(job, line, body)
     return not found[4]
 
 
@@ -75,7 +77,7 @@ def _heading(line: Line) -> str | None:
             between.append(each)
         elif _FAILED.match(each.text):
             return None
-    return None
+    return between[0].text if between and len(between) == 1 else None  # the log begins with it
 
 
 def _describe(case: Case, body: list[str], where: Frame) -> None:

@@ -20,11 +20,14 @@ _EXIT = re.compile(
     r"|ERROR: script returned exit code (-?\d+)|Exited with code (?:exit status )?(\d+)"
     r"|ERROR: Job failed: (?:command terminated with )?exit (?:code|status) (\d+)"
     r"|(?:Bash|Cmd\.exe|PowerShell) exited with code '(\d+)'"
+    r"|Done\. Your build exited with (\d+)"
     r"|Build step '.*' marked build as failure|Finished: (?:FAILURE|UNSTABLE)$"
 )
 # A shell reports a signal as 128 plus its number, and Python's `sys.exit` as 256 minus it.
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV",
-            245: "SIGSEGV", 250: "SIGABRT"}  # fmt: skip
+            245: "SIGSEGV", 250: "SIGABRT",
+            -1073741819: "SIGSEGV", 3221225477: "SIGSEGV"}  # fmt: skip
+_KILLED_STATUS = 137
 _TIMEOUT_STATUS = 124
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
 _BUILD = re.compile(
@@ -57,6 +60,17 @@ def actions_step(job: Job, line: Line) -> bool:
         job.begin_step(Step(name, script=script, first=line.number))
         if end.text == "##[endgroup]":
             job.skip_to = end.number
+    return True
+
+
+@rule("##[section]Starting: ")
+def azure_step(job: Job, line: Line) -> bool:
+    name = line.text.partition("##[section]Starting: ")[2]
+    job.began |= name == "Initialize job"
+    if name == "Finalize Job":
+        _clean_up(job, line)
+    else:
+        job.begin_step(Step(name, first=line.number))
     return True
 
 
@@ -95,8 +109,9 @@ def exit_status(job: Job, line: Line) -> bool:
     found = _EXIT.match(line.text)
     if not found:
         return False
-    code = int(found[found.lastindex][:10]) if found.lastindex else None
+    code = int(found[found.lastindex][:11]) if found.lastindex else None
     if code == 0:
+        job.succeeded |= line.text.startswith("Done.")
         return True
     step = job.step
     if step.cleanup and "The command exited" in line.text:
@@ -114,6 +129,8 @@ def _echo_signal(job: Job, line: Line, code: int) -> None:
         kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
     elif code == _TIMEOUT_STATUS:
         kind, title, identity = Kind.TIMEOUT, "Timeout", ""
+    elif code == _KILLED_STATUS:
+        kind, title, identity = Kind.INFRASTRUCTURE, "Kill by the host", "SIGKILL"
     else:
         return
     parts = (("signal", identity),) if identity else ()
@@ -121,7 +138,7 @@ def _echo_signal(job: Job, line: Line, code: int) -> None:
         kind=kind,
         title=title,
         identity=parts,
-        by_test=True,
+        by_test=not kind.is_machine,
         strength=Strength.ECHO,
         excerpt=line.text,
     )
@@ -188,6 +205,6 @@ def build(job: Job, line: Line) -> bool:
 
 
 RULES = (
-    actions_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout, progress,
-    build,
+    actions_step, azure_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout,
+    progress, build,
 )  # fmt: skip

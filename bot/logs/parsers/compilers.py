@@ -12,24 +12,26 @@ from bot.logs.symbols import folded
 from bot.models.findings import Kind
 
 MAX_CMAKE_MESSAGE = 40
+MAX_QUOTED = 20
+"""Lines of source and notes in one diagnostic."""
 
 _FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
 _SOURCE = re.compile(
     r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
-    r"|[fF]\d*|ptx|proto|metal|cl|swift)$|/include/"
+    r"|[fF]\d*|ptx|proto|metal|cl|swift|[sSCH]|ii|cs|td|kernel|[ic]xx)$|/include/|/c\+\+/"
 )
 _PROBE = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
 """Programs that a configure step compiles to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): "
-    r"(?:fatal |catastrophic |internal compiler )?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
+    r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
 )
 _MAVEN = re.compile(
     r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
 )
 _CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
 _CMAKE_ECHO = re.compile(
-    r"execute_process failed|Child return code|step for \S+ failed|[Dd]ownload|Failed to clone"
+    r"execute_process failed|Child return code|step for \S+ failed|(?i:download)|Failed to clone"
     r"|not set, after EnableLanguage|[Tt]ests? failed"
     r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
 )
@@ -41,6 +43,7 @@ _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?confi
     ": fatal error",
     ": catastrophic error",
     "internal compiler error",
+    ": internal error",
     ": Error: ",
     "[ERROR] ",
 )
@@ -61,18 +64,36 @@ def diagnostic(job: Job, line: Line) -> bool:
     return True
 
 
-@rule("error[E", "Error compiling Cython file")
-def placed_below(job: Job, line: Line) -> bool:
-    """rustc and Cython give the place on a later line."""
-    if not line.text.startswith(("error[E", "Error compiling Cython")):
-        return False
-    for each in line.following(20):
-        if found := re.match(
-            r"(?:--> )?(\S+\.(?:rs|pyx|pxd|pxi)):(\d{1,9}):\d+(?:: (.+))?", each.text
-        ):
-            message = found[3] or line.text.partition(": ")[2]
-            _see(job, line, found[1], int(found[2]), message, [f"error: {message}"])
+@rule("Error compiling Cython file")
+def cython(job: Job, line: Line) -> bool:
+    """The place comes after the quoted source."""
+    for each in line.following(MAX_QUOTED):
+        if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
+            _see(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
             break
+    return True
+
+
+@rule("--> ")
+def arrow(job: Job, line: Line) -> bool:
+    """rustc, Clippy and Ruff point to the place from the line under their message."""
+    place = re.match(r"--> (\S+\.(?:rs|pyi?)):(\d{1,9}):\d", line.text)
+    above = (line.above or line).text if place else ""
+    found = re.match(r"(?:error(?:\[E\d+\])?:|([A-Z]{1,5}\d{3,4})) (.+)", above)
+    if not place or not found:
+        return False
+    if found[1] or any("clippy" in each.text for each in line.following(MAX_QUOTED)):
+        clue = Clue(
+            kind=Kind.CHECK,
+            title=f"Lint error: {found[2]}",
+            identity=(("file", base_name(place[1])), ("message", masked(found[2]))),
+            file=place[1],
+            line=int(place[2]),
+            excerpt=above,
+        )
+        job.see(line, clue)
+    else:
+        _see(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
     return True
 
 
@@ -116,4 +137,4 @@ def cmake(job: Job, line: Line) -> bool:
     return True
 
 
-RULES = (diagnostic, placed_below, cmake)
+RULES = (diagnostic, cython, arrow, cmake)

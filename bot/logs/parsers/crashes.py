@@ -1,21 +1,19 @@
-"""A process that died: as gdb, cuda-gdb, a shell, MPI, the C++ runtime or Python tells it."""
+"""A process that died, as a shell, MPI, the C++ runtime or Python tells it."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.logs import device_reports
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.frames import Frame, backtrace, culprit, identity_of
+from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.parsers.debuggers import FATAL_SIGNAL, MAX_BACKTRACE, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
 from bot.models.findings import Kind
 
-MAX_BACKTRACE = 200
 MAX_THREADS = 1000
 """Lines of other threads' stacks before the one that crashed."""
 
@@ -23,83 +21,22 @@ _SIGNALS = {
     "Segmentation fault": "SIGSEGV", "Abort": "SIGABRT", "Bus error": "SIGBUS",
     "Illegal instruction": "SIGILL", "Floating point exception": "SIGFPE",
     "Floating-point exception": "SIGFPE", "access violation": "SIGSEGV",
+    "segmentation fault": "SIGSEGV", "EXC_BAD_ACCESS": "SIGSEGV",
 }  # fmt: skip
 _NUMBERS = {"4": "SIGILL", "6": "SIGABRT", "7": "SIGBUS", "8": "SIGFPE", "11": "SIGSEGV"}
 _WORDS = "|".join(_SIGNALS)
-_SIGNAL = re.compile(rf"{_WORDS}|SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b")
+_SIGNAL = re.compile(rf"{_WORDS}|{FATAL_SIGNAL}")
 _DIED = re.compile(
-    rf"(?:^|\d |: |\*\*\* |\] |Signal: )(?:{_WORDS})(?:ed| trap)?(?:: \d+)?"
-    r"(?:$| {2,}(?:\(core dumped\) )?(?P<program>\S+)| \((?:core|\d|Address)|: (?:addr|inval|Sent))"
-    r"|(?:exited on|[Cc]aught|killed by|with|got|by|received) signal:? (?P<number>4|6|7|8|11)\b"
-    r"|(?:signal|with|by|[Rr]eceived|\*\*\*|#) +[<(]?(?:Signals\.)?SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b"
-    r"|Signal \d+ \(SIG(?:SEGV|ABRT|BUS|ILL|FPE)\)|exit ?code ?:? -(?P<code>4|6|7|8|11)\b"
+    rf"(?:^|\d |: |\*\*\* |\] |\.|%|= )(?:{_WORDS})(?:ed| trap)?(?:: \d+)?"
+    r"(?:$| {2,}(?:\(core dumped\) )?(?P<program>\S+)| \((?:cor|\d|Add|sig)|: (?:addr|inval|Sent))"
+    rf"|(?:{_WORDS})(?:ed)? +\(core dumped\)|monitored command dumped core|= EXC_BAD_ACCESS"
+    r"|(?:exited on|[Cc]aught|by|with|got|[Rr]eceived|due to|\() ?[Ss]ignal(?::| number)?"
+    r" (?P<number>4|6|7|8|11)\b"
+    rf"|(?:[Ss]ignal:?|with|by|[Rr]eceived|\*\*\*|#|\):) +[<(]?(?:Signals\.)?{FATAL_SIGNAL}"
+    rf"|^{FATAL_SIGNAL}(?:$|: [a-z])|Signal \d+ \({FATAL_SIGNAL}"
+    r"|(?:exit|return) ?code ?[:=]? -(?P<code>4|6|7|8|11)\b"
 )
-_GDB_FRAME = re.compile(r"(?:#\d++ ++)?(?:0x[0-9a-f]++ in )?(.+)")
-_GDB_PLACE = re.compile(r"(?:^| )(?:at (\S++(?<=\d))|from (\S++))$")
-_HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}): (.*): Assertion [`'](.*)' failed")
-
-
-def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> Clue:
-    where = culprit(frames)
-    return Clue(
-        kind=Kind.CRASH,
-        title=f"Crash ({signal})" + (f" in {where.function}" if where.own else ""),
-        identity=(("signal", signal), *(identity_of(where) if where.own else ())),
-        by_test=not where.own,
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        excerpt="\n".join([text, *backtrace(frames)]),
-        advice="Check the pointers and lifetimes in this frame." if where.own else None,
-    )
-
-
-@rule("received signal ", "terminated with signal ", "CUDA Exception: ")
-def debugger(job: Job, line: Line) -> bool:
-    found = re.search(
-        r"with signal (\w+), (.+)|received signal (\w+), (.+)|^CUDA Exception: (.+)", line.text
-    )
-    if not found:
-        return False
-    signal, words = found[1] or found[3] or "CUDA_EXCEPTION", found[2] or found[4] or found[5]
-    if found[5] and any("received signal" in each.text for each in line.following(6)):
-        return True
-    if signal.startswith("CUDA_EXCEPTION"):
-        clue = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
-        job.see(line, replace(clue, kind=Kind.DEVICE_ASSERT) if "Assert" in words else clue)
-    elif _SIGNAL.match(signal):
-        job.see(line, crash(signal, line.text, _backtrace(line)), raised=True)
-    else:
-        return False
-    return True
-
-
-def _backtrace(header: Line) -> list[Frame]:
-    """The numbered frames; without `bt`, the one frame that gdb prints as it stops."""
-    numbered: list[str] = []
-    stopped = ""
-    for n, line in enumerate(header.following(MAX_BACKTRACE)):
-        if re.match(r"#\d+ ", line.text):
-            if numbered and line.text.startswith("#0 "):
-                break
-            numbered.append(line.whole)
-        elif numbered and (line.indented or line.text.startswith((",", "at "))):
-            numbered[-1] += f" {line.whole}"
-        elif numbered or n > 20:
-            break
-        elif not stopped and re.match(r"0x[0-9a-f]+ in |[\w:]+(?:<.*>)? \(.*\) at ", line.text):
-            stopped = line.whole
-    return [_gdb_frame(text) for text in numbered or filter(None, [stopped])]
-
-
-def _gdb_frame(text: str) -> Frame:
-    place = _GDB_PLACE.search(text)
-    found = _GDB_FRAME.match(text[: place.start()] if place else text)
-    symbol = found[1] if found else ""
-    if place and place[1]:
-        file, _, number = place[1].rpartition(":")
-        return Frame(symbol, file, int(number[:9]) if number.isdecimal() else None)
-    return Frame(symbol, module=place[2] if place else None)
+_HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion [`'](.*)' failed")
 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")
@@ -154,12 +91,12 @@ def uncaught(job: Job, line: Line) -> bool:
     return True
 
 
-@rule(": Assertion `", ": Assertion '")
+@rule(" Assertion `", " Assertion '")
 def host_assert(job: Job, line: Line) -> bool:
     found = _HOST_ASSERT.search(line.text)
     if not found or only_mentions(job, line):
         return False
-    where = Frame(found[3], found[1], int(found[2]))
+    where = Frame(found[3] or "", found[1], int(found[2]))
     clue = Clue(
         kind=Kind.CRASH,
         title=f"Failed assert in {where.function or base_name(found[1])}",
@@ -178,6 +115,7 @@ def host_assert(job: Job, line: Line) -> bool:
     "Segmentation fault", "Aborted", "Abort trap", "Bus error", "Illegal instruction",
     "Floating point exception", "SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", " signal 11",
     " signal 6", " signal 4", " signal 7", " signal 8", "code: -", "code -", "code  : -",
+    "segmentation fault", "EXC_BAD_ACCESS", "signal number ", "command dumped core",
 )  # fmt: skip
 def signal(job: Job, line: Line) -> bool:
     found = _DIED.search(line.text)
@@ -189,8 +127,9 @@ def signal(job: Job, line: Line) -> bool:
     program = found["program"] if "/" in (found["program"] or "") else None
     # A program aborts for a reason that it has usually printed.
     strength = Strength.ECHO if name == "SIGABRT" else Strength.FIRM
-    job.see(line, replace(crash(name, line.text), strength=strength, program=program))
+    frames = handler_stack(line) if re.search(r"Caught signal|\] Signal: ", line.text) else ()
+    job.see(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True
 
 
-RULES = (debugger, faulthandler, uncaught, host_assert, signal)
+RULES = (faulthandler, uncaught, host_assert, signal)

@@ -28,7 +28,7 @@ _SUMMARY = "ctest summary"
 """Stands for a stream: the tests that failed since the last summary are kept under it."""
 
 
-@rule("  Start ")
+@rule("Start ")
 def start(job: Job, line: Line) -> bool:
     found = _START.match(line.text)
     if not found:

@@ -24,15 +24,24 @@ _WRAPPER = re.compile(
     r"|initialization failed|exited unexpectedly|See (?:root cause|above)|BrokenPipeError"
     r"|EngineDeadError|BuildScriptException| failed!?$|(?:ailed|nable) to (?:download|fetch)"
 )
+_ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
 
 
-@rule("Error: ", "Exception: ", "AssertionError", "E   assert ", "Expired: ", "Unsupported: ")
+@rule(
+    "Error: ",
+    "Exception: ",
+    "AssertionError",
+    "E   assert ",
+    "E assert ",
+    "Expired: ",
+    "Unsupported: ",
+)
 def exception(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
     if process.current and process.current.failure:
         return False
-    if line.text.startswith("E  "):  # pytest, with no heading in sight
+    if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
         clue = failures.exception([line.text[1:].strip()], Frame())
         job.see(line, replace(clue, assertion=True), raised=True)
         return True
@@ -56,6 +65,30 @@ def exception(job: Job, line: Line) -> bool:
     return True
 
 
+@rule("Traceback (most recent call last)")
+def other_exception(job: Job, line: Line) -> bool:
+    """An exception can have any name, and need have no message."""
+    process = job.process(line.stream)
+    if line.indented or process.current is not None:
+        return False
+    frames: list[Frame] = []
+    for each in line.following(MAX_TRACEBACK):
+        if frame := python_frame(each.text):
+            frames.append(frame)
+        elif not each.indented:
+            if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
+                clue = failures.exception([each.text], innermost(frames))
+                ignored = any(above.text.startswith("Exception ign") for above in line.preceding(1))
+                if not ignored:
+                    job.see(each, replace(clue, strength=Strength.ECHO))
+            break
+    return False
+
+
+def _read_later(text: str) -> bool:
+    return "Error: " in text or "Exception: " in text or bool(_WRAPPER.search(text))
+
+
 def _traceback(foot: Line) -> tuple[list[Frame], str]:
     """Its frames, outermost first, and the line before it."""
     frames: list[Frame] = []
@@ -75,4 +108,4 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
     return frames[::-1], ""
 
 
-RULES = (exception,)
+RULES = (exception, other_exception)

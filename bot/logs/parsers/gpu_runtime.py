@@ -1,6 +1,7 @@
 """Errors of CUDA, HIP and their libraries, however a framework wraps them; device asserts."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from bot.logs import gpu_errors
@@ -14,7 +15,9 @@ from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
-_NAME = re.compile(r"\b(?:(?:cuda|hip)Error[A-Z][a-zA-Z]++|(?:CUDA|HIP)_ERROR_[A-Z_]++)\b(?!\()")
+_NAME = re.compile(
+    r"(?<![\w/])(?:(?:cuda|hip)Error[A-Z][a-zA-Z]++|(?:CUDA|HIP)_ERROR_[A-Z_]++)\b(?!\(\D)"
+)
 _NOT_ERRORS = re.compile(r"(?:Check\w*|Handl\w+|String|Name|Code|Category|Macro|Test)$", re.I)
 _STATUS = re.compile(
     r"\b(?:(?:CU|HIP|ROC|MIOPEN)[A-Z]*+_STATUS_(?!SUCCESS)[A-Z_]++|NVRTC_ERROR_[A-Z_]++"
@@ -26,17 +29,29 @@ _NUMBER = re.compile(
     r"[ :=#(\[]{1,4}(\d{1,3})\b(?![.:]\d)",
     re.IGNORECASE,
 )
-_SPEAKS_OF_GPU = re.compile(r"cuda|\bhip|gpu|rocm|\bcu[A-Z]|\.cuh?\b|was encountered", re.I)
+_CALL_RETURNED = re.compile(
+    r"\b(?:cuda|hip|cu(?!File))[A-Z][a-z]\w*+(?:\(.*\))?:? (?:failed|returned)(?: with)?"
+    r"(?: error)?(?: code| status)?[ :=(]{1,3}(0x[0-9a-f]{1,3}|[1-9]\d{0,2})\b"
+)
+_SUCCESS = re.compile(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
+_COMPARED = re.compile(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
+_SPEAKS_OF_GPU = re.compile(
+    r"cuda|\bhip|gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::|cublas|cudnn"
+    r"|parallel_for failed|failed to synchronize",
+    re.IGNORECASE,
+)
 _SPEAKS_OF_FAILURE = re.compile(
     r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in", re.I
 )
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _LOCATION = re.compile(
     r"file=(\S++) line=(\d{1,9})"
-    r"|(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(| at line |, line | )(\d{1,9})\b"
+    r"|(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
 )
-_SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl)$")
-_ASSERT = re.compile(r"block: \[[\d, ]++\], thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)")
+_SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
+_ASSERT = re.compile(
+    r"(?:block: \[[\d, ]++\], )?thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)"
+)
 _HIP_ASSERT = re.compile(r"Device-side assertion [`'](.*)")
 _ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9})(?:: |$)(.*)")
 
@@ -49,7 +64,7 @@ _STICKY_ADVICE = (
 @rule("] Assertion ", "]: Assertion ", "Device-side assertion ")
 def device_assert(job: Job, line: Line) -> bool:
     found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
-    if not found:
+    if not found or line.text.startswith("[  DEATH   ]"):
         return False
     job.see(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
     return True
@@ -86,7 +101,8 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 @rule(
     "cudaError", "hipError", "CUDA_ERROR_", "HIP_ERROR_", "_STATUS_", "rocblas_status_", "CUFFT_",
     "NVRTC_ERROR_", "miopenStatus", "ut of Memory", "ut Of Memory", "UT OF MEMORY",
-    "GPUassert", "CudaAPIError",
+    "GPUassert", "CudaAPIError", "API error detected", " returned error", " failed with error",
+    " failed with code", " failed with status",
     *(
         f"{vendor} {words}"
         for vendor in ("CUDA", "Cuda", "cuda", "HIP", "Hip")
@@ -97,6 +113,8 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 def runtime_error(job: Job, line: Line) -> bool:
     text = line.text
     clue = _read_error(text)
+    if clue is None and text.startswith("what():"):  # the exception's type is on the line above
+        clue = _read_error(f"{(line.above or line).text} {text}")
     if clue is None or text.startswith("Search for `"):
         return clue is not None
     # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
@@ -112,6 +130,21 @@ def runtime_error(job: Job, line: Line) -> bool:
     return True
 
 
+def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:
+    """An error that no one line of a test's message shows: wrapped, or compared as a number."""
+    texts = [text.strip() for text in message]
+    whole = " ".join(texts)
+    codes = (int(found[found.lastindex or 0]) for found in map(_COMPARED.search, texts) if found)
+    error = gpu_errors.BY_NUMBER.get(next(codes, 0)) if _SUCCESS.search(whole) else None
+    told = gpu_errors.by_message(whole)
+    if told and told.kind is Kind.GPU_FATAL and _SPEAKS_OF_GPU.search(whole):
+        error = told
+    if error is None or not error.kind or error.kind.is_machine or any(map(_read_error, texts)):
+        return
+    if clue := describe(error, _spelled(error, whole), whole):
+        job.see(line, clue, raised=True)
+
+
 @lru_cache(maxsize=256)
 def _read_error(text: str) -> Clue | None:
     """Each victim of a sticky error repeats its line."""
@@ -123,21 +156,27 @@ def _follows_nccl(line: Line) -> bool:
 
 
 def _runtime_error(text: str) -> Clue | None:
+    found = gpu_errors.by_message(text) or gpu_errors.by_cut_message(text)
     named = _NAME.search(text)
     if named and not _NOT_ERRORS.search(named[0]):
         error = gpu_errors.by_name(named[0])
         rest = text.replace(named[0], "")
         told = error.message and error.message.lower() in rest.lower()
-        return describe(error, named[0], text) if told or _SPEAKS_OF_FAILURE.search(rest) else None
-    found = gpu_errors.by_message(text) or gpu_errors.by_cut_message(text)
+        # A check can name an error that it allows, and then tell of another.
+        if told or not (found and f"== {named[0]}" in text):
+            last_word = error.kind is Kind.GPU_FATAL and rest.endswith(": ")
+            failed = told or last_word or _SPEAKS_OF_FAILURE.search(rest)
+            return describe(error, named[0], text) if failed else None
     if found and found.message in gpu_errors.EVERYDAY_MESSAGES:
         telling = _SPEAKS_OF_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
         found = found if telling and _SPEAKS_OF_GPU.search(text) else None
-    if found is None and (number := _NUMBER.search(text)):
-        found = gpu_errors.BY_NUMBER.get(int(number[1]))
-    if found is None:
-        return None
-    return describe(found, ("hipError" if _IS_HIP.search(text) else "cudaError") + found.name, text)
+    if found is None and (number := _NUMBER.search(text) or _CALL_RETURNED.search(text)):
+        found = gpu_errors.BY_NUMBER.get(int(number[1], 16 if "x" in number[1] else 10))
+    return describe(found, _spelled(found, text), text) if found else None
+
+
+def _spelled(error: GpuError, text: str) -> str:
+    return ("hipError" if _IS_HIP.search(text) else "cudaError") + error.name
 
 
 def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
@@ -169,7 +208,7 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
 
 def _library_status(text: str) -> Clue | None:
     found = _STATUS.search(text)
-    if not found or not _SPEAKS_OF_FAILURE.search(text):
+    if not found or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {found[0]}")):
         return None
     where = _location(text)
     out_of_memory = "ALLOC_FAILED" in found[0]

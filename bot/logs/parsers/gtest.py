@@ -8,6 +8,7 @@ from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
+from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import Runner
 from bot.logs.scanner import rule
 
@@ -15,6 +16,7 @@ MAX_MESSAGE = 60
 
 _RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
 _FAILURE = re.compile(
+    r"(?:.* (?=/|\.\./|unknown file))?"  # output that ended with no newline
     r"(?:unknown file|(\S[^:]*+(?::[\\/][^:]*+)?):(\d{1,9})): Failure$"
     r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: "
     r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
@@ -72,6 +74,7 @@ def failure(job: Job, line: Line) -> bool:
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
         case.line = line.number
         case.failure = _describe(body, where)
+        read_failure(job, line, body)
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
 
 

@@ -16,14 +16,18 @@ MAX_PREAMBLE = 6
 """Lines between a report's header and its first frame."""
 
 _HEADER = re.compile(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
+_ACCESS = re.compile(r"(?:(READ|WRITE)|Read|Write) of size \d+ at 0x\w+ (?:by )?(?:main )?thread")
 _LEAK = re.compile(r"(Direct|Indirect) leak of \d+ byte")
-_UNDEFINED = re.compile(r"(?:^|\s)([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):\d++: runtime error: (.+)")
+_UNDEFINED = re.compile(
+    r"(?:^|\s)([^\s:]++(?::\\[^\s:]++)?)(?<!\.go):(\d{1,9})(?::\d++)?: runtime error: (.+)"
+)
 _FRAME = re.compile(r"#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?(.*)")
 _MODULE = re.compile(r" ?\(([^()]++)\)$")
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
 _VALGRIND = re.compile(
     r"==\d+== (Invalid (?:read|write|free)|Conditional jump or move|Use of uninitialised value"
     r"|Syscall param|Mismatched free|Source and destination overlap|Possible data race"
+    r"|Jump to the invalid address"
     r"|[\d,]++ (?:\(.*\) )?bytes in [\d,]++ blocks are (definitely lost))"
 )
 _VALGRIND_FRAME = re.compile(r"==\d+== ++(?:at|by) 0x[0-9A-F]++: (.*)")
@@ -44,7 +48,10 @@ def report(job: Job, line: Line) -> bool:
         return False
     tool = _TOOLS[found[2]]
     what = re.sub(r" (?:on|in|at)\b.*", "", found[3]).strip()
-    if tool == "lsan" or what.startswith(("failed to", "CHECK")) or what[:1].isdigit():
+    if what.startswith(("failed to", "CHECK")):
+        return True
+    if tool == "lsan" or what[:1].isdigit():
+        job.see(line, _unplaced_leak(line))
         return True
     if found[1] == "SUMMARY":
         if tool not in job.tools:
@@ -54,6 +61,35 @@ def report(job: Job, line: Line) -> bool:
         return True
     _see(job, line, tool, what, _stack(line, _frame))
     return True
+
+
+@rule("READ of size ", "WRITE of size ", "rite of size ", "ead of size ")
+def access(job: Job, line: Line) -> bool:
+    """The second line of a report, where the log begins after its first."""
+    found = not job.tools and _ACCESS.match(line.text)
+    if found and found[1]:
+        _see(job, line, "asan", "bad memory access", _stack(line, _frame))
+    elif found:
+        _see(job, line, "tsan", "data race", _stack(line, _frame))
+    return bool(found)
+
+
+@rule("definitely lost: ")
+def lost(job: Job, line: Line) -> bool:
+    if found := re.search(r"==\d+== +definitely lost: [1-9]", line.text):
+        job.see(line, _unplaced_leak(line))
+    return bool(found)
+
+
+def _unplaced_leak(line: Line) -> Clue:
+    """A heading or a total, which stands only if the log does not show the leaks themselves."""
+    return Clue(
+        kind=Kind.HOST_SANITIZER,
+        title="Memory leak",
+        by_test=True,
+        strength=Strength.ECHO,
+        excerpt=line.text,
+    )
 
 
 @rule(" leak of ")
@@ -95,7 +131,7 @@ def undefined(job: Job, line: Line) -> bool:
 @rule(
     "== Invalid ", "== Conditional jump", "== Use of uninit", "== Syscall param",
     "== Mismatched free", "== Source and destination", "== Possible data race",
-    "are definitely lost in",
+    "== Jump to the invalid", "are definitely lost in",
 )  # fmt: skip
 def valgrind(job: Job, line: Line) -> bool:
     found = _VALGRIND.search(line.text)
@@ -142,7 +178,7 @@ def _stack(
     for n, line in enumerate(header.following(MAX_STACK)):
         if frame := parse(line.whole):
             frames.append(frame)
-        elif frames or n >= preamble:
+        elif line.text and (frames or n >= preamble):
             break
     return frames
 
@@ -174,4 +210,4 @@ def _valgrind_frame(text: str) -> Frame | None:
     return Frame(symbol, place[1], int(place[2])) if place else Frame(found[1])
 
 
-RULES = (report, leak, undefined, valgrind)
+RULES = (report, access, lost, leak, undefined, valgrind)

@@ -22,6 +22,8 @@ _WORD_FIRST = re.compile(
     rf"(?:\[(gw\d+)\] ?(?:\[[ \d%/]+\] )?)?({_WORDS}) (?:\[[\d.]+s\] )?"
     rf"({_NODE}|\S+\.py(?=$| - ))(?: - (.*))?"
 )
+_SUBTEST = re.compile(r"^SUBFAIL(?:ED)?(?:\[.*?\])? ?(?:\(.*?\) )?")
+_COLLECTED = re.compile(r"\.py|\.(?:rst|md|txt|ipynb|ya?ml)::|^::")
 _WORD_ALONE = re.compile(rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: *\[[ \d%/]+\])?$")
 _SECTION = re.compile(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+$")
 _SECTION_END = re.compile(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
@@ -44,11 +46,11 @@ def banner(job: Job, line: Line) -> bool:
 
 @rule(".py::", "PASSED", "FAILED", "XFAIL", "XPASS", "SKIPPED", "RERUN", "ERROR ")
 def result(job: Job, line: Line) -> bool:
-    text = line.text
+    text = _SUBTEST.sub("FAILED ", line.text) if line.text.startswith("SUB") else line.text
     process = job.process(line.stream)
     if found := _WORD_FIRST.match(text):
         worker, word, name, message = found.groups()
-        if ".py" not in name and not name.startswith("::"):
+        if not _COLLECTED.search(name):
             return False
         process.parallel |= bool(worker)
         case = _record(job, line, name, word, worker or "")
@@ -61,6 +63,8 @@ def result(job: Job, line: Line) -> bool:
             return True
         if process.report is None and not line.indented:
             job.begin_test(process, found[1], Runner.PYTEST)
+            if word := _WORD_ALONE.search(text[found.end() :][-30:]):
+                _record(job, line, found[1], word[1])
         return found.end() == len(text)
     case = process.current
     if case is None or case.runner is not Runner.PYTEST or case.name not in process.open:
@@ -177,7 +181,7 @@ def _read_traceback(header: Line, case: Case) -> None:
         if _SECTION_END.match(text):
             break
         last = line
-        if text == "E" or text.startswith("E  "):
+        if text == "E" or text.startswith("E "):
             message = [*(message[:20] if in_message else ()), text[1:].strip()]
             in_message = True
         elif not line.indented and EXCEPTION_LINE.match(text) and not (in_message and message):

@@ -20,6 +20,7 @@ _SUMMARY = re.compile(
     r"\[ERROR\] {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
+_OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
 
 
 @rule("T E S T S", "] Running ")
@@ -50,6 +51,8 @@ def _name(spelled: str, suite: str | None) -> str:
     path = re.match(r"[\w.$]*", spelled)
     assert path is not None  # it matches the empty string
     names = path[0].split(".")
+    if names[1:] and names[-1][:1].isupper() and names[-2].islower():
+        return names[-1]  # a class that could not be set up
     if len(names) == 1 and suite:
         names.insert(0, suite)
     return ".".join(names[-2:]) + re.sub(r"^[({][^)}]*[)}]", "", spelled[path.end() :])
@@ -91,13 +94,30 @@ def summary(job: Job, line: Line) -> bool:
     suite, method, number, message = found.groups()
     process = job.process(line.stream)
     name = f"{suite}.{method}"
-    if name in process.failed or f"{name}[1]" in process.failed:
+    if any(each in process.failed for each in (name, f"{name}[0]", f"{name}[1]", suite)):
         return True
     case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
     where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
     case.failure = failures.exception([message or "AssertionError"], where)
     _hold(case, line)
     return False
+
+
+@rule("Failed tests:", "Tests in error:")
+def old_summary(job: Job, line: Line) -> bool:
+    """Before Surefire 2.20 the list had no log level. It adds nothing to results printed above."""
+    process = job.process(line.stream)
+    if line.text not in ("Failed tests:", "Tests in error:"):
+        return False
+    for each in line.following(MAX_SUMMARY):
+        found = _OLD_SUMMARY.match(each.text)
+        if not found:
+            break
+        name = _name(found[1], None)
+        if name not in process.failed and f"{name}[0]" not in process.failed:
+            case = job.fail_test(process, name, Runner.SUREFIRE, each.number)
+            case.failure = failures.exception([found[2] or "AssertionError"], Frame())
+    return True
 
 
 @rule("[WARNING] Flakes:")
@@ -119,4 +139,4 @@ def _hold(case: Case, last: Line) -> None:
     process.current, process.until, process.message_until = case, last.number, last.number
 
 
-RULES = (banner, result, gradle, summary, flakes)
+RULES = (banner, result, gradle, summary, old_summary, flakes)

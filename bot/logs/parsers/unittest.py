@@ -40,7 +40,7 @@ def progress(job: Job, line: Line) -> bool:
 
 @rule("FAIL: ", "ERROR: ", "FAIL [", "ERROR [")
 def heading(job: Job, line: Line) -> bool:
-    found = _HEADING.match(line.text)
+    found = _HEADING.match(line.text) or _nose_heading(line)
     if not found:
         return False
     process = job.process(line.stream)
@@ -64,6 +64,12 @@ def heading(job: Job, line: Line) -> bool:
         case.line = line.number
         case.failure = failures.exception(message, innermost(frames))
     return True
+
+
+def _nose_heading(line: Line) -> re.Match[str] | None:
+    """nose gives a dotted name, which only the rule under it tells from any other error."""
+    found = re.fullmatch(r"(?:FAIL|ERROR): (\w+(?:\.\w+)+)", line.text)
+    return found if found and (line.below or line).text.startswith("-" * 40) else None
 
 
 def _named_by_absl(process: Process, name: str) -> Case | None:

@@ -1,0 +1,56 @@
+"""Whether an error that a log shows is the reason why one test failed."""
+
+import re
+from collections.abc import Sequence
+
+from bot.logs.clues import PRECEDENCE, Strength
+from bot.logs.records import Case, Sighting
+from bot.models.findings import Kind, TestOutcome
+
+_MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
+ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
+# These explain a test's failure even if the test only printed them.
+_TELLING = ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+
+
+def explains(seen: Sighting, case: Case) -> bool:
+    """A test that prints `connection reset` and then fails its own check has not been excused."""
+    clue, failure = seen.clue, case.failure
+    if clue.kind is Kind.UNKNOWN:
+        return False
+    if failure is None or failure.kind is not Kind.TEST_FAILURE:
+        if clue.kind.is_machine and clue.strength is Strength.FIRM:
+            return seen.raised or case.outcome is TestOutcome.FAILED
+        died = case.outcome is not TestOutcome.FAILED
+        return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
+    if clue.kind is Kind.TEST_FAILURE or (clue.strength is Strength.ECHO and not seen.raised):
+        return False
+    if clue.kind is Kind.INFRASTRUCTURE and failure.assertion:
+        return False
+    sure = clue.strength is Strength.SURE and not (clue.kind.is_machine and failure.assertion)
+    return seen.raised or sure or clue.kind in _TELLING
+
+
+def fills_in(loose: Sighting, case: Case) -> bool:
+    """Whether an error outside any test explains a test whose own message is missing or cut."""
+    clue, failure = loose.clue, case.failure
+    if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
+        return False
+    if failure is None or (failure.excerpt or "").endswith("..."):
+        return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
+    if ("status", "not run") in failure.identity:
+        return clue.kind is Kind.BUILD
+    if failure.kind is Kind.CRASH:
+        return clue.kind.is_defect and clue.strength is not Strength.ECHO
+    return False
+
+
+def is_victim(case: Case, best: Sighting | None, poisoners: Sequence[Case]) -> bool:
+    """Whether it failed only because those tests had poisoned its process."""
+    if any(each.name == case.name for each in poisoners):
+        return False
+    if best is not None:
+        no_handle = "ALLOC_FAILED" in (best.clue.error or "")  # as cuBLAS reports a lost context
+        return no_handle or best.clue.kind in ECHOES_OF_POISON or best.clue.kind is Kind.CRASH
+    message = case.failure.excerpt or "" if case.failure else ""
+    return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
