@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 from yarl import URL
 
-from bot.demo.github import FakeGitHub, failed
+from bot.demo.github import FakeGitHub, passed
 from bot.demo.github.oauth import FakeOAuth
 from bot.web.dashboard import site
 from tests.support.dashboard import HOME, PAGES, visiting
 from tests.support.service import open_bot
-from tests.support.stories import WRITE, on_main
+from tests.support.stories import on_main
 
 PATHS = [*PAGES, "?days=x", "/plots/faults.svg"]
 
@@ -40,7 +40,7 @@ async def repo(bot, github, oauth):
     oauth.callback = f"{bot.url}/auth/callback"
     repo = github.add_repo("acme/gpulib", private=True)
     repo.permissions["reader"] = "read"
-    await on_main(bot, repo, {"test": failed(WRITE)})
+    await on_main(bot, repo, {"test": passed()})
     return repo
 
 
@@ -103,7 +103,7 @@ async def test_a_check_that_github_refuses_shows_nothing(github, repo, oauth, vi
 
 async def test_lists_leave_the_rate_limit_to_the_bot(bot, github, repo, oauth, visitor):
     github.auth.quota(repo.installation).remaining = 100
-    await on_main(bot, repo, {"test": failed(WRITE)})
+    await on_main(bot, repo, {"test": passed()})
 
     assert "gpulib" not in (await sign_in(visitor, oauth, "reader")).text
     await visitor.page()
