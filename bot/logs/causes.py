@@ -130,6 +130,7 @@ class Inquiry:
             best = loose
         if fault and not fault.case and best and best.clue.kind in ECHOES_OF_POISON:
             best = fault
+        best = best or self._report_above(case)
         if best is None and (twin := self._told_in_full(case)):
             twin.failed.append(case)
             return twin
@@ -138,9 +139,22 @@ class Inquiry:
             return self._accept(best, case)
         owner = case.process.owner
         clue = case.failure or (owner.failure if owner else None)
+        if clue and loose and not clue.file and loose.clue.key == clue.key:
+            clue = loose.clue  # the foot of its traceback, in a log that lacks the heading
         if clue is None or (clue.kind is Kind.TEST_FAILURE and case.outcome is TestOutcome.TIMEOUT):
             clue = _BARE[case.outcome or TestOutcome.FAILED]
         return self._accept(Sighting(clue, case.process, case.line, case.line), case)
+
+    def _report_above(self, case: Case) -> Sighting | None:
+        """In a log that begins in mid-test, a checker's report comes before the test is named."""
+        if self.job.began or case is not self.job.cases[0] or case.previous:
+            return None
+        if case.failure and case.failure.kind is not Kind.CRASH:
+            return None
+        loose = case.process.step.loose.values()
+        return best_of(
+            s for s in loose if s.clue.strength is Strength.PROOF and s.first < case.line
+        )
 
     def _told_in_full(self, case: Case) -> Cause | None:
         """A summary cuts each message to fit, so a longer name leaves less of the same error."""
@@ -263,6 +277,8 @@ def _same_bug(clue: Clue, case: Case | None) -> tuple[str, ...]:
     """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
     if clue.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or clue.kind.is_machine:
         return (clue.kind,)
+    if clue.kind is Kind.TEST_FAILURE and clue.one_a_test and clue.line and not clue.assertion:
+        return clue.kind, repr(clue.identity), f"{clue.file}:{clue.line}"  # raised on one line
     apart = clue.kind in _ONE_A_TEST or clue.one_a_test or not clue.identity
     test = family(case.name) if case and clue.by_test and apart else ""
     return clue.kind, repr(clue.identity), test

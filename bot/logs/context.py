@@ -22,7 +22,8 @@ _QUOTED = re.compile(
 _WARNING = re.compile(
     r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
     r"|^\[?W\d{0,4}:? |^I \w++/|:\[W\d*+ "
-    r"|\[(?:warn|warning|debug)\]|^INFO[ :]| - INFO - |^I\d{4} "
+    r"|\[(?:warn|warning|debug)\]|^INFO[ :]| - INFO - |^I\d{4} |^:[345]:\w++\.cpp "
+    r"|(?:[Gg]ot|[Cc]aught)(?: the| an)? expected "
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
 _COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")

@@ -192,7 +192,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
         )
     identity: Parts = (("error", error.name), ("call", call))
     if library and library not in ("libtorch", "libc10"):
-        caller = where or Frame()  # shown, but not among the sites that a change is blamed for
+        caller = where or Frame()  # no site: a mute must hold however many callers there are
         return replace(
             clue,
             kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,

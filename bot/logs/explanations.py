@@ -11,6 +11,8 @@ _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.I
 ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
 # These explain a test's failure even if the test only printed them.
 _TELLING = ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+# An exception that nothing catches aborts its process.
+_THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
 
 def explains(seen: Sighting, case: Case) -> bool:
@@ -41,7 +43,8 @@ def fills_in(loose: Sighting, case: Case) -> bool:
     if ("status", "not run") in failure.identity:
         return clue.kind is Kind.BUILD
     if failure.kind is Kind.CRASH:
-        return clue.kind.is_defect and clue.strength is not Strength.ECHO
+        thrown = loose.raised and clue.kind in _THROWN and ("signal", "SIGABRT") in failure.identity
+        return thrown or (clue.kind.is_defect and clue.strength is not Strength.ECHO)
     return False
 
 

@@ -18,7 +18,8 @@ _PREFIXES = re.compile(
     (?:(?!\[\ |=)(?:
       [\ufeff\0]
     | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?:?(?:\ |$)
-    | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\ |$)            # Jenkins
+    | \[\d\d:\d\d:\d\d\](?:.?:)?\s*+\[Step\ \d+/\d+\]\ ?    # TeamCity
+    | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\s|$)            # Jenkins
     | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\ |$)   # CircleCI
     | \#\#\[error\]                                     # a problem matcher
     | \ {0,4}(?P<stream>\d{1,5}):(?:\ |$)               # CTest, srun

@@ -21,7 +21,9 @@ _EXITS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
 """A check macro exits on these, which leaves its test with no result."""
 _CHECKER = re.compile(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
-    r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)|format[_:-]check)\b"
+    r"|sphinx-build|mkdocs|doxygen|doc-builder"
+    r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)"
+    r"|format[_:-]check)\b"
 )
 
 
@@ -40,12 +42,21 @@ def failed_steps(job: Job, *, known: bool) -> list[Step]:
         if _only_misses_files(lead):
             return [*makers[-1:], lead]
         return [lead, *(step for step in real if step is not lead)]
-    if main and (known or loose_cause(main[-1], failed=False)):
+    if main and (known or _failed_for_good(job, main[-1])):
         return main[-1:]
     if job.began and job.ended and not known:
         return []
     steps = [step for step in job.steps if not step.cleanup]
     return steps[-1:] if job.began else steps[::-1]
+
+
+def _failed_for_good(job: Job, step: Step) -> bool:
+    """Tests can follow a failed check, but not a failed download unless that was allowed."""
+    cause = loose_cause(step, failed=False)
+    if cause is None:
+        return False
+    optional = cause.clue.kind.is_machine or cause.clue.kind is Kind.DEPENDENCY
+    return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
 def adopt(job: Job, annotations: Job) -> None:

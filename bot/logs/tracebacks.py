@@ -11,6 +11,7 @@ EXCEPTION_LINE = re.compile(
 )
 
 _PYTHON_FRAME = re.compile(r'File "([^"]++)", line (\d{1,9})(?:,? in (\S+))?')
+_PYTEST_FRAME = re.compile(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S+)| \w*)?$")
 _JAVA_FRAME = re.compile(r"at (?:\S*/)?([\w.$<>]++) ?\(([\w$]++\.\w++):(\d{1,9})\)")
 _JAVA_OUTSIDE = (
     "java.", "javax.", "jdk.", "sun.", "scala.", "junit.", "org.junit.", "org.testng.",
@@ -20,6 +21,11 @@ _JAVA_OUTSIDE = (
 
 def python_frame(text: str) -> Frame | None:
     found = _PYTHON_FRAME.match(text)
+    return Frame(found[3] or "", found[1], int(found[2])) if found else None
+
+
+def pytest_frame(text: str) -> Frame | None:
+    found = _PYTEST_FRAME.match(text)
     return Frame(found[3] or "", found[1], int(found[2])) if found else None
 
 

@@ -39,7 +39,8 @@ _PROGRESS = re.compile(
     r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
     r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"
     r"|Command completed after \d+ attempt|-- Build files have been written|Build succeeded"
-    r"|Fetched [\d,.]+ [kMG]?B in"
+    r"|Fetched [\d,.]+ [kMG]?B in|test result: ok\."
+    r"|(?:\[(?:INFO|WARNING)\] )?Tests run: [1-9]\d*, Failures: 0, Errors: 0"
 )
 
 
@@ -187,7 +188,8 @@ def checkout(job: Job, line: Line) -> bool:
     "BUILD SUCCESS", "Successfully installed", "Successfully built", " packages in ",
     "Status: Downloaded newer", "Status: Image is up", "100% tests passed", "Executing transaction",
     "Transaction finished", "Build completed successfully", "Command completed after",
-    "Build files have been written", "Build succeeded", "Fetched ",
+    "Build files have been written", "Build succeeded", "Fetched ", "test result: ok",
+    "Failures: 0, Errors: 0",
 )  # fmt: skip
 def progress(job: Job, line: Line) -> bool:
     if _PROGRESS.match(line.text):

@@ -139,9 +139,11 @@ def other_report(job: Job, line: Line) -> bool:
         return False
     if not header and process.last_report is None:  # the log begins in mid-report
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
-        if re.search("out of bounds|misaligned", " ".join(body.details)):
+        cut = above.text if above and _FAULT.match(above.text) else ""
+        if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
             job.see(
-                line, device_reports.fault("Invalid access", body.details, body.device, body.host)
+                line,
+                device_reports.fault(cut or "Invalid access", body.details, body.device, body.host),
             )
         return True
     known = _FAULT.match(header) or header.lower().startswith(_NO_EXCEPTION)

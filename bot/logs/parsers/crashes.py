@@ -127,7 +127,7 @@ def signal(job: Job, line: Line) -> bool:
     program = found["program"] if "/" in (found["program"] or "") else None
     # A program aborts for a reason that it has usually printed.
     strength = Strength.ECHO if name == "SIGABRT" else Strength.FIRM
-    frames = handler_stack(line) if re.search(r"Caught signal|\] Signal: ", line.text) else ()
+    frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
     job.see(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True
 

@@ -101,10 +101,20 @@ def listed(job: Job, line: Line) -> bool:
     found = _LISTED.match(line.text)
     if not found:
         return False
-    if found[2] not in job.process(_SUMMARY).failed:
-        alone = job.processes.get(line.stream)
-        case = _fail(job, line, found[2], found[3])
-        case.explained_within = bool(alone and alone.failed and not alone.owner)
+    number, name, words = found.groups()
+    if name in job.process(_SUMMARY).failed:
+        return True
+    # The log lacks its result line, but may have its output.
+    stream = number if number in job.processes else line.stream
+    process = job.processes.get(stream)
+    if process and process.owner and process.owner.name == name:
+        process.owner.process.open[name] = process.owner
+    case = _fail(job, line, name, words)
+    if process and process.owner in (None, case):
+        case.explained_within = bool(process.failed)
+        if process.current is not None:
+            process.owner = case
+            job.end_process(stream)
     return True
 
 

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from bot.logs import failures
+from bot.logs import failures, gpu_errors
 from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
-from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind
 
 MAX_TRACEBACK = 300
@@ -32,7 +32,7 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
     "Error: ",
     "Exception: ",
     "AssertionError",
-    "E   assert ",
+    "   assert ",
     "E assert ",
     "Expired: ",
     "Unsupported: ",
@@ -42,7 +42,7 @@ def exception(job: Job, line: Line) -> bool:
     if process.current and process.current.failure:
         return False
     if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
-        clue = failures.exception([line.text[1:].strip()], Frame())
+        clue = failures.exception([line.text[1:].strip()], _pytest_place(line))
         job.see(line, replace(clue, assertion=True), raised=True)
         return True
     if not EXCEPTION_LINE.match(line.text) or line.text.startswith("Error"):
@@ -78,11 +78,30 @@ def other_exception(job: Job, line: Line) -> bool:
         elif not each.indented:
             if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
                 clue = failures.exception([each.text], innermost(frames))
-                ignored = any(above.text.startswith("Exception ign") for above in line.preceding(1))
-                if not ignored:
+                if not (line.above or line).text.startswith("Exception ignored"):
                     job.see(each, replace(clue, strength=Strength.ECHO))
             break
     return False
+
+
+@rule("Exception ignored in")
+def ignored(job: Job, line: Line) -> bool:
+    """Python prints a destructor's exception and goes on. Only a sticky error still matters."""
+    for each in line.following(0 if line.indented else MAX_TRACEBACK):
+        if not each.indented and not each.text.startswith("Traceback"):
+            error = gpu_errors.by_message(each.text)
+            if EXCEPTION_LINE.match(each.text) and not (error and error.kind is Kind.GPU_FATAL):
+                job.skip_to = each.number + 1
+            break
+    return False
+
+
+def _pytest_place(message: Line) -> Frame:
+    """Under the message in a long traceback, and over it in a short one."""
+    for line in (*message.following(MAX_SOURCE), *message.preceding(MAX_SOURCE)):
+        if frame := pytest_frame(line.text):
+            return frame
+    return Frame()
 
 
 def _read_later(text: str) -> bool:
@@ -108,4 +127,4 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
     return frames[::-1], ""
 
 
-RULES = (exception, other_exception)
+RULES = (exception, other_exception, ignored)

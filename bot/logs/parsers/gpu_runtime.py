@@ -41,7 +41,12 @@ _SPEAKS_OF_GPU = re.compile(
     re.IGNORECASE,
 )
 _SPEAKS_OF_FAILURE = re.compile(
-    r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in", re.I
+    r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in"
+    r"|\.(?:cuh?|cpp|cc) \d+$",
+    re.IGNORECASE,
+)
+_UNDECLARED = re.compile(
+    r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
 )
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _LOCATION = re.compile(
@@ -115,8 +120,12 @@ def runtime_error(job: Job, line: Line) -> bool:
     clue = _read_error(text)
     if clue is None and text.startswith("what():"):  # the exception's type is on the line above
         clue = _read_error(f"{(line.above or line).text} {text}")
-    if clue is None or text.startswith("Search for `"):
-        return clue is not None
+    elif clue is None and "[CUDA] " in line.raw:  # taken for a prefix
+        clue = _read_error(f"CUDA {text}")
+    if clue is None or _UNDECLARED.search(text):
+        return False
+    if text.startswith("Search for `"):
+        return True
     # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
     from_nccl = "NCCL WARN" in text or text.startswith("Cuda failure")
     if clue.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):

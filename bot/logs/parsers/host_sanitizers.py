@@ -21,7 +21,7 @@ _LEAK = re.compile(r"(Direct|Indirect) leak of \d+ byte")
 _UNDEFINED = re.compile(
     r"(?:^|\s)([^\s:]++(?::\\[^\s:]++)?)(?<!\.go):(\d{1,9})(?::\d++)?: runtime error: (.+)"
 )
-_FRAME = re.compile(r"#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?(.*)")
+_FRAME = re.compile(r"(?:#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?|0x[0-9a-f]++ in )(.*)")
 _MODULE = re.compile(r" ?\(([^()]++)\)$")
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
 _VALGRIND = re.compile(
@@ -193,7 +193,7 @@ def _frame(text: str) -> Frame | None:
         rest, module = rest[: tail.start()], tail[1].partition("+0x")[0]
     symbol, _, last = rest.removesuffix(" <null>").rpartition(" ")
     if place := _PLACE.fullmatch(last[-500:]):
-        return Frame(symbol, place[1], int(place[2]), module)
+        return Frame(symbol.removesuffix(" at"), place[1], int(place[2]), module)
     if symbol and "/" in last:
         return Frame(symbol, last, None, module)
     return Frame(f"{symbol} {last}".strip().removeprefix("<null>"), module=module)

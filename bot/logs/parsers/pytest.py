@@ -9,11 +9,12 @@ from bot.logs.job import Job
 from bot.logs.lines import Line
 from bot.logs.records import Case, Process, Report, Runner
 from bot.logs.scanner import rule
-from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind, TestOutcome
 
 MAX_SECTION = 3000
 """Lines of one failure's traceback."""
+MAX_SUMMARY_MESSAGE = 40
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _NODE = r"[^\s:\[]*+::[^\s\[]++(?:\[.*?\](?=\s|$))?"
@@ -27,7 +28,6 @@ _COLLECTED = re.compile(r"\.py|\.(?:rst|md|txt|ipynb|ya?ml)::|^::")
 _WORD_ALONE = re.compile(rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: *\[[ \d%/]+\])?$")
 _SECTION = re.compile(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+$")
 _SECTION_END = re.compile(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
-_LOCATION = re.compile(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S+)| \w*)?$")
 _TOTALS = re.compile(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
 _WORKER_CRASH = re.compile(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
 _SEED = re.compile(r"Using --randomly-seed=(\d{1,18})")
@@ -54,7 +54,10 @@ def result(job: Job, line: Line) -> bool:
             return False
         process.parallel |= bool(worker)
         case = _record(job, line, name, word, worker or "")
-        return not (case and message and _summarise(line, case, message))
+        unread = bool(case and message and _summarise(line, case, message))
+        if case and message and process.report:  # under CI a message keeps all its lines
+            process.current, process.until = case, line.number + MAX_SUMMARY_MESSAGE
+        return not unread
     if ".py::" in text and (found := _PROGRESS.match(text)) and ".py::" in found[1]:
         if found[2] in ("FAILED", "ERROR"):
             job.begin_test(process, found[1], Runner.PYTEST)
@@ -188,9 +191,7 @@ def _read_traceback(header: Line, case: Case) -> None:
             message = [text]
         elif text:
             in_message = False
-            if found := _LOCATION.match(text):
-                frames.append(Frame(found[3] or "", found[1], int(found[2])))
-            elif frame := python_frame(text):
+            if frame := pytest_frame(text) or python_frame(text):
                 frames.append(frame)
             elif text.startswith("[gw"):
                 case.worker = text[1:].partition("]")[0]
