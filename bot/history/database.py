@@ -20,7 +20,7 @@ SQLITE_OPTIONS = {
     "factory": TurnTakingConnection,
     "timeout": 30,  # for another writer, as DBOS has it
 }
-CONNECTIONS = 12  # with the queue's 8, four machines fit in PostgreSQL's default of 100
+CONNECTIONS = 12  # with the queue's 9, four machines fit in PostgreSQL's default of 100
 POSTGRES_OPTIONS = {
     "connect_timeout": 5,
     # A server that vanishes without closing its connections is noticed in 15 s, not two hours.
@@ -70,7 +70,6 @@ class Database:
                 max_overflow=0,
                 hide_parameters=True,
             )
-            sa.event.listen(self.engine.sync_engine, "connect", _use_write_ahead_log)
         else:
             self.engine = create_async_engine(
                 self.url,
@@ -139,9 +138,3 @@ async def upsert(
     await session.execute(
         statement.on_conflict_do_update(index_elements=keys, set_=changes, where=only_if)
     )
-
-
-def _use_write_ahead_log(connection: Any, _record: object) -> None:
-    cursor = connection.cursor()
-    cursor.execute("PRAGMA journal_mode=WAL")
-    cursor.close()

@@ -1,13 +1,14 @@
 """Brings a database up to this release's tables."""
 
 import asyncio
+import time
 
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import Connection
+from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from bot.history.database import Database
@@ -24,7 +25,7 @@ class SchemaError(Exception):
 async def migrate(database: Database) -> None:
     """All or nothing, and one process at a time."""
     if database.is_sqlite:
-        await _open(database)
+        await asyncio.to_thread(_turn_to_write_ahead_log, database.url)
     async with database.write(lock="migrate") as session:
         connection = await session.connection()
         await connection.run_sync(_upgrade)
@@ -51,16 +52,19 @@ def latest_revision() -> str | None:
     return ScriptDirectory.from_config(alembic_config()).get_current_head()
 
 
-async def _open(database: Database) -> None:
-    """Of two processes that turn a new file to WAL, SQLite refuses one without waiting."""
-    for _ in range(OPENING_TRIES):
+def _turn_to_write_ahead_log(url: URL) -> None:
+    """The file remembers it. Of two processes that ask at once, one is refused outright."""
+    engine = create_engine(url, poolclass=NullPool)
+    for tries_left in reversed(range(OPENING_TRIES)):
         try:
-            async with database.engine.connect():
-                return
+            with engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         except OperationalError as error:
-            if "locked" not in str(error.orig):
+            if "locked" not in str(error.orig) or not tries_left:
                 raise
-        await asyncio.sleep(OPENING_PAUSE)
+            time.sleep(OPENING_PAUSE)
+        else:
+            return
 
 
 def _revision(connection: Connection) -> str | None:

@@ -54,7 +54,7 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
         executor_id=worker,
         serializer=DBOSPortableJSONSerializer(),
         sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else POSTGRES_CONNECTIONS,
-        db_engine_kwargs=connecting,
+        db_engine_kwargs=connecting | {"hide_parameters": True},
         run_migrations=False,
         use_listen_notify=False,
         notification_listener_polling_interval_sec=0.25,  # we send none, but a stop waits for it

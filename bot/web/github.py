@@ -27,9 +27,9 @@ routes = web.RouteTableDef()
 
 @routes.post("/webhooks/github")
 async def receive(request: web.Request) -> web.Response:
-    if (request.content_length or 0) > MOST_BYTES:
+    body = await _body(request)
+    if body is None:
         return _answer(413, "refused", "The body is over 25 MB.")
-    body = await request.read()
     if not _is_signed(request, body):
         return _answer(401, "unsigned", "X-Hub-Signature-256 is missing or wrong.")
     event = request.headers.get("X-GitHub-Event", "")
@@ -56,6 +56,17 @@ async def receive(request: web.Request) -> web.Response:
         return _answer(503, "not-stored", "The delivery could not be stored.")
     log.info("delivery stored", delivery=delivery, work=work.kind)
     return _answer(202, "stored", "Stored.")
+
+
+async def _body(request: web.Request) -> bytes | None:
+    """None if it is too large, whether or not it says its length."""
+    if (request.content_length or 0) > MOST_BYTES:
+        return None
+    try:
+        body = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        return None
+    return body if len(body) <= MOST_BYTES else None
 
 
 def _is_signed(request: web.Request, body: bytes) -> bool:

@@ -23,11 +23,14 @@ from unittest.mock import patch
 import structlog
 
 from bot.demo.github import FakeGitHub
+from bot.history.tables.commands import Progress, SanitizeRow
 from bot.models.errors import ThrottledError
+from bot.models.messages import Asker
 from bot.pipeline import queue, workflow
 from bot.pipeline.system import new_id
 from bot.service.dispatch import USE_CASES
 from bot.service.wiring import open_context
+from bot.service.work import PullSeen
 from bot.web.events import work_for
 from tests.support.process import until
 from tests.support.service import settings_from
@@ -48,10 +51,11 @@ async def build_world(github):
 
 
 async def samples(github):
-    """One piece of each kind, on a repository of its own."""
+    """One piece of each kind, on a repository of its own, and the rows that they expect."""
     first, repo = len(github.webhooks.events), github.add_repo("acme/samples")
     pull = await repo.open_pull()
-    await repo.run(pull, {"test": assertion()})
+    run = await repo.start_run(pull, ["test", "build"])
+    await run.finish_job("test", assertion())
     await repo.status(pull.sha, "other-ci", "success")
     works = [work_for(event.name, event.payload) for event in github.webhooks.events[first:]]
     real = {type(work): work for work in works if work}
@@ -79,13 +83,19 @@ async def samples(github):
         ]
         return shape(**{name: sample(hints[name], name) for name in needed})
 
-    return [real.get(kind) or sample(kind) for kind in USE_CASES], next(iter(real.values()))
+    texts = dict.fromkeys(("id", "test", "sha", "url"), known[str])
+    sanitize = SanitizeRow(
+        repo_id=repo.id, at=known[datetime], asker=sample(Asker), progress=sample(Progress), **texts
+    )
+    return [real.get(kind) or sample(kind) for kind in USE_CASES], [sanitize]
 
 
 async def leave_work_pending(github, ctx, database):
     _, endings = await build_world(github)
     ending = {state: work_for(event.name, event.payload) for state, event in endings.items()}
-    pieces, first_event = await samples(github)
+    pieces, rows = await samples(github)
+    async with ctx.db.write() as session:
+        session.add_all(rows)
     held = []
 
     async def hang(*arguments):
@@ -105,7 +115,7 @@ async def leave_work_pending(github, ctx, database):
             for work in works:
                 await durable.submit(work, delivery=new_id())
 
-        await submit(first_event)
+        await submit(next(piece for piece in pieces if isinstance(piece, PullSeen)))
         await until(lambda: count("SUCCESS") == 1)
         with patch.dict(USE_CASES, dict.fromkeys(USE_CASES, put_off)):
             await submit(ending["delayed"], *pieces)
@@ -120,7 +130,7 @@ async def leave_work_pending(github, ctx, database):
             await asyncio.sleep(2)  # for the workers to take what they can
             database.execute("UPDATE queues SET worker_concurrency = 1")  # and then no more
             database.commit()
-            await submit(ending["queued"], *pieces)
+            await submit(ending["queued"])
             return "\n".join(database.iterdump())
 
 
