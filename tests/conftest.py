@@ -1,9 +1,13 @@
 """Fixtures for testing through the front door: an event in, and what GitHub then shows."""
 
+import asyncio
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from bot.demo.github import FakeGitHub
-from tests.support.databases import KINDS, fresh_database
+from tests.support.databases import KINDS, fresh_database, migrate_file
 from tests.support.service import open_bot
 
 
@@ -36,7 +40,18 @@ def environment():
     return {}
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    """Copying it is much quicker than migrating for each test."""
+    path = tmp_path_factory.mktemp("migrated") / "warpwatch.db"
+    with ThreadPoolExecutor(1) as thread:  # this one may have a running loop
+        thread.submit(asyncio.run, migrate_file(path)).result()
+    return path
+
+
 @pytest.fixture
-async def bot(github, database_url, environment):
+async def bot(github, database_url, environment, migrated_file):
+    if database_url.startswith("sqlite"):
+        shutil.copy(migrated_file, database_url.removeprefix("sqlite:///"))
     async with open_bot(github, DATABASE_URL=database_url, **environment) as bot:
         yield bot

@@ -2,10 +2,13 @@
 
 import os
 import uuid
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 import psycopg
 import sqlalchemy as sa
+
+from bot.history.database import Database
+from bot.history.schema import migrate
 
 POSTGRES = os.environ.get("WARPWATCH_TEST_POSTGRES")
 """The URL of a role that may create databases."""
@@ -25,3 +28,8 @@ def fresh_database(kind, folder):
     finally:
         with psycopg.connect(POSTGRES, autocommit=True) as server:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+async def migrate_file(path):
+    async with aclosing(Database(f"sqlite:///{path}")) as database:
+        await migrate(database)

@@ -8,6 +8,7 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from bot.demo.stage import own_settings
 from bot.logs.reader import read_log
 from bot.pipeline.envelopes import seal, unseal
 from bot.service.dispatch import Done, Failed, perform
@@ -15,14 +16,10 @@ from bot.service.wiring import open_context
 from bot.settings import Settings
 from bot.web.app import create_app, listening
 
+settings_from = own_settings
 UNPACED = {"WARPWATCH_WRITES_PER_MINUTE": "1000000", "WARPWATCH_WRITES_PER_HOUR": "1000000"}
 MOST_STEPS = 20_000
 LONGEST_SKIPPED_WAIT = 1000  # seconds
-
-
-def settings_from(environment):
-    """Only from these variables, whatever the machine's own environment holds."""
-    return Settings.model_validate({name.lower(): value for name, value in environment.items()})
 
 
 class ManualQueue:
@@ -120,7 +117,7 @@ class Bot:
 
 @asynccontextmanager
 async def open_bot(github, **environment):
-    settings = settings_from(github.environment | UNPACED | environment)
+    settings = own_settings(github.environment | UNPACED | environment)
     async with open_context(settings) as real:
         ctx = replace(real, readers=InlineReaders(real.readers))
         queue = ManualQueue(ctx)
