@@ -127,7 +127,7 @@ def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
             return replace(best, clue=replace(best.clue, kind=Kind.BUILD))  # from a build script
         if echo.clue.kind is Kind.DEPENDENCY and echo.last > best.last + ONE_MESSAGE:
             return echo
-    if best or (echo and echo.clue.kind is not Kind.UNKNOWN):
+    if best or (echo and echo.clue.kind is not Kind.UNKNOWN and not echo.clue.kind.is_machine):
         return best or echo
     # A script may run every program before it fails for one of them.
     firm = (seen for seen in clues if seen.clue.strength is Strength.FIRM)
