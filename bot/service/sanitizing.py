@@ -57,8 +57,8 @@ async def read_sanitize_run(ctx: Context, work: ReadSanitizeRun) -> list[Work]:
     project = await ctx.project(work.repo)
     run = await ctx.systems[work.ref.system].fetch(project.repo, work.ref)
     async with ctx.db.read() as session:
-        row = await session.get_one(SanitizeRow, work.request)
-    if run is None or run.outcome is Outcome.PENDING:
+        row = await session.get(SanitizeRow, work.request)
+    if row is None or run is None or run.outcome is Outcome.PENDING:
         return []
     if row.attempt < run.attempt:
         row.attempt, row.result = run.attempt, await _result(project, run, tries=work.tries)

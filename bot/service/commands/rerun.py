@@ -78,8 +78,9 @@ async def _refs(order: Order, command: Rerun) -> list[RunRef]:
     if order.pull:
         refs = await _refs_of_pull(order.project, order.pull, command)
         return [r for r in refs if not (command.alias and _obeys_aliases(order.project, r.system))]
+    bugs = await order.tracked_bugs()
     async with order.project.db.read() as session:
-        for bug in await order.tracked_bugs():
+        for bug in bugs:
             for seen in await sightings.on_tracked_branches(
                 session, bug.repo_id, bug.fingerprint, most=1
             ):
