@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -26,6 +27,16 @@ _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*
 
 class SettingsError(ValueError):
     """Each line names a variable and what is wrong with it, and never quotes its value."""
+
+
+@lru_cache(maxsize=2)
+def rsa_key(pem: str) -> RSAPrivateKey | None:
+    """Cached, since checking a key takes a tenth of a second."""
+    try:
+        key = load_pem_private_key(pem.encode(), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return None
+    return key if isinstance(key, RSAPrivateKey) else None
 
 
 def _web_address(value: str) -> str:
@@ -130,12 +141,7 @@ class Settings(SetupSettings):
 
     @model_validator(mode="after")
     def _key_can_sign(self) -> Self:
-        pem = self.private_key.encode()
-        try:
-            key = load_pem_private_key(pem, None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            key = None
-        if not isinstance(key, RSAPrivateKey):
+        if rsa_key(self.private_key) is None:
             name = "GITHUB_PRIVATE_KEY" + ("" if self.github_private_key else "_PATH")
             raise ValueError(f"{name}: expected the App's RSA private key, in PEM form")
         return self

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bot.demo.github import FakeGitHub
-from tests.support.databases import KINDS, fresh_database, migrate_file
+from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
 from tests.support.service import open_bot
 
 
 @pytest.fixture(params=KINDS)
-def database_url(request, tmp_path):
-    with fresh_database(request.param, tmp_path) as url:
+def database_url(request, tmp_path_factory):
+    with fresh_database(request.param, tmp_path_factory.getbasetemp() / "database") as url:
         yield url
 
 
@@ -50,7 +50,8 @@ def migrated_file(tmp_path_factory):
 
 
 @pytest.fixture
-async def bot(github, database_url, environment, migrated_file):
+async def bot(github, database_url, environment, migrated_file, monkeypatch):
+    monkeypatch.setattr("bot.history.database.create_async_engine", kept_engine)
     if database_url.startswith("sqlite"):
         shutil.copy(migrated_file, database_url.removeprefix("sqlite:///"))
     async with open_bot(github, DATABASE_URL=database_url, **environment) as bot:

@@ -55,7 +55,5 @@ class CISystem(Protocol):
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         """Whether an attempt after `run.attempt` exists or is queued."""
 
-    async def past_runs(
-        self, repo: Repo, *, since: datetime, until: datetime
-    ) -> Sequence[RunRef]:
+    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
         """Finished runs created in that span, oldest first; none if the system cannot list them."""

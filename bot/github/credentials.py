@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, cast
 
 from gidgethub.apps import get_jwt
 
-# A JWT is good for nine minutes, and signing one costs tens of milliseconds.
+from bot.settings import rsa_key
+
+# A JWT is good for nine minutes.
 JWT_REUSE_SECONDS = 5 * 60
 # A token is dropped this long before it expires, to allow for clock drift and slow calls.
 EXPIRY_MARGIN_SECONDS = 5 * 60
@@ -42,7 +44,8 @@ class AppKey:
 
     async def token(self) -> str:
         if time.time() >= self._good_until:
-            self._jwt = get_jwt(app_id=self._app_id, private_key=self._private_key)
+            key = cast(str, rsa_key(self._private_key))  # PyJWT takes a loaded key as well
+            self._jwt = get_jwt(app_id=self._app_id, private_key=key)
             self._good_until = time.time() + JWT_REUSE_SECONDS
         return self._jwt
 

@@ -9,7 +9,8 @@ from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
-from bot.history.tables import JobRow, RunRow
+from bot.history.issues import ask_for_review
+from bot.history.tables import JobRow, RunRow, SightingRow
 from bot.logs.secrets import redact
 from bot.models.evidence import LogState
 from bot.models.repos import Pull, Repo
@@ -45,7 +46,10 @@ async def save_run(
         row.created_at, row.at, row.backfilled = run.created_at, at, backfilled
         row.outcome = Outcome.PENDING
         session.add(row)
-    row.backfilled = row.backfilled and backfilled
+    if row.backfilled and not backfilled:  # its sightings can now open issues
+        row.backfilled = False
+        shown = select(SightingRow.fingerprint).where(SightingRow.run_id == row.id)
+        await ask_for_review(session, repo.id, set(await session.scalars(shown)))
     row.created_at, row.at = min(row.created_at, run.created_at), max(row.at, at)
     if row.branch is None and row.pull is None:
         row.branch = place.branch

@@ -20,7 +20,6 @@ from bot.pipeline.envelopes import seal
 from bot.pipeline.hands import Hands
 from bot.pipeline.intake import Intake
 from bot.service.context import Context
-from bot.service.dispatch import USE_CASES
 from bot.service.work import Upkeep, Work
 
 UPKEEP_SECONDS = 300
@@ -72,18 +71,18 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         DBOS(config=system.config(db, worker, stopping))
         stack.push_async_callback(_destroy, hands)
         stack.callback(stopping.set)
+        system.release_delays_promptly()
         DBOS.launch()  # inside the running loop, so that workflows share it
         queue = DurableQueue(db, Intake(client))
         rounds = patrol.Patrol(own, worker, hands)
+        clock = UpkeepClock(queue)
         tasks = [
             asyncio.create_task(queue.intake.run()),
             _every(heartbeat.BEAT_SECONDS, heart.beat),
             _every(patrol.PATROL_SECONDS, rounds.make_round),
             _every(patrol.PRUNE_SECONDS, partial(patrol.prune, db)),
+            _every(TICK_SECONDS, lambda: clock.tick(time.time())),
         ]
-        if Upkeep in USE_CASES:
-            clock = UpkeepClock(queue)
-            tasks.append(_every(TICK_SECONDS, lambda: clock.tick(time.time())))
         for task in tasks:
             stack.callback(task.cancel)
         log.info("working", worker=worker)

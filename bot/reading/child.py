@@ -16,7 +16,7 @@ from bot.reading.errors import ReadError
 from bot.reading.streams import CHUNK_BYTES
 from bot.reading.wire import LENGTH, Request, frame
 
-__all__ = ["ReadError", "Readers"]
+__all__ = ["ReadError", "Readers", "no_log"]
 
 MAX_READS = 6
 """Reads mostly wait for the network, so a few more than a small machine's cores."""
@@ -30,6 +30,10 @@ _INHERITED = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "TMP", "TEMP", "SYSTEMROO
 """A child handles hostile input, so it gets only these variables, and no credential."""
 
 _T = TypeVar("_T")
+
+
+async def no_log() -> AsyncIterator[bytes]:
+    yield b""
 
 
 class Readers:
@@ -61,6 +65,11 @@ class Readers:
     async def close(self) -> None:
         self._closed = True
         await asyncio.gather(*map(self._discard, self._children))
+
+    async def warm_up(self) -> None:
+        """Have one child ready, since starting it takes longer than reading most logs."""
+        with suppress(ReadError):  # the first real read will say what is wrong
+            await self.read(no_log())
 
     async def read(
         self,

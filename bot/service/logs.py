@@ -1,7 +1,6 @@
 """Reading one job's log into history."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
@@ -14,6 +13,7 @@ from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.evidence import LogState, PassedTests
 from bot.models.findings import Kind, Reading
 from bot.models.runs import JobNotes, Outcome
+from bot.reading.child import no_log
 from bot.reading.errors import ReadError
 from bot.service.context import Context, Project
 from bot.service.work import BRIEFLY, ReadJob, SettleRun, Work
@@ -75,9 +75,7 @@ async def _read_log(
         )
         state = LogState.READ
     except NotFoundError as error:
-        reading = await project.ctx.readers.read(
-            _nothing(), failed=notes.failed, trailer=notes.lines
-        )
+        reading = await project.ctx.readers.read(no_log(), failed=notes.failed, trailer=notes.lines)
         state = LogState.MISSING
         may_come = error.status != HTTPStatus.GONE and not _is_explained(reading)
         if may_come and work.tries < _TRIES_FOR_A_MISSING_LOG:
@@ -109,7 +107,3 @@ async def _with_reports(
 
 def _is_explained(reading: Reading) -> bool:
     return any(cause.kind is not Kind.UNKNOWN for cause in reading.causes)
-
-
-async def _nothing() -> AsyncIterator[bytes]:
-    yield b""

@@ -1,5 +1,6 @@
 """Builds and serves the aiohttp app."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
@@ -51,5 +52,9 @@ async def serving(
     """The whole service: migrated, working and listening. Gives its address and its app."""
     async with open_context(settings) as ctx, running(ctx) as queue:
         app = create_app(settings, ctx, queue, demo=demo, routes=routes)
-        async with listening(app, settings.host, settings.port) as url:
-            yield url, app
+        warming = asyncio.create_task(ctx.readers.warm_up())
+        try:
+            async with listening(app, settings.host, settings.port) as url:
+                yield url, app
+        finally:
+            warming.cancel()

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import text
@@ -56,11 +57,11 @@ async def idle_rig(database_url, monkeypatch):
         rig = Rig(db)
         for kind in USE_CASES:
             monkeypatch.setitem(USE_CASES, kind, rig.perform)
-        monkeypatch.setattr(queue, "USE_CASES", {})  # no upkeep
         yield rig
 
 
 @pytest.fixture
-async def rig(idle_rig):
+async def rig(idle_rig, monkeypatch):
+    monkeypatch.setattr(queue.UpkeepClock, "tick", AsyncMock())
     async with idle_rig.running() as idle_rig.queue:
         yield idle_rig

@@ -9,7 +9,6 @@ from bot.models.errors import ThrottledError
 from bot.models.runs import Job, Outcome, RunRef
 from bot.pipeline import patrol, queue
 from bot.reading.child import MAX_READS
-from bot.service.dispatch import USE_CASES
 from bot.service.work import (
     QUICK_AN_OWNER,
     READS_A_REPO,
@@ -95,7 +94,6 @@ async def test_one_repository_cannot_hold_up_another(rig):
 async def test_work_that_outlasts_a_stop_is_done_after_the_next_start(idle_rig, monkeypatch):
     rig, begun = idle_rig, asyncio.Event()
     monkeypatch.setattr(queue, "FINISH_SECONDS", 0)
-    monkeypatch.setattr(queue, "USE_CASES", USE_CASES)
 
     async def script(work):
         if isinstance(work, ReadJob) and not begun.is_set():

@@ -33,7 +33,7 @@ from bot.service.wiring import open_context
 from bot.service.work import PullSeen
 from bot.web.events import work_for
 from tests.support.process import until
-from tests.support.service import settings_from
+from bot.demo.stage import own_settings
 from tests.support.stories import assertion
 
 FOLDER = Path(__file__).parent.parent / "fixtures" / "upgrades"
@@ -143,7 +143,7 @@ async def main():
     ):
         async with FakeGitHub() as github:
             url = f"sqlite:///{folder}/warpwatch.db"
-            settings = settings_from(github.environment | {"DATABASE_URL": url})
+            settings = own_settings(github.environment | {"DATABASE_URL": url})
             async with open_context(settings) as ctx:
                 dump = await leave_work_pending(github, ctx, database)
     dump += "\nUPDATE workflow_status SET delay_until_epoch_ms = 1 WHERE status = 'DELAYED';\n"

@@ -132,7 +132,6 @@ async def test_a_backfill_and_a_live_run_give_the_same_verdicts(database_url, tm
             return dict(findings(pull.report))
 
     backfilled = await verdicts_after(database_url, live=False)
-    (tmp_path / "live").mkdir()
     with fresh_database("sqlite", tmp_path / "live") as url:
         assert backfilled == await verdicts_after(url, live=True)
     assert set(backfilled.values()) == {"flaky", "widespread", "broken-base", "new"}

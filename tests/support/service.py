@@ -16,7 +16,6 @@ from bot.service.wiring import open_context
 from bot.settings import Settings
 from bot.web.app import create_app, listening
 
-settings_from = own_settings
 UNPACED = {"WARPWATCH_WRITES_PER_MINUTE": "1000000", "WARPWATCH_WRITES_PER_HOUR": "1000000"}
 MOST_STEPS = 20_000
 LONGEST_SKIPPED_WAIT = 1000  # seconds

@@ -43,8 +43,10 @@ async def test_from_the_overview_to_the_evidence(browser, bot, repo):
             await page.get_by_role("link", name=link).press("Enter")
 
     assert "Invalid __global__ write" in await page.get_by_label("Log excerpt").inner_text()
+    evidence = page.url
+    await page.goto("about:blank")  # or the resize starts a download that the next page cuts off
     await page.set_viewport_size(PHONE)
-    for url in [page.url, *(bot.url + HOME + path for path in PAGES)]:
+    for url in [evidence, *(bot.url + HOME + path for path in PAGES)]:
         await page.goto(url)
         assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], url
         assert await page.evaluate("[...document.images].every(image => image.naturalWidth)"), url
