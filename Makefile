@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/warpwatch demo
 
 test: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Fixtures for testing through the front door: an event in, and what GitHub then shows."""
 
 import asyncio
+import gc
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,12 @@ import pytest
 from bot.demo.github import FakeGitHub
 from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
 from tests.support.service import open_bot
+
+
+def pytest_collection_finish():
+    """Or the collector walks every imported module again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(params=KINDS)

@@ -45,20 +45,22 @@ async def test_a_refused_write_at_any_point_of_a_workflow_loses_nothing(rig):
         await go.wait()
         return await first_leads_to_second(work)
 
-    step, end = r"INSERT INTO \S*operation_outputs", r"UPDATE \S*workflow_status .*completed_at"
+    step, follow_up = r"INSERT INTO \S*operation_outputs", r"INSERT INTO \S*workflow_status"
+    # DBOS's periodic sweep for deadlines sets that column too.
+    end = r"(?s)UPDATE \S*workflow_status (?!.*deadline_epoch_ms <).*completed_at"
     rig.script = script
     if not rig.db.is_sqlite:
         pytest.skip("DBOS itself waits out a full PostgreSQL")
-    for number, statements in enumerate(
-        [[step], [r"INSERT INTO \S*workflow_status"], [end], [step, end]]
-    ):
+    # A workflow that did all but record its end is started again, and work may be done twice.
+    cases = [([step], {1}), ([follow_up], {1}), ([end], {1, 2}), ([step, end], {1})]
+    for number, (statements, times) in enumerate(cases):
         go = asyncio.Event()
         rig.done.clear()
         await rig.queue.submit(FIRST, delivery=str(number))
         with refusing(*statements) as left:
             go.set()
             await rig.settle()
-        assert (left, rig.done.count(SECOND)) == ([], 1), statements
+        assert left == [] and rig.done.count(SECOND) in times, statements
 
 
 async def test_a_dead_workers_work_is_taken_over_and_a_live_ones_is_not(rig):
