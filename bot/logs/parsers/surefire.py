@@ -13,11 +13,12 @@ from bot.logs.tracebacks import own_java_frame
 MAX_TRACE = 200
 MAX_SUMMARY = 5000
 
-_LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *")
+# A log copied from GitHub's page has `Error: ` for `[ERROR]`.
+_LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *|Error:  +")
 _RESULT = re.compile(r"(.*?\S) ++(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
 _GRADLE = re.compile(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
 _SUMMARY = re.compile(
-    r"\[ERROR\] {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
+    r"(?:\[ERROR\]|Error:  ) {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
 _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
@@ -86,7 +87,7 @@ def _fail(job: Job, line: Line, name: str) -> None:
         case.failure = failures.exception(message, where or Frame())
 
 
-@rule("[ERROR]   ")
+@rule("[ERROR]   ", "Error:    ")
 def summary(job: Job, line: Line) -> bool:
     found = _SUMMARY.match(line.text)
     if not found:
