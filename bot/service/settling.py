@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands, decisions, executions, issues, machines, readings, runs, sightings
+from bot.history.cases import MOST_FLIPS, MOST_SIGHTINGS
 from bot.history.tables import PullRow, RunRow
 from bot.models.evidence import Execution
 from bot.models.runs import Outcome
@@ -21,6 +22,7 @@ from bot.service.work import (
 )
 from bot.triage.flips import can_flip
 from bot.triage.standing import standings
+from bot.triage.verdicts import may_sway_others
 
 
 async def settle_run(ctx: Context, work: SettleRun) -> list[Work]:
@@ -41,12 +43,14 @@ async def settle_run(ctx: Context, work: SettleRun) -> list[Work]:
         return []
     async with ctx.db.read() as session:
         following = await _follow_ups(session, project, run, jobs)
+        shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
+        if run.pull:
+            shared = {key for key in shared if await _may_sway_others(session, run, key)}
         wished = ended and await commands.has_open_wish(session, run.id)
     if wished or (ended and any(each.failed for each in current)):
         following.append(ConsiderRerun(repo=work.repo, run=run.id))
     if ended or seen:
         following += news_of(project, run)
-    shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
     base = run.branch if ended or seen else None
     return list(dict.fromkeys([*following, *await reports_showing(project, shared, base=base)]))
 
@@ -72,6 +76,16 @@ async def _follow_ups(
     ):
         work.append(CheckMachines(installation=repo.installation, run=run.id))
     return work
+
+
+async def _may_sway_others(session: AsyncSession, run: RunRow, fingerprint: str) -> bool:
+    key = (session, run.repo_id, fingerprint)
+    return may_sway_others(
+        await sightings.on_pulls(*key, most=MOST_SIGHTINGS),
+        await sightings.flips(*key, most=MOST_FLIPS),
+        run=run.id,
+        now=run.at,
+    )
 
 
 async def _has_news_for(session: AsyncSession, repo_id: int, number: int) -> bool:

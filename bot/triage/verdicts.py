@@ -18,6 +18,9 @@ WIDESPREAD_WINDOW = timedelta(days=2)  # about as long as a broken base goes unn
 MUTE_LASTS = timedelta(days=90)  # so that an accepted finding gets looked at again
 STRIKES = 3  # even a 20% flake fails three executions in a row less than 1% of the time
 MACHINE_JOBS = 4  # so many jobs of one commit on healthy machines are no coincidence
+# By then the first to meet a fingerprint have been judged again, and later ones knew from the
+# start. To go on would cost a broken base the square of its pull requests.
+NEWS_FOR_PULLS = 12
 CI_FILES = (
     *(".github/*", ".buildkite/*", ".jenkins*", "*jenkinsfile*", "ci/*", ".ci/*"),
     *("*dockerfile*", "*containerfile*", "docker/*", ".devcontainer/*", "*compose*.y*ml"),
@@ -143,6 +146,17 @@ def widespread_pulls(sightings: Iterable[Sighting], *, now: datetime) -> list[Si
     return pulls if len(pulls) >= 2 else []
 
 
+def may_sway_others(
+    on_pulls: Iterable[Sighting], flips: Iterable[Sighting], *, run: int, now: datetime
+) -> bool:
+    """Whether a pull request's run can have made a fingerprint widespread or flaky for others."""
+    recent = [each for each in on_pulls if abs(each.at - now) <= WIDESPREAD_WINDOW]
+    if len({each.author for each in recent}) >= 3 and _is_still_news(recent):
+        return True
+    flipped = [flip for flip in flips if flip.at >= now - FLAKY_WINDOW]
+    return any(flip.run == run for flip in flipped) and _is_still_news(flipped)
+
+
 def is_specific(finding: Finding) -> bool:
     """Without a test, function or file, two people's different mistakes can look alike."""
     return bool(finding.test or finding.function or finding.file)
@@ -210,6 +224,10 @@ def _struck_out(case: Case) -> bool:
 def _failed_again(case: Case) -> bool:
     attempts = Counter(name for name, _ in {(hit.name, hit.order) for hit in case.hits})
     return max(attempts.values()) >= 2
+
+
+def _is_still_news(sightings: Iterable[Sighting]) -> bool:
+    return len({each.pull for each in sightings}) <= NEWS_FOR_PULLS
 
 
 def _stays_broken(result: Result) -> bool:

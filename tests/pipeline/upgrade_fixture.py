@@ -23,6 +23,7 @@ from unittest.mock import patch
 import structlog
 
 from bot.demo.github import FakeGitHub
+from bot.demo.stage import own_settings
 from bot.history.tables.commands import Progress, SanitizeRow
 from bot.models.errors import ThrottledError
 from bot.models.messages import Asker
@@ -33,7 +34,6 @@ from bot.service.wiring import open_context
 from bot.service.work import PullSeen
 from bot.web.events import work_for
 from tests.support.process import until
-from bot.demo.stage import own_settings
 from tests.support.stories import assertion
 
 FOLDER = Path(__file__).parent.parent / "fixtures" / "upgrades"

@@ -5,8 +5,8 @@ import pytest
 from bot.models.findings import Kind, Site
 from bot.models.text import plain
 from bot.models.verdicts import Mark, Marked, Muted
-from bot.triage.verdicts import judge
-from tests.support.facts import PULL, ago, base, case, finding, sighting
+from bot.triage.verdicts import judge, may_sway_others
+from tests.support.facts import NOW, PULL, ago, base, case, finding, sighting
 
 MACHINE = finding(Kind.INFRASTRUCTURE, test=None)
 NO_GPU = finding(Kind.GPU_UNAVAILABLE)
@@ -152,3 +152,19 @@ def test_only_a_rerun_or_a_maintainer_confirms_an_excuse():
     assert not judge(case(flips=FLIP_ON_MAIN)).confirmed
     assert judge(case(flips=FLIP_ON_MAIN, job=flipped)).confirmed
     assert judge(case(marked=marked(Mark.FLAKY))).confirmed
+
+
+SWAYING = {
+    "a second author": (False, on_pulls("a", "b")),
+    "a third": (True, on_pulls("a", "b", "c")),
+    "one author's many": (False, on_pulls(*"aaaaa")),
+    "a thirteenth pull request": (False, on_pulls(*"abcdefghijklm")),
+    "a flip in this run": (True, on_pulls("a", flipped=True, run=0)),
+    "a flip in another": (False, on_pulls("a", flipped=True)),
+}
+
+
+@pytest.mark.parametrize(("sways", "seen"), SWAYING.values(), ids=SWAYING)
+def test_other_pull_requests_are_judged_again_only_on_news(sways, seen):
+    flips = [each for each in seen if each.flip_url]
+    assert may_sway_others(seen, flips, run=0, now=NOW) == sways
