@@ -18,7 +18,8 @@ _LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *|Error:  +")
 _RESULT = re.compile(r"(.*?\S) ++(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
 _GRADLE = re.compile(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
 _SUMMARY = re.compile(
-    r"(?:\[ERROR\]|Error:  ) {2,}(?:Run \d+: )?([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
+    r"(?:\[ERROR\]|Error:  ) {2,}(?:Run \d+: )?"
+    r"([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
 _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
