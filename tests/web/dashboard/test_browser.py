@@ -12,6 +12,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 FLAGS += ["--disable-background-networking", "--disable-component-update"]
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+PLOTS_ARE_DRAWN = "[...document.images].every(image => image.naturalWidth)"
 PHONE = {"width": 390, "height": 800}
 
 
@@ -30,25 +31,35 @@ async def browser():
 
 async def test_from_the_overview_to_the_evidence(browser, bot, repo):
     await play_history(bot, repo)
-    page = await browser.new_page()
     problems, requests = [], []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("requestfailed", lambda request: problems.append(request.url))
-    page.on("request", lambda request: requests.append(request.url))
 
+    def note_failure(request):
+        # Chromium drops a plot's download when it picks the other width or leaves the page.
+        # That each plot is drawn is checked below.
+        if not (request.failure == "net::ERR_ABORTED" and request.resource_type == "image"):
+            problems.append((request.url, request.failure))
+
+    async def new_page(**options):
+        page = await browser.new_page(**options)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("requestfailed", note_failure)
+        page.on("request", lambda request: requests.append(request.url))
+        return page
+
+    page = await new_page()
     await page.goto(bot.url)
     for link in ("acme/gpulib", "Out-of-bounds write in fill_kernel"):
         async with page.expect_navigation():
             await page.get_by_role("link", name=link).press("Enter")
 
     assert "Invalid __global__ write" in await page.get_by_label("Log excerpt").inner_text()
-    evidence = page.url
-    await page.goto("about:blank")  # or the resize starts a download that the next page cuts off
-    await page.set_viewport_size(PHONE)
+    await page.wait_for_load_state("networkidle")
+    assert await page.evaluate(PLOTS_ARE_DRAWN)
+    evidence, page = page.url, await new_page(viewport=PHONE)
     for url in [evidence, *(bot.url + HOME + path for path in PAGES)]:
         await page.goto(url)
         assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], url
-        assert await page.evaluate("[...document.images].every(image => image.naturalWidth)"), url
+        assert await page.evaluate(PLOTS_ARE_DRAWN), url
     assert problems == []
     assert all(url.startswith(bot.url) for url in requests)
