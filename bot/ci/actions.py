@@ -52,6 +52,7 @@ class Actions:
     name = SYSTEM
     granularity = Granularity.ONE_OR_FAILED
     obeys_aliases = False
+    reruns_for = timedelta(days=30)
     can_resend = True
 
     def __init__(self, github: GitHub) -> None:

@@ -1,7 +1,7 @@
 """What Warpwatch needs from a CI system. Calls fail only with the errors of `models.errors`."""
 
 from collections.abc import AsyncIterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
@@ -25,6 +25,8 @@ class CISystem(Protocol):
     granularity: Granularity
     obeys_aliases: bool
     """Its set-ups act on "retest this please" themselves, so we must not."""
+    reruns_for: timedelta
+    """How long after it began a run can be rerun."""
     can_resend: bool
     """A second request for the same rerun is refused rather than run twice."""
 

@@ -57,11 +57,6 @@ class Pulls:
                 return found[0].value()
         return None
 
-    async def merged_as(self, sha: str) -> Pull | None:
-        """The merged pull request that brought a commit into the repository."""
-        merged = [pull for pull in await self._of_commit(sha) if pull.state is PullState.MERGED]
-        return max(merged, key=lambda pull: pull.merge_sha == sha, default=None)
-
     async def files(self, number: int) -> frozenset[str]:
         """The paths that it changes, both names of a renamed file included; at most 3,000 files."""
         route = "/pulls/{number}/files{?per_page}"

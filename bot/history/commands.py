@@ -83,10 +83,6 @@ async def posts(session: AsyncSession, topic: str) -> list[PostRow]:
     return list(await session.scalars(query.order_by(PostRow.id)))
 
 
-async def has_post(session: AsyncSession, key: str) -> bool:
-    return await session.scalar(select(PostRow.id).where(PostRow.key == key)) is not None
-
-
 async def update_post(session: AsyncSession, post_id: int, **values: object) -> None:
     await session.execute(update(PostRow).where(PostRow.id == post_id).values(**values))
 

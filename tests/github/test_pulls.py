@@ -14,8 +14,6 @@ async def test_a_pull_request_through_its_life(hub):
     sha = await pull.merge()
     merged = await hub.client.pulls.get(1)
     assert (merged.state, merged.merge_sha) == (PullState.MERGED, sha)
-    assert await hub.client.pulls.merged_as(sha) == merged
-    assert await hub.client.pulls.merged_as(hub.repo.push()) is None
 
 
 async def test_a_branch_is_told_from_another_forks_of_the_same_name(hub):

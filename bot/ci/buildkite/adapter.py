@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -54,6 +54,7 @@ class Buildkite:
     name = "buildkite"
     granularity = Granularity.ANY_JOBS
     obeys_aliases = False
+    reruns_for = timedelta.max
     can_resend = True
 
     def __init__(

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from urllib.parse import unquote
 
 import aiohttp
@@ -50,6 +50,7 @@ class Jenkins:
     name = "jenkins"
     granularity = Granularity.WHOLE_RUN
     obeys_aliases = True
+    reruns_for = timedelta.max
     can_resend = False
 
     def __init__(

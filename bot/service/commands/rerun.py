@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from bot.ci.actions_search import runs_of_commit
 from bot.history import commands as history
@@ -27,8 +27,6 @@ from bot.service.pulls import remember
 from bot.service.work import ConsiderRerun, Work
 from bot.triage import asked_reruns
 from bot.triage.standing import standings
-
-ACTIONS_RERUNS_FOR = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -187,11 +185,9 @@ def _check(order: Order, found: _Found, *, outrun: bool) -> None:
         raise DeclinedError("it has been rerun since that message")
     if outrun and (order.button or order.issue):  # they may not know which run this is
         raise DeclinedError("its branch has a newer run, which a rerun could cancel")
-    is_actions = run.workflow_file is not None
-    if is_actions and order.at - run.created_at > ACTIONS_RERUNS_FOR:
-        raise DeclinedError(
-            f"it is over {ACTIONS_RERUNS_FOR.days} days old, which is too old for GitHub to rerun"
-        )
+    limit = order.project.ctx.systems[run.ref.system].reruns_for
+    if order.at - run.created_at > limit:
+        raise DeclinedError(f"it is over {limit.days} days old, which is too old to rerun")
 
 
 def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
