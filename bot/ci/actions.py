@@ -215,12 +215,7 @@ def _supersedes(other: Run, run: Run) -> bool:
 
 def _are_all_the_failed(jobs: Sequence[Job], run: Run) -> bool:
     """Cancelled jobs may be named or not: GitHub reruns them with the failed ones."""
-    latest = {job.name: job.attempt for job in sorted(run.jobs, key=lambda job: job.attempt)}
-    failed = {
-        job.name
-        for job in run.jobs
-        if job.outcome is Outcome.FAILED and job.attempt == latest[job.name]
-    }
+    failed = {job.name for job in run.latest_jobs if job.outcome is Outcome.FAILED}
     red = all(job.outcome in (Outcome.FAILED, Outcome.CANCELLED) for job in jobs)
     return bool(jobs) and red and failed <= {job.name for job in jobs}
 

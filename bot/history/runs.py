@@ -57,7 +57,7 @@ async def save_run(
             row.pull = place.pull.number
             row.pull_head = place.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
     if _progress(run.attempt, run.outcome) >= _progress(row.attempt, row.outcome):
-        red = tuple(job for job in _latest(run.jobs) if job.outcome in _RED)
+        red = tuple(job for job in run.latest_jobs if job.outcome in _RED)
         row.attempt, row.outcome = run.attempt, run.outcome
         row.run = replace(run, jobs=red, title=redact(run.title))
     await session.flush()
@@ -157,11 +157,6 @@ _TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
 
 def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
     return attempt, outcome is not Outcome.PENDING
-
-
-def _latest(jobs: Sequence[Job]) -> list[Job]:
-    last = {job.name: job.attempt for job in sorted(jobs, key=lambda job: job.attempt)}
-    return [job for job in jobs if job.attempt == last[job.name]]
 
 
 @lru_cache(maxsize=4096)  # every run repeats the same job, runner and pool names

@@ -90,6 +90,13 @@ class Run:
     jobs: tuple[Job, ...] = ()
     """Executions of all known attempts, less those only carried over from an earlier one."""
 
+    @property
+    def latest_jobs(self) -> tuple[Job, ...]:
+        """Each job's last execution, unless that was skipped."""
+        last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
+        ran = (job for job in self.jobs if job.outcome is not Outcome.SKIPPED)
+        return tuple(job for job in ran if job.attempt == last[job.name])
+
 
 @dataclass(frozen=True, kw_only=True)
 class JobNotes:

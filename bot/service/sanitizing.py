@@ -16,7 +16,6 @@ from bot.render import answers
 from bot.service import posts
 from bot.service.context import Context, Project
 from bot.service.work import BRIEFLY, Lane, ReviewIssues, UpdateReport, Work
-from bot.triage.asked_reruns import latest_jobs
 
 TITLE = "warpwatch sanitize "
 """The workflow's `run-name`, before the request's id."""
@@ -81,7 +80,7 @@ async def _result(project: Project, run: Run, *, tries: int) -> SanitizerResult:
     system = project.ctx.systems[run.ref.system]
     readings = []
     try:
-        for job in latest_jobs(run):
+        for job in run.latest_jobs:
             chunks = system.log(project.repo, run.ref, job)
             readings.append(
                 await project.ctx.readers.read(

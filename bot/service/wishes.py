@@ -91,7 +91,7 @@ async def _grant(project: Project, system: CISystem, row: RunRow, wish: WishRow)
     if selection.jobs == ():
         passed = Message(((*named(row), " ended with no failed job, so it was not rerun."),))
         return await _settle(project, row, wish, passed, shown_in_report=True)
-    run = replace(run, jobs=asked_reruns.latest_jobs(run), title=row.run.title)
+    run = replace(run, jobs=run.latest_jobs, title=row.run.title)
     login = wish.asker.login
     async with project.db.write(lock=project.lock) as session:
         if await decisions.intend_rerun(session, row, run, selection.jobs, asked_by=login):

@@ -21,15 +21,9 @@ class Selection:
     """A clause on why the jobs that it means cannot be rerun together."""
 
 
-def latest_jobs(run: Run) -> tuple[Job, ...]:
-    last = {job.name: job.attempt for job in sorted(run.jobs, key=lambda job: job.attempt)}
-    ran = (job for job in run.jobs if job.outcome is not Outcome.SKIPPED)
-    return tuple(job for job in ran if job.attempt == last[job.name])
-
-
 def matching(command: Rerun, run: Run) -> tuple[Job, ...]:
     """A job's exact name wins, though it may hold a `*` or begin another's."""
-    jobs, glob = latest_jobs(run), command.glob or "*"
+    jobs, glob = run.latest_jobs, command.glob or "*"
     exact = tuple(job for job in jobs if job.name.lower() == glob.lower())
     return exact or tuple(job for job in jobs if matches_any(job.name, [glob]))
 
@@ -38,7 +32,7 @@ def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Sel
     """For a run that has ended. A glob means its failed jobs, or the one job that it names."""
     if command.scope is RerunScope.ALL:
         return Selection(None)
-    red = tuple(filter(_is_red, latest_jobs(run)))
+    red = tuple(filter(_is_red, run.latest_jobs))
     if command.scope is RerunScope.FAILED:
         ended_badly = run.outcome in (Outcome.FAILED, Outcome.CANCELLED)
         return Selection(None if ended_badly and (only_whole or not red) else red)

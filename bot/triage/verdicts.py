@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from bot.logs.fingerprints import base_name
 from bot.models.evidence import Case, Result, Sighting
 from bot.models.findings import Finding, Kind
 from bot.models.patterns import matches_any
@@ -179,14 +180,14 @@ def mute_has_lapsed(muted: Muted, *, now: datetime) -> bool:
 def _why_mute_fails(case: Case, muted: Muted) -> str | None:
     fingerprint = case.finding.fingerprint
     sites = {site for hit in case.hits for site in hit.causes[fingerprint].sites}
-    files = {_base_name(file) for file in (case.finding.file, *(s.file for s in sites)) if file}
+    files = {base_name(file) for file in (case.finding.file, *(s.file for s in sites)) if file}
     if mute_has_lapsed(muted, now=case.now):
         return f"it lapsed after {MUTE_LASTS.days} days"
     if len(sites) > len(muted.sites):
         return f"it has {counted(len(sites), 'site')} now, and {len(muted.sites)} when muted"
     if case.pull and files and case.changed_files is None:
         return "the files that this pull request changes could not be listed"
-    if files & {_base_name(path) for path in case.changed_files or ()}:
+    if files & {base_name(path) for path in case.changed_files or ()}:
         return "this pull request changes the faulting file"
     return None
 
@@ -243,7 +244,3 @@ def _one_an_author(sightings: Iterable[Sighting]) -> list[Sighting]:
     ordered = sorted(sightings, key=lambda each: (each.flip_url is None, each.at, each.url))
     by_author = {each.author: each for each in reversed(ordered) if each.pull and each.author}
     return sorted(by_author.values(), key=lambda each: each.pull or 0)
-
-
-def _base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]

@@ -24,6 +24,7 @@ from bot.service.ingest import record_run
 from bot.service.judging import judge_causes
 from bot.service.placing import why_outdated
 from bot.service.pulls import remember
+from bot.service.reruns import NEWER_RUN
 from bot.service.work import ConsiderRerun, Work
 from bot.triage import asked_reruns
 from bot.triage.standing import standings
@@ -184,7 +185,7 @@ def _check(order: Order, found: _Found, *, outrun: bool) -> None:
     if order.button and order.button.attempt < run.attempt:
         raise DeclinedError("it has been rerun since that message")
     if outrun and (order.button or order.issue):  # they may not know which run this is
-        raise DeclinedError("its branch has a newer run, which a rerun could cancel")
+        raise DeclinedError(NEWER_RUN)
     limit = order.project.ctx.systems[run.ref.system].reruns_for
     if order.at - run.created_at > limit:
         raise DeclinedError(f"it is over {limit.days} days old, which is too old to rerun")
@@ -202,7 +203,7 @@ def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
 def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
     if command.glob is None:
         return ("Nothing was rerun: no job has failed. ", Code("rerun all"), " reruns them all.")
-    jobs = [job for each in found for job in asked_reruns.latest_jobs(each.run)]
+    jobs = [job for each in found for job in each.run.latest_jobs]
     jobs.sort(key=lambda job: job.outcome is not Outcome.FAILED)
     known = (" The jobs are ", *asked_reruns.some_names(jobs), ".") if jobs else ()
     return ("Nothing was rerun: no job matches ", Code(command.glob), ".", *known)

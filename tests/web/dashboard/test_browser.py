@@ -31,12 +31,14 @@ async def browser():
 
 async def test_from_the_overview_to_the_evidence(browser, bot, repo):
     await play_history(bot, repo)
-    problems, requests = [], []
+    problems, requests, dropped = [], [], set()
 
     def note_failure(request):
-        # Chromium drops a plot's download when it picks the other width or leaves the page.
-        # That each plot is drawn is checked below.
-        if not (request.failure == "net::ERR_ABORTED" and request.resource_type == "image"):
+        # Chromium drops a download when it leaves the page or picks a plot's other width.
+        # Each of those is fetched to its end below.
+        if request.failure == "net::ERR_ABORTED":
+            dropped.add(request.url)
+        else:
             problems.append((request.url, request.failure))
 
     async def new_page(**options):
@@ -63,3 +65,5 @@ async def test_from_the_overview_to_the_evidence(browser, bot, repo):
         assert await page.evaluate(PLOTS_ARE_DRAWN), url
     assert problems == []
     assert all(url.startswith(bot.url) for url in requests)
+    for url in sorted(dropped):
+        assert (await page.request.get(url)).ok, url
