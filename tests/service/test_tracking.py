@@ -3,6 +3,7 @@
 import pytest
 
 from bot.demo.github import cancelled, failed, passed
+from bot.history import dossiers
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
@@ -137,6 +138,17 @@ async def test_a_flake_needs_a_quiet_week_and_enough_runs(bot, repo, github):
     assert issue.state == "open"
     await mend(bot, repo, {"test": passed()})
     assert issue.state == "closed"
+
+
+async def test_a_long_historys_rate_is_of_its_latest_results(bot, repo, github, monkeypatch):
+    monkeypatch.setattr(dossiers, "MOST_COUNTED", 2)
+    await on_main(bot, repo, BROKEN)
+    await on_main(bot, repo, MENDED)
+    github.clock.advance(days=1)
+    for _ in range(3):
+        await on_main(bot, repo, BROKEN)
+    [issue] = repo.issues
+    assert "3 of 3 runs" in issue.body
 
 
 async def test_causes_that_always_fail_together_share_an_issue_until_they_part(bot, repo):
