@@ -49,6 +49,10 @@ class Clue:
     """A test's own check failed, as opposed to an exception that it did not expect."""
     one_a_test: bool = False
     """It says too little for two tests that show it to be called one bug."""
+    relays: bool = False
+    """An exception that says only that a child process failed."""
+    ends_rank: bool = False
+    """An exception that ended one rank, and left the others waiting for it."""
 
     @cached_property
     def key(self) -> str:

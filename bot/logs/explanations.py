@@ -25,7 +25,9 @@ def explains(seen: Sighting, case: Case) -> bool:
             return seen.raised or case.outcome is TestOutcome.FAILED
         died = case.outcome is not TestOutcome.FAILED
         return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
-    if clue.kind is Kind.TEST_FAILURE or (clue.strength is Strength.ECHO and not seen.raised):
+    if clue.kind is Kind.TEST_FAILURE:
+        return failure.relays and seen.raised and clue.strength is Strength.FIRM and not clue.relays
+    if clue.strength is Strength.ECHO and not seen.raised:
         return False
     if clue.kind is Kind.INFRASTRUCTURE and failure.assertion:
         return False

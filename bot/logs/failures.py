@@ -1,6 +1,8 @@
 """The clue for a test's own assertion or exception, the same from every runner."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.logs.clues import Clue
 from bot.logs.fingerprints import masked
@@ -10,6 +12,10 @@ from bot.models.findings import Kind
 _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure", "Failed")
 MIN_TELLING_MESSAGE = 30
 """An exception with a shorter message, such as `KeyError: 0`, can come from any number of bugs."""
+_RELAYS = re.compile(
+    r"See (?:root cause|stack trace \(above\))|EngineDeadError|ProcessRaisedException"
+    r"|Server (?:process )?(?:exited|terminated)|Process(?:es)? [\d ]++exited with error code"
+)
 
 
 def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "") -> Clue:
@@ -27,7 +33,8 @@ def exception(message: Sequence[str], where: Frame) -> Clue:
     what = f"{name}:{text}" if name.isidentifier() else first
     title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
     vague = len(text) < MIN_TELLING_MESSAGE
-    return _clue(title, what, message, where, is_assertion=False, vague=vague)
+    clue = _clue(title, what, message, where, is_assertion=False, vague=vague)
+    return replace(clue, relays=True) if _RELAYS.search(first) else clue
 
 
 def _clue(

@@ -102,12 +102,26 @@ EVERYDAY_MESSAGES = frozenset(
 )  # fmt: skip
 """These mean a GPU error only on a line that speaks of a GPU."""
 
+# fmt: off
+CUBLAS_STATUSES = {
+    1: ("NOT_INITIALIZED", "the library was not initialized"),
+    3: ("ALLOC_FAILED", "the resource allocation failed"),
+    7: ("INVALID_VALUE", "an unsupported value or parameter was passed to the function"),
+    8: ("ARCH_MISMATCH", "the function requires an architectural feature absent from the device"),
+    11: ("MAPPING_ERROR", "an access to GPU memory space failed"),
+    13: ("EXECUTION_FAILED", "the function failed to launch on the GPU"),
+    14: ("INTERNAL_ERROR", "an internal operation failed"),
+    15: ("NOT_SUPPORTED", "the requested functionality is not supported"),
+}
+# fmt: on
+
 _PREFIX = re.compile(r"^(?:cuda|hip)error")
 _BY_NAME = {
     name.lower(): error for error in ERRORS for name in (error.name, *error.aliases.split())
 }
 _BY_MESSAGE = [(error.message.lower(), error) for error in ERRORS]
 _CUT = re.compile(r"(?:cuda|hip)(?: error:)? (?:an )?([a-z -]{8,60})\.\.\.$")
+_CUBLAS = re.compile(r"(?:cublas failed |CUBLAS error)\((\d++)\)|CUDA error: ((?:the|an) .*)")
 BY_NUMBER = {error.number: error for error in ERRORS}
 _RENUMBERED = {4: 719, 6: 702, 7: 701, 8: 98, 10: 101, 11: 1, 29: 4, 30: 999, 33: 400, 34: 600,
                38: 100, 48: 209, 50: 704, 59: 710, 73: 715, 74: 716, 77: 700}  # fmt: skip
@@ -125,6 +139,15 @@ def by_name(spelled: str) -> GpuError:
 def by_message(text: str) -> GpuError | None:
     lowered = text.lower()
     return next((error for message, error in _BY_MESSAGE if message in lowered), None)
+
+
+def cublas_status(text: str) -> str | None:
+    """The name of a cuBLAS status that is given only by its number or its message."""
+    found = _CUBLAS.search(text)
+    for number, (name, message) in CUBLAS_STATUSES.items():
+        if found and (found[1] == str(number) or (found[2] or "").startswith(message)):
+            return f"CUBLAS_STATUS_{name}"
+    return None
 
 
 def by_cut_message(text: str) -> GpuError | None:

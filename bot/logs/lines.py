@@ -115,6 +115,11 @@ class Line:
     def below(self) -> "Line | None":
         return next((line for line in self.following(2) if line.text), None)
 
+    def bytes_before(self, size: int) -> bytes:
+        """The text above, prefixes and all, for a search too wide to make a line at a time."""
+        data, before = self.block.data[max(self.start - size, 0) : self.start], self.block.before
+        return before.data[len(data) - size :] + data if before and len(data) < size else data
+
     def following(self, limit: int) -> Iterator["Line"]:
         """This process's lines among the next `limit`."""
         block, end = self.block, self.end

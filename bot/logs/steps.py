@@ -122,7 +122,10 @@ def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
     live = [seen for seen in clues if _still_stands(seen, step, end)]
     echo = best_of(seen for seen in live if seen.clue.strength is Strength.ECHO)
     best = _last_failure([seen for seen in live if seen.clue.strength is not Strength.ECHO])
-    if best and echo and best.clue.kind is Kind.TEST_FAILURE:
+    if best and best.clue.kind.is_machine and best.clue.strength is Strength.FIRM:
+        # A check had already failed, so the machine's error is from clean-up.
+        best = best_of(s for s in live if s.clue.assertion and s.last < best.first) or best
+    elif best and echo and best.clue.kind is Kind.TEST_FAILURE:
         if echo.clue.kind is Kind.BUILD and echo.last > best.last:
             return replace(best, clue=replace(best.clue, kind=Kind.BUILD))  # from a build script
         if echo.clue.kind is Kind.DEPENDENCY and echo.last > best.last + ONE_MESSAGE:
@@ -152,7 +155,11 @@ def _last_failure(firm: list[Sighting]) -> Sighting | None:
             last.last - seen.last <= ONE_MESSAGE or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
         )
 
-    return best_of(filter(belongs, near))
+    best = best_of(filter(belongs, near))
+    if best and best.clue.kind is Kind.COLLECTIVE:
+        began = min(seen.first for seen in near if seen.clue.kind is Kind.COLLECTIVE)
+        return best_of(s for s in near if s.clue.ends_rank and s.first < began) or best
+    return best
 
 
 def _still_stands(seen: Sighting, step: Step, end: int) -> bool:

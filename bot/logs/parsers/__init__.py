@@ -12,6 +12,7 @@ from bot.logs.parsers import (
     gpu_runtime,
     gtest,
     host_sanitizers,
+    julia,
     pytest,
     surefire,
     unittest,
@@ -26,6 +27,7 @@ STRUCTURE_RULES = (
     *catch2.RULES,
     *unittest.RULES,
     *surefire.RULES,
+    *julia.RULES,
 )
 """Where steps, processes and tests begin and end."""
 
@@ -38,6 +40,7 @@ ERROR_RULES = (
     *compilers.RULES,
     *debuggers.RULES,
     *crashes.RULES,
+    *julia.ERROR_RULES,
     *exceptions.RULES,
     *built_in.rules("echoes"),
 )

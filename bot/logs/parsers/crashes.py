@@ -115,7 +115,7 @@ def host_assert(job: Job, line: Line) -> bool:
     "Segmentation fault", "Aborted", "Abort trap", "Bus error", "Illegal instruction",
     "Floating point exception", "SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", " signal 11",
     " signal 6", " signal 4", " signal 7", " signal 8", "code: -", "code -", "code  : -",
-    "segmentation fault", "EXC_BAD_ACCESS", "signal number ", "command dumped core",
+    "segmentation fault", "EXC_BAD_ACCESS", "signal number ", "command dumped core", "code = -",
 )  # fmt: skip
 def signal(job: Job, line: Line) -> bool:
     found = _DIED.search(line.text)

@@ -24,6 +24,9 @@ _WRAPPER = re.compile(
     r"|initialization failed|exited unexpectedly|See (?:root cause|above)|BrokenPipeError"
     r"|EngineDeadError|BuildScriptException| failed!?$|(?:ailed|nable) to (?:download|fetch)"
 )
+_LOST_PEER = re.compile(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Network|Store)Error")
+_RANK = re.compile(r"\[rank\d++\]:")
+"""PyTorch puts this before an exception only if nothing caught it."""
 _ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
 
@@ -39,7 +42,8 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
 )
 def exception(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
-    if process.current and process.current.failure:
+    failure = process.current.failure if process.current else None
+    if failure and (not failure.relays or line.text.startswith("E ")):
         return False
     if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
         clue = failures.exception([line.text[1:].strip()], _pytest_place(line))
@@ -59,8 +63,10 @@ def exception(job: Job, line: Line) -> bool:
     clue = failures.exception([line.text], innermost(frames))
     if _WRAPPER.search(line.text):
         clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.ECHO, excerpt=line.text)
-    elif follows_machine or handled or not frames:
+    elif follows_machine or handled or not frames or _LOST_PEER.search(line.text):
         clue = replace(clue, strength=Strength.ECHO)
+    elif _RANK.search(line.raw):
+        clue = replace(clue, ends_rank=True)
     job.see(line, clue, raised=bool(frames))
     return True
 
@@ -113,11 +119,12 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
     frames: list[Frame] = []
     source, opened = 0, False
     for line in foot.preceding(MAX_TRACEBACK):
-        if not line.text:
+        if not line.text.strip("^~ "):
             continue
         if opened:
             return frames[::-1], line.text
-        if frame := python_frame(line.text):
+        # Processes that fail together write into each other's lines.
+        if frame := python_frame(line.text[max(line.text.rfind('File "'), 0) :]):
             frames.append(frame)
             source = 0
         elif "Traceback (most recent call last)" in line.text:

@@ -48,10 +48,12 @@ _SPEAKS_OF_FAILURE = re.compile(
 _UNDECLARED = re.compile(
     r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
 )
+_GOES_ON = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
+"""TensorFlow, JAX and ggml say this on every machine without a GPU, and go on."""
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
+_NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
 _LOCATION = re.compile(
-    r"file=(\S++) line=(\d{1,9})"
-    r"|(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
+    r"(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
 )
 _SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
 _ASSERT = re.compile(
@@ -107,7 +109,7 @@ def assert_clue(condition: str, where: Frame) -> Clue:
     "cudaError", "hipError", "CUDA_ERROR_", "HIP_ERROR_", "_STATUS_", "rocblas_status_", "CUFFT_",
     "NVRTC_ERROR_", "miopenStatus", "ut of Memory", "ut Of Memory", "UT OF MEMORY",
     "GPUassert", "CudaAPIError", "API error detected", " returned error", " failed with error",
-    " failed with code", " failed with status",
+    " failed with code", " failed with status", "cublas failed (", "CUBLAS error(",
     *(
         f"{vendor} {words}"
         for vendor in ("CUDA", "Cuda", "cuda", "HIP", "Hip")
@@ -132,8 +134,8 @@ def runtime_error(job: Job, line: Line) -> bool:
         return False
     if only_mentions(job, line, warnings_count=from_nccl or clue.kind is Kind.GPU_FATAL):
         return False
-    if re.search(r"failed call to cuInit|Unable to register cu", text):
-        return True  # TensorFlow and JAX say this on every machine without a GPU, and go on
+    if _GOES_ON.search(text):
+        return True
     job.step.did_work = True
     job.see(line, clue, raised=is_raised(line))
     return True
@@ -217,28 +219,30 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
 
 def _library_status(text: str) -> Clue | None:
     found = _STATUS.search(text)
-    if not found or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {found[0]}")):
+    status = found[0] if found else gpu_errors.cublas_status(text)
+    if not status or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {status}")):
         return None
     where = _location(text)
-    out_of_memory = "ALLOC_FAILED" in found[0]
+    out_of_memory = "ALLOC_FAILED" in status
     return Clue(
         kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
-        title="GPU out-of-memory error" if out_of_memory else f"GPU library error {found[0]}",
-        identity=() if out_of_memory else (("error", found[0]),),
+        title="GPU out-of-memory error" if out_of_memory else f"GPU library error {status}",
+        identity=() if out_of_memory else (("error", status),),
         by_test=True,
         file=where.file,
         line=where.line,
-        error=found[0],
+        error=status,
         excerpt=_message(text),
         advice=None if out_of_memory else "Check the call's shapes, types and library version.",
     )
 
 
 def _location(text: str) -> Frame:
-    for found in _LOCATION.finditer(text):
-        file = found[1] or found[3]
-        if _SOURCE.search(file):
-            return Frame(file=file, line=int(found[2] or found[4]))
+    """A place that the message labels comes before the logger's own."""
+    for pattern in (_NAMED_LOCATION, _LOCATION):
+        for found in pattern.finditer(text):
+            if _SOURCE.search(found[1]):
+                return Frame(file=found[1], line=int(found[2]))
     return Frame()
 
 

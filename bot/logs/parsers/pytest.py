@@ -17,7 +17,8 @@ MAX_SECTION = 3000
 MAX_SUMMARY_MESSAGE = 40
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
-_NODE = r"[^\s:\[]*+::[^\s\[]++(?:\[.*?\](?=\s|$))?"
+# A class that is generated for each set of parameters can have them in its name, in braces.
+_NODE = r"[^\s:\[]*+::[^\s\[{]++(?:\{(?:.*?\}::)?[^\s\[]*+)?(?:\[.*?\](?=\s|$))?"
 _PROGRESS = re.compile(rf"({_NODE})(?: <- \S++)?(?: ++(?:\(')?({_WORDS})\b)?")
 _WORD_FIRST = re.compile(
     rf"(?:\[(gw\d+)\] ?(?:\[[ \d%/]+\] )?)?({_WORDS}) (?:\[[\d.]+s\] )?"
@@ -118,7 +119,7 @@ def _summarise(line: Line, case: Case, message: str) -> bool:
 
 def _section_name(node: str) -> str:
     """How a node's failure is headed: `a.py::Class::test[x]` as `Class.test[x]`."""
-    path, bracket, parameters = node.partition("[")
+    path, bracket, parameters = node.replace("}::", "}.").partition("[")
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
 
 

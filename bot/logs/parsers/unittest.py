@@ -15,6 +15,7 @@ MAX_TRACEBACK = 500
 _NAME = r"(\w++ \([\w.]++\))"
 _PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
 _HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
+_ANY_NAME = re.compile(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
 
 
 @rule(") ...")
@@ -57,13 +58,18 @@ def heading(job: Job, line: Line) -> bool:
         if frame := python_frame(each.text):
             frames.append(frame)
             message = []
-        elif message or (not each.indented and EXCEPTION_LINE.match(each.text)):
+        elif message or (not each.indented and _is_exception(each.text, frames)):
             message.append(each.text)
     process.current, process.until = case, last.number
     if message and case.failure is None:
         case.line = line.number
         case.failure = failures.exception(message, innermost(frames))
     return True
+
+
+def _is_exception(text: str, frames: list[Frame]) -> bool:
+    """Under a traceback's frames it can have any name."""
+    return bool(EXCEPTION_LINE.match(text) or (frames and _ANY_NAME.match(text)))
 
 
 def _nose_heading(line: Line) -> re.Match[str] | None:

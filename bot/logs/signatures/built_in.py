@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bot.logs import servers
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
@@ -19,6 +20,8 @@ from bot.models.patterns import Match, Pattern
 FOLDER = Path(__file__).parent
 MAX_TARGETS = 50
 """Failed targets that can follow the last test that an inner runner named."""
+LOOK_BACK = 2048
+"""Bytes above a line in which `unless_after` is searched for: some twenty lines."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,9 @@ class Signature:
     samples: list[str]
     misses: list[str]
     unless: str | None = None
+    unless_after: str | None = None
+    remote: bool = False
+    bare: bool = False
     strength: str = "firm"
     warnings: bool = False
     advice: str | None = None
@@ -44,6 +50,10 @@ class Signature:
     def _unless(self) -> Pattern | None:
         return Pattern(self.unless) if self.unless else None
 
+    @cached_property
+    def _unless_after(self) -> Pattern | None:
+        return Pattern(self.unless_after) if self.unless_after else None
+
     def match(self, text: str) -> Match | None:
         data = text.encode()
         found = self._pattern.search(data)
@@ -53,6 +63,10 @@ class Signature:
         found = self.match(line.text)
         final = self.strength == Strength.FINAL
         if not found or only_mentions(job, line, warnings_count=self.warnings or final):
+            return False
+        if self._unless_after and self._unless_after.search(line.bytes_before(LOOK_BACK)):
+            return False
+        if self.remote and servers.is_own(line):
             return False
         clue = self._clue(found, line.text)
         if test := found.text("test"):
@@ -72,11 +86,12 @@ class Signature:
         what = folded(demangled(what)) if what else None
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
+        # However a test was stopped or ran out of memory, it is the same bug.
+        bare = self.bare or (kind in _NO_DETAIL and self.strength != Strength.FINAL)
         return Clue(
             kind=kind,
             title=f"{self.title}: {what}" if what else self.title,
-            # However a test was stopped or ran out of memory, it is the same bug.
-            identity=() if kind in _NO_DETAIL and self.strength != Strength.FINAL else parts,
+            identity=() if bare else parts,
             by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
             one_a_test=kind is Kind.TEST_FAILURE,

@@ -1,0 +1,82 @@
+"""Julia's Test library, and its uncaught exceptions. A test is its test set."""
+
+import re
+from dataclasses import replace
+
+from bot.logs import failures
+from bot.logs.clues import Clue, Strength
+from bot.logs.context import only_mentions
+from bot.logs.frames import Frame
+from bot.logs.job import Job
+from bot.logs.lines import Line
+from bot.logs.records import Runner
+from bot.logs.scanner import rule
+
+MAX_MESSAGE = 30
+
+_FAILURE = re.compile(
+    r"(?:From worker \d++:\s++)?(?:(.{1,300}?): )?(Test Failed|Error During Test)"
+    r" at (?:(\S+\.jl)|none|REPL\[\d++\]):(\d{1,9})$"
+)
+_HEADING = re.compile(r"Error in testset (.+):$")
+_PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
+_UNCAUGHT = re.compile(r"ERROR: (?:LoadError: )++(.+)")
+_SUMMARY = re.compile(r"Some tests did not pass|Test run finished with|There was an error during")
+
+
+@rule("Test Failed at ", "Error During Test at ")
+def failure(job: Job, line: Line) -> bool:
+    found = _FAILURE.match(line.text)
+    if not found or only_mentions(job, line, warnings_count=True):
+        return False
+    message: list[str] = []
+    last = line
+    for each in line.following(MAX_MESSAGE):
+        if not each.indented or each.text == "Stacktrace:" or _FAILURE.match(each.text):
+            break
+        message.append(each.text)
+        last = each
+    where = Frame(file=found[3], line=int(found[4])) if found[3] else Frame()
+    clue = _describe(message, where, threw=found[2] != "Test Failed")
+    heading = _HEADING.match((line.above or line).text)
+    process = job.process(line.stream)
+    # A parallel runner heads only the first of a test set's failures.
+    name = heading[1] if heading else found[1] or process.suite
+    if not name:
+        job.see(line, replace(clue, assertion=True), raised=True)
+        return True
+    process.suite = heading[1] if heading else process.suite
+    case = job.fail_test(process, name, Runner.OTHER, line.number)
+    case.failure = case.failure or clue
+    process.current = case
+    process.until = process.message_until = last.number
+    return True
+
+
+def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
+    thrown = [text for text in message if not text.startswith(_PREAMBLE)]
+    if threw and thrown:
+        return failures.exception([thrown[0].replace("LoadError: ", ""), *thrown[1:]], where)
+    return failures.assertion(message[0] if message else "", message, where)
+
+
+@rule("     Testing Running tests")
+def banner(job: Job, line: Line) -> bool:
+    job.launch(line.stream)
+    return True
+
+
+@rule("ERROR: LoadError: ")
+def uncaught(job: Job, line: Line) -> bool:
+    found = _UNCAUGHT.match(line.text)
+    if not found or _SUMMARY.match(found[1]):
+        return False
+    clue = failures.exception([found[1]], Frame())
+    if found[1].startswith("failed process"):
+        clue = replace(clue, strength=Strength.ECHO)
+    job.see(line, clue, raised=True)
+    return True
+
+
+RULES = (failure, banner)
+ERROR_RULES = (uncaught,)

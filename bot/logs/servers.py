@@ -1,0 +1,32 @@
+"""Whether a network error is about a server that the job itself started."""
+
+import re
+
+from bot.logs.lines import Line
+
+LOOK_BACK = 8 * 1024
+"""Bytes. Enough to reach the address through an HTTP client's traceback."""
+
+_OUTSIDE = re.compile(r"https://|HTTPSConn|TLS|SSL|[Pp]roxy|(?::|port[ =])(?:53|80|443)\b")
+_HOST = re.compile(
+    r"(?:http://|host='|connect to |dial tcp |Connecting to )([\w.-]++|\[[\da-f:]++\])"
+    r"(:\d|', port=| port )?"
+)
+_PRIVATE = re.compile(r"(?:0|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]++$|[^.]++$")
+# A public server seldom does either, and a server that has crashed does both.
+_DIED = re.compile(r"[Cc]onnection refused|InvalidChunkLength")
+_OWN_WORDS = tuple(
+    before + host for before in (b"://", b"host='") for host in (b"localhost", b"127.0.", b"0.0.0.")
+)
+_DOWNLOAD_WORDS = (b"https://", b"ownload", b"urlretrieve", b"/pip/")
+
+
+def is_own(line: Line) -> bool:
+    """Where the line names no host, the nearest sign above it decides."""
+    if _OUTSIDE.search(line.text):
+        return False
+    if host := _HOST.search(line.text):
+        return bool(host[2] and _PRIVATE.match(host[1]))
+    above = line.bytes_before(LOOK_BACK) + line.text.encode()
+    own, download = (max(map(above.rfind, words)) for words in (_OWN_WORDS, _DOWNLOAD_WORDS))
+    return own > download or (download < 0 and bool(_DIED.search(line.text)))
