@@ -39,7 +39,7 @@ _PROGRESS = re.compile(
     r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
     r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"
     r"|Command completed after \d+ attempt|-- Build files have been written|Build succeeded"
-    r"|Fetched [\d,.]+ [kMG]?B in|test result: ok\."
+    r"|Fetched [\d,.]+ [kMG]?B in|test result: ok\.|Building wheels for collected"
     r"|\(.*/s\) - .* saved \[|Warning: .*Will retry in \d"
     r"|(?:\[(?:INFO|WARNING)\] )?Tests run: [1-9]\d*, Failures: 0, Errors: 0"
 )
@@ -190,7 +190,7 @@ def checkout(job: Job, line: Line) -> bool:
     "Status: Downloaded newer", "Status: Image is up", "100% tests passed", "Executing transaction",
     "Transaction finished", "Build completed successfully", "Command completed after",
     "Build files have been written", "Build succeeded", "Fetched ", "test result: ok",
-    "Failures: 0, Errors: 0", " saved [", "Will retry in",
+    "Failures: 0, Errors: 0", " saved [", "Will retry in", "wheels for collected",
 )  # fmt: skip
 def progress(job: Job, line: Line) -> bool:
     if _PROGRESS.match(line.text):

@@ -1,5 +1,6 @@
 """Loads the signatures that ship with Warpwatch. docs/signatures.md describes their fields."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,9 @@ MAX_TARGETS = 50
 """Failed targets that can follow the last test that an inner runner named."""
 LOOK_BACK = 2048
 """Bytes above a line in which `unless_after` is searched for: some twenty lines."""
+
+_SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
+"""A test can be named for a download without making one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +64,7 @@ class Signature:
         return None if found and self._unless and self._unless.search(data) else found
 
     def read(self, job: Job, line: Line) -> bool:
-        found = self.match(line.text)
+        found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
         final = self.strength == Strength.FINAL
         if not found or only_mentions(job, line, warnings_count=self.warnings or final):
             return False
