@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import sightings, timelines
+from bot.history import decisions, sightings, timelines
 from bot.history.machines import ran_on_sick_machines
 from bot.history.tables import BugRow
 from bot.models.evidence import Case, Execution, Sighting
@@ -14,7 +14,7 @@ from bot.models.findings import Finding, Kind
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
 from bot.triage.flips import can_flip, find_other_order
-from bot.triage.verdicts import WIDESPREAD_WINDOW, repeats_on_machines
+from bot.triage.verdicts import WIDESPREAD_WINDOW, failed_again, repeats_on_machines
 
 MOST_FLIPS = 50
 MOST_SIGHTINGS = 100
@@ -80,7 +80,9 @@ async def _with_flips(
     if not (tracked and tracked[0].flip_url):  # that flip says all that these could
         lone, _ = await timelines.neighbourhoods(session, repo.id, case.finding, tracked)
     latest = tuple(sorted(flips, key=sightings.latest_first))
-    return replace(case, flips=latest, lone_failures=tuple(lone))
+    runs, key = {hit.run for hit in case.hits}, case.finding.fingerprint
+    probed = failed_again(case) and await decisions.was_probed(session, runs, key)
+    return replace(case, flips=latest, lone_failures=tuple(lone), failed_a_probe=probed)
 
 
 async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[Execution]) -> bool:

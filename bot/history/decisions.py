@@ -93,6 +93,7 @@ async def intend_rerun(
     jobs: Sequence[Job] | None,
     *,
     asked_by: str | None = None,
+    probes: Sequence[str] = (),
 ) -> bool:
     """Take the attempt's one intent, which charges the budgets. False if it is already taken."""
     intent = await session.get(RerunRow, (row.id, run.attempt))
@@ -108,6 +109,7 @@ async def intend_rerun(
             asked_by=asked_by,
             run=run,
             jobs=None if jobs is None else tuple(jobs),
+            probes=tuple(probes) or None,
         )
     )
     return True
@@ -122,6 +124,13 @@ async def set_intent_state(
 async def intents(session: AsyncSession, run_ids: Collection[int]) -> list[RerunRow]:
     query = select(RerunRow).where(RerunRow.run_id.in_(run_ids)).order_by(RerunRow.attempt)
     return list(await session.scalars(query))
+
+
+async def was_probed(session: AsyncSession, run_ids: Collection[int], fingerprint: str) -> bool:
+    sent = (
+        each for each in await intents(session, run_ids) if each.state is not IntentState.DROPPED
+    )
+    return any(fingerprint in (each.probes or ()) for each in sent)
 
 
 async def save_rerun_result(session: AsyncSession, run: RunRow, *, green: bool) -> None:

@@ -12,6 +12,9 @@ from bot.models.findings import Kind
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
 
+FEWEST_PULLS = 4  # three authors make a failure widespread, and the last may be cut short
+WIDER = 10  # GitHub's widest matrix has 256 jobs
+
 # Built once, as building a statement costs more than running it.
 _JOINED = (
     select(
@@ -63,8 +66,12 @@ async def on_pulls(
     besides: int = 0,
     until: datetime = _EVER,
 ) -> list[Sighting]:
-    key = {"repo": repo_id, "fingerprint": fingerprint}
-    return await _latest(session, _ON_PULLS, **key, most=most, besides=besides, until=until)
+    """More than `most` where a wide matrix leaves room for only a few pull requests."""
+    key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
+    found = await _latest(session, _ON_PULLS, **key, most=most)
+    if len(found) == most and len({each.pull for each in found}) < FEWEST_PULLS:
+        return await _latest(session, _ON_PULLS, **key, most=most * WIDER)
+    return found
 
 
 async def flips(

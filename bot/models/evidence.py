@@ -149,6 +149,8 @@ class Case:
     """Every execution on this commit that showed it."""
     tries: int = 1
     """The most times that one of those jobs has failed on this commit, by any cause."""
+    failed_a_probe: bool = False
+    """A rerun made to learn whether it is flaky has shown it again."""
     pull: Pull | None = None
     marked: Marked | None = None
     muted: Muted | None = None

@@ -67,9 +67,9 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run)
-            if not await decisions.intend_rerun(session, run, run.run, jobs):
-                return  # a person has asked first
             probed = [cause.case.finding.fingerprint for cause in probed_causes(attempt)]
+            if not await decisions.intend_rerun(session, run, run.run, jobs, probes=probed):
+                return  # a person has asked first
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
         await decisions.save_rerun_decision(session, run, run.attempt, decision)

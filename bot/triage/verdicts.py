@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from bot.logs.fingerprints import base_name
 from bot.models.evidence import Case, Result, Sighting
@@ -64,15 +64,16 @@ def _broken_base(case: Case) -> Judgement | None:
     if case.base is None:
         return None
     before, after = case.base.before, case.base.after
-    if _flaky_grounds(case) or _flipped_here(case):
-        pairs = pairwise([*before[-2:], *after])
-        broken = next((b for a, b in pairs if _stays_broken(a) and _stays_broken(b)), None)
-    else:
-        broken = next(filter(_stays_broken, [*before[-1:], *after]), None)
-    if broken is None:
+    pairs = pairwise([*before[-2:], *after])
+    proofs = [b for a, b in pairs if _stays_broken(a) and _stays_broken(b)]
+    if not (_flaky_grounds(case) or _flipped_here(case)):
+        # Once the base has run clean on newer code, one failure there may be chance.
+        nearest = [*before[-1:], *takewhile(lambda result: result.present, after)]
+        proofs = [*filter(_stays_broken, nearest), *proofs]
+    if not proofs:
         return None
     mended = after[-1] if after and not after[-1].present else None
-    evidence = grounds.broken_base(case.base, broken, mended)
+    evidence = grounds.broken_base(case.base, proofs[0], mended)
     return Judgement(Verdict.BROKEN_BASE, evidence, base_mended=mended is not None)
 
 
@@ -95,11 +96,15 @@ def _widespread(case: Case) -> Judgement | None:
     if case.pull is None or not is_specific(case.finding):
         return None
     others = [each for each in case.elsewhere if each.author != case.pull.author]
+    if len({hit.name for hit in case.hits}) >= STRIKES:
+        # What strikes one job here and there does not explain so many at once.
+        jobs = Counter(run for run, _ in {(each.run, each.job) for each in others})
+        others = [each for each in others if jobs[each.run] > 1]
     pulls = widespread_pulls(others, now=case.now)
     if not pulls:
         return None
     # Where a rerun clears it for others but not here, this change has made it steady.
-    if any(each.flip_url for each in pulls) and _failed_again(case):
+    if any(each.flip_url for each in pulls) and failed_again(case):
         return None
     return Judgement(Verdict.WIDESPREAD, grounds.widespread(pulls))
 
@@ -163,8 +168,13 @@ def is_specific(finding: Finding) -> bool:
     return bool(finding.test or finding.function or finding.file)
 
 
+def failed_again(case: Case) -> bool:
+    attempts = Counter(name for name, _ in {(hit.name, hit.order) for hit in case.hits})
+    return max(attempts.values()) >= 2
+
+
 def repeats_on_machines(case: Case) -> bool:
-    return _failed_again(case) or len(case.hits) >= MACHINE_JOBS
+    return failed_again(case) or len(case.hits) >= MACHINE_JOBS
 
 
 def needs_changed_files(case: Case) -> bool:
@@ -218,13 +228,9 @@ def _flipped_on_this_commit(case: Case) -> bool:
 
 def _struck_out(case: Case) -> bool:
     # Another cause, such as a lost runner, can use up one of a job's tries.
-    strikes = max(len(case.hits), case.tries if _failed_again(case) else 0)
-    return strikes >= STRIKES and not _flipped_on_this_commit(case)
-
-
-def _failed_again(case: Case) -> bool:
-    attempts = Counter(name for name, _ in {(hit.name, hit.order) for hit in case.hits})
-    return max(attempts.values()) >= 2
+    strikes = max(len(case.hits), case.tries if failed_again(case) else 0)
+    # A probe gets no second rerun, so news that comes after it could never be put to the test.
+    return (strikes >= STRIKES or case.failed_a_probe) and not _flipped_on_this_commit(case)
 
 
 def _is_still_news(sightings: Iterable[Sighting]) -> bool:

@@ -5,6 +5,8 @@ import random
 import pytest
 
 from bot.demo.github import FakeGitHub, failed, passed
+from bot.history import cases, dossiers
+from bot.service import settling
 from tests.support.service import open_bot
 from tests.support.stories import (
     WRITE,
@@ -116,6 +118,15 @@ async def test_a_third_author_makes_it_widespread_for_all(bot, repo):
     pulls = [
         (await on_pull(bot, repo, {"test": failed(WRITE)}, author=f"author-{n}"))[0] for n in "123"
     ]
+    assert [verdicts(pull) for pull in pulls] == [["widespread"]] * 3
+    assert len(repo.issues) == 1
+
+
+async def test_a_wide_matrix_does_not_crowd_out_the_other_authors(bot, repo, monkeypatch):
+    for module in (cases, dossiers, settling):
+        monkeypatch.setattr(module, "MOST_SIGHTINGS", 3)
+    jobs = {f"test ({n})": failed(WRITE) for n in range(3)}
+    pulls = [(await on_pull(bot, repo, jobs, author=f"author-{n}"))[0] for n in "123"]
     assert [verdicts(pull) for pull in pulls] == [["widespread"]] * 3
     assert len(repo.issues) == 1
 

@@ -1,5 +1,7 @@
 """Each row of the verdict table, and each of its exceptions."""
 
+from dataclasses import replace
+
 import pytest
 
 from bot.models.findings import Kind, Site
@@ -28,6 +30,10 @@ def muted(days_ago=1, sites=SITES):
 
 def on_pulls(*authors, **options):
     return tuple(sighting(pull=20 + n, author=name, **options) for n, name in enumerate(authors))
+
+
+def in_two_jobs(sightings):
+    return (*sightings, *(replace(each, job="other") for each in sightings))
 
 
 CASES = {
@@ -71,7 +77,9 @@ CASES = {
         case(NO_GPU, attempts=2, changed_files=frozenset({"images/Dockerfile.cuda"})),
     ),
     "the base has it at the start": ("broken-base", case(base=base(".x"))),
-    "a later result of the base has it": ("broken-base", case(base=base("..", ".x"))),
+    "a later result of the base has it": ("broken-base", case(base=base("..", "x"))),
+    "after a clean later result, once may be chance": ("new", case(base=base("..", ".x"))),
+    "but twice in a row is not": ("broken-base", case(base=base("..", ".xx"))),
     "the base was mended before the start": ("new", case(base=base("xx."))),
     "a flake on the base once is not a broken base": (
         "flaky",
@@ -96,6 +104,10 @@ CASES = {
     "or two of three, a machine fault taking the other": (
         "new",
         case(flips=FLIP_ON_MAIN, attempts=2, tries=3),
+    ),
+    "or a probe, before it was known as a flake": (
+        "new",
+        case(flips=FLIP_ON_MAIN, attempts=2, failed_a_probe=True),
     ),
     "but not one of three": ("flaky", case(flips=FLIP_ON_MAIN, tries=3)),
     "a flake that fails three jobs is never widespread": (
@@ -122,6 +134,14 @@ CASES = {
     "a rerun cleared it for another, but not here": (
         "new",
         case(elsewhere=on_pulls("a", flipped=True) + on_pulls("b"), attempts=2),
+    ),
+    "it fails three jobs here, and only one for each of them": (
+        "new",
+        case(elsewhere=on_pulls("a", "b"), jobs=3),
+    ),
+    "or several for each of them": (
+        "widespread",
+        case(elsewhere=in_two_jobs(on_pulls("a", "b")), jobs=3),
     ),
     "no history at all": ("new", case()),
 }

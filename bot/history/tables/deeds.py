@@ -52,6 +52,8 @@ class RerunRow(Base):
     """Null for the whole run."""
     helped: Mapped[bool | None]
     """Whether it turned the run green, once that is known."""
+    probes: Mapped[tuple[str, ...] | None] = mapped_column(Json(tuple[str, ...]))
+    """The fingerprints that it is to test, if any."""
 
 
 class IssueRow(Base):
