@@ -14,7 +14,7 @@ import sys
 from benchmarks.simulation.results import WARPWATCH, compare, goals, pooled, table
 from benchmarks.simulation.world import DAYS, SCENARIOS, World
 
-HELD_BACK = [101, 102, 103, 104, 105]
+HELD_BACK = [106, 107, 108, 109, 110]
 
 
 def main() -> int:
