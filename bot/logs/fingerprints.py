@@ -18,6 +18,7 @@ _VALUE = re.compile(
     r"|(?<![A-Za-z_\d])-?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?|\b-?(?:nan|inf)\b"
 )
 _VALUES = re.compile(r"#(?:[\s,.]++#)++")
+_GENERATED_CLASS = re.compile(r"_param_\d++(?:_\{.*\})?(?=::|\.)")
 _INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
 
 
@@ -29,6 +30,7 @@ def masked(message: str) -> str:
 
 def family(test: str) -> str:
     """A test's name without its parameters or type index."""
+    test = _GENERATED_CLASS.sub("", test)
     if "[" in test:
         return test.partition("[")[0] or test
     return _INSTANCE.sub("", test) if "." in test and "::" not in test else test

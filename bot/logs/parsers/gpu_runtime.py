@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import gpu_errors
@@ -137,8 +138,17 @@ def runtime_error(job: Job, line: Line) -> bool:
     if _GOES_ON.search(text):
         return True
     job.step.did_work = True
-    job.see(line, clue, raised=is_raised(line))
+    job.see(line, _placed(clue, line), raised=is_raised(line))
     return True
+
+
+def _placed(clue: Clue, line: Line) -> Clue:
+    """A check macro can give its place on the next line."""
+    below = line.below if clue.kind is Kind.GPU_ERROR and not clue.file else None
+    if below is None or not below.indented or "in function " not in below.text:
+        return clue
+    where = _location(below.text)
+    return replace(clue, file=where.file, line=where.line)
 
 
 def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:
