@@ -9,6 +9,7 @@ import typer
 from bot.cli import startup
 from bot.history.database import Database
 from bot.history.schema import require_current
+from bot.models.text import counted
 from bot.pipeline.retry import retry_failures
 from bot.render.controls import one_line
 from bot.settings import StorageSettings
@@ -22,8 +23,7 @@ def command() -> None:
     if not retried:
         typer.echo("No work has failed.")
         return
-    total = retried.total()
-    typer.echo(f"Queued {total} {'piece' if total == 1 else 'pieces'} of work again:")
+    typer.echo(f"Queued {counted(retried.total(), 'piece')} of work again:")
     for (kind, reason), count in retried.most_common(REASONS_SHOWN):
         typer.echo(f"  {count} {kind}: {one_line(reason)}")
     if len(retried) > REASONS_SHOWN:

@@ -11,11 +11,10 @@ from bot.demo.ci_runs import ScriptedRun
 from bot.demo.github import FakePull, FakeRepo, Result
 from bot.demo.github.faults import Call, Faults
 from bot.demo.github.runs import Rerun
+from bot.demo.loopback import Loopback
 
 RunType = TypeVar("RunType", bound=ScriptedRun)
 
-# Nothing that is still being sent at the end matters.
-_SHUTDOWN_SECONDS = 0.1
 _LOGIN_PAGE = '<!DOCTYPE html><title>Sign in</title><form><input type="password"></form>'
 
 
@@ -25,6 +24,7 @@ class FakeCIServer(ABC, Generic[RunType]):
     def __init__(self, repo: FakeRepo) -> None:
         self.repo = repo
         self.origin = ""
+        self._loopback = Loopback()
         self.token = secrets.token_hex(16)
         self.runs: list[RunType] = []
         self.calls: list[Call] = []
@@ -35,15 +35,12 @@ class FakeCIServer(ABC, Generic[RunType]):
     async def __aenter__(self) -> Self:
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.origin = await self._loopback.serve(app)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.faults.clear()
-        await self._runner.cleanup()
+        await self._loopback.close()
 
     @property
     @abstractmethod

@@ -20,11 +20,11 @@ from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
 from bot.demo.github.faults import Faults, Handler
+from bot.demo.loopback import Loopback
 
 Json = dict[str, Any]
 
 TEAM = "T0WARPWATCH"
-_SHUTDOWN_SECONDS = 0.1
 _MOST_BLOCKS = 50
 _LONGEST_SECTION = 3000
 
@@ -75,6 +75,7 @@ class FakeSlack:
         self.may_read_history = True
         self.faults = Faults()
         self.origin = ""
+        self._loopback = Loopback()
         self._serial = count(1)
         self._connected = asyncio.Event()
         self._sockets: list[web.WebSocketResponse] = []
@@ -85,15 +86,12 @@ class FakeSlack:
         app.router.add_route("*", "/api/{method}", self._api)
         app.router.add_post("/responses/{secret}", self._respond)
         app.router.add_get("/socket", self._socket)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.origin = await self._loopback.serve(app)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.faults.clear()
-        await self._runner.cleanup()
+        await self._loopback.close()
 
     @property
     def environment(self) -> dict[str, str]:

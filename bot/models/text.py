@@ -33,8 +33,8 @@ def plain(text: Text) -> str:
     return "".join(map(_words, text))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def times(count: int) -> str:

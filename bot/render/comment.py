@@ -63,7 +63,7 @@ def summary(report: Report) -> Text:
         return (f"{passed} passed on ", sha, ".")
     count, verb = (tally.failed, "failed") if tally.failed else (tally.passed, "passed")
     rest = [
-        f"{number:,} {one if number == 1 else many}"
+        counted(number, one, many)
         for number, one, many in (
             (tally.going, "is still going", "are still going"),
             (tally.cancelled, "was cancelled", "were cancelled"),

@@ -9,7 +9,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from bot.models.text import Code, Link, Number, Text, plain
-from bot.render.controls import one_line, printable
+from bot.render.controls import is_on_the_web, one_line, printable
 from bot.render.triggers import BREAK, defuse
 
 MAX_TITLE = 240
@@ -33,7 +33,6 @@ _BLANKS = re.compile(r"[ \t]+")
 _BACKTICKS = re.compile(r"`+")
 # GitHub's parser gives up on a delimiter of over 80 backticks, which would spill the text.
 _MANY_BACKTICKS = re.compile(r"`{8}(?=`)")
-_WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 _HANDLE = re.compile(r"@[\w-]+(?:/[\w.-]+)?", re.ASCII)
 _PLAIN_ARGUMENT = re.compile(r"\w[\w./:,=\[\]-]{0,199}", re.ASCII)
 _BROKEN_CHARACTER = re.compile(f"{BREAK}(.)")
@@ -71,7 +70,7 @@ def fence(untrusted: str, language: str = "text") -> str:
 
 def link(label: str, url: str | None) -> str:
     """A link, or only its label if the address is not on the web."""
-    if not url or len(url) > MAX_URL or not _WEB_URL.match(url):
+    if not url or len(url) > MAX_URL or not is_on_the_web(url):
         return escape(label)
     address = defuse(quote(url, safe="/:?#=&%+,~", errors="replace"), opens_line=False)
     address = _BROKEN_CHARACTER.sub(lambda found: f"%{ord(found[1]):02X}", address)

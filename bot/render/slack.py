@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from bot.models.messages import Bullets, Excerpt, Message, Part, RerunButton, Usage
 from bot.models.text import Code, Link, Number, Piece, Text
-from bot.render.controls import one_line, printable
+from bot.render.controls import is_on_the_web, one_line, printable
 from bot.render.triggers import BREAK
 
 RERUN_ACTION = "rerun"
@@ -19,7 +19,6 @@ LONGEST_EXCERPT = 2000
 _MARKUP = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])")
 # Top-level text is not `verbatim`, so Slack would make links and mentions of these.
 _LINKED = re.compile(r"[@#]|:(?=//)")
-_WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 _BROKEN_ENTITY = re.compile(r"&[a-z]*$")
 _MEMBER = re.compile(r"[A-Z0-9_]+")
 _BUTTON = re.compile(r"([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,18})")
@@ -108,7 +107,7 @@ def _code(untrusted: str) -> str:
 
 def _link(label: str, url: str) -> str:
     address = quote(url, safe="/:?#=&%+,~", errors="replace").replace("&", "&amp;")
-    if not _WEB_URL.match(url) or len(address) > LONGEST_PIECE:
+    if not is_on_the_web(url) or len(address) > LONGEST_PIECE:
         return _words(label)
     return f"<{address}|{_literal(one_line(label), LONGEST_PIECE)}>"
 

@@ -13,10 +13,9 @@ from bot.demo.github.repos import FakeRepo
 from bot.demo.github.storage import Storage
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER, World
+from bot.demo.loopback import Loopback
 
 INSTALLATION = 1001
-# Nothing that is still being sent at the end matters.
-_SHUTDOWN_SECONDS = 0.1
 
 
 class FakeGitHub:
@@ -40,20 +39,19 @@ class FakeGitHub:
         self.application = api_application(self, api_path)
         """More routes can be added to it before the start."""
         self._api_path = api_path
-        self._runners: list[web.AppRunner] = []
+        self._loopback = Loopback()
 
     async def __aenter__(self) -> Self:
         storage = web.Application()
         storage.router.add_get("/blobs/{name}", self.storage.handle)
-        self.storage.url = await self._serve(storage)
-        self.world.api_url = await self._serve(self.application) + self._api_path
+        self.storage.url = await self._loopback.serve(storage)
+        self.world.api_url = await self._loopback.serve(self.application) + self._api_path
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.faults.clear()
         self.storage.faults.clear()
-        for runner in self._runners:
-            await runner.cleanup()
+        await self._loopback.close()
         await self.webhooks.close()
 
     @property
@@ -140,10 +138,3 @@ class FakeGitHub:
             "installation": self.world.installation_json(repo.installation, repo.owner),
             "sender": self.world.user(MAINTAINER),
         }
-
-    async def _serve(self, application: web.Application) -> str:
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
-        await runner.setup()
-        self._runners.append(runner)
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        return f"http://127.0.0.1:{runner.addresses[0][1]}"

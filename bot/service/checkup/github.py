@@ -164,8 +164,7 @@ async def _check_installation(
     if lacks := _lacking(installation.permissions, installation.events):
         mend = f"Once the App asks for that, an owner must accept the request at {page}"
         return failed(subject, f"It lacks {lacks}.", mend), repos
-    noun = "repository" if len(repos) == 1 else "repositories"
-    return ok(subject, f"It reaches {len(repos):,} {noun}."), repos
+    return ok(subject, f"It reaches {counted(len(repos), 'repository', 'repositories')}."), repos
 
 
 async def _check_configs(github: GitHubApp, repos: Sequence[Repo]) -> list[Result]:

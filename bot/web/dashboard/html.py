@@ -11,8 +11,8 @@ from markupsafe import Markup
 from bot.history.readings import LONGEST_TEST_NAME
 from bot.models.text import Code, Link, Number, Piece, Text, counted, plain, times
 from bot.render import naming
-from bot.render.controls import printable
-from bot.web.dashboard.previews import WEB_URL, preview
+from bot.render.controls import is_on_the_web, printable
+from bot.web.dashboard.previews import preview
 
 
 def render(template: str, values: dict[str, object]) -> str:
@@ -22,7 +22,7 @@ def render(template: str, values: dict[str, object]) -> str:
 def link(label: object, url: str | None) -> Markup:
     """Only its label if the address, which a CI system gave us, is not on the web."""
     label = _shown(label)
-    if url and WEB_URL.match(url):
+    if url and is_on_the_web(url):
         return Markup('<a href="{}">{}</a>').format(printable(url), label)
     return Markup.escape(label)
 

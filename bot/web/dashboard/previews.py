@@ -8,9 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from bot.render.controls import printable
-
-WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
+from bot.render.controls import is_on_the_web, printable
 
 # All the HTML that our Markdown has: hidden markers, and folded sections, which are shown open.
 _UNSEEN = re.compile(r"<!--[^<>]*-->|</?details>")
@@ -31,7 +29,7 @@ def _html_as_text(_renderer: object, tokens: Sequence[Token], index: int, *_: ob
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802 (the library's name)
-        return bool(WEB_URL.match(url))
+        return is_on_the_web(url)
 
 
 _PARSER = _Parser("commonmark").disable("image")
