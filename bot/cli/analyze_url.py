@@ -19,7 +19,7 @@ from bot.models.errors import NotFoundError, ServiceError
 from bot.models.findings import Kind, Reading
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run
-from bot.reading.child import MAX_READS, ReadError, Readers
+from bot.reading.child import MAX_READS, ReadError, Readers, no_log
 from bot.render.analysis import Entry
 
 _RUN_URL = re.compile(
@@ -114,7 +114,7 @@ class _JobReader:
             return await self._scan(log, job, notes)
         if job.outcome is not Outcome.PASSED and not notes.failed:
             return Reading(notes=("The job was stopped before it left a log.",))
-        reading = await self._scan(_nothing(), job, notes)  # a lost runner leaves only annotations
+        reading = await self._scan(no_log(), job, notes)  # a lost runner leaves only annotations
         if all(cause.kind is Kind.UNKNOWN for cause in reading.causes):
             raise ReadError("GitHub has no log for the job; it may have expired")
         return replace(reading, notes=("GitHub has no log for the job, only annotations.",))
@@ -125,7 +125,3 @@ class _JobReader:
         return await self.readers.read(
             log, signatures=self.config.signatures, failed=failed, trailer=notes.lines
         )
-
-
-async def _nothing() -> AsyncIterator[bytes]:
-    yield b""
