@@ -23,6 +23,10 @@ MAX_TARGETS = 50
 """Failed targets that can follow the last test that an inner runner named."""
 LOOK_BACK = 2048
 """Bytes above a line in which `unless_after` is searched for: some twenty lines."""
+REASON_ABOVE = 8 * 1024
+"""Bytes above a line in which `unless_near` is searched for: enough to cross a traceback."""
+REASON_BELOW = 4
+"""Lines below it, where a tool lists what caused its error."""
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 """A test can be named for a download without making one."""
@@ -39,6 +43,7 @@ class Signature:
     misses: list[str]
     unless: str | None = None
     unless_after: str | None = None
+    unless_near: str | None = None
     remote: bool = False
     bare: bool = False
     strength: str = "firm"
@@ -58,6 +63,10 @@ class Signature:
     def _unless_after(self) -> Pattern | None:
         return Pattern(self.unless_after) if self.unless_after else None
 
+    @cached_property
+    def _unless_near(self) -> Pattern | None:
+        return Pattern(self.unless_near) if self.unless_near else None
+
     def match(self, text: str) -> Match | None:
         data = text.encode()
         found = self._pattern.search(data)
@@ -69,6 +78,8 @@ class Signature:
         if not found or only_mentions(job, line, warnings_count=self.warnings or final):
             return False
         if self._unless_after and self._unless_after.search(line.bytes_before(LOOK_BACK)):
+            return False
+        if self._unless_near and self._unless_near.search(_surroundings(line)):
             return False
         if self.remote and servers.is_own(line):
             return False
@@ -109,6 +120,11 @@ class Signature:
 
 
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
+
+
+def _surroundings(line: Line) -> bytes:
+    below = "\n".join(each.text for each in line.following(REASON_BELOW))
+    return line.bytes_before(REASON_ABOVE) + below.encode()
 
 
 def load(name: str) -> list[Signature]:
