@@ -70,6 +70,7 @@ class Inquiry:
         self._counted: dict[Sighting, Cause] = {}
         self._poisoned: dict[tuple[Process, str], Cause] = {}
         self._loose = {step: loose_cause(step, failed=self.failed) for step in self.steps}
+        _complete_messages(job.cases)
         for case in job.cases:
             _share_retry(case)
             self._weigh_test(case)
@@ -158,12 +159,12 @@ class Inquiry:
 
     def _told_in_full(self, case: Case) -> Cause | None:
         """A summary cuts each message to fit, so a longer name leaves less of the same error."""
-        message = (case.failure and case.failure.excerpt) or ""
-        if not message.endswith("...") or len(message) < MIN_CUT_MESSAGE:
+        start = _cut_message(case.failure)
+        if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
             told = cause.case and cause.case.failure and cause.case.failure.excerpt
-            if cause.clue.kind in _SHARED and (told or "").startswith(message[:-3]):
+            if cause.clue.kind in _SHARED and (told or "").startswith(start):
                 return cause
         return None
 
@@ -262,6 +263,22 @@ def _place(seen: Sighting, failure: Clue | None) -> None:
     clue = seen.clue
     if failure and seen.raised and clue.kind in _PLACED_BY_TRACEBACK and not clue.file:
         seen.clue = replace(clue, function=failure.function, file=failure.file, line=failure.line)
+
+
+def _complete_messages(cases: list[Case]) -> None:
+    """A summary can cut a test's message under one set of parameters and not under the next."""
+    plain = [(case, case.failure) for case in cases if case.failure and not case.sightings]
+    whole = {family(case.name): failure for case, failure in plain if not _cut_message(failure)}
+    for case, failure in plain:
+        start, full = _cut_message(failure), whole.get(family(case.name))
+        if start and full and (full.excerpt or "").startswith(start):
+            case.failure = full
+
+
+def _cut_message(failure: Clue | None) -> str:
+    """What is left of a message that a summary has cut, if that is enough to know it by."""
+    message = (failure and failure.excerpt) or ""
+    return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
 
 
 def _share_retry(case: Case) -> None:

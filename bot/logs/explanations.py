@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bot.logs.clues import PRECEDENCE, Strength
+from bot.logs.clues import PRECEDENCE, Clue, Strength
 from bot.logs.records import Case, Sighting
 from bot.models.findings import Kind, TestOutcome
 
@@ -55,7 +55,12 @@ def is_victim(case: Case, best: Sighting | None, poisoners: Sequence[Case]) -> b
     if any(each.name == case.name for each in poisoners):
         return False
     if best is not None:
-        no_handle = "ALLOC_FAILED" in (best.clue.error or "")  # as cuBLAS reports a lost context
-        return no_handle or best.clue.kind in ECHOES_OF_POISON or best.clue.kind is Kind.CRASH
+        clue = best.clue
+        return clue.kind in ECHOES_OF_POISON or clue.kind is Kind.CRASH or _lost_context(clue)
     message = case.failure.excerpt or "" if case.failure else ""
     return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
+
+
+def _lost_context(clue: Clue) -> bool:
+    """cuBLAS and RMM report one as a failed allocation."""
+    return "ALLOC_FAILED" in (clue.error or "") or "bad_alloc: CUDA error" in (clue.excerpt or "")

@@ -23,7 +23,7 @@ _SOURCE = re.compile(
 _PROBE = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
 """Programs that a configure step compiles to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
-    _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): "
+    _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
     r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
 )
 _MAVEN = re.compile(
@@ -41,6 +41,8 @@ _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?confi
 @rule(
     ": error",
     ": fatal error",
+    "):  error",
+    "):  fatal error",
     ": catastrophic error",
     "internal compiler error",
     ": internal error",

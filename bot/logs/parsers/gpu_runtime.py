@@ -56,6 +56,7 @@ _NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
 _LOCATION = re.compile(
     r"(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
 )
+_IN_FUNCTION = re.compile(r", in function (\S++) at (\S+):(\d{1,9})$")
 _SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
 _ASSERT = re.compile(
     r"(?:block: \[[\d, ]++\], )?thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)"
@@ -143,12 +144,12 @@ def runtime_error(job: Job, line: Line) -> bool:
 
 
 def _placed(clue: Clue, line: Line) -> Clue:
-    """A check macro can give its place on the next line."""
-    below = line.below if clue.kind is Kind.GPU_ERROR and not clue.file else None
-    if below is None or not below.indented or "in function " not in below.text:
+    """A check macro can give its place on the next line, which beats its logger's own place."""
+    below = line.below if clue.kind is Kind.GPU_ERROR else None
+    found = _IN_FUNCTION.search(below.text) if below else None
+    if not found:
         return clue
-    where = _location(below.text)
-    return replace(clue, file=where.file, line=where.line)
+    return replace(clue, function=found[1], file=found[2], line=int(found[3]))
 
 
 def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:

@@ -19,6 +19,7 @@ _FAILURE = re.compile(
     r" at (?:(\S+\.jl)|none|REPL\[\d++\]):(\d{1,9})$"
 )
 _HEADING = re.compile(r"Error in testset (.+):$")
+_FAILED_ROW = re.compile(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
 _PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
 _UNCAUGHT = re.compile(r"ERROR: (?:LoadError: )++(.+)")
 _SUMMARY = re.compile(r"Some tests did not pass|Test run finished with|There was an error during")
@@ -47,7 +48,8 @@ def failure(job: Job, line: Line) -> bool:
         return True
     process.suite = heading[1] if heading else process.suite
     case = job.fail_test(process, name, Runner.OTHER, line.number)
-    case.failure = case.failure or clue
+    if case.failure is None:
+        case.failure, case.line = clue, line.number
     process.current = case
     process.until = process.message_until = last.number
     return True
@@ -58,6 +60,15 @@ def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
     if threw and thrown:
         return failures.exception([thrown[0].replace("LoadError: ", ""), *thrown[1:]], where)
     return failures.assertion(message[0] if message else "", message, where)
+
+
+@rule(" failed at 20")
+def table_row(job: Job, line: Line) -> bool:
+    """A parallel runner lists each test set as it ends, and prints the failures last."""
+    found = _FAILED_ROW.match(line.text)
+    if found:
+        job.fail_test(job.process(line.stream), found[1], Runner.OTHER, line.number)
+    return bool(found)
 
 
 @rule("     Testing Running tests")
@@ -78,5 +89,5 @@ def uncaught(job: Job, line: Line) -> bool:
     return True
 
 
-RULES = (failure, banner)
+RULES = (failure, table_row, banner)
 ERROR_RULES = (uncaught,)

@@ -3,6 +3,7 @@
 import re
 
 from bot.logs import failures
+from bot.logs.clues import Clue
 from bot.logs.frames import Frame
 from bot.logs.job import Job
 from bot.logs.lines import Line
@@ -22,6 +23,7 @@ _SUMMARY = re.compile(
     r"([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
+_COMPARISON = re.compile(r"\bexpected: ?(?:not )?<| ==> |\bexpected \[.*\] but found \[")
 _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
 
 
@@ -100,7 +102,7 @@ def summary(job: Job, line: Line) -> bool:
         return True
     case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
     where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
-    case.failure = failures.exception([message or "AssertionError"], where)
+    case.failure = _summarised(message, where)
     _hold(case, line)
     return False
 
@@ -118,8 +120,15 @@ def old_summary(job: Job, line: Line) -> bool:
         name = _name(found[1], None)
         if name not in process.failed and f"{name}[0]" not in process.failed:
             case = job.fail_test(process, name, Runner.SUREFIRE, each.number)
-            case.failure = failures.exception([found[2] or "AssertionError"], Frame())
+            case.failure = _summarised(found[2], Frame())
     return True
+
+
+def _summarised(message: str | None, where: Frame) -> Clue:
+    """A summary leaves out an assertion's type, so only its wording shows what it is."""
+    if message and _COMPARISON.search(message):
+        return failures.assertion(message, [message], where)
+    return failures.exception([message or "AssertionError"], where)
 
 
 @rule("[WARNING] Flakes:")
