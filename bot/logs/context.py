@@ -5,6 +5,9 @@ import re
 from bot.logs.job import Job
 from bot.logs.lines import Line
 
+MOCK_FRAME = 400
+"""Bytes. The two lines above an exception, with their prefixes."""
+
 _RAISED = re.compile(
     r"E {2,}|(?:E )?(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: "
     r"|what\(\):|C\+\+ exception with|(?:FAILED|ERROR) \S++ (?:\S++ )?- |\[ERROR\]\s++\w++\.\w"
@@ -26,6 +29,7 @@ _WARNING = re.compile(
     r"|(?:[Gg]ot|[Cc]aught)(?: the| an)? expected "
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
+_MOCK = re.compile(rb"(?:_execute_mock_call|_is_exception\(\w++\):)\n.* raise \w++\n\Z")
 _COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")
 _PROGRAM = re.compile(r"[\w.-]*+/[\w./+-]++")
 _NOT_A_PROGRAM = re.compile(r"\.(?:sh|py|xml|txt|log|cmake)$|/(?:compute-sanitizer|env|mpi\w+)$")
@@ -46,14 +50,20 @@ def is_raised(line: Line) -> bool:
 
 
 def only_mentions(job: Job, line: Line, *, warnings_count: bool = False) -> bool:
-    """True for an echoed command, quoted source code, a skip's reason and a warning."""
+    """True for an echoed command, quoted source code, a skip's reason, a mock and a warning."""
     if _QUOTED.match(line.text) or (line.indented and line.text.startswith(('"', "'", 'f"'))):
         return True
     if is_raised(line):
-        return False
+        return _is_mocked(line)
     if line.indented and line.text.endswith((";", ") {")) and ": " not in line.text:
         return True
     source_until = job.process(line.stream).source_until
     if source_until and line.number <= source_until:
         return True
     return not warnings_count and bool(_WARNING.search(line.text, 0, 300))
+
+
+def _is_mocked(exception: Line) -> bool:
+    """A full disk that `unittest.mock` raised is the test's own input."""
+    above = exception.bytes_before(MOCK_FRAME)
+    return b" raise " in above and bool(_MOCK.search(above))
