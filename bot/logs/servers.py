@@ -9,7 +9,7 @@ LOOK_BACK = 8 * 1024
 
 _OUTSIDE = re.compile(r"https://|HTTPSConn|TLS|SSL|[Pp]roxy|(?::|port[ =])(?:53|80|443)\b")
 _HOST = re.compile(
-    r"(?:http://|host='|connect to |dial tcp |Connecting to )([\w.-]++|\[[\da-f:]++\])"
+    r"(?:http://|host='|connect to (?:host )?|dial tcp |Connecting to )([\w.-]++|\[[\da-f:]++\])"
     r"(:\d|', port=| port )?"
 )
 _PRIVATE = re.compile(r"(?:0|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]++$|[^.]++$")
