@@ -76,13 +76,13 @@ async def _with_flips(
         flips.update(
             await sightings.flips(session, repo.id, case.finding.fingerprint, most=MOST_FLIPS)
         )
-    lone: list[Sighting] = []
+    lone: tuple[Sighting, ...] = ()
     if not (tracked and tracked[0].flip_url):  # that flip says all that these could
-        lone, _ = await timelines.neighbourhoods(session, repo.id, case.finding, tracked)
+        lone = (await timelines.neighbourhoods(session, repo.id, case.finding, tracked)).lone
     latest = tuple(sorted(flips, key=sightings.latest_first))
     runs, key = {hit.run for hit in case.hits}, case.finding.fingerprint
     probed = failed_again(case) and await decisions.was_probed(session, runs, key)
-    return replace(case, flips=latest, lone_failures=tuple(lone), failed_a_probe=probed)
+    return replace(case, flips=latest, lone_failures=lone, failed_a_probe=probed)
 
 
 async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[Execution]) -> bool:

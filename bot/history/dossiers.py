@@ -1,14 +1,14 @@
 """Gathers the facts that a tracking issue rests on."""
 
 from collections.abc import AsyncIterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import sightings
 from bot.history.tables import BugRow, JobRow, RunRow, SightingRow
-from bot.history.timelines import STALE_AFTER, Track, neighbourhoods
+from bot.history.timelines import STALE_AFTER, Neighbourhoods, Track, neighbourhoods
 from bot.models.evidence import Match, Sighting
 from bot.models.findings import Finding
 from bot.models.reports import Dossier, Onset, Place, Rate
@@ -23,6 +23,7 @@ MOST_PLACES = 24
 MOST_BRANCHES = 5
 MOST_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
 GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
+LONGEST_RUN = timedelta(days=1)
 _ENDED = (Outcome.PASSED, Outcome.FAILED)
 
 
@@ -31,20 +32,20 @@ async def build_dossier(session: AsyncSession, bug: BugRow) -> Dossier:
     key = (session, bug.repo_id, bug.fingerprint)
     tracked = await sightings.on_tracked_branches(*key, most=MOST_SIGHTINGS)
     seen = {*tracked, *await sightings.on_pulls(*key, most=MOST_SIGHTINGS)}
-    lone: list[Sighting] = []
-    in_a_row = False
+    around = Neighbourhoods()
     if bug.ever_flipped:
         seen.update(await sightings.flips(*key, most=MOST_FLIPS))
     else:
-        lone, in_a_row = await neighbourhoods(session, bug.repo_id, bug.finding, tracked)
+        around = await neighbourhoods(session, bug.repo_id, bug.finding, tracked)
     return Dossier(
         finding=bug.finding,
         exhibit=bug.exhibit,
         first=bug.first,
         sightings=tuple(sorted(seen or {bug.exhibit}, key=sightings.latest_first)),
         ever_flipped=bug.ever_flipped,
-        lone_failures=tuple(lone),
-        twice_in_a_row=in_a_row,
+        lone_failures=around.lone,
+        twice_in_a_row=around.in_a_row,
+        came_back_at=around.came_back_at,
     )
 
 
@@ -108,6 +109,24 @@ async def rate_between(
 
 async def clean_runs(session: AsyncSession, repo_id: int, dossier: Dossier, since: datetime) -> int:
     return await _count_runs(session, repo_id, dossier, JobRow.clean == true(), JobRow.at > since)
+
+
+async def passed_meanwhile(session: AsyncSession, repo_id: int, dossier: Dossier) -> bool:
+    """Whether a pull request that began while a tracked branch had it ran those jobs clean."""
+    tracked = [each for each in dossier.sightings if each.branch]
+    since, until = min(each.run_at for each in tracked), max(each.at for each in tracked)
+    return bool(
+        await _count_runs(
+            session,
+            repo_id,
+            dossier,
+            JobRow.at.between(since, until + LONGEST_RUN),
+            JobRow.clean == true(),
+            JobRow.pull.is_not(None),
+            JobRow.name.in_({each.job for each in tracked}),
+            JobRow.run_at.between(since, until),
+        )
+    )
 
 
 async def passing_jobs(session: AsyncSession, repo_id: int, dossier: Dossier) -> set[str]:

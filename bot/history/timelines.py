@@ -96,14 +96,24 @@ async def base_history(
     return BaseHistory(branch=branch)
 
 
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """What ran just before and after a finding's latest sightings on tracked branches."""
+
+    lone: tuple[Sighting, ...] = ()
+    """Those that lie between two clean runs."""
+    in_a_row: bool = False
+    came_back_at: datetime | None = None
+    """When a job that had shown it, and then run clean, last showed it again."""
+
+
 async def neighbourhoods(
     session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
-) -> tuple[list[Sighting], bool]:
-    """Its latest sightings that lie between two clean runs; and whether any is two in a row."""
+) -> Neighbourhoods:
     one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
     if len(one_a_run) < 2:
-        return [], False
-    lone, in_a_row = [], False
+        return Neighbourhoods()
+    lone, returns, in_a_row = [], [], False
     for sighting in one_a_run[:MOST_NEIGHBOURHOODS]:
         jobs = {each.job for each in tracked if each.run == sighting.run}
         track = Track(session, repo_id, sighting.branch or "", finding, jobs)
@@ -113,7 +123,10 @@ async def neighbourhoods(
         in_a_row |= any(beside)
         if beside == [False, False]:
             lone.append(sighting)
-    return lone, in_a_row
+        same = [each for each in tracked if each.branch == sighting.branch and each.job in jobs]
+        if before and not before[-1].present and same[-1].run_at < before[-1].run_at:
+            returns.append(sighting.run_at)
+    return Neighbourhoods(tuple(lone), in_a_row, max(returns, default=None))
 
 
 def _showing_first(jobs: set[str], showing: set[str]) -> list[str]:

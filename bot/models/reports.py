@@ -121,7 +121,11 @@ class Dossier:
     lone_failures: tuple[Sighting, ...] = ()
     twice_in_a_row: bool = False
     """Two runs in a row of a tracked branch have shown it."""
+    came_back_at: datetime | None = None
+    """When it last returned to a job of a tracked branch, after a clean run."""
     places: tuple[Place, ...] = ()
+    passed_meanwhile: bool = False
+    """A pull request ran its jobs clean while a tracked branch had it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,9 @@ async def examine(
         if rate is None or bug.unreviewed:
             rate = await dossiers.rate(session, bug.repo_id, dossier)
         clean_runs = await dossiers.clean_runs(session, bug.repo_id, dossier, quiet_since)
+        if rules.may_be_luck(dossier):
+            passed = await dossiers.passed_meanwhile(session, bug.repo_id, dossier)
+            dossier = replace(dossier, passed_meanwhile=passed)
     if reopened_at:
         places = tuple(
             replace(place, results=tuple(r for r in place.results if r.run_at > reopened_at))

@@ -24,6 +24,7 @@ from bot.triage.verdicts import (
 MOST_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
 STEADY_CLEAN_RUNS = 3
 SURELY_STEADY = 4  # failed executions; a bug that strikes every other run often gives two or three
+DOUBTFUL_CLEAN_RUNS = 40  # a bug that strikes one run in nine outlasts these once in a hundred
 QUIET_SPELL = timedelta(days=7)  # covers a week's pattern of nightly and weekend jobs
 RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare bug's rate honest
 CHANCE_OF_SILENCE = 0.01
@@ -101,12 +102,21 @@ def is_steady(dossier: Dossier) -> bool:
     tracked = [each for each in dossier.sightings if each.branch]
     if dossier.ever_flipped or len(dossier.lone_failures) >= 2 or not tracked:
         return False
+    if dossier.finding.kind.is_build:
+        return True
+    if dossier.came_back_at:
+        return sum(each.run_at >= dossier.came_back_at for each in tracked) >= SURELY_STEADY
     return (
         dossier.twice_in_a_row
-        or dossier.finding.kind.is_build
         or max(Counter(each.run for each in tracked).values()) >= STRIKES
         or max(Counter((each.run, each.job) for each in tracked).values()) >= 2
     )
+
+
+def may_be_luck(dossier: Dossier) -> bool:
+    """It looks steady, but on so few failures that an intermittent bug could give them."""
+    tracked = sum(each.branch is not None for each in dossier.sightings)
+    return is_steady(dossier) and tracked < SURELY_STEADY and not dossier.finding.kind.is_build
 
 
 @dataclass(frozen=True)
@@ -126,10 +136,12 @@ def prognosis(
         status = ("No job that showed it runs any more, so only a person can close this.",)
         return Prognosis(False, status, now + RECHECK_AFTER)
     if is_steady(dossier):
-        runs = counted(STEADY_CLEAN_RUNS, "clean run")
-        if all(_clean_runs(dossier, place) >= STEADY_CLEAN_RUNS for place in places):
-            return Prognosis(True, (f"Closed after {runs} of each job that showed it.",))
-        return Prognosis(False, (f"This issue closes after {runs} of each job that showed it.",))
+        runs = f"{counted(STEADY_CLEAN_RUNS, 'clean run')} of each job that showed it"
+        mended = all(_clean_runs(dossier, place) >= STEADY_CLEAN_RUNS for place in places)
+        if dossier.passed_meanwhile and may_be_luck(dossier):
+            runs += f", and {DOUBTFUL_CLEAN_RUNS} counting pull requests"
+            mended &= clean_runs >= DOUBTFUL_CLEAN_RUNS
+        return Prognosis(mended, (f"{'Closed' if mended else 'This issue closes'} after {runs}.",))
     needed = clean_runs_needed(rate)
     silent = now - quiet_since >= QUIET_SPELL and clean_runs >= needed
     spell = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
@@ -160,9 +172,8 @@ def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sight
 
 def _clean_runs(dossier: Dossier, place: Place) -> int:
     """If it may only have looked steady, they count from when a pull request last showed it."""
-    tracked = sum(each.branch is not None for each in dossier.sightings)
     on_pulls = [each.run_at for each in dossier.sightings if each.pull]
-    if tracked >= SURELY_STEADY or dossier.finding.kind.is_build or not on_pulls:
+    if not (on_pulls and may_be_luck(dossier)):
         return place.clean_runs
     return min(place.clean_runs, sum(result.run_at > max(on_pulls) for result in place.results))
 

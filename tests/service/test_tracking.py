@@ -96,6 +96,29 @@ async def test_it_closes_on_three_clean_runs_and_reopens(bot, repo, issue):
     assert (repo.issues, issue.state, "came back" in issue.body) == ([issue], "open", True)
 
 
+async def test_a_bug_that_came_back_is_not_closed_so_easily_again(bot, repo, issue):
+    await mend(bot, repo)
+    await mend(bot, repo, BROKEN, runs=2)
+    await mend(bot, repo, runs=9)
+    assert (issue.state, "7 quiet days" in issue.body) == ("open", True)
+
+
+async def test_a_bug_that_came_back_for_four_runs_is_steady_again(bot, repo, issue):
+    await mend(bot, repo)
+    await mend(bot, repo, BROKEN, runs=4)
+    await mend(bot, repo)
+    assert issue.state == "closed"
+
+
+async def test_two_failures_may_be_luck_if_a_pull_request_passed_between_them(bot, repo):
+    await on_main(bot, repo, BROKEN)
+    await on_pull(bot, repo, MENDED)
+    await on_main(bot, repo, BROKEN)
+    await mend(bot, repo)
+    [issue] = repo.issues
+    assert (issue.state, "40 counting pull requests" in issue.body) == ("open", True)
+
+
 async def test_old_code_reopens_nothing(bot, repo, issue):
     stale, old = await repo.open_pull(), repo.head()
     await mend(bot, repo)

@@ -90,6 +90,25 @@ CLOSING = {
         0,
         3,
     ),
+    "two failures beside a pull request that passed, a run too few": (
+        False,
+        steady("xx...", passed_meanwhile=True),
+        30,
+        39,
+    ),
+    "and with enough": (True, steady("xx...", passed_meanwhile=True), 0, 40),
+    "a bug that came back needs its quiet week": (
+        False,
+        steady("xx...", came_back_at=ago(1)),
+        6,
+        999,
+    ),
+    "unless it is a build error": (
+        True,
+        dossier(Kind.BUILD, main(), main(days_ago=2), places=["x.x..."], came_back_at=ago(1)),
+        0,
+        3,
+    ),
     "a job that is gone does not count": (True, steady("x...", None), 0, 3),
     "with every job gone there is no evidence": (False, steady(None), 30, 999),
     "a build error is steady at first sight": (

@@ -153,7 +153,7 @@ async def _coming_and_going(scope: Scope) -> list[str]:
     for finding in list(suspects):
         key = (session, repo_id, finding.fingerprint)
         tracked = await sightings.on_tracked_branches(*key, most=SUSPECT_SIGHTINGS)
-        lone, _ = await neighbourhoods(session, repo_id, finding, tracked)
+        lone = (await neighbourhoods(session, repo_id, finding, tracked)).lone
         if flaky_grounds((), lone, now=scope.now, pull=None):
             found.append(finding.fingerprint)
     return found
