@@ -23,7 +23,7 @@ MOST_PLACES = 24
 MOST_BRANCHES = 5
 MOST_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
 GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
-LONGEST_RUN = timedelta(days=1)
+RUN_ENDS_WITHIN = timedelta(days=1)  # nearly always; it bounds a search by the index
 _ENDED = (Outcome.PASSED, Outcome.FAILED)
 
 
@@ -120,7 +120,7 @@ async def passed_meanwhile(session: AsyncSession, repo_id: int, dossier: Dossier
             session,
             repo_id,
             dossier,
-            JobRow.at.between(since, until + LONGEST_RUN),
+            JobRow.at.between(since, until + RUN_ENDS_WITHIN),
             JobRow.clean == true(),
             JobRow.pull.is_not(None),
             JobRow.name.in_({each.job for each in tracked}),
