@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from bot.service.context import Context
+
+LONGEST_WAIT = 0.5  # seconds a piece, so that a flood without end only slows the work
 
 
 class Hands:
@@ -14,6 +16,9 @@ class Hands:
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
         self.open = True
+        self.calm = asyncio.Event()
+        """Clear while a flood of events is being stored."""
+        self.calm.set()
         self._tasks: dict[asyncio.Task[Any], str] = {}
 
     @property
@@ -30,6 +35,12 @@ class Hands:
             yield
         finally:
             del self._tasks[task]
+
+    async def give_way(self) -> None:
+        """Storing comes first: work can wait, but GitHub drops what we do not answer in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_WAIT):
+                await self.calm.wait()
 
     def drop(self) -> None:
         """And take no more."""

@@ -11,6 +11,7 @@ from bot.pipeline.envelopes import Envelope
 from bot.pipeline.system import Client
 
 LARGEST_BATCH = 100  # SQLite's other writers wait meanwhile
+FLOOD = 10  # events that arrive during one commit
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class _Arrival:
 
 
 class Intake:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, calm: asyncio.Event) -> None:
+        self._client, self._calm = client, calm
         self._arrivals: asyncio.Queue[_Arrival] = asyncio.Queue()
 
     async def store(self, envelope: Envelope) -> None:
@@ -35,8 +36,12 @@ class Intake:
             batch = [await self._arrivals.get()]
             while len(batch) < LARGEST_BATCH and not self._arrivals.empty():
                 batch.append(self._arrivals.get_nowait())
+            if len(batch) >= FLOOD:
+                self._calm.clear()
             if batch := _still_awaited(batch):
                 await self._serve(batch)
+            if self._arrivals.empty():
+                self._calm.set()
 
     async def _serve(self, batch: list[_Arrival]) -> None:
         envelopes = {each.envelope["delivery"]: each.envelope for each in batch}

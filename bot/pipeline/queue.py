@@ -73,7 +73,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         stack.callback(stopping.set)
         system.release_delays_promptly()
         DBOS.launch()  # inside the running loop, so that workflows share it
-        queue = DurableQueue(db, Intake(client))
+        queue = DurableQueue(db, Intake(client, hands.calm))
         rounds = patrol.Patrol(own, worker, hands)
         clock = UpkeepClock(queue)
         tasks = [

@@ -55,6 +55,7 @@ async def _work(envelope: Envelope) -> None:
     if _hands is None:
         raise asyncio.CancelledError  # we have stopped; it stays pending for the next start
     with _hands.holding(str(DBOS.workflow_id)):
+        await _hands.give_way()
         for follow_up in await _perform(_hands.ctx, envelope):
             with SetWorkflowID(follow_up["id"]):
                 await _put(follow_up["envelope"])

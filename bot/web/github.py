@@ -11,7 +11,7 @@ from gidgethub.sansio import validate_event
 from prometheus_client import Counter
 
 from bot.logs.secrets import redact
-from bot.web.events import work_for
+from bot.web.events import is_plainly_ignored, work_for
 from bot.web.health import readiness
 from bot.web.keys import QUEUE, SETTINGS
 
@@ -37,11 +37,12 @@ async def receive(request: web.Request) -> web.Response:
     try:
         if not (event and 0 < len(delivery) <= LONGEST_DELIVERY_ID and delivery.isprintable()):
             raise ValueError("X-GitHub-Event and X-GitHub-Delivery are required")
-        payload = _payload(request, body)
-        if event == "issue_comment":  # its Markdown is parsed, which can take long
-            work = await asyncio.to_thread(work_for, event, payload)
+        if is_plainly_ignored(event, body):
+            work = None
+        elif event == "issue_comment":  # its Markdown is parsed, which can take long
+            work = await asyncio.to_thread(work_for, event, _payload(request, body))
         else:
-            work = work_for(event, payload)
+            work = work_for(event, _payload(request, body))
     except (ValueError, RecursionError) as error:
         log.warning("malformed delivery", delivery=delivery, reason=redact(str(error)))
         return _answer(400, "malformed", f"The delivery cannot be used: {error}")

@@ -1,13 +1,17 @@
 """Storing, counting, sharing out and stopping, on the real queue."""
 
 import asyncio
+import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from unittest.mock import AsyncMock
+
+import pytest
 
 from bot.history import workers
 from bot.models.errors import ThrottledError
 from bot.models.runs import Job, Outcome, RunRef
-from bot.pipeline import patrol, queue
+from bot.pipeline import hands, intake, patrol, queue
 from bot.reading.child import MAX_READS
 from bot.service.work import (
     QUICK_AN_OWNER,
@@ -57,6 +61,45 @@ async def test_debouncing_keeps_one_piece_for_each_key(rig):
     await rig.settle()
     assert set(rig.done[1:]) == set(reports)
     assert len(rig.done[1:]) < 3 * len(reports)
+
+
+@pytest.mark.parametrize(("longest_wait", "goes_ahead"), [(600, False), (0.01, True)])
+async def test_work_gives_way_to_a_flood_but_not_for_ever(
+    rig, monkeypatch, longest_wait, goes_ahead
+):
+    first, second = SettleRun(repo=1, run=1), SettleRun(repo=1, run=2)
+    flooded, ebbed, commit = threading.Event(), threading.Event(), intake.Intake._commit
+
+    async def script(work):
+        await until(flooded.is_set)
+        return [second] if work == first else []
+
+    def slow_commit(*arguments):
+        flooded.set()
+        ebbed.wait()
+        commit(*arguments)
+
+    async def taken_up():
+        return first in rig.done and await rig.sql(
+            "SELECT 1 FROM {workflows} WHERE status = 'PENDING' AND parent_workflow_id <> ''"
+        )
+
+    begun = AsyncMock(side_effect=script)
+    rig.script = begun
+    await rig.submit(first)
+    await until(lambda: begun.called)
+    monkeypatch.setattr(hands, "LONGEST_WAIT", longest_wait)
+    monkeypatch.setattr(intake.Intake, "_commit", slow_commit)
+    flood = asyncio.create_task(rig.submit(*(SettleRun(repo=2, run=n) for n in range(20))))
+    try:
+        await until((lambda: second in rig.done) if goes_ahead else taken_up)
+        await asyncio.sleep(0.2)
+        assert (second in rig.done) == goes_ahead
+    finally:
+        ebbed.set()
+    await flood
+    await rig.settle()
+    assert len(rig.done) == 22
 
 
 async def test_one_repository_cannot_hold_up_another(rig):
