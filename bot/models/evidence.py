@@ -119,6 +119,8 @@ class Result:
     job: str
     present: bool
     flipped: bool = False
+    clean_jobs: frozenset[str] = frozenset()
+    """Those looked at that never showed it in this run, even if another did."""
 
 
 class Match(StrEnum):
@@ -167,3 +169,7 @@ class Case:
     """A later execution that passed under another shuffle seed."""
     changed_files: frozenset[str] | None = None
     """None where they are not known."""
+
+    @property
+    def jobs(self) -> frozenset[str]:
+        return frozenset(hit.name for hit in self.hits)

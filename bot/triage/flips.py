@@ -68,6 +68,7 @@ def results(finding: Finding, executions: Iterable[Execution], *, same_job: bool
                     job=shown.name,
                     present=bool(hits),
                     flipped=bool(hits) and all(finding.fingerprint in h.flipped for h in hits),
+                    clean_jobs=frozenset(e.name for e in clean) - {hit.name for hit in hits},
                 )
             )
     return found

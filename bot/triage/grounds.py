@@ -130,6 +130,9 @@ def _against_base(case: Case) -> Text:
         return ("There is no history of this job on ", Code(base.branch), " to compare with.")
     result = known[0]
     where = (" at ", commit(result.sha), *_matched(base, result))
+    if result.present and (passed := len(case.jobs & result.clean_jobs)):
+        showed = (Code(base.branch), " ", Link("showed it", result.url), " at ", commit(result.sha))
+        return (*showed, f", but passed {passed} of the jobs that fail here.")
     if result.present:
         return (Code(base.branch), " ", Link("showed it once", result.url), *where, ".")
     return (Code(base.branch), " ", Link("was clean", result.url), *where, ".")

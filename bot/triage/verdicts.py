@@ -70,6 +70,8 @@ def _broken_base(case: Case) -> Judgement | None:
         # Once the base has run clean on newer code, one failure there may be chance.
         nearest = [*before[-1:], *takewhile(lambda result: result.present, after)]
         proofs = [*filter(_stays_broken, nearest), *proofs]
+    # The base is not to blame for jobs that it passes.
+    proofs = [each for each in proofs if len(case.jobs & each.clean_jobs) < STRIKES]
     if not proofs:
         return None
     mended = after[-1] if after and not after[-1].present else None
@@ -96,7 +98,7 @@ def _widespread(case: Case) -> Judgement | None:
     if case.pull is None or not is_specific(case.finding):
         return None
     others = [each for each in case.elsewhere if each.author != case.pull.author]
-    if len({hit.name for hit in case.hits}) >= STRIKES:
+    if len(case.jobs) >= STRIKES:
         # What strikes one job here and there does not explain so many at once.
         jobs = Counter(run for run, _ in {(each.run, each.job) for each in others})
         others = [each for each in others if jobs[each.run] > 1]

@@ -9,6 +9,7 @@ from bot.history import cases, dossiers
 from bot.service import settling
 from tests.support.service import open_bot
 from tests.support.stories import (
+    CLEAN,
     WRITE,
     assertion,
     configure,
@@ -45,6 +46,16 @@ async def test_the_base_is_matched_by_job_then_family_then_fingerprint(bot, repo
     await on_main(bot, repo, {job: failed(WRITE)}, workflow="Nightly", event="schedule")
     pull, _ = await on_pull(bot, repo, {"tests (12.2)": failed(WRITE)})
     assert (verdicts(pull), words in pull.report) == (["broken-base"], True)
+
+
+@pytest.mark.parametrize(("on_base", "verdict"), [(1, "new"), (2, "broken-base")])
+async def test_the_base_is_not_blamed_for_three_jobs_that_it_passes(bot, repo, on_base, verdict):
+    jobs = [f"test ({n})" for n in range(4)]
+    everywhere = dict.fromkeys(jobs, failed(WRITE))
+    await on_main(bot, repo, everywhere | dict.fromkeys(jobs[on_base:], passed(CLEAN)))
+    pull, _ = await on_pull(bot, repo, everywhere)
+    assert verdicts(pull) == [verdict]
+    assert ("but passed 3 of the jobs that fail here" in pull.report) == (verdict == "new")
 
 
 async def test_a_forks_main_is_not_the_base(bot, repo):
