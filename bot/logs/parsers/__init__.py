@@ -36,7 +36,7 @@ ERROR_RULES = (
     *host_sanitizers.RULES,
     *built_in.rules("machine"),
     *gpu_runtime.RULES,
-    *built_in.rules("gpu", "network", "dependencies", "checks", "builds", "tests"),
+    *built_in.rules("gpu", "network", "dependencies", "checks", "builds", "tests", "crashes"),
     *compilers.RULES,
     *debuggers.RULES,
     *crashes.RULES,

@@ -56,7 +56,7 @@ _NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
 _LOCATION = re.compile(
     r"(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
 )
-_IN_FUNCTION = re.compile(r", in function (\S++) at (\S+):(\d{1,9})$")
+_PLACE_BELOW = re.compile(r"(?:, in function (\S++) at| in file:) (\S+):(\d{1,9})$")
 _SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
 _ASSERT = re.compile(
     r"(?:block: \[[\d, ]++\], )?thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)"
@@ -144,9 +144,9 @@ def runtime_error(job: Job, line: Line) -> bool:
 
 
 def _placed(clue: Clue, line: Line) -> Clue:
-    """A check macro can give its place on the next line, which beats its logger's own place."""
-    below = line.below if clue.kind is Kind.GPU_ERROR else None
-    found = _IN_FUNCTION.search(below.text) if below else None
+    """A check macro can give its place on a line below, which beats its logger's own place."""
+    below = line.following(2) if clue.kind is Kind.GPU_ERROR else ()
+    found = next(filter(None, (_PLACE_BELOW.search(each.text) for each in below)), None)
     if not found:
         return clue
     return replace(clue, function=found[1], file=found[2], line=int(found[3]))
