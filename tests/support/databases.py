@@ -16,7 +16,7 @@ POSTGRES = os.environ.get("WARPWATCH_TEST_POSTGRES")
 """The URL of a role that may create databases."""
 KINDS = ["sqlite", "postgresql"] if POSTGRES else ["sqlite"]
 
-_PROCESS = uuid.uuid4().hex
+_PROCESS = uuid.uuid4()
 _engines = {}
 
 
@@ -29,13 +29,13 @@ def kept_engine(url, **options):
 
 @contextmanager
 def fresh_database(kind, folder):
-    """At the same address each time in a process, which lets `kept_engine` serve it."""
+    """One folder gives one address in a process, which lets `kept_engine` serve it."""
     if kind == "sqlite":
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         yield f"sqlite:///{folder}/warpwatch.db"
         return
-    name = f"warpwatch_{_PROCESS}"
+    name = f"warpwatch_{uuid.uuid5(_PROCESS, str(folder)).hex}"
     with psycopg.connect(POSTGRES, autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")
     try:
