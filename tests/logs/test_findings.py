@@ -96,3 +96,12 @@ def test_a_path_in_the_workspace_is_relative():
 def test_a_mangled_name_is_made_readable():
     (cause,) = read(captured("build_ptxas_error")).causes
     assert "gpulib::detail::transpose_kernel" in cause.excerpt
+
+
+def test_a_gpu_error_does_not_take_the_place_of_the_next():
+    (cause,) = read(
+        "CUDA error: invalid argument\n"
+        "CUDA error: invalid configuration argument\n"
+        "  current device: 0, in function sort_rows at src/sort.cu:61\n"
+    ).causes
+    assert (cause.error, cause.file) == ("cudaErrorInvalidValue", None)

@@ -145,11 +145,14 @@ def runtime_error(job: Job, line: Line) -> bool:
 
 def _placed(clue: Clue, line: Line) -> Clue:
     """A check macro can give its place on a line below, which beats its logger's own place."""
-    below = line.following(2) if clue.kind is Kind.GPU_ERROR else ()
-    found = next(filter(None, (_PLACE_BELOW.search(each.text) for each in below)), None)
-    if not found:
+    if clue.kind is not Kind.GPU_ERROR:
         return clue
-    return replace(clue, function=found[1], file=found[2], line=int(found[3]))
+    for below in line.following(2):
+        if found := _PLACE_BELOW.search(below.text):
+            return replace(clue, function=found[1], file=found[2], line=int(found[3]))
+        if _read_error(below.text):
+            break
+    return clue
 
 
 def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:
