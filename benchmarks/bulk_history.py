@@ -18,7 +18,7 @@ from bot.history import repos
 from bot.history import tables as t
 from bot.history.database import Database
 from bot.models.decisions import Choice, IntentState, Subject
-from bot.models.evidence import LogState, LogSummary, Sighting
+from bot.models.facts import LogState, LogSummary, Sighting
 from bot.models.findings import Finding, Kind, Role, TestOutcome
 from bot.models.repos import PullState, Repo
 from bot.models.runs import Outcome, Run, RunRef, Trigger
@@ -75,7 +75,7 @@ async def load_history(db: Database, *, jobs: int, days: int = 30, until: dateti
     async with db.write() as session:
         await repos.save_repo(session, REPO)
         await repos.save_config(session, REPO.id, config=b"", error=None)
-        for table, rows in (*history.rows.items(), (t.BugRow, list(history.bugs.values()))):
+        for table, rows in (*history.rows.items(), (t.FingerprintRow, list(history.bugs.values()))):
             if rows:
                 await session.execute(
                     sa.insert(table), rows, execution_options={"render_nulls": True}

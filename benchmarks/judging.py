@@ -26,25 +26,25 @@ import sqlalchemy as sa
 
 from benchmarks import bulk_history as bulk
 from benchmarks.bulk_history import END, FLAKES, JOBS, LOST_RUNNER, REPO
-from bot.history import dossiers, issues, readings, repos
+from bot.history import issue_facts, issues, readings, repos
 from bot.history.database import Database
 from bot.history.schema import migrate
 from bot.history.tables import DecisionRow
-from bot.models.evidence import LogState, PassedTests
+from bot.models.facts import LogState, PassedTests
 from bot.models.findings import Finding, Reading
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 from bot.models.verdicts import Verdict
+from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
-from bot.service.ingest import record_run
-from bot.service.issue_views import examine, view_of
+from bot.service.ingest.results import process_results
+from bot.service.ingest.runs import record_run
+from bot.service.issues.view import examine, view_of
 from bot.service.machines import check_machines
-from bot.service.reports import build_report
-from bot.service.reruns import consider_rerun
-from bot.service.settling import settle_run
-from bot.service.work import CheckMachines, ConsiderRerun, ReadJob, SettleRun
+from bot.service.reruns.decide import decide_on_rerun
+from bot.service.work import CheckMachines, DecideRerun, ProcessResults, ReadJob
 
-MOST_RATIO = 2
+MAX_RATIO = 2
 GROWTH = 10
 ROUNDS = 21
 JUDGING = "judge the pull request"
@@ -79,7 +79,7 @@ class Stage:
 
 
 async def _judge(stage: Stage) -> None:
-    report = await build_report(stage.project, PULL)
+    report = await build_comment(stage.project, PULL)
     given = {entry.finding: entry.judgement.verdict for entry in report.entries}
     if given != VERDICTS:
         raise AssertionError(f"wrong verdicts: {given}")
@@ -87,14 +87,14 @@ async def _judge(stage: Stage) -> None:
 
 async def _settle(stage: Stage) -> None:
     for run in (stage.pull_run, stage.main_run):
-        await settle_run(stage.project.ctx, SettleRun(repo=REPO.id, run=run))
+        await process_results(stage.project.ctx, ProcessResults(repo=REPO.id, run=run))
 
 
 async def _decide(stage: Stage) -> None:
     async with stage.project.db.write() as session:  # or it would find its last decision
         ours = (DecisionRow.subject == "rerun", DecisionRow.key == f"{stage.pull_run}:1")
         await session.execute(sa.delete(DecisionRow).where(DecisionRow.repo_id == REPO.id, *ours))
-    await consider_rerun(stage.project.ctx, ConsiderRerun(repo=REPO.id, run=stage.pull_run))
+    await decide_on_rerun(stage.project.ctx, DecideRerun(repo=REPO.id, run=stage.pull_run))
 
 
 async def _check_machines(stage: Stage) -> None:
@@ -107,8 +107,8 @@ async def _review(finding: Finding, stage: Stage) -> None:
     now = await project.now()
     async with project.db.read() as session:
         (bug,) = await issues.bugs(session, REPO.id, [finding.fingerprint])
-        dossier = await dossiers.build_dossier(session, bug)
-    await view_of(project, [await examine(project, bug, dossier, now=now)], (), now)
+        facts = await issue_facts.gather_issue_facts(session, bug)
+    await view_of(project, [await examine(project, bug, facts, now=now)], (), now)
 
 
 TASKS: dict[str, Callable[[Stage], Awaitable[None]]] = {
@@ -246,7 +246,7 @@ def main() -> int:
     for name, (small, large) in seconds.items():
         print(f"| {name} | {small * 1000:.1f} ms | {large * 1000:.1f} ms | {large / small:.2f} |")
     small, large = seconds[JUDGING]
-    return 0 if large <= MOST_RATIO * small else 1
+    return 0 if large <= MAX_RATIO * small else 1
 
 
 if __name__ == "__main__":

@@ -21,13 +21,13 @@ import sqlalchemy as sa
 
 from benchmarks.bulk_history import FLAKES, REPO, load_history
 from bot.demo.github import FakeGitHub
-from bot.history.dashboard.counting import recount
 from bot.history.database import Database
+from bot.history.health.counting import recount
 from bot.history.tables import RunRow
 from tests.support import databases
 from tests.support.service import open_bot
 
-DAYS, GROWTH, MOST_RATIO = 30, 10, 2
+DAYS, GROWTH, MAX_RATIO = 30, 10, 2
 ROUNDS = 31
 RUNS_AT_ONCE = 500
 
@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=100_000, help="in the smaller history")
     worst = asyncio.run(measure(parser.parse_args().jobs))
     print(f"\nWorst ratio on {databases.KINDS[-1]}: {worst:.2f}")
-    raise SystemExit(worst > MOST_RATIO)
+    raise SystemExit(worst > MAX_RATIO)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import aiohttp
 
 from tests.support.process import launch
 
-LONGEST_DELAY = 1.0  # seconds, so that a run's events overtake each other
+MAX_DELAY = 1.0  # seconds, so that a run's events overtake each other
 REPEATED = 0.15
 REDELIVERY_PAUSE = 3.0
 
@@ -79,7 +79,7 @@ class Courier:
         return await self.webhooks.deliver(event)
 
     async def _carry(self, event):
-        await asyncio.sleep(self.rng.uniform(0, LONGEST_DELAY))
+        await asyncio.sleep(self.rng.uniform(0, MAX_DELAY))
         await self.send(event)
         while not event.acknowledged:
             await asyncio.sleep(REDELIVERY_PAUSE)

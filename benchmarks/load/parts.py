@@ -17,8 +17,8 @@ PATIENCE = 1200
 GOALS = {"ignored": 0.5, "stored": 0.7}  # of the baseline's rate
 SLOWEST_ANSWER = 2.0  # seconds; a fifth of GitHub's ten
 SLOWEST_COMMENT = 5.0
-MOST_MEGABYTES = 400
-MOST_GROWTH = 1.05
+MAX_MEGABYTES = 400
+MAX_GROWTH = 1.05
 JOBS_A_RUN = 20
 RUNS_A_FAILURE = 3
 
@@ -153,13 +153,13 @@ async def day(bench):
         f" {(len(github.writes) - writes) / (10 * runs):.2f} of them writes"
     )
     print("main process after each tenth, MB:", *(f"{each:.0f}" for each in memory))
-    return ["memory grows"] * (median(memory[-3:]) > MOST_GROWTH * median(memory[2:5]))
+    return ["memory grows"] * (median(memory[-3:]) > MAX_GROWTH * median(memory[2:5]))
 
 
 async def memory(bench):
     peaks = bench.peaks
     print(f"peak memory, readers included: {peaks['PSS']:.0f} MB PSS, {peaks['RSS']:.0f} MB RSS")
-    return ["memory is over its goal"] * (peaks["RSS"] >= MOST_MEGABYTES)
+    return ["memory is over its goal"] * (peaks["RSS"] >= MAX_MEGABYTES)
 
 
 async def _time_a_comment(bench, repo, *, settle=True):

@@ -20,12 +20,12 @@ from bot.history.schema import migrate
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run
 from bot.models.verdicts import Verdict
+from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
 from bot.service.dispatch import USE_CASES
-from bot.service.ingest import record_run
+from bot.service.ingest.runs import record_run
 from bot.service.pulls import remember
-from bot.service.reports import build_report
-from bot.service.work import PullSeen, RunSeen, UpdateReport, Work
+from bot.service.work import PullSeen, RunSeen, SyncComment, Work
 
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
@@ -80,7 +80,7 @@ class Warpwatch(Policy):
             await self._do(*following)
 
     async def verdicts(self, pull: Pull) -> Mapping[str, Verdict]:
-        report = await build_report(await self._ctx.project(REPO.id), pull)
+        report = await build_comment(await self._ctx.project(REPO.id), pull)
         return {entry.finding.fingerprint: entry.judgement.verdict for entry in report.entries}
 
     async def _do(self, *first: Work) -> None:
@@ -90,7 +90,7 @@ class Warpwatch(Policy):
             work = min(queue, key=lambda each: each.debounce)
             queue.remove(work)
             for following in await USE_CASES[type(work)](self._ctx, work):
-                if following not in queue and not isinstance(following, UpdateReport):
+                if following not in queue and not isinstance(following, SyncComment):
                     queue.append(following)
 
 

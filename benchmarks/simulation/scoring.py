@@ -9,7 +9,7 @@ from benchmarks.simulation.farm import Farm, Trial
 from benchmarks.simulation.faults import Fault
 from benchmarks.simulation.stand_ins import Ticket
 from benchmarks.simulation.world import DAY
-from bot.models.reports import Rate
+from bot.models.issues import Rate
 from bot.models.repos import IssueState
 from bot.render import markers
 from bot.triage.issues import QUIET_SPELL, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed

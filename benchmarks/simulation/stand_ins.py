@@ -15,7 +15,7 @@ from bot.models.errors import NotFoundError
 from bot.models.findings import Kind, Reading
 from bot.models.repos import Issue, IssueState, Pull, Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef
-from bot.service.logs import unexplained
+from bot.service.ingest.jobs import unexplained
 
 
 @dataclass(frozen=True)

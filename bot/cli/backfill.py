@@ -10,13 +10,13 @@ import typer
 from rich import console, progress
 
 from bot.cli import startup
-from bot.history import lessons, repos
+from bot.history import backfill_summary, repos
 from bot.history.tables.backfills import BackfillRow
+from bot.models.backfill import BackfillSummary
 from bot.models.errors import NotFoundError
-from bot.models.lessons import Lessons
 from bot.models.repos import Repo
-from bot.render.lessons import summary
-from bot.service.backfill import LONGEST_DAYS, BackfillSlice, BeginBackfill
+from bot.render.backfill import render
+from bot.service.backfill import MAX_DAYS, BackfillSlice, BeginBackfill
 from bot.service.context import Context
 from bot.service.dispatch import Done, Failed, Later, perform
 from bot.service.wiring import open_context
@@ -35,7 +35,7 @@ def command(
     days: Annotated[
         int | None,
         typer.Option(
-            min=1, max=LONGEST_DAYS, help="How far back. [default: the repository's backfill_days]"
+            min=1, max=MAX_DAYS, help="How far back. [default: the repository's backfill_days]"
         ),
     ] = None,
 ) -> None:
@@ -51,12 +51,12 @@ def command(
         startup.fail(f"Stopped. {TO_RESUME}", status=INTERRUPTED)
     if isinstance(learnt, str):
         startup.fail(learnt)
-    typer.echo(summary(name, learnt))
+    typer.echo(render(name, learnt))
     if learnt.problems:
         raise typer.Exit(1)
 
 
-async def _backfill(settings: Settings, name: str, days: int | None) -> Lessons | str:
+async def _backfill(settings: Settings, name: str, days: int | None) -> BackfillSummary | str:
     """What it has learnt, or why it could not."""
     async with open_context(settings) as ctx:
         try:
@@ -77,7 +77,7 @@ async def _backfill(settings: Settings, name: str, days: int | None) -> Lessons 
         if failure:
             return f"{failure}\n{TO_RESUME}"
         async with ctx.db.read() as session:
-            return await lessons.of_backfill(session, repo.id)
+            return await backfill_summary.of_backfill(session, repo.id)
 
 
 async def _work(ctx: Context, first: Work, out: console.Console) -> str | None:

@@ -7,7 +7,7 @@ import typer
 from bot.cli import startup
 from bot.history.database import Database
 from bot.history.schema import latest_revision, migrate
-from bot.pipeline.system import migrate_queue
+from bot.queue.dbos_setup import migrate_queue
 from bot.settings import StorageSettings
 
 

@@ -10,7 +10,7 @@ from bot.cli import startup
 from bot.history.database import Database
 from bot.history.schema import require_current
 from bot.models.text import counted
-from bot.pipeline.retry import retry_failures
+from bot.queue.retry import retry_dead_letters
 from bot.render.controls import one_line
 from bot.settings import StorageSettings
 
@@ -34,7 +34,7 @@ async def _retry(settings: StorageSettings) -> Counter[tuple[str, str]]:
     async with aclosing(Database(settings.database_url.get_secret_value())) as database:
         _require_file(database)
         await require_current(database)
-        return await retry_failures(database)
+        return await retry_dead_letters(database)
 
 
 def _require_file(database: Database) -> None:

@@ -61,7 +61,7 @@ async def next_run(session: AsyncSession, repo_id: int) -> BackfillRunRow | None
     )
 
 
-async def tick_off(session: AsyncSession, run: BackfillRunRow, *, unread: bool) -> None:
+async def mark_done(session: AsyncSession, run: BackfillRunRow, *, unread: bool) -> None:
     """Hold the repository's lock."""
     ours = await session.get(BackfillRunRow, run.id)
     if ours is not None and not ours.done:

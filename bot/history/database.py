@@ -13,11 +13,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
+from bot.history.sqlite_lock import LockingConnection
 from bot.history.tables import Base
-from bot.history.turns import TurnTakingConnection
 
 SQLITE_OPTIONS = {
-    "factory": TurnTakingConnection,
+    "factory": LockingConnection,
     "timeout": 30,  # for another writer, as DBOS has it
 }
 CONNECTIONS = 12  # with the queue's 9, four machines fit in PostgreSQL's default of 100

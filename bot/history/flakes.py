@@ -7,17 +7,17 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, case, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import BugRow, FailedTestRow, JobRow, RunRow, SightingRow
+from bot.history.tables import FailedTestRow, FingerprintRow, JobRow, RunRow, SightingRow
 from bot.models.findings import Site, TestOutcome
 from bot.models.runs import Outcome
 
-MOST_FAILURES = 2000  # of one test; past that, its count is hardly the point
+MAX_FAILURES = 2000  # of one test; past that, its count is hardly the point
 RECENT_SIGHTINGS = 100
 
 
 @dataclass(frozen=True)
 class Offender:
-    bug: BugRow
+    bug: FingerprintRow
     failures: int
     flips: int
 
@@ -39,7 +39,9 @@ async def worst(
     session: AsyncSession, repo_id: int, *, since: datetime, most: int
 ) -> list[Offender]:
     """The bugs that have flipped most often."""
-    flippers = select(BugRow.fingerprint).where(BugRow.repo_id == repo_id, BugRow.ever_flipped)
+    flippers = select(FingerprintRow.fingerprint).where(
+        FingerprintRow.repo_id == repo_id, FingerprintRow.ever_flipped
+    )
     found = await _offenders(session, repo_id, since, SightingRow.fingerprint.in_(flippers))
     return [each for each in found if each.flips][:most]
 
@@ -53,7 +55,9 @@ async def of_test(
 
 
 async def fingerprints_of_test(session: AsyncSession, repo_id: int, test: str) -> list[str]:
-    query = select(BugRow.fingerprint, BugRow.finding).where(BugRow.repo_id == repo_id)
+    query = select(FingerprintRow.fingerprint, FingerprintRow.finding).where(
+        FingerprintRow.repo_id == repo_id
+    )
     return [key for key, finding in await session.execute(query) if finding.test == test]
 
 
@@ -82,7 +86,7 @@ async def failures(
         .where(FailedTestRow.repo_id == repo_id, FailedTestRow.name == test)
         .where(FailedTestRow.at >= since)
         .order_by(FailedTestRow.at.desc())
-        .limit(MOST_FAILURES)
+        .limit(MAX_FAILURES)
     )
     return [
         TestFailure(
@@ -98,7 +102,7 @@ async def failures(
     ]
 
 
-async def widest_sites(session: AsyncSession, bug: BugRow) -> tuple[Site, ...]:
+async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site, ...]:
     """The most that one recent run has shown. Across runs, a line that moved would count twice."""
     by_run: dict[int, set[Site]] = defaultdict(set)
     for tracked in (True, False):
@@ -138,9 +142,9 @@ async def _offenders(
         .subquery()
     )
     rows = await session.execute(
-        select(BugRow, counts.c.failures, counts.c.flips)
-        .join(counts, counts.c.fingerprint == BugRow.fingerprint)
-        .where(BugRow.repo_id == repo_id)
-        .order_by(counts.c.flips.desc(), counts.c.failures.desc(), BugRow.fingerprint)
+        select(FingerprintRow, counts.c.failures, counts.c.flips)
+        .join(counts, counts.c.fingerprint == FingerprintRow.fingerprint)
+        .where(FingerprintRow.repo_id == repo_id)
+        .order_by(counts.c.flips.desc(), counts.c.failures.desc(), FingerprintRow.fingerprint)
     )
     return [Offender(*row) for row in rows]

@@ -7,16 +7,20 @@ from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.decisions import DAY
-from bot.history.tables import BugRow, IssueRow
+from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.repos import IssueState
 
 
-async def bugs(session: AsyncSession, repo_id: int, fingerprints: Collection[str]) -> list[BugRow]:
-    query = select(BugRow).where(BugRow.repo_id == repo_id, BugRow.fingerprint.in_(fingerprints))
+async def bugs(
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str]
+) -> list[FingerprintRow]:
+    query = select(FingerprintRow).where(
+        FingerprintRow.repo_id == repo_id, FingerprintRow.fingerprint.in_(fingerprints)
+    )
     return list(await session.scalars(query)) if fingerprints else []
 
 
-async def trackers(session: AsyncSession, of: Collection[BugRow]) -> dict[str, IssueRow]:
+async def trackers(session: AsyncSession, of: Collection[FingerprintRow]) -> dict[str, IssueRow]:
     """By fingerprint, each issue that exists on GitHub."""
     ids = {bug.issue_id for bug in of} - {None}
     if not ids:
@@ -32,21 +36,21 @@ async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> I
     )
 
 
-async def members(session: AsyncSession, issue: IssueRow) -> list[BugRow]:
+async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow]:
     """Its lead first."""
-    rows = await session.scalars(select(BugRow).where(BugRow.issue_id == issue.id))
+    rows = await session.scalars(select(FingerprintRow).where(FingerprintRow.issue_id == issue.id))
     return sorted(rows, key=lambda bug: (bug.fingerprint != issue.lead, bug.fingerprint))
 
 
-async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[BugRow]:
+async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[FingerprintRow]:
     """Those with news, and those that wait their turn."""
-    query = select(BugRow).where(*_unreviewed(repo_id))
+    query = select(FingerprintRow).where(*_has_changes(repo_id))
     return [bug for bug in await session.scalars(query) if bug.issue_id is None]
 
 
 async def issues_due(session: AsyncSession, repo_id: int, now: datetime) -> list[IssueRow]:
     """Those with news, and the open ones that a clean run could close."""
-    with_news = select(BugRow.issue_id).where(*_unreviewed(repo_id))
+    with_news = select(FingerprintRow.issue_id).where(*_has_changes(repo_id))
     query = select(IssueRow).where(
         IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_news), _closable(now))
     )
@@ -54,7 +58,7 @@ async def issues_due(session: AsyncSession, repo_id: int, now: datetime) -> list
 
 
 async def has_work(session: AsyncSession, repo_id: int, now: datetime) -> bool:
-    news = exists().where(*_unreviewed(repo_id))
+    news = exists().where(*_has_changes(repo_id))
     closable = exists().where(IssueRow.repo_id == repo_id, _closable(now))
     return bool(await session.scalar(select(or_(news, closable))))
 
@@ -62,8 +66,12 @@ async def has_work(session: AsyncSession, repo_id: int, now: datetime) -> bool:
 async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> list[IssueRow]:
     """The open ones whose lead first appeared in that run."""
     rows = await session.execute(
-        select(IssueRow, BugRow.first)
-        .join(BugRow, (BugRow.repo_id == IssueRow.repo_id) & (BugRow.fingerprint == IssueRow.lead))
+        select(IssueRow, FingerprintRow.first)
+        .join(
+            FingerprintRow,
+            (FingerprintRow.repo_id == IssueRow.repo_id)
+            & (FingerprintRow.fingerprint == IssueRow.lead),
+        )
         .where(IssueRow.repo_id == repo_id, IssueRow.state == IssueState.OPEN)
         .where(IssueRow.opened_at.is_not(None))
     )
@@ -86,28 +94,26 @@ async def update_bugs(
     session: AsyncSession, repo_id: int, fingerprints: Collection[str], **values: object
 ) -> None:
     await session.execute(
-        update(BugRow)
-        .where(BugRow.repo_id == repo_id, BugRow.fingerprint.in_(fingerprints))
+        update(FingerprintRow)
+        .where(FingerprintRow.repo_id == repo_id, FingerprintRow.fingerprint.in_(fingerprints))
         .values(values)
     )
 
 
-async def ask_for_review(
-    session: AsyncSession, repo_id: int, fingerprints: Collection[str]
-) -> None:
-    await update_bugs(session, repo_id, fingerprints, unreviewed=BugRow.unreviewed + 1)
+async def flag_changed(session: AsyncSession, repo_id: int, fingerprints: Collection[str]) -> None:
+    await update_bugs(session, repo_id, fingerprints, unreviewed=FingerprintRow.unreviewed + 1)
 
 
-async def mark_reviewed(session: AsyncSession, reviewed: Collection[BugRow]) -> None:
+async def clear_changes(session: AsyncSession, reviewed: Collection[FingerprintRow]) -> None:
     """News that came while they were being looked at is still to be seen."""
     for bug in reviewed:
         if bug.unreviewed:
-            left = BugRow.unreviewed - bug.unreviewed
+            left = FingerprintRow.unreviewed - bug.unreviewed
             await update_bugs(session, bug.repo_id, [bug.fingerprint], unreviewed=left)
 
 
-def _unreviewed(repo_id: int) -> tuple[ColumnElement[bool], ...]:
-    return BugRow.repo_id == repo_id, BugRow.unreviewed > 0
+def _has_changes(repo_id: int) -> tuple[ColumnElement[bool], ...]:
+    return FingerprintRow.repo_id == repo_id, FingerprintRow.unreviewed > 0
 
 
 def _closable(now: datetime) -> ColumnElement[bool]:

@@ -6,28 +6,28 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import JobRow, SicknessRow
-from bot.models.evidence import Execution
-from bot.models.machines import Machines, Shift
-from bot.triage.pools import SICK_AFTER, is_sick, streak
+from bot.history.tables import JobRow, OutageRow
+from bot.models.facts import JobAttempt
+from bot.models.machines import Machines, RunnerJob
+from bot.triage.machines import SICK_AFTER, is_sick, streak
 
-LONGEST_STREAK = 300  # enough to reach past one large matrix and its rerun to another change
+MAX_STREAK = 300  # enough to reach past one large matrix and its rerun to another change
 
 
-def machines_of(job: Execution) -> list[Machines]:
+def machines_of(job: JobAttempt) -> list[Machines]:
     pool = [Machines("pool", job.pool)] if job.pool else []
     return pool + ([Machines("runner", job.runner)] if job.runner else [])
 
 
 async def current_faults(
     session: AsyncSession, installation: int, machines: Machines
-) -> list[Shift]:
+) -> list[RunnerJob]:
     """The machine faults since its last job that had none, latest first."""
     return await _streak(session, installation, machines, true(), newest=True)
 
 
 async def sick_pool(
-    session: AsyncSession, installation: int, jobs: Iterable[Execution]
+    session: AsyncSession, installation: int, jobs: Iterable[JobAttempt]
 ) -> str | None:
     for pool in sorted({job.pool for job in jobs if job.pool}):
         if is_sick(await current_faults(session, installation, Machines("pool", pool))):
@@ -35,7 +35,7 @@ async def sick_pool(
     return None
 
 
-async def ran_on_sick_machines(session: AsyncSession, installation: int, job: Execution) -> bool:
+async def ran_on_sick_machines(session: AsyncSession, installation: int, job: JobAttempt) -> bool:
     """Whether its fault is part of a sick spell, though that may have begun later or be over."""
     for machines in machines_of(job):
         if is_sick(await _spell(session, installation, machines, job.at)):
@@ -43,14 +43,14 @@ async def ran_on_sick_machines(session: AsyncSession, installation: int, job: Ex
     return False
 
 
-async def sicknesses(session: AsyncSession, installation: int) -> list[SicknessRow]:
-    query = select(SicknessRow).where(SicknessRow.installation == installation)
-    return list(await session.scalars(query.order_by(SicknessRow.key)))
+async def outages(session: AsyncSession, installation: int) -> list[OutageRow]:
+    query = select(OutageRow).where(OutageRow.installation == installation)
+    return list(await session.scalars(query.order_by(OutageRow.key)))
 
 
 async def _spell(
     session: AsyncSession, installation: int, machines: Machines, at: datetime
-) -> list[Shift]:
+) -> list[RunnerJob]:
     before = await _streak(session, installation, machines, JobRow.at <= at, newest=True)
     return before + await _streak(session, installation, machines, JobRow.at > at, newest=False)
 
@@ -62,7 +62,7 @@ async def _streak(
     span: ColumnElement[bool],
     *,
     newest: bool,
-) -> list[Shift]:
+) -> list[RunnerJob]:
     query = (
         select(
             *(JobRow.at, JobRow.repo_id, JobRow.pull, JobRow.sha, JobRow.run_id),
@@ -72,10 +72,10 @@ async def _streak(
         .where((JobRow.pool if machines.scope == "pool" else JobRow.runner) == machines.name)
         .order_by(JobRow.at.desc() if newest else JobRow.at, JobRow.machine_fault)
     )
-    faults: list[Shift] = []
-    for most in (SICK_AFTER, LONGEST_STREAK):  # nearly every streak ends at once
+    faults: list[RunnerJob] = []
+    for most in (SICK_AFTER, MAX_STREAK):  # nearly every streak ends at once
         faults = streak(
-            Shift(
+            RunnerJob(
                 at=row.at,
                 fault=row.machine_fault,
                 repo=row.repo_id,

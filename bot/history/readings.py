@@ -6,19 +6,26 @@ from collections.abc import Sequence
 from sqlalchemy import delete, insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import executions
-from bot.history.dashboard.counting import recount
+from bot.history import job_attempts
 from bot.history.database import upsert
+from bot.history.health.counting import recount
 from bot.history.runs import runs_of_commit
-from bot.history.tables import BugRow, FailedTestRow, JobRow, RunRow, SightingRow, TestSetRow
-from bot.models.evidence import Execution, LogState, LogSummary, PassedTests, Sighting
+from bot.history.tables import (
+    FailedTestRow,
+    FingerprintRow,
+    JobRow,
+    RunRow,
+    SightingRow,
+    TestSetRow,
+)
+from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests, Sighting
 from bot.models.findings import Finding, Kind, Reading, Role
 from bot.models.runs import Outcome, Trigger
 from bot.triage.flips import can_flip, find_flip
 
-MOST_FAILED_TESTS = 1000  # a job that fails more has one cause, and its tests no history to tell
-MOST_NOISE = 3
-LONGEST_TEST_NAME = 600  # PostgreSQL's index entries end at 2,700 bytes
+MAX_FAILED_TESTS = 1000  # a job that fails more has one cause, and its tests no history to tell
+MAX_NOISE = 3
+MAX_TEST_NAME_LENGTH = 600  # PostgreSQL's index entries end at 2,700 bytes
 
 
 async def save_reading(
@@ -54,7 +61,9 @@ async def save_reading(
         await _save_sighting(session, run, job, cause, rank)
 
 
-async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[Execution]) -> list[Finding]:
+async def save_flips(
+    session: AsyncSession, run: RunRow, own: Sequence[JobAttempt]
+) -> list[Finding]:
     """Work out again which causes on the run's commit flipped, and give them all.
 
     That completes what is known of the run, so the dashboard's tallies follow here.
@@ -69,7 +78,7 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[Execution
             for twin in await runs_of_commit(session, run.repo_id, run.sha)
             if twin.id != run.id and (twin.branch, twin.workflow) == (run.branch, run.workflow)
         ]
-        jobs += await executions.of_runs(session, twins, with_tests=True)
+        jobs += await job_attempts.of_runs(session, twins, with_tests=True)
     for job in filter(lambda job: job.causes, jobs):
         same_commit = [e for e in jobs if e.run == job.run or (job.sha and e.sha == job.sha)]
         for fingerprint, finding in job.causes.items():
@@ -88,7 +97,7 @@ async def _save_flip(
 ) -> None:
     sighting = await session.get_one(SightingRow, (job_id, fingerprint))
     sighting.flipped, sighting.flip_url = url is not None, url
-    bug = await session.get_one(BugRow, (repo_id, fingerprint))
+    bug = await session.get_one(FingerprintRow, (repo_id, fingerprint))
     bug.ever_flipped |= sighting.flipped
     bug.unreviewed += 1
 
@@ -114,9 +123,9 @@ async def _save_sighting(
         job_passed=job.outcome is Outcome.PASSED,
         backfilled=run.backfilled,
     )
-    bug = await session.get(BugRow, (job.repo_id, finding.fingerprint))
+    bug = await session.get(FingerprintRow, (job.repo_id, finding.fingerprint))
     if bug is None:
-        bug = BugRow(kind=finding.kind, finding=finding, exhibit=seen, first=seen, **key)
+        bug = FingerprintRow(kind=finding.kind, finding=finding, exhibit=seen, first=seen, **key)
         bug.last_at, bug.unreviewed = seen.at, 0
         session.add(bug)
     bug.first = min(bug.first, seen, key=lambda each: (each.run_at, each.at, each.url))
@@ -128,7 +137,7 @@ async def _save_sighting(
 
 async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Reading) -> None:
     await session.execute(delete(FailedTestRow).where(FailedTestRow.job_id == job.id))
-    tests = {test.name[:LONGEST_TEST_NAME]: test for test in reading.tests[:MOST_FAILED_TESTS]}
+    tests = {test.name[:MAX_TEST_NAME_LENGTH]: test for test in reading.tests[:MAX_FAILED_TESTS]}
     place = {"job_id": job.id, "repo_id": job.repo_id, "at": job.at}
     if tests:
         await session.execute(
@@ -155,5 +164,5 @@ def _summary(reading: Reading) -> LogSummary:
         ends_early=reading.ends_early,
         partial=reading.partial,
         notes=reading.notes,
-        noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MOST_NOISE]),
+        noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MAX_NOISE]),
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
 
-from sqlalchemy import or_, select, true, update
+from sqlalchemy import func, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import upsert
@@ -131,3 +131,11 @@ async def unread_failures(session: AsyncSession, repo_id: int, sha: str) -> list
         .order_by(StatusRow.context)
     )
     return list(rows)
+
+
+async def repo_named(session: AsyncSession, name: str) -> RepoRow | None:
+    return await session.scalar(
+        select(RepoRow).where(
+            func.lower(RepoRow.name) == name.lower(), RepoRow.removed_at.is_(None)
+        )
+    )

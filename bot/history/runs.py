@@ -9,20 +9,20 @@ from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
-from bot.history.issues import ask_for_review
+from bot.history.issues import flag_changed
 from bot.history.tables import JobRow, RunRow, SightingRow
 from bot.logs.secrets import redact
-from bot.models.evidence import LogState
+from bot.models.facts import LogState
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Job, Outcome, Run, Trigger
 from bot.triage.families import family
 
-LONGEST_NAME = 500  # PostgreSQL's index entries end at 2,700 bytes
-MOST_RUNS_A_COMMIT = 50
+MAX_NAME_LENGTH = 500  # PostgreSQL's index entries end at 2,700 bytes
+MAX_RUNS_PER_COMMIT = 50
 
 
 @dataclass(frozen=True)
-class Placement:
+class RunTarget:
     """What a run tests. With neither a branch nor a pull request, its jobs are not our concern."""
 
     branch: str | None = None
@@ -36,7 +36,7 @@ async def find_run(session: AsyncSession, repo_id: int, system: str, key: str) -
 
 
 async def save_run(
-    session: AsyncSession, repo: Repo, run: Run, place: Placement, *, backfilled: bool = False
+    session: AsyncSession, repo: Repo, run: Run, target: RunTarget, *, backfilled: bool = False
 ) -> RunRow:
     row = await find_run(session, repo.id, run.ref.system, run.id)
     at = max([run.started_at, *(job.ended_at for job in run.jobs if job.ended_at)])
@@ -49,13 +49,13 @@ async def save_run(
     if row.backfilled and not backfilled:  # its sightings can now open issues
         row.backfilled = False
         shown = select(SightingRow.fingerprint).where(SightingRow.run_id == row.id)
-        await ask_for_review(session, repo.id, set(await session.scalars(shown)))
+        await flag_changed(session, repo.id, set(await session.scalars(shown)))
     row.created_at, row.at = min(row.created_at, run.created_at), max(row.at, at)
     if row.branch is None and row.pull is None:
-        row.branch = place.branch
-        if place.pull:
-            row.pull = place.pull.number
-            row.pull_head = place.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
+        row.branch = target.branch
+        if target.pull:
+            row.pull = target.pull.number
+            row.pull_head = target.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
     if _progress(run.attempt, run.outcome) >= _progress(row.attempt, row.outcome):
         red = tuple(job for job in run.latest_jobs if job.outcome in _RED)
         row.attempt, row.outcome = run.attempt, run.outcome
@@ -130,15 +130,15 @@ async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[
 async def runs_of_commit(session: AsyncSession, repo_id: int, sha: str) -> list[RunRow]:
     """The latest few: a quiet branch's tip can have a run every hour for months."""
     query = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.sha == sha)
-    return list(await session.scalars(query.order_by(RunRow.id.desc()).limit(MOST_RUNS_A_COMMIT)))
+    return list(await session.scalars(query.order_by(RunRow.id.desc()).limit(MAX_RUNS_PER_COMMIT)))
 
 
 async def has_newer(session: AsyncSession, row: RunRow) -> bool:
     """Whether we know of a later run of its workflow on its branch or pull request."""
-    place = RunRow.branch == row.branch if row.branch else RunRow.pull == row.pull
+    target = RunRow.branch == row.branch if row.branch else RunRow.pull == row.pull
     later = await session.scalars(
         select(RunRow.run)
-        .where(RunRow.repo_id == row.repo_id, place, RunRow.workflow == row.workflow)
+        .where(RunRow.repo_id == row.repo_id, target, RunRow.workflow == row.workflow)
         .where(RunRow.created_at > row.created_at, RunRow.outcome != Outcome.SKIPPED)
         .limit(5)
     )
@@ -161,7 +161,7 @@ def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
 
 @lru_cache(maxsize=4096)  # every run repeats the same job, runner and pool names
 def _name(text: str) -> str:
-    return redact(text[:LONGEST_NAME])
+    return redact(text[:MAX_NAME_LENGTH])
 
 
 def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, object]:

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from sqlalchemy import Executable, and_, bindparam, false, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import BugRow, JobRow, PullRow, RunRow, SightingRow
-from bot.models.evidence import Sighting
+from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
+from bot.models.facts import Sighting
 from bot.models.findings import Kind
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
 
-FEWEST_PULLS = 4  # three authors make a failure widespread, and the last may be cut short
+MIN_PULLS = 4  # three authors make a failure widespread, and the last may be cut short
 WIDER = 10  # GitHub's widest matrix has 256 jobs
 
 # Built once, as building a statement costs more than running it.
@@ -69,7 +69,7 @@ async def on_pulls(
     """More than `most` where a wide matrix leaves room for only a few pull requests."""
     key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
     found = await _latest(session, _ON_PULLS, **key, most=most)
-    if len(found) == most and len({each.pull for each in found}) < FEWEST_PULLS:
+    if len(found) == most and len({each.pull for each in found}) < MIN_PULLS:
         return await _latest(session, _ON_PULLS, **key, most=most * WIDER)
     return found
 
@@ -99,8 +99,11 @@ _BEARS_ON_BASE = and_(
     PullRow.base == bindparam("base"),
     RunRow.pull_head == PullRow.head_sha,
     SightingRow.flip_url.is_(None),
-    select(BugRow.kind)
-    .where(BugRow.repo_id == bindparam("repo"), BugRow.fingerprint == SightingRow.fingerprint)
+    select(FingerprintRow.kind)
+    .where(
+        FingerprintRow.repo_id == bindparam("repo"),
+        FingerprintRow.fingerprint == SightingRow.fingerprint,
+    )
     .scalar_subquery()
     .in_(_ABOUT_THE_CODE),
 )

@@ -8,10 +8,10 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Session
 
 from bot.history.database import insert, upsert
-from bot.history.tables.workers import DeliveryRow, FailureRow, ProbeRow, WorkerRow
+from bot.history.tables.workers import DeadLetterRow, DeliveryRow, HealthCheckRow, WorkerRow
 
 KEEP_DELIVERIES = timedelta(days=8)  # GitHub redelivers for 3 days, and Enterprise Server for 7
-KEEP_FAILURES = timedelta(days=30)  # after which no run can be rerun
+KEEP_DEAD_LETTERS = timedelta(days=30)  # after which no run can be rerun
 
 
 async def beat(session: AsyncSession, worker: str, beats: int, *, stopped: bool = False) -> None:
@@ -22,12 +22,12 @@ async def all_workers(session: AsyncSession) -> Sequence[WorkerRow]:
     return (await session.scalars(select(WorkerRow))).all()
 
 
-async def forget_workers(session: AsyncSession, workers: Collection[str]) -> None:
+async def delete_workers(session: AsyncSession, workers: Collection[str]) -> None:
     await session.execute(delete(WorkerRow).where(WorkerRow.id.in_(workers)))
 
 
-async def probe(session: AsyncSession) -> None:
-    await upsert(session, ProbeRow, id="ready", at=datetime.now(UTC))
+async def write_health_check(session: AsyncSession) -> None:
+    await upsert(session, HealthCheckRow, id="ready", at=datetime.now(UTC))
 
 
 def add_deliveries(session: Session, deliveries: Collection[str]) -> set[str]:
@@ -38,26 +38,28 @@ def add_deliveries(session: Session, deliveries: Collection[str]) -> set[str]:
     return set(session.connection().scalars(adding, rows))
 
 
-async def save_failure(
+async def save_dead_letter(
     session: AsyncSession, digest: str, *, kind: str, envelope: str, reason: str
 ) -> None:
     now = datetime.now(UTC)
     await upsert(
-        session, FailureRow, id=digest, kind=kind, envelope=envelope, reason=reason, at=now
+        session, DeadLetterRow, id=digest, kind=kind, envelope=envelope, reason=reason, at=now
     )
 
 
-async def count_failures(session: AsyncSession) -> int:
-    return await session.scalar(select(func.count()).select_from(FailureRow)) or 0
+async def count_dead_letters(session: AsyncSession) -> int:
+    return await session.scalar(select(func.count()).select_from(DeadLetterRow)) or 0
 
 
-async def take_failures(session: AsyncSession, *, before: datetime, most: int) -> list[FailureRow]:
+async def take_dead_letters(
+    session: AsyncSession, *, before: datetime, most: int
+) -> list[DeadLetterRow]:
     """Deletes them, so the same transaction must enqueue them."""
-    chosen = select(FailureRow.id).where(FailureRow.at <= before).limit(most)
-    taking = delete(FailureRow).where(FailureRow.id.in_(chosen)).returning(FailureRow)
+    chosen = select(DeadLetterRow.id).where(DeadLetterRow.at <= before).limit(most)
+    taking = delete(DeadLetterRow).where(DeadLetterRow.id.in_(chosen)).returning(DeadLetterRow)
     return list(await session.scalars(taking))
 
 
-async def forget_old(session: AsyncSession, now: datetime) -> None:
+async def delete_old(session: AsyncSession, now: datetime) -> None:
     await session.execute(delete(DeliveryRow).where(DeliveryRow.at < now - KEEP_DELIVERIES))
-    await session.execute(delete(FailureRow).where(FailureRow.at < now - KEEP_FAILURES))
+    await session.execute(delete(DeadLetterRow).where(DeadLetterRow.at < now - KEEP_DEAD_LETTERS))

@@ -16,7 +16,7 @@ class Machines:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shift:
+class RunnerJob:
     """One job that a machine ran."""
 
     at: datetime

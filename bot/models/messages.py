@@ -64,7 +64,7 @@ class ToChannel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ToAsker:
+class ToRequester:
     """An answer in Slack that only the person who asked can see."""
 
     kind: Literal["asker"] = "asker"
@@ -73,11 +73,11 @@ class ToAsker:
     """Its `response_url`, encrypted. Without one that works, they get a direct message."""
 
 
-Address = ToThread | ToChannel | ToAsker
+Address = ToThread | ToChannel | ToRequester
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asker:
+class Requester:
     """Who gave a command, and where news of it goes long after the first answer."""
 
     login: str

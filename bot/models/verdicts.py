@@ -35,7 +35,7 @@ class Judgement:
     evidence: Text
     confirmed: bool = False
     """A rerun or a maintainer has borne it out. An excuse that is not says "probably"."""
-    base_mended: bool = False
+    base_fixed: bool = False
 
 
 class Mark(StrEnum):
@@ -45,7 +45,7 @@ class Mark(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ruling:
+class Override:
     """Who overruled us, when and why."""
 
     by: str
@@ -54,10 +54,10 @@ class Ruling:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Marked(Ruling):
+class Marked(Override):
     mark: Mark
 
 
 @dataclass(frozen=True, kw_only=True)
-class Muted(Ruling):
+class Muted(Override):
     sites: tuple[Site, ...] = ()

@@ -1,10 +1,10 @@
 """The words of answers to commands that need no look-up, and of a sanitizer run's result."""
 
 from bot.models.commands import HELP, Help, Medium, Mistake, Misuse, TooMany, Typo
+from bot.models.comment import Source
+from bot.models.experiments import SanitizerRun
 from bot.models.findings import Finding
 from bot.models.messages import Part, Usage
-from bot.models.reports import Source
-from bot.models.sanitizing import SanitizerRun
 from bot.models.text import Code, Link, Text, commit, counted
 from bot.render import naming
 

@@ -1,27 +1,27 @@
 """The one comment on a pull request. It is read in e-mail and on phones: first, what to do."""
 
+from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.findings import Finding, Kind
-from bot.models.reports import Entry, Report
 from bot.models.text import Code, Text, commit, counted
 from bot.models.verdicts import Verdict
 from bot.render import markers, naming, templating
 
 IN_FULL = 3
-MOST_LINES = 40
-MOST_MARKERS = 200
-MOST_NOTES = 4
-MOST_STATUSES = 10
+MAX_LINES = 40
+MAX_MARKERS = 200
+MAX_NOTES = 4
+MAX_STATUSES = 10
 
 
-def render(report: Report) -> str:
-    lines = MOST_LINES
-    while len(body := _render(report, lines)) > templating.MOST_CHARACTERS and lines:
+def render(report: CommentView) -> str:
+    lines = MAX_LINES
+    while len(body := _render(report, lines)) > templating.MAX_CHARACTERS and lines:
         lines //= 2
     return body
 
 
-def shown_in_full(report: Report) -> list[Entry]:
+def shown_in_full(report: CommentView) -> list[CommentEntry]:
     """This change's causes, and a defect that a green job hides. An excuse gets a line."""
     return [
         entry
@@ -30,7 +30,7 @@ def shown_in_full(report: Report) -> list[Entry]:
     ][:IN_FULL]
 
 
-def headline(report: Report) -> Text:
+def headline(report: CommentView) -> Text:
     pressing = [entry for entry in report.entries if _is_pressing(entry)]
     rerunning = any(decision.choice is Choice.MADE for _, decision in report.reruns)
     blamed = next((entry for entry in pressing if entry.judgement.verdict.blames), None)
@@ -45,36 +45,38 @@ def headline(report: Report) -> Text:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
         return _what_else_to_do(report, failing)
-    if report.tally.going or report.runs_going or not report.tally.total:
+    if report.job_counts.running or report.runs_unfinished or not report.job_counts.total:
         return ("Nothing to fix so far.",)
     if report.statuses:
         return ("Check ", Code(report.statuses[0].context), ", which failed on another CI system.")
-    if report.tally.cancelled:
+    if report.job_counts.cancelled:
         return ("No job failed, but some were cancelled.",)
     return ("Nothing to fix.",)
 
 
-def summary(report: Report) -> Text:
-    tally, sha = report.tally, commit(report.sha)
-    if not tally.total:
+def summary(report: CommentView) -> Text:
+    job_counts, sha = report.job_counts, commit(report.sha)
+    if not job_counts.total:
         return ("No job has ended on ", sha, " yet.")
-    if tally.passed == tally.total and not report.runs_going:
-        passed = "The one job" if tally.total == 1 else f"All {tally.total:,} jobs"
+    if job_counts.passed == job_counts.total and not report.runs_unfinished:
+        passed = "The one job" if job_counts.total == 1 else f"All {job_counts.total:,} jobs"
         return (f"{passed} passed on ", sha, ".")
-    count, verb = (tally.failed, "failed") if tally.failed else (tally.passed, "passed")
+    count, verb = (
+        (job_counts.failed, "failed") if job_counts.failed else (job_counts.passed, "passed")
+    )
     rest = [
         counted(number, one, many)
         for number, one, many in (
-            (tally.going, "is still going", "are still going"),
-            (tally.cancelled, "was cancelled", "were cancelled"),
+            (job_counts.running, "is still going", "are still going"),
+            (job_counts.cancelled, "was cancelled", "were cancelled"),
         )
         if number
     ]
     more = f"; {' and '.join(rest)}" if rest else ""
-    return (f"{count:,} of {counted(tally.total, 'job')} {verb} on ", sha, f"{more}.")
+    return (f"{count:,} of {counted(job_counts.total, 'job')} {verb} on ", sha, f"{more}.")
 
 
-def label(entry: Entry) -> str:
+def label(entry: CommentEntry) -> str:
     return verdict_label(entry.finding, entry.judgement.verdict)
 
 
@@ -97,7 +99,7 @@ _LABELS = {
 }
 
 
-def _render(report: Report, most_lines: int) -> str:
+def _render(report: CommentView, most_lines: int) -> str:
     in_full = shown_in_full(report)
     rest = [entry for entry in report.entries if entry not in in_full]
     lines = rest[:most_lines]
@@ -116,7 +118,7 @@ def _render(report: Report, most_lines: int) -> str:
             "Not this change" if sure else "Probably not this change": excused,
             "In jobs that need not pass": [entry for entry in lines if entry.bystander],
         },
-        statuses=report.statuses[: min(MOST_STATUSES, most_lines + 1)],
+        statuses=report.statuses[: min(MAX_STATUSES, most_lines + 1)],
         reruns=report.reruns[: most_lines + 1],
         left_out=len(rest) - len(lines),
         noise=_noise(in_full),
@@ -125,17 +127,17 @@ def _render(report: Report, most_lines: int) -> str:
             markers.REPORT,
             *(
                 markers.finding(entry.finding.fingerprint, entry.judgement.verdict)
-                for entry in report.entries[:MOST_MARKERS]
+                for entry in report.entries[:MAX_MARKERS]
             ),
         ],
     )
 
 
-def _is_pressing(entry: Entry) -> bool:
+def _is_pressing(entry: CommentEntry) -> bool:
     return not entry.bystander or (entry.finding.kind.is_defect and entry.judgement.verdict.blames)
 
 
-def _what_to_fix(entry: Entry, *, rerunning: bool) -> Text:
+def _what_to_fix(entry: CommentEntry, *, rerunning: bool) -> Text:
     finding = entry.finding
     name = naming.in_sentence(finding)
     if entry.judgement.verdict is Verdict.INTERMITTENT:
@@ -150,31 +152,31 @@ def _what_to_fix(entry: Entry, *, rerunning: bool) -> Text:
     return ("Fix the ", *name, ". A rerun will not help." if certain else ".")
 
 
-def _what_else_to_do(report: Report, failing: list[Entry]) -> Text:
+def _what_else_to_do(report: CommentView, failing: list[CommentEntry]) -> Text:
     verdicts = {entry.judgement.verdict for entry in failing}
     if Verdict.UNKNOWN in verdicts:
         job = next(e for e in failing if e.judgement.verdict is Verdict.UNKNOWN).jobs[0]
         return ("Look at ", Code(job.name), ": it failed, and the cause is unknown.")
     if Verdict.BROKEN_BASE in verdicts:
         broken = [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]
-        if all(judgement.base_mended for judgement in broken):
+        if all(judgement.base_fixed for judgement in broken):
             return ("Update your branch: ", Code(report.base), " was broken, and has been mended.")
         return ("Wait for a fix on ", Code(report.base), ": this is probably not your change.")
     if verdicts == {Verdict.MUTED}:
         return ("Nothing new to fix: only muted findings failed.",)
-    if report.tally.going or report.runs_going:
+    if report.job_counts.running or report.runs_unfinished:
         return ("Nothing to fix so far: what has failed is probably not this change.",)
     if any(decision.choice is Choice.WAITING for _, decision in report.reruns):
         return ("Nothing to do yet: this is probably not your change, and a rerun is waiting.",)
     return ("This is probably not your change, and a rerun may clear it.",)
 
 
-def _noise(entries: list[Entry]) -> Finding | None:
+def _noise(entries: list[CommentEntry]) -> Finding | None:
     """The loudest flood of harmless reports in the logs that people are sent to."""
     floods = [noise for e in entries for job in e.jobs[:1] for noise in job.summary.noise]
     return max((n for n in floods if n.advice and n.count > 1), key=lambda n: n.count, default=None)
 
 
-def _notes(report: Report) -> list[str]:
+def _notes(report: CommentView) -> list[str]:
     jobs = [job for entry in report.entries for job in entry.jobs]
-    return list(dict.fromkeys(note for job in jobs for note in job.summary.notes))[:MOST_NOTES]
+    return list(dict.fromkeys(note for job in jobs for note in job.summary.notes))[:MAX_NOTES]

@@ -19,7 +19,7 @@ def issue(fingerprint: str) -> str:
     return f"<!-- warpwatch:issue {fingerprint} -->"
 
 
-def sickness(machines: Machines, *, since: datetime) -> str:
+def outage(machines: Machines, *, since: datetime) -> str:
     """One for each spell. A pool's name is untrusted, so it is hashed."""
     spell = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
     return f"<!-- warpwatch:sick {spell[:12]} -->"

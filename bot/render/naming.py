@@ -1,7 +1,7 @@
 """What to call a finding, and where to say that it is."""
 
+from bot.models.comment import Source
 from bot.models.findings import Finding, Kind, Role
-from bot.models.reports import Source
 from bot.models.text import Code, Text
 
 

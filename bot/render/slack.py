@@ -11,10 +11,10 @@ from bot.render.controls import is_on_the_web, one_line, printable
 from bot.render.triggers import BREAK
 
 RERUN_ACTION = "rerun"
-MOST_IN_A_SECTION = 3000  # Slack's limit; one block past it fails the whole message
-MOST_SECTIONS = 45  # of its 50 blocks
-LONGEST_PIECE = 1000  # so that any piece fits a section, with others beside it
-LONGEST_EXCERPT = 2000
+MAX_IN_A_SECTION = 3000  # Slack's limit; one block past it fails the whole message
+MAX_SECTIONS = 45  # of its 50 blocks
+MAX_PIECE = 1000  # so that any piece fits a section, with others beside it
+MAX_EXCERPT = 2000
 
 _MARKUP = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])")
 # Top-level text is not `verbatim`, so Slack would make links and mentions of these.
@@ -31,7 +31,7 @@ def render(
     lines = [line for part in message.parts for line in _lines(part, repo_url)]
     if mention and _MEMBER.fullmatch(mention):
         lines[0].insert(0, f"<@{mention}> ")
-    sections = list(_sections(lines))[:MOST_SECTIONS]
+    sections = list(_sections(lines))[:MAX_SECTIONS]
     blocks: list[dict[str, Any]] = [
         {"type": "section", "text": {"type": "mrkdwn", "text": section, "verbatim": True}}
         for section in sections
@@ -63,7 +63,7 @@ def _lines(part: Part, repo_url: str | None) -> list[list[str]]:
         case Bullets(items):
             return [["• ", *_sentence(item, repo_url)] for item in items]
         case Excerpt(lines):
-            return [[f"```\n{_literal(printable(lines), LONGEST_EXCERPT)}\n```"]]
+            return [[f"```\n{_literal(printable(lines), MAX_EXCERPT)}\n```"]]
         case _:
             return [_sentence(part, repo_url)]
 
@@ -71,7 +71,7 @@ def _lines(part: Part, repo_url: str | None) -> list[list[str]]:
 def _sections(lines: Iterable[list[str]]) -> Iterator[str]:
     section = ""
     for piece in (piece for line in lines for piece in (*line, "\n")):
-        if len(section) + len(piece) > MOST_IN_A_SECTION:
+        if len(section) + len(piece) > MAX_IN_A_SECTION:
             yield section.strip()
             section = ""
         section += piece
@@ -98,18 +98,18 @@ def _piece(piece: Piece, repo_url: str | None) -> str:
 def _words(untrusted: str) -> str:
     """mrkdwn has no backslash, but a mark that touches a zero-width space formats nothing."""
     words = _MARKUP.sub(rf"{BREAK}\g<0>{BREAK}", one_line(untrusted))
-    return _literal(_LINKED.sub(rf"\g<0>{BREAK}", words), LONGEST_PIECE)
+    return _literal(_LINKED.sub(rf"\g<0>{BREAK}", words), MAX_PIECE)
 
 
 def _code(untrusted: str) -> str:
-    return f"`{_literal(one_line(untrusted), LONGEST_PIECE).strip() or ' '}`"
+    return f"`{_literal(one_line(untrusted), MAX_PIECE).strip() or ' '}`"
 
 
 def _link(label: str, url: str) -> str:
     address = quote(url, safe="/:?#=&%+,~", errors="replace").replace("&", "&amp;")
-    if not is_on_the_web(url) or len(address) > LONGEST_PIECE:
+    if not is_on_the_web(url) or len(address) > MAX_PIECE:
         return _words(label)
-    return f"<{address}|{_literal(one_line(label), LONGEST_PIECE)}>"
+    return f"<{address}|{_literal(one_line(label), MAX_PIECE)}>"
 
 
 def _literal(text: str, most: int) -> str:

@@ -9,26 +9,26 @@ from dataclasses import dataclass
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
-from bot.history import decisions, executions, flakes, issues
+from bot.history import decisions, flakes, issues, job_attempts, outbox
 from bot.history.tables import IssueRow, RunRow
 from bot.history.tables.commands import AlertRow
 from bot.models.decisions import IntentState
 from bot.models.messages import Message, RerunButton, ToChannel
 from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
-from bot.render import announcements
+from bot.render import alerts as wording
 from bot.service.context import Context, Project
-from bot.service.judging import Judged, judge_causes
-from bot.service.posts import SendPosts, digest
+from bot.service.outbox import SendOutbox, digest
+from bot.service.verdicts import Judged, judge_causes
 from bot.service.work import Work
-from bot.triage.issues import MOST_FROM_ONE_RUN, severity
-from bot.triage.standing import standings
+from bot.triage.issues import MAX_FROM_ONE_RUN, severity
+from bot.triage.job_status import job_statuses
 
 _NOT_BROKEN = (Verdict.FLAKY, Verdict.INTERMITTENT, Verdict.INFRASTRUCTURE, Verdict.MUTED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Announce(Work):
+class SendAlerts(Work):
     """News of one run on a tracked branch or, without one, of the tracking issues."""
 
     kind = "announce"
@@ -41,17 +41,17 @@ class Announce(Work):
 
 
 def channel_of(project: Project) -> str | None:
-    return project.config.slack.channel if project.ctx.slack and project.acts else None
+    return project.config.slack.channel if project.ctx.slack and project.writes_enabled else None
 
 
-def news_of(project: Project, run: RunRow | None = None) -> list[Work]:
+def alert_work(project: Project, run: RunRow | None = None) -> list[Work]:
     """The work that announces it, where there is a channel to tell."""
     if channel_of(project) is None or (run is not None and (run.backfilled or not run.branch)):
         return []
-    return [Announce(repo=project.repo.id, run=run.id if run else None)]
+    return [SendAlerts(repo=project.repo.id, run=run.id if run else None)]
 
 
-async def announce(ctx: Context, work: Announce) -> list[Work]:
+async def send_alerts(ctx: Context, work: SendAlerts) -> list[Work]:
     project = await ctx.project(work.repo)
     if (channel := channel_of(project)) is None:
         return []
@@ -61,14 +61,14 @@ async def announce(ctx: Context, work: Announce) -> list[Work]:
         await _announce_run(project, channel, run)
     await _follow_issues(project)
     async with ctx.db.read() as session:
-        unsent = await history.unsent_topics(session, f"alert:{work.repo}:")
-    return [SendPosts(topic=topic) for topic in unsent]
+        unsent = await outbox.unsent_topics(session, f"alert:{work.repo}:")
+    return [SendOutbox(topic=topic) for topic in unsent]
 
 
 async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
     async with project.db.read() as session:
-        jobs = await executions.of_runs(session, [run.id], with_tests=True)
-    current = standings(jobs, project.config)
+        jobs = await job_attempts.of_runs(session, [run.id], with_tests=True)
+    current = job_statuses(jobs, project.config)
     seen = list(dict.fromkeys(key for each in current for key in each.job.causes))
     judged = await judge_causes(project, seen, commit=jobs, pull=None, own_flips={})
     failing = [each.job for each in current if each.failed and not each.bystander]
@@ -77,16 +77,16 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
         for key in dict.fromkeys(key for job in failing for key in job.causes)
         if judged[key].judgement.verdict not in _NOT_BROKEN
     ]
-    breaking.sort(key=lambda each: severity(each.case.finding))
+    breaking.sort(key=lambda each: severity(each.facts.finding))
     ended = run.outcome is not Outcome.PENDING and not any(job.in_progress for job in jobs)
     async with project.db.write() as session:
         alerts = await history.alerts(session, run.repo_id)
         new = [each for each in map(judged.__getitem__, seen) if _is_a_new_defect(each, run)]
-        for each in new[:MOST_FROM_ONE_RUN]:
+        for each in new[:MAX_FROM_ONE_RUN]:
             if (key := each.bug.fingerprint) not in alerts:
-                hit = each.case.hits[-1]
-                message = announcements.defect(
-                    project.repo, run.branch or "", each.case.finding, hit, _button(run, failing)
+                hit = each.facts.hits[-1]
+                message = wording.defect(
+                    project.repo, run.branch or "", each.facts.finding, hit, _button(run, failing)
                 )
                 alerts[key] = _open(session, run, key, channel)
                 await _say(session, alerts[key], "new", message)
@@ -94,7 +94,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             return
         alert = alerts.get(_workflow_subject(run))
         if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
-            message = announcements.mended(run.branch or "", run.run)
+            message = wording.mended(run.branch or "", run.run)
             await _say(session, alert, f"mended:{run.id}:{run.attempt}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):
@@ -114,9 +114,9 @@ async def _announce_breakage(
     alert = _open(session, run, _workflow_subject(run), channel)
     if lead.exhibit.run == run.id and (thread := alerts.get(lead.fingerprint)):
         alert.topic, alert.channel = thread.topic, thread.channel
-    findings = [each.case.finding for each in breaking]
+    findings = [each.facts.finding for each in breaking]
     button = RerunButton(run.repo_id, run.id, run.attempt)
-    message = announcements.broken(project.repo, run.branch or "", run.run, findings, button)
+    message = wording.broken(project.repo, run.branch or "", run.run, findings, button)
     await _say(session, alert, f"broken:{run.id}:{run.attempt}", message)
 
 
@@ -128,7 +128,7 @@ async def _follow_issues(project: Project) -> None:
             alert = alerts[fingerprint]
             if issue.number is not None and alert.told != _standing(issue):
                 is_new = alert.told is None or not alert.told.startswith(f"{issue.number}:")
-                message = announcements.issue_news(issue.number, issue.state, is_new=is_new)
+                message = wording.issue_news(issue.number, issue.state, is_new=is_new)
                 event = digest(_standing(issue), issue.closed_at, issue.reopened_at)
                 await _say(session, alert, event, message)
                 alert.told = _standing(issue)
@@ -172,6 +172,6 @@ def _open(session: AsyncSession, run: RunRow, subject: str, channel: str) -> Ale
 
 async def _say(session: AsyncSession, alert: AlertRow, event: str, message: Message) -> None:
     to = ToChannel(channel=alert.channel)
-    await history.add_post(
+    await outbox.add_post(
         session, f"{alert.topic}:{event}", to, message, topic=alert.topic, repo_id=alert.repo_id
     )

@@ -7,25 +7,25 @@ from typing import Protocol, runtime_checkable
 import structlog
 
 from bot.ci.protocol import CISystem
-from bot.history import backfills, lessons, runs
+from bot.history import backfill_summary, backfills, runs
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
 from bot.models.runs import Outcome, Run, RunRef
-from bot.render.lessons import summary
+from bot.render.backfill import render
 from bot.service.context import Context, Project, UseCases
-from bot.service.ingest import record_run
-from bot.service.logs import read_job
-from bot.service.settling import settle_run
-from bot.service.work import BRIEFLY, Lane, ReadJob, SettleRun, UpdateReport, Work
+from bot.service.ingest.jobs import read_job
+from bot.service.ingest.results import process_results
+from bot.service.ingest.runs import record_run
+from bot.service.work import SHORT_RETRIES, ProcessResults, QueueName, ReadJob, SyncComment, Work
 
-STEPS_A_SLICE = 20  # runs read or days listed, before other repositories get their turn
+STEPS_PER_SLICE = 20  # runs read or days listed, before other repositories get their turn
 LISTED_AT_ONCE = timedelta(days=1)
-LONGEST_DAYS = 400  # GitHub keeps no log for longer
+MAX_DAYS = 400  # GitHub keeps no log for longer
 CLOCK_SKEW = timedelta(minutes=10)  # the CI's clock may be ahead of ours
 LOG_ARRIVES_WITHIN = timedelta(minutes=5)
 # By this try `read_job` has stopped waiting for a missing log, though not yet for a sick server.
-_PAST_WAITING = BRIEFLY - 1
+_PAST_WAITING = SHORT_RETRIES - 1
 
 log = structlog.get_logger()
 
@@ -45,7 +45,7 @@ class BeginBackfill(Work):
 @dataclass(frozen=True, kw_only=True)
 class BackfillSlice(Work):
     kind = "backfill-slice"
-    lane = Lane.READS
+    queue = QueueName.READS
     repo: int
 
     @property
@@ -76,7 +76,7 @@ class Metered(Protocol):
 
 async def begin_backfill(ctx: Context, work: BeginBackfill) -> list[Work]:
     project = await ctx.project(work.repo, refresh=True)
-    days = min(work.days or project.config.backfill_days, LONGEST_DAYS)
+    days = min(work.days or project.config.backfill_days, MAX_DAYS)
     if not days:
         return []
     now = datetime.now(UTC)
@@ -89,7 +89,7 @@ async def begin_backfill(ctx: Context, work: BeginBackfill) -> list[Work]:
 
 async def backfill_slice(ctx: Context, work: BackfillSlice) -> list[Work]:
     project = await ctx.project(work.repo)
-    for step in range(STEPS_A_SLICE):
+    for step in range(STEPS_PER_SLICE):
         try:
             if not await _step(project, tries=0 if step else work.tries):
                 return await _conclude(project)
@@ -104,10 +104,10 @@ async def refresh_comments(ctx: Context, work: RefreshComments) -> list[Work]:
     async with ctx.db.write() as session:
         await backfills.mark_comments_fresh(session, work.repo)
         numbers = await backfills.commented_pulls(session, work.repo)
-    return [UpdateReport(repo=work.repo, pull=number) for number in numbers]
+    return [SyncComment(repo=work.repo, pull=number) for number in numbers]
 
 
-async def loose_ends(ctx: Context) -> list[Work]:
+async def pending_refreshes(ctx: Context) -> list[Work]:
     """What backfills by the command, which has no queue, have left for a server."""
     async with ctx.db.read() as session:
         return [RefreshComments(repo=repo) for repo in await backfills.with_stale_comments(session)]
@@ -135,8 +135,8 @@ async def _conclude(project: Project) -> list[Work]:
     async with project.db.read() as session:
         if await session.get(BackfillRow, project.repo.id) is None:
             return []
-        learnt = await lessons.of_backfill(session, project.repo.id)
-    log.info("backfill ended", summary=summary(project.repo.name, learnt))
+        learnt = await backfill_summary.of_backfill(session, project.repo.id)
+    log.info("backfill ended", summary=render(project.repo.name, learnt))
     return [RefreshComments(repo=project.repo.id)]
 
 
@@ -144,7 +144,7 @@ async def _list_runs(project: Project, span: tuple[datetime, datetime], *, tries
     refs: list[RunRef] = []
     problems = []
     for system in project.ctx.systems.values():
-        _leave_half(project, system)
+        _require_spare_calls(project, system)
         try:
             refs += await system.past_runs(project.repo, since=span[0], until=span[1])
         except (RefusedError, UnavailableError) as error:
@@ -159,7 +159,7 @@ async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
     system, unread = project.ctx.systems.get(past.system), False
     try:
         if system is not None:
-            _leave_half(project, system)
+            _require_spare_calls(project, system)
             run = await system.fetch(project.repo, RunRef(system=past.system, locator=past.locator))
             if run is not None and not await _is_live(project, run):
                 await _record(project, system, run, tries=tries)
@@ -169,7 +169,7 @@ async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
         log.warning("past run not read", run=past.locator, reason=redact(str(error)))
         unread = True
     async with project.db.write(lock=project.lock) as session:
-        await backfills.tick_off(session, past, unread=unread)
+        await backfills.mark_done(session, past, unread=unread)
 
 
 async def _is_live(project: Project, run: Run) -> bool:
@@ -184,7 +184,7 @@ async def _record(project: Project, system: CISystem, run: Run, *, tries: int) -
     settling: set[Work] = set()
     for work in await record_run(project, run, backfilled=True):
         if isinstance(work, ReadJob):
-            _leave_half(project, system)
+            _require_spare_calls(project, system)
             ended = work.job.ended_at or run.started_at
             is_old = datetime.now(UTC) - ended > LOG_ARRIVES_WITHIN
             patience = max(tries, _PAST_WAITING) if is_old else tries
@@ -192,11 +192,11 @@ async def _record(project: Project, system: CISystem, run: Run, *, tries: int) -
         else:
             settling.add(work)
     for work in settling:
-        if isinstance(work, SettleRun):
-            await settle_run(project.ctx, work)
+        if isinstance(work, ProcessResults):
+            await process_results(project.ctx, work)
 
 
-def _leave_half(project: Project, system: CISystem) -> None:
+def _require_spare_calls(project: Project, system: CISystem) -> None:
     quota = project.ctx.github.quota(project.repo.installation)
     if quota is not None and quota.remaining <= quota.limit / 2:
         wait = (quota.resets_at - datetime.now(UTC)).total_seconds()
@@ -207,7 +207,7 @@ def _leave_half(project: Project, system: CISystem) -> None:
 
 def _may_pass(error: Exception, tries: int) -> bool:
     """One run that cannot be had must not stop the rest."""
-    return isinstance(error, UnavailableError) and tries < BRIEFLY
+    return isinstance(error, UnavailableError) and tries < SHORT_RETRIES
 
 
 USE_CASES: UseCases = {

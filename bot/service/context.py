@@ -95,7 +95,7 @@ class Project:
         return self.ctx.github.repo(self.repo)
 
     @property
-    def acts(self) -> bool:
+    def writes_enabled(self) -> bool:
         return self.config.mode is Mode.ACTIVE
 
     @property

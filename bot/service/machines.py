@@ -3,29 +3,30 @@
 from contextlib import suppress
 
 from bot.github.issues import IssuesDisabledError
-from bot.history import decisions, executions
+from bot.history import decisions, job_attempts
 from bot.history import machines as history
-from bot.history.commands import add_post
-from bot.history.tables import SicknessRow
-from bot.models.machines import Machines, Shift
+from bot.history.outbox import add_post
+from bot.history.tables import OutageRow
+from bot.models.machines import Machines, RunnerJob
 from bot.models.messages import Message, ToChannel
 from bot.models.repos import IssueState
-from bot.render import alert, announcements, markers
-from bot.service import posts
+from bot.render import alerts, markers
+from bot.render import machines as wording
+from bot.service import outbox
 from bot.service.alerts import channel_of
 from bot.service.context import Context, Project, UninstalledError
-from bot.service.issue_review import open_once
-from bot.service.work import CheckMachines, ConsiderRerun, Work
-from bot.triage.pools import is_sick
+from bot.service.issues.update import open_once
+from bot.service.work import CheckMachines, DecideRerun, Work
+from bot.triage.machines import is_sick
 
-MOST_FAULTS_SHOWN = 5
+MAX_FAULTS_SHOWN = 5
 
 
 async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
     installation = work.installation
     async with ctx.db.read() as session:
-        jobs = await executions.of_runs(session, [work.run])
-        known = {row.machines: row for row in await history.sicknesses(session, installation)}
+        jobs = await job_attempts.of_runs(session, [work.run])
+        known = {row.machines: row for row in await history.outages(session, installation)}
         waiting = await decisions.waiting_runs(session, installation)
         faulty = [job for job in jobs if any(c.kind.is_machine for c in job.causes.values())]
         waited_for = {Machines("pool", j.pool) for run in waiting for j in run.run.jobs if j.pool}
@@ -53,21 +54,21 @@ async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
         for run in waiting
         if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
     }
-    return [ConsiderRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
+    return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
 
 
-def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[Shift]]) -> bool:
+def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[RunnerJob]]) -> bool:
     """Then the pool's alert speaks for it."""
     pools = [streak for each, streak in sick.items() if each.scope == "pool"]
     return machines.scope == "runner" and any(sick[machines][0] in streak for streak in pools)
 
 
 async def _note(
-    ctx: Context, installation: int, machines: Machines, faults: list[Shift]
-) -> SicknessRow:
+    ctx: Context, installation: int, machines: Machines, faults: list[RunnerJob]
+) -> OutageRow:
     # Other repositories' jobs may be private to them.
-    shown = [fault for fault in faults if fault.repo == faults[0].repo][:MOST_FAULTS_SHOWN]
-    row = SicknessRow(
+    shown = [fault for fault in faults if fault.repo == faults[0].repo][:MAX_FAULTS_SHOWN]
+    row = OutageRow(
         installation=installation, key=machines.key, machines=machines, faults=tuple(shown)
     )
     async with ctx.db.write() as session:
@@ -75,43 +76,43 @@ async def _note(
     return row
 
 
-async def _alert(ctx: Context, row: SicknessRow) -> None:
+async def _alert(ctx: Context, row: OutageRow) -> None:
     project = await ctx.project(row.faults[0].repo)
-    if row.alerted or not project.acts:
+    if row.alerted or not project.writes_enabled:
         return
-    message = announcements.sick(project.repo, row.machines, row.faults)
+    message = alerts.sick(project.repo, row.machines, row.faults)
     if not await _tell_channel(project, row, "sick", message):
         if not project.config.issues.enabled:
             return
-        marker = markers.sickness(row.machines, since=row.faults[0].at)
-        body = alert.body(row.machines, row.faults, marker)
+        marker = markers.outage(row.machines, since=row.faults[0].at)
+        body = wording.body(row.machines, row.faults, marker)
         with suppress(IssuesDisabledError):
-            issue, _ = await open_once(project, marker, alert.title(row.machines), body)
+            issue, _ = await open_once(project, marker, wording.title(row.machines), body)
             row.issue = issue.number
     row.alerted = True
     async with ctx.db.write() as session:
         await session.merge(row)
 
 
-async def _tell_channel(project: Project, row: SicknessRow, event: str, message: Message) -> bool:
+async def _tell_channel(project: Project, row: OutageRow, event: str, message: Message) -> bool:
     """False if there is no Slack channel, or it will not have our messages."""
     if (channel := channel_of(project)) is None:
         return False
-    topic = f"sick:{posts.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
+    topic = f"sick:{outbox.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
     async with project.db.write() as session:
         to, repo = ToChannel(channel=channel), project.repo.id
         await add_post(session, f"{topic}:{event}", to, message, topic=topic, repo_id=repo)
-    return await posts.send_topic(project.ctx, topic)
+    return await outbox.send_topic(project.ctx, topic)
 
 
-async def _withdraw(ctx: Context, row: SicknessRow) -> None:
+async def _withdraw(ctx: Context, row: OutageRow) -> None:
     with suppress(UninstalledError):
         project = await ctx.project(row.faults[0].repo)
-        if row.issue is not None and project.acts:
+        if row.issue is not None and project.writes_enabled:
             issue = await project.github.issues.get(row.issue)
             if issue.state is IssueState.OPEN:
                 await project.github.issues.close(row.issue)
         elif row.alerted:
-            await _tell_channel(project, row, "recovered", announcements.recovered(row.machines))
+            await _tell_channel(project, row, "recovered", alerts.recovered(row.machines))
     async with ctx.db.write() as session:
         await session.delete(await session.merge(row))

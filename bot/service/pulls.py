@@ -6,9 +6,9 @@ from datetime import timedelta
 from bot.history import repos, sightings
 from bot.models.repos import Pull
 from bot.service.context import Project
-from bot.service.work import UpdateReport, Work
+from bot.service.work import SyncComment, Work
 
-REJUDGED_FOR = timedelta(days=14)  # a pull request idle for longer is not worth an edit
+REASSESSED_FOR = timedelta(days=14)  # a pull request idle for longer is not worth an edit
 
 
 async def fresh_pull(project: Project, number: int) -> Pull:
@@ -31,7 +31,7 @@ async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:
     return pull
 
 
-async def reports_showing(
+async def reassess_showing(
     project: Project, fingerprints: Collection[str], *, base: str | None = None
 ) -> list[Work]:
     """Judge again the open pull requests that news of these, or of their `base`, bears on."""
@@ -40,6 +40,10 @@ async def reports_showing(
     now = await project.now()
     async with project.db.read() as session:
         numbers = await sightings.open_pulls_showing(
-            session, project.repo.id, since=now - REJUDGED_FOR, fingerprints=fingerprints, base=base
+            session,
+            project.repo.id,
+            since=now - REASSESSED_FOR,
+            fingerprints=fingerprints,
+            base=base,
         )
-    return [UpdateReport(repo=project.repo.id, pull=number) for number in numbers]
+    return [SyncComment(repo=project.repo.id, pull=number) for number in numbers]

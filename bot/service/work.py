@@ -14,12 +14,12 @@ from bot.models.runs import Job, Run, RunRef, Status
 
 # Seconds before each further try. The first five fit in the 30 s that a missing log may take.
 BACKOFF = (1, 2, 3, 5, 8, 15, 30, 60, 120, 300, 600, 900)
-BRIEFLY = 5
-READS_A_REPO = 2  # at once, so that one repository's huge logs leave readers for the others
-QUICK_AN_OWNER = 6  # likewise, for a flood of events or a CI server that hangs
+SHORT_RETRIES = 5
+READS_PER_REPO = 2  # at once, so that one repository's huge logs leave readers for the others
+WORKERS_PER_OWNER = 6  # likewise, for a flood of events or a CI server that hangs
 
 
-class Lane(StrEnum):
+class QueueName(StrEnum):
     QUICK = "quick"
     READS = "reads"
     PERIODIC = "periodic"
@@ -29,7 +29,7 @@ class Lane(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Work:
     kind: ClassVar[str]
-    lane: ClassVar[Lane] = Lane.QUICK
+    queue: ClassVar[QueueName] = QueueName.QUICK
     debounce: ClassVar[float] = 0
     """Seconds to wait for more of this kind and key, of which only the last is then done."""
 
@@ -57,9 +57,9 @@ class Work:
 
         With a partition for each key, the owner with the most keys would get all the workers.
         """
-        if self.lane is not Lane.QUICK:
+        if self.queue is not QueueName.QUICK:
             return self.key
-        return f"{self.owner}:{zlib.crc32(self.key.encode()) % QUICK_AN_OWNER}"
+        return f"{self.owner}:{zlib.crc32(self.key.encode()) % WORKERS_PER_OWNER}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,7 +167,7 @@ class SyncRun(Work):
 @dataclass(frozen=True, kw_only=True)
 class ReadJob(Work):
     kind = "read-job"
-    lane = Lane.READS
+    queue = QueueName.READS
     repo: int
     run: int
     row: int
@@ -176,11 +176,11 @@ class ReadJob(Work):
 
     @property
     def key(self) -> str:
-        return f"read:{self.repo}:{self.row % READS_A_REPO}"
+        return f"read:{self.repo}:{self.row % READS_PER_REPO}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class SettleRun(Work):
+class ProcessResults(Work):
     """Work out what follows from a run's stored facts."""
 
     kind = "settle-run"
@@ -193,7 +193,7 @@ class SettleRun(Work):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConsiderRerun(Work):
+class DecideRerun(Work):
     """Decide on a run's latest attempt, and make any rerun that is intended."""
 
     kind = "consider-rerun"
@@ -206,7 +206,7 @@ class ConsiderRerun(Work):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UpdateReport(Work):
+class SyncComment(Work):
     kind = "update-report"
     debounce = 0.4
     repo: int
@@ -218,7 +218,7 @@ class UpdateReport(Work):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReviewIssues(Work):
+class SyncIssues(Work):
     kind = "review-issues"
     debounce = 0.4
     repo: int
@@ -242,11 +242,11 @@ class CheckMachines(Work):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Upkeep(Work):
+class Maintenance(Work):
     """Done at start-up and at intervals: recover what was missed, and forget what is old."""
 
     kind = "upkeep"
-    lane = Lane.PERIODIC
+    queue = QueueName.PERIODIC
 
     @property
     def key(self) -> str:

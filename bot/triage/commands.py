@@ -79,7 +79,7 @@ class _BadArgumentsError(Exception):
 
 def parse_comment(body: str) -> tuple[Command, ...]:
     """The distinct commands that a comment's writer gives, in order."""
-    lines = list(dict.fromkeys(_spoken_commands(body)))
+    lines = list(dict.fromkeys(_command_lines(body)))
     commands: list[Command] = []
     for line in lines[:MAX_COMMANDS]:
         prefix = _PREFIXED.match(line)
@@ -140,7 +140,7 @@ def refusal(
     return (*needs, ". A maintainer can run it, or give you that access.")
 
 
-def _spoken_commands(body: str) -> Iterator[str]:
+def _command_lines(body: str) -> Iterator[str]:
     """The lines that are commands, and that GitHub shows as the writer's own words.
 
     Each candidate is tagged with its number and looked for in the rendered comment. The line

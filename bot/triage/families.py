@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from bot.models.reports import Configurations
+from bot.models.comment import Configurations
 from bot.models.text import Code, Text, counted, listed
 
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")  # GitHub cuts long names in mid-bracket
 _NUMBERED_WORD = re.compile(r"(?<![a-z0-9.])[a-z]*[0-9][a-z0-9.]*")
 _SEPARATORS = re.compile(r"[\s_/-]+")
-MOST_NAMED = 4  # a longer list is no help on a phone
+MAX_NAMED = 4  # a longer list is no help on a phone
 
 
 @lru_cache(maxsize=4096)  # asked of every job of every run
@@ -65,7 +65,7 @@ def _telling_values(failing: list[str], passing: list[str]) -> list[str]:
 
 def _names(jobs: Iterable[str]) -> Text:
     names = sorted(jobs)
-    shown = [Code(name) for name in names[:MOST_NAMED]]
-    if len(names) > MOST_NAMED:
-        return listed([*shown, f"{len(names) - MOST_NAMED} more"])
+    shown = [Code(name) for name in names[:MAX_NAMED]]
+    if len(names) > MAX_NAMED:
+        return listed([*shown, f"{len(names) - MAX_NAMED} more"])
     return listed(shown)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from bot.models.evidence import Execution, LogState, Result
+from bot.models.facts import JobAttempt, LogState, Result
 from bot.models.findings import Finding, Kind
 from bot.models.runs import Outcome
 
@@ -13,7 +13,7 @@ def can_flip(kind: Kind) -> bool:
     return not kind.is_machine and kind not in (Kind.UNKNOWN, Kind.CHECK)
 
 
-def is_absent(finding: Finding, execution: Execution, *, same_job: bool = True) -> bool:
+def is_absent(finding: Finding, execution: JobAttempt, *, same_job: bool = True) -> bool:
     """Whether an execution would have shown the finding, and did not."""
     if finding.fingerprint in execution.causes:
         return False
@@ -30,7 +30,9 @@ def is_absent(finding: Finding, execution: Execution, *, same_job: bool = True) 
     return execution.outcome is Outcome.FAILED and ran_and_passed
 
 
-def find_flip(finding: Finding, failed: Execution, others: Iterable[Execution]) -> Execution | None:
+def find_flip(
+    finding: Finding, failed: JobAttempt, others: Iterable[JobAttempt]
+) -> JobAttempt | None:
     """Where the finding was then absent. `others` are its job's executions on that commit."""
     if not can_flip(finding.kind):
         return None
@@ -42,8 +44,8 @@ def find_flip(finding: Finding, failed: Execution, others: Iterable[Execution]) 
 
 
 def find_other_order(
-    finding: Finding, failed: Execution, others: Iterable[Execution]
-) -> Execution | None:
+    finding: Finding, failed: JobAttempt, others: Iterable[JobAttempt]
+) -> JobAttempt | None:
     """Where it was then absent under another shuffle seed, which is no flip."""
     seed = failed.summary.seed
     if seed is None:
@@ -52,7 +54,7 @@ def find_other_order(
     return next((each for each in later if each.summary.seed not in (None, seed)), None)
 
 
-def results(finding: Finding, executions: Iterable[Execution], *, same_job: bool) -> list[Result]:
+def results(finding: Finding, executions: Iterable[JobAttempt], *, same_job: bool) -> list[Result]:
     """One result a run, oldest first, leaving out runs that say nothing about the finding."""
     found = []
     for _, group in groupby(sorted(executions, key=lambda e: e.order), key=lambda e: e.run):
@@ -75,8 +77,8 @@ def results(finding: Finding, executions: Iterable[Execution], *, same_job: bool
 
 
 def _later_passes(
-    finding: Finding, failed: Execution, others: Iterable[Execution]
-) -> Sequence[Execution]:
+    finding: Finding, failed: JobAttempt, others: Iterable[JobAttempt]
+) -> Sequence[JobAttempt]:
     later = sorted(
         (each for each in others if each.name == failed.name and each.order > failed.order),
         key=lambda each: each.order,

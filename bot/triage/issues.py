@@ -6,22 +6,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from bot.models.evidence import Sighting
+from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind
-from bot.models.reports import Dossier, Place, Rate
+from bot.models.issues import AffectedJob, IssueFacts, Rate
 from bot.models.text import Code, Text, counted
 from bot.models.verdicts import Mark, Marked, Muted
-from bot.triage import grounds
+from bot.triage import evidence
 from bot.triage.flips import can_flip
 from bot.triage.verdicts import (
     STRIKES,
-    flaky_grounds,
     is_specific,
     mute_has_lapsed,
+    why_flaky,
     widespread_pulls,
 )
 
-MOST_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
+MAX_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
 STEADY_CLEAN_RUNS = 3
 SURELY_STEADY = 4  # failed executions; a bug that strikes every other run often gives two or three
 DOUBTFUL_CLEAN_RUNS = 40  # a bug that strikes one run in nine outlasts these once in a hundred
@@ -37,26 +37,26 @@ def can_be_filed(kind: Kind) -> bool:
     return can_flip(kind)
 
 
-def why_waived(marked: Marked | None, muted: Muted | None, *, now: datetime) -> Text:
+def why_no_issue_is_wanted(marked: Marked | None, muted: Muted | None, *, now: datetime) -> Text:
     """Why maintainers want no issue for it; empty if they have not said so."""
     if muted and not mute_has_lapsed(muted, now=now):
-        return grounds.muted(muted)
+        return evidence.muted(muted)
     if marked and marked.mark is Mark.INFRASTRUCTURE:
-        return grounds.marked(marked)
+        return evidence.marked(marked)
     return ()
 
 
-def is_flaky(dossier: Dossier, marked: Marked | None) -> bool:
+def is_flaky(facts: IssueFacts, marked: Marked | None) -> bool:
     if marked:
         return marked.mark is Mark.FLAKY
-    flips = [each for each in dossier.sightings if each.flip_url]
-    now = dossier.sightings[0].at
-    return bool(flaky_grounds(flips, dossier.lone_failures, now=now, pull=None))
+    flips = [each for each in facts.sightings if each.flip_url]
+    now = facts.sightings[0].at
+    return bool(why_flaky(flips, facts.isolated_failures, now=now, pull=None))
 
 
-def why_open(dossier: Dossier, marked: Marked | None) -> Text:
+def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
     """Why it deserves an issue; empty if it does not."""
-    sightings, kind = dossier.sightings, dossier.finding.kind
+    sightings, kind = facts.sightings, facts.finding.kind
     tracked = [each for each in sightings if each.branch]
     if not can_be_filed(kind) or all(each.backfilled for each in sightings):
         return ()
@@ -67,10 +67,10 @@ def why_open(dossier: Dossier, marked: Marked | None) -> Text:
         return (f"it is {what} on ", Code(tracked[0].branch or ""))
     if len({each.run for each in tracked}) >= 2:
         return ("it has failed two runs of ", Code(tracked[0].branch or ""))
-    if is_flaky(dossier, marked):
+    if is_flaky(facts, marked):
         return ("it is flaky",)
     # Widespread as one of them sees it: on the pull requests of two other authors.
-    if is_specific(dossier.finding) and len(widespread_pulls(sightings, now=sightings[0].at)) >= 3:
+    if is_specific(facts.finding) and len(widespread_pulls(sightings, now=sightings[0].at)) >= 3:
         return ("it fails the pull requests of several authors",)
     return ()
 
@@ -80,7 +80,7 @@ def severity(finding: Finding) -> int:
     return 0 if finding.kind.is_defect else 1 if finding.kind.is_build else 2
 
 
-def fail_together(lead: Dossier, other: Dossier) -> bool:
+def fail_together(lead: IssueFacts, other: IssueFacts) -> bool:
     """Whether `other` may join the issue of `lead`."""
     return (
         lead.first.run == other.first.run
@@ -89,7 +89,7 @@ def fail_together(lead: Dossier, other: Dossier) -> bool:
     )
 
 
-def stays_with(lead: Dossier, other: Dossier) -> bool:
+def stays_with(lead: IssueFacts, other: IssueFacts) -> bool:
     """A companion that is mended first stays; one that flips or fails alone is its own bug."""
     leads = _executions(lead)
     oldest = min(leads.values())  # only the latest sightings are at hand
@@ -97,59 +97,61 @@ def stays_with(lead: Dossier, other: Dossier) -> bool:
     return not (alone or lead.ever_flipped or other.ever_flipped)
 
 
-def is_steady(dossier: Dossier) -> bool:
+def is_steady(facts: IssueFacts) -> bool:
     """It failed every time, so that a few clean runs show it gone."""
-    tracked = [each for each in dossier.sightings if each.branch]
-    if dossier.ever_flipped or len(dossier.lone_failures) >= 2 or not tracked:
+    tracked = [each for each in facts.sightings if each.branch]
+    if facts.ever_flipped or len(facts.isolated_failures) >= 2 or not tracked:
         return False
-    if dossier.finding.kind.is_build:
+    if facts.finding.kind.is_build:
         return True
-    if dossier.came_back_at:
-        return sum(each.run_at >= dossier.came_back_at for each in tracked) >= SURELY_STEADY
+    if facts.came_back_at:
+        return sum(each.run_at >= facts.came_back_at for each in tracked) >= SURELY_STEADY
     return (
-        dossier.twice_in_a_row
+        facts.twice_in_a_row
         or max(Counter(each.run for each in tracked).values()) >= STRIKES
         or max(Counter((each.run, each.job) for each in tracked).values()) >= 2
     )
 
 
-def may_be_luck(dossier: Dossier) -> bool:
+def may_be_intermittent(facts: IssueFacts) -> bool:
     """It looks steady, but on so few failures that an intermittent bug could give them."""
-    tracked = sum(each.branch is not None for each in dossier.sightings)
-    return is_steady(dossier) and tracked < SURELY_STEADY and not dossier.finding.kind.is_build
+    tracked = sum(each.branch is not None for each in facts.sightings)
+    return is_steady(facts) and tracked < SURELY_STEADY and not facts.finding.kind.is_build
 
 
 @dataclass(frozen=True)
-class Prognosis:
-    mended: bool
+class CloseDecision:
+    fixed: bool
     status: Text
     not_before: datetime | None = None
     """Until then there is no use in asking again, unless it is seen again."""
 
 
-def prognosis(
-    dossier: Dossier, *, rate: Rate, clean_runs: int, quiet_since: datetime, now: datetime
-) -> Prognosis:
+def close_decision(
+    facts: IssueFacts, *, rate: Rate, clean_runs: int, quiet_since: datetime, now: datetime
+) -> CloseDecision:
     """Whether the evidence lets its issue close. `clean_runs` are those since `quiet_since`."""
-    places = [place for place in dossier.places if not place.retired]
-    if dossier.places and not places:
+    affected_jobs = [affected for affected in facts.affected_jobs if not affected.retired]
+    if facts.affected_jobs and not affected_jobs:
         status = ("No job that showed it runs any more, so only a person can close this.",)
-        return Prognosis(False, status, now + RECHECK_AFTER)
-    if is_steady(dossier):
+        return CloseDecision(False, status, now + RECHECK_AFTER)
+    if is_steady(facts):
         runs = f"{counted(STEADY_CLEAN_RUNS, 'clean run')} of each job that showed it"
-        mended = all(_clean_runs(dossier, place) >= STEADY_CLEAN_RUNS for place in places)
-        if dossier.passed_meanwhile and may_be_luck(dossier):
+        fixed = all(_clean_runs(facts, affected) >= STEADY_CLEAN_RUNS for affected in affected_jobs)
+        if facts.passed_meanwhile and may_be_intermittent(facts):
             runs += f", and {DOUBTFUL_CLEAN_RUNS} counting pull requests"
-            mended &= clean_runs >= DOUBTFUL_CLEAN_RUNS
-        return Prognosis(mended, (f"{'Closed' if mended else 'This issue closes'} after {runs}.",))
+            fixed &= clean_runs >= DOUBTFUL_CLEAN_RUNS
+        return CloseDecision(
+            fixed, (f"{'Closed' if fixed else 'This issue closes'} after {runs}.",)
+        )
     needed = clean_runs_needed(rate)
     silent = now - quiet_since >= QUIET_SPELL and clean_runs >= needed
     spell = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
-    if silent and all(place.clean_runs for place in places):
-        return Prognosis(True, (f"Closed after {spell}, which chance would rarely give.",))
+    if silent and all(affected.clean_runs for affected in affected_jobs):
+        return CloseDecision(True, (f"Closed after {spell}, which chance would rarely give.",))
     soonest = now + RECHECK_AFTER if needed - clean_runs > FAR_FROM_CLOSING else now
     not_before = max(soonest, quiet_since + QUIET_SPELL)
-    return Prognosis(False, (f"This issue closes after {spell}.",), not_before)
+    return CloseDecision(False, (f"This issue closes after {spell}.",), not_before)
 
 
 def clean_runs_needed(rate: Rate) -> int:
@@ -170,15 +172,17 @@ def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sight
     ]
 
 
-def _clean_runs(dossier: Dossier, place: Place) -> int:
+def _clean_runs(facts: IssueFacts, affected: AffectedJob) -> int:
     """If it may only have looked steady, they count from when a pull request last showed it."""
-    on_pulls = [each.run_at for each in dossier.sightings if each.pull]
-    if not (on_pulls and may_be_luck(dossier)):
-        return place.clean_runs
-    return min(place.clean_runs, sum(result.run_at > max(on_pulls) for result in place.results))
+    on_pulls = [each.run_at for each in facts.sightings if each.pull]
+    if not (on_pulls and may_be_intermittent(facts)):
+        return affected.clean_runs
+    return min(
+        affected.clean_runs, sum(result.run_at > max(on_pulls) for result in affected.results)
+    )
 
 
-def _executions(dossier: Dossier) -> dict[int, datetime]:
+def _executions(facts: IssueFacts) -> dict[int, datetime]:
     """Where it failed on tracked branches, if it has: a pull request may mend one of a pair."""
-    tracked = [each for each in dossier.sightings if each.branch]
-    return {each.execution: each.at for each in tracked or dossier.sightings}
+    tracked = [each for each in facts.sightings if each.branch]
+    return {each.execution: each.at for each in tracked or facts.sightings}

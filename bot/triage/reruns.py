@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.config import Config
 from bot.models.decisions import Choice, Decision
-from bot.models.evidence import Case, Execution, LogState
+from bot.models.facts import JobAttempt, LogState, VerdictFacts
 from bot.models.findings import Kind
 from bot.models.text import Code, Piece, Text, counted
 from bot.models.verdicts import Judgement, Verdict
@@ -15,16 +15,16 @@ from bot.models.verdicts import Judgement, Verdict
 class FailedCause:
     """A cause in the attempt's failed jobs, bystanders aside."""
 
-    case: Case
+    facts: VerdictFacts
     judgement: Judgement
-    jobs: tuple[Execution, ...]
+    jobs: tuple[JobAttempt, ...]
     has_open_issue: bool = False
     probed: bool = False
     """A rerun on a tracked branch has already probed it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt:
+class RerunFacts:
     causes: tuple[FailedCause, ...]
     first: bool = True
     cancelled: bool = False
@@ -35,20 +35,20 @@ class Attempt:
     reruns_today: int = 0
 
 
-def decide_rerun(attempt: Attempt, config: Config) -> Decision:
+def decide_rerun(attempt: RerunFacts, config: Config) -> Decision:
     for choice, rule in OBSTACLES:
         if reason := rule(attempt, config):
             return Decision(choice, reason)
     return Decision(Choice.MADE, _why_it_may_help(attempt))
 
 
-def probed_causes(attempt: Attempt) -> list[FailedCause]:
+def probed_causes(attempt: RerunFacts) -> list[FailedCause]:
     """Those that a rerun would be testing rather than excusing."""
     expected_to_pass = (Verdict.INFRASTRUCTURE, Verdict.FLAKY)
     return [cause for cause in attempt.causes if cause.judgement.verdict not in expected_to_pass]
 
 
-def _pointless(attempt: Attempt, config: Config) -> Text:
+def _pointless(attempt: RerunFacts, config: Config) -> Text:
     if attempt.outdated:
         return (attempt.outdated,)
     if attempt.cancelled:
@@ -58,18 +58,18 @@ def _pointless(attempt: Attempt, config: Config) -> Text:
     return ()
 
 
-def _would_fail_again(attempt: Attempt, config: Config) -> Text:
+def _would_fail_again(attempt: RerunFacts, config: Config) -> Text:
     for cause in probed_causes(attempt):
         if not (attempt.first and config.rerun.probe and _worth_a_probe(cause)):
             return _blocks(cause)
     return ()
 
 
-def _turned_off(attempt: Attempt, config: Config) -> Text:
+def _turned_off(attempt: RerunFacts, config: Config) -> Text:
     return () if config.rerun.auto else (Code("rerun.auto"), " is off")
 
 
-def _over_budget(attempt: Attempt, config: Config) -> Text:
+def _over_budget(attempt: RerunFacts, config: Config) -> Text:
     budget = config.rerun
     jobs = {
         job.id
@@ -86,17 +86,17 @@ def _over_budget(attempt: Attempt, config: Config) -> Text:
     return ()
 
 
-def _would_hide_a_bug(attempt: Attempt, config: Config) -> Text:
+def _would_hide_a_bug(attempt: RerunFacts, config: Config) -> Text:
     for cause in attempt.causes:
         flaky_defect = (
-            cause.judgement.verdict is Verdict.FLAKY and cause.case.finding.kind.is_defect
+            cause.judgement.verdict is Verdict.FLAKY and cause.facts.finding.kind.is_defect
         )
         if flaky_defect and not cause.has_open_issue:
             return ("no open issue tracks ", _name(cause), ", so a rerun would hide a bug")
     return ()
 
 
-def _pool_is_sick(attempt: Attempt, config: Config) -> Text:
+def _pool_is_sick(attempt: RerunFacts, config: Config) -> Text:
     if attempt.sick_pool is None:
         return ()
     return (
@@ -106,7 +106,7 @@ def _pool_is_sick(attempt: Attempt, config: Config) -> Text:
     )
 
 
-OBSTACLES: tuple[tuple[Choice, Callable[[Attempt, Config], Text]], ...] = (
+OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
     (Choice.WITHHELD, _pointless),
     (Choice.WITHHELD, _would_fail_again),
     (Choice.WITHHELD, _turned_off),
@@ -117,19 +117,19 @@ OBSTACLES: tuple[tuple[Choice, Callable[[Attempt, Config], Text]], ...] = (
 
 
 def _worth_a_probe(cause: FailedCause) -> bool:
-    case, verdict = cause.case, cause.judgement.verdict
-    kind = case.finding.kind
+    facts, verdict = cause.facts, cause.judgement.verdict
+    kind = facts.finding.kind
     if verdict is Verdict.UNKNOWN:
         return all(map(_log_is_lost, cause.jobs))
-    if len(case.hits) > 1 or kind.is_build or kind is Kind.CHECK:
+    if len(facts.hits) > 1 or kind.is_build or kind is Kind.CHECK:
         return False
-    if case.pull is None:
+    if facts.pull is None:
         return verdict is Verdict.NEW and not cause.probed
-    seen_before = bool(case.elsewhere)
+    seen_before = bool(facts.elsewhere)
     return verdict in (Verdict.NEW, Verdict.WIDESPREAD) and not kind.is_defect and seen_before
 
 
-def _log_is_lost(job: Execution) -> bool:
+def _log_is_lost(job: JobAttempt) -> bool:
     return job.log is LogState.MISSING or (job.log is LogState.READ and job.summary.ends_early)
 
 
@@ -145,7 +145,7 @@ def _blocks(cause: FailedCause) -> Text:
             return (_name(cause), " would probably fail again")
 
 
-def _why_it_may_help(attempt: Attempt) -> Text:
+def _why_it_may_help(attempt: RerunFacts) -> Text:
     if probes := probed_causes(attempt):
         if probes[0].judgement.verdict is Verdict.UNKNOWN:
             return (Code(probes[0].jobs[0].name), " left no whole log, so it gets one more try")
@@ -159,5 +159,5 @@ def _why_it_may_help(attempt: Attempt) -> Text:
 
 
 def _name(cause: FailedCause) -> Piece:
-    finding = cause.case.finding
+    finding = cause.facts.finding
     return Code(finding.function or finding.test or finding.title)

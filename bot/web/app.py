@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from bot.pipeline.queue import Queue, running
+from bot.queue.durable import Queue, running
 from bot.service.context import Context
 from bot.service.wiring import open_context
 from bot.settings import Settings
@@ -22,7 +22,7 @@ def create_app(
     settings: Settings, ctx: Context, queue: Queue, *, demo: bool = False, routes: Routes = ()
 ) -> web.Application:
     """With `demo`, every page says that its history is invented. `routes` are the demo's own."""
-    app = web.Application(client_max_size=github.MOST_BYTES + 1)
+    app = web.Application(client_max_size=github.MAX_BYTES + 1)
     app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, ctx, queue
     app.add_routes(github.routes)
     app.add_routes(health.routes)

@@ -16,8 +16,8 @@ from bot.github.payloads import (
     parse_repo,
     parse_status,
 )
+from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_comments import CommentSeen
-from bot.service.commands.obeying import redacted
 from bot.service.work import (
     InstallationChanged,
     IssueChanged,

@@ -15,9 +15,9 @@ from bot.web.events import is_plainly_ignored, work_for
 from bot.web.health import readiness
 from bot.web.keys import QUEUE, SETTINGS
 
-MOST_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger
+MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger
 STORE_SECONDS = 7  # DBOS would wait for a dead database without end, and GitHub waits ten
-LONGEST_DELIVERY_ID = 200
+MAX_DELIVERY_ID = 200
 
 DELIVERIES = Counter("warpwatch_deliveries", "GitHub webhooks, by their fate", ["outcome"])
 
@@ -35,7 +35,7 @@ async def receive(request: web.Request) -> web.Response:
     event = request.headers.get("X-GitHub-Event", "")
     delivery = request.headers.get("X-GitHub-Delivery", "")
     try:
-        if not (event and 0 < len(delivery) <= LONGEST_DELIVERY_ID and delivery.isprintable()):
+        if not (event and 0 < len(delivery) <= MAX_DELIVERY_ID and delivery.isprintable()):
             raise ValueError("X-GitHub-Event and X-GitHub-Delivery are required")
         if is_plainly_ignored(event, body):
             work = None
@@ -61,13 +61,13 @@ async def receive(request: web.Request) -> web.Response:
 
 async def _body(request: web.Request) -> bytes | None:
     """None if it is too large, whether or not it says its length."""
-    if (request.content_length or 0) > MOST_BYTES:
+    if (request.content_length or 0) > MAX_BYTES:
         return None
     try:
         body = await request.read()
     except web.HTTPRequestEntityTooLarge:
         return None
-    return body if len(body) <= MOST_BYTES else None
+    return body if len(body) <= MAX_BYTES else None
 
 
 def _is_signed(request: web.Request, body: bytes) -> bool:

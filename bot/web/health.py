@@ -68,7 +68,7 @@ async def metrics(request: web.Request) -> web.Response:
         async with asyncio.timeout(PROBE_SECONDS):
             pending: float = await request.app[QUEUE].pending()
             async with request.app[CONTEXT].db.read() as session:
-                failed: float = await workers.count_failures(session)
+                failed: float = await workers.count_dead_letters(session)
     except Exception:
         pending = failed = math.nan  # 0 would claim that all is well
     PENDING.set(pending)
@@ -79,7 +79,7 @@ async def metrics(request: web.Request) -> web.Response:
 async def _can_write(app: web.Application) -> bool:
     try:
         async with app[CONTEXT].db.write() as session:
-            await workers.probe(session)
+            await workers.write_health_check(session)
     except Exception:
         return False
     return True

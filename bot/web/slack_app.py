@@ -20,15 +20,15 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.models.commands import Command, Help, Medium, Mistake, Rerun, Sanitize
-from bot.models.messages import Message, ToAsker, ToChannel
+from bot.models.messages import Message, ToChannel, ToRequester
 from bot.render import answers, slack
-from bot.service.commands.from_slack import SlackAsked, known_head
-from bot.service.commands.obeying import redacted
-from bot.service.posts import digest
+from bot.service.commands.dispatch import redacted
+from bot.service.commands.from_slack import SlackCommandSeen, known_head
+from bot.service.outbox import digest
 from bot.triage.commands import parse_slack
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
-MOST_BYTES = 1024 * 1024  # a button's payload repeats its message, which is far smaller
+MAX_BYTES = 1024 * 1024  # a button's payload repeats its message, which is far smaller
 STORE_SECONDS = 2.5  # of the three that Slack waits
 
 log = structlog.get_logger()
@@ -78,7 +78,7 @@ async def _any_workspace(enterprise_id: str | None, team_id: str | None) -> Auth
 async def _receive(
     bolt: AsyncApp, verifier: SignatureVerifier, request: web.Request
 ) -> web.Response:
-    request = request.clone(client_max_size=MOST_BYTES)
+    request = request.clone(client_max_size=MAX_BYTES)
     body = await request.read()
     if b"ssl_check=1" in body.split(b"&"):  # Slack's probe of our certificate is not signed
         return web.Response()
@@ -132,21 +132,21 @@ async def _button(app: web.Application, body: Mapping[str, Any]) -> bool:
 
 def _asked(
     app: web.Application, body: Mapping[str, Any], command: Command, *, user: str, team: str
-) -> SlackAsked:
+) -> SlackCommandSeen:
     """Later news goes by direct message: the channel's members may not see the repository."""
     client = app[CONTEXT].slack
     sealed = client.seal(body.get("response_url", "")) if client else None
-    return SlackAsked(
+    return SlackCommandSeen(
         request=f"slack:{digest(body)}",  # a repeat of one request has the same `trigger_id`
         team=team,
         at=datetime.now(UTC),
         command=redacted(command),
-        answer_to=ToAsker(user=user, sealed_url=sealed),
+        answer_to=ToRequester(user=user, sealed_url=sealed),
         news_to=ToChannel(channel=user),
     )
 
 
-async def _store(app: web.Application, asked: SlackAsked) -> bool:
+async def _store(app: web.Application, asked: SlackCommandSeen) -> bool:
     try:
         async with asyncio.timeout(STORE_SECONDS):
             if asked.target and isinstance(asked.command, Sanitize):

@@ -42,10 +42,10 @@ async def test_beside_a_server_it_writes_nothing_and_the_server_catches_up(
         assert words in done.out
     assert (len(github.writes), verdicts(pull)) == (writes, ["new"])
 
-    for work in await backfill.loose_ends(bot.ctx):
+    for work in await backfill.pending_refreshes(bot.ctx):
         bot.queue.put(work)
     await bot.settle()
-    assert (verdicts(pull), await backfill.loose_ends(bot.ctx)) == (["flaky"], [])
+    assert (verdicts(pull), await backfill.pending_refreshes(bot.ctx)) == (["flaky"], [])
 
 
 async def test_it_goes_on_from_where_it_was_stopped(command, github, repo, monkeypatch):

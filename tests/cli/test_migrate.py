@@ -2,7 +2,7 @@
 
 from bot.history.database import Database
 from bot.history.schema import latest_revision
-from bot.pipeline import system
+from bot.queue import dbos_setup
 from tests.support.cli import warpwatch
 
 
@@ -14,5 +14,5 @@ def test_it_needs_only_the_database_and_makes_the_queues_tables_too(
     for _ in range(2):
         done = warpwatch("migrate")
         assert (done.status, done.out) == (0, f"The database is at revision {latest_revision()}.\n")
-    with system.open_client(Database(database_url)) as client:
+    with dbos_setup.open_client(Database(database_url)) as client:
         assert client.dbos.list_workflows() == []

@@ -6,9 +6,9 @@ from contextlib import aclosing
 import pytest
 
 from bot.history.database import Database
-from bot.pipeline import system
-from bot.pipeline.envelopes import seal, shelve, unseal
-from bot.service.work import UpdateReport
+from bot.queue import dbos_setup
+from bot.queue.envelopes import dead_letter, decode, seal
+from bot.service.work import SyncComment
 from tests.support.cli import warpwatch
 
 
@@ -22,8 +22,8 @@ def test_failed_work_is_queued_once_with_fresh_tries_and_left_to_a_server(databa
     async def fail():
         async with aclosing(Database(database_url)) as db:
             for pull in (1, 2):
-                work = UpdateReport(repo=1, pull=pull, tries=12)
-                await shelve(db, seal(work, delivery="d"), "GitHub said \x1b[31mno")
+                work = SyncComment(repo=1, pull=pull, tries=12)
+                await dead_letter(db, seal(work, delivery="d"), "GitHub said \x1b[31mno")
 
     warpwatch("migrate")
     asyncio.run(fail())
@@ -32,10 +32,10 @@ def test_failed_work_is_queued_once_with_fresh_tries_and_left_to_a_server(databa
     )
     again = warpwatch("retry")
     assert (again.status, again.out) == (0, "No work has failed.\n")
-    with system.open_client(Database(database_url)) as client:
+    with dbos_setup.open_client(Database(database_url)) as client:
         queued = client.dbos.list_workflows()
-    assert {(each.status, unseal(each.input["args"][0])) for each in queued} == {
-        ("ENQUEUED", UpdateReport(repo=1, pull=pull)) for pull in (1, 2)
+    assert {(each.status, decode(each.input["args"][0])) for each in queued} == {
+        ("ENQUEUED", SyncComment(repo=1, pull=pull)) for pull in (1, 2)
     }
 
 

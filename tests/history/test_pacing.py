@@ -12,7 +12,7 @@ from bot.history import pacing
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
-from bot.history.tables import WriteRow
+from bot.history.tables import GitHubWriteRow
 from bot.models.errors import ThrottledError
 
 
@@ -27,7 +27,7 @@ async def machines(database_url, monkeypatch):
 async def test_machines_get_turns_that_are_evenly_spaced(machines):
     await asyncio.gather(*(Pacer(db, 60, 450)(1) for db in machines * 2))
     async with machines[0].read() as session:
-        turns = list(await session.scalars(select(WriteRow.at).order_by(WriteRow.at)))
+        turns = list(await session.scalars(select(GitHubWriteRow.at).order_by(GitHubWriteRow.at)))
     assert len(turns) == 4
     assert all((b - a).total_seconds() >= 1 for a, b in pairwise(turns))
 
@@ -49,6 +49,6 @@ async def test_the_hour_is_shared_by_machines_but_not_by_installations(machines)
     assert 3500 < throttled.value.seconds <= 3600
     await one(2)
     async with machines[0].write() as session:
-        for row in await session.scalars(select(WriteRow)):
+        for row in await session.scalars(select(GitHubWriteRow)):
             row.at -= pacing.HOUR
     await other(1)

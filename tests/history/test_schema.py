@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from bot.history import workers
 from bot.history.database import Database, is_outage
 from bot.history.schema import SchemaError, alembic_config, migrate, require_current
-from bot.pipeline.system import migrate_queue
+from bot.queue.dbos_setup import migrate_queue
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ async def test_a_wrong_statement_is_no_outage_but_a_database_that_cannot_write_i
     with pytest.raises(DBAPIError) as refused:
         async with db.write() as session:
             await session.execute(text(read_only))
-            await workers.probe(session)
+            await workers.write_health_check(session)
     assert is_outage(refused.value)
 
 

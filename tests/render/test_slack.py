@@ -23,7 +23,7 @@ def test_nothing_pings_links_or_overflows(text, repeats):
     text *= repeats
     link = Link(text, f"https://ci.test/{text[:20]}")
     shown = sections(("See ", text, Code(text), link), Bullets(((text,),) * 3), Excerpt(text))
-    assert all(0 < len(each) <= slack.MOST_IN_A_SECTION for each in shown)
+    assert all(0 < len(each) <= slack.MAX_IN_A_SECTION for each in shown)
     whole = re.sub(r"<https://ci\.test/[^<>|\s]*\|([^<>]*)>", r"\1", "\n".join(shown))
     assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)|@here", whole)
     assert whole.count("`") == 2 + 6

@@ -7,9 +7,9 @@ from sqlalchemy import select
 
 from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import FakeGitHub, failed, lost, passed, timed_out
-from bot.history import lessons
+from bot.history import backfill_summary
 from bot.history.tables import RunRow
-from bot.render.lessons import summary
+from bot.render.backfill import summary
 from bot.service import backfill
 from bot.service.backfill import BackfillSlice, BeginBackfill, RefreshComments
 from bot.service.dispatch import Later, perform
@@ -64,7 +64,7 @@ async def install(bot):
 
 async def learnt(bot, repo):
     async with bot.ctx.db.read() as session:
-        return await lessons.of_backfill(session, repo.id)
+        return await backfill_summary.of_backfill(session, repo.id)
 
 
 def log_requests(repo):

@@ -14,12 +14,12 @@ from sqlalchemy import select
 from bot.config import CONFIG_PATH
 from bot.demo.github import FakeGitHub, failed, lost
 from bot.history.database import sync_url
-from bot.history.tables import BugRow
+from bot.history.tables import FingerprintRow
+from tests.support.maintenance import dump
 from tests.support.process import serve
 from tests.support.scrutiny import GITHUB_LIMIT, PARSER, smuggled, smuggled_in_title
 from tests.support.service import open_bot
 from tests.support.stories import DISK_FULL, RACE, WRITE, configure, gtest, on_main, on_pull
-from tests.support.upkeep import dump
 
 ATTACKS = [
     *["@octocat", "@acme/everyone", "&#64;octocat", "#99999", "acme/other#99999", "GH-99999"],
@@ -124,7 +124,7 @@ def test_hostile_text_stays_text(stage, texts):
         bot.github.calls.clear()
         repo = await play(bot.github, bot.settle, texts, f"acme/r{number}", number)
         async with bot.ctx.db.read() as session:
-            bugs = list(await session.scalars(select(BugRow.fingerprint)))
+            bugs = list(await session.scalars(select(FingerprintRow.fingerprint)))
         for post in posted(bot.github):
             ours = {"links": (f"{repo.url}/", CI), "numbers": repo.threads, "bugs": bugs}
             assert smuggled(post["body"], **ours) == [], post["body"]

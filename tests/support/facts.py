@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
-from bot.models.evidence import BaseHistory, Case, Execution, LogState, Result, Sighting
+from bot.models.facts import BaseHistory, JobAttempt, LogState, Result, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind, Role
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
@@ -25,7 +25,7 @@ def finding(kind=Kind.TEST_FAILURE, **fields):
 def execution(*causes, name="test", attempt=1, outcome=None, **fields):
     defaults = {"run": 1, "run_at": NOW, "at": NOW, "sha": PULL.head_sha, "log": LogState.READ}
     number = next(_ids)
-    return Execution(
+    return JobAttempt(
         id=number,
         name=name,
         attempt=attempt,
@@ -76,4 +76,6 @@ def case(cause=None, *, jobs=1, attempts=1, job=None, **fields):
         for attempt in range(attempts)
         for number in range(jobs)
     )
-    return Case(finding=cause, now=NOW, hits=hits, **{"pull": PULL, "base": base("")} | fields)
+    return VerdictFacts(
+        finding=cause, now=NOW, hits=hits, **{"pull": PULL, "base": base("")} | fields
+    )

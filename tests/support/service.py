@@ -1,6 +1,6 @@
 """The real web app, use cases and database, with a queue that a test drives and never sleeps.
 
-DBOS and the readers' child processes have tests of their own, in `tests/pipeline` and
+DBOS and the readers' child processes have tests of their own, in `tests/queue` and
 `tests/reading`.
 """
 
@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 
 from bot.demo.stage import own_settings
 from bot.logs.reader import read_log
-from bot.pipeline.envelopes import seal, unseal
+from bot.queue.envelopes import decode, encode
 from bot.service.dispatch import Done, Failed, perform
 from bot.service.wiring import open_context
 from bot.settings import Settings
 from bot.web.app import create_app, listening
 
 UNPACED = {"WARPWATCH_WRITES_PER_MINUTE": "1000000", "WARPWATCH_WRITES_PER_HOUR": "1000000"}
-MOST_STEPS = 20_000
-LONGEST_SKIPPED_WAIT = 1000  # seconds
+MAX_STEPS = 20_000
+MAX_SKIPPED_WAIT = 1000  # seconds
 
 
 class ManualQueue:
@@ -41,17 +41,17 @@ class ManualQueue:
         return len(self.ready) + len(self.delayed)
 
     def put(self, work, delay=0):
-        envelope = seal(work, delivery="test", delay=delay)
+        envelope = encode(work, delivery="test", delay=delay)
         if envelope["debounce"]:
             same = (envelope["kind"], envelope["key"], True)
             self.delayed = [e for e in self.delayed if (e["kind"], e["key"], e["debounce"]) != same]
         (self.delayed if envelope["delay"] else self.ready).append(envelope)
 
     async def drain(self):
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             if not self.ready and self.delayed:
                 soonest = min(envelope["delay"] for envelope in self.delayed)
-                if soonest > LONGEST_SKIPPED_WAIT:
+                if soonest > MAX_SKIPPED_WAIT:
                     return
                 self.ready = [e for e in self.delayed if e["delay"] == soonest]
                 self.delayed = [e for e in self.delayed if e["delay"] != soonest]
@@ -61,7 +61,7 @@ class ManualQueue:
         raise AssertionError(f"the work never ends: {self.ready[:3]} {self.delayed[:3]}")
 
     async def step(self):
-        work = unseal(self.ready.pop(self.random.randrange(len(self.ready))))
+        work = decode(self.ready.pop(self.random.randrange(len(self.ready))))
         if self.repeat:
             await perform(self.ctx, work)
         match await perform(self.ctx, work):

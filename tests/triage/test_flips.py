@@ -1,6 +1,6 @@
 import pytest
 
-from bot.models.evidence import LogState, LogSummary, PassedTests
+from bot.models.facts import LogState, LogSummary, PassedTests
 from bot.models.findings import Kind
 from bot.models.runs import Outcome
 from bot.triage.flips import find_flip, find_other_order, is_absent

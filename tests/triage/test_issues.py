@@ -3,20 +3,22 @@
 import pytest
 
 from bot.models.findings import Kind
-from bot.models.reports import Dossier, Place, Rate
-from bot.triage.issues import clean_runs_needed, prognosis, why_open
+from bot.models.issues import AffectedJob, IssueFacts, Rate
+from bot.triage.issues import clean_runs_needed, close_decision, why_open
 from tests.support.facts import NOW, ago, finding, results, sighting
 
 
-def dossier(kind, *sightings, places=(), **fields):
-    return Dossier(
+def facts(kind, *sightings, affected_jobs=(), **fields):
+    return IssueFacts(
         finding=finding(kind),
         exhibit=sightings[-1],
         first=sightings[-1],
         sightings=sightings,
-        places=tuple(
-            Place(branch="main", job="test", results=results(each or ""), retired=each is None)
-            for each in places
+        affected_jobs=tuple(
+            AffectedJob(
+                branch="main", job="test", results=results(each or ""), retired=each is None
+            )
+            for each in affected_jobs
         ),
         **fields,
     )
@@ -32,25 +34,25 @@ def pull(number, **fields):
 
 TEST = Kind.TEST_FAILURE
 OPENING = {
-    "a defect at first sight": (True, dossier(Kind.RACE, main())),
-    "a build error at first sight": (True, dossier(Kind.BUILD, main())),
-    "a dependency too": (True, dossier(Kind.DEPENDENCY, main())),
-    "an assertion at first sight": (False, dossier(TEST, main())),
-    "in two jobs of one run": (False, dossier(TEST, main(run=1), main(run=1))),
-    "at its second sighting": (True, dossier(TEST, main(), main())),
-    "a flake of a tracked branch": (True, dossier(TEST, main(flipped=True))),
-    "a flake of two authors": (True, dossier(TEST, pull(1, flipped=True), pull(2, flipped=True))),
-    "a widespread failure": (True, dossier(TEST, pull(1), pull(2), pull(3))),
-    "two pull requests": (False, dossier(Kind.RACE, pull(1), pull(2))),
+    "a defect at first sight": (True, facts(Kind.RACE, main())),
+    "a build error at first sight": (True, facts(Kind.BUILD, main())),
+    "a dependency too": (True, facts(Kind.DEPENDENCY, main())),
+    "an assertion at first sight": (False, facts(TEST, main())),
+    "in two jobs of one run": (False, facts(TEST, main(run=1), main(run=1))),
+    "at its second sighting": (True, facts(TEST, main(), main())),
+    "a flake of a tracked branch": (True, facts(TEST, main(flipped=True))),
+    "a flake of two authors": (True, facts(TEST, pull(1, flipped=True), pull(2, flipped=True))),
+    "a widespread failure": (True, facts(TEST, pull(1), pull(2), pull(3))),
+    "two pull requests": (False, facts(Kind.RACE, pull(1), pull(2))),
     "one pull request, though merged": (
         False,
-        dossier(Kind.RACE, pull(1, flipped=True, merged_into="main")),
+        facts(Kind.RACE, pull(1, flipped=True, merged_into="main")),
     ),
-    "backfilled sightings alone": (False, dossier(Kind.RACE, main(backfilled=True))),
-    "a live one after them": (True, dossier(TEST, main(), main(backfilled=True))),
-    "infrastructure": (False, dossier(Kind.INFRASTRUCTURE, main(), main())),
-    "unknown": (False, dossier(Kind.UNKNOWN, main(), main())),
-    "a check": (False, dossier(Kind.CHECK, main(), main())),
+    "backfilled sightings alone": (False, facts(Kind.RACE, main(backfilled=True))),
+    "a live one after them": (True, facts(TEST, main(), main(backfilled=True))),
+    "infrastructure": (False, facts(Kind.INFRASTRUCTURE, main(), main())),
+    "unknown": (False, facts(Kind.UNKNOWN, main(), main())),
+    "a check": (False, facts(Kind.CHECK, main(), main())),
 }
 
 
@@ -59,8 +61,8 @@ def test_opening(opens, facts):
     assert bool(why_open(facts, None)) == opens
 
 
-def steady(*places, **fields):
-    return dossier(TEST, main(), main(), places=places, twice_in_a_row=True, **fields)
+def steady(*affected_jobs, **fields):
+    return facts(TEST, main(), main(), affected_jobs=affected_jobs, twice_in_a_row=True, **fields)
 
 
 CLOSING = {
@@ -69,22 +71,24 @@ CLOSING = {
     "while one job still has it": (False, steady("x...", "xx"), 0, 3),
     "two failures may be luck, while pull requests still show it": (
         False,
-        dossier(TEST, pull(1, days_ago=0), main(), main(), places=["xx..."], twice_in_a_row=True),
+        facts(
+            TEST, pull(1, days_ago=0), main(), main(), affected_jobs=["xx..."], twice_in_a_row=True
+        ),
         0,
         3,
     ),
     "but not if they last did before the clean runs": (
         True,
-        dossier(TEST, pull(1), main(), main(), places=["xx..."], twice_in_a_row=True),
+        facts(TEST, pull(1), main(), main(), affected_jobs=["xx..."], twice_in_a_row=True),
         0,
         3,
     ),
     "after four failures such a pull request is stale": (
         True,
-        dossier(
+        facts(
             TEST,
             *(pull(1, days_ago=0), main(), main(), main(), main()),
-            places=["xxxx..."],
+            affected_jobs=["xxxx..."],
             twice_in_a_row=True,
         ),
         0,
@@ -105,7 +109,7 @@ CLOSING = {
     ),
     "unless it is a build error": (
         True,
-        dossier(Kind.BUILD, main(), main(days_ago=2), places=["x.x..."], came_back_at=ago(1)),
+        facts(Kind.BUILD, main(), main(days_ago=2), affected_jobs=["x.x..."], came_back_at=ago(1)),
         0,
         3,
     ),
@@ -113,17 +117,17 @@ CLOSING = {
     "with every job gone there is no evidence": (False, steady(None), 30, 999),
     "a build error is steady at first sight": (
         True,
-        dossier(Kind.BUILD, main(), places=["x..."]),
+        facts(Kind.BUILD, main(), affected_jobs=["x..."]),
         0,
         3,
     ),
     "so is what failed again on its rerun": (
         True,
-        dossier(Kind.RACE, main(run=1), main(run=1), places=["x..."]),
+        facts(Kind.RACE, main(run=1), main(run=1), affected_jobs=["x..."]),
         0,
         3,
     ),
-    "a defect seen once is not": (False, dossier(Kind.RACE, main(), places=["x..."]), 0, 3),
+    "a defect seen once is not": (False, facts(Kind.RACE, main(), affected_jobs=["x..."]), 0, 3),
     "nor is anything that ever flipped": (False, steady("xx...", ever_flipped=True), 0, 3),
     "a flake, after enough quiet": (True, steady("x.", ever_flipped=True), 7, 82),
     "a run too few": (False, steady("x.", ever_flipped=True), 7, 81),
@@ -135,8 +139,8 @@ CLOSING = {
 @pytest.mark.parametrize(("closes", "facts", "days", "runs"), CLOSING.values(), ids=CLOSING)
 def test_closing(closes, facts, days, runs):
     rate = Rate(hits=10, runs=100)
-    outlook = prognosis(facts, rate=rate, clean_runs=runs, quiet_since=ago(days), now=NOW)
-    assert outlook.mended == closes
+    outlook = close_decision(facts, rate=rate, clean_runs=runs, quiet_since=ago(days), now=NOW)
+    assert outlook.fixed == closes
 
 
 @pytest.mark.parametrize(

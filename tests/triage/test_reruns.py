@@ -3,10 +3,10 @@
 import pytest
 
 from bot.config import Config
-from bot.models.evidence import LogState, LogSummary
+from bot.models.facts import LogState, LogSummary
 from bot.models.findings import Kind
 from bot.models.text import plain
-from bot.triage.reruns import Attempt, FailedCause, decide_rerun
+from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun
 from bot.triage.verdicts import judge
 from tests.support.facts import PULL, base, case, finding, sighting
 
@@ -17,12 +17,12 @@ UNKNOWN, DEFECT, BUILD = finding(Kind.UNKNOWN), finding(Kind.GPU_FATAL), finding
 
 
 def cause(facts, **fields):
-    return FailedCause(case=facts, judgement=judge(facts), jobs=facts.hits, **fields)
+    return FailedCause(facts=facts, judgement=judge(facts), jobs=facts.hits, **fields)
 
 
 def attempt(*facts, **fields):
     causes = tuple(each if isinstance(each, FailedCause) else cause(each) for each in facts)
-    return Attempt(causes=causes, **fields)
+    return RerunFacts(causes=causes, **fields)
 
 
 MACHINE = case(finding(Kind.INFRASTRUCTURE))

@@ -7,7 +7,7 @@ import pytest
 from bot.models.findings import Kind, Site
 from bot.models.text import plain
 from bot.models.verdicts import Mark, Marked, Muted
-from bot.triage.verdicts import judge, may_sway_others
+from bot.triage.verdicts import judge, may_change_other_verdicts
 from tests.support.facts import NOW, PULL, ago, base, case, finding, sighting
 
 MACHINE = finding(Kind.INFRASTRUCTURE, test=None)
@@ -97,9 +97,9 @@ CASES = {
     "it flipped twice for one author": ("new", case(flips=on_pulls("a", "a", flipped=True))),
     "it came and went twice on the base": (
         "flaky",
-        case(lone_failures=(sighting(branch="main"), sighting(5, branch="main"))),
+        case(isolated_failures=(sighting(branch="main"), sighting(5, branch="main"))),
     ),
-    "once may be a bug and its revert": ("new", case(lone_failures=(sighting(branch="main"),))),
+    "once may be a bug and its revert": ("new", case(isolated_failures=(sighting(branch="main"),))),
     "a flake that fails three attempts": ("new", case(flips=FLIP_ON_MAIN, attempts=3)),
     "or two of three, a machine fault taking the other": (
         "new",
@@ -187,4 +187,4 @@ SWAYING = {
 @pytest.mark.parametrize(("sways", "seen"), SWAYING.values(), ids=SWAYING)
 def test_other_pull_requests_are_judged_again_only_on_news(sways, seen):
     flips = [each for each in seen if each.flip_url]
-    assert may_sway_others(seen, flips, run=0, now=NOW) == sways
+    assert may_change_other_verdicts(seen, flips, run=0, now=NOW) == sways

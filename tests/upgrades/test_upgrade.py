@@ -14,8 +14,8 @@ from bot.demo.github import failed, passed
 from bot.history.database import Database, sync_url
 from bot.history.schema import VERSION_TABLE, migrate
 from bot.history.tables import Base
-from bot.pipeline.envelopes import seal, unseal
-from bot.pipeline.retry import retry_failures
+from bot.queue.envelopes import decode, encode
+from bot.queue.retry import retry_dead_letters
 from tests.support.process import serve, until
 from tests.support.stories import RACE, WRITE, assertion, findings, tracked, verdicts
 from tests.upgrades.world import FOLDER, MARKED_TEST, build_world, fingerprint_of, restore_posts
@@ -83,7 +83,7 @@ async def test_every_row_is_kept_and_can_be_read(posts, engine, database_url):
 
 def test_pending_work_keeps_its_key_and_its_queue(posts, engine):
     for _, stored in unfinished(engine).values():
-        again = seal(unseal(stored), delivery=stored["delivery"])
+        again = encode(decode(stored), delivery=stored["delivery"])
         for field in ("kind", "key", "partition", "queue"):
             assert again[field] == stored[field]
 
@@ -99,7 +99,7 @@ async def test_pending_work_finishes_and_history_holds(
     issues, comments = list(repo.issues), list(commented.bot_comments)
     async with serve(github, tmp_path, DATABASE_URL=database_url) as server:
         async with aclosing(Database(database_url)) as db:
-            await retry_failures(db)
+            await retry_dead_letters(db)
         await until(lambda: before.keys().isdisjoint(unfinished(engine)))
         await server.settle(github)
 

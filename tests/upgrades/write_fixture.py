@@ -28,15 +28,15 @@ import structlog
 
 from bot.demo.github import FakeGitHub
 from bot.demo.slack import FakeSlack
-from bot.history.tables.commands import Progress, SanitizeRow
+from bot.history.tables.commands import ExperimentRow, Progress
 from bot.models.errors import ThrottledError
-from bot.models.messages import Asker
-from bot.pipeline import queue, workflow
-from bot.pipeline.envelopes import seal, shelve
-from bot.pipeline.system import new_id
+from bot.models.messages import Requester
+from bot.queue import durable, workflow
+from bot.queue.dbos_setup import new_id
+from bot.queue.envelopes import dead_letter, encode
 from bot.service.backfill import BeginBackfill
 from bot.service.dispatch import USE_CASES
-from bot.service.work import ReviewIssues, Upkeep
+from bot.service.work import Maintenance, SyncIssues
 from bot.web.events import work_for
 from tests.support.databases import fresh_database
 from tests.support.process import until
@@ -75,10 +75,10 @@ def samples(world):
         return shape(**{name: sample(hints[name], name) for name in needed})
 
     texts = dict.fromkeys(("id", "test", "sha", "url"), known[str])
-    sanitize = SanitizeRow(
+    sanitize = ExperimentRow(
         repo_id=world.spare.id,
         at=known[datetime],
-        asker=sample(Asker),
+        asker=sample(Requester),
         progress=sample(Progress),
         **texts,
     )
@@ -89,13 +89,13 @@ async def make_history(bot, world):
     for event in [*world.history, world.spare_events[0]]:
         await bot.github.webhooks.deliver(event)
         await bot.settle()
-    for work in (BeginBackfill(repo=world.repo.id), Upkeep()):
+    for work in (BeginBackfill(repo=world.repo.id), Maintenance()):
         bot.queue.put(work)
         await bot.settle()
     async with aiohttp.request("GET", f"{bot.url}/readyz"):
         pass
-    failed = seal(ReviewIssues(repo=world.repo.id), delivery="failed")
-    await shelve(bot.ctx.db, failed, "GitHub was down")
+    failed = encode(SyncIssues(repo=world.repo.id), delivery="failed")
+    await dead_letter(bot.ctx.db, failed, "GitHub was down")
 
 
 async def leave_work_pending(ctx, world):
@@ -119,11 +119,11 @@ async def leave_work_pending(ctx, world):
         async with ctx.db.read() as session:
             return await session.scalar(sa.text(query)) == len(pieces) + 1
 
-    async with queue.running(ctx) as durable:
+    async with durable.running(ctx) as queue:
 
         async def submit(*works):
             for work in works:
-                await durable.submit(work, delivery=new_id())
+                await queue.submit(work, delivery=new_id())
 
         with patch.dict(USE_CASES, dict.fromkeys(USE_CASES, put_off)):
             await submit(ending["delayed"], *pieces)
@@ -172,8 +172,8 @@ def main():
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(queue.UpkeepClock, "tick", AsyncMock()),
-        patch.object(queue, "FINISH_SECONDS", 0),
+        patch.object(durable.MaintenanceClock, "tick", AsyncMock()),
+        patch.object(durable, "FINISH_SECONDS", 0),
     ):
         for kind in ("sqlite", "postgresql"):
             asyncio.run(save(kind, Path(folder) / kind))

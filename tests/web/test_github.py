@@ -82,7 +82,7 @@ async def test_a_signed_but_malformed_delivery_gets_400(bot, body):
 
 
 async def test_over_25_mb_gets_413_with_or_without_a_length(bot, body):
-    largest = body.ljust(door.MOST_BYTES)
+    largest = body.ljust(door.MAX_BYTES)
 
     async def chunks():
         yield largest + b" "

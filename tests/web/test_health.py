@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from bot.pipeline.envelopes import seal, shelve
-from bot.service.work import SettleRun
+from bot.queue.envelopes import dead_letter, seal
+from bot.service.work import ProcessResults
 from bot.web import health
 
 
@@ -27,7 +27,9 @@ async def test_a_well_service_is_ready_and_counts_its_work(bot, repo):
     assert await gauges(bot) == {"pending": "0.0", "failed": "0.0"}
     await repo.open_pull()
     for tries in (1, 2):  # the same piece twice is one
-        await shelve(bot.ctx.db, seal(SettleRun(repo=1, run=1, tries=tries), delivery="d"), "why")
+        await dead_letter(
+            bot.ctx.db, seal(ProcessResults(repo=1, run=1, tries=tries), delivery="d"), "why"
+        )
     assert await gauges(bot) == {"pending": "1.0", "failed": "1.0"}
 
 

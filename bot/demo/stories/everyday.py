@@ -12,9 +12,9 @@ from bot.demo.github import FakePull, lost
 from bot.demo.project import AMD_NEW, ARM_OLD, GRID_MEMCHECK, green, red
 from bot.demo.samples import captured
 from bot.demo.stage import Stage
-from bot.history import lessons
+from bot.history import backfill_summary
 from bot.history.tables import DecisionRow
-from bot.render.lessons import summary
+from bot.render.backfill import render
 from bot.web.keys import CONTEXT
 
 _CUDA_VERSIONS = ("12.0", "12.2", "12.5", "12.8", "12.9", "13.0")
@@ -44,10 +44,10 @@ async def first_day(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
     await stage.github.install()
     yield
     async with stage.app[CONTEXT].db.read() as session:
-        learnt = await lessons.of_backfill(session, stage.repo.id)
+        learnt = await backfill_summary.of_backfill(session, stage.repo.id)
     tell.output(
         "The backfill's summary",
-        summary(stage.repo.name, learnt),
+        render(stage.repo.name, learnt),
         saying=("AsyncTest.Checksum", "libcublas", "Lost to reruns"),
     )
     created = [call for call in stage.github.writes[writes:] if call.method == "POST"]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from bot.history.dashboard.scope import Page, Paging, Scope
+from bot.history.health.scope import Page, Paging, Scope
 from bot.history.tables import DecisionRow
 from bot.models.decisions import Choice, Subject
 from bot.models.text import Link, Text

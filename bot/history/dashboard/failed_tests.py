@@ -6,14 +6,14 @@ from datetime import date
 from sqlalchemy import func, select
 
 from bot.history.dashboard.jobs import JobLine, job_lines
-from bot.history.dashboard.scope import Day, Page, Paging, Scope
+from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.tables import FailedTestRow
-from bot.history.tables.rollups import Measure, TallyRow
+from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.findings import TestOutcome
 
 
 @dataclass(frozen=True)
-class Match:
+class MatchingTest:
     name: str
     failures: int
     last_failed: date
@@ -21,7 +21,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Search:
-    tests: Page[Match]
+    tests: Page[MatchingTest]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Incident:
 
 
 @dataclass(frozen=True)
-class History:
+class FailureHistory:
     name: str
     trend: list[Day]
     failures: Page[Incident]
@@ -41,20 +41,20 @@ class History:
 
 async def search(scope: Scope, words: str, paging: Paging) -> Search:
     """Those whose names hold each of `words`, in any letter case; most failures first."""
-    total = func.sum(TallyRow.value)
+    total = func.sum(DailyCountRow.value)
     rows = await scope.session.execute(
-        select(TallyRow.name, total, func.max(TallyRow.day))
-        .where(scope.tallied(Measure.TEST_FAILURES))
-        .where(*(TallyRow.name.icontains(word, autoescape=True) for word in words.split()))
-        .group_by(TallyRow.name)
-        .order_by(total.desc(), TallyRow.name)
+        select(DailyCountRow.name, total, func.max(DailyCountRow.day))
+        .where(scope.counted(Measure.TEST_FAILURES))
+        .where(*(DailyCountRow.name.icontains(word, autoescape=True) for word in words.split()))
+        .group_by(DailyCountRow.name)
+        .order_by(total.desc(), DailyCountRow.name)
         .offset(paging.offset)
         .limit(paging.limit)
     )
-    return Search(paging.of([Match(name, int(count), day) for name, count, day in rows]))
+    return Search(paging.of([MatchingTest(name, int(count), day) for name, count, day in rows]))
 
 
-async def history(scope: Scope, name: str, paging: Paging) -> History:
+async def history(scope: Scope, name: str, paging: Paging) -> FailureHistory:
     found = await scope.session.scalars(
         select(FailedTestRow)
         .where(FailedTestRow.repo_id == scope.repo.id, FailedTestRow.name == name)
@@ -68,8 +68,8 @@ async def history(scope: Scope, name: str, paging: Paging) -> History:
         causes = [cause for cause in job.causes if cause.test == name] or job.causes
         row = failures[job_id]
         incidents.append(Incident(row.outcome, row.victim, replace(job, causes=causes)))
-    return History(name, await trend(scope, name), paging.of(incidents))
+    return FailureHistory(name, await trend(scope, name), paging.of(incidents))
 
 
 async def trend(scope: Scope, name: str) -> list[Day]:
-    return await scope.daily({"failures": Measure.TEST_FAILURES}, TallyRow.name == name)
+    return await scope.daily({"failures": Measure.TEST_FAILURES}, DailyCountRow.name == name)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from sqlalchemy import false, select, true, union_all
 
 from bot.history.dashboard.decisions import DecisionLine, as_line
-from bot.history.dashboard.failures import Failure, describe
 from bot.history.dashboard.grid import Grid, grid
 from bot.history.dashboard.jobs import JobLine, job_lines
-from bot.history.dashboard.scope import Day, Page, Paging, Scope
-from bot.history.dossiers import build_dossier
-from bot.history.tables import BugRow, DecisionRow, SightingRow
-from bot.history.tables.rollups import Measure, TallyRow
+from bot.history.health.failures import Failure, describe
+from bot.history.health.scope import Day, Page, Paging, Scope
+from bot.history.issue_facts import gather_issue_facts
+from bot.history.tables import DecisionRow, FingerprintRow, SightingRow
+from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.decisions import Subject
-from bot.models.evidence import Sighting
-from bot.models.verdicts import Ruling
+from bot.models.facts import Sighting
+from bot.models.verdicts import Override
 from bot.triage.issues import is_flaky
 
 _SERIES = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
@@ -28,7 +28,7 @@ class Fingerprint:
     exhibit: Sighting
     """Where the evidence is from."""
     first: Sighting
-    linked: Ruling | None
+    linked: Override | None
     issue_decision: DecisionLine | None
     trend: list[Day]
     grid: Grid
@@ -36,28 +36,28 @@ class Fingerprint:
 
 
 async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | None:
-    bug = await scope.session.get(BugRow, (scope.repo.id, name))
+    bug = await scope.session.get(FingerprintRow, (scope.repo.id, name))
     if bug is None:
         return None
-    dossier = await build_dossier(scope.session, bug)
+    facts = await gather_issue_facts(scope.session, bug)
     decision = await scope.session.get(DecisionRow, (scope.repo.id, Subject.ISSUE, name))
     (failure,) = await describe(scope, [name])
     return Fingerprint(
         failure=failure,
-        flaky=is_flaky(dossier, bug.marked),
+        flaky=is_flaky(facts, bug.marked),
         ever_flipped=bug.ever_flipped,
         exhibit=bug.exhibit,
         first=bug.first,
         linked=bug.linked,
         issue_decision=as_line(decision) if decision else None,
         trend=await trend(scope, name),
-        grid=await grid(scope, bug.finding, dossier.sightings),
+        grid=await grid(scope, bug.finding, facts.sightings),
         sightings=await _sightings(scope, name, paging),
     )
 
 
 async def trend(scope: Scope, name: str) -> list[Day]:
-    return await scope.daily(_SERIES, TallyRow.name == name)
+    return await scope.daily(_SERIES, DailyCountRow.name == name)
 
 
 async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:

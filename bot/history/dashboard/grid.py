@@ -8,18 +8,18 @@ from enum import StrEnum
 
 from sqlalchemy import select
 
-from bot.history import executions
-from bot.history.dashboard.counting import ENDED
-from bot.history.dashboard.scope import Scope
+from bot.history import job_attempts
+from bot.history.health.counting import ENDED
+from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
-from bot.models.evidence import Execution, Sighting
+from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding
 from bot.triage.families import family
 from bot.triage.flips import is_absent
 
 RUNS_THAT_SHOWED_IT = 10
 LATEST_BRANCH_RUNS = 4  # enough to see the three clean runs that close an issue
-MOST_ROWS = 60
+MAX_ROWS = 60
 
 
 class Showing(StrEnum):
@@ -63,10 +63,10 @@ async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) ->
     families = {family(each.job) for each in sightings if each.run in ids}
     ids += await _latest_on_branch(scope, sightings)
     alike = select(JobRow).where(JobRow.run_id.in_(ids), JobRow.family.in_(families))
-    jobs: defaultdict[str, defaultdict[int, list[Execution]]] = defaultdict(
+    jobs: defaultdict[str, defaultdict[int, list[JobAttempt]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for execution in await executions.load(scope.session, alike, with_tests=True):
+    for execution in await job_attempts.load(scope.session, alike, with_tests=True):
         jobs[execution.name][execution.run].append(execution)
     found = await scope.session.execute(
         select(RunRow.id, RunRow.created_at, RunRow.branch, RunRow.pull)
@@ -79,7 +79,7 @@ async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) ->
         for name, by_run in jobs.items()
     ]
     rows.sort(key=lambda row: (-_times_seen(row), row.job))
-    return Grid(list(runs.values()), rows[:MOST_ROWS])
+    return Grid(list(runs.values()), rows[:MAX_ROWS])
 
 
 async def _latest_on_branch(scope: Scope, sightings: Sequence[Sighting]) -> list[int]:
@@ -96,7 +96,7 @@ async def _latest_on_branch(scope: Scope, sightings: Sequence[Sighting]) -> list
     return list(found)
 
 
-def _cell(finding: Finding, attempts: Sequence[Execution]) -> Cell | None:
+def _cell(finding: Finding, attempts: Sequence[JobAttempt]) -> Cell | None:
     if hits := [each for each in attempts if finding.fingerprint in each.causes]:
         flipped = finding.fingerprint in hits[-1].flipped
         return Cell(Showing.FLIPPED if flipped else Showing.SEEN, hits[-1].url)

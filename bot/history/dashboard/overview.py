@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from bot.history.dashboard import broken
-from bot.history.dashboard.failures import Failure, Show, ranking
-from bot.history.dashboard.scope import Day, Page, Paging, Scope, hours
-from bot.history.tables.rollups import AUTOMATIC, Measure, TallyRow
+from bot.history.health import broken
+from bot.history.health.failures import Failure, Show, ranking
+from bot.history.health.scope import Day, Page, Paging, Scope, hours
+from bot.history.tables.daily_counts import AUTOMATIC, DailyCountRow, Measure
 
 WORST_FEW = Paging(page=1, size=5)
 
@@ -73,11 +73,11 @@ async def overview(scope: Scope, paging: Paging) -> Overview:
 
 
 async def branch_trend(scope: Scope) -> list[Day]:
-    return await scope.daily(_RUNS, TallyRow.name != "")
+    return await scope.daily(_RUNS, DailyCountRow.name != "")
 
 
 async def pull_trend(scope: Scope) -> list[Day]:
-    return await scope.daily(_RUNS, TallyRow.name == "")
+    return await scope.daily(_RUNS, DailyCountRow.name == "")
 
 
 def _runs(counts: Counter[Measure]) -> Runs:

@@ -10,14 +10,14 @@ from sqlalchemy import func, select
 
 from bot.history import machines
 from bot.history.dashboard.jobs import JobLine, job_lines
-from bot.history.dashboard.scope import Day, Page, Paging, Scope, hours
+from bot.history.health.scope import Day, Page, Paging, Scope, hours
 from bot.history.tables import JobRow
-from bot.history.tables.rollups import IS_FAULT, Measure, TallyRow
+from bot.history.tables.daily_counts import IS_FAULT, DailyCountRow, Measure
 from bot.models.machines import Machines
-from bot.triage.pools import is_sick
+from bot.triage.machines import is_sick
 
-MOST_POOLS = 50
-MOST_RUNNERS = 10
+MAX_POOLS = 50
+MAX_RUNNERS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Runner:
+class FaultyRunner:
     name: str
     faults: int
     sick: bool
@@ -41,7 +41,7 @@ class Runner:
 @dataclass(frozen=True, kw_only=True)
 class Pools:
     pools: list[Pool]
-    runners: list[Runner]
+    runners: list[FaultyRunner]
     """Those with the most faults, of those that had several."""
     trend: list[Day]
     faults: Page[JobLine]
@@ -70,7 +70,7 @@ async def trend(scope: Scope) -> list[Day]:
 
 async def _pools(scope: Scope) -> list[Pool]:
     totals = await scope.totals(Measure.JOBS, Measure.FAULTS, Measure.FAULT_SECONDS)
-    worst = sorted(totals, key=lambda name: (-totals[name][Measure.FAULTS], name))[:MOST_POOLS]
+    worst = sorted(totals, key=lambda name: (-totals[name][Measure.FAULTS], name))[:MAX_POOLS]
     found = [
         Pool(
             name=name or None,
@@ -84,18 +84,18 @@ async def _pools(scope: Scope) -> list[Pool]:
     return sorted(found, key=lambda pool: not pool.sick)
 
 
-async def _runners(scope: Scope) -> list[Runner]:
-    total = func.sum(TallyRow.value)
+async def _runners(scope: Scope) -> list[FaultyRunner]:
+    total = func.sum(DailyCountRow.value)
     rows = await scope.session.execute(
-        select(TallyRow.name, total)
-        .where(scope.tallied(Measure.RUNNER_FAULTS))
-        .group_by(TallyRow.name)
+        select(DailyCountRow.name, total)
+        .where(scope.counted(Measure.RUNNER_FAULTS))
+        .group_by(DailyCountRow.name)
         .having(total > 1)
-        .order_by(total.desc(), TallyRow.name)
-        .limit(MOST_RUNNERS)
+        .order_by(total.desc(), DailyCountRow.name)
+        .limit(MAX_RUNNERS)
     )
     return [
-        Runner(name, int(faults), await _is_sick(scope, Machines("runner", name)))
+        FaultyRunner(name, int(faults), await _is_sick(scope, Machines("runner", name)))
         for name, faults in rows.all()
     ]
 

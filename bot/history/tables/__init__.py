@@ -1,30 +1,30 @@
 """The tables. Each change to one needs a migration, and a test checks that it has one."""
 
-from bot.history.tables import backfills, commands, rollups, upkeep, workers
+from bot.history.tables import backfills, commands, daily_counts, maintenance, workers
+from bot.history.tables.actions import DecisionRow, GitHubWriteRow, IssueRow, OutageRow, RerunRow
 from bot.history.tables.base import Base
-from bot.history.tables.bugs import BugRow, FailedTestRow, SightingRow
-from bot.history.tables.deeds import DecisionRow, IssueRow, RerunRow, SicknessRow, WriteRow
+from bot.history.tables.fingerprints import FailedTestRow, FingerprintRow, SightingRow
 from bot.history.tables.runs import JobRow, PullRow, RepoRow, RunRow, StatusRow, TestSetRow
 
 __all__ = [
     "Base",
-    "BugRow",
     "DecisionRow",
     "FailedTestRow",
+    "FingerprintRow",
+    "GitHubWriteRow",
     "IssueRow",
     "JobRow",
+    "OutageRow",
     "PullRow",
     "RepoRow",
     "RerunRow",
     "RunRow",
-    "SicknessRow",
     "SightingRow",
     "StatusRow",
     "TestSetRow",
-    "WriteRow",
     "backfills",
     "commands",
-    "rollups",
-    "upkeep",
+    "daily_counts",
+    "maintenance",
     "workers",
 ]

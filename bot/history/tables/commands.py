@@ -8,8 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.commands import Command, Rerun
-from bot.models.messages import Address, Asker, Message
-from bot.models.sanitizing import SanitizerResult
+from bot.models.experiments import SanitizerResult
+from bot.models.messages import Address, Message, Requester
 
 
 class Progress(StrEnum):
@@ -21,7 +21,7 @@ class Progress(StrEnum):
     REFUSED = "refused"
 
 
-class RequestRow(Base):
+class CommandRequestRow(Base):
     """One comment or Slack request that we answer. A comment's other words are never kept."""
 
     __tablename__ = "requests"
@@ -43,7 +43,7 @@ class RequestRow(Base):
     done: Mapped[bool] = mapped_column(default=False)
 
 
-class RulingRow(Base):
+class OverrideTimeRow(Base):
     """When a bug's mute, mark or link was last set or taken back: commands can arrive late."""
 
     __tablename__ = "rulings"
@@ -54,7 +54,7 @@ class RulingRow(Base):
     at: Mapped[datetime]
 
 
-class PostRow(Base):
+class OutboxRow(Base):
     """A reply or a Slack message, stored before it is sent so that it is sent once."""
 
     __tablename__ = "posts"
@@ -73,7 +73,7 @@ class PostRow(Base):
     """Slack's id for it."""
 
 
-class WishRow(Base):
+class RerunRequestRow(Base):
     """A rerun that a person has asked for, until they have been told how it went."""
 
     __tablename__ = "wishes"
@@ -85,12 +85,12 @@ class WishRow(Base):
     """The attempt that was rerun, or until then the earliest that may be."""
     at: Mapped[datetime]
     command: Mapped[Rerun] = mapped_column(Json(Rerun))
-    asker: Mapped[Asker] = mapped_column(Json(Asker))
+    asker: Mapped[Requester] = mapped_column(Json(Requester))
     granted: Mapped[bool] = mapped_column(default=False)
     settled: Mapped[bool] = mapped_column(default=False)
 
 
-class SanitizeRow(Base):
+class ExperimentRow(Base):
     """A run of the sanitize workflow, or until it is sent the intent to start one."""
 
     __tablename__ = "sanitizes"
@@ -108,7 +108,7 @@ class SanitizeRow(Base):
     pull: Mapped[int | None]
     issue: Mapped[int | None]
     """The issue on which it was asked for."""
-    asker: Mapped[Asker] = mapped_column(Json(Asker))
+    asker: Mapped[Requester] = mapped_column(Json(Requester))
     progress: Mapped[Progress]
     run: Mapped[str | None]
     url: Mapped[str]

@@ -6,7 +6,7 @@ from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
-from bot.models.evidence import LogState, LogSummary
+from bot.models.facts import LogState, LogSummary
 from bot.models.repos import PullState
 from bot.models.runs import Outcome, Run, Status
 

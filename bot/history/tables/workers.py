@@ -27,7 +27,7 @@ class DeliveryRow(Base):
     at: Mapped[datetime] = mapped_column(index=True)
 
 
-class FailureRow(Base):
+class DeadLetterRow(Base):
     """Work that has failed for good, until `warpwatch retry`."""
 
     __tablename__ = "failures"
@@ -40,7 +40,7 @@ class FailureRow(Base):
     at: Mapped[datetime]
 
 
-class ProbeRow(Base):
+class HealthCheckRow(Base):
     """The one row that `/readyz` writes, since a full disk still answers reads."""
 
     __tablename__ = "probes"

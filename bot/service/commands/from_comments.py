@@ -9,19 +9,19 @@ import structlog
 
 from bot.github.repo import Permission
 from bot.history import commands as history
-from bot.history.tables.commands import RequestRow
+from bot.history.tables.commands import CommandRequestRow
 from bot.models.commands import Command, Medium, Rerun
 from bot.models.errors import RefusedError
-from bot.models.messages import Asker, Message, ToThread
-from bot.service import posts
+from bot.models.messages import Message, Requester, ToThread
+from bot.service import outbox
 from bot.service.commands import rerun
-from bot.service.commands.obeying import obey
-from bot.service.commands.orders import Answer, Order
+from bot.service.commands.context import CommandContext, CommandResult
+from bot.service.commands.dispatch import run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project
-from bot.service.installations import project_of
+from bot.service.ingest.installations import project_of
 from bot.service.work import Event, Work
-from bot.triage.floods import WINDOW, Heard, is_a_flood
+from bot.triage.command_limits import WINDOW, AnsweredComment, is_a_flood
 
 log = structlog.get_logger()
 
@@ -49,7 +49,7 @@ async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
     project = await project_of(ctx, event)
     permission = await project.github.permission(event.by)
     async with ctx.db.read() as session:
-        earlier = await session.get(RequestRow, event.request)
+        earlier = await session.get(CommandRequestRow, event.request)
         since = datetime.now(UTC) - WINDOW
         strangers = await history.strangers_requests(session, since=since, repo_id=event.repo.id)
     if earlier is not None and earlier.done:
@@ -60,42 +60,42 @@ async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
         return []
     project = await ctx.project(event.repo.id, refresh=True)
     commands = [each for each in event.commands if await _is_for_us(project, event, each)]
-    if not (commands and project.acts):
+    if not (commands and project.writes_enabled):
         return []
     if earlier is None and not await _admit(project, event, permission):
         return []
-    answers = await _obey_all(project, event, commands, permission)
+    answers = await _run_commands(project, event, commands, permission)
     work = [each for answer in answers for each in answer.work]
     reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
-    said = posts.digest(event.number, event.by, reply)
+    said = outbox.digest(event.number, event.by, reply)
     repeats = not permission.can_write and any(row.said == said for row in strangers)
     if reply.parts and not repeats:
         to = ToThread(number=event.number, mention=event.by)
-        work.append(await posts.post(ctx, event.request, to, reply, repo=event.repo.id))
+        work.append(await outbox.post(ctx, event.request, to, reply, repo=event.repo.id))
     obeyed = any(answer.obeyed for answer in answers)
     if obeyed or repeats:
         with suppress(RefusedError):  # the comment has been deleted, or its thread locked
             await project.github.comments.react(event.comment, "+1" if obeyed else "confused")
     async with ctx.db.write() as session:
-        (await session.get_one(RequestRow, event.request)).said = said
+        (await session.get_one(CommandRequestRow, event.request)).said = said
     return [*work, CommandsDone(request=event.request)]
 
 
-async def _obey_all(
+async def _run_commands(
     project: Project, event: CommentSeen, commands: Sequence[Command], permission: Permission
-) -> list[Answer]:
-    order = Order(
+) -> list[CommandResult]:
+    given = CommandContext(
         key=event.request,
         project=project,
         medium=Medium.GITHUB,
-        asker=Asker(login=event.by, news=ToThread(number=event.number, mention=event.by)),
+        asker=Requester(login=event.by, news=ToThread(number=event.number, mention=event.by)),
         at=event.at,
         issue=None if event.is_pull else event.number,
     )
     if event.is_pull:
-        order = replace(order, pull=await project.github.pulls.get(event.number))
+        given = replace(given, pull=await project.github.pulls.get(event.number))
     return [
-        await obey(replace(order, key=f"{event.request}:{index}"), command, permission)
+        await run_command(replace(given, key=f"{event.request}:{index}"), command, permission)
         for index, command in enumerate(commands)
     ]
 
@@ -119,7 +119,7 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
         if not permission.can_write and _floods(event, rows):
             return False
         session.add(
-            RequestRow(
+            CommandRequestRow(
                 key=event.request,
                 repo_id=event.repo.id,
                 number=event.number,
@@ -132,6 +132,6 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
     return True
 
 
-def _floods(event: CommentSeen, strangers: Sequence[RequestRow]) -> bool:
-    heard = [Heard(row.person, row.number) for row in strangers if row.number]
-    return is_a_flood(Heard(event.by, event.number), heard)
+def _floods(event: CommentSeen, strangers: Sequence[CommandRequestRow]) -> bool:
+    heard = [AnsweredComment(row.person, row.number) for row in strangers if row.number]
+    return is_a_flood(AnsweredComment(event.by, event.number), heard)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.history.tables.commands import RequestRow
+from bot.history.tables.commands import CommandRequestRow
 from bot.service.context import Context
 from bot.service.work import Work
 
@@ -21,6 +21,6 @@ class CommandsDone(Work):
 
 async def commands_done(ctx: Context, work: CommandsDone) -> list[Work]:
     async with ctx.db.write() as session:
-        if row := await session.get(RequestRow, work.request):
+        if row := await session.get(CommandRequestRow, work.request):
             row.done = True
     return []

@@ -1,4 +1,4 @@
-"""`rerun`: find the runs that it means, and leave a wish on each. `ConsiderRerun` grants it."""
+"""`rerun`: find the runs that it means, and leave a wish on each. `DecideRerun` grants it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.ci.actions_search import runs_of_commit
-from bot.history import commands as history
-from bot.history import executions, repos, runs, sightings
+from bot.history import job_attempts, repos, rerun_requests, runs, sightings
 from bot.history.tables import RunRow
-from bot.history.tables.commands import WishRow
+from bot.history.tables.commands import RerunRequestRow
 from bot.models.commands import Rerun, RerunScope
 from bot.models.errors import NotFoundError
 from bot.models.messages import Message, Part, ToThread
@@ -17,17 +16,18 @@ from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run, RunRef, Trigger
 from bot.models.text import Code, Text, commit
 from bot.render import naming
-from bot.service import posts, wishes
-from bot.service.commands.orders import Answer, DeclinedError, Order
+from bot.service import outbox
+from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.context import Project
-from bot.service.ingest import record_run
-from bot.service.judging import judge_causes
-from bot.service.placing import why_outdated
+from bot.service.ingest.runs import record_run
+from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import remember
-from bot.service.reruns import NEWER_RUN
-from bot.service.work import ConsiderRerun, Work
-from bot.triage import asked_reruns
-from bot.triage.standing import standings
+from bot.service.reruns import requests
+from bot.service.reruns.decide import NEWER_RUN
+from bot.service.verdicts import judge_causes
+from bot.service.work import DecideRerun, Work
+from bot.triage import rerun_requests as rules
+from bot.triage.job_status import job_statuses
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,21 @@ class _Found:
     """With all its jobs, as its system has just listed them."""
 
 
-async def rerun(order: Order, command: Rerun) -> Answer:
-    found, work = await _fetch(order.project, await _refs(order, command))
+async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
+    found, work = await _fetch(given.project, await _refs(given, command))
     says: list[Part] = []
     receipt: list[Part] = []
     for each in found:
         try:
-            if outlook := await _wish(order, command, each):
-                receipt.append((*wishes.named(each.row), *outlook))
-                work.append(ConsiderRerun(repo=each.row.repo_id, run=each.row.id))
-                work += await _warn(order, command, each)
+            if outlook := await _request_rerun(given, command, each):
+                receipt.append((*requests.named(each.row), *outlook))
+                work.append(DecideRerun(repo=each.row.repo_id, run=each.row.id))
+                work += await _warn(given, command, each)
         except DeclinedError as error:
-            says.append((*wishes.named(each.row), " was not rerun: ", *error.reason, "."))
+            says.append((*requests.named(each.row), " was not rerun: ", *error.reason, "."))
     if not (receipt or says):
         says.append(_why_nothing(command, found))
-    return Answer(says=says, receipt=receipt, work=work, obeyed=bool(receipt))
+    return CommandResult(says=says, receipt=receipt, work=work, obeyed=bool(receipt))
 
 
 async def is_for_another_system(project: Project, number: int) -> bool:
@@ -71,14 +71,14 @@ def _obeys_aliases(project: Project, system: str) -> bool:
     return system in project.ctx.systems and project.ctx.systems[system].obeys_aliases
 
 
-async def _refs(order: Order, command: Rerun) -> list[RunRef]:
-    if order.run:
-        return [order.run]
-    if order.pull:
-        refs = await _refs_of_pull(order.project, order.pull, command)
-        return [r for r in refs if not (command.alias and _obeys_aliases(order.project, r.system))]
-    bugs = await order.tracked_bugs()
-    async with order.project.db.read() as session:
+async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
+    if given.run:
+        return [given.run]
+    if given.pull:
+        refs = await _refs_of_pull(given.project, given.pull, command)
+        return [r for r in refs if not (command.alias and _obeys_aliases(given.project, r.system))]
+    bugs = await given.tracked_bugs()
+    async with given.project.db.read() as session:
         for bug in bugs:
             for seen in await sightings.on_tracked_branches(
                 session, bug.repo_id, bug.fingerprint, most=1
@@ -127,74 +127,74 @@ async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_Found]
     return found, work
 
 
-async def _wish(order: Order, command: Rerun, found: _Found) -> Text:
+async def _request_rerun(given: CommandContext, command: Rerun, found: _Found) -> Text:
     """What will now happen to the run; empty if the command means none of its jobs."""
-    project, row, run = order.project, found.row, found.run
-    key = f"{order.key}:{row.id}"
-    going = run.outcome is Outcome.PENDING
+    project, row, run = given.project, found.row, found.run
+    key = f"{given.key}:{row.id}"
+    running = run.outcome is Outcome.PENDING
     async with project.db.read() as session:
-        earlier = await history.wishes(session, row.id)
-        outrun = order.pull is None and await runs.has_newer(session, row)
-    if any(wish.key == key for wish in earlier):
+        earlier = await rerun_requests.of_run(session, row.id)
+        outrun = given.pull is None and await runs.has_newer(session, row)
+    if any(request.key == key for request in earlier):
         return (" will be rerun.",)
-    joined = _wish_being_served(order, command, run, earlier)
+    joined = _request_being_served(given, command, run, earlier)
     if joined is None:
-        _check(order, found, outrun=outrun)
+        _check(given, found, outrun=outrun)
         if not _means_a_job(project, command, run):
             return ()
     async with project.db.write() as session:
         session.add(
-            WishRow(
+            RerunRequestRow(
                 key=key,
                 run_id=row.id,
                 attempt=run.attempt if joined is None else joined,
                 granted=joined is not None,
                 at=datetime.now(UTC),
                 command=command,
-                asker=order.asker,
+                asker=given.asker,
             )
         )
     if joined is not None:
         return (" is being rerun already.",)
-    return (" is still going, and will be rerun when it ends." if going else " will be rerun.",)
+    return (" is still going, and will be rerun when it ends." if running else " will be rerun.",)
 
 
-def _wish_being_served(
-    order: Order, command: Rerun, run: Run, earlier: Sequence[WishRow]
+def _request_being_served(
+    given: CommandContext, command: Rerun, run: Run, earlier: Sequence[RerunRequestRow]
 ) -> int | None:
     """The attempt whose rerun, now going, this command only repeats. People click twice."""
     if run.outcome is not Outcome.PENDING:
         return None
-    if order.button and order.button.attempt < run.attempt:
-        return order.button.attempt
+    if given.button and given.button.attempt < run.attempt:
+        return given.button.attempt
     if any(job.attempt == run.attempt and job.outcome is Outcome.FAILED for job in run.jobs):
         return None
     same = (
-        wish.attempt
-        for wish in earlier
-        if wish.granted and not wish.settled and wish.attempt < run.attempt
-        if (wish.command.scope, wish.command.glob) == (command.scope, command.glob)
+        request.attempt
+        for request in earlier
+        if request.granted and not request.settled and request.attempt < run.attempt
+        if (request.command.scope, request.command.glob) == (command.scope, command.glob)
     )
     return max(same, default=None)
 
 
-def _check(order: Order, found: _Found, *, outrun: bool) -> None:
+def _check(given: CommandContext, found: _Found, *, outrun: bool) -> None:
     run = found.run
-    if outdated := why_outdated(found.row, order.pull):
+    if outdated := why_outdated(found.row, given.pull):
         raise DeclinedError(outdated)
-    if order.button and order.button.attempt < run.attempt:
+    if given.button and given.button.attempt < run.attempt:
         raise DeclinedError("it has been rerun since that message")
-    if outrun and (order.button or order.issue):  # they may not know which run this is
+    if outrun and (given.button or given.issue):  # they may not know which run this is
         raise DeclinedError(NEWER_RUN)
-    limit = order.project.ctx.systems[run.ref.system].reruns_for
-    if order.at - run.created_at > limit:
+    limit = given.project.ctx.systems[run.ref.system].reruns_for
+    if given.at - run.created_at > limit:
         raise DeclinedError(f"it is over {limit.days} days old, which is too old to rerun")
 
 
 def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
     if run.outcome is Outcome.PENDING:
-        return command.glob is None or not run.jobs or bool(asked_reruns.matching(command, run))
-    selection = wishes.select(command, project.ctx.systems[run.ref.system], run)
+        return command.glob is None or not run.jobs or bool(rules.matching(command, run))
+    selection = requests.select(command, project.ctx.systems[run.ref.system], run)
     if selection.objection:
         raise DeclinedError(*selection.objection)
     return selection.jobs != ()
@@ -205,30 +205,30 @@ def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
         return ("Nothing was rerun: no job has failed. ", Code("rerun all"), " reruns them all.")
     jobs = [job for each in found for job in each.run.latest_jobs]
     jobs.sort(key=lambda job: job.outcome is not Outcome.FAILED)
-    known = (" The jobs are ", *asked_reruns.some_names(jobs), ".") if jobs else ()
+    known = (" The jobs are ", *rules.some_names(jobs), ".") if jobs else ()
     return ("Nothing was rerun: no job matches ", Code(command.glob), ".", *known)
 
 
-async def _warn(order: Order, command: Rerun, found: _Found) -> list[Work]:
+async def _warn(given: CommandContext, command: Rerun, found: _Found) -> list[Work]:
     """Say that a steady defect will probably fail again: once a thread, or once a Slack user."""
-    project, row = order.project, found.row
+    project, row = given.project, found.row
     async with project.db.read() as session:
-        jobs = await executions.of_runs(session, [row.id], with_tests=True)
+        jobs = await job_attempts.of_runs(session, [row.id], with_tests=True)
         flips = await sightings.flips_on_pull(session, row.repo_id, row.pull) if row.pull else {}
-    meant = {job.name for job in asked_reruns.matching(command, found.run)}
-    failed = [each.job for each in standings(jobs, project.config) if each.failed]
+    meant = {job.name for job in rules.matching(command, found.run)}
+    failed = [each.job for each in job_statuses(jobs, project.config) if each.failed]
     keys = list(dict.fromkeys(key for job in failed if job.name in meant for key in job.causes))
-    judged = await judge_causes(project, keys, commit=jobs, pull=order.pull, own_flips=flips)
+    judged = await judge_causes(project, keys, commit=jobs, pull=given.pull, own_flips=flips)
     for each in map(judged.__getitem__, keys):
-        finding, verdict = each.case.finding, each.judgement.verdict
-        if asked_reruns.will_fail_again(finding, verdict, ever_flipped=each.bug.ever_flipped):
-            to = order.asker.news
+        finding, verdict = each.facts.finding, each.judgement.verdict
+        if rules.will_fail_again(finding, verdict, ever_flipped=each.bug.ever_flipped):
+            to = given.asker.news
             audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
-            key = f"steady:{row.repo_id}:{posts.digest(audience, finding.fingerprint)}"
+            key = f"steady:{row.repo_id}:{outbox.digest(audience, finding.fingerprint)}"
             warning = (
                 "Rerunning as asked, but it will probably fail again: nothing shows that the ",
                 *naming.in_sentence(finding),
                 " comes and goes.",
             )
-            return [await posts.post(project.ctx, key, to, Message((warning,)), repo=row.repo_id)]
+            return [await outbox.post(project.ctx, key, to, Message((warning,)), repo=row.repo_id)]
     return []

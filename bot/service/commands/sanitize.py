@@ -6,24 +6,24 @@ from urllib.parse import quote
 
 from bot.ci.actions_search import latest_dispatches
 from bot.config import CONFIG_PATH
-from bot.history import commands as history
-from bot.history import dossiers, repos, runs
-from bot.history.tables.commands import Progress, SanitizeRow
+from bot.history import experiments, issue_facts, repos, runs
+from bot.history.tables.commands import ExperimentRow, Progress
 from bot.models.commands import Sanitize
 from bot.models.errors import NotFoundError, RefusedError, ThrottledError
 from bot.models.repos import Pull
 from bot.models.text import Code, Link, commit
-from bot.service import posts, sanitizing
-from bot.service.commands.orders import Answer, DeclinedError, Order
+from bot.service import outbox
+from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.context import Project
+from bot.service.experiments import TITLE, notice
 from bot.service.pulls import remember
-from bot.service.work import UpdateReport, Work
+from bot.service.work import SyncComment, Work
 
-LONGEST_RUN = timedelta(hours=3)  # the shipped workflow's own limit
+MAX_RUN_TIME = timedelta(hours=3)  # the shipped workflow's own limit
 
 
-async def sanitize(order: Order, command: Sanitize) -> Answer:
-    project, workflow = order.project, order.project.config.sanitize.workflow
+async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
+    project, workflow = given.project, given.project.config.sanitize.workflow
     if workflow is None:
         raise DeclinedError(
             *("This repository has no sanitize workflow. Copy Warpwatch's ",),
@@ -31,33 +31,33 @@ async def sanitize(order: Order, command: Sanitize) -> Answer:
             *(", and name it in ", Code("sanitize.workflow"), " of ", Code(CONFIG_PATH), "."),
         )
     async with project.db.read() as session:
-        row = await session.get(SanitizeRow, posts.digest(order.key))
-    row = row or await _intend(order, command.test, workflow)
+        row = await session.get(ExperimentRow, outbox.digest(given.key))
+    row = row or await _intend(given, command.test, workflow)
     work = [] if row.progress is Progress.SENT else await _dispatch(project, row, workflow)
     if row.pull:
-        work.append(UpdateReport(repo=row.repo_id, pull=row.pull))
+        work.append(SyncComment(repo=row.repo_id, pull=row.pull))
     receipt = ("Running ", Code(row.test), " under the sanitizers on ", commit(row.sha), ".")
-    return Answer(receipt=[receipt], work=work)
+    return CommandResult(receipt=[receipt], work=work)
 
 
-async def _intend(order: Order, test: str, workflow: str) -> SanitizeRow:
-    project, now = order.project, datetime.now(UTC)
-    sha = await _commit(order)
-    row = SanitizeRow(
-        id=posts.digest(order.key),
+async def _intend(given: CommandContext, test: str, workflow: str) -> ExperimentRow:
+    project, now = given.project, datetime.now(UTC)
+    sha = await _commit(given)
+    row = ExperimentRow(
+        id=outbox.digest(given.key),
         repo_id=project.repo.id,
         at=now,
         test=test,
         sha=sha,
-        pull=order.pull.number if order.pull else None,
-        issue=order.issue,
-        asker=order.asker,
+        pull=given.pull.number if given.pull else None,
+        issue=given.issue,
+        asker=given.asker,
         progress=Progress.DUE,
         url=f"{project.repo.url}/actions/workflows/{quote(workflow)}",
     )
     async with project.db.write(lock=project.lock) as session:
-        for other in await history.sanitizes_going(
-            session, row.repo_id, sha, since=now - LONGEST_RUN
+        for other in await experiments.running_experiments(
+            session, row.repo_id, sha, since=now - MAX_RUN_TIME
         ):
             if other.test == test:
                 running = Link("already running", other.url)
@@ -66,16 +66,16 @@ async def _intend(order: Order, test: str, workflow: str) -> SanitizeRow:
     return row
 
 
-async def _dispatch(project: Project, row: SanitizeRow, workflow: str) -> list[Work]:
+async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list[Work]:
     async def save(**values: object) -> None:
         async with project.db.write() as session:
-            await history.update_sanitize(session, row.id, **values)
+            await experiments.update_experiment(session, row.id, **values)
 
     if row.progress is Progress.IN_DOUBT:
         with suppress(NotFoundError):
             for run in await latest_dispatches(project.github, workflow):
-                if run.title == sanitizing.TITLE + row.id:
-                    return await sanitizing.notice(project, run)
+                if run.title == TITLE + row.id:
+                    return await notice(project, run)
     await save(progress=Progress.IN_DOUBT)
     inputs = {"test": row.test, "sha": row.sha, "request": row.id}
     try:
@@ -95,41 +95,41 @@ async def _dispatch(project: Project, row: SanitizeRow, workflow: str) -> list[W
     return []
 
 
-async def _commit(order: Order) -> str:
-    project = order.project
+async def _commit(given: CommandContext) -> str:
+    project = given.project
     async with project.db.read() as session:
-        if order.run:
-            row = await runs.find_run(session, project.repo.id, order.run.system, order.run.locator)
+        if given.run:
+            row = await runs.find_run(session, project.repo.id, given.run.system, given.run.locator)
             if row is None or not (row.branch or row.pull):
                 raise DeclinedError(
                     "That is not a known run of a pull request or a tracked branch."
                 )
             return row.sha
-    if order.pull:
-        if not await _was_head_when_asked(order, order.pull):
+    if given.pull:
+        if not await _was_head_when_asked(given, given.pull):
             raise DeclinedError(
                 *("The pull request may have changed since you asked, so nothing was run. ",),
-                *("Look at ", commit(order.pull.head_sha), ", and ask again."),
+                *("Look at ", commit(given.pull.head_sha), ", and ask again."),
             )
-        return (await remember(project, order.pull)).head_sha
-    branches = [bug.exhibit.branch for bug in await order.tracked_bugs()]
+        return (await remember(project, given.pull)).head_sha
+    branches = [bug.exhibit.branch for bug in await given.tracked_bugs()]
     async with project.db.read() as session:
-        now = await runs.latest_activity(session, project.repo.id) or order.at
+        now = await runs.latest_activity(session, project.repo.id) or given.at
         for branch in filter(None, [*branches, project.repo.default_branch]):
-            if sha := await dossiers.tip_before(session, project.repo.id, branch, now):
+            if sha := await issue_facts.tip_before(session, project.repo.id, branch, now):
                 return sha
     raise DeclinedError("No commit of a tracked branch has run yet. Ask on a pull request instead.")
 
 
-async def _was_head_when_asked(order: Order, pull: Pull) -> bool:
+async def _was_head_when_asked(given: CommandContext, pull: Pull) -> bool:
     """A comment names no commit, and a fork's owner can push between it and our reading of it.
 
     Only GitHub's own timestamps count: a commit's date is whatever its author says.
     """
-    if order.head is not None:
-        return order.head == pull.head_sha
-    async with order.project.db.read() as session:
-        known = await repos.get_pull(session, order.project.repo.id, pull.number) or pull
-        rows = await runs.runs_of_pull(session, order.project.repo.id, pull)
+    if given.head is not None:
+        return given.head == pull.head_sha
+    async with given.project.db.read() as session:
+        known = await repos.get_pull(session, given.project.repo.id, pull.number) or pull
+        rows = await runs.runs_of_pull(session, given.project.repo.id, pull)
     moments = [known.updated_at, *(row.created_at for row in rows)]
-    return known.head_sha == pull.head_sha and any(at and at <= order.at for at in moments)
+    return known.head_sha == pull.head_sha and any(at and at <= given.at for at in moments)

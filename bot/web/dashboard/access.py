@@ -11,7 +11,7 @@ import structlog
 from aiohttp import web
 
 from bot.history.dashboard.repositories import Installed, installed
-from bot.history.dashboard.scope import Scope
+from bot.history.health.scope import Scope
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
 from bot.service.context import Context, stored_config

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from bot.history.readings import LONGEST_TEST_NAME
+from bot.history.readings import MAX_TEST_NAME_LENGTH
 from bot.models.text import Code, Link, Number, Piece, Text, counted, plain, times
 from bot.render import naming
 from bot.render.controls import is_on_the_web, printable
@@ -103,5 +103,5 @@ _ENVIRONMENT.filters.update(
     plain=plain,
     preview=preview,
     sentence=sentence,
-    stored_name=lambda test: test[:LONGEST_TEST_NAME],
+    stored_name=lambda test: test[:MAX_TEST_NAME_LENGTH],
 )

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from datetime import date
 
 from bot.history.dashboard.decisions import DecisionLine
-from bot.models.evidence import Sighting
+from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.text import plain
 

@@ -8,8 +8,9 @@ from datetime import datetime
 from aiohttp import web
 
 from bot.config import Mode
-from bot.history.dashboard import decisions, failed_tests, failures, fingerprints, overview, pools
+from bot.history.dashboard import decisions, failed_tests, fingerprints, overview, pools
 from bot.history.dashboard.repositories import Installed
+from bot.history.health import failures
 from bot.service.context import stored_config
 from bot.web.dashboard.access import Visit, visible, visiting
 from bot.web.dashboard.json import as_dict

@@ -11,12 +11,12 @@ from typing import Any
 from aiohttp import web
 
 from bot.history.dashboard import failed_tests, fingerprints, overview, pools
-from bot.history.dashboard.scope import Day, Scope
+from bot.history.health.scope import Day, Scope
 from bot.web.dashboard.access import visiting
 from bot.web.dashboard.responses import HEADERS, NOT_FOUND, ProblemError, answering
 
 WIDE, NARROW, HEIGHT = 1040, 480, 190  # the templates reserve the same space
-MOST_GUIDES = 4
+MAX_GUIDES = 4
 PIXELS_A_LABEL = 110
 
 _TRENDS: dict[str, Callable[[Scope, str], Awaitable[list[Day]]]] = {
@@ -79,7 +79,7 @@ def draw(days: Sequence[Day], width: int) -> bytes:
 
 def _guides(highest: int) -> list[int]:
     """Round, whole numbers from zero to at least `highest`."""
-    least = max(highest, 1) / MOST_GUIDES
+    least = max(highest, 1) / MAX_GUIDES
     power = 10 ** max(math.floor(math.log10(least)), 0)
     step = next(power * times for times in (1, 2, 5, 10) if power * times >= least)
     return list(range(0, max(highest, 1) + step, step))

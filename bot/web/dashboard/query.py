@@ -5,15 +5,15 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from bot.history.dashboard.failures import Show
-from bot.history.dashboard.scope import Paging
-from bot.history.readings import LONGEST_TEST_NAME
+from bot.history.health.failures import Show
+from bot.history.health.scope import Paging
+from bot.history.readings import MAX_TEST_NAME_LENGTH
 from bot.models.decisions import Choice, Subject
 from bot.web.dashboard.responses import ProblemError
 
-MOST_DAYS = 90  # half of what is kept, and as many bars as a phone can show
-MOST_PAGES = 1000
-MOST_A_PAGE = 100
+MAX_DAYS = 90  # half of what is kept, and as many bars as a phone can show
+MAX_PAGES = 1000
+MAX_A_PAGE = 100
 
 
 def _storable(text: str) -> str:
@@ -22,7 +22,7 @@ def _storable(text: str) -> str:
     return text
 
 
-_Name = Annotated[str, Field(max_length=LONGEST_TEST_NAME), AfterValidator(_storable)]
+_Name = Annotated[str, Field(max_length=MAX_TEST_NAME_LENGTH), AfterValidator(_storable)]
 
 
 class Query(BaseModel):
@@ -30,9 +30,9 @@ class Query(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    days: int = Field(default=30, ge=1, le=MOST_DAYS)
-    page: int = Field(default=1, ge=1, le=MOST_PAGES)
-    per_page: int = Field(default=25, ge=1, le=MOST_A_PAGE)
+    days: int = Field(default=30, ge=1, le=MAX_DAYS)
+    page: int = Field(default=1, ge=1, le=MAX_PAGES)
+    per_page: int = Field(default=25, ge=1, le=MAX_A_PAGE)
     show: Show = Show.ALL
     subject: Subject | None = None
     choice: Choice | None = None

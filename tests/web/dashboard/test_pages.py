@@ -6,7 +6,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 from bot.demo.github import failed, lost, passed
-from bot.history.tables import BugRow
+from bot.history.tables import FingerprintRow
 from bot.models.verdicts import Mark, Marked, Muted
 from bot.web.app import create_app, listening
 from tests.support.dashboard import ARM, HOME, PAGES, X86, failing, play_history, titles, visiting
@@ -108,11 +108,11 @@ async def test_flakes_rank_by_cost_and_obey_marks(bot, repo, visitor):
     assert await flaky() == ["Dear.Once", "Cheap.Often"]
 
     real, dear, _ = (await visitor.json("/fingerprints"))["failures"]["items"]
-    ruling = {"by": "maintainer", "reason": "<b>it races</b>", "at": bot.github.clock.now}
+    override = {"by": "maintainer", "reason": "<b>it races</b>", "at": bot.github.clock.now}
     async with bot.ctx.db.write() as session:
         for failure, mark in [(real, Mark.FLAKY), (dear, Mark.REAL)]:
-            bug = await session.get(BugRow, (repo.id, failure["fingerprint"]))
-            bug.marked, bug.muted = Marked(mark=mark, **ruling), Muted(**ruling)
+            bug = await session.get(FingerprintRow, (repo.id, failure["fingerprint"]))
+            bug.marked, bug.muted = Marked(mark=mark, **override), Muted(**override)
     assert await flaky() == ["Real.Bug", "Cheap.Often"]
     words = (await visitor.page(f"/fingerprints/{dear['fingerprint']}")).words
     assert "Marked real<b>it races</b> by maintainer" in words

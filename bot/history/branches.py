@@ -1,0 +1,134 @@
+"""How a job has fared on a tracked branch, run by run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import job_attempts
+from bot.history.tables import JobRow
+from bot.models.facts import BaseHistory, BaseMatch, JobAttempt, Result, Sighting
+from bot.models.findings import Finding
+from bot.triage.families import family
+from bot.triage.flips import results
+
+# The bounds keep a verdict's cost the same however long the history grows.
+MAX_NAMES = 6
+RUNS_BEFORE = 8  # room for cancelled runs and reruns among the two or three that count
+RUNS_AFTER = 60  # a few days of a busy branch
+FAMILY_SIZE = 12
+MAX_RUNS_COMPARED = 6
+STALE_AFTER = timedelta(days=30)
+
+
+class _Span:
+    """The statements for one side of a moment, built once: a verdict runs dozens of them."""
+
+    def __init__(self, within: ColumnElement[bool], order: ColumnElement[datetime]) -> None:
+        ours = (JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
+        jobs = job_attempts.JOBS.where(*ours, within).order_by(order).limit(bindparam("most"))
+        self.by_name = jobs.where(JobRow.name == bindparam("name"))
+        self.by_family = jobs.where(JobRow.family == bindparam("name"))
+
+
+_UNTIL = _Span(JobRow.run_at.between(bindparam("since"), bindparam("moment")), JobRow.run_at.desc())
+_AFTER = _Span(JobRow.run_at > bindparam("moment"), JobRow.run_at.asc())
+
+
+@dataclass(frozen=True)
+class BranchHistory:
+    """Some jobs of one tracked branch, looked at for one finding."""
+
+    session: AsyncSession
+    repo_id: int
+    branch: str
+    finding: Finding
+    jobs: Collection[str]
+    match: BaseMatch = BaseMatch.JOB
+
+    async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[Result]:
+        return await self._results(_UNTIL, runs, since=moment - STALE_AFTER, moment=moment)
+
+    async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[Result]:
+        return await self._results(_AFTER, runs, moment=moment)
+
+    async def _results(self, span: _Span, runs: int, **moments: datetime) -> list[Result]:
+        by_family = self.match is BaseMatch.FAMILY
+        names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
+        most = runs * (FAMILY_SIZE if by_family else 1)
+        values = {"repo": self.repo_id, "branch": self.branch, "most": most, **moments}
+        rows: list[Any] = []
+        for name in sorted(names)[:MAX_NAMES]:
+            query = span.by_family if by_family else span.by_name
+            rows += await self.session.execute(query, {"name": name, **values})
+        found = await job_attempts.complete(self.session, rows, with_tests=True)
+        return results(self.finding, found, same_job=not by_family)
+
+
+async def base_history(
+    session: AsyncSession,
+    repo_id: int,
+    branch: str,
+    finding: Finding,
+    hits: Sequence[JobAttempt],
+    tracked: Sequence[Sighting],
+) -> BaseHistory:
+    """From the same jobs, else their family, else any job there that has shown the finding."""
+    started = max(hit.run_at for hit in hits)
+    jobs = {hit.name for hit in hits}
+    showing = {each.job for each in tracked if each.branch == branch}
+    histories = [
+        BranchHistory(session, repo_id, branch, finding, _showing_first(jobs, showing)),
+        BranchHistory(session, repo_id, branch, finding, jobs, BaseMatch.FAMILY),
+        BranchHistory(session, repo_id, branch, finding, showing, BaseMatch.FINGERPRINT),
+    ]
+    for history in histories:
+        before = await history.until(started)
+        # Where the branch never showed it, later runs are clean too, and one says so.
+        after = await history.after(started, runs=RUNS_AFTER if showing else RUNS_BEFORE)
+        if before or after:
+            return BaseHistory(
+                branch=branch, match=history.match, before=tuple(before), after=tuple(after)
+            )
+    return BaseHistory(branch=branch)
+
+
+@dataclass(frozen=True)
+class AdjacentRuns:
+    """What ran just before and after a finding's latest sightings on tracked branches."""
+
+    isolated: tuple[Sighting, ...] = ()
+    """Those that lie between two clean runs."""
+    in_a_row: bool = False
+    came_back_at: datetime | None = None
+    """When a job that had shown it, and then run clean, last showed it again."""
+
+
+async def adjacent_runs(
+    session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
+) -> AdjacentRuns:
+    one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
+    if len(one_a_run) < 2:
+        return AdjacentRuns()
+    isolated, returns, in_a_row = [], [], False
+    for sighting in one_a_run[:MAX_RUNS_COMPARED]:
+        jobs = {each.job for each in tracked if each.run == sighting.run}
+        history = BranchHistory(session, repo_id, sighting.branch or "", finding, jobs)
+        before = await history.until(sighting.run_at - timedelta(microseconds=1), runs=4)
+        after = await history.after(sighting.run_at, runs=4)
+        beside = [result.present for result in (*before[-1:], *after[:1])]
+        in_a_row |= any(beside)
+        if beside == [False, False]:
+            isolated.append(sighting)
+        same = [each for each in tracked if each.branch == sighting.branch and each.job in jobs]
+        if before and not before[-1].present and same[-1].run_at < before[-1].run_at:
+            returns.append(sighting.run_at)
+    return AdjacentRuns(tuple(isolated), in_a_row, max(returns, default=None))
+
+
+def _showing_first(jobs: set[str], showing: set[str]) -> list[str]:
+    """Only so many are looked at, and those that have shown it there must be among them."""
+    return sorted(jobs, key=lambda job: (job not in showing, job))[:MAX_NAMES]

@@ -1,0 +1,92 @@
+"""What is broken now: the failures in each tracked branch's latest run of each workflow."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import exists, select
+
+from bot.history import job_attempts
+from bot.history.branches import STALE_AFTER
+from bot.history.health.counting import ENDED
+from bot.history.health.failures import Failure, describe
+from bot.history.health.scope import Scope
+from bot.history.tables import JobRow, RunRow
+from bot.history.tables.daily_counts import Measure
+from bot.models.runs import Outcome
+from bot.triage.issues import severity
+from bot.triage.job_status import job_statuses
+
+MAX_WORKFLOWS = 60  # pairs of a branch and a workflow, the busiest first
+
+# Its causes stay until it ends again.
+_BEING_RERUN = (RunRow.outcome == Outcome.PENDING) & exists().where(
+    JobRow.run_id == RunRow.id, JobRow.attempt < RunRow.attempt, JobRow.outcome == Outcome.FAILED
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatestRun:
+    branch: str
+    workflow: str
+    outcome: Outcome
+    at: datetime
+    url: str
+
+
+@dataclass(frozen=True)
+class BrokenJob:
+    branch: str
+    job: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Breakage:
+    failure: Failure
+    jobs: list[BrokenJob]
+
+
+async def latest_runs(scope: Scope) -> list[RunRow]:
+    """Those that ended, on the branches that are still active; the default branch's first."""
+    active = await replace(scope, days=STALE_AFTER.days).totals(Measure.WORKFLOW_RUNS)
+    busiest = sorted(active, key=lambda name: (-active[name].total(), name))[:MAX_WORKFLOWS]
+    latest = [
+        select(RunRow.id)
+        .where(RunRow.repo_id == scope.repo.id, RunRow.branch == branch)
+        .where(RunRow.workflow == workflow, RunRow.outcome.in_(ENDED) | _BEING_RERUN)
+        .order_by(RunRow.created_at.desc())
+        .limit(1)
+        .scalar_subquery()
+        for branch, _, workflow in (name.partition(" ") for name in busiest)
+    ]
+    runs = await scope.session.scalars(select(RunRow).where(RunRow.id.in_(latest)))
+    default = scope.repo.default_branch
+    return sorted(runs, key=lambda run: (run.branch != default, run.branch, run.workflow))
+
+
+def summary(run: RunRow) -> LatestRun:
+    return LatestRun(
+        branch=run.branch or "",
+        workflow=run.run.workflow,
+        outcome=run.outcome,
+        at=run.at,
+        url=run.run.url,
+    )
+
+
+async def breakages(scope: Scope, runs: list[RunRow]) -> list[Breakage]:
+    """Worst first. Jobs that need not pass break nothing."""
+    red = {run.id: run.branch or "" for run in runs if run.outcome is not Outcome.PASSED}
+    by_run = defaultdict(list)
+    for execution in await job_attempts.of_runs(scope.session, red):
+        by_run[execution.run].append(execution)
+    hit = defaultdict(list)
+    for run_id, branch in red.items():
+        for each in job_statuses(by_run[run_id], scope.config):
+            if each.failed and not each.bystander:
+                for fingerprint in each.job.causes:
+                    hit[fingerprint].append(BrokenJob(branch, each.job.name, each.job.url))
+    failures = await describe(scope, sorted(hit))
+    failures.sort(key=lambda failure: (severity(failure.finding), -failure.job_hours))
+    return [Breakage(failure, hit[failure.fingerprint]) for failure in failures]

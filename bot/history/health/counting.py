@@ -1,0 +1,181 @@
+"""Keeps the daily tallies in step with the runs, however often and in whatever order they come."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import pairwise
+from typing import Any
+
+from sqlalchemy import delete, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.database import insert
+from bot.history.tables import FailedTestRow, JobRow, RerunRow, RunRow, SightingRow
+from bot.history.tables.daily_counts import AUTOMATIC, Count, CountedRow, DailyCountRow, Measure
+from bot.models.decisions import IntentState
+from bot.models.facts import LogState
+from bot.models.runs import Outcome
+
+ENDED = (Outcome.PASSED, Outcome.FAILED)
+
+
+@dataclass
+class _Facts:
+    """One run's rows, with only the columns that are counted."""
+
+    run: Any
+    jobs: dict[int, Any] = field(default_factory=dict)
+    sightings: list[Any] = field(default_factory=list)
+    tests: list[Any] = field(default_factory=list)
+    automatic: list[int] = field(default_factory=list)
+    """The attempts that we reran unasked."""
+
+
+async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
+    """Count the runs as they now stand, in place of what they added before.
+
+    Hold the repository's lock.
+    """
+    changes: Counter[tuple[int, Measure, date, str]] = Counter()
+    counted = []
+    for facts in await _load(session, run_ids):
+        counts = _summed(_counts(facts))
+        if counts != facts.run.counts:
+            counted.append({"run_id": facts.run.id, "repo_id": facts.run.repo_id, "counts": counts})
+            for sign, each in ((1, counts), (-1, facts.run.counts or ())):
+                for measure, day, name, value in each:
+                    changes[facts.run.repo_id, measure, day, name] += sign * value
+    if counted:
+        note = insert(session, CountedRow)
+        latest = {"counts": note.excluded.counts}
+        await session.execute(
+            note.on_conflict_do_update(index_elements=["run_id"], set_=latest), counted
+        )
+    await _apply(session, changes)
+
+
+async def forget(
+    session: AsyncSession, repo_id: int, run_ids: Collection[int], *, before: date
+) -> None:
+    """Drop what is kept for runs that are being pruned, and the days `before`."""
+    await session.execute(delete(CountedRow).where(CountedRow.run_id.in_(run_ids)))
+    old = (
+        DailyCountRow.repo_id == repo_id,
+        DailyCountRow.measure.in_(Measure),
+        DailyCountRow.day < before,
+    )
+    await session.execute(delete(DailyCountRow).where(*old))
+
+
+async def _apply(session: AsyncSession, changes: Counter[tuple[int, Measure, date, str]]) -> None:
+    columns = ("repo_id", "measure", "day", "name")
+    rows = [dict(zip(columns, key, strict=True), value=by) for key, by in changes.items() if by]
+    if rows:
+        add = insert(session, DailyCountRow)
+        total = {"value": DailyCountRow.value + add.excluded.value}
+        await session.execute(add.on_conflict_do_update(index_elements=columns, set_=total), rows)
+
+
+async def _load(session: AsyncSession, run_ids: Collection[int]) -> Collection[_Facts]:
+    """A green run takes two queries."""
+    runs = await session.execute(
+        select(
+            *(RunRow.id, RunRow.repo_id, RunRow.branch, RunRow.workflow, RunRow.outcome),
+            *(RunRow.attempt, RunRow.created_at, CountedRow.counts),
+        )
+        .outerjoin(CountedRow, CountedRow.run_id == RunRow.id)
+        .where(RunRow.id.in_(run_ids), RunRow.branch.is_not(None) | RunRow.pull.is_not(None))
+    )
+    found = {run.id: _Facts(run) for run in runs}
+    jobs = await session.execute(
+        select(
+            *(JobRow.id, JobRow.run_id, JobRow.attempt, JobRow.outcome, JobRow.at, JobRow.log),
+            *(JobRow.seconds, JobRow.pool, JobRow.runner, JobRow.machine_fault),
+        ).where(JobRow.run_id.in_(found))
+    )
+    read = set()
+    for job in jobs:
+        found[job.run_id].jobs[job.id] = job
+        if job.log is not LogState.NOT_NEEDED:
+            read.add(job.run_id)
+    if read:
+        await _load_failures(session, {run_id: found[run_id] for run_id in read})
+    return found.values()
+
+
+async def _load_failures(session: AsyncSession, found: dict[int, _Facts]) -> None:
+    sightings = select(
+        SightingRow.run_id, SightingRow.job_id, SightingRow.fingerprint, SightingRow.flipped
+    )
+    for sighting in await session.execute(sightings.where(SightingRow.run_id.in_(found))):
+        found[sighting.run_id].sightings.append(sighting)
+    tests = select(JobRow.run_id, FailedTestRow.name, FailedTestRow.at).where(
+        JobRow.run_id.in_(found), FailedTestRow.job_id == JobRow.id, ~FailedTestRow.victim
+    )
+    for test in await session.execute(tests):
+        found[test.run_id].tests.append(test)
+    reruns = select(RerunRow.run_id, RerunRow.attempt).where(
+        RerunRow.run_id.in_(found),
+        RerunRow.asked_by.is_(None),
+        RerunRow.state != IntentState.DROPPED,
+    )
+    for run_id, attempt in await session.execute(reruns):
+        found[run_id].automatic.append(attempt)
+
+
+def _summed(counts: Iterator[Count]) -> tuple[Count, ...]:
+    totals: defaultdict[tuple[Measure, date, str], int] = defaultdict(int)
+    for measure, day, name, value in counts:
+        totals[measure, day, name] += value
+    return tuple(sorted((*key, value) for key, value in totals.items() if value))
+
+
+def _counts(facts: _Facts) -> Iterator[Count]:
+    jobs = [job for job in facts.jobs.values() if job.outcome in ENDED]
+    yield from _of_run(facts.run, jobs, facts.automatic)
+    for job in jobs:
+        yield from _of_job(job)
+    seen = Measure.BRANCH_SIGHTINGS if facts.run.branch else Measure.PULL_SIGHTINGS
+    for sighting in facts.sightings:
+        job = facts.jobs[sighting.job_id]
+        where = (job.at.date(), sighting.fingerprint)
+        yield seen, *where, 1
+        yield Measure.FLIPS, *where, int(sighting.flipped)
+        if job.outcome is Outcome.FAILED:
+            yield Measure.COST_SECONDS, *where, job.seconds
+        elif job.outcome is Outcome.PASSED:
+            yield Measure.GREEN_SIGHTINGS, *where, 1
+    for test in facts.tests:
+        yield Measure.TEST_FAILURES, test.at.date(), test.name, 1
+
+
+def _of_run(run: Any, jobs: Sequence[Any], automatic: Sequence[int]) -> Iterator[Count]:
+    day, green = run.created_at.date(), run.outcome is Outcome.PASSED
+    if run.branch:
+        yield Measure.WORKFLOW_RUNS, day, f"{run.branch} {run.workflow}", 1
+    if run.outcome not in ENDED:  # it stays red until a rerun of it ends
+        jobs = [job for job in jobs if job.attempt < run.attempt]
+    attempts = sorted({job.attempt for job in jobs})
+    red = {job.attempt for job in jobs if job.outcome is Outcome.FAILED}
+    if not red and run.outcome not in ENDED:
+        return
+    reruns = [(failed, following) for failed, following in pairwise(attempts) if failed in red]
+    passed = Measure.RESCUED_RUNS if reruns else Measure.GREEN_RUNS
+    yield passed if green else Measure.RED_RUNS, day, run.branch or "", 1
+    for rerun in reruns:
+        by = AUTOMATIC if any(attempt in range(*rerun) for attempt in automatic) else ""
+        yield Measure.RERUNS, day, by, 1
+        yield Measure.HELPFUL_RERUNS, day, by, int(green and rerun == reruns[-1])
+
+
+def _of_job(job: Any) -> Iterator[Count]:
+    where = (job.at.date(), job.pool or "")
+    yield Measure.JOBS, *where, 1
+    if job.outcome is Outcome.FAILED:
+        yield Measure.FAILED_SECONDS, *where, job.seconds
+    if job.machine_fault:
+        yield Measure.FAULTS, *where, 1
+        yield Measure.FAULT_SECONDS, *where, job.seconds
+        if job.runner:
+            yield Measure.RUNNER_FAULTS, job.at.date(), job.runner, 1

@@ -1,0 +1,106 @@
+"""One repository over a span of days, and the reading of its tallies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Generic, TypeVar
+
+from sqlalchemy import ColumnElement, and_, func, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.config import Config
+from bot.history.tables.daily_counts import DailyCountRow, Measure
+from bot.models.repos import Repo
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Generic[T]):
+    items: list[T]
+    page: int
+    next_page: int | None
+
+
+@dataclass(frozen=True)
+class Paging:
+    page: int
+    size: int
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * self.size
+
+    @property
+    def limit(self) -> int:
+        """One more than fits, which shows whether a page follows."""
+        return self.size + 1
+
+    def of(self, items: Sequence[T]) -> Page[T]:
+        """From what `offset` and `limit` selected."""
+        following = self.page + 1 if len(items) > self.size else None
+        return Page(items=list(items[: self.size]), page=self.page, next_page=following)
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    counts: dict[str, int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    session: AsyncSession
+    repo: Repo
+    config: Config
+    now: datetime
+    """The repository's latest activity, where the span ends."""
+    days: int
+
+    @property
+    def first_day(self) -> date:
+        return self.now.date() - timedelta(days=self.days - 1)
+
+    def counted(self, *measures: Measure) -> ColumnElement[bool]:
+        return and_(
+            DailyCountRow.repo_id == self.repo.id,
+            DailyCountRow.measure.in_(measures),
+            DailyCountRow.day.between(self.first_day, self.now.date()),
+            DailyCountRow.value > 0,
+        )
+
+    async def totals(
+        self, *measures: Measure, names: Collection[str] | None = None
+    ) -> defaultdict[str, Counter[Measure]]:
+        """By name."""
+        key = (DailyCountRow.name, DailyCountRow.measure)
+        query = select(*key, func.sum(DailyCountRow.value)).where(self.counted(*measures))
+        if names is not None:
+            query = query.where(DailyCountRow.name.in_(names))
+        found: defaultdict[str, Counter[Measure]] = defaultdict(Counter)
+        for name, measure, total in await self.session.execute(query.group_by(*key)):
+            found[name][measure] = int(total)
+        return found
+
+    async def daily(self, series: dict[str, Measure], *where: ColumnElement[bool]) -> list[Day]:
+        """Each day of the span, oldest first, with a count for each of `series`."""
+        key = (DailyCountRow.day, DailyCountRow.measure)
+        query = select(*key, func.sum(DailyCountRow.value)).where(
+            self.counted(*series.values()), *where
+        )
+        rows = await self.session.execute(query.group_by(*key))
+        found = {(day, measure): int(total) for day, measure, total in rows}
+        days = (self.first_day + timedelta(days=n) for n in range(self.days))
+        return [
+            Day(day, {label: found.get((day, measure), 0) for label, measure in series.items()})
+            for day in days
+        ]
+
+
+def hours(seconds: int) -> float:
+    return round(seconds / 3600, 3)

@@ -1,0 +1,234 @@
+"""Gathers the facts that a tracking issue rests on."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import sightings
+from bot.history.branches import STALE_AFTER, AdjacentRuns, BranchHistory, adjacent_runs
+from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
+from bot.models.facts import BaseMatch, Sighting
+from bot.models.findings import Finding
+from bot.models.issues import AffectedJob, IssueFacts, Rate, RegressionRange
+from bot.models.runs import Outcome
+from bot.models.text import Link
+from bot.triage.families import family
+from bot.triage.issues import RATE_LEAD
+
+MAX_SIGHTINGS = 100
+MAX_FLIPS = 50
+MAX_AFFECTED_JOBS = 24
+MAX_BRANCHES = 5
+MAX_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
+GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
+RUN_ENDS_WITHIN = timedelta(days=1)  # nearly always; it bounds a search by the index
+_ENDED = (Outcome.PASSED, Outcome.FAILED)
+
+
+async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> IssueFacts:
+    """Without its places, which only an issue needs."""
+    key = (session, bug.repo_id, bug.fingerprint)
+    tracked = await sightings.on_tracked_branches(*key, most=MAX_SIGHTINGS)
+    seen = {*tracked, *await sightings.on_pulls(*key, most=MAX_SIGHTINGS)}
+    around = AdjacentRuns()
+    if bug.ever_flipped:
+        seen.update(await sightings.flips(*key, most=MAX_FLIPS))
+    else:
+        around = await adjacent_runs(session, bug.repo_id, bug.finding, tracked)
+    return IssueFacts(
+        finding=bug.finding,
+        exhibit=bug.exhibit,
+        first=bug.first,
+        sightings=tuple(sorted(seen or {bug.exhibit}, key=sightings.latest_first)),
+        ever_flipped=bug.ever_flipped,
+        isolated_failures=around.isolated,
+        twice_in_a_row=around.in_a_row,
+        came_back_at=around.came_back_at,
+    )
+
+
+async def affected_jobs(
+    session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
+) -> tuple[AffectedJob, ...]:
+    """Each job on an active tracked branch that has shown it."""
+    latest = {(s.branch, s.job): s for s in reversed(facts.sightings) if s.branch}
+    recent = sorted(latest.values(), key=sightings.latest_first)[:MAX_AFFECTED_JOBS]
+    return tuple(
+        [await _affected_job(session, repo_id, facts.finding, each, now) for each in recent]
+    )
+
+
+async def rate(session: AsyncSession, repo_id: int, facts: IssueFacts) -> Rate:
+    """From some time before its first sighting to its last, pull requests included."""
+    since, until = facts.first.at - RATE_LEAD, facts.sightings[0].at
+    since = await countable_since(session, repo_id, facts, since, until)
+    return await rate_between(session, repo_id, facts, since, until)
+
+
+async def countable_since(
+    session: AsyncSession, repo_id: int, facts: IssueFacts, since: datetime, until: datetime
+) -> datetime:
+    """`since`, or later where more runs lie between than a rate has any need of."""
+    families = _families(facts)
+    for name in families:
+        since = (
+            await session.scalar(
+                select(JobRow.at)
+                .where(JobRow.repo_id == repo_id, JobRow.family == name)
+                .where(JobRow.at.between(since, until))
+                .order_by(JobRow.at.desc())
+                .offset(MAX_COUNTED // len(families))
+                .limit(1)
+            )
+            or since
+        )
+    return since
+
+
+async def rate_between(
+    session: AsyncSession,
+    repo_id: int,
+    facts: IssueFacts,
+    since: datetime,
+    until: datetime,
+    *,
+    tracked_only: bool = False,
+) -> Rate:
+    hits = await session.scalar(
+        select(func.count(SightingRow.run_id.distinct()))
+        .where(SightingRow.repo_id == repo_id, SightingRow.at.between(since, until))
+        .where(SightingRow.fingerprint == facts.finding.fingerprint)
+        .where(SightingRow.tracked.in_({True, tracked_only}))
+    )
+    where = [JobRow.outcome.in_(_ENDED), JobRow.at.between(since, until)]
+    if tracked_only:
+        where.append(JobRow.pull.is_(None))
+    runs = await _count_runs(session, repo_id, facts, *where)
+    return Rate(hits=hits or 0, runs=max(runs, hits or 0))
+
+
+async def clean_runs(
+    session: AsyncSession, repo_id: int, facts: IssueFacts, since: datetime
+) -> int:
+    return await _count_runs(session, repo_id, facts, JobRow.clean == true(), JobRow.at > since)
+
+
+async def passed_meanwhile(session: AsyncSession, repo_id: int, facts: IssueFacts) -> bool:
+    """Whether a pull request that began while a tracked branch had it ran those jobs clean."""
+    tracked = [each for each in facts.sightings if each.branch]
+    since, until = min(each.run_at for each in tracked), max(each.at for each in tracked)
+    return bool(
+        await _count_runs(
+            session,
+            repo_id,
+            facts,
+            JobRow.at.between(since, until + RUN_ENDS_WITHIN),
+            JobRow.clean == true(),
+            JobRow.pull.is_not(None),
+            JobRow.name.in_({each.job for each in tracked}),
+            JobRow.run_at.between(since, until),
+        )
+    )
+
+
+async def passing_jobs(session: AsyncSession, repo_id: int, facts: IssueFacts) -> set[str]:
+    """The jobs that ran clean in the run of its latest sighting."""
+    tracked = [each for each in facts.sightings if each.branch]
+    run = (tracked or facts.sightings)[0].run
+    query = select(JobRow.name).where(JobRow.run_id == run, JobRow.clean)
+    return set(await session.scalars(query))
+
+
+async def clean_branches(
+    session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
+) -> tuple[Link, ...]:
+    """Active tracked branches that have never shown it, and have run a job that would."""
+    showing = {each.branch for each in facts.sightings}
+    jobs = {each.job for each in facts.sightings}
+    clean: list[Link] = []
+    async for branch in _branches(session, repo_id):
+        if branch in showing or len(clean) == MAX_BRANCHES:
+            continue
+        history = BranchHistory(session, repo_id, branch, facts.finding, jobs, BaseMatch.FAMILY)
+        if latest := await history.until(now, runs=2):
+            since_it_began = await history.after(facts.first.run_at, runs=2)
+            clean.append(Link(branch, (since_it_began or latest[-1:])[0].url))
+    return tuple(clean)
+
+
+async def regression_range(
+    session: AsyncSession, repo_id: int, facts: IssueFacts
+) -> RegressionRange | None:
+    first = facts.exhibit
+    if first.branch is None or first.sha is None:
+        return None
+    for match in (BaseMatch.JOB, BaseMatch.FAMILY):
+        history = BranchHistory(session, repo_id, first.branch, facts.finding, [first.job], match)
+        earlier = [r for r in await history.until(first.run_at) if r.run_at < first.run_at]
+        if earlier:
+            good = earlier[-1]
+            known_good = not good.present and good.sha != first.sha
+            return RegressionRange(first_bad=first.sha, last_good=good.sha if known_good else None)
+    return RegressionRange(first_bad=first.sha)
+
+
+async def tip_before(
+    session: AsyncSession, repo_id: int, branch: str, moment: datetime
+) -> str | None:
+    """The last commit of a tracked branch that had run by then."""
+    return await session.scalar(
+        select(RunRow.sha)
+        .where(RunRow.repo_id == repo_id, RunRow.branch == branch, RunRow.created_at <= moment)
+        .order_by(RunRow.created_at.desc())
+        .limit(1)
+    )
+
+
+async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
+    """The tracked branches that have run, by name. It steps from one to the next in an index."""
+    first = select(func.min(RunRow.branch)).where(RunRow.repo_id == repo_id)
+    branch: str | None = ""
+    while branch := await session.scalar(first.where(RunRow.branch > branch)):
+        yield branch
+
+
+def _families(facts: IssueFacts) -> list[str]:
+    return sorted({family(each.job) for each in facts.sightings})
+
+
+async def _count_runs(
+    session: AsyncSession, repo_id: int, facts: IssueFacts, *where: ColumnElement[bool]
+) -> int:
+    count = await session.scalar(
+        select(func.count(JobRow.run_id.distinct())).where(
+            JobRow.repo_id == repo_id, JobRow.family.in_(_families(facts)), *where
+        )
+    )
+    return count or 0
+
+
+async def _affected_job(
+    session: AsyncSession, repo_id: int, finding: Finding, last: Sighting, now: datetime
+) -> AffectedJob:
+    branch = last.branch or ""
+    recent = list(
+        await session.scalars(
+            select(RunRow.id)
+            .where(RunRow.repo_id == repo_id, RunRow.branch == branch)
+            .where(RunRow.workflow == last.workflow, RunRow.created_at >= now - STALE_AFTER)
+            .where(RunRow.outcome.in_(_ENDED))
+            .order_by(RunRow.created_at.desc())
+            .limit(GONE_AFTER_RUNS)
+        )
+    )
+    names = set(await session.scalars(select(JobRow.name).where(JobRow.run_id.in_(recent))))
+    gone = last.job not in names and len(recent) in (0, GONE_AFTER_RUNS)
+    history = BranchHistory(
+        session, repo_id, branch, finding, [last.job], BaseMatch.FAMILY if gone else BaseMatch.JOB
+    )
+    found = await history.until(now)
+    since = [result for result in found if result.run_at > last.run_at]
+    retired = gone and not since
+    return AffectedJob(branch=branch, job=last.job, results=tuple(found), retired=retired)

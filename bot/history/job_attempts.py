@@ -1,0 +1,93 @@
+"""Loading executions with what their logs showed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Select, bindparam, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.tables import JobRow, SightingRow, TestSetRow
+from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests
+from bot.models.findings import Finding
+from bot.models.runs import Outcome
+
+# Every event asks these, and building a statement costs more than running it.
+JOBS = select(JobRow.__table__)
+"""Narrow it to get the rows that `complete` takes."""
+_OF_RUNS = JOBS.where(JobRow.run_id.in_(bindparam("runs")))
+_SIGHTINGS = (
+    select(SightingRow.job_id, SightingRow.fingerprint, SightingRow.finding, SightingRow.flipped)
+    .where(SightingRow.job_id.in_(bindparam("jobs")))
+    .order_by(SightingRow.rank)
+)
+_TEST_SETS = select(TestSetRow.digest, TestSetRow.packed).where(
+    TestSetRow.repo_id == bindparam("repo"), TestSetRow.digest.in_(bindparam("digests"))
+)
+_NO_SUMMARY = LogSummary()
+_NO_TESTS = PassedTests()
+
+
+async def of_runs(
+    session: AsyncSession, run_ids: Collection[int], *, with_tests: bool = False
+) -> list[JobAttempt]:
+    if not run_ids:
+        return []
+    rows = await session.execute(_OF_RUNS, {"runs": list(run_ids)})
+    return await complete(session, rows.all(), with_tests=with_tests)
+
+
+async def by_id(session: AsyncSession, ids: Collection[int]) -> list[JobAttempt]:
+    return await load(session, select(JobRow).where(JobRow.id.in_(ids))) if ids else []
+
+
+async def load(
+    session: AsyncSession, query: Select[JobRow], *, with_tests: bool = False
+) -> list[JobAttempt]:
+    rows = await session.execute(query.with_only_columns(JobRow.__table__))
+    return await complete(session, rows.all(), with_tests=with_tests)
+
+
+async def complete(
+    session: AsyncSession, rows: Sequence[Any], *, with_tests: bool = False
+) -> list[JobAttempt]:
+    """Oldest first. Passed tests matter only in a job that failed, so only those have them."""
+    causes: dict[int, dict[str, Finding]] = defaultdict(dict)
+    flipped = defaultdict(set)
+    if read := [row.id for row in rows if row.log is not LogState.NOT_NEEDED]:
+        for job, fingerprint, finding, flip in await session.execute(_SIGHTINGS, {"jobs": read}):
+            causes[job][fingerprint] = finding
+            if flip:
+                flipped[job].add(fingerprint)
+    tests = await _test_sets(session, rows) if with_tests else {}
+    executions = [
+        JobAttempt(
+            id=row.id,
+            run=row.run_id,
+            run_at=row.run_at,
+            name=row.name,
+            attempt=row.attempt,
+            outcome=row.outcome,
+            url=row.url,
+            sha=row.sha,
+            at=row.at,
+            runner=row.runner,
+            pool=row.pool,
+            soft_failed=row.soft_failed,
+            log=row.log,
+            summary=row.summary or _NO_SUMMARY,
+            causes=causes[row.id],
+            flipped=frozenset(flipped[row.id]),
+            passed=tests.get(row.passed_tests, _NO_TESTS),
+        )
+        for row in rows
+    ]
+    return sorted(executions, key=lambda each: (each.order, each.name, each.url))
+
+
+async def _test_sets(session: AsyncSession, rows: Sequence[Any]) -> dict[str | None, PassedTests]:
+    digests = {row.passed_tests for row in rows if row.outcome is Outcome.FAILED} - {None}
+    if not digests:
+        return {}
+    found = await session.execute(_TEST_SETS, {"repo": rows[0].repo_id, "digests": list(digests)})
+    return {digest: PassedTests(packed) for digest, packed in found}

@@ -1,0 +1,52 @@
+"""Replies and Slack messages, which are stored before they are sent."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.database import insert
+from bot.history.tables.commands import (
+    OutboxRow,
+    Progress,
+)
+from bot.models.messages import Address, Message
+
+
+async def add_post(
+    session: AsyncSession,
+    key: str,
+    to: Address,
+    message: Message,
+    *,
+    topic: str,
+    repo_id: int | None,
+) -> None:
+    """The first words stored under a key stand."""
+    statement = insert(session, OutboxRow).values(
+        key=key,
+        topic=topic,
+        repo_id=repo_id,
+        at=datetime.now(UTC),
+        to=to,
+        message=message,
+        progress=Progress.DUE,
+    )
+    await session.execute(statement.on_conflict_do_nothing(index_elements=["key"]))
+
+
+async def posts(session: AsyncSession, topic: str) -> list[OutboxRow]:
+    query = select(OutboxRow).where(OutboxRow.topic == topic)
+    return list(await session.scalars(query.order_by(OutboxRow.id)))
+
+
+async def update_post(session: AsyncSession, post_id: int, **values: object) -> None:
+    await session.execute(update(OutboxRow).where(OutboxRow.id == post_id).values(**values))
+
+
+async def unsent_topics(session: AsyncSession, prefix: str) -> list[str]:
+    unsent = OutboxRow.progress.in_((Progress.DUE, Progress.IN_DOUBT))
+    query = select(OutboxRow.topic).where(
+        unsent, OutboxRow.topic.startswith(prefix, autoescape=True)
+    )
+    return sorted(set(await session.scalars(query)))

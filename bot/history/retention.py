@@ -1,0 +1,100 @@
+"""Forgets old detail, and all of a repository some time after the App has left it."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Table, delete, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history.health import counting
+from bot.history.runs import latest_activity
+from bot.history.tables import (
+    Base,
+    DecisionRow,
+    FailedTestRow,
+    JobRow,
+    OutageRow,
+    RepoRow,
+    RerunRow,
+    RunRow,
+    SightingRow,
+    StatusRow,
+    TestSetRow,
+)
+
+KEEP_RUNS = timedelta(days=180)  # a rare bug needs months of clean runs to count as gone
+KEEP_DETAIL = timedelta(days=45)  # past the rules' longest window, and GitHub's for a rerun
+KEEP_UNINSTALLED = timedelta(days=30)  # so that a mistake, or a move between Apps, loses nothing
+RUNS_AT_ONCE = 200  # keeps each transaction short
+ROWS_AT_ONCE = 5000  # likewise
+
+
+async def prune(session: AsyncSession, repo_id: int) -> bool:
+    """Delete one batch, and say whether there may be more.
+
+    Bugs, with their evidence and first sightings, and issues are kept.
+    """
+    now = await latest_activity(session, repo_id)
+    if now is None:
+        return False
+    old = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.at < now - KEEP_RUNS)
+    runs = list(await session.scalars(old.limit(RUNS_AT_ONCE)))
+    jobs = select(JobRow.id).where(JobRow.run_id.in_(runs))
+    cutoff = now - KEEP_DETAIL
+    for statement in (
+        delete(FailedTestRow).where(FailedTestRow.job_id.in_(jobs)),
+        delete(SightingRow).where(SightingRow.run_id.in_(runs)),
+        delete(RerunRow).where(RerunRow.run_id.in_(runs)),
+        delete(JobRow).where(JobRow.run_id.in_(runs)),
+        delete(RunRow).where(RunRow.id.in_(runs)),
+        delete(TestSetRow).where(TestSetRow.repo_id == repo_id, TestSetRow.used_at < cutoff),
+        delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
+        delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
+    ):
+        await session.execute(statement, execution_options={"synchronize_session": False})
+    await counting.forget(session, repo_id, runs, before=(now - KEEP_RUNS).date())
+    return len(runs) == RUNS_AT_ONCE
+
+
+def is_expired(repo: RepoRow, now: datetime) -> bool:
+    return repo.removed_at is not None and repo.removed_at + KEEP_UNINSTALLED <= now
+
+
+async def delete_repo(session: AsyncSession, repo_id: int, now: datetime) -> bool:
+    """Delete one batch of an expired repository's rows, and say whether there may be more."""
+    repo = await session.get(RepoRow, repo_id)
+    if repo is None or not is_expired(repo, now):
+        return False
+    # Rows go before those that they refer to, in case the App comes back between two batches.
+    for table in sorted(_tables_with("repo_id", "run_id"), key=_dependence, reverse=True):
+        batch = select(*table.primary_key).where(_belongs(table, repo_id)).limit(ROWS_AT_ONCE)
+        statement = delete(table).where(tuple_(*table.primary_key).in_(batch))
+        deleted = await (await session.connection()).execute(statement)
+        if deleted.rowcount == ROWS_AT_ONCE:
+            return True
+    for outage in await session.scalars(select(OutageRow)):
+        if any(fault.repo == repo_id for fault in outage.faults):
+            await session.delete(outage)
+    await session.delete(repo)
+    return False
+
+
+async def delete_empty_installations(session: AsyncSession) -> None:
+    """A row that also names a repository has followed it to another installation, and stays."""
+    known = select(RepoRow.installation)
+    for table in _tables_with("installation"):
+        if "repo_id" not in table.c and table is not RepoRow.__table__:
+            await session.execute(delete(table).where(table.c.installation.not_in(known)))
+
+
+def _tables_with(*columns: str) -> list[Table]:
+    return [table for table in Base.metadata.sorted_tables if any(c in table.c for c in columns)]
+
+
+def _belongs(table: Table, repo_id: int) -> ColumnElement[bool]:
+    if "repo_id" in table.c:
+        return table.c.repo_id == repo_id
+    return table.c.run_id.in_(select(RunRow.id).where(RunRow.repo_id == repo_id))
+
+
+def _dependence(table: Table) -> tuple[bool, int]:
+    return "run_id" in table.c, sum(column.name.endswith("_id") for column in table.c)

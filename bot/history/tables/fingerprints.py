@@ -1,0 +1,75 @@
+"""What the logs have shown."""
+
+from datetime import datetime
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.history.tables.base import Base, Json, Key, TextKey
+from bot.models.facts import Sighting
+from bot.models.findings import Finding, Kind, TestOutcome
+from bot.models.issues import Rate
+from bot.models.verdicts import Marked, Muted, Override
+
+
+class FingerprintRow(Base):
+    """A fingerprint. Its evidence and first sighting are never pruned."""
+
+    __tablename__ = "bugs"
+    __table_args__ = (
+        Index("bugs_to_review", "repo_id", "unreviewed"),
+        Index("bugs_by_issue", "issue_id"),
+    )
+
+    repo_id: Mapped[Key]
+    fingerprint: Mapped[TextKey]
+    """It begins with its recipe's version, and `finding.parts` is what it was made of."""
+    kind: Mapped[Kind]
+    finding: Mapped[Finding] = mapped_column(Json(Finding))
+    exhibit: Mapped[Sighting] = mapped_column(Json(Sighting))
+    first: Mapped[Sighting] = mapped_column(Json(Sighting))
+    last_at: Mapped[datetime]
+    ever_flipped: Mapped[bool] = mapped_column(default=False)
+    probed: Mapped[bool] = mapped_column(default=False)
+    marked: Mapped[Marked | None] = mapped_column(Json(Marked))
+    muted: Mapped[Muted | None] = mapped_column(Json(Muted))
+    issue_id: Mapped[int | None]
+    linked: Mapped[Override | None] = mapped_column(Json(Override))
+    """Who chose its issue, if a person did."""
+    rate: Mapped[Rate | None] = mapped_column(Json(Rate))
+    """As of its last sighting, kept because the runs behind it are pruned."""
+    unreviewed: Mapped[int] = mapped_column(default=0)
+    """Changes that the issues' reconciler has not yet seen."""
+
+
+class SightingRow(Base):
+    __tablename__ = "sightings"
+    __table_args__ = (
+        Index("sightings_by_place", "repo_id", "fingerprint", "tracked", "at"),
+        Index("sightings_by_flip", "repo_id", "fingerprint", "flipped", "at"),
+        Index("sightings_by_run", "run_id"),
+    )
+
+    job_id: Mapped[Key]
+    fingerprint: Mapped[TextKey]
+    repo_id: Mapped[int]
+    run_id: Mapped[int]
+    at: Mapped[datetime]
+    tracked: Mapped[bool]
+    rank: Mapped[int]
+    """Its place among its log's causes."""
+    finding: Mapped[Finding] = mapped_column(Json(Finding))
+    flipped: Mapped[bool] = mapped_column(default=False)
+    flip_url: Mapped[str | None]
+
+
+class FailedTestRow(Base):
+    __tablename__ = "failed_tests"
+    __table_args__ = (Index("failed_tests_by_name", "repo_id", "name", "at"),)
+
+    job_id: Mapped[Key]
+    name: Mapped[TextKey]
+    repo_id: Mapped[int]
+    at: Mapped[datetime]
+    outcome: Mapped[TestOutcome]
+    victim: Mapped[bool]

@@ -1,0 +1,81 @@
+"""What a comment or a tracking issue says, before it is worded."""
+
+from dataclasses import dataclass
+
+from bot.models.decisions import Decision
+from bot.models.experiments import SanitizerRun
+from bot.models.facts import JobAttempt
+from bot.models.findings import Finding
+from bot.models.runs import Outcome, Status
+from bot.models.text import Link, Text
+from bot.models.verdicts import Judgement
+
+
+@dataclass(frozen=True)
+class Source:
+    """A finding's file, placed in the repository."""
+
+    link: Link | None = None
+    owners: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configurations:
+    failing: Text
+    passing: Text = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommentEntry:
+    """One cause, however many jobs it hit."""
+
+    finding: Finding
+    judgement: Judgement
+    jobs: tuple[JobAttempt, ...]
+    """Those that show it now. None for a warning about a failure that has since passed."""
+    configurations: Configurations | None = None
+    bystander: bool = False
+    """Only jobs that need not pass show it."""
+    issue: int | None = None
+    source: Source = Source()
+
+    @property
+    def fails_jobs(self) -> bool:
+        return any(job.outcome is Outcome.FAILED for job in self.jobs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobCounts:
+    passed: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    running: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.cancelled + self.running
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommentView:
+    """The one comment on a pull request."""
+
+    sha: str
+    base: str
+    job_counts: JobCounts
+    runs_unfinished: bool = False
+    """A run has not ended, though none of its jobs may be listed yet."""
+    entries: tuple[CommentEntry, ...] = ()
+    """This change's first."""
+    reruns: tuple[tuple[str, Decision], ...] = ()
+    """Each workflow's latest decision."""
+    statuses: tuple[Status, ...] = ()
+    """Failures on CI systems that we do not read."""
+    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    can_sanitize: bool = False
+    """The repository has named its sanitize workflow."""
+    config_error: str | None = None
+    worth_a_comment: bool = False
+    explain: bool = False
+    """Someone asked for the evidence in full."""
+    dashboard: str | None = None

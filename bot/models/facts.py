@@ -1,0 +1,175 @@
+"""The facts that history hands to the rules."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from bot.models.findings import Finding
+from bot.models.repos import Pull
+from bot.models.runs import Outcome
+from bot.models.verdicts import Marked, Muted
+
+
+class LogState(StrEnum):
+    NOT_NEEDED = "not-needed"
+    WANTED = "wanted"
+    READ = "read"
+    SKIPPED = "skipped"
+    """The job turned out to have been cancelled."""
+    MISSING = "missing"
+    UNAVAILABLE = "unavailable"
+    """Its server failed or refused us. The run's next event tries again."""
+    UNREADABLE = "unreadable"
+    """Our reader failed on it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSummary:
+    """What is kept of a reading beside its causes. The fields are those of `Reading`."""
+
+    seed: int | None = None
+    failed_step: str | None = None
+    tools: tuple[str, ...] = ()
+    did_work: bool = False
+    ends_early: bool = False
+    partial: bool = False
+    notes: tuple[str, ...] = ()
+    noise: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class PassedTests:
+    """A job's passed tests as one compressed set, since there can be 100,000."""
+
+    packed: bytes = zlib.compress(b"")
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "PassedTests":
+        return cls(zlib.compress("\0".join(["", *sorted(names), ""]).encode()))
+
+    def __contains__(self, name: str) -> bool:
+        return f"\0{name}\0".encode() in zlib.decompress(self.packed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobAttempt:
+    """One execution of a job, with what its log showed."""
+
+    id: int
+    run: int
+    run_at: datetime
+    name: str
+    attempt: int = 1
+    outcome: Outcome
+    url: str
+    sha: str | None
+    """The commit that it tested; None for a dispatched run that does not say."""
+    at: datetime
+    runner: str | None = None
+    pool: str | None = None
+    soft_failed: bool = False
+    log: LogState = LogState.NOT_NEEDED
+    summary: LogSummary = LogSummary()
+    causes: Mapping[str, Finding] = field(default_factory=dict)
+    """By fingerprint, most important first."""
+    flipped: frozenset[str] = frozenset()
+    passed: PassedTests = PassedTests()
+
+    @property
+    def order(self) -> tuple[datetime, int, int]:
+        return self.run_at, self.run, self.attempt
+
+    @property
+    def in_progress(self) -> bool:
+        return self.outcome is Outcome.PENDING or self.log is LogState.WANTED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    """A fingerprint in one execution."""
+
+    execution: int
+    run: int
+    run_at: datetime
+    at: datetime
+    job: str
+    workflow: str
+    url: str
+    sha: str | None
+    branch: str | None = None
+    """Set on a tracked branch only."""
+    pull: int | None = None
+    author: str | None = None
+    merged_into: str | None = None
+    job_passed: bool = False
+    flip_url: str | None = None
+    """Where it was then absent, on the same commit."""
+    backfilled: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Whether one run of a tracked branch had a fingerprint."""
+
+    run_at: datetime
+    sha: str | None
+    url: str
+    job: str
+    present: bool
+    flipped: bool = False
+    clean_jobs: frozenset[str] = frozenset()
+    """Those looked at that never showed it in this run, even if another did."""
+
+
+class BaseMatch(StrEnum):
+    """Which of the base's jobs stand in for the job that failed."""
+
+    JOB = "job"
+    FAMILY = "family"
+    FINGERPRINT = "fingerprint"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseHistory:
+    branch: str
+    match: BaseMatch = BaseMatch.JOB
+    before: tuple[Result, ...] = ()
+    """Oldest first. The last is the base's result at this run's start."""
+    after: tuple[Result, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictFacts:
+    """All that bears on one cause on one commit."""
+
+    finding: Finding
+    now: datetime
+    """When it last failed here, by the CI's clock."""
+    hits: tuple[JobAttempt, ...]
+    """Every execution on this commit that showed it."""
+    tries: int = 1
+    """The most times that one of those jobs has failed on this commit, by any cause."""
+    failed_a_probe: bool = False
+    """A rerun made to learn whether it is flaky has shown it again."""
+    pull: Pull | None = None
+    marked: Marked | None = None
+    muted: Muted | None = None
+    flips: tuple[Sighting, ...] = ()
+    """Its recent flips anywhere, and all on this pull request, latest first."""
+    isolated_failures: tuple[Sighting, ...] = ()
+    """Recent sightings on a tracked branch, each between two runs without it."""
+    elsewhere: tuple[Sighting, ...] = ()
+    """Its latest sightings on other pull requests and on tracked branches."""
+    base: BaseHistory | None = None
+    on_sick_machines: bool = False
+    """Every hit was on a runner or pool that was failing other changes too."""
+    other_order: JobAttempt | None = None
+    """A later execution that passed under another shuffle seed."""
+    changed_files: frozenset[str] | None = None
+    """None where they are not known."""
+
+    @property
+    def jobs(self) -> frozenset[str]:
+        return frozenset(hit.name for hit in self.hits)

@@ -1,0 +1,95 @@
+"""What a tracking issue rests on and what it says, before it is worded."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.models.comment import Configurations, Source
+from bot.models.experiments import SanitizerRun
+from bot.models.facts import Result, Sighting
+from bot.models.findings import Finding
+from bot.models.text import Link, Text
+from bot.models.verdicts import Marked, Override
+
+
+@dataclass(frozen=True, kw_only=True)
+class AffectedJob:
+    """A job on a tracked branch that has shown a bug, and how it has fared since."""
+
+    branch: str
+    job: str
+    results: tuple[Result, ...]
+    """Its latest, oldest first; its family's if the job was renamed."""
+    retired: bool = False
+    """The job and its family no longer run there."""
+
+    @property
+    def clean_runs(self) -> int:
+        latest_first = [result.present for result in reversed(self.results)]
+        return latest_first.index(True) if True in latest_first else len(latest_first)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """Runs that showed a bug, of those that could have."""
+
+    hits: int
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueFacts:
+    """What is known of one fingerprint, across branches and pull requests."""
+
+    finding: Finding
+    exhibit: Sighting
+    """Where `finding` is from: its first sighting, on a tracked branch if it has had one."""
+    first: Sighting
+    sightings: tuple[Sighting, ...]
+    """The latest, latest first."""
+    ever_flipped: bool = False
+    isolated_failures: tuple[Sighting, ...] = ()
+    twice_in_a_row: bool = False
+    """Two runs in a row of a tracked branch have shown it."""
+    came_back_at: datetime | None = None
+    """When it last returned to a job of a tracked branch, after a clean run."""
+    affected_jobs: tuple[AffectedJob, ...] = ()
+    passed_meanwhile: bool = False
+    """A pull request ran its jobs clean while a tracked branch had it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionRange:
+    """Where on a tracked branch a bug began."""
+
+    first_bad: str
+    last_good: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueView:
+    """A tracking issue."""
+
+    facts: IssueFacts
+    latest: Sighting
+    companions: tuple[Finding, ...] = ()
+    """Other fingerprints that always fail with it."""
+    flaky: bool = False
+    marked: Marked | None = None
+    linked: Override | None = None
+    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    can_sanitize: bool = False
+    rate: Rate
+    rate_since: datetime
+    configurations: Configurations
+    clean_branches: tuple[Link, ...] = ()
+    regression_range: RegressionRange | None = None
+    source: Source
+    mention_owners: bool = False
+    status: Text
+    """When it will close, or why it closed."""
+    repo_url: str
+    dashboard: str | None = None
+
+    @property
+    def in_green_job(self) -> bool:
+        return self.latest.job_passed

@@ -1,0 +1,147 @@
+"""How DBOS is set up, and how work reaches it from outside a workflow."""
+
+import asyncio
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import _workflow_commands as background
+from dbos import error as dbos_error
+from sqlalchemy.orm import Session
+
+from bot.history.database import POSTGRES_OPTIONS, SQLITE_OPTIONS, Database
+from bot.history.schema import SchemaError
+from bot.queue.envelopes import Envelope
+from bot.reading.child import MAX_READS
+from bot.service.work import WORKERS_PER_OWNER, QueueName
+
+APPLICATION = "warpwatch"
+# By default DBOS hashes the workflows' source, and strands all pending work when that changes.
+APPLICATION_VERSION = "v1"
+WORKFLOW = "work"
+WORKERS = {
+    QueueName.QUICK: 6 * WORKERS_PER_OWNER,
+    QueueName.READS: MAX_READS,
+    QueueName.PERIODIC: 2,
+}
+# How soon delayed work, or another machine's, is noticed.
+POLL_SECONDS = {QueueName.QUICK: 0.2, QueueName.READS: 0.5, QueueName.PERIODIC: 1.0}
+RELEASE_SECONDS = 0.25  # between looks for delays that have run out; a comment waits out two
+SQLITE_CONNECTIONS = 2  # more only fight over the one write lock
+POSTGRES_CONNECTIONS = 6
+RECONNECT_SECONDS = 1
+
+
+async def migrate_queue(db: Database) -> None:
+    """DBOS's own tables. It takes a lock, so two processes take turns."""
+    try:
+        await asyncio.to_thread(DBOS.migrate, _url(db))
+    except dbos_error.DBOSException as error:
+        raise SchemaError(str(error)) from None
+
+
+def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
+    connecting: dict[str, Any] = (
+        {"connect_args": _options(db)}
+        if db.is_sqlite
+        else {"creator": partial(_connect_patiently, db, stopping)}
+    )
+    return DBOSConfig(
+        name=APPLICATION,
+        system_database_url=_url(db),
+        application_version=APPLICATION_VERSION,
+        executor_id=worker,
+        serializer=DBOSPortableJSONSerializer(),
+        sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else POSTGRES_CONNECTIONS,
+        db_engine_kwargs=connecting | {"hide_parameters": True},
+        run_migrations=False,
+        use_listen_notify=False,
+        notification_listener_polling_interval_sec=0.25,  # we send none, but a stop waits for it
+        log_level="WARNING",
+    )
+
+
+def release_delays_promptly() -> None:
+    """DBOS looks once a second, and has no setting for it. Call this before it is launched."""
+    background._BACKGROUND_JOBS_INTERVAL_SEC = RELEASE_SECONDS
+
+
+def new_id() -> str:
+    """DBOS would name a workflow after its parent, and a long chain outgrows an index."""
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Client:
+    """It takes no work. Its calls block, and fail rather than wait for a database that is down."""
+
+    engine: sa.Engine
+    dbos: DBOSClient
+
+    def register_queues(self) -> None:
+        for queue, workers in WORKERS.items():
+            self.dbos.register_queue(
+                queue.value,
+                worker_concurrency=workers,
+                partition_concurrency=1,
+                polling_interval_sec=POLL_SECONDS[queue],
+            )
+
+    def enqueue(self, session: Session, envelope: Envelope) -> None:
+        """As part of the session's transaction."""
+        options = EnqueueOptions(
+            workflow_name=WORKFLOW,
+            workflow_id=new_id(),
+            app_version=APPLICATION_VERSION,
+            queue_name=envelope["queue"],
+            queue_partition_key=envelope["partition"],
+        )
+        self.dbos.enqueue_in_transaction(session, options, envelope)
+
+
+@contextmanager
+def open_client(db: Database) -> Iterator[Client]:
+    engine = sa.create_engine(
+        db.url,
+        connect_args=_options(db),
+        pool_pre_ping=not db.is_sqlite,
+        hide_parameters=True,
+    )
+    dbos = DBOSClient(
+        system_database_engine=engine,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name=APPLICATION,
+        retry_connection_errors=False,
+        lazy=True,
+    )
+    try:
+        yield Client(engine, dbos)
+    finally:
+        dbos.destroy()
+        engine.dispose()
+
+
+def _connect_patiently(db: Database, stopping: threading.Event) -> psycopg.Connection:
+    """DBOS doubles its pause at each failure, and would sleep a minute past an outage's end."""
+    _, parameters = db.engine.dialect.create_connect_args(db.url)
+    while True:
+        try:
+            return psycopg.connect(**{**parameters, **_options(db)})
+        except psycopg.OperationalError:
+            if stopping.wait(RECONNECT_SECONDS):
+                raise
+
+
+def _options(db: Database) -> dict[str, Any]:
+    return dict(SQLITE_OPTIONS if db.is_sqlite else POSTGRES_OPTIONS)
+
+
+def _url(db: Database) -> str:
+    return db.url.render_as_string(hide_password=False)

@@ -1,0 +1,137 @@
+"""Starting and stopping the queue, and what the web layer may ask of it."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import structlog
+from dbos import DBOS
+from sqlalchemy.exc import SQLAlchemyError
+
+from bot.history.database import Database, is_outage
+from bot.queue import dbos_internals, dbos_setup, heartbeat, reaper, workflow
+from bot.queue.envelopes import encode
+from bot.queue.inflight import InFlight
+from bot.queue.intake import Intake
+from bot.service.context import Context
+from bot.service.work import Maintenance, Work
+
+MAINTENANCE_SECONDS = 300
+TICK_SECONDS = 30  # between looks at whether upkeep is due
+# Out of the 30 seconds that hosts allow, after at most 8 for the requests in hand:
+FINISH_SECONDS = 6  # for work to end by itself
+DESTROY_SECONDS = 4  # more for DBOS, whose threads wait without end for a database that is down
+DEREGISTER_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+class Queue(Protocol):
+    async def submit(self, work: Work, *, delivery: str) -> None:
+        """Return once it is stored. A second submission of one delivery changes nothing."""
+
+    async def pending(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class DurableQueue:
+    db: Database
+    intake: Intake
+
+    async def submit(self, work: Work, *, delivery: str) -> None:
+        await self.intake.store(encode(work, delivery=delivery))
+
+    async def pending(self) -> int:
+        return await dbos_internals.count_pending(self.db)
+
+
+@asynccontextmanager
+async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
+    """Work the queue, beginning with whatever an earlier process left unfinished."""
+    db, in_flight = ctx.db, InFlight(ctx)
+    await dbos_setup.migrate_queue(db)
+    async with AsyncExitStack() as stack:
+        worker = stack.enter_context(heartbeat.identity(db))
+        client = stack.enter_context(dbos_setup.open_client(db))
+        await asyncio.to_thread(client.register_queues)
+        # Busy connections must not make a worker look dead, so these two have their own.
+        own = await stack.enter_async_context(aclosing(db.twin()))
+        beats = heartbeat.Heartbeat(own, worker, in_flight)
+        await beats.beat()
+        stack.push_async_callback(_deregister, beats)
+        stack.callback(workflow.bind, None)
+        workflow.bind(in_flight)
+        stopping = threading.Event()
+        DBOS(config=dbos_setup.config(db, worker, stopping))
+        stack.push_async_callback(_destroy, in_flight)
+        stack.callback(stopping.set)
+        dbos_setup.release_delays_promptly()
+        DBOS.launch()  # inside the running loop, so that workflows share it
+        queue = DurableQueue(db, Intake(client, in_flight.no_flood))
+        rounds = reaper.Reaper(own, worker, in_flight)
+        clock = MaintenanceClock(queue)
+        tasks = [
+            asyncio.create_task(queue.intake.run()),
+            _every(heartbeat.BEAT_SECONDS, beats.beat),
+            _every(reaper.REAP_SECONDS, rounds.reap),
+            _every(reaper.PRUNE_SECONDS, partial(reaper.prune, db)),
+            _every(TICK_SECONDS, lambda: clock.tick(time.time())),
+        ]
+        for task in tasks:
+            stack.callback(task.cancel)
+        log.info("working", worker=worker)
+        yield queue
+
+
+class MaintenanceClock:
+    """Every machine asks for each period's upkeep under one name, so it is done once."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._period: int | None = None
+
+    async def tick(self, now: float) -> None:
+        period = int(now // MAINTENANCE_SECONDS)
+        if period != self._period:
+            name = f"start-{dbos_setup.new_id()}" if self._period is None else period
+            await self._queue.submit(Maintenance(), delivery=f"upkeep-{name}")
+            self._period = period
+
+
+def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+    async def repeat() -> None:
+        while True:
+            due = time.monotonic() + seconds
+            try:
+                await chore()
+            except Exception as error:
+                if is_outage(error):
+                    log.warning("database unavailable", reason=type(error).__name__)
+                else:
+                    log.exception("unexpected error")
+            await asyncio.sleep(due - time.monotonic())
+
+    return asyncio.create_task(repeat())
+
+
+async def _destroy(in_flight: InFlight) -> None:
+    loop = asyncio.get_running_loop()
+    loop.call_later(FINISH_SECONDS, in_flight.cancel_all)
+    destroy = partial(DBOS.destroy, workflow_completion_timeout_sec=FINISH_SECONDS + 2)
+    own = ThreadPoolExecutor(1)  # DBOS has replaced the loop's, and now shuts it down
+    with suppress(TimeoutError):
+        await asyncio.wait_for(loop.run_in_executor(own, destroy), FINISH_SECONDS + DESTROY_SECONDS)
+    own.shutdown(wait=False)
+    in_flight.cancel_all()
+    loop.set_default_executor(ThreadPoolExecutor())
+
+
+async def _deregister(beats: heartbeat.Heartbeat) -> None:
+    with suppress(TimeoutError, SQLAlchemyError):  # then the others wait for our silence
+        await asyncio.wait_for(beats.stop(), DEREGISTER_SECONDS)

@@ -1,0 +1,57 @@
+"""Work as the queue stores it: plain JSON that any later release can open."""
+
+import hashlib
+import json
+from typing import TypedDict
+
+from pydantic import TypeAdapter
+
+from bot.history import workers
+from bot.history.database import Database
+from bot.service.dispatch import USE_CASES
+from bot.service.work import Work
+
+_FORMATS = {kind.kind: TypeAdapter(kind) for kind in USE_CASES}
+
+
+class Envelope(TypedDict):
+    kind: str
+    work: str
+    queue: str
+    key: str
+    partition: str
+    delay: float
+    debounce: bool
+    delivery: str
+    """The webhook that it all began with, for the logs."""
+
+
+def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
+    return Envelope(
+        kind=work.kind,
+        work=_FORMATS[work.kind].dump_json(work).decode(),
+        queue=work.queue.value,
+        key=work.key,
+        partition=work.partition,
+        delay=delay or work.debounce,
+        debounce=not delay and work.debounce > 0,
+        delivery=delivery,
+    )
+
+
+def decode(envelope: Envelope) -> Work:
+    """Raises `ValueError` for work that only a newer release knows."""
+    if envelope["kind"] not in _FORMATS:
+        raise ValueError(f"this release knows no work of the kind {envelope['kind']}")
+    return _FORMATS[envelope["kind"]].validate_json(envelope["work"])
+
+
+async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
+    """Keep it for `warpwatch retry`, with all its tries ahead of it again."""
+    work = json.dumps(json.loads(envelope["work"]) | {"tries": 0, "waits": 0})
+    digest = hashlib.sha256(f"{envelope['kind']}{work}".encode()).hexdigest()
+    fresh = json.dumps(envelope | {"work": work, "delay": 0, "debounce": False})
+    async with db.write() as session:
+        await workers.save_dead_letter(
+            session, digest, kind=envelope["kind"], envelope=fresh, reason=reason
+        )

@@ -1,0 +1,26 @@
+"""Puts the work that failed for good back in its queue, for any server to take."""
+
+import json
+from collections import Counter
+from datetime import UTC, datetime
+
+from bot.history import workers
+from bot.history.database import Database
+from bot.queue.dbos_setup import open_client
+
+BATCH = 200
+
+
+async def retry_dead_letters(db: Database) -> Counter[tuple[str, str]]:
+    """Gives how many pieces there were of each kind and reason."""
+    began = datetime.now(UTC)  # or a server that fails them again at once would keep us going
+    retried: Counter[tuple[str, str]] = Counter()
+    with open_client(db) as client:
+        while True:
+            async with db.write(lock="retry") as session:
+                rows = await workers.take_dead_letters(session, before=began, most=BATCH)
+                for row in rows:
+                    await session.run_sync(client.enqueue, json.loads(row.envelope))
+            if not rows:
+                return retried
+            retried.update((row.kind, row.reason) for row in rows)

@@ -1,0 +1,55 @@
+"""The summary with which a backfill ends, as plain text."""
+
+from collections.abc import Callable, Iterator
+
+from bot.models.backfill import BackfillSummary, Offender, Ranking
+from bot.models.text import counted, plain
+from bot.render import naming
+from bot.render.controls import one_line
+
+_HOUR_SECONDS = 3600
+
+
+def render(repo: str, summary: BackfillSummary) -> str:
+    return "\n".join(map(one_line, _lines(repo, summary)))
+
+
+def _lines(repo: str, summary: BackfillSummary) -> Iterator[str]:
+    span = f"{repo} since {summary.since.date()}"
+    if summary.runs:
+        jobs = f"{counted(summary.jobs, 'job')}, of which {summary.failed_jobs:,} failed"
+        yield f"{span}: {counted(summary.runs, 'run')} with {jobs}."
+        yield from _section("Worst flakes", summary.flakes, _cost)
+        yield from _section("Findings hidden in green jobs", summary.hidden, _age)
+        repeats = f"{counted(summary.repeated_jobs, 'job')} ran again"
+        yield from ("", f"Lost to reruns: {_hours(summary.repeated_seconds)} ({repeats}).")
+    else:
+        yield f"{span}: no finished runs of a tracked branch or a pull request."
+    if summary.missing_logs:
+        yield f"Missing, expired or unreadable: {counted(summary.missing_logs, 'log')}."
+    if summary.unread_runs:
+        yield f"{counted(summary.unread_runs, 'run')} could not be fetched."
+    for problem in summary.problems:
+        yield f"Some runs could not be listed: {problem}"
+
+
+def _section(heading: str, ranking: Ranking, facts: Callable[[Offender], str]) -> Iterator[str]:
+    yield ""
+    yield heading if ranking.total else f"{heading}: none."
+    for place, each in enumerate(ranking.worst, 1):
+        yield f"  {place}. {plain(naming.name(each.finding))}"
+        yield f"     {facts(each)} ({each.finding.fingerprint})"
+    if more := ranking.total - len(ranking.worst):
+        yield f"  And {more:,} more."
+
+
+def _cost(flake: Offender) -> str:
+    return f"failed {counted(flake.jobs, 'job')}, which took {_hours(flake.seconds)}"
+
+
+def _age(finding: Offender) -> str:
+    return f"in {counted(finding.jobs, 'green job')}, first on {finding.first_at.date()}"
+
+
+def _hours(seconds: int) -> str:
+    return f"{seconds / _HOUR_SECONDS:,.1f} job-hours"

@@ -1,0 +1,59 @@
+"""A command's setting and its answer, the same from a comment and from Slack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.history import issues
+from bot.history.tables import FingerprintRow
+from bot.models.commands import Medium
+from bot.models.messages import Part, Requester, RerunButton
+from bot.models.repos import Pull
+from bot.models.runs import RunRef
+from bot.models.text import Piece, Text
+from bot.service.context import Project
+from bot.service.work import Work
+
+
+class DeclinedError(Exception):
+    """The command cannot be obeyed, for the reason that its asker is given."""
+
+    def __init__(self, *reason: Piece) -> None:
+        super().__init__()
+        self.reason: Text = reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandContext:
+    """Who asked, and about what: a pull request, an issue, or one run."""
+
+    key: str
+    """The same each time this command is tried."""
+    project: Project
+    medium: Medium
+    asker: Requester
+    at: datetime
+    pull: Pull | None = None
+    """As GitHub has it now."""
+    issue: int | None = None
+    run: RunRef | None = None
+    button: RerunButton | None = None
+    head: str | None = None
+    """The pull request's head when the command came, where that is known."""
+
+    async def tracked_bugs(self) -> list[FingerprintRow]:
+        """Those of the issue that it is about."""
+        if self.issue is None:
+            return []
+        async with self.project.db.read() as session:
+            row = await issues.issue_by_number(session, self.project.repo.id, self.issue)
+            return await issues.members(session, row) if row else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandResult:
+    says: Sequence[Part] = ()
+    receipt: Sequence[Part] = ()
+    """Said in Slack only: on GitHub a reaction says it."""
+    work: Sequence[Work] = ()
+    obeyed: bool = True

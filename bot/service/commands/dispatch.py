@@ -1,0 +1,81 @@
+"""Who may give a command, and which use case obeys it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from bot.github.repo import Permission
+from bot.logs.secrets import redact
+from bot.models.commands import (
+    Command,
+    Explain,
+    Flaky,
+    Help,
+    LinkIssue,
+    Mark,
+    Mistake,
+    Mute,
+    Rerun,
+    Sanitize,
+    Unmute,
+)
+from bot.models.errors import RefusedError
+from bot.models.text import Code
+from bot.render import answers
+from bot.service.commands import overrides, queries, rerun, sanitize
+from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.triage.commands import refusal
+
+_HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult]]] = {
+    Rerun: rerun.rerun,
+    Explain: queries.explain,
+    Flaky: queries.flaky,
+    Mute: overrides.mute,
+    Unmute: overrides.unmute,
+    Mark: overrides.mark,
+    LinkIssue: overrides.link,
+    Sanitize: sanitize.sanitize,
+}
+
+
+def redacted(command: Command) -> Command:
+    """As it may be stored."""
+    match command:
+        case Mute() | Mark():
+            return replace(command, reason=redact(command.reason))
+        case Rerun(glob=str(glob)):
+            return replace(command, glob=redact(glob))
+        case Flaky(test=str(test)) | Sanitize(test=test):
+            return replace(command, test=redact(test))
+        case _:
+            return command
+
+
+async def run_command(
+    given: CommandContext, command: Command, permission: Permission
+) -> CommandResult:
+    if isinstance(command, Help | Mistake):
+        says = answers.guidance(command, given.medium)
+        return CommandResult(says=says, obeyed=isinstance(command, Help))
+    author = given.pull.author.lower() if given.pull else None
+    reason = refusal(
+        command,
+        permission=permission,
+        is_author=given.asker.login.lower() == author,
+        allow_authors=given.project.config.rerun.allow_authors,
+        medium=given.medium,
+    )
+    if (
+        reason is None
+        and isinstance(command, Rerun | Sanitize)
+        and not given.project.writes_enabled
+    ):
+        reason = ("Nothing is started while ", Code("mode: observe"), " is set.")
+    if reason is None:
+        try:
+            return await _HANDLERS[type(command)](given, command)
+        except DeclinedError as error:
+            reason = error.reason
+        except RefusedError as error:
+            reason = (Code(command.name), " was refused: ", Code(redact(str(error))), ".")
+    return CommandResult(says=[reason], obeyed=False)

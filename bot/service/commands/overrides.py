@@ -1,0 +1,128 @@
+"""`mute`, `unmute`, `mark` and `link`: recorded with who and why, and in effect at once."""
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import commands as history
+from bot.history import flakes, issues
+from bot.history.tables import FingerprintRow, IssueRow
+from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
+from bot.models.findings import Kind
+from bot.models.repos import IssueState
+from bot.models.text import Code, Number, Text
+from bot.models.verdicts import Mark as MarkedAs
+from bot.models.verdicts import Marked, Muted, Override
+from bot.render import naming
+from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.pulls import reassess_showing
+from bot.service.work import SyncComment, SyncIssues, Work
+from bot.triage.issues import can_be_filed
+from bot.triage.verdicts import MUTE_LASTS
+
+
+async def mute(given: CommandContext, command: Mute) -> CommandResult:
+    bug = await _bug(given, command.fingerprint)
+    async with given.project.db.read() as session:
+        sites = await flakes.widest_sites(session, bug)
+    muted = Muted(by=given.asker.login, reason=command.reason, at=given.at, sites=sites)
+    await _rule(given, bug, "muted", muted)
+    receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")
+    # A mark outranks a mute, which would otherwise seem to have done nothing.
+    outranked = bug.marked is not None and bug.marked.mark is not MarkedAs.REAL
+    note = ("Its mark still decides its verdict, until it is marked ", Code("auto"), ".")
+    return CommandResult(
+        says=[note] if outranked else [], receipt=[receipt], work=await _news(given, bug)
+    )
+
+
+async def unmute(given: CommandContext, command: Unmute) -> CommandResult:
+    bug = await _bug(given, command.fingerprint)
+    await _rule(given, bug, "muted", None)
+    return await _done(given, bug, ("The ", *naming.in_sentence(bug.finding), " is not muted."))
+
+
+async def mark(given: CommandContext, command: Mark) -> CommandResult:
+    bug = await _bug(given, command.fingerprint)
+    name = naming.in_sentence(bug.finding)
+    if command.verdict is MarkAs.AUTO:
+        await _rule(given, bug, "marked", None)
+        return await _done(given, bug, ("The ", *name, " is judged by its history again."))
+    marked = Marked(
+        by=given.asker.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
+    )
+    await _rule(given, bug, "marked", marked)
+    return await _done(given, bug, ("Marked the ", *name, f" {command.verdict}."))
+
+
+async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
+    project, number = given.project, Number(command.number)
+    bug = await _bug(given, command.fingerprint)
+    if not can_be_filed(bug.kind):
+        raise DeclinedError("Machine faults and failed checks have no tracking issues.")
+    issue = await project.github.issues.get(command.number)
+    if issue.state is IssueState.GONE:
+        raise DeclinedError("There is no issue ", number, " in this repository.")
+    if issue.is_pull:
+        raise DeclinedError(number, " is a pull request, and a tracker must be an issue.")
+    async with project.db.write(lock=project.lock) as session:
+        if await history.claim_override(session, bug.repo_id, bug.fingerprint, "linked", given.at):
+            row = await issues.issue_by_number(session, bug.repo_id, issue.number)
+            if row is None:
+                row = IssueRow(repo_id=bug.repo_id, lead=bug.fingerprint, number=issue.number)
+                row.state, row.closed_at = issue.state, issue.closed_at
+                session.add(row)
+            elif row.state is IssueState.GONE:  # all its bugs had been linked to others
+                row.state, row.lead, row.digest = issue.state, bug.fingerprint, None
+            await session.flush()
+            linked = Override(
+                by=given.asker.login, reason=f"tracked in #{issue.number}", at=given.at
+            )
+            await _move(session, bug, row, linked)
+    receipt = ("The ", *naming.in_sentence(bug.finding), " is now tracked in ", number, ".")
+    return await _done(given, bug, receipt)
+
+
+async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked: Override) -> None:
+    """The issue that it leaves needs another look too."""
+    current = await session.get_one(FingerprintRow, (bug.repo_id, bug.fingerprint))
+    concerned = [bug.fingerprint]
+    if current.issue_id not in (None, to.id):
+        left = await session.get_one(IssueRow, current.issue_id)
+        left.due_at = None
+        concerned += [each.fingerprint for each in await issues.members(session, left)]
+    await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], issue_id=to.id, linked=linked)
+    await issues.flag_changed(session, bug.repo_id, concerned)
+
+
+async def _bug(given: CommandContext, fingerprint: str) -> FingerprintRow:
+    async with given.project.db.read() as session:
+        bug = await session.get(FingerprintRow, (given.project.repo.id, fingerprint))
+    if bug is None:
+        raise DeclinedError(
+            "The fingerprint ",
+            Code(fingerprint),
+            " is unknown in this repository. Copy it from a report or a tracking issue.",
+        )
+    if bug.kind is Kind.UNKNOWN:
+        raise DeclinedError(
+            Code(fingerprint), " stands for any failure of unknown cause, so it is not one bug."
+        )
+    return bug
+
+
+async def _rule(
+    given: CommandContext, bug: FingerprintRow, column: str, override: Override | None
+) -> None:
+    async with given.project.db.write(lock=given.project.lock) as session:
+        if await history.claim_override(session, bug.repo_id, bug.fingerprint, column, given.at):
+            await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], **{column: override})
+            await issues.flag_changed(session, bug.repo_id, [bug.fingerprint])
+
+
+async def _done(given: CommandContext, bug: FingerprintRow, receipt: Text) -> CommandResult:
+    return CommandResult(receipt=[receipt], work=await _news(given, bug))
+
+
+async def _news(given: CommandContext, bug: FingerprintRow) -> list[Work]:
+    here = [SyncComment(repo=bug.repo_id, pull=given.pull.number)] if given.pull else []
+    reports = await reassess_showing(given.project, [bug.fingerprint])
+    return [SyncIssues(repo=bug.repo_id), *dict.fromkeys([*here, *reports])]

@@ -1,0 +1,113 @@
+"""The reconciler for a pull request's one comment: it writes only what differs."""
+
+import hashlib
+from dataclasses import replace
+
+from bot.history import decisions, repos
+from bot.history.tables import PullRow
+from bot.models.comment import CommentView
+from bot.models.decisions import Choice, Decision, Subject
+from bot.models.errors import NotFoundError
+from bot.models.repos import PullState
+from bot.models.text import Code, Link
+from bot.render import comment
+from bot.render.markers import REPORT
+from bot.service.comment.view import build_comment
+from bot.service.context import Context, Project
+from bot.service.permalinks import locate
+from bot.service.pulls import fresh_pull
+from bot.service.work import SyncComment, Work
+
+
+async def sync_comment(ctx: Context, work: SyncComment) -> list[Work]:
+    project = await ctx.project(work.repo)
+    async with ctx.db.read() as session:
+        row = await session.get(PullRow, (work.repo, work.pull))
+    if row is None:
+        return []
+    pull = repos.as_pull(row)
+    report = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
+    wanted = report.explain or (report.worth_a_comment and pull.state is PullState.OPEN)
+    digest = digest_of(f"{project.writes_enabled}{comment.render(report)}")
+    if digest == row.comment_digest:
+        return []
+    if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
+        if report.entries:
+            await _record(project, row, report, Decision(Choice.WITHHELD, _why_not(pull.state)))
+        return []
+    if project.writes_enabled:
+        now = await fresh_pull(project, pull.number)
+        if (now.head_sha, now.base, now.state) != (pull.head_sha, pull.base, pull.state):
+            return [SyncComment(repo=work.repo, pull=work.pull)]
+    report = await _with_sources(project, report)
+    comment_id = row.comment_id
+    decision = Decision(Choice.WITHHELD, (Code("mode: observe"), " is set"))
+    if project.writes_enabled:
+        comment_id = await _write(project, row, comment.render(report), may_create=wanted)
+        decision = Decision(Choice.MADE, comment.headline(report))
+    await _record(project, row, report, decision)
+    async with ctx.db.write() as session:
+        await repos.save_comment(
+            session, work.repo, work.pull, comment_id=comment_id, digest=digest
+        )
+    return []
+
+
+def digest_of(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()
+
+
+_IN_DOUBT = ""
+
+
+async def _write(project: Project, row: PullRow, body: str, *, may_create: bool) -> int | None:
+    comments = project.github.comments
+    async with project.db.write() as session:
+        await repos.save_comment(
+            session, row.repo_id, row.number, comment_id=row.comment_id, digest=_IN_DOUBT
+        )
+    if row.comment_id is not None:
+        try:
+            await comments.edit(row.comment_id, body)
+        except NotFoundError:
+            pass  # somebody has deleted it
+        else:
+            return row.comment_id
+    # An earlier try may have got through, or the database may be newer than the comment.
+    if ours := await comments.marked(row.number, REPORT):
+        if ours[0].body != body:
+            await comments.edit(ours[0].id, body)
+        return ours[0].id
+    return (await comments.create(row.number, body)).id if may_create else None
+
+
+async def _with_sources(project: Project, report: CommentView) -> CommentView:
+    in_full = comment.shown_in_full(report)
+    entries = [
+        replace(entry, source=await locate(project, entry.finding, report.sha))
+        if entry in in_full
+        else entry
+        for entry in report.entries
+    ]
+    return replace(report, entries=tuple(entries))
+
+
+async def _record(project: Project, row: PullRow, report: CommentView, decision: Decision) -> None:
+    now = await project.now()
+    async with project.db.write() as session:
+        await decisions.save_decision(
+            session,
+            row.repo_id,
+            Subject.COMMENT,
+            str(row.number),
+            decision,
+            at=now,
+            about=Link(f"Pull request {row.number}", f"{project.repo.url}/pull/{row.number}"),
+            body=comment.render(report),
+        )
+
+
+def _why_not(state: PullState) -> tuple[str]:
+    if state is not PullState.OPEN:
+        return ("the pull request is closed",)
+    return ("only checks, jobs that need not pass, or known findings in green jobs turned up",)

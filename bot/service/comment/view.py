@@ -1,0 +1,150 @@
+"""Putting together what a pull request's comment should say, from the stored facts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import decisions, experiments, job_attempts, repos, runs, sightings
+from bot.history.tables import RunRow, StatusRow
+from bot.models.comment import CommentEntry, CommentView, Configurations
+from bot.models.decisions import Decision
+from bot.models.facts import JobAttempt, LogState
+from bot.models.repos import IssueState, Pull
+from bot.models.runs import Outcome
+from bot.models.text import Code
+from bot.models.verdicts import Judgement, Verdict
+from bot.service.context import Project
+from bot.service.ingest.jobs import unexplained
+from bot.service.verdicts import Judged, judge_causes
+from bot.triage import comment
+from bot.triage.families import configurations
+from bot.triage.flips import find_other_order
+from bot.triage.job_status import JobStatus, job_statuses
+
+
+async def build_comment(project: Project, pull: Pull, *, explain: bool = False) -> CommentView:
+    """Its entries have no sources yet, since those cost calls."""
+    repo = project.repo.id
+    async with project.db.read() as session:
+        rows = await runs.runs_of_pull(session, repo, pull)
+        commit = await job_attempts.of_runs(session, [row.id for row in rows], with_tests=True)
+        own_flips = await sightings.flips_on_pull(session, repo, pull.number)
+        current = _job_statuses(project, rows, commit)
+        showing = comment.jobs_by_cause(current)
+        # A flip is still worth a warning once its job has passed, and after later pushes.
+        passed = {key: flips[0].execution for key, flips in own_flips.items() if key not in showing}
+        earlier = {job.id: job for job in await job_attempts.by_id(session, passed.values())}
+        reruns = await _rerun_decisions(session, rows)
+        statuses = await repos.unread_failures(session, repo, pull.head_sha)
+        sanitized = await experiments.sanitizer_runs_of_pull(
+            session, repo, pull.number, pull.head_sha
+        )
+    # A pass under another shuffle seed is no flip, and hides a fault that is still there.
+    hidden = [
+        key
+        for job in commit
+        for key, finding in job.causes.items()
+        if key not in passed and find_other_order(finding, job, commit)
+    ]
+    on_head = list(dict.fromkeys([*showing, *hidden]))
+    judged = await judge_causes(project, on_head, commit=commit, pull=pull, own_flips=own_flips)
+    for key, job in passed.items():
+        hits = [earlier[job]]
+        judged |= await judge_causes(project, [key], commit=hits, pull=pull, own_flips=own_flips)
+    # A build can post a status for each of its jobs, and has one problem.
+    builds = {row.locator: row for row in reversed(statuses) if row.problem}
+    unreadable = [_unreadable(row) for row in builds.values()]
+    entries = [_entry(judged[key], showing.get(key, []), current) for key in (*on_head, *passed)]
+    entries = comment.worth_showing([*entries, *unreadable])
+    job_counts = comment.job_counts(current)
+    return CommentView(
+        sha=pull.head_sha,
+        base=pull.base,
+        job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
+        runs_unfinished=any(row.outcome is Outcome.PENDING for row in rows),
+        entries=tuple(entries),
+        reruns=reruns,
+        statuses=tuple(row.status for row in statuses if not row.problem),
+        sanitizer_runs=sanitized,
+        can_sanitize=project.config.sanitize.workflow is not None,
+        config_error=project.config_error,
+        worth_a_comment=any(run.result for run in sanitized)
+        or comment.worth_a_comment(entries, current),
+        explain=explain,
+        dashboard=project.dashboard,
+    )
+
+
+def _job_statuses(
+    project: Project, rows: Sequence[RunRow], commit: Sequence[JobAttempt]
+) -> list[JobStatus]:
+    """A workflow can run twice on one head, and then each job's later result speaks."""
+    workflows = {row.id: (row.system, row.workflow, row.run.trigger) for row in rows}
+    grouped = defaultdict(list)
+    for job in commit:
+        grouped[workflows[job.run]].append(job)
+    return [each for key in sorted(grouped) for each in job_statuses(grouped[key], project.config)]
+
+
+def _entry(
+    judged: Judged, showing: Sequence[JobStatus], current: Sequence[JobStatus]
+) -> CommentEntry:
+    jobs = [each.job for each in showing]
+    runs_hit = {job.run for job in jobs}
+    passing = {
+        each.job.name
+        for each in current
+        if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.running
+    }
+    tracker, finding = judged.issue, judged.facts.finding
+    return CommentEntry(
+        finding=replace(finding, order_dependent=True) if judged.facts.other_order else finding,
+        judgement=judged.judgement,
+        jobs=tuple(jobs),
+        configurations=configurations({job.name for job in jobs}, passing) if jobs else None,
+        bystander=bool(showing) and all(each.bystander for each in showing),
+        issue=tracker.number if tracker and tracker.state is not IssueState.GONE else None,
+    )
+
+
+def _unreadable(row: StatusRow) -> CommentEntry:
+    """A failed build whose server would not tell us about it."""
+    status = row.status
+    job = JobAttempt(
+        id=0,
+        run=0,
+        run_at=status.at,
+        name=status.context,
+        outcome=Outcome.FAILED,
+        url=status.target_url or "",
+        sha=status.sha,
+        at=status.at,
+        log=LogState.UNAVAILABLE,
+    )
+    return CommentEntry(
+        finding=unexplained().causes[0],
+        judgement=Judgement(Verdict.UNKNOWN, (f"The build could not be read. {row.problem}",)),
+        jobs=(job,),
+        configurations=Configurations(failing=(Code(status.context),)),
+    )
+
+
+async def _rerun_decisions(
+    session: AsyncSession, rows: Sequence[RunRow]
+) -> tuple[tuple[str, Decision], ...]:
+    """For each workflow's latest run: its attempt's, or during a rerun the one that began it."""
+    latest = {(row.system, row.workflow, row.run.trigger): row for row in rows}
+    found = []
+    for row in latest.values():
+        attempt = row.attempt
+        if row.outcome is Outcome.PENDING and attempt > 1:
+            attempt = max(
+                (i.attempt for i in await decisions.intents(session, [row.id])), default=0
+            )
+        if row.outcome is not Outcome.PASSED and (
+            decision := await decisions.rerun_decision(session, row, attempt)
+        ):
+            found.append((row.run.workflow, decision))
+    return tuple(found)

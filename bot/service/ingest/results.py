@@ -1,0 +1,100 @@
+"""What follows from a run's stored facts. It can run at any point, and any number of times."""
+
+from collections.abc import Sequence
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import (
+    decisions,
+    issues,
+    job_attempts,
+    machines,
+    readings,
+    rerun_requests,
+    runs,
+    sightings,
+)
+from bot.history.tables import PullRow, RunRow
+from bot.history.verdict_facts import MAX_FLIPS, MAX_SIGHTINGS
+from bot.models.facts import JobAttempt
+from bot.models.runs import Outcome
+from bot.service.alerts import alert_work
+from bot.service.context import Context, Project
+from bot.service.pulls import reassess_showing
+from bot.service.work import (
+    CheckMachines,
+    DecideRerun,
+    ProcessResults,
+    SyncComment,
+    SyncIssues,
+    Work,
+)
+from bot.triage.flips import can_flip
+from bot.triage.job_status import job_statuses
+from bot.triage.verdicts import may_change_other_verdicts
+
+
+async def process_results(ctx: Context, work: ProcessResults) -> list[Work]:
+    project = await ctx.project(work.repo)
+    async with ctx.db.write(lock=project.lock) as session:
+        run = await session.get(RunRow, work.run)
+        if run is None:
+            return []
+        jobs = await job_attempts.of_runs(session, [run.id], with_tests=True)
+        seen = await readings.save_flips(session, run, jobs)
+        ended = run.outcome is not Outcome.PENDING and not any(job.in_progress for job in jobs)
+        current = job_statuses(jobs, project.config)
+        if ended and run.attempt > 1:
+            red = any(each.failed and not each.bystander for each in current)
+            green = not red and run.outcome is not Outcome.CANCELLED
+            await decisions.save_rerun_result(session, run, green=green)
+    if run.backfilled:
+        return []
+    async with ctx.db.read() as session:
+        following = await _follow_ups(session, project, run, jobs)
+        shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
+        if run.pull:
+            shared = {key for key in shared if await _may_change_other_verdicts(session, run, key)}
+        requested = ended and await rerun_requests.has_unreported(session, run.id)
+    if requested or (ended and any(each.failed for each in current)):
+        following.append(DecideRerun(repo=work.repo, run=run.id))
+    if ended or seen:
+        following += alert_work(project, run)
+    base = run.branch if ended or seen else None
+    return list(dict.fromkeys([*following, *await reassess_showing(project, shared, base=base)]))
+
+
+async def _follow_ups(
+    session: AsyncSession, project: Project, run: RunRow, jobs: Sequence[JobAttempt]
+) -> list[Work]:
+    """Most runs are green and change nothing, so each is handed on only if it has work to do."""
+    repo = project.repo
+    work: list[Work] = []
+    if run.pull and await _has_news_for(session, repo.id, run.pull):
+        work.append(SyncComment(repo=repo.id, pull=run.pull))
+    now = await runs.latest_activity(session, repo.id) or run.at
+    if await issues.has_work(session, repo.id, now):
+        work.append(SyncIssues(repo=repo.id))
+    used = {each for job in jobs for each in machines.machines_of(job)}
+    if (
+        any(cause.kind.is_machine for job in jobs for cause in job.causes.values())
+        or any(row.machines in used for row in await machines.outages(session, repo.installation))
+        or await decisions.waiting_runs(session, repo.installation)
+    ):
+        work.append(CheckMachines(installation=repo.installation, run=run.id))
+    return work
+
+
+async def _may_change_other_verdicts(session: AsyncSession, run: RunRow, fingerprint: str) -> bool:
+    key = (session, run.repo_id, fingerprint)
+    return may_change_other_verdicts(
+        await sightings.on_pulls(*key, most=MAX_SIGHTINGS),
+        await sightings.flips(*key, most=MAX_FLIPS),
+        run=run.id,
+        now=run.at,
+    )
+
+
+async def _has_news_for(session: AsyncSession, repo_id: int, number: int) -> bool:
+    commented = (await session.get_one(PullRow, (repo_id, number))).comment_digest is not None
+    return commented or bool(await sightings.of_pull_runs(session, repo_id, number))

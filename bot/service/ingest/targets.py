@@ -1,0 +1,70 @@
+"""What does a run test: a tracked branch, a pull request, or neither?"""
+
+from bot.history import repos, runs
+from bot.history.runs import RunTarget
+from bot.history.tables import RunRow
+from bot.models.errors import NotFoundError
+from bot.models.repos import Pull, PullState
+from bot.models.runs import Run, Trigger
+from bot.service.context import Project
+from bot.service.pulls import fresh_pull, remember
+
+
+async def known_target(project: Project, run: Run) -> RunTarget:
+    """As far as can be told without a call."""
+    if _is_on_a_tracked_branch(project, run):
+        return RunTarget(branch=run.branch)
+    if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
+        return RunTarget()
+    async with project.db.read() as session:
+        if run.pull is None:
+            return RunTarget(pull=await repos.open_pull_at(session, project.repo.id, run.sha))
+        pull = await repos.get_pull(session, project.repo.id, run.pull)
+    return RunTarget(pull=pull if pull and pull.head_sha == run.sha else None)
+
+
+async def find_target(project: Project, run: Run) -> RunTarget:
+    known = await known_target(project, run)
+    if known.branch or known.pull:
+        return known
+    async with project.db.read() as session:
+        row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
+    try:
+        if number := run.pull or (row.pull if row else None):
+            return RunTarget(pull=await fresh_pull(project, number))
+        return RunTarget(pull=await _pull_of_branch(project, run))
+    except NotFoundError:  # anyone with push access can name a branch `pull-request/N`
+        return RunTarget()
+
+
+def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
+    if run.run.trigger is Trigger.MERGE_QUEUE:
+        return "a failed run has already left the merge queue"
+    if pull is None:
+        return None
+    if pull.state is not PullState.OPEN:
+        return "the pull request is closed"
+    return None if pull.head_sha == run.pull_head else "the pull request has moved on"
+
+
+def is_sanitize_run(project: Project, run: Run) -> bool:
+    ours = project.config.sanitize.workflow
+    return ours is not None and (run.workflow_file or "").lower() == ours.lower()
+
+
+def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
+    return (
+        run.trigger in (Trigger.BRANCH, Trigger.DISPATCH)
+        and run.fork is None
+        and project.tracks(run.branch)
+        and not is_sanitize_run(project, run)
+    )
+
+
+async def _pull_of_branch(project: Project, run: Run) -> Pull | None:
+    if run.trigger not in (Trigger.PULL, Trigger.BRANCH) or not run.branch:
+        return None
+    owner = run.fork or project.repo.name.partition("/")[0]
+    at = run.created_at if run.trigger is Trigger.PULL else None
+    pull = await project.github.pulls.for_branch(owner, run.branch, run.sha, at=at)
+    return await remember(project, pull) if pull else None

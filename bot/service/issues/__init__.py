@@ -1,0 +1,1 @@
+"""Tracking issues: one for each bug."""

@@ -1,0 +1,112 @@
+"""Choosing which bugs get an issue. It records the intent; `tracking` opens it."""
+
+from datetime import datetime
+
+from bot.history import decisions, issues
+from bot.history.issue_facts import gather_issue_facts
+from bot.history.tables import FingerprintRow, IssueRow
+from bot.models.decisions import Choice, Decision, Subject
+from bot.models.issues import IssueFacts
+from bot.models.repos import IssueState
+from bot.models.text import Code, Link, Text, counted, plain
+from bot.render import issues as wording
+from bot.render import naming
+from bot.service.context import Project
+from bot.service.issues.view import examine, view_of
+from bot.triage import issues as rules
+
+MAX_AT_ONCE = 50  # bugs weighed in one pass; far more than a day's budget can file
+
+
+async def file_bugs(project: Project, now: datetime) -> bool:
+    """Worst first. Says whether another pass would get further."""
+    async with project.db.read() as session:
+        bugs = await issues.unfiled_bugs(session, project.repo.id)
+    bugs.sort(key=lambda bug: (rules.severity(bug.finding), bug.first.at, bug.fingerprint))
+    settled = [await _weigh(project, bug, now) for bug in bugs[:MAX_AT_ONCE]]
+    return len(bugs) > MAX_AT_ONCE and any(settled)
+
+
+async def record(
+    project: Project,
+    bug: FingerprintRow,
+    decision: Decision,
+    *,
+    now: datetime,
+    body: str | None = None,
+) -> None:
+    async with project.db.write() as session:
+        await decisions.save_decision(
+            session,
+            bug.repo_id,
+            Subject.ISSUE,
+            bug.fingerprint,
+            decision,
+            at=now,
+            about=Link(plain(naming.name(bug.finding)), bug.exhibit.url),
+            body=body,
+        )
+
+
+async def _weigh(project: Project, bug: FingerprintRow, now: datetime) -> bool:
+    """False if it must wait its turn."""
+    async with project.db.read() as session:
+        facts = await gather_issue_facts(session, bug)
+    reason = rules.why_open(facts, bug.marked)
+    if reason and not rules.why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
+        examined = await examine(project, bug, facts, now=now)
+        if not examined.close_decision.fixed:  # as it may be, when events come late
+            if not (hindrance := _why_we_cannot(project)):
+                return await _intend(project, bug, facts, reason, now)
+            body = wording.block(
+                await view_of(project, [examined], examined.close_decision.status, now)
+            )
+            would = (*hindrance, "; otherwise it would be opened, as ", *reason)
+            await record(project, bug, Decision(Choice.WITHHELD, would), now=now, body=body)
+    async with project.db.write() as session:
+        await issues.clear_changes(session, [bug])
+    return True
+
+
+def _why_we_cannot(project: Project) -> Text:
+    if not project.writes_enabled:
+        return (Code("mode: observe"), " is set")
+    return () if project.config.issues.enabled else (Code("issues.enabled"), " is off")
+
+
+async def _intend(
+    project: Project, bug: FingerprintRow, facts: IssueFacts, reason: Text, now: datetime
+) -> bool:
+    run = facts.sightings[0].run
+    async with project.db.write(lock=project.lock) as session:
+        issue = None
+        for each in await issues.issues_from_run(session, bug.repo_id, bug.first.run):
+            lead = await session.get_one(FingerprintRow, (bug.repo_id, each.lead))
+            if issue is None and rules.fail_together(
+                await gather_issue_facts(session, lead), facts
+            ):
+                issue = each
+        wait = (
+            ()
+            if issue
+            else _why_wait(project, await issues.opened_today(session, bug.repo_id, now), run)
+        )
+        if issue is None and not wait:
+            issue = IssueRow(repo_id=bug.repo_id, lead=bug.fingerprint, state=IssueState.OPEN)
+            issue.opened_at, issue.source_run = now, run
+            session.add(issue)
+            await session.flush()
+        if issue is not None:
+            await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], issue_id=issue.id)
+    decision = Decision(Choice.WAITING, wait) if wait else Decision(Choice.MADE, reason)
+    await record(project, bug, decision, now=now)
+    return not wait
+
+
+def _why_wait(project: Project, opened_today: list[int | None], run: int) -> Text:
+    per_day = project.config.issues.per_day
+    if len(opened_today) >= per_day:
+        return (f"the day's budget of {counted(per_day, 'issue')} is spent",)
+    if opened_today.count(run) >= rules.MAX_FROM_ONE_RUN:
+        return (f"{rules.MAX_FROM_ONE_RUN} issues have come from this run already",)
+    return ()

@@ -1,0 +1,43 @@
+"""Done at start-up and at intervals: recover what was missed, and forget what is old."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+
+from bot.history.retention import is_expired
+from bot.history.tables import RepoRow
+from bot.service import backfill
+from bot.service.context import Context, UseCases
+from bot.service.maintenance import deliveries, installations, retention, runs
+from bot.service.work import Maintenance, Work
+
+
+async def upkeep(ctx: Context, work: Maintenance) -> list[Work]:
+    return await maintenance_tasks(ctx, datetime.now(UTC))
+
+
+async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
+    """Each is its own piece of work, so that one that fails holds up no other."""
+    async with ctx.db.read() as session:
+        repos = list(await session.scalars(select(RepoRow)))
+    served = [repo.id for repo in repos if repo.removed_at is None]
+    expired = [repo.id for repo in repos if is_expired(repo, now)]
+    return [
+        deliveries.RecoverDeliveries(at=now),
+        installations.ReconcileApp(),
+        *(runs.RecoverRuns(repo=repo, at=now) for repo in served),
+        *(retention.Prune(repo=repo) for repo in served),
+        *(retention.DeleteRepo(repo=repo, at=now) for repo in expired),
+        retention.DeleteInstallations(),
+        retention.PruneRequests(at=now),
+        *await backfill.pending_refreshes(ctx),
+    ]
+
+
+USE_CASES: UseCases = {
+    Maintenance: upkeep,
+    **deliveries.USE_CASES,
+    **installations.USE_CASES,
+    **runs.USE_CASES,
+    **retention.USE_CASES,
+}

@@ -1,0 +1,71 @@
+"""Asking GitHub to send again the webhooks that did not get through."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from http import HTTPStatus
+
+from prometheus_client import Counter
+
+from bot.github.deliveries import Delivery
+from bot.history.recovery import NO_REPO, Schedule, due_retries
+from bot.models.errors import RefusedError
+from bot.service.context import Context, UseCases
+from bot.service.maintenance.task import MaintenanceTask, skip_on_outage
+from bot.service.work import Work
+
+REACH = timedelta(days=3)  # GitHub redelivers nothing older
+# After an event's first failure, its second, and so on. Together they fit in that reach.
+WAITS = tuple(timedelta(minutes=minutes) for minutes in (0, 0, 15, 60, 240, 720, 1440, 1440))
+# We read these and said no. One more try is for a release that has since been mended.
+REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+MAX_REJECTIONS = 2
+# A failure stays listed after its redelivery has succeeded, so each is asked for only once.
+# GitHub takes 180 such calls a minute.
+ONCE = Schedule(kind="delivery", waits=(REACH,), most=1000)
+
+ASKED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecoverDeliveries(MaintenanceTask):
+    kind = "recover-deliveries"
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Redeliver(MaintenanceTask):
+    kind = "redeliver"
+    attempt: str
+    """Its id, as text: they are too large for some readers of JSON."""
+
+
+@skip_on_outage
+async def recover_deliveries(ctx: Context, work: RecoverDeliveries) -> list[Work]:
+    events = await ctx.github.deliveries.failed(since=work.at - REACH)
+    missing = [str(failures[-1].id) for failures in events if _is_due(failures, work.at)]
+    async with ctx.db.write() as session:
+        turns = await due_retries(session, NO_REPO, ONCE, missing, work.at)
+    return [Redeliver(attempt=attempt) for attempt in turns.due]
+
+
+async def redeliver(ctx: Context, work: Redeliver) -> list[Work]:
+    with suppress(RefusedError):  # it has grown too old
+        await ctx.github.deliveries.redeliver(int(work.attempt))
+        ASKED.inc()
+    return []
+
+
+def _is_due(failures: Sequence[Delivery], now: datetime) -> bool:
+    latest = failures[-1]
+    if latest.event == "workflow_job" and latest.action not in ("completed", None):
+        return False  # most of an outage's events, and we ignore them
+    rejections = sum(failure.status_code in REJECTIONS for failure in failures)
+    if rejections >= MAX_REJECTIONS or len(failures) > len(WAITS):
+        return False
+    # GitHub's clock may be ahead of ours.
+    return max(now - latest.delivered_at, timedelta()) >= WAITS[len(failures) - 1]
+
+
+USE_CASES: UseCases = {RecoverDeliveries: recover_deliveries, Redeliver: redeliver}

@@ -1,0 +1,39 @@
+"""Placing a finding's file in the repository, for a permalink and its owners."""
+
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
+from urllib.parse import quote
+
+from bot.models.comment import Source
+from bot.models.errors import RefusedError
+from bot.models.findings import Finding
+from bot.models.text import Link
+from bot.service.context import Project
+
+
+async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
+    if finding.file is None or sha is None:
+        return Source()
+    try:
+        path = _only_match(finding.file, await project.github.code.paths(sha))
+        if path is None:
+            return Source()
+        owners = await project.github.code.owners(path)
+    except RefusedError:
+        return Source()
+    label, url = path, f"{project.repo.url}/blob/{sha}/{quote(path)}"
+    if finding.line:
+        label, url = f"{label}:{finding.line}", f"{url}#L{finding.line}"
+    return Source(Link(label, url), owners)
+
+
+def _only_match(file: str, paths: Iterable[str]) -> str | None:
+    """Logs give a bare name or a build folder's path: match as much of its end as it takes."""
+    parts = PureWindowsPath(file).parts  # which splits at either kind of slash
+    candidates = list(paths)
+    for depth in range(1, len(parts) + 1):
+        end = "/" + "/".join(parts[-depth:])
+        candidates = [path for path in candidates if f"/{path}".endswith(end)]
+        if len(candidates) <= 1:
+            break
+    return candidates[0] if len(candidates) == 1 else None

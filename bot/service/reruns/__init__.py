@@ -1,0 +1,1 @@
+"""Automatic reruns, and those that people request."""

@@ -1,0 +1,182 @@
+"""Deciding on a rerun, and making it exactly once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.ci.protocol import CISystem, Granularity
+from bot.history import decisions, issues, job_attempts, machines, repos, runs, sightings
+from bot.history.tables import RerunRow, RunRow
+from bot.models.decisions import Choice, Decision, IntentState
+from bot.models.errors import RefusedError, ThrottledError
+from bot.models.repos import IssueState
+from bot.models.runs import Job, Outcome
+from bot.models.text import Code, Text
+from bot.service.alerts import alert_work
+from bot.service.context import Context, Project
+from bot.service.ingest.targets import why_outdated
+from bot.service.pulls import fresh_pull
+from bot.service.reruns.requests import accept_requests, report_requests
+from bot.service.verdicts import judge_causes
+from bot.service.work import DecideRerun, SyncComment, Work
+from bot.triage.job_status import job_statuses
+from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
+
+MAX_WAIT = timedelta(days=2)  # for a pool or an issue; by then people have moved on
+NEWER_RUN = "its branch has a newer run, which a rerun could cancel"
+
+
+async def decide_on_rerun(ctx: Context, work: DecideRerun) -> list[Work]:
+    project = await ctx.project(work.repo)
+    async with ctx.db.write() as session:
+        run = await session.get(RunRow, work.run)
+        if run is None or run.run.ref.system not in ctx.systems:
+            return []
+        await decisions.stop_waiting(session, run)
+    system = ctx.systems[run.run.ref.system]
+    await accept_requests(project, system, run)  # what a person has asked for comes first
+    async with ctx.db.read() as session:
+        decision = await decisions.rerun_decision(session, run, run.attempt)
+    if decision is None or decision.choice is Choice.WAITING:
+        await _decide(project, system, run)
+    async with ctx.db.read() as session:
+        intents = await decisions.intents(session, [run.id])
+    for intent in intents:
+        if intent.state in (IntentState.INTENDED, IntentState.SENDING):
+            await _send(project, system, run, intent)
+    return [
+        *([SyncComment(repo=work.repo, pull=run.pull)] if run.pull else []),
+        *await report_requests(project, run),
+        *alert_work(project, run),
+    ]
+
+
+async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
+    attempt = await _attempt(project, run)
+    if attempt is None:
+        return
+    async with project.db.write(lock=project.lock) as session:
+        attempt = replace(
+            attempt,
+            reruns_of_commit=await decisions.reruns_of_commit(session, run),
+            reruns_today=await decisions.reruns_today(session, run),
+        )
+        decision = decide_rerun(attempt, project.config)
+        if decision.choice is Choice.MADE and not project.writes_enabled:
+            observed = (Code("mode: observe"), " is set; otherwise it would rerun: ")
+            decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
+        if decision.choice is Choice.MADE:
+            jobs = _jobs_to_rerun(project, system, run)
+            probed = [cause.facts.finding.fingerprint for cause in probed_causes(attempt)]
+            if not await decisions.intend_rerun(session, run, run.run, jobs, probes=probed):
+                return  # a person has asked first
+            if run.branch:
+                await issues.update_bugs(session, run.repo_id, probed, probed=True)
+        await decisions.save_rerun_decision(session, run, run.attempt, decision)
+
+
+async def _attempt(project: Project, run: RunRow) -> RerunFacts | None:
+    """None until it has ended and all its jobs are read, or if none failed."""
+    repo = project.repo
+    async with project.db.read() as session:
+        pull = await repos.get_pull(session, repo.id, run.pull) if run.pull else None
+        twins = await runs.runs_of_commit(session, repo.id, run.sha)
+        same_code = {t.id for t in twins if (t.branch, t.pull) == (run.branch, run.pull)}
+        commit = await job_attempts.of_runs(session, {run.id, *same_code}, with_tests=True)
+        own = [job for job in commit if job.run == run.id]
+        current = job_statuses(own, project.config)
+        running = run.outcome is Outcome.PENDING or any(job.in_progress for job in own)
+        if running or not any(each.failed for each in current):
+            return None
+        failed = [each.job for each in current if each.failed and not each.bystander]
+        own_flips = await sightings.flips_on_pull(session, repo.id, pull.number) if pull else {}
+        sick_pool = await machines.sick_pool(session, repo.installation, failed)
+        outdated = why_outdated(run, pull)
+        if not outdated and await runs.has_newer(session, run):
+            outdated = NEWER_RUN
+        if (await runs.latest_activity(session, repo.id) or run.at) - run.at > MAX_WAIT:
+            outdated = outdated or f"it ended over {MAX_WAIT.days} days ago"
+    fingerprints = list(dict.fromkeys(key for job in failed for key in job.causes))
+    judged = await judge_causes(
+        project, fingerprints, commit=commit, pull=pull, own_flips=own_flips
+    )
+    causes = tuple(
+        FailedCause(
+            facts=each.facts,
+            judgement=each.judgement,
+            jobs=tuple(job for job in failed if each.bug.fingerprint in job.causes),
+            has_open_issue=each.issue is not None and each.issue.state is IssueState.OPEN,
+            probed=each.bug.probed,
+        )
+        for each in map(judged.__getitem__, fingerprints)
+    )
+    # A run is also listed as cancelled when a job timed out, which its notes then showed.
+    listed = sum(job.outcome is Outcome.CANCELLED for job in run.run.jobs)
+    really = sum(job.outcome is Outcome.CANCELLED and job.attempt == run.attempt for job in own)
+    return RerunFacts(
+        causes=causes,
+        first=not run.run.is_rerun and len({job.attempt for job in own}) == 1,
+        cancelled=run.outcome is Outcome.CANCELLED and (really > 0 or listed == 0),
+        outdated=outdated,
+        sick_pool=sick_pool,
+    )
+
+
+def _jobs_to_rerun(project: Project, system: CISystem, run: RunRow) -> Sequence[Job] | None:
+    """The failed and cancelled ones; where the system lets us choose, only those that must pass."""
+    if system.granularity is Granularity.WHOLE_RUN:
+        return None
+    if system.granularity is Granularity.ONE_OR_FAILED:
+        return run.run.jobs
+    config = project.config
+    return [
+        job
+        for job in run.run.jobs
+        if not (job.soft_failed or config.is_optional(job.name) or config.ignores(job.name))
+    ]
+
+
+async def _send(project: Project, system: CISystem, run: RunRow, intent: RerunRow) -> None:
+    async def move(state: IntentState, reason: Text = ()) -> None:
+        async with project.db.write() as session:
+            await decisions.set_intent_state(session, run.id, intent.attempt, state)
+            if reason:
+                decision = Decision(Choice.WITHHELD, reason)
+                await decisions.save_rerun_decision(session, run, intent.attempt, decision)
+
+    in_doubt = intent.state is IntentState.SENDING
+    try:
+        # Job by job, a later attempt may be half of ours, and sending again adds only the rest.
+        piecemeal = system.granularity is Granularity.ANY_JOBS and intent.jobs is not None
+        if not piecemeal and await system.was_rerun(project.repo, intent.run):
+            if in_doubt:
+                return await move(IntentState.SENT)
+            return await move(IntentState.DROPPED, ("it has been rerun already",))
+        if in_doubt and not system.can_resend:
+            doubt = "the request may not have arrived, and a second could start a second build"
+            return await move(IntentState.DOUBTFUL, (doubt,))
+        if reason := await _last_objection(project, system, run, intent):
+            return await move(IntentState.DROPPED, reason)
+        await move(IntentState.SENDING)
+        try:
+            await system.rerun(project.repo, intent.run, intent.jobs)
+        except ThrottledError:
+            await move(IntentState.INTENDED)
+            raise
+    except RefusedError as error:
+        return await move(IntentState.DROPPED, ("it was refused: ", Code(str(error))))
+    return await move(IntentState.SENT)
+
+
+async def _last_objection(
+    project: Project, system: CISystem, run: RunRow, intent: RerunRow
+) -> Text:
+    """Events may lag, so the things that make a rerun harmful are asked about afresh."""
+    if not project.writes_enabled:
+        return (Code("mode: observe"), " is set")
+    if intent.asked_by is not None:
+        return ()
+    pull = await fresh_pull(project, run.pull) if run.pull else None
+    if outdated := why_outdated(run, pull):
+        return (outdated,)
+    return (NEWER_RUN,) if await system.has_newer(project.repo, intent.run) else ()

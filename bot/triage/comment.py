@@ -1,0 +1,80 @@
+"""What belongs in a pull request's comment, and whether it is worth creating."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from bot.models.comment import CommentEntry, JobCounts
+from bot.models.facts import JobAttempt, LogState
+from bot.models.findings import Kind
+from bot.models.runs import Outcome
+from bot.models.verdicts import Verdict
+from bot.triage.job_status import JobStatus
+
+
+def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
+    """Each log's leading cause first. A gate that fails beside another job only echoes it."""
+    ranked = [
+        (rank, fingerprint, each)
+        for each in current
+        for rank, (fingerprint, finding) in enumerate(each.job.causes.items())
+        if not (each.is_gate and each.bystander and not finding.kind.is_defect)
+    ]
+    found: dict[str, list[JobStatus]] = {}
+    for _, fingerprint, each in sorted(ranked, key=lambda row: row[0]):
+        found.setdefault(fingerprint, []).append(each)
+    return found
+
+
+def job_counts(current: Iterable[JobStatus]) -> JobCounts:
+    """A job that is being rerun counts as failed until it ends again."""
+    counts = Counter(
+        Outcome.PENDING if each.running and not each.failed else each.job.outcome
+        for each in current
+    )
+    return JobCounts(
+        passed=counts[Outcome.PASSED],
+        failed=counts[Outcome.FAILED],
+        cancelled=counts[Outcome.CANCELLED],
+        running=counts[Outcome.PENDING],
+    )
+
+
+def worth_showing(entries: Iterable[CommentEntry]) -> list[CommentEntry]:
+    """This change's first. What fails no job stays only as a defect or a warning."""
+    shown = [
+        entry
+        for entry in entries
+        if entry.fails_jobs
+        or entry.judgement.verdict is Verdict.INTERMITTENT
+        or (entry.jobs and entry.finding.kind.is_defect)
+        or (entry.finding.order_dependent and entry.judgement.verdict.blames)
+    ]
+    return sorted(shown, key=_importance)
+
+
+def worth_a_comment(entries: Sequence[CommentEntry], current: Iterable[JobStatus]) -> bool:
+    lone_gates = {each.job.id for each in current if each.is_gate and not each.bystander}
+    return any(_calls_for_a_comment(entry, lone_gates) for entry in entries)
+
+
+def _calls_for_a_comment(entry: CommentEntry, lone_gates: set[int]) -> bool:
+    kind, verdict = entry.finding.kind, entry.judgement.verdict
+    if kind.is_defect and verdict.blames:
+        return True
+    if entry.bystander or kind is Kind.CHECK:
+        return False
+    if kind is Kind.UNKNOWN:
+        return any(job.id in lone_gates or not _plainly_did_no_work(job) for job in entry.jobs)
+    return entry.fails_jobs or verdict is Verdict.INTERMITTENT
+
+
+def _plainly_did_no_work(job: JobAttempt) -> bool:
+    """Such as a label check: its whole log shows no build, test or GPU work."""
+    whole = job.log is LogState.READ and not (job.summary.ends_early or job.summary.partial)
+    return whole and not job.summary.did_work
+
+
+def _importance(entry: CommentEntry) -> tuple[bool, int, bool, bool]:
+    kind, verdict = entry.finding.kind, entry.judgement.verdict
+    aside = entry.bystander and not (kind.is_defect and verdict.blames)
+    return aside, list(Verdict).index(verdict), not kind.is_defect, kind is Kind.CHECK

@@ -1,0 +1,66 @@
+"""Which executions speak for a commit now, and which jobs are mere bystanders."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from bot.config import Config
+from bot.models.facts import JobAttempt
+from bot.models.runs import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """How one job stands on a commit."""
+
+    job: JobAttempt
+    """Its latest execution with a result, if it has had one: causes stay during a rerun."""
+    running: bool
+    bystander: bool
+    is_gate: bool
+
+    @property
+    def failed(self) -> bool:
+        return self.job.outcome is Outcome.FAILED and not self.job.in_progress
+
+
+def job_statuses(executions: Iterable[JobAttempt], config: Config) -> list[JobStatus]:
+    """One for each job of a workflow that ran or is running, less those to ignore."""
+    by_name = defaultdict(list)
+    for execution in executions:
+        if execution.outcome is not Outcome.SKIPPED:
+            by_name[execution.name].append(execution)
+    latest = [(job, _is_going(jobs)) for jobs in by_name.values() for job in _latest_result(jobs)]
+    another_is_to_blame = any(
+        job.outcome in (Outcome.FAILED, Outcome.CANCELLED) and not config.is_gate(job.name)
+        for job, _ in latest
+    )
+    return [
+        JobStatus(
+            job=job,
+            running=running,
+            bystander=job.outcome is Outcome.CANCELLED
+            or job.soft_failed
+            or config.is_optional(job.name)
+            or (config.is_gate(job.name) and another_is_to_blame),
+            is_gate=config.is_gate(job.name),
+        )
+        for job, running in sorted(latest, key=lambda pair: (pair[0].name, pair[0].url))
+        if not config.ignores(job.name)
+    ]
+
+
+def _latest_result(executions: Sequence[JobAttempt]) -> list[JobAttempt]:
+    """The latest attempt with a result. It has several executions where jobs share a name."""
+    decided = [
+        each
+        for each in executions
+        if each.outcome in (Outcome.PASSED, Outcome.FAILED) and not each.in_progress
+    ]
+    last = max(each.order for each in decided or executions)
+    return [each for each in executions if each.order == last]
+
+
+def _is_going(executions: Sequence[JobAttempt]) -> bool:
+    last = max(each.order for each in executions)
+    return any(each.in_progress for each in executions if each.order == last)

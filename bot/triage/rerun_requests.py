@@ -1,0 +1,76 @@
+"""Which jobs a person's `rerun` means, and whether it is likely to help."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.models.commands import Rerun, RerunScope
+from bot.models.findings import Finding, Kind
+from bot.models.patterns import matches_any
+from bot.models.runs import Job, Outcome, Run
+from bot.models.text import Code, Text, counted, listed
+from bot.models.verdicts import Verdict
+
+MAX_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Selection:
+    jobs: tuple[Job, ...] | None = ()
+    """None for the whole run; empty where there is nothing to rerun."""
+    objection: Text = ()
+    """A clause on why the jobs that it means cannot be rerun together."""
+
+
+def matching(command: Rerun, run: Run) -> tuple[Job, ...]:
+    """A job's exact name wins, though it may hold a `*` or begin another's."""
+    jobs, glob = run.latest_jobs, command.glob or "*"
+    exact = tuple(job for job in jobs if job.name.lower() == glob.lower())
+    return exact or tuple(job for job in jobs if matches_any(job.name, [glob]))
+
+
+def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Selection:
+    """For a run that has ended. A glob means its failed jobs, or the one job that it names."""
+    if command.scope is RerunScope.ALL:
+        return Selection(None)
+    red = tuple(filter(_is_red, run.latest_jobs))
+    if command.scope is RerunScope.FAILED:
+        ended_badly = run.outcome in (Outcome.FAILED, Outcome.CANCELLED)
+        return Selection(None if ended_badly and (only_whole or not red) else red)
+    named = matching(command, run)
+    chosen = tuple(filter(_is_red, named)) or named
+    failed = {job for job in red if job.outcome is Outcome.FAILED}
+    all_the_failed = bool(red) and failed <= set(chosen) <= set(red)
+    if not chosen:
+        return Selection()
+    if only_whole:
+        whole = ("its CI system can only rerun a whole build, so leave the glob out",)
+        return Selection(None) if all_the_failed else Selection(objection=whole)
+    if len(chosen) == 1 or all_the_failed or (any_jobs and _is_red(chosen[0])):
+        return Selection(chosen)
+    return Selection(
+        objection=(
+            f"the glob matches {counted(len(chosen), 'job')} (",
+            *some_names(chosen),
+            "), but only one job, or all the failed ones, can be rerun at a time",
+        )
+    )
+
+
+def some_names(jobs: Sequence[Job]) -> Text:
+    names = [Code(job.name) for job in jobs[:MAX_NAMES]]
+    rest = len(jobs) - len(names)
+    return listed([*names, f"{rest:,} more"] if rest else names)
+
+
+def will_fail_again(finding: Finding, verdict: Verdict, *, ever_flipped: bool) -> bool:
+    """A defect or a compiler's error that has never been seen to come and go."""
+    steady = not ever_flipped and verdict not in (
+        Verdict.FLAKY,
+        Verdict.INTERMITTENT,
+        Verdict.INFRASTRUCTURE,
+    )
+    return steady and (finding.kind.is_defect or finding.kind is Kind.BUILD)
+
+
+def _is_red(job: Job) -> bool:
+    return job.outcome in (Outcome.FAILED, Outcome.CANCELLED)
