@@ -221,12 +221,12 @@ class _History:
             outcome = TestOutcome.FAILED
             self._add(t.FailedTestRow, **where, name=cause.test, outcome=outcome, victim=False)
         new = {"repo_id": REPO.id, "fingerprint": cause.fingerprint, "kind": cause.kind}
-        new |= {"finding": cause, "exhibit": seen, "first": seen, "ever_flipped": False}
+        new |= {"finding": cause, "example": seen, "first": seen, "ever_flipped": False}
         bug = self.bugs.setdefault(cause.fingerprint, new)
         bug["last_at"] = seen.at
         bug["ever_flipped"] |= flip_url is not None
-        if seen.branch and not bug["exhibit"].branch:
-            bug["exhibit"] = seen
+        if seen.branch and not bug["example"].branch:
+            bug["example"] = seen
 
     def _add_decision(self, place: _Place, *, rerun: bool) -> None:
         at = place.run.created_at + JOB_TIME

@@ -26,7 +26,7 @@ async def strangers_requests(
     """Those from people without write access, in a repository or by one person."""
     whose = CommandRequestRow.person == person if person else CommandRequestRow.repo_id == repo_id
     query = select(CommandRequestRow).where(
-        whose, CommandRequestRow.heard_at > since, ~CommandRequestRow.can_write
+        whose, CommandRequestRow.received_at > since, ~CommandRequestRow.can_write
     )
     return list(await session.scalars(query))
 
@@ -53,7 +53,7 @@ async def prune(session: AsyncSession, *, now: datetime) -> None:
     """An alert's thread is kept, since its issue may close or reopen at any time."""
     threads = select(AlertRow.topic)
     for statement in (
-        delete(CommandRequestRow).where(CommandRequestRow.heard_at < now - KEEP),
+        delete(CommandRequestRow).where(CommandRequestRow.received_at < now - KEEP),
         delete(RerunRequestRow).where(RerunRequestRow.at < now - KEEP),
         delete(OutboxRow).where(OutboxRow.at < now - KEEP, OutboxRow.topic.not_in(threads)),
     ):

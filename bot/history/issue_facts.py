@@ -39,9 +39,9 @@ async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> Issu
         around = await adjacent_runs(session, bug.repo_id, bug.finding, tracked)
     return IssueFacts(
         finding=bug.finding,
-        exhibit=bug.exhibit,
+        example=bug.example,
         first=bug.first,
-        sightings=tuple(sorted(seen or {bug.exhibit}, key=sightings.latest_first)),
+        sightings=tuple(sorted(seen or {bug.example}, key=sightings.latest_first)),
         ever_flipped=bug.ever_flipped,
         isolated_failures=around.isolated,
         twice_in_a_row=around.in_a_row,
@@ -161,7 +161,7 @@ async def clean_branches(
 async def regression_range(
     session: AsyncSession, repo_id: int, facts: IssueFacts
 ) -> RegressionRange | None:
-    first = facts.exhibit
+    first = facts.example
     if first.branch is None or first.sha is None:
         return None
     for match in (BaseMatch.JOB, BaseMatch.FAMILY):

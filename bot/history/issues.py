@@ -39,7 +39,9 @@ async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> I
 async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow]:
     """Its lead first."""
     rows = await session.scalars(select(FingerprintRow).where(FingerprintRow.issue_id == issue.id))
-    return sorted(rows, key=lambda bug: (bug.fingerprint != issue.lead, bug.fingerprint))
+    return sorted(
+        rows, key=lambda bug: (bug.fingerprint != issue.primary_fingerprint, bug.fingerprint)
+    )
 
 
 async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[FingerprintRow]:
@@ -70,7 +72,7 @@ async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> l
         .join(
             FingerprintRow,
             (FingerprintRow.repo_id == IssueRow.repo_id)
-            & (FingerprintRow.fingerprint == IssueRow.lead),
+            & (FingerprintRow.fingerprint == IssueRow.primary_fingerprint),
         )
         .where(IssueRow.repo_id == repo_id, IssueRow.state == IssueState.OPEN)
         .where(IssueRow.opened_at.is_not(None))
@@ -101,19 +103,21 @@ async def update_bugs(
 
 
 async def flag_changed(session: AsyncSession, repo_id: int, fingerprints: Collection[str]) -> None:
-    await update_bugs(session, repo_id, fingerprints, unreviewed=FingerprintRow.unreviewed + 1)
+    await update_bugs(
+        session, repo_id, fingerprints, pending_changes=FingerprintRow.pending_changes + 1
+    )
 
 
 async def clear_changes(session: AsyncSession, reviewed: Collection[FingerprintRow]) -> None:
     """News that came while they were being looked at is still to be seen."""
     for bug in reviewed:
-        if bug.unreviewed:
-            left = FingerprintRow.unreviewed - bug.unreviewed
-            await update_bugs(session, bug.repo_id, [bug.fingerprint], unreviewed=left)
+        if bug.pending_changes:
+            left = FingerprintRow.pending_changes - bug.pending_changes
+            await update_bugs(session, bug.repo_id, [bug.fingerprint], pending_changes=left)
 
 
 def _has_changes(repo_id: int) -> tuple[ColumnElement[bool], ...]:
-    return FingerprintRow.repo_id == repo_id, FingerprintRow.unreviewed > 0
+    return FingerprintRow.repo_id == repo_id, FingerprintRow.pending_changes > 0
 
 
 def _closable(now: datetime) -> ColumnElement[bool]:

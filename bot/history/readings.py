@@ -99,7 +99,7 @@ async def _save_flip(
     sighting.flipped, sighting.flip_url = url is not None, url
     bug = await session.get_one(FingerprintRow, (repo_id, fingerprint))
     bug.ever_flipped |= sighting.flipped
-    bug.unreviewed += 1
+    bug.pending_changes += 1
 
 
 async def _save_sighting(
@@ -125,14 +125,14 @@ async def _save_sighting(
     )
     bug = await session.get(FingerprintRow, (job.repo_id, finding.fingerprint))
     if bug is None:
-        bug = FingerprintRow(kind=finding.kind, finding=finding, exhibit=seen, first=seen, **key)
-        bug.last_at, bug.unreviewed = seen.at, 0
+        bug = FingerprintRow(kind=finding.kind, finding=finding, example=seen, first=seen, **key)
+        bug.last_at, bug.pending_changes = seen.at, 0
         session.add(bug)
     bug.first = min(bug.first, seen, key=lambda each: (each.run_at, each.at, each.url))
-    if seen is min(bug.exhibit, seen, key=lambda each: (not each.branch, each.at, each.url)):
-        bug.finding, bug.exhibit = finding, seen
+    if seen is min(bug.example, seen, key=lambda each: (not each.branch, each.at, each.url)):
+        bug.finding, bug.example = finding, seen
     bug.last_at = max(bug.last_at, seen.at)
-    bug.unreviewed += can_flip(finding.kind)
+    bug.pending_changes += can_flip(finding.kind)
 
 
 async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Reading) -> None:

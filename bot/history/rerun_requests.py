@@ -16,7 +16,7 @@ async def of_run(session: AsyncSession, run_id: int) -> list[RerunRequestRow]:
 
 async def has_unreported(session: AsyncSession, run_id: int) -> bool:
     query = select(RerunRequestRow.key).where(
-        RerunRequestRow.run_id == run_id, ~RerunRequestRow.settled
+        RerunRequestRow.run_id == run_id, ~RerunRequestRow.reported
     )
     return await session.scalar(query.limit(1)) is not None
 

@@ -41,7 +41,7 @@ class IssueFacts:
     """What is known of one fingerprint, across branches and pull requests."""
 
     finding: Finding
-    exhibit: Sighting
+    example: Sighting
     """Where `finding` is from: its first sighting, on a tracked branch if it has had one."""
     first: Sighting
     sightings: tuple[Sighting, ...]

@@ -112,7 +112,7 @@ async def _announce_breakage(
     """If this run's new defect is what broke it, its thread is the place to say so."""
     lead = breaking[0].bug
     alert = _open(session, run, _workflow_subject(run), channel)
-    if lead.exhibit.run == run.id and (thread := alerts.get(lead.fingerprint)):
+    if lead.example.run == run.id and (thread := alerts.get(lead.fingerprint)):
         alert.topic, alert.channel = thread.topic, thread.channel
     findings = [each.facts.finding for each in breaking]
     button = RerunButton(run.repo_id, run.id, run.attempt)
@@ -126,12 +126,14 @@ async def _follow_issues(project: Project) -> None:
         bugs = await issues.bugs(session, project.repo.id, list(alerts))
         for fingerprint, issue in (await issues.trackers(session, bugs)).items():
             alert = alerts[fingerprint]
-            if issue.number is not None and alert.told != _standing(issue):
-                is_new = alert.told is None or not alert.told.startswith(f"{issue.number}:")
+            if issue.number is not None and alert.last_state != _standing(issue):
+                is_new = alert.last_state is None or not alert.last_state.startswith(
+                    f"{issue.number}:"
+                )
                 message = wording.issue_news(issue.number, issue.state, is_new=is_new)
                 event = digest(_standing(issue), issue.closed_at, issue.reopened_at)
                 await _say(session, alert, event, message)
-                alert.told = _standing(issue)
+                alert.last_state = _standing(issue)
 
 
 async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
@@ -148,7 +150,7 @@ async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
 def _is_a_new_defect(judged: Judged, run: RunRow) -> bool:
     """Its exhibit is its first sighting on a tracked branch."""
     excused = judged.judgement.verdict in (Verdict.MUTED, Verdict.INFRASTRUCTURE)
-    return judged.bug.kind.is_defect and judged.bug.exhibit.run == run.id and not excused
+    return judged.bug.kind.is_defect and judged.bug.example.run == run.id and not excused
 
 
 def _button(run: RunRow, failing: Sequence[object]) -> RerunButton | None:

@@ -70,7 +70,7 @@ async def read_sanitize_run(ctx: Context, work: ReadSanitizeRun) -> list[Work]:
             await issues.flag_changed(session, work.repo, concerned)
     key = f"sanitize:{row.id}:{row.attempt}"
     return [
-        await outbox.post(ctx, key, row.asker.news, _news(row), repo=work.repo),
+        await outbox.post(ctx, key, row.requester.news, _news(row), repo=work.repo),
         SyncIssues(repo=work.repo),
         *([SyncComment(repo=work.repo, pull=row.pull)] if row.pull else []),
     ]

@@ -11,7 +11,7 @@ from tests.support.facts import NOW, ago, finding, results, sighting
 def facts(kind, *sightings, affected_jobs=(), **fields):
     return IssueFacts(
         finding=finding(kind),
-        exhibit=sightings[-1],
+        example=sightings[-1],
         first=sightings[-1],
         sightings=sightings,
         affected_jobs=tuple(

@@ -21,7 +21,31 @@ from tests.support.stories import RACE, WRITE, assertion, findings, tracked, ver
 from tests.upgrades.world import FOLDER, MARKED_TEST, build_world, fingerprint_of, restore_posts
 
 RELEASES = sorted({path.name.partition("-")[0] for path in FOLDER.glob("*.json.gz")})
-RENAMED = {}
+RENAMED = {
+    "bugs": "fingerprints",
+    "failures": "dead_letters",
+    "posts": "outbox",
+    "probes": "health_checks",
+    "pursuits": "recovery_attempts",
+    "requests": "command_requests",
+    "rulings": "override_times",
+    "sanitizes": "experiments",
+    "sicknesses": "runner_outages",
+    "tallies": "daily_counts",
+    "wishes": "rerun_requests",
+    "writes": "github_write_log",
+    "alerts.told": "last_state",
+    "requests.heard_at": "received_at",
+    "requests.said": "reply_digest",
+    "sanitizes.asker": "requester",
+    "bugs.exhibit": "example",
+    "bugs.unreviewed": "pending_changes",
+    "issues.lead": "primary_fingerprint",
+    "issues.waived": "closed_by_override",
+    "wishes.asker": "requester",
+    "wishes.granted": "accepted",
+    "wishes.settled": "reported",
+}
 """Today's name for each table, and each `table.column`, that a migration has renamed."""
 
 

@@ -78,7 +78,7 @@ def samples(world):
     sanitize = ExperimentRow(
         repo_id=world.spare.id,
         at=known[datetime],
-        asker=sample(Requester),
+        requester=sample(Requester),
         progress=sample(Progress),
         **texts,
     )

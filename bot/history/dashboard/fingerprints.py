@@ -46,7 +46,7 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | 
         failure=failure,
         flaky=is_flaky(facts, bug.marked),
         ever_flipped=bug.ever_flipped,
-        exhibit=bug.exhibit,
+        exhibit=bug.example,
         first=bug.first,
         linked=bug.linked,
         issue_decision=as_line(decision) if decision else None,

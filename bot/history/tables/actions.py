@@ -67,7 +67,7 @@ class IssueRow(Base):
 
     id: Mapped[Serial]
     repo_id: Mapped[int]
-    lead: Mapped[str]
+    primary_fingerprint: Mapped[str]
     """The fingerprint that it is named after."""
     number: Mapped[int | None]
     state: Mapped[IssueState]
@@ -78,7 +78,7 @@ class IssueRow(Base):
     source_run: Mapped[int | None]
     closed_at: Mapped[datetime | None]
     closed_by_us: Mapped[bool] = mapped_column(default=False)
-    waived: Mapped[bool] = mapped_column(default=False)
+    closed_by_override: Mapped[bool] = mapped_column(default=False)
     """We closed it because of a mute or a mark, so taking that back reopens it."""
     reopened_at: Mapped[datetime | None]
     """When a person last reopened it. Only later runs can close it again."""
@@ -89,7 +89,7 @@ class IssueRow(Base):
 class OutageRow(Base):
     """A runner or pool that is sick, or has recovered and whose alert is not yet withdrawn."""
 
-    __tablename__ = "sicknesses"
+    __tablename__ = "runner_outages"
 
     installation: Mapped[Key]
     key: Mapped[TextKey]
@@ -103,8 +103,8 @@ class OutageRow(Base):
 class GitHubWriteRow(Base):
     """A turn to write to GitHub, taken in the last hour."""
 
-    __tablename__ = "writes"
-    __table_args__ = (Index("writes_by_time", "installation", "at"),)
+    __tablename__ = "github_write_log"
+    __table_args__ = (Index("github_write_log_by_time", "installation", "at"),)
 
     id: Mapped[Serial]
     installation: Mapped[int]

@@ -24,10 +24,10 @@ class Progress(StrEnum):
 class CommandRequestRow(Base):
     """One comment or Slack request that we answer. A comment's other words are never kept."""
 
-    __tablename__ = "requests"
+    __tablename__ = "command_requests"
     __table_args__ = (
-        Index("requests_by_repo", "repo_id", "heard_at"),
-        Index("requests_by_person", "person", "heard_at"),
+        Index("command_requests_by_repo", "repo_id", "received_at"),
+        Index("command_requests_by_person", "person", "received_at"),
     )
 
     key: Mapped[TextKey]
@@ -36,9 +36,9 @@ class CommandRequestRow(Base):
     """The pull request or issue that the comment is on."""
     person: Mapped[str]
     can_write: Mapped[bool]
-    heard_at: Mapped[datetime]
+    received_at: Mapped[datetime]
     commands: Mapped[tuple[Command, ...]] = mapped_column(Json(tuple[Command, ...]))
-    said: Mapped[str | None]
+    reply_digest: Mapped[str | None]
     """The digest of its reply."""
     done: Mapped[bool] = mapped_column(default=False)
 
@@ -46,7 +46,7 @@ class CommandRequestRow(Base):
 class OverrideTimeRow(Base):
     """When a bug's mute, mark or link was last set or taken back: commands can arrive late."""
 
-    __tablename__ = "rulings"
+    __tablename__ = "override_times"
 
     repo_id: Mapped[Key]
     fingerprint: Mapped[TextKey]
@@ -57,8 +57,8 @@ class OverrideTimeRow(Base):
 class OutboxRow(Base):
     """A reply or a Slack message, stored before it is sent so that it is sent once."""
 
-    __tablename__ = "posts"
-    __table_args__ = (Index("posts_by_topic", "topic", "id"),)
+    __tablename__ = "outbox"
+    __table_args__ = (Index("outbox_by_topic", "topic", "id"),)
 
     id: Mapped[Serial]
     key: Mapped[str] = mapped_column(unique=True)
@@ -76,8 +76,8 @@ class OutboxRow(Base):
 class RerunRequestRow(Base):
     """A rerun that a person has asked for, until they have been told how it went."""
 
-    __tablename__ = "wishes"
-    __table_args__ = (Index("wishes_by_run", "run_id", "settled"),)
+    __tablename__ = "rerun_requests"
+    __table_args__ = (Index("rerun_requests_by_run", "run_id", "reported"),)
 
     key: Mapped[TextKey]
     run_id: Mapped[int]
@@ -85,18 +85,18 @@ class RerunRequestRow(Base):
     """The attempt that was rerun, or until then the earliest that may be."""
     at: Mapped[datetime]
     command: Mapped[Rerun] = mapped_column(Json(Rerun))
-    asker: Mapped[Requester] = mapped_column(Json(Requester))
-    granted: Mapped[bool] = mapped_column(default=False)
-    settled: Mapped[bool] = mapped_column(default=False)
+    requester: Mapped[Requester] = mapped_column(Json(Requester))
+    accepted: Mapped[bool] = mapped_column(default=False)
+    reported: Mapped[bool] = mapped_column(default=False)
 
 
 class ExperimentRow(Base):
     """A run of the sanitize workflow, or until it is sent the intent to start one."""
 
-    __tablename__ = "sanitizes"
+    __tablename__ = "experiments"
     __table_args__ = (
-        Index("sanitizes_by_commit", "repo_id", "sha"),
-        Index("sanitizes_by_time", "repo_id", "at"),
+        Index("experiments_by_commit", "repo_id", "sha"),
+        Index("experiments_by_time", "repo_id", "at"),
     )
 
     id: Mapped[TextKey]
@@ -108,7 +108,7 @@ class ExperimentRow(Base):
     pull: Mapped[int | None]
     issue: Mapped[int | None]
     """The issue on which it was asked for."""
-    asker: Mapped[Requester] = mapped_column(Json(Requester))
+    requester: Mapped[Requester] = mapped_column(Json(Requester))
     progress: Mapped[Progress]
     run: Mapped[str | None]
     url: Mapped[str]
@@ -127,5 +127,5 @@ class AlertRow(Base):
     """A fingerprint, or a branch and a workflow."""
     topic: Mapped[str]
     channel: Mapped[str]
-    told: Mapped[str | None]
+    last_state: Mapped[str | None]
     """How a defect's issue stood when the channel last heard."""

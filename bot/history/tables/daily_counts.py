@@ -49,9 +49,9 @@ Count = tuple[Measure, date, str, int]
 class DailyCountRow(Base):
     """One measure of one thing on one day, in UTC."""
 
-    __tablename__ = "tallies"
+    __tablename__ = "daily_counts"
     # Led by `repo_id`, this index would tempt SQLite to read all of it just to save a sort.
-    __table_args__ = (Index("tallies_by_name", "name", "repo_id", "measure", "day", "value"),)
+    __table_args__ = (Index("daily_counts_by_name", "name", "repo_id", "measure", "day", "value"),)
 
     repo_id: Mapped[Key]
     measure: Mapped[Measure] = mapped_column(primary_key=True)
@@ -75,7 +75,12 @@ IS_FAULT = text("machine_fault")
 IS_MARKED = text("marked IS NOT NULL")
 
 Index("jobs_by_fault", JobRow.repo_id, JobRow.at, sqlite_where=IS_FAULT, postgresql_where=IS_FAULT)
-Index("bugs_by_mark", FingerprintRow.repo_id, sqlite_where=IS_MARKED, postgresql_where=IS_MARKED)
+Index(
+    "fingerprints_by_mark",
+    FingerprintRow.repo_id,
+    sqlite_where=IS_MARKED,
+    postgresql_where=IS_MARKED,
+)
 Index("decisions_of_subject", DecisionRow.repo_id, DecisionRow.subject, DecisionRow.at)
 Index("decisions_of_choice", DecisionRow.repo_id, DecisionRow.choice, DecisionRow.at)
 Index(

@@ -15,10 +15,10 @@ from bot.models.verdicts import Marked, Muted, Override
 class FingerprintRow(Base):
     """A fingerprint. Its evidence and first sighting are never pruned."""
 
-    __tablename__ = "bugs"
+    __tablename__ = "fingerprints"
     __table_args__ = (
-        Index("bugs_to_review", "repo_id", "unreviewed"),
-        Index("bugs_by_issue", "issue_id"),
+        Index("fingerprints_to_review", "repo_id", "pending_changes"),
+        Index("fingerprints_by_issue", "issue_id"),
     )
 
     repo_id: Mapped[Key]
@@ -26,7 +26,7 @@ class FingerprintRow(Base):
     """It begins with its recipe's version, and `finding.parts` is what it was made of."""
     kind: Mapped[Kind]
     finding: Mapped[Finding] = mapped_column(Json(Finding))
-    exhibit: Mapped[Sighting] = mapped_column(Json(Sighting))
+    example: Mapped[Sighting] = mapped_column(Json(Sighting))
     first: Mapped[Sighting] = mapped_column(Json(Sighting))
     last_at: Mapped[datetime]
     ever_flipped: Mapped[bool] = mapped_column(default=False)
@@ -38,7 +38,7 @@ class FingerprintRow(Base):
     """Who chose its issue, if a person did."""
     rate: Mapped[Rate | None] = mapped_column(Json(Rate))
     """As of its last sighting, kept because the runs behind it are pruned."""
-    unreviewed: Mapped[int] = mapped_column(default=0)
+    pending_changes: Mapped[int] = mapped_column(default=0)
     """Changes that the issues' reconciler has not yet seen."""
 
 

@@ -10,7 +10,7 @@ from bot.history.tables.base import Base, Key, TextKey
 class RecoveryAttemptRow(Base):
     """Something missing, such as a run's end, and how often we have asked for it."""
 
-    __tablename__ = "pursuits"
+    __tablename__ = "recovery_attempts"
 
     repo_id: Mapped[Key]
     """0 for what belongs to no repository."""

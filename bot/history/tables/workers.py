@@ -30,7 +30,7 @@ class DeliveryRow(Base):
 class DeadLetterRow(Base):
     """Work that has failed for good, until `warpwatch retry`."""
 
-    __tablename__ = "failures"
+    __tablename__ = "dead_letters"
 
     id: Mapped[TextKey]
     """A digest of the work, so that the same piece failing again is still one row."""
@@ -43,7 +43,7 @@ class DeadLetterRow(Base):
 class HealthCheckRow(Base):
     """The one row that `/readyz` writes, since a full disk still answers reads."""
 
-    __tablename__ = "probes"
+    __tablename__ = "health_checks"
 
     id: Mapped[TextKey]
     at: Mapped[datetime]

@@ -31,7 +31,7 @@ class CommandContext:
     """The same each time this command is tried."""
     project: Project
     medium: Medium
-    asker: Requester
+    requester: Requester
     at: datetime
     pull: Pull | None = None
     """As GitHub has it now."""

@@ -61,7 +61,7 @@ async def run_command(
     reason = refusal(
         command,
         permission=permission,
-        is_author=given.asker.login.lower() == author,
+        is_author=given.requester.login.lower() == author,
         allow_authors=given.project.config.rerun.allow_authors,
         medium=given.medium,
     )

@@ -67,8 +67,10 @@ async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
     answers = await _run_commands(project, event, commands, permission)
     work = [each for answer in answers for each in answer.work]
     reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
-    said = outbox.digest(event.number, event.by, reply)
-    repeats = not permission.can_write and any(row.said == said for row in strangers)
+    reply_digest = outbox.digest(event.number, event.by, reply)
+    repeats = not permission.can_write and any(
+        row.reply_digest == reply_digest for row in strangers
+    )
     if reply.parts and not repeats:
         to = ToThread(number=event.number, mention=event.by)
         work.append(await outbox.post(ctx, event.request, to, reply, repo=event.repo.id))
@@ -77,7 +79,7 @@ async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
         with suppress(RefusedError):  # the comment has been deleted, or its thread locked
             await project.github.comments.react(event.comment, "+1" if obeyed else "confused")
     async with ctx.db.write() as session:
-        (await session.get_one(CommandRequestRow, event.request)).said = said
+        (await session.get_one(CommandRequestRow, event.request)).reply_digest = reply_digest
     return [*work, CommandsDone(request=event.request)]
 
 
@@ -88,7 +90,7 @@ async def _run_commands(
         key=event.request,
         project=project,
         medium=Medium.GITHUB,
-        asker=Requester(login=event.by, news=ToThread(number=event.number, mention=event.by)),
+        requester=Requester(login=event.by, news=ToThread(number=event.number, mention=event.by)),
         at=event.at,
         issue=None if event.is_pull else event.number,
     )
@@ -125,7 +127,7 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
                 number=event.number,
                 person=event.by,
                 can_write=permission.can_write,
-                heard_at=now,
+                received_at=now,
                 commands=event.commands,
             )
         )

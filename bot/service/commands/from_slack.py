@@ -77,7 +77,7 @@ async def slack_command_seen(ctx: Context, asked: SlackCommandSeen) -> list[Work
     permission = await project.github.permission(login) if project and login else Permission.NONE
     async with ctx.db.write() as session:
         row = CommandRequestRow(
-            key=asked.request, person=user, heard_at=now, commands=(asked.command,)
+            key=asked.request, person=user, received_at=now, commands=(asked.command,)
         )
         row.repo_id, row.can_write = project.repo.id if project else None, permission.can_write
         await session.merge(row)
@@ -129,7 +129,7 @@ async def _run_command(
         key=asked.request,
         project=project,
         medium=Medium.SLACK,
-        asker=Requester(login=login, news=asked.news_to),
+        requester=Requester(login=login, news=asked.news_to),
         at=asked.at,
         button=asked.button,
         head=asked.head,

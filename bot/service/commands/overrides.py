@@ -23,7 +23,7 @@ async def mute(given: CommandContext, command: Mute) -> CommandResult:
     bug = await _bug(given, command.fingerprint)
     async with given.project.db.read() as session:
         sites = await flakes.widest_sites(session, bug)
-    muted = Muted(by=given.asker.login, reason=command.reason, at=given.at, sites=sites)
+    muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
     await _rule(given, bug, "muted", muted)
     receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")
     # A mark outranks a mute, which would otherwise seem to have done nothing.
@@ -47,7 +47,7 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
         await _rule(given, bug, "marked", None)
         return await _done(given, bug, ("The ", *name, " is judged by its history again."))
     marked = Marked(
-        by=given.asker.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
+        by=given.requester.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
     )
     await _rule(given, bug, "marked", marked)
     return await _done(given, bug, ("Marked the ", *name, f" {command.verdict}."))
@@ -67,14 +67,16 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
         if await history.claim_override(session, bug.repo_id, bug.fingerprint, "linked", given.at):
             row = await issues.issue_by_number(session, bug.repo_id, issue.number)
             if row is None:
-                row = IssueRow(repo_id=bug.repo_id, lead=bug.fingerprint, number=issue.number)
+                row = IssueRow(
+                    repo_id=bug.repo_id, primary_fingerprint=bug.fingerprint, number=issue.number
+                )
                 row.state, row.closed_at = issue.state, issue.closed_at
                 session.add(row)
             elif row.state is IssueState.GONE:  # all its bugs had been linked to others
-                row.state, row.lead, row.digest = issue.state, bug.fingerprint, None
+                row.state, row.primary_fingerprint, row.digest = issue.state, bug.fingerprint, None
             await session.flush()
             linked = Override(
-                by=given.asker.login, reason=f"tracked in #{issue.number}", at=given.at
+                by=given.requester.login, reason=f"tracked in #{issue.number}", at=given.at
             )
             await _move(session, bug, row, linked)
     receipt = ("The ", *naming.in_sentence(bug.finding), " is now tracked in ", number, ".")

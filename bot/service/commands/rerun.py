@@ -148,10 +148,10 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _Found) -
                 key=key,
                 run_id=row.id,
                 attempt=run.attempt if joined is None else joined,
-                granted=joined is not None,
+                accepted=joined is not None,
                 at=datetime.now(UTC),
                 command=command,
-                asker=given.asker,
+                requester=given.requester,
             )
         )
     if joined is not None:
@@ -172,7 +172,7 @@ def _request_being_served(
     same = (
         request.attempt
         for request in earlier
-        if request.granted and not request.settled and request.attempt < run.attempt
+        if request.accepted and not request.reported and request.attempt < run.attempt
         if (request.command.scope, request.command.glob) == (command.scope, command.glob)
     )
     return max(same, default=None)
@@ -222,7 +222,7 @@ async def _warn(given: CommandContext, command: Rerun, found: _Found) -> list[Wo
     for each in map(judged.__getitem__, keys):
         finding, verdict = each.facts.finding, each.judgement.verdict
         if rules.will_fail_again(finding, verdict, ever_flipped=each.bug.ever_flipped):
-            to = given.asker.news
+            to = given.requester.news
             audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
             key = f"steady:{row.repo_id}:{outbox.digest(audience, finding.fingerprint)}"
             warning = (

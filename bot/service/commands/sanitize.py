@@ -51,7 +51,7 @@ async def _intend(given: CommandContext, test: str, workflow: str) -> Experiment
         sha=sha,
         pull=given.pull.number if given.pull else None,
         issue=given.issue,
-        asker=given.asker,
+        requester=given.requester,
         progress=Progress.DUE,
         url=f"{project.repo.url}/actions/workflows/{quote(workflow)}",
     )
@@ -112,7 +112,7 @@ async def _commit(given: CommandContext) -> str:
                 *("Look at ", commit(given.pull.head_sha), ", and ask again."),
             )
         return (await remember(project, given.pull)).head_sha
-    branches = [bug.exhibit.branch for bug in await given.tracked_bugs()]
+    branches = [bug.example.branch for bug in await given.tracked_bugs()]
     async with project.db.read() as session:
         now = await runs.latest_activity(session, project.repo.id) or given.at
         for branch in filter(None, [*branches, project.repo.default_branch]):

@@ -43,7 +43,7 @@ async def record(
             bug.fingerprint,
             decision,
             at=now,
-            about=Link(plain(naming.name(bug.finding)), bug.exhibit.url),
+            about=Link(plain(naming.name(bug.finding)), bug.example.url),
             body=body,
         )
 
@@ -81,7 +81,7 @@ async def _intend(
     async with project.db.write(lock=project.lock) as session:
         issue = None
         for each in await issues.issues_from_run(session, bug.repo_id, bug.first.run):
-            lead = await session.get_one(FingerprintRow, (bug.repo_id, each.lead))
+            lead = await session.get_one(FingerprintRow, (bug.repo_id, each.primary_fingerprint))
             if issue is None and rules.fail_together(
                 await gather_issue_facts(session, lead), facts
             ):
@@ -92,7 +92,9 @@ async def _intend(
             else _why_wait(project, await issues.opened_today(session, bug.repo_id, now), run)
         )
         if issue is None and not wait:
-            issue = IssueRow(repo_id=bug.repo_id, lead=bug.fingerprint, state=IssueState.OPEN)
+            issue = IssueRow(
+                repo_id=bug.repo_id, primary_fingerprint=bug.fingerprint, state=IssueState.OPEN
+            )
             issue.opened_at, issue.source_run = now, run
             session.add(issue)
             await session.flush()

@@ -56,8 +56,8 @@ class IssueUpdate:
         """Point to the issue that took its place, and close it unless it is a person's own."""
         row, github = self._row, self._project.github.issues
         async with self._project.db.read() as session:
-            lead = await issues.bugs(session, row.repo_id, [row.lead])
-            successor = (await issues.trackers(session, lead)).get(row.lead)
+            lead = await issues.bugs(session, row.repo_id, [row.primary_fingerprint])
+            successor = (await issues.trackers(session, lead)).get(row.primary_fingerprint)
         if row.number and (issue := await github.get(row.number)).state is IssueState.OPEN:
             block = wording.handed_over(successor.number if successor else None)
             if (body := wording.with_block(issue.body, block)) != issue.body:
@@ -102,19 +102,19 @@ class IssueUpdate:
             return True
         if not unfixed:
             status = live[0].close_decision.status if live else ("Closed. ", *overrides[0])
-            return await self._write(members, status, is_open=False, waived=not live)
+            return await self._write(members, status, is_open=False, closed_by_override=not live)
         due_at = max(
             (m.close_decision.not_before for m in unfixed if m.close_decision.not_before),
             default=None,
         )
         if due_at != row.due_at:
             await self._update(due_at=due_at)
-        if row.number is None or any(each.bug.unreviewed for each in members):
+        if row.number is None or any(each.bug.pending_changes for each in members):
             return await self._write(members, unfixed[0].close_decision.status, is_open=True)
         return True
 
     async def _why_reopen(self, unfixed: Sequence[AssessedBug]) -> Text:
-        if self._row.waived:
+        if self._row.closed_by_override:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
@@ -143,7 +143,12 @@ class IssueUpdate:
         return True
 
     async def _write(
-        self, members: Sequence[AssessedBug], status: Text, *, is_open: bool, waived: bool = False
+        self,
+        members: Sequence[AssessedBug],
+        status: Text,
+        *,
+        is_open: bool,
+        closed_by_override: bool = False,
     ) -> bool:
         row, github = self._row, self._project.github.issues
         view = await view_of(self._project, members, status, self._now)
@@ -162,7 +167,11 @@ class IssueUpdate:
         if state is not row.state:
             await (github.reopen if is_open else github.close)(row.number)
             await self._update(
-                state=state, closed_at=self._now, closed_by_us=True, waived=waived, due_at=None
+                state=state,
+                closed_at=self._now,
+                closed_by_us=True,
+                closed_by_override=closed_by_override,
+                due_at=None,
             )
             self.changed = {each.bug.fingerprint for each in members}
             decision = Decision(Choice.MADE, status)
@@ -199,7 +208,12 @@ async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
     changes = {"reopened_at": now} if reopened else {"closed_at": issue.closed_at or now}
     async with project.db.write() as session:
         await issues.update_issue(
-            session, row.id, state=issue.state, closed_by_us=False, waived=False, **changes
+            session,
+            row.id,
+            state=issue.state,
+            closed_by_us=False,
+            closed_by_override=False,
+            **changes,
         )
         fingerprints = [bug.fingerprint for bug in await issues.members(session, row)]
         await issues.flag_changed(session, row.repo_id, fingerprints)

@@ -35,7 +35,7 @@ async def examine(
     async with project.db.read() as session:
         affected_jobs = await issue_facts.affected_jobs(session, bug.repo_id, facts, now=now)
         rate = bug.rate
-        if rate is None or bug.unreviewed:
+        if rate is None or bug.pending_changes:
             rate = await issue_facts.rate(session, bug.repo_id, facts)
         clean_runs = await issue_facts.clean_runs(session, bug.repo_id, facts, quiet_since)
         if rules.may_be_intermittent(facts):
@@ -63,7 +63,7 @@ async def view_of(
     # Stale pull requests go on showing a steady bug, and say nothing new about it.
     steady = rules.is_steady(facts)
     shown = tracked if steady else facts.sightings
-    since = (facts.exhibit if steady else facts.first).at
+    since = (facts.example if steady else facts.first).at
     async with project.db.read() as session:
         since = await issue_facts.countable_since(session, repo, facts, since, shown[0].at)
         rate = await issue_facts.rate_between(
@@ -91,7 +91,7 @@ async def view_of(
         configurations=configurations({each.job for each in shown}, passing),
         clean_branches=clean_branches,
         regression_range=regression_range,
-        source=await locate(project, facts.finding, facts.exhibit.sha),
+        source=await locate(project, facts.finding, facts.example.sha),
         mention_owners=project.config.issues.mention_owners,
         status=status,
         repo_url=project.repo.url,

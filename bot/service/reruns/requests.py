@@ -47,7 +47,7 @@ async def accept_requests(project: Project, system: CISystem, row: RunRow) -> No
     async with project.db.read() as session:
         requests = await rerun_requests.of_run(session, row.id)
     for request in requests:
-        if not (request.granted or request.settled) and request.attempt <= row.attempt:
+        if not (request.accepted or request.reported) and request.attempt <= row.attempt:
             await _accept(project, system, row, request)
 
 
@@ -59,7 +59,7 @@ async def report_requests(project: Project, row: RunRow) -> list[Work]:
             return []
         intents = {each.attempt: each for each in await decisions.intents(session, [row.id])}
     for request in requests:
-        if not request.granted or request.settled:
+        if not request.accepted or request.reported:
             continue
         if row.attempt > request.attempt:
             if row.outcome is not Outcome.PENDING:
@@ -93,7 +93,7 @@ async def _accept(
         passed = Message(((*named(row), " ended with no failed job, so it was not rerun."),))
         return await _settle(project, row, request, passed, shown_in_report=True)
     run = replace(run, jobs=run.latest_jobs, title=row.run.title)
-    login = request.asker.login
+    login = request.requester.login
     async with project.db.write(lock=project.lock) as session:
         if await decisions.intend_rerun(session, row, run, selection.jobs, asked_by=login):
             decision = Decision(Choice.MADE, (Code(login), " asked for it"))
@@ -103,7 +103,7 @@ async def _accept(
                 session, request.key, attempt=run.attempt + 1
             )
         return await rerun_requests.update_request(
-            session, request.key, attempt=run.attempt, granted=True
+            session, request.key, attempt=run.attempt, accepted=True
         )
 
 
@@ -112,7 +112,7 @@ async def _join_running_rerun(project: Project, row: RunRow, request: RerunReque
     if request.command.scope is RerunScope.FAILED:
         async with project.db.write() as session:
             await rerun_requests.update_request(
-                session, request.key, attempt=row.attempt, granted=True
+                session, request.key, attempt=row.attempt, accepted=True
             )
 
 
@@ -148,11 +148,11 @@ async def _settle(
     shown_in_report: bool = False,
 ) -> None:
     """One person hears one piece of news once, however often they asked."""
-    to = request.asker.news
+    to = request.requester.news
     in_their_thread = isinstance(to, ToThread) and to.number == row.pull
     key = f"{_topic(row)}{row.attempt}:{digest(to, news)}"
     async with project.db.write() as session:
-        await rerun_requests.update_request(session, request.key, settled=True)
+        await rerun_requests.update_request(session, request.key, reported=True)
         if not (shown_in_report and in_their_thread):
             await outbox.add_post(session, key, to, news, topic=key, repo_id=row.repo_id)
 

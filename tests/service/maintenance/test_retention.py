@@ -19,7 +19,7 @@ async def test_old_runs_go_and_their_bugs_stay(bot, github, repo, monkeypatch):
     await on_main(bot, repo, {"test": passed()})
     await upkeep(bot)
     left = await counts(bot, "repo_id", repo.id)
-    assert (left["runs"], left["jobs"], left["bugs"]) == (2, 2, 1)
+    assert (left["runs"], left["jobs"], left["fingerprints"]) == (2, 2, 1)
     assert not left.keys() & {"sightings", "failed_tests", "decisions"}
 
 
@@ -30,7 +30,7 @@ async def test_an_uninstalled_repository_is_forgotten_after_30_days(bot, github,
     await on_main(bot, repo, {"test": assertion()})
     for number in range(3):
         await on_pull(bot, repo, {"test": lost()}, author=f"author-{number}")
-    assert "sicknesses" in await counts(bot, "installation", repo.installation)
+    assert "runner_outages" in await counts(bot, "installation", repo.installation)
     await github.revoke(repo)
     await bot.settle()
     before = await counts(bot, "repo_id", repo.id)
@@ -43,7 +43,7 @@ async def test_an_uninstalled_repository_is_forgotten_after_30_days(bot, github,
     assert repo.name not in stored
     assert await counts(bot, "repo_id", repo.id) == {}
     assert await counts(bot, "repo_id", other.id) == others
-    assert "writes" in await counts(bot, "installation", repo.installation)
+    assert "github_write_log" in await counts(bot, "installation", repo.installation)
 
     await github.uninstall()
     await bot.settle()
@@ -58,7 +58,7 @@ async def test_a_repository_that_came_back_keeps_its_history(bot, github, repo):
         await change(repo)
         await bot.settle()
     await upkeep(bot, days=31)
-    assert (await counts(bot, "repo_id", repo.id))["bugs"] == 1
+    assert (await counts(bot, "repo_id", repo.id))["fingerprints"] == 1
 
 
 def test_a_table_that_refers_to_a_repositorys_rows_names_it_or_its_run():

@@ -26,7 +26,7 @@ async def test_a_run_whose_end_was_never_sent_is_finished(bot, github, repo, cra
     await upkeep(bot)
     assert verdicts(pull) == ["new"]
     await upkeep(bot)
-    assert "pursuits" not in await counts(bot, "repo_id", repo.id)
+    assert "recovery_attempts" not in await counts(bot, "repo_id", repo.id)
 
 
 async def test_a_run_that_never_ends_is_asked_about_less_and_less(bot, github, repo):

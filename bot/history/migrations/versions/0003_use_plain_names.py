@@ -1,0 +1,47 @@
+"""Rename tables, columns and indexes to the words that the code uses."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+TABLES = {
+    "bugs": "fingerprints",
+    "failures": "dead_letters",
+    "posts": "outbox",
+    "probes": "health_checks",
+    "pursuits": "recovery_attempts",
+    "requests": "command_requests",
+    "rulings": "override_times",
+    "sanitizes": "experiments",
+    "sicknesses": "runner_outages",
+    "tallies": "daily_counts",
+    "wishes": "rerun_requests",
+    "writes": "github_write_log",
+}
+COLUMNS = {
+    "alerts": {"told": "last_state"},
+    "command_requests": {"heard_at": "received_at", "said": "reply_digest"},
+    "experiments": {"asker": "requester"},
+    "fingerprints": {"exhibit": "example", "unreviewed": "pending_changes"},
+    "issues": {"lead": "primary_fingerprint", "waived": "closed_by_override"},
+    "rerun_requests": {"asker": "requester", "granted": "accepted", "settled": "reported"},
+}
+
+
+def upgrade() -> None:
+    for old, new in TABLES.items():
+        op.rename_table(old, new)
+    for table, columns in COLUMNS.items():
+        for old, new in columns.items():
+            op.alter_column(table, old, new_column_name=new)
+    # SQLite cannot rename an index, so each is made again under its table's new name.
+    for old, new in TABLES.items():
+        for index in sa.inspect(op.get_bind()).get_indexes(new):
+            name = str(index["name"])
+            if name.startswith((f"{old}_by_", f"{old}_to_")):
+                op.drop_index(name)
+                columns_indexed = [str(column) for column in index["column_names"]]
+                options = index.get("dialect_options", {})
+                op.create_index(name.replace(old, new, 1), new, columns_indexed, **options)
