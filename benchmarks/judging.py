@@ -37,12 +37,12 @@ from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 from bot.models.verdicts import Verdict
 from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
-from bot.service.ingest.results import process_results
+from bot.service.ingest.jobs import ReadJob
+from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import record_run
 from bot.service.issues.view import examine, view_of
-from bot.service.machines import check_machines
-from bot.service.reruns.decide import decide_on_rerun
-from bot.service.work import CheckMachines, DecideRerun, ProcessResults, ReadJob
+from bot.service.machines import CheckMachines
+from bot.service.reruns.decide import DecideRerun
 
 MAX_RATIO = 2
 GROWTH = 10
@@ -87,19 +87,19 @@ async def _judge(stage: Stage) -> None:
 
 async def _settle(stage: Stage) -> None:
     for run in (stage.pull_run, stage.main_run):
-        await process_results(stage.project.ctx, ProcessResults(repo=REPO.id, run=run))
+        await ProcessResults(repo=REPO.id, run=run).handle(stage.project.ctx)
 
 
 async def _decide(stage: Stage) -> None:
     async with stage.project.db.write() as session:  # or it would find its last decision
         ours = (DecisionRow.subject == "rerun", DecisionRow.key == f"{stage.pull_run}:1")
         await session.execute(sa.delete(DecisionRow).where(DecisionRow.repo_id == REPO.id, *ours))
-    await decide_on_rerun(stage.project.ctx, DecideRerun(repo=REPO.id, run=stage.pull_run))
+    await DecideRerun(repo=REPO.id, run=stage.pull_run).handle(stage.project.ctx)
 
 
 async def _check_machines(stage: Stage) -> None:
     work = CheckMachines(installation=REPO.installation, run=stage.pull_run)
-    await check_machines(stage.project.ctx, work)
+    await work.handle(stage.project.ctx)
 
 
 async def _review(finding: Finding, stage: Stage) -> None:

@@ -20,12 +20,13 @@ from bot.history.schema import migrate
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run
 from bot.models.verdicts import Verdict
+from bot.service.comment.sync import SyncComment
 from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
-from bot.service.dispatch import USE_CASES
+from bot.service.ingest.events import PullSeen, RunSeen
 from bot.service.ingest.runs import record_run
 from bot.service.pulls import remember
-from bot.service.work import PullSeen, RunSeen, SyncComment, Work
+from bot.service.work import Work
 
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
@@ -89,7 +90,7 @@ class Warpwatch(Policy):
         while queue:
             work = min(queue, key=lambda each: each.debounce)
             queue.remove(work)
-            for following in await USE_CASES[type(work)](self._ctx, work):
+            for following in await work.handle(self._ctx):
                 if following not in queue and not isinstance(following, SyncComment):
                     queue.append(following)
 

@@ -9,13 +9,13 @@ from datetime import datetime
 from http import HTTPStatus
 
 from benchmarks.simulation.farm import SYSTEM, Farm
+from bot.ci.job_reader import unexplained
 from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
 from bot.models.errors import NotFoundError
 from bot.models.findings import Kind, Reading
 from bot.models.repos import Issue, IssueState, Pull, Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef
-from bot.service.ingest.jobs import unexplained
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,9 @@ def _read_file(source: str, request: Request, read: _Perform, progress: Progress
 
 def _read_content(content: Content, request: Request, read: _Perform, progress: Progress) -> Entry:
     try:
-        with progress.task(content.name) as count:
+        with progress.task(content.name) as task:
             reading = read(
-                replace(request, is_report=content.is_report), map(count, content.chunks)
+                replace(request, is_report=content.is_report), map(task.count, content.chunks)
             )
     except ReadError as error:
         return Entry(content.name, error=str(error))

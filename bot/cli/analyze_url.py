@@ -3,23 +3,22 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import aiohttp
 
 from bot.ci.actions import Actions, run_ref
 from bot.ci.actions_payloads import JobShape
+from bot.ci.job_reader import JobReader, is_explained
 from bot.cli.progress import Progress
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken
 from bot.github.connection import Connection
-from bot.models.errors import NotFoundError, ServiceError
-from bot.models.findings import Kind, Reading
-from bot.models.repos import Repo
-from bot.models.runs import Job, JobNotes, Outcome, Run
-from bot.reading.child import MAX_READS, ReadError, Readers, no_log
+from bot.models.errors import ServiceError
+from bot.models.facts import LogState
+from bot.models.findings import Reading
+from bot.models.runs import Job, Outcome, Run
+from bot.reading.child import MAX_READS, ReadError, Readers
 from bot.render.analysis import Entry
 
 _RUN_URL = re.compile(
@@ -53,17 +52,21 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
         with progress.task(f"Listing the jobs of run {target['run']}"):
             repo = await github.find_repo(target["repo"])
             run = await actions.fetch(repo, run_ref(target["run"]))
-        reader = _JobReader(actions, repo, run, readers, config, progress)
         if target["job"]:
-            return [await reader.entry(await _one_job(github.repo(repo).api, run, target["job"]))]
-        jobs = _jobs_as_of(run, int(target["attempt"] or run.attempt), config)
+            jobs = [await _one_job(github.repo(repo).api, run, target["job"])]
+        else:
+            jobs = _jobs_as_of(run, int(target["attempt"] or run.attempt), config)
+        reader = JobReader(actions, readers, repo, run.ref, config.signatures)
         slots = asyncio.Semaphore(MAX_READS)
 
-        async def in_turn(job: Job) -> Entry:
-            async with slots:
-                return await reader.entry(job)
+        async def entry(job: Job) -> Entry:
+            try:
+                async with slots:
+                    return Entry(job.name, await _read_job(reader, job, progress), url=job.url)
+            except (ReadError, ServiceError) as error:
+                return Entry(job.name, error=str(error), url=job.url)
 
-        return await asyncio.gather(*map(in_turn, jobs))
+        return await asyncio.gather(*map(entry, jobs))
 
 
 async def _one_job(api: Connection, run: Run, job_id: str) -> Job:
@@ -87,41 +90,17 @@ def _jobs_as_of(run: Run, attempt: int, config: Config) -> list[Job]:
     return jobs
 
 
-@dataclass(frozen=True)
-class _JobReader:
-    actions: Actions
-    repo: Repo
-    run: Run
-    readers: Readers
-    config: Config
-    progress: Progress
-
-    async def entry(self, job: Job) -> Entry:
-        try:
-            with self.progress.task(job.name) as count:
-                return Entry(job.name, await self._read(job, count), url=job.url)
-        except (ReadError, ServiceError) as error:
-            return Entry(job.name, error=str(error), url=job.url)
-
-    async def _read(self, job: Job, count: Callable[[bytes], bytes]) -> Reading:
-        if job.outcome is Outcome.PENDING:
-            return Reading(partial=True, notes=("The job has not ended, so it was not read.",))
-        notes = JobNotes()
-        if job.outcome is not Outcome.PASSED:
-            notes = await self.actions.notes(self.repo, self.run.ref, job)
-        log = (count(chunk) async for chunk in self.actions.log(self.repo, self.run.ref, job))
-        with suppress(NotFoundError):
-            return await self._scan(log, job, notes)
-        if job.outcome is not Outcome.PASSED and not notes.failed:
-            return Reading(notes=("The job was stopped before it left a log.",))
-        reading = await self._scan(no_log(), job, notes)  # a lost runner leaves only annotations
-        if all(cause.kind is Kind.UNKNOWN for cause in reading.causes):
-            raise ReadError("GitHub has no log for the job; it may have expired")
-        return replace(reading, notes=("GitHub has no log for the job, only annotations.",))
-
-    async def _scan(self, log: AsyncIterator[bytes], job: Job, notes: JobNotes) -> Reading:
-        # A job that was only cancelled may have failed by then, or not.
-        failed = False if job.outcome is Outcome.PASSED else notes.failed or None
-        return await self.readers.read(
-            log, signatures=self.config.signatures, failed=failed, trailer=notes.lines
-        )
+async def _read_job(reader: JobReader, job: Job, progress: Progress) -> Reading:
+    if job.outcome is Outcome.PENDING:
+        return Reading(partial=True, notes=("The job has not ended, so it was not read.",))
+    with progress.task(job.name) as task:
+        read = await reader.read(job, watch=lambda log: (task.count(chunk) async for chunk in log))
+    if read.error:
+        raise read.error
+    if read.log is LogState.READ:
+        return read.reading
+    if job.outcome is not Outcome.PASSED and not read.failed:
+        return Reading(notes=("The job was stopped before it left a log.",))
+    if not is_explained(read.reading):
+        raise ReadError("GitHub has no log for the job; it may have expired")
+    return replace(read.reading, notes=("GitHub has no log for the job, only annotations.",))

@@ -2,31 +2,31 @@
 
 import asyncio
 import logging
-import time
+import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
-from rich import console, progress
 
 from bot.cli import startup
+from bot.cli.progress import Progress, Task
 from bot.history import backfill_summary, repos
 from bot.history.tables.backfills import BackfillRow
 from bot.models.backfill import BackfillSummary
 from bot.models.errors import NotFoundError
 from bot.models.repos import Repo
+from bot.queue.inline import InlineRunner
 from bot.render.backfill import render
 from bot.service.backfill import MAX_DAYS, BackfillSlice, BeginBackfill
 from bot.service.context import Context
-from bot.service.dispatch import Done, Failed, Later, perform
 from bot.service.wiring import open_context
 from bot.service.work import Work
 from bot.settings import Settings
 
 REDRAW_SECONDS = 0.5
-LINE_SECONDS = 10  # between lines of progress where there is no terminal
 NOTABLE_WAIT_SECONDS = 10
 INTERRUPTED = 130
+BACKFILL_WORK = (BeginBackfill, BackfillSlice)
 TO_RESUME = "Run the command again to go on from here."
 
 
@@ -67,63 +67,40 @@ async def _backfill(settings: Settings, name: str, days: int | None) -> Backfill
             await repos.save_repo(session, repo)
         if days is None and not (await ctx.project(repo.id, refresh=True)).config.backfill_days:
             return f"{name} has backfill_days: 0. Say how far back to go with --days."
-        with _display() as display:
-            showing = asyncio.create_task(_show_progress(ctx, repo, display))
+        # The work that would write to GitHub is left for a server.
+        runner = InlineRunner(ctx, accepts=lambda work: isinstance(work, BACKFILL_WORK), wait=_wait)
+        runner.put(BeginBackfill(repo=repo.id, days=days))
+        with Progress() as progress, progress.task("Listing runs") as task:
+            showing = asyncio.create_task(_show_progress(ctx, repo, task))
             try:
-                failure = await _work(ctx, BeginBackfill(repo=repo.id, days=days), display.console)
+                await runner.drain()
             finally:
                 showing.cancel()
                 await asyncio.wait([showing])
-        if failure:
-            return f"{failure}\n{TO_RESUME}"
+        for _, reason in runner.failures:
+            return f"{reason}\n{TO_RESUME}"
         async with ctx.db.read() as session:
             return await backfill_summary.of_backfill(session, repo.id)
 
 
-async def _work(ctx: Context, first: Work, out: console.Console) -> str | None:
-    """Stands in for the queue. What would write to GitHub is left for a server."""
-    work: Work | None = first
-    while work is not None:
-        match await perform(ctx, work):
-            case Done(following):
-                work = next((each for each in following if isinstance(each, BackfillSlice)), None)
-            case Later(again, seconds):
-                if seconds >= NOTABLE_WAIT_SECONDS:
-                    until = datetime.now(UTC) + timedelta(seconds=seconds)
-                    why = "a server is not answering" if again.tries else "the rate limit is low"
-                    out.print(f"Waiting until {until:%H:%M:%S} UTC: {why}.")
-                await asyncio.sleep(seconds)
-                work = again
-            case Failed(reason):
-                return reason
-    return None
+async def _wait(work: Work, seconds: float) -> None:
+    if seconds >= NOTABLE_WAIT_SECONDS:
+        until = datetime.now(UTC) + timedelta(seconds=seconds)
+        why = "a server is not answering" if work.tries else "the rate limit is low"
+        print(f"Waiting until {until:%H:%M:%S} UTC: {why}.", file=sys.stderr)
+    await asyncio.sleep(seconds)
 
 
-def _display() -> progress.Progress:
-    out = console.Console(stderr=True, markup=False, highlight=False)
-    return progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.TimeRemainingColumn(),
-        console=out,
-        transient=True,
-        disable=not out.is_terminal,
-    )
-
-
-async def _show_progress(ctx: Context, repo: Repo, display: progress.Progress) -> None:
-    task = display.add_task("Listing runs", total=None)
-    last_line, next_line_at = "", 0.0
+async def _show_progress(ctx: Context, repo: Repo, task: Task) -> None:
     while True:
         async with ctx.db.read() as session:
             row = await session.get(BackfillRow, repo.id)
-        line, total = "Listing runs", None
-        if row is not None and not row.finished:
-            line = f"Listing runs: {row.listed:,} up to {row.listed_until.date()}"
-            if row.listed_until >= row.until:
-                line, total = f"Read {row.done:,} of {row.listed:,} runs", row.listed
-            display.update(task, description=line, completed=row.done, total=total)
-        if display.disable and line != last_line and time.monotonic() >= next_line_at:
-            display.console.print(line)
-            last_line, next_line_at = line, time.monotonic() + LINE_SECONDS
+        if row is None or row.finished:
+            task.update("Listing runs")
+        elif row.listed_until < row.until:
+            task.update(f"Listing runs: {row.listed:,} up to {row.listed_until.date()}")
+        else:
+            task.update(
+                f"Read {row.done:,} of {row.listed:,} runs", done=row.done, total=row.listed
+            )
         await asyncio.sleep(REDRAW_SECONDS)

@@ -8,19 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import structlog
 from dbos import DBOS
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.history.database import Database, is_outage
-from bot.queue import dbos_internals, dbos_setup, heartbeat, reaper, workflow
+from bot.queue import Queue, dbos_internals, dbos_setup, heartbeat, reaper, workflow
 from bot.queue.envelopes import encode
 from bot.queue.inflight import InFlight
 from bot.queue.intake import Intake
 from bot.service.context import Context
-from bot.service.work import Maintenance, Work
+from bot.service.maintenance import Maintenance
+from bot.service.work import Work
 
 MAINTENANCE_SECONDS = 300
 TICK_SECONDS = 30  # between looks at whether upkeep is due
@@ -30,13 +30,6 @@ DESTROY_SECONDS = 4  # more for DBOS, whose threads wait without end for a datab
 DEREGISTER_SECONDS = 2
 
 log = structlog.get_logger()
-
-
-class Queue(Protocol):
-    async def submit(self, work: Work, *, delivery: str) -> None:
-        """Return once it is stored. A second submission of one delivery changes nothing."""
-
-    async def pending(self) -> int: ...
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,14 @@
 
 import hashlib
 import json
+from functools import cache
 from typing import TypedDict
 
 from pydantic import TypeAdapter
 
 from bot.history import workers
 from bot.history.database import Database
-from bot.service.dispatch import USE_CASES
-from bot.service.work import Work
-
-_FORMATS = {kind.kind: TypeAdapter(kind) for kind in USE_CASES}
+from bot.service.work import KINDS, Work
 
 
 class Envelope(TypedDict):
@@ -29,7 +27,7 @@ class Envelope(TypedDict):
 def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
     return Envelope(
         kind=work.kind,
-        work=_FORMATS[work.kind].dump_json(work).decode(),
+        work=_adapter(work.kind).dump_json(work).decode(),
         queue=work.queue.value,
         key=work.key,
         partition=work.partition,
@@ -41,9 +39,9 @@ def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
 
 def decode(envelope: Envelope) -> Work:
     """Raises `ValueError` for work that only a newer release knows."""
-    if envelope["kind"] not in _FORMATS:
+    if envelope["kind"] not in KINDS:
         raise ValueError(f"this release knows no work of the kind {envelope['kind']}")
-    return _FORMATS[envelope["kind"]].validate_json(envelope["work"])
+    return _adapter(envelope["kind"]).validate_json(envelope["work"])
 
 
 async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
@@ -55,3 +53,8 @@ async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
         await workers.save_dead_letter(
             session, digest, kind=envelope["kind"], envelope=fresh, reason=reason
         )
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Work]:
+    return TypeAdapter(KINDS[kind])

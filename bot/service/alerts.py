@@ -4,7 +4,6 @@ Each has a thread, where its follow-ups go. All is derived from stored facts.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -19,25 +18,12 @@ from bot.models.verdicts import Verdict
 from bot.render import alerts as wording
 from bot.service.context import Context, Project
 from bot.service.outbox import SendOutbox, digest
-from bot.service.verdicts import Judged, judge_causes
-from bot.service.work import Work
+from bot.service.verdicts.assess import Judged, judge_causes
+from bot.service.work import Work, declare
 from bot.triage.issues import MAX_FROM_ONE_RUN, severity
 from bot.triage.job_status import job_statuses
 
 _NOT_BROKEN = (Verdict.FLAKY, Verdict.INTERMITTENT, Verdict.INFRASTRUCTURE, Verdict.MUTED)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SendAlerts(Work):
-    """News of one run on a tracked branch or, without one, of the tracking issues."""
-
-    kind = "announce"
-    repo: int
-    run: int | None = None
-
-    @property
-    def key(self) -> str:
-        return f"announce:{self.repo}"
 
 
 def channel_of(project: Project) -> str | None:
@@ -51,18 +37,25 @@ def alert_work(project: Project, run: RunRow | None = None) -> list[Work]:
     return [SendAlerts(repo=project.repo.id, run=run.id if run else None)]
 
 
-async def send_alerts(ctx: Context, work: SendAlerts) -> list[Work]:
-    project = await ctx.project(work.repo)
-    if (channel := channel_of(project)) is None:
-        return []
-    async with ctx.db.read() as session:
-        run = await session.get(RunRow, work.run) if work.run else None
-    if run is not None:
-        await _announce_run(project, channel, run)
-    await _follow_issues(project)
-    async with ctx.db.read() as session:
-        unsent = await outbox.unsent_topics(session, f"alert:{work.repo}:")
-    return [SendOutbox(topic=topic) for topic in unsent]
+@declare("announce", key="announce:{repo}")
+class SendAlerts(Work):
+    """Tell Slack about a run on a tracked branch or, without a run, about tracking issues."""
+
+    repo: int
+    run: int | None = None
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        if (channel := channel_of(project)) is None:
+            return []
+        async with ctx.db.read() as session:
+            run = await session.get(RunRow, self.run) if self.run else None
+        if run is not None:
+            await _announce_run(project, channel, run)
+        await _follow_issues(project)
+        async with ctx.db.read() as session:
+            unsent = await outbox.unsent_topics(session, f"alert:{self.repo}:")
+        return [SendOutbox(topic=topic) for topic in unsent]
 
 
 async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
@@ -71,7 +64,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
     current = job_statuses(jobs, project.config)
     seen = list(dict.fromkeys(key for each in current for key in each.job.causes))
     judged = await judge_causes(project, seen, commit=jobs, pull=None, own_flips={})
-    failing = [each.job for each in current if each.failed and not each.bystander]
+    failing = [each.job for each in current if each.fails_the_run]
     breaking = [
         judged[key]
         for key in dict.fromkeys(key for job in failing for key in job.causes)

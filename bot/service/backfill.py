@@ -1,6 +1,5 @@
 """Learning from past runs, a slice at a time, for the queue and for `warpwatch backfill`."""
 
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Protocol, runtime_checkable
 
@@ -13,57 +12,21 @@ from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
 from bot.models.runs import Outcome, Run, RunRef
 from bot.render.backfill import render
-from bot.service.context import Context, Project, UseCases
-from bot.service.ingest.jobs import read_job
-from bot.service.ingest.results import process_results
-from bot.service.ingest.runs import record_run
-from bot.service.work import SHORT_RETRIES, ProcessResults, QueueName, ReadJob, SyncComment, Work
+from bot.service.comment.sync import SyncComment
+from bot.service.context import Context, Project
+from bot.service.ingest.jobs import record_job
+from bot.service.ingest.results import save_results
+from bot.service.ingest.runs import save_run
+from bot.service.retries import retry_briefly
+from bot.service.work import QueueName, Work, declare
 
 STEPS_PER_SLICE = 20  # runs read or days listed, before other repositories get their turn
 LISTED_AT_ONCE = timedelta(days=1)
 MAX_DAYS = 400  # GitHub keeps no log for longer
 CLOCK_SKEW = timedelta(minutes=10)  # the CI's clock may be ahead of ours
 LOG_ARRIVES_WITHIN = timedelta(minutes=5)
-# By this try `read_job` has stopped waiting for a missing log, though not yet for a sick server.
-_PAST_WAITING = SHORT_RETRIES - 1
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, kw_only=True)
-class BeginBackfill(Work):
-    kind = "begin-backfill"
-    repo: int
-    days: int | None = None
-    """None for the repository's `backfill_days`."""
-
-    @property
-    def key(self) -> str:
-        return f"repo:{self.repo}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class BackfillSlice(Work):
-    kind = "backfill-slice"
-    queue = QueueName.READS
-    repo: int
-
-    @property
-    def key(self) -> str:
-        """One for all repositories, so that backfills never hold more than one reader."""
-        return "backfill"
-
-
-@dataclass(frozen=True, kw_only=True)
-class RefreshComments(Work):
-    """Live work: comments that were written without the new history are judged again."""
-
-    kind = "refresh-comments"
-    repo: int
-
-    @property
-    def key(self) -> str:
-        return f"repo:{self.repo}"
 
 
 @runtime_checkable
@@ -74,37 +37,57 @@ class Metered(Protocol):
         """Raise `ThrottledError` once half of the limit is used."""
 
 
-async def begin_backfill(ctx: Context, work: BeginBackfill) -> list[Work]:
-    project = await ctx.project(work.repo, refresh=True)
-    days = min(work.days or project.config.backfill_days, MAX_DAYS)
-    if not days:
-        return []
-    now = datetime.now(UTC)
-    async with ctx.db.write(lock=project.lock) as session:
-        await backfills.begin(
-            session, work.repo, since=now - timedelta(days=days), until=now + CLOCK_SKEW
-        )
-    return [BackfillSlice(repo=work.repo)]
+@declare("begin-backfill", key="repo:{repo}")
+class BeginBackfill(Work):
+    """Start a repository's backfill, or widen the one that is unfinished."""
+
+    repo: int
+    days: int | None = None
+    """None for the repository's `backfill_days`."""
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo, refresh=True)
+        days = min(self.days or project.config.backfill_days, MAX_DAYS)
+        if not days:
+            return []
+        now = datetime.now(UTC)
+        async with ctx.db.write(lock=project.lock) as session:
+            await backfills.begin(
+                session, self.repo, since=now - timedelta(days=days), until=now + CLOCK_SKEW
+            )
+        return [BackfillSlice(repo=self.repo)]
 
 
-async def backfill_slice(ctx: Context, work: BackfillSlice) -> list[Work]:
-    project = await ctx.project(work.repo)
-    for step in range(STEPS_PER_SLICE):
-        try:
-            if not await _step(project, tries=0 if step else work.tries):
-                return await _conclude(project)
-        except (ThrottledError, UnavailableError):
-            if not step:
-                raise
-            break  # the next slice begins with it, so that its tries are counted from none
-    return [BackfillSlice(repo=work.repo)]
+@declare("backfill-slice", key="backfill", queue=QueueName.READS)
+class BackfillSlice(Work):
+    """Do the next few steps of a backfill. All backfills share one key, and so one reader."""
+
+    repo: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        for step in range(STEPS_PER_SLICE):
+            try:
+                if not await _step(project, tries=0 if step else self.tries):
+                    return await _conclude(project)
+            except (ThrottledError, UnavailableError):
+                if not step:
+                    raise
+                break  # the next slice begins with it, so that its tries are counted from none
+        return [BackfillSlice(repo=self.repo)]
 
 
-async def refresh_comments(ctx: Context, work: RefreshComments) -> list[Work]:
-    async with ctx.db.write() as session:
-        await backfills.mark_comments_fresh(session, work.repo)
-        numbers = await backfills.commented_pulls(session, work.repo)
-    return [SyncComment(repo=work.repo, pull=number) for number in numbers]
+@declare("refresh-comments", key="repo:{repo}")
+class RefreshComments(Work):
+    """Assess again what was judged before a backfill added to the history."""
+
+    repo: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        async with ctx.db.write() as session:
+            await backfills.mark_comments_fresh(session, self.repo)
+            numbers = await backfills.commented_pulls(session, self.repo)
+        return [SyncComment(repo=self.repo, pull=number) for number in numbers]
 
 
 async def pending_refreshes(ctx: Context) -> list[Work]:
@@ -148,8 +131,7 @@ async def _list_runs(project: Project, span: tuple[datetime, datetime], *, tries
         try:
             refs += await system.past_runs(project.repo, since=span[0], until=span[1])
         except (RefusedError, UnavailableError) as error:
-            if _may_pass(error, tries):
-                raise
+            retry_briefly(error, tries)
             problems.append(redact(str(error)))
     async with project.db.write(lock=project.lock) as session:
         await backfills.save_listing(session, project.repo.id, refs, span=span, problems=problems)
@@ -164,8 +146,7 @@ async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
             if run is not None and not await _is_live(project, run):
                 await _record(project, system, run, tries=tries)
     except (RefusedError, UnavailableError) as error:
-        if _may_pass(error, tries):
-            raise
+        retry_briefly(error, tries)
         log.warning("past run not read", run=past.locator, reason=redact(str(error)))
         unread = True
     async with project.db.write(lock=project.lock) as session:
@@ -180,20 +161,14 @@ async def _is_live(project: Project, run: Run) -> bool:
 
 
 async def _record(project: Project, system: CISystem, run: Run, *, tries: int) -> None:
-    """Its follow-ups are done here, one at a time, and not queued ahead of live work."""
-    settling: set[Work] = set()
-    for work in await record_run(project, run, backfilled=True):
-        if isinstance(work, ReadJob):
-            _require_spare_calls(project, system)
-            ended = work.job.ended_at or run.started_at
-            is_old = datetime.now(UTC) - ended > LOG_ARRIVES_WITHIN
-            patience = max(tries, _PAST_WAITING) if is_old else tries
-            settling.update(await read_job(project.ctx, replace(work, tries=patience)))
-        else:
-            settling.add(work)
-    for work in settling:
-        if isinstance(work, ProcessResults):
-            await process_results(project.ctx, work)
+    """Record a run and read its logs here, so that they are not queued ahead of live work."""
+    row, unread = await save_run(project, run, backfilled=True)
+    for job_row, job in unread.items():
+        _require_spare_calls(project, system)
+        recent = datetime.now(UTC) - (job.ended_at or run.started_at) <= LOG_ARRIVES_WITHIN
+        await record_job(project, run.ref, job_row, job, tries=tries, wait_for_log=recent)
+    if row is not None and (row.branch or row.pull):
+        await save_results(project, row.id)
 
 
 def _require_spare_calls(project: Project, system: CISystem) -> None:
@@ -203,15 +178,3 @@ def _require_spare_calls(project: Project, system: CISystem) -> None:
         raise ThrottledError("The rest of GitHub's rate limit is for live work", seconds=wait)
     if isinstance(system, Metered):
         system.require_spare_calls()
-
-
-def _may_pass(error: Exception, tries: int) -> bool:
-    """One run that cannot be had must not stop the rest."""
-    return isinstance(error, UnavailableError) and tries < SHORT_RETRIES
-
-
-USE_CASES: UseCases = {
-    BeginBackfill: begin_backfill,
-    BackfillSlice: backfill_slice,
-    RefreshComments: refresh_comments,
-}

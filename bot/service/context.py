@@ -1,13 +1,15 @@
 """What a use case works with: the database, the outside services, and one repository."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import structlog
 
+from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
 from bot.config import CONFIG_PATH, Config, ConfigError, Mode, parse_config
 from bot.github.app import GitHubApp
@@ -19,8 +21,8 @@ from bot.history.tables import RepoRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
+from bot.models.runs import RunRef
 from bot.reading.child import Readers
-from bot.service.work import Work
 
 if TYPE_CHECKING:  # its library is loaded only where Slack is on
     from bot.slack.client import Slack
@@ -57,6 +59,25 @@ class Context:
                     await repos.save_config(session, repo.id, config=source, error=error)
         return Project(ctx=self, repo=repo, config=stored_config(source), config_error=error)
 
+    async def project_of(self, repo: Repo) -> "Project":
+        """Load the repository of an event, which may be new to us, renamed or transferred."""
+        async with self.db.read() as session:
+            row = await session.get(RepoRow, repo.id)
+        if row and row.removed_at and row.installation == repo.installation:
+            raise UninstalledError
+        if row is None or repos.as_repo(row) != repo:
+            repo = await self._look_up(repo) if row else repo
+            async with self.db.write() as session:
+                await repos.save_repo(session, repo)
+        return await self.project(repo.id)
+
+    async def _look_up(self, repo: Repo) -> Repo:
+        """Ask GitHub, since a late event has the old name. GitHub redirects from that name."""
+        with suppress(RefusedError):
+            if (found := await self.github.find_repo(repo.name)).id == repo.id:
+                return found
+        return repo
+
     async def _fetch_config(
         self, repo: Repo, *, last_good: bytes | None
     ) -> tuple[bytes | None, str | None]:
@@ -68,9 +89,6 @@ class Context:
             log.warning("config file not used", repo=repo.name, problem=problem)
             return last_good, problem
         return source, None
-
-
-UseCases = dict[type[Work], Callable[[Context, Any], Awaitable[list[Work]]]]
 
 
 @lru_cache(maxsize=256)
@@ -106,6 +124,10 @@ class Project:
     @property
     def dashboard(self) -> str | None:
         return self.ctx.url and f"{self.ctx.url}/repos/{self.repo.name}"
+
+    def job_reader(self, ref: RunRef) -> JobReader:
+        system = self.ctx.systems[ref.system]
+        return JobReader(system, self.ctx.readers, self.repo, ref, self.config.signatures)
 
     async def now(self) -> datetime:
         """By the CI's clock, so that a backfill and a live run agree."""

@@ -1,38 +1,24 @@
 """Reading the run that a `sanitize` command started, and passing on what it found."""
 
-from dataclasses import dataclass
-from http import HTTPStatus
-
 from bot.history import experiments, flakes, issues
 from bot.history.tables.commands import ExperimentRow, Progress
-from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.experiments import SanitizerResult, SanitizerRun
+from bot.models.facts import LogState
 from bot.models.findings import Kind, Reading
 from bot.models.messages import Bullets, Message, Part
 from bot.models.runs import Outcome, Run, RunRef, Trigger
-from bot.reading.errors import ReadError
 from bot.render import answers
 from bot.service import outbox
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
-from bot.service.work import SHORT_RETRIES, QueueName, SyncComment, SyncIssues, Work
+from bot.service.issues.sync import SyncIssues
+from bot.service.retries import LATE_LOG_RETRIES, retry_briefly
+from bot.service.work import QueueName, Work, declare
 
 TITLE = "warpwatch sanitize "
 """The workflow's `run-name`, before the request's id."""
 TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MAX_FINDINGS = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadSanitizeRun(Work):
-    kind = "read-sanitize-run"
-    queue = QueueName.READS
-    repo: int
-    request: str
-    ref: RunRef
-
-    @property
-    def key(self) -> str:
-        return f"sanitize:{self.repo}"
 
 
 async def notice(project: Project, run: Run) -> list[Work]:
@@ -51,54 +37,54 @@ async def notice(project: Project, run: Run) -> list[Work]:
     return [ReadSanitizeRun(repo=repo, request=row.id, ref=run.ref)]
 
 
-async def read_sanitize_run(ctx: Context, work: ReadSanitizeRun) -> list[Work]:
-    project = await ctx.project(work.repo)
-    run = await ctx.systems[work.ref.system].fetch(project.repo, work.ref)
-    async with ctx.db.read() as session:
-        row = await session.get(ExperimentRow, work.request)
-    if row is None or run is None or run.outcome is Outcome.PENDING:
-        return []
-    if row.attempt < run.attempt:
-        row.attempt, row.result = run.attempt, await _result(project, run, tries=work.tries)
-        async with ctx.db.write(lock=project.lock) as session:
-            await experiments.update_experiment(
-                session, row.id, attempt=row.attempt, result=row.result
-            )
-            concerned = await flakes.fingerprints_of_test(session, work.repo, row.test)
-            if row.issue and (issue := await issues.issue_by_number(session, work.repo, row.issue)):
-                concerned += [bug.fingerprint for bug in await issues.members(session, issue)]
-            await issues.flag_changed(session, work.repo, concerned)
-    key = f"sanitize:{row.id}:{row.attempt}"
-    return [
-        await outbox.post(ctx, key, row.requester.news, _news(row), repo=work.repo),
-        SyncIssues(repo=work.repo),
-        *([SyncComment(repo=work.repo, pull=row.pull)] if row.pull else []),
-    ]
+@declare("read-sanitize-run", key="sanitize:{repo}", queue=QueueName.READS)
+class ReadSanitizeRun(Work):
+    """Read a sanitizer run that has ended, and report what it found."""
+
+    repo: int
+    request: str
+    ref: RunRef
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        run = await ctx.systems[self.ref.system].fetch(project.repo, self.ref)
+        async with ctx.db.read() as session:
+            row = await session.get(ExperimentRow, self.request)
+        if row is None or run is None or run.outcome is Outcome.PENDING:
+            return []
+        if row.attempt < run.attempt:
+            row.attempt, row.result = run.attempt, await _result(project, run, tries=self.tries)
+            async with ctx.db.write(lock=project.lock) as session:
+                await experiments.update_experiment(
+                    session, row.id, attempt=row.attempt, result=row.result
+                )
+                concerned = await flakes.fingerprints_of_test(session, self.repo, row.test)
+                if row.issue and (
+                    issue := await issues.issue_by_number(session, self.repo, row.issue)
+                ):
+                    concerned += [bug.fingerprint for bug in await issues.members(session, issue)]
+                await issues.flag_changed(session, self.repo, concerned)
+        key = f"sanitize:{row.id}:{row.attempt}"
+        return [
+            await outbox.post(ctx, key, row.requester.news, _news(row), repo=self.repo),
+            SyncIssues(repo=self.repo),
+            *([SyncComment(repo=self.repo, pull=row.pull)] if row.pull else []),
+        ]
 
 
 async def _result(project: Project, run: Run, *, tries: int) -> SanitizerResult:
     """A copy of the workflow may have been split into several jobs."""
-    system = project.ctx.systems[run.ref.system]
     readings = []
-    try:
-        for job in run.latest_jobs:
-            chunks = system.log(project.repo, run.ref, job)
-            readings.append(
-                await project.ctx.readers.read(
-                    chunks,
-                    signatures=project.config.signatures,
-                    failed=job.outcome is not Outcome.PASSED,
-                )
-            )
-    except (RefusedError, UnavailableError, ReadError) as error:
-        not_there_yet = isinstance(error, NotFoundError) and error.status != HTTPStatus.GONE
-        if (not_there_yet or isinstance(error, UnavailableError)) and tries < SHORT_RETRIES:
-            raise UnavailableError("The sanitizer run's log is not there yet") from None
-        return SanitizerResult(problem="Its log could not be read.")
-    return _judge(run, readings)
+    for job in run.latest_jobs:
+        read = await project.job_reader(run.ref).read(job, wait_for_log=tries < LATE_LOG_RETRIES)
+        retry_briefly(read.error, tries)
+        if read.log is not LogState.READ:
+            return SanitizerResult(problem="Its log could not be read.")
+        readings.append(read.reading)
+    return _conclude(run, readings)
 
 
-def _judge(run: Run, readings: list[Reading]) -> SanitizerResult:
+def _conclude(run: Run, readings: list[Reading]) -> SanitizerResult:
     """Clean only if the run passed and its log shows that every tool checked the test."""
     causes = [cause for reading in readings for cause in reading.causes]
     # Once memcheck has named a bad access, the other tools only see the error that it leads to.

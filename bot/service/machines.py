@@ -16,45 +16,59 @@ from bot.service import outbox
 from bot.service.alerts import channel_of
 from bot.service.context import Context, Project, UninstalledError
 from bot.service.issues.update import open_once
-from bot.service.work import CheckMachines, DecideRerun, Work
+from bot.service.reruns.decide import DecideRerun
+from bot.service.work import Work, declare
 from bot.triage.machines import is_sick
 
 MAX_FAULTS_SHOWN = 5
 
 
-async def check_machines(ctx: Context, work: CheckMachines) -> list[Work]:
-    installation = work.installation
-    async with ctx.db.read() as session:
-        jobs = await job_attempts.of_runs(session, [work.run])
-        known = {row.machines: row for row in await history.outages(session, installation)}
-        waiting = await decisions.waiting_runs(session, installation)
-        faulty = [job for job in jobs if any(c.kind.is_machine for c in job.causes.values())]
-        waited_for = {Machines("pool", j.pool) for run in waiting for j in run.run.jobs if j.pool}
-        suspects = {each for job in faulty for each in history.machines_of(job)}
-        faults = {
-            each: await history.current_faults(session, installation, each)
-            for each in {*suspects, *known, *waited_for}
+@declare("check-machines", key="machines:{installation}")
+class CheckMachines(Work):
+    """See whether the runners and pools of a run have fallen sick, or recovered."""
+
+    installation: int
+    run: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        installation = self.installation
+        async with ctx.db.read() as session:
+            jobs = await job_attempts.of_runs(session, [self.run])
+            known = {row.machines: row for row in await history.outages(session, installation)}
+            waiting = await decisions.waiting_runs(session, installation)
+            faulty = [job for job in jobs if any(c.kind.is_machine for c in job.causes.values())]
+            waited_for = {
+                Machines("pool", j.pool) for run in waiting for j in run.run.jobs if j.pool
+            }
+            suspects = {each for job in faulty for each in history.machines_of(job)}
+            faults = {
+                each: await history.current_faults(session, installation, each)
+                for each in {*suspects, *known, *waited_for}
+            }
+        sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
+        # The first victims of an outage were judged before anyone knew of it.
+        fallen = [
+            streak for each, streak in sick.items() if each.scope == "pool" and each not in known
+        ]
+        wronged = {(fault.repo, fault.run) for streak in fallen for fault in streak}
+        if wronged:
+            async with ctx.db.write() as session:
+                await decisions.reopen_withheld(session, [run for _, run in wronged])
+        for machines in sorted({*sick, *known}, key=lambda each: each.key):
+            row = known.get(machines)
+            with suppress(UninstalledError):
+                if machines not in sick:
+                    await _withdraw(ctx, known[machines])
+                elif row is not None or not _is_in_a_sick_pool(machines, sick):
+                    await _alert(
+                        ctx, row or await _note(ctx, installation, machines, sick[machines])
+                    )
+        released = {
+            (run.repo_id, run.id)
+            for run in waiting
+            if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
         }
-    sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
-    # The first victims of an outage were judged before anyone knew of it.
-    fallen = [streak for each, streak in sick.items() if each.scope == "pool" and each not in known]
-    wronged = {(fault.repo, fault.run) for streak in fallen for fault in streak}
-    if wronged:
-        async with ctx.db.write() as session:
-            await decisions.reopen_withheld(session, [run for _, run in wronged])
-    for machines in sorted({*sick, *known}, key=lambda each: each.key):
-        row = known.get(machines)
-        with suppress(UninstalledError):
-            if machines not in sick:
-                await _withdraw(ctx, known[machines])
-            elif row is not None or not _is_in_a_sick_pool(machines, sick):
-                await _alert(ctx, row or await _note(ctx, installation, machines, sick[machines]))
-    released = {
-        (run.repo_id, run.id)
-        for run in waiting
-        if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
-    }
-    return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
+        return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
 
 
 def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[RunnerJob]]) -> bool:

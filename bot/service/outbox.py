@@ -2,7 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import structlog
 
@@ -12,24 +12,25 @@ from bot.models.errors import RefusedError, ThrottledError
 from bot.models.messages import Address, Message, ToChannel, ToRequester, ToThread
 from bot.render import reply, slack
 from bot.service.context import Context, Project
-from bot.service.work import Work
+from bot.service.work import Work, declare
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, kw_only=True)
-class SendOutbox(Work):
-    kind = "send-posts"
-    topic: str
-
-    @property
-    def key(self) -> str:
-        return f"posts:{self.topic}"
 
 
 def digest(*values: object) -> str:
     """A short name for frozen values, to make a key of."""
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+@declare("send-posts", key="posts:{topic}")
+class SendOutbox(Work):
+    """Send the unsent messages of one topic, in order."""
+
+    topic: str
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        await send_topic(ctx, self.topic)
+        return []
 
 
 async def post(
@@ -39,11 +40,6 @@ async def post(
     async with ctx.db.write() as session:
         await outbox.add_post(session, key, to, message, topic=key, repo_id=repo)
     return SendOutbox(topic=key)
-
-
-async def send_outbox(ctx: Context, work: SendOutbox) -> list[Work]:
-    await send_topic(ctx, work.topic)
-    return []
 
 
 async def send_topic(ctx: Context, topic: str) -> bool:

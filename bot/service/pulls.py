@@ -1,14 +1,8 @@
 """Finding pull requests, from what is stored where that will do."""
 
-from collections.abc import Collection
-from datetime import timedelta
-
-from bot.history import repos, sightings
+from bot.history import repos
 from bot.models.repos import Pull
 from bot.service.context import Project
-from bot.service.work import SyncComment, Work
-
-REASSESSED_FOR = timedelta(days=14)  # a pull request idle for longer is not worth an edit
 
 
 async def fresh_pull(project: Project, number: int) -> Pull:
@@ -29,21 +23,3 @@ async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:
     if pull is None and ask and (found := await project.github.pulls.for_sha(sha)):
         return await remember(project, found)
     return pull
-
-
-async def reassess_showing(
-    project: Project, fingerprints: Collection[str], *, base: str | None = None
-) -> list[Work]:
-    """Judge again the open pull requests that news of these, or of their `base`, bears on."""
-    if not fingerprints and base is None:
-        return []
-    now = await project.now()
-    async with project.db.read() as session:
-        numbers = await sightings.open_pulls_showing(
-            session,
-            project.repo.id,
-            since=now - REASSESSED_FOR,
-            fingerprints=fingerprints,
-            base=base,
-        )
-    return [SyncComment(repo=project.repo.id, pull=number) for number in numbers]

@@ -23,6 +23,15 @@ class JobStatus:
     def failed(self) -> bool:
         return self.job.outcome is Outcome.FAILED and not self.job.in_progress
 
+    @property
+    def fails_the_run(self) -> bool:
+        return self.failed and not self.bystander
+
+
+def has_ended(run: Outcome, jobs: Iterable[JobAttempt]) -> bool:
+    """Say whether a run has ended and all the logs that we want of it are read."""
+    return run is not Outcome.PENDING and not any(job.in_progress for job in jobs)
+
 
 def job_statuses(executions: Iterable[JobAttempt], config: Config) -> list[JobStatus]:
     """One for each job of a workflow that ran or is running, less those to ignore."""

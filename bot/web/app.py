@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from bot.queue.durable import Queue, running
+from bot.queue import Queue
+from bot.queue.durable import running
 from bot.service.context import Context
 from bot.service.wiring import open_context
 from bot.settings import Settings

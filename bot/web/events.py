@@ -18,16 +18,10 @@ from bot.github.payloads import (
 )
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_comments import CommentSeen
-from bot.service.work import (
-    InstallationChanged,
-    IssueChanged,
-    JobEnded,
-    PullSeen,
-    RepoChanged,
-    RunSeen,
-    StatusSeen,
-    Work,
-)
+from bot.service.ingest.events import JobEnded, PullSeen, RunSeen, StatusSeen
+from bot.service.ingest.installations import InstallationChanged, RepoChanged
+from bot.service.issues.sync import IssueChanged
+from bot.service.work import Work
 from bot.triage.commands import parse_comment
 
 Payload = dict[str, Any]

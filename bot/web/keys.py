@@ -2,7 +2,7 @@
 
 from aiohttp.web import AppKey
 
-from bot.queue.durable import Queue
+from bot.queue import Queue
 from bot.service.context import Context
 from bot.settings import Settings
 

@@ -50,15 +50,15 @@ async def test_beside_a_server_it_writes_nothing_and_the_server_catches_up(
 
 async def test_it_goes_on_from_where_it_was_stopped(command, github, repo, monkeypatch):
     runs = [await repo.run("main", {"test": passed()}) for _ in range(3)]
-    record_run = backfill.record_run
+    save_run = backfill.save_run
 
     async def stop_at_the_last(project, run, **options):
         if run.id == str(runs[-1].id):
             raise KeyboardInterrupt
-        return await record_run(project, run, **options)
+        return await save_run(project, run, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(backfill, "record_run", stop_at_the_last)
+        patch.setattr(backfill, "save_run", stop_at_the_last)
         stopped = await command(repo.name)
     assert stopped.status == 130 and "again" in stopped.err
 

@@ -8,7 +8,7 @@ import pytest
 from bot.history.database import Database
 from bot.queue import dbos_setup
 from bot.queue.envelopes import dead_letter, decode, seal
-from bot.service.work import SyncComment
+from bot.service.comment.sync import SyncComment
 from tests.support.cli import warpwatch
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import text
 from bot.history.database import Database
 from bot.history.schema import migrate
 from bot.queue import durable, heartbeat, reaper
-from bot.service.dispatch import USE_CASES
+from bot.service.work import KINDS
 from tests.support.process import until
 
 
@@ -21,13 +21,13 @@ class Rig:
     db: Database
     done: list = field(default_factory=list)
     script: object = None
-    """An async function in place of every use case."""
+    """An async function in place of every handler."""
     queue: object = None
 
     def running(self):
         return durable.running(SimpleNamespace(db=self.db))
 
-    async def perform(self, _ctx, work):
+    async def perform(self, work):
         following = await self.script(work) if self.script else None
         self.done.append(work)
         return following or []
@@ -55,8 +55,8 @@ async def idle_rig(database_url, monkeypatch):
     async with aclosing(Database(database_url)) as db:
         await migrate(db)
         rig = Rig(db)
-        for kind in USE_CASES:
-            monkeypatch.setitem(USE_CASES, kind, rig.perform)
+        for kind in KINDS.values():
+            monkeypatch.setattr(kind, "handle", lambda work, _ctx: rig.perform(work))
         yield rig
 
 

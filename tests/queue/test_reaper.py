@@ -13,7 +13,8 @@ from bot.queue import heartbeat, workflow
 from bot.queue.envelopes import encode
 from bot.queue.heartbeat import DEAD_AFTER, FailureDetector
 from bot.queue.retry import retry_dead_letters
-from bot.service.work import DecideRerun, ProcessResults
+from bot.service.ingest.results import ProcessResults
+from bot.service.reruns.decide import DecideRerun
 from tests.support.process import until
 
 FIRST, SECOND = ProcessResults(repo=1, run=1), DecideRerun(repo=1, run=1)

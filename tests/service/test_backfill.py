@@ -9,7 +9,7 @@ from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import FakeGitHub, failed, lost, passed, timed_out
 from bot.history import backfill_summary
 from bot.history.tables import RunRow
-from bot.render.backfill import summary
+from bot.render.backfill import render
 from bot.service import backfill
 from bot.service.backfill import BackfillSlice, BeginBackfill, RefreshComments
 from bot.service.dispatch import Later, perform
@@ -82,7 +82,7 @@ async def test_it_sums_up_the_past_and_writes_nothing(bot, github, repo):
     await install(bot)
 
     assert github.writes == []
-    text = summary(repo.name, await learnt(bot, repo))
+    text = render(repo.name, await learnt(bot, repo))
     assert "6 runs with 10 jobs, of which 6 failed" in text
     assert (
         "1. Failed assertion in Sort.Stable\n     failed 2 jobs, which took 2.0 job-hours" in text
@@ -154,7 +154,7 @@ async def test_a_missing_or_expired_log_is_not_waited_for(bot, github, repo):
         (await repo.run("main", {"test": assertion()})).logs_expired = True
     await install(bot)
     assert log_requests(repo) == [1, 0]
-    assert "expired or unreadable: 2 logs" in summary(repo.name, await learnt(bot, repo))
+    assert "expired or unreadable: 2 logs" in render(repo.name, await learnt(bot, repo))
 
 
 async def test_the_log_of_a_job_that_has_just_ended_is_waited_for(bot, github, repo):
@@ -180,7 +180,7 @@ async def test_it_stops_at_half_of_the_rate_limit_and_resumes(bot, github, repo)
 
     quota.limit = quota.remaining = 5000
     await bot.ctx.github.find_repo(repo.name)  # any answer tells of the new hour's limit
-    bot.queue.ready, bot.queue.delayed = bot.queue.delayed, []
+    bot.queue.ready, bot.queue.delayed = [work for _, work in bot.queue.delayed], []
     await bot.settle()
     assert log_requests(repo) == [1] * 17
 
@@ -214,7 +214,7 @@ async def test_a_run_that_cannot_be_fetched_does_not_stop_the_rest(bot, github, 
     github.faults.add("GET", f"/runs/{shaky.id}$", times=3)
     await install(bot)
     assert log_requests(repo) == [0, 1]
-    assert "1 run could not be fetched" in summary(repo.name, await learnt(bot, repo))
+    assert "1 run could not be fetched" in render(repo.name, await learnt(bot, repo))
 
 
 async def test_live_runs_stay_live_and_their_comments_take_the_new_history(bot, github, repo):

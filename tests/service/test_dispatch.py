@@ -1,4 +1,4 @@
-"""What follows when a use case fails."""
+"""What follows when a handler fails."""
 
 import asyncio
 from dataclasses import replace
@@ -8,20 +8,23 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
 from bot.service import dispatch
-from bot.service.dispatch import USE_CASES, Failed, Later, perform
-from bot.service.work import BACKOFF, IssueChanged, ProcessResults, SyncIssues
+from bot.service.dispatch import Failed, Later, perform
+from bot.service.ingest.results import ProcessResults
+from bot.service.issues.sync import IssueChanged, SyncIssues
+from bot.service.retries import BACKOFF
+from bot.service.work import Work, declare
 
 WORK = ProcessResults(repo=1, run=1)
 MANY = 100
 
 
 async def outcomes(monkeypatch, error):
-    async def use_case(_ctx, _work):
+    async def handle(_work, _ctx):
         if error is None:
             await asyncio.Event().wait()
         raise error
 
-    monkeypatch.setitem(USE_CASES, ProcessResults, use_case)
+    monkeypatch.setattr(ProcessResults, "handle", handle)
     results = [await perform(None, WORK)]
     while isinstance(results[-1], Later) and len(results) < MANY:
         results.append(await perform(None, results[-1].work))
@@ -56,6 +59,7 @@ async def test_a_rate_limit_is_waited_out_and_a_backlog_spreads(monkeypatch):
 
 
 def test_kinds_are_unique_and_one_key_has_one_partition(repo):
-    assert len({kind.kind for kind in USE_CASES}) == len(USE_CASES)
+    with pytest.raises(ValueError, match="declared twice"):
+        declare(ProcessResults.kind)(type("Again", (Work,), {}))
     model = repo.model
     assert IssueChanged(repo=model, number=1).partition == SyncIssues(repo=model.id).partition

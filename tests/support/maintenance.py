@@ -5,11 +5,10 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from bot.history.tables import Base
-from bot.service.maintenance import maintenance_tasks
-from bot.service.work import Maintenance
+from bot.service.maintenance import Maintenance, maintenance_tasks
 
 
-async def upkeep(bot, **later):
+async def maintain(bot, **later):
     """Now, or as if `timedelta(**later)` had passed."""
     when = datetime.now(UTC) + timedelta(**later)
     for work in await maintenance_tasks(bot.ctx, when) if later else [Maintenance()]:

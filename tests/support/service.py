@@ -4,6 +4,7 @@ DBOS and the readers' child processes have tests of their own, in `tests/queue` 
 `tests/reading`.
 """
 
+import asyncio
 import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ from dataclasses import dataclass, replace
 from bot.demo.stage import own_settings
 from bot.logs.reader import read_log
 from bot.queue.envelopes import decode, encode
-from bot.service.dispatch import Done, Failed, perform
+from bot.queue.inline import InlineRunner
+from bot.service.dispatch import perform
 from bot.service.wiring import open_context
 from bot.settings import Settings
 from bot.web.app import create_app, listening
@@ -21,57 +23,28 @@ MAX_STEPS = 20_000
 MAX_SKIPPED_WAIT = 1000  # seconds
 
 
-class ManualQueue:
-    """Holds work as JSON until `drain`, and then does it in a random order, as DBOS may."""
+class ShufflingRunner(InlineRunner):
+    """Never sleeps, and as DBOS may, takes work in a random order and from its stored JSON."""
 
     def __init__(self, ctx):
-        self.ctx = ctx
-        self.ready, self.delayed, self.failures = [], [], []
-        self.deliveries = set()
-        self.random = random.Random(0)
+        super().__init__(ctx, wait=lambda *_: asyncio.sleep(0), max_wait=MAX_SKIPPED_WAIT)
+        self.random, self.steps = random.Random(0), 0
         self.repeat = False
         """Do each piece twice, and keep only what follows from the second, as after a crash."""
 
-    async def submit(self, work, *, delivery):
-        if delivery not in self.deliveries:
-            self.deliveries.add(delivery)
-            self.put(work)
-
-    async def pending(self):
-        return len(self.ready) + len(self.delayed)
-
-    def put(self, work, delay=0):
-        envelope = encode(work, delivery="test", delay=delay)
-        if envelope["debounce"]:
-            same = (envelope["kind"], envelope["key"], True)
-            self.delayed = [e for e in self.delayed if (e["kind"], e["key"], e["debounce"]) != same]
-        (self.delayed if envelope["delay"] else self.ready).append(envelope)
-
     async def drain(self):
-        for _ in range(MAX_STEPS):
-            if not self.ready and self.delayed:
-                soonest = min(envelope["delay"] for envelope in self.delayed)
-                if soonest > MAX_SKIPPED_WAIT:
-                    return
-                self.ready = [e for e in self.delayed if e["delay"] == soonest]
-                self.delayed = [e for e in self.delayed if e["delay"] != soonest]
-            if not self.ready:
-                return
-            await self.step()
-        raise AssertionError(f"the work never ends: {self.ready[:3]} {self.delayed[:3]}")
+        self.steps = 0
+        await super().drain()
 
-    async def step(self):
-        work = decode(self.ready.pop(self.random.randrange(len(self.ready))))
+    async def step(self, work):
+        self.steps += 1
+        assert self.steps < MAX_STEPS, f"the work never ends: {work} {self.delayed[:3]}"
+        self.ready.append(work)
+        chosen = self.ready.pop(self.random.randrange(len(self.ready)))
+        stored = decode(encode(chosen, delivery="test"))
         if self.repeat:
-            await perform(self.ctx, work)
-        match await perform(self.ctx, work):
-            case Done(following):
-                for each in following:
-                    self.put(each)
-            case Failed(reason):
-                self.failures.append(f"{work.kind}: {reason}")
-            case later:
-                self.put(later.work, later.seconds)
+            await perform(self.ctx, stored)
+        await super().step(stored)
 
 
 class InlineReaders:
@@ -87,7 +60,7 @@ class Bot:
     github: object
     settings: Settings
     ctx: object
-    queue: ManualQueue
+    queue: ShufflingRunner
     url: str
 
     async def settle(self, *, failures=0):
@@ -119,7 +92,7 @@ async def open_bot(github, **environment):
     settings = own_settings(github.environment | UNPACED | environment)
     async with open_context(settings) as real:
         ctx = replace(real, readers=InlineReaders(real.readers))
-        queue = ManualQueue(ctx)
+        queue = ShufflingRunner(ctx)
         async with listening(create_app(settings, ctx, queue), "127.0.0.1", 0) as url:
             github.webhooks.url = f"{url}/webhooks/github"
             yield Bot(github, settings, ctx, queue, url)

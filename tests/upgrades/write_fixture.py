@@ -15,7 +15,7 @@ import subprocess
 import tempfile
 import types
 import typing
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from enum import Enum
 from importlib.metadata import version
@@ -35,8 +35,9 @@ from bot.queue import durable, workflow
 from bot.queue.dbos_setup import new_id
 from bot.queue.envelopes import dead_letter, encode
 from bot.service.backfill import BeginBackfill
-from bot.service.dispatch import USE_CASES
-from bot.service.work import Maintenance, SyncIssues
+from bot.service.issues.sync import SyncIssues
+from bot.service.maintenance import Maintenance
+from bot.service.work import KINDS
 from bot.web.events import work_for
 from tests.support.databases import fresh_database
 from tests.support.process import until
@@ -82,7 +83,14 @@ def samples(world):
         progress=sample(Progress),
         **texts,
     )
-    return [real.get(kind) or sample(kind) for kind in USE_CASES], [sanitize]
+    return [real.get(kind) or sample(kind) for kind in KINDS.values()], [sanitize]
+
+
+def handled_by(handle):
+    stack = ExitStack()
+    for kind in KINDS.values():
+        stack.enter_context(patch.object(kind, "handle", handle))
+    return stack
 
 
 async def make_history(bot, world):
@@ -108,7 +116,7 @@ async def leave_work_pending(ctx, world):
     held = []
 
     async def hang(*arguments):
-        held.append(arguments[-1])
+        held.append(arguments[0])
         await asyncio.Event().wait()
 
     async def put_off(*_):
@@ -125,13 +133,13 @@ async def leave_work_pending(ctx, world):
             for work in works:
                 await queue.submit(work, delivery=new_id())
 
-        with patch.dict(USE_CASES, dict.fromkeys(USE_CASES, put_off)):
+        with handled_by(put_off):
             await submit(ending["delayed"], *pieces)
             await until(all_are_put_off)
         with patch.object(workflow, "_put", hang):
             await submit(ending["checkpointed"])
             await until(lambda: held)
-        with patch.dict(USE_CASES, dict.fromkeys(USE_CASES, hang)):
+        with handled_by(hang):
             await submit(ending["in flight"])
             await until(lambda: ending["in flight"] in held)
             await submit(*pieces)
@@ -164,7 +172,7 @@ async def save(kind, folder):
                 saved = {"posts": posts, "sql": await leave_work_pending(bot.ctx, world)}
     path = FOLDER / f"{version('warpwatch')}-{kind}.json.gz"
     path.write_bytes(gzip.compress(json.dumps(saved).encode(), mtime=0))
-    print(f"Wrote {path.name}, with {len(USE_CASES)} kinds of work.")
+    print(f"Wrote {path.name}, with {len(KINDS)} kinds of work.")
 
 
 def main():

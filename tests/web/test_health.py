@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from bot.queue.envelopes import dead_letter, seal
-from bot.service.work import ProcessResults
+from bot.service.ingest.results import ProcessResults
 from bot.web import health
 
 

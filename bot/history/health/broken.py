@@ -84,7 +84,7 @@ async def breakages(scope: Scope, runs: list[RunRow]) -> list[Breakage]:
     hit = defaultdict(list)
     for run_id, branch in red.items():
         for each in job_statuses(by_run[run_id], scope.config):
-            if each.failed and not each.bystander:
+            if each.fails_the_run:
                 for fingerprint in each.job.causes:
                     hit[fingerprint].append(BrokenJob(branch, each.job.name, each.job.url))
     failures = await describe(scope, sorted(hit))

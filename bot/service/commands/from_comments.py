@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import structlog
@@ -19,16 +19,16 @@ from bot.service.commands.context import CommandContext, CommandResult
 from bot.service.commands.dispatch import run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project
-from bot.service.ingest.installations import project_of
-from bot.service.work import Event, Work
+from bot.service.work import Event, Work, declare
 from bot.triage.command_limits import WINDOW, AnsweredComment, is_a_flood
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare("comment-seen", key="commands:{repo.id}:{number}")
 class CommentSeen(Event):
-    kind = "comment-seen"
+    """A person wrote a comment that holds commands."""
+
     comment: int
     number: int
     is_pull: bool
@@ -37,50 +37,45 @@ class CommentSeen(Event):
     commands: tuple[Command, ...]
 
     @property
-    def key(self) -> str:
-        return f"commands:{self.repo.id}:{self.number}"
-
-    @property
     def request(self) -> str:
         return f"comment:{self.repo.id}:{self.comment}"
 
-
-async def comment_seen(ctx: Context, event: CommentSeen) -> list[Work]:
-    project = await project_of(ctx, event)
-    permission = await project.github.permission(event.by)
-    async with ctx.db.read() as session:
-        earlier = await session.get(CommandRequestRow, event.request)
-        since = datetime.now(UTC) - WINDOW
-        strangers = await history.strangers_requests(session, since=since, repo_id=event.repo.id)
-    if earlier is not None and earlier.done:
-        return []
-    strangers = [row for row in strangers if row.number and row.key != event.request]
-    if earlier is None and not permission.can_write and _floods(event, strangers):
-        log.info("comment ignored in a flood", by=event.by)
-        return []
-    project = await ctx.project(event.repo.id, refresh=True)
-    commands = [each for each in event.commands if await _is_for_us(project, event, each)]
-    if not (commands and project.writes_enabled):
-        return []
-    if earlier is None and not await _admit(project, event, permission):
-        return []
-    answers = await _run_commands(project, event, commands, permission)
-    work = [each for answer in answers for each in answer.work]
-    reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
-    reply_digest = outbox.digest(event.number, event.by, reply)
-    repeats = not permission.can_write and any(
-        row.reply_digest == reply_digest for row in strangers
-    )
-    if reply.parts and not repeats:
-        to = ToThread(number=event.number, mention=event.by)
-        work.append(await outbox.post(ctx, event.request, to, reply, repo=event.repo.id))
-    obeyed = any(answer.obeyed for answer in answers)
-    if obeyed or repeats:
-        with suppress(RefusedError):  # the comment has been deleted, or its thread locked
-            await project.github.comments.react(event.comment, "+1" if obeyed else "confused")
-    async with ctx.db.write() as session:
-        (await session.get_one(CommandRequestRow, event.request)).reply_digest = reply_digest
-    return [*work, CommandsDone(request=event.request)]
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project_of(self.repo)
+        permission = await project.github.permission(self.by)
+        async with ctx.db.read() as session:
+            earlier = await session.get(CommandRequestRow, self.request)
+            since = datetime.now(UTC) - WINDOW
+            strangers = await history.strangers_requests(session, since=since, repo_id=self.repo.id)
+        if earlier is not None and earlier.done:
+            return []
+        strangers = [row for row in strangers if row.number and row.key != self.request]
+        if earlier is None and not permission.can_write and _floods(self, strangers):
+            log.info("comment ignored in a flood", by=self.by)
+            return []
+        project = await ctx.project(self.repo.id, refresh=True)
+        commands = [each for each in self.commands if await _is_for_us(project, self, each)]
+        if not (commands and project.writes_enabled):
+            return []
+        if earlier is None and not await _admit(project, self, permission):
+            return []
+        answers = await _run_commands(project, self, commands, permission)
+        work = [each for answer in answers for each in answer.work]
+        reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
+        reply_digest = outbox.digest(self.number, self.by, reply)
+        repeats = not permission.can_write and any(
+            row.reply_digest == reply_digest for row in strangers
+        )
+        if reply.parts and not repeats:
+            to = ToThread(number=self.number, mention=self.by)
+            work.append(await outbox.post(ctx, self.request, to, reply, repo=self.repo.id))
+        obeyed = any(answer.obeyed for answer in answers)
+        if obeyed or repeats:
+            with suppress(RefusedError):  # the comment has been deleted, or its thread locked
+                await project.github.comments.react(self.comment, "+1" if obeyed else "confused")
+        async with ctx.db.write() as session:
+            (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
+        return [*work, CommandsDone(request=self.request)]
 
 
 async def _run_commands(

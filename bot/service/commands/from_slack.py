@@ -1,7 +1,7 @@
 """A slash command or a button from Slack, already acknowledged. Only its asker sees the answer."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -23,30 +23,11 @@ from bot.service.commands.context import CommandContext, CommandResult, Declined
 from bot.service.commands.dispatch import run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project, UninstalledError
-from bot.service.work import Work
+from bot.service.work import Work, declare
 from bot.triage.command_limits import FROM_A_SLACK_USER, WINDOW
 from bot.triage.commands import refusal
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, kw_only=True)
-class SlackCommandSeen(Work):
-    kind = "slack-asked"
-    request: str
-    team: str
-    at: datetime
-    command: Command
-    target: Target | None = None
-    button: RerunButton | None = None
-    head: str | None = None
-    """The head of the target pull request, as we knew it when the command came."""
-    answer_to: ToRequester
-    news_to: ToChannel
-
-    @property
-    def key(self) -> str:
-        return f"slack:{self.answer_to.user}"
 
 
 async def known_head(ctx: Context, target: Target) -> str | None:
@@ -59,38 +40,55 @@ async def known_head(ctx: Context, target: Target) -> str | None:
     return pull.head_sha if pull else None
 
 
-async def slack_command_seen(ctx: Context, asked: SlackCommandSeen) -> list[Work]:
-    if ctx.slack is None or asked.team != await ctx.slack.team():
-        log.warning("Slack request from another workspace ignored", team=asked.team)
-        return []
-    user, now = asked.answer_to.user, datetime.now(UTC)
-    async with ctx.db.read() as session:
-        earlier = await session.get(CommandRequestRow, asked.request)
-        recent = await history.strangers_requests(session, since=now - WINDOW, person=user)
-    if earlier is not None and earlier.done:
-        return []
-    if earlier is None and len(recent) >= FROM_A_SLACK_USER:
-        enough = Message((("That is too many commands for now. Try again in an hour.",),))
-        return [await outbox.post(ctx, asked.request, asked.answer_to, enough, repo=None)]
-    project = await _project(ctx, asked)
-    login = project.config.slack.users.get(user) if project else None
-    permission = await project.github.permission(login) if project and login else Permission.NONE
-    async with ctx.db.write() as session:
-        row = CommandRequestRow(
-            key=asked.request, person=user, received_at=now, commands=(asked.command,)
+@declare("slack-asked", key="slack:{answer_to.user}")
+class SlackCommandSeen(Work):
+    """A person gave a slash command or pressed a button in Slack."""
+
+    request: str
+    team: str
+    at: datetime
+    command: Command
+    target: Target | None = None
+    button: RerunButton | None = None
+    head: str | None = None
+    """The head of the target pull request, as we knew it when the command came."""
+    answer_to: ToRequester
+    news_to: ToChannel
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        if ctx.slack is None or self.team != await ctx.slack.team():
+            log.warning("Slack request from another workspace ignored", team=self.team)
+            return []
+        user, now = self.answer_to.user, datetime.now(UTC)
+        async with ctx.db.read() as session:
+            earlier = await session.get(CommandRequestRow, self.request)
+            recent = await history.strangers_requests(session, since=now - WINDOW, person=user)
+        if earlier is not None and earlier.done:
+            return []
+        if earlier is None and len(recent) >= FROM_A_SLACK_USER:
+            enough = Message((("That is too many commands for now. Try again in an hour.",),))
+            return [await outbox.post(ctx, self.request, self.answer_to, enough, repo=None)]
+        project = await _project(ctx, self)
+        login = project.config.slack.users.get(user) if project else None
+        permission = (
+            await project.github.permission(login) if project and login else Permission.NONE
         )
-        row.repo_id, row.can_write = project.repo.id if project else None, permission.can_write
-        await session.merge(row)
-    if project and login and permission.can_read:
-        answer, repo = await _run_command(project, asked, login, permission), project.repo.id
-    else:
-        answer, repo = _stranger(asked.command), None
-    reply = Message((*answer.receipt, *answer.says))
-    return [
-        *answer.work,
-        await outbox.post(ctx, asked.request, asked.answer_to, reply, repo=repo),
-        CommandsDone(request=asked.request),
-    ]
+        async with ctx.db.write() as session:
+            row = CommandRequestRow(
+                key=self.request, person=user, received_at=now, commands=(self.command,)
+            )
+            row.repo_id, row.can_write = project.repo.id if project else None, permission.can_write
+            await session.merge(row)
+        if project and login and permission.can_read:
+            answer, repo = await _run_command(project, self, login, permission), project.repo.id
+        else:
+            answer, repo = _stranger(self.command), None
+        reply = Message((*answer.receipt, *answer.says))
+        return [
+            *answer.work,
+            await outbox.post(ctx, self.request, self.answer_to, reply, repo=repo),
+            CommandsDone(request=self.request),
+        ]
 
 
 def _stranger(command: Command) -> CommandResult:

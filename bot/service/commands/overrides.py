@@ -13,8 +13,10 @@ from bot.models.verdicts import Mark as MarkedAs
 from bot.models.verdicts import Marked, Muted, Override
 from bot.render import naming
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
-from bot.service.pulls import reassess_showing
-from bot.service.work import SyncComment, SyncIssues, Work
+from bot.service.comment.sync import SyncComment
+from bot.service.issues.sync import SyncIssues
+from bot.service.verdicts.reassess import reassess_showing
+from bot.service.work import Work
 from bot.triage.issues import can_be_filed
 from bot.triage.verdicts import MUTE_LASTS
 

@@ -15,11 +15,12 @@ from bot.models.verdicts import Judgement
 from bot.render import comment, naming
 from bot.render.answers import located
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.comment.sync import SyncComment
 from bot.service.comment.view import build_comment
 from bot.service.context import Project
+from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import remember
-from bot.service.verdicts import judge_causes
-from bot.service.work import SyncComment, SyncIssues
+from bot.service.verdicts.assess import judge_causes
 from bot.triage.comment import jobs_by_cause
 from bot.triage.job_status import job_statuses
 from bot.triage.verdicts import FLAKY_WINDOW

@@ -1,26 +1,18 @@
 """Closing a request, so that a later delivery of the same comment or command does nothing."""
 
-from dataclasses import dataclass
-
 from bot.history.tables.commands import CommandRequestRow
 from bot.service.context import Context
-from bot.service.work import Work
+from bot.service.work import Work, declare
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare("commands-done", key="{request}")
 class CommandsDone(Work):
-    """Its own step, since only once it is queued is the request's other work safely queued too."""
+    """Mark a request as done. It is its own step, so that the request's work is queued first."""
 
-    kind = "commands-done"
     request: str
 
-    @property
-    def key(self) -> str:
-        return self.request
-
-
-async def commands_done(ctx: Context, work: CommandsDone) -> list[Work]:
-    async with ctx.db.write() as session:
-        if row := await session.get(CommandRequestRow, work.request):
-            row.done = True
-    return []
+    async def handle(self, ctx: Context) -> list[Work]:
+        async with ctx.db.write() as session:
+            if row := await session.get(CommandRequestRow, self.request):
+                row.done = True
+        return []

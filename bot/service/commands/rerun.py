@@ -23,9 +23,9 @@ from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import remember
 from bot.service.reruns import requests
-from bot.service.reruns.decide import NEWER_RUN
-from bot.service.verdicts import judge_causes
-from bot.service.work import DecideRerun, Work
+from bot.service.reruns.decide import NEWER_RUN, DecideRerun
+from bot.service.verdicts.assess import judge_causes
+from bot.service.work import Work
 from bot.triage import rerun_requests as rules
 from bot.triage.job_status import job_statuses
 

@@ -14,10 +14,11 @@ from bot.models.repos import Pull
 from bot.models.text import Code, Link, commit
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Project
 from bot.service.experiments import TITLE, notice
 from bot.service.pulls import remember
-from bot.service.work import SyncComment, Work
+from bot.service.work import Work
 
 MAX_RUN_TIME = timedelta(hours=3)  # the shipped workflow's own limit
 

@@ -16,41 +16,48 @@ from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
 from bot.service.permalinks import locate
 from bot.service.pulls import fresh_pull
-from bot.service.work import SyncComment, Work
+from bot.service.work import Work, declare
 
 
-async def sync_comment(ctx: Context, work: SyncComment) -> list[Work]:
-    project = await ctx.project(work.repo)
-    async with ctx.db.read() as session:
-        row = await session.get(PullRow, (work.repo, work.pull))
-    if row is None:
+@declare("update-report", key="report:{repo}:{pull}", debounce=0.4)
+class SyncComment(Work):
+    """Assess a pull request's head, and write its comment if the text has changed."""
+
+    repo: int
+    pull: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            row = await session.get(PullRow, (self.repo, self.pull))
+        if row is None:
+            return []
+        pull = repos.as_pull(row)
+        report = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
+        wanted = report.explain or (report.worth_a_comment and pull.state is PullState.OPEN)
+        digest = digest_of(f"{project.writes_enabled}{comment.render(report)}")
+        if digest == row.comment_digest:
+            return []
+        if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
+            if report.entries:
+                await _record(project, row, report, Decision(Choice.WITHHELD, _why_not(pull.state)))
+            return []
+        if project.writes_enabled:
+            now = await fresh_pull(project, pull.number)
+            if (now.head_sha, now.base, now.state) != (pull.head_sha, pull.base, pull.state):
+                return [SyncComment(repo=self.repo, pull=self.pull)]
+        report = await _with_sources(project, report)
+        comment_id = row.comment_id
+        decision = Decision(Choice.WITHHELD, (Code("mode: observe"), " is set"))
+        if project.writes_enabled:
+            comment_id = await _write(project, row, comment.render(report), may_create=wanted)
+            decision = Decision(Choice.MADE, comment.headline(report))
+        await _record(project, row, report, decision)
+        async with ctx.db.write() as session:
+            await repos.save_comment(
+                session, self.repo, self.pull, comment_id=comment_id, digest=digest
+            )
         return []
-    pull = repos.as_pull(row)
-    report = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
-    wanted = report.explain or (report.worth_a_comment and pull.state is PullState.OPEN)
-    digest = digest_of(f"{project.writes_enabled}{comment.render(report)}")
-    if digest == row.comment_digest:
-        return []
-    if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
-        if report.entries:
-            await _record(project, row, report, Decision(Choice.WITHHELD, _why_not(pull.state)))
-        return []
-    if project.writes_enabled:
-        now = await fresh_pull(project, pull.number)
-        if (now.head_sha, now.base, now.state) != (pull.head_sha, pull.base, pull.state):
-            return [SyncComment(repo=work.repo, pull=work.pull)]
-    report = await _with_sources(project, report)
-    comment_id = row.comment_id
-    decision = Decision(Choice.WITHHELD, (Code("mode: observe"), " is set"))
-    if project.writes_enabled:
-        comment_id = await _write(project, row, comment.render(report), may_create=wanted)
-        decision = Decision(Choice.MADE, comment.headline(report))
-    await _record(project, row, report, decision)
-    async with ctx.db.write() as session:
-        await repos.save_comment(
-            session, work.repo, work.pull, comment_id=comment_id, digest=digest
-        )
-    return []
 
 
 def digest_of(body: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.ci.job_reader import unexplained
 from bot.history import decisions, experiments, job_attempts, repos, runs, sightings
 from bot.history.tables import RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
@@ -16,8 +17,7 @@ from bot.models.runs import Outcome
 from bot.models.text import Code
 from bot.models.verdicts import Judgement, Verdict
 from bot.service.context import Project
-from bot.service.ingest.jobs import unexplained
-from bot.service.verdicts import Judged, judge_causes
+from bot.service.verdicts.assess import Judged, judge_causes
 from bot.triage import comment
 from bot.triage.families import configurations
 from bot.triage.flips import find_other_order

@@ -3,87 +3,106 @@
 from bot.history import repos, runs, sightings
 from bot.history.issues import flag_changed
 from bot.history.tables import PullRow
-from bot.models.repos import PullState
-from bot.models.runs import Outcome, Trigger
+from bot.models.repos import Pull, PullState
+from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context
-from bot.service.ingest.installations import project_of
+from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
-from bot.service.pulls import pull_at, reassess_showing
-from bot.service.work import (
-    JobEnded,
-    PullSeen,
-    RunSeen,
-    StatusSeen,
-    SyncComment,
-    SyncIssues,
-    SyncRun,
-    Work,
-)
+from bot.service.issues.sync import SyncIssues
+from bot.service.pulls import pull_at
+from bot.service.verdicts.reassess import reassess_showing
+from bot.service.work import Event, Work, declare
 
 
-async def run_seen(ctx: Context, event: RunSeen) -> list[Work]:
-    project, run = await project_of(ctx, event), event.run
-    sync = SyncRun(repo=project.repo.id, ref=run.ref)
-    if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
-        return [sync]
-    if project.config.watches(run.workflow, run.workflow_file):
-        # Remembered so that we notice if it never reports its end, or outdates another run.
-        target = await known_target(project, run)
-        async with ctx.db.write(lock=project.lock) as session:
-            await runs.save_run(session, project.repo, run, target)
-    return [sync] if run.is_rerun else []
+@declare("run-seen", key="seen:{repo.id}:{run.id}")
+class RunSeen(Event):
+    """A GitHub Actions run was requested, started or ended."""
+
+    run: Run
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project, run = await ctx.project_of(self.repo), self.run
+        sync = SyncRun(repo=project.repo.id, ref=run.ref)
+        if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
+            return [sync]
+        if project.config.watches(run.workflow, run.workflow_file):
+            # Remembered so that we notice if it never reports its end, or outdates another run.
+            target = await known_target(project, run)
+            async with ctx.db.write(lock=project.lock) as session:
+                await runs.save_run(session, project.repo, run, target)
+        return [sync] if run.is_rerun else []
 
 
-async def job_ended(ctx: Context, event: JobEnded) -> list[Work]:
-    """Most jobs pass, and those can wait for the end of their run."""
-    project, job = await project_of(ctx, event), event.job
-    dull = job.outcome is Outcome.SKIPPED or (
-        job.outcome is Outcome.PASSED
-        and job.attempt == 1
-        and not project.config.reads_passing(job.name)
-    )
-    if dull or project.config.ignores(job.name):
-        return []
-    return [SyncRun(repo=project.repo.id, ref=event.ref)]
+@declare("job-ended", key="job:{repo.id}:{job.id}")
+class JobEnded(Event):
+    """A job has ended. Most jobs pass, and those can wait for the end of their run."""
 
+    ref: RunRef
+    job: Job
 
-async def status_seen(ctx: Context, event: StatusSeen) -> list[Work]:
-    project, status = await project_of(ctx, event), event.status
-    claims = (system.claim(project.repo, status) for system in ctx.systems.values())
-    ref = next(filter(None, claims), None)
-    async with ctx.db.write() as session:
-        await repos.save_status(
-            session, project.repo.id, status, locator=ref.locator if ref else None
+    async def handle(self, ctx: Context) -> list[Work]:
+        project, job = await ctx.project_of(self.repo), self.job
+        dull = job.outcome is Outcome.SKIPPED or (
+            job.outcome is Outcome.PASSED
+            and job.attempt == 1
+            and not project.config.reads_passing(job.name)
         )
-    if ref is not None:
-        return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)]
-    if status.outcome is Outcome.PENDING:
-        return []
-    pull = await pull_at(project, status.sha, ask=False)
-    return [SyncComment(repo=project.repo.id, pull=pull.number)] if pull else []
+        if dull or project.config.ignores(job.name):
+            return []
+        return [SyncRun(repo=project.repo.id, ref=self.ref)]
 
 
-async def pull_seen(ctx: Context, event: PullSeen) -> list[Work]:
-    project, pull = await project_of(ctx, event), event.pull
-    repo = project.repo.id
-    async with ctx.db.write(lock=project.lock) as session:
-        await repos.save_pull(session, repo, pull, fresh=False)
-        has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
-        commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
-        # Its branch, or a fork's, may have run before we could tell whose it was.
-        strays = [
-            row.run.ref
-            for row in await runs.runs_of_commit(session, repo, pull.head_sha)
-            if not (row.branch or row.pull) and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
-        ]
-        flipped: set[str] = set()
-        if pull.state is PullState.MERGED:  # its flips now count as its base's
-            flipped = set(await sightings.flips_on_pull(session, repo, pull.number))
-            await flag_changed(session, repo, flipped)
-    work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in strays]
-    if commented or has_causes:
-        await ctx.project(repo, refresh=True)
-        work.append(SyncComment(repo=repo, pull=pull.number))
-    if flipped:
-        work += [SyncIssues(repo=repo), *await reassess_showing(project, flipped)]
-    return work
+@declare("status-seen", key="status:{repo.id}:{status.sha}:{status.context:.100}")
+class StatusSeen(Event):
+    """A commit status was posted, which is how Jenkins and Buildkite report their builds."""
+
+    status: Status
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project, status = await ctx.project_of(self.repo), self.status
+        claims = (system.claim(project.repo, status) for system in ctx.systems.values())
+        ref = next(filter(None, claims), None)
+        async with ctx.db.write() as session:
+            await repos.save_status(
+                session, project.repo.id, status, locator=ref.locator if ref else None
+            )
+        if ref is not None:
+            return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)]
+        if status.outcome is Outcome.PENDING:
+            return []
+        pull = await pull_at(project, status.sha, ask=False)
+        return [SyncComment(repo=project.repo.id, pull=pull.number)] if pull else []
+
+
+@declare("pull-seen", key="pull:{repo.id}:{pull.number}")
+class PullSeen(Event):
+    """A pull request was opened, pushed to, edited or closed."""
+
+    pull: Pull
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project, pull = await ctx.project_of(self.repo), self.pull
+        repo = project.repo.id
+        async with ctx.db.write(lock=project.lock) as session:
+            await repos.save_pull(session, repo, pull, fresh=False)
+            has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
+            commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
+            # Its branch, or a fork's, may have run before we could tell whose it was.
+            strays = [
+                row.run.ref
+                for row in await runs.runs_of_commit(session, repo, pull.head_sha)
+                if not (row.branch or row.pull)
+                and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
+            ]
+            flipped: set[str] = set()
+            if pull.state is PullState.MERGED:  # its flips now count as its base's
+                flipped = set(await sightings.flips_on_pull(session, repo, pull.number))
+                await flag_changed(session, repo, flipped)
+        work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in strays]
+        if commented or has_causes:
+            await ctx.project(repo, refresh=True)
+            work.append(SyncComment(repo=repo, pull=pull.number))
+        if flipped:
+            work += [SyncIssues(repo=repo), *await reassess_showing(project, flipped)]
+        return work

@@ -1,6 +1,7 @@
 """What follows from a run's stored facts. It can run at any point, and any number of times."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -17,51 +18,74 @@ from bot.history import (
 from bot.history.tables import PullRow, RunRow
 from bot.history.verdict_facts import MAX_FLIPS, MAX_SIGHTINGS
 from bot.models.facts import JobAttempt
+from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.service.alerts import alert_work
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
-from bot.service.pulls import reassess_showing
-from bot.service.work import (
-    CheckMachines,
-    DecideRerun,
-    ProcessResults,
-    SyncComment,
-    SyncIssues,
-    Work,
-)
+from bot.service.issues.sync import SyncIssues
+from bot.service.machines import CheckMachines
+from bot.service.reruns.decide import DecideRerun
+from bot.service.verdicts.reassess import reassess_showing
+from bot.service.work import Work, declare
 from bot.triage.flips import can_flip
-from bot.triage.job_status import job_statuses
+from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.verdicts import may_change_other_verdicts
 
 
-async def process_results(ctx: Context, work: ProcessResults) -> list[Work]:
-    project = await ctx.project(work.repo)
-    async with ctx.db.write(lock=project.lock) as session:
-        run = await session.get(RunRow, work.run)
-        if run is None:
+class Results(NamedTuple):
+    run: RunRow
+    jobs: list[JobAttempt]
+    seen: list[Finding]
+    """The causes in this run, and in its workflow's other runs on the same commit."""
+
+
+@declare("settle-run", key="settle:{run}")
+class ProcessResults(Work):
+    """Record which of a run's failures have flipped, and hand on whatever its results affect."""
+
+    repo: int
+    run: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        results = await save_results(project, self.run)
+        if results is None or results.run.backfilled:
             return []
+        run, jobs, seen = results
+        ended = has_ended(run.outcome, jobs)
+        current = job_statuses(jobs, project.config)
+        async with ctx.db.read() as session:
+            following = await _follow_ups(session, project, run, jobs)
+            shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
+            if run.pull:
+                shared = {
+                    key for key in shared if await _may_change_other_verdicts(session, run, key)
+                }
+            requested = ended and await rerun_requests.has_unreported(session, run.id)
+        if requested or (ended and any(each.failed for each in current)):
+            following.append(DecideRerun(repo=self.repo, run=run.id))
+        if ended or seen:
+            following += alert_work(project, run)
+        base = run.branch if ended or seen else None
+        return list(
+            dict.fromkeys([*following, *await reassess_showing(project, shared, base=base)])
+        )
+
+
+async def save_results(project: Project, run_id: int) -> Results | None:
+    """Record which failures on a run's commit have flipped, and whether a rerun helped."""
+    async with project.db.write(lock=project.lock) as session:
+        run = await session.get(RunRow, run_id)
+        if run is None:
+            return None
         jobs = await job_attempts.of_runs(session, [run.id], with_tests=True)
         seen = await readings.save_flips(session, run, jobs)
-        ended = run.outcome is not Outcome.PENDING and not any(job.in_progress for job in jobs)
-        current = job_statuses(jobs, project.config)
-        if ended and run.attempt > 1:
-            red = any(each.failed and not each.bystander for each in current)
+        if run.attempt > 1 and has_ended(run.outcome, jobs):
+            red = any(each.fails_the_run for each in job_statuses(jobs, project.config))
             green = not red and run.outcome is not Outcome.CANCELLED
             await decisions.save_rerun_result(session, run, green=green)
-    if run.backfilled:
-        return []
-    async with ctx.db.read() as session:
-        following = await _follow_ups(session, project, run, jobs)
-        shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
-        if run.pull:
-            shared = {key for key in shared if await _may_change_other_verdicts(session, run, key)}
-        requested = ended and await rerun_requests.has_unreported(session, run.id)
-    if requested or (ended and any(each.failed for each in current)):
-        following.append(DecideRerun(repo=work.repo, run=run.id))
-    if ended or seen:
-        following += alert_work(project, run)
-    base = run.branch if ended or seen else None
-    return list(dict.fromkeys([*following, *await reassess_showing(project, shared, base=base)]))
+    return Results(run, jobs, seen)
 
 
 async def _follow_ups(

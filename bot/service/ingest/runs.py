@@ -5,62 +5,91 @@ from functools import partial
 
 from bot.config import Config
 from bot.history import decisions, repos, rerun_requests, runs
+from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
-from bot.models.runs import Job, Outcome, Run
+from bot.models.runs import Job, Outcome, Run, RunRef
 from bot.service import experiments
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
+from bot.service.ingest.jobs import ReadJob
+from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.targets import find_target, is_sanitize_run
 from bot.service.pulls import pull_at
-from bot.service.work import (
-    SHORT_RETRIES,
-    DecideRerun,
-    ProcessResults,
-    ReadJob,
-    SyncComment,
-    SyncRun,
-    Work,
-)
-
-_LIST_LAGS_FOR = 2  # tries; just after a run ends, its jobs can still be listed as going
+from bot.service.reruns.decide import DecideRerun
+from bot.service.retries import LATE_JOB_LIST_RETRIES, retry_briefly
+from bot.service.work import Work, declare
 
 
-async def sync_run(ctx: Context, work: SyncRun) -> list[Work]:
-    project = await ctx.project(work.repo)
-    system = ctx.systems.get(work.ref.system)
-    if system is None:  # the operator has since turned it off
-        return []
-    try:
-        run = await system.fetch(project.repo, work.ref)
-    except (RefusedError, UnavailableError) as error:
-        if work.status_sha and (isinstance(error, RefusedError) or work.tries >= SHORT_RETRIES):
-            project = await ctx.project(work.repo, refresh=True)
-            return await _note_problem(project, work, work.status_sha, str(error))
-        if isinstance(error, NotFoundError):  # the run has been deleted
+@declare("sync-run", key="sync:{repo}:{ref.system}:{ref.locator}", debounce=0.2)
+class SyncRun(Work):
+    """Ask the CI system for a run and record it. The debounce gathers a whole failing matrix."""
+
+    repo: int
+    ref: RunRef
+    status_sha: str | None = None
+    """The commit of the status that led here, to which a failure to ask is reported."""
+
+    @property
+    def owner(self) -> str:
+        """A CI server that hangs then leaves its repository's other work alone, too."""
+        return f"{self.ref.system}:{self.repo}"
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        system = ctx.systems.get(self.ref.system)
+        if system is None:  # the operator has since turned it off
             return []
-        raise
-    if run is not None and _has_stragglers(run) and work.tries < _LIST_LAGS_FOR:
-        raise UnavailableError("The run has ended, but one of its jobs is still listed as going")
-    if run is None or not await _is_our_rerun_starting(project, run):
-        project = await ctx.project(work.repo, refresh=True)
-    following = [] if run is None else await record_run(project, run)
-    if work.status_sha:
-        following += await _note_problem(project, work, work.status_sha, None)
-    return following
+        try:
+            run = await system.fetch(project.repo, self.ref)
+        except (RefusedError, UnavailableError) as error:
+            if self.status_sha:
+                retry_briefly(error, self.tries)
+                project = await ctx.project(self.repo, refresh=True)
+                return await _note_problem(project, self, self.status_sha, str(error))
+            if isinstance(error, NotFoundError):  # the run has been deleted
+                return []
+            raise
+        if run is not None and _has_stragglers(run) and self.tries < LATE_JOB_LIST_RETRIES:
+            raise UnavailableError(
+                "The run has ended, but one of its jobs is still listed as going"
+            )
+        if run is None or not await _is_our_rerun_starting(project, run):
+            project = await ctx.project(self.repo, refresh=True)
+        following = [] if run is None else await record_run(project, run)
+        if self.status_sha:
+            following += await _note_problem(project, self, self.status_sha, None)
+        return following
 
 
-async def record_run(project: Project, run: Run, *, backfilled: bool = False) -> list[Work]:
-    """Gives the logs to read, each of which then settles the run; with none, its settling."""
-    ours = is_sanitize_run(project, run) and not backfilled
-    sanitized = await experiments.notice(project, run) if ours else []
+async def record_run(project: Project, run: Run) -> list[Work]:
+    """Record a live run, and give the work that follows: its logs to read, or else its results."""
+    experiment = await experiments.notice(project, run) if is_sanitize_run(project, run) else []
+    row, unread = await save_run(project, run)
+    if row is None:
+        return experiment
+    if row.branch is None and row.pull is None:
+        async with project.db.read() as session:
+            if await rerun_requests.has_unreported(session, row.id):
+                return [*experiment, DecideRerun(repo=row.repo_id, run=row.id)]
+        return experiment
+    reads: list[Work] = [
+        ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)
+        for job_row, job in unread.items()
+    ]
+    return reads or [ProcessResults(repo=row.repo_id, run=row.id)]
+
+
+async def save_run(
+    project: Project, run: Run, *, backfilled: bool = False
+) -> tuple[RunRow | None, dict[int, Job]]:
+    """Store a run of a watched workflow. Give its row, and by row the jobs with logs to read."""
     if not project.config.watches(run.workflow, run.workflow_file):
-        return sanitized
+        return None, {}
     target = await find_target(project, run)
     async with project.db.write(lock=project.lock) as session:
         row = await runs.save_run(session, project.repo, run, target, backfilled=backfilled)
         if row.branch is None and row.pull is None:
-            if await rerun_requests.has_unreported(session, row.id):
-                return [*sanitized, DecideRerun(repo=row.repo_id, run=row.id)]
-            return sanitized
+            return row, {}
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
         failed |= {job.name for job in run.jobs if job.attempt < run.attempt and _is_red(job)}
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
@@ -68,11 +97,7 @@ async def record_run(project: Project, run: Run, *, backfilled: bool = False) ->
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
             await runs.abandon_pending_jobs(session, row)
-    reads: list[Work] = [
-        ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)
-        for job_row, job in unread.items()
-    ]
-    return reads or [ProcessResults(repo=row.repo_id, run=row.id)]
+    return row, unread
 
 
 async def _is_our_rerun_starting(project: Project, run: Run) -> bool:

@@ -7,13 +7,17 @@ from sqlalchemy import select
 from bot.history.retention import is_expired
 from bot.history.tables import RepoRow
 from bot.service import backfill
-from bot.service.context import Context, UseCases
+from bot.service.context import Context
 from bot.service.maintenance import deliveries, installations, retention, runs
-from bot.service.work import Maintenance, Work
+from bot.service.work import QueueName, Work, declare
 
 
-async def upkeep(ctx: Context, work: Maintenance) -> list[Work]:
-    return await maintenance_tasks(ctx, datetime.now(UTC))
+@declare("upkeep", queue=QueueName.PERIODIC)
+class Maintenance(Work):
+    """Hand on every maintenance task. This runs at start-up and then at intervals."""
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        return await maintenance_tasks(ctx, datetime.now(UTC))
 
 
 async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
@@ -32,12 +36,3 @@ async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
         retention.PruneRequests(at=now),
         *await backfill.pending_refreshes(ctx),
     ]
-
-
-USE_CASES: UseCases = {
-    Maintenance: upkeep,
-    **deliveries.USE_CASES,
-    **installations.USE_CASES,
-    **runs.USE_CASES,
-    **retention.USE_CASES,
-}

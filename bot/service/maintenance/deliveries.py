@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http import HTTPStatus
 
@@ -11,9 +10,9 @@ from prometheus_client import Counter
 from bot.github.deliveries import Delivery
 from bot.history.recovery import NO_REPO, Schedule, due_retries
 from bot.models.errors import RefusedError
-from bot.service.context import Context, UseCases
-from bot.service.maintenance.task import MaintenanceTask, skip_on_outage
-from bot.service.work import Work
+from bot.service.context import Context
+from bot.service.maintenance.task import skip_on_outage
+from bot.service.work import QueueName, Work, declare
 
 REACH = timedelta(days=3)  # GitHub redelivers nothing older
 # After an event's first failure, its second, and so on. Together they fit in that reach.
@@ -28,33 +27,33 @@ ONCE = Schedule(kind="delivery", waits=(REACH,), most=1000)
 ASKED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
 
 
-@dataclass(frozen=True, kw_only=True)
-class RecoverDeliveries(MaintenanceTask):
-    kind = "recover-deliveries"
+@declare("recover-deliveries", queue=QueueName.PERIODIC)
+class RecoverDeliveries(Work):
+    """Find the webhooks that never got through and are due another try."""
+
     at: datetime
 
+    @skip_on_outage
+    async def handle(self, ctx: Context) -> list[Work]:
+        events = await ctx.github.deliveries.failed(since=self.at - REACH)
+        missing = [str(failures[-1].id) for failures in events if _is_due(failures, self.at)]
+        async with ctx.db.write() as session:
+            turns = await due_retries(session, NO_REPO, ONCE, missing, self.at)
+        return [Redeliver(attempt=attempt) for attempt in turns.due]
 
-@dataclass(frozen=True, kw_only=True)
-class Redeliver(MaintenanceTask):
-    kind = "redeliver"
+
+@declare("redeliver", queue=QueueName.PERIODIC)
+class Redeliver(Work):
+    """Ask GitHub to send one webhook again."""
+
     attempt: str
     """Its id, as text: they are too large for some readers of JSON."""
 
-
-@skip_on_outage
-async def recover_deliveries(ctx: Context, work: RecoverDeliveries) -> list[Work]:
-    events = await ctx.github.deliveries.failed(since=work.at - REACH)
-    missing = [str(failures[-1].id) for failures in events if _is_due(failures, work.at)]
-    async with ctx.db.write() as session:
-        turns = await due_retries(session, NO_REPO, ONCE, missing, work.at)
-    return [Redeliver(attempt=attempt) for attempt in turns.due]
-
-
-async def redeliver(ctx: Context, work: Redeliver) -> list[Work]:
-    with suppress(RefusedError):  # it has grown too old
-        await ctx.github.deliveries.redeliver(int(work.attempt))
-        ASKED.inc()
-    return []
+    async def handle(self, ctx: Context) -> list[Work]:
+        with suppress(RefusedError):  # it has grown too old
+            await ctx.github.deliveries.redeliver(int(self.attempt))
+            ASKED.inc()
+        return []
 
 
 def _is_due(failures: Sequence[Delivery], now: datetime) -> bool:
@@ -66,6 +65,3 @@ def _is_due(failures: Sequence[Delivery], now: datetime) -> bool:
         return False
     # GitHub's clock may be ahead of ours.
     return max(now - latest.delivered_at, timedelta()) >= WAITS[len(failures) - 1]
-
-
-USE_CASES: UseCases = {RecoverDeliveries: recover_deliveries, Redeliver: redeliver}

@@ -1,7 +1,6 @@
 """Taking up a repository's unfinished business: runs, logs, waiting bugs and waiting reruns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
@@ -10,9 +9,12 @@ from bot.history import decisions, issues, recovery, runs
 from bot.history.recovery import Schedule
 from bot.history.tables import RepoRow, RunRow
 from bot.models.runs import Outcome
-from bot.service.context import Context, UseCases
-from bot.service.maintenance.task import MaintenanceTask
-from bot.service.work import DecideRerun, ProcessResults, SyncIssues, SyncRun, Work
+from bot.service.context import Context
+from bot.service.ingest.results import ProcessResults
+from bot.service.ingest.runs import SyncRun
+from bot.service.issues.sync import SyncIssues
+from bot.service.reruns.decide import DecideRerun
+from bot.service.work import QueueName, Work, declare
 
 log = structlog.get_logger()
 
@@ -27,64 +29,55 @@ ENDS = Schedule(kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440]
 LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), most=50)
 
 
-@dataclass(frozen=True, kw_only=True)
-class RecoverRuns(MaintenanceTask):
-    kind = "catch-up"
+@declare("catch-up", key="upkeep:{repo}", queue=QueueName.PERIODIC)
+class RecoverRuns(Work):
+    """Follow up a repository's unfinished runs, unread logs, unfiled bugs and waiting reruns."""
+
     repo: int
     at: datetime
 
-    @property
-    def key(self) -> str:
-        return f"upkeep:{self.repo}"
+    async def handle(self, ctx: Context) -> list[Work]:
+        async with ctx.db.read() as session:
+            repo = await session.get(RepoRow, self.repo)
+            if repo is None or repo.removed_at is not None:
+                return []
+            unended = _by_attempt(await recovery.unended_runs(session, repo.id))
+            unread = _by_attempt(await recovery.runs_with_unread_logs(session, repo.id))
+            waiting = await decisions.waiting_runs(session, repo.installation)
+            bugs_wait = bool(await issues.unfiled_bugs(session, repo.id))
+        async with ctx.db.write() as session:
+            ends = await recovery.due_retries(session, repo.id, ENDS, list(unended), self.at)
+            logs = await recovery.due_retries(session, repo.id, LOGS, list(unread), self.at)
+        to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
+        hopeless = [unended[key] for key in ends.given_up]
+        return [
+            *(SyncRun(repo=repo.id, ref=run.run.ref) for run in to_sync),
+            *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in hopeless),
+            *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
+            *([SyncIssues(repo=repo.id)] if bugs_wait else []),
+        ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class AbandonRun(MaintenanceTask):
-    """Count an attempt that never ended as cancelled, so that no report waits for it."""
+@declare("abandon-run", queue=QueueName.PERIODIC)
+class AbandonRun(Work):
+    """Count an attempt that never ended as cancelled, so that no comment waits for it."""
 
-    kind = "abandon-run"
     repo: int
     run: int
     attempt: int
 
-
-async def recover_runs(ctx: Context, work: RecoverRuns) -> list[Work]:
-    async with ctx.db.read() as session:
-        repo = await session.get(RepoRow, work.repo)
-        if repo is None or repo.removed_at is not None:
-            return []
-        unended = _by_attempt(await recovery.unended_runs(session, repo.id))
-        unread = _by_attempt(await recovery.runs_with_unread_logs(session, repo.id))
-        waiting = await decisions.waiting_runs(session, repo.installation)
-        bugs_wait = bool(await issues.unfiled_bugs(session, repo.id))
-    async with ctx.db.write() as session:
-        ends = await recovery.due_retries(session, repo.id, ENDS, list(unended), work.at)
-        logs = await recovery.due_retries(session, repo.id, LOGS, list(unread), work.at)
-    to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
-    hopeless = [unended[key] for key in ends.given_up]
-    return [
-        *(SyncRun(repo=repo.id, ref=run.run.ref) for run in to_sync),
-        *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in hopeless),
-        *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
-        *([SyncIssues(repo=repo.id)] if bugs_wait else []),
-    ]
-
-
-async def abandon_run(ctx: Context, work: AbandonRun) -> list[Work]:
-    project = await ctx.project(work.repo)
-    async with ctx.db.write(lock=project.lock) as session:
-        run = await session.get(RunRow, work.run)
-        if run is None or run.attempt != work.attempt:
-            return []
-        if run.outcome is Outcome.PENDING:
-            log.warning("run never ended", repo=project.repo.name, url=run.run.url)
-            run.outcome = Outcome.CANCELLED
-            await runs.abandon_pending_jobs(session, run)
-    return [ProcessResults(repo=work.repo, run=work.run)] if run.branch or run.pull else []
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.write(lock=project.lock) as session:
+            run = await session.get(RunRow, self.run)
+            if run is None or run.attempt != self.attempt:
+                return []
+            if run.outcome is Outcome.PENDING:
+                log.warning("run never ended", repo=project.repo.name, url=run.run.url)
+                run.outcome = Outcome.CANCELLED
+                await runs.abandon_pending_jobs(session, run)
+        return [ProcessResults(repo=self.repo, run=self.run)] if run.branch or run.pull else []
 
 
 def _by_attempt(rows: Sequence[RunRow]) -> dict[str, RunRow]:
     return {f"{row.id}:{row.attempt}": row for row in rows}
-
-
-USE_CASES: UseCases = {RecoverRuns: recover_runs, AbandonRun: abandon_run}

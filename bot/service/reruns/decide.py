@@ -13,12 +13,13 @@ from bot.models.repos import IssueState
 from bot.models.runs import Job, Outcome
 from bot.models.text import Code, Text
 from bot.service.alerts import alert_work
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.requests import accept_requests, report_requests
-from bot.service.verdicts import judge_causes
-from bot.service.work import DecideRerun, SyncComment, Work
+from bot.service.verdicts.assess import judge_causes
+from bot.service.work import Work, declare
 from bot.triage.job_status import job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
@@ -26,29 +27,36 @@ MAX_WAIT = timedelta(days=2)  # for a pool or an issue; by then people have move
 NEWER_RUN = "its branch has a newer run, which a rerun could cancel"
 
 
-async def decide_on_rerun(ctx: Context, work: DecideRerun) -> list[Work]:
-    project = await ctx.project(work.repo)
-    async with ctx.db.write() as session:
-        run = await session.get(RunRow, work.run)
-        if run is None or run.run.ref.system not in ctx.systems:
-            return []
-        await decisions.stop_waiting(session, run)
-    system = ctx.systems[run.run.ref.system]
-    await accept_requests(project, system, run)  # what a person has asked for comes first
-    async with ctx.db.read() as session:
-        decision = await decisions.rerun_decision(session, run, run.attempt)
-    if decision is None or decision.choice is Choice.WAITING:
-        await _decide(project, system, run)
-    async with ctx.db.read() as session:
-        intents = await decisions.intents(session, [run.id])
-    for intent in intents:
-        if intent.state in (IntentState.INTENDED, IntentState.SENDING):
-            await _send(project, system, run, intent)
-    return [
-        *([SyncComment(repo=work.repo, pull=run.pull)] if run.pull else []),
-        *await report_requests(project, run),
-        *alert_work(project, run),
-    ]
+@declare("consider-rerun", key="rerun:{run}")
+class DecideRerun(Work):
+    """Decide whether to rerun a run's latest attempt, and send any rerun that is intended."""
+
+    repo: int
+    run: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.write() as session:
+            run = await session.get(RunRow, self.run)
+            if run is None or run.run.ref.system not in ctx.systems:
+                return []
+            await decisions.stop_waiting(session, run)
+        system = ctx.systems[run.run.ref.system]
+        await accept_requests(project, system, run)  # what a person has asked for comes first
+        async with ctx.db.read() as session:
+            decision = await decisions.rerun_decision(session, run, run.attempt)
+        if decision is None or decision.choice is Choice.WAITING:
+            await _decide(project, system, run)
+        async with ctx.db.read() as session:
+            intents = await decisions.intents(session, [run.id])
+        for intent in intents:
+            if intent.state in (IntentState.INTENDED, IntentState.SENDING):
+                await _send(project, system, run, intent)
+        return [
+            *([SyncComment(repo=self.repo, pull=run.pull)] if run.pull else []),
+            *await report_requests(project, run),
+            *alert_work(project, run),
+        ]
 
 
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
@@ -88,7 +96,7 @@ async def _attempt(project: Project, run: RunRow) -> RerunFacts | None:
         running = run.outcome is Outcome.PENDING or any(job.in_progress for job in own)
         if running or not any(each.failed for each in current):
             return None
-        failed = [each.job for each in current if each.failed and not each.bystander]
+        failed = [each.job for each in current if each.fails_the_run]
         own_flips = await sightings.flips_on_pull(session, repo.id, pull.number) if pull else {}
         sick_pool = await machines.sick_pool(session, repo.installation, failed)
         outdated = why_outdated(run, pull)

@@ -74,6 +74,10 @@ async def test_a_stranger_cannot_flood_a_thread_or_drain_the_limit(bot, repo, gi
 
 
 def test_many_strangers_on_many_threads_share_a_limit():
-    answered = [command_limits.Heard(f"stranger-{n}", n) for n in range(command_limits.IN_A_REPO)]
-    assert command_limits.is_a_flood(command_limits.Heard("another", 99), answered)
-    assert not command_limits.is_a_flood(command_limits.Heard("another", 99), answered[1:])
+    answered = [
+        command_limits.AnsweredComment(f"stranger-{n}", n) for n in range(command_limits.IN_A_REPO)
+    ]
+    assert command_limits.is_a_flood(command_limits.AnsweredComment("another", 99), answered)
+    assert not command_limits.is_a_flood(
+        command_limits.AnsweredComment("another", 99), answered[1:]
+    )

@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.github import failed
 from bot.service.maintenance import deliveries
-from tests.support.maintenance import upkeep
+from tests.support.maintenance import maintain
 from tests.support.stories import WRITE, on_pull, verdicts
 
 
@@ -21,7 +21,7 @@ async def test_an_outage_loses_no_report(bot, github, repo, crashes):
     pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
     github.webhooks.drop = lambda event: False
     assert pull.report is None
-    await upkeep(bot)
+    await maintain(bot)
     assert verdicts(pull) == ["new"]
     lost = [(e.name, e.action) for e in github.webhooks.events if not e.acknowledged]
     assert lost == [("workflow_job", "in_progress")]
@@ -31,14 +31,14 @@ async def test_a_recovered_event_is_not_asked_for_again(bot, github, repo):
     github.webhooks.drop = lambda event: True
     await repo.open_pull()
     for hours in (0, 1, 30):
-        await upkeep(bot, hours=hours)
+        await maintain(bot, hours=hours)
     assert asked(github) == 1
 
 
 async def test_an_event_that_we_reject_gets_one_more_try(bot, github, repo):
     await repo.send("pull_request", {"action": "opened", "pull_request": "nonsense"})
     for hours in (0, 1, 30, 60):
-        await upkeep(bot, hours=hours)
+        await maintain(bot, hours=hours)
     assert [attempt.status for attempt in github.webhooks.attempts] == [400, 400]
 
 
@@ -46,10 +46,10 @@ async def test_one_that_keeps_failing_is_spaced_out_and_given_up(bot, github, re
     github.webhooks.secret = "not ours"
     await repo.open_pull()
     for _ in range(4):
-        await upkeep(bot)
+        await maintain(bot)
     assert asked(github) == 2
     for _ in range(10):
-        await upkeep(bot, days=2)
+        await maintain(bot, days=2)
     assert asked(github) == len(deliveries.WAITS)
 
 
@@ -59,7 +59,7 @@ async def test_a_backlog_is_taken_a_part_at_a_time(bot, github, repo, monkeypatc
     for _ in range(3):
         await repo.open_pull()
     for total in (2, 3, 3):
-        await upkeep(bot)
+        await maintain(bot)
         assert asked(github) == total
 
 
@@ -68,5 +68,5 @@ async def test_a_refused_redelivery_holds_up_no_other(bot, github, repo):
     await repo.open_pull()
     await repo.open_pull()
     github.faults.add("POST", "/attempts", status=422)
-    await upkeep(bot)
+    await maintain(bot)
     assert sum(event.acknowledged for event in github.webhooks.events) == 1

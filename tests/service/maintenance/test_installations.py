@@ -5,7 +5,7 @@ import pytest
 from bot.demo.github import failed, lost, passed
 from bot.history.repos import as_repo
 from bot.history.tables import RepoRow
-from tests.support.maintenance import upkeep
+from tests.support.maintenance import maintain
 from tests.support.stories import WRITE, on_main, on_pull, verdicts
 
 
@@ -27,7 +27,7 @@ def recover_runs(request, bot, github):
             github.webhooks.hold()
             await change
             await github.webhooks.release(lambda events: [])
-            await upkeep(bot)
+            await maintain(bot)
 
     return after
 
@@ -51,7 +51,7 @@ async def test_history_follows_a_rename_or_a_transfer(bot, repo, recover_runs, n
 
 async def test_a_removed_repository_is_dropped_and_can_come_back(bot, github, repo, recover_runs):
     other = github.add_repo("acme/other")
-    await upkeep(bot)
+    await maintain(bot)
     await recover_runs(github.revoke(repo))
     assert (await served(bot, repo), await served(bot, other)) == (None, other.model)
     await recover_runs(github.grant(repo))
@@ -63,7 +63,7 @@ async def test_an_uninstall_leaves_issues_alone(bot, github, repo, recover_runs)
     github.calls.clear()
     await recover_runs(github.uninstall())
     assert await served(bot, repo) is None
-    await upkeep(bot, days=31)
+    await maintain(bot, days=31)
     assert [issue.state for issue in repo.issues] == ["open"]
     assert not github.writes
 
@@ -77,7 +77,7 @@ async def test_an_uninstall_cancels_pending_writes(bot, github, repo, result):
     await github.uninstall()
     await bot.settle()
     github.calls.clear()
-    bot.queue.ready = waiting
+    bot.queue.ready = [work for _, work in waiting]
     await bot.settle()
     assert (github.calls, bot.queue.delayed) == ([], [])
 
@@ -86,16 +86,16 @@ async def test_a_name_that_is_reused_is_another_repository(bot, github, repo):
     await on_main(bot, repo, {"test": passed()})
     github.repos.remove(repo)
     namesake = github.add_repo(repo.name)
-    await upkeep(bot)
+    await maintain(bot)
     assert (await served(bot, repo), await served(bot, namesake)) == (None, namesake.model)
 
 
 @pytest.mark.parametrize("status", [404, 502])
 @pytest.mark.parametrize("listing", ["/app/installations$", "/repositories$", "/deliveries$"])
 async def test_a_listing_that_fails_removes_nothing(bot, github, repo, listing, status):
-    await upkeep(bot)
+    await maintain(bot)
     fault = github.faults.add("GET", listing, status=status, times=None)
-    await upkeep(bot)
+    await maintain(bot)
     assert fault.hits
     assert await served(bot, repo) == repo.model
     assert not bot.queue.delayed
@@ -105,7 +105,7 @@ async def test_a_repository_that_a_listing_skips_is_kept(bot, repo, monkeypatch)
     async def nothing(installation):
         return []
 
-    await upkeep(bot)
+    await maintain(bot)
     monkeypatch.setattr(bot.ctx.github, "repositories", nothing)
-    await upkeep(bot)
+    await maintain(bot)
     assert await served(bot, repo) == repo.model

@@ -3,7 +3,7 @@
 from bot.demo.github import failed, lost, passed
 from bot.history import retention
 from bot.history.tables import Base
-from tests.support.maintenance import counts, dump, upkeep
+from tests.support.maintenance import counts, dump, maintain
 from tests.support.stories import WRITE, assertion, on_main, on_pull
 
 
@@ -13,11 +13,11 @@ async def test_old_runs_go_and_their_bugs_stay(bot, github, repo, monkeypatch):
         await on_pull(bot, repo, {"test": assertion()})
     github.clock.advance(days=179)
     await on_main(bot, repo, {"test": passed()})
-    await upkeep(bot)
+    await maintain(bot)
     assert (await counts(bot, "repo_id", repo.id))["runs"] == 3
     github.clock.advance(days=2)
     await on_main(bot, repo, {"test": passed()})
-    await upkeep(bot)
+    await maintain(bot)
     left = await counts(bot, "repo_id", repo.id)
     assert (left["runs"], left["jobs"], left["fingerprints"]) == (2, 2, 1)
     assert not left.keys() & {"sightings", "failed_tests", "decisions"}
@@ -34,11 +34,11 @@ async def test_an_uninstalled_repository_is_forgotten_after_30_days(bot, github,
     await github.revoke(repo)
     await bot.settle()
     before = await counts(bot, "repo_id", repo.id)
-    await upkeep(bot, days=29)
+    await maintain(bot, days=29)
     assert await counts(bot, "repo_id", repo.id) == before
     others = await counts(bot, "repo_id", other.id)
 
-    await upkeep(bot, days=31)
+    await maintain(bot, days=31)
     stored = dump(bot.ctx.db.url)
     assert repo.name not in stored
     assert await counts(bot, "repo_id", repo.id) == {}
@@ -47,7 +47,7 @@ async def test_an_uninstalled_repository_is_forgotten_after_30_days(bot, github,
 
     await github.uninstall()
     await bot.settle()
-    await upkeep(bot, days=31)
+    await maintain(bot, days=31)
     tables = {line.partition(":")[0] for line in dump(bot.ctx.db.url).splitlines()}
     assert tables == {"warpwatch_version"}
 
@@ -57,7 +57,7 @@ async def test_a_repository_that_came_back_keeps_its_history(bot, github, repo):
     for change in (github.revoke, github.grant):
         await change(repo)
         await bot.settle()
-    await upkeep(bot, days=31)
+    await maintain(bot, days=31)
     assert (await counts(bot, "repo_id", repo.id))["fingerprints"] == 1
 
 

@@ -7,7 +7,7 @@ from bot.demo.github import failed, lost
 from bot.history.tables import DecisionRow
 from bot.models.decisions import Choice, Subject
 from bot.service.maintenance.runs import ENDS, LOGS
-from tests.support.maintenance import counts, upkeep
+from tests.support.maintenance import counts, maintain
 from tests.support.stories import RACE, WRITE, configure, headline, on_main, on_pull, verdicts
 
 
@@ -23,9 +23,9 @@ async def test_a_run_whose_end_was_never_sent_is_finished(bot, github, repo, cra
     await bot.settle()
     github.webhooks.hold()
     await run.play({"test": failed(WRITE)})
-    await upkeep(bot)
+    await maintain(bot)
     assert verdicts(pull) == ["new"]
-    await upkeep(bot)
+    await maintain(bot)
     assert "recovery_attempts" not in await counts(bot, "repo_id", repo.id)
 
 
@@ -36,11 +36,11 @@ async def test_a_run_that_never_ends_is_asked_about_less_and_less(bot, github, r
     await bot.settle()
     github.calls.clear()
     for _ in range(4):
-        await upkeep(bot)
+        await maintain(bot)
     assert looks_at(github, run) == 2
     assert "still going" in pull.report
     for day in range(1, len(ENDS.waits) + 2):
-        await upkeep(bot, days=day * 1.01)
+        await maintain(bot, days=day * 1.01)
     assert looks_at(github, run) == len(ENDS.waits)
     assert "still going" not in pull.report
     assert not repo.reruns
@@ -51,7 +51,7 @@ async def test_a_log_is_read_once_its_server_is_back(bot, github, repo):
     pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
     assert verdicts(pull) == ["unknown"]
     github.storage.faults.clear()
-    await upkeep(bot)
+    await maintain(bot)
     assert verdicts(pull) == ["new"]
     assert headline(pull).startswith("**Fix the")
 
@@ -62,7 +62,7 @@ async def test_a_log_that_never_comes_is_given_up(bot, github, repo):
     _, run = await on_pull(bot, repo, {"test": failed(WRITE)})
     github.calls.clear()
     for day in range(len(LOGS.waits) + 2):
-        await upkeep(bot, days=day)
+        await maintain(bot, days=day)
     assert looks_at(github, run) == len(LOGS.waits)
 
 
@@ -72,7 +72,7 @@ async def test_a_bug_that_waited_its_turn_is_filed(bot, github, repo):
     assert len(repo.issues) == 1
     configure(repo, "issues: {per_day: 2}\nrerun: {auto: false}")
     await bot.ctx.project(repo.id, refresh=True)
-    await upkeep(bot)
+    await maintain(bot)
     assert len(repo.issues) == 2
 
 
@@ -81,10 +81,10 @@ async def test_a_rerun_whose_wait_is_over_is_made(bot, github, repo):
     await on_pull(bot, repo, {"test": lost()})
     configure(repo, "")
     await bot.ctx.project(repo.id, refresh=True)
-    await upkeep(bot)
+    await maintain(bot)
     assert not repo.reruns
     async with bot.ctx.db.write() as session:
         reruns = update(DecisionRow).where(DecisionRow.subject == Subject.RERUN)
         await session.execute(reruns.values(choice=Choice.WAITING))
-    await upkeep(bot)
+    await maintain(bot)
     assert len(repo.reruns) == 1

@@ -1,0 +1,77 @@
+"""Runs work in this process, one piece at a time, for commands, tests and the simulation.
+
+Nothing is stored, so work that is pending when the process ends is lost.
+"""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from bot.service.context import Context
+from bot.service.dispatch import Done, Failed, Later, perform
+from bot.service.work import Work
+
+
+@dataclass
+class InlineRunner:
+    ctx: Context
+    accepts: Callable[[Work], bool] = lambda work: True
+    """Work that this turns down is dropped."""
+    wait: Callable[[Work, float], Awaitable[None]] = lambda work, seconds: asyncio.sleep(seconds)
+    """Called with the next delayed work and its seconds left, when nothing else is ready."""
+    max_wait: float = math.inf
+    """Work with more seconds left than this stays pending when `drain` returns."""
+    ready: list[Work] = field(default_factory=list)
+    delayed: list[tuple[float, Work]] = field(default_factory=list)
+    failures: list[tuple[Work, str]] = field(default_factory=list)
+    deliveries: set[str] = field(default_factory=set)
+
+    async def submit(self, work: Work, *, delivery: str) -> None:
+        if delivery not in self.deliveries:
+            self.deliveries.add(delivery)
+            self.put(work)
+
+    async def pending(self) -> int:
+        return len(self.ready) + len(self.delayed)
+
+    def put(self, work: Work) -> None:
+        if not self.accepts(work):
+            return
+        if work.debounce:
+            self.delayed = [each for each in self.delayed if not _replaces(work, each[1])]
+            self.delayed.append((work.debounce, work))
+        else:
+            self.ready.append(work)
+
+    async def drain(self) -> None:
+        """Do all the pending work, and all that follows from it."""
+        while self.ready or await self._release_delayed():
+            await self.step(self.ready.pop(0))
+
+    async def step(self, work: Work) -> None:
+        match await perform(self.ctx, work):
+            case Done(following):
+                for each in following:
+                    self.put(each)
+            case Later(again, seconds):
+                self.delayed.append((seconds, again))
+            case Failed(reason):
+                self.failures.append((work, reason))
+
+    async def _release_delayed(self) -> bool:
+        """Wait for the next delayed work and make it ready. Say whether there was any."""
+        if not self.delayed:
+            return False
+        soonest, work = min(self.delayed, key=lambda each: each[0])
+        if soonest > self.max_wait:
+            return False
+        await self.wait(work, soonest)
+        self.ready += [each for left, each in self.delayed if left <= soonest]
+        self.delayed = [(left - soonest, each) for left, each in self.delayed if left > soonest]
+        return True
+
+
+def _replaces(new: Work, old: Work) -> bool:
+    """As in the durable queue, new debounced work replaces its like, but never a retry."""
+    return (new.kind, new.key) == (old.kind, old.key) and not (old.tries or old.waits)

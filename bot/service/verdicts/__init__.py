@@ -1,0 +1,1 @@
+"""Giving each cause its verdict, and keeping the stored verdicts current."""
