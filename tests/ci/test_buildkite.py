@@ -8,9 +8,9 @@ import aiohttp
 import pytest
 
 from bot.ci.buildkite import Buildkite
-from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import FakeGitHub, failed, lost, passed
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
+from tests.support.buildkite import FakeBuildkite
 from tests.support.canned import posted, read
 
 

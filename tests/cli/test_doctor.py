@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 from aiohttp import web
 
-from bot.demo.buildkite import FakeBuildkite
 from bot.demo.jenkins import FakeJenkins
 from bot.web.app import listening
+from tests.support.buildkite import FakeBuildkite
 from tests.support.environment import export, in_background, isolate
 from tests.support.stories import configure
 

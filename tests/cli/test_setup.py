@@ -15,10 +15,10 @@ from yarl import URL
 from bot import settings
 from bot.cli import env_file
 from bot.demo.github import FakeGitHub
-from bot.demo.github.manifests import Manifests
 from bot.github import manifest
 from bot.web.events import READERS
 from tests.support.environment import in_background, isolate
+from tests.support.manifests import Manifests
 
 PUBLIC = "https://warpwatch.example.org"
 

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import select
 
-from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import FakeGitHub, failed, lost, passed, timed_out
 from bot.history import lessons
 from bot.history.tables import RunRow
@@ -13,6 +12,7 @@ from bot.render.lessons import summary
 from bot.service import backfill
 from bot.service.backfill import BackfillSlice, BeginBackfill, RefreshComments
 from bot.service.dispatch import Later, perform
+from tests.support.buildkite import FakeBuildkite
 from tests.support.databases import fresh_database
 from tests.support.service import open_bot
 from tests.support.stories import (

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.demo.jenkins import FakeJenkins
+from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,

@@ -7,9 +7,9 @@ import pytest
 from yarl import URL
 
 from bot.demo.github import FakeGitHub, passed
-from bot.demo.github.oauth import FakeOAuth
 from bot.web.dashboard import site
 from tests.support.dashboard import HOME, PAGES, visiting
+from tests.support.oauth import FakeOAuth
 from tests.support.service import open_bot
 from tests.support.stories import on_main
 
