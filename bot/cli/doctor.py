@@ -6,10 +6,10 @@ from collections import Counter
 import typer
 
 from bot.cli import startup
+from bot.doctor import check_all
+from bot.doctor.results import Health, Result
 from bot.logs.secrets import safe
 from bot.models.text import counted
-from bot.service.checkup import check_all
-from bot.service.checkup.results import Health, Result
 
 LONGEST_FINDING = 2000  # a config file can have hundreds of faults
 _INDENT = " " * 9

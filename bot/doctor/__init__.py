@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from bot import settings
-from bot.service.checkup import database, github, services
-from bot.service.checkup.results import Result, failed, ok, warning
+from bot.doctor import database, github, services
+from bot.doctor.results import Result, failed, ok, warning
 
 
 async def check_all() -> AsyncIterator[Result]:

@@ -12,9 +12,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.ci.server import Server
+from bot.doctor.results import Result, failed, ok, warning
 from bot.github.manifest import SIGN_IN_PATH
 from bot.models.errors import NotFoundError, ServiceError
-from bot.service.checkup.results import Result, failed, ok, warning
 from bot.settings import Settings
 
 SLACK_SECONDS = 10

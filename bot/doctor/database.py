@@ -9,9 +9,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from bot.doctor.results import Result, failed, ok, warning
 from bot.history.database import Database
 from bot.history.schema import VERSION_TABLE, alembic_config, latest_revision
-from bot.service.checkup.results import Result, failed, ok, warning
 from bot.settings import StorageSettings
 
 SUBJECT = "Database"

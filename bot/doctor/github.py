@@ -6,6 +6,7 @@ from http import HTTPStatus
 import aiohttp
 
 from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.doctor.results import Result, failed, ok, warning
 from bot.github import manifest
 from bot.github.app import GitHubApp, Installation
 from bot.github.deliveries import Delivery, Hook, unanswered
@@ -13,7 +14,6 @@ from bot.github.payloads import UserShape
 from bot.models.errors import NotFoundError, RefusedError, ServiceError
 from bot.models.repos import Repo
 from bot.models.text import counted
-from bot.service.checkup.results import Result, failed, ok, warning
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
