@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import aiohttp
 
 from bot.ci.actions import Actions, run_ref
-from bot.ci.actions_payloads import JobShape
+from bot.ci.actions.payloads import JobShape
 from bot.cli.progress import Progress
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken

@@ -5,8 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.ci import actions as adapter
-from bot.ci.actions import Actions, parse_job, parse_run, run_ref
+from bot.ci.actions import Actions, adapter, parse_job, parse_run, run_ref
 from bot.demo.github import (
     FakeRun,
     api_actions,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot.ci.actions_search import runs_of_commit
+from bot.ci.actions.search import runs_of_commit
 from bot.history import commands as history
 from bot.history import executions, repos, runs, sightings
 from bot.history.tables import RunRow

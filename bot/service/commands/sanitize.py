@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
-from bot.ci.actions_search import latest_dispatches
+from bot.ci.actions.search import latest_dispatches
 from bot.config import CONFIG_PATH
 from bot.history import commands as history
 from bot.history import dossiers, repos, runs

@@ -1,6 +1,6 @@
 """Finding GitHub Actions runs that no event may have told us of. They come without their jobs."""
 
-from bot.ci.actions_payloads import RunShape
+from bot.ci.actions.payloads import RunShape
 from bot.github.connection import PAGE_SIZE
 from bot.github.repo import RepoClient
 from bot.models.runs import Run

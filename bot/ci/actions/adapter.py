@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import AwareDatetime
 
-from bot.ci.actions_artifacts import Artifact
-from bot.ci.actions_payloads import SYSTEM, JobShape, RunShape, parse_job, parse_run, run_ref
+from bot.ci.actions.artifacts import Artifact
+from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
 from bot.ci.protocol import Granularity
 from bot.github.app import GitHub
 from bot.github.connection import PAGE_SIZE, Connection, ignore
@@ -16,8 +16,6 @@ from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
-
-__all__ = ["Actions", "parse_job", "parse_run", "run_ref"]
 
 # A filtered list of runs ends here, however many match.
 LISTING_CAP = 1000
