@@ -147,7 +147,7 @@ class Settings(SetupSettings):
         return self
 
     @model_validator(mode="after")
-    def _services_are_whole(self) -> Self:
+    def _services_are_complete(self) -> Self:
         for given, needs in _NEEDS.items():
             if getattr(self, given) and not getattr(self, needs):
                 raise ValueError(f"{given.upper()} needs {needs.upper()}")

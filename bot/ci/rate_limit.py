@@ -14,7 +14,7 @@ _SHARE_LEFT_TO_OTHERS = 10
 # Buildkite's window, for a refusal that does not say when to come back.
 _DEFAULT_WAIT_SECONDS = 60
 # A mistaken header must not silence a CI system for days.
-_LONGEST_WAIT_SECONDS = 900
+_MAX_WAIT_SECONDS = 900
 
 
 @dataclass
@@ -55,14 +55,14 @@ class RateLimit:
                 # An answer does not count the calls that are still on their way.
                 known.calls_left = min(known.calls_left, left)
             else:
-                self._windows[scope] = _Window(left, now + min(reset, _LONGEST_WAIT_SECONDS))
+                self._windows[scope] = _Window(left, now + min(reset, _MAX_WAIT_SECONDS))
 
     def refusal(self, headers: Mapping[str, str]) -> ThrottledError:
         """Remember a 429, and give the error for it."""
         spent = [scope for scope in _SCOPES if not _number(headers, f"{scope}-Remaining")]
         names = ["Retry-After", *(f"{scope}-Reset" for scope in spent)]
         waits = [wait for name in names if (wait := _number(headers, name)) is not None]
-        wait = min(max(1, max(waits, default=_DEFAULT_WAIT_SECONDS)), _LONGEST_WAIT_SECONDS)
+        wait = min(max(1, max(waits, default=_DEFAULT_WAIT_SECONDS)), _MAX_WAIT_SECONDS)
         self._windows = {"refusal": _Window(0, self._clock() + wait)}
         return self._throttled(wait)
 

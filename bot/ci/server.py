@@ -17,7 +17,7 @@ from bot.ci.addresses import segments_under
 from bot.ci.rate_limit import RateLimit
 from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 Query = Mapping[str, str | int | Sequence[str]]
 
 # Short, so that a server that hangs does not keep a worker from other repositories.
@@ -50,7 +50,7 @@ class Server:
         self._name = name
         self._credential = {"Authorization": authorization} if authorization else {}
 
-    async def get(self, path: str, shape: type[Shape], query: Query | None = None) -> Shape:
+    async def get(self, path: str, model: type[Model], query: Query | None = None) -> Model:
         body = bytearray()
         async with aclosing(self._read(path, query, "application/json", CALL_TIMEOUT)) as chunks:
             async for chunk in chunks:
@@ -58,7 +58,7 @@ class Server:
                 if len(body) > MAX_JSON_BYTES:
                     raise RefusedError(f"{self._name}'s answer is over {MAX_JSON_BYTES >> 20} MiB.")
         try:
-            return shape.model_validate(json.loads(body))
+            return model.model_validate(json.loads(body))
         except (ValueError, RecursionError):
             if body.lstrip().startswith(b"<"):
                 raise self._login_page() from None
@@ -85,11 +85,11 @@ class Server:
                 raise UnavailableError(f"{self._name} did not say whether it took our request.")
 
     async def _read(
-        self, path: str, query: Query | None, accept: str, limits: aiohttp.ClientTimeout
+        self, path: str, query: Query | None, accept: str, timeouts: aiohttp.ClientTimeout
     ) -> AsyncGenerator[bytes, None]:
         url = f"{self.url}/{path}" + (f"?{urlencode(query, doseq=True)}" if query else "")
         for _ in range(1 + _MAX_REDIRECTS):
-            async with self._request("GET", url, accept, limits) as response:
+            async with self._request("GET", url, accept, timeouts) as response:
                 if target := self._redirect(url, response):
                     url = target
                     continue
@@ -102,7 +102,7 @@ class Server:
 
     @asynccontextmanager
     async def _request(
-        self, method: str, url: str, accept: str, limits: aiohttp.ClientTimeout
+        self, method: str, url: str, accept: str, timeouts: aiohttp.ClientTimeout
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if segments_under(self.url, url) is None:
             raise RefusedError(f"{self._name} sent us to another address, which we do not follow.")
@@ -115,7 +115,7 @@ class Server:
                 headers={"Accept": accept, **self._credential},
                 allow_redirects=False,
                 raise_for_status=False,
-                timeout=limits,
+                timeout=timeouts,
                 middlewares=None if method == "GET" else (self._send_once,),
             ) as response:
                 self.limit.learn(response.headers)

@@ -11,8 +11,8 @@ import typer
 from bot.cli import startup
 from bot.demo.chapters import StoryError
 from bot.demo.pages import PREFIX
-from bot.demo.stage import free_port, open_stage
-from bot.demo.stories import tell
+from bot.demo.sandbox import free_port, open_sandbox
+from bot.demo.stories import play_stories
 from bot.demo.terminal import Terminal
 
 INTERRUPTED = 130
@@ -57,11 +57,11 @@ async def _demo(host: str, port: int, *, once: bool) -> None:
     say("Warpwatch demo", style="bold")
     say(INTRODUCTION)
     stopped = asyncio.create_task(startup.until_stopped())
-    async with open_stage(host, port) as stage:
+    async with open_sandbox(host, port) as sandbox:
 
         async def play() -> None:
-            async for chapter in tell(stage):
-                terminal.show(len(stage.chapters), chapter)
+            async for chapter in play_stories(sandbox):
+                terminal.show(len(sandbox.chapters), chapter)
 
         playing = asyncio.create_task(play())
         with terminal.console.status("Warpwatch is at work"):
@@ -73,7 +73,7 @@ async def _demo(host: str, port: int, *, once: bool) -> None:
         say()
         terminal.console.rule()
         say("Without --once, the demo goes on serving:" if once else "Serving until Ctrl-C:")
-        say(f"  Stories    {stage.url}{PREFIX}/", soft_wrap=True)
-        say(f"  Dashboard  {stage.url}/repos/{stage.repo.name}", soft_wrap=True)
+        say(f"  Stories    {sandbox.url}{PREFIX}/", soft_wrap=True)
+        say(f"  Dashboard  {sandbox.url}/repos/{sandbox.repo.name}", soft_wrap=True)
         if not once:
             await stopped

@@ -7,13 +7,13 @@ import typer
 
 from bot.cli import startup
 from bot.doctor import check_all
-from bot.doctor.results import Health, Result
+from bot.doctor.results import CheckResult, Severity
 from bot.logs.secrets import safe
 from bot.models.text import counted
 
-LONGEST_FINDING = 2000  # a config file can have hundreds of faults
+MAX_RESULT_CHARS = 2000  # a config file can have hundreds of faults
 _INDENT = " " * 9
-_COLOURS = {Health.OK: "green", Health.WARNING: "yellow", Health.FAILED: "red"}
+_COLOURS = {Severity.OK: "green", Severity.WARNING: "yellow", Severity.FAILED: "red"}
 
 
 def command() -> None:
@@ -21,23 +21,23 @@ def command() -> None:
 
     It changes nothing. Exit status 1 means that a check failed; a warning does not count.
     """
-    tally = startup.run(_report())
-    failures, warnings = tally[Health.FAILED], tally[Health.WARNING]
+    counts = startup.run(_report())
+    failures, warnings = counts[Severity.FAILED], counts[Severity.WARNING]
     typer.echo(f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
     raise typer.Exit(1 if failures else 0)
 
 
-async def _report() -> Counter[Health]:
-    tally: Counter[Health] = Counter()
+async def _report() -> Counter[Severity]:
+    counts: Counter[Severity] = Counter()
     async for result in check_all():
-        tally[result.health] += 1
+        counts[result.severity] += 1
         _show(result)
-    return tally
+    return counts
 
 
-def _show(result: Result) -> None:
-    text = safe(f"{result.subject}: {result.found}", LONGEST_FINDING)
-    if result.mend:
-        text += "\n" + safe(f"To mend: {result.mend}", LONGEST_FINDING)
-    label = typer.style(result.health.ljust(len(_INDENT)), fg=_COLOURS[result.health])
+def _show(result: CheckResult) -> None:
+    text = safe(f"{result.subject}: {result.found}", MAX_RESULT_CHARS)
+    if result.fix:
+        text += "\n" + safe(f"To mend: {result.fix}", MAX_RESULT_CHARS)
+    label = typer.style(result.severity.ljust(len(_INDENT)), fg=_COLOURS[result.severity])
     typer.echo(label + textwrap.indent(text, _INDENT).lstrip())

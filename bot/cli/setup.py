@@ -20,8 +20,8 @@ from bot.github.manifest import NewApp
 from bot.web.app import listening
 from bot.web.registration import Registration
 
-KEYS = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
-USAGE = 2  # the exit status of a mistake in the options or settings
+KEY_VARIABLES = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
+USAGE_ERROR = 2  # the exit status of a mistake in the options or settings
 
 
 def command(
@@ -50,26 +50,26 @@ def command(
     The page is served on HOST and PORT. For GitHub Enterprise, set GITHUB_API_URL.
     """
     if org is not None and not re.fullmatch(r"[\w-]+", org):
-        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE)
+        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE_ERROR)
     if code is not None and not manifest.is_code(code):
-        startup.fail("--code: expected only what follows code= in the address", status=USAGE)
+        startup.fail("--code: expected only what follows code= in the address", status=USAGE_ERROR)
     known = _settings(url)
     if known.warpwatch_url is None and sys.stdin.isatty():
         known = _settings(typer.prompt("The address at which GitHub will reach Warpwatch"))
     if known.warpwatch_url is None:
-        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE)
-    keeper = _Keeper(settings.env_file().resolve(), known)
-    keeper.check(replace=replace)
+        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE_ERROR)
+    writer = _SettingsWriter(settings.env_file().resolve(), known)
+    writer.check(replace=replace)
     if code is not None:
-        startup.run(keeper.finish(code))
+        startup.run(writer.finish(code))
         return
     registration = Registration(
-        name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.LONGEST_NAME],
+        name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.MAX_NAME_CHARS],
         url=known.warpwatch_url,
         api_url=known.github_api_url,
         org=org,
         public=public,
-        finish=keeper.finish,
+        finish=writer.finish,
     )
     startup.run(_serve(registration, known))
 
@@ -78,7 +78,7 @@ def _settings(url: str | None) -> settings.SetupSettings:
     try:
         return settings.load(settings.SetupSettings, **({"warpwatch_url": url} if url else {}))
     except settings.SettingsError as error:
-        startup.fail(str(error), status=USAGE)
+        startup.fail(str(error), status=USAGE_ERROR)
 
 
 async def _serve(registration: Registration, known: settings.SetupSettings) -> None:
@@ -95,7 +95,7 @@ async def _serve(registration: Registration, known: settings.SetupSettings) -> N
 
 
 @dataclass(frozen=True)
-class _Keeper:
+class _SettingsWriter:
     """Sees that neither the old App's key nor the new one's is lost."""
 
     path: Path
@@ -104,15 +104,15 @@ class _Keeper:
     def check(self, *, replace: bool) -> None:
         """Before there is an App, while a failure costs nothing."""
         try:
-            has_key = KEYS & env_file.names_set(env_file.read(self.path))
+            has_key = KEY_VARIABLES & env_file.names_set(env_file.read(self.path))
             env_file.check_writable(self.path)
         except OSError as error:
-            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE)
+            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE_ERROR)
         if has_key and not replace:
             startup.fail(
                 f"{self.path} already holds an App's key. `warpwatch doctor` checks that App.\n"
                 "To register another, add --replace, or name a new file in WARPWATCH_ENV_FILE.",
-                status=USAGE,
+                status=USAGE_ERROR,
             )
 
     async def finish(self, code: str) -> NewApp:
@@ -146,7 +146,7 @@ class _Keeper:
     def _save(self, values: dict[str, str | None]) -> None:
         try:
             old = env_file.read(self.path)
-            if KEYS & env_file.names_set(old):
+            if KEY_VARIABLES & env_file.names_set(old):
                 prefix = f"{self.path.name}.old-"
                 copy = env_file.write_new(old, prefix=prefix, folder=self.path.parent)
                 typer.echo(f"The former App's settings are kept in {copy}.")
@@ -154,10 +154,10 @@ class _Keeper:
             typer.echo(f"The App's settings are in {self.path}, which only its owner can read.")
         except (OSError, UnicodeDecodeError) as error:
             typer.echo(f"{self.path} could not be written: {error}", err=True)
-            _rescue(env_file.updated("", values))
+            _save_elsewhere(env_file.updated("", values))
 
 
-def _rescue(text: str) -> None:
+def _save_elsewhere(text: str) -> None:
     """GitHub will not give the key again."""
     try:
         spare = env_file.write_new(text, prefix="warpwatch-env-")

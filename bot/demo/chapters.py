@@ -8,7 +8,7 @@ from bot.demo.github import FakeIssue, FakePull, FakeRepo
 from bot.demo.posts import from_slack
 from bot.demo.slack import FakeMessage
 
-Kind = Literal["narration", "post", "deed", "output"]
+Kind = Literal["narration", "post", "outcome", "output"]
 
 
 class StoryError(Exception):
@@ -16,7 +16,7 @@ class StoryError(Exception):
 
 
 @dataclass(frozen=True)
-class Moment:
+class Block:
     kind: Kind
     text: str
     """Markdown in a post, else plain text."""
@@ -27,7 +27,7 @@ class Moment:
 @dataclass
 class Chapter:
     title: str = ""
-    moments: list[Moment] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
 
     def expect(self, holds: object, claim: str) -> None:
         if not holds:
@@ -39,32 +39,32 @@ class Chapter:
         return found[0]
 
     def say(self, text: str) -> None:
-        self.moments.append(Moment("narration", text))
+        self.blocks.append(Block("narration", text))
 
-    def deed(self, text: str, *, only_if: object) -> None:
+    def outcome(self, text: str, *, only_if: object) -> None:
         """Something that Warpwatch has done, or has rightly not done."""
         self.expect(only_if, text.rstrip("."))
-        self.moments.append(Moment("deed", text))
+        self.blocks.append(Block("outcome", text))
 
     def output(self, caption: str, text: str, *, saying: tuple[str, ...]) -> None:
-        self._show(Moment("output", text, caption), saying)
+        self._show(Block("output", text, caption), saying)
 
     def comment(self, pull: FakePull, *, saying: tuple[str, ...]) -> None:
-        edited = any(moment.url == pull.url for moment in self.moments)
+        edited = any(block.url == pull.url for block in self.blocks)
         caption = f"Comment on pull request #{pull.number}{', edited' if edited else ''}"
-        self._show(Moment("post", pull.report or "", caption, pull.url), saying)
+        self._show(Block("post", pull.report or "", caption, pull.url), saying)
 
     def issue(self, issue: FakeIssue, *, saying: tuple[str, ...]) -> None:
         caption = f"Issue #{issue.number}: {issue.title}"
-        self._show(Moment("post", issue.body, caption, issue.url), saying)
+        self._show(Block("post", issue.body, caption, issue.url), saying)
 
     def slack(self, messages: Sequence[FakeMessage], *, saying: tuple[str, ...]) -> None:
         text = "\n\n".join(from_slack(message.text) for message in messages)
-        self._show(Moment("post", text, "Answers in Slack"), saying)
+        self._show(Block("post", text, "Answers in Slack"), saying)
 
-    def _show(self, moment: Moment, saying: tuple[str, ...]) -> None:
+    def _show(self, block: Block, saying: tuple[str, ...]) -> None:
         for words in saying:
             self.expect(
-                words in moment.text, f"this would say {words!r}:\n{moment.caption}\n{moment.text}"
+                words in block.text, f"this would say {words!r}:\n{block.caption}\n{block.text}"
             )
-        self.moments.append(moment)
+        self.blocks.append(block)

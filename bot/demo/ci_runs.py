@@ -20,13 +20,13 @@ _FAILURES = ("failed", "lost", "timed-out")
 
 
 @dataclass(kw_only=True, eq=False)
-class Execution:
+class JobAttempt:
     id: int
     name: str
     started_at: datetime
     ended_at: datetime | None = None
     result: Result | None = None
-    retry: Execution | None = None
+    retry: JobAttempt | None = None
 
     @property
     def end(self) -> End:
@@ -77,10 +77,10 @@ class Build:
     ended_at: datetime | None = None
     conclusion: str | None = None
     """`success`, `failure`, `cancelled` (by a person) or `superseded`."""
-    executions: list[Execution] = field(default_factory=list)
+    executions: list[JobAttempt] = field(default_factory=list)
 
     @property
-    def jobs(self) -> dict[str, Execution]:
+    def jobs(self) -> dict[str, JobAttempt]:
         """The latest execution of each."""
         return {job.name: job for job in self.executions}
 
@@ -106,7 +106,7 @@ class ScriptedRun(ABC):
         return self.builds[-1]
 
     @property
-    def jobs(self) -> dict[str, Execution]:
+    def jobs(self) -> dict[str, JobAttempt]:
         return self.build.jobs
 
     @property
@@ -126,7 +126,7 @@ class ScriptedRun(ABC):
         self._queue(names, repeats=None)
         await self._leave_queue()
 
-    async def finish_job(self, name: str, result: Result) -> Execution:
+    async def finish_job(self, name: str, result: Result) -> JobAttempt:
         """End one job. A name that the build has not seen is a new job."""
         await self._leave_queue()
         job = self.jobs.get(name) or self._add_job(name)
@@ -163,7 +163,7 @@ class ScriptedRun(ABC):
         self.reruns.append(Rerun(kind="all", jobs=tuple(build.jobs), by=by))
         self._queue(build.jobs, repeats=build)
 
-    def fails_build(self, job: Execution) -> bool:
+    def fails_build(self, job: JobAttempt) -> bool:
         return job.has_failed
 
     def _worst(self) -> str:
@@ -178,8 +178,8 @@ class ScriptedRun(ABC):
         for name in names:
             self._add_job(name)
 
-    def _add_job(self, name: str) -> Execution:
-        job = Execution(id=self.repo.world.new_id(), name=name, started_at=self.clock.now)
+    def _add_job(self, name: str) -> JobAttempt:
+        job = JobAttempt(id=self.repo.world.new_id(), name=name, started_at=self.clock.now)
         self.build.executions.append(job)
         return job
 
@@ -197,7 +197,7 @@ class ScriptedRun(ABC):
     async def _announce_start(self) -> None: ...
 
     @abstractmethod
-    async def _announce_job(self, job: Execution) -> None: ...
+    async def _announce_job(self, job: JobAttempt) -> None: ...
 
     @abstractmethod
     async def _announce_end(self) -> None: ...

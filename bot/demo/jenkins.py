@@ -17,7 +17,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from bot.demo import jenkins_views as views
-from bot.demo.ci_runs import Build, Execution, ScriptedRun
+from bot.demo.ci_runs import Build, JobAttempt, ScriptedRun
 from bot.demo.ci_server import FakeCIServer, text_response
 from bot.demo.github import FakePull, FakeRepo
 
@@ -65,7 +65,7 @@ class FakeJenkinsRun(ScriptedRun):
                 await build.run.finish("superseded")
         await self._post("pending", self.url, "This commit is being built")
 
-    async def _announce_job(self, job: Execution) -> None:
+    async def _announce_job(self, job: JobAttempt) -> None:
         """Jenkins posts one status for the whole pipeline."""
 
     async def _announce_end(self) -> None:

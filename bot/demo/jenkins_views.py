@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
-from bot.demo.ci_runs import Build, Execution
+from bot.demo.ci_runs import Build, JobAttempt
 from bot.demo.github.webhooks import Json
 
 View = Json | list[Json] | Iterator[bytes] | None
@@ -21,7 +21,7 @@ _INTERRUPTIONS = {
     "lost": f"{_STEPS}.support.steps.ExecutorStepExecution$RemovedNodeCause",
     "timed-out": f"{_STEPS}.steps.TimeoutStepExecution$ExceededTimeout",
 }
-_LAST_WORDS = {
+_ERROR_LINES = {
     "failed": "script returned exit code 1",
     "lost": "Agent was removed",
     "timed-out": "Timeout has been exceeded",
@@ -165,12 +165,12 @@ def _revision(build: Build) -> Json:
     return {"_class": "jenkins.scm.api.SCMRevisionAction", "revision": revision}
 
 
-def _log(each: Execution, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
+def _log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
     stamp = each.started_at.strftime("[%Y-%m-%dT%H:%M:%S.000Z] ").encode()
     yield note + stamp + b"+ ci/run.sh\n"
     yield from each.output(stamp, b"\n")
-    if each.end in _LAST_WORDS:
-        yield f"{_LAST_WORDS[each.end]}\n".encode()
+    if each.end in _ERROR_LINES:
+        yield f"{_ERROR_LINES[each.end]}\n".encode()
 
 
 def _console(build: Build) -> Iterator[bytes]:
@@ -185,7 +185,7 @@ def _console(build: Build) -> Iterator[bytes]:
         yield f"[Pipeline] End of Pipeline\nFinished: {ending(build)[0]}\n".encode()
 
 
-def _suites(each: Execution) -> Iterator[Json]:
+def _suites(each: JobAttempt) -> Iterator[Json]:
     """A job's XML artifacts are what it publishes with `junit`."""
     for files in each.result.artifacts.values() if each.result else ():
         for xml in (content for name, content in files.items() if name.endswith(".xml")):
@@ -210,11 +210,11 @@ def _case(case: Element) -> Json:
     }
 
 
-def _find(build: Build, node: str | None) -> Execution | None:
+def _find(build: Build, node: str | None) -> JobAttempt | None:
     return next((each for each in build.executions if str(each.id) == node), None)
 
 
-def _state(each: Execution) -> str:
+def _state(each: JobAttempt) -> str:
     return _STATES.get(each.end, "aborted")
 
 
@@ -229,5 +229,5 @@ def _millis(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 
-def _duration(span: Build | Execution) -> int | None:
+def _duration(span: Build | JobAttempt) -> int | None:
     return _millis(span.ended_at) - _millis(span.started_at) if span.ended_at else None

@@ -19,13 +19,13 @@ _HANG = red(AMD_NEW, samples.timeout("STREAM_TEST"), minutes=46)
 _NO_GPU = red(ARM_NEW, captured("gtest_no_device"), minutes=2)
 _LOST = {AMD_OLD: lost(labels=project.H100, minutes=12)}
 # What failed at first, and passed when a person pressed the button.
-_MISHAPS_ON_PULLS = {
+_FAILURES_ON_PULLS = {
     **dict.fromkeys((26, 22, 18, 13, 9, 4), _CHECKSUM),
     **dict.fromkeys((24, 11, 6), _HANG),
     **dict.fromkeys((20, 8), _NO_GPU),
     **dict.fromkeys((15, 2), _LOST),
 }
-_MISHAPS_ON_MAIN = {21: _CHECKSUM, 12: _HANG, 10: _CHECKSUM, 5: _CHECKSUM}
+_FAILURES_ON_MAIN = {21: _CHECKSUM, 12: _HANG, 10: _CHECKSUM, 5: _CHECKSUM}
 
 
 async def play_past(gpulib: FakeRepo, observed: FakeRepo) -> None:
@@ -54,17 +54,17 @@ async def _night(repo: FakeRepo, days_ago: int) -> None:
 async def _day(repo: FakeRepo, days_ago: int) -> None:
     author = f"author-{days_ago % _AUTHORS + 1}"
     pull = await repo.open_pull(author=author, title="Tune a kernel", files=["src/tuning.cu"])
-    await _run(repo, pull, _MISHAPS_ON_PULLS.get(days_ago, {}))
+    await _run(repo, pull, _FAILURES_ON_PULLS.get(days_ago, {}))
     await pull.merge()
     if days_ago in _LINK_ERROR_ON_MAIN:
         build = red("build", captured("build_link_error"), minutes=7)
         await repo.run("main", dict.fromkeys(project.ci(), skipped()) | build)
     else:
-        await _run(repo, "main", _MISHAPS_ON_MAIN.get(days_ago, {}))
+        await _run(repo, "main", _FAILURES_ON_MAIN.get(days_ago, {}))
 
 
-async def _run(repo: FakeRepo, target: FakePull | str, mishap: dict[str, Result]) -> None:
-    run = await repo.run(target, project.ci() | mishap)
-    if mishap:
+async def _run(repo: FakeRepo, target: FakePull | str, failures: dict[str, Result]) -> None:
+    run = await repo.run(target, project.ci() | failures)
+    if failures:
         await run.rerun_by_person()
-        await run.play({job: green(job) for job in mishap})
+        await run.play({job: green(job) for job in failures})

@@ -25,8 +25,8 @@ from bot.demo.loopback import Loopback
 Json = dict[str, Any]
 
 TEAM = "T0WARPWATCH"
-_MOST_BLOCKS = 50
-_LONGEST_SECTION = 3000
+_MAX_BLOCKS = 50
+_MAX_SECTION_CHARS = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,7 @@ class FakeSlack:
         self._acks: dict[str, asyncio.Future[Json]] = {}
 
     async def __aenter__(self) -> Self:
-        app = web.Application(middlewares=[self._spoil])
+        app = web.Application(middlewares=[self._inject_faults])
         app.router.add_route("*", "/api/{method}", self._api)
         app.router.add_post("/responses/{secret}", self._respond)
         app.router.add_get("/socket", self._socket)
@@ -164,7 +164,7 @@ class FakeSlack:
         return f"{int(time.time())}.{next(self._serial):06}"
 
     @web.middleware
-    async def _spoil(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _inject_faults(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         return await self.faults.apply(request, handler)
 
     async def _api(self, request: web.Request) -> web.Response:
@@ -234,5 +234,5 @@ def _shown(body: Json) -> str:
 def _is_valid(body: Json) -> bool:
     blocks = body.get("blocks", ())
     sections = [block["text"]["text"] for block in blocks if block["type"] == "section"]
-    fits = all(0 < len(text) <= _LONGEST_SECTION for text in sections)
-    return bool(body.get("text")) and fits and len(blocks) <= _MOST_BLOCKS
+    fits = all(0 < len(text) <= _MAX_SECTION_CHARS for text in sections)
+    return bool(body.get("text")) and fits and len(blocks) <= _MAX_BLOCKS

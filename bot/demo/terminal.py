@@ -10,10 +10,10 @@ from rich.panel import Panel
 from rich.text import Text
 from rich.theme import Theme
 
-from bot.demo.chapters import Chapter, Moment
+from bot.demo.chapters import Block, Chapter
 from bot.demo.posts import split_post
 
-WIDEST = 100  # longer lines are hard to read
+MAX_WIDTH = 100  # longer lines are hard to read
 # Colours that suit a light terminal as well as a dark one.
 _THEME = Theme({"markdown.code": "cyan", "markdown.h3": "bold", "markdown.link_url": "underline"})
 
@@ -31,26 +31,26 @@ class _Markdown(markdown.Markdown):
 
 class Terminal:
     def __init__(self) -> None:
-        width = Console().width if Console().is_terminal else WIDEST
+        width = Console().width if Console().is_terminal else MAX_WIDTH
         self.console = Console(
-            width=min(width, WIDEST), theme=_THEME, markup=False, highlight=False, emoji=False
+            width=min(width, MAX_WIDTH), theme=_THEME, markup=False, highlight=False, emoji=False
         )
 
     def show(self, number: int, chapter: Chapter) -> None:
         self.console.print()
         self.console.rule(Text(f"{number}. {chapter.title}", style="bold"), align="left")
-        for moment in chapter.moments:
+        for block in chapter.blocks:
             self.console.print()
-            self.console.print(_drawn(moment))
+            self.console.print(_drawn(block))
 
 
-def _drawn(moment: Moment) -> RenderableType:
-    if moment.kind == "narration":
-        return Text(moment.text)
-    if moment.kind == "deed":
-        return Text(f"✓ {moment.text}", style="green")
-    body = Group(*_parts(moment.text)) if moment.kind == "post" else Text(moment.text)
-    return Panel(body, title=Text(moment.caption), title_align="left", border_style="blue")
+def _drawn(block: Block) -> RenderableType:
+    if block.kind == "narration":
+        return Text(block.text)
+    if block.kind == "outcome":
+        return Text(f"✓ {block.text}", style="green")
+    body = Group(*_parts(block.text)) if block.kind == "post" else Text(block.text)
+    return Panel(body, title=Text(block.caption), title_align="left", border_style="blue")
 
 
 def _parts(post: str) -> Iterator[RenderableType]:

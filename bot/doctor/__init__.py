@@ -7,18 +7,18 @@ import aiohttp
 
 from bot import settings
 from bot.doctor import database, github, services
-from bot.doctor.results import Result, failed, ok, warning
+from bot.doctor.results import CheckResult, failed, ok, warning
 
 
-async def check_all() -> AsyncIterator[Result]:
+async def check_all() -> AsyncIterator[CheckResult]:
     """One that fails stops only those that depend on it."""
     path = settings.env_file()
     try:
-        everything = settings.load(settings.Settings)
+        loaded = settings.load(settings.Settings)
     except settings.SettingsError as error:
-        mend = f"Set it in the environment or in {path}. `warpwatch setup` registers a new App."
+        fix = f"Set it in the environment or in {path}. `warpwatch setup` registers a new App."
         for problem in str(error).splitlines():
-            yield failed("Settings", problem, mend)
+            yield failed("Settings", problem, fix)
         try:
             storage = settings.load(settings.StorageSettings)
         except settings.SettingsError:
@@ -26,12 +26,12 @@ async def check_all() -> AsyncIterator[Result]:
         yield await database.check(storage)
         return
     yield ok("Settings", "Complete, with a key that can sign.")
-    for private in filter(None, (path, everything.github_private_key_path)):
+    for private in filter(None, (path, loaded.github_private_key_path)):
         if private.is_file() and private.stat().st_mode & stat.S_IROTH:
             yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
-    yield await database.check(everything)
+    yield await database.check(loaded)
     async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
-        async for result in github.check(everything, session):
+        async for result in github.check(loaded, session):
             yield result
-        async for result in services.check(everything, session):
+        async for result in services.check(loaded, session):
             yield result

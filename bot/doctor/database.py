@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from bot.doctor.results import Result, failed, ok, warning
+from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.history.database import Database
 from bot.history.schema import VERSION_TABLE, alembic_config, latest_revision
 from bot.settings import StorageSettings
@@ -18,7 +18,7 @@ SUBJECT = "Database"
 MIGRATE = "Run `warpwatch migrate`, or start `warpwatch serve`."
 
 
-async def check(settings: StorageSettings) -> Result:
+async def check(settings: StorageSettings) -> CheckResult:
     async with aclosing(Database(settings.database_url.get_secret_value())) as database:
         if database.is_sqlite and (problem := _check_file(Path(database.url.database or ""))):
             return problem
@@ -27,20 +27,20 @@ async def check(settings: StorageSettings) -> Result:
                 revision = await connection.run_sync(_revision)
         except DBAPIError as error:
             said = str(error.orig).partition("\n")[0]
-            mend = "Check DATABASE_URL, and that its server is running and lets this machine in."
-            return failed(SUBJECT, f"It cannot be used: {said}", mend)
+            fix = "Check DATABASE_URL, and that its server is running and lets this machine in."
+            return failed(SUBJECT, f"It cannot be used: {said}", fix)
     return _check_revision("SQLite" if database.is_sqlite else "PostgreSQL", revision)
 
 
-def _check_file(path: Path) -> Result | None:
+def _check_file(path: Path) -> CheckResult | None:
     """Connecting would create it, perhaps for the wrong user."""
     path = path.resolve()
     if "DYNO" in os.environ:
-        mend = "Attach Heroku Postgres, which sets DATABASE_URL."
-        return failed(SUBJECT, "SQLite on Heroku is wiped at every restart.", mend)
+        fix = "Attach Heroku Postgres, which sets DATABASE_URL."
+        return failed(SUBJECT, "SQLite on Heroku is wiped at every restart.", fix)
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        mend = "Make its folder, and give it to the user who runs Warpwatch."
-        return failed(SUBJECT, f"{path} cannot be written.", mend)
+        fix = "Make its folder, and give it to the user who runs Warpwatch."
+        return failed(SUBJECT, f"{path} cannot be written.", fix)
     return None if path.exists() else warning(SUBJECT, f"{path} does not exist yet.", MIGRATE)
 
 
@@ -49,7 +49,7 @@ def _revision(connection: Connection) -> str | None:
     return context.get_current_revision()
 
 
-def _check_revision(kind: str, revision: str | None) -> Result:
+def _check_revision(kind: str, revision: str | None) -> CheckResult:
     if revision == latest_revision():
         return ok(SUBJECT, f"{kind}, at revision {revision}.")
     if revision is None:
@@ -57,5 +57,5 @@ def _check_revision(kind: str, revision: str | None) -> Result:
     scripts = ScriptDirectory.from_config(alembic_config())
     if revision in {script.revision for script in scripts.walk_revisions()}:
         return warning(SUBJECT, f"{kind}, at revision {revision} of {latest_revision()}.", MIGRATE)
-    mend = "Upgrade Warpwatch, or restore a backup that this release made."
-    return failed(SUBJECT, f"A newer release has migrated it to revision {revision}.", mend)
+    fix = "Upgrade Warpwatch, or restore a backup that this release made."
+    return failed(SUBJECT, f"A newer release has migrated it to revision {revision}.", fix)

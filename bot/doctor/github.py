@@ -6,7 +6,7 @@ from http import HTTPStatus
 import aiohttp
 
 from bot.config import CONFIG_PATH, ConfigError, parse_config
-from bot.doctor.results import Result, failed, ok, warning
+from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github import manifest
 from bot.github.app import GitHubApp, Installation
 from bot.github.deliveries import Delivery, Hook, unanswered
@@ -17,7 +17,7 @@ from bot.models.text import counted
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
-MOST_CONFIGS = 200  # an installation; each costs a call of its hourly limit
+MAX_CONFIGS = 200  # an installation; each costs a call of its hourly limit
 TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
 _WHY_UNDELIVERED = {
     HTTPStatus.BAD_REQUEST: "Look for `malformed delivery` in Warpwatch's log.",
@@ -29,7 +29,7 @@ _WHY_UNDELIVERED = {
 _UNREACHABLE = "Start `warpwatch serve`, and check that GitHub can reach the webhook URL."
 
 
-async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Result]:
+async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[CheckResult]:
     github = GitHubApp(
         session,
         app_id=settings.github_app_id,
@@ -41,19 +41,19 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
     try:
         app = await github.registration()
     except RefusedError as error:
-        mend = (
+        fix = (
             "Check that GITHUB_APP_ID and the key belong to one App at GITHUB_API_URL, that the "
             "key has not been deleted there, and that this machine's clock is right."
         )
-        yield failed("App", str(error), mend)
+        yield failed("App", str(error), fix)
         return
     except ServiceError as error:
         yield failed("App", str(error), TRY_LATER)
         return
     yield ok("App", f"GitHub accepts the key of {app.slug}.")
-    mend = "Add that under Permissions & events in the App's settings, and have its owners accept."
+    fix = "Add that under Permissions & events in the App's settings, and have its owners accept."
     if lacks := _lacking(app.permissions, app.events):
-        yield failed("Permissions", f"The App lacks {lacks}.", mend)
+        yield failed("Permissions", f"The App lacks {lacks}.", fix)
     else:
         yield ok("Permissions", "The App has every permission and event that it needs.")
     if settings.github_client_id and app.client_id not in (None, settings.github_client_id):
@@ -74,7 +74,7 @@ def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
     return ", ".join(lacks)
 
 
-async def _check_hook(github: GitHubApp, public_url: str | None) -> Result:
+async def _check_hook(github: GitHubApp, public_url: str | None) -> CheckResult:
     try:
         hook = await github.deliveries.hook()
     except NotFoundError:
@@ -82,22 +82,22 @@ async def _check_hook(github: GitHubApp, public_url: str | None) -> Result:
     except ServiceError as error:
         return failed("Webhook", str(error), TRY_LATER)
     wanted = (public_url or "https://YOUR-HOST") + manifest.WEBHOOK_PATH
-    mend = f"In the App's settings, make the webhook active with the URL {wanted}"
+    fix = f"In the App's settings, make the webhook active with the URL {wanted}"
     if not hook.url:
-        return failed("Webhook", "The App has none.", mend)
+        return failed("Webhook", "The App has none.", fix)
     if not hook.secret:
-        mend = "In the App's settings, set its secret to GITHUB_WEBHOOK_SECRET."
-        return failed("Webhook", "It has no secret, so every event is refused.", mend)
+        fix = "In the App's settings, set its secret to GITHUB_WEBHOOK_SECRET."
+        return failed("Webhook", "It has no secret, so every event is refused.", fix)
     if hook.url != wanted and (public_url or not hook.url.endswith(manifest.WEBHOOK_PATH)):
         # Only a warning, since a relay may pass events on. The deliveries tell.
-        return warning("Webhook", f"Events go to {hook.url}", mend)
+        return warning("Webhook", f"Events go to {hook.url}", fix)
     if str(hook.insecure_ssl) != "0":
-        mend = "Turn on SSL verification in the App's settings."
-        return warning("Webhook", "GitHub does not verify your certificate.", mend)
+        fix = "Turn on SSL verification in the App's settings."
+        return warning("Webhook", "GitHub does not verify your certificate.", fix)
     return ok("Webhook", f"Events go to {hook.url}")
 
 
-async def _check_deliveries(github: GitHubApp) -> Result:
+async def _check_deliveries(github: GitHubApp) -> CheckResult:
     try:
         recent = await github.deliveries.recent()
     except NotFoundError:
@@ -105,16 +105,16 @@ async def _check_deliveries(github: GitHubApp) -> Result:
     except ServiceError as error:
         return failed("Deliveries", str(error), TRY_LATER)
     if not recent:
-        mend = "Push to a repository that has the App, and check again."
-        return warning("Deliveries", "GitHub lists none.", mend)
+        fix = "Push to a repository that has the App, and check again."
+        return warning("Deliveries", "GitHub lists none.", fix)
     if not recent[0].succeeded:
         answer = f"HTTP {recent[0].status_code}" if recent[0].status_code else "no answer"
         return failed("Deliveries", f"The latest one got {answer}.", _why_undelivered(recent[0]))
     events = counted(len({delivery.guid for delivery in recent}), "event")
     if missed := unanswered(recent):
-        mend = "`warpwatch serve` asks for them again. If more fail: "
+        fix = "`warpwatch serve` asks for them again. If more fail: "
         found = f"The latest arrived, but {len(missed)} of the last {events} did not."
-        return warning("Deliveries", found, mend + _why_undelivered(missed[-1][-1]))
+        return warning("Deliveries", found, fix + _why_undelivered(missed[-1][-1]))
     return ok("Deliveries", f"GitHub lists {events}, and none was missed.")
 
 
@@ -125,7 +125,7 @@ def _why_undelivered(delivery: Delivery) -> str:
 
 async def _check_installations(
     github: GitHubApp, settings: Settings, install_url: str
-) -> AsyncIterator[Result]:
+) -> AsyncIterator[CheckResult]:
     try:
         installations = await github.installations()
     except ServiceError as error:
@@ -144,14 +144,14 @@ async def _check_installations(
         ("Jenkins", settings.jenkins_repos),
         ("Buildkite", settings.buildkite_repos),
     ):
-        if strangers := [name for name in listed if name.lower() not in names]:
-            mend = f"Install it there, or put the present names in {system.upper()}_REPOS."
-            yield warning(system, f"The App does not reach {', '.join(strangers)}.", mend)
+        if unreached := [name for name in listed if name.lower() not in names]:
+            fix = f"Install it there, or put the present names in {system.upper()}_REPOS."
+            yield warning(system, f"The App does not reach {', '.join(unreached)}.", fix)
 
 
 async def _check_installation(
     github: GitHubApp, installation: Installation
-) -> tuple[Result, list[Repo]]:
+) -> tuple[CheckResult, list[Repo]]:
     account = installation.account
     subject = f"Installation {account.login if isinstance(account, UserShape) else installation.id}"
     page = installation.html_url or "its settings page"
@@ -162,24 +162,24 @@ async def _check_installation(
     except ServiceError as error:
         return failed(subject, str(error), TRY_LATER), []
     if lacks := _lacking(installation.permissions, installation.events):
-        mend = f"Once the App asks for that, an owner must accept the request at {page}"
-        return failed(subject, f"It lacks {lacks}.", mend), repos
+        fix = f"Once the App asks for that, an owner must accept the request at {page}"
+        return failed(subject, f"It lacks {lacks}.", fix), repos
     return ok(subject, f"It reaches {counted(len(repos), 'repository', 'repositories')}."), repos
 
 
-async def _check_configs(github: GitHubApp, repos: Sequence[Repo]) -> list[Result]:
+async def _check_configs(github: GitHubApp, repos: Sequence[Repo]) -> list[CheckResult]:
     problems = []
-    for repo in repos[:MOST_CONFIGS]:
+    for repo in repos[:MAX_CONFIGS]:
         subject = f"Config of {repo.name}"
         try:
             parse_config(await github.repo(repo).code.file(CONFIG_PATH) or b"")
         except ConfigError as error:
-            mend = f"Mend {CONFIG_PATH} on {repo.default_branch}; `warpwatch check-config` helps."
-            problems.append(failed(subject, str(error), mend))
+            fix = f"Mend {CONFIG_PATH} on {repo.default_branch}; `warpwatch check-config` helps."
+            problems.append(failed(subject, str(error), fix))
         except ServiceError as error:
-            mend = "Mend what is listed above, or try again later."
-            return [*problems, warning(subject, f"Not read, nor any after it: {error}", mend)]
-    if len(repos) > MOST_CONFIGS:
-        found = f"Only the first {MOST_CONFIGS} repositories' files were read."
+            fix = "Mend what is listed above, or try again later."
+            return [*problems, warning(subject, f"Not read, nor any after it: {error}", fix)]
+    if len(repos) > MAX_CONFIGS:
+        found = f"Only the first {MAX_CONFIGS} repositories' files were read."
         problems.append(warning("Config", found, "Run `warpwatch check-config` in the others."))
     return problems

@@ -4,27 +4,27 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Health(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
 
 
 @dataclass(frozen=True)
-class Result:
-    health: Health
+class CheckResult:
+    severity: Severity
     subject: str
     found: str
-    mend: str = ""
+    fix: str = ""
 
 
-def ok(subject: str, found: str) -> Result:
-    return Result(Health.OK, subject, found)
+def ok(subject: str, found: str) -> CheckResult:
+    return CheckResult(Severity.OK, subject, found)
 
 
-def warning(subject: str, found: str, mend: str) -> Result:
-    return Result(Health.WARNING, subject, found, mend)
+def warning(subject: str, found: str, fix: str) -> CheckResult:
+    return CheckResult(Severity.WARNING, subject, found, fix)
 
 
-def failed(subject: str, found: str, mend: str) -> Result:
-    return Result(Health.FAILED, subject, found, mend)
+def failed(subject: str, found: str, fix: str) -> CheckResult:
+    return CheckResult(Severity.FAILED, subject, found, fix)

@@ -12,7 +12,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.ci.server import Server
-from bot.doctor.results import Result, failed, ok, warning
+from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github.manifest import SIGN_IN_PATH
 from bot.models.errors import NotFoundError, ServiceError
 from bot.settings import Settings
@@ -42,8 +42,8 @@ class _Token(BaseModel):
     scopes: list[str]
 
 
-async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Result]:
-    for result in _halves(settings):
+async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[CheckResult]:
+    for result in _check_pairs(settings):
         yield result
     if settings.github_client_id and settings.warpwatch_url:
         callback = settings.warpwatch_url + SIGN_IN_PATH
@@ -56,19 +56,19 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
         yield await _check_buildkite(settings, settings.buildkite_token, session)
 
 
-def _halves(settings: Settings) -> Iterator[Result]:
+def _check_pairs(settings: Settings) -> Iterator[CheckResult]:
     for service, given, needed in _NEEDS:
         if getattr(settings, given) and not getattr(settings, needed):
             found = f"{given.upper()} does nothing without {needed.upper()}."
             yield failed(service, found, f"Set {needed.upper()}, or unset {given.upper()}.")
     if settings.slack_bot_token and not (settings.slack_signing_secret or settings.slack_app_token):
-        mend = "Set SLACK_SIGNING_SECRET, or SLACK_APP_TOKEN for Socket Mode."
-        yield warning("Slack", "It gets alerts, but its commands and buttons cannot work.", mend)
+        fix = "Set SLACK_SIGNING_SECRET, or SLACK_APP_TOKEN for Socket Mode."
+        yield warning("Slack", "It gets alerts, but its commands and buttons cannot work.", fix)
 
 
 async def _check_slack(
     settings: Settings, token: SecretStr, session: aiohttp.ClientSession
-) -> Result:
+) -> CheckResult:
     slack = AsyncWebClient(
         token.get_secret_value(), f"{settings.slack_api_url}/", SLACK_SECONDS, session=session
     )
@@ -84,18 +84,20 @@ async def _check_slack(
         # With an answer that is not JSON, the error holds aiohttp's response.
         data = getattr(error.response, "data", None)
         said = data.get("error") if isinstance(data, dict) else "no reason given"
-        mend = f"Copy {trying} again from the Slack app's settings."
-        return failed("Slack", f"It refused {trying} ({said}).", mend)
+        fix = f"Copy {trying} again from the Slack app's settings."
+        return failed("Slack", f"It refused {trying} ({said}).", fix)
     except (SlackClientError, aiohttp.ClientError, TimeoutError, ValueError):
         return failed("Slack", "It did not answer.", "Check SLACK_API_URL and the route to it.")
     granted = who.headers.get("x-oauth-scopes")
     if granted and (lacks := set(SLACK_SCOPES) - set(granted.replace(",", " ").split())):
-        mend = "Add that scope to the Slack app, and install it again."
-        return failed("Slack", f"The token lacks {', '.join(sorted(lacks))}.", mend)
+        fix = "Add that scope to the Slack app, and install it again."
+        return failed("Slack", f"The token lacks {', '.join(sorted(lacks))}.", fix)
     return ok("Slack", f"Connected to {who.get('team') or 'its workspace'}.")
 
 
-async def _check_jenkins(settings: Settings, url: str, session: aiohttp.ClientSession) -> Result:
+async def _check_jenkins(
+    settings: Settings, url: str, session: aiohttp.ClientSession
+) -> CheckResult:
     basic = None
     if settings.jenkins_user and settings.jenkins_token:
         token = settings.jenkins_token.get_secret_value()
@@ -105,20 +107,20 @@ async def _check_jenkins(settings: Settings, url: str, session: aiohttp.ClientSe
             "queue/api/json", _Anything, {"tree": "items[id]"}
         )
     except ServiceError as error:
-        mend = (
+        fix = (
             "Check that JENKINS_URL is its root, and that JENKINS_TOKEN is an API token of "
             "JENKINS_USER, who needs Overall/Read."
         )
-        return failed("Jenkins", str(error), mend)
+        return failed("Jenkins", str(error), fix)
     if basic is None:
-        mend = "Set JENKINS_USER and JENKINS_TOKEN."
-        return warning("Jenkins", "It is read anonymously, so reruns will be refused.", mend)
+        fix = "Set JENKINS_USER and JENKINS_TOKEN."
+        return warning("Jenkins", "It is read anonymously, so reruns will be refused.", fix)
     return ok("Jenkins", "It accepts the token.")
 
 
 async def _check_buildkite(
     settings: Settings, token: SecretStr, session: aiohttp.ClientSession
-) -> Result:
+) -> CheckResult:
     server = Server(
         session,
         name="Buildkite",
@@ -127,15 +129,15 @@ async def _check_buildkite(
     )
     builds = f"organizations/{quote(settings.buildkite_org or '', safe='')}/builds"
     scopes = [*BUILDKITE_SCOPES, "write_builds"]
-    mend = f"Give BUILDKITE_TOKEN access to BUILDKITE_ORG, with {', '.join(scopes)}."
+    fix = f"Give BUILDKITE_TOKEN access to BUILDKITE_ORG, with {', '.join(scopes)}."
     try:
         await server.get(builds, RootModel[list[_Anything]], {"per_page": 1})
         with suppress(NotFoundError):
             scopes = (await server.get("access-token", _Token)).scopes
     except ServiceError as error:
-        return failed("Buildkite", str(error), mend)
+        return failed("Buildkite", str(error), fix)
     if lacks := [scope for scope in BUILDKITE_SCOPES if scope not in scopes]:
-        return failed("Buildkite", f"The token lacks {', '.join(lacks)}.", mend)
+        return failed("Buildkite", f"The token lacks {', '.join(lacks)}.", fix)
     if "write_builds" not in scopes:
-        return warning("Buildkite", "The token cannot rerun jobs.", mend)
+        return warning("Buildkite", "The token cannot rerun jobs.", fix)
     return ok("Buildkite", "It accepts the token.")

@@ -32,7 +32,7 @@ class GitHub(Protocol):
         """From `owner/name`. `NotFoundError` if it is out of our reach."""
 
 
-class Registration(Shape):
+class AppDetails(Shape):
     """The App as it is registered."""
 
     slug: str
@@ -53,7 +53,7 @@ class Installation(Shape):
     """Its settings page."""
 
 
-class _Token(Shape):
+class _AccessToken(Shape):
     token: str = Field(repr=False)
     expires_at: AwareDatetime
 
@@ -87,8 +87,8 @@ class GitHubApp:
         """What is left of the primary limit. None until GitHub has said, and after a reset."""
         return self._connection(installation).limits.quota
 
-    async def registration(self) -> Registration:
-        return await self._api.get("/app", Registration.one)
+    async def registration(self) -> AppDetails:
+        return await self._api.get("/app", AppDetails.one)
 
     async def login(self) -> str:
         """The name that our comments and issues bear."""
@@ -122,7 +122,7 @@ class GitHubApp:
     async def _mint(self, installation: int) -> tuple[str, float]:
         route = "/app/installations/{id}/access_tokens"
         try:
-            minted = await self._api.write("POST", route, None, _Token.one, id=installation)
+            minted = await self._api.write("POST", route, None, _AccessToken.one, id=installation)
         except NotFoundError:
             # As a 404, this would read as the absence of whatever the token was wanted for.
             raise RefusedError(f"The App's installation {installation} is gone") from None

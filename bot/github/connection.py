@@ -12,14 +12,14 @@ from yarl import URL
 
 from bot.github.credentials import Credentials
 from bot.github.limits import Limits
-from bot.github.transport import Answer, Call, Transport
+from bot.github.transport import Request, Response, Transport
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Repo
 
 T = TypeVar("T")
 Value = str | int | list[str] | None
 """A value for a URI template (RFC 6570). None leaves a query parameter out."""
-Reader = Callable[[Any], T]
+Parser = Callable[[Any], T]
 """Turns an answer's JSON into a value, or raises `ValueError`."""
 
 RAW = "application/vnd.github.raw+json"
@@ -34,8 +34,8 @@ CACHE_BYTES = 8 * 1024 * 1024
 CACHE_ENTRY_BYTES = 4096
 
 
-def _size(answer: Answer) -> int:
-    return len(answer.body) + CACHE_ENTRY_BYTES
+def _size(response: Response) -> int:
+    return len(response.body) + CACHE_ENTRY_BYTES
 
 
 async def _unpaced() -> None:
@@ -52,7 +52,7 @@ class Connection:
     credentials: Credentials
     pace: Callable[[], Awaitable[None]] = _unpaced
     limits: Limits = field(default_factory=Limits)
-    cache: LRUCache[tuple[URL, str], Answer] = field(
+    cache: LRUCache[tuple[URL, str], Response] = field(
         default_factory=lambda: LRUCache(CACHE_BYTES, getsizeof=_size), repr=False
     )
     repo: Repo | None = None
@@ -61,43 +61,43 @@ class Connection:
         """The same identity, with routes taken as relative to a repository."""
         return replace(self, repo=repo)
 
-    async def get(self, route: str, read: Reader[T], /, **values: Value) -> T:
-        call = self._call("GET", route, values)
-        return _parse(call, await self._fetch(call), read)
+    async def get(self, route: str, parse: Parser[T], /, **values: Value) -> T:
+        request = self._request("GET", route, values)
+        return _parse(request, await self._fetch(request), parse)
 
-    async def get_here(self, route: str, read: Reader[T], /, **values: Value) -> T:
+    async def get_unless_moved(self, route: str, parse: Parser[T], /, **values: Value) -> T:
         """Like `get`, but what has moved to another repository raises `MovedError`."""
-        call = self._call("GET", route, values)
+        request = self._request("GET", route, values)
         ours = f"/repositories/{self.repo.id}/" if self.repo else "/"
-        return _parse(call, await self._fetch(call, only_to=ours), read)
+        return _parse(request, await self._fetch(request, only_to=ours), parse)
 
     async def get_raw(self, route: str, /, **values: Value) -> bytes:
-        return (await self._fetch(replace(self._call("GET", route, values), accept=RAW))).body
+        return (await self._fetch(replace(self._request("GET", route, values), accept=RAW))).body
 
     async def pages(
-        self, route: str, read: Reader[T], /, *, most: int = MAX_PAGES, **values: Value
+        self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value
     ) -> AsyncIterator[T]:
         """Read each page, up to `most`. The route must take `per_page`."""
-        call = self._call("GET", route, {"per_page": PAGE_SIZE, **values})
-        for _ in range(most):
-            answer = await self._fetch(call)
-            yield _parse(call, answer, read)
-            if answer.next_page is None:
+        request = self._request("GET", route, {"per_page": PAGE_SIZE, **values})
+        for _ in range(max_pages):
+            response = await self._fetch(request)
+            yield _parse(request, response, parse)
+            if response.next_page is None:
                 return
-            call = replace(call, url=answer.next_page)
+            request = replace(request, url=response.next_page)
 
-    async def collect(self, route: str, read: Reader[list[T]], /, **values: Value) -> list[T]:
+    async def collect(self, route: str, parse: Parser[list[T]], /, **values: Value) -> list[T]:
         """The entries of all pages."""
-        pages = self.pages(route, read, most=MAX_PAGES, **values)
+        pages = self.pages(route, parse, max_pages=MAX_PAGES, **values)
         return [entry async for page in pages for entry in page]
 
     async def download(self, route: str, /, **values: Value) -> AsyncIterator[bytes]:
         """Stream the file that a route redirects to, without giving its storage our token."""
-        call = self._call("GET", route, values)
-        answer = await self._follow(call)
-        if answer.location is None:
-            raise answer.error(call)
-        async for chunk in self.transport.stream(answer.location):
+        request = self._request("GET", route, values)
+        response = await self._follow(request)
+        if response.location is None:
+            raise response.error(request)
+        async for chunk in self.transport.stream(response.location):
             yield chunk
 
     async def write(
@@ -105,7 +105,7 @@ class Connection:
         method: Literal["POST", "PATCH"],
         route: str,
         body: object,
-        read: Reader[T],
+        parse: Parser[T],
         /,
         **values: Value,
     ) -> T:
@@ -115,74 +115,74 @@ class Connection:
         """
         self.limits.check()
         await self.pace()
-        call = replace(self._call(method, route, values), body=body)
-        return _parse(call, _succeeded(call, await self._send(call)), read)
+        request = replace(self._request(method, route, values), body=body)
+        return _parse(request, _require_success(request, await self._send(request)), parse)
 
-    def _call(self, method: str, route: str, values: dict[str, Value]) -> Call:
+    def _request(self, method: str, route: str, values: dict[str, Value]) -> Request:
         if self.repo is not None:
             route = "/repos{/repo*}" + route
             values = {"repo": self.repo.name.split("/"), **values}
         url = sansio.format_url(route, values, base_url=self.transport.api_url)
-        return Call(method=method, route=_label(route), url=URL(url, encoded=True))
+        return Request(method=method, route=_route_label(route), url=URL(url, encoded=True))
 
-    async def _fetch(self, call: Call, *, only_to: str = "/") -> Answer:
-        return _succeeded(call, await self._follow(call, only_to=only_to))
+    async def _fetch(self, request: Request, *, only_to: str = "/") -> Response:
+        return _require_success(request, await self._follow(request, only_to=only_to))
 
-    async def _follow(self, call: Call, *, only_to: str = "/") -> Answer:
+    async def _follow(self, request: Request, *, only_to: str = "/") -> Response:
         """Follow a read's permanent redirects on the API's host, to paths that hold `only_to`."""
         for _ in range(MAX_REDIRECTS + 1):
-            answer = await self._revalidate(call)
-            target = answer.location
-            if target is None or answer.status == HTTPStatus.FOUND or only_to not in target.path:
-                return answer
-            call = replace(call, url=target)
-        raise RefusedError(f"GitHub redirected {call} too many times")
+            response = await self._revalidate(request)
+            target = response.location
+            if target is None or response.status == HTTPStatus.FOUND or only_to not in target.path:
+                return response
+            request = replace(request, url=target)
+        raise RefusedError(f"GitHub redirected {request} too many times")
 
-    async def _revalidate(self, call: Call) -> Answer:
+    async def _revalidate(self, request: Request) -> Response:
         """A 304 costs none of the primary limit."""
-        key = (call.url, call.accept)
-        known = self.cache.get(key)
-        answer = await self._send(call, known.headers["etag"] if known else None)
-        if known and answer.status == HTTPStatus.NOT_MODIFIED:
+        key = (request.url, request.accept)
+        cached = self.cache.get(key)
+        response = await self._send(request, cached.headers["etag"] if cached else None)
+        if cached and response.status == HTTPStatus.NOT_MODIFIED:
             # The ETag covers the body alone: a full last page stays the same as the list grows.
-            if answer.next_page is None and known.next_page is None and _is_full_page(known):
-                answer = await self._send(call)
+            if response.next_page is None and cached.next_page is None and _is_full_page(cached):
+                response = await self._send(request)
             else:
-                return replace(known, next_page=answer.next_page or known.next_page)
-        cacheable = answer.status == HTTPStatus.OK and "etag" in answer.headers
-        if cacheable and _size(answer) <= self.cache.maxsize // 4:
-            self.cache[key] = answer
-        return answer
+                return replace(cached, next_page=response.next_page or cached.next_page)
+        cacheable = response.status == HTTPStatus.OK and "etag" in response.headers
+        if cacheable and _size(response) <= self.cache.maxsize // 4:
+            self.cache[key] = response
+        return response
 
-    async def _send(self, call: Call, etag: str | None = None) -> Answer:
+    async def _send(self, request: Request, etag: str | None = None) -> Response:
         self.limits.check()
         token = await self.credentials.token()
-        answer = await self.transport.send(call, token, etag)
+        response = await self.transport.send(request, token, etag)
         # A 401 was certainly not applied, so even a write may go again.
-        if answer.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
-            answer = await self.transport.send(call, await self.credentials.token(), etag)
-        self.limits.observe(answer.status, answer.headers, answer.message)
-        return answer
+        if response.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
+            response = await self.transport.send(request, await self.credentials.token(), etag)
+        self.limits.observe(response.status, response.headers, response.message)
+        return response
 
 
-def _is_full_page(answer: Answer) -> bool:
+def _is_full_page(response: Response) -> bool:
     """Only of a bare list: one inside an object comes with a count, which changes the ETag."""
-    return answer.body.startswith(b"[") and len(json.loads(answer.body)) >= PAGE_SIZE
+    return response.body.startswith(b"[") and len(json.loads(response.body)) >= PAGE_SIZE
 
 
-def _succeeded(call: Call, answer: Answer) -> Answer:
-    if not 200 <= answer.status < 300:
-        raise answer.error(call)
-    return answer
+def _require_success(request: Request, response: Response) -> Response:
+    if not 200 <= response.status < 300:
+        raise response.error(request)
+    return response
 
 
-def _parse(call: Call, answer: Answer, read: Reader[T]) -> T:
+def _parse(request: Request, response: Response, parse: Parser[T]) -> T:
     try:
-        return read(json.loads(answer.body) if answer.body else None)
+        return parse(json.loads(response.body) if response.body else None)
     except ValueError as error:
-        raise UnavailableError(f"GitHub's answer to {call} cannot be read: {error}") from None
+        raise UnavailableError(f"GitHub's answer to {request} cannot be read: {error}") from None
 
 
-def _label(route: str) -> str:
+def _route_label(route: str) -> str:
     """A template without its query, as a person would write it: `/repos/{repo}/pulls`."""
     return route.partition("{?")[0].replace("{/", "/{").replace("*}", "}")

@@ -23,7 +23,9 @@ class Issues:
     async def get(self, number: int) -> Issue:
         """One that was deleted or transferred has the state `GONE`."""
         try:
-            issue = await self._api.get_here("/issues/{number}", IssueShape.one, number=number)
+            issue = await self._api.get_unless_moved(
+                "/issues/{number}", IssueShape.one, number=number
+            )
         except (NotFoundError, MovedError):
             return Issue(number=number, state=IssueState.GONE)
         return issue.value()

@@ -14,9 +14,9 @@ from bot.models.errors import ThrottledError
 # GitHub asks for a minute or more, doubling, when a secondary limit names no time.
 FIRST_BACKOFF_SECONDS = 60.0
 # No limit outlasts the primary one's hour.
-LONGEST_WAIT_SECONDS = 3600.0
+MAX_WAIT_SECONDS = 3600.0
 # Our clock may be ahead of GitHub's, which would make a reset look past.
-SHORTEST_WAIT_SECONDS = 1.0
+MIN_WAIT_SECONDS = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class Limits:
             self._backoff *= 2
 
     def _block(self, seconds: float) -> None:
-        seconds = min(max(seconds, SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
+        seconds = min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS)
         self._blocked_until = max(self._blocked_until, time.time() + seconds)
 
 

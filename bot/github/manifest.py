@@ -13,7 +13,7 @@ from yarl import URL
 
 from bot.github.payloads import Shape
 from bot.github.sign_in import web_url
-from bot.github.transport import Call, Transport
+from bot.github.transport import Request, Transport
 from bot.models.errors import RefusedError, UnavailableError
 
 PERMISSIONS = {
@@ -37,7 +37,7 @@ EVENTS = (
 )
 WEBHOOK_PATH = "/webhooks/github"
 SIGN_IN_PATH = "/auth/callback"
-LONGEST_NAME = 34
+MAX_NAME_CHARS = 34
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
 
 
@@ -83,18 +83,18 @@ def form_url(api_url: str, *, org: str | None, state: str) -> URL:
 async def convert(session: aiohttp.ClientSession, api_url: str, code: str) -> NewApp:
     """Exchange the code that GitHub gave the browser. It works once, within an hour."""
     url = URL(api_url) / "app-manifests" / code / "conversions"
-    call = Call(method="POST", route="/app-manifests/{code}/conversions", url=url)
+    request = Request(method="POST", route="/app-manifests/{code}/conversions", url=url)
     # The code is as good as the key, so no error may quote the call.
     try:
-        answer = await Transport(session, api_url).send(call, None)
+        response = await Transport(session, api_url).send(request, None)
     except UnavailableError:
         raise UnavailableError(f"GitHub did not answer at {api_url}.") from None
-    if answer.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
+    if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
         raise RefusedError("GitHub does not know that code: it has been used, or is an hour old.")
     try:
-        return NewApp.model_validate_json(answer.body)
+        return NewApp.model_validate_json(response.body)
     except ValueError:
-        raise UnavailableError(f"GitHub answered {answer.status}, and with no App.") from None
+        raise UnavailableError(f"GitHub answered {response.status}, and with no App.") from None
 
 
 def is_code(text: str) -> bool:

@@ -51,7 +51,12 @@ class Pulls:
                 return pull
         # That list leaves out pull requests from forks.
         async for page in self._api.pages(
-            _LIST, PullShape.many, most=RECENT_PAGES, state="open", sort="updated", direction="desc"
+            _LIST,
+            PullShape.many,
+            max_pages=RECENT_PAGES,
+            state="open",
+            sort="updated",
+            direction="desc",
         ):
             if found := [shape for shape in page if shape.head.sha == sha]:
                 return found[0].value()

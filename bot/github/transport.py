@@ -34,7 +34,7 @@ class MovedError(RefusedError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class Request:
     method: str
     route: str
     """The URL's template: it names the call in errors and metrics."""
@@ -47,7 +47,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class Response:
     status: int
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
@@ -68,12 +68,12 @@ class Answer:
             return ""
         return ": ".join(str(word) for word in words if word)[:MAX_MESSAGE_CHARS]
 
-    def error(self, call: Call) -> ServiceError:
+    def error(self, request: Request) -> ServiceError:
         """What this answer means, given that it is no success."""
         if self.location is not None:
-            text = f"GitHub redirected {call}: it has moved"
+            text = f"GitHub redirected {request}: it has moved"
             return MovedError(text, status=self.status, path=self.location.path)
-        text = f"GitHub answered {self.status} to {call}"
+        text = f"GitHub answered {self.status} to {request}"
         text = f"{self.message} ({text})" if self.message else text
         if self.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             return NotFoundError(text, status=self.status)
@@ -92,11 +92,11 @@ class Transport:
         api = URL(self.api_url)
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
-    async def send(self, call: Call, token: str | None, etag: str | None = None) -> Answer:
+    async def send(self, request: Request, token: str | None, etag: str | None = None) -> Response:
         """Send a call once, follow nothing, and read the whole answer."""
-        if not self.is_api(call.url):
+        if not self.is_api(request.url):
             raise RefusedError("GitHub pointed to another host, which may not have our token")
-        headers = sansio.create_headers("warpwatch", accept=call.accept)
+        headers = sansio.create_headers("warpwatch", accept=request.accept)
         if token is not None:
             headers["authorization"] = f"Bearer {token}"
         headers["x-github-api-version"] = API_VERSION
@@ -105,21 +105,21 @@ class Transport:
         status = "none"
         try:
             async with self.session.request(
-                call.method,
-                call.url,
+                request.method,
+                request.url,
                 headers=headers,
-                json=call.body,
+                json=request.body,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=self.timeout),
             ) as response:
                 status = str(response.status)
-                return await _read(call, response)
+                return await _read(request, response)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # aiohttp's errors carry the request's headers, so they are not chained.
             reason = type(error).__name__
-            raise UnavailableError(f"GitHub did not answer {call} ({reason})") from None
+            raise UnavailableError(f"GitHub did not answer {request} ({reason})") from None
         finally:
-            CALLS.labels(call.method, call.route, status).inc()
+            CALLS.labels(request.method, request.route, status).inc()
 
     async def stream(self, signed: URL) -> AsyncIterator[bytes]:
         """Stream from storage. The URL is itself a credential, so no error may name it."""
@@ -137,19 +137,19 @@ class Transport:
             raise UnavailableError(f"A download from GitHub failed ({reason})") from None
 
 
-async def _read(call: Call, response: aiohttp.ClientResponse) -> Answer:
+async def _read(request: Request, response: aiohttp.ClientResponse) -> Response:
     body = bytearray()
     async for chunk in response.content.iter_chunked(CHUNK_BYTES):
         body += chunk
         if len(body) > MAX_ANSWER_BYTES:
-            raise RefusedError(f"GitHub's answer to {call} is over {MAX_ANSWER_BYTES:,} bytes")
+            raise RefusedError(f"GitHub's answer to {request} is over {MAX_ANSWER_BYTES:,} bytes")
     following = response.links.get("next")
     location = response.headers.get("location") if 300 <= response.status < 400 else None
-    return Answer(
+    return Response(
         status=response.status,
         headers=response.headers,
         body=bytes(body),
         next_page=URL(following["url"]) if following else None,
         # Quoting a signed URL again would break its signature.
-        location=call.url.join(URL(location, encoded=True)) if location else None,
+        location=request.url.join(URL(location, encoded=True)) if location else None,
     )

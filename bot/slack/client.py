@@ -17,13 +17,13 @@ from yarl import URL
 
 from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
 
-PATIENCE = aiohttp.ClientTimeout(total=15)
+TIMEOUT = aiohttp.ClientTimeout(total=15)
 RESPONSE_HOSTS = (".slack.com", ".slack-gov.com")
 CLOCK_SKEW = timedelta(minutes=5)
 POST_EVENT = "warpwatch_post"
 
 # Errors that Slack reports with a 200, though they are its own fault.
-_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_TRANSIENT_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class Slack:
         self, channel: str, content: Mapping[str, Any], *, thread: str | None, key: str
     ) -> str | None:
         """Gives its `ts`. After an `UnavailableError` it may exist: `find` it before resending."""
-        answer = await self._call(
+        response = await self._call(
             "chat.postMessage",
             json={
                 "channel": channel,
@@ -61,7 +61,7 @@ class Slack:
                 "unfurl_media": False,
             },
         )
-        return answer.get("ts")
+        return response.get("ts")
 
     async def find(
         self, channel: str, *, thread: str | None, key: str, since: datetime
@@ -78,11 +78,11 @@ class Slack:
             if channel.startswith(("U", "W")):
                 opened = await self._call("conversations.open", json={"users": channel})
                 channel = opened.get("channel", {}).get("id", channel)
-            answer = await self._call(method, params={"channel": channel, **query})
+            response = await self._call(method, params={"channel": channel, **query})
         except RefusedError as error:
             log.warning("cannot tell whether a Slack message arrived", reason=str(error))
             return None
-        for message in answer.get("messages", ()):
+        for message in response.get("messages", ()):
             if message.get("metadata", {}).get("event_payload", {}).get("key") == key:
                 return str(message["ts"])
         return None
@@ -91,8 +91,8 @@ class Slack:
         """Encrypted, since it is a credential. None for an address that is not Slack's."""
         try:
             url = URL(response_url)
-            slacks = url.scheme == "https" and f".{url.host}".endswith(RESPONSE_HOSTS)
-            if not (slacks or url.origin() == self._api_url.origin()):
+            is_slack = url.scheme == "https" and f".{url.host}".endswith(RESPONSE_HOSTS)
+            if not (is_slack or url.origin() == self._api_url.origin()):
                 return None
         except ValueError:
             return None
@@ -108,10 +108,10 @@ class Slack:
         body = {**content, "response_type": "ephemeral", "replace_original": False}
         try:
             async with self._session.post(
-                url, json=body, allow_redirects=False, timeout=PATIENCE
-            ) as answer:
-                if answer.status != HTTPStatus.OK:
-                    raise _error("a response_url", answer.status, answer.headers, None)
+                url, json=body, allow_redirects=False, timeout=TIMEOUT
+            ) as response:
+                if response.status != HTTPStatus.OK:
+                    raise _error("a response_url", response.status, response.headers, None)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise UnavailableError("Slack cannot be reached") from None
         except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address
@@ -119,8 +119,8 @@ class Slack:
 
     async def _call(self, method: str, **request: Any) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(PATIENCE.total):
-                answer = await self._api.api_call(method, **request)
+            async with asyncio.timeout(TIMEOUT.total):
+                response = await self._api.api_call(method, **request)
         except SlackApiError as error:
             failed = error.response
             if isinstance(failed, aiohttp.ClientResponse):  # it was not JSON
@@ -130,7 +130,7 @@ class Slack:
         except (aiohttp.ClientError, TimeoutError) as error:
             reason = type(error).__name__
             raise UnavailableError(f"Slack did not answer {method}: {reason}") from None
-        return answer.data if isinstance(answer.data, dict) else {}
+        return response.data if isinstance(response.data, dict) else {}
 
 
 def _error(call: str, status: int, headers: Mapping[str, str], reason: str | None) -> ServiceError:
@@ -138,6 +138,6 @@ def _error(call: str, status: int, headers: Mapping[str, str], reason: str | Non
     if status == HTTPStatus.TOO_MANY_REQUESTS or reason in ("ratelimited", "rate_limited"):
         wait = headers.get("Retry-After", "")
         return ThrottledError(message, seconds=max(1, int(wait)) if wait.isdecimal() else 1)
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or reason in _PASSING:
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or reason in _TRANSIENT_ERRORS:
         return UnavailableError(message)
     return RefusedError(message, status=status)

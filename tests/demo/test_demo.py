@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from bot.demo.chapters import Chapter, StoryError
-from bot.demo.stories import ACTS
+from bot.demo.stories import BATCHES
 from tests.support.cli import warpwatch
 
 
@@ -32,7 +32,7 @@ def test_once_tells_every_story_whatever_the_machine_has_set(tmp_path, taken_por
         timeout=600,
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(re.findall(r"^\d+\. .* ─+$", done.stdout, re.MULTILINE)) == sum(map(len, ACTS))
+    assert len(re.findall(r"^\d+\. .* ─+$", done.stdout, re.MULTILINE)) == sum(map(len, BATCHES))
     assert re.search(r"webhook to the comment: \d+\.\d s", done.stdout)
     assert re.search(r"Dashboard +http://127.0.0.1:\d+/repos/acme/gpulib\n$", done.stdout)
     assert "\x1b" not in done.stdout and "<!--" not in done.stdout
@@ -50,5 +50,5 @@ async def test_a_story_fails_rather_than_show_what_did_not_happen(repo):
     with pytest.raises(StoryError, match="fill_kernel"):
         chapter.comment(await repo.open_pull(), saying=("fill_kernel",))
     with pytest.raises(StoryError, match="It is rerun"):
-        chapter.deed("It is rerun.", only_if=repo.reruns)
-    assert chapter.moments == []
+        chapter.outcome("It is rerun.", only_if=repo.reruns)
+    assert chapter.blocks == []

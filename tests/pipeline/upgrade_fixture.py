@@ -23,7 +23,7 @@ from unittest.mock import patch
 import structlog
 
 from bot.demo.github import FakeGitHub
-from bot.demo.stage import own_settings
+from bot.demo.sandbox import own_settings
 from bot.history.tables.commands import Progress, SanitizeRow
 from bot.models.errors import ThrottledError
 from bot.models.messages import Asker

@@ -17,7 +17,7 @@ from uuid import UUID
 
 from aiohttp import web
 
-from bot.demo.ci_runs import Build, End, Execution, ScriptedRun
+from bot.demo.ci_runs import Build, End, JobAttempt, ScriptedRun
 from bot.demo.ci_server import FakeCIServer, text_response
 from bot.demo.github import FakePull, FakeRepo
 from bot.demo.github.clock import stamp
@@ -64,7 +64,7 @@ class FakeBuildkiteRun(ScriptedRun):
             self.retry(job, by)
         await self._leave_queue()
 
-    def retry(self, job: Execution, by: str) -> Execution:
+    def retry(self, job: JobAttempt, by: str) -> JobAttempt:
         """Retries that come before the script plays on are one entry in `reruns`."""
         names = (*self.reruns.pop().jobs, job.name) if self.build.queued else (job.name,)
         self.clock.tick()
@@ -74,7 +74,7 @@ class FakeBuildkiteRun(ScriptedRun):
         self.build.conclusion, self.build.ended_at, self.build.queued = None, None, True
         return job.retry
 
-    def fails_build(self, job: Execution) -> bool:
+    def fails_build(self, job: JobAttempt) -> bool:
         return job.has_failed and job.name not in self._buildkite.soft_fail
 
     def _next_number(self) -> int:
@@ -83,7 +83,7 @@ class FakeBuildkiteRun(ScriptedRun):
     async def _announce_start(self) -> None:
         await self._post("pending", "started")
 
-    async def _announce_job(self, job: Execution) -> None:
+    async def _announce_job(self, job: JobAttempt) -> None:
         if job.end == "skipped":
             return
         fine = job.end == "passed" or (job.has_failed and not self.fails_build(job))
@@ -94,7 +94,7 @@ class FakeBuildkiteRun(ScriptedRun):
         state = "success" if self.conclusion == "success" else "failure"
         await self._post(state, _BUILD_STATES.get(self.conclusion or "", "canceled"))
 
-    async def _post(self, state: str, what: str, job: Execution | None = None) -> None:
+    async def _post(self, state: str, what: str, job: JobAttempt | None = None) -> None:
         context = f"buildkite/{self.workflow}{'/pr' if self.pull else ''}"
         url = self.url
         if job:
@@ -173,7 +173,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
                 return self._retry(build, job)
         return _refusal(404, "Not Found")
 
-    def _retry(self, build: Build, job: Execution) -> web.Response:
+    def _retry(self, build: Build, job: JobAttempt) -> web.Response:
         open_runs = [run for run in self.runs if run.build is build]
         cancelled = build.conclusion in ("cancelled", "superseded")
         if not open_runs or cancelled or job.name in self.no_retry or not _can_retry(job):
@@ -219,7 +219,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             "finished_at": stamp(build.ended_at),
         } | ({} if "exclude_jobs" in request.query else {"jobs": [*jobs, _WAITER]})
 
-    def _job_json(self, job: Execution) -> Json:
+    def _job_json(self, job: JobAttempt) -> Json:
         labels = job.result.labels if job.result else ("default",)
         return _JOB_STATES[job.end] | {
             "id": _uuid(job),
@@ -236,7 +236,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         }
 
 
-def _log(job: Execution, line_stamp: bytes) -> Iterator[bytes]:
+def _log(job: JobAttempt, line_stamp: bytes) -> Iterator[bytes]:
     yield line_stamp + b"~~~ Running commands\r\n" + line_stamp + b"\x1b[90m$\x1b[0m ci/run.sh\r\n"
     yield from job.output(line_stamp, b"\r\n")
     if job.end == "failed":
@@ -244,7 +244,7 @@ def _log(job: Execution, line_stamp: bytes) -> Iterator[bytes]:
         yield line_stamp + error + line_stamp + b"^^^ +++\r\n"
 
 
-def _can_retry(job: Execution) -> bool:
+def _can_retry(job: JobAttempt) -> bool:
     return job.retry is None and job.end not in ("running", "passed", "skipped")
 
 
@@ -252,7 +252,7 @@ def _branch(run: ScriptedRun) -> str:
     return f"{run.pull.author}:{run.branch}" if run.pull and run.pull.fork else run.branch
 
 
-def _uuid(job: Execution) -> str:
+def _uuid(job: JobAttempt) -> str:
     return str(UUID(int=job.id))
 
 

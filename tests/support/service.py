@@ -8,7 +8,7 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from bot.demo.stage import own_settings
+from bot.demo.sandbox import own_settings
 from bot.logs.reader import read_log
 from bot.pipeline.envelopes import seal, unseal
 from bot.service.dispatch import Done, Failed, perform

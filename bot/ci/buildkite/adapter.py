@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
-from bot.ci.buildkite.builds import ATTEMPTS_A_BUILD, Build, run_of
+from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, Build, run_of
 from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
@@ -25,14 +25,14 @@ from bot.models.text import counted
 _SITE = "https://buildkite.com"
 _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
 # The most that Buildkite lists at once.
-_PAGE = 100
+_PAGE_SIZE = 100
 # A backfill draws on the same 50 calls a minute as live builds.
 _MAX_PAST_PAGES = 5
 # What is ours of the last half of those, which a backfill leaves to live builds.
-_KEPT_FOR_LIVE_BUILDS = 20
+_CALLS_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
-_REBUILDS_REMEMBERED = 1000
+_CACHED_REBUILDS = 1000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Buildkite:
     ) -> None:
         self._org = org.lower()
         self._repos = {name.lower() for name in repos}
-        self._firsts: LRUCache[_Address, int] = LRUCache(_REBUILDS_REMEMBERED)
+        self._first_builds: LRUCache[_Address, int] = LRUCache(_CACHED_REBUILDS)
         self._server = Server(
             session,
             name="Buildkite",
@@ -133,7 +133,7 @@ class Buildkite:
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address = self._locate(repo, run.ref)
         build = await self._build(repo, address)
-        return build.attempt > run.attempt % ATTEMPTS_A_BUILD or await self._was_rebuilt(address)
+        return build.attempt > run.attempt % ATTEMPTS_PER_BUILD or await self._was_rebuilt(address)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
         """The default branch's builds only, which is what the rate limit leaves room for."""
@@ -146,7 +146,7 @@ class Buildkite:
                 "builds", {**span, "branch": repo.default_branch, "page": page}
             )
             builds += listed
-            if len(listed) < _PAGE:
+            if len(listed) < _PAGE_SIZE:
                 break
         return [
             _Address(build.pipeline.slug, build.number, build.commit).ref
@@ -158,7 +158,7 @@ class Buildkite:
 
     def require_spare_calls(self) -> None:
         """For a backfill: raise `ThrottledError` once half of the limit is used."""
-        self._server.limit.require(_KEPT_FOR_LIVE_BUILDS + 1)
+        self._server.limit.require(_CALLS_KEPT_FOR_LIVE_BUILDS + 1)
 
     def _locate(self, repo: Repo, ref: RunRef) -> _Address:
         if repo.name.lower() not in self._repos:
@@ -179,7 +179,7 @@ class Buildkite:
         """The number of the build that it repeats, through any rebuilds between them."""
         if build.rebuilt_from is None or build.rebuilt_from.number >= address.number:
             return address.number
-        if address not in self._firsts:
+        if address not in self._first_builds:
             before = replace(address, number=build.rebuilt_from.number)
             try:
                 original = await self._server.get(before.path, Build, {"exclude_jobs": "true"})
@@ -187,12 +187,12 @@ class Buildkite:
                 return address.number
             same = original.commit == address.sha
             first = await self._first_build(before, original) if same else address.number
-            self._firsts[address] = first
-        return self._firsts[address]
+            self._first_builds[address] = first
+        return self._first_builds[address]
 
     async def _list(self, path: str, query: Query) -> list[Build]:
         """One page of builds, newest first."""
-        query = {**query, "exclude_jobs": "true", "per_page": _PAGE}
+        query = {**query, "exclude_jobs": "true", "per_page": _PAGE_SIZE}
         return (await self._server.get(path, RootModel[list[Build]], query)).root
 
     async def _later_builds(self, address: _Address, query: Query) -> list[Build]:

@@ -41,13 +41,13 @@ _WAITING = ("pending", "waiting", "unblocked")
 _NOT_THE_MACHINE = ("cancel", "signature_rejected", "agent_incompatible")
 _EMOJI = re.compile(r"(?<!\S)(:[\w+-]+:)+(?!\S)")
 # A step with no label is named by its command, which can be a whole script.
-_MAX_NAME = 200
+_MAX_NAME_CHARS = 200
 
 # It becomes part of paths and links.
 _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 
 # Room for the retries of one build, so that those of its rebuilds are numbered after them.
-ATTEMPTS_A_BUILD = 1000
+ATTEMPTS_PER_BUILD = 1000
 
 
 class _Agent(BaseModel):
@@ -82,7 +82,7 @@ class ListedJob(BaseModel):
     @property
     def label(self) -> str:
         words = _EMOJI.sub("", self.name or "").strip() or self.step_key or self.name
-        return " ".join((words or self.command or self.type).split())[:_MAX_NAME]
+        return " ".join((words or self.command or self.type).split())[:_MAX_NAME_CHARS]
 
     @property
     def outcome(self) -> Outcome:
@@ -151,25 +151,25 @@ class Build(BaseModel):
         return repository_of(self.pipeline.repository) if self.pipeline.repository else None
 
     @property
-    def work(self) -> list[ListedJob]:
+    def runnable_jobs(self) -> list[ListedJob]:
         """Commands and triggered pipelines; not the wait and block steps between them."""
         return [job for job in self.jobs if job.type in ("script", "trigger")]
 
     @property
     def attempt(self) -> int:
-        return 1 + sum(job.was_retried for job in self.work)
+        return 1 + sum(job.was_retried for job in self.runnable_jobs)
 
     @property
     def outcome(self) -> Outcome:
         ended = _BUILD_ENDINGS.get(self.state)
-        if ended is not Outcome.CANCELLED and any(job.is_active for job in self.work):
+        if ended is not Outcome.CANCELLED and any(job.is_active for job in self.runnable_jobs):
             return Outcome.PENDING
         if ended:
             return ended
         if not self.blocked and self.state != "blocked":
             return Outcome.PENDING
         # A blocked build keeps its last state, perhaps for ever.
-        counted = [job for job in self.work if not job.was_retried and not job.soft_failed]
+        counted = [job for job in self.runnable_jobs if not job.was_retried and not job.soft_failed]
         failed = any(job.outcome is Outcome.FAILED for job in counted)
         return Outcome.FAILED if failed else Outcome.PASSED
 
@@ -184,11 +184,11 @@ class Build(BaseModel):
 
 def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, url: str) -> Run:
     """A rebuild adds attempts to the run of the `first` build, as it tests the same commit."""
-    earlier = (build.number - first) * ATTEMPTS_A_BUILD
+    earlier = (build.number - first) * ATTEMPTS_PER_BUILD
     fork, branch = build.head(repo)
     pull = build.pull_request.id if build.pull_request else None
     trigger, pull = (Trigger.PULL, pull) if pull or fork else trigger_of(branch)
-    chains = _retry_chains(build.work)
+    chains = _retry_chains(build.runnable_jobs)
     retries = [job.created_at for chain in chains for job in chain[1:] if job.created_at]
     outcome = build.outcome
     return Run(

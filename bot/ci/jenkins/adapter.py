@@ -19,18 +19,18 @@ from bot.ci.jenkins.builds import (
     ListedBuild,
     Project,
     Queue,
-    moment,
+    from_millis,
 )
 from bot.ci.jenkins.jobs import (
     ABORTED,
+    PIPELINE_JOB,
     TIMED_OUT,
-    WHOLE_BUILD,
-    has_whole,
+    has_pipeline_job,
     jobs_of,
     node_of,
-    whole_job,
+    pipeline_job,
 )
-from bot.ci.jenkins.junit import REPORT_TREE, Report, failures_as_xml
+from bot.ci.jenkins.junit import REPORT_TREE, JUnitReport, failures_as_xml
 from bot.ci.jenkins.links import Address, parse_link, parse_path
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
 from bot.ci.protocol import Granularity
@@ -43,7 +43,7 @@ _PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
 # Failed builds of one commit that are looked into, at two calls each. Few commits have more.
-_LOOK_BACK = 10
+_MAX_EARLIER_BUILDS = 10
 
 
 class Jenkins:
@@ -82,12 +82,12 @@ class Jenkins:
         if address.number is None:
             return None
         build = await self._build(repo, address, sha)
-        workflow, branch, trigger, pull = _subject(address, build, repo, sha)
+        workflow, branch, trigger, pull = _run_target(address, build, repo, sha)
         url = f"{self._server.url}/{address.path}/"
         jobs = jobs_of(build, await read_stages(self._server, address), url=url)
-        green = build.ending.outcome is Outcome.PASSED and not has_whole(jobs)
-        if green and await self._follows_a_whole_failure(repo, address, build, sha):
-            jobs += (whole_job(build, url=url),)  # or that failure would stand for good
+        green = build.ending.outcome is Outcome.PASSED and not has_pipeline_job(jobs)
+        if green and await self._follows_pipeline_failure(repo, address, build, sha):
+            jobs += (pipeline_job(build, url=url),)  # or that failure would stand for good
         return Run(
             ref=ref,
             id=f"{'/'.join(address.names)}@{sha}",
@@ -101,15 +101,15 @@ class Jenkins:
             branch=branch,
             pull=pull,
             outcome=build.ending.outcome,
-            created_at=moment(build.timestamp),
-            started_at=moment(build.timestamp),
+            created_at=from_millis(build.timestamp),
+            started_at=from_millis(build.timestamp),
             jobs=jobs,
         )
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         address, node = self._build_of(repo, ref, job), node_of(job)
         chunks: AsyncIterator[bytes]
-        if node == WHOLE_BUILD:
+        if node == PIPELINE_JOB:
             chunks = self._server.stream(f"{address.path}/consoleText")
         else:
             chunks = read_stage_log(self._server, address, node)
@@ -129,7 +129,7 @@ class Jenkins:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         path = f"{self._build_of(repo, ref, job).path}/testReport/api/json"
         try:
-            report = await self._server.get(path, Report, {"tree": REPORT_TREE})
+            report = await self._server.get(path, JUnitReport, {"tree": REPORT_TREE})
         except NotFoundError:
             return
         if xml := failures_as_xml(report, job):
@@ -137,7 +137,7 @@ class Jenkins:
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         address, _ = self._locate(repo, run.ref)
-        queued, later = await self._successors(address, run.attempt)
+        queued, later = await self._later_builds(address, run.attempt)
         return queued or bool(later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
@@ -148,7 +148,7 @@ class Jenkins:
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address, sha = self._locate(repo, run.ref)
-        queued, later = await self._successors(address, run.attempt)
+        queued, later = await self._later_builds(address, run.attempt)
         return queued or any(sha in build.heads or not build.heads for build in later)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
@@ -184,7 +184,7 @@ class Jenkins:
             raise RefusedError("The status links to a Jenkins build of another commit.")
         return build
 
-    async def _follows_a_whole_failure(
+    async def _follows_pipeline_failure(
         self, repo: Repo, address: Address, build: Build, sha: str
     ) -> bool:
         """Whether an earlier build of its commit failed, or may have, outside any stage."""
@@ -196,18 +196,22 @@ class Jenkins:
             return True
         if build.is_rerun and not earlier:  # what it repeats has been discarded
             return True
-        for number in [each.number for each in earlier if each.result != "SUCCESS"][:_LOOK_BACK]:
+        for number in [each.number for each in earlier if each.result != "SUCCESS"][
+            :_MAX_EARLIER_BUILDS
+        ]:
             before = replace(address, number=number)
             with suppress(RefusedError):  # it is of another commit
                 failed = await self._build(repo, before, sha)
-                if has_whole(jobs_of(failed, await read_stages(self._server, before), url="")):
+                if has_pipeline_job(
+                    jobs_of(failed, await read_stages(self._server, before), url="")
+                ):
                     return True
         return False
 
     async def _project(self, address: Address) -> Project:
         return await self._server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
 
-    async def _successors(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
+    async def _later_builds(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
         """Whether the job has a build waiting, and its builds after that number."""
         # The queue first, or a build that leaves it between the two requests would be missed.
         queued = await self._queued(address)
@@ -231,7 +235,7 @@ class Jenkins:
         return tail
 
 
-def _subject(
+def _run_target(
     address: Address, build: Build, repo: Repo, sha: str
 ) -> tuple[str, str, Trigger, int | None]:
     """The workflow, branch, trigger and pull request."""

@@ -57,29 +57,29 @@ _INTERRUPTIONS = (
 )
 
 
-class Answer(BaseModel):
+class JenkinsModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
-class _Cause(Answer):
+class _Cause(JenkinsModel):
     kind: str = Field("", alias="_class")
 
 
-class _Revision(Answer):
+class _Revision(JenkinsModel):
     hash: str | None = None
     pull_hash: str | None = None
 
 
-class _Branch(Answer):
+class _Branch(JenkinsModel):
     name: str | None = None
 
 
-class _Checkout(Answer):
+class _Checkout(JenkinsModel):
     sha: str = Field("", alias="SHA1")
     branch: list[_Branch] = []
 
 
-class _Action(Answer):
+class _Action(JenkinsModel):
     kind: str = Field("", alias="_class")
     causes: list[_Cause] = []
     revision: _Revision | None = None
@@ -92,7 +92,7 @@ class _Action(Answer):
         return set(map(repository_of, self.remote_urls))
 
 
-class _WithActions(Answer):
+class _WithActions(JenkinsModel):
     listed_actions: list[_Action | None] = Field([], alias="actions")
 
     @property
@@ -170,17 +170,17 @@ class Project(_WithActions):
         return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
 
 
-class _Task(Answer):
+class _Task(JenkinsModel):
     url: str | None = None
 
 
-class _QueueItem(Answer):
+class _QueueItem(JenkinsModel):
     task: _Task = _Task()
 
 
-class Queue(Answer):
+class Queue(JenkinsModel):
     items: list[_QueueItem] = []
 
 
-def moment(millis: int) -> datetime:
+def from_millis(millis: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis)

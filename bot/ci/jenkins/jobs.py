@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import groupby
 
-from bot.ci.jenkins.builds import Build, Ending, moment
+from bot.ci.jenkins.builds import Build, Ending, from_millis
 from bot.ci.jenkins.plugins import Stage
 from bot.logs.secrets import redact
 from bot.models.runs import Job, Outcome
 
-WHOLE_BUILD = "pipeline"
+PIPELINE_JOB = "pipeline"
 """The name, and the node, of the job that stands for all that no stage accounts for."""
 SEPARATOR = " / "
 
@@ -24,7 +24,7 @@ _DETAILS = {Ending.TIMED_OUT: TIMED_OUT, Ending.AGENT_LOST: AGENT_LOST}
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _StagePath:
     """A stage that becomes a job, after the stages around it."""
 
     path: tuple[Stage, ...]
@@ -45,7 +45,7 @@ class _Unit:
 
 
 def jobs_of(build: Build, stages: list[Stage], *, url: str) -> tuple[Job, ...]:
-    units = [unit for stage in stages for unit in _units((stage,))]
+    units = [unit for stage in stages for unit in _job_stages((stage,))]
     # An outer stage that fails by itself has no log of its own: the console speaks for it.
     listed = [unit for unit in units if unit.in_branch or not unit.stage.children]
     jobs = [
@@ -53,37 +53,37 @@ def jobs_of(build: Build, stages: list[Stage], *, url: str) -> tuple[Job, ...]:
         for unit, name in zip(listed, _names(listed), strict=True)
     ]
     explained = len(listed) == len(units) and any(job.outcome is Outcome.FAILED for job in jobs)
-    whole = whole_job(build, url=url)
+    whole = pipeline_job(build, url=url)
     if not jobs or (whole.outcome is Outcome.FAILED and not explained):
         return (*jobs, whole)
     return tuple(jobs)
 
 
-def has_whole(jobs: tuple[Job, ...]) -> bool:
-    return any(node_of(job) == WHOLE_BUILD for job in jobs)
+def has_pipeline_job(jobs: tuple[Job, ...]) -> bool:
+    return any(node_of(job) == PIPELINE_JOB for job in jobs)
 
 
 def node_of(job: Job) -> str:
     return job.id.partition("/")[2]
 
 
-def _units(path: tuple[Stage, ...]) -> Iterator[_Unit]:
+def _job_stages(path: tuple[Stage, ...]) -> Iterator[_StagePath]:
     """The leaves, and any stage that went wrong while nothing inside it did."""
     stage = path[-1]
-    inner = [unit for child in stage.children for unit in _units((*path, child))]
+    inner = [unit for child in stage.children for unit in _job_stages((*path, child))]
     yield from inner
     bad = (Outcome.FAILED, Outcome.CANCELLED)
     if not inner or (stage.outcome in bad and all(unit.stage.outcome not in bad for unit in inner)):
-        yield _Unit(path)
+        yield _StagePath(path)
 
 
 def _join(path: tuple[Stage, ...]) -> str:
     return SEPARATOR.join(name for name, _ in groupby(stage.name for stage in path))
 
 
-def _names(units: list[_Unit]) -> Iterator[str]:
+def _names(units: list[_StagePath]) -> Iterator[str]:
     uses = Counter(unit.short_name for unit in units)
-    taken = Counter([WHOLE_BUILD])
+    taken = Counter([PIPELINE_JOB])
     for unit in units:
         name = unit.short_name if uses[unit.short_name] == 1 else _join(unit.path)
         taken[name] += 1
@@ -91,7 +91,7 @@ def _names(units: list[_Unit]) -> Iterator[str]:
 
 
 def _stage_job(build: Build, stage: Stage, *, name: str, url: str) -> Job:
-    outcome, detail = _judge(stage.outcome, build.ending)
+    outcome, detail = _stage_outcome(stage.outcome, build.ending)
     ended_at = None
     if stage.started_at and stage.millis is not None and outcome is not Outcome.PENDING:
         ended_at = stage.started_at + timedelta(milliseconds=stage.millis)
@@ -111,7 +111,7 @@ def _stage_job(build: Build, stage: Stage, *, name: str, url: str) -> Job:
     )
 
 
-def _judge(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
+def _stage_outcome(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
     if ending is Ending.RUNNING or listed is Outcome.SKIPPED:
         return listed, None
     if ending is Ending.CANCELLED:
@@ -124,16 +124,16 @@ def _judge(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
     return Outcome.CANCELLED, ABORTED if ending is Ending.FAILED else None
 
 
-def whole_job(build: Build, *, url: str) -> Job:
+def pipeline_job(build: Build, *, url: str) -> Job:
     running = build.ending is Ending.RUNNING
     return Job(
-        id=f"{build.number}/{WHOLE_BUILD}",
-        name=WHOLE_BUILD,
+        id=f"{build.number}/{PIPELINE_JOB}",
+        name=PIPELINE_JOB,
         attempt=build.number,
         outcome=build.ending.outcome,
         url=f"{url}console",
-        started_at=moment(build.timestamp),
-        ended_at=None if running else moment(build.timestamp + build.duration),
+        started_at=from_millis(build.timestamp),
+        ended_at=None if running else from_millis(build.timestamp + build.duration),
         cut_short=build.ending in _DETAILS,
         detail=_DETAILS.get(build.ending),
     )

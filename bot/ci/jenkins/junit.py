@@ -3,8 +3,8 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from bot.ci.jenkins.builds import Answer
-from bot.ci.jenkins.jobs import SEPARATOR, WHOLE_BUILD, node_of
+from bot.ci.jenkins.builds import JenkinsModel
+from bot.ci.jenkins.jobs import PIPELINE_JOB, SEPARATOR, node_of
 from bot.models.runs import Job
 
 REPORT_TREE = (
@@ -18,7 +18,7 @@ _NOT_XML = re.compile(
 )
 
 
-class _Case(Answer):
+class _TestCase(JenkinsModel):
     class_name: str | None = None
     name: str | None = None
     status: str | None = None
@@ -28,25 +28,25 @@ class _Case(Answer):
     stderr: str | None = None
 
 
-class _Suite(Answer):
+class _TestSuite(JenkinsModel):
     name: str | None = None
     enclosing_blocks: tuple[str, ...] = ()
     enclosing_block_names: tuple[str, ...] = ()
-    cases: tuple[_Case, ...] = ()
+    cases: tuple[_TestCase, ...] = ()
 
     def belongs_to(self, job: Job) -> bool:
-        if node_of(job) == WHOLE_BUILD:
+        if node_of(job) == PIPELINE_JOB:
             return True
         if self.enclosing_blocks:
             return node_of(job) in self.enclosing_blocks
         return set(job.name.split(SEPARATOR)) <= set(self.enclosing_block_names)
 
 
-class Report(Answer):
-    suites: tuple[_Suite, ...] = ()
+class JUnitReport(JenkinsModel):
+    suites: tuple[_TestSuite, ...] = ()
 
 
-def failures_as_xml(report: Report, job: Job) -> bytes | None:
+def failures_as_xml(report: JUnitReport, job: Job) -> bytes | None:
     """The failed cases that this job published; None if there are none."""
     root = Element("testsuites")
     for suite in report.suites:
@@ -59,7 +59,7 @@ def failures_as_xml(report: Report, job: Job) -> bytes | None:
     return xml
 
 
-def _element(case: _Case) -> Element:
+def _element(case: _TestCase) -> Element:
     element = Element("testcase", classname=_text(case.class_name), name=_text(case.name))
     failure = SubElement(element, "failure", message=_text(case.error_details))
     failure.text = _text(case.error_stack_trace)

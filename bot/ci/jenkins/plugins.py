@@ -12,7 +12,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field, RootModel
 
-from bot.ci.jenkins.builds import Answer, Millis, moment
+from bot.ci.jenkins.builds import JenkinsModel, Millis, from_millis
 from bot.ci.jenkins.links import Address
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
@@ -79,7 +79,7 @@ def _outcome(state: str | None) -> Outcome:
     return _OUTCOMES.get((state or "").lower(), Outcome.SKIPPED)
 
 
-class _GraphStage(Answer):
+class _GraphStage(JenkinsModel):
     id: _NodeId
     name: str
     state: str | None = None
@@ -96,7 +96,7 @@ class _GraphStage(Answer):
             name=self.name,
             outcome=_outcome(self.state),
             parallel=self.type == "PARALLEL",
-            started_at=moment(self.start_time_millis) if self.start_time_millis else None,
+            started_at=from_millis(self.start_time_millis) if self.start_time_millis else None,
             millis=self.total_duration_millis,
             agent=self.agent,
             page=f"stages/?selected-node={self.id}",
@@ -104,20 +104,20 @@ class _GraphStage(Answer):
         )
 
 
-class _Graph(Answer):
+class _Graph(JenkinsModel):
     stages: list[_GraphStage]
 
 
-class _GraphAnswer(Answer):
+class _GraphResponse(JenkinsModel):
     data: _Graph
 
 
 async def _graph_view_stages(server: Server, build: Address) -> list[Stage]:
-    answer = await server.get(f"{build.path}/stages/tree", _GraphAnswer)
-    return [stage.stage() for stage in answer.data.stages if not stage.placeholder]
+    response = await server.get(f"{build.path}/stages/tree", _GraphResponse)
+    return [stage.stage() for stage in response.data.stages if not stage.placeholder]
 
 
-class _BlueNode(Answer):
+class _BlueNode(JenkinsModel):
     id: _NodeId
     display_name: str
     type: str = "STAGE"
@@ -170,11 +170,11 @@ def _nest(nodes: list[_BlueNode]) -> list[Stage]:
     return top
 
 
-class _Error(Answer):
+class _Error(JenkinsModel):
     message: str | None = None
 
 
-class _FlowNode(Answer):
+class _FlowNode(JenkinsModel):
     """A run, a stage or a step of Stage View's `wfapi`."""
 
     id: _NodeId
@@ -203,7 +203,7 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
                 node=node.id,
                 name=node.name,
                 outcome=outcome,
-                started_at=moment(node.start_time_millis) if node.start_time_millis else None,
+                started_at=from_millis(node.start_time_millis) if node.start_time_millis else None,
                 millis=node.duration_millis,
                 agent=node.exec_node or None,
             )

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from bot.demo.github.auth import PERSON
 from bot.demo.github.clock import stamp
 from bot.demo.github.repos import FakeRepo
-from bot.demo.github.routing import Ask, Reply, Routes, found
+from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.webhooks import Attempt, Json
 from bot.demo.github.world import MAINTAINER, RefusalError
 
@@ -13,70 +13,78 @@ routes = Routes()
 
 
 @routes.add("GET", "/app", as_app=True)
-def get_app(ask: Ask) -> Reply:
-    return Reply(ask.github.world.app_json())
+def get_app(request: ApiRequest) -> ApiResponse:
+    return ApiResponse(request.github.world.app_json())
 
 
 @routes.add("GET", "/user", as_app=False)
-def get_user(ask: Ask) -> Reply:
-    if ask.installation != PERSON:
+def get_user(request: ApiRequest) -> ApiResponse:
+    if request.installation != PERSON:
         raise RefusalError(403, "Resource not accessible by integration")
-    return Reply(ask.github.world.user(MAINTAINER))
+    return ApiResponse(request.github.world.user(MAINTAINER))
 
 
 @routes.add("GET", "/app/installations", as_app=True)
-def list_installations(ask: Ask) -> Reply:
-    owners = {repo.installation: repo.owner for repo in ask.github.visible_to(None)}
-    return ask.page(list(owners.items()), lambda each: ask.github.world.installation_json(*each))
+def list_installations(request: ApiRequest) -> ApiResponse:
+    owners = {repo.installation: repo.owner for repo in request.github.visible_to(None)}
+    return request.page(
+        list(owners.items()), lambda each: request.github.world.installation_json(*each)
+    )
 
 
 @routes.repo("GET", "/installation", None)
-def get_installation(ask: Ask, repo: FakeRepo) -> Reply:
-    return Reply(repo.world.installation_json(repo.installation, repo.owner))
+def get_installation(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return ApiResponse(repo.world.installation_json(repo.installation, repo.owner))
 
 
 @routes.add("POST", "/app/installations/{id}/access_tokens", as_app=True)
-def create_token(ask: Ask) -> Reply:
-    if not ask.github.visible_to(ask.number("id")):
+def create_token(request: ApiRequest) -> ApiResponse:
+    if not request.github.visible_to(request.number("id")):
         raise RefusalError(404)
-    token, expiry = ask.github.auth.issue(ask.number("id"))
-    return Reply({"token": token, "expires_at": stamp(datetime.fromtimestamp(expiry, UTC))}, 201)
+    token, expiry = request.github.auth.issue(request.number("id"))
+    return ApiResponse(
+        {"token": token, "expires_at": stamp(datetime.fromtimestamp(expiry, UTC))}, 201
+    )
 
 
 @routes.add("GET", "/installation/repositories", as_app=False)
-def list_repositories(ask: Ask) -> Reply:
-    return ask.page(ask.github.visible_to(ask.installation), FakeRepo.json, key="repositories")
+def list_repositories(request: ApiRequest) -> ApiResponse:
+    return request.page(
+        request.github.visible_to(request.installation), FakeRepo.json, key="repositories"
+    )
 
 
 @routes.add("GET", "/app/hook/config", as_app=True)
-def get_hook(ask: Ask) -> Reply:
-    url = found(ask.github.webhooks.url)
-    return Reply({"url": url, "content_type": "json", "secret": "********", "insecure_ssl": "0"})
+def get_hook(request: ApiRequest) -> ApiResponse:
+    url = found(request.github.webhooks.url)
+    return ApiResponse(
+        {"url": url, "content_type": "json", "secret": "********", "insecure_ssl": "0"}
+    )
 
 
 @routes.add("GET", "/app/hook/deliveries", as_app=True)
-def list_deliveries(ask: Ask) -> Reply:
+def list_deliveries(request: ApiRequest) -> ApiResponse:
     """Newest first, paged by a cursor."""
-    status, cursor = ask.query.get("status"), ask.query.get("cursor")
+    status, cursor = request.query.get("status"), request.query.get("cursor")
     attempts = [
         attempt
-        for attempt in reversed(ask.github.webhooks.attempts)
+        for attempt in reversed(request.github.webhooks.attempts)
         if (status is None or attempt.succeeded == (status == "success"))
         and (cursor is None or attempt.id <= int(cursor))
     ]
-    reply = Reply([_attempt_json(attempt) for attempt in attempts[: ask.page_size]])
-    if len(attempts) > ask.page_size:
-        following = ask.url.update_query(cursor=attempts[ask.page_size].id)
-        reply.headers["Link"] = f'<{following}>; rel="next"'
-    return reply
+    response = ApiResponse([_attempt_json(attempt) for attempt in attempts[: request.page_size]])
+    if len(attempts) > request.page_size:
+        following = request.url.update_query(cursor=attempts[request.page_size].id)
+        response.headers["Link"] = f'<{following}>; rel="next"'
+    return response
 
 
 @routes.add("POST", "/app/hook/deliveries/{id}/attempts", as_app=True)
-def redeliver(ask: Ask) -> Reply:
-    webhooks, wanted = ask.github.webhooks, ask.number("id")
+def redeliver(request: ApiRequest) -> ApiResponse:
+    webhooks, wanted = request.github.webhooks, request.number("id")
     attempt = found(next((each for each in webhooks.attempts if each.id == wanted), None))
     webhooks.redeliver_soon(attempt.event)
-    return Reply({}, 202)
+    return ApiResponse({}, 202)
 
 
 def _attempt_json(attempt: Attempt) -> Json:

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from bot.demo.github.pulls import FakePull
 from bot.demo.github.repos import FakeRepo
-from bot.demo.github.routing import Ask, Reply, Routes, found
+from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.world import RefusalError
 
 MAX_INLINE_BYTES = 1024 * 1024
@@ -18,32 +18,36 @@ routes = Routes()
 
 
 @routes.repo("GET", "", "metadata")
-def get_repo(ask: Ask, repo: FakeRepo) -> Reply:
-    return Reply(repo.json())
+def get_repo(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return ApiResponse(repo.json())
 
 
 @routes.repo("GET", "/collaborators/{login}/permission", "metadata")
-def get_permission(ask: Ask, repo: FakeRepo) -> Reply:
-    login = ask.path["login"]
+def get_permission(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    login = request.path["login"]
     if login.endswith("[bot]"):
         raise RefusalError(404, f"{login} is not a user")
     roles = {name.lower(): role for name, role in repo.permissions.items()}
     role = roles.get(login.lower(), "none" if repo.private else "read")
     permission = _COARSE_ROLES.get(role, role)
-    return Reply({"permission": permission, "role_name": role, "user": repo.world.user(login)})
+    return ApiResponse(
+        {"permission": permission, "role_name": role, "user": repo.world.user(login)}
+    )
 
 
 @routes.repo("GET", "/contents/{path:.+}", "contents")
-def get_content(ask: Ask, repo: FakeRepo) -> Reply:
-    path = ask.path["path"]
-    files = found(repo.git.find(ask.query.get("ref", repo.default_branch))).files
+def get_content(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    path = request.path["path"]
+    files = found(repo.git.find(request.query.get("ref", repo.default_branch))).files
     if inside := [name for name in files if name.startswith(f"{path}/")]:
-        return Reply([{"type": "file", "path": name, "size": len(files[name])} for name in inside])
+        return ApiResponse(
+            [{"type": "file", "path": name, "size": len(files[name])} for name in inside]
+        )
     content = found(files.get(path))
-    if "raw" in ask.accept:
-        return Reply(content)
+    if "raw" in request.accept:
+        return ApiResponse(content)
     inline = len(content) <= MAX_INLINE_BYTES
-    return Reply(
+    return ApiResponse(
         {
             "type": "file",
             "name": PurePosixPath(path).name,
@@ -56,26 +60,28 @@ def get_content(ask: Ask, repo: FakeRepo) -> Reply:
 
 
 @routes.repo("GET", "/git/trees/{ref}", "contents")
-def get_tree(ask: Ask, repo: FakeRepo) -> Reply:
-    commit = found(repo.git.find(ask.path["ref"]))
+def get_tree(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    commit = found(repo.git.find(request.path["ref"]))
     folders = {str(up) for path in commit.files for up in PurePosixPath(path).parents[:-1]}
     entries = [
         {"path": path, "type": "tree" if path in folders else "blob"}
         for path in sorted({*commit.files, *folders})
-        if "recursive" in ask.query or "/" not in path
+        if "recursive" in request.query or "/" not in path
     ]
     truncated = len(entries) > MAX_TREE_ENTRIES
-    return Reply({"sha": commit.sha, "tree": entries[:MAX_TREE_ENTRIES], "truncated": truncated})
+    return ApiResponse(
+        {"sha": commit.sha, "tree": entries[:MAX_TREE_ENTRIES], "truncated": truncated}
+    )
 
 
 @routes.repo("GET", "/compare/{span:.+}", "contents")
-def compare(ask: Ask, repo: FakeRepo) -> Reply:
+def compare(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     git = repo.git
-    first, _, second = ask.path["span"].partition("...")
+    first, _, second = request.path["span"].partition("...")
     base, head = found(git.find(first)).sha, found(git.find(second)).sha
     ahead, behind = git.history(head) - git.history(base), git.history(base) - git.history(head)
     status = ("diverged" if behind else "ahead") if ahead else ("behind" if behind else "identical")
-    commits = ask.page([sha for sha in git.commits if sha in ahead], lambda sha: {"sha": sha})
+    commits = request.page([sha for sha in git.commits if sha in ahead], lambda sha: {"sha": sha})
     comparison = {
         "status": status,
         "ahead_by": len(ahead),
@@ -84,18 +90,18 @@ def compare(ask: Ask, repo: FakeRepo) -> Reply:
         "merge_base_commit": {"sha": git.merge_base(base, head)},
         "commits": commits.data,
     }
-    return Reply(comparison, headers=commits.headers)
+    return ApiResponse(comparison, headers=commits.headers)
 
 
 @routes.repo("GET", "/commits/{ref}/statuses", "statuses")
-def list_statuses(ask: Ask, repo: FakeRepo) -> Reply:
-    return ask.page(repo.statuses.get(found(repo.git.find(ask.path["ref"])).sha, []), dict)
+def list_statuses(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return request.page(repo.statuses.get(found(repo.git.find(request.path["ref"])).sha, []), dict)
 
 
 @routes.repo("GET", "/commits/{sha}/pulls", "pull_requests")
-def list_pulls_of_commit(ask: Ask, repo: FakeRepo) -> Reply:
+def list_pulls_of_commit(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     """An open pull request from a fork is never listed."""
-    sha, git = ask.path["sha"], repo.git
+    sha, git = request.path["sha"], repo.git
     if sha not in git.commits:
         raise RefusalError(422, f"No commit found for SHA: {sha}")
 
@@ -104,36 +110,38 @@ def list_pulls_of_commit(ask: Ask, repo: FakeRepo) -> Reply:
             return False
         return sha == pull.merge_sha or sha in git.history(pull.sha) - git.history(pull.base_sha)
 
-    return ask.page(list(filter(brought, repo.pulls)), FakePull.listed_json)
+    return request.page(list(filter(brought, repo.pulls)), FakePull.listed_json)
 
 
 @routes.repo("GET", "/pulls", "pull_requests")
-def list_pulls(ask: Ask, repo: FakeRepo) -> Reply:
+def list_pulls(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     pulls = [
         pull
         for pull in reversed(repo.pulls)
-        if ask.query.get("state", "open") in ("all", pull.state)
-        and ask.query.get("head") in (None, pull.head_label)
+        if request.query.get("state", "open") in ("all", pull.state)
+        and request.query.get("head") in (None, pull.head_label)
     ]
-    if ask.query.get("sort") == "updated":
-        pulls.sort(key=lambda pull: pull.updated_at, reverse=ask.query.get("direction") == "desc")
-    return ask.page(pulls, FakePull.listed_json)
+    if request.query.get("sort") == "updated":
+        pulls.sort(
+            key=lambda pull: pull.updated_at, reverse=request.query.get("direction") == "desc"
+        )
+    return request.page(pulls, FakePull.listed_json)
 
 
 @routes.repo("GET", "/pulls/{number}", "pull_requests")
-def get_pull(ask: Ask, repo: FakeRepo) -> Reply:
-    return Reply(_pull(ask, repo).json())
+def get_pull(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return ApiResponse(_pull(request, repo).json())
 
 
 @routes.repo("GET", "/pulls/{number}/files", "pull_requests")
-def list_files(ask: Ask, repo: FakeRepo) -> Reply:
+def list_files(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     files = [
         {"filename": path, "status": "removed" if content is None else "modified"}
-        for path, content in _pull(ask, repo).changes.items()
+        for path, content in _pull(request, repo).changes.items()
     ]
-    return ask.page(files[:MAX_PULL_FILES], dict)
+    return request.page(files[:MAX_PULL_FILES], dict)
 
 
-def _pull(ask: Ask, repo: FakeRepo) -> FakePull:
-    thread = repo.threads.get(ask.number("number"))
+def _pull(request: ApiRequest, repo: FakeRepo) -> FakePull:
+    thread = repo.threads.get(request.number("number"))
     return found(thread if isinstance(thread, FakePull) else None)

@@ -2,7 +2,7 @@
 
 from bot.demo.github.issues import FakeComment, FakeIssue, Thread
 from bot.demo.github.repos import FakeRepo
-from bot.demo.github.routing import Ask, Reply, Routes, found
+from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.world import RefusalError
 
 MAX_CHARS = {"body": 65_536, "title": 256}
@@ -14,86 +14,88 @@ routes = Routes()
 
 
 @routes.repo("GET", "/issues", "issues")
-def list_issues(ask: Ask, repo: FakeRepo) -> Reply:
+def list_issues(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     """Pull requests are listed too."""
-    labels = set(filter(None, ask.query.get("labels", "").split(",")))
+    labels = set(filter(None, request.query.get("labels", "").split(",")))
     threads: list[Thread] = [*repo.pulls, *(repo.issues if repo.has_issues else ())]
     matching = [
         thread
         for thread in sorted(threads, key=lambda thread: -thread.number)
-        if ask.query.get("state", "open") in ("all", thread.state)
-        and ask.query.get("creator") in (None, thread.author)
+        if request.query.get("state", "open") in ("all", thread.state)
+        and request.query.get("creator") in (None, thread.author)
         and labels <= set(thread.labels)
     ]
-    return ask.page(matching, lambda thread: thread.issue_json())
+    return request.page(matching, lambda thread: thread.issue_json())
 
 
 @routes.repo("POST", "/issues", "issues")
-def create_issue(ask: Ask, repo: FakeRepo) -> Reply:
+def create_issue(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     if not repo.has_issues:
         raise RefusalError(410, _DISABLED)
-    title, body = _required(ask, "title"), _text(ask, "body") or ""
+    title, body = _required(request, "title"), _text(request, "body") or ""
     issue = FakeIssue(repo, author=repo.world.app.login, title=title, body=body)
-    issue.labels = list(ask.body.get("labels", ()))
+    issue.labels = list(request.body.get("labels", ()))
     repo.send_soon("issues", issue.event("opened"))
-    return Reply(issue.issue_json(), 201)
+    return ApiResponse(issue.issue_json(), 201)
 
 
 @routes.repo("GET", "/issues/{number}", "issues")
-def get_issue(ask: Ask, repo: FakeRepo) -> Reply:
-    return Reply(_thread(ask, repo).issue_json())
+def get_issue(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return ApiResponse(_thread(request, repo).issue_json())
 
 
 @routes.repo("PATCH", "/issues/{number}", "issues")
-def update_issue(ask: Ask, repo: FakeRepo) -> Reply:
-    thread = _thread(ask, repo)
+def update_issue(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    thread = _thread(request, repo)
     issue = found(thread if isinstance(thread, FakeIssue) else None)
-    changes = issue.rewrite(_text(ask, "title"), _text(ask, "body"))
-    issue.labels = list(ask.body.get("labels", issue.labels))
+    changes = issue.rewrite(_text(request, "title"), _text(request, "body"))
+    issue.labels = list(request.body.get("labels", issue.labels))
     if changes["changes"]:
         repo.send_soon("issues", issue.event("edited") | changes)
     # A reason is ignored unless the state changes.
-    if (state := ask.body.get("state", issue.state)) != issue.state:
+    if (state := request.body.get("state", issue.state)) != issue.state:
         closing = state == "closed"
-        issue.set_state(state, ask.body.get("state_reason", "completed") if closing else "reopened")
+        issue.set_state(
+            state, request.body.get("state_reason", "completed") if closing else "reopened"
+        )
         repo.send_soon("issues", issue.event("closed" if closing else "reopened"))
-    return Reply(issue.issue_json())
+    return ApiResponse(issue.issue_json())
 
 
 @routes.repo("GET", "/issues/{number}/comments", "issues")
-def list_comments(ask: Ask, repo: FakeRepo) -> Reply:
-    return ask.page(_thread(ask, repo).comments, FakeComment.json)
+def list_comments(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return request.page(_thread(request, repo).comments, FakeComment.json)
 
 
 @routes.repo("POST", "/issues/{number}/comments", "issues")
-def create_comment(ask: Ask, repo: FakeRepo) -> Reply:
-    comment = _thread(ask, repo).add_comment(repo.world.app.login, _required(ask, "body"))
+def create_comment(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    comment = _thread(request, repo).add_comment(repo.world.app.login, _required(request, "body"))
     repo.send_soon("issue_comment", comment.event("created"))
-    return Reply(comment.json(), 201)
+    return ApiResponse(comment.json(), 201)
 
 
 @routes.repo("PATCH", "/issues/comments/{id}", "issues")
-def update_comment(ask: Ask, repo: FakeRepo) -> Reply:
-    comment = found(repo.comments.get(ask.number("id")))
-    changes = comment.rewrite(_required(ask, "body"))
+def update_comment(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    comment = found(repo.comments.get(request.number("id")))
+    changes = comment.rewrite(_required(request, "body"))
     repo.send_soon("issue_comment", comment.event("edited") | changes)
-    return Reply(comment.json())
+    return ApiResponse(comment.json())
 
 
 @routes.repo("POST", "/issues/comments/{id}/reactions", "issues")
-def react(ask: Ask, repo: FakeRepo) -> Reply:
-    comment, content = found(repo.comments.get(ask.number("id"))), ask.body.get("content")
+def react(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    comment, content = found(repo.comments.get(request.number("id"))), request.body.get("content")
     if content not in REACTIONS:
         raise RefusalError(422, "Validation Failed: content is not a reaction")
     is_new = content not in comment.reactions
     if is_new:
         comment.reactions.append(content)
     user = repo.world.user(repo.world.app.login)
-    return Reply({"id": comment.id, "content": content, "user": user}, 201 if is_new else 200)
+    return ApiResponse({"id": comment.id, "content": content, "user": user}, 201 if is_new else 200)
 
 
-def _thread(ask: Ask, repo: FakeRepo) -> Thread:
-    thread = found(repo.threads.get(ask.number("number")))
+def _thread(request: ApiRequest, repo: FakeRepo) -> Thread:
+    thread = found(repo.threads.get(request.number("number")))
     if thread.deleted:
         raise RefusalError(410, "This issue was deleted")
     if (moved := thread.moved_to) is not None:
@@ -104,15 +106,15 @@ def _thread(ask: Ask, repo: FakeRepo) -> Thread:
     return thread
 
 
-def _text(ask: Ask, name: str) -> str | None:
-    text: str | None = ask.body.get(name)
+def _text(request: ApiRequest, name: str) -> str | None:
+    text: str | None = request.body.get(name)
     if text is not None and len(text) > MAX_CHARS[name]:
         limit = f"is too long (maximum is {MAX_CHARS[name]} characters)"
         raise RefusalError(422, f"Validation Failed: {name.title()} {limit}")
     return text
 
 
-def _required(ask: Ask, name: str) -> str:
-    if not (text := _text(ask, name)) or text.isspace():
+def _required(request: ApiRequest, name: str) -> str:
+    if not (text := _text(request, name)) or text.isspace():
         raise RefusalError(422, f"Validation Failed: {name.title()} cannot be blank")
     return text

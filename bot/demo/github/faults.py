@@ -118,7 +118,7 @@ class Faults:
         self._released = asyncio.Event()
 
     async def apply(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        fault = next((rule for rule in self.rules if self._strikes(rule, request)), None)
+        fault = next((rule for rule in self.rules if self._matches(rule, request)), None)
         if fault is None:
             return await handler(request)
         fault.hits += 1
@@ -131,7 +131,7 @@ class Faults:
         body = {"message": fault.message}
         return web.json_response(body, status=fault.status or 502, headers=fault.headers)
 
-    def _strikes(self, fault: Fault, request: web.Request) -> bool:
+    def _matches(self, fault: Fault, request: web.Request) -> bool:
         return (
             (fault.times is None or fault.hits < fault.times)
             and re.search(fault.method, request.method) is not None

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from bot.demo.github import api_actions, api_app, api_code, api_issues
 from bot.demo.github.faults import Call, Handler
-from bot.demo.github.routing import Ask, Reply, Route
+from bot.demo.github.routing import ApiRequest, ApiResponse, Route
 from bot.demo.github.world import RefusalError
 
 if TYPE_CHECKING:
@@ -42,19 +42,21 @@ def api_application(github: FakeGitHub, prefix: str) -> web.Application:
 
 async def _handle(github: FakeGitHub, route: Route, request: web.Request) -> web.Response:
     try:
-        ask = await _admit(github, route, request)
+        api_request = await _authenticate(github, route, request)
     except RefusalError as refusal:
         return _respond(request, _refuse(refusal))
-    quota = None if ask.installation is None else github.auth.quota(ask.installation)
+    quota = (
+        None if api_request.installation is None else github.auth.quota(api_request.installation)
+    )
     try:
         if quota is not None and quota.remaining <= 0:
             raise RefusalError(
-                403, f"API rate limit exceeded for installation ID {ask.installation}."
+                403, f"API rate limit exceeded for installation ID {api_request.installation}."
             )
-        reply = route.endpoint(ask)
+        api_response = route.endpoint(api_request)
     except RefusalError as refusal:
-        reply = _refuse(refusal)
-    response = _respond(request, reply)
+        api_response = _refuse(refusal)
+    response = _respond(request, api_response)
     if quota is not None:
         if response.status != 304 and quota.remaining > 0:
             quota.remaining -= 1
@@ -62,7 +64,7 @@ async def _handle(github: FakeGitHub, route: Route, request: web.Request) -> web
     return response
 
 
-async def _admit(github: FakeGitHub, route: Route, request: web.Request) -> Ask:
+async def _authenticate(github: FakeGitHub, route: Route, request: web.Request) -> ApiRequest:
     if request.headers.get("X-GitHub-Api-Version", API_VERSION) != API_VERSION:
         raise RefusalError(400, "Bad Request: the API version is not supported")
     authorization = request.headers.get("Authorization", "")
@@ -71,7 +73,7 @@ async def _admit(github: FakeGitHub, route: Route, request: web.Request) -> Ask:
         github.auth.check_jwt(authorization)
     else:
         installation = github.auth.check_token(authorization)
-    return Ask(
+    return ApiRequest(
         github=github,
         url=request.url,
         path=request.match_info,
@@ -81,23 +83,23 @@ async def _admit(github: FakeGitHub, route: Route, request: web.Request) -> Ask:
     )
 
 
-def _refuse(refusal: RefusalError) -> Reply:
+def _refuse(refusal: RefusalError) -> ApiResponse:
     data = {"message": str(refusal), "status": str(refusal.status)}
-    return Reply(data, refusal.status, refusal.headers)
+    return ApiResponse(data, refusal.status, refusal.headers)
 
 
-def _respond(request: web.Request, reply: Reply) -> web.Response:
-    if reply.data is None:
-        return web.Response(status=reply.status, headers=reply.headers)
-    if isinstance(reply.data, bytes):
-        body, kind = reply.data, "application/vnd.github.raw+json"
+def _respond(request: web.Request, api_response: ApiResponse) -> web.Response:
+    if api_response.data is None:
+        return web.Response(status=api_response.status, headers=api_response.headers)
+    if isinstance(api_response.data, bytes):
+        body, kind = api_response.data, "application/vnd.github.raw+json"
     else:
-        body, kind = json.dumps(reply.data).encode(), "application/json"
-    headers = dict(reply.headers)
-    if request.method == "GET" and reply.status == 200:
+        body, kind = json.dumps(api_response.data).encode(), "application/json"
+    headers = dict(api_response.headers)
+    if request.method == "GET" and api_response.status == 200:
         headers["ETag"] = etag = f'W/"{hashlib.sha256(body).hexdigest()}"'
         if request.headers.get("If-None-Match") == etag:
             return web.Response(status=304, headers={"ETag": etag})
     return web.Response(
-        body=body, status=reply.status, headers=headers, content_type=kind, charset="utf-8"
+        body=body, status=api_response.status, headers=headers, content_type=kind, charset="utf-8"
     )

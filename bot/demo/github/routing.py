@@ -22,7 +22,7 @@ MAX_PAGE_SIZE = 100
 
 
 @dataclass
-class Reply:
+class ApiResponse:
     data: object = None
     """JSON, or bytes to send as they are."""
     status: int = 200
@@ -30,7 +30,7 @@ class Reply:
 
 
 @dataclass(kw_only=True)
-class Ask:
+class ApiRequest:
     """A request whose credentials have been accepted."""
 
     github: FakeGitHub
@@ -61,16 +61,16 @@ class Ask:
         *,
         key: str | None = None,
         total: int | None = None,
-    ) -> Reply:
+    ) -> ApiResponse:
         """One page of a list: bare, or under `key` beside its count."""
         number, size = int(self.query.get("page", 1)), self.page_size
         shown = [show(entry) for entry in entries[(number - 1) * size : number * size]]
-        reply = Reply({"total_count": total or len(entries), key: shown} if key else shown)
+        response = ApiResponse({"total_count": total or len(entries), key: shown} if key else shown)
         if number * size < len(entries):
             following = self.url.update_query(page=number + 1)
             last = self.url.update_query(page=-(-len(entries) // size))
-            reply.headers["Link"] = f'<{following}>; rel="next", <{last}>; rel="last"'
-        return reply
+            response.headers["Link"] = f'<{following}>; rel="next", <{last}>; rel="last"'
+        return response
 
 
 def found(thing: T | None) -> T:
@@ -79,8 +79,8 @@ def found(thing: T | None) -> T:
     return thing
 
 
-Endpoint = Callable[[Ask], Reply]
-RepoEndpoint = Callable[[Ask, FakeRepo], Reply]
+Endpoint = Callable[[ApiRequest], ApiResponse]
+RepoEndpoint = Callable[[ApiRequest, FakeRepo], ApiResponse]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,12 +106,12 @@ class Routes(list[Route]):
         """An endpoint under a repository. It `needs` an App permission, or (None) the JWT."""
 
         def register(endpoint: RepoEndpoint) -> RepoEndpoint:
-            def within(ask: Ask) -> Reply:
-                repo = _repo(ask, method)
-                granted = ask.github.app.permissions.get(needs or "")
+            def within(request: ApiRequest) -> ApiResponse:
+                repo = _repo(request, method)
+                granted = request.github.app.permissions.get(needs or "")
                 if needs and (granted is None or (method != "GET" and granted != "write")):
                     raise RefusalError(403, "Resource not accessible by integration")
-                return endpoint(ask, repo)
+                return endpoint(request, repo)
 
             for prefix in ("/repos/{owner}/{repo}", "/repositories/{repo_id}"):
                 self.add(method, prefix + path, as_app=needs is None)(within)
@@ -120,13 +120,13 @@ class Routes(list[Route]):
         return register
 
 
-def _repo(ask: Ask, method: str) -> FakeRepo:
-    visible = ask.github.visible_to(ask.installation)
-    if "repo_id" in ask.path:
-        return found(next((repo for repo in visible if repo.id == ask.number("repo_id")), None))
-    name = f"{ask.path['owner']}/{ask.path['repo']}"
+def _repo(request: ApiRequest, method: str) -> FakeRepo:
+    visible = request.github.visible_to(request.installation)
+    if "repo_id" in request.path:
+        return found(next((repo for repo in visible if repo.id == request.number("repo_id")), None))
+    name = f"{request.path['owner']}/{request.path['repo']}"
     if current := [repo for repo in visible if repo.name.lower() == name.lower()]:
         return current[0]
     renamed = found(next((repo for repo in visible if name in repo.former_names), None))
-    location = str(ask.url).replace(f"/repos/{name}", f"/repositories/{renamed.id}", 1)
+    location = str(request.url).replace(f"/repos/{name}", f"/repositories/{renamed.id}", 1)
     raise RefusalError(301 if method == "GET" else 307, "Moved Permanently", location=location)

@@ -47,7 +47,7 @@ class FakeRun:
         self.pull = target if isinstance(target, FakePull) else None
         self.event = event or ("pull_request" if self.pull else "push")
         self.actor = self.pull.author if self.pull else MAINTAINER
-        self.branch, head = self._place(target)
+        self.branch, head = self._branch_and_sha(target)
         self.sha = sha or head
         self.created_at = self.started_at = self.updated_at = repo.world.clock.tick()
         self.attempts: list[list[FakeJob]] = [[]]
@@ -186,7 +186,7 @@ class FakeRun:
             "head_repository": _minimal(source.head_repo_json() if source else repo.json()),
         }
 
-    def _place(self, target: FakePull | str) -> tuple[str, str]:
+    def _branch_and_sha(self, target: FakePull | str) -> tuple[str, str]:
         """The branch and the commit that the run reports."""
         if isinstance(target, str):
             return target, self.repo.head(target)

@@ -6,13 +6,13 @@ A story does what people and CI would do, and yields wherever Warpwatch must cat
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from bot.demo.chapters import Chapter
-from bot.demo.stage import Stage
+from bot.demo.sandbox import Sandbox
 from bot.demo.stories import everyday, founding
 
-Story = Callable[[Stage, Chapter], AsyncIterator[None]]
+Story = Callable[[Sandbox, Chapter], AsyncIterator[None]]
 
 # Those of one act are played side by side, since each wait for the queue costs seconds.
-ACTS: Sequence[Sequence[Story]] = (
+BATCHES: Sequence[Sequence[Story]] = (
     [everyday.fault_in_a_matrix],
     [everyday.first_day],
     [
@@ -28,18 +28,20 @@ ACTS: Sequence[Sequence[Story]] = (
 )
 
 
-async def tell(stage: Stage) -> AsyncIterator[Chapter]:
+async def play_stories(sandbox: Sandbox) -> AsyncIterator[Chapter]:
     """Gives each story as it ends. Raises `StoryError` if Warpwatch departs from one."""
-    for act in ACTS:
-        chapters = [Chapter() for _ in act]
-        going = [(story(stage, each), each) for story, each in zip(act, chapters, strict=True)]
-        while going:
-            for story, chapter in going.copy():
+    for batch in BATCHES:
+        chapters = [Chapter() for _ in batch]
+        running = [
+            (story(sandbox, each), each) for story, each in zip(batch, chapters, strict=True)
+        ]
+        while running:
+            for story, chapter in running.copy():
                 try:
                     await anext(story)
                 except StopAsyncIteration:
-                    going.remove((story, chapter))
-                    stage.chapters.append(chapter)
+                    running.remove((story, chapter))
+                    sandbox.chapters.append(chapter)
                     yield chapter
-            if going:
-                await stage.settle()
+            if running:
+                await sandbox.settle()

@@ -11,7 +11,7 @@ from bot.demo.chapters import Chapter
 from bot.demo.github import FakePull, lost
 from bot.demo.project import AMD_NEW, ARM_OLD, GRID_MEMCHECK, green, red
 from bot.demo.samples import captured
-from bot.demo.stage import Stage
+from bot.demo.sandbox import Sandbox
 from bot.history import lessons
 from bot.history.tables import DecisionRow
 from bot.render.lessons import summary
@@ -21,81 +21,83 @@ _CUDA_VERSIONS = ("12.0", "12.2", "12.5", "12.8", "12.9", "13.0")
 _WATCH_SECONDS = 0.01
 
 
-async def fault_in_a_matrix(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
-    tell.title = "One fault in twelve jobs"
-    tell.say("A pull request writes past the end of a buffer, and fails a whole matrix.")
-    pull = await stage.repo.open_pull(title="Fill in whole blocks", files=["src/fill.cu"])
+async def fault_in_a_matrix(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
+    chapter.title = "One fault in twelve jobs"
+    chapter.say("A pull request writes past the end of a buffer, and fails a whole matrix.")
+    pull = await sandbox.repo.open_pull(title="Fill in whole blocks", files=["src/fill.cu"])
     jobs = [f"memcheck ({cuda}, {cpu})" for cuda in _CUDA_VERSIONS for cpu in ("amd64", "arm64")]
-    run = await stage.repo.start_run(pull, jobs, workflow="Sanitizers")
+    run = await sandbox.repo.start_run(pull, jobs, workflow="Sanitizers")
     yield
     log = captured("memcheck_fill_write_int")
     stopwatch = asyncio.create_task(_seconds_until_comment(pull, time.monotonic()))
     await run.play({job: red(job, log)[job] for job in jobs})
     yield
-    tell.comment(pull, saying=("fill_kernel", "src/copying.cu:14", "all 12 `memcheck` jobs"))
-    tell.deed("No GPU time goes on a rerun.", only_if=not run.reruns)
-    tell.say(f"From the first failed job's webhook to the comment: {await stopwatch:.1f} s.")
+    chapter.comment(pull, saying=("fill_kernel", "src/copying.cu:14", "all 12 `memcheck` jobs"))
+    chapter.outcome("No GPU time goes on a rerun.", only_if=not run.reruns)
+    chapter.say(f"From the first failed job's webhook to the comment: {await stopwatch:.1f} s.")
 
 
-async def first_day(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
-    tell.title = "Four weeks of history"
-    tell.say("When GitHub announces an installation, Warpwatch learns from the past runs.")
-    writes = len(stage.github.writes)
-    await stage.github.install()
+async def first_day(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
+    chapter.title = "Four weeks of history"
+    chapter.say("When GitHub announces an installation, Warpwatch learns from the past runs.")
+    writes = len(sandbox.github.writes)
+    await sandbox.github.install()
     yield
-    async with stage.app[CONTEXT].db.read() as session:
-        learnt = await lessons.of_backfill(session, stage.repo.id)
-    tell.output(
+    async with sandbox.app[CONTEXT].db.read() as session:
+        learnt = await lessons.of_backfill(session, sandbox.repo.id)
+    chapter.output(
         "The backfill's summary",
-        summary(stage.repo.name, learnt),
+        summary(sandbox.repo.name, learnt),
         saying=("AsyncTest.Checksum", "libcublas", "Lost to reruns"),
     )
-    created = [call for call in stage.github.writes[writes:] if call.method == "POST"]
-    tell.deed("The past gets no comment, issue or rerun.", only_if=not created)
+    created = [call for call in sandbox.github.writes[writes:] if call.method == "POST"]
+    chapter.outcome("The past gets no comment, issue or rerun.", only_if=not created)
 
 
-async def lost_runner(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
-    tell.title = "A lost runner"
-    tell.say("A runner goes away in the middle of a job, and takes the log with it.")
-    pull = await stage.repo.open_pull(author="author-2", title="Speed up the CSV reader")
-    run = await stage.repo.run(pull, project.ci() | {AMD_NEW: lost(labels=project.H100)})
+async def lost_runner(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
+    chapter.title = "A lost runner"
+    chapter.say("A runner goes away in the middle of a job, and takes the log with it.")
+    pull = await sandbox.repo.open_pull(author="author-2", title="Speed up the CSV reader")
+    run = await sandbox.repo.run(pull, project.ci() | {AMD_NEW: lost(labels=project.H100)})
     yield
-    tell.comment(pull, saying=("Machine fault", "being rerun"))
-    tell.expect(run.reruns, "the run would be rerun")
+    chapter.comment(pull, saying=("Machine fault", "being rerun"))
+    chapter.expect(run.reruns, "the run would be rerun")
     await run.play({AMD_NEW: green(AMD_NEW)})
     yield
     once = [rerun.jobs for rerun in run.reruns] == [(AMD_NEW,)]
-    tell.deed(f"Rerun, once: {AMD_NEW}. It passes.", only_if=once)
-    tell.comment(pull, saying=("All 5 jobs passed",))
+    chapter.outcome(f"Rerun, once: {AMD_NEW}. It passes.", only_if=once)
+    chapter.comment(pull, saying=("All 5 jobs passed",))
 
 
-async def known_flake(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
-    tell.title = "A flake that history knows"
-    tell.say("A test fails just as it has before, on commits where it then passed.")
-    pull = await stage.repo.open_pull(author="author-3", title="Document the allocator")
-    run = await stage.repo.run(pull, project.ci() | red(ARM_OLD, samples.CHECKSUM_FLAKE))
+async def known_flake(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
+    chapter.title = "A flake that history knows"
+    chapter.say("A test fails just as it has before, on commits where it then passed.")
+    pull = await sandbox.repo.open_pull(author="author-3", title="Document the allocator")
+    run = await sandbox.repo.run(pull, project.ci() | red(ARM_OLD, samples.CHECKSUM_FLAKE))
     yield
-    tell.comment(pull, saying=("Known flaky", "AsyncTest.Checksum"))
-    tell.expect(run.reruns, "the run would be rerun")
+    chapter.comment(pull, saying=("Known flaky", "AsyncTest.Checksum"))
+    chapter.expect(run.reruns, "the run would be rerun")
     await run.play({ARM_OLD: green(ARM_OLD)})
     yield
-    tell.deed(f"Rerun, once: {ARM_OLD}. It passes.", only_if=len(run.reruns) == 1)
-    tell.say("So that reruns do not bury it, it gets an issue.")
-    tell.issue(tell.only_issue(stage.repo, "AsyncTest.Checksum"), saying=("Rate", "arm64"))
+    chapter.outcome(f"Rerun, once: {ARM_OLD}. It passes.", only_if=len(run.reruns) == 1)
+    chapter.say("So that reruns do not bury it, it gets an issue.")
+    chapter.issue(chapter.only_issue(sandbox.repo, "AsyncTest.Checksum"), saying=("Rate", "arm64"))
 
 
-async def observe_mode(stage: Stage, tell: Chapter) -> AsyncIterator[None]:
-    tell.title = "Watching before trusting"
-    tell.say(f"{stage.observed.name} has 'mode: observe', and a pull request there fails memcheck.")
-    pull = await stage.observed.open_pull(title="Mark the border")
+async def observe_mode(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
+    chapter.title = "Watching before trusting"
+    chapter.say(
+        f"{sandbox.observed.name} has 'mode: observe', and a pull request there fails memcheck."
+    )
+    pull = await sandbox.observed.open_pull(title="Mark the border")
     jobs = red(GRID_MEMCHECK, captured("memcheck_not_ready_flood_one_write"))
-    await stage.observed.run(pull, jobs, workflow="Sanitizers")
+    await sandbox.observed.run(pull, jobs, workflow="Sanitizers")
     yield
-    writes = [call for call in stage.github.writes if stage.observed.name in call.path]
-    query = select(DecisionRow.body).where(DecisionRow.repo_id == stage.observed.id)
-    async with stage.app[CONTEXT].db.read() as session:
+    writes = [call for call in sandbox.github.writes if sandbox.observed.name in call.path]
+    query = select(DecisionRow.body).where(DecisionRow.repo_id == sandbox.observed.id)
+    async with sandbox.app[CONTEXT].db.read() as session:
         held = any("mark_border" in (body or "") for body in await session.scalars(query))
-    tell.deed(
+    chapter.outcome(
         "Nothing is posted. The dashboard has what it held back.", only_if=held and not writes
     )
 

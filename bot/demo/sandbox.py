@@ -24,8 +24,8 @@ from bot.web.app import serving
 from bot.web.keys import QUEUE
 
 POLL_SECONDS = 0.2
-PATIENCE_SECONDS = 600  # it only bounds a failure
-_WRITES_A_MINUTE = "400"  # the stories squeeze half a day into that minute
+TIMEOUT_SECONDS = 600  # it only bounds a failure
+_WRITES_PER_MINUTE = "400"  # the stories squeeze half a day into that minute
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -50,7 +50,7 @@ def own_settings(variables: Mapping[str, str]) -> Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class Sandbox:
     url: str
     app: web.Application
     github: FakeGitHub
@@ -65,7 +65,7 @@ class Stage:
         """Wait until every event has had its effect, those that our own writes set off too."""
         webhooks = self.github.webhooks
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 while True:
                     await webhooks.drain()
                     sent = len(webhooks.events)
@@ -73,7 +73,7 @@ class Stage:
                         return
                     await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
-            raise StoryError(f"Its work had not ended after {PATIENCE_SECONDS} s.") from None
+            raise StoryError(f"Its work had not ended after {TIMEOUT_SECONDS} s.") from None
 
 
 def free_port(host: str, port: int) -> int:
@@ -84,7 +84,7 @@ def free_port(host: str, port: int) -> int:
 
 
 @asynccontextmanager
-async def open_stage(host: str, port: int) -> AsyncIterator[Stage]:
+async def open_sandbox(host: str, port: int) -> AsyncIterator[Sandbox]:
     reachable = "localhost" if host in _EVERY_INTERFACE else host
     url = str(URL.build(scheme="http", host=reachable, port=port))
     async with AsyncExitStack() as stack:
@@ -103,14 +103,14 @@ async def open_stage(host: str, port: int) -> AsyncIterator[Stage]:
             "HOST": host,
             "PORT": str(port),
             "WARPWATCH_URL": url,
-            "WARPWATCH_WRITES_PER_MINUTE": _WRITES_A_MINUTE,
+            "WARPWATCH_WRITES_PER_MINUTE": _WRITES_PER_MINUTE,
         }
         settings = own_settings(variables)
         chapters: list[Chapter] = []
         routes = Pages(github, jenkins, chapters).routes()
         _, app = await stack.enter_async_context(serving(settings, demo=True, routes=routes))
         github.webhooks.url, slack.url = f"{url}/webhooks/github", f"{url}/webhooks/slack"
-        yield Stage(
+        yield Sandbox(
             url=url,
             app=app,
             github=github,
