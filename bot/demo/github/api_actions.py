@@ -4,11 +4,11 @@ import re
 from datetime import datetime
 from typing import Literal
 
-from bot.demo.github.jobs import FakeArtifact, FakeJob
+from bot.demo.github.artifacts import FakeArtifact
 from bot.demo.github.logs import stored_log
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
-from bot.demo.github.runs import FakeRun
+from bot.demo.github.runs import FakeJob, FakeRun
 from bot.demo.github.storage import Blob
 from bot.demo.github.world import RefusalError
 

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from bot.demo.github.clock import stamp
+from bot.demo.github.repo_base import RepoBase
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER
 
-if TYPE_CHECKING:
-    from bot.demo.github.repos import FakeRepo
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RepoWithThreads(RepoBase):
+    """A repository that holds issues and pull requests by number, and their comments by id."""
+
+    threads: dict[int, Thread] = field(default_factory=dict)
+    comments: dict[int, FakeComment] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -67,7 +72,7 @@ class Thread:
 
     _page = "issues"
 
-    def __init__(self, repo: FakeRepo, *, author: str, title: str, body: str) -> None:
+    def __init__(self, repo: RepoWithThreads, *, author: str, title: str, body: str) -> None:
         self.repo = repo
         self.id = repo.world.new_id()
         self.number = len(repo.threads) + 1
@@ -159,7 +164,7 @@ class FakeIssue(Thread):
         self.deleted = True
         await self.repo.send("issues", self.event("deleted"))
 
-    async def transfer(self, to: FakeRepo) -> FakeIssue:
+    async def transfer(self, to: RepoWithThreads) -> FakeIssue:
         self.moved_to = moved = FakeIssue(to, author=self.author, title=self.title, body=self.body)
         changes = {"new_issue": moved.issue_json(), "new_repository": to.json()}
         await self.repo.send("issues", self.event("transferred") | {"changes": changes})

@@ -1,17 +1,10 @@
 """Pull requests, from a branch or a fork."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from bot.demo.github.clock import stamp
 from bot.demo.github.git import Files
-from bot.demo.github.issues import Thread
+from bot.demo.github.issues import RepoWithThreads, Thread
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER
-
-if TYPE_CHECKING:
-    from bot.demo.github.repos import FakeRepo
 
 REPORT_MARKER = "<!-- warpwatch:report -->"
 
@@ -21,7 +14,7 @@ class FakePull(Thread):
 
     def __init__(
         self,
-        repo: FakeRepo,
+        repo: RepoWithThreads,
         *,
         author: str,
         title: str,

@@ -83,8 +83,8 @@ class FakeGitHub:
     ) -> FakeRepo:
         """The App is installed on it already, and no webhook says so: `install` sends that."""
         repo = FakeRepo(
-            self.world,
-            name,
+            world=self.world,
+            name=name,
             files=files,
             installation=installation,
             private=private,
