@@ -1,26 +1,21 @@
 """What happens to every API request: its record, faults, credentials, rate limit and ETag."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from functools import partial
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from bot.demo.github import api_actions, api_app, api_code, api_issues
 from bot.demo.github.faults import Call, Handler
 from bot.demo.github.routing import ApiRequest, ApiResponse, Route
+from bot.demo.github.state import GitHubState
 from bot.demo.github.world import RefusalError
-
-if TYPE_CHECKING:
-    from bot.demo.github.server import FakeGitHub
 
 API_VERSION = "2022-11-28"
 
 
-def api_application(github: FakeGitHub, prefix: str) -> web.Application:
+def api_application(github: GitHubState, prefix: str) -> web.Application:
     @web.middleware
     async def record(request: web.Request, handler: Handler) -> web.StreamResponse:
         has_json = request.content_type == "application/json" and await request.read()
@@ -40,7 +35,7 @@ def api_application(github: FakeGitHub, prefix: str) -> web.Application:
     return application
 
 
-async def _handle(github: FakeGitHub, route: Route, request: web.Request) -> web.Response:
+async def _handle(github: GitHubState, route: Route, request: web.Request) -> web.Response:
     try:
         api_request = await _authenticate(github, route, request)
     except RefusalError as refusal:
@@ -64,7 +59,7 @@ async def _handle(github: FakeGitHub, route: Route, request: web.Request) -> web
     return response
 
 
-async def _authenticate(github: FakeGitHub, route: Route, request: web.Request) -> ApiRequest:
+async def _authenticate(github: GitHubState, route: Route, request: web.Request) -> ApiRequest:
     if request.headers.get("X-GitHub-Api-Version", API_VERSION) != API_VERSION:
         raise RefusalError(400, "Bad Request: the API version is not supported")
     authorization = request.headers.get("Authorization", "")

@@ -1,19 +1,15 @@
 """What the API's endpoints are written with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from yarl import URL
 
 from bot.demo.github.repos import FakeRepo
+from bot.demo.github.state import GitHubState
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import RefusalError
-
-if TYPE_CHECKING:
-    from bot.demo.github.server import FakeGitHub
 
 T = TypeVar("T")
 
@@ -33,7 +29,7 @@ class ApiResponse:
 class ApiRequest:
     """A request whose credentials have been accepted."""
 
-    github: FakeGitHub
+    github: GitHubState
     url: URL
     path: Mapping[str, str]
     accept: str

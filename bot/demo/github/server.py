@@ -1,41 +1,31 @@
 """The stand-in as a whole: two servers on loopback, and the repositories behind them."""
 
-import secrets
 from typing import Self
 
 from aiohttp import web
 
-from bot.demo.github.auth import PERSON, Auth, private_key
-from bot.demo.github.faults import Call, Faults
+from bot.demo.github.auth import private_key
+from bot.demo.github.faults import Call
 from bot.demo.github.gateway import api_application
 from bot.demo.github.git import Files
 from bot.demo.github.repos import FakeRepo
-from bot.demo.github.storage import Storage
+from bot.demo.github.state import GitHubState
 from bot.demo.github.webhooks import Json
-from bot.demo.github.world import MAINTAINER, World
+from bot.demo.github.world import MAINTAINER
 from bot.demo.loopback import Loopback
 
 INSTALLATION = 1001
 
 
-class FakeGitHub:
+class FakeGitHub(GitHubState):
     """Use it with `async with`."""
 
     def __init__(
         self, *, web_url: str = "https://github.com", api_path: str = "", rate_limit: int = 5000
     ) -> None:
         """`web_url` only appears in links. `api_path` is `/api/v3` on an Enterprise Server."""
-        self.world = World(webhook_secret=secrets.token_hex(16), web_url=web_url)
-        self.app = self.world.app
-        self.clock = self.world.clock
-        self.webhooks = self.world.webhooks
+        super().__init__(web_url=web_url, rate_limit=rate_limit)
         self.private_key = private_key()
-        self.auth = Auth(self.app, rate_limit)
-        self.faults = Faults()
-        self.storage = Storage()
-        self.calls: list[Call] = []
-        """Every request to the API, in order."""
-        self.repos: list[FakeRepo] = []
         self.application = api_application(self, api_path)
         """More routes can be added to it before the start."""
         self._api_path = api_path
@@ -92,13 +82,6 @@ class FakeGitHub:
         )
         self.repos.append(repo)
         return repo
-
-    def visible_to(self, installation: int | None) -> list[FakeRepo]:
-        """The repositories that an installation, the personal token or (None) the App reaches."""
-        if installation == PERSON:
-            return self.repos
-        installed = [repo for repo in self.repos if repo.installed]
-        return [repo for repo in installed if installation in (None, repo.installation)]
 
     async def install(self, installation: int = INSTALLATION) -> None:
         """Announce an installation, with all the repositories that were added under it."""

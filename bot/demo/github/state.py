@@ -1,0 +1,30 @@
+"""The stand-in's state, which the API's endpoints read and change."""
+
+import secrets
+
+from bot.demo.github.auth import PERSON, Auth
+from bot.demo.github.faults import Call, Faults
+from bot.demo.github.repos import FakeRepo
+from bot.demo.github.storage import Storage
+from bot.demo.github.world import World
+
+
+class GitHubState:
+    def __init__(self, *, web_url: str, rate_limit: int) -> None:
+        self.world = World(webhook_secret=secrets.token_hex(16), web_url=web_url)
+        self.app = self.world.app
+        self.clock = self.world.clock
+        self.webhooks = self.world.webhooks
+        self.auth = Auth(self.app, rate_limit)
+        self.faults = Faults()
+        self.storage = Storage()
+        self.calls: list[Call] = []
+        """Every request to the API, in order."""
+        self.repos: list[FakeRepo] = []
+
+    def visible_to(self, installation: int | None) -> list[FakeRepo]:
+        """The repositories that an installation, the personal token or (None) the App reaches."""
+        if installation == PERSON:
+            return self.repos
+        installed = [repo for repo in self.repos if repo.installed]
+        return [repo for repo in installed if installation in (None, repo.installation)]
