@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from bot.http import header_number
 from bot.models.errors import ThrottledError
 
 # Buildkite counts twice: for the organisation and for the token's user.
@@ -45,11 +46,11 @@ class RateLimit:
     def learn(self, headers: Mapping[str, str]) -> None:
         now = self._clock()
         for scope in _SCOPES:
-            left = _number(headers, f"{scope}-Remaining")
-            reset = _number(headers, f"{scope}-Reset")
+            left = header_number(headers, f"{scope}-Remaining")
+            reset = header_number(headers, f"{scope}-Reset")
             if left is None or reset is None:
                 continue
-            left -= (_number(headers, f"{scope}-Limit") or 0) // _SHARE_LEFT_TO_OTHERS
+            left -= (header_number(headers, f"{scope}-Limit") or 0) // _SHARE_LEFT_TO_OTHERS
             known = self._windows.get(scope)
             if known and now < known.ends:
                 # An answer does not count the calls that are still on their way.
@@ -59,17 +60,12 @@ class RateLimit:
 
     def refusal(self, headers: Mapping[str, str]) -> ThrottledError:
         """Remember a 429, and give the error for it."""
-        spent = [scope for scope in _SCOPES if not _number(headers, f"{scope}-Remaining")]
+        spent = [scope for scope in _SCOPES if not header_number(headers, f"{scope}-Remaining")]
         names = ["Retry-After", *(f"{scope}-Reset" for scope in spent)]
-        waits = [wait for name in names if (wait := _number(headers, name)) is not None]
+        waits = [wait for name in names if (wait := header_number(headers, name)) is not None]
         wait = min(max(1, max(waits, default=_DEFAULT_WAIT_SECONDS)), _MAX_WAIT_SECONDS)
         self._windows = {"refusal": _Window(0, self._clock() + wait)}
         return self._throttled(wait)
 
     def _throttled(self, seconds: float) -> ThrottledError:
         return ThrottledError(f"{self._server}'s rate limit is used up.", seconds=seconds)
-
-
-def _number(headers: Mapping[str, str], name: str) -> int | None:
-    value = headers.get(name, "")
-    return int(value) if value.isdecimal() else None

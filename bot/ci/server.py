@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import urlencode, urljoin
@@ -13,9 +13,10 @@ import aiohttp
 from pydantic import BaseModel
 from yarl import URL
 
+from bot import http
 from bot.ci.addresses import segments_under
 from bot.ci.rate_limit import RateLimit
-from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+from bot.models.errors import RefusedError, ServiceError, UnavailableError
 
 Model = TypeVar("Model", bound=BaseModel)
 Query = Mapping[str, str | int | Sequence[str]]
@@ -24,12 +25,17 @@ Query = Mapping[str, str | int | Sequence[str]]
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5, sock_read=10)
 # A log can reach 1 GiB, and Jenkins gathers a stage's steps before it sends the first byte.
 LOG_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=5, sock_read=30)
-# A Buildkite job takes about 4 kB, so this is room for thousands of them.
-MAX_JSON_BYTES = 32 * 2**20
 # Enough for a proxy that tidies a path; more is a loop.
 _MAX_REDIRECTS = 3
-_CHUNK_BYTES = 2**16
 _LOGIN_PATH = re.compile(r"(?<!/job)/(commence)?(log|sign)[-_]?in/?(\?|$)", re.IGNORECASE)
+# What to say for each failure. The first row that fits is used.
+_FAILURES = (
+    (TimeoutError, "{} did not answer in time."),
+    (aiohttp.ClientSSLError, "No secure connection to {} could be made."),
+    (aiohttp.ClientConnectorError, "{} is down, or cannot be reached."),
+    (ValueError, "The address or token of {} cannot be used in a request."),
+    (Exception, "{} broke off its answer."),
+)
 
 
 class Server:
@@ -51,12 +57,9 @@ class Server:
         self._credential = {"Authorization": authorization} if authorization else {}
 
     async def get(self, path: str, model: type[Model], query: Query | None = None) -> Model:
-        body = bytearray()
-        async with aclosing(self._read(path, query, "application/json", CALL_TIMEOUT)) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > MAX_JSON_BYTES:
-                    raise RefusedError(f"{self._name}'s answer is over {MAX_JSON_BYTES >> 20} MiB.")
+        too_large = f"{self._name}'s answer is over {http.MAX_BODY_BYTES >> 20} MiB."
+        async with self._open(path, query, "application/json", CALL_TIMEOUT) as response:
+            body = await http.read_body(response, too_large=too_large)
         try:
             return model.model_validate(json.loads(body))
         except (ValueError, RecursionError):
@@ -64,8 +67,10 @@ class Server:
                 raise self._login_page() from None
             raise RefusedError(f"{self._name}'s answer is not in a form that we know.") from None
 
-    def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
-        return self._read(path, query, "text/plain", LOG_TIMEOUT)
+    async def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
+        async with self._open(path, query, "text/plain", LOG_TIMEOUT) as response:
+            async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
+                yield chunk
 
     async def send(self, method: str, path: str) -> None:
         """Make a change. The request is never repeated, nor redirected."""
@@ -84,9 +89,10 @@ class Server:
             if not understood:
                 raise UnavailableError(f"{self._name} did not say whether it took our request.")
 
-    async def _read(
+    @asynccontextmanager
+    async def _open(
         self, path: str, query: Query | None, accept: str, timeouts: aiohttp.ClientTimeout
-    ) -> AsyncGenerator[bytes, None]:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = f"{self.url}/{path}" + (f"?{urlencode(query, doseq=True)}" if query else "")
         for _ in range(1 + _MAX_REDIRECTS):
             async with self._request("GET", url, accept, timeouts) as response:
@@ -95,8 +101,7 @@ class Server:
                     continue
                 if response.content_type == "text/html":
                     raise self._login_page()
-                async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
-                    yield chunk
+                yield response
                 return
         raise RefusedError(f"{self._name} kept redirecting us.")
 
@@ -107,14 +112,12 @@ class Server:
         if segments_under(self.url, url) is None:
             raise RefusedError(f"{self._name} sent us to another address, which we do not follow.")
         self.limit.spend()
-        # aiohttp's own errors quote URLs and headers, so none is kept as a cause.
-        try:
+        with http.network_errors(self._describe):
             async with self._session.request(
                 method,
                 URL(url, encoded=True),
                 headers={"Accept": accept, **self._credential},
                 allow_redirects=False,
-                raise_for_status=False,
                 timeout=timeouts,
                 middlewares=None if method == "GET" else (self._send_once,),
             ) as response:
@@ -122,14 +125,6 @@ class Server:
                 if response.status >= HTTPStatus.BAD_REQUEST:
                     raise self._error(response)
                 yield response
-        except TimeoutError:
-            raise UnavailableError(f"{self._name} did not answer in time.") from None
-        except aiohttp.ClientSSLError:
-            raise UnavailableError(f"No secure connection to {self._name} could be made.") from None
-        except aiohttp.ClientConnectorError:
-            raise UnavailableError(f"{self._name} is down, or cannot be reached.") from None
-        except aiohttp.ClientError:
-            raise self._broke_off() from None
 
     async def _send_once(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -140,7 +135,7 @@ class Server:
         except aiohttp.ClientConnectorError:
             raise
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-            raise self._broke_off() from None
+            raise UnavailableError(self._describe(aiohttp.ServerDisconnectedError)) from None
 
     def _redirect(self, url: str, response: aiohttp.ClientResponse) -> str | None:
         if response.status < HTTPStatus.MULTIPLE_CHOICES:
@@ -154,25 +149,26 @@ class Server:
             return location
 
     def _error(self, response: aiohttp.ClientResponse) -> ServiceError:
-        name, status = self._name, response.status
+        status = response.status
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             return self.limit.refusal(response.headers)
+        what = f"refused the request (HTTP {status})"
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.REQUEST_TIMEOUT:
-            return UnavailableError(f"{name} is down (HTTP {status}).")
-        if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-            message = f"{name} no longer has it, or hides it from us (HTTP {status})."
-            return NotFoundError(message, status=status)
-        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            what = f"is down (HTTP {status})"
+        elif status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+            what = f"no longer has it, or hides it from us (HTTP {status})"
+        elif status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             why = (
                 "our token is wrong or lacks a permission"
                 if self._credential
                 else "no token is set"
             )
-            return RefusedError(f"{name} refused us (HTTP {status}): {why}.", status=status)
-        return RefusedError(f"{name} refused the request (HTTP {status}).", status=status)
+            what = f"refused us (HTTP {status}): {why}"
+        return http.status_error(status, f"{self._name} {what}.")
 
     def _login_page(self) -> RefusedError:
         return RefusedError(f"{self._name} answered with a login page.")
 
-    def _broke_off(self) -> UnavailableError:
-        return UnavailableError(f"{self._name} broke off its answer.")
+    def _describe(self, failure: type[Exception]) -> str:
+        text = next(text for kind, text in _FAILURES if issubclass(failure, kind))
+        return text.format(self._name)

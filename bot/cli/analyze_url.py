@@ -7,14 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import aiohttp
-
 from bot.ci.actions import Actions, run_ref
 from bot.ci.actions.payloads import JobShape
 from bot.cli.progress import Progress
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken
 from bot.github.connection import Connection
+from bot.http import new_session
 from bot.models.errors import NotFoundError, ServiceError
 from bot.models.findings import Kind, Reading
 from bot.models.repos import Repo
@@ -47,7 +46,7 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
         raise ReadError(f"set GITHUB_API_URL to the API of {target['host']}")
     if not token or not token.isprintable():
         raise ReadError("set GITHUB_TOKEN: GitHub gives logs only to a token, even public ones")
-    async with aiohttp.ClientSession() as session, Readers() as readers:
+    async with new_session() as session, Readers() as readers:
         github = GitHubToken(session, token=token, api_url=api_url)
         actions = Actions(github)
         with progress.task(f"Listing the jobs of run {target['run']}"):

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import aiohttp
 import typer
 from yarl import URL
 
@@ -17,6 +16,7 @@ from bot import settings
 from bot.cli import env_file, startup
 from bot.github import manifest
 from bot.github.manifest import NewApp
+from bot.http import new_session
 from bot.web.app import listening
 from bot.web.registration import Registration
 
@@ -116,7 +116,7 @@ class _SettingsWriter:
             )
 
     async def finish(self, code: str) -> NewApp:
-        async with aiohttp.ClientSession() as session:
+        async with new_session() as session:
             app = await manifest.convert(session, self.known.github_api_url, code)
         values = self._values(app)
         await asyncio.to_thread(self._save, values)

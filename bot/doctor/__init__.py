@@ -3,11 +3,10 @@
 import stat
 from collections.abc import AsyncIterator
 
-import aiohttp
-
 from bot import settings
 from bot.doctor import database, github, services
 from bot.doctor.results import CheckResult, failed, ok, warning
+from bot.http import new_session
 
 
 async def check_all() -> AsyncIterator[CheckResult]:
@@ -30,7 +29,7 @@ async def check_all() -> AsyncIterator[CheckResult]:
         if private.is_file() and private.stat().st_mode & stat.S_IROTH:
             yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
     yield await database.check(loaded)
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+    async with new_session() as session:
         async for result in github.check(loaded, session):
             yield result
         async for result in services.check(loaded, session):

@@ -11,10 +11,11 @@ import aiohttp
 from pydantic import Field
 from yarl import URL
 
+from bot import http
 from bot.github.app import GitHubToken
 from bot.github.payloads import Shape
 from bot.github.transport import TIMEOUT_SECONDS
-from bot.models.errors import RefusedError, UnavailableError
+from bot.models.errors import RefusedError
 
 
 class _Grant(Shape):
@@ -41,7 +42,7 @@ class SignIn:
 
     async def identify(self, *, code: str, verifier: str) -> str:
         """The login of the person to whom GitHub gave `code`."""
-        async with aiohttp.ClientSession() as session:
+        async with http.new_session() as session:
             token = await self._exchange(session, code, verifier)
             return await GitHubToken(session, token=token, api_url=self.api_url).login()
 
@@ -52,7 +53,7 @@ class SignIn:
 
     async def _exchange(self, session: aiohttp.ClientSession, code: str, verifier: str) -> str:
         proof = {"client_secret": self.client_secret, "code": code, "code_verifier": verifier}
-        try:
+        with http.network_errors(lambda e: f"GitHub did not answer the sign-in ({e.__name__})"):
             async with session.post(
                 web_url(self.api_url) / "login/oauth/access_token",
                 data=self._client | proof,
@@ -61,11 +62,8 @@ class SignIn:
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
                 raise_for_status=True,
             ) as response:
-                grant = _Grant.model_validate_json(await response.read())
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            # These errors can quote the exchange, so they are not chained.
-            reason = type(error).__name__
-            raise UnavailableError(f"GitHub did not answer the sign-in ({reason})") from None
+                body = await http.read_body(response, too_large="GitHub's answer is too large")
+            grant = _Grant.model_validate_json(body)
         if not grant.access_token:
             raise RefusedError(f"GitHub refused the sign-in ({grant.error})")
         return grant.access_token

@@ -10,15 +10,13 @@ from gidgethub import sansio
 from prometheus_client import Counter
 from yarl import URL
 
+from bot import http
 from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
 
 API_VERSION = "2022-11-28"
 JSON = "application/vnd.github+json"
 # GitHub itself gives up on a request after ten seconds.
 TIMEOUT_SECONDS = 30.0
-# The largest ordinary answer is a tree, at 7 MB.
-MAX_ANSWER_BYTES = 32 * 1024 * 1024
-CHUNK_BYTES = 256 * 1024
 # Enough for any of GitHub's refusals, and no more of a proxy's.
 MAX_MESSAGE_CHARS = 300
 
@@ -74,12 +72,7 @@ class Response:
             text = f"GitHub redirected {request}: it has moved"
             return MovedError(text, status=self.status, path=self.location.path)
         text = f"GitHub answered {self.status} to {request}"
-        text = f"{self.message} ({text})" if self.message else text
-        if self.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-            return NotFoundError(text, status=self.status)
-        if 400 <= self.status < 500 and self.status != HTTPStatus.REQUEST_TIMEOUT:
-            return RefusedError(text, status=self.status)
-        return UnavailableError(text)
+        return http.status_error(self.status, f"{self.message} ({text})" if self.message else text)
 
 
 @dataclass(frozen=True)
@@ -104,51 +97,42 @@ class Transport:
             headers["if-none-match"] = etag
         status = "none"
         try:
-            async with self.session.request(
-                request.method,
-                request.url,
-                headers=headers,
-                json=request.body,
-                allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(total=self.timeout),
-            ) as response:
-                status = str(response.status)
-                return await _read(request, response)
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            # aiohttp's errors carry the request's headers, so they are not chained.
-            reason = type(error).__name__
-            raise UnavailableError(f"GitHub did not answer {request} ({reason})") from None
+            with http.network_errors(lambda e: f"GitHub did not answer {request} ({e.__name__})"):
+                async with self.session.request(
+                    request.method,
+                    request.url,
+                    headers=headers,
+                    json=request.body,
+                    allow_redirects=False,
+                    timeout=aiohttp.ClientTimeout(total=self.timeout),
+                ) as response:
+                    status = str(response.status)
+                    return await _read(request, response)
         finally:
             CALLS.labels(request.method, request.route, status).inc()
 
     async def stream(self, signed: URL) -> AsyncIterator[bytes]:
         """Stream from storage. The URL is itself a credential, so no error may name it."""
         timeout = aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout)
-        try:
+        with http.network_errors(lambda e: f"A download from GitHub failed ({e.__name__})"):
             async with self.session.get(signed, timeout=timeout) as response:
                 if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                     raise NotFoundError("GitHub's storage has no such file", status=response.status)
-                if response.status != HTTPStatus.OK:
+                if response.status != HTTPStatus.OK:  # Even a 403 is retried, with a new URL.
                     raise UnavailableError(f"GitHub's storage answered {response.status}")
-                async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+                async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
                     yield chunk
-        except (aiohttp.ClientError, TimeoutError) as error:
-            reason = type(error).__name__
-            raise UnavailableError(f"A download from GitHub failed ({reason})") from None
 
 
 async def _read(request: Request, response: aiohttp.ClientResponse) -> Response:
-    body = bytearray()
-    async for chunk in response.content.iter_chunked(CHUNK_BYTES):
-        body += chunk
-        if len(body) > MAX_ANSWER_BYTES:
-            raise RefusedError(f"GitHub's answer to {request} is over {MAX_ANSWER_BYTES:,} bytes")
+    too_large = f"GitHub's answer to {request} is over {http.MAX_BODY_BYTES:,} bytes"
+    body = await http.read_body(response, too_large=too_large)
     following = response.links.get("next")
     location = response.headers.get("location") if 300 <= response.status < 400 else None
     return Response(
         status=response.status,
         headers=response.headers,
-        body=bytes(body),
+        body=body,
         next_page=URL(following["url"]) if following else None,
         # Quoting a signed URL again would break its signature.
         location=request.url.join(URL(location, encoded=True)) if location else None,

@@ -15,6 +15,7 @@ from bot.github.app import GitHubApp
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
+from bot.http import new_session
 from bot.reading.child import Readers
 from bot.service.context import Context
 from bot.settings import Settings
@@ -28,7 +29,7 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     """Its database is migrated."""
     async with (
         aclosing(Database(settings.database_url.get_secret_value())) as db,
-        aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session,
+        new_session() as session,
         Readers() as readers,
     ):
         await migrate(db)

@@ -15,6 +15,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from bot import http
 from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
 
 TIMEOUT = aiohttp.ClientTimeout(total=15)
@@ -119,25 +120,24 @@ class Slack:
 
     async def _call(self, method: str, **request: Any) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(TIMEOUT.total):
-                response = await self._api.api_call(method, **request)
+            with http.network_errors(lambda e: f"Slack did not answer {method}: {e.__name__}"):
+                async with asyncio.timeout(TIMEOUT.total):
+                    response = await self._api.api_call(method, **request)
         except SlackApiError as error:
             failed = error.response
             if isinstance(failed, aiohttp.ClientResponse):  # it was not JSON
                 raise UnavailableError(f"Slack's answer to {method} cannot be read") from None
             reason = failed.data.get("error") if isinstance(failed.data, dict) else None
             raise _error(method, failed.status_code, failed.headers, reason) from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            reason = type(error).__name__
-            raise UnavailableError(f"Slack did not answer {method}: {reason}") from None
         return response.data if isinstance(response.data, dict) else {}
 
 
 def _error(call: str, status: int, headers: Mapping[str, str], reason: str | None) -> ServiceError:
     message = f"Slack answered {call} with {reason or status}"
     if status == HTTPStatus.TOO_MANY_REQUESTS or reason in ("ratelimited", "rate_limited"):
-        wait = headers.get("Retry-After", "")
-        return ThrottledError(message, seconds=max(1, int(wait)) if wait.isdecimal() else 1)
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or reason in _TRANSIENT_ERRORS:
+        return ThrottledError(message, seconds=http.header_number(headers, "Retry-After") or 1)
+    if reason in _TRANSIENT_ERRORS:
         return UnavailableError(message)
+    if status >= HTTPStatus.BAD_REQUEST:
+        return http.status_error(status, message)
     return RefusedError(message, status=status)

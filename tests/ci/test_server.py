@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
+from bot import http
 from bot.ci import server
 from bot.ci.buildkite import Buildkite
 from bot.ci.jenkins import Jenkins
@@ -153,7 +154,7 @@ async def test_a_bad_answer_gives_its_reason(world, what, answer, error, words):
     ids=["mislabelled page", "cut", "another shape", "deep", "huge"],
 )
 async def test_what_is_not_a_build_is_refused(world, monkeypatch, body, words):
-    monkeypatch.setattr(server, "MAX_JSON_BYTES", 8000)
+    monkeypatch.setattr(http, "MAX_BODY_BYTES", 8000)
     with pytest.raises(RefusedError, match=words):
         await call(world, "fetch", body)
 
@@ -171,6 +172,14 @@ async def test_a_server_that_has_stopped_is_down(system):
             world = system(session, site)
         with pytest.raises(UnavailableError, match="is down"):
             await world.ci.fetch(REPO, world.ci.claim(REPO, status(world.link)))
+
+
+async def test_a_token_that_cannot_be_sent_is_not_quoted():
+    async with canned() as site, http.new_session() as session:
+        client = server.Server(session, name="CI", url=site.url, authorization=f"Bearer {TOKEN}\n")
+        with pytest.raises(UnavailableError, match="token of CI cannot be used") as caught:
+            await read(client.stream("log"))
+    assert TOKEN not in str(caught.value)
 
 
 async def test_a_rerun_whose_answer_is_lost_is_not_sent_again(world):

@@ -5,7 +5,8 @@ import traceback
 import pytest
 from prometheus_client import REGISTRY
 
-from bot.github import connection, transport
+from bot import http
+from bot.github import connection
 from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
 from tests.github.harness import connected
 
@@ -175,7 +176,7 @@ async def test_a_loop_of_redirects_ends(hub):
 
 async def test_an_oversized_answer_is_refused(hub, monkeypatch):
     hub.repo.push(files={"big": "x" * 5000})
-    monkeypatch.setattr(transport, "MAX_ANSWER_BYTES", 4000)
+    monkeypatch.setattr(http, "MAX_BODY_BYTES", 4000)
     with pytest.raises(RefusedError, match="over 4,000 bytes"):
         await hub.client.code.file("big")
 
