@@ -4,14 +4,12 @@ import os
 from contextlib import aclosing
 from pathlib import Path
 
-from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.history.database import Database
-from bot.history.schema import VERSION_TABLE, alembic_config, latest_revision
+from bot.history.schema import alembic_config, current_revision, latest_revision
 from bot.settings import StorageSettings
 
 SUBJECT = "Database"
@@ -23,8 +21,7 @@ async def check(settings: StorageSettings) -> CheckResult:
         if database.is_sqlite and (problem := _check_file(Path(database.url.database or ""))):
             return problem
         try:
-            async with database.engine.connect() as connection:
-                revision = await connection.run_sync(_revision)
+            revision = await current_revision(database)
         except DBAPIError as error:
             said = str(error.orig).partition("\n")[0]
             fix = "Check DATABASE_URL, and that its server is running and lets this machine in."
@@ -42,11 +39,6 @@ def _check_file(path: Path) -> CheckResult | None:
         fix = "Make its folder, and give it to the user who runs Warpwatch."
         return failed(SUBJECT, f"{path} cannot be written.", fix)
     return None if path.exists() else warning(SUBJECT, f"{path} does not exist yet.", MIGRATE)
-
-
-def _revision(connection: Connection) -> str | None:
-    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-    return context.get_current_revision()
 
 
 def _check_revision(kind: str, revision: str | None) -> CheckResult:

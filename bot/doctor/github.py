@@ -14,6 +14,7 @@ from bot.github.payloads import UserShape
 from bot.models.errors import NotFoundError, RefusedError, ServiceError
 from bot.models.repos import Repo
 from bot.models.text import counted
+from bot.service import wiring
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
@@ -30,14 +31,7 @@ _UNREACHABLE = "Start `warpwatch serve`, and check that GitHub can reach the web
 
 
 async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[CheckResult]:
-    github = GitHubApp(
-        session,
-        app_id=settings.github_app_id,
-        private_key=settings.private_key,
-        api_url=settings.github_api_url,
-        pace=_no_writes,
-        timeout=TIMEOUT_SECONDS,
-    )
+    github = wiring.github_app(settings, session, pace=_no_writes, timeout=TIMEOUT_SECONDS)
     try:
         app = await github.registration()
     except RefusedError as error:

@@ -1,23 +1,20 @@
 """The optional services: each that is configured answers, and none is configured by half."""
 
-import asyncio
-from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
 import aiohttp
 from pydantic import BaseModel, RootModel, SecretStr
-from slack_sdk.errors import SlackApiError, SlackClientError
-from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.ci.server import Server
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github.manifest import SIGN_IN_PATH
 from bot.models.errors import NotFoundError, ServiceError
+from bot.service import wiring
 from bot.settings import Settings
+from bot.slack.client import Slack, SlackRefusedError
 
-SLACK_SECONDS = 10
 SLACK_SCOPES = ("chat:write", "commands")
 BUILDKITE_SCOPES = ("read_builds", "read_build_logs")
 # Halves that start, and then do nothing. The settings themselves refuse the others.
@@ -48,10 +45,10 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
     if settings.github_client_id and settings.warpwatch_url:
         callback = settings.warpwatch_url + SIGN_IN_PATH
         yield ok("Sign-in", f"Set up. GitHub does not show whether its callback URL is {callback}")
-    if settings.slack_bot_token:
-        yield await _check_slack(settings, settings.slack_bot_token, session)
-    if settings.jenkins_url:
-        yield await _check_jenkins(settings, settings.jenkins_url, session)
+    if slack := wiring.slack(settings, session):
+        yield await _check_slack(slack, settings.slack_app_token)
+    if jenkins := wiring.jenkins(settings, session):
+        yield await _check_jenkins(jenkins.server, anonymous=not settings.jenkins_token)
     if settings.buildkite_token and settings.buildkite_org:
         yield await _check_buildkite(settings, settings.buildkite_token, session)
 
@@ -66,28 +63,19 @@ def _check_pairs(settings: Settings) -> Iterator[CheckResult]:
         yield warning("Slack", "It gets alerts, but its commands and buttons cannot work.", fix)
 
 
-async def _check_slack(
-    settings: Settings, token: SecretStr, session: aiohttp.ClientSession
-) -> CheckResult:
-    slack = AsyncWebClient(
-        token.get_secret_value(), f"{settings.slack_api_url}/", SLACK_SECONDS, session=session
-    )
+async def _check_slack(slack: Slack, app_token: SecretStr | None) -> CheckResult:
     trying = "SLACK_BOT_TOKEN"
     try:
-        async with asyncio.timeout(SLACK_SECONDS):
-            who = await slack.auth_test()
-            if settings.slack_app_token:
-                trying = "SLACK_APP_TOKEN"
-                app_token = settings.slack_app_token.get_secret_value()
-                await slack.apps_connections_open(app_token=app_token)
-    except SlackApiError as error:
-        # With an answer that is not JSON, the error holds aiohttp's response.
-        data = getattr(error.response, "data", None)
-        said = data.get("error") if isinstance(data, dict) else "no reason given"
+        who = await slack.call("auth.test")
+        if app_token:
+            trying = "SLACK_APP_TOKEN"
+            params = {"token": app_token.get_secret_value()}
+            await slack.call("apps.connections.open", params=params)
+    except SlackRefusedError as error:
         fix = f"Copy {trying} again from the Slack app's settings."
-        return failed("Slack", f"It refused {trying} ({said}).", fix)
-    except (SlackClientError, aiohttp.ClientError, TimeoutError, ValueError):
-        return failed("Slack", "It did not answer.", "Check SLACK_API_URL and the route to it.")
+        return failed("Slack", f"It refused {trying} ({error.reason or 'no reason given'}).", fix)
+    except ServiceError as error:
+        return failed("Slack", f"{error}.", "Check SLACK_API_URL and the route to it.")
     granted = who.headers.get("x-oauth-scopes")
     if granted and (lacks := set(SLACK_SCOPES) - set(granted.replace(",", " ").split())):
         fix = "Add that scope to the Slack app, and install it again."
@@ -95,24 +83,16 @@ async def _check_slack(
     return ok("Slack", f"Connected to {who.get('team') or 'its workspace'}.")
 
 
-async def _check_jenkins(
-    settings: Settings, url: str, session: aiohttp.ClientSession
-) -> CheckResult:
-    basic = None
-    if settings.jenkins_user and settings.jenkins_token:
-        token = settings.jenkins_token.get_secret_value()
-        basic = f"Basic {b64encode(f'{settings.jenkins_user}:{token}'.encode()).decode()}"
+async def _check_jenkins(server: Server, *, anonymous: bool) -> CheckResult:
     try:
-        await Server(session, name="Jenkins", url=url, authorization=basic).get(
-            "queue/api/json", _Anything, {"tree": "items[id]"}
-        )
+        await server.get("queue/api/json", _Anything, {"tree": "items[id]"})
     except ServiceError as error:
         fix = (
             "Check that JENKINS_URL is its root, and that JENKINS_TOKEN is an API token of "
             "JENKINS_USER, who needs Overall/Read."
         )
         return failed("Jenkins", str(error), fix)
-    if basic is None:
+    if anonymous:
         fix = "Set JENKINS_USER and JENKINS_TOKEN."
         return warning("Jenkins", "It is read anonymously, so reruns will be refused.", fix)
     return ok("Jenkins", "It accepts the token.")
@@ -121,6 +101,7 @@ async def _check_jenkins(
 async def _check_buildkite(
     settings: Settings, token: SecretStr, session: aiohttp.ClientSession
 ) -> CheckResult:
+    # The adapter's client cannot reach `access-token`, which is outside the organisation's path.
     server = Server(
         session,
         name="Buildkite",

@@ -33,8 +33,7 @@ async def migrate(database: Database) -> None:
 
 async def require_current(database: Database) -> None:
     """For commands that must not migrate under a running server."""
-    async with database.engine.connect() as connection:
-        revision = await connection.run_sync(_revision)
+    revision = await current_revision(database)
     if revision != latest_revision():
         raise SchemaError(
             f"the database is at revision {revision or 'none'}, and this release needs"
@@ -46,6 +45,11 @@ def alembic_config(connection: Connection | None = None) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "bot.history:migrations")
     return config
+
+
+async def current_revision(database: Database) -> str | None:
+    async with database.engine.connect() as connection:
+        return await connection.run_sync(_revision)
 
 
 def latest_revision() -> str | None:

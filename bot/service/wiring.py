@@ -4,14 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
 
-import aiohttp
-from pydantic import SecretStr
+from aiohttp import ClientSession
 
 from bot.ci.actions import Actions
 from bot.ci.buildkite.adapter import Buildkite
 from bot.ci.jenkins.adapter import Jenkins
-from bot.ci.protocol import CISystem
-from bot.github.app import GitHubApp
+from bot.github.app import GitHubApp, Pace
+from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
@@ -33,61 +32,60 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
         Readers() as readers,
     ):
         await migrate(db)
-        github = GitHubApp(
-            session,
-            app_id=settings.github_app_id,
-            private_key=settings.private_key,
-            api_url=settings.github_api_url,
-            pace=Pacer(
-                db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour
-            ),
-        )
-        systems = {each.name: each for each in ci_systems(settings, session, github)}
+        pace = Pacer(db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour)
+        github = github_app(settings, session, pace=pace)
+        systems = (Actions(github), jenkins(settings, session), _buildkite(settings, session))
         yield Context(
             db=db,
             github=github,
-            systems=systems,
+            systems={each.name: each for each in systems if each},
             readers=readers,
-            slack=_slack(settings, session),
+            slack=slack(settings, session),
             url=settings.warpwatch_url,
         )
 
 
-def ci_systems(
-    settings: Settings, session: aiohttp.ClientSession, github: GitHubApp
-) -> list[CISystem]:
-    systems: list[CISystem] = [Actions(github)]
-    if settings.jenkins_url:
-        systems.append(
-            Jenkins(
-                session,
-                url=settings.jenkins_url,
-                user=settings.jenkins_user,
-                token=_revealed(settings.jenkins_token),
-                repos=settings.jenkins_repos,
-            )
-        )
-    if settings.buildkite_token and settings.buildkite_org:
-        systems.append(
-            Buildkite(
-                session,
-                api_url=settings.buildkite_api_url,
-                token=settings.buildkite_token.get_secret_value(),
-                org=settings.buildkite_org,
-                repos=settings.buildkite_repos,
-            )
-        )
-    return systems
+def github_app(
+    settings: Settings, session: ClientSession, *, pace: Pace, timeout: float = TIMEOUT_SECONDS
+) -> GitHubApp:
+    return GitHubApp(
+        session,
+        app_id=settings.github_app_id,
+        private_key=settings.private_key,
+        api_url=settings.github_api_url,
+        pace=pace,
+        timeout=timeout,
+    )
 
 
-def _slack(settings: Settings, session: aiohttp.ClientSession) -> "Slack | None":
+def jenkins(settings: Settings, session: ClientSession) -> Jenkins | None:
+    if not settings.jenkins_url:
+        return None
+    return Jenkins(
+        session,
+        url=settings.jenkins_url,
+        user=settings.jenkins_user,
+        token=settings.jenkins_token.get_secret_value() if settings.jenkins_token else None,
+        repos=settings.jenkins_repos,
+    )
+
+
+def _buildkite(settings: Settings, session: ClientSession) -> Buildkite | None:
+    if not (settings.buildkite_token and settings.buildkite_org):
+        return None
+    return Buildkite(
+        session,
+        api_url=settings.buildkite_api_url,
+        token=settings.buildkite_token.get_secret_value(),
+        org=settings.buildkite_org,
+        repos=settings.buildkite_repos,
+    )
+
+
+def slack(settings: Settings, session: ClientSession) -> "Slack | None":
     if settings.slack_bot_token is None:
         return None
-    from bot.slack.client import Slack  # its library is slow to load
+    from bot.slack.client import Slack  # Imported here because its library is slow to load.
 
     token = settings.slack_bot_token.get_secret_value()
     return Slack(session, token=token, api_url=settings.slack_api_url)
-
-
-def _revealed(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None

@@ -13,6 +13,7 @@ import structlog
 from cryptography.fernet import Fernet, InvalidToken
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from bot import http
@@ -27,6 +28,14 @@ POST_EVENT = "warpwatch_post"
 _TRANSIENT_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 log = structlog.get_logger()
+
+
+class SlackRefusedError(RefusedError):
+    """Slack answered 200, with an error such as `invalid_auth`."""
+
+    def __init__(self, message: str, *, status: int, reason: str | None) -> None:
+        super().__init__(message, status=status)
+        self.reason = reason
 
 
 class Slack:
@@ -44,14 +53,14 @@ class Slack:
     async def team(self) -> str:
         """The id of the token's workspace."""
         if self._team is None:
-            self._team = str((await self._call("auth.test")).get("team_id", ""))
+            self._team = str((await self.call("auth.test")).get("team_id", ""))
         return self._team
 
     async def post(
         self, channel: str, content: Mapping[str, Any], *, thread: str | None, key: str
     ) -> str | None:
         """Gives its `ts`. After an `UnavailableError` it may exist: `find` it before resending."""
-        response = await self._call(
+        response = await self.call(
             "chat.postMessage",
             json={
                 "channel": channel,
@@ -77,13 +86,13 @@ class Slack:
         method = "conversations.replies" if thread else "conversations.history"
         try:
             if channel.startswith(("U", "W")):
-                opened = await self._call("conversations.open", json={"users": channel})
-                channel = opened.get("channel", {}).get("id", channel)
-            response = await self._call(method, params={"channel": channel, **query})
+                opened = await self.call("conversations.open", json={"users": channel})
+                channel = (opened.get("channel") or {}).get("id", channel)
+            response = await self.call(method, params={"channel": channel, **query})
         except RefusedError as error:
             log.warning("cannot tell whether a Slack message arrived", reason=str(error))
             return None
-        for message in response.get("messages", ()):
+        for message in response.get("messages") or ():
             if message.get("metadata", {}).get("event_payload", {}).get("key") == key:
                 return str(message["ts"])
         return None
@@ -118,18 +127,18 @@ class Slack:
         except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address
             log.warning("Slack did not confirm an answer", reason=type(error).__name__)
 
-    async def _call(self, method: str, **request: Any) -> dict[str, Any]:
+    async def call(self, method: str, **request: Any) -> AsyncSlackResponse:
+        """Call a method of the Web API."""
         try:
             with http.network_errors(lambda e: f"Slack did not answer {method}: {e.__name__}"):
                 async with asyncio.timeout(TIMEOUT.total):
-                    response = await self._api.api_call(method, **request)
+                    return await self._api.api_call(method, **request)
         except SlackApiError as error:
             failed = error.response
             if isinstance(failed, aiohttp.ClientResponse):  # it was not JSON
                 raise UnavailableError(f"Slack's answer to {method} cannot be read") from None
             reason = failed.data.get("error") if isinstance(failed.data, dict) else None
             raise _error(method, failed.status_code, failed.headers, reason) from None
-        return response.data if isinstance(response.data, dict) else {}
 
 
 def _error(call: str, status: int, headers: Mapping[str, str], reason: str | None) -> ServiceError:
@@ -140,4 +149,4 @@ def _error(call: str, status: int, headers: Mapping[str, str], reason: str | Non
         return UnavailableError(message)
     if status >= HTTPStatus.BAD_REQUEST:
         return http.status_error(status, message)
-    return RefusedError(message, status=status)
+    return SlackRefusedError(message, status=status, reason=reason)

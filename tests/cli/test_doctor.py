@@ -8,6 +8,7 @@ import pytest
 from aiohttp import web
 
 from bot.demo.jenkins import FakeJenkins
+from bot.demo.slack import FakeSlack
 from bot.web.app import listening
 from tests.support.buildkite import FakeBuildkite
 from tests.support.environment import export, in_background, isolate
@@ -153,3 +154,17 @@ async def test_slack(github, monkeypatch, bot_token, app_token, scopes, says):
         tokens = {"SLACK_BOT_TOKEN": bot_token, "SLACK_APP_TOKEN": app_token}
         export(monkeypatch, tokens | {"SLACK_API_URL": url})
         assert says in (await doctor(github, "hunter-2", "good-bot", "good-app")).out
+
+
+async def test_a_slack_that_is_down_is_not_blamed_on_the_token(github, monkeypatch):
+    async with FakeSlack() as slack:
+        export(monkeypatch, slack.environment)
+        slack.faults.add(status=503)
+        failures = (await doctor(github, slack.bot_token)).failures
+    assert re.search(r"auth.test with 503.\s+To mend: Check SLACK_API_URL", failures)
+
+
+async def test_slack_is_sent_the_app_token_for_socket_mode(github, monkeypatch):
+    async with FakeSlack(socket_mode=True) as slack:
+        export(monkeypatch, slack.environment)
+        assert "Slack: Connected" in (await doctor(github, slack.app_token)).out

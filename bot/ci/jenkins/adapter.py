@@ -66,11 +66,11 @@ class Jenkins:
         basic = (
             f"Basic {b64encode(f'{user}:{token}'.encode()).decode()}" if user and token else None
         )
-        self._server = Server(session, name="Jenkins", url=url, authorization=basic)
+        self.server = Server(session, name="Jenkins", url=url, authorization=basic)
         self._repos = {name.lower() for name in repos}
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
-        address = parse_link(self._server.url, status.target_url)
+        address = parse_link(self.server.url, status.target_url)
         if address is None or repo.name.lower() not in self._repos:
             return None
         if address.number is None and status.outcome is not Outcome.PENDING:
@@ -83,8 +83,8 @@ class Jenkins:
             return None
         build = await self._build(repo, address, sha)
         workflow, branch, trigger, pull = _run_target(address, build, repo, sha)
-        url = f"{self._server.url}/{address.path}/"
-        jobs = jobs_of(build, await read_stages(self._server, address), url=url)
+        url = f"{self.server.url}/{address.path}/"
+        jobs = jobs_of(build, await read_stages(self.server, address), url=url)
         green = build.ending.outcome is Outcome.PASSED and not has_pipeline_job(jobs)
         if green and await self._follows_pipeline_failure(repo, address, build, sha):
             jobs += (pipeline_job(build, url=url),)  # or that failure would stand for good
@@ -110,9 +110,9 @@ class Jenkins:
         address, node = self._build_of(repo, ref, job), node_of(job)
         chunks: AsyncIterator[bytes]
         if node == PIPELINE_JOB:
-            chunks = self._server.stream(f"{address.path}/consoleText")
+            chunks = self.server.stream(f"{address.path}/consoleText")
         else:
-            chunks = read_stage_log(self._server, address, node)
+            chunks = read_stage_log(self.server, address, node)
         async for chunk in chunks:
             yield chunk
 
@@ -129,7 +129,7 @@ class Jenkins:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         path = f"{self._build_of(repo, ref, job).path}/testReport/api/json"
         try:
-            report = await self._server.get(path, JUnitReport, {"tree": REPORT_TREE})
+            report = await self.server.get(path, JUnitReport, {"tree": REPORT_TREE})
         except NotFoundError:
             return
         if xml := failures_as_xml(report, job):
@@ -144,7 +144,7 @@ class Jenkins:
         address, sha = self._locate(repo, run.ref)
         await self._build(repo, address, sha)
         # Not `JOB/build`, which would test the branch's current head.
-        await self._server.send("POST", f"{address.path}/replay/rebuild")
+        await self.server.send("POST", f"{address.path}/replay/rebuild")
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address, sha = self._locate(repo, run.ref)
@@ -172,7 +172,7 @@ class Jenkins:
 
     async def _build(self, repo: Repo, address: Address, sha: str) -> Build:
         """The build, unless it is not the one that the status made it out to be."""
-        build = await self._server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
+        build = await self.server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
         name = repo.name.lower()
         # A build that fails early may have cloned only a shared library; then its job tells.
         doubtful = build.repositories and name not in build.repositories
@@ -203,13 +203,13 @@ class Jenkins:
             with suppress(RefusedError):  # it is of another commit
                 failed = await self._build(repo, before, sha)
                 if has_pipeline_job(
-                    jobs_of(failed, await read_stages(self._server, before), url="")
+                    jobs_of(failed, await read_stages(self.server, before), url="")
                 ):
                     return True
         return False
 
     async def _project(self, address: Address) -> Project:
-        return await self._server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
+        return await self.server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
 
     async def _later_builds(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
         """Whether the job has a build waiting, and its builds after that number."""
@@ -221,10 +221,10 @@ class Jenkins:
     async def _queued(self, address: Address) -> bool:
         """Asks the queue itself, since a pipeline's `inQueue` cannot be relied on."""
         try:
-            queue = await self._server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
+            queue = await self.server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
         except RefusedError:
             return False
-        waiting = [parse_link(self._server.url, item.task.url) for item in queue.items]
+        waiting = [parse_link(self.server.url, item.task.url) for item in queue.items]
         return Address(address.names, None) in waiting
 
     async def _tail(self, repo: Repo, ref: RunRef, job: Job) -> bytes:
