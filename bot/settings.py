@@ -89,14 +89,11 @@ class StorageSettings(BaseSettings):
     )
 
 
-class ListenSettings(StorageSettings):
-    host: str = "127.0.0.1"
-    port: int = Field(default=8080, ge=0, le=65535)
-
-
-class SetupSettings(ListenSettings):
+class SetupSettings(StorageSettings):
     """What is known before there is an App."""
 
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
     github_api_url: _Address = "https://api.github.com"
     warpwatch_url: _Address | None = None
 

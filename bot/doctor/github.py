@@ -20,7 +20,7 @@ from bot.settings import Settings
 TIMEOUT_SECONDS = 15
 MAX_CONFIGS = 200  # an installation; each costs a call of its hourly limit
 TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
-_WHY_UNDELIVERED = {
+_WHY_UNDELIVERED: dict[int, str] = {
     HTTPStatus.BAD_REQUEST: "Look for `malformed delivery` in Warpwatch's log.",
     HTTPStatus.UNAUTHORIZED: "Make GITHUB_WEBHOOK_SECRET the same as the App's webhook secret.",
     HTTPStatus.NOT_FOUND: f"Have the webhook URL, or your proxy, lead to {manifest.WEBHOOK_PATH}.",
@@ -113,8 +113,7 @@ async def _check_deliveries(github: GitHubApp) -> CheckResult:
 
 
 def _why_undelivered(delivery: Delivery) -> str:
-    known = (why for status, why in _WHY_UNDELIVERED.items() if status == delivery.status_code)
-    return next(known, _UNREACHABLE)
+    return _WHY_UNDELIVERED.get(delivery.status_code or 0, _UNREACHABLE)
 
 
 async def _check_installations(

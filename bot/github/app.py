@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Protocol
 
 import aiohttp
 from pydantic import AwareDatetime, Field
@@ -23,13 +22,6 @@ NO_INSTALLATION = 0
 
 Pace = Callable[[int], Awaitable[None]]
 """Awaited with the installation's id before each write. It may raise `ThrottledError`."""
-
-
-class GitHub(Protocol):
-    def repo(self, repo: Repo) -> RepoClient: ...
-
-    async def find_repo(self, name: str) -> Repo:
-        """From `owner/name`. `NotFoundError` if it is out of our reach."""
 
 
 class AppDetails(Shape):
@@ -132,15 +124,8 @@ class GitHubApp:
 class GitHubToken:
     """The same calls with a plain token, for one-off reading."""
 
-    def __init__(
-        self,
-        session: aiohttp.ClientSession,
-        *,
-        token: str,
-        api_url: str = API_URL,
-        timeout: float = TIMEOUT_SECONDS,
-    ) -> None:
-        self._api = Connection(Transport(session, api_url, timeout), PlainToken(token))
+    def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
+        self._api = Connection(Transport(session, api_url), PlainToken(token))
         self._caches = Caches()
 
     def repo(self, repo: Repo) -> RepoClient:

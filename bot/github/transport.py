@@ -26,10 +26,6 @@ CALLS = Counter("warpwatch_github_calls", "Calls to GitHub's API", ["method", "r
 class MovedError(RefusedError):
     """A redirect that we did not follow."""
 
-    def __init__(self, message: str, *, status: int | None = None, path: str = "") -> None:
-        super().__init__(message, status=status)
-        self.path = path
-
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -70,7 +66,7 @@ class Response:
         """What this answer means, given that it is no success."""
         if self.location is not None:
             text = f"GitHub redirected {request}: it has moved"
-            return MovedError(text, status=self.status, path=self.location.path)
+            return MovedError(text, status=self.status)
         text = f"GitHub answered {self.status} to {request}"
         return http.status_error(self.status, f"{self.message} ({text})" if self.message else text)
 

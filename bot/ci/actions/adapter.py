@@ -10,7 +10,7 @@ from pydantic import AwareDatetime
 from bot.ci.actions.artifacts import Artifact
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
 from bot.ci.protocol import Granularity
-from bot.github.app import GitHub
+from bot.github.app import GitHubApp, GitHubToken
 from bot.github.connection import PAGE_SIZE, Connection, ignore
 from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError
@@ -53,7 +53,7 @@ class Actions:
     reruns_for = timedelta(days=30)
     can_resend = True
 
-    def __init__(self, github: GitHub) -> None:
+    def __init__(self, github: GitHubApp | GitHubToken) -> None:
         self._github = github
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
