@@ -78,7 +78,7 @@ class Connection:
         self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value
     ) -> AsyncIterator[T]:
         """Read each page, up to `most`. The route must take `per_page`."""
-        request = self._request("GET", route, {"per_page": PAGE_SIZE, **values})
+        request = self._request("GET", route, values)
         for _ in range(max_pages):
             response = await self._fetch(request)
             yield _parse(request, response, parse)
@@ -119,6 +119,7 @@ class Connection:
         return _parse(request, _require_success(request, await self._send(request)), parse)
 
     def _request(self, method: str, route: str, values: dict[str, Value]) -> Request:
+        values = {"per_page": PAGE_SIZE, **values}  # A route that has no `per_page` ignores it.
         if self.repo is not None:
             route = "/repos{/repo*}" + route
             values = {"repo": self.repo.name.split("/"), **values}

@@ -50,8 +50,7 @@ class Deliveries:
 
     async def recent(self) -> list[Delivery]:
         """The last hundred attempts, newest first."""
-        route = "/app/hook/deliveries{?per_page}"
-        return await self._api.get(route, Delivery.many, per_page=100)
+        return await self._api.get("/app/hook/deliveries{?per_page}", Delivery.many)
 
     async def failed(self, *, since: datetime) -> list[list[Delivery]]:
         """The failed attempts of each event that was first sent since then, all oldest first.

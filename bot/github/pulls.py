@@ -50,14 +50,8 @@ class Pulls:
             if pull.state is PullState.OPEN and pull.head_sha == sha:
                 return pull
         # That list leaves out pull requests from forks.
-        async for page in self._api.pages(
-            _LIST,
-            PullShape.many,
-            max_pages=RECENT_PAGES,
-            state="open",
-            sort="updated",
-            direction="desc",
-        ):
+        recent = {"state": "open", "sort": "updated", "direction": "desc"}
+        async for page in self._api.pages(_LIST, PullShape.many, max_pages=RECENT_PAGES, **recent):
             if found := [shape for shape in page if shape.head.sha == sha]:
                 return found[0].value()
         return None
@@ -73,13 +67,12 @@ class Pulls:
     async def _of_commit(self, sha: str) -> list[Pull]:
         route = "/commits/{sha}/pulls{?per_page}"
         try:
-            return [
-                pull.value() for pull in await self._api.collect(route, PullShape.many, sha=sha)
-            ]
+            pulls = await self._api.collect(route, PullShape.many, sha=sha)
         except RefusedError as error:
             if error.status in (404, 422):  # An unknown commit is a 422.
                 return []
             raise
+        return [pull.value() for pull in pulls]
 
 
 def _was_open(pull: PullShape, at: datetime) -> bool:

@@ -9,9 +9,10 @@ from pydantic import AwareDatetime
 
 from bot.ci.actions.artifacts import Artifact
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
+from bot.ci.actions.search import runs_of_workflow
 from bot.ci.protocol import Granularity
 from bot.github.app import GitHubApp, GitHubToken
-from bot.github.connection import PAGE_SIZE, Connection, ignore
+from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
@@ -78,12 +79,10 @@ class Actions:
         return self._api(repo).download("/actions/jobs/{job}/logs", job=job.id)
 
     async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
+        route = "/check-runs/{id}/annotations{?per_page}"
         try:
             annotations = await self._api(repo).get(
-                "/check-runs/{id}/annotations{?per_page}",
-                _Annotation.many,
-                id=job.check_run or job.id,
-                per_page=PAGE_SIZE,
+                route, _Annotation.many, id=job.check_run or job.id
             )
         except RefusedError:
             annotations = []
@@ -118,18 +117,14 @@ class Actions:
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         if not run.workflow_file or not run.branch:
             return False
+        client, since = self._github.repo(repo), f">={_stamp(run.created_at)}"
         try:
-            later = await self._api(repo).get(
-                "/actions/workflows/{workflow}/runs{?branch,created,per_page}",
-                RunShape.under("workflow_runs"),
-                workflow=run.workflow_file,
-                branch=run.branch,
-                created=f">={_stamp(run.created_at)}",
-                per_page=PAGE_SIZE,
+            later = await runs_of_workflow(
+                client, run.workflow_file, branch=run.branch, created=since
             )
         except NotFoundError:
             return False
-        return any(_supersedes(other.value(repo), run) for other in later)
+        return any(_supersedes(other, run) for other in later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
         if jobs is None:

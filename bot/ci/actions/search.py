@@ -1,22 +1,25 @@
 """Finding GitHub Actions runs that no event may have told us of. They come without their jobs."""
 
 from bot.ci.actions.payloads import RunShape
-from bot.github.connection import PAGE_SIZE
 from bot.github.repo import RepoClient
 from bot.models.runs import Run
 
-_RUNS = RunShape.under("workflow_runs")
-
 
 async def runs_of_commit(client: RepoClient, sha: str) -> list[Run]:
-    route = "/actions/runs{?head_sha,per_page}"
-    shapes = await client.api.get(route, _RUNS, head_sha=sha, per_page=PAGE_SIZE)
-    return [shape.value(client.repo) for shape in shapes if shape.head_sha == sha]
+    runs = await _list_runs(client, "/actions/runs{?head_sha,per_page}", head_sha=sha)
+    return [run for run in runs if run.sha == sha]
+
+
+async def runs_of_workflow(client: RepoClient, workflow: str, **filters: str) -> list[Run]:
+    """Return a workflow file's newest runs, filtered by `branch`, `created` or `event`."""
+    route = "/actions/workflows/{workflow}/runs{?branch,created,event,per_page}"
+    return await _list_runs(client, route, workflow=workflow, **filters)
 
 
 async def latest_dispatches(client: RepoClient, workflow: str) -> list[Run]:
-    route = "/actions/workflows/{workflow}/runs{?event,per_page}"
-    shapes = await client.api.get(
-        route, _RUNS, workflow=workflow, event="workflow_dispatch", per_page=PAGE_SIZE
-    )
+    return await runs_of_workflow(client, workflow, event="workflow_dispatch")
+
+
+async def _list_runs(client: RepoClient, route: str, **values: str) -> list[Run]:
+    shapes = await client.api.get(route, RunShape.under("workflow_runs"), **values)
     return [shape.value(client.repo) for shape in shapes]
