@@ -10,7 +10,6 @@ from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github import manifest
 from bot.github.app import GitHubApp, Installation
 from bot.github.deliveries import Delivery, Hook, unanswered
-from bot.github.payloads import UserShape
 from bot.models.errors import NotFoundError, RefusedError, ServiceError
 from bot.models.repos import Repo
 from bot.models.text import counted
@@ -145,8 +144,7 @@ async def _check_installations(
 async def _check_installation(
     github: GitHubApp, installation: Installation
 ) -> tuple[CheckResult, list[Repo]]:
-    account = installation.account
-    subject = f"Installation {account.login if isinstance(account, UserShape) else installation.id}"
+    subject = f"Installation {installation.login or installation.id}"
     page = installation.html_url or "its settings page"
     if installation.suspended_at:
         return warning(subject, "It is suspended.", f"An owner can resume it at {page}"), []

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import aiohttp
-from pydantic import AwareDatetime, Field
+from pydantic import AliasPath, AwareDatetime, Field
 
 from bot.github.connection import Connection
 from bot.github.credentials import AppKey, InstallationToken, PlainToken
@@ -36,8 +36,8 @@ class AppDetails(Shape):
 
 class Installation(Shape):
     id: int
-    account: UserShape | Identified | None = None
-    """An enterprise has no login."""
+    login: str | None = Field(default=None, validation_alias=AliasPath("account", "login"))
+    """The account that installed the App. An enterprise has no login."""
     permissions: dict[str, str] = Field(default_factory=dict)
     events: tuple[str, ...] = ()
     suspended_at: AwareDatetime | None = None

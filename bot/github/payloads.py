@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
 
 from bot.logs.secrets import redact
 from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
@@ -49,11 +49,7 @@ class UserShape(Shape):
 
 
 class Authored(Shape):
-    user: UserShape | None = None
-
-    @property
-    def author(self) -> str:
-        return self.user.login if self.user else GHOST
+    author: str = Field(default=GHOST, validation_alias=AliasPath("user", "login"))
 
 
 class RepoShape(Shape):
@@ -74,19 +70,11 @@ class RepoShape(Shape):
         )
 
 
-class _Head(Shape):
-    sha: str
-
-
-class _Base(Shape):
-    ref: str
-
-
 class PullShape(Authored):
     number: int
     state: Literal["open", "closed"]
-    head: _Head
-    base: _Base
+    head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
+    base_ref: str = Field(validation_alias=AliasPath("base", "ref"))
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
@@ -100,8 +88,8 @@ class PullShape(Authored):
         return Pull(
             number=self.number,
             author=self.author,
-            head_sha=self.head.sha,
-            base=self.base.ref,
+            head_sha=self.head_sha,
+            base=self.base_ref,
             state=PullState.MERGED if merged else PullState(self.state),
             updated_at=self.updated_at,
             # Before the merge, this field names a trial merge.

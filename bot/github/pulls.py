@@ -39,7 +39,7 @@ class Pulls:
             pulls = await self._api.collect(
                 _LIST, PullShape.many, state=state, head=f"{owner}:{branch}"
             )
-            if exact := [pull for pull in pulls if pull.head.sha == sha]:
+            if exact := [pull for pull in pulls if pull.head_sha == sha]:
                 return exact[0].value()
             candidates += [pull for pull in pulls if at is None or _was_open(pull, at)]
         return candidates[0].value() if candidates else None
@@ -52,7 +52,7 @@ class Pulls:
         # That list leaves out pull requests from forks.
         recent = {"state": "open", "sort": "updated", "direction": "desc"}
         async for page in self._api.pages(_LIST, PullShape.many, max_pages=RECENT_PAGES, **recent):
-            if found := [shape for shape in page if shape.head.sha == sha]:
+            if found := [shape for shape in page if shape.head_sha == sha]:
                 return found[0].value()
         return None
 

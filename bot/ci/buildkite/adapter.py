@@ -177,10 +177,10 @@ class Buildkite:
 
     async def _first_build(self, address: _Address, build: Build) -> int:
         """The number of the build that it repeats, through any rebuilds between them."""
-        if build.rebuilt_from is None or build.rebuilt_from.number >= address.number:
+        if build.rebuilt_from is None or build.rebuilt_from >= address.number:
             return address.number
         if address not in self._first_builds:
-            before = replace(address, number=build.rebuilt_from.number)
+            before = replace(address, number=build.rebuilt_from)
             try:
                 original = await self._server.get(before.path, Build, {"exclude_jobs": "true"})
             except NotFoundError:
@@ -201,7 +201,7 @@ class Buildkite:
 
     async def _was_rebuilt(self, address: _Address) -> bool:
         later = await self._later_builds(address, {"commit": address.sha})
-        return any(b.rebuilt_from and b.rebuilt_from.number == address.number for b in later)
+        return any(build.rebuilt_from == address.number for build in later)
 
     async def _retry(self, address: _Address, jobs: Sequence[Job]) -> None:
         refusals = []

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field
 
 from bot.ci.addresses import repository_of
 from bot.ci.branches import trigger_of
@@ -50,11 +50,6 @@ _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 ATTEMPTS_PER_BUILD = 1000
 
 
-class _Agent(BaseModel):
-    name: str | None = None
-    hostname: str | None = None
-
-
 class ListedJob(BaseModel):
     id: _Slug
     type: str = "script"
@@ -69,7 +64,8 @@ class ListedJob(BaseModel):
     retried: bool | None = None
     retried_in_job_id: str | None = None
     parallel_group_index: int | None = None
-    agent: _Agent | None = None
+    agent_name: str | None = Field(None, validation_alias=AliasPath("agent", "name"))
+    hostname: str | None = Field(None, validation_alias=AliasPath("agent", "hostname"))
     agent_query_rules: list[str] | None = None
     created_at: AwareDatetime | None = None
     started_at: AwareDatetime | None = None
@@ -128,10 +124,6 @@ class _Pipeline(BaseModel):
     repository: str | None = None
 
 
-class _Original(BaseModel):
-    number: int
-
-
 class Build(BaseModel):
     number: int
     state: str
@@ -140,7 +132,7 @@ class Build(BaseModel):
     branch: str
     message: str | None = None
     pull_request: _PullRequest | None = None
-    rebuilt_from: _Original | None = None
+    rebuilt_from: int | None = Field(None, validation_alias=AliasPath("rebuilt_from", "number"))
     pipeline: _Pipeline = _Pipeline()
     created_at: AwareDatetime
     started_at: AwareDatetime | None = None
@@ -251,7 +243,7 @@ def _job(listed: ListedJob, *, name: str, attempt: int, url: str, ended: bool) -
         started_at=listed.started_at,
         ended_at=listed.finished_at,
         # Agents are often renamed at each start, while the machine stays the same.
-        runner=(listed.agent.hostname or listed.agent.name) if listed.agent else None,
+        runner=listed.hostname or listed.agent_name,
         pool=listed.queue if listed.type == "script" else None,
         soft_failed=bool(listed.soft_failed),
         cut_short=listed.ending in _CUT_SHORT,

@@ -224,7 +224,7 @@ class Jenkins:
             queue = await self.server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
         except RefusedError:
             return False
-        waiting = [parse_link(self.server.url, item.task.url) for item in queue.items]
+        waiting = [parse_link(self.server.url, item.job_url) for item in queue.items]
         return Address(address.names, None) in waiting
 
     async def _tail(self, repo: Repo, ref: RunRef, job: Job) -> bytes:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bot.ci.addresses import repository_of
@@ -70,13 +70,9 @@ class _Revision(JenkinsModel):
     pull_hash: str | None = None
 
 
-class _Branch(JenkinsModel):
-    name: str | None = None
-
-
 class _Checkout(JenkinsModel):
     sha: str = Field("", alias="SHA1")
-    branch: list[_Branch] = []
+    branch: str | None = Field(None, validation_alias=AliasPath("branch", 0, "name"))
 
 
 class _Action(JenkinsModel):
@@ -144,7 +140,7 @@ class Build(ListedBuild):
         found = {}
         for action in self.actions:
             if (checkout := action.last_built_revision) and repository in action.repositories:
-                name = (checkout.branch[0].name or "") if checkout.branch else ""
+                name = checkout.branch or ""
                 found[checkout.sha] = name.removeprefix("refs/remotes/").removeprefix("origin/")
         return found
 
@@ -170,12 +166,8 @@ class Project(_WithActions):
         return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
 
 
-class _Task(JenkinsModel):
-    url: str | None = None
-
-
 class _QueueItem(JenkinsModel):
-    task: _Task = _Task()
+    job_url: str | None = Field(None, validation_alias=AliasPath("task", "url"))
 
 
 class Queue(JenkinsModel):

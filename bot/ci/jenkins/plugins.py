@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field, RootModel
+from pydantic import AliasPath, AwareDatetime, Field, RootModel
 
 from bot.ci.jenkins.builds import JenkinsModel, Millis, from_millis
 from bot.ci.jenkins.links import Address
@@ -105,16 +105,12 @@ class _GraphStage(JenkinsModel):
 
 
 class _Graph(JenkinsModel):
-    stages: list[_GraphStage]
-
-
-class _GraphResponse(JenkinsModel):
-    data: _Graph
+    stages: list[_GraphStage] = Field(validation_alias=AliasPath("data", "stages"))
 
 
 async def _graph_view_stages(server: Server, build: Address) -> list[Stage]:
-    response = await server.get(f"{build.path}/stages/tree", _GraphResponse)
-    return [stage.stage() for stage in response.data.stages if not stage.placeholder]
+    graph = await server.get(f"{build.path}/stages/tree", _Graph)
+    return [stage.stage() for stage in graph.stages if not stage.placeholder]
 
 
 class _BlueNode(JenkinsModel):
@@ -170,10 +166,6 @@ def _nest(nodes: list[_BlueNode]) -> list[Stage]:
     return top
 
 
-class _Error(JenkinsModel):
-    message: str | None = None
-
-
 class _FlowNode(JenkinsModel):
     """A run, a stage or a step of Stage View's `wfapi`."""
 
@@ -183,7 +175,7 @@ class _FlowNode(JenkinsModel):
     start_time_millis: Millis | None = None
     duration_millis: Millis | None = None
     exec_node: str | None = None
-    error: _Error | None = None
+    error: str | None = Field(None, validation_alias=AliasPath("error", "message"))
     stages: tuple["_FlowNode", ...] = ()
     stage_flow_nodes: tuple["_FlowNode", ...] = ()
 
@@ -218,8 +210,8 @@ async def _stage_view_log(server: Server, build: Address, node: str) -> AsyncIte
         with suppress(NotFoundError):  # a step that printed nothing has no log
             async for chunk in _step_log(server, build, step):
                 yield chunk
-        if step.error and step.error.message:
-            yield f"\n{step.error.message}\n".encode(errors="replace")
+        if step.error:
+            yield f"\n{step.error}\n".encode(errors="replace")
 
 
 async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, ...]:
