@@ -8,7 +8,7 @@ from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 
-from dotenv.parser import parse_stream
+from dotenv import dotenv_values, unset_key
 
 _PLAIN = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
 
@@ -21,23 +21,32 @@ def read(path: Path) -> str:
 
 
 def names_set(text: str) -> set[str]:
-    return {each.key.upper() for each in parse_stream(StringIO(text)) if each.key and each.value}
+    """Return, in upper case, the names of the variables that have a value."""
+    return {name.upper() for name, value in _variables(text).items() if value}
 
 
-def updated(text: str, values: Mapping[str, str | None]) -> str:
-    """None removes a variable. Each is one line that a shell, Compose and systemd read alike."""
-    kept = "".join(
-        each.original.string
-        for each in parse_stream(StringIO(text))
-        if (each.key or "").upper() not in values
-    ).rstrip()
-    lines = [f"{name}={_quoted(value)}" for name, value in values.items() if value is not None]
-    return "\n".join([kept, *lines] if kept else lines) + "\n"
+def lines(values: Mapping[str, str | None]) -> str:
+    """Format each variable as one line that a shell, Compose and systemd read alike."""
+    return "".join(
+        f"{name}={_quoted(value)}\n" for name, value in values.items() if value is not None
+    )
 
 
-def check_writable(path: Path) -> None:
-    with tempfile.TemporaryFile(dir=path.parent):
-        pass
+def update(path: Path, values: Mapping[str, str | None]) -> None:
+    """Set the variables, or remove those that are None. A failure leaves the file as it was."""
+    text = read(path)
+    with tempfile.TemporaryDirectory(prefix=f"{path.name}.new-", dir=path.parent) as folder:
+        copy = write_new(text, prefix="old-", folder=Path(folder))
+        for name in _variables(text):
+            if name.upper() in values:
+                unset_key(copy, name)
+        kept = read(copy).rstrip()
+        # `set_key` would double the backslashes of a key's `\n`, which only dotenv undoes.
+        new = (f"{kept}\n" if kept else "") + lines(values)
+        staged = write_new(new, prefix="new-", folder=Path(folder))
+        with suppress(FileNotFoundError, PermissionError):  # Under sudo, keep the file's owner.
+            os.chown(staged, path.stat().st_uid, path.stat().st_gid)
+        staged.replace(path)
 
 
 def write_new(text: str, *, prefix: str, folder: Path | None = None) -> Path:
@@ -50,15 +59,8 @@ def write_new(text: str, *, prefix: str, folder: Path | None = None) -> Path:
     return Path(name)
 
 
-def replace(path: Path, text: str) -> None:
-    """All or nothing."""
-    staged = write_new(text, prefix=f"{path.name}.new-", folder=path.parent)
-    try:
-        with suppress(FileNotFoundError, PermissionError):  # under sudo, keep it the service's
-            os.chown(staged, path.stat().st_uid, path.stat().st_gid)
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
+def _variables(text: str) -> dict[str, str | None]:
+    return dotenv_values(stream=StringIO(text), interpolate=False)
 
 
 def _quoted(value: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -105,7 +106,7 @@ class _SettingsWriter:
         """Before there is an App, while a failure costs nothing."""
         try:
             has_key = KEY_VARIABLES & env_file.names_set(env_file.read(self.path))
-            env_file.check_writable(self.path)
+            tempfile.TemporaryFile(dir=self.path.parent).close()  # Proves that it is writable.
         except OSError as error:
             startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE_ERROR)
         if has_key and not replace:
@@ -146,15 +147,16 @@ class _SettingsWriter:
     def _save(self, values: dict[str, str | None]) -> None:
         try:
             old = env_file.read(self.path)
-            if KEY_VARIABLES & env_file.names_set(old):
+            # A later, empty line can hide a key from `names_set`, and it would be lost for good.
+            if KEY_VARIABLES & env_file.names_set(old) or "PRIVATE KEY-----" in old:
                 prefix = f"{self.path.name}.old-"
                 copy = env_file.write_new(old, prefix=prefix, folder=self.path.parent)
                 typer.echo(f"The former App's settings are kept in {copy}.")
-            env_file.replace(self.path, env_file.updated(old, values))
+            env_file.update(self.path, values)
             typer.echo(f"The App's settings are in {self.path}, which only its owner can read.")
         except (OSError, UnicodeDecodeError) as error:
             typer.echo(f"{self.path} could not be written: {error}", err=True)
-            _save_elsewhere(env_file.updated("", values))
+            _save_elsewhere(env_file.lines(values))
 
 
 def _save_elsewhere(text: str) -> None:

@@ -124,12 +124,40 @@ async def test_an_existing_key_is_replaced_only_on_request_and_kept(github, tmp_
     assert "old.pem" not in (tmp_path / ".env").read_text()
 
 
+async def test_a_key_that_a_later_line_blanks_is_still_kept(github, tmp_path):
+    old = f'GITHUB_PRIVATE_KEY="{github.private_key}"\nGITHUB_PRIVATE_KEY=\n'
+    (tmp_path / ".env").write_text(old)
+    assert (await with_code(github)).status == 0
+    assert [copy.read_text() for copy in tmp_path.glob(".env.old-*")] == [old]
+
+
+def test_an_update_keeps_odd_lines_and_writes_each_variable_on_one(tmp_path):
+    path = tmp_path / ".env"
+    path.write_text("\n# Ours\nkey=1\nnot a variable\nKEY=2\nHOME_DIR=${HOME}\nGone=1")
+    path.chmod(0o644)
+    env_file.update(path, {"KEY": "two\nlines", "GONE": None})
+    assert path.read_text() == "\n# Ours\nnot a variable\nHOME_DIR=${HOME}\nKEY='two\\nlines'\n"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_an_update_that_fails_changes_nothing(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / ".env"
+    path.write_text("KEY=1\n")
+    monkeypatch.setattr("os.chown", full)  # The last step before the file is replaced.
+    with pytest.raises(OSError, match="No space"):
+        env_file.update(path, {"KEY": "2"})
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("KEY=1\n", [path])
+
+
 async def test_the_new_key_outlives_a_file_that_cannot_be_written(github, tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(env_file, "replace", full)
+    monkeypatch.setattr(env_file, "update", full)
     done = await with_code(github)
     [spare] = tmp_path.glob("warpwatch-env-*")
     assert str(spare) in done.err
