@@ -26,12 +26,12 @@ _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*
 
 
 class SettingsError(ValueError):
-    """Each line names a variable and what is wrong with it, and never quotes its value."""
+    """The settings are invalid. Each line names a variable and its fault, but never its value."""
 
 
 @lru_cache(maxsize=2)
 def rsa_key(pem: str) -> RSAPrivateKey | None:
-    """Cached, since checking a key takes a tenth of a second."""
+    """Load an RSA key, or return None. It is cached, since loading takes a tenth of a second."""
     try:
         key = load_pem_private_key(pem.encode(), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -43,7 +43,7 @@ def _web_address(value: str) -> str:
     url = URL(value)
     if url.scheme not in ("http", "https") or not url.host:
         raise ValueError("expected an address that starts with http:// or https://")
-    if url.user or url.password:  # addresses appear in comments, pages and errors
+    if url.user or url.password:  # Addresses appear in comments, pages and errors.
         raise ValueError("expected no user or password in the address")
     return value.rstrip("/")
 
@@ -54,7 +54,7 @@ def _database_address(value: SecretStr) -> SecretStr:
         raise ValueError("expected sqlite:///FILE, postgres://... or postgresql://...")
     if scheme == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
         raise ValueError("SQLite needs a file, as in sqlite:///warpwatch.db")
-    # Part of a password would be taken for the host or port, which errors quote.
+    # An unescaped @ would make part of a password the host or port, which errors quote.
     if scheme != "sqlite" and not _SERVER.fullmatch(rest):
         raise ValueError("expected postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for an @")
     return value
@@ -74,7 +74,7 @@ _Repos = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_repo_names)]
 
 
 class StorageSettings(BaseSettings):
-    """All that a command needs if it only opens the database."""
+    """The settings of a command that only opens the database."""
 
     model_config = SettingsConfigDict(
         frozen=True,
@@ -90,7 +90,7 @@ class StorageSettings(BaseSettings):
 
 
 class SetupSettings(StorageSettings):
-    """What is known before there is an App."""
+    """The settings that exist before an App is registered."""
 
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
@@ -106,8 +106,8 @@ class Settings(SetupSettings):
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
 
-    warpwatch_writes_per_minute: PositiveInt = 60  # GitHub allows 80
-    warpwatch_writes_per_hour: PositiveInt = 450  # and 500
+    warpwatch_writes_per_minute: PositiveInt = 60  # GitHub allows 80 a minute.
+    warpwatch_writes_per_hour: PositiveInt = 450  # GitHub allows 500 an hour.
 
     slack_bot_token: SecretStr | None = None
     slack_signing_secret: SecretStr | None = None
@@ -126,7 +126,7 @@ class Settings(SetupSettings):
 
     @property
     def private_key(self) -> str:
-        """The App's key as PEM. Hosts that allow one line a variable write its breaks as `\\n`."""
+        """The App's key as PEM. A variable that must fit on one line may write breaks as `\\n`."""
         if self.github_private_key is not None:
             return self.github_private_key.get_secret_value().replace("\\n", "\n")
         if self.github_private_key_path is None:
@@ -167,7 +167,7 @@ def env_file() -> Path:
 
 
 def load(kind: type[S], **given: Any) -> S:
-    """Values that are `given` win over the environment, which wins over the file."""
+    """Load settings. `given` values win over the environment, which wins over the file."""
     try:
         return kind(_env_file=env_file(), **given)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Deciding, from a URL alone, whether it lies inside a server or names a repository."""
+"""Checks whether a URL is inside a server, and which repository a clone URL names."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -6,13 +6,13 @@ from urllib.parse import unquote, urlsplit
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Servers and proxies disagree on what spaces, backslashes and control characters mean.
 _PLAIN_URL = re.compile(r"[!-\[\]-~]{1,2048}")
-# Jenkins encodes a branch's slash twice; a third round shows what a sloppy proxy could see.
+# Jenkins encodes a branch's slash twice, and a careless proxy may decode the path once more.
 _DECODING_ROUNDS = 3
 _ESCAPE = re.compile(r"(^|/)\.\.?(/|;|$)|[\\\x00-\x1f\x7f]")
 
 
 def segments_under(base: str, url: str | None) -> list[str] | None:
-    """The segments of `url`'s path below `base`, still encoded. None if it may lead elsewhere."""
+    """Return the encoded path segments of `url` below `base`, or None if it may lead elsewhere."""
     if not url or not _PLAIN_URL.fullmatch(url):
         return None
     try:
@@ -27,7 +27,7 @@ def segments_under(base: str, url: str | None) -> list[str] | None:
 
 
 def repository_of(remote: str) -> str:
-    """`owner/name` in lower case, from a clone URL in its HTTPS or SSH form."""
+    """Return `owner/name` in lower case from an HTTPS or SSH clone URL."""
     parts = re.split(r"[/:]", remote.lower().rstrip("/").removesuffix(".git"))
     return "/".join(parts[-2:])
 

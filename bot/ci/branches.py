@@ -10,7 +10,7 @@ QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-([1-9][0-9]{0,8})-[0-9a-f]+"
 
 
 def trigger_of(branch: str) -> tuple[Trigger, int | None]:
-    """What a build of one of the repository's own branches tests, and for which pull request."""
+    """Return the trigger of a build of this branch, and the pull request that it stands for."""
     if copy := COPY_BRANCH.fullmatch(branch):
         return Trigger.PULL, int(copy[1])
     if queued := QUEUE_BRANCH.fullmatch(branch):

@@ -13,49 +13,50 @@ class Granularity(StrEnum):
     """What one rerun can cover."""
 
     ANY_JOBS = "any-jobs"
-    """Any set of failed jobs."""
+    """A rerun can cover any set of failed jobs."""
     ONE_OR_FAILED = "one-or-failed"
-    """One job, or all the failed ones."""
+    """A rerun covers either one job or all the failed ones."""
     WHOLE_RUN = "whole-run"
 
 
 class CISystem(Protocol):
     name: str
-    """Stored as `RunRef.system`, so it never changes."""
+    """The system's name. It is stored as `RunRef.system`, so it must never change."""
     granularity: Granularity
     obeys_aliases: bool
-    """Its set-ups act on "retest this please" themselves, so we must not."""
+    """Whether the system itself reruns on "retest this please", in which case we must not."""
     reruns_for: timedelta
-    """How long after it began a run can be rerun."""
+    """How long after its start a run can still be rerun."""
     can_resend: bool
-    """A second request for the same rerun is refused rather than run twice."""
+    """Whether it is safe to repeat a rerun request, because the system will not run it twice."""
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
-        """The run that a status is about, if it is ours and `repo` may use us. No request."""
+        """Return a status's run if it is on this system and `repo` may use it. Sends no request."""
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
-        """The run as it stands now. None if there is nothing to record, as for a queued build."""
+        """Fetch the run's present state, or None if there is none yet, as for a queued build."""
 
     def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
-        """Stream a job's log. `NotFoundError` if there is none, or none yet."""
+        """Stream a job's log. Raise `NotFoundError` if there is none, or none yet."""
 
     async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
-        """What the system says of a failed or cancelled job, outside its log."""
+        """Return what the system reports about a failed or cancelled job outside its log."""
 
     def reports(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[AsyncIterator[bytes]]:
-        """Stream each test or sanitizer report that is surely this job's: XML, or a zip of it."""
+        """Stream each test or sanitizer report that is certainly this job's, as XML or a zip."""
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
-        """Whether its branch has a later run of the same workflow."""
+        """Say whether the run's branch has a later run of the same workflow."""
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
-        """Run those jobs again, or with None the whole run. Sends each request at most once.
+        """Rerun the jobs, or the whole run if `jobs` is None. Each request is sent at most once.
 
-        `run.jobs` holds the latest execution of each job, so an adapter can tell "all the failed".
+        `run.jobs` has each job's latest attempt, so an adapter can tell if `jobs` is all that
+        failed.
         """
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
-        """Whether an attempt after `run.attempt` exists or is queued."""
+        """Say whether an attempt after `run.attempt` exists or is queued."""
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """Finished runs created in that span, oldest first; none if the system cannot list them."""
+        """List the finished runs created in that span, oldest first, if the system can."""

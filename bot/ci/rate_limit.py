@@ -1,4 +1,4 @@
-"""What a CI server has said about its rate limit, remembered so that calls fail fast."""
+"""Remembers what a CI server has said about its rate limit, so that calls fail fast."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from bot.http import header_number
 from bot.models.errors import ThrottledError
 
-# Buildkite counts twice: for the organisation and for the token's user.
+# Buildkite has two limits: one for the organisation and one for the token's user.
 # https://buildkite.com/docs/apis/rest-api/limits
 _SCOPES = ("RateLimit", "RateLimit-User")
 # The project's other tools draw on the same limit, so we leave them a tenth of it.
 _SHARE_LEFT_TO_OTHERS = 10
-# Buildkite's window, for a refusal that does not say when to come back.
+# A 429 that does not say how long to wait gets the length of Buildkite's window.
 _DEFAULT_WAIT_SECONDS = 60
 # A mistaken header must not silence a CI system for days.
 _MAX_WAIT_SECONDS = 900
@@ -53,13 +53,13 @@ class RateLimit:
             left -= (header_number(headers, f"{scope}-Limit") or 0) // _SHARE_LEFT_TO_OTHERS
             known = self._windows.get(scope)
             if known and now < known.ends:
-                # An answer does not count the calls that are still on their way.
+                # The server's count leaves out our calls that are still in flight.
                 known.calls_left = min(known.calls_left, left)
             else:
                 self._windows[scope] = _Window(left, now + min(reset, _MAX_WAIT_SECONDS))
 
     def refusal(self, headers: Mapping[str, str]) -> ThrottledError:
-        """Remember a 429, and give the error for it."""
+        """Remember a 429, and return the error to raise for it."""
         spent = [scope for scope in _SCOPES if not header_number(headers, f"{scope}-Remaining")]
         names = ["Retry-After", *(f"{scope}-Reset" for scope in spent)]
         waits = [wait for name in names if (wait := header_number(headers, name)) is not None]

@@ -1,4 +1,4 @@
-"""HTTP to one configured CI server, which alone gets our requests and our credential."""
+"""The HTTP client for one CI server. Requests and credentials never go to any other address."""
 
 import json
 import re
@@ -21,11 +21,11 @@ from bot.models.errors import RefusedError, ServiceError, UnavailableError
 Model = TypeVar("Model", bound=BaseModel)
 Query = Mapping[str, str | int | Sequence[str]]
 
-# Short, so that a server that hangs does not keep a worker from other repositories.
+# This is short, so that a server that hangs does not keep a worker from other repositories.
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5, sock_read=10)
 # A log can reach 1 GiB, and Jenkins gathers a stage's steps before it sends the first byte.
 LOG_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=5, sock_read=30)
-# Enough for a proxy that tidies a path; more is a loop.
+# A proxy may redirect to tidy a path. More redirects than this are taken for a loop.
 _MAX_REDIRECTS = 3
 _LOGIN_PATH = re.compile(r"(?<!/job)/(commence)?(log|sign)[-_]?in/?(\?|$)", re.IGNORECASE)
 # What to say for each failure. The first row that fits is used.
@@ -39,7 +39,7 @@ _FAILURES = (
 
 
 class Server:
-    """Paths are relative to `url` and already encoded. Errors are sentences fit to show."""
+    """A CI server's API. Paths are encoded and relative to `url`, and errors are safe to show."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Server:
                 yield chunk
 
     async def send(self, method: str, path: str) -> None:
-        """Make a change. The request is never repeated, nor redirected."""
+        """Send a request that makes a change. It is never repeated, and no redirect is followed."""
         url = f"{self.url}/{path}"
         async with self._request(method, url, "application/json", CALL_TIMEOUT) as response:
             target = self._redirect(url, response)
@@ -129,7 +129,7 @@ class Server:
     async def _send_once(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """aiohttp repeats a PUT whose connection drops, which would start a second build."""
+        """Stop aiohttp from resending a PUT whose connection drops, which would build twice."""
         try:
             return await send(request)
         except aiohttp.ClientConnectorError:

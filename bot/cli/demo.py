@@ -33,7 +33,7 @@ def command(
     """
     port = _usable_port(host, port, any_will_do=once)
     for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
-        os.environ.pop(name, None)  # Slack's client would ask a proxy for the local stand-in
+        os.environ.pop(name, None)  # Slack's client would reach the stand-in through the proxy.
     startup.configure_logs(logging.ERROR)
     try:
         startup.run(_demo(host, port, once=once))

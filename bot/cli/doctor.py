@@ -11,7 +11,7 @@ from bot.doctor.results import CheckResult, Severity
 from bot.logs.secrets import safe
 from bot.models.text import counted
 
-MAX_RESULT_CHARS = 2000  # a config file can have hundreds of faults
+MAX_RESULT_CHARS = 2000  # A config file can have hundreds of errors.
 _INDENT = " " * 9
 _COLOURS = {Severity.OK: "green", Severity.WARNING: "yellow", Severity.FAILED: "red"}
 

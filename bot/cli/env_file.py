@@ -1,4 +1,4 @@
-"""Changing some variables in a settings file, and leaving the rest of it as it is."""
+"""Changes some variables in a settings file, and leaves the rest of it as it is."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def update(path: Path, values: Mapping[str, str | None]) -> None:
 
 
 def write_new(text: str, *, prefix: str, folder: Path | None = None) -> Path:
-    """To a file of a new name, which only its owner can read."""
+    """Write the text to a new file that only its owner can read, and return the file's path."""
     handle, name = tempfile.mkstemp(prefix=prefix, dir=folder)
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(text)

@@ -22,7 +22,7 @@ from bot.web.app import listening
 from bot.web.registration import Registration
 
 KEY_VARIABLES = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
-USAGE_ERROR = 2  # the exit status of a mistake in the options or settings
+USAGE_ERROR = 2  # This is the exit status for a mistake in the options or settings.
 
 
 def command(
@@ -97,13 +97,13 @@ async def _serve(registration: Registration, known: settings.SetupSettings) -> N
 
 @dataclass(frozen=True)
 class _SettingsWriter:
-    """Sees that neither the old App's key nor the new one's is lost."""
+    """Saves the new App's settings, so that neither the old key nor the new one can be lost."""
 
     path: Path
     known: settings.SetupSettings
 
     def check(self, *, replace: bool) -> None:
-        """Before there is an App, while a failure costs nothing."""
+        """Exit if the settings could not be saved. Call this before the App is registered."""
         try:
             has_key = KEY_VARIABLES & env_file.names_set(env_file.read(self.path))
             tempfile.TemporaryFile(dir=self.path.parent).close()  # Proves that it is writable.
@@ -160,7 +160,7 @@ class _SettingsWriter:
 
 
 def _save_elsewhere(text: str) -> None:
-    """GitHub will not give the key again."""
+    """Save the settings to a temporary file or print them, since GitHub shows the key only once."""
     try:
         spare = env_file.write_new(text, prefix="warpwatch-env-")
     except OSError:

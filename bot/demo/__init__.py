@@ -1,1 +1,1 @@
-"""Local stand-ins for the services around Warpwatch, and the story that the demo plays."""
+"""Local stand-ins for the services around Warpwatch, and the stories that the demo plays."""

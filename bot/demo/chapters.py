@@ -1,4 +1,4 @@
-"""What a story shows, and the checks that keep it honest."""
+"""Collects what a story shows, and checks that Warpwatch really did what the story says."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class StoryError(Exception):
 class Block:
     kind: Kind
     text: str
-    """Markdown in a post, else plain text."""
+    """The text is Markdown in a post, and plain text in the other kinds."""
     caption: str = ""
     url: str | None = None
 
@@ -42,7 +42,7 @@ class Chapter:
         self.blocks.append(Block("narration", text))
 
     def outcome(self, text: str, *, only_if: object) -> None:
-        """Something that Warpwatch has done, or has rightly not done."""
+        """Show something that Warpwatch did or rightly did not do, and fail unless it is so."""
         self.expect(only_if, text.rstrip("."))
         self.blocks.append(Block("outcome", text))
 

@@ -30,7 +30,7 @@ class JobAttempt:
 
     @property
     def end(self) -> End:
-        """A `Result` is worded as Actions would put it; this is what happened."""
+        """How the job ended, in neutral terms. A `Result` describes it as GitHub Actions would."""
         if self.result is None:
             return "running"
         notes = " ".join(self.result.annotations)
@@ -51,7 +51,7 @@ class JobAttempt:
         return (self.result and self.result.runner) or f"gpu-agent-{self.id % 1_000_000}"
 
     def output(self, stamp: bytes, newline: bytes) -> Iterator[bytes]:
-        """What it printed, a line at a time and stamped, unless the result is `raw`."""
+        """Yield the job's output with `stamp` before each line, or unchanged if it is `raw`."""
         log = (self.result and self.result.log) or b""
         if isinstance(log, Path):
             log = log.read_bytes()
@@ -76,17 +76,17 @@ class Build:
     queued: bool = True
     ended_at: datetime | None = None
     conclusion: str | None = None
-    """`success`, `failure`, `cancelled` (by a person) or `superseded`."""
+    """One of `success`, `failure`, `cancelled` (by a person) or `superseded`."""
     executions: list[JobAttempt] = field(default_factory=list)
 
     @property
     def jobs(self) -> dict[str, JobAttempt]:
-        """The latest execution of each."""
+        """The latest attempt of each job, by name."""
         return {job.name: job for job in self.executions}
 
 
 class ScriptedRun(ABC):
-    """One pipeline on one commit: its first build, and those that repeat it."""
+    """One pipeline on one commit, with its first build and any rebuilds."""
 
     def __init__(
         self, repo: FakeRepo, target: FakePull | str, *, workflow: str, sha: str | None
@@ -99,7 +99,7 @@ class ScriptedRun(ABC):
         self.sha = sha or (self.pull.sha if self.pull else repo.head(self.branch))
         self.builds: list[Build] = []
         self.reruns: list[Rerun] = []
-        """Those that were granted, to Warpwatch or to a person."""
+        """The reruns that were accepted, whether Warpwatch or a person asked for them."""
 
     @property
     def build(self) -> Build:
@@ -138,7 +138,7 @@ class ScriptedRun(ABC):
         return job
 
     async def finish(self, conclusion: str | None = None) -> None:
-        """End the build. Jobs still going pass, unless it is `cancelled` or `superseded`."""
+        """End the build. Jobs still running pass, unless it is `cancelled` or `superseded`."""
         await self._leave_queue()
         stopped = conclusion in ("cancelled", "superseded")
         for job in self.jobs.values():
@@ -149,13 +149,13 @@ class ScriptedRun(ABC):
         await self._announce_end()
 
     async def play(self, results: Mapping[str, Result] | None = None) -> None:
-        """End the attempt with these results. Other jobs that are going pass."""
+        """End the attempt with these results. Any other running job passes."""
         for name, result in (results or {}).items():
             await self.finish_job(name, result)
         await self.finish()
 
     async def rerun_by_person(self, what: str = "failed", *, by: str = MAINTAINER) -> None:
-        """Press the button nearest to `failed`, `all` or a job's name. Then `play` the attempt."""
+        """Rerun as a person would: `failed`, `all` or a job's name. Then `play` the attempt."""
         self.rebuild(self.build, by)
         await self._leave_queue()
 

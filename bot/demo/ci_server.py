@@ -19,7 +19,7 @@ _LOGIN_PAGE = '<!DOCTYPE html><title>Sign in</title><form><input type="password"
 
 
 class FakeCIServer(ABC, Generic[RunType]):
-    """Use it with `async with`. `run`, `start_run` and `reruns` are those of a `FakeRepo`."""
+    """A local CI server, used with `async with`. It is scripted in the same way as a `FakeRepo`."""
 
     def __init__(self, repo: FakeRepo) -> None:
         self.repo = repo
@@ -30,7 +30,7 @@ class FakeCIServer(ABC, Generic[RunType]):
         self.calls: list[Call] = []
         self.faults = Faults()
         self.behind_login = False
-        """A sign-on proxy answers every request with its page, and a 200."""
+        """If true, a sign-on proxy answers every request with its login page and status 200."""
 
     async def __aenter__(self) -> Self:
         app = web.Application()
@@ -95,7 +95,7 @@ class FakeCIServer(ABC, Generic[RunType]):
 
 
 def text_response(chunks: Iterable[bytes]) -> web.Response:
-    """Streams, so that a log can be of any size."""
+    """Return a streamed text response, so that a log can be of any size."""
 
     async def body() -> AsyncIterator[bytes]:
         for chunk in filter(None, chunks):

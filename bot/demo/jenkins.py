@@ -66,7 +66,7 @@ class FakeJenkinsRun(ScriptedRun):
         await self._post("pending", self.url, "This commit is being built")
 
     async def _announce_job(self, job: JobAttempt) -> None:
-        """Jenkins posts one status for the whole pipeline."""
+        """Post nothing, since Jenkins has one status for the whole pipeline."""
 
     async def _announce_end(self) -> None:
         state, description = _STATUSES[views.ending(self.build)[0]]
@@ -82,7 +82,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         super().__init__(repo)
         self.plugins = plugins
         self.abort_previous = True
-        """A new build aborts the one that its job is still running."""
+        """If true, a new build aborts the one that its job is still running."""
 
     @property
     def url(self) -> str:
@@ -98,7 +98,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         }
 
     def builds_of(self, job_path: str) -> list[Build]:
-        """Newest first."""
+        """Return a job's builds, newest first."""
         builds = [build for run in self.runs if run.job_path == job_path for build in run.builds]
         return sorted(builds, key=lambda build: -build.number)
 

@@ -12,7 +12,7 @@ from bot.demo.ci_runs import Build, JobAttempt
 from bot.demo.github.webhooks import Json
 
 View = Json | list[Json] | Iterator[bytes] | None
-"""JSON, a log, or no such page."""
+"""A page's content is JSON or a log. None means that there is no such page."""
 
 _STEPS = "org.jenkinsci.plugins.workflow"
 _PERSON = "jenkins.model.CauseOfInterruption$UserInterruption"
@@ -33,7 +33,7 @@ _GROUP = {"id": "3", "name": "Build"}
 
 
 def ending(build: Build) -> tuple[str, str | None]:
-    """The result, and the cause of any interruption."""
+    """Return the build's result, and the cause of any interruption."""
     if build.conclusion == "superseded":
         return "NOT_BUILT", _NEWER
     if build.conclusion == "cancelled":
@@ -174,7 +174,7 @@ def _log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
 
 
 def _console(build: Build) -> Iterator[bytes]:
-    """Branches take turns, a line each, with nothing to say whose it is."""
+    """Yield the console, where the branches' lines are interleaved without labels."""
     yield b"[Pipeline] Start of Pipeline\n[Pipeline] parallel\n"
     logs = [b"".join(_log(each, b"")).splitlines(keepends=True) for each in build.executions]
     yield b"".join(chain.from_iterable(zip_longest(*logs, fillvalue=b"")))
@@ -186,7 +186,7 @@ def _console(build: Build) -> Iterator[bytes]:
 
 
 def _suites(each: JobAttempt) -> Iterator[Json]:
-    """A job's XML artifacts are what it publishes with `junit`."""
+    """Yield the test suites in a job's XML artifacts, as if it had published them with `junit`."""
     for files in each.result.artifacts.values() if each.result else ():
         for xml in (content for name, content in files.items() if name.endswith(".xml")):
             for suite in fromstring(xml).iter("testsuite"):

@@ -1,8 +1,8 @@
-"""How every stand-in listens."""
+"""Serves the stand-ins' applications on the loopback interface."""
 
 from aiohttp import web
 
-# Nothing that is still being sent at the end matters.
+# A response that is still being sent at shutdown does not matter.
 _SHUTDOWN_SECONDS = 0.1
 
 
@@ -11,7 +11,7 @@ class Loopback:
         self._runners: list[web.AppRunner] = []
 
     async def serve(self, application: web.Application) -> str:
-        """On a free port. Gives its origin."""
+        """Serve the application on a free port, and return its origin."""
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
         await runner.setup()
         self._runners.append(runner)

@@ -17,12 +17,12 @@ from bot.demo.jenkins import FakeJenkins
 from bot.demo.posts import split_post
 
 PREFIX = "/demo"
-"""Stands for `https://github.com` in the stand-in's links."""
+"""This path takes the place of `https://github.com` in the stand-in's links."""
 
 _REPO = PREFIX + "/{owner}/{repo}"
 _JENKINS = PREFIX + "/jenkins"
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:"}
-_MARKDOWN = MarkdownIt("js-default")  # which leaves raw HTML as text
+_MARKDOWN = MarkdownIt("js-default")  # This preset escapes raw HTML.
 
 
 class Pages:
@@ -81,7 +81,7 @@ class Pages:
         return self._listing(f"Log of {job.name}", log)
 
     async def _jenkins_log(self, request: web.Request) -> web.Response:
-        """Of the stage that the link selects, else of the whole build."""
+        """Show the log of the stage that the link selects, or else of the whole build."""
         path, node = request.match_info["path"], request.query.get("selected-node")
         for run in self._jenkins.runs:
             for build in run.builds:
@@ -128,5 +128,5 @@ class Pages:
         return web.Response(text=html, content_type="text/html", headers=_HEADERS)
 
     def _html(self, markdown: str) -> Markup:
-        """The stand-in for Jenkins has only an API, so its links lead here instead."""
+        """Render Markdown, and point its Jenkins links here, since that stand-in has no pages."""
         return Markup(_MARKDOWN.render(markdown.replace(f"]({self._jenkins.url}", f"]({_JENKINS}")))

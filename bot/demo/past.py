@@ -7,7 +7,7 @@ from bot.demo.github import FakePull, FakeRepo, Result, lost, skipped
 from bot.demo.project import AMD_NEW, AMD_OLD, ARM_NEW, ARM_OLD, HISTORY_DAYS, green, red
 from bot.demo.samples import captured
 
-CUBLAS_ERROR_BEGAN = 23  # days ago, as are all the numbers here
+CUBLAS_ERROR_BEGAN = 23  # This and the other days in this module count back from today.
 _LINK_ERROR_ON_MAIN = (17, 16)
 _PYTHON_BROKE = 3
 _PYTHON_ADDED = 7
@@ -18,7 +18,7 @@ _CHECKSUM = red(ARM_OLD, samples.CHECKSUM_FLAKE)
 _HANG = red(AMD_NEW, samples.timeout("STREAM_TEST"), minutes=46)
 _NO_GPU = red(ARM_NEW, captured("gtest_no_device"), minutes=2)
 _LOST = {AMD_OLD: lost(labels=project.H100, minutes=12)}
-# What failed at first, and passed when a person pressed the button.
+# On these days a job failed, and then passed when a person reran it.
 _FAILURES_ON_PULLS = {
     **dict.fromkeys((26, 22, 18, 13, 9, 4), _CHECKSUM),
     **dict.fromkeys((24, 11, 6), _HANG),
@@ -29,7 +29,7 @@ _FAILURES_ON_MAIN = {21: _CHECKSUM, 12: _HANG, 10: _CHECKSUM, 5: _CHECKSUM}
 
 
 async def play_past(gpulib: FakeRepo, observed: FakeRepo) -> None:
-    """It ends over half a day ago, which leaves the stories room before the present."""
+    """Play the project's history. It ends half a day ago, which leaves time for the stories."""
     clock, now = gpulib.world.clock, datetime.now(UTC).replace(microsecond=0)
     for days_ago in range(HISTORY_DAYS - 1, 0, -1):
         clock.now = now - timedelta(days=days_ago)

@@ -1,4 +1,4 @@
-"""Readies what was posted to GitHub or Slack for showing anywhere else."""
+"""Converts GitHub and Slack posts for display in the terminal and on the demo's pages."""
 
 import re
 
@@ -10,12 +10,12 @@ _SLACK_LINK = re.compile(r"<(https?://[^|>]+)\|([^>]*)>")
 
 
 def from_slack(mrkdwn: str) -> str:
-    """As Markdown. Plain sentences differ only in their links."""
+    """Convert Slack's mrkdwn to Markdown. In plain sentences, only links and line breaks differ."""
     return _SLACK_LINK.sub(r"[\2](\1)", mrkdwn).replace("\n", "  \n")
 
 
 def split_post(markdown: str) -> list[tuple[str | None, str]]:
-    """Its parts without the hidden markers, each with its summary if GitHub would fold it."""
+    """Split a post into parts, without its markers. A collapsed part comes with its summary."""
     first, *rest = _FOLD.split(_MARKER.sub("", markdown))
     parts: list[tuple[str | None, str]] = [(None, first)]
     for summary, folded, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):

@@ -42,7 +42,7 @@ def add_gpulib(github: FakeGitHub) -> FakeRepo:
 
 
 def add_observed(github: FakeGitHub) -> FakeRepo:
-    """A repository whose maintainers only watch what Warpwatch would do."""
+    """Add a repository in observe mode, where maintainers only see what Warpwatch would do."""
     files = {CONFIG_PATH: "mode: observe\n", "src/grid.cu": source("grid.cu")}
     return github.add_repo("acme/voxelkit", files=files)
 
@@ -60,13 +60,13 @@ def red(job: str, log: Log, *, minutes: float = 21) -> dict[str, Result]:
 
 
 def ci() -> dict[str, Result]:
-    """The workflow of each pull request and each push."""
+    """Return passing results for the workflow that runs on each pull request and push."""
     tests = {job: green(job) for job in (AMD_OLD, AMD_NEW, ARM_OLD, ARM_NEW)}
     return {"build": green("build", minutes=9), **tests}
 
 
 def nightly(*, cublas_error: bool) -> dict[str, Result]:
-    """Its script ignores the sanitizer's verdict, so its jobs pass whatever that finds."""
+    """Return the nightly workflow's results. Its jobs pass whatever the sanitizer finds."""
     clean = captured("memcheck_clean_with_polling")
     logs = {
         f"memcheck ({program})": captured(f"memcheck_cublas_api_error_{program}")

@@ -1,4 +1,4 @@
-"""The real service, on a database of its own, among the stand-ins."""
+"""Runs the real service with a temporary database, connected to the stand-ins."""
 
 import asyncio
 import socket
@@ -24,13 +24,13 @@ from bot.web.app import serving
 from bot.web.keys import QUEUE
 
 POLL_SECONDS = 0.2
-TIMEOUT_SECONDS = 600  # it only bounds a failure
-_WRITES_PER_MINUTE = "400"  # the stories squeeze half a day into that minute
+TIMEOUT_SECONDS = 600  # This only ends a demo that is stuck.
+_WRITES_PER_MINUTE = "400"  # The stories play half a day of events within one minute.
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
 class _OwnSettings(Settings):
-    """The machine's own variables and `.env` may name a real App and its database."""
+    """Settings that ignore the environment and `.env`, which may name a real App and database."""
 
     @classmethod
     def settings_customise_sources(
@@ -45,7 +45,7 @@ class _OwnSettings(Settings):
 
 
 def own_settings(variables: Mapping[str, str]) -> Settings:
-    """From these variables alone."""
+    """Build settings from these variables alone."""
     return _OwnSettings.model_validate({name.lower(): value for name, value in variables.items()})
 
 
@@ -59,10 +59,10 @@ class Sandbox:
     repo: FakeRepo
     observed: FakeRepo
     chapters: list[Chapter]
-    """Those told so far, which the demo's page shows."""
+    """The chapters played so far, which the demo's page shows."""
 
     async def settle(self) -> None:
-        """Wait until every event has had its effect, those that our own writes set off too."""
+        """Wait until every event has been handled, including those that our own writes cause."""
         webhooks = self.github.webhooks
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
@@ -77,7 +77,10 @@ class Sandbox:
 
 
 def free_port(host: str, port: int) -> int:
-    """That port, or for 0 any. Links need it before the service starts. `OSError` if taken."""
+    """Return `port`, or any free one for 0, and raise `OSError` if it is taken.
+
+    The stand-ins' links need the port before the service starts.
+    """
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as probe:
         return int(probe.getsockname()[1])

@@ -32,7 +32,7 @@ _MAX_SECTION_CHARS = 3000
 @dataclass(frozen=True, kw_only=True)
 class FakeMessage:
     channel: str
-    """For a direct message or an answer that only one person sees, that person's id."""
+    """The channel's id, or a person's id for a direct message or a reply that only they see."""
     ts: str
     thread_ts: str | None = None
     body: Json = field(repr=False)
@@ -56,21 +56,21 @@ class Acknowledgement:
 
 
 class FakeSlack:
-    """Use it with `async with`. With `socket_mode`, requests go down the App's WebSocket."""
+    """A local Slack, used with `async with`. With `socket_mode`, requests go over a WebSocket."""
 
     def __init__(self, *, socket_mode: bool = False) -> None:
         self.url = ""
-        """The service's `/webhooks/slack`."""
+        """The address of the service's `/webhooks/slack`."""
         self.socket_mode = socket_mode
         self.bot_token = f"xoxb-{secrets.token_hex(16)}"
         self.app_token = f"xapp-{secrets.token_hex(16)}"
         self.signing_secret = secrets.token_hex(16)
         self.messages: list[FakeMessage] = []
-        """Posted to channels and to people, in order."""
+        """The messages posted to channels and to people, in order."""
         self.responses: list[FakeMessage] = []
-        """Sent to response URLs."""
+        """The messages sent to response URLs."""
         self.response_urls: dict[str, str] = {}
-        """Those that still work, each with the person whom it answers."""
+        """Maps the secret of each response URL that still works to the person whom it answers."""
         self.closed_channels: set[str] = set()
         self.may_read_history = True
         self.faults = Faults()
@@ -168,7 +168,7 @@ class FakeSlack:
         return await self.faults.apply(request, handler)
 
     async def _api(self, request: web.Request) -> web.Response:
-        """As Slack does, it reports a failure with a 200."""
+        """Answer a Web API call. Like Slack, it reports a failure with status 200."""
         method = request.match_info["method"]
         token = self.app_token if method == "apps.connections.open" else self.bot_token
         is_json = request.content_type == "application/json" and request.body_exists

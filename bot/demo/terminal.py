@@ -13,13 +13,13 @@ from rich.theme import Theme
 from bot.demo.chapters import Block, Chapter
 from bot.demo.posts import split_post
 
-MAX_WIDTH = 100  # longer lines are hard to read
-# Colours that suit a light terminal as well as a dark one.
+MAX_WIDTH = 100  # Longer lines are hard to read.
+# These colours suit a light terminal as well as a dark one.
 _THEME = Theme({"markdown.code": "cyan", "markdown.h3": "bold", "markdown.link_url": "underline"})
 
 
 class _CodeBlock(markdown.CodeBlock):
-    """Rich's own paints a dark background, and pads it."""
+    """A code block without the dark background and padding that Rich gives it."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield Padding(Text(self.text.plain.rstrip(), style="cyan"), (0, 0, 0, 4))

@@ -1,4 +1,4 @@
-"""The checks behind `warpwatch doctor`. They only read."""
+"""The checks behind `warpwatch doctor`, none of which changes anything."""
 
 import stat
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from bot.http import new_session
 
 
 async def check_all() -> AsyncIterator[CheckResult]:
-    """One that fails stops only those that depend on it."""
+    """Run every check. A failure skips only the checks that depend on it."""
     path = settings.env_file()
     try:
         loaded = settings.load(settings.Settings)

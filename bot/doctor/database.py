@@ -1,4 +1,4 @@
-"""Whether the database can be reached, and is at this release's revision."""
+"""Checks that the database can be reached, and is at this release's revision."""
 
 import os
 from contextlib import aclosing
@@ -30,7 +30,7 @@ async def check(settings: StorageSettings) -> CheckResult:
 
 
 def _check_file(path: Path) -> CheckResult | None:
-    """Connecting would create it, perhaps for the wrong user."""
+    """Check SQLite's file without connecting, which would create it, perhaps as the wrong user."""
     path = path.resolve()
     if "DYNO" in os.environ:
         fix = "Attach Heroku Postgres, which sets DATABASE_URL."

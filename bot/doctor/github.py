@@ -1,4 +1,4 @@
-"""The App as GitHub has it: key, permissions, events, webhook, installations and config files."""
+"""Checks the App's key, permissions, events, webhook, installations and config files on GitHub."""
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from http import HTTPStatus
@@ -17,7 +17,7 @@ from bot.service import wiring
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
-MAX_CONFIGS = 200  # an installation; each costs a call of its hourly limit
+MAX_CONFIGS = 200  # Each config file costs one call of its installation's hourly limit.
 TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
 _WHY_UNDELIVERED: dict[int, str] = {
     HTTPStatus.BAD_REQUEST: "Look for `malformed delivery` in Warpwatch's log.",
@@ -82,7 +82,7 @@ async def _check_hook(github: GitHubApp, public_url: str | None) -> CheckResult:
         fix = "In the App's settings, set its secret to GITHUB_WEBHOOK_SECRET."
         return failed("Webhook", "It has no secret, so every event is refused.", fix)
     if hook.url != wanted and (public_url or not hook.url.endswith(manifest.WEBHOOK_PATH)):
-        # Only a warning, since a relay may pass events on. The deliveries tell.
+        # This is only a warning, since a relay may pass events on. The deliveries are checked next.
         return warning("Webhook", f"Events go to {hook.url}", fix)
     if str(hook.insecure_ssl) != "0":
         fix = "Turn on SSL verification in the App's settings."

@@ -1,4 +1,4 @@
-"""The optional services: each that is configured answers, and none is configured by half."""
+"""Checks that each optional service is fully configured, and that it answers."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from bot.slack.client import Slack, SlackRefusedError
 
 SLACK_SCOPES = ("chat:write", "commands")
 BUILDKITE_SCOPES = ("read_builds", "read_build_logs")
-# Halves that start, and then do nothing. The settings themselves refuse the others.
+# In each row, the first setting does nothing without the second. `Settings` checks other pairs.
 _NEEDS = (
     ("Sign-in", "github_client_id", "warpwatch_url"),
     ("Sign-in", "github_client_secret", "github_client_id"),

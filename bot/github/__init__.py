@@ -1,1 +1,1 @@
-"""GitHub's API, as an App sees it."""
+"""The client for GitHub's API."""

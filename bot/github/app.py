@@ -1,4 +1,4 @@
-"""The way in: GitHub as an App, or with a person's token."""
+"""The entry points to GitHub's API: as an App, or with a plain token."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -18,14 +18,14 @@ from bot.models.repos import Repo
 
 API_URL = "https://api.github.com"
 NO_INSTALLATION = 0
-"""`Repo.installation` for a repository that was reached with a plain token."""
+"""The `Repo.installation` of a repository that was reached with a plain token."""
 
 Pace = Callable[[int], Awaitable[None]]
-"""Awaited with the installation's id before each write. It may raise `ThrottledError`."""
+"""Each write first awaits this with the installation's id. It may raise `ThrottledError`."""
 
 
 class AppDetails(Shape):
-    """The App as it is registered."""
+    """The App's registration on GitHub."""
 
     slug: str
     html_url: str = ""
@@ -42,7 +42,7 @@ class Installation(Shape):
     events: tuple[str, ...] = ()
     suspended_at: AwareDatetime | None = None
     html_url: str = ""
-    """Its settings page."""
+    """The installation's settings page."""
 
 
 class _AccessToken(Shape):
@@ -51,7 +51,7 @@ class _AccessToken(Shape):
 
 
 class GitHubApp:
-    """Make one for the process: it holds the tokens, the caches and the limits."""
+    """GitHub as an App. Make one per process, since it holds the tokens, caches and rate limits."""
 
     def __init__(
         self,
@@ -76,14 +76,14 @@ class GitHubApp:
         return RepoClient(connection, repo, login=self.login, caches=self._caches)
 
     def quota(self, installation: int) -> Quota | None:
-        """What is left of the primary limit. None until GitHub has said, and after a reset."""
+        """Return the primary rate limit, or None if GitHub has not reported it since its reset."""
         return self._connection(installation).limits.quota
 
     async def registration(self) -> AppDetails:
         return await self._api.get("/app", AppDetails.one)
 
     async def login(self) -> str:
-        """The name that our comments and issues bear."""
+        """Return the login that GitHub shows on our comments and issues."""
         if self._login is None:
             self._login = f"{(await self.registration()).slug}[bot]"
         return self._login
@@ -116,13 +116,13 @@ class GitHubApp:
         try:
             minted = await self._api.write("POST", route, None, _AccessToken.one, id=installation)
         except NotFoundError:
-            # As a 404, this would read as the absence of whatever the token was wanted for.
+            # The caller would take a 404 to mean that the thing it asked for is missing.
             raise RefusedError(f"The App's installation {installation} is gone") from None
         return minted.token, minted.expires_at.timestamp()
 
 
 class GitHubToken:
-    """The same calls with a plain token, for one-off reading."""
+    """GitHub with a plain token in place of an App, for commands that only read."""
 
     def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
         self._api = Connection(Transport(session, api_url), PlainToken(token))

@@ -13,7 +13,7 @@ from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError
 from bot.models.repos import Repo
 
-# Two of the largest trees that GitHub will list, or some 25 MB.
+# This holds two of the largest trees that GitHub will list, in about 25 MB.
 CACHED_PATHS = 200_000
 # Owners change rarely, and a stale one does little harm.
 OWNERS_SECONDS = 300
@@ -23,7 +23,7 @@ _CONTENTS = "/contents{/path*}"
 
 
 class Ancestry(StrEnum):
-    """Where a head commit stands to a base commit."""
+    """How a head commit is related to a base commit."""
 
     AHEAD = "ahead"
     BEHIND = "behind"
@@ -34,7 +34,7 @@ class Ancestry(StrEnum):
 class Comparison(Shape):
     status: Ancestry
     total_commits: int
-    """The commits that the head has and the base has not."""
+    """The number of commits that the head has and the base lacks."""
 
 
 class _Content(Shape):
@@ -54,7 +54,7 @@ class _Tree(Shape):
 
 
 class CodeCache:
-    """Shared by all repositories, so that its bounds hold for the process."""
+    """Trees and owners of all repositories, cached together so that one size limit covers them."""
 
     def __init__(self) -> None:
         self.trees: LRUCache[tuple[int, str], tuple[str, ...]] = LRUCache(
@@ -70,7 +70,7 @@ class Code:
     _cache: CodeCache
 
     async def file(self, path: str) -> bytes | None:
-        """A file of the default branch, or None if there is none."""
+        """Return a file from the default branch, or None if there is no such file."""
         segments = path.split("/")
         try:
             file = await self._api.get(_CONTENTS, _read_file, path=segments)
@@ -84,9 +84,9 @@ class Code:
             return None
 
     async def paths(self, sha: str) -> tuple[str, ...]:
-        """Every file at a commit; none if the commit is unknown or its tree too large to list.
+        """Return every file's path at a commit, or none if it is unknown or its tree is too large.
 
-        A part of a tree would make a file's name look unique when it is not.
+        A truncated tree is not used, since it could make a file's name look unique when it is not.
         """
         key = (self._repo.id, sha)
         if (paths := self._cache.trees.get(key)) is None:
@@ -103,12 +103,12 @@ class Code:
         return paths
 
     async def compare(self, base: str, head: str) -> Comparison:
-        """`NotFoundError` if either is unknown, or they share no history."""
+        """Compare two commits. Raise `NotFoundError` if one is unknown or they share no history."""
         route = "/compare/{base}...{head}{?per_page}"
         return await self._api.get(route, Comparison.one, base=base, head=head, per_page=1)
 
     async def owners(self, path: str) -> tuple[str, ...]:
-        """A path's owners under the default branch's CODEOWNERS."""
+        """Return a path's owners according to the default branch's CODEOWNERS."""
         if (owners := self._cache.owners.get(self._repo.id)) is None:
             owners = self._cache.owners[self._repo.id] = await self._read_owners()
         return await asyncio.to_thread(owners.of, path)
@@ -121,7 +121,7 @@ class Code:
 
 
 def _read_file(data: object) -> _Content | None:
-    """None for a folder or a submodule."""
+    """Parse a file's entry, or return None for a folder or a submodule."""
     if isinstance(data, list) or (file := _Content.one(data)).type != "file":
         return None
     return file

@@ -17,7 +17,7 @@ class Comments:
     _login: Callable[[], Awaitable[str]]
 
     async def marked(self, number: int, marker: str) -> list[Comment]:
-        """Our own comments that hold `marker`, oldest first. Anyone can paste a marker."""
+        """Return our comments with `marker`, oldest first. Anyone else's marker does not count."""
         login = await self._login()
         route = "/issues/{number}/comments{?per_page}"
         return [
@@ -28,18 +28,18 @@ class Comments:
         ]
 
     async def create(self, number: int, body: str) -> Comment:
-        """After an `UnavailableError` it may exist: look with `marked` before trying again."""
+        """Post a comment. After an `UnavailableError`, look with `marked` before retrying."""
         comment = await self._api.write(
             "POST", "/issues/{number}/comments", {"body": body}, CommentShape.one, number=number
         )
         return comment.value()
 
     async def edit(self, comment_id: int, body: str) -> None:
-        """`NotFoundError` if somebody has deleted it."""
+        """Replace a comment's body. Raise `NotFoundError` if somebody has deleted the comment."""
         route = "/issues/comments/{id}"
         await self._api.write("PATCH", route, {"body": body}, ignore, id=comment_id)
 
     async def react(self, comment_id: int, content: Reaction) -> None:
-        """Safe to repeat."""
+        """Add a reaction to a comment. Adding it again changes nothing."""
         route = "/issues/comments/{id}/reactions"
         await self._api.write("POST", route, {"content": content}, ignore, id=comment_id)

@@ -1,4 +1,4 @@
-"""Reads and writes under one identity: its token, its limits and its ETag cache."""
+"""Reads and writes with one set of credentials, which has its own rate limits and ETag cache."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -20,17 +20,17 @@ T = TypeVar("T")
 Value = str | int | list[str] | None
 """A value for a URI template (RFC 6570). None leaves a query parameter out."""
 Parser = Callable[[Any], T]
-"""Turns an answer's JSON into a value, or raises `ValueError`."""
+"""Turns a response's JSON into a value, or raises `ValueError`."""
 
 RAW = "application/vnd.github.raw+json"
 PAGE_SIZE = 100
-# 10,000 entries: past any list that we need whole, and an end to a loop of links.
+# 10,000 entries are more than any list that we need, and the limit ends a loop of links.
 MAX_PAGES = 100
-# A renamed repository redirects once; a transferred issue in it, twice.
+# A renamed repository redirects once, and a transferred issue in it redirects twice.
 MAX_REDIRECTS = 3
-# Holds the jobs of some twenty large runs.
+# This holds the jobs of about twenty large runs.
 CACHE_BYTES = 8 * 1024 * 1024
-# What an entry's headers and objects cost beside its body.
+# An estimate of the memory that a cached response takes beside its body.
 CACHE_ENTRY_BYTES = 4096
 
 
@@ -39,11 +39,11 @@ def _size(response: Response) -> int:
 
 
 async def _unpaced() -> None:
-    """For identities that create no content."""
+    """Do not wait. This is the pace of credentials that create no content."""
 
 
 def ignore(_data: object) -> None:
-    """The reader for an answer that says nothing we need."""
+    """Parse a response whose content we do not need."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Connection:
     repo: Repo | None = None
 
     def within(self, repo: Repo) -> "Connection":
-        """The same identity, with routes taken as relative to a repository."""
+        """Return a view of this connection whose routes are relative to the repository."""
         return replace(self, repo=repo)
 
     async def get(self, route: str, parse: Parser[T], /, **values: Value) -> T:
@@ -66,7 +66,7 @@ class Connection:
         return _parse(request, await self._fetch(request), parse)
 
     async def get_unless_moved(self, route: str, parse: Parser[T], /, **values: Value) -> T:
-        """Like `get`, but what has moved to another repository raises `MovedError`."""
+        """Like `get`, but raise `MovedError` for something that moved to another repository."""
         request = self._request("GET", route, values)
         ours = f"/repositories/{self.repo.id}/" if self.repo else "/"
         return _parse(request, await self._fetch(request, only_to=ours), parse)
@@ -77,7 +77,7 @@ class Connection:
     async def pages(
         self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value
     ) -> AsyncIterator[T]:
-        """Read each page, up to `most`. The route must take `per_page`."""
+        """Yield each page, up to `max_pages`. The route must take `per_page`."""
         request = self._request("GET", route, values)
         for _ in range(max_pages):
             response = await self._fetch(request)
@@ -87,7 +87,7 @@ class Connection:
             request = replace(request, url=response.next_page)
 
     async def collect(self, route: str, parse: Parser[list[T]], /, **values: Value) -> list[T]:
-        """The entries of all pages."""
+        """Return the entries of all pages."""
         pages = self.pages(route, parse, max_pages=MAX_PAGES, **values)
         return [entry async for page in pages for entry in page]
 
@@ -109,9 +109,9 @@ class Connection:
         /,
         **values: Value,
     ) -> T:
-        """The one way to change anything on GitHub. What may have been applied is not resent.
+        """Make a change on GitHub. Every write comes here, and none that may have worked is resent.
 
-        Only POST and PATCH: aiohttp itself resends a PUT or a DELETE whose connection drops.
+        PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
         """
         self.limits.check()
         await self.pace()
@@ -130,7 +130,7 @@ class Connection:
         return _require_success(request, await self._follow(request, only_to=only_to))
 
     async def _follow(self, request: Request, *, only_to: str = "/") -> Response:
-        """Follow a read's permanent redirects on the API's host, to paths that hold `only_to`."""
+        """Send a read, and follow its permanent redirects to paths that contain `only_to`."""
         for _ in range(MAX_REDIRECTS + 1):
             response = await self._revalidate(request)
             target = response.location
@@ -140,12 +140,12 @@ class Connection:
         raise RefusedError(f"GitHub redirected {request} too many times")
 
     async def _revalidate(self, request: Request) -> Response:
-        """A 304 costs none of the primary limit."""
+        """Send a read with its cached ETag, since a 304 does not count against the rate limit."""
         key = (request.url, request.accept)
         cached = self.cache.get(key)
         response = await self._send(request, cached.headers["etag"] if cached else None)
         if cached and response.status == HTTPStatus.NOT_MODIFIED:
-            # The ETag covers the body alone: a full last page stays the same as the list grows.
+            # A full last page keeps its ETag when the list grows, so ask again for its next link.
             if response.next_page is None and cached.next_page is None and _is_full_page(cached):
                 response = await self._send(request)
             else:
@@ -159,7 +159,7 @@ class Connection:
         self.limits.check()
         token = await self.credentials.token()
         response = await self.transport.send(request, token, etag)
-        # A 401 was certainly not applied, so even a write may go again.
+        # A request that got a 401 had no effect, so even a write may be sent again.
         if response.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
             response = await self.transport.send(request, await self.credentials.token(), etag)
         self.limits.observe(response.status, response.headers, response.message)
@@ -167,7 +167,7 @@ class Connection:
 
 
 def _is_full_page(response: Response) -> bool:
-    """Only of a bare list: one inside an object comes with a count, which changes the ETag."""
+    """Say whether the body is a full bare list. A wrapped list's count changes its ETag anyway."""
     return response.body.startswith(b"[") and len(json.loads(response.body)) >= PAGE_SIZE
 
 
@@ -185,5 +185,5 @@ def _parse(request: Request, response: Response, parse: Parser[T]) -> T:
 
 
 def _route_label(route: str) -> str:
-    """A template without its query, as a person would write it: `/repos/{repo}/pulls`."""
+    """Turn a URI template into a metric's label, such as `/repos/{repo}/pulls`."""
     return route.partition("{?")[0].replace("{/", "/{").replace("*}", "}")

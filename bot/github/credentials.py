@@ -1,4 +1,4 @@
-"""The three ways to prove who we are: the App's key, an installation's token, a plain token."""
+"""The three kinds of credentials: the App's key, an installation's token and a plain token."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from gidgethub.apps import get_jwt
 
 from bot.settings import rsa_key
 
-# A JWT is good for nine minutes.
+# A JWT is valid for nine minutes, so one that is reused for five never expires in flight.
 JWT_REUSE_SECONDS = 5 * 60
 # A token is dropped this long before it expires, to allow for clock drift and slow calls.
 EXPIRY_MARGIN_SECONDS = 5 * 60
@@ -18,10 +18,10 @@ EXPIRY_MARGIN_SECONDS = 5 * 60
 
 class Credentials(Protocol):
     async def token(self) -> str:
-        """What to send as the bearer token."""
+        """Return the bearer token to send."""
 
     def reject(self, token: str) -> bool:
-        """GitHub answered 401 to `token`. Say whether another can be had."""
+        """Record that GitHub answered 401 to `token`, and say whether a new one is worth trying."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class InstallationToken:
     """A cached token. Callers that need a new one at the same time share one request."""
 
     def __init__(self, mint: Callable[[], Awaitable[tuple[str, float]]]) -> None:
-        """`mint` gives a new token and its expiry, in seconds since the epoch."""
+        """`mint` returns a new token and its expiry, in seconds since the epoch."""
         self._mint = mint
         self._token = ""
         self._good_until = 0.0

@@ -11,13 +11,13 @@ from bot.github.payloads import Shape
 
 
 class Delivery(Shape):
-    """One attempt. A redelivery is another attempt with the same `guid`."""
+    """One attempt to deliver a webhook. A redelivery is another attempt with the same `guid`."""
 
     id: int
     guid: str
     delivered_at: AwareDatetime
     status_code: int | None = None
-    """0 or None where we did not answer."""
+    """The status that we answered with. It is 0 or None if we did not answer."""
     event: str
     action: str | None = None
     redelivery: bool = False
@@ -28,16 +28,16 @@ class Delivery(Shape):
 
 
 class Hook(Shape):
-    """Where and how GitHub sends them."""
+    """The App's webhook settings."""
 
     url: str = ""
     secret: str | None = None
-    """Asterisks, if there is one."""
+    """GitHub shows asterisks here if a secret is set."""
     insecure_ssl: str | int = 0
 
 
 def unanswered(newest_first: Sequence[Delivery]) -> list[list[Delivery]]:
-    """The attempts of each event that none of them got through, all oldest first."""
+    """Return the attempts of each event that was never delivered, all oldest first."""
     events: dict[str, list[Delivery]] = {}
     for delivery in reversed(newest_first):
         events.setdefault(delivery.guid, []).append(delivery)
@@ -49,11 +49,11 @@ class Deliveries:
     _api: Connection
 
     async def recent(self) -> list[Delivery]:
-        """The last hundred attempts, newest first."""
+        """Return the last hundred attempts, newest first."""
         return await self._api.get("/app/hook/deliveries{?per_page}", Delivery.many)
 
     async def failed(self, *, since: datetime) -> list[list[Delivery]]:
-        """The failed attempts of each event that was first sent since then, all oldest first.
+        """Return the failed attempts of each event first sent after `since`, all oldest first.
 
         A later attempt may have succeeded, but listing the successes too would take a call for
         each hundred events.

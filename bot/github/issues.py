@@ -21,7 +21,7 @@ class Issues:
     _login: Callable[[], Awaitable[str]]
 
     async def get(self, number: int) -> Issue:
-        """One that was deleted or transferred has the state `GONE`."""
+        """Fetch an issue. One that was deleted or transferred has the state `GONE`."""
         try:
             issue = await self._api.get_unless_moved(
                 "/issues/{number}", IssueShape.one, number=number
@@ -31,7 +31,7 @@ class Issues:
         return issue.value()
 
     async def ours(self, marker: str = "") -> list[Issue]:
-        """The issues that we opened and whose body holds `marker`, closed too, newest first."""
+        """Return our open and closed issues whose body contains `marker`, newest first."""
         login = await self._login()
         route = "/issues{?creator,state,per_page}"
         return [
@@ -42,7 +42,7 @@ class Issues:
         ]
 
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
-        """After an `UnavailableError` it may exist: look with `ours` before trying again."""
+        """Open an issue. After an `UnavailableError`, look for it with `ours` before retrying."""
         fields = {"title": title, "body": body, "labels": list(labels)}
         try:
             return (await self._api.write("POST", "/issues", fields, IssueShape.one)).value()

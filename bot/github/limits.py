@@ -1,4 +1,4 @@
-"""GitHub's two rate limits, remembered so that later calls fail fast."""
+"""Remembers GitHub's primary and secondary rate limits, so that later calls fail fast."""
 
 import time
 from collections.abc import Mapping
@@ -13,15 +13,15 @@ from bot.models.errors import ThrottledError
 
 # GitHub asks for a minute or more, doubling, when a secondary limit names no time.
 FIRST_BACKOFF_SECONDS = 60.0
-# No limit outlasts the primary one's hour.
+# No limit lasts longer than the primary one, which resets every hour.
 MAX_WAIT_SECONDS = 3600.0
-# Our clock may be ahead of GitHub's, which would make a reset look past.
+# Our clock may be ahead of GitHub's, so a reset that seems to be past still gets a short wait.
 MIN_WAIT_SECONDS = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quota:
-    """The primary limit, as of GitHub's last answer."""
+    """The primary rate limit, as GitHub's last response reported it."""
 
     limit: int
     remaining: int
@@ -38,7 +38,7 @@ class Limits:
 
     @property
     def quota(self) -> Quota | None:
-        """None before the first answer, after the reset, and where limits are turned off."""
+        """The current quota. It is None before any response, after a reset, or with limits off."""
         if self._quota is None or self._quota.resets_at <= datetime.now(UTC):
             return None
         return self._quota
@@ -50,7 +50,7 @@ class Limits:
             raise ThrottledError("GitHub's rate limit has been reached", seconds=seconds)
 
     def observe(self, status: int, headers: Mapping[str, str], message: str) -> None:
-        """Learn from an answer, and raise `ThrottledError` if it is a limit's refusal."""
+        """Update the limits from a response, and raise `ThrottledError` if it hit one of them."""
         quota = _quota(headers)
         self._quota = quota or self._quota
         until_reset = None
@@ -73,7 +73,7 @@ class Limits:
             self.check()
 
     def _back_off(self) -> None:
-        # Calls that were in flight together meet one limit, so they double the wait only once.
+        # Concurrent calls that hit the same limit must double the wait only once.
         if self._blocked_until <= time.time():
             self._block(self._backoff)
             self._backoff *= 2

@@ -1,4 +1,4 @@
-"""What the App asks for, and registering it from a manifest.
+"""The permissions and events that the App needs, and its registration from a manifest.
 
 https://docs.github.com/en/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """
@@ -17,15 +17,15 @@ from bot.github.transport import Request, Transport
 from bot.models.errors import RefusedError, UnavailableError
 
 PERMISSIONS = {
-    "actions": "write",  # logs and artifacts; reruns and `sanitize`
-    "checks": "read",  # annotations, which tell of time-outs and lost runners
-    "contents": "read",  # the config file, CODEOWNERS, comparing commits
+    "actions": "write",  # To read logs and artifacts, rerun jobs and start `sanitize`.
+    "checks": "read",  # To read annotations, which report timeouts and lost runners.
+    "contents": "read",  # To read the config file and CODEOWNERS, and to compare commits.
     "issues": "write",
     "metadata": "read",
-    "pull_requests": "write",  # comments and reactions on them
-    "statuses": "read",  # Jenkins and Buildkite
+    "pull_requests": "write",  # To comment on pull requests and react to comments.
+    "statuses": "read",  # To learn of Jenkins and Buildkite builds.
 }
-# `installation` and `installation_repositories` always come, and cannot be asked for.
+# GitHub always sends `installation` and `installation_repositories`, so they are not listed.
 EVENTS = (
     "issue_comment",
     "issues",
@@ -42,7 +42,7 @@ _LEVELS = {"read": 1, "write": 2, "admin": 3}
 
 
 class NewApp(Shape):
-    """GitHub shows these secrets only once."""
+    """An App that has just been registered. GitHub shows its secrets only once."""
 
     id: int
     pem: str = Field(repr=False)
@@ -75,16 +75,16 @@ def missing_permissions(granted: Mapping[str, str]) -> list[str]:
 
 
 def form_url(api_url: str, *, org: str | None, state: str) -> URL:
-    """Where a browser posts the manifest."""
+    """Return the address to which the browser posts the manifest."""
     owner = web_url(api_url) / "organizations" / org if org else web_url(api_url)
     return (owner / "settings/apps/new").with_query(state=state)
 
 
 async def convert(session: aiohttp.ClientSession, api_url: str, code: str) -> NewApp:
-    """Exchange the code that GitHub gave the browser. It works once, within an hour."""
+    """Exchange the browser's code for the new App. A code works once, within an hour."""
     url = URL(api_url) / "app-manifests" / code / "conversions"
     request = Request(method="POST", route="/app-manifests/{code}/conversions", url=url)
-    # The code is as good as the key, so no error may quote the call.
+    # Anyone with the code can get the App's key, so no error may quote the request's path.
     try:
         response = await Transport(session, api_url).send(request, None)
     except UnavailableError:

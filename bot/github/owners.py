@@ -7,7 +7,7 @@ from codeowners import CodeOwners
 LOCATIONS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 # GitHub ignores a larger file.
 MAX_FILE_BYTES = 3 * 1024 * 1024
-# Matching backtracks, at a cost of the path's length to the power of the wildcards.
+# Matching backtracks, and its cost is the path's length to the power of the number of wildcards.
 MAX_WILDCARDS = 3
 MAX_PATH_CHARS = 300
 
@@ -25,7 +25,7 @@ class Owners:
         self._rules = CodeOwners("\n".join(filter(_is_usable, lines)))
 
     def of(self, path: str) -> tuple[str, ...]:
-        """`@user`, `@org/team` or an e-mail address each, from the last rule that matches."""
+        """Return the users, teams or e-mail addresses of the last rule that matches the path."""
         if len(path) > MAX_PATH_CHARS:
             return ()
         return tuple(owner for _, owner in self._rules.of(path.lstrip("/")))

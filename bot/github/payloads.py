@@ -1,4 +1,4 @@
-"""GitHub's JSON as our values. Only what we use is required; a bad shape is a `ValueError`."""
+"""Parses GitHub's JSON. Only fields that we use are required, and bad input is a `ValueError`."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
@@ -13,7 +13,7 @@ GHOST = "ghost"
 """GitHub's name for a deleted account."""
 
 Redacted = Annotated[str, AfterValidator(redact)]
-"""Free text, which loses its secrets here because the queue stores an event as it is parsed."""
+"""Free text with its secrets removed. That happens here because the queue stores parsed events."""
 
 _STATUS_OUTCOMES = {
     "pending": Outcome.PENDING,
@@ -40,7 +40,7 @@ class Shape(BaseModel):
 
     @classmethod
     def under(cls, key: str) -> Callable[[object], list[Self]]:
-        """A reader for a list that comes wrapped in an object."""
+        """Return a parser for a list that comes under `key` in an object."""
         return lambda data: cls.many(data.get(key) if isinstance(data, dict) else None)
 
 
@@ -78,7 +78,7 @@ class PullShape(Authored):
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
-    # Lists have only `merged_at`.
+    # A pull request in a list has `merged_at`, but not `merged`.
     merged: bool | None = None
     merged_at: AwareDatetime | None = None
     merge_commit_sha: str | None = None
@@ -99,7 +99,7 @@ class PullShape(Authored):
 
 class IssueShape(Authored):
     number: int
-    # The events for a deleted or a transferred issue may leave it out.
+    # The webhook for a deleted or transferred issue may leave the state out.
     state: Literal["open", "closed"] = "open"
     state_reason: str | None = None
     title: str = ""
@@ -151,23 +151,23 @@ class _StatusEvent(Shape):
 
 
 def parse_repo(event: object) -> Repo:
-    """From a whole webhook payload: its `repository` and its `installation`."""
+    """Parse the `repository` and `installation` of a whole webhook payload."""
     shape = _RepoEvent.one(event)
     return shape.repository.value(shape.installation.id)
 
 
 def parse_pull(pull_request: object) -> Pull:
-    """From a payload's `pull_request`."""
+    """Parse a payload's `pull_request`."""
     return PullShape.one(pull_request).value()
 
 
 def parse_issue(issue: object) -> Issue:
-    """From a payload's `issue`."""
+    """Parse a payload's `issue`."""
     return IssueShape.one(issue).value()
 
 
 def parse_status(event: object) -> Status:
-    """From a whole `status` payload."""
+    """Parse a whole `status` payload."""
     shape = _StatusEvent.one(event)
     return Status(
         sha=shape.sha,

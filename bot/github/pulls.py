@@ -29,10 +29,10 @@ class Pulls:
     async def for_branch(
         self, owner: str, branch: str, sha: str, *, at: datetime | None = None
     ) -> Pull | None:
-        """The pull request behind a run on `owner`'s branch. Its head may have moved on.
+        """Find the pull request of a run on `owner`'s branch, even if its head has moved on.
 
-        One whose head is `sha` comes first, then one that is open. Given the run's time `at`, one
-        that was open then is found even if it has closed since.
+        One whose head is `sha` is preferred, and then one that is open. If `at` gives the run's
+        time, a pull request that was open then is found even if it has closed since.
         """
         candidates: list[PullShape] = []
         for state in ("open", "closed") if at else ("open",):
@@ -45,11 +45,11 @@ class Pulls:
         return candidates[0].value() if candidates else None
 
     async def for_sha(self, sha: str) -> Pull | None:
-        """The open pull request whose head is `sha`."""
+        """Find the open pull request whose head is `sha`."""
         for pull in await self._of_commit(sha):
             if pull.state is PullState.OPEN and pull.head_sha == sha:
                 return pull
-        # That list leaves out pull requests from forks.
+        # GitHub leaves pull requests from forks out of a commit's list, so search the recent ones.
         recent = {"state": "open", "sort": "updated", "direction": "desc"}
         async for page in self._api.pages(_LIST, PullShape.many, max_pages=RECENT_PAGES, **recent):
             if found := [shape for shape in page if shape.head_sha == sha]:
@@ -57,7 +57,7 @@ class Pulls:
         return None
 
     async def files(self, number: int) -> frozenset[str]:
-        """The paths that it changes, both names of a renamed file included; at most 3,000 files."""
+        """Return the paths of up to 3,000 changed files, with both names of a renamed file."""
         route = "/pulls/{number}/files{?per_page}"
         files = await self._api.collect(route, _File.many, number=number)
         return frozenset(
@@ -69,7 +69,7 @@ class Pulls:
         try:
             pulls = await self._api.collect(route, PullShape.many, sha=sha)
         except RefusedError as error:
-            if error.status in (404, 422):  # An unknown commit is a 422.
+            if error.status in (404, 422):  # GitHub answers 422 for an unknown commit.
                 return []
             raise
         return [pull.value() for pull in pulls]

@@ -1,4 +1,4 @@
-"""Everything that we ask of one repository."""
+"""The client for one repository."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from enum import StrEnum
@@ -14,13 +14,13 @@ from bot.github.pulls import Pulls
 from bot.models.errors import NotFoundError
 from bot.models.repos import Repo
 
-# Long enough to absorb a flood of commands, short enough that lost access is soon lost here.
+# A minute absorbs a flood of commands, and someone who loses access soon loses it here too.
 PERMISSION_SECONDS = 60
 CACHED_PERMISSIONS = 4096
 
 
 class Permission(StrEnum):
-    """GitHub reports `maintain` as write, and `triage` as read."""
+    """A person's access to a repository. GitHub reports `maintain` as write, `triage` as read."""
 
     NONE = "none"
     READ = "read"
@@ -45,7 +45,7 @@ class _Dispatched(Shape):
 
 
 class Caches:
-    """What outlives a `RepoClient`."""
+    """The caches that all `RepoClient`s share."""
 
     def __init__(self) -> None:
         self.code = CodeCache()
@@ -55,7 +55,7 @@ class Caches:
 
 
 class RepoClient:
-    """Cheap to make. Calls fail only with the errors of `models.errors`."""
+    """One repository's API. It is cheap to make, and raises only the errors of `models.errors`."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class RepoClient:
         return permission
 
     async def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> str | None:
-        """Start a workflow file on a branch or tag. Gives the run's id, if GitHub does."""
+        """Start a workflow on a branch or tag, and return the run's id if GitHub reports it."""
         started = await self.api.write(
             "POST",
             "/actions/workflows/{workflow}/dispatches",

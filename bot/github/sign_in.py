@@ -1,4 +1,4 @@
-"""Learning who a visitor is, through the App's OAuth flow. Their token is used once, and dropped.
+"""Identifies a visitor through the App's OAuth flow. Their token is used once and not kept.
 
 https://docs.github.com/en/apps/creating-github-apps/authenticating-with-a-github-app/generating-a-user-access-token-for-a-github-app
 """
@@ -19,7 +19,7 @@ from bot.models.errors import RefusedError
 
 
 class _Grant(Shape):
-    """GitHub refuses a code with status 200 and an `error`."""
+    """The result of exchanging a code. GitHub refuses one with status 200 and an `error`."""
 
     access_token: str | None = Field(default=None, repr=False)
     error: str = "no token"
@@ -31,17 +31,17 @@ class SignIn:
     client_id: str
     client_secret: str = field(repr=False)
     callback: str | None
-    """Without it, GitHub returns to the App's first callback URL."""
+    """Where GitHub sends the visitor back to. With None, it uses the App's first callback URL."""
 
     def start_url(self, *, state: str, verifier: str) -> URL:
-        """Only the holder of `verifier` can use the code that comes back (PKCE)."""
+        """Return the URL that starts a sign-in. Its code will work only with `verifier` (PKCE)."""
         digest = hashlib.sha256(verifier.encode()).digest()
         challenge = base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
         asked = {"state": state, "code_challenge": challenge, "code_challenge_method": "S256"}
         return (web_url(self.api_url) / "login/oauth/authorize").with_query(self._client | asked)
 
     async def identify(self, *, code: str, verifier: str) -> str:
-        """The login of the person to whom GitHub gave `code`."""
+        """Return the login of the person to whom GitHub gave `code`."""
         async with http.new_session() as session:
             token = await self._exchange(session, code, verifier)
             return await GitHubToken(session, token=token, api_url=self.api_url).login()
@@ -70,7 +70,7 @@ class SignIn:
 
 
 def web_url(api_url: str) -> URL:
-    """The site of an API: `api.HOST` for github.com and ghe.com, `HOST/api/v3` for a server."""
+    """Return the web address of an API, which is at `api.HOST`, or `HOST/api/v3` on a server."""
     api = URL(api_url)
     if api.path.endswith("/api/v3"):
         return api.with_path(api.path.removesuffix("api/v3"))

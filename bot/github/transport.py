@@ -1,4 +1,4 @@
-"""One HTTP exchange with GitHub or its storage, with every failure as one of our errors."""
+"""Sends one request to GitHub or its file storage, and turns any failure into one of our errors."""
 
 import json
 from collections.abc import AsyncIterator, Mapping
@@ -17,21 +17,21 @@ API_VERSION = "2022-11-28"
 JSON = "application/vnd.github+json"
 # GitHub itself gives up on a request after ten seconds.
 TIMEOUT_SECONDS = 30.0
-# Enough for any of GitHub's refusals, and no more of a proxy's.
+# This fits any of GitHub's error messages, and cuts a proxy's longer ones short.
 MAX_MESSAGE_CHARS = 300
 
 CALLS = Counter("warpwatch_github_calls", "Calls to GitHub's API", ["method", "route", "status"])
 
 
 class MovedError(RefusedError):
-    """A redirect that we did not follow."""
+    """GitHub answered with a redirect that we did not follow."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     method: str
     route: str
-    """The URL's template: it names the call in errors and metrics."""
+    """The URL's template, which labels the request in metrics."""
     url: URL
     accept: str = JSON
     body: object = None
@@ -50,7 +50,7 @@ class Response:
 
     @property
     def message(self) -> str:
-        """GitHub's own words for a refusal."""
+        """The error message in the body, or an empty string if there is none."""
         if self.status < HTTPStatus.BAD_REQUEST:
             return ""
         try:
@@ -63,7 +63,7 @@ class Response:
         return ": ".join(str(word) for word in words if word)[:MAX_MESSAGE_CHARS]
 
     def error(self, request: Request) -> ServiceError:
-        """What this answer means, given that it is no success."""
+        """Return the error to raise for this unsuccessful response."""
         if self.location is not None:
             text = f"GitHub redirected {request}: it has moved"
             return MovedError(text, status=self.status)
@@ -82,7 +82,7 @@ class Transport:
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
     async def send(self, request: Request, token: str | None, etag: str | None = None) -> Response:
-        """Send a call once, follow nothing, and read the whole answer."""
+        """Send a request once, without following redirects, and read the whole response."""
         if not self.is_api(request.url):
             raise RefusedError("GitHub pointed to another host, which may not have our token")
         headers = sansio.create_headers("warpwatch", accept=request.accept)
@@ -108,7 +108,7 @@ class Transport:
             CALLS.labels(request.method, request.route, status).inc()
 
     async def stream(self, signed: URL) -> AsyncIterator[bytes]:
-        """Stream from storage. The URL is itself a credential, so no error may name it."""
+        """Stream a file from storage. The URL is itself a credential, so no error may quote it."""
         timeout = aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout)
         with http.network_errors(lambda e: f"A download from GitHub failed ({e.__name__})"):
             async with self.session.get(signed, timeout=timeout) as response:

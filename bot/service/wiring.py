@@ -1,4 +1,4 @@
-"""Builds the context from the operator's settings."""
+"""Builds the clients and the service's context from the operator's settings."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def open_context(settings: Settings) -> AsyncIterator[Context]:
-    """Its database is migrated."""
+    """Migrate the database, open the clients, and yield the context that holds them."""
     async with (
         aclosing(Database(settings.database_url.get_secret_value())) as db,
         new_session() as session,

@@ -24,7 +24,7 @@ RESPONSE_HOSTS = (".slack.com", ".slack-gov.com")
 CLOCK_SKEW = timedelta(minutes=5)
 POST_EVENT = "warpwatch_post"
 
-# Errors that Slack reports with a 200, though they are its own fault.
+# Slack reports these with status 200, but they are its own faults and a retry may succeed.
 _TRANSIENT_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 log = structlog.get_logger()
@@ -42,7 +42,7 @@ class Slack:
     def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
         self._session = session
         self._api_url = URL(api_url)
-        # The library's own retry would post twice when only an answer was lost.
+        # The library's own retry would post twice if only the response was lost.
         self._api = AsyncWebClient(
             token=token, base_url=f"{api_url}/", session=session, retry_handlers=[]
         )
@@ -51,7 +51,7 @@ class Slack:
         self._team: str | None = None
 
     async def team(self) -> str:
-        """The id of the token's workspace."""
+        """Return the id of the token's workspace."""
         if self._team is None:
             self._team = str((await self.call("auth.test")).get("team_id", ""))
         return self._team
@@ -59,7 +59,7 @@ class Slack:
     async def post(
         self, channel: str, content: Mapping[str, Any], *, thread: str | None, key: str
     ) -> str | None:
-        """Gives its `ts`. After an `UnavailableError` it may exist: `find` it before resending."""
+        """Post a message and return its `ts`. After an `UnavailableError`, `find` it first."""
         response = await self.call(
             "chat.postMessage",
             json={
@@ -76,7 +76,7 @@ class Slack:
     async def find(
         self, channel: str, *, thread: str | None, key: str, since: datetime
     ) -> str | None:
-        """The `ts` of our post with that key. None too if we may not read the channel."""
+        """Return the `ts` of our post with that key, or None if it is absent or we may not look."""
         query = {
             "oldest": f"{(since - CLOCK_SKEW).timestamp():.6f}",
             "include_all_metadata": "true",
@@ -98,7 +98,7 @@ class Slack:
         return None
 
     def seal(self, response_url: str) -> str | None:
-        """Encrypted, since it is a credential. None for an address that is not Slack's."""
+        """Encrypt a response URL, which is a credential. Return None if it is not Slack's."""
         try:
             url = URL(response_url)
             is_slack = url.scheme == "https" and f".{url.host}".endswith(RESPONSE_HOSTS)
@@ -109,8 +109,10 @@ class Slack:
         return self._cipher.encrypt(str(url).encode()).decode()
 
     async def respond(self, sealed_url: str, content: Mapping[str, Any]) -> None:
-        """Answer where only the asker sees it. Nothing can look such an answer up, so if Slack's
-        own answer is lost it counts as sent."""
+        """Send a reply that only the person who gave the command can see.
+
+        Such a reply cannot be looked up, so it counts as sent even if Slack's response is lost.
+        """
         try:
             url = URL(self._cipher.decrypt(sealed_url).decode(), encoded=True)
         except InvalidToken:
@@ -124,7 +126,8 @@ class Slack:
                     raise _error("a response_url", response.status, response.headers, None)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise UnavailableError("Slack cannot be reached") from None
-        except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address
+        # The error's text would quote the URL.
+        except (aiohttp.ClientError, TimeoutError) as error:
             log.warning("Slack did not confirm an answer", reason=type(error).__name__)
 
     async def call(self, method: str, **request: Any) -> AsyncSlackResponse:
@@ -135,7 +138,7 @@ class Slack:
                     return await self._api.api_call(method, **request)
         except SlackApiError as error:
             failed = error.response
-            if isinstance(failed, aiohttp.ClientResponse):  # it was not JSON
+            if isinstance(failed, aiohttp.ClientResponse):  # The body was not JSON.
                 raise UnavailableError(f"Slack's answer to {method} cannot be read") from None
             reason = failed.data.get("error") if isinstance(failed.data, dict) else None
             raise _error(method, failed.status_code, failed.headers, reason) from None

@@ -50,7 +50,7 @@ class Registration:
     finish: Callable[[str], Awaitable[manifest.NewApp]]
     """Exchanges GitHub's code for the App, and saves its secrets."""
     state: str = field(default_factory=secrets.token_urlsafe)
-    """Both pages need it, so only someone who saw the terminal can register an App here."""
+    """Both pages require this secret, so only someone who saw the terminal can register an App."""
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
     def application(self) -> web.Application:
@@ -61,7 +61,7 @@ class Registration:
 
     async def _offer(self, request: web.Request) -> web.Response:
         self._check_state(request)
-        # As the browser sees us, which through a tunnel is not where we listen.
+        # Use the address that the browser sees, which through a tunnel is not where we listen.
         back = str(request.url.origin() / "created")
         asked = manifest.manifest(
             name=self.name, url=self.url, redirect_url=back, public=self.public

@@ -65,7 +65,7 @@ class FakeBuildkiteRun(ScriptedRun):
         await self._leave_queue()
 
     def retry(self, job: JobAttempt, by: str) -> JobAttempt:
-        """Retries that come before the script plays on are one entry in `reruns`."""
+        """Retry a job. Retries made before the script continues share one entry in `reruns`."""
         names = (*self.reruns.pop().jobs, job.name) if self.build.queued else (job.name,)
         self.clock.tick()
         job.retry = self._add_job(job.name)
@@ -106,7 +106,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
     def __init__(
         self, repo: FakeRepo, *, rate_limit: int = 50, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        """`rate_limit` calls a minute of `clock`. Raise it for a story that plays days at once."""
+        """Allow `rate_limit` calls a minute of `clock`. Raise it to play days of builds at once."""
         super().__init__(repo)
         self.org = _slug(repo.owner)
         self.rate_limit = rate_limit
@@ -128,7 +128,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         }
 
     def builds_of(self, pipeline: str | None) -> list[Build]:
-        """Newest first; with None, of every pipeline."""
+        """Return a pipeline's builds, or every pipeline's for None, newest first."""
         runs = [run for run in self.runs if pipeline in (None, run.workflow)]
         builds = [build for run in runs for build in run.builds]
         return sorted(builds, key=lambda build: build.started_at, reverse=True)

@@ -12,7 +12,7 @@ from bot.demo.github.webhooks import Json
 
 
 class Manifests:
-    """Make it before the stand-in starts. The person is taken to agree at once."""
+    """The manifest routes, where the person agrees at once. Create it before `github` starts."""
 
     def __init__(self, github: FakeGitHub, *, api_path: str = "") -> None:
         self._github = github

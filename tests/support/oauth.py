@@ -12,7 +12,7 @@ from bot.demo.github.server import FakeGitHub
 
 
 class FakeOAuth:
-    """Make it before `github` starts."""
+    """GitHub's OAuth routes. Create this before `github` starts."""
 
     client_id = "Iv23liWarpwatch"
 
@@ -21,7 +21,7 @@ class FakeOAuth:
         self.callback = ""
         """The App's registered callback URL, used where the request names none."""
         self.visitor: str | None = None
-        """Who is at the browser. With None, they decline."""
+        """The login of the person at the browser. With None, they decline to sign in."""
         self.tokens: dict[str, str] = {}
         """Each token given out, and whose it is."""
         self._codes: dict[str, tuple[str, str]] = {}
@@ -47,7 +47,7 @@ class FakeOAuth:
         return web.Response(status=302, headers={"Location": str(location)})
 
     async def _exchange(self, request: web.Request) -> web.Response:
-        """As on GitHub, a refusal has status 200, and a code works once."""
+        """Exchange a code for a token. As on GitHub, a refusal is a 200 and a code works once."""
         form = {name: str(value) for name, value in (await request.post()).items()}
         client = (form.get("client_id"), form.get("client_secret"))
         if client != (self.client_id, self.client_secret):

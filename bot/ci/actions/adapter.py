@@ -18,7 +18,7 @@ from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 
-# A filtered list of runs ends here, however many match.
+# GitHub lists no more runs than this for one filter, however many match.
 LISTING_CAP = 1000
 # Each report costs a call, and a job rarely uploads more.
 MAX_REPORTS = 3
@@ -58,11 +58,11 @@ class Actions:
         self._github = github
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
-        """Actions has events of its own, and posts no statuses."""
+        """Claim no status, since Actions has its own webhooks and posts no statuses."""
         return None
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run:
-        """`NotFoundError` if the run has been deleted."""
+        """Fetch a run with every attempt's jobs. Raise `NotFoundError` if it has been deleted."""
         run = await self._run(repo, ref)
         jobs: list[Job] = []
         for attempt in range(1, run.attempt + 1):
@@ -162,7 +162,7 @@ class Actions:
         return [replace(shape.value(), attempt=attempt) for shape in shapes]
 
     async def _current_id(self, repo: Repo, run: Run, job: Job) -> str:
-        """A job that was carried over has a new id, and only that one can be rerun."""
+        """Return the job's id in the current attempt, since GitHub refuses to rerun an older id."""
         if job.attempt < run.attempt:
             for current in await self._jobs(repo, run.ref, run.attempt):
                 if current.name == job.name:
@@ -170,7 +170,7 @@ class Actions:
         return job.id
 
     async def _runs_between(self, repo: Repo, since: datetime, until: datetime) -> list[_ListedRun]:
-        """Both ends count. A span that holds too many runs is halved."""
+        """List the runs in a span, ends included. A span with too many to list is split in two."""
         runs: list[_ListedRun] = []
         async for page in self._api(repo).pages(
             "/actions/runs{?status,created,exclude_pull_requests,per_page}",
@@ -188,14 +188,17 @@ class Actions:
 
 
 def _predates_its_attempt(job: Job, run: Run) -> bool:
-    """A job that was not rerun reappears in the next attempt, with its old times and result."""
+    """Say whether a job was carried over from an earlier attempt, with its old times and result."""
     if job.attempt == 1 or job.attempt != run.attempt or job.outcome is Outcome.PENDING:
         return False
     return job.started_at is not None and job.started_at < run.started_at
 
 
 def _supersedes(other: Run, run: Run) -> bool:
-    """Branches of forks share names with ours, and one push can start a run of each kind."""
+    """Say whether `other` is a later run of the same branch that replaces `run`.
+
+    A fork may reuse our branch's name, and one commit can start a push run and a pull request run.
+    """
     return (
         int(other.id) > int(run.id)
         and other.outcome is not Outcome.SKIPPED
@@ -207,7 +210,7 @@ def _supersedes(other: Run, run: Run) -> bool:
 
 
 def _are_all_the_failed(jobs: Sequence[Job], run: Run) -> bool:
-    """Cancelled jobs may be named or not: GitHub reruns them with the failed ones."""
+    """Say whether `jobs` are all the failed jobs, plus any cancelled ones, which GitHub adds."""
     failed = {job.name for job in run.latest_jobs if job.outcome is Outcome.FAILED}
     red = all(job.outcome in (Outcome.FAILED, Outcome.CANCELLED) for job in jobs)
     return bool(jobs) and red and failed <= {job.name for job in jobs}

@@ -1,4 +1,4 @@
-"""Which job uploaded an artifact. GitHub does not say, and a wrong guess blames the wrong job."""
+"""Works out which job uploaded an artifact. GitHub does not say, and a guess could misblame."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 from bot.github.payloads import Shape
 from bot.models.runs import Job, Outcome
 
-# Reports zip to far less; what is larger is a build's output.
+# A zipped report is far smaller than this, so a larger artifact is a build's output.
 MAX_REPORT_BYTES = 10 * 1024 * 1024
 
 _WORD = re.compile(r"[a-z]+|[0-9]+")
@@ -31,7 +31,7 @@ class Artifact(Shape):
         return job.started_at <= self.created_at <= (job.ended_at or self.created_at)
 
     def uploader(self, jobs: Sequence[Job]) -> Job | None:
-        """The only job that was running, or the running job that its name spells out best."""
+        """Return the only job running at the upload, else the one that the artifact's name fits."""
         running = [job for job in jobs if self.made_during(job)]
         if len(running) > 1:
             named = [job for job in running if _words(job.name) <= _words(self.name)]
@@ -42,5 +42,5 @@ class Artifact(Shape):
 
 
 def _words(name: str) -> set[str]:
-    """A job of a reusable workflow is named `caller / job`."""
+    """Return a name's words, without the `caller / ` that a reusable workflow's job has."""
     return set(_WORD.findall(name.rpartition(" / ")[2].lower()))

@@ -1,4 +1,4 @@
-"""GitHub Actions' runs and jobs as our values. A bad shape is a `ValueError`."""
+"""Parses the runs and jobs of GitHub Actions. Bad input is a `ValueError`."""
 
 import re
 
@@ -118,7 +118,7 @@ class RunShape(_Progress):
         return trigger, None
 
     def _linked_pull(self, repo: Repo) -> int | None:
-        """The list has any open pull request with this branch or commit, in any repository."""
+        """Pick the run's pull request. GitHub lists any with this branch or commit, in any fork."""
         source = self.head_repository
         ours = [
             pull
@@ -170,11 +170,11 @@ def run_ref(run_id: int | str) -> RunRef:
 
 
 def parse_run(repo: Repo, workflow_run: object) -> Run:
-    """From a payload's `workflow_run`. It has no jobs."""
+    """Parse a payload's `workflow_run` into a run that has no jobs."""
     return RunShape.one(workflow_run).value(repo)
 
 
 def parse_job(workflow_job: object) -> tuple[RunRef, Job]:
-    """From a payload's `workflow_job`. Only `Actions.fetch` can tell if it was carried over."""
+    """Parse a payload's `workflow_job`. Only `Actions.fetch` can tell if it was carried over."""
     shape = JobShape.one(workflow_job)
     return run_ref(shape.run_id), shape.value()

@@ -1,4 +1,4 @@
-"""Finding GitHub Actions runs that no event may have told us of. They come without their jobs."""
+"""Searches for the runs of a commit or a workflow. The runs come without their jobs."""
 
 from bot.ci.actions.payloads import RunShape
 from bot.github.repo import RepoClient

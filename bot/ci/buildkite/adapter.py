@@ -21,14 +21,14 @@ from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
 
-# Links to it are parsed, never fetched.
+# Links to this site are parsed, but never fetched.
 _SITE = "https://buildkite.com"
 _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
-# The most that Buildkite lists at once.
+# Buildkite lists no more than this on one page.
 _PAGE_SIZE = 100
 # A backfill draws on the same 50 calls a minute as live builds.
 _MAX_PAST_PAGES = 5
-# What is ours of the last half of those, which a backfill leaves to live builds.
+# A backfill leaves half of those 50 calls to live builds, of which 5 are left to other tools.
 _CALLS_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
@@ -108,7 +108,7 @@ class Buildkite:
     async def reports(
         self, repo: Repo, ref: RunRef, job: Job
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """None: artifacts are served from storage outside the configured server."""
+        """Yield nothing, since Buildkite serves artifacts from outside the configured server."""
         no_reports: tuple[AsyncIterator[bytes], ...] = ()
         for report in no_reports:
             yield report
@@ -120,7 +120,7 @@ class Buildkite:
         return any(build.head(repo) == (run.fork, run.branch) for build in later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
-        """Safe to call again: what has been retried or rebuilt already is left alone."""
+        """Retry the jobs or rebuild. It is safe to repeat, since it skips what is already done."""
         address = self._locate(repo, run.ref)
         self._server.limit.require(1 + min(len(jobs or ()), _RETRIES_AT_ONCE))
         build = await self._build(repo, address)
@@ -136,7 +136,7 @@ class Buildkite:
         return build.attempt > run.attempt % ATTEMPTS_PER_BUILD or await self._was_rebuilt(address)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """The default branch's builds only, which is what the rate limit leaves room for."""
+        """List only the default branch's builds, since the rate limit leaves no room for more."""
         if repo.name.lower() not in self._repos:
             return ()
         span = {"created_from": since.isoformat(), "created_to": until.isoformat()}
@@ -157,7 +157,7 @@ class Buildkite:
         ]
 
     def require_spare_calls(self) -> None:
-        """For a backfill: raise `ThrottledError` once half of the limit is used."""
+        """Raise `ThrottledError` once half of the rate limit is used, which pauses a backfill."""
         self._server.limit.require(_CALLS_KEPT_FOR_LIVE_BUILDS + 1)
 
     def _locate(self, repo: Repo, ref: RunRef) -> _Address:
@@ -167,7 +167,7 @@ class Buildkite:
         return _Address(pipeline, int(number), sha)
 
     async def _build(self, repo: Repo, address: _Address) -> Build:
-        """The build, unless it is not the one that the status made it out to be."""
+        """Fetch a build, and refuse it if it is of another repository or commit than its status."""
         build = await self._server.get(address.path, Build, {"include_retried_jobs": "true"})
         if build.repository not in (None, repo.name.lower()):
             raise RefusedError("The status links to a Buildkite build of another repository.")
@@ -176,7 +176,7 @@ class Buildkite:
         return build
 
     async def _first_build(self, address: _Address, build: Build) -> int:
-        """The number of the build that it repeats, through any rebuilds between them."""
+        """Return the number of the original build in a chain of rebuilds of one commit."""
         if build.rebuilt_from is None or build.rebuilt_from >= address.number:
             return address.number
         if address not in self._first_builds:
@@ -191,7 +191,7 @@ class Buildkite:
         return self._first_builds[address]
 
     async def _list(self, path: str, query: Query) -> list[Build]:
-        """One page of builds, newest first."""
+        """Return one page of builds, newest first."""
         query = {**query, "exclude_jobs": "true", "per_page": _PAGE_SIZE}
         return (await self._server.get(path, RootModel[list[Build]], query)).root
 
@@ -209,7 +209,7 @@ class Buildkite:
             try:
                 await self._server.send("PUT", f"{_job_path(address, job)}/retry")
             except RefusedError as error:
-                # One step may forbid retries; any other refusal would meet the rest too.
+                # One step may forbid retries. Any other refusal would apply to the other jobs too.
                 if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
                     raise
                 refusals.append(error.status)

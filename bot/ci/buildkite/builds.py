@@ -13,7 +13,7 @@ from bot.logs.secrets import redact
 from bot.models.repos import Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 
-# Values of `Job.detail`: lines that the log reader knows.
+# These are values of `Job.detail`, worded so that the log reader recognises them.
 AGENT_LOST = "Buildkite agent lost (exit status -1)"
 AGENT_STOPPED = "Buildkite agent stopped"
 EXPIRED = "Buildkite job expired before an agent took it"
@@ -35,18 +35,18 @@ _JOB_ENDINGS = {
         Outcome.SKIPPED,
     ),
 }
-# These wait for another step, so in a build that has stopped they will not run.
+# Jobs in these states wait for another step, so they will not run once the build has stopped.
 _WAITING = ("pending", "waiting", "unblocked")
-# Exit status -1 is also given for these, where the machine is not at fault.
+# Exit status -1 also comes with these signal reasons, where the machine is not at fault.
 _NOT_THE_MACHINE = ("cancel", "signature_rejected", "agent_incompatible")
 _EMOJI = re.compile(r"(?<!\S)(:[\w+-]+:)+(?!\S)")
 # A step with no label is named by its command, which can be a whole script.
 _MAX_NAME_CHARS = 200
 
-# It becomes part of paths and links.
+# A slug is put into paths and links, so it must be plain.
 _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 
-# Room for the retries of one build, so that those of its rebuilds are numbered after them.
+# Each build gets this many attempt numbers, so a rebuild's attempts follow all of its retries.
 ATTEMPTS_PER_BUILD = 1000
 
 
@@ -144,7 +144,7 @@ class Build(BaseModel):
 
     @property
     def runnable_jobs(self) -> list[ListedJob]:
-        """Commands and triggered pipelines; not the wait and block steps between them."""
+        """The commands and triggered pipelines, without the wait and block steps between them."""
         return [job for job in self.jobs if job.type in ("script", "trigger")]
 
     @property
@@ -160,13 +160,13 @@ class Build(BaseModel):
             return ended
         if not self.blocked and self.state != "blocked":
             return Outcome.PENDING
-        # A blocked build keeps its last state, perhaps for ever.
+        # A blocked build may never change its state, so its jobs decide the outcome.
         counted = [job for job in self.runnable_jobs if not job.was_retried and not job.soft_failed]
         failed = any(job.outcome is Outcome.FAILED for job in counted)
         return Outcome.FAILED if failed else Outcome.PASSED
 
     def head(self, repo: Repo) -> tuple[str | None, str]:
-        """The fork's owner, if any, and the branch. Prefixing a fork's branch is optional."""
+        """Return the fork's owner, if any, and the branch, which may come as `owner:branch`."""
         owner, _, branch = self.branch.rpartition(":")
         source = self.pull_request and self.pull_request.repository
         if not owner and source and repository_of(source) != repo.name.lower():
@@ -175,7 +175,7 @@ class Build(BaseModel):
 
 
 def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, url: str) -> Run:
-    """A rebuild adds attempts to the run of the `first` build, as it tests the same commit."""
+    """Convert a build to a run. A rebuild becomes further attempts of the `first` build's run."""
     earlier = (build.number - first) * ATTEMPTS_PER_BUILD
     fork, branch = build.head(repo)
     pull = build.pull_request.id if build.pull_request else None
@@ -208,7 +208,7 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, 
 
 
 def _retry_chains(jobs: list[ListedJob]) -> list[list[ListedJob]]:
-    """Each job's executions, oldest first."""
+    """Group the jobs so that each list has one job and its retries, oldest first."""
     by_id = {job.id: job for job in jobs}
     retries = {job.retried_in_job_id for job in jobs}
     chains = [[job] for job in jobs if job.id not in retries]
@@ -219,7 +219,7 @@ def _retry_chains(jobs: list[ListedJob]) -> list[list[ListedJob]]:
 
 
 def _names(jobs: list[ListedJob]) -> Iterator[str]:
-    """Distinct names, though shards and even separate steps may share a label."""
+    """Yield a distinct name for each job, since shards and even steps may share a label."""
     uses = Counter(job.label for job in jobs)
     taken: Counter[str] = Counter()
     for job in jobs:

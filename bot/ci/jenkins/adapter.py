@@ -42,7 +42,7 @@ from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 _PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
-# Failed builds of one commit that are looked into, at two calls each. Few commits have more.
+# Looking into an earlier failed build of a commit costs two calls, and few commits have more.
 _MAX_EARLIER_BUILDS = 10
 
 
@@ -62,7 +62,7 @@ class Jenkins:
         token: str | None = None,
         repos: Collection[str],
     ) -> None:
-        # Sent unasked: Jenkins never answers 401. An API token needs no crumb.
+        # Jenkins never answers 401, so every request has the token. An API token needs no crumb.
         basic = (
             f"Basic {b64encode(f'{user}:{token}'.encode()).decode()}" if user and token else None
         )
@@ -87,7 +87,8 @@ class Jenkins:
         jobs = jobs_of(build, await read_stages(self.server, address), url=url)
         green = build.ending.outcome is Outcome.PASSED and not has_pipeline_job(jobs)
         if green and await self._follows_pipeline_failure(repo, address, build, sha):
-            jobs += (pipeline_job(build, url=url),)  # or that failure would stand for good
+            # Without a pass, the earlier failure would stand for good.
+            jobs += (pipeline_job(build, url=url),)
         return Run(
             ref=ref,
             id=f"{'/'.join(address.names)}@{sha}",
@@ -143,7 +144,7 @@ class Jenkins:
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
         address, sha = self._locate(repo, run.ref)
         await self._build(repo, address, sha)
-        # Not `JOB/build`, which would test the branch's current head.
+        # `JOB/build` would test the branch's current head instead of this commit.
         await self.server.send("POST", f"{address.path}/replay/rebuild")
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
@@ -152,7 +153,7 @@ class Jenkins:
         return queued or any(sha in build.heads or not build.heads for build in later)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """None: only a status says which of the server's jobs belong to a repository."""
+        """List nothing, since only a status says which Jenkins jobs belong to a repository."""
         return ()
 
     def _locate(self, repo: Repo, ref: RunRef) -> tuple[Address, str]:
@@ -165,20 +166,20 @@ class Jenkins:
         return address, sha
 
     def _build_of(self, repo: Repo, ref: RunRef, job: Job) -> Address:
-        """`ref` may be a later build of the same commit than the one that ran the job."""
+        """Return the build that ran the job, which may be earlier than the one that `ref` names."""
         if not node_of(job):
             raise NotFoundError("That is not a job of a Jenkins build.")
         return replace(self._locate(repo, ref)[0], number=job.attempt)
 
     async def _build(self, repo: Repo, address: Address, sha: str) -> Build:
-        """The build, unless it is not the one that the status made it out to be."""
+        """Fetch a build, and refuse it if it is of another repository or commit than its status."""
         build = await self.server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
         name = repo.name.lower()
-        # A build that fails early may have cloned only a shared library; then its job tells.
+        # A build that fails early may have cloned only a shared library, so ask its project too.
         doubtful = build.repositories and name not in build.repositories
         if doubtful and not (await self._project(address)).is_about(repo.url):
             raise RefusedError("The status links to a Jenkins build of another repository.")
-        # What a pull request's job checks out may be a merge, which says nothing of the head.
+        # A pull request's job may check out a merge, whose hash says nothing about the head.
         checkouts = () if _PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
         if (commits := build.heads or set(checkouts)) and sha not in commits:
             raise RefusedError("The status links to a Jenkins build of another commit.")
@@ -187,20 +188,20 @@ class Jenkins:
     async def _follows_pipeline_failure(
         self, repo: Repo, address: Address, build: Build, sha: str
     ) -> bool:
-        """Whether an earlier build of its commit failed, or may have, outside any stage."""
+        """Say whether an earlier build of the commit failed, or may have, outside any stage."""
         if build.number == 1:
             return False
         try:
             earlier = (await self._project(address)).builds_before(build.number, sha)
         except RefusedError:
             return True
-        if build.is_rerun and not earlier:  # what it repeats has been discarded
+        if build.is_rerun and not earlier:  # Jenkins has discarded the build that it repeats.
             return True
         for number in [each.number for each in earlier if each.result != "SUCCESS"][
             :_MAX_EARLIER_BUILDS
         ]:
             before = replace(address, number=number)
-            with suppress(RefusedError):  # it is of another commit
+            with suppress(RefusedError):  # That build is of another commit.
                 failed = await self._build(repo, before, sha)
                 if has_pipeline_job(
                     jobs_of(failed, await read_stages(self.server, before), url="")
@@ -212,14 +213,14 @@ class Jenkins:
         return await self.server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
 
     async def _later_builds(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
-        """Whether the job has a build waiting, and its builds after that number."""
-        # The queue first, or a build that leaves it between the two requests would be missed.
+        """Return whether the job has a build queued, and its builds after `number`."""
+        # Read the queue first, or a build that starts between the two requests would be missed.
         queued = await self._queued(address)
         project = await self._project(address)
         return queued or project.in_queue, project.builds_after(number)
 
     async def _queued(self, address: Address) -> bool:
-        """Asks the queue itself, since a pipeline's `inQueue` cannot be relied on."""
+        """Say whether the queue holds the job. A pipeline's own `inQueue` is not reliable."""
         try:
             queue = await self.server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
         except RefusedError:
@@ -238,16 +239,16 @@ class Jenkins:
 def _run_target(
     address: Address, build: Build, repo: Repo, sha: str
 ) -> tuple[str, str, Trigger, int | None]:
-    """The workflow, branch, trigger and pull request."""
+    """Return the build's workflow, branch, trigger and pull request."""
     *folders, last = address.names
     project = "/".join(folders) or last
     if pull := _PULL_JOB.fullmatch(last):
-        # The head and the merge are different code: a difference between them is no flip.
+        # The head and the merge are different code, so one passing does not make the other flaky.
         return f"{project} (head)" if pull[2] else project, last, Trigger.PULL, int(pull[1])
     checkouts = build.checkouts(repo.name.lower())
     if folders and (build.heads or not checkouts):
         return project, unquote(last), *trigger_of(unquote(last))
-    # Not a multibranch project, so the job's name is not a branch's.
+    # This is not a multibranch project, so the job is not named after a branch.
     project, branch = "/".join(address.names), checkouts.get(sha)
     return (project, branch, *trigger_of(branch)) if branch else (project, "", Trigger.OTHER, None)
 

@@ -25,7 +25,7 @@ QUEUE_TREE = "items[task[url]]"
 _INTERRUPTED = "InterruptedBuildAction"
 _RERUN_CAUSES = ("ReplayCause", "RestartDeclarativePipelineCause", "RebuildCause")
 
-# Bounded so that every value makes a date.
+# The bounds ensure that every value converts to a date.
 Millis = Annotated[int, Field(gt=-(10**13), lt=10**14)]
 
 
@@ -36,7 +36,7 @@ class Ending(Enum):
     TIMED_OUT = auto()
     AGENT_LOST = auto()
     CANCELLED = auto()
-    """By a person or by a newer build."""
+    """A person or a newer build stopped it."""
 
     @property
     def outcome(self) -> Outcome:
@@ -47,7 +47,7 @@ class Ending(Enum):
         }.get(self, Outcome.FAILED)
 
 
-# Parts of the class names of causes of interruption. The first row that fits decides.
+# Each row has part of the class name of an interruption's cause. The first row that fits is used.
 _INTERRUPTIONS = (
     ("UserInterruption", Ending.CANCELLED),
     ("CancelledCause", Ending.CANCELLED),
@@ -102,7 +102,7 @@ class ListedBuild(_WithActions):
 
     @property
     def heads(self) -> set[str]:
-        """The commit that a multibranch build is for: the pull request's head, never the merge."""
+        """The commits that a multibranch build is for. For a pull request, that is its head."""
         revisions = [action.revision for action in self.actions if action.revision]
         return {sha for revision in revisions if (sha := revision.pull_hash or revision.hash)}
 
@@ -115,7 +115,7 @@ class Build(ListedBuild):
 
     @property
     def repositories(self) -> set[str]:
-        """All that it cloned, shared libraries included."""
+        """Every repository that the build cloned, shared libraries included."""
         return {name for action in self.actions for name in action.repositories}
 
     @property
@@ -136,7 +136,7 @@ class Build(ListedBuild):
         return next((ending for part, ending in _INTERRUPTIONS if part in causes), plain)
 
     def checkouts(self, repository: str) -> dict[str, str]:
-        """The commits of that repository that it checked out, each with its branch if known."""
+        """Map each commit checked out from the repository to its branch, which may be empty."""
         found = {}
         for action in self.actions:
             if (checkout := action.last_built_revision) and repository in action.repositories:
@@ -157,7 +157,7 @@ class Project(_WithActions):
         return [build for build in builds if build.number > number]
 
     def builds_before(self, number: int, sha: str) -> list[ListedBuild]:
-        """Newest first, less those known to be of another commit."""
+        """Return the earlier builds, newest first, except those known to be of another commit."""
         ours = (build for build in self.builds if sha in build.heads or not build.heads)
         return [build for build in ours if build.number < number]
 

@@ -12,20 +12,20 @@ from bot.logs.secrets import redact
 from bot.models.runs import Job, Outcome
 
 PIPELINE_JOB = "pipeline"
-"""The name, and the node, of the job that stands for all that no stage accounts for."""
+"""The name and node id of the job that stands for everything outside the stages."""
 SEPARATOR = " / "
 
-# Values of `Job.detail`. The first two are Jenkins's own words, as its console has them.
+# These are values of `Job.detail`. The first two are worded as in Jenkins's console.
 TIMED_OUT = "Timeout has been exceeded"
 AGENT_LOST = "Agent was removed"
 ABORTED = "aborted"
-"""Stopped in a build that failed: by `failFast`, or by a time-out of its own."""
+"""The stage was stopped in a build that failed, either by `failFast` or by its own timeout."""
 _DETAILS = {Ending.TIMED_OUT: TIMED_OUT, Ending.AGENT_LOST: AGENT_LOST}
 
 
 @dataclass(frozen=True)
 class _StagePath:
-    """A stage that becomes a job, after the stages around it."""
+    """A stage that becomes a job. It is last in `path`, after the stages that enclose it."""
 
     path: tuple[Stage, ...]
 
@@ -39,14 +39,14 @@ class _StagePath:
 
     @property
     def short_name(self) -> str:
-        """From its parallel branch down, which is what names the configuration."""
+        """The stage names from the parallel branch down, which identify the configuration."""
         first = next((i for i, stage in enumerate(self.path) if stage.parallel), -1)
         return _join(self.path[first:])
 
 
 def jobs_of(build: Build, stages: list[Stage], *, url: str) -> tuple[Job, ...]:
     units = [unit for stage in stages for unit in _job_stages((stage,))]
-    # An outer stage that fails by itself has no log of its own: the console speaks for it.
+    # An outer stage that fails by itself has no log, so the pipeline's job reports that failure.
     listed = [unit for unit in units if unit.in_branch or not unit.stage.children]
     jobs = [
         _stage_job(build, unit.stage, name=name, url=url)
@@ -68,7 +68,7 @@ def node_of(job: Job) -> str:
 
 
 def _job_stages(path: tuple[Stage, ...]) -> Iterator[_StagePath]:
-    """The leaves, and any stage that went wrong while nothing inside it did."""
+    """Yield the innermost stages, and any stage that went wrong while nothing inside it did."""
     stage = path[-1]
     inner = [unit for child in stage.children for unit in _job_stages((*path, child))]
     yield from inner

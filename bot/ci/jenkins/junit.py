@@ -12,7 +12,7 @@ REPORT_TREE = (
     "cases[className,name,status,errorDetails,errorStackTrace,stdout,stderr]]"
 )
 _FAILURES = ("FAILED", "REGRESSION")
-# XML cannot hold most control characters. A colour code goes whole, or its tail would stay.
+# XML cannot hold most control characters. A colour code is removed whole, not only its escape.
 _NOT_XML = re.compile(
     r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 )
@@ -47,7 +47,7 @@ class JUnitReport(JenkinsModel):
 
 
 def failures_as_xml(report: JUnitReport, job: Job) -> bytes | None:
-    """The failed cases that this job published; None if there are none."""
+    """Return the failed tests that this job published as JUnit XML, or None if there are none."""
     root = Element("testsuites")
     for suite in report.suites:
         failed = [case for case in suite.cases if case.status in _FAILURES]

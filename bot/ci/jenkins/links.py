@@ -1,4 +1,4 @@
-"""Jenkins's several kinds of link to one job or build."""
+"""Parses the several kinds of link that Jenkins has to a job or a build."""
 
 import re
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ _BLUE_OCEAN = ["blue", "organizations", "jenkins"]
 
 @dataclass(frozen=True)
 class Address:
-    """A build, or with no number its job."""
+    """The location of a build, or of its job if `number` is None."""
 
     names: tuple[str, ...]
-    """Folders, project and branch job. Jenkins names the job of branch `a/b` `a%2Fb`."""
+    """The folders, the project and the branch's job. The job of branch `a/b` is named `a%2Fb`."""
     number: int | None
 
     @property
@@ -35,7 +35,7 @@ class Address:
 
 
 def parse_link(root: str, url: str | None) -> Address | None:
-    """What a link points at, if that is a job or a build of the Jenkins at `root`."""
+    """Return the job or build that a link points to, if it is on the Jenkins at `root`."""
     segments = segments_under(root, url)
     if segments is None:
         return None

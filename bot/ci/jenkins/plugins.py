@@ -18,13 +18,13 @@ from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.runs import Outcome
 
-# It becomes part of paths and links.
+# A node's id is put into paths and links, so it must be plain.
 _NodeId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
 
 _BLUE_OCEAN_PAGE = 100
-# Far above any real pipeline; it ends the paging of a server that ignores `start`.
+# No real pipeline has this many stages. The limit ends the paging if a server ignores `start`.
 _MAX_STAGES = 5000
-# The plugins' words for how a stage stands. Any other means that it did not run.
+# These are the plugins' words for a stage's state. Any other word means that it did not run.
 _OUTCOMES = {
     "success": Outcome.PASSED,
     "aborted": Outcome.CANCELLED,
@@ -41,17 +41,17 @@ class Stage:
     name: str
     outcome: Outcome
     parallel: bool = False
-    """It is one branch of a `parallel` or a `matrix`."""
+    """Whether the stage is one branch of a `parallel` or a `matrix`."""
     started_at: datetime | None = None
     millis: int | None = None
     agent: str | None = None
     page: str = "console"
-    """Where a person can read it, relative to the build."""
+    """The page where a person can read the stage's log, relative to the build."""
     children: list["Stage"] = field(default_factory=list)
 
 
 async def read_stages(server: Server, build: Address) -> list[Stage]:
-    """The top-level stages; none if no plugin will list them."""
+    """Return the top-level stages, or an empty list if no plugin will list them."""
     for read in (_graph_view_stages, _blue_ocean_stages, _stage_view_stages):
         with suppress(RefusedError):
             return await read(server, build)
@@ -71,7 +71,7 @@ async def read_stage_log(server: Server, build: Address, node: str) -> AsyncIter
             return
         except RefusedError as refusal:
             refusals.append(refusal)
-    # A 404 mostly means that the plugin is missing, so any other refusal says more.
+    # A 404 usually means that the plugin is missing, so any other refusal is more informative.
     raise min(refusals, key=lambda refusal: isinstance(refusal, NotFoundError))
 
 
@@ -148,7 +148,7 @@ async def _blue_ocean_stages(server: Server, build: Address) -> list[Stage]:
 
 
 def _nest(nodes: list[_BlueNode]) -> list[Stage]:
-    """Blue Ocean's list is flat: `firstParent` is a branch's stage, or a stage's predecessor."""
+    """Nest Blue Ocean's flat list. `firstParent` is a branch's stage, or a stage's predecessor."""
     top: list[Stage] = []
     stages: dict[str | None, Stage] = {}
     siblings: dict[str | None, list[Stage]] = {}
@@ -207,7 +207,7 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
 
 async def _stage_view_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
     for step in await _steps(server, build, node):
-        with suppress(NotFoundError):  # a step that printed nothing has no log
+        with suppress(NotFoundError):  # A step that printed nothing has no log.
             async for chunk in _step_log(server, build, step):
                 yield chunk
         if step.error:
@@ -220,7 +220,7 @@ async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, 
 
 
 def _step_log(server: Server, build: Address, step: _FlowNode) -> AsyncGenerator[bytes, None]:
-    """Not `wfapi/log`, which has only the last 10 KiB, as HTML."""
+    """Stream a step's whole log. `wfapi/log` would give only the last 10 KiB, as HTML."""
     path = f"{build.path}/execution/node/{step.id}/log/logText/progressiveText"
     return server.stream(path, {"start": 0})
 

@@ -56,7 +56,7 @@ def list_annotations(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("GET", "/actions/jobs/{job}/logs", "actions")
 def get_log(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    """It is storage that says when there is no log."""
+    """Redirect to the job's log. If there is none, the 404 comes from storage, as on GitHub."""
     job = _job(request, repo)
     if job.run.logs_expired:
         raise RefusalError(410, "Server Error")
@@ -101,7 +101,7 @@ def rerun_job(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("POST", "/actions/workflows/{workflow}/dispatches", "actions")
 def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    """The workflow's file must be in the default branch."""
+    """Start a run of a workflow, whose file must be in the default branch."""
     file, ref, inputs = (
         request.path["workflow"],
         request.body.get("ref"),
@@ -161,7 +161,7 @@ def _listing(request: ApiRequest, runs: list[FakeRun]) -> ApiResponse:
 
 
 def _within(moment: datetime, span: str | None) -> bool:
-    """`>=START` or `START..END`."""
+    """Say whether the moment is in a span, which is written `>=START` or `START..END`."""
     if span is None:
         return True
     start, _, end = span.removeprefix(">=").partition("..")

@@ -64,7 +64,7 @@ def get_hook(request: ApiRequest) -> ApiResponse:
 
 @routes.add("GET", "/app/hook/deliveries", as_app=True)
 def list_deliveries(request: ApiRequest) -> ApiResponse:
-    """Newest first, paged by a cursor."""
+    """List the deliveries, newest first, in pages that are linked by a cursor."""
     status, cursor = request.query.get("status"), request.query.get("cursor")
     attempts = [
         attempt

@@ -100,7 +100,7 @@ def list_statuses(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("GET", "/commits/{sha}/pulls", "pull_requests")
 def list_pulls_of_commit(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    """An open pull request from a fork is never listed."""
+    """List a commit's pull requests. As on GitHub, an open one from a fork is left out."""
     sha, git = request.path["sha"], repo.git
     if sha not in git.commits:
         raise RefusalError(422, f"No commit found for SHA: {sha}")

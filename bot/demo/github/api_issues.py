@@ -15,7 +15,7 @@ routes = Routes()
 
 @routes.repo("GET", "/issues", "issues")
 def list_issues(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    """Pull requests are listed too."""
+    """List the issues. As on GitHub, pull requests are listed too."""
     labels = set(filter(None, request.query.get("labels", "").split(",")))
     threads: list[Thread] = [*repo.pulls, *(repo.issues if repo.has_issues else ())]
     matching = [

@@ -14,12 +14,12 @@ from bot.demo.github.world import App, RefusalError
 HOUR_SECONDS = 3600
 MAX_JWT_SECONDS = 600
 PERSON = 0
-"""Stands for an installation in the calls made with the personal token."""
+"""This takes the place of an installation's id in calls made with the personal token."""
 
 
 @cache
 def _key() -> rsa.RSAPrivateKey:
-    """One for the process: making a key is slow."""
+    """Return one key for the whole process, since making a key is slow."""
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
@@ -62,7 +62,7 @@ class Auth:
         """Every token issued, with its installation and its expiry."""
 
     def quota(self, installation: int) -> Quota:
-        """Set its `remaining` and `resets_at` to bring the limit nearer."""
+        """Return an installation's quota. A test may change its `remaining` and `resets_at`."""
         quota = self._quotas.get(installation)
         if quota is None or quota.resets_at <= time.time():
             resets_at = int(time.time()) + HOUR_SECONDS
@@ -83,7 +83,7 @@ class Auth:
                 self.tokens[token] = (holder, 0)
 
     def check_token(self, authorization: str) -> int:
-        """Give the installation that a header speaks for."""
+        """Return the installation that an `Authorization` header belongs to, or refuse it."""
         scheme, _, token = authorization.partition(" ")
         if token == self.personal_token:
             return PERSON

@@ -1,16 +1,16 @@
-"""The time that commits, runs and comments bear. Tokens, limits and deliveries use real time."""
+"""The clock for commits, runs and comments. Tokens, limits and deliveries use real time."""
 
 from datetime import UTC, datetime, timedelta
 
 
 class Clock:
-    """Starts at the present, and moves a second for each event. Set `now` to go elsewhere."""
+    """A clock that starts at the present and gains a second per event. Set `now` to move it."""
 
     def __init__(self) -> None:
         self.now = datetime.now(UTC).replace(microsecond=0)
 
     def advance(self, **span: float) -> datetime:
-        """Takes `timedelta`'s keywords: `clock.advance(days=7)`."""
+        """Move the clock by a span in `timedelta`'s keywords, as in `clock.advance(days=7)`."""
         self.now += timedelta(**span)
         return self.now
 

@@ -21,11 +21,11 @@ class Call:
     query: dict[str, str]
     body: Json | None = field(repr=False)
     status: int = 0
-    """0 until it is answered."""
+    """The response's status, which is 0 until the call is answered."""
 
     @property
     def is_write(self) -> bool:
-        """Whether it asks for a change to a repository."""
+        """Whether the call asks for a change to a repository."""
         return self.method != "GET" and "/app/" not in self.path
 
 
@@ -62,10 +62,10 @@ class Faults:
         times: int | None = 1,
         rate: float = 1,
     ) -> Fault:
-        """Spoil calls whose method and path hold these patterns, `times` times or (None) for good.
+        """Fail the calls whose method and path match these patterns, `times` times (None: always).
 
-        With `after`, the call takes effect first. It then waits `hang` seconds, and gets `status`,
-        or with None its connection is cut. `rate` is the share of the matching calls to spoil.
+        With `after`, the call takes effect first. It then waits `hang` seconds and gets `status`,
+        or has its connection cut if that is None. `rate` is the share of matching calls to fail.
         """
         fault = Fault(
             method=method,
@@ -91,7 +91,7 @@ class Faults:
         times: int | None = 1,
         rate: float = 1,
     ) -> Fault:
-        """A secondary rate limit."""
+        """Refuse the matching calls as a secondary rate limit would."""
         return self.add(
             method,
             path,
@@ -103,7 +103,7 @@ class Faults:
         )
 
     def chaos(self, rate: float, *, seed: int, hang: float = 1) -> None:
-        """Spoil about that share of all calls, in every way in which a later try can succeed."""
+        """Fail about that share of all calls, in each of the ways that a retry can get past."""
         self.random.seed(seed)
         self.add(status=502, times=None, rate=rate / 3)
         self.throttle(status=403, times=None, rate=rate / 6)
@@ -112,7 +112,7 @@ class Faults:
         self.add(status=None, after=True, hang=hang, times=None, rate=rate / 6)
 
     def clear(self) -> None:
-        """Forget the rules, and let go of the calls that hang."""
+        """Remove the rules, and release the calls that are hanging."""
         self.rules.clear()
         self._released.set()
         self._released = asyncio.Event()

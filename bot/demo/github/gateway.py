@@ -1,4 +1,4 @@
-"""What happens to every API request: its record, faults, credentials, rate limit and ETag."""
+"""Records every API request, and applies faults, credentials, the rate limit and ETags to it."""
 
 import hashlib
 import json

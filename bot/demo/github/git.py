@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 Files = Mapping[str, str | bytes | None] | Iterable[str]
-"""Paths with their new content (None deletes), or just paths to change in some way."""
+"""Either paths with their new content (None deletes), or only paths, which get made-up content."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Git:
         return sha
 
     def find(self, ref: str) -> Commit | None:
-        """By a branch's name or a commit's hash."""
+        """Find a commit by a branch's name or by its hash."""
         return self.commits.get(self.branches.get(ref, ref))
 
     def history(self, sha: str) -> set[str]:
-        """A commit and all its ancestors."""
+        """Return a commit and all its ancestors."""
         seen: set[str] = set()
         waiting = [sha]
         while waiting:
@@ -53,7 +53,7 @@ class Git:
         return next(sha for sha in reversed(self.commits) if sha in shared)
 
     def changes(self, base: str, head: str) -> dict[str, bytes | None]:
-        """What `head` has changed since it left `base`."""
+        """Return the files that `head` has changed since it left `base`."""
         old, new = self.commits[self.merge_base(base, head)].files, self.commits[head].files
         return {
             path: new.get(path) for path in sorted({*old, *new}) if old.get(path) != new.get(path)

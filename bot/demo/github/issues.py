@@ -29,7 +29,7 @@ class FakeComment:
     updated_at: datetime
     reactions: list[str] = field(default_factory=list)
     earlier: list[str] = field(default_factory=list, repr=False)
-    """Its bodies before each edit."""
+    """The comment's body before each edit."""
 
     async def edit(self, body: str) -> None:
         changes = self.rewrite(body)
@@ -41,7 +41,7 @@ class FakeComment:
         await self.thread.repo.send("issue_comment", self.event("deleted"))
 
     def rewrite(self, body: str) -> Json:
-        """Change it without a webhook, and give the webhook's account of the change."""
+        """Edit without sending a webhook, and return the `changes` for its payload."""
         self.earlier.append(self.body)
         self.body, self.updated_at = body, self.thread.repo.world.clock.tick()
         return {"changes": {"body": {"from": self.earlier[-1]}}}
@@ -68,7 +68,7 @@ class FakeComment:
 
 
 class Thread:
-    """What issues and pull requests share: one series of numbers, and comments."""
+    """The base of issues and pull requests, which share one series of numbers and take comments."""
 
     _page = "issues"
 
@@ -106,7 +106,7 @@ class Thread:
         return comment
 
     def add_comment(self, login: str, text: str) -> FakeComment:
-        """Without a webhook."""
+        """Add a comment without sending a webhook."""
         world = self.repo.world
         self.updated_at = now = world.clock.tick()
         comment = FakeComment(
@@ -117,7 +117,7 @@ class Thread:
         return comment
 
     def set_state(self, state: str, reason: str | None = None) -> None:
-        """Without a webhook."""
+        """Open or close the thread without sending a webhook."""
         self.updated_at = self.repo.world.clock.tick()
         self.state, self.state_reason = state, reason
         self.closed_at = self.updated_at if state == "closed" else None
@@ -148,7 +148,7 @@ class Thread:
 
 class FakeIssue(Thread):
     async def close(self, reason: str = "completed", *, by: str = MAINTAINER) -> None:
-        """The other reasons are `not_planned` and `duplicate`."""
+        """Close the issue as `completed`, `not_planned` or `duplicate`."""
         self.set_state("closed", reason)
         await self.repo.send("issues", self.event("closed"), by)
 
@@ -171,7 +171,7 @@ class FakeIssue(Thread):
         return moved
 
     def rewrite(self, title: str | None, body: str | None) -> Json:
-        """Change it without a webhook, and give the webhook's account of the change."""
+        """Edit without sending a webhook, and return the `changes` for its payload."""
         changes = {}
         if title is not None:
             changes["title"], self.title = {"from": self.title}, title

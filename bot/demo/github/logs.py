@@ -16,7 +16,7 @@ _STAMPED = re.compile(rb"(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
 def stored_log(result: Result, at: datetime) -> Iterator[bytes]:
-    """A log that is `raw`, or has its time stamps already, is left as it is."""
+    """Add the runner's steps and timestamps to a log, unless it is `raw` or has timestamps."""
     chunks = _chunks(result.log or b"")
     first = next(chunks, b"")
     output = chain([first], chunks)

@@ -49,16 +49,16 @@ class FakePull(Thread):
         return f"{self.author if self.fork else self.repo.owner}:{self.branch}"
 
     async def push(self, files: Files = ()) -> str:
-        """Add a commit, and give its hash."""
+        """Add a commit, and return its hash."""
         return await self._synchronize((self.sha,), files)
 
     async def update_branch(self) -> str:
-        """Merge the base in."""
+        """Merge the base branch into the pull request, and return the new head."""
         changes, self.base_sha = self.changes, self.repo.head(self.base)
         return await self._synchronize((self.base_sha, self.sha), changes)
 
     async def merge(self) -> str:
-        """Give the hash of the base's new head."""
+        """Merge the pull request, and return the base branch's new head."""
         git = self.repo.git
         self.merge_sha = git.commit((self.repo.head(self.base), self.sha), self.changes)
         git.branches[self.base] = self.merge_sha
@@ -105,7 +105,7 @@ class FakePull(Thread):
         return self.listed_json() | {"merged": self.merge_sha is not None}
 
     def linked_json(self) -> Json:
-        """As a run's `pull_requests` has it."""
+        """Return the short form that a run's `pull_requests` lists."""
         repo = {"id": self.repo.id, "url": self.repo.api_url, "name": self.repo.short_name}
         return {
             "id": self.id,

@@ -50,7 +50,7 @@ class RepoBase:
 
     @property
     def model(self) -> Repo:
-        """The value that the bot would hold for it."""
+        """The `Repo` that the bot would hold for this repository."""
         return Repo(
             id=self.id,
             installation=self.installation,
@@ -61,7 +61,7 @@ class RepoBase:
         )
 
     def head(self, branch: str | None = None) -> str:
-        """A branch that does not exist yet is cut from the default one."""
+        """Return a branch's head. A branch that does not exist yet starts from the default one."""
         branches = self.git.branches
         return branches.setdefault(branch or self.default_branch, branches[self.default_branch])
 
@@ -78,7 +78,7 @@ class RepoBase:
         return zlib.crc32(f"{self.id}/{file}".encode())
 
     def brief_json(self) -> Json:
-        """All that an installation's events say of it."""
+        """Return the few fields that an installation's webhooks give for a repository."""
         return {
             "id": self.id,
             "node_id": f"R_{self.id}",

@@ -1,4 +1,4 @@
-"""A repository: where a script starts things."""
+"""A repository, on which a script pushes commits, opens pull requests and starts runs."""
 
 from collections.abc import Iterable, Mapping
 
@@ -15,7 +15,7 @@ from bot.demo.github.world import MAINTAINER
 class FakeRepo(RepoWithRuns):
     @property
     def issues(self) -> list[FakeIssue]:
-        """Open and closed, oldest first, less those deleted or transferred."""
+        """The open and closed issues, oldest first, except those deleted or transferred."""
         issues = [each for each in self.threads.values() if isinstance(each, FakeIssue)]
         return [issue for issue in issues if not issue.deleted and issue.moved_to is None]
 
@@ -25,11 +25,11 @@ class FakeRepo(RepoWithRuns):
 
     @property
     def dispatches(self) -> list[FakeRun]:
-        """Runs started through the API have `inputs`, and no jobs until they are played."""
+        """The dispatched runs. They have `inputs`, and no jobs until they are played."""
         return [run for run in self.runs if run.event == "workflow_dispatch"]
 
     def push(self, branch: str | None = None, files: Files = ()) -> str:
-        """Add a commit to a branch, and give its hash."""
+        """Add a commit to a branch, and return its hash."""
         self.world.clock.tick()
         sha = self.git.commit((self.head(branch),), files)
         self.git.branches[branch or self.default_branch] = sha
@@ -117,7 +117,7 @@ class FakeRepo(RepoWithRuns):
         await self.send("status", status | event, by)
 
     async def rename(self, name: str) -> None:
-        """To a new `owner/name`; another owner makes it a transfer. The old name redirects."""
+        """Rename to `owner/name`, or transfer if the owner differs. The old name redirects."""
         owner, short_name = self.owner, self.short_name
         self.former_names.append(self.name)
         self.name = name

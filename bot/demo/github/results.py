@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 Log = str | bytes | Path | Callable[[], Iterable[bytes]]
-"""What a job printed. A function makes it anew for each download, so it can be of any size."""
+"""What a job printed. A function is called for each download, so its log can be of any size."""
 
 _EXIT = "Process completed with exit code 1."
 _CANCELLED = "The operation was canceled."
@@ -26,16 +26,16 @@ class Options(TypedDict, total=False):
 class Result:
     conclusion: str
     log: Log | None = field(repr=False)
-    """None if storage has none."""
+    """The job's output, or None if storage has no log for it."""
     error: str | None = None
-    """The runner's last word in the log, and an annotation."""
+    """The error that the runner adds at the end of the log, and as an annotation."""
     annotations: tuple[str, ...] = ()
     steps_finished: bool = True
     runner: str | None = None
-    """By default a new one for each job."""
+    """The runner's name. By default, each job gets a new runner."""
     labels: Sequence[str] = ("self-hosted", "gpu")
     minutes: float = 0
-    """The least time that it takes; the clock moves on to its end."""
+    """The job's minimum duration. The clock moves forward to the job's end."""
     artifacts: Mapping[str, Mapping[str, str | bytes]] = field(default_factory=dict, repr=False)
     """Each artifact's name, and the files in it."""
     checkout: str | None = None
@@ -43,7 +43,7 @@ class Result:
     raw: bool = False
     """Serve the log as it is, without the runner's time stamps and steps."""
     log_delay: int = 0
-    """So many requests for the log get a 404 first."""
+    """The number of requests for the log that get a 404 before it is served."""
 
 
 def passed(log: Log | None = "", **options: Unpack[Options]) -> Result:
@@ -55,7 +55,7 @@ def failed(log: Log | None = "", **options: Unpack[Options]) -> Result:
 
 
 def lost(log: Log | None = None, **options: Unpack[Options]) -> Result:
-    """The runner went away, and usually its log with it."""
+    """Return the result of a job whose runner was lost, by default along with its log."""
     note = (
         "The self-hosted runner lost communication with the server. Verify the machine is running"
         " and has a healthy network connection."
@@ -64,13 +64,13 @@ def lost(log: Log | None = None, **options: Unpack[Options]) -> Result:
 
 
 def timed_out(log: Log | None = "", **options: Unpack[Options]) -> Result:
-    """GitHub lists a job that ran past `timeout-minutes` as cancelled."""
+    """Return the result of a job that ran past `timeout-minutes`. GitHub calls it cancelled."""
     note = "The job has exceeded the maximum execution time of 1h0m0s"
     return Result("cancelled", log, _CANCELLED, (note,), **options)
 
 
 def cancelled(log: Log | None = "", *, by: str | None = None, **options: Unpack[Options]) -> Result:
-    """By the matrix's fail-fast rule, or `by` a person."""
+    """Return the result of a job cancelled by the matrix's fail-fast rule, or `by` a person."""
     fail_fast = 'The strategy configuration was canceled because "test._1" failed'
     note = f"The run was canceled by @{by}." if by else fail_fast
     return Result("cancelled", log, _CANCELLED, (note,), **options)

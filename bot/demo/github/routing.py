@@ -1,4 +1,4 @@
-"""What the API's endpoints are written with."""
+"""The requests, responses and routes that the API's endpoints are written with."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ MAX_PAGE_SIZE = 100
 @dataclass
 class ApiResponse:
     data: object = None
-    """JSON, or bytes to send as they are."""
+    """The body, as a JSON value or as bytes to send unchanged."""
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
@@ -35,7 +35,7 @@ class ApiRequest:
     accept: str
     body: Json
     installation: int | None
-    """None for the App itself."""
+    """The installation whose token was sent, or None for the App's own JWT."""
 
     @property
     def query(self) -> Mapping[str, str]:
@@ -58,7 +58,7 @@ class ApiRequest:
         key: str | None = None,
         total: int | None = None,
     ) -> ApiResponse:
-        """One page of a list: bare, or under `key` beside its count."""
+        """Return one page of a list, either bare or under `key` beside its total count."""
         number, size = int(self.query.get("page", 1)), self.page_size
         shown = [show(entry) for entry in entries[(number - 1) * size : number * size]]
         response = ApiResponse({"total_count": total or len(entries), key: shown} if key else shown)
@@ -85,7 +85,7 @@ class Route:
     path: str
     endpoint: Endpoint
     as_app: bool
-    """It takes the App's JWT, not a token."""
+    """Whether the route takes the App's JWT instead of a token."""
 
 
 class Routes(list[Route]):
@@ -99,7 +99,7 @@ class Routes(list[Route]):
     def repo(
         self, method: str, path: str, needs: str | None
     ) -> Callable[[RepoEndpoint], RepoEndpoint]:
-        """An endpoint under a repository. It `needs` an App permission, or (None) the JWT."""
+        """Add an endpoint under a repository. It `needs` an App permission, or the JWT if None."""
 
         def register(endpoint: RepoEndpoint) -> RepoEndpoint:
             def within(request: ApiRequest) -> ApiResponse:

@@ -130,7 +130,7 @@ class FakeRun:
         self.conclusion: str | None = None
         self.artifacts: list[FakeArtifact] = []
         self.reruns: list[Rerun] = []
-        """Those that were granted, to the App or to a person."""
+        """The reruns that were accepted, whether the App or a person asked for them."""
         self.inputs: Json = {}
         self.logs_expired = False
         repo.runs.append(self)
@@ -148,7 +148,7 @@ class FakeRun:
 
     @property
     def jobs(self) -> dict[str, FakeJob]:
-        """Those of the current attempt, by name."""
+        """The jobs of the current attempt, by name."""
         return {job.name: job for job in self.attempts[-1]}
 
     async def start(self, names: Iterable[str]) -> None:
@@ -159,7 +159,7 @@ class FakeRun:
             await self._send_job("in_progress", job)
 
     async def finish_job(self, name: str, result: Result) -> FakeJob:
-        """End one job of the current attempt. A name that it has not seen is a new job."""
+        """End one job of the current attempt. An unknown name adds a new job."""
         if self.conclusion is not None:
             raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
         job = self.jobs.get(name) or self._add_job(name)
@@ -177,7 +177,7 @@ class FakeRun:
         return job
 
     async def finish(self, conclusion: str | None = None) -> None:
-        """End the attempt. Jobs still going pass, and the jobs decide the conclusion."""
+        """End the attempt. Running jobs pass, and by default the jobs decide the conclusion."""
         if self.conclusion is not None:
             raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
         for job in self.attempts[-1]:
@@ -189,7 +189,7 @@ class FakeRun:
         await self.repo.send("workflow_run", self.run_event("completed"), self.actor)
 
     async def play(self, results: Mapping[str, Result] | None = None) -> None:
-        """End the attempt with these results. Other jobs that are going pass."""
+        """End the attempt with these results. Any other running job passes."""
         for name, result in (results or {}).items():
             await self.finish_job(name, result)
         await self.finish()
@@ -220,7 +220,7 @@ class FakeRun:
         for job in before:
             if job in again:
                 self._add_job(job.name)
-            else:  # Carried over: a new id and attempt, with the old times and result.
+            else:  # A job that is carried over gets a new id, but keeps its times and result.
                 new_id = self.repo.world.new_id()
                 self._list(replace(job, id=new_id, attempt=self.attempt, created_at=now))
 
@@ -263,7 +263,7 @@ class FakeRun:
         }
 
     def _branch_and_sha(self, target: FakePull | str) -> tuple[str, str]:
-        """The branch and the commit that the run reports."""
+        """Return the branch and the commit that the run reports."""
         if isinstance(target, str):
             return target, self.repo.head(target)
         if self.event == "push":
@@ -311,5 +311,5 @@ class FakeRun:
 
 
 def _minimal(repo: Json | None) -> Json | None:
-    """Inside a run, a repository lacks its settings, the default branch among them."""
+    """Remove the settings that GitHub leaves out of a repository inside a run."""
     return repo and {key: repo[key] for key in repo if key not in ("default_branch", "has_issues")}

@@ -1,4 +1,4 @@
-"""The stand-in as a whole: two servers on loopback, and the repositories behind them."""
+"""The stand-in for GitHub, with one loopback server for the API and one for file storage."""
 
 from typing import Self
 
@@ -18,7 +18,7 @@ INSTALLATION = 1001
 
 
 class FakeGitHub(GitHubState):
-    """Use it with `async with`."""
+    """A local GitHub, used with `async with`."""
 
     def __init__(
         self, *, web_url: str = "https://github.com", api_path: str = "", rate_limit: int = 5000
@@ -27,7 +27,7 @@ class FakeGitHub(GitHubState):
         super().__init__(web_url=web_url, rate_limit=rate_limit)
         self.private_key = private_key()
         self.application = api_application(self, api_path)
-        """More routes can be added to it before the start."""
+        """The API's application. A test can add routes to it before the server starts."""
         self._api_path = api_path
         self._loopback = Loopback()
 
@@ -71,7 +71,7 @@ class FakeGitHub(GitHubState):
         private: bool = False,
         default_branch: str = "main",
     ) -> FakeRepo:
-        """The App is installed on it already, and no webhook says so: `install` sends that."""
+        """Add a repository that already has the App. Only `install` sends a webhook for that."""
         repo = FakeRepo(
             world=self.world,
             name=name,

@@ -23,7 +23,7 @@ class GitHubState:
         self.repos: list[FakeRepo] = []
 
     def visible_to(self, installation: int | None) -> list[FakeRepo]:
-        """The repositories that an installation, the personal token or (None) the App reaches."""
+        """Return the repositories that an installation, `PERSON` or the App (None) can reach."""
         if installation == PERSON:
             return self.repos
         installed = [repo for repo in self.repos if repo.installed]

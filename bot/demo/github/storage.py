@@ -1,4 +1,4 @@
-"""The other host, to which downloads are redirected."""
+"""The file storage host, to which the API redirects downloads."""
 
 import asyncio
 import secrets
@@ -24,7 +24,7 @@ class Storage:
         self._links: TTLCache[str, Blob | None] = TTLCache(_OPEN_LINKS, SIGNED_SECONDS)
 
     def sign(self, blob: Blob | None) -> str:
-        """A URL that lives a minute. Its escapes are lost if a client quotes it again."""
+        """Return a URL that works for a minute, and only if the client does not quote it again."""
         path = f"/blobs/{secrets.token_hex(8)}?sp=r&sig={secrets.token_hex(16)}%2F%3A%3D"
         self._links[path] = blob
         return self.url + path

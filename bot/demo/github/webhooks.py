@@ -35,7 +35,7 @@ class Attempt:
     id: int
     event: Event
     status: int
-    """0 if there was no answer."""
+    """The response's status, or 0 if there was no response."""
     redelivery: bool
     at: datetime
     seconds: float
@@ -49,7 +49,7 @@ class Webhooks:
     def __init__(self, secret: str) -> None:
         self.secret = secret
         self.url: str | None = None
-        """Until it is set, events are recorded but go nowhere, as before an App is installed."""
+        """Where webhooks are sent. Until it is set, events are recorded but go nowhere."""
         self.events: list[Event] = []
         self.attempts: list[Attempt] = []
         self.held: list[Event] = []
@@ -67,7 +67,7 @@ class Webhooks:
         self._holding = True
 
     async def release(self, order: Callable[[list[Event]], Iterable[Event]] = list) -> None:
-        """Send what was held: `release(reversed)`. What `order` leaves out is lost for good."""
+        """Send the held events in `order`, such as `reversed`. Any that it omits are lost."""
         events, self.held, self._holding = self.held, [], False
         for event in order(events):
             await self._offer(event)
@@ -76,7 +76,7 @@ class Webhooks:
         await self._dispatch(self._record(name, payload))
 
     def send_soon(self, name: str, payload: Json) -> None:
-        """For what an API call sets off: its answer does not wait for the webhook."""
+        """Send a webhook in the background, so that the API call that caused it does not wait."""
         self._keep(asyncio.create_task(self._dispatch(self._record(name, payload))))
 
     def redeliver_soon(self, event: Event) -> None:
@@ -88,7 +88,7 @@ class Webhooks:
             await asyncio.wait(self._background)
 
     async def deliver(self, event: Event) -> int:
-        """Send an event now, whatever is held or dropped, and give the answer's status."""
+        """Send an event now, ignoring `hold` and `drop`, and return the response's status."""
         if self.url is None:
             return 0
         self._session = self._session or aiohttp.ClientSession(
@@ -108,7 +108,7 @@ class Webhooks:
                 await response.read()
                 status = response.status
         except (aiohttp.ClientError, TimeoutError):
-            pass  # Listed below as a failure with no status.
+            pass  # The attempt is listed below as a failure with no status.
         self._list(event, status, began)
         return status
 
@@ -140,7 +140,7 @@ class Webhooks:
     def _list(self, event: Event, status: int, began: datetime) -> None:
         now = datetime.now(UTC)
         attempt = Attempt(
-            id=2**53 + len(self.attempts),  # Real ones are too large for a float, too.
+            id=2**53 + len(self.attempts),  # Real ids are also too large for a float.
             event=event,
             status=status,
             redelivery=event.guid in self._tried,

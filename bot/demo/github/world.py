@@ -8,11 +8,11 @@ from bot.demo.github.clock import Clock
 from bot.demo.github.webhooks import Json, Webhooks
 
 MAINTAINER = "maintainer"
-"""Has admin rights in every repository, and does whatever a script names nobody for."""
+"""This user is an admin of every repository, and acts wherever a script names nobody else."""
 
 
 class RefusalError(Exception):
-    """Becomes an API answer with this status and message."""
+    """The API refuses the request with this status, message and headers."""
 
     def __init__(self, status: int, message: str = "Not Found", **headers: str) -> None:
         super().__init__(message)
@@ -61,7 +61,7 @@ class World:
         self.webhooks = Webhooks(webhook_secret)
         self.web_url = web_url
         self.api_url = ""
-        self._ids = itertools.count(5_000_000_001)  # Past 32 bits, as real ones are.
+        self._ids = itertools.count(5_000_000_001)  # Like real ids, these do not fit in 32 bits.
 
     def new_id(self) -> int:
         return next(self._ids)

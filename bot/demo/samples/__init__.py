@@ -12,7 +12,7 @@ def source(name: str) -> str:
 
 
 def failed_expectation(test: str, where: str, *, expression: str, got: int, wanted: int) -> str:
-    """As GoogleTest prints it."""
+    """Return the output of a GoogleTest program whose one test fails an `EXPECT_EQ`."""
     return f"""\
 [==========] Running 1 test from 1 test suite.
 [ RUN      ] {test}
@@ -32,7 +32,7 @@ Expected equality of these values:
 
 
 def timeout(test: str) -> str:
-    """As CTest prints it."""
+    """Return the output of a CTest run in which `test` times out."""
     return f"""\
 Test project /__w/gpulib/gpulib/build
     Start 1: IOTA_TEST

@@ -11,7 +11,7 @@ from bot.demo.stories import everyday, founding
 
 Story = Callable[[Sandbox, Chapter], AsyncIterator[None]]
 
-# Those of one act are played side by side, since each wait for the queue costs seconds.
+# The stories of one batch are played side by side, since each wait for the queue takes seconds.
 BATCHES: Sequence[Sequence[Story]] = (
     [everyday.fault_in_a_matrix],
     [everyday.first_day],
@@ -29,7 +29,7 @@ BATCHES: Sequence[Sequence[Story]] = (
 
 
 async def play_stories(sandbox: Sandbox) -> AsyncIterator[Chapter]:
-    """Gives each story as it ends. Raises `StoryError` if Warpwatch departs from one."""
+    """Yield each story's chapter as it ends. Raise `StoryError` if Warpwatch departs from one."""
     for batch in BATCHES:
         chapters = [Chapter() for _ in batch]
         running = [

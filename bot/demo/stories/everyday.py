@@ -103,6 +103,6 @@ async def observe_mode(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None
 
 
 async def _seconds_until_comment(pull: FakePull, since: float) -> float:
-    while pull.report is None:  # noqa: ASYNC110 (the stand-in signals nothing)
+    while pull.report is None:  # noqa: ASYNC110 (the stand-in has no event to wait for)
         await asyncio.sleep(_WATCH_SECONDS)
     return time.monotonic() - since
