@@ -5,15 +5,14 @@ import os
 import re
 from dataclasses import replace
 
-import aiohttp
-
 from bot.ci.actions import Actions, run_ref
-from bot.ci.actions_payloads import JobShape
+from bot.ci.actions.payloads import JobShape
 from bot.ci.job_reader import JobReader, is_explained
 from bot.cli.progress import Progress
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken
 from bot.github.connection import Connection
+from bot.http import new_session
 from bot.models.errors import ServiceError
 from bot.models.facts import LogState
 from bot.models.findings import Reading
@@ -46,7 +45,7 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
         raise ReadError(f"set GITHUB_API_URL to the API of {target['host']}")
     if not token or not token.isprintable():
         raise ReadError("set GITHUB_TOKEN: GitHub gives logs only to a token, even public ones")
-    async with aiohttp.ClientSession() as session, Readers() as readers:
+    async with new_session() as session, Readers() as readers:
         github = GitHubToken(session, token=token, api_url=api_url)
         actions = Actions(github)
         with progress.task(f"Listing the jobs of run {target['run']}"):

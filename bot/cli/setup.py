@@ -5,11 +5,11 @@ import os
 import re
 import secrets
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import aiohttp
 import typer
 from yarl import URL
 
@@ -17,11 +17,12 @@ from bot import settings
 from bot.cli import env_file, startup
 from bot.github import manifest
 from bot.github.manifest import NewApp
+from bot.http import new_session
 from bot.web.app import listening
 from bot.web.registration import Registration
 
-KEYS = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
-USAGE = 2  # the exit status of a mistake in the options or settings
+KEY_VARIABLES = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
+USAGE_ERROR = 2  # This is the exit status for a mistake in the options or settings.
 
 
 def command(
@@ -50,26 +51,26 @@ def command(
     The page is served on HOST and PORT. For GitHub Enterprise, set GITHUB_API_URL.
     """
     if org is not None and not re.fullmatch(r"[\w-]+", org):
-        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE)
+        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE_ERROR)
     if code is not None and not manifest.is_code(code):
-        startup.fail("--code: expected only what follows code= in the address", status=USAGE)
+        startup.fail("--code: expected only what follows code= in the address", status=USAGE_ERROR)
     known = _settings(url)
     if known.warpwatch_url is None and sys.stdin.isatty():
         known = _settings(typer.prompt("The address at which GitHub will reach Warpwatch"))
     if known.warpwatch_url is None:
-        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE)
-    keeper = _Keeper(settings.env_file().resolve(), known)
-    keeper.check(replace=replace)
+        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE_ERROR)
+    writer = _SettingsWriter(settings.env_file().resolve(), known)
+    writer.check(replace=replace)
     if code is not None:
-        startup.run(keeper.finish(code))
+        startup.run(writer.finish(code))
         return
     registration = Registration(
-        name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.LONGEST_NAME],
+        name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.MAX_NAME_CHARS],
         url=known.warpwatch_url,
         api_url=known.github_api_url,
         org=org,
         public=public,
-        finish=keeper.finish,
+        finish=writer.finish,
     )
     startup.run(_serve(registration, known))
 
@@ -78,7 +79,7 @@ def _settings(url: str | None) -> settings.SetupSettings:
     try:
         return settings.load(settings.SetupSettings, **({"warpwatch_url": url} if url else {}))
     except settings.SettingsError as error:
-        startup.fail(str(error), status=USAGE)
+        startup.fail(str(error), status=USAGE_ERROR)
 
 
 async def _serve(registration: Registration, known: settings.SetupSettings) -> None:
@@ -95,28 +96,28 @@ async def _serve(registration: Registration, known: settings.SetupSettings) -> N
 
 
 @dataclass(frozen=True)
-class _Keeper:
-    """Sees that neither the old App's key nor the new one's is lost."""
+class _SettingsWriter:
+    """Saves the new App's settings, so that neither the old key nor the new one can be lost."""
 
     path: Path
     known: settings.SetupSettings
 
     def check(self, *, replace: bool) -> None:
-        """Before there is an App, while a failure costs nothing."""
+        """Exit if the settings could not be saved. Call this before the App is registered."""
         try:
-            has_key = KEYS & env_file.names_set(env_file.read(self.path))
-            env_file.check_writable(self.path)
+            has_key = KEY_VARIABLES & env_file.names_set(env_file.read(self.path))
+            tempfile.TemporaryFile(dir=self.path.parent).close()  # Proves that it is writable.
         except OSError as error:
-            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE)
+            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE_ERROR)
         if has_key and not replace:
             startup.fail(
                 f"{self.path} already holds an App's key. `warpwatch doctor` checks that App.\n"
                 "To register another, add --replace, or name a new file in WARPWATCH_ENV_FILE.",
-                status=USAGE,
+                status=USAGE_ERROR,
             )
 
     async def finish(self, code: str) -> NewApp:
-        async with aiohttp.ClientSession() as session:
+        async with new_session() as session:
             app = await manifest.convert(session, self.known.github_api_url, code)
         values = self._values(app)
         await asyncio.to_thread(self._save, values)
@@ -146,19 +147,20 @@ class _Keeper:
     def _save(self, values: dict[str, str | None]) -> None:
         try:
             old = env_file.read(self.path)
-            if KEYS & env_file.names_set(old):
+            # A later, empty line can hide a key from `names_set`, and it would be lost for good.
+            if KEY_VARIABLES & env_file.names_set(old) or "PRIVATE KEY-----" in old:
                 prefix = f"{self.path.name}.old-"
                 copy = env_file.write_new(old, prefix=prefix, folder=self.path.parent)
                 typer.echo(f"The former App's settings are kept in {copy}.")
-            env_file.replace(self.path, env_file.updated(old, values))
+            env_file.update(self.path, values)
             typer.echo(f"The App's settings are in {self.path}, which only its owner can read.")
         except (OSError, UnicodeDecodeError) as error:
             typer.echo(f"{self.path} could not be written: {error}", err=True)
-            _rescue(env_file.updated("", values))
+            _save_elsewhere(env_file.lines(values))
 
 
-def _rescue(text: str) -> None:
-    """GitHub will not give the key again."""
+def _save_elsewhere(text: str) -> None:
+    """Save the settings to a temporary file or print them, since GitHub shows the key only once."""
     try:
         spare = env_file.write_new(text, prefix="warpwatch-env-")
     except OSError:

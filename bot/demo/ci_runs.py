@@ -20,17 +20,17 @@ _FAILURES = ("failed", "lost", "timed-out")
 
 
 @dataclass(kw_only=True, eq=False)
-class Execution:
+class JobAttempt:
     id: int
     name: str
     started_at: datetime
     ended_at: datetime | None = None
     result: Result | None = None
-    retry: Execution | None = None
+    retry: JobAttempt | None = None
 
     @property
     def end(self) -> End:
-        """A `Result` is worded as Actions would put it; this is what happened."""
+        """How the job ended, in neutral terms. A `Result` describes it as GitHub Actions would."""
         if self.result is None:
             return "running"
         notes = " ".join(self.result.annotations)
@@ -51,7 +51,7 @@ class Execution:
         return (self.result and self.result.runner) or f"gpu-agent-{self.id % 1_000_000}"
 
     def output(self, stamp: bytes, newline: bytes) -> Iterator[bytes]:
-        """What it printed, a line at a time and stamped, unless the result is `raw`."""
+        """Yield the job's output with `stamp` before each line, or unchanged if it is `raw`."""
         log = (self.result and self.result.log) or b""
         if isinstance(log, Path):
             log = log.read_bytes()
@@ -76,17 +76,17 @@ class Build:
     queued: bool = True
     ended_at: datetime | None = None
     conclusion: str | None = None
-    """`success`, `failure`, `cancelled` (by a person) or `superseded`."""
-    executions: list[Execution] = field(default_factory=list)
+    """One of `success`, `failure`, `cancelled` (by a person) or `superseded`."""
+    executions: list[JobAttempt] = field(default_factory=list)
 
     @property
-    def jobs(self) -> dict[str, Execution]:
-        """The latest execution of each."""
+    def jobs(self) -> dict[str, JobAttempt]:
+        """The latest attempt of each job, by name."""
         return {job.name: job for job in self.executions}
 
 
 class ScriptedRun(ABC):
-    """One pipeline on one commit: its first build, and those that repeat it."""
+    """One pipeline on one commit, with its first build and any rebuilds."""
 
     def __init__(
         self, repo: FakeRepo, target: FakePull | str, *, workflow: str, sha: str | None
@@ -99,14 +99,14 @@ class ScriptedRun(ABC):
         self.sha = sha or (self.pull.sha if self.pull else repo.head(self.branch))
         self.builds: list[Build] = []
         self.reruns: list[Rerun] = []
-        """Those that were granted, to Warpwatch or to a person."""
+        """The reruns that were accepted, whether Warpwatch or a person asked for them."""
 
     @property
     def build(self) -> Build:
         return self.builds[-1]
 
     @property
-    def jobs(self) -> dict[str, Execution]:
+    def jobs(self) -> dict[str, JobAttempt]:
         return self.build.jobs
 
     @property
@@ -126,7 +126,7 @@ class ScriptedRun(ABC):
         self._queue(names, repeats=None)
         await self._leave_queue()
 
-    async def finish_job(self, name: str, result: Result) -> Execution:
+    async def finish_job(self, name: str, result: Result) -> JobAttempt:
         """End one job. A name that the build has not seen is a new job."""
         await self._leave_queue()
         job = self.jobs.get(name) or self._add_job(name)
@@ -138,7 +138,7 @@ class ScriptedRun(ABC):
         return job
 
     async def finish(self, conclusion: str | None = None) -> None:
-        """End the build. Jobs still going pass, unless it is `cancelled` or `superseded`."""
+        """End the build. Jobs still running pass, unless it is `cancelled` or `superseded`."""
         await self._leave_queue()
         stopped = conclusion in ("cancelled", "superseded")
         for job in self.jobs.values():
@@ -149,13 +149,13 @@ class ScriptedRun(ABC):
         await self._announce_end()
 
     async def play(self, results: Mapping[str, Result] | None = None) -> None:
-        """End the attempt with these results. Other jobs that are going pass."""
+        """End the attempt with these results. Any other running job passes."""
         for name, result in (results or {}).items():
             await self.finish_job(name, result)
         await self.finish()
 
     async def rerun_by_person(self, what: str = "failed", *, by: str = MAINTAINER) -> None:
-        """Press the button nearest to `failed`, `all` or a job's name. Then `play` the attempt."""
+        """Rerun as a person would: `failed`, `all` or a job's name. Then `play` the attempt."""
         self.rebuild(self.build, by)
         await self._leave_queue()
 
@@ -163,7 +163,7 @@ class ScriptedRun(ABC):
         self.reruns.append(Rerun(kind="all", jobs=tuple(build.jobs), by=by))
         self._queue(build.jobs, repeats=build)
 
-    def fails_build(self, job: Execution) -> bool:
+    def fails_build(self, job: JobAttempt) -> bool:
         return job.has_failed
 
     def _worst(self) -> str:
@@ -178,8 +178,8 @@ class ScriptedRun(ABC):
         for name in names:
             self._add_job(name)
 
-    def _add_job(self, name: str) -> Execution:
-        job = Execution(id=self.repo.world.new_id(), name=name, started_at=self.clock.now)
+    def _add_job(self, name: str) -> JobAttempt:
+        job = JobAttempt(id=self.repo.world.new_id(), name=name, started_at=self.clock.now)
         self.build.executions.append(job)
         return job
 
@@ -197,7 +197,7 @@ class ScriptedRun(ABC):
     async def _announce_start(self) -> None: ...
 
     @abstractmethod
-    async def _announce_job(self, job: Execution) -> None: ...
+    async def _announce_job(self, job: JobAttempt) -> None: ...
 
     @abstractmethod
     async def _announce_end(self) -> None: ...

@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
-from bot.demo.ci_runs import Build, Execution
+from bot.demo.ci_runs import Build, JobAttempt
 from bot.demo.github.webhooks import Json
 
 View = Json | list[Json] | Iterator[bytes] | None
-"""JSON, a log, or no such page."""
+"""A page's content is JSON or a log. None means that there is no such page."""
 
 _STEPS = "org.jenkinsci.plugins.workflow"
 _PERSON = "jenkins.model.CauseOfInterruption$UserInterruption"
@@ -21,7 +21,7 @@ _INTERRUPTIONS = {
     "lost": f"{_STEPS}.support.steps.ExecutorStepExecution$RemovedNodeCause",
     "timed-out": f"{_STEPS}.steps.TimeoutStepExecution$ExceededTimeout",
 }
-_LAST_WORDS = {
+_ERROR_LINES = {
     "failed": "script returned exit code 1",
     "lost": "Agent was removed",
     "timed-out": "Timeout has been exceeded",
@@ -33,7 +33,7 @@ _GROUP = {"id": "3", "name": "Build"}
 
 
 def ending(build: Build) -> tuple[str, str | None]:
-    """The result, and the cause of any interruption."""
+    """Return the build's result, and the cause of any interruption."""
     if build.conclusion == "superseded":
         return "NOT_BUILT", _NEWER
     if build.conclusion == "cancelled":
@@ -165,16 +165,16 @@ def _revision(build: Build) -> Json:
     return {"_class": "jenkins.scm.api.SCMRevisionAction", "revision": revision}
 
 
-def _log(each: Execution, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
+def _log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
     stamp = each.started_at.strftime("[%Y-%m-%dT%H:%M:%S.000Z] ").encode()
     yield note + stamp + b"+ ci/run.sh\n"
     yield from each.output(stamp, b"\n")
-    if each.end in _LAST_WORDS:
-        yield f"{_LAST_WORDS[each.end]}\n".encode()
+    if each.end in _ERROR_LINES:
+        yield f"{_ERROR_LINES[each.end]}\n".encode()
 
 
 def _console(build: Build) -> Iterator[bytes]:
-    """Branches take turns, a line each, with nothing to say whose it is."""
+    """Yield the console, where the branches' lines are interleaved without labels."""
     yield b"[Pipeline] Start of Pipeline\n[Pipeline] parallel\n"
     logs = [b"".join(_log(each, b"")).splitlines(keepends=True) for each in build.executions]
     yield b"".join(chain.from_iterable(zip_longest(*logs, fillvalue=b"")))
@@ -185,8 +185,8 @@ def _console(build: Build) -> Iterator[bytes]:
         yield f"[Pipeline] End of Pipeline\nFinished: {ending(build)[0]}\n".encode()
 
 
-def _suites(each: Execution) -> Iterator[Json]:
-    """A job's XML artifacts are what it publishes with `junit`."""
+def _suites(each: JobAttempt) -> Iterator[Json]:
+    """Yield the test suites in a job's XML artifacts, as if it had published them with `junit`."""
     for files in each.result.artifacts.values() if each.result else ():
         for xml in (content for name, content in files.items() if name.endswith(".xml")):
             for suite in fromstring(xml).iter("testsuite"):
@@ -210,11 +210,11 @@ def _case(case: Element) -> Json:
     }
 
 
-def _find(build: Build, node: str | None) -> Execution | None:
+def _find(build: Build, node: str | None) -> JobAttempt | None:
     return next((each for each in build.executions if str(each.id) == node), None)
 
 
-def _state(each: Execution) -> str:
+def _state(each: JobAttempt) -> str:
     return _STATES.get(each.end, "aborted")
 
 
@@ -229,5 +229,5 @@ def _millis(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 
-def _duration(span: Build | Execution) -> int | None:
+def _duration(span: Build | JobAttempt) -> int | None:
     return _millis(span.ended_at) - _millis(span.started_at) if span.ended_at else None

@@ -25,14 +25,14 @@ from bot.demo.loopback import Loopback
 Json = dict[str, Any]
 
 TEAM = "T0WARPWATCH"
-_MOST_BLOCKS = 50
-_LONGEST_SECTION = 3000
+_MAX_BLOCKS = 50
+_MAX_SECTION_CHARS = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
 class FakeMessage:
     channel: str
-    """For a direct message or an answer that only one person sees, that person's id."""
+    """The channel's id, or a person's id for a direct message or a reply that only they see."""
     ts: str
     thread_ts: str | None = None
     body: Json = field(repr=False)
@@ -56,21 +56,21 @@ class Acknowledgement:
 
 
 class FakeSlack:
-    """Use it with `async with`. With `socket_mode`, requests go down the App's WebSocket."""
+    """A local Slack, used with `async with`. With `socket_mode`, requests go over a WebSocket."""
 
     def __init__(self, *, socket_mode: bool = False) -> None:
         self.url = ""
-        """The service's `/webhooks/slack`."""
+        """The address of the service's `/webhooks/slack`."""
         self.socket_mode = socket_mode
         self.bot_token = f"xoxb-{secrets.token_hex(16)}"
         self.app_token = f"xapp-{secrets.token_hex(16)}"
         self.signing_secret = secrets.token_hex(16)
         self.messages: list[FakeMessage] = []
-        """Posted to channels and to people, in order."""
+        """The messages posted to channels and to people, in order."""
         self.responses: list[FakeMessage] = []
-        """Sent to response URLs."""
+        """The messages sent to response URLs."""
         self.response_urls: dict[str, str] = {}
-        """Those that still work, each with the person whom it answers."""
+        """Maps the secret of each response URL that still works to the person whom it answers."""
         self.closed_channels: set[str] = set()
         self.may_read_history = True
         self.faults = Faults()
@@ -82,7 +82,7 @@ class FakeSlack:
         self._acks: dict[str, asyncio.Future[Json]] = {}
 
     async def __aenter__(self) -> Self:
-        app = web.Application(middlewares=[self._spoil])
+        app = web.Application(middlewares=[self._inject_faults])
         app.router.add_route("*", "/api/{method}", self._api)
         app.router.add_post("/responses/{secret}", self._respond)
         app.router.add_get("/socket", self._socket)
@@ -164,11 +164,11 @@ class FakeSlack:
         return f"{int(time.time())}.{next(self._serial):06}"
 
     @web.middleware
-    async def _spoil(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _inject_faults(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         return await self.faults.apply(request, handler)
 
     async def _api(self, request: web.Request) -> web.Response:
-        """As Slack does, it reports a failure with a 200."""
+        """Answer a Web API call. Like Slack, it reports a failure with status 200."""
         method = request.match_info["method"]
         token = self.app_token if method == "apps.connections.open" else self.bot_token
         is_json = request.content_type == "application/json" and request.body_exists
@@ -234,5 +234,5 @@ def _shown(body: Json) -> str:
 def _is_valid(body: Json) -> bool:
     blocks = body.get("blocks", ())
     sections = [block["text"]["text"] for block in blocks if block["type"] == "section"]
-    fits = all(0 < len(text) <= _LONGEST_SECTION for text in sections)
-    return bool(body.get("text")) and fits and len(blocks) <= _MOST_BLOCKS
+    fits = all(0 < len(text) <= _MAX_SECTION_CHARS for text in sections)
+    return bool(body.get("text")) and fits and len(blocks) <= _MAX_BLOCKS

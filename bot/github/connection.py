@@ -1,4 +1,4 @@
-"""Reads and writes under one identity: its token, its limits and its ETag cache."""
+"""Reads and writes with one set of credentials, which has its own rate limits and ETag cache."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -12,38 +12,38 @@ from yarl import URL
 
 from bot.github.credentials import Credentials
 from bot.github.limits import Limits
-from bot.github.transport import Answer, Call, Transport
+from bot.github.transport import Request, Response, Transport
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Repo
 
 T = TypeVar("T")
 Value = str | int | list[str] | None
 """A value for a URI template (RFC 6570). None leaves a query parameter out."""
-Reader = Callable[[Any], T]
-"""Turns an answer's JSON into a value, or raises `ValueError`."""
+Parser = Callable[[Any], T]
+"""Turns a response's JSON into a value, or raises `ValueError`."""
 
 RAW = "application/vnd.github.raw+json"
 PAGE_SIZE = 100
-# 10,000 entries: past any list that we need whole, and an end to a loop of links.
+# 10,000 entries are more than any list that we need, and the limit ends a loop of links.
 MAX_PAGES = 100
-# A renamed repository redirects once; a transferred issue in it, twice.
+# A renamed repository redirects once, and a transferred issue in it redirects twice.
 MAX_REDIRECTS = 3
-# Holds the jobs of some twenty large runs.
+# This holds the jobs of about twenty large runs.
 CACHE_BYTES = 8 * 1024 * 1024
-# What an entry's headers and objects cost beside its body.
+# An estimate of the memory that a cached response takes beside its body.
 CACHE_ENTRY_BYTES = 4096
 
 
-def _size(answer: Answer) -> int:
-    return len(answer.body) + CACHE_ENTRY_BYTES
+def _size(response: Response) -> int:
+    return len(response.body) + CACHE_ENTRY_BYTES
 
 
 async def _unpaced() -> None:
-    """For identities that create no content."""
+    """Do not wait. This is the pace of credentials that create no content."""
 
 
 def ignore(_data: object) -> None:
-    """The reader for an answer that says nothing we need."""
+    """Parse a response whose content we do not need."""
 
 
 @dataclass(frozen=True)
@@ -52,52 +52,52 @@ class Connection:
     credentials: Credentials
     pace: Callable[[], Awaitable[None]] = _unpaced
     limits: Limits = field(default_factory=Limits)
-    cache: LRUCache[tuple[URL, str], Answer] = field(
+    cache: LRUCache[tuple[URL, str], Response] = field(
         default_factory=lambda: LRUCache(CACHE_BYTES, getsizeof=_size), repr=False
     )
     repo: Repo | None = None
 
     def within(self, repo: Repo) -> "Connection":
-        """The same identity, with routes taken as relative to a repository."""
+        """Return a view of this connection whose routes are relative to the repository."""
         return replace(self, repo=repo)
 
-    async def get(self, route: str, read: Reader[T], /, **values: Value) -> T:
-        call = self._call("GET", route, values)
-        return _parse(call, await self._fetch(call), read)
+    async def get(self, route: str, parse: Parser[T], /, **values: Value) -> T:
+        request = self._request("GET", route, values)
+        return _parse(request, await self._fetch(request), parse)
 
-    async def get_here(self, route: str, read: Reader[T], /, **values: Value) -> T:
-        """Like `get`, but what has moved to another repository raises `MovedError`."""
-        call = self._call("GET", route, values)
+    async def get_unless_moved(self, route: str, parse: Parser[T], /, **values: Value) -> T:
+        """Like `get`, but raise `MovedError` for something that moved to another repository."""
+        request = self._request("GET", route, values)
         ours = f"/repositories/{self.repo.id}/" if self.repo else "/"
-        return _parse(call, await self._fetch(call, only_to=ours), read)
+        return _parse(request, await self._fetch(request, only_to=ours), parse)
 
     async def get_raw(self, route: str, /, **values: Value) -> bytes:
-        return (await self._fetch(replace(self._call("GET", route, values), accept=RAW))).body
+        return (await self._fetch(replace(self._request("GET", route, values), accept=RAW))).body
 
     async def pages(
-        self, route: str, read: Reader[T], /, *, most: int = MAX_PAGES, **values: Value
+        self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value
     ) -> AsyncIterator[T]:
-        """Read each page, up to `most`. The route must take `per_page`."""
-        call = self._call("GET", route, {"per_page": PAGE_SIZE, **values})
-        for _ in range(most):
-            answer = await self._fetch(call)
-            yield _parse(call, answer, read)
-            if answer.next_page is None:
+        """Yield each page, up to `max_pages`. The route must take `per_page`."""
+        request = self._request("GET", route, values)
+        for _ in range(max_pages):
+            response = await self._fetch(request)
+            yield _parse(request, response, parse)
+            if response.next_page is None:
                 return
-            call = replace(call, url=answer.next_page)
+            request = replace(request, url=response.next_page)
 
-    async def collect(self, route: str, read: Reader[list[T]], /, **values: Value) -> list[T]:
-        """The entries of all pages."""
-        pages = self.pages(route, read, most=MAX_PAGES, **values)
+    async def collect(self, route: str, parse: Parser[list[T]], /, **values: Value) -> list[T]:
+        """Return the entries of all pages."""
+        pages = self.pages(route, parse, max_pages=MAX_PAGES, **values)
         return [entry async for page in pages for entry in page]
 
     async def download(self, route: str, /, **values: Value) -> AsyncIterator[bytes]:
         """Stream the file that a route redirects to, without giving its storage our token."""
-        call = self._call("GET", route, values)
-        answer = await self._follow(call)
-        if answer.location is None:
-            raise answer.error(call)
-        async for chunk in self.transport.stream(answer.location):
+        request = self._request("GET", route, values)
+        response = await self._follow(request)
+        if response.location is None:
+            raise response.error(request)
+        async for chunk in self.transport.stream(response.location):
             yield chunk
 
     async def write(
@@ -105,84 +105,85 @@ class Connection:
         method: Literal["POST", "PATCH"],
         route: str,
         body: object,
-        read: Reader[T],
+        parse: Parser[T],
         /,
         **values: Value,
     ) -> T:
-        """The one way to change anything on GitHub. What may have been applied is not resent.
+        """Make a change on GitHub. Every write comes here, and none that may have worked is resent.
 
-        Only POST and PATCH: aiohttp itself resends a PUT or a DELETE whose connection drops.
+        PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
         """
         self.limits.check()
         await self.pace()
-        call = replace(self._call(method, route, values), body=body)
-        return _parse(call, _succeeded(call, await self._send(call)), read)
+        request = replace(self._request(method, route, values), body=body)
+        return _parse(request, _require_success(request, await self._send(request)), parse)
 
-    def _call(self, method: str, route: str, values: dict[str, Value]) -> Call:
+    def _request(self, method: str, route: str, values: dict[str, Value]) -> Request:
+        values = {"per_page": PAGE_SIZE, **values}  # A route that has no `per_page` ignores it.
         if self.repo is not None:
             route = "/repos{/repo*}" + route
             values = {"repo": self.repo.name.split("/"), **values}
         url = sansio.format_url(route, values, base_url=self.transport.api_url)
-        return Call(method=method, route=_label(route), url=URL(url, encoded=True))
+        return Request(method=method, route=_route_label(route), url=URL(url, encoded=True))
 
-    async def _fetch(self, call: Call, *, only_to: str = "/") -> Answer:
-        return _succeeded(call, await self._follow(call, only_to=only_to))
+    async def _fetch(self, request: Request, *, only_to: str = "/") -> Response:
+        return _require_success(request, await self._follow(request, only_to=only_to))
 
-    async def _follow(self, call: Call, *, only_to: str = "/") -> Answer:
-        """Follow a read's permanent redirects on the API's host, to paths that hold `only_to`."""
+    async def _follow(self, request: Request, *, only_to: str = "/") -> Response:
+        """Send a read, and follow its permanent redirects to paths that contain `only_to`."""
         for _ in range(MAX_REDIRECTS + 1):
-            answer = await self._revalidate(call)
-            target = answer.location
-            if target is None or answer.status == HTTPStatus.FOUND or only_to not in target.path:
-                return answer
-            call = replace(call, url=target)
-        raise RefusedError(f"GitHub redirected {call} too many times")
+            response = await self._revalidate(request)
+            target = response.location
+            if target is None or response.status == HTTPStatus.FOUND or only_to not in target.path:
+                return response
+            request = replace(request, url=target)
+        raise RefusedError(f"GitHub redirected {request} too many times")
 
-    async def _revalidate(self, call: Call) -> Answer:
-        """A 304 costs none of the primary limit."""
-        key = (call.url, call.accept)
-        known = self.cache.get(key)
-        answer = await self._send(call, known.headers["etag"] if known else None)
-        if known and answer.status == HTTPStatus.NOT_MODIFIED:
-            # The ETag covers the body alone: a full last page stays the same as the list grows.
-            if answer.next_page is None and known.next_page is None and _is_full_page(known):
-                answer = await self._send(call)
+    async def _revalidate(self, request: Request) -> Response:
+        """Send a read with its cached ETag, since a 304 does not count against the rate limit."""
+        key = (request.url, request.accept)
+        cached = self.cache.get(key)
+        response = await self._send(request, cached.headers["etag"] if cached else None)
+        if cached and response.status == HTTPStatus.NOT_MODIFIED:
+            # A full last page keeps its ETag when the list grows, so ask again for its next link.
+            if response.next_page is None and cached.next_page is None and _is_full_page(cached):
+                response = await self._send(request)
             else:
-                return replace(known, next_page=answer.next_page or known.next_page)
-        cacheable = answer.status == HTTPStatus.OK and "etag" in answer.headers
-        if cacheable and _size(answer) <= self.cache.maxsize // 4:
-            self.cache[key] = answer
-        return answer
+                return replace(cached, next_page=response.next_page or cached.next_page)
+        cacheable = response.status == HTTPStatus.OK and "etag" in response.headers
+        if cacheable and _size(response) <= self.cache.maxsize // 4:
+            self.cache[key] = response
+        return response
 
-    async def _send(self, call: Call, etag: str | None = None) -> Answer:
+    async def _send(self, request: Request, etag: str | None = None) -> Response:
         self.limits.check()
         token = await self.credentials.token()
-        answer = await self.transport.send(call, token, etag)
-        # A 401 was certainly not applied, so even a write may go again.
-        if answer.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
-            answer = await self.transport.send(call, await self.credentials.token(), etag)
-        self.limits.observe(answer.status, answer.headers, answer.message)
-        return answer
+        response = await self.transport.send(request, token, etag)
+        # A request that got a 401 had no effect, so even a write may be sent again.
+        if response.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
+            response = await self.transport.send(request, await self.credentials.token(), etag)
+        self.limits.observe(response.status, response.headers, response.message)
+        return response
 
 
-def _is_full_page(answer: Answer) -> bool:
-    """Only of a bare list: one inside an object comes with a count, which changes the ETag."""
-    return answer.body.startswith(b"[") and len(json.loads(answer.body)) >= PAGE_SIZE
+def _is_full_page(response: Response) -> bool:
+    """Say whether the body is a full bare list. A wrapped list's count changes its ETag anyway."""
+    return response.body.startswith(b"[") and len(json.loads(response.body)) >= PAGE_SIZE
 
 
-def _succeeded(call: Call, answer: Answer) -> Answer:
-    if not 200 <= answer.status < 300:
-        raise answer.error(call)
-    return answer
+def _require_success(request: Request, response: Response) -> Response:
+    if not 200 <= response.status < 300:
+        raise response.error(request)
+    return response
 
 
-def _parse(call: Call, answer: Answer, read: Reader[T]) -> T:
+def _parse(request: Request, response: Response, parse: Parser[T]) -> T:
     try:
-        return read(json.loads(answer.body) if answer.body else None)
+        return parse(json.loads(response.body) if response.body else None)
     except ValueError as error:
-        raise UnavailableError(f"GitHub's answer to {call} cannot be read: {error}") from None
+        raise UnavailableError(f"GitHub's answer to {request} cannot be read: {error}") from None
 
 
-def _label(route: str) -> str:
-    """A template without its query, as a person would write it: `/repos/{repo}/pulls`."""
+def _route_label(route: str) -> str:
+    """Turn a URI template into a metric's label, such as `/repos/{repo}/pulls`."""
     return route.partition("{?")[0].replace("{/", "/{").replace("*}", "}")

@@ -1,4 +1,4 @@
-"""Learning who a visitor is, through the App's OAuth flow. Their token is used once, and dropped.
+"""Identifies a visitor through the App's OAuth flow. Their token is used once and not kept.
 
 https://docs.github.com/en/apps/creating-github-apps/authenticating-with-a-github-app/generating-a-user-access-token-for-a-github-app
 """
@@ -11,14 +11,15 @@ import aiohttp
 from pydantic import Field
 from yarl import URL
 
+from bot import http
 from bot.github.app import GitHubToken
 from bot.github.payloads import Shape
 from bot.github.transport import TIMEOUT_SECONDS
-from bot.models.errors import RefusedError, UnavailableError
+from bot.models.errors import RefusedError
 
 
 class _Grant(Shape):
-    """GitHub refuses a code with status 200 and an `error`."""
+    """The result of exchanging a code. GitHub refuses one with status 200 and an `error`."""
 
     access_token: str | None = Field(default=None, repr=False)
     error: str = "no token"
@@ -30,18 +31,18 @@ class SignIn:
     client_id: str
     client_secret: str = field(repr=False)
     callback: str | None
-    """Without it, GitHub returns to the App's first callback URL."""
+    """Where GitHub sends the visitor back to. With None, it uses the App's first callback URL."""
 
     def start_url(self, *, state: str, verifier: str) -> URL:
-        """Only the holder of `verifier` can use the code that comes back (PKCE)."""
+        """Return the URL that starts a sign-in. Its code will work only with `verifier` (PKCE)."""
         digest = hashlib.sha256(verifier.encode()).digest()
         challenge = base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
         asked = {"state": state, "code_challenge": challenge, "code_challenge_method": "S256"}
         return (web_url(self.api_url) / "login/oauth/authorize").with_query(self._client | asked)
 
     async def identify(self, *, code: str, verifier: str) -> str:
-        """The login of the person to whom GitHub gave `code`."""
-        async with aiohttp.ClientSession() as session:
+        """Return the login of the person to whom GitHub gave `code`."""
+        async with http.new_session() as session:
             token = await self._exchange(session, code, verifier)
             return await GitHubToken(session, token=token, api_url=self.api_url).login()
 
@@ -52,7 +53,7 @@ class SignIn:
 
     async def _exchange(self, session: aiohttp.ClientSession, code: str, verifier: str) -> str:
         proof = {"client_secret": self.client_secret, "code": code, "code_verifier": verifier}
-        try:
+        with http.network_errors(lambda e: f"GitHub did not answer the sign-in ({e.__name__})"):
             async with session.post(
                 web_url(self.api_url) / "login/oauth/access_token",
                 data=self._client | proof,
@@ -61,18 +62,15 @@ class SignIn:
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
                 raise_for_status=True,
             ) as response:
-                grant = _Grant.model_validate_json(await response.read())
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            # These errors can quote the exchange, so they are not chained.
-            reason = type(error).__name__
-            raise UnavailableError(f"GitHub did not answer the sign-in ({reason})") from None
+                body = await http.read_body(response, too_large="GitHub's answer is too large")
+            grant = _Grant.model_validate_json(body)
         if not grant.access_token:
             raise RefusedError(f"GitHub refused the sign-in ({grant.error})")
         return grant.access_token
 
 
 def web_url(api_url: str) -> URL:
-    """The site of an API: `api.HOST` for github.com and ghe.com, `HOST/api/v3` for a server."""
+    """Return the web address of an API, which is at `api.HOST`, or `HOST/api/v3` on a server."""
     api = URL(api_url)
     if api.path.endswith("/api/v3"):
         return api.with_path(api.path.removesuffix("api/v3"))

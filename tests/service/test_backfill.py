@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import select
 
-from bot.demo.buildkite import FakeBuildkite
 from bot.demo.github import FakeGitHub, failed, lost, passed, timed_out
 from bot.history import backfill_summary
 from bot.history.tables import RunRow
@@ -13,6 +12,7 @@ from bot.render.backfill import render
 from bot.service import backfill
 from bot.service.backfill import BackfillSlice, BeginBackfill, RefreshComments
 from bot.service.dispatch import Later, perform
+from tests.support.buildkite import FakeBuildkite
 from tests.support.databases import fresh_database
 from tests.support.service import open_bot
 from tests.support.stories import (
@@ -186,7 +186,7 @@ async def test_it_stops_at_half_of_the_rate_limit_and_resumes(bot, github, repo)
 
 
 async def test_a_slice_is_short_and_queues_no_reads(bot, github, repo, monkeypatch):
-    monkeypatch.setattr(backfill, "STEPS_A_SLICE", 3)
+    monkeypatch.setattr(backfill, "STEPS_PER_SLICE", 3)
     with Unheard(github):
         for _ in range(4):
             await repo.run("main", {"test": assertion()})

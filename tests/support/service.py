@@ -9,7 +9,7 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from bot.demo.stage import own_settings
+from bot.demo.sandbox import own_settings
 from bot.logs.reader import read_log
 from bot.queue.envelopes import decode, encode
 from bot.queue.inline import InlineRunner

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
-from bot.ci.buildkite.builds import ATTEMPTS_A_BUILD, Build, run_of
+from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, Build, run_of
 from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
@@ -21,18 +21,18 @@ from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
 
-# Links to it are parsed, never fetched.
+# Links to this site are parsed, but never fetched.
 _SITE = "https://buildkite.com"
 _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
-# The most that Buildkite lists at once.
-_PAGE = 100
+# Buildkite lists no more than this on one page.
+_PAGE_SIZE = 100
 # A backfill draws on the same 50 calls a minute as live builds.
 _MAX_PAST_PAGES = 5
-# What is ours of the last half of those, which a backfill leaves to live builds.
-_KEPT_FOR_LIVE_BUILDS = 20
+# A backfill leaves half of those 50 calls to live builds, of which 5 are left to other tools.
+_CALLS_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
-_REBUILDS_REMEMBERED = 1000
+_CACHED_REBUILDS = 1000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Buildkite:
     ) -> None:
         self._org = org.lower()
         self._repos = {name.lower() for name in repos}
-        self._firsts: LRUCache[_Address, int] = LRUCache(_REBUILDS_REMEMBERED)
+        self._first_builds: LRUCache[_Address, int] = LRUCache(_CACHED_REBUILDS)
         self._server = Server(
             session,
             name="Buildkite",
@@ -108,7 +108,7 @@ class Buildkite:
     async def reports(
         self, repo: Repo, ref: RunRef, job: Job
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """None: artifacts are served from storage outside the configured server."""
+        """Yield nothing, since Buildkite serves artifacts from outside the configured server."""
         no_reports: tuple[AsyncIterator[bytes], ...] = ()
         for report in no_reports:
             yield report
@@ -120,7 +120,7 @@ class Buildkite:
         return any(build.head(repo) == (run.fork, run.branch) for build in later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
-        """Safe to call again: what has been retried or rebuilt already is left alone."""
+        """Retry the jobs or rebuild. It is safe to repeat, since it skips what is already done."""
         address = self._locate(repo, run.ref)
         self._server.limit.require(1 + min(len(jobs or ()), _RETRIES_AT_ONCE))
         build = await self._build(repo, address)
@@ -133,10 +133,10 @@ class Buildkite:
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address = self._locate(repo, run.ref)
         build = await self._build(repo, address)
-        return build.attempt > run.attempt % ATTEMPTS_A_BUILD or await self._was_rebuilt(address)
+        return build.attempt > run.attempt % ATTEMPTS_PER_BUILD or await self._was_rebuilt(address)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """The default branch's builds only, which is what the rate limit leaves room for."""
+        """List only the default branch's builds, since the rate limit leaves no room for more."""
         if repo.name.lower() not in self._repos:
             return ()
         span = {"created_from": since.isoformat(), "created_to": until.isoformat()}
@@ -146,7 +146,7 @@ class Buildkite:
                 "builds", {**span, "branch": repo.default_branch, "page": page}
             )
             builds += listed
-            if len(listed) < _PAGE:
+            if len(listed) < _PAGE_SIZE:
                 break
         return [
             _Address(build.pipeline.slug, build.number, build.commit).ref
@@ -157,8 +157,8 @@ class Buildkite:
         ]
 
     def require_spare_calls(self) -> None:
-        """For a backfill: raise `ThrottledError` once half of the limit is used."""
-        self._server.limit.require(_KEPT_FOR_LIVE_BUILDS + 1)
+        """Raise `ThrottledError` once half of the rate limit is used, which pauses a backfill."""
+        self._server.limit.require(_CALLS_KEPT_FOR_LIVE_BUILDS + 1)
 
     def _locate(self, repo: Repo, ref: RunRef) -> _Address:
         if repo.name.lower() not in self._repos:
@@ -167,7 +167,7 @@ class Buildkite:
         return _Address(pipeline, int(number), sha)
 
     async def _build(self, repo: Repo, address: _Address) -> Build:
-        """The build, unless it is not the one that the status made it out to be."""
+        """Fetch a build, and refuse it if it is of another repository or commit than its status."""
         build = await self._server.get(address.path, Build, {"include_retried_jobs": "true"})
         if build.repository not in (None, repo.name.lower()):
             raise RefusedError("The status links to a Buildkite build of another repository.")
@@ -176,23 +176,23 @@ class Buildkite:
         return build
 
     async def _first_build(self, address: _Address, build: Build) -> int:
-        """The number of the build that it repeats, through any rebuilds between them."""
-        if build.rebuilt_from is None or build.rebuilt_from.number >= address.number:
+        """Return the number of the original build in a chain of rebuilds of one commit."""
+        if build.rebuilt_from is None or build.rebuilt_from >= address.number:
             return address.number
-        if address not in self._firsts:
-            before = replace(address, number=build.rebuilt_from.number)
+        if address not in self._first_builds:
+            before = replace(address, number=build.rebuilt_from)
             try:
                 original = await self._server.get(before.path, Build, {"exclude_jobs": "true"})
             except NotFoundError:
                 return address.number
             same = original.commit == address.sha
             first = await self._first_build(before, original) if same else address.number
-            self._firsts[address] = first
-        return self._firsts[address]
+            self._first_builds[address] = first
+        return self._first_builds[address]
 
     async def _list(self, path: str, query: Query) -> list[Build]:
-        """One page of builds, newest first."""
-        query = {**query, "exclude_jobs": "true", "per_page": _PAGE}
+        """Return one page of builds, newest first."""
+        query = {**query, "exclude_jobs": "true", "per_page": _PAGE_SIZE}
         return (await self._server.get(path, RootModel[list[Build]], query)).root
 
     async def _later_builds(self, address: _Address, query: Query) -> list[Build]:
@@ -201,7 +201,7 @@ class Buildkite:
 
     async def _was_rebuilt(self, address: _Address) -> bool:
         later = await self._later_builds(address, {"commit": address.sha})
-        return any(b.rebuilt_from and b.rebuilt_from.number == address.number for b in later)
+        return any(build.rebuilt_from == address.number for build in later)
 
     async def _retry(self, address: _Address, jobs: Sequence[Job]) -> None:
         refusals = []
@@ -209,7 +209,7 @@ class Buildkite:
             try:
                 await self._server.send("PUT", f"{_job_path(address, job)}/retry")
             except RefusedError as error:
-                # One step may forbid retries; any other refusal would meet the rest too.
+                # One step may forbid retries. Any other refusal would apply to the other jobs too.
                 if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
                     raise
                 refusals.append(error.status)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field
 
 from bot.ci.addresses import repository_of
 from bot.ci.branches import trigger_of
@@ -13,7 +13,7 @@ from bot.logs.secrets import redact
 from bot.models.repos import Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 
-# Values of `Job.detail`: lines that the log reader knows.
+# These are values of `Job.detail`, worded so that the log reader recognises them.
 AGENT_LOST = "Buildkite agent lost (exit status -1)"
 AGENT_STOPPED = "Buildkite agent stopped"
 EXPIRED = "Buildkite job expired before an agent took it"
@@ -35,24 +35,19 @@ _JOB_ENDINGS = {
         Outcome.SKIPPED,
     ),
 }
-# These wait for another step, so in a build that has stopped they will not run.
+# Jobs in these states wait for another step, so they will not run once the build has stopped.
 _WAITING = ("pending", "waiting", "unblocked")
-# Exit status -1 is also given for these, where the machine is not at fault.
+# Exit status -1 also comes with these signal reasons, where the machine is not at fault.
 _NOT_THE_MACHINE = ("cancel", "signature_rejected", "agent_incompatible")
 _EMOJI = re.compile(r"(?<!\S)(:[\w+-]+:)+(?!\S)")
 # A step with no label is named by its command, which can be a whole script.
-_MAX_NAME = 200
+_MAX_NAME_CHARS = 200
 
-# It becomes part of paths and links.
+# A slug is put into paths and links, so it must be plain.
 _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 
-# Room for the retries of one build, so that those of its rebuilds are numbered after them.
-ATTEMPTS_A_BUILD = 1000
-
-
-class _Agent(BaseModel):
-    name: str | None = None
-    hostname: str | None = None
+# Each build gets this many attempt numbers, so a rebuild's attempts follow all of its retries.
+ATTEMPTS_PER_BUILD = 1000
 
 
 class ListedJob(BaseModel):
@@ -69,7 +64,8 @@ class ListedJob(BaseModel):
     retried: bool | None = None
     retried_in_job_id: str | None = None
     parallel_group_index: int | None = None
-    agent: _Agent | None = None
+    agent_name: str | None = Field(None, validation_alias=AliasPath("agent", "name"))
+    hostname: str | None = Field(None, validation_alias=AliasPath("agent", "hostname"))
     agent_query_rules: list[str] | None = None
     created_at: AwareDatetime | None = None
     started_at: AwareDatetime | None = None
@@ -82,7 +78,7 @@ class ListedJob(BaseModel):
     @property
     def label(self) -> str:
         words = _EMOJI.sub("", self.name or "").strip() or self.step_key or self.name
-        return " ".join((words or self.command or self.type).split())[:_MAX_NAME]
+        return " ".join((words or self.command or self.type).split())[:_MAX_NAME_CHARS]
 
     @property
     def outcome(self) -> Outcome:
@@ -128,10 +124,6 @@ class _Pipeline(BaseModel):
     repository: str | None = None
 
 
-class _Original(BaseModel):
-    number: int
-
-
 class Build(BaseModel):
     number: int
     state: str
@@ -140,7 +132,7 @@ class Build(BaseModel):
     branch: str
     message: str | None = None
     pull_request: _PullRequest | None = None
-    rebuilt_from: _Original | None = None
+    rebuilt_from: int | None = Field(None, validation_alias=AliasPath("rebuilt_from", "number"))
     pipeline: _Pipeline = _Pipeline()
     created_at: AwareDatetime
     started_at: AwareDatetime | None = None
@@ -151,30 +143,30 @@ class Build(BaseModel):
         return repository_of(self.pipeline.repository) if self.pipeline.repository else None
 
     @property
-    def work(self) -> list[ListedJob]:
-        """Commands and triggered pipelines; not the wait and block steps between them."""
+    def runnable_jobs(self) -> list[ListedJob]:
+        """The commands and triggered pipelines, without the wait and block steps between them."""
         return [job for job in self.jobs if job.type in ("script", "trigger")]
 
     @property
     def attempt(self) -> int:
-        return 1 + sum(job.was_retried for job in self.work)
+        return 1 + sum(job.was_retried for job in self.runnable_jobs)
 
     @property
     def outcome(self) -> Outcome:
         ended = _BUILD_ENDINGS.get(self.state)
-        if ended is not Outcome.CANCELLED and any(job.is_active for job in self.work):
+        if ended is not Outcome.CANCELLED and any(job.is_active for job in self.runnable_jobs):
             return Outcome.PENDING
         if ended:
             return ended
         if not self.blocked and self.state != "blocked":
             return Outcome.PENDING
-        # A blocked build keeps its last state, perhaps for ever.
-        counted = [job for job in self.work if not job.was_retried and not job.soft_failed]
+        # A blocked build may never change its state, so its jobs decide the outcome.
+        counted = [job for job in self.runnable_jobs if not job.was_retried and not job.soft_failed]
         failed = any(job.outcome is Outcome.FAILED for job in counted)
         return Outcome.FAILED if failed else Outcome.PASSED
 
     def head(self, repo: Repo) -> tuple[str | None, str]:
-        """The fork's owner, if any, and the branch. Prefixing a fork's branch is optional."""
+        """Return the fork's owner, if any, and the branch, which may come as `owner:branch`."""
         owner, _, branch = self.branch.rpartition(":")
         source = self.pull_request and self.pull_request.repository
         if not owner and source and repository_of(source) != repo.name.lower():
@@ -183,12 +175,12 @@ class Build(BaseModel):
 
 
 def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, url: str) -> Run:
-    """A rebuild adds attempts to the run of the `first` build, as it tests the same commit."""
-    earlier = (build.number - first) * ATTEMPTS_A_BUILD
+    """Convert a build to a run. A rebuild becomes further attempts of the `first` build's run."""
+    earlier = (build.number - first) * ATTEMPTS_PER_BUILD
     fork, branch = build.head(repo)
     pull = build.pull_request.id if build.pull_request else None
     trigger, pull = (Trigger.PULL, pull) if pull or fork else trigger_of(branch)
-    chains = _retry_chains(build.work)
+    chains = _retry_chains(build.runnable_jobs)
     retries = [job.created_at for chain in chains for job in chain[1:] if job.created_at]
     outcome = build.outcome
     return Run(
@@ -216,7 +208,7 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, 
 
 
 def _retry_chains(jobs: list[ListedJob]) -> list[list[ListedJob]]:
-    """Each job's executions, oldest first."""
+    """Group the jobs so that each list has one job and its retries, oldest first."""
     by_id = {job.id: job for job in jobs}
     retries = {job.retried_in_job_id for job in jobs}
     chains = [[job] for job in jobs if job.id not in retries]
@@ -227,7 +219,7 @@ def _retry_chains(jobs: list[ListedJob]) -> list[list[ListedJob]]:
 
 
 def _names(jobs: list[ListedJob]) -> Iterator[str]:
-    """Distinct names, though shards and even separate steps may share a label."""
+    """Yield a distinct name for each job, since shards and even steps may share a label."""
     uses = Counter(job.label for job in jobs)
     taken: Counter[str] = Counter()
     for job in jobs:
@@ -251,7 +243,7 @@ def _job(listed: ListedJob, *, name: str, attempt: int, url: str, ended: bool) -
         started_at=listed.started_at,
         ended_at=listed.finished_at,
         # Agents are often renamed at each start, while the machine stays the same.
-        runner=(listed.agent.hostname or listed.agent.name) if listed.agent else None,
+        runner=listed.hostname or listed.agent_name,
         pool=listed.queue if listed.type == "script" else None,
         soft_failed=bool(listed.soft_failed),
         cut_short=listed.ending in _CUT_SHORT,

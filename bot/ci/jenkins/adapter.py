@@ -19,18 +19,18 @@ from bot.ci.jenkins.builds import (
     ListedBuild,
     Project,
     Queue,
-    moment,
+    from_millis,
 )
 from bot.ci.jenkins.jobs import (
     ABORTED,
+    PIPELINE_JOB,
     TIMED_OUT,
-    WHOLE_BUILD,
-    has_whole,
+    has_pipeline_job,
     jobs_of,
     node_of,
-    whole_job,
+    pipeline_job,
 )
-from bot.ci.jenkins.junit import REPORT_TREE, Report, failures_as_xml
+from bot.ci.jenkins.junit import REPORT_TREE, JUnitReport, failures_as_xml
 from bot.ci.jenkins.links import Address, parse_link, parse_path
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
 from bot.ci.protocol import Granularity
@@ -42,8 +42,8 @@ from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 _PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
-# Failed builds of one commit that are looked into, at two calls each. Few commits have more.
-_LOOK_BACK = 10
+# Looking into an earlier failed build of a commit costs two calls, and few commits have more.
+_MAX_EARLIER_BUILDS = 10
 
 
 class Jenkins:
@@ -62,15 +62,15 @@ class Jenkins:
         token: str | None = None,
         repos: Collection[str],
     ) -> None:
-        # Sent unasked: Jenkins never answers 401. An API token needs no crumb.
+        # Jenkins never answers 401, so every request has the token. An API token needs no crumb.
         basic = (
             f"Basic {b64encode(f'{user}:{token}'.encode()).decode()}" if user and token else None
         )
-        self._server = Server(session, name="Jenkins", url=url, authorization=basic)
+        self.server = Server(session, name="Jenkins", url=url, authorization=basic)
         self._repos = {name.lower() for name in repos}
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
-        address = parse_link(self._server.url, status.target_url)
+        address = parse_link(self.server.url, status.target_url)
         if address is None or repo.name.lower() not in self._repos:
             return None
         if address.number is None and status.outcome is not Outcome.PENDING:
@@ -82,12 +82,13 @@ class Jenkins:
         if address.number is None:
             return None
         build = await self._build(repo, address, sha)
-        workflow, branch, trigger, pull = _subject(address, build, repo, sha)
-        url = f"{self._server.url}/{address.path}/"
-        jobs = jobs_of(build, await read_stages(self._server, address), url=url)
-        green = build.ending.outcome is Outcome.PASSED and not has_whole(jobs)
-        if green and await self._follows_a_whole_failure(repo, address, build, sha):
-            jobs += (whole_job(build, url=url),)  # or that failure would stand for good
+        workflow, branch, trigger, pull = _run_target(address, build, repo, sha)
+        url = f"{self.server.url}/{address.path}/"
+        jobs = jobs_of(build, await read_stages(self.server, address), url=url)
+        green = build.ending.outcome is Outcome.PASSED and not has_pipeline_job(jobs)
+        if green and await self._follows_pipeline_failure(repo, address, build, sha):
+            # Without a pass, the earlier failure would stand for good.
+            jobs += (pipeline_job(build, url=url),)
         return Run(
             ref=ref,
             id=f"{'/'.join(address.names)}@{sha}",
@@ -101,18 +102,18 @@ class Jenkins:
             branch=branch,
             pull=pull,
             outcome=build.ending.outcome,
-            created_at=moment(build.timestamp),
-            started_at=moment(build.timestamp),
+            created_at=from_millis(build.timestamp),
+            started_at=from_millis(build.timestamp),
             jobs=jobs,
         )
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         address, node = self._build_of(repo, ref, job), node_of(job)
         chunks: AsyncIterator[bytes]
-        if node == WHOLE_BUILD:
-            chunks = self._server.stream(f"{address.path}/consoleText")
+        if node == PIPELINE_JOB:
+            chunks = self.server.stream(f"{address.path}/consoleText")
         else:
-            chunks = read_stage_log(self._server, address, node)
+            chunks = read_stage_log(self.server, address, node)
         async for chunk in chunks:
             yield chunk
 
@@ -129,7 +130,7 @@ class Jenkins:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         path = f"{self._build_of(repo, ref, job).path}/testReport/api/json"
         try:
-            report = await self._server.get(path, Report, {"tree": REPORT_TREE})
+            report = await self.server.get(path, JUnitReport, {"tree": REPORT_TREE})
         except NotFoundError:
             return
         if xml := failures_as_xml(report, job):
@@ -137,22 +138,22 @@ class Jenkins:
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         address, _ = self._locate(repo, run.ref)
-        queued, later = await self._successors(address, run.attempt)
+        queued, later = await self._later_builds(address, run.attempt)
         return queued or bool(later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
         address, sha = self._locate(repo, run.ref)
         await self._build(repo, address, sha)
-        # Not `JOB/build`, which would test the branch's current head.
-        await self._server.send("POST", f"{address.path}/replay/rebuild")
+        # `JOB/build` would test the branch's current head instead of this commit.
+        await self.server.send("POST", f"{address.path}/replay/rebuild")
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         address, sha = self._locate(repo, run.ref)
-        queued, later = await self._successors(address, run.attempt)
+        queued, later = await self._later_builds(address, run.attempt)
         return queued or any(sha in build.heads or not build.heads for build in later)
 
     async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """None: only a status says which of the server's jobs belong to a repository."""
+        """List nothing, since only a status says which Jenkins jobs belong to a repository."""
         return ()
 
     def _locate(self, repo: Repo, ref: RunRef) -> tuple[Address, str]:
@@ -165,62 +166,66 @@ class Jenkins:
         return address, sha
 
     def _build_of(self, repo: Repo, ref: RunRef, job: Job) -> Address:
-        """`ref` may be a later build of the same commit than the one that ran the job."""
+        """Return the build that ran the job, which may be earlier than the one that `ref` names."""
         if not node_of(job):
             raise NotFoundError("That is not a job of a Jenkins build.")
         return replace(self._locate(repo, ref)[0], number=job.attempt)
 
     async def _build(self, repo: Repo, address: Address, sha: str) -> Build:
-        """The build, unless it is not the one that the status made it out to be."""
-        build = await self._server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
+        """Fetch a build, and refuse it if it is of another repository or commit than its status."""
+        build = await self.server.get(f"{address.path}/api/json", Build, {"tree": BUILD_TREE})
         name = repo.name.lower()
-        # A build that fails early may have cloned only a shared library; then its job tells.
+        # A build that fails early may have cloned only a shared library, so ask its project too.
         doubtful = build.repositories and name not in build.repositories
         if doubtful and not (await self._project(address)).is_about(repo.url):
             raise RefusedError("The status links to a Jenkins build of another repository.")
-        # What a pull request's job checks out may be a merge, which says nothing of the head.
+        # A pull request's job may check out a merge, whose hash says nothing about the head.
         checkouts = () if _PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
         if (commits := build.heads or set(checkouts)) and sha not in commits:
             raise RefusedError("The status links to a Jenkins build of another commit.")
         return build
 
-    async def _follows_a_whole_failure(
+    async def _follows_pipeline_failure(
         self, repo: Repo, address: Address, build: Build, sha: str
     ) -> bool:
-        """Whether an earlier build of its commit failed, or may have, outside any stage."""
+        """Say whether an earlier build of the commit failed, or may have, outside any stage."""
         if build.number == 1:
             return False
         try:
             earlier = (await self._project(address)).builds_before(build.number, sha)
         except RefusedError:
             return True
-        if build.is_rerun and not earlier:  # what it repeats has been discarded
+        if build.is_rerun and not earlier:  # Jenkins has discarded the build that it repeats.
             return True
-        for number in [each.number for each in earlier if each.result != "SUCCESS"][:_LOOK_BACK]:
+        for number in [each.number for each in earlier if each.result != "SUCCESS"][
+            :_MAX_EARLIER_BUILDS
+        ]:
             before = replace(address, number=number)
-            with suppress(RefusedError):  # it is of another commit
+            with suppress(RefusedError):  # That build is of another commit.
                 failed = await self._build(repo, before, sha)
-                if has_whole(jobs_of(failed, await read_stages(self._server, before), url="")):
+                if has_pipeline_job(
+                    jobs_of(failed, await read_stages(self.server, before), url="")
+                ):
                     return True
         return False
 
     async def _project(self, address: Address) -> Project:
-        return await self._server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
+        return await self.server.get(f"{address.job_path}/api/json", Project, {"tree": JOB_TREE})
 
-    async def _successors(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
-        """Whether the job has a build waiting, and its builds after that number."""
-        # The queue first, or a build that leaves it between the two requests would be missed.
+    async def _later_builds(self, address: Address, number: int) -> tuple[bool, list[ListedBuild]]:
+        """Return whether the job has a build queued, and its builds after `number`."""
+        # Read the queue first, or a build that starts between the two requests would be missed.
         queued = await self._queued(address)
         project = await self._project(address)
         return queued or project.in_queue, project.builds_after(number)
 
     async def _queued(self, address: Address) -> bool:
-        """Asks the queue itself, since a pipeline's `inQueue` cannot be relied on."""
+        """Say whether the queue holds the job. A pipeline's own `inQueue` is not reliable."""
         try:
-            queue = await self._server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
+            queue = await self.server.get("queue/api/json", Queue, {"tree": QUEUE_TREE})
         except RefusedError:
             return False
-        waiting = [parse_link(self._server.url, item.task.url) for item in queue.items]
+        waiting = [parse_link(self.server.url, item.job_url) for item in queue.items]
         return Address(address.names, None) in waiting
 
     async def _tail(self, repo: Repo, ref: RunRef, job: Job) -> bytes:
@@ -231,19 +236,19 @@ class Jenkins:
         return tail
 
 
-def _subject(
+def _run_target(
     address: Address, build: Build, repo: Repo, sha: str
 ) -> tuple[str, str, Trigger, int | None]:
-    """The workflow, branch, trigger and pull request."""
+    """Return the build's workflow, branch, trigger and pull request."""
     *folders, last = address.names
     project = "/".join(folders) or last
     if pull := _PULL_JOB.fullmatch(last):
-        # The head and the merge are different code: a difference between them is no flip.
+        # The head and the merge are different code, so one passing does not make the other flaky.
         return f"{project} (head)" if pull[2] else project, last, Trigger.PULL, int(pull[1])
     checkouts = build.checkouts(repo.name.lower())
     if folders and (build.heads or not checkouts):
         return project, unquote(last), *trigger_of(unquote(last))
-    # Not a multibranch project, so the job's name is not a branch's.
+    # This is not a multibranch project, so the job is not named after a branch.
     project, branch = "/".join(address.names), checkouts.get(sha)
     return (project, branch, *trigger_of(branch)) if branch else (project, "", Trigger.OTHER, None)
 

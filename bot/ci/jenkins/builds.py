@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bot.ci.addresses import repository_of
@@ -25,7 +25,7 @@ QUEUE_TREE = "items[task[url]]"
 _INTERRUPTED = "InterruptedBuildAction"
 _RERUN_CAUSES = ("ReplayCause", "RestartDeclarativePipelineCause", "RebuildCause")
 
-# Bounded so that every value makes a date.
+# The bounds ensure that every value converts to a date.
 Millis = Annotated[int, Field(gt=-(10**13), lt=10**14)]
 
 
@@ -36,7 +36,7 @@ class Ending(Enum):
     TIMED_OUT = auto()
     AGENT_LOST = auto()
     CANCELLED = auto()
-    """By a person or by a newer build."""
+    """A person or a newer build stopped it."""
 
     @property
     def outcome(self) -> Outcome:
@@ -47,7 +47,7 @@ class Ending(Enum):
         }.get(self, Outcome.FAILED)
 
 
-# Parts of the class names of causes of interruption. The first row that fits decides.
+# Each row has part of the class name of an interruption's cause. The first row that fits is used.
 _INTERRUPTIONS = (
     ("UserInterruption", Ending.CANCELLED),
     ("CancelledCause", Ending.CANCELLED),
@@ -57,29 +57,25 @@ _INTERRUPTIONS = (
 )
 
 
-class Answer(BaseModel):
+class JenkinsModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
-class _Cause(Answer):
+class _Cause(JenkinsModel):
     kind: str = Field("", alias="_class")
 
 
-class _Revision(Answer):
+class _Revision(JenkinsModel):
     hash: str | None = None
     pull_hash: str | None = None
 
 
-class _Branch(Answer):
-    name: str | None = None
-
-
-class _Checkout(Answer):
+class _Checkout(JenkinsModel):
     sha: str = Field("", alias="SHA1")
-    branch: list[_Branch] = []
+    branch: str | None = Field(None, validation_alias=AliasPath("branch", 0, "name"))
 
 
-class _Action(Answer):
+class _Action(JenkinsModel):
     kind: str = Field("", alias="_class")
     causes: list[_Cause] = []
     revision: _Revision | None = None
@@ -92,7 +88,7 @@ class _Action(Answer):
         return set(map(repository_of, self.remote_urls))
 
 
-class _WithActions(Answer):
+class _WithActions(JenkinsModel):
     listed_actions: list[_Action | None] = Field([], alias="actions")
 
     @property
@@ -106,7 +102,7 @@ class ListedBuild(_WithActions):
 
     @property
     def heads(self) -> set[str]:
-        """The commit that a multibranch build is for: the pull request's head, never the merge."""
+        """The commits that a multibranch build is for. For a pull request, that is its head."""
         revisions = [action.revision for action in self.actions if action.revision]
         return {sha for revision in revisions if (sha := revision.pull_hash or revision.hash)}
 
@@ -119,7 +115,7 @@ class Build(ListedBuild):
 
     @property
     def repositories(self) -> set[str]:
-        """All that it cloned, shared libraries included."""
+        """Every repository that the build cloned, shared libraries included."""
         return {name for action in self.actions for name in action.repositories}
 
     @property
@@ -140,11 +136,11 @@ class Build(ListedBuild):
         return next((ending for part, ending in _INTERRUPTIONS if part in causes), plain)
 
     def checkouts(self, repository: str) -> dict[str, str]:
-        """The commits of that repository that it checked out, each with its branch if known."""
+        """Map each commit checked out from the repository to its branch, which may be empty."""
         found = {}
         for action in self.actions:
             if (checkout := action.last_built_revision) and repository in action.repositories:
-                name = (checkout.branch[0].name or "") if checkout.branch else ""
+                name = checkout.branch or ""
                 found[checkout.sha] = name.removeprefix("refs/remotes/").removeprefix("origin/")
         return found
 
@@ -161,7 +157,7 @@ class Project(_WithActions):
         return [build for build in builds if build.number > number]
 
     def builds_before(self, number: int, sha: str) -> list[ListedBuild]:
-        """Newest first, less those known to be of another commit."""
+        """Return the earlier builds, newest first, except those known to be of another commit."""
         ours = (build for build in self.builds if sha in build.heads or not build.heads)
         return [build for build in ours if build.number < number]
 
@@ -170,17 +166,13 @@ class Project(_WithActions):
         return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
 
 
-class _Task(Answer):
-    url: str | None = None
+class _QueueItem(JenkinsModel):
+    job_url: str | None = Field(None, validation_alias=AliasPath("task", "url"))
 
 
-class _QueueItem(Answer):
-    task: _Task = _Task()
-
-
-class Queue(Answer):
+class Queue(JenkinsModel):
     items: list[_QueueItem] = []
 
 
-def moment(millis: int) -> datetime:
+def from_millis(millis: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis)

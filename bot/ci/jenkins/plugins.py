@@ -10,21 +10,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field, RootModel
+from pydantic import AliasPath, AwareDatetime, Field, RootModel
 
-from bot.ci.jenkins.builds import Answer, Millis, moment
+from bot.ci.jenkins.builds import JenkinsModel, Millis, from_millis
 from bot.ci.jenkins.links import Address
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.runs import Outcome
 
-# It becomes part of paths and links.
+# A node's id is put into paths and links, so it must be plain.
 _NodeId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
 
 _BLUE_OCEAN_PAGE = 100
-# Far above any real pipeline; it ends the paging of a server that ignores `start`.
+# No real pipeline has this many stages. The limit ends the paging if a server ignores `start`.
 _MAX_STAGES = 5000
-# The plugins' words for how a stage stands. Any other means that it did not run.
+# These are the plugins' words for a stage's state. Any other word means that it did not run.
 _OUTCOMES = {
     "success": Outcome.PASSED,
     "aborted": Outcome.CANCELLED,
@@ -41,17 +41,17 @@ class Stage:
     name: str
     outcome: Outcome
     parallel: bool = False
-    """It is one branch of a `parallel` or a `matrix`."""
+    """Whether the stage is one branch of a `parallel` or a `matrix`."""
     started_at: datetime | None = None
     millis: int | None = None
     agent: str | None = None
     page: str = "console"
-    """Where a person can read it, relative to the build."""
+    """The page where a person can read the stage's log, relative to the build."""
     children: list["Stage"] = field(default_factory=list)
 
 
 async def read_stages(server: Server, build: Address) -> list[Stage]:
-    """The top-level stages; none if no plugin will list them."""
+    """Return the top-level stages, or an empty list if no plugin will list them."""
     for read in (_graph_view_stages, _blue_ocean_stages, _stage_view_stages):
         with suppress(RefusedError):
             return await read(server, build)
@@ -71,7 +71,7 @@ async def read_stage_log(server: Server, build: Address, node: str) -> AsyncIter
             return
         except RefusedError as refusal:
             refusals.append(refusal)
-    # A 404 mostly means that the plugin is missing, so any other refusal says more.
+    # A 404 usually means that the plugin is missing, so any other refusal is more informative.
     raise min(refusals, key=lambda refusal: isinstance(refusal, NotFoundError))
 
 
@@ -79,7 +79,7 @@ def _outcome(state: str | None) -> Outcome:
     return _OUTCOMES.get((state or "").lower(), Outcome.SKIPPED)
 
 
-class _GraphStage(Answer):
+class _GraphStage(JenkinsModel):
     id: _NodeId
     name: str
     state: str | None = None
@@ -96,7 +96,7 @@ class _GraphStage(Answer):
             name=self.name,
             outcome=_outcome(self.state),
             parallel=self.type == "PARALLEL",
-            started_at=moment(self.start_time_millis) if self.start_time_millis else None,
+            started_at=from_millis(self.start_time_millis) if self.start_time_millis else None,
             millis=self.total_duration_millis,
             agent=self.agent,
             page=f"stages/?selected-node={self.id}",
@@ -104,20 +104,16 @@ class _GraphStage(Answer):
         )
 
 
-class _Graph(Answer):
-    stages: list[_GraphStage]
-
-
-class _GraphAnswer(Answer):
-    data: _Graph
+class _Graph(JenkinsModel):
+    stages: list[_GraphStage] = Field(validation_alias=AliasPath("data", "stages"))
 
 
 async def _graph_view_stages(server: Server, build: Address) -> list[Stage]:
-    answer = await server.get(f"{build.path}/stages/tree", _GraphAnswer)
-    return [stage.stage() for stage in answer.data.stages if not stage.placeholder]
+    graph = await server.get(f"{build.path}/stages/tree", _Graph)
+    return [stage.stage() for stage in graph.stages if not stage.placeholder]
 
 
-class _BlueNode(Answer):
+class _BlueNode(JenkinsModel):
     id: _NodeId
     display_name: str
     type: str = "STAGE"
@@ -152,7 +148,7 @@ async def _blue_ocean_stages(server: Server, build: Address) -> list[Stage]:
 
 
 def _nest(nodes: list[_BlueNode]) -> list[Stage]:
-    """Blue Ocean's list is flat: `firstParent` is a branch's stage, or a stage's predecessor."""
+    """Nest Blue Ocean's flat list. `firstParent` is a branch's stage, or a stage's predecessor."""
     top: list[Stage] = []
     stages: dict[str | None, Stage] = {}
     siblings: dict[str | None, list[Stage]] = {}
@@ -170,11 +166,7 @@ def _nest(nodes: list[_BlueNode]) -> list[Stage]:
     return top
 
 
-class _Error(Answer):
-    message: str | None = None
-
-
-class _FlowNode(Answer):
+class _FlowNode(JenkinsModel):
     """A run, a stage or a step of Stage View's `wfapi`."""
 
     id: _NodeId
@@ -183,7 +175,7 @@ class _FlowNode(Answer):
     start_time_millis: Millis | None = None
     duration_millis: Millis | None = None
     exec_node: str | None = None
-    error: _Error | None = None
+    error: str | None = Field(None, validation_alias=AliasPath("error", "message"))
     stages: tuple["_FlowNode", ...] = ()
     stage_flow_nodes: tuple["_FlowNode", ...] = ()
 
@@ -203,7 +195,7 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
                 node=node.id,
                 name=node.name,
                 outcome=outcome,
-                started_at=moment(node.start_time_millis) if node.start_time_millis else None,
+                started_at=from_millis(node.start_time_millis) if node.start_time_millis else None,
                 millis=node.duration_millis,
                 agent=node.exec_node or None,
             )
@@ -215,11 +207,11 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
 
 async def _stage_view_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
     for step in await _steps(server, build, node):
-        with suppress(NotFoundError):  # a step that printed nothing has no log
+        with suppress(NotFoundError):  # A step that printed nothing has no log.
             async for chunk in _step_log(server, build, step):
                 yield chunk
-        if step.error and step.error.message:
-            yield f"\n{step.error.message}\n".encode(errors="replace")
+        if step.error:
+            yield f"\n{step.error}\n".encode(errors="replace")
 
 
 async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, ...]:
@@ -228,7 +220,7 @@ async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, 
 
 
 def _step_log(server: Server, build: Address, step: _FlowNode) -> AsyncGenerator[bytes, None]:
-    """Not `wfapi/log`, which has only the last 10 KiB, as HTML."""
+    """Stream a step's whole log. `wfapi/log` would give only the last 10 KiB, as HTML."""
     path = f"{build.path}/execution/node/{step.id}/log/logText/progressiveText"
     return server.stream(path, {"start": 0})
 

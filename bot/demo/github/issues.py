@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from bot.demo.github.clock import stamp
+from bot.demo.github.repo_base import RepoBase
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER
 
-if TYPE_CHECKING:
-    from bot.demo.github.repos import FakeRepo
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RepoWithThreads(RepoBase):
+    """A repository that holds issues and pull requests by number, and their comments by id."""
+
+    threads: dict[int, Thread] = field(default_factory=dict)
+    comments: dict[int, FakeComment] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -24,7 +29,7 @@ class FakeComment:
     updated_at: datetime
     reactions: list[str] = field(default_factory=list)
     earlier: list[str] = field(default_factory=list, repr=False)
-    """Its bodies before each edit."""
+    """The comment's body before each edit."""
 
     async def edit(self, body: str) -> None:
         changes = self.rewrite(body)
@@ -36,7 +41,7 @@ class FakeComment:
         await self.thread.repo.send("issue_comment", self.event("deleted"))
 
     def rewrite(self, body: str) -> Json:
-        """Change it without a webhook, and give the webhook's account of the change."""
+        """Edit without sending a webhook, and return the `changes` for its payload."""
         self.earlier.append(self.body)
         self.body, self.updated_at = body, self.thread.repo.world.clock.tick()
         return {"changes": {"body": {"from": self.earlier[-1]}}}
@@ -63,11 +68,11 @@ class FakeComment:
 
 
 class Thread:
-    """What issues and pull requests share: one series of numbers, and comments."""
+    """The base of issues and pull requests, which share one series of numbers and take comments."""
 
     _page = "issues"
 
-    def __init__(self, repo: FakeRepo, *, author: str, title: str, body: str) -> None:
+    def __init__(self, repo: RepoWithThreads, *, author: str, title: str, body: str) -> None:
         self.repo = repo
         self.id = repo.world.new_id()
         self.number = len(repo.threads) + 1
@@ -101,7 +106,7 @@ class Thread:
         return comment
 
     def add_comment(self, login: str, text: str) -> FakeComment:
-        """Without a webhook."""
+        """Add a comment without sending a webhook."""
         world = self.repo.world
         self.updated_at = now = world.clock.tick()
         comment = FakeComment(
@@ -112,7 +117,7 @@ class Thread:
         return comment
 
     def set_state(self, state: str, reason: str | None = None) -> None:
-        """Without a webhook."""
+        """Open or close the thread without sending a webhook."""
         self.updated_at = self.repo.world.clock.tick()
         self.state, self.state_reason = state, reason
         self.closed_at = self.updated_at if state == "closed" else None
@@ -143,7 +148,7 @@ class Thread:
 
 class FakeIssue(Thread):
     async def close(self, reason: str = "completed", *, by: str = MAINTAINER) -> None:
-        """The other reasons are `not_planned` and `duplicate`."""
+        """Close the issue as `completed`, `not_planned` or `duplicate`."""
         self.set_state("closed", reason)
         await self.repo.send("issues", self.event("closed"), by)
 
@@ -159,14 +164,14 @@ class FakeIssue(Thread):
         self.deleted = True
         await self.repo.send("issues", self.event("deleted"))
 
-    async def transfer(self, to: FakeRepo) -> FakeIssue:
+    async def transfer(self, to: RepoWithThreads) -> FakeIssue:
         self.moved_to = moved = FakeIssue(to, author=self.author, title=self.title, body=self.body)
         changes = {"new_issue": moved.issue_json(), "new_repository": to.json()}
         await self.repo.send("issues", self.event("transferred") | {"changes": changes})
         return moved
 
     def rewrite(self, title: str | None, body: str | None) -> Json:
-        """Change it without a webhook, and give the webhook's account of the change."""
+        """Edit without sending a webhook, and return the `changes` for its payload."""
         changes = {}
         if title is not None:
             changes["title"], self.title = {"from": self.title}, title

@@ -1,19 +1,15 @@
-"""What the API's endpoints are written with."""
-
-from __future__ import annotations
+"""The requests, responses and routes that the API's endpoints are written with."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from yarl import URL
 
 from bot.demo.github.repos import FakeRepo
+from bot.demo.github.state import GitHubState
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import RefusalError
-
-if TYPE_CHECKING:
-    from bot.demo.github.server import FakeGitHub
 
 T = TypeVar("T")
 
@@ -22,24 +18,24 @@ MAX_PAGE_SIZE = 100
 
 
 @dataclass
-class Reply:
+class ApiResponse:
     data: object = None
-    """JSON, or bytes to send as they are."""
+    """The body, as a JSON value or as bytes to send unchanged."""
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
-class Ask:
+class ApiRequest:
     """A request whose credentials have been accepted."""
 
-    github: FakeGitHub
+    github: GitHubState
     url: URL
     path: Mapping[str, str]
     accept: str
     body: Json
     installation: int | None
-    """None for the App itself."""
+    """The installation whose token was sent, or None for the App's own JWT."""
 
     @property
     def query(self) -> Mapping[str, str]:
@@ -61,16 +57,16 @@ class Ask:
         *,
         key: str | None = None,
         total: int | None = None,
-    ) -> Reply:
-        """One page of a list: bare, or under `key` beside its count."""
+    ) -> ApiResponse:
+        """Return one page of a list, either bare or under `key` beside its total count."""
         number, size = int(self.query.get("page", 1)), self.page_size
         shown = [show(entry) for entry in entries[(number - 1) * size : number * size]]
-        reply = Reply({"total_count": total or len(entries), key: shown} if key else shown)
+        response = ApiResponse({"total_count": total or len(entries), key: shown} if key else shown)
         if number * size < len(entries):
             following = self.url.update_query(page=number + 1)
             last = self.url.update_query(page=-(-len(entries) // size))
-            reply.headers["Link"] = f'<{following}>; rel="next", <{last}>; rel="last"'
-        return reply
+            response.headers["Link"] = f'<{following}>; rel="next", <{last}>; rel="last"'
+        return response
 
 
 def found(thing: T | None) -> T:
@@ -79,8 +75,8 @@ def found(thing: T | None) -> T:
     return thing
 
 
-Endpoint = Callable[[Ask], Reply]
-RepoEndpoint = Callable[[Ask, FakeRepo], Reply]
+Endpoint = Callable[[ApiRequest], ApiResponse]
+RepoEndpoint = Callable[[ApiRequest, FakeRepo], ApiResponse]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +85,7 @@ class Route:
     path: str
     endpoint: Endpoint
     as_app: bool
-    """It takes the App's JWT, not a token."""
+    """Whether the route takes the App's JWT instead of a token."""
 
 
 class Routes(list[Route]):
@@ -103,15 +99,15 @@ class Routes(list[Route]):
     def repo(
         self, method: str, path: str, needs: str | None
     ) -> Callable[[RepoEndpoint], RepoEndpoint]:
-        """An endpoint under a repository. It `needs` an App permission, or (None) the JWT."""
+        """Add an endpoint under a repository. It `needs` an App permission, or the JWT if None."""
 
         def register(endpoint: RepoEndpoint) -> RepoEndpoint:
-            def within(ask: Ask) -> Reply:
-                repo = _repo(ask, method)
-                granted = ask.github.app.permissions.get(needs or "")
+            def within(request: ApiRequest) -> ApiResponse:
+                repo = _repo(request, method)
+                granted = request.github.app.permissions.get(needs or "")
                 if needs and (granted is None or (method != "GET" and granted != "write")):
                     raise RefusalError(403, "Resource not accessible by integration")
-                return endpoint(ask, repo)
+                return endpoint(request, repo)
 
             for prefix in ("/repos/{owner}/{repo}", "/repositories/{repo_id}"):
                 self.add(method, prefix + path, as_app=needs is None)(within)
@@ -120,13 +116,13 @@ class Routes(list[Route]):
         return register
 
 
-def _repo(ask: Ask, method: str) -> FakeRepo:
-    visible = ask.github.visible_to(ask.installation)
-    if "repo_id" in ask.path:
-        return found(next((repo for repo in visible if repo.id == ask.number("repo_id")), None))
-    name = f"{ask.path['owner']}/{ask.path['repo']}"
+def _repo(request: ApiRequest, method: str) -> FakeRepo:
+    visible = request.github.visible_to(request.installation)
+    if "repo_id" in request.path:
+        return found(next((repo for repo in visible if repo.id == request.number("repo_id")), None))
+    name = f"{request.path['owner']}/{request.path['repo']}"
     if current := [repo for repo in visible if repo.name.lower() == name.lower()]:
         return current[0]
     renamed = found(next((repo for repo in visible if name in repo.former_names), None))
-    location = str(ask.url).replace(f"/repos/{name}", f"/repositories/{renamed.id}", 1)
+    location = str(request.url).replace(f"/repos/{name}", f"/repositories/{renamed.id}", 1)
     raise RefusalError(301 if method == "GET" else 307, "Moved Permanently", location=location)

@@ -1,25 +1,37 @@
-"""Workflow runs, played a job at a time, and their reruns."""
+"""Workflow runs and their jobs, played one job at a time, and their reruns."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from datetime import timedelta
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
 
+from bot.demo.github.artifacts import FakeArtifact, zipped
 from bot.demo.github.clock import stamp
-from bot.demo.github.jobs import FakeArtifact, FakeJob, zipped
+from bot.demo.github.issues import RepoWithThreads
 from bot.demo.github.pulls import FakePull
 from bot.demo.github.results import Result, passed
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER, RefusalError
 
-if TYPE_CHECKING:
-    from bot.demo.github.repos import FakeRepo
-
 RERUN_WINDOW = timedelta(days=30)
 MAX_RERUNS = 50
+
+_STEPS = ("Set up job", "Run ci/run.sh", "Complete job")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RepoWithRuns(RepoWithThreads):
+    """A repository that also holds workflow runs, and their jobs by id."""
+
+    runs: list[FakeRun] = field(default_factory=list)
+    jobs: dict[int, FakeJob] = field(default_factory=dict)
+
+    @property
+    def pulls(self) -> list[FakePull]:
+        return [each for each in self.threads.values() if isinstance(each, FakePull)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +41,74 @@ class Rerun:
     by: str
 
 
+@dataclass(kw_only=True, eq=False)
+class FakeJob:
+    run: FakeRun = field(repr=False)
+    id: int
+    name: str
+    attempt: int
+    created_at: datetime
+    started_at: datetime
+    runner: str
+    completed_at: datetime | None = None
+    result: Result | None = None
+    log_requests: int = 0
+
+    @property
+    def is_red(self) -> bool:
+        return self.result is not None and self.result.conclusion in ("failure", "cancelled")
+
+    def annotations_json(self) -> list[Json]:
+        notes = (*self.result.annotations, self.result.error) if self.result else ()
+        levelled = [("failure", note) for note in notes if note]
+        levelled.append(("warning", "Node.js 20 actions are deprecated."))
+        return [
+            {"path": ".github", "start_line": 1, "annotation_level": level, "message": message}
+            for level, message in levelled
+        ]
+
+    def json(self) -> Json:
+        run, api_url = self.run, self.run.repo.api_url
+        return {
+            "id": self.id,
+            "run_id": run.id,
+            "run_url": f"{api_url}/actions/runs/{run.id}",
+            "run_attempt": self.attempt,
+            "url": f"{api_url}/actions/jobs/{self.id}",
+            "html_url": f"{run.url}/job/{self.id}",
+            "check_run_url": f"{api_url}/check-runs/{self.id}",
+            "name": self.name,
+            "workflow_name": run.workflow,
+            "head_sha": run.sha,
+            "head_branch": run.branch,
+            "status": "completed" if self.result else "in_progress",
+            "conclusion": self.result.conclusion if self.result else None,
+            "created_at": stamp(self.created_at),
+            "started_at": stamp(self.started_at),
+            "completed_at": stamp(self.completed_at),
+            "labels": list((self.result or passed()).labels),
+            "runner_name": self.runner,
+            "steps": self._steps_json(),
+        }
+
+    def _steps_json(self) -> list[Json]:
+        states: list[tuple[str, str | None]] = [("completed", "success")]
+        if self.result is None or not self.result.steps_finished:
+            states += [("in_progress", None), ("queued", None)]
+        elif self.result.conclusion == "skipped":
+            return []
+        else:
+            states += [("completed", self.result.conclusion), ("completed", "success")]
+        return [
+            {"number": index + 1, "name": _STEPS[index], "status": status, "conclusion": conclusion}
+            for index, (status, conclusion) in enumerate(states)
+        ]
+
+
 class FakeRun:
     def __init__(
         self,
-        repo: FakeRepo,
+        repo: RepoWithRuns,
         target: FakePull | str,
         *,
         workflow: str,
@@ -47,14 +123,14 @@ class FakeRun:
         self.pull = target if isinstance(target, FakePull) else None
         self.event = event or ("pull_request" if self.pull else "push")
         self.actor = self.pull.author if self.pull else MAINTAINER
-        self.branch, head = self._place(target)
+        self.branch, head = self._branch_and_sha(target)
         self.sha = sha or head
         self.created_at = self.started_at = self.updated_at = repo.world.clock.tick()
         self.attempts: list[list[FakeJob]] = [[]]
         self.conclusion: str | None = None
         self.artifacts: list[FakeArtifact] = []
         self.reruns: list[Rerun] = []
-        """Those that were granted, to the App or to a person."""
+        """The reruns that were accepted, whether the App or a person asked for them."""
         self.inputs: Json = {}
         self.logs_expired = False
         repo.runs.append(self)
@@ -72,7 +148,7 @@ class FakeRun:
 
     @property
     def jobs(self) -> dict[str, FakeJob]:
-        """Those of the current attempt, by name."""
+        """The jobs of the current attempt, by name."""
         return {job.name: job for job in self.attempts[-1]}
 
     async def start(self, names: Iterable[str]) -> None:
@@ -83,7 +159,7 @@ class FakeRun:
             await self._send_job("in_progress", job)
 
     async def finish_job(self, name: str, result: Result) -> FakeJob:
-        """End one job of the current attempt. A name that it has not seen is a new job."""
+        """End one job of the current attempt. An unknown name adds a new job."""
         if self.conclusion is not None:
             raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
         job = self.jobs.get(name) or self._add_job(name)
@@ -101,7 +177,7 @@ class FakeRun:
         return job
 
     async def finish(self, conclusion: str | None = None) -> None:
-        """End the attempt. Jobs still going pass, and the jobs decide the conclusion."""
+        """End the attempt. Running jobs pass, and by default the jobs decide the conclusion."""
         if self.conclusion is not None:
             raise AssertionError(f"{self} has ended, and nobody has asked for a rerun")
         for job in self.attempts[-1]:
@@ -113,7 +189,7 @@ class FakeRun:
         await self.repo.send("workflow_run", self.run_event("completed"), self.actor)
 
     async def play(self, results: Mapping[str, Result] | None = None) -> None:
-        """End the attempt with these results. Other jobs that are going pass."""
+        """End the attempt with these results. Any other running job passes."""
         for name, result in (results or {}).items():
             await self.finish_job(name, result)
         await self.finish()
@@ -144,7 +220,7 @@ class FakeRun:
         for job in before:
             if job in again:
                 self._add_job(job.name)
-            else:  # Carried over: a new id and attempt, with the old times and result.
+            else:  # A job that is carried over gets a new id, but keeps its times and result.
                 new_id = self.repo.world.new_id()
                 self._list(replace(job, id=new_id, attempt=self.attempt, created_at=now))
 
@@ -186,8 +262,8 @@ class FakeRun:
             "head_repository": _minimal(source.head_repo_json() if source else repo.json()),
         }
 
-    def _place(self, target: FakePull | str) -> tuple[str, str]:
-        """The branch and the commit that the run reports."""
+    def _branch_and_sha(self, target: FakePull | str) -> tuple[str, str]:
+        """Return the branch and the commit that the run reports."""
         if isinstance(target, str):
             return target, self.repo.head(target)
         if self.event == "push":
@@ -235,5 +311,5 @@ class FakeRun:
 
 
 def _minimal(repo: Json | None) -> Json | None:
-    """Inside a run, a repository lacks its settings, the default branch among them."""
+    """Remove the settings that GitHub leaves out of a repository inside a run."""
     return repo and {key: repo[key] for key in repo if key not in ("default_branch", "has_issues")}

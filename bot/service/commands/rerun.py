@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot.ci.actions_search import runs_of_commit
+from bot.ci.actions.search import runs_of_commit
 from bot.history import job_attempts, repos, rerun_requests, runs, sightings
 from bot.history.tables import RunRow
 from bot.history.tables.commands import RerunRequestRow
