@@ -1,7 +1,9 @@
-"""Who decides on reruns: nobody, a rule of thumb, or Warpwatch's own use cases."""
+"""Who decides on reruns: nobody, a rule of thumb, or Warpwatch itself."""
 
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,22 +14,20 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from benchmarks.simulation import stand_ins
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm, Policy
-from benchmarks.simulation.world import HOUR, START
 from bot.config import Config
-from bot.history import readings, repos
+from bot.history import readings, repos, verdicts
 from bot.history.database import Database
 from bot.history.schema import migrate
-from bot.models.repos import Pull, PullState
+from bot.history.verdicts import CommitKey
+from bot.models.repos import Pull
 from bot.models.runs import Outcome, Run
 from bot.models.verdicts import Verdict
-from bot.service.comment.sync import SyncComment
-from bot.service.comment.view import build_comment
+from bot.queue.inline import InlineRunner
 from bot.service.context import Context, Project
 from bot.service.ingest.events import PullSeen, RunSeen
-from bot.service.ingest.runs import record_run
-from bot.service.pulls import remember
 from bot.service.work import Work
 
+FINDING_MARKER = re.compile(r"<!-- warpwatch:finding (\S+) (\S+) -->")
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 
@@ -44,55 +44,42 @@ class AlwaysRerunOnce(Policy):
 
 
 class Warpwatch(Policy):
-    """The real use cases on a real database. Work takes no simulated time, and must not fail.
+    """The real service on a real database. Work takes no simulated time, and must not fail.
 
-    To play a season in minutes it leaves out work that changes no decision. A comment is made from
-    stored facts, so its report is built when the author looks rather than at each event. A run
-    that is green at once is recorded, but settled only if no run has been for an hour: that only
-    looks for issues to close and pools that have recovered. The dashboard's counts are not kept.
+    Every event goes through the inline runner, as a webhook would. Only the dashboard's daily
+    counts are left out, which no decision reads.
     """
 
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
-        self._been_red: set[int | None] = set()
-        self._settled_at = START
-        self._newest_on_main: Run | None = None
+    def __init__(self, ctx: Context, comments: stand_ins.Comments) -> None:
+        self._runner = InlineRunner(ctx, wait=_nothing)
+        self._comments = comments
 
     async def pull_changed(self, pull: Pull) -> None:
-        if pull.state is PullState.MERGED and pull.number in self._been_red:
-            await self._do(PullSeen(repo=REPO, pull=pull))
-        else:
-            await remember(await self._ctx.project(REPO.id), pull)
+        await self._receive(PullSeen(repo=REPO, pull=pull))
 
     async def run_started(self, run: Run) -> None:
-        if run.pull is None:
-            self._newest_on_main = run
+        await self._receive(RunSeen(repo=REPO, run=replace(run, jobs=())))
 
     async def run_ended(self, run: Run) -> None:
-        if run.outcome is Outcome.FAILED:
-            self._been_red.add(run.pull)
-            newest = self._newest_on_main
-            if run.pull is None and newest and newest.sha != run.sha:  # only now does it matter
-                await self._do(RunSeen(repo=REPO, run=newest))
-        following = await record_run(await self._ctx.project(REPO.id), run)
-        was_red = run.is_rerun or run.outcome is Outcome.FAILED
-        if was_red or run.created_at > self._settled_at + HOUR:
-            self._settled_at = max(self._settled_at, run.started_at)
-            await self._do(*following)
+        await self._receive(RunSeen(repo=REPO, run=replace(run, jobs=())))
 
     async def verdicts(self, pull: Pull) -> Mapping[str, Verdict]:
-        report = await build_comment(await self._ctx.project(REPO.id), pull)
-        return {entry.finding.fingerprint: entry.judgement.verdict for entry in report.entries}
+        """Give the stored verdict on each cause that the comment names. Nothing is judged here."""
+        async with self._runner.ctx.db.read() as session:
+            stored = await verdicts.of_commit(
+                session, CommitKey(REPO.id, pull.head_sha, pull.number)
+            )
+        named = dict(FINDING_MARKER.findall(self._comments.bodies.get(pull.number, "")))
+        told = {key: each.judgement.verdict for key, each in stored.items() if key in named}
+        if told != named:
+            raise AssertionError(f"#{pull.number} says {named}, but {told} is stored")
+        return told
 
-    async def _do(self, *first: Work) -> None:
-        """In order, but debounced work last; and once where the same work is queued twice."""
-        queue = list(first)
-        while queue:
-            work = min(queue, key=lambda each: each.debounce)
-            queue.remove(work)
-            for following in await work.handle(self._ctx):
-                if following not in queue and not isinstance(following, SyncComment):
-                    queue.append(following)
+    async def _receive(self, event: Work) -> None:
+        self._runner.put(event)
+        await self._runner.drain()
+        if self._runner.failures:
+            raise AssertionError(self._runner.failures)
 
 
 class _OneProject(Context):
@@ -119,7 +106,7 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
                 await repos.save_config(session, REPO.id, config=b"", error=None)
             await db.engine.dispose()
             db.engine = _without_threads(db.url)
-            yield Warpwatch(_OneProject(db=db, **edges))
+            yield Warpwatch(_OneProject(db=db, **edges), github.comments)
 
 
 async def _nothing(*_: object) -> None: ...

@@ -1,6 +1,6 @@
 """What Warpwatch sees of the simulated project: its CI system, its logs and its GitHub.
 
-They give only what the real ones would: results, findings, pull requests and issues.
+They give only what the real ones would: results, findings, pull requests, comments and issues.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -14,7 +14,7 @@ from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
 from bot.models.errors import NotFoundError
 from bot.models.findings import Kind, Reading
-from bot.models.repos import Issue, IssueState, Pull, Repo
+from bot.models.repos import Comment, Issue, IssueState, Pull, Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef
 
 
@@ -26,6 +26,9 @@ class System:
     name = SYSTEM
     granularity = Granularity.ONE_OR_FAILED
     can_resend = True
+
+    async def fetch(self, repo: Repo, ref: RunRef) -> Run:
+        return self.farm.run(ref.locator)
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         strike = self.farm.trials[ref.locator].attempts[job.attempt - 1].strikes.get(job.name)
@@ -120,6 +123,22 @@ class Issues:
 
 
 @dataclass(frozen=True)
+class Comments:
+    bodies: dict[int, str] = field(default_factory=dict)
+    """Each pull request's one comment, whose id is that pull request's number."""
+
+    async def marked(self, number: int, marker: str) -> list[Comment]:
+        return [Comment(id=number, body=self.bodies[number])] if number in self.bodies else []
+
+    async def create(self, number: int, body: str) -> Comment:
+        self.bodies[number] = body
+        return Comment(id=number, body=body)
+
+    async def edit(self, comment_id: int, body: str) -> None:
+        self.bodies[comment_id] = body
+
+
+@dataclass(frozen=True)
 class Pulls:
     farm: Farm
 
@@ -147,6 +166,7 @@ class GitHub:
 
     def __init__(self, farm: Farm) -> None:
         self.issues, self.pulls, self.code = Issues(farm), Pulls(farm), Code(farm)
+        self.comments = Comments()
 
     def repo(self, repo: Repo) -> "GitHub":
         return self

@@ -1,18 +1,24 @@
 """Sums up the span that a backfill has covered, with any live runs in it."""
 
-from sqlalchemy import ColumnElement, Integer, cast, func, select, true
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, Integer, cast, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import aliased
 
-from bot.history.tables import FingerprintRow, JobRow, SightingRow
+from bot.history.health import failures
+from bot.history.health.failures import Show
+from bot.history.health.scope import Scope, scope_of
+from bot.history.repos import as_repo
+from bot.history.tables import JobRow, RepoRow
 from bot.history.tables.backfills import BackfillRow
+from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.backfill import BackfillSummary, Offender, Ranking
 from bot.models.facts import LogState
-from bot.models.findings import Kind
 from bot.models.runs import Outcome
-from bot.triage.flips import can_flip
 
 MAX_SHOWN = 5
+MAX_COUNTED = 1000
 _NO_LOG = (LogState.MISSING, LogState.UNAVAILABLE, LogState.UNREADABLE)
 
 
@@ -26,29 +32,24 @@ async def of_backfill(session: AsyncSession, repo_id: int) -> BackfillSummary:
         func.count().filter(JobRow.log.in_(_NO_LOG)),
     ).where(span, JobRow.outcome != Outcome.SKIPPED)
     runs, jobs, failed, missing = (await session.execute(totals)).one()
-    repeats = select(func.count(), _seconds()).where(span, _is_a_repeat())
+    seconds = cast(func.coalesce(func.sum(JobRow.seconds), 0), Integer)
+    repeats = select(func.count(), seconds).where(span, _is_a_repeat())
     repeated_jobs, repeated_seconds = (await session.execute(repeats)).one()
-    flaky = (FingerprintRow.ever_flipped == true()) & FingerprintRow.kind.in_(
-        list(filter(can_flip, Kind))
-    )
-    defect = FingerprintRow.kind.in_([kind for kind in Kind if kind.is_defect])
+    scope = await scope_of(session, as_repo(await session.get_one(RepoRow, repo_id)), days=1)
+    scope = replace(scope, days=max((scope.now.date() - backfill.since.date()).days, 0) + 1)
     return BackfillSummary(
         since=backfill.since,
         runs=runs,
         jobs=jobs,
         failed_jobs=failed,
         missing_logs=missing,
-        flakes=await _ranking(session, repo_id, span, flaky, JobRow.outcome == Outcome.FAILED),
-        hidden=await _ranking(session, repo_id, span, defect, JobRow.outcome == Outcome.PASSED),
+        flakes=await _ranking(scope, Show.FLAKY),
+        hidden=await _ranking(scope, Show.GREEN),
         repeated_jobs=repeated_jobs,
         repeated_seconds=repeated_seconds,
         unread_runs=backfill.unread,
         problems=backfill.problems,
     )
-
-
-def _seconds() -> ColumnElement[int]:
-    return cast(func.coalesce(func.sum(JobRow.seconds), 0), Integer)
 
 
 def _is_a_repeat() -> ColumnElement[bool]:
@@ -63,27 +64,16 @@ def _is_a_repeat() -> ColumnElement[bool]:
     return (JobRow.attempt > 1) & (JobRow.outcome != Outcome.SKIPPED) & ran_before.exists()
 
 
-async def _ranking(session: AsyncSession, repo_id: int, *where: ColumnElement[bool]) -> Ranking:
-    """By the time that the jobs which showed each fingerprint took."""
-    same_bug = (FingerprintRow.repo_id == repo_id) & (
-        FingerprintRow.fingerprint == SightingRow.fingerprint
-    )
-    query = (
-        select(SightingRow.fingerprint, func.count(), _seconds(), func.min(SightingRow.at))
-        .join(JobRow, JobRow.id == SightingRow.job_id)
-        .join(FingerprintRow, same_bug)
-        .where(SightingRow.repo_id == repo_id, *where)
-        .group_by(SightingRow.fingerprint)
-        .order_by(_seconds().desc(), func.count().desc(), SightingRow.fingerprint)
-    )
-    rows = (await session.execute(query)).all()
-    worst = [
-        Offender(
-            finding=(await session.get_one(FingerprintRow, (repo_id, fingerprint))).finding,
-            jobs=jobs,
-            seconds=seconds,
-            first_at=first_at,
+async def _ranking(scope: Scope, show: Show) -> Ranking:
+    found = await failures.worst(scope, show, limit=MAX_COUNTED)
+    worst = []
+    for each in found[:MAX_SHOWN]:
+        jobs, first_day = each.sightings - each.in_green_jobs, each.first_seen.date()
+        if show is Show.GREEN:
+            its_own = DailyCountRow.name == each.fingerprint
+            days = await scope.daily({"jobs": Measure.GREEN_SIGHTINGS}, its_own)
+            jobs, first_day = each.in_green_jobs, next(day.day for day in days if day.total)
+        worst.append(
+            Offender(finding=each.finding, jobs=jobs, job_hours=each.job_hours, first_day=first_day)
         )
-        for fingerprint, jobs, seconds, first_at in rows[:MAX_SHOWN]
-    ]
-    return Ranking(worst=tuple(worst), total=len(rows))
+    return Ranking(worst=tuple(worst), total=len(found))

@@ -111,7 +111,7 @@ async def adjacent_runs(
     session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
 ) -> AdjacentRuns:
     one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
-    if len(one_a_run) < 2:
+    if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip says all that these runs could.
         return AdjacentRuns()
     isolated, returns, in_a_row = [], [], False
     for sighting in one_a_run[:MAX_RUNS_COMPARED]:

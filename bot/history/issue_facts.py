@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import sightings
-from bot.history.branches import STALE_AFTER, AdjacentRuns, BranchHistory, adjacent_runs
+from bot.history.branches import STALE_AFTER, BranchHistory, adjacent_runs
 from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
 from bot.models.facts import BaseMatch, Sighting
 from bot.models.findings import Finding
@@ -17,8 +17,6 @@ from bot.models.text import Link
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
 
-MAX_SIGHTINGS = 100
-MAX_FLIPS = 50
 MAX_AFFECTED_JOBS = 24
 MAX_BRANCHES = 5
 MAX_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
@@ -30,13 +28,11 @@ _ENDED = (Outcome.PASSED, Outcome.FAILED)
 async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> IssueFacts:
     """Without its places, which only an issue needs."""
     key = (session, bug.repo_id, bug.fingerprint)
-    tracked = await sightings.on_tracked_branches(*key, most=MAX_SIGHTINGS)
-    seen = {*tracked, *await sightings.on_pulls(*key, most=MAX_SIGHTINGS)}
-    around = AdjacentRuns()
+    tracked = await sightings.on_tracked_branches(*key)
+    seen = {*tracked, *await sightings.on_pulls(*key)}
     if bug.ever_flipped:
-        seen.update(await sightings.flips(*key, most=MAX_FLIPS))
-    else:
-        around = await adjacent_runs(session, bug.repo_id, bug.finding, tracked)
+        seen.update(await sightings.flips(*key))
+    around = await adjacent_runs(session, bug.repo_id, bug.finding, tracked)
     return IssueFacts(
         finding=bug.finding,
         example=bug.example,

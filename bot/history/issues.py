@@ -123,3 +123,10 @@ def _has_changes(repo_id: int) -> tuple[ColumnElement[bool], ...]:
 def _closable(now: datetime) -> ColumnElement[bool]:
     due = or_(IssueRow.due_at.is_(None), IssueRow.due_at <= now)
     return (IssueRow.state == IssueState.OPEN) & due
+
+
+async def fingerprints_of_test(session: AsyncSession, repo_id: int, test: str) -> list[str]:
+    query = select(FingerprintRow.fingerprint, FingerprintRow.finding).where(
+        FingerprintRow.repo_id == repo_id
+    )
+    return [key for key, finding in await session.execute(query) if finding.test == test]

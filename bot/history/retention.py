@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history.health import counting
 from bot.history.runs import latest_activity
 from bot.history.tables import (
+    AssessmentRow,
     Base,
     DecisionRow,
     FailedTestRow,
@@ -47,6 +48,7 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
         delete(JobRow).where(JobRow.run_id.in_(runs)),
         delete(RunRow).where(RunRow.id.in_(runs)),
         delete(TestSetRow).where(TestSetRow.repo_id == repo_id, TestSetRow.used_at < cutoff),
+        delete(AssessmentRow).where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
     ):

@@ -190,3 +190,15 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "clean": passed and not wanted,
         "log": LogState.WANTED if wanted else LogState.NOT_NEEDED,
     }
+
+
+async def has_later_result(session: AsyncSession, run: RunRow) -> bool:
+    """Whether a later run of its workflow has passed or failed on its tracked branch."""
+    later = select(RunRow.id).where(
+        RunRow.repo_id == run.repo_id,
+        RunRow.branch == run.branch,
+        RunRow.workflow == run.workflow,
+        RunRow.created_at > run.created_at,
+        RunRow.outcome.in_((Outcome.PASSED, Outcome.FAILED)),
+    )
+    return await session.scalar(later.limit(1)) is not None

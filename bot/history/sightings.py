@@ -1,17 +1,20 @@
 """Where a fingerprint has been seen. Every query is a bounded range of one index."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from sqlalchemy import Executable, and_, bindparam, false, select, true
+from sqlalchemy import Executable, and_, bindparam, false, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
-from bot.models.findings import Kind
+from bot.models.findings import Kind, Site
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
 
+MAX_SIGHTINGS = 100
+MAX_FLIPS = 50
 MIN_PULLS = 4  # three authors make a failure widespread, and the last may be cut short
 WIDER = 10  # GitHub's widest matrix has 256 jobs
 
@@ -52,9 +55,10 @@ _ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not 
 
 
 async def on_tracked_branches(
-    session: AsyncSession, repo_id: int, fingerprint: str, *, most: int
+    session: AsyncSession, repo_id: int, fingerprint: str
 ) -> list[Sighting]:
-    return await _latest(session, _TRACKED, repo=repo_id, fingerprint=fingerprint, most=most)
+    key = {"repo": repo_id, "fingerprint": fingerprint}
+    return await _latest(session, _TRACKED, **key, most=MAX_SIGHTINGS)
 
 
 async def on_pulls(
@@ -62,22 +66,19 @@ async def on_pulls(
     repo_id: int,
     fingerprint: str,
     *,
-    most: int,
     besides: int = 0,
     until: datetime = _EVER,
 ) -> list[Sighting]:
-    """More than `most` where a wide matrix leaves room for only a few pull requests."""
+    """Give more than the usual number where a wide matrix fills it with a few pull requests."""
     key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
-    found = await _latest(session, _ON_PULLS, **key, most=most)
-    if len(found) == most and len({each.pull for each in found}) < MIN_PULLS:
-        return await _latest(session, _ON_PULLS, **key, most=most * WIDER)
+    found = await _latest(session, _ON_PULLS, **key, most=MAX_SIGHTINGS)
+    if len(found) == MAX_SIGHTINGS and len({each.pull for each in found}) < MIN_PULLS:
+        return await _latest(session, _ON_PULLS, **key, most=MAX_SIGHTINGS * WIDER)
     return found
 
 
-async def flips(
-    session: AsyncSession, repo_id: int, fingerprint: str, *, most: int
-) -> list[Sighting]:
-    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, most=most)
+async def flips(session: AsyncSession, repo_id: int, fingerprint: str) -> list[Sighting]:
+    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, most=MAX_FLIPS)
 
 
 async def flips_on_pull(
@@ -132,6 +133,41 @@ async def open_pulls_showing(
     """Those that have shown one of `fingerprints`, or a cause that `base` may prove to have."""
     values = {"repo": repo_id, "since": since, "fingerprints": list(fingerprints), "base": base}
     return sorted(await session.scalars(_OPEN_PULLS_SHOWING, values))
+
+
+async def latest_branch_runs(
+    session: AsyncSession, repo_id: int, *, since: datetime, fingerprints: Collection[str]
+) -> list[int]:
+    """Give the latest run that showed each fingerprint, in each workflow of each tracked branch."""
+    age = func.row_number().over(
+        partition_by=(SightingRow.fingerprint, RunRow.branch, RunRow.workflow),
+        order_by=RunRow.created_at.desc(),
+    )
+    seen = (
+        select(SightingRow.run_id, age.label("age"))
+        .join(RunRow, RunRow.id == SightingRow.run_id)
+        .where(SightingRow.repo_id == repo_id, SightingRow.fingerprint.in_(fingerprints))
+        .where(SightingRow.tracked == true(), SightingRow.at >= since)
+        .subquery()
+    )
+    return sorted(set(await session.scalars(select(seen.c.run_id).where(seen.c.age == 1))))
+
+
+async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site, ...]:
+    """Give the most sites that one recent run showed. Across runs, a moved line counts twice."""
+    by_run: dict[int, set[Site]] = defaultdict(set)
+    for tracked in (True, False):
+        rows = await session.execute(
+            select(SightingRow.run_id, SightingRow.finding)
+            .where(SightingRow.repo_id == bug.repo_id, SightingRow.fingerprint == bug.fingerprint)
+            .where(SightingRow.tracked == tracked)
+            .order_by(SightingRow.at.desc())
+            .limit(MAX_SIGHTINGS)
+        )
+        for run, finding in rows:
+            by_run[run].update(finding.sites)
+    widest = max([*by_run.values(), set(bug.finding.sites)], key=len)
+    return tuple(sorted(widest))
 
 
 async def _latest(session: AsyncSession, query: Executable, **values: object) -> list[Sighting]:

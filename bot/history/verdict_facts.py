@@ -16,8 +16,6 @@ from bot.models.runs import Outcome
 from bot.triage.flips import can_flip, find_other_order
 from bot.triage.verdicts import WIDESPREAD_WINDOW, failed_again, repeats_on_machines
 
-MAX_FLIPS = 50
-MAX_SIGHTINGS = 100
 MAX_MACHINES = 8
 
 
@@ -25,13 +23,13 @@ async def gather_verdict_facts(
     session: AsyncSession,
     repo: Repo,
     bug: FingerprintRow,
-    hits: Sequence[JobAttempt],
-    *,
     commit: Sequence[JobAttempt],
+    *,
     pull: Pull | None,
     own_flips: Sequence[Sighting] = (),
 ) -> VerdictFacts:
-    """`hits` are those of the `commit`'s executions that showed the bug, oldest first."""
+    """`commit` holds every job attempt on the commit, oldest first. One must show the bug."""
+    hits = [job for job in commit if bug.fingerprint in job.causes]
     finding = _clearest(bug.fingerprint, hits)
     failed = {(job.name, job.order) for job in commit if job.outcome is Outcome.FAILED}
     failures = Counter(name for name, _ in failed)
@@ -50,7 +48,7 @@ async def gather_verdict_facts(
         sick = repeats_on_machines(facts) and await _all_sick(session, repo, hits)
         return replace(facts, on_sick_machines=sick)
     key = (session, repo.id, bug.fingerprint)
-    tracked = await sightings.on_tracked_branches(*key, most=MAX_SIGHTINGS)
+    tracked = await sightings.on_tracked_branches(*key)
     if can_flip(finding.kind):
         facts = await _with_flips(session, repo, facts, tracked, own_flips, bug.ever_flipped)
         orders = (find_other_order(finding, hit, commit) for hit in hits)
@@ -58,7 +56,7 @@ async def gather_verdict_facts(
     if pull is None:
         return facts
     until = facts.now + WIDESPREAD_WINDOW
-    others = await sightings.on_pulls(*key, most=MAX_SIGHTINGS, besides=pull.number, until=until)
+    others = await sightings.on_pulls(*key, besides=pull.number, until=until)
     base = await branches.base_history(session, repo.id, pull.base, finding, hits, tracked)
     return replace(facts, elsewhere=(*others, *tracked[:1]), base=base)
 
@@ -73,16 +71,12 @@ async def _with_flips(
 ) -> VerdictFacts:
     flips = set(own_flips)
     if ever_flipped:
-        flips.update(
-            await sightings.flips(session, repo.id, facts.finding.fingerprint, most=MAX_FLIPS)
-        )
-    isolated: tuple[Sighting, ...] = ()
-    if not (tracked and tracked[0].flip_url):  # that flip says all that these could
-        isolated = (await branches.adjacent_runs(session, repo.id, facts.finding, tracked)).isolated
+        flips.update(await sightings.flips(session, repo.id, facts.finding.fingerprint))
+    adjacent = await branches.adjacent_runs(session, repo.id, facts.finding, tracked)
     latest = tuple(sorted(flips, key=sightings.latest_first))
     runs, key = {hit.run for hit in facts.hits}, facts.finding.fingerprint
     probed = failed_again(facts) and await decisions.was_probed(session, runs, key)
-    return replace(facts, flips=latest, isolated_failures=isolated, failed_a_probe=probed)
+    return replace(facts, flips=latest, isolated_failures=adjacent.isolated, failed_a_probe=probed)
 
 
 async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[JobAttempt]) -> bool:

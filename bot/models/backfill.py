@@ -1,7 +1,7 @@
 """What a backfill has learnt."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from bot.models.findings import Finding
 
@@ -11,9 +11,8 @@ class Offender:
     finding: Finding
     jobs: int
     """The executions that showed it."""
-    seconds: int
-    """What those took."""
-    first_at: datetime
+    job_hours: float
+    first_day: date
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from bot.models.findings import Site
+from bot.models.findings import Finding, Site
 from bot.models.text import Text
 
 
@@ -32,10 +32,28 @@ class Verdict(StrEnum):
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
+    rule: str
+    """The name of the rule that gave the verdict. Search `bot/triage/verdicts.py` for it."""
     evidence: Text
     confirmed: bool = False
     """A rerun or a maintainer has borne it out. An excuse that is not says "probably"."""
     base_fixed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """The stored verdict on one cause on one commit, and what its readers need beside it."""
+
+    finding: Finding
+    judgement: Judgement
+    at: datetime
+    """When the cause last failed a job on this commit."""
+    failures: int
+    """How many job attempts on this commit showed the cause."""
+    seen_elsewhere: bool
+    """Another pull request or a tracked branch has shown the cause too."""
+    passed_in_other_order: bool
+    """A later attempt passed under another shuffle seed."""
 
 
 class Mark(StrEnum):

@@ -7,8 +7,6 @@ from bot.models.text import counted, plain
 from bot.render import naming
 from bot.render.controls import one_line
 
-_HOUR_SECONDS = 3600
-
 
 def render(repo: str, summary: BackfillSummary) -> str:
     return "\n".join(map(one_line, _lines(repo, summary)))
@@ -22,7 +20,7 @@ def _lines(repo: str, summary: BackfillSummary) -> Iterator[str]:
         yield from _section("Worst flakes", summary.flakes, _cost)
         yield from _section("Findings hidden in green jobs", summary.hidden, _age)
         repeats = f"{counted(summary.repeated_jobs, 'job')} ran again"
-        yield from ("", f"Lost to reruns: {_hours(summary.repeated_seconds)} ({repeats}).")
+        yield from ("", f"Lost to reruns: {_hours(summary.repeated_seconds / 3600)} ({repeats}).")
     else:
         yield f"{span}: no finished runs of a tracked branch or a pull request."
     if summary.missing_logs:
@@ -44,12 +42,12 @@ def _section(heading: str, ranking: Ranking, facts: Callable[[Offender], str]) -
 
 
 def _cost(flake: Offender) -> str:
-    return f"failed {counted(flake.jobs, 'job')}, which took {_hours(flake.seconds)}"
+    return f"failed {counted(flake.jobs, 'job')}, which took {_hours(flake.job_hours)}"
 
 
 def _age(finding: Offender) -> str:
-    return f"in {counted(finding.jobs, 'green job')}, first on {finding.first_at.date()}"
+    return f"in {counted(finding.jobs, 'green job')}, first on {finding.first_day}"
 
 
-def _hours(seconds: int) -> str:
-    return f"{seconds / _HOUR_SECONDS:,.1f} job-hours"
+def _hours(hours: float) -> str:
+    return f"{hours:,.1f} job-hours"

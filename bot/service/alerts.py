@@ -3,12 +3,10 @@
 Each has a thread, where its follow-ups go. All is derived from stored facts.
 """
 
-from collections.abc import Sequence
-
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
-from bot.history import decisions, flakes, issues, job_attempts, outbox
+from bot.history import decisions, issues, outbox, runs
 from bot.history.tables import IssueRow, RunRow
 from bot.history.tables.commands import AlertRow
 from bot.models.decisions import IntentState
@@ -18,10 +16,10 @@ from bot.models.verdicts import Verdict
 from bot.render import alerts as wording
 from bot.service.context import Context, Project
 from bot.service.outbox import SendOutbox, digest
-from bot.service.verdicts.assess import Judged, judge_causes
+from bot.service.verdicts.assess import AssessedCommit, assess_run
 from bot.service.work import Work, declare
 from bot.triage.issues import MAX_FROM_ONE_RUN, severity
-from bot.triage.job_status import job_statuses
+from bot.triage.job_status import has_ended, job_statuses
 
 _NOT_BROKEN = (Verdict.FLAKY, Verdict.INTERMITTENT, Verdict.INFRASTRUCTURE, Verdict.MUTED)
 
@@ -59,31 +57,29 @@ class SendAlerts(Work):
 
 
 async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
-    async with project.db.read() as session:
-        jobs = await job_attempts.of_runs(session, [run.id], with_tests=True)
+    commit = await assess_run(project, run)
+    jobs = commit.jobs_of(run)
     current = job_statuses(jobs, project.config)
-    seen = list(dict.fromkeys(key for each in current for key in each.job.causes))
-    judged = await judge_causes(project, seen, commit=jobs, pull=None, own_flips={})
+    showing = {key: each.job for each in current for key in each.job.causes}
     failing = [each.job for each in current if each.fails_the_run]
     breaking = [
-        judged[key]
+        commit.assessments[key].finding
         for key in dict.fromkeys(key for job in failing for key in job.causes)
-        if judged[key].judgement.verdict not in _NOT_BROKEN
+        if commit.assessments[key].judgement.verdict not in _NOT_BROKEN
     ]
-    breaking.sort(key=lambda each: severity(each.facts.finding))
-    ended = run.outcome is not Outcome.PENDING and not any(job.in_progress for job in jobs)
+    breaking.sort(key=severity)
+    new = [key for key in showing if _is_a_new_defect(commit, key, run)]
+    ended = has_ended(run.outcome, jobs)
     async with project.db.write() as session:
         alerts = await history.alerts(session, run.repo_id)
-        new = [each for each in map(judged.__getitem__, seen) if _is_a_new_defect(each, run)]
-        for each in new[:MAX_FROM_ONE_RUN]:
-            if (key := each.bug.fingerprint) not in alerts:
-                hit = each.facts.hits[-1]
-                message = wording.defect(
-                    project.repo, run.branch or "", each.facts.finding, hit, _button(run, failing)
-                )
+        for key in new[:MAX_FROM_ONE_RUN]:
+            if key not in alerts:
+                job, button = showing[key], _button(run) if failing else None
+                finding = commit.assessments[key].finding
+                message = wording.defect(project.repo, run.branch or "", finding, job, button)
                 alerts[key] = _open(session, run, key, channel)
                 await _say(session, alerts[key], "new", message)
-        if not ended or await flakes.has_later_result(session, run):
+        if not ended or await runs.has_later_result(session, run):
             return
         alert = alerts.get(_workflow_subject(run))
         if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
@@ -91,26 +87,15 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             await _say(session, alert, f"mended:{run.id}:{run.attempt}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):
-            await _announce_breakage(session, project, channel, run, breaking, alerts)
-
-
-async def _announce_breakage(
-    session: AsyncSession,
-    project: Project,
-    channel: str,
-    run: RunRow,
-    breaking: Sequence[Judged],
-    alerts: dict[str, AlertRow],
-) -> None:
-    """If this run's new defect is what broke it, its thread is the place to say so."""
-    lead = breaking[0].bug
-    alert = _open(session, run, _workflow_subject(run), channel)
-    if lead.example.run == run.id and (thread := alerts.get(lead.fingerprint)):
-        alert.topic, alert.channel = thread.topic, thread.channel
-    findings = [each.facts.finding for each in breaking]
-    button = RerunButton(run.repo_id, run.id, run.attempt)
-    message = wording.broken(project.repo, run.branch or "", run.run, findings, button)
-    await _say(session, alert, f"broken:{run.id}:{run.attempt}", message)
+            alert, worst = _open(session, run, _workflow_subject(run), channel), breaking[0]
+            # If this run's new defect is what broke the workflow, say so in the defect's thread.
+            thread = alerts.get(worst.fingerprint)
+            if thread and commit.bugs[worst.fingerprint].example.run == run.id:
+                alert.topic, alert.channel = thread.topic, thread.channel
+            message = wording.broken(
+                project.repo, run.branch or "", run.run, breaking, _button(run)
+            )
+            await _say(session, alert, f"broken:{run.id}:{run.attempt}", message)
 
 
 async def _follow_issues(project: Project) -> None:
@@ -119,14 +104,14 @@ async def _follow_issues(project: Project) -> None:
         bugs = await issues.bugs(session, project.repo.id, list(alerts))
         for fingerprint, issue in (await issues.trackers(session, bugs)).items():
             alert = alerts[fingerprint]
-            if issue.number is not None and alert.last_state != _standing(issue):
+            if issue.number is not None and alert.last_state != _issue_state(issue):
                 is_new = alert.last_state is None or not alert.last_state.startswith(
                     f"{issue.number}:"
                 )
                 message = wording.issue_news(issue.number, issue.state, is_new=is_new)
-                event = digest(_standing(issue), issue.closed_at, issue.reopened_at)
+                event = digest(_issue_state(issue), issue.closed_at, issue.reopened_at)
                 await _say(session, alert, event, message)
-                alert.last_state = _standing(issue)
+                alert.last_state = _issue_state(issue)
 
 
 async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
@@ -140,21 +125,22 @@ async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
     )
 
 
-def _is_a_new_defect(judged: Judged, run: RunRow) -> bool:
-    """Its exhibit is its first sighting on a tracked branch."""
-    excused = judged.judgement.verdict in (Verdict.MUTED, Verdict.INFRASTRUCTURE)
-    return judged.bug.kind.is_defect and judged.bug.example.run == run.id and not excused
+def _is_a_new_defect(commit: AssessedCommit, fingerprint: str, run: RunRow) -> bool:
+    """A fingerprint's example is its first sighting on a tracked branch."""
+    bug, verdict = commit.bugs[fingerprint], commit.assessments[fingerprint].judgement.verdict
+    excused = verdict in (Verdict.MUTED, Verdict.INFRASTRUCTURE)
+    return bug.kind.is_defect and bug.example.run == run.id and not excused
 
 
-def _button(run: RunRow, failing: Sequence[object]) -> RerunButton | None:
-    return RerunButton(run.repo_id, run.id, run.attempt) if failing else None
+def _button(run: RunRow) -> RerunButton:
+    return RerunButton(run.repo_id, run.id, run.attempt)
 
 
 def _workflow_subject(run: RunRow) -> str:
     return f"workflow:{digest(run.branch, run.system, run.workflow)}"
 
 
-def _standing(issue: IssueRow) -> str:
+def _issue_state(issue: IssueRow) -> str:
     return f"{issue.number}:{issue.state}"
 
 

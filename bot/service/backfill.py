@@ -7,6 +7,8 @@ import structlog
 
 from bot.ci.protocol import CISystem
 from bot.history import backfill_summary, backfills, runs
+from bot.history.health import broken
+from bot.history.health.scope import scope_of
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
@@ -18,6 +20,7 @@ from bot.service.ingest.jobs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.retries import retry_briefly
+from bot.service.verdicts.reassess import AssessBranch
 from bot.service.work import QueueName, Work, declare
 
 STEPS_PER_SLICE = 20  # runs read or days listed, before other repositories get their turn
@@ -86,8 +89,14 @@ class RefreshComments(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
             await backfills.mark_comments_fresh(session, self.repo)
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
             numbers = await backfills.commented_pulls(session, self.repo)
-        return [SyncComment(repo=self.repo, pull=number) for number in numbers]
+            latest = await broken.latest_runs(await scope_of(session, project.repo, days=1))
+        return [
+            *(SyncComment(repo=self.repo, pull=number) for number in numbers),
+            *(AssessBranch(repo=self.repo, run=run.id) for run in latest),
+        ]
 
 
 async def pending_refreshes(ctx: Context) -> list[Work]:

@@ -1,6 +1,6 @@
 """Reading the run that a `sanitize` command started, and passing on what it found."""
 
-from bot.history import experiments, flakes, issues
+from bot.history import experiments, issues
 from bot.history.tables.commands import ExperimentRow, Progress
 from bot.models.experiments import SanitizerResult, SanitizerRun
 from bot.models.facts import LogState
@@ -58,7 +58,7 @@ class ReadSanitizeRun(Work):
                 await experiments.update_experiment(
                     session, row.id, attempt=row.attempt, result=row.result
                 )
-                concerned = await flakes.fingerprints_of_test(session, self.repo, row.test)
+                concerned = await issues.fingerprints_of_test(session, self.repo, row.test)
                 if row.issue and (
                     issue := await issues.issue_by_number(session, self.repo, row.issue)
                 ):

@@ -7,7 +7,7 @@ from bot.models.comment import CommentEntry, JobCounts
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
 from bot.models.runs import Outcome
-from bot.models.verdicts import Verdict
+from bot.models.verdicts import Assessment, Verdict
 from bot.triage.job_status import JobStatus
 
 
@@ -37,6 +37,11 @@ def job_counts(current: Iterable[JobStatus]) -> JobCounts:
         cancelled=counts[Outcome.CANCELLED],
         running=counts[Outcome.PENDING],
     )
+
+
+def outlasts_a_pass(assessment: Assessment) -> bool:
+    """A flip on this pull request, or a pass under another seed, leaves the fault in place."""
+    return assessment.judgement.verdict is Verdict.INTERMITTENT or assessment.passed_in_other_order
 
 
 def worth_showing(entries: Iterable[CommentEntry]) -> list[CommentEntry]:

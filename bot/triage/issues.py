@@ -12,16 +12,12 @@ from bot.models.issues import AffectedJob, IssueFacts, Rate
 from bot.models.text import Code, Text, counted
 from bot.models.verdicts import Mark, Marked, Muted
 from bot.triage import evidence
+from bot.triage.flakes import counts_as_flaky, why_flaky
 from bot.triage.flips import can_flip
-from bot.triage.verdicts import (
-    STRIKES,
-    is_specific,
-    mute_has_lapsed,
-    why_flaky,
-    widespread_pulls,
-)
+from bot.triage.verdicts import is_specific, mute_has_lapsed, widespread_pulls
 
 MAX_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
+STEADY_JOBS = 3  # A flake hardly strikes this many jobs of one run.
 STEADY_CLEAN_RUNS = 3
 SURELY_STEADY = 4  # failed executions; a bug that strikes every other run often gives two or three
 DOUBTFUL_CLEAN_RUNS = 40  # a bug that strikes one run in nine outlasts these once in a hundred
@@ -47,11 +43,9 @@ def why_no_issue_is_wanted(marked: Marked | None, muted: Muted | None, *, now: d
 
 
 def is_flaky(facts: IssueFacts, marked: Marked | None) -> bool:
-    if marked:
-        return marked.mark is Mark.FLAKY
     flips = [each for each in facts.sightings if each.flip_url]
-    now = facts.sightings[0].at
-    return bool(why_flaky(flips, facts.isolated_failures, now=now, pull=None))
+    why = why_flaky(facts.finding.kind, flips, facts.isolated_failures, now=facts.sightings[0].at)
+    return counts_as_flaky(marked, why)
 
 
 def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
@@ -108,7 +102,7 @@ def is_steady(facts: IssueFacts) -> bool:
         return sum(each.run_at >= facts.came_back_at for each in tracked) >= SURELY_STEADY
     return (
         facts.twice_in_a_row
-        or max(Counter(each.run for each in tracked).values()) >= STRIKES
+        or max(Counter(each.run for each in tracked).values()) >= STEADY_JOBS
         or max(Counter((each.run, each.job) for each in tracked).values()) >= 2
     )
 

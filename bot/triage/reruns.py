@@ -5,27 +5,31 @@ from dataclasses import dataclass
 
 from bot.config import Config
 from bot.models.decisions import Choice, Decision
-from bot.models.facts import JobAttempt, LogState, VerdictFacts
+from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
 from bot.models.text import Code, Piece, Text, counted
-from bot.models.verdicts import Judgement, Verdict
+from bot.models.verdicts import Assessment, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
 class FailedCause:
     """A cause in the attempt's failed jobs, bystanders aside."""
 
-    facts: VerdictFacts
-    judgement: Judgement
+    assessment: Assessment
     jobs: tuple[JobAttempt, ...]
     has_open_issue: bool = False
     probed: bool = False
     """A rerun on a tracked branch has already probed it."""
 
+    @property
+    def verdict(self) -> Verdict:
+        return self.assessment.judgement.verdict
+
 
 @dataclass(frozen=True, kw_only=True)
 class RerunFacts:
     causes: tuple[FailedCause, ...]
+    on_pull: bool = True
     first: bool = True
     cancelled: bool = False
     outdated: str | None = None
@@ -45,7 +49,7 @@ def decide_rerun(attempt: RerunFacts, config: Config) -> Decision:
 def probed_causes(attempt: RerunFacts) -> list[FailedCause]:
     """Those that a rerun would be testing rather than excusing."""
     expected_to_pass = (Verdict.INFRASTRUCTURE, Verdict.FLAKY)
-    return [cause for cause in attempt.causes if cause.judgement.verdict not in expected_to_pass]
+    return [cause for cause in attempt.causes if cause.verdict not in expected_to_pass]
 
 
 def _pointless(attempt: RerunFacts, config: Config) -> Text:
@@ -60,7 +64,7 @@ def _pointless(attempt: RerunFacts, config: Config) -> Text:
 
 def _would_fail_again(attempt: RerunFacts, config: Config) -> Text:
     for cause in probed_causes(attempt):
-        if not (attempt.first and config.rerun.probe and _worth_a_probe(cause)):
+        if not (attempt.first and config.rerun.probe and _worth_a_probe(cause, attempt)):
             return _blocks(cause)
     return ()
 
@@ -74,7 +78,7 @@ def _over_budget(attempt: RerunFacts, config: Config) -> Text:
     jobs = {
         job.id
         for cause in attempt.causes
-        if cause.judgement.verdict is not Verdict.INFRASTRUCTURE
+        if cause.verdict is not Verdict.INFRASTRUCTURE
         for job in cause.jobs
     }
     if len(jobs) > budget.max_failed_jobs:
@@ -88,9 +92,7 @@ def _over_budget(attempt: RerunFacts, config: Config) -> Text:
 
 def _would_hide_a_bug(attempt: RerunFacts, config: Config) -> Text:
     for cause in attempt.causes:
-        flaky_defect = (
-            cause.judgement.verdict is Verdict.FLAKY and cause.facts.finding.kind.is_defect
-        )
+        flaky_defect = cause.verdict is Verdict.FLAKY and cause.assessment.finding.kind.is_defect
         if flaky_defect and not cause.has_open_issue:
             return ("no open issue tracks ", _name(cause), ", so a rerun would hide a bug")
     return ()
@@ -116,16 +118,15 @@ OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
 )
 
 
-def _worth_a_probe(cause: FailedCause) -> bool:
-    facts, verdict = cause.facts, cause.judgement.verdict
-    kind = facts.finding.kind
+def _worth_a_probe(cause: FailedCause, attempt: RerunFacts) -> bool:
+    verdict, kind = cause.verdict, cause.assessment.finding.kind
     if verdict is Verdict.UNKNOWN:
         return all(map(_log_is_lost, cause.jobs))
-    if len(facts.hits) > 1 or kind.is_build or kind is Kind.CHECK:
+    if cause.assessment.failures > 1 or kind.is_build or kind is Kind.CHECK:
         return False
-    if facts.pull is None:
+    if not attempt.on_pull:
         return verdict is Verdict.NEW and not cause.probed
-    seen_before = bool(facts.elsewhere)
+    seen_before = cause.assessment.seen_elsewhere
     return verdict in (Verdict.NEW, Verdict.WIDESPREAD) and not kind.is_defect and seen_before
 
 
@@ -134,7 +135,7 @@ def _log_is_lost(job: JobAttempt) -> bool:
 
 
 def _blocks(cause: FailedCause) -> Text:
-    match cause.judgement.verdict:
+    match cause.verdict:
         case Verdict.UNKNOWN:
             return ("nothing shows why ", Code(cause.jobs[0].name), " failed")
         case Verdict.BROKEN_BASE:
@@ -147,10 +148,10 @@ def _blocks(cause: FailedCause) -> Text:
 
 def _why_it_may_help(attempt: RerunFacts) -> Text:
     if probes := probed_causes(attempt):
-        if probes[0].judgement.verdict is Verdict.UNKNOWN:
+        if probes[0].verdict is Verdict.UNKNOWN:
             return (Code(probes[0].jobs[0].name), " left no whole log, so it gets one more try")
         return ("once, to learn whether ", _name(probes[0]), " is flaky")
-    verdicts = {cause.judgement.verdict for cause in attempt.causes}
+    verdicts = {cause.verdict for cause in attempt.causes}
     if verdicts == {Verdict.INFRASTRUCTURE}:
         return ("only the machine or the network failed",)
     if verdicts == {Verdict.FLAKY}:
@@ -159,5 +160,5 @@ def _why_it_may_help(attempt: RerunFacts) -> Text:
 
 
 def _name(cause: FailedCause) -> Piece:
-    finding = cause.facts.finding
+    finding = cause.assessment.finding
     return Code(finding.function or finding.test or finding.title)

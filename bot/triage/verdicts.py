@@ -1,7 +1,8 @@
-"""Whose fault is it? For each cause, the first row of `ROWS` that fits."""
+"""Whose fault is it? For each cause, the first row of `RULES` that fits."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 
@@ -10,14 +11,15 @@ from bot.models.facts import Result, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.patterns import matches_any
 from bot.models.text import Text, counted
-from bot.models.verdicts import Judgement, Mark, Muted, Verdict
+from bot.models.verdicts import Assessment, Judgement, Mark, Muted, Verdict
 from bot.triage import evidence
-from bot.triage.flips import can_flip
+from bot.triage.flakes import FLAKY_WINDOW, one_per_author, why_flaky
 
-FLAKY_WINDOW = timedelta(days=30)  # a flake that has been quiet for longer is taken as mended
 WIDESPREAD_WINDOW = timedelta(days=2)  # about as long as a broken base goes unnoticed
 MUTE_LASTS = timedelta(days=90)  # so that an accepted finding gets looked at again
-STRIKES = 3  # even a 20% flake fails three executions in a row less than 1% of the time
+FLAKE_MAX_FAILURES = 3  # Even a 20% flake fails three times in a row less than 1% of the time.
+BASE_PASSES_JOBS = 3  # A base that passes this many of the jobs that fail here is not the cause.
+MANY_JOBS = 3  # A failure that strikes single jobs elsewhere does not explain this many at once.
 MACHINE_JOBS = 4  # so many jobs of one commit on healthy machines are no coincidence
 # By then the first to meet a fingerprint have been judged again, and later ones knew from the
 # start. To go on would cost a broken base the square of its pull requests.
@@ -28,36 +30,54 @@ CI_FILES = (
 )
 
 
+def assess(facts: VerdictFacts) -> Assessment:
+    in_other_order = facts.other_order is not None
+    return Assessment(
+        finding=replace(facts.finding, order_dependent=True) if in_other_order else facts.finding,
+        judgement=judge(facts),
+        at=facts.now,
+        failures=len(facts.hits),
+        seen_elsewhere=bool(facts.elsewhere),
+        passed_in_other_order=in_other_order,
+    )
+
+
 def judge(facts: VerdictFacts) -> Judgement:
-    return next(filter(None, (row(facts) for row in ROWS)), None) or _new(facts)
+    return next(filter(None, (rule(facts) for rule in RULES)), None) or _new(facts)
 
 
 def _as_marked(facts: VerdictFacts) -> Judgement | None:
     if facts.marked is None or facts.marked.mark is Mark.REAL:
         return None
-    return Judgement(Verdict(facts.marked.mark), evidence.marked(facts.marked), confirmed=True)
+    return Judgement(
+        Verdict(facts.marked.mark), "marked", evidence.marked(facts.marked), confirmed=True
+    )
 
 
 def _muted(facts: VerdictFacts) -> Judgement | None:
     if facts.muted is None or _why_mute_fails(facts, facts.muted):
         return None
-    return Judgement(Verdict.MUTED, evidence.muted(facts.muted), confirmed=True)
+    return Judgement(Verdict.MUTED, "muted", evidence.muted(facts.muted), confirmed=True)
 
 
 def _unknown(facts: VerdictFacts) -> Judgement | None:
     if facts.finding.kind is not Kind.UNKNOWN:
         return None
-    return Judgement(Verdict.UNKNOWN, evidence.unknown(facts.hits[-1]))
+    return Judgement(Verdict.UNKNOWN, "no-known-cause", evidence.unknown(facts.hits[-1]))
 
 
 def _infrastructure(facts: VerdictFacts) -> Judgement | None:
     if not facts.finding.kind.is_machine or _marked_real(facts):
         return None
     if facts.on_sick_machines:
-        return Judgement(Verdict.INFRASTRUCTURE, evidence.sick_machines(facts.hits))
+        return Judgement(
+            Verdict.INFRASTRUCTURE, "sick-machines", evidence.sick_machines(facts.hits)
+        )
     if not repeats_on_machines(facts) or _is_beyond_the_change(facts):
-        return Judgement(Verdict.INFRASTRUCTURE, evidence.machine(facts.hits))
-    return Judgement(Verdict.NEW, evidence.machine_fault_repeats(facts.hits))
+        return Judgement(Verdict.INFRASTRUCTURE, "machine-fault", evidence.machine(facts.hits))
+    return Judgement(
+        Verdict.NEW, "machine-fault-repeats", evidence.machine_fault_repeats(facts.hits)
+    )
 
 
 def _broken_base(facts: VerdictFacts) -> Judgement | None:
@@ -71,12 +91,12 @@ def _broken_base(facts: VerdictFacts) -> Judgement | None:
         nearest = [*before[-1:], *takewhile(lambda result: result.present, after)]
         proofs = [*filter(_stays_broken, nearest), *proofs]
     # The base is not to blame for jobs that it passes.
-    proofs = [each for each in proofs if len(facts.jobs & each.clean_jobs) < STRIKES]
+    proofs = [each for each in proofs if len(facts.jobs & each.clean_jobs) < BASE_PASSES_JOBS]
     if not proofs:
         return None
     mended = after[-1] if after and not after[-1].present else None
     reason = evidence.broken_base(facts.base, proofs[0], mended)
-    return Judgement(Verdict.BROKEN_BASE, reason, base_fixed=mended is not None)
+    return Judgement(Verdict.BROKEN_BASE, "base-has-it", reason, base_fixed=mended is not None)
 
 
 def _flaky(facts: VerdictFacts) -> Judgement | None:
@@ -84,22 +104,25 @@ def _flaky(facts: VerdictFacts) -> Judgement | None:
     if not reason or _marked_real(facts):
         return None
     if _failed_repeatedly(facts):
-        return Judgement(Verdict.NEW, (*reason, " ", *evidence.failed_repeatedly(facts.hits)))
-    return Judgement(Verdict.FLAKY, reason, confirmed=_flipped_on_this_commit(facts))
+        return Judgement(
+            Verdict.NEW,
+            "flake-fails-repeatedly",
+            (*reason, " ", *evidence.failed_repeatedly(facts.hits)),
+        )
+    return Judgement(Verdict.FLAKY, "known-flake", reason, confirmed=_flipped_on_this_commit(facts))
 
 
 def _intermittent(facts: VerdictFacts) -> Judgement | None:
     if not (flips := _flipped_here(facts)):
         return None
-    return Judgement(Verdict.INTERMITTENT, evidence.intermittent(facts, flips[0]))
+    return Judgement(Verdict.INTERMITTENT, "flipped-here", evidence.intermittent(facts, flips[0]))
 
 
 def _widespread(facts: VerdictFacts) -> Judgement | None:
     if facts.pull is None or not is_specific(facts.finding):
         return None
     others = [each for each in facts.elsewhere if each.author != facts.pull.author]
-    if len(facts.jobs) >= STRIKES:
-        # What strikes one job here and there does not explain so many at once.
+    if len(facts.jobs) >= MANY_JOBS:
         jobs = Counter(run for run, _ in {(each.run, each.job) for each in others})
         others = [each for each in others if jobs[each.run] > 1]
     pulls = widespread_pulls(others, now=facts.now)
@@ -108,7 +131,7 @@ def _widespread(facts: VerdictFacts) -> Judgement | None:
     # Where a rerun clears it for others but not here, this change has made it steady.
     if any(each.flip_url for each in pulls) and failed_again(facts):
         return None
-    return Judgement(Verdict.WIDESPREAD, evidence.widespread(pulls))
+    return Judgement(Verdict.WIDESPREAD, "fails-for-others", evidence.widespread(pulls))
 
 
 def _new(facts: VerdictFacts) -> Judgement:
@@ -117,10 +140,10 @@ def _new(facts: VerdictFacts) -> Judgement:
         reason = (*reason, f" Its mute does not hold: {why}.")
     if facts.marked:
         reason = (*reason, " ", *evidence.marked(facts.marked))
-    return Judgement(Verdict.NEW, reason)
+    return Judgement(Verdict.NEW, "no-excuse", reason)
 
 
-ROWS: tuple[Callable[[VerdictFacts], Judgement | None], ...] = (
+RULES: tuple[Callable[[VerdictFacts], Judgement | None], ...] = (
     _as_marked,
     _muted,
     _unknown,
@@ -132,29 +155,9 @@ ROWS: tuple[Callable[[VerdictFacts], Judgement | None], ...] = (
 )
 
 
-def why_flaky(
-    flips: Iterable[Sighting],
-    isolated_failures: Sequence[Sighting],
-    *,
-    now: datetime,
-    pull: int | None,
-) -> Text:
-    """Why a fingerprint counts as flaky, seen from `pull`; empty if it does not."""
-    recent = [flip for flip in flips if flip.at >= now - FLAKY_WINDOW]
-    others = [flip for flip in recent if flip.pull is None or flip.pull != pull]
-    if tracked := [flip for flip in others if flip.branch or flip.merged_into]:
-        return evidence.flipped_on_branch(tracked, FLAKY_WINDOW)
-    isolated = [each for each in isolated_failures if each.at >= now - FLAKY_WINDOW]
-    if len(isolated) >= 2:  # once may be a bug and its revert
-        return evidence.comes_and_goes(isolated, FLAKY_WINDOW)
-    if len(pulls := _one_per_author(others)) >= 2:
-        return evidence.flipped_on_pulls(pulls, FLAKY_WINDOW)
-    return ()
-
-
 def widespread_pulls(sightings: Iterable[Sighting], *, now: datetime) -> list[Sighting]:
     """One recent sighting for each author who met it, if there are two or more."""
-    pulls = _one_per_author(each for each in sightings if abs(each.at - now) <= WIDESPREAD_WINDOW)
+    pulls = one_per_author(each for each in sightings if abs(each.at - now) <= WIDESPREAD_WINDOW)
     return pulls if len(pulls) >= 2 else []
 
 
@@ -218,10 +221,10 @@ def _is_beyond_the_change(facts: VerdictFacts) -> bool:
 
 
 def _why_flaky(facts: VerdictFacts) -> Text:
-    if not can_flip(facts.finding.kind):
-        return ()
     pull = facts.pull.number if facts.pull else None
-    return why_flaky(facts.flips, facts.isolated_failures, now=facts.now, pull=pull)
+    return why_flaky(
+        facts.finding.kind, facts.flips, facts.isolated_failures, now=facts.now, pull=pull
+    )
 
 
 def _flipped_here(facts: VerdictFacts) -> list[Sighting]:
@@ -234,9 +237,11 @@ def _flipped_on_this_commit(facts: VerdictFacts) -> bool:
 
 def _failed_repeatedly(facts: VerdictFacts) -> bool:
     # Another cause, such as a lost runner, can use up one of a job's tries.
-    strikes = max(len(facts.hits), facts.tries if failed_again(facts) else 0)
+    failures = max(len(facts.hits), facts.tries if failed_again(facts) else 0)
     # A probe gets no second rerun, so news that comes after it could never be put to the test.
-    return (strikes >= STRIKES or facts.failed_a_probe) and not _flipped_on_this_commit(facts)
+    return (failures >= FLAKE_MAX_FAILURES or facts.failed_a_probe) and not _flipped_on_this_commit(
+        facts
+    )
 
 
 def _few_pulls_have_seen_it(sightings: Iterable[Sighting]) -> bool:
@@ -249,10 +254,3 @@ def _stays_broken(result: Result) -> bool:
 
 def _marked_real(facts: VerdictFacts) -> bool:
     return facts.marked is not None and facts.marked.mark is Mark.REAL
-
-
-def _one_per_author(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """Each author's earliest, a flip if there is one."""
-    ordered = sorted(sightings, key=lambda each: (each.flip_url is None, each.at, each.url))
-    by_author = {each.author: each for each in reversed(ordered) if each.pull and each.author}
-    return sorted(by_author.values(), key=lambda each: each.pull or 0)

@@ -5,8 +5,7 @@ import random
 import pytest
 
 from bot.demo.github import FakeGitHub, failed, passed
-from bot.history import issue_facts, verdict_facts
-from bot.service.ingest import results
+from bot.history import sightings
 from tests.support.service import open_bot
 from tests.support.stories import (
     CLEAN,
@@ -134,8 +133,7 @@ async def test_a_third_author_makes_it_widespread_for_all(bot, repo):
 
 
 async def test_a_wide_matrix_does_not_crowd_out_the_other_authors(bot, repo, monkeypatch):
-    for module in (verdict_facts, issue_facts, results):
-        monkeypatch.setattr(module, "MAX_SIGHTINGS", 3)
+    monkeypatch.setattr(sightings, "MAX_SIGHTINGS", 3)
     jobs = {f"test ({n})": failed(WRITE) for n in range(3)}
     pulls = [(await on_pull(bot, repo, jobs, author=f"author-{n}"))[0] for n in "123"]
     assert [verdicts(pull) for pull in pulls] == [["widespread"]] * 3

@@ -7,7 +7,7 @@ from bot.models.facts import LogState, LogSummary
 from bot.models.findings import Kind
 from bot.models.text import plain
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun
-from bot.triage.verdicts import judge
+from bot.triage.verdicts import assess
 from tests.support.facts import PULL, base, case, finding, sighting
 
 FLIPS = (sighting(flipped=True, branch="main"),)
@@ -17,12 +17,13 @@ UNKNOWN, DEFECT, BUILD = finding(Kind.UNKNOWN), finding(Kind.GPU_FATAL), finding
 
 
 def cause(facts, **fields):
-    return FailedCause(facts=facts, judgement=judge(facts), jobs=facts.hits, **fields)
+    return FailedCause(assessment=assess(facts), jobs=facts.hits, **fields)
 
 
 def attempt(*facts, **fields):
     causes = tuple(each if isinstance(each, FailedCause) else cause(each) for each in facts)
-    return RerunFacts(causes=causes, **fields)
+    on_pull = all(isinstance(each, FailedCause) or each.pull for each in facts)
+    return RerunFacts(causes=causes, on_pull=on_pull, **fields)
 
 
 MACHINE = case(finding(Kind.INFRASTRUCTURE))

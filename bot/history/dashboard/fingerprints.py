@@ -1,6 +1,7 @@
 """All that is known of one fingerprint."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import false, select, true, union_all
 
@@ -10,14 +11,27 @@ from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.issue_facts import gather_issue_facts
-from bot.history.tables import DecisionRow, FingerprintRow, SightingRow
+from bot.history.tables import AssessmentRow, DecisionRow, FingerprintRow, SightingRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.decisions import Subject
 from bot.models.facts import Sighting
-from bot.models.verdicts import Override
+from bot.models.text import Text
+from bot.models.verdicts import Override, Verdict
 from bot.triage.issues import is_flaky
 
+MAX_VERDICTS = 10
 _SERIES = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictLine:
+    at: datetime
+    branch: str | None
+    pull: int | None
+    sha: str
+    verdict: Verdict
+    rule: str
+    evidence: Text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +44,7 @@ class Fingerprint:
     first: Sighting
     linked: Override | None
     issue_decision: DecisionLine | None
+    verdicts: list[VerdictLine]
     trend: list[Day]
     grid: Grid
     sightings: Page[JobLine]
@@ -50,6 +65,7 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | 
         first=bug.first,
         linked=bug.linked,
         issue_decision=as_line(decision) if decision else None,
+        verdicts=await _verdicts(scope, name),
         trend=await trend(scope, name),
         grid=await grid(scope, bug.finding, facts.sightings),
         sightings=await _sightings(scope, name, paging),
@@ -58,6 +74,23 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | 
 
 async def trend(scope: Scope, name: str) -> list[Day]:
     return await scope.daily(_SERIES, DailyCountRow.name == name)
+
+
+async def _verdicts(scope: Scope, name: str) -> list[VerdictLine]:
+    query = select(AssessmentRow).filter_by(repo_id=scope.repo.id, fingerprint=name)
+    rows = await scope.session.scalars(query.order_by(AssessmentRow.at.desc()).limit(MAX_VERDICTS))
+    return [
+        VerdictLine(
+            at=row.at,
+            branch=row.branch or None,
+            pull=row.pull or None,
+            sha=row.sha,
+            verdict=row.assessment.judgement.verdict,
+            rule=row.assessment.judgement.rule,
+            evidence=row.assessment.judgement.evidence,
+        )
+        for row in rows
+    ]
 
 
 async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:

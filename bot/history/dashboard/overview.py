@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from bot.config import Config
 from bot.history.health import broken
 from bot.history.health.failures import Failure, Show, ranking
 from bot.history.health.scope import Day, Page, Paging, Scope, hours
@@ -48,9 +49,9 @@ class Overview:
     machine_fault_hours: float
 
 
-async def overview(scope: Scope, paging: Paging) -> Overview:
+async def overview(scope: Scope, config: Config, paging: Paging) -> Overview:
     latest = await broken.latest_runs(scope)
-    breakages = await broken.breakages(scope, latest)
+    breakages = await broken.breakages(scope, config, latest)
     runs = await scope.totals(*_RUNS.values())
     on_pulls = runs.pop("", Counter())
     reruns = await scope.totals(Measure.RERUNS, Measure.HELPFUL_RERUNS)

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import exists, select
 
-from bot.history import job_attempts
+from bot.config import Config
+from bot.history import job_attempts, verdicts
 from bot.history.branches import STALE_AFTER
 from bot.history.health.counting import ENDED
 from bot.history.health.failures import Failure, describe
@@ -14,6 +15,7 @@ from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import Measure
 from bot.models.runs import Outcome
+from bot.models.verdicts import Verdict
 from bot.triage.issues import severity
 from bot.triage.job_status import job_statuses
 
@@ -39,6 +41,8 @@ class BrokenJob:
     branch: str
     job: str
     url: str
+    verdict: Verdict | None
+    """None until the commit has been assessed."""
 
 
 @dataclass(frozen=True)
@@ -75,18 +79,16 @@ def summary(run: RunRow) -> LatestRun:
     )
 
 
-async def breakages(scope: Scope, runs: list[RunRow]) -> list[Breakage]:
-    """Worst first. Jobs that need not pass break nothing."""
-    red = {run.id: run.branch or "" for run in runs if run.outcome is not Outcome.PASSED}
-    by_run = defaultdict(list)
-    for execution in await job_attempts.of_runs(scope.session, red):
-        by_run[execution.run].append(execution)
+async def breakages(scope: Scope, config: Config, runs: list[RunRow]) -> list[Breakage]:
+    """Give what fails these runs, worst first. Jobs that need not pass break nothing."""
     hit = defaultdict(list)
-    for run_id, branch in red.items():
-        for each in job_statuses(by_run[run_id], scope.config):
-            if each.fails_the_run:
-                for fingerprint in each.job.causes:
-                    hit[fingerprint].append(BrokenJob(branch, each.job.name, each.job.url))
+    for run in (run for run in runs if run.outcome is not Outcome.PASSED):
+        statuses = job_statuses(await job_attempts.of_runs(scope.session, [run.id]), config)
+        assessed = await verdicts.of_commit(scope.session, verdicts.commit_of(run))
+        for job in (each.job for each in statuses if each.fails_the_run):
+            for key in job.causes:
+                verdict = assessed[key].judgement.verdict if key in assessed else None
+                hit[key].append(BrokenJob(run.branch or "", job.name, job.url, verdict))
     failures = await describe(scope, sorted(hit))
     failures.sort(key=lambda failure: (severity(failure.finding), -failure.job_hours))
     return [Breakage(failure, hit[failure.fingerprint]) for failure in failures]

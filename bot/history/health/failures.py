@@ -1,32 +1,35 @@
-"""Fingerprints, ranked by the job-hours that they cost."""
+"""The health query: a repository's worst failures, flakes and findings in green jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, and_, case, exists, func, select, true
+from sqlalchemy import Select, and_, case, exists, func, select
 
-from bot.history import sightings
-from bot.history.branches import adjacent_runs
+from bot.history import issues
+from bot.history.flakes import is_flaky
 from bot.history.health.scope import Page, Paging, Scope, hours
 from bot.history.tables import FingerprintRow, IssueRow
-from bot.history.tables.daily_counts import IS_MARKED, DailyCountRow, Measure
+from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.findings import Finding, Kind
 from bot.models.repos import IssueState
-from bot.models.verdicts import Mark, Marked, Muted
+from bot.models.verdicts import Marked, Muted
+from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.flips import can_flip
-from bot.triage.verdicts import FLAKY_WINDOW, mute_has_lapsed, why_flaky
+from bot.triage.verdicts import mute_has_lapsed
 
 # Telling that a failure comes and goes, where nobody reran it, takes a dozen queries or more.
 MAX_SUSPECTS = 5
-SUSPECT_SIGHTINGS = 12
 
 _SEEN = (Measure.BRANCH_SIGHTINGS, Measure.PULL_SIGHTINGS)
 _MEASURES = (*_SEEN, Measure.GREEN_SIGHTINGS, Measure.FLIPS, Measure.COST_SECONDS)
-_IS_DEFECT = exists().where(
+_SAME_FINGERPRINT = and_(
     FingerprintRow.repo_id == DailyCountRow.repo_id,
     FingerprintRow.fingerprint == DailyCountRow.name,
+)
+_IS_DEFECT = exists().where(
+    _SAME_FINGERPRINT,
     FingerprintRow.kind.in_([kind for kind in Kind if kind.is_defect]),
 )
 
@@ -70,22 +73,36 @@ class Ranking:
 
 
 async def ranking(scope: Scope, show: Show, paging: Paging) -> Ranking:
-    """Costliest first; defects in green jobs, which cost no time, by how often they were seen."""
+    found = await worst(scope, show, offset=paging.offset, limit=paging.limit)
+    return Ranking(show, paging.of(found))
+
+
+async def worst(
+    scope: Scope, show: Show, *, limit: int, offset: int = 0, by: Measure = Measure.COST_SECONDS
+) -> list[Failure]:
+    """Rank fingerprints `by` a measure. Defects in green jobs cost no time, so go by sightings."""
+    shown = scope.counted(by, *_SEEN)
     if show is Show.GREEN:
-        weight = Measure.GREEN_SIGHTINGS
-        counted = and_(scope.counted(weight), _IS_DEFECT)
-    else:
-        weight, counted = Measure.COST_SECONDS, scope.counted(Measure.COST_SECONDS, *_SEEN)
-    total = func.sum(case((DailyCountRow.measure == weight, DailyCountRow.value), else_=0))
-    names = await scope.session.scalars(
+        by, shown = Measure.GREEN_SIGHTINGS, scope.counted(Measure.GREEN_SIGHTINGS) & _IS_DEFECT
+    total = func.sum(case((DailyCountRow.measure == by, DailyCountRow.value), else_=0))
+    query = (
         select(DailyCountRow.name)
-        .where(counted, await _is_flaky(scope) if show is Show.FLAKY else true())
+        .where(shown)
         .group_by(DailyCountRow.name)
         .order_by(total.desc(), func.max(DailyCountRow.day).desc(), DailyCountRow.name)
-        .offset(paging.offset)
-        .limit(paging.limit)
     )
-    return Ranking(show, paging.of(await describe(scope, list(names))))
+    if show is Show.FLAKY:
+        names = (await _flaky_among(scope, query, offset + limit))[offset:]
+    else:
+        names = list(await scope.session.scalars(query.offset(offset).limit(limit)))
+    return await describe(scope, names)
+
+
+async def of_test(scope: Scope, test: str) -> list[Failure]:
+    """Give the ways in which a test has failed, those that flipped most often first."""
+    fingerprints = await issues.fingerprints_of_test(scope.session, scope.repo.id, test)
+    found = [each for each in await describe(scope, sorted(fingerprints)) if each.sightings]
+    return sorted(found, key=lambda each: (-each.flips, -each.sightings))
 
 
 async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
@@ -120,46 +137,35 @@ async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
     return [found[fingerprint] for fingerprint in fingerprints if fingerprint in found]
 
 
-async def _is_flaky(scope: Scope) -> ColumnElement[bool]:
-    """It flipped, or came and went on a tracked branch, unless a maintainer has ruled on it."""
-    lately = replace(scope, days=max(scope.days, FLAKY_WINDOW.days))
-    flaky = set(await lately.totals(Measure.FLIPS))
-    flaky.update(await _coming_and_going(lately))
-    marks = select(FingerprintRow.fingerprint, FingerprintRow.marked).where(
-        FingerprintRow.repo_id == scope.repo.id
+async def _flaky_among(scope: Scope, ranked: Select[str], limit: int) -> list[str]:
+    could_be = select(FingerprintRow.fingerprint).where(
+        FingerprintRow.repo_id == scope.repo.id,
+        FingerprintRow.ever_flipped | FingerprintRow.marked.is_not(None),
     )
-    for fingerprint, marked in await scope.session.execute(marks.where(IS_MARKED)):
-        flaky.discard(fingerprint)
-        if marked and marked.mark is Mark.FLAKY:
-            flaky.add(fingerprint)
-    return DailyCountRow.name.in_(flaky)
+    suspects = DailyCountRow.name.in_(await _suspects(scope))
+    flaky: list[str] = []
+    for name in await scope.session.scalars(
+        ranked.where(DailyCountRow.name.in_(could_be) | suspects)
+    ):
+        bug = await scope.session.get_one(FingerprintRow, (scope.repo.id, name))
+        if await is_flaky(scope.session, bug):
+            flaky.append(name)
+        if len(flaky) == limit:
+            break
+    return flaky
 
 
-async def _coming_and_going(scope: Scope) -> list[str]:
-    """Looked for among those that never flipped and that tracked branches showed on most days."""
-    session, repo_id = scope.session, scope.repo.id
-    seen = (
-        select(DailyCountRow.name, func.count().label("days"))
-        .where(scope.counted(Measure.BRANCH_SIGHTINGS))
+async def _suspects(scope: Scope) -> list[str]:
+    """Give the fingerprints that never flipped and that tracked branches showed on most days."""
+    lately = replace(scope, days=max(scope.days, FLAKY_WINDOW.days))
+    names = await scope.session.scalars(
+        select(DailyCountRow.name)
+        .join(FingerprintRow, _SAME_FINGERPRINT)
+        .where(lately.counted(Measure.BRANCH_SIGHTINGS), ~FingerprintRow.ever_flipped)
+        .where(FingerprintRow.kind.in_(list(filter(can_flip, Kind))))
         .group_by(DailyCountRow.name)
         .having(func.sum(DailyCountRow.value) > 1)
-        .subquery()
-    )
-    suspects = await session.scalars(
-        select(FingerprintRow.finding)
-        .join_from(seen, FingerprintRow, FingerprintRow.fingerprint == seen.c.name)
-        .where(FingerprintRow.repo_id == repo_id, ~FingerprintRow.ever_flipped)
-        .where(
-            FingerprintRow.kind.in_([kind for kind in Kind if can_flip(kind) and not kind.is_build])
-        )
-        .order_by(seen.c.days.desc(), seen.c.name)
+        .order_by(func.count().desc(), DailyCountRow.name)
         .limit(MAX_SUSPECTS)
     )
-    found = []
-    for finding in list(suspects):
-        key = (session, repo_id, finding.fingerprint)
-        tracked = await sightings.on_tracked_branches(*key, most=SUSPECT_SIGHTINGS)
-        isolated = (await adjacent_runs(session, repo_id, finding, tracked)).isolated
-        if why_flaky((), isolated, now=scope.now, pull=None):
-            found.append(finding.fingerprint)
-    return found
+    return list(names)

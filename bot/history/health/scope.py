@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Generic, TypeVar
 
 from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.config import Config
+from bot.history.runs import latest_activity
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.repos import Repo
 
@@ -57,7 +57,6 @@ class Day:
 class Scope:
     session: AsyncSession
     repo: Repo
-    config: Config
     now: datetime
     """The repository's latest activity, where the span ends."""
     days: int
@@ -100,6 +99,11 @@ class Scope:
             Day(day, {label: found.get((day, measure), 0) for label, measure in series.items()})
             for day in days
         ]
+
+
+async def scope_of(session: AsyncSession, repo: Repo, *, days: int) -> Scope:
+    now = await latest_activity(session, repo.id) or datetime.now(UTC)
+    return Scope(session=session, repo=repo, now=now, days=days)
 
 
 def hours(seconds: int) -> float:

@@ -3,10 +3,16 @@
 from bot.history.tables import backfills, commands, daily_counts, maintenance, workers
 from bot.history.tables.actions import DecisionRow, GitHubWriteRow, IssueRow, OutageRow, RerunRow
 from bot.history.tables.base import Base
-from bot.history.tables.fingerprints import FailedTestRow, FingerprintRow, SightingRow
+from bot.history.tables.fingerprints import (
+    AssessmentRow,
+    FailedTestRow,
+    FingerprintRow,
+    SightingRow,
+)
 from bot.history.tables.runs import JobRow, PullRow, RepoRow, RunRow, StatusRow, TestSetRow
 
 __all__ = [
+    "AssessmentRow",
     "Base",
     "DecisionRow",
     "FailedTestRow",

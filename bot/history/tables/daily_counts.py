@@ -8,7 +8,6 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.actions import DecisionRow
 from bot.history.tables.base import Base, Json, Key, TextKey
-from bot.history.tables.fingerprints import FingerprintRow
 from bot.history.tables.runs import JobRow
 
 
@@ -72,15 +71,8 @@ class CountedRow(Base):
 
 # A query uses a partial index only if it repeats the index's condition to the letter.
 IS_FAULT = text("machine_fault")
-IS_MARKED = text("marked IS NOT NULL")
 
 Index("jobs_by_fault", JobRow.repo_id, JobRow.at, sqlite_where=IS_FAULT, postgresql_where=IS_FAULT)
-Index(
-    "fingerprints_by_mark",
-    FingerprintRow.repo_id,
-    sqlite_where=IS_MARKED,
-    postgresql_where=IS_MARKED,
-)
 Index("decisions_of_subject", DecisionRow.repo_id, DecisionRow.subject, DecisionRow.at)
 Index("decisions_of_choice", DecisionRow.repo_id, DecisionRow.choice, DecisionRow.at)
 Index(

@@ -9,7 +9,7 @@ from bot.history.tables.base import Base, Json, Key, TextKey
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, TestOutcome
 from bot.models.issues import Rate
-from bot.models.verdicts import Marked, Muted, Override
+from bot.models.verdicts import Assessment, Marked, Muted, Override
 
 
 class FingerprintRow(Base):
@@ -61,6 +61,23 @@ class SightingRow(Base):
     finding: Mapped[Finding] = mapped_column(Json(Finding))
     flipped: Mapped[bool] = mapped_column(default=False)
     flip_url: Mapped[str | None]
+
+
+class AssessmentRow(Base):
+    """The current verdict on one cause, on one commit of a pull request or a tracked branch."""
+
+    __tablename__ = "assessments"
+    __table_args__ = (Index("assessments_by_fingerprint", "repo_id", "fingerprint", "at"),)
+
+    repo_id: Mapped[Key]
+    sha: Mapped[TextKey]
+    pull: Mapped[Key]
+    """The pull request's number, or 0 on a tracked branch."""
+    branch: Mapped[TextKey]
+    """The tracked branch, or empty on a pull request."""
+    fingerprint: Mapped[TextKey]
+    at: Mapped[datetime]
+    assessment: Mapped[Assessment] = mapped_column(Json(Assessment))
 
 
 class FailedTestRow(Base):

@@ -3,7 +3,7 @@
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
-from bot.history import flakes, issues
+from bot.history import issues, sightings
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
 from bot.models.findings import Kind
@@ -24,7 +24,7 @@ from bot.triage.verdicts import MUTE_LASTS
 async def mute(given: CommandContext, command: Mute) -> CommandResult:
     bug = await _bug(given, command.fingerprint)
     async with given.project.db.read() as session:
-        sites = await flakes.widest_sites(session, bug)
+        sites = await sightings.widest_sites(session, bug)
     muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
     await _rule(given, bug, "muted", muted)
     receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")

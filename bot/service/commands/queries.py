@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
-from bot.history import flakes, issues, job_attempts, runs
-from bot.history.flakes import Offender, TestFailure
+from bot.history import issues, runs
+from bot.history.health import failed_tests, failures
+from bot.history.health.failed_tests import TestFailure
+from bot.history.health.failures import Failure, Show
+from bot.history.health.scope import scope_of
 from bot.history.tables import PullRow
+from bot.history.tables.daily_counts import Measure
 from bot.models.commands import Explain, Flaky
-from bot.models.findings import Finding
+from bot.models.comment import CommentEntry
 from bot.models.messages import Bullets, Part
 from bot.models.repos import Pull
 from bot.models.runs import RunRef
 from bot.models.text import Code, Link, Number, Piece, Text, counted, listed, times
-from bot.models.verdicts import Judgement
+from bot.models.verdicts import Assessment
 from bot.render import comment, naming
 from bot.render.answers import located
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
@@ -20,12 +24,14 @@ from bot.service.comment.view import build_comment
 from bot.service.context import Project
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import remember
-from bot.service.verdicts.assess import judge_causes
+from bot.service.verdicts.assess import assess_run
 from bot.triage.comment import jobs_by_cause
+from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.job_status import job_statuses
-from bot.triage.verdicts import FLAKY_WINDOW
 
 MAX_LINES = 10
+_WORST_FLAKES = "The flaky failures that most often passed on a retry"
+_NO_FLAKES = "No failure has passed on a retry often enough to count as flaky"
 _LATELY = f"in the last {FLAKY_WINDOW.days} days"
 
 
@@ -46,29 +52,23 @@ async def explain(given: CommandContext, command: Explain) -> CommandResult:
 
 async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
     project = given.project
-    repo, since = project.repo.id, await project.now() - FLAKY_WINDOW
     async with project.db.read() as session:
+        scope = await scope_of(session, project.repo, days=FLAKY_WINDOW.days)
         if command.test is None:
-            offenders = await flakes.worst(session, repo, since=since, most=MAX_LINES)
-            found = "The failures that most often passed on a retry"
-            lead: Text = (
-                f"{found if offenders else 'No failure has passed on a retry'} {_LATELY}.",
-            )
+            found = await failures.worst(scope, Show.FLAKY, limit=MAX_LINES, by=Measure.FLIPS)
+            lead: Text = (f"{_WORST_FLAKES if found else _NO_FLAKES} {_LATELY}.",)
         else:
-            names = await flakes.tests_like(session, repo, command.test, since=since, most=6)
+            names = await failed_tests.names_like(scope, command.test, limit=6)
             if len(names) > 1 and names[0].lower() != command.test.lower():
                 several = listed(map(Code, names), last=" or ")
                 return CommandResult(
                     says=[("Several tests match. Name one, such as ", *several, ".")]
                 )
             test = names[0] if names else command.test
-            offenders = (await flakes.of_test(session, repo, test, since=since))[:MAX_LINES]
-            failures = await flakes.failures(session, repo, test, since=since)
-            lead = _history(test, failures, has_findings=bool(offenders))
-        trackers = await issues.trackers(session, [each.bug for each in offenders])
-    numbers = {key: row.number for key, row in trackers.items()}
-    lines = tuple(_offence(each, numbers.get(each.bug.fingerprint)) for each in offenders)
-    return CommandResult(says=[lead, Bullets(lines)] if lines else [lead])
+            found = (await failures.of_test(scope, test))[:MAX_LINES]
+            history = await failed_tests.failures(scope, test)
+            lead = _history(test, history, has_findings=bool(found))
+    return CommandResult(says=[lead, Bullets(tuple(map(_line, found)))] if found else [lead])
 
 
 async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
@@ -80,7 +80,7 @@ async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
         row.comment_digest = None if row.comment_id else row.comment_digest
     report = await build_comment(project, pull, explain=True)
     lead = (Number(pull.number), ": ", *comment.headline(report), " ", *comment.summary(report))
-    verdicts = _verdicts([(entry.finding, entry.judgement) for entry in report.entries])
+    verdicts = _verdicts(report.entries)
     return CommandResult(
         receipt=[lead, *verdicts], work=[SyncComment(repo=project.repo.id, pull=pull.number)]
     )
@@ -89,32 +89,34 @@ async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
 async def _explain_run(project: Project, ref: RunRef) -> CommandResult:
     async with project.db.read() as session:
         row = await runs.find_run(session, project.repo.id, ref.system, ref.locator)
-        if row is None or row.branch is None:
-            raise DeclinedError("That is not a known run of a pull request or a tracked branch.")
-        jobs = await job_attempts.of_runs(session, [row.id], with_tests=True)
-    keys = list(jobs_by_cause(job_statuses(jobs, project.config)))
-    judged = await judge_causes(project, keys, commit=jobs, pull=None, own_flips={})
+    if row is None or row.branch is None:
+        raise DeclinedError("That is not a known run of a pull request or a tracked branch.")
+    commit = await assess_run(project, row)
+    keys = jobs_by_cause(job_statuses(commit.jobs_of(row), project.config))
     lead = (Link(row.run.workflow, row.run.url), f" shows {counted(len(keys), 'cause')}.")
-    verdicts = _verdicts([(judged[key].facts.finding, judged[key].judgement) for key in keys])
+    verdicts = _verdicts([commit.assessments[key] for key in keys])
     return CommandResult(says=[lead, *verdicts])
 
 
-def _verdicts(causes: Sequence[tuple[Finding, Judgement]]) -> list[Part]:
+def _verdicts(causes: Sequence[Assessment | CommentEntry]) -> list[Part]:
     lines: list[Text] = [
         (
-            *(f"{comment.verdict_label(finding, judgement.verdict)}: ", *located(finding)),
-            *(" (", Code(finding.fingerprint), "). ", *judgement.evidence),
+            *(
+                f"{comment.verdict_label(each.finding, each.judgement.verdict)}: ",
+                *located(each.finding),
+            ),
+            *(" (", Code(each.finding.fingerprint), "). ", *each.judgement.evidence),
         )
-        for finding, judgement in causes[:MAX_LINES]
+        for each in causes[:MAX_LINES]
     ]
     if len(causes) > MAX_LINES:
         lines.append((f"And {counted(len(causes) - MAX_LINES, 'more cause')}.",))
     return [Bullets(tuple(lines))] if lines else []
 
 
-def _history(test: str, failures: Sequence[TestFailure], *, has_findings: bool) -> Text:
-    own = [each for each in failures if not each.victim]
-    victims = len(failures) - len(own)
+def _history(test: str, history: Sequence[TestFailure], *, has_findings: bool) -> Text:
+    own = [each for each in history if not each.victim]
+    victims = len(history) - len(own)
     aside = f" It failed {times(victims)} only because of an earlier test." if victims else ""
     if not own:
         findings = ", but it shows these findings" if has_findings else ""
@@ -130,16 +132,12 @@ def _history(test: str, failures: Sequence[TestFailure], *, has_findings: bool) 
     )
 
 
-def _offence(offender: Offender, issue: int | None) -> Text:
-    bug = offender.bug
-    flips = (
-        f"passed on a retry {times(offender.flips)}"
-        if offender.flips
-        else "never passed on a retry"
-    )
+def _line(failure: Failure) -> Text:
+    flips = failure.flips
+    passes = f"passed on a retry {times(flips)}" if flips else "never passed on a retry"
     return (
-        *(*naming.name(bug.finding), " (", Code(bug.fingerprint), ")"),
-        f": seen {times(offender.failures)}, {flips}",
-        *((", tracked in ", Number(issue)) if issue else ()),
+        *(*naming.name(failure.finding), " (", Code(failure.fingerprint), ")"),
+        f": seen {times(failure.sightings)}, {passes}",
+        *((", tracked in ", Number(failure.issue.number)) if failure.issue else ()),
         ".",
     )

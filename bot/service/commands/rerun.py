@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import job_attempts, repos, rerun_requests, runs, sightings
+from bot.history import repos, rerun_requests, runs, sightings
 from bot.history.tables import RunRow
 from bot.history.tables.commands import RerunRequestRow
 from bot.models.commands import Rerun, RerunScope
@@ -24,7 +24,7 @@ from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import remember
 from bot.service.reruns import requests
 from bot.service.reruns.decide import NEWER_RUN, DecideRerun
-from bot.service.verdicts.assess import judge_causes
+from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work
 from bot.triage import rerun_requests as rules
 from bot.triage.job_status import job_statuses
@@ -80,9 +80,7 @@ async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
     bugs = await given.tracked_bugs()
     async with given.project.db.read() as session:
         for bug in bugs:
-            for seen in await sightings.on_tracked_branches(
-                session, bug.repo_id, bug.fingerprint, most=1
-            ):
+            for seen in await sightings.on_tracked_branches(session, bug.repo_id, bug.fingerprint):
                 return [(await session.get_one(RunRow, seen.run)).run.ref]
     raise DeclinedError("This issue has no run of a tracked branch. Ask on a pull request instead.")
 
@@ -212,16 +210,15 @@ def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
 async def _warn(given: CommandContext, command: Rerun, found: _Found) -> list[Work]:
     """Say that a steady defect will probably fail again: once a thread, or once a Slack user."""
     project, row = given.project, found.row
-    async with project.db.read() as session:
-        jobs = await job_attempts.of_runs(session, [row.id], with_tests=True)
-        flips = await sightings.flips_on_pull(session, row.repo_id, row.pull) if row.pull else {}
+    assessed = await assess_run(project, row)
     meant = {job.name for job in rules.matching(command, found.run)}
-    failed = [each.job for each in job_statuses(jobs, project.config) if each.failed]
-    keys = list(dict.fromkeys(key for job in failed if job.name in meant for key in job.causes))
-    judged = await judge_causes(project, keys, commit=jobs, pull=given.pull, own_flips=flips)
-    for each in map(judged.__getitem__, keys):
-        finding, verdict = each.facts.finding, each.judgement.verdict
-        if rules.will_fail_again(finding, verdict, ever_flipped=each.bug.ever_flipped):
+    failed = [
+        each.job for each in job_statuses(assessed.jobs_of(row), project.config) if each.failed
+    ]
+    for cause in dict.fromkeys(key for job in failed if job.name in meant for key in job.causes):
+        assessment = assessed.assessments[cause]
+        finding, verdict = assessment.finding, assessment.judgement.verdict
+        if rules.will_fail_again(finding, verdict, ever_flipped=assessed.bugs[cause].ever_flipped):
             to = given.requester.news
             audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
             key = f"steady:{row.repo_id}:{outbox.digest(audience, finding.fingerprint)}"

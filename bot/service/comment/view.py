@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.job_reader import unexplained
-from bot.history import decisions, experiments, job_attempts, repos, runs, sightings
+from bot.history import decisions, experiments, repos
 from bot.history.tables import RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
 from bot.models.decisions import Decision
@@ -17,53 +17,36 @@ from bot.models.runs import Outcome
 from bot.models.text import Code
 from bot.models.verdicts import Judgement, Verdict
 from bot.service.context import Project
-from bot.service.verdicts.assess import Judged, judge_causes
+from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage import comment
 from bot.triage.families import configurations
-from bot.triage.flips import find_other_order
 from bot.triage.job_status import JobStatus, job_statuses
 
 
 async def build_comment(project: Project, pull: Pull, *, explain: bool = False) -> CommentView:
     """Its entries have no sources yet, since those cost calls."""
-    repo = project.repo.id
+    repo, commit = project.repo.id, await assess_pull(project, pull)
     async with project.db.read() as session:
-        rows = await runs.runs_of_pull(session, repo, pull)
-        commit = await job_attempts.of_runs(session, [row.id for row in rows], with_tests=True)
-        own_flips = await sightings.flips_on_pull(session, repo, pull.number)
-        current = _job_statuses(project, rows, commit)
-        showing = comment.jobs_by_cause(current)
-        # A flip is still worth a warning once its job has passed, and after later pushes.
-        passed = {key: flips[0].execution for key, flips in own_flips.items() if key not in showing}
-        earlier = {job.id: job for job in await job_attempts.by_id(session, passed.values())}
-        reruns = await _rerun_decisions(session, rows)
+        reruns = await _rerun_decisions(session, commit.runs)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         sanitized = await experiments.sanitizer_runs_of_pull(
             session, repo, pull.number, pull.head_sha
         )
-    # A pass under another shuffle seed is no flip, and hides a fault that is still there.
-    hidden = [
-        key
-        for job in commit
-        for key, finding in job.causes.items()
-        if key not in passed and find_other_order(finding, job, commit)
-    ]
-    on_head = list(dict.fromkeys([*showing, *hidden]))
-    judged = await judge_causes(project, on_head, commit=commit, pull=pull, own_flips=own_flips)
-    for key, job in passed.items():
-        hits = [earlier[job]]
-        judged |= await judge_causes(project, [key], commit=hits, pull=pull, own_flips=own_flips)
+    current = _job_statuses(project, commit.runs, commit.jobs)
+    showing = comment.jobs_by_cause(current)
+    warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, and has one problem.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
-    entries = [_entry(judged[key], showing.get(key, []), current) for key in (*on_head, *passed)]
+    keys = dict.fromkeys([*showing, *warnings])
+    entries = [_entry(commit, key, showing.get(key, []), current) for key in keys]
     entries = comment.worth_showing([*entries, *unreadable])
     job_counts = comment.job_counts(current)
     return CommentView(
         sha=pull.head_sha,
         base=pull.base,
         job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
-        runs_unfinished=any(row.outcome is Outcome.PENDING for row in rows),
+        runs_unfinished=any(row.outcome is Outcome.PENDING for row in commit.runs),
         entries=tuple(entries),
         reruns=reruns,
         statuses=tuple(row.status for row in statuses if not row.problem),
@@ -89,7 +72,10 @@ def _job_statuses(
 
 
 def _entry(
-    judged: Judged, showing: Sequence[JobStatus], current: Sequence[JobStatus]
+    commit: AssessedCommit,
+    fingerprint: str,
+    showing: Sequence[JobStatus],
+    current: Sequence[JobStatus],
 ) -> CommentEntry:
     jobs = [each.job for each in showing]
     runs_hit = {job.run for job in jobs}
@@ -98,10 +84,10 @@ def _entry(
         for each in current
         if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.running
     }
-    tracker, finding = judged.issue, judged.facts.finding
+    tracker, assessment = commit.issues.get(fingerprint), commit.assessments[fingerprint]
     return CommentEntry(
-        finding=replace(finding, order_dependent=True) if judged.facts.other_order else finding,
-        judgement=judged.judgement,
+        finding=assessment.finding,
+        judgement=assessment.judgement,
         jobs=tuple(jobs),
         configurations=configurations({job.name for job in jobs}, passing) if jobs else None,
         bystander=bool(showing) and all(each.bystander for each in showing),
@@ -125,7 +111,9 @@ def _unreadable(row: StatusRow) -> CommentEntry:
     )
     return CommentEntry(
         finding=unexplained().causes[0],
-        judgement=Judgement(Verdict.UNKNOWN, (f"The build could not be read. {row.problem}",)),
+        judgement=Judgement(
+            Verdict.UNKNOWN, "unreadable-build", (f"The build could not be read. {row.problem}",)
+        ),
         jobs=(job,),
         configurations=Configurations(failing=(Code(status.context),)),
     )

@@ -16,7 +16,6 @@ from bot.history import (
     sightings,
 )
 from bot.history.tables import PullRow, RunRow
-from bot.history.verdict_facts import MAX_FLIPS, MAX_SIGHTINGS
 from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
@@ -26,7 +25,7 @@ from bot.service.context import Context, Project
 from bot.service.issues.sync import SyncIssues
 from bot.service.machines import CheckMachines
 from bot.service.reruns.decide import DecideRerun
-from bot.service.verdicts.reassess import reassess_showing
+from bot.service.verdicts.reassess import AssessBranch, reassess_showing
 from bot.service.work import Work, declare
 from bot.triage.flips import can_flip
 from bot.triage.job_status import has_ended, job_statuses
@@ -65,6 +64,8 @@ class ProcessResults(Work):
             requested = ended and await rerun_requests.has_unreported(session, run.id)
         if requested or (ended and any(each.failed for each in current)):
             following.append(DecideRerun(repo=self.repo, run=run.id))
+        if seen and run.branch:
+            following.append(AssessBranch(repo=self.repo, run=run.id))
         if ended or seen:
             following += alert_work(project, run)
         base = run.branch if ended or seen else None
@@ -112,8 +113,8 @@ async def _follow_ups(
 async def _may_change_other_verdicts(session: AsyncSession, run: RunRow, fingerprint: str) -> bool:
     key = (session, run.repo_id, fingerprint)
     return may_change_other_verdicts(
-        await sightings.on_pulls(*key, most=MAX_SIGHTINGS),
-        await sightings.flips(*key, most=MAX_FLIPS),
+        await sightings.on_pulls(*key),
+        await sightings.flips(*key),
         run=run.id,
         now=run.at,
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.ci.protocol import CISystem, Granularity
-from bot.history import decisions, issues, job_attempts, machines, repos, runs, sightings
+from bot.history import decisions, issues, machines, runs
 from bot.history.tables import RerunRow, RunRow
 from bot.models.decisions import Choice, Decision, IntentState
 from bot.models.errors import RefusedError, ThrottledError
@@ -18,9 +18,9 @@ from bot.service.context import Context, Project
 from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.requests import accept_requests, report_requests
-from bot.service.verdicts.assess import judge_causes
+from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
-from bot.triage.job_status import job_statuses
+from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
 MAX_WAIT = timedelta(days=2)  # for a pool or an issue; by then people have moved on
@@ -75,7 +75,7 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run)
-            probed = [cause.facts.finding.fingerprint for cause in probed_causes(attempt)]
+            probed = [cause.assessment.finding.fingerprint for cause in probed_causes(attempt)]
             if not await decisions.intend_rerun(session, run, run.run, jobs, probes=probed):
                 return  # a person has asked first
             if run.branch:
@@ -85,44 +85,34 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
 
 async def _attempt(project: Project, run: RunRow) -> RerunFacts | None:
     """None until it has ended and all its jobs are read, or if none failed."""
-    repo = project.repo
+    repo, commit = project.repo, await assess_run(project, run)
+    own = commit.jobs_of(run)
+    current = job_statuses(own, project.config)
+    if not has_ended(run.outcome, own) or not any(each.failed for each in current):
+        return None
+    failed = [each.job for each in current if each.fails_the_run]
     async with project.db.read() as session:
-        pull = await repos.get_pull(session, repo.id, run.pull) if run.pull else None
-        twins = await runs.runs_of_commit(session, repo.id, run.sha)
-        same_code = {t.id for t in twins if (t.branch, t.pull) == (run.branch, run.pull)}
-        commit = await job_attempts.of_runs(session, {run.id, *same_code}, with_tests=True)
-        own = [job for job in commit if job.run == run.id]
-        current = job_statuses(own, project.config)
-        running = run.outcome is Outcome.PENDING or any(job.in_progress for job in own)
-        if running or not any(each.failed for each in current):
-            return None
-        failed = [each.job for each in current if each.fails_the_run]
-        own_flips = await sightings.flips_on_pull(session, repo.id, pull.number) if pull else {}
         sick_pool = await machines.sick_pool(session, repo.installation, failed)
-        outdated = why_outdated(run, pull)
+        outdated = why_outdated(run, commit.pull)
         if not outdated and await runs.has_newer(session, run):
             outdated = NEWER_RUN
         if (await runs.latest_activity(session, repo.id) or run.at) - run.at > MAX_WAIT:
             outdated = outdated or f"it ended over {MAX_WAIT.days} days ago"
-    fingerprints = list(dict.fromkeys(key for job in failed for key in job.causes))
-    judged = await judge_causes(
-        project, fingerprints, commit=commit, pull=pull, own_flips=own_flips
-    )
     causes = tuple(
         FailedCause(
-            facts=each.facts,
-            judgement=each.judgement,
-            jobs=tuple(job for job in failed if each.bug.fingerprint in job.causes),
-            has_open_issue=each.issue is not None and each.issue.state is IssueState.OPEN,
-            probed=each.bug.probed,
+            assessment=commit.assessments[key],
+            jobs=tuple(job for job in failed if key in job.causes),
+            has_open_issue=key in commit.issues and commit.issues[key].state is IssueState.OPEN,
+            probed=commit.bugs[key].probed,
         )
-        for each in map(judged.__getitem__, fingerprints)
+        for key in dict.fromkeys(key for job in failed for key in job.causes)
     )
     # A run is also listed as cancelled when a job timed out, which its notes then showed.
     listed = sum(job.outcome is Outcome.CANCELLED for job in run.run.jobs)
     really = sum(job.outcome is Outcome.CANCELLED and job.attempt == run.attempt for job in own)
     return RerunFacts(
         causes=causes,
+        on_pull=run.pull is not None,
         first=not run.run.is_rerun and len({job.attempt for job in own}) == 1,
         cancelled=run.outcome is Outcome.CANCELLED and (really > 0 or listed == 0),
         outdated=outdated,

@@ -1,62 +1,108 @@
-"""Gives each cause on a commit its verdict."""
+"""The assessor: the one place that gives the causes on a commit their verdicts, and stores them.
 
-from collections.abc import Mapping, Sequence
+Whatever is about to act on a verdict calls it first, so that nothing acts on a stale one.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.history import issues
-from bot.history.tables import FingerprintRow, IssueRow
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import issues, job_attempts, repos, runs, sightings, verdicts
+from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
+from bot.history.verdicts import CommitKey
 from bot.models.errors import RefusedError
-from bot.models.facts import JobAttempt, Sighting, VerdictFacts
+from bot.models.facts import JobAttempt, VerdictFacts
 from bot.models.repos import Pull
-from bot.models.verdicts import Judgement
+from bot.models.verdicts import Assessment
 from bot.service.context import Project
-from bot.triage.verdicts import judge, needs_changed_files
+from bot.triage.verdicts import assess, needs_changed_files
 
 
-@dataclass(frozen=True)
-class Judged:
-    facts: VerdictFacts
-    judgement: Judgement
-    bug: FingerprintRow
-    issue: IssueRow | None
+@dataclass(frozen=True, kw_only=True)
+class AssessedCommit:
+    """A commit's stored assessments, and the rows that they were made from."""
+
+    pull: Pull | None
+    runs: list[RunRow]
+    jobs: list[JobAttempt]
+    assessments: dict[str, Assessment]
+    bugs: dict[str, FingerprintRow]
+    issues: dict[str, IssueRow]
+
+    def jobs_of(self, run: RunRow) -> list[JobAttempt]:
+        return [job for job in self.jobs if job.run == run.id]
 
 
-async def judge_causes(
-    project: Project,
-    fingerprints: Sequence[str],
-    *,
-    commit: Sequence[JobAttempt],
-    pull: Pull | None,
-    own_flips: Mapping[str, Sequence[Sighting]],
-) -> dict[str, Judged]:
-    """Each fingerprint must show in one of the `commit`'s executions, which are oldest first."""
+async def assess_pull(project: Project, pull: Pull) -> AssessedCommit:
+    return await _assess(project, CommitKey(project.repo.id, pull.head_sha, pull=pull.number))
+
+
+async def assess_run(project: Project, run: RunRow) -> AssessedCommit:
+    """Assess a run together with the other runs of its commit on its branch or pull request."""
+    return await _assess(project, verdicts.commit_of(run), run)
+
+
+async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -> AssessedCommit:
     async with project.db.read() as session:
-        bugs = await issues.bugs(session, project.repo.id, fingerprints)
-        trackers = await issues.trackers(session, bugs)
-        all_facts = [
-            await gather_verdict_facts(
-                session,
-                project.repo,
-                bug,
-                [job for job in commit if bug.fingerprint in job.causes],
-                commit=commit,
-                pull=pull,
-                own_flips=own_flips.get(bug.fingerprint, ()),
-            )
-            for bug in bugs
-        ]
-    if pull and any(map(needs_changed_files, all_facts)):
-        files = await _changed_files(project, pull)
-        all_facts = [replace(facts, changed_files=files) for facts in all_facts]
-    return {
-        bug.fingerprint: Judged(facts, judge(facts), bug, trackers.get(bug.fingerprint))
-        for bug, facts in zip(bugs, all_facts, strict=True)
-    }
+        stored = await verdicts.of_commit(session, key)
+        commit, all_facts = await _gather(session, project, key, run)
+    if commit.pull and any(map(needs_changed_files, all_facts)):
+        with suppress(RefusedError):
+            files = await project.github.pulls.files(commit.pull.number)
+            all_facts = [replace(facts, changed_files=files) for facts in all_facts]
+    assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
+    if assessments != stored and not await _store(project, key, assessments, instead_of=stored):
+        return await _assess(project, key, run)
+    return replace(commit, assessments=assessments)
 
 
-async def _changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
-    try:
-        return await project.github.pulls.files(pull.number)
-    except RefusedError:
-        return None
+async def _gather(
+    session: AsyncSession, project: Project, key: CommitKey, run: RunRow | None
+) -> tuple[AssessedCommit, Sequence[VerdictFacts]]:
+    pull = await repos.get_pull(session, key.repo_id, key.pull) if key.pull else None
+    if pull:
+        rows = await runs.runs_of_pull(session, key.repo_id, replace(pull, head_sha=key.sha))
+    else:
+        latest = await runs.runs_of_commit(session, key.repo_id, key.sha)
+        rows = [row for row in (*latest, run) if row and row.branch == key.branch]
+    jobs = await job_attempts.of_runs(session, {row.id for row in rows}, with_tests=True)
+    flips = await sightings.flips_on_pull(session, key.repo_id, key.pull) if pull else {}
+    shown = dict.fromkeys(fingerprint for job in jobs for fingerprint in job.causes)
+    # A cause that flipped on an earlier push is still assessed, by the job in which it flipped.
+    earlier = {each: flips[each][0].execution for each in flips if each not in shown}
+    earlier_jobs = {job.id: job for job in await job_attempts.by_id(session, earlier.values())}
+    bugs = {b.fingerprint: b for b in await issues.bugs(session, key.repo_id, {*flips, *shown})}
+    all_facts = [
+        await gather_verdict_facts(
+            session,
+            project.repo,
+            bugs[each],
+            jobs if each in shown else [earlier_jobs[earlier[each]]],
+            pull=pull,
+            own_flips=flips.get(each, ()),
+        )
+        for each in dict.fromkeys([*flips, *shown])
+    ]
+    trackers = await issues.trackers(session, bugs.values())
+    commit = AssessedCommit(
+        pull=pull, runs=rows, jobs=jobs, assessments={}, bugs=bugs, issues=trackers
+    )
+    return commit, all_facts
+
+
+async def _store(
+    project: Project,
+    key: CommitKey,
+    assessments: dict[str, Assessment],
+    *,
+    instead_of: dict[str, Assessment],
+) -> bool:
+    """Say False if another worker stored others meanwhile, since its facts may be the newer."""
+    async with project.db.write(lock=project.lock) as session:
+        if await verdicts.of_commit(session, key) != instead_of:
+            return False
+        await verdicts.replace_all(session, key, assessments)
+    return True

@@ -4,26 +4,46 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from bot.history import sightings
+from bot.history.tables import RunRow
 from bot.service.comment.sync import SyncComment
-from bot.service.context import Project
-from bot.service.work import Work
+from bot.service.context import Context, Project
+from bot.service.verdicts.assess import assess_run
+from bot.service.work import Work, declare
 
 REASSESSED_FOR = timedelta(days=14)  # a pull request idle for longer is not worth an edit
+
+
+@declare("assess-branch", key="assess:{run}", debounce=0.4)
+class AssessBranch(Work):
+    """Bring the stored verdicts of a run on a tracked branch up to date."""
+
+    repo: int
+    run: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            run = await session.get(RunRow, self.run)
+        if run is not None:
+            await assess_run(project, run)
+        return []
 
 
 async def reassess_showing(
     project: Project, fingerprints: Collection[str], *, base: str | None = None
 ) -> list[Work]:
-    """Judge again the open pull requests that news of these, or of their `base`, bears on."""
+    """Give the work that reassesses what new evidence on these fingerprints, or `base`, affects."""
     if not fingerprints and base is None:
         return []
-    now = await project.now()
+    repo, since = project.repo.id, await project.now() - REASSESSED_FOR
     async with project.db.read() as session:
-        numbers = await sightings.open_pulls_showing(
-            session,
-            project.repo.id,
-            since=now - REASSESSED_FOR,
-            fingerprints=fingerprints,
-            base=base,
+        pulls = await sightings.open_pulls_showing(
+            session, repo, since=since, fingerprints=fingerprints, base=base
         )
-    return [SyncComment(repo=project.repo.id, pull=number) for number in numbers]
+        runs = await sightings.latest_branch_runs(
+            session, repo, since=since, fingerprints=fingerprints
+        )
+    return [
+        *(SyncComment(repo=repo, pull=number) for number in pulls),
+        *(AssessBranch(repo=repo, run=run) for run in runs),
+    ]

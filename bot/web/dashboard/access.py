@@ -5,16 +5,15 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import structlog
 from aiohttp import web
 
 from bot.history.dashboard.repositories import Installed, installed
-from bot.history.health.scope import Scope
+from bot.history.health.scope import Scope, scope_of
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
-from bot.service.context import Context, stored_config
+from bot.service.context import Context
 from bot.web.dashboard.query import Query, parse_query
 from bot.web.dashboard.responses import NOT_FOUND, ProblemError
 from bot.web.dashboard.site import viewer
@@ -47,14 +46,7 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
         raise ProblemError(404, NOT_FOUND)
     ours, query = found[0], parse_query(request)
     async with ctx.db.read() as session:
-        scope = Scope(
-            session=session,
-            repo=ours.repo,
-            config=stored_config(ours.config),
-            now=ours.latest_activity or datetime.now(UTC),
-            days=query.days,
-        )
-        yield Visit(ours, query, scope)
+        yield Visit(ours, query, await scope_of(session, ours.repo, days=query.days))
 
 
 async def visible(request: web.Request, *, most: int) -> list[Installed]:

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from bot.history.readings import MAX_TEST_NAME_LENGTH
 from bot.models.text import Code, Link, Number, Piece, Text, counted, plain, times
 from bot.render import naming
+from bot.render.comment import verdict_label
 from bot.render.controls import is_on_the_web, printable
 from bot.web.dashboard.previews import preview
 
@@ -92,6 +93,7 @@ _ENVIRONMENT.globals.update(
     naming=naming,
     percent=_percent,
     times=times,
+    verdict_label=verdict_label,
     # In the style sheet's address, so that no browser keeps an earlier release's.
     style_version=zlib.crc32((Path(__file__).parent / "static" / "style.css").read_bytes()),
 )

@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass
 from datetime import date
 
 from bot.history.dashboard.decisions import DecisionLine
+from bot.history.dashboard.fingerprints import VerdictLine
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.text import plain
@@ -38,5 +39,7 @@ def _simpler(value: object) -> object:
             return {key: getattr(value, key) for key in _SIGHTING_KEYS}
         case DecisionLine():
             return as_dict(value) | {"reason": plain(value.reason)}
+        case VerdictLine():
+            return as_dict(value) | {"evidence": plain(value.evidence)}
         case _:
             return as_dict(value)

@@ -98,7 +98,8 @@ def _here(request: web.Request) -> dict[str, object]:
 
 @_page("", "overview")
 async def _overview(_request: web.Request, visit: Visit) -> object:
-    return await overview.overview(visit.scope, visit.query.paging)
+    config = stored_config(visit.installed.config)
+    return await overview.overview(visit.scope, config, visit.query.paging)
 
 
 @_page("/fingerprints", "failures")

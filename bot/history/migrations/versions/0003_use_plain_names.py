@@ -31,6 +31,7 @@ COLUMNS = {
 
 
 def upgrade() -> None:
+    op.drop_index("bugs_by_mark")  # No query uses it.
     for old, new in TABLES.items():
         op.rename_table(old, new)
     for table, columns in COLUMNS.items():
@@ -43,5 +44,4 @@ def upgrade() -> None:
             if name.startswith((f"{old}_by_", f"{old}_to_")):
                 op.drop_index(name)
                 columns_indexed = [str(column) for column in index["column_names"]]
-                options = index.get("dialect_options", {})
-                op.create_index(name.replace(old, new, 1), new, columns_indexed, **options)
+                op.create_index(name.replace(old, new, 1), new, columns_indexed)

@@ -1,0 +1,143 @@
+"""Every reader gives the one stored verdict, and every list has the one meaning of "flaky"."""
+
+import re
+from pathlib import Path
+
+from bot.demo.github import failed, passed
+from bot.history import backfill_summary
+from bot.history.verdicts import CommitKey, of_commit
+from bot.service.backfill import BeginBackfill
+from bot.service.verdicts import assess
+from bot.triage import verdicts as rules
+from tests.support.chat import CHANNEL, MEMBERS, READER, fingerprint, set_up
+from tests.support.stories import DISK_FULL, assertion, flip_on_main, on_main, on_pull, verdicts
+
+NEVER_PASSED = "it has failed 3 times and never passed"
+
+
+async def ask(bot, slack, command, by=READER):
+    await slack.command(MEMBERS[by], command)
+    await bot.settle()
+    return slack.responses[-1].text
+
+
+async def flake_key(visitor):
+    return (await visitor.json("/fingerprints"))["failures"]["items"][0]["fingerprint"]
+
+
+async def latest_verdict(visitor):
+    page = await visitor.json(f"/fingerprints/{await flake_key(visitor)}")
+    return page["verdicts"][0]
+
+
+async def rerun_reason(visitor):
+    return (await visitor.json("/decisions", subject="rerun"))["decisions"]["items"][0]["reason"]
+
+
+async def test_a_flake_that_fails_three_nightlies_is_new_everywhere(bot, repo, slack, visitor):
+    set_up(repo, "rerun: {auto: false}", channel=CHANNEL)
+    await flip_on_main(bot, repo, assertion())
+    repo.push()
+    said = []
+    for _ in range(3):
+        slack.messages.clear()
+        run = await bot.run(repo, "main", {"test": assertion()}, event="schedule")
+        said.append(await ask(bot, slack, f"explain {run.url}"))
+
+    assert "Known flaky: Failed assertion" in said[1]
+    assert "New: Failed assertion" in said[2]
+    assert NEVER_PASSED in said[2]
+    assert await rerun_reason(visitor) == "Sort.Stable would probably fail again"
+    assert any("is broken" in each.text for each in slack.messages)
+    shown = await latest_verdict(visitor)
+    assert (shown["branch"], shown["sha"]) == ("main", run.sha)
+    assert (shown["verdict"], shown["rule"]) == ("new", "flake-fails-repeatedly")
+    [broken] = (await visitor.json())["broken"]["items"]
+    assert [job["verdict"] for job in broken["jobs"]] == ["new"]
+    assert NEVER_PASSED in (await visitor.page(f"/fingerprints/{await flake_key(visitor)}")).words
+
+
+async def test_on_a_pull_request_the_comment_agrees_too(bot, repo, slack, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    await flip_on_main(bot, repo, assertion())
+    pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    assert verdicts(pull) == ["flaky"] == [(await latest_verdict(visitor))["verdict"]]
+    for _ in range(2):
+        await bot.run(repo, pull, {"test": assertion()})
+
+    assert verdicts(pull) == ["new"]
+    assert NEVER_PASSED in pull.report
+    assert await rerun_reason(visitor) == "Sort.Stable would probably fail again"
+    assert "New: Failed assertion" in await ask(bot, slack, f"explain {pull.url}")
+    shown = await latest_verdict(visitor)
+    assert (shown["pull"], shown["rule"]) == (pull.number, "flake-fails-repeatedly")
+    assert NEVER_PASSED in shown["evidence"]
+
+
+async def test_a_mark_reaches_the_stored_verdict_of_a_branch(bot, repo, slack, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    run = await on_main(bot, repo, {"test": assertion()})
+    assert (await latest_verdict(visitor))["rule"] == "no-excuse"
+    await ask(bot, slack, f"mark {await flake_key(visitor)} flaky timing {run.url}", "maintainer")
+    [broken] = (await visitor.json())["broken"]["items"]
+    assert [job["verdict"] for job in broken["jobs"]] == ["flaky"]
+
+
+async def test_a_backfill_leaves_verdicts_on_what_is_broken_now(bot, github, repo, visitor):
+    github.webhooks.hold()
+    await repo.run("main", {"test": assertion()})
+    await github.webhooks.release(lambda events: [])
+    await github.install()
+    await bot.settle()
+    [broken] = (await visitor.json())["broken"]["items"]
+    assert [job["verdict"] for job in broken["jobs"]] == ["new"]
+
+
+async def test_a_slow_assessor_does_not_undo_a_newer_verdict(bot, repo, monkeypatch):
+    pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    key = CommitKey(repo.id, pull.sha, pull.number)
+    async with bot.ctx.db.read() as session:
+        old = await of_commit(session, key)
+    await pull.say("maintainer", f"/warpwatch mark {fingerprint(pull)} flaky timing")
+    await bot.settle()
+    project = await bot.ctx.project(repo.id)
+    assert not await assess._store(project, key, old, instead_of={})
+    async with bot.ctx.db.read() as session:
+        [stored] = (await of_commit(session, key)).values()
+    assert stored.judgement.rule == "marked"
+
+
+async def test_chat_the_dashboard_and_the_backfill_list_the_same_flakes(bot, repo, slack, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    await flip_on_main(bot, repo, assertion("Flips.OnMain"), job="a")
+    for test, authors in (("Flips.ForOne", "xx"), ("Flips.ForTwo", "xy")):
+        for author in authors:
+            pull, run = await on_pull(bot, repo, {"b": assertion(test)}, author=author)
+            await bot.replay(run)
+    for fails in (False, True, False, True, False):
+        red = {"c": assertion("Comes.AndGoes"), "d": failed(DISK_FULL)}
+        await on_main(bot, repo, red if fails else dict.fromkeys(red, passed()))
+    await flip_on_main(bot, repo, assertion("Marked.Real"), job="e")
+    failures = (await visitor.json("/fingerprints"))["failures"]["items"]
+    keys = {each["finding"]["test"]: each["fingerprint"] for each in failures}
+    await pull.say("maintainer", f"/warpwatch mark {keys['Marked.Real']} real it is a bug")
+    bot.queue.put(BeginBackfill(repo=repo.id))
+    await bot.settle()
+
+    flaky = {keys[test] for test in ("Flips.OnMain", "Flips.ForTwo", "Comes.AndGoes")}
+    listed = (await visitor.json("/fingerprints", show="flaky"))["failures"]["items"]
+    assert {each["fingerprint"] for each in listed} == flaky
+    pages = {key: await visitor.json(f"/fingerprints/{key}") for key in keys.values()}
+    assert {key for key, page in pages.items() if page["flaky"]} == flaky
+    assert set(re.findall(r"v1-\w+", await ask(bot, slack, f"flaky {pull.url}"))) == flaky
+    async with bot.ctx.db.read() as session:
+        summary = await backfill_summary.of_backfill(session, repo.id)
+    assert {each.finding.fingerprint for each in summary.flakes.worst} == flaky
+
+
+def test_the_manual_lists_every_rule_and_each_name_is_on_one_line():
+    source = Path(rules.__file__).read_text()
+    names = re.findall(r'Judgement\(\s*Verdict[\w.()]+,\s+"([a-z-]+)"', source)
+    assert len(set(names)) == len(names) == source.count("return Judgement(")
+    manual = (Path(__file__).parents[3] / "docs" / "verdicts.md").read_text()
+    assert [name for name in names if f"`{name}`" not in manual] == []
