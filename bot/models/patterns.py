@@ -1,5 +1,6 @@
 """Patterns and globs whose time is linear in their input, whoever wrote either."""
 
+import fnmatch
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -134,8 +135,5 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _glob(glob: str) -> re.Pattern[str]:
-    """Each part between stars takes its first place for good, so nothing backtracks."""
-    first, *rest = (re.escape(part).replace(r"\?", ".") for part in glob.split("*"))
-    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
-    last = f".*{rest[-1]}" if rest else ""
-    return re.compile(first + middle + last, re.IGNORECASE | re.DOTALL)
+    """`fnmatch` never backtracks past a star. `[[]` is how it spells a literal bracket."""
+    return re.compile(fnmatch.translate(glob.replace("[", "[[]")), re.IGNORECASE)

@@ -71,6 +71,7 @@ def test_an_alternation_finds_the_raw_line_of_each_match(pattern, line):
         ("Tests / MemCheck (12.9)", "*memcheck*", True),
         ("build [arm64] (12.9)", "build [arm64] (*)", True),
         ("build a", "build [arm64]", False),
+        ("build [!a-z] []", "BUILD [!a-z] []", True),
         ("release/2.4", "release/?.?", True),
         ("ci-nightly", "ci", False),
         ("a\nb", "a*", True),
