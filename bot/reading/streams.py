@@ -1,11 +1,12 @@
 """Streams of bytes: chunked, unpacked and recoded, but never held whole."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import IO
+
+import webencodings
 
 CHUNK_BYTES = 1 << 20
 """Large enough that the work per chunk is lost in the scan, small enough to stay in cache."""
@@ -14,9 +15,7 @@ HEAD_BYTES = 4096
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 """The second starts a zip with nothing in it."""
 
-_XML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*+<(?:\?xml|!--|(?:!DOCTYPE\s+)?(?:testsuite|ComputeSanitizerOutput))"
-)
+_XML = re.compile(r"\ufeff?\s*+<(?:\?xml|!--|(?:!DOCTYPE\s+)?(?:testsuite|ComputeSanitizerOutput))")
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
@@ -44,14 +43,19 @@ def peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return first, chain([first], rest)
 
 
+def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Decode as UTF-8, or as a byte order mark says: PowerShell saves UTF-16."""
+    text: Iterator[str] = webencodings.iter_decode(chunks, "utf-8", errors="replace")[0]
+    return text
+
+
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Recode what PowerShell saves, UTF-16 with a byte order mark. The rest passes as it is."""
-    first, chunks = peek(chunks)
-    if not first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return chunks
-    return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", errors="replace"))
+    """Recode to UTF-8. UTF-8 passes through, since decoding it can double the time of a read."""
+    head, chunks = peek(chunks)
+    _, encoding = webencodings.decode(head[:HEAD_BYTES], "utf-8")
+    return chunks if encoding.name == "utf-8" else map(str.encode, decoded(chunks))
 
 
 def is_xml(head: bytes) -> bool:
     """Whether a file that starts with these bytes is XML, rather than a log."""
-    return bool(_XML.match(next(as_utf8([head[:HEAD_BYTES]]), b"")))
+    return bool(_XML.match("".join(decoded([head[:HEAD_BYTES]]))))

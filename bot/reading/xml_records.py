@@ -1,6 +1,5 @@
 """Streams an XML report as its records, one in memory at a time."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -9,7 +8,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from bot.reading.errors import ReadError
-from bot.reading.streams import as_utf8
+from bot.reading.streams import decoded
 
 MAX_XML_BYTES = 256 << 20
 """A million tests take about half of it."""
@@ -58,7 +57,7 @@ def records(chunks: Iterable[bytes]) -> Iterator[Element]:
 
 def _legal_text(chunks: Iterable[bytes]) -> Iterator[str]:
     held, size, started = "", 0, False
-    for text in codecs.iterdecode(as_utf8(chunks), "utf-8-sig", errors="replace"):
+    for text in decoded(chunks):
         size += len(text)
         if size > MAX_XML_BYTES:
             raise ReadError(f"the XML is larger than {MAX_XML_BYTES >> 20} MiB")
