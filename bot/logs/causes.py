@@ -6,9 +6,9 @@ from itertools import islice
 
 from bot.logs.clues import PRECEDENCE, UNKNOWN, Clue, Strength
 from bot.logs.explanations import ECHOES_OF_POISON, explains, fills_in, is_victim
-from bot.logs.fingerprints import family
-from bot.logs.job import Job
-from bot.logs.records import Case, Process, Runner, Sighting, Step
+from bot.logs.fingerprints import without_parameters
+from bot.logs.job import ParsedJob
+from bot.logs.records import LoggedError, Process, Step, TestExecution, TestRunner
 from bot.logs.steps import best_of, failed_steps, loose_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
@@ -41,39 +41,39 @@ class Cause:
     clue: Clue
     line: int
     process: Process | None = None
-    case: Case | None = None
+    test: TestExecution | None = None
     """The first test to hit it."""
     count: int = 0
-    failed: list[Case] = field(default_factory=list)
-    victims: list[Case] = field(default_factory=list)
+    failed: list[TestExecution] = field(default_factory=list)
+    victims: list[TestExecution] = field(default_factory=list)
     passing_tests: int = 0
     sites: set[Site] = field(default_factory=set)
 
     @property
     def recovered(self) -> bool:
-        return bool(self.failed) and all(case.recovered for case in self.failed)
+        return bool(self.failed) and all(test.recovered for test in self.failed)
 
 
 class Inquiry:
     """Weighs all of a job's clues, once its log has ended."""
 
-    def __init__(self, job: Job, *, failed: bool | None) -> None:
+    def __init__(self, job: ParsedJob, *, failed: bool | None) -> None:
         self.job = job
         self.steps = [] if failed is False else failed_steps(job, known=bool(failed))
         marked = not job.cancelled and any(step.failed_at for step in self.steps)
         self.failed = marked if failed is None else failed
-        self.echoes: list[Sighting] = []
+        self.echoes: list[LoggedError] = []
         self.mended: list[Cause] = []
         """Failures that a retry mended, where all that is asked is why a whole job failed."""
-        self.cases = list(job.cases)
+        self.failed_tests = list(job.failed_tests)
         self._causes: dict[tuple[str, ...], Cause] = {}
-        self._counted: dict[Sighting, Cause] = {}
+        self._counted: dict[LoggedError, Cause] = {}
         self._poisoned: dict[tuple[Process, str], Cause] = {}
         self._loose = {step: loose_cause(step, failed=self.failed) for step in self.steps}
-        _complete_messages(job.cases)
-        for case in job.cases:
-            _share_retry(case)
-            self._weigh_test(case)
+        _complete_messages(job.failed_tests)
+        for test in job.failed_tests:
+            _share_retry(test)
+            self._weigh_test(test)
         self._weigh_the_rest()
         if failed is None and job.began:
             self.mended = [cause for cause in self._causes.values() if cause.recovered]
@@ -87,83 +87,83 @@ class Inquiry:
         mended = set(self.mended)
         return sorted((c for c in self._causes.values() if c not in mended), key=importance)
 
-    def _weigh_test(self, case: Case) -> None:
-        proofs = [s for s in case.sightings.values() if s.clue.strength is Strength.PROOF]
-        causes = [self._accept(seen, case) for seen in proofs]
-        if case.explained_within:
+    def _weigh_test(self, test: TestExecution) -> None:
+        proofs = [s for s in test.errors.values() if s.clue.strength is Strength.PROOF]
+        causes = [self._accept(seen, test) for seen in proofs]
+        if test.explained_within:
             return
-        best = best_of(seen for seen in case.sightings.values() if explains(seen, case))
-        if not self._counts(case, best):
+        best = best_of(seen for seen in test.errors.values() if explains(seen, test))
+        if not self._counts(test, best):
             return
-        own = case.name if case.runner is Runner.CTEST else case.worker  # each is a process
-        place = (case.process.origin or case.process, own)
-        poison = self._poisoned.get(place) or self._earlier_fault(case, best)
-        if poison and not proofs and is_victim(case, best, poison.failed):
+        own = test.name if test.runner is TestRunner.CTEST else test.worker  # each is a process
+        place = (test.process.origin or test.process, own)
+        poison = self._poisoned.get(place) or self._earlier_fault(test, best)
+        if poison and not proofs and is_victim(test, best, poison.failed):
             self._poisoned[place] = poison
-            poison.victims.append(case)
+            poison.victims.append(test)
             return
         if not causes or (best and best.clue.poisons and not any(c.clue.poisons for c in causes)):
-            causes.append(self._explain(case, best))
+            causes.append(self._explain(test, best))
         for cause in causes:
             if cause.clue.poisons:
                 self._poisoned.setdefault(place, cause)
-            self._add_echoes(cause, case.sightings.values())
+            self._add_echoes(cause, test.errors.values())
 
-    def _earlier_fault(self, case: Case, best: Sighting | None) -> Cause | None:
+    def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
         """A test can launch a faulty kernel and pass, since it need not wait for the result."""
-        fault = case.process.fault
-        if fault is None or fault.case in (None, case) or case.worker:
+        fault = test.process.fault
+        if fault is None or fault.test in (None, test) or test.worker:
             return None
         return self._accept(fault) if best and best.clue.kind is Kind.GPU_FATAL else None
 
-    def _counts(self, case: Case, best: Sighting | None) -> bool:
+    def _counts(self, test: TestExecution, best: LoggedError | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
-        defect = case.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
-        owner = case.process.owner
+        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
+        owner = test.process.owner
         if owner and owner.outcome is None and owner.name in self.job.passed:
             return False  # CTest expected it to fail
-        return case.process.step in self._loose or bool(case.passed_in) or defect
+        return test.process.step in self._loose or bool(test.passed_in) or defect
 
-    def _explain(self, case: Case, best: Sighting | None) -> Cause:
-        fault = case.process.fault
-        loose = self._loose.get(case.process.step)
-        if best is None and loose and fills_in(loose, case):
+    def _explain(self, test: TestExecution, best: LoggedError | None) -> Cause:
+        fault = test.process.fault
+        loose = self._loose.get(test.process.step)
+        if best is None and loose and fills_in(loose, test):
             best = loose
-        if fault and not fault.case and best and best.clue.kind in ECHOES_OF_POISON:
+        if fault and not fault.test and best and best.clue.kind in ECHOES_OF_POISON:
             best = fault
-        best = best or self._report_above(case)
-        if best is None and (twin := self._told_in_full(case)):
-            twin.failed.append(case)
+        best = best or self._report_above(test)
+        if best is None and (twin := self._told_in_full(test)):
+            twin.failed.append(test)
             return twin
         if best is not None:
-            _place(best, case.failure)
-            return self._accept(best, case)
-        owner = case.process.owner
-        clue = case.failure or (owner.failure if owner else None)
+            _place(best, test.failure)
+            return self._accept(best, test)
+        owner = test.process.owner
+        clue = test.failure or (owner.failure if owner else None)
         if clue and loose and not clue.file and loose.clue.key == clue.key:
             clue = loose.clue  # the foot of its traceback, in a log that lacks the heading
-        if clue is None or (clue.kind is Kind.TEST_FAILURE and case.outcome is TestOutcome.TIMEOUT):
-            clue = _BARE[case.outcome or TestOutcome.FAILED]
-        return self._accept(Sighting(clue, case.process, case.line, case.line), case)
+        if clue is None or (clue.kind is Kind.TEST_FAILURE and test.outcome is TestOutcome.TIMEOUT):
+            clue = _BARE[test.outcome or TestOutcome.FAILED]
+        return self._accept(LoggedError(clue, test.process, test.line, test.line), test)
 
-    def _report_above(self, case: Case) -> Sighting | None:
+    def _report_above(self, test: TestExecution) -> LoggedError | None:
         """In a log that begins in mid-test, a checker's report comes before the test is named."""
-        if self.job.began or case is not self.job.cases[0] or case.previous:
+        if self.job.began or test is not self.job.failed_tests[0] or test.previous:
             return None
-        if case.failure and case.failure.kind is not Kind.CRASH:
+        if test.failure and test.failure.kind is not Kind.CRASH:
             return None
-        loose = case.process.step.loose.values()
+        loose = test.process.step.loose.values()
         return best_of(
-            s for s in loose if s.clue.strength is Strength.PROOF and s.first < case.line
+            s for s in loose if s.clue.strength is Strength.PROOF and s.first < test.line
         )
 
-    def _told_in_full(self, case: Case) -> Cause | None:
+    def _told_in_full(self, test: TestExecution) -> Cause | None:
         """A summary cuts each message to fit, so a longer name leaves less of the same error."""
-        start = _cut_message(case.failure)
+        start = _cut_message(test.failure)
         if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
-            told = cause.case and cause.case.failure and cause.case.failure.excerpt
+            told = cause.test and cause.test.failure and cause.test.failure.excerpt
             if cause.clue.kind in _SHARED and (told or "").startswith(start):
                 return cause
         return None
@@ -199,11 +199,11 @@ class Inquiry:
 
     def _doubt_retries(self) -> None:
         """The job failed all the same, so a later run of a test was another configuration."""
-        for case in self.cases:
-            if case.passed_in is not case.process and case.process.owner is None:
-                case.passed_in, case.recovered = None, False
+        for test in self.failed_tests:
+            if test.passed_in is not test.process and test.process.owner is None:
+                test.passed_in, test.recovered = None, False
 
-    def _adds_to_the_story(self, loose: Sighting, final: Sighting | None) -> bool:
+    def _adds_to_the_story(self, loose: LoggedError, final: LoggedError | None) -> bool:
         """Beside other causes, most errors outside a test are their echo or mere chatter."""
         clue, step = loose.clue, loose.process.step
         kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
@@ -219,25 +219,25 @@ class Inquiry:
         grave = clue.kind.is_defect or clue.kind is Kind.COLLECTIVE
         return grave and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
-    def _blame_running_test(self, seen: Sighting, step: Step) -> Sighting:
-        case = seen.case or step.running
-        if case is None and seen.clue.kind is Kind.TEST_FAILURE and not seen.clue.assertion:
+    def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
+        test = seen.test or step.running
+        if test is None and seen.clue.kind is Kind.TEST_FAILURE and not seen.clue.assertion:
             seen.clue = replace(seen.clue, kind=Kind.CRASH, title=f"Uncaught {seen.clue.title}")
-        if case is None or seen.clue.kind.is_machine:
+        if test is None or seen.clue.kind.is_machine:
             return seen
-        seen.case = case
-        if case.outcome is None and seen.clue.kind in _ONE_A_TEST:
+        seen.test = test
+        if test.outcome is None and seen.clue.kind in _ONE_A_TEST:
             timed_out = seen.clue.kind is Kind.TIMEOUT
-            case.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
-            self.cases.append(case)
+            test.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
+            self.failed_tests.append(test)
         return seen
 
-    def _accept(self, seen: Sighting, failed: Case | None = None) -> Cause:
+    def _accept(self, seen: LoggedError, failed: TestExecution | None = None) -> Cause:
         cause = self._counted.get(seen)
         if cause is None:
-            clue, case = seen.clue, failed or seen.case
-            fresh = Cause(clue, seen.first, seen.process, case)
-            cause = self._counted[seen] = self._causes.setdefault(_same_bug(clue, case), fresh)
+            clue, test = seen.clue, failed or seen.test
+            fresh = Cause(clue, seen.first, seen.process, test)
+            cause = self._counted[seen] = self._causes.setdefault(_same_bug(clue, test), fresh)
             cause.count += seen.count
             cause.sites |= seen.sites
         if failed is not None and failed not in cause.failed[-1:]:
@@ -246,8 +246,8 @@ class Inquiry:
                 failed.outcome = TestOutcome.TIMEOUT
         return cause
 
-    def _add_echoes(self, cause: Cause, sightings: Iterable[Sighting]) -> None:
-        for seen in sightings:
+    def _add_echoes(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
+        for seen in errors:
             if seen.clue.kind is cause.clue.kind and seen.clue.error and not cause.clue.error:
                 cause.clue = replace(cause.clue, error=seen.clue.error)  # named on another line
             if seen in self._counted or not cause.clue.poisons:
@@ -258,21 +258,25 @@ class Inquiry:
                 cause.clue = replace(cause.clue, error=cause.clue.error or seen.clue.error)
 
 
-def _place(seen: Sighting, failure: Clue | None) -> None:
+def _place(seen: LoggedError, failure: Clue | None) -> None:
     """A one-line error has no place of its own, but the traceback that it ended has."""
     clue = seen.clue
     if failure and seen.raised and clue.kind in _PLACED_BY_TRACEBACK and not clue.file:
         seen.clue = replace(clue, function=failure.function, file=failure.file, line=failure.line)
 
 
-def _complete_messages(cases: list[Case]) -> None:
+def _complete_messages(failed_tests: list[TestExecution]) -> None:
     """A summary can cut a test's message under one set of parameters and not under the next."""
-    plain = [(case, case.failure) for case in cases if case.failure and not case.sightings]
-    whole = {family(case.name): failure for case, failure in plain if not _cut_message(failure)}
-    for case, failure in plain:
-        start, full = _cut_message(failure), whole.get(family(case.name))
+    plain = [(test, test.failure) for test in failed_tests if test.failure and not test.errors]
+    whole = {
+        without_parameters(test.name): failure
+        for test, failure in plain
+        if not _cut_message(failure)
+    }
+    for test, failure in plain:
+        start, full = _cut_message(failure), whole.get(without_parameters(test.name))
         if start and full and (full.excerpt or "").startswith(start):
-            case.failure = full
+            test.failure = full
 
 
 def _cut_message(failure: Clue | None) -> str:
@@ -281,21 +285,21 @@ def _cut_message(failure: Clue | None) -> str:
     return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
 
 
-def _share_retry(case: Case) -> None:
+def _share_retry(test: TestExecution) -> None:
     """CTest does not show the output of the attempt that passed, nor so its shuffle seed."""
-    owner = case.process.owner
-    if owner and owner.passed_in and not case.passed_in:
-        case.recovered = owner.recovered
-        if case.process.seed is None:
-            case.passed_in = owner.passed_in
+    owner = test.process.owner
+    if owner and owner.passed_in and not test.passed_in:
+        test.recovered = owner.recovered
+        if test.process.seed is None:
+            test.passed_in = owner.passed_in
 
 
-def _same_bug(clue: Clue, case: Case | None) -> tuple[str, ...]:
+def _same_bug(clue: Clue, test: TestExecution | None) -> tuple[str, ...]:
     """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
     if clue.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or clue.kind.is_machine:
         return (clue.kind,)
     if clue.kind is Kind.TEST_FAILURE and clue.one_a_test and clue.line and not clue.assertion:
         return clue.kind, repr(clue.identity), f"{clue.file}:{clue.line}"  # raised on one line
     apart = clue.kind in _ONE_A_TEST or clue.one_a_test or not clue.identity
-    test = family(case.name) if case and clue.by_test and apart else ""
-    return clue.kind, repr(clue.identity), test
+    test_name = without_parameters(test.name) if test and clue.by_test and apart else ""
+    return clue.kind, repr(clue.identity), test_name

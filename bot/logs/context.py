@@ -2,7 +2,7 @@
 
 import re
 
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 
 MOCK_FRAME = 400
@@ -49,7 +49,7 @@ def is_raised(line: Line) -> bool:
     return bool(_RAISED.match(line.text))
 
 
-def only_mentions(job: Job, line: Line, *, warnings_count: bool = False) -> bool:
+def only_mentions(job: ParsedJob, line: Line, *, warnings_count: bool = False) -> bool:
     """True for an echoed command, quoted source code, a skip's reason, a mock and a warning."""
     if _QUOTED.match(line.text) or (line.indented and line.text.startswith(('"', "'", 'f"'))):
         return True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.logs.clues import PRECEDENCE, Clue, Strength
-from bot.logs.records import Case, Sighting
+from bot.logs.records import LoggedError, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
@@ -15,15 +15,15 @@ _TELLING = ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
 _THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
 
-def explains(seen: Sighting, case: Case) -> bool:
+def explains(seen: LoggedError, test: TestExecution) -> bool:
     """A test that prints `connection reset` and then fails its own check has not been excused."""
-    clue, failure = seen.clue, case.failure
+    clue, failure = seen.clue, test.failure
     if clue.kind is Kind.UNKNOWN:
         return False
     if failure is None or failure.kind is not Kind.TEST_FAILURE:
         if clue.kind.is_machine and clue.strength is Strength.FIRM:
-            return seen.raised or case.outcome is TestOutcome.FAILED
-        died = case.outcome is not TestOutcome.FAILED
+            return seen.raised or test.outcome is TestOutcome.FAILED
+        died = test.outcome is not TestOutcome.FAILED
         return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
     if clue.kind is Kind.TEST_FAILURE:
         return failure.relays and seen.raised and clue.strength is Strength.FIRM and not clue.relays
@@ -35,10 +35,10 @@ def explains(seen: Sighting, case: Case) -> bool:
     return seen.raised or sure or clue.kind in _TELLING
 
 
-def fills_in(loose: Sighting, case: Case) -> bool:
+def fills_in(loose: LoggedError, test: TestExecution) -> bool:
     """Whether an error outside any test explains a test whose own message is missing or cut."""
-    clue, failure = loose.clue, case.failure
-    if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
+    clue, failure = loose.clue, test.failure
+    if loose.first > test.line or (clue.kind.is_machine and not loose.raised):
         return False
     if failure is None or (failure.excerpt or "").endswith("..."):
         return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
@@ -50,14 +50,16 @@ def fills_in(loose: Sighting, case: Case) -> bool:
     return False
 
 
-def is_victim(case: Case, best: Sighting | None, poisoners: Sequence[Case]) -> bool:
+def is_victim(
+    test: TestExecution, best: LoggedError | None, poisoners: Sequence[TestExecution]
+) -> bool:
     """Whether it failed only because those tests had poisoned its process."""
-    if any(each.name == case.name for each in poisoners):
+    if any(each.name == test.name for each in poisoners):
         return False
     if best is not None:
         clue = best.clue
         return clue.kind in ECHOES_OF_POISON or clue.kind is Kind.CRASH or _lost_context(clue)
-    message = case.failure.excerpt or "" if case.failure else ""
+    message = test.failure.excerpt or "" if test.failure else ""
     return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from bot.logs.causes import Cause, Inquiry
 from bot.logs.clues import Strength
 from bot.logs.fingerprints import fingerprint, parts_of
-from bot.logs.job import Job
-from bot.logs.records import Case, Sighting
+from bot.logs.job import ParsedJob
+from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
@@ -43,7 +43,7 @@ _ADVICE = {
 }
 
 
-def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
+def conclude(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
     inquiry = Inquiry(job, failed=failed)
     causes = inquiry.causes
     if len(causes) > MAX_CAUSES:
@@ -61,7 +61,9 @@ def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
     step = inquiry.steps[0].name if inquiry.steps else None
     return Reading(
         findings=tuple(findings.values()),
-        tests=_failed_tests(inquiry.cases, {case for cause in causes for case in cause.victims}),
+        tests=_failed_tests(
+            inquiry.failed_tests, {test for cause in causes for test in cause.victims}
+        ),
         passed=frozenset(_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
@@ -75,18 +77,18 @@ def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
 
 
 def _finding(cause: Cause, role: Role) -> Finding:
-    clue, case = cause.clue, cause.case
-    test = case.name if case else None
+    clue, test = cause.clue, cause.test
+    test_name = test.name if test else None
     sticky = clue.kind is Kind.GPU_FATAL
     if sticky and role is Role.CAUSE and ("error", "Assert") in clue.identity:
         clue = replace(clue, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
-    parts = parts_of(clue, test)
+    parts = parts_of(clue, test_name)
     if role is not Role.CAUSE:
-        parts = (*parts_of(clue, test if cause.failed else None), ("role", role.value))
+        parts = (*parts_of(clue, test_name if cause.failed else None), ("role", role.value))
     leads = role is Role.CAUSE
-    command = reproduce(clue, cause.process, case) if cause.process and leads else None
-    others = {each.name for each in cause.failed} - {test}
-    asynchronous = leads and sticky and case and not case.worker
+    command = reproduce(clue, cause.process, test) if cause.process and leads else None
+    others = {each.name for each in cause.failed} - {test_name}
+    asynchronous = leads and sticky and test and not test.worker
     return Finding(
         role=role,
         kind=clue.kind,
@@ -96,7 +98,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         function=_optional(clue.function, MAX_NAME),
         file=_path(clue.file) if clue.file else None,
         line=clue.line,
-        test=_optional(test, MAX_NAME),
+        test=_optional(test_name, MAX_NAME),
         error=_optional(clue.error, MAX_TITLE),
         count=cause.count,
         log_line=cause.line or None,
@@ -107,7 +109,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
         tool=clue.tool,
         library=_optional(clue.library, MAX_TITLE),
-        suspect=_optional(case.previous, MAX_NAME) if case and asynchronous else None,
+        suspect=_optional(test.previous, MAX_NAME) if test and asynchronous else None,
         victims=len({each.name for each in cause.victims}),
         other_tests=len(others) + cause.passing_tests,
         passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
@@ -115,27 +117,29 @@ def _finding(cause: Cause, role: Role) -> Finding:
     )
 
 
-def _others(sightings: Iterable[Sighting], role: Role) -> list[Finding]:
+def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:
     merged: dict[str, Cause] = {}
-    for seen in sightings:
-        fresh = Cause(seen.clue, seen.first, seen.process, seen.case)
+    for seen in errors:
+        fresh = Cause(seen.clue, seen.first, seen.process, seen.test)
         merged.setdefault(seen.clue.key, fresh).count += seen.count
     commonest = sorted(merged.values(), key=lambda each: -each.count)[:MAX_OTHERS]
     return [_finding(each, role) for each in commonest]
 
 
-def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ...]:
+def _failed_tests(
+    failed_tests: list[TestExecution], victims: set[TestExecution]
+) -> tuple[FailedTest, ...]:
     """A test that failed more than once is flaky, or a victim, only if it was so each time."""
-    by_name: dict[str, list[Case]] = {}
-    for case in cases:
-        by_name.setdefault(safe(case.name, MAX_NAME), []).append(case)
+    by_name: dict[str, list[TestExecution]] = {}
+    for test in failed_tests:
+        by_name.setdefault(safe(test.name, MAX_NAME), []).append(test)
     return tuple(
         FailedTest(
             name,
             TestOutcome.FLAKY
-            if all(case.passed_in for case in runs)
+            if all(test.passed_in for test in runs)
             else runs[-1].outcome or TestOutcome.FAILED,
-            victim=all(case in victims for case in runs),
+            victim=all(test in victims for test in runs),
         )
         for name, runs in by_name.items()
     )

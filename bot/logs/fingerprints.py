@@ -28,22 +28,22 @@ def masked(message: str) -> str:
     return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
 
 
-def family(test: str) -> str:
+def without_parameters(test_name: str) -> str:
     """A test's name without its parameters or type index."""
-    test = _GENERATED_CLASS.sub("", test)
-    if "[" in test:
-        return test.partition("[")[0] or test
-    return _INSTANCE.sub("", test) if "." in test and "::" not in test else test
+    test_name = _GENERATED_CLASS.sub("", test_name)
+    if "[" in test_name:
+        return test_name.partition("[")[0] or test_name
+    return _INSTANCE.sub("", test_name) if "." in test_name and "::" not in test_name else test_name
 
 
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def parts_of(clue: Clue, test: str | None) -> Parts:
+def parts_of(clue: Clue, test_name: str | None) -> Parts:
     parts = [("kind", clue.kind.value), *clue.identity]
-    if clue.by_test and test:
-        parts.append(("test", family(test)))
+    if clue.by_test and test_name:
+        parts.append(("test", without_parameters(test_name)))
     elif clue.by_test and clue.file:
         parts.append(("file", base_name(clue.file)))
     return tuple((name, safe(value, MAX_PART)) for name, value in parts)

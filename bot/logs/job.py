@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.logs.clues import Clue, Strength
 from bot.logs.lines import Line
-from bot.logs.records import Case, Process, Runner, Sighting, Sightings, Step
+from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution, TestRunner
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
@@ -13,7 +13,7 @@ MAX_PASSED = 300_000
 """Names of passing tests kept: more than the largest suites run in one job."""
 MAX_CLUES = 200
 """Different clues kept for one test, or for the rest of one step."""
-MAX_SIGHTINGS = 20_000
+MAX_TOTAL_ERRORS = 20_000
 """Clues kept in all, which bounds memory whatever the log holds."""
 MAX_OPEN = 256
 """Tests or processes running at once: more than any machine's workers."""
@@ -21,15 +21,15 @@ MAX_STEPS = 2000
 MAX_SITES = 50
 
 
-class Job:
+class ParsedJob:
     def __init__(self) -> None:
         self.step = Step()
         self.steps = [self.step]
         self.processes: dict[str, Process] = {}
-        self.cases: list[Case] = []
+        self.failed_tests: list[TestExecution] = []
         """Failed executions, in order."""
         self.passed: dict[str, Process] = {}
-        self.anywhere: Sightings = {}
+        self.anywhere: LoggedErrors = {}
         """Clues whose meaning does not hang on a test's result or on the step."""
         self.skip_to = 0
         self.seed: int | None = None
@@ -42,8 +42,8 @@ class Job:
         self.ended = False
         self.succeeded = False
         self.cancelled = False
-        self._failures: dict[str, list[Case]] = {}
-        self._sightings = 0
+        self._failures: dict[str, list[TestExecution]] = {}
+        self._error_count = 0
 
     def limit(self, note: str) -> None:
         """Say that a finding may be hidden, and why."""
@@ -73,7 +73,7 @@ class Job:
         self.step.progress += 1
         return self.begin_process(stream, process.owner) if process.used else process
 
-    def begin_process(self, stream: str, owner: Case | None = None) -> Process:
+    def begin_process(self, stream: str, owner: TestExecution | None = None) -> Process:
         self.end_process(stream)
         if len(self.processes) >= MAX_OPEN:
             self.end_process(next(iter(self.processes)))
@@ -82,73 +82,73 @@ class Job:
 
     def end_process(self, stream: str) -> None:
         if process := self.processes.pop(stream, None):
-            for case in list(process.open.values()):
-                self._abandon(case)
+            for test in list(process.open.values()):
+                self._abandon(test)
 
-    def begin_test(self, process: Process, name: str, runner: Runner) -> Case:
+    def begin_test(self, process: Process, name: str, runner: TestRunner) -> TestExecution:
         if len(process.open) >= MAX_OPEN:
             self._abandon(next(iter(process.open.values())))
-        case = process.open[name] = Case(name, runner, process, process.previous)
-        process.current = None if process.parallel else case
+        test = process.open[name] = TestExecution(name, runner, process, process.previous)
+        process.current = None if process.parallel else test
         process.until = 0
         process.used = self.step.did_work = True
-        return case
+        return test
 
     def skip_test(self, process: Process, name: str) -> None:
         """End a test that did not fail. Only what a checker proved in it stays a cause."""
-        case = process.open.pop(name, None)
+        test = process.open.pop(name, None)
         process.current = None
         process.used = self.step.did_work = True
         self.step.progress += 1
-        if process.fault is not None and process.fault.case is not case:
+        if process.fault is not None and process.fault.test is not test:
             process.fault = None  # the process has outlived it
-        if case is not None and case.sightings:
-            self._excuse(case)
+        if test is not None and test.errors:
+            self._excuse(test)
 
     def pass_test(self, process: Process, name: str) -> None:
         self.skip_test(process, name)
         process.previous = name
         if name in self.passed or len(self.passed) < MAX_PASSED:
             self.passed[name] = process
-        for case in self._failures.pop(name, ()):
-            _compare(case, process, later=True)
+        for test in self._failures.pop(name, ()):
+            _compare(test, process, later=True)
 
     def fail_test(
         self,
         process: Process,
         name: str,
-        runner: Runner,
+        runner: TestRunner,
         line: int,
         outcome: TestOutcome = TestOutcome.FAILED,
-    ) -> Case:
+    ) -> TestExecution:
         """End a test that failed. Naming it again, as a summary does, gives the same case."""
-        case = process.open.pop(name, None)
+        test = process.open.pop(name, None)
         process.current = None
-        if case is None and name in process.failed:
+        if test is None and name in process.failed:
             return process.failed[name]
-        case = case or Case(name, runner, process)
-        case.outcome, case.line = outcome, case.line or line
+        test = test or TestExecution(name, runner, process)
+        test.outcome, test.line = outcome, test.line or line
         process.previous = name
         process.used = self.step.did_work = True
-        if process.owner is not None and runner is not Runner.CTEST:
+        if process.owner is not None and runner is not TestRunner.CTEST:
             process.owner.explained_within = True
-        if len(self.cases) >= MAX_FAILED:
+        if len(self.failed_tests) >= MAX_FAILED:
             self.limit(f"Only the first {MAX_FAILED:,} failed tests were kept.")
-            return case
-        process.failed[name] = case
-        self.cases.append(case)
-        self._failures.setdefault(name, []).append(case)
+            return test
+        process.failed[name] = test
+        self.failed_tests.append(test)
+        self._failures.setdefault(name, []).append(test)
         if name in self.passed:
-            _compare(case, self.passed[name], later=False)
-        return case
+            _compare(test, self.passed[name], later=False)
+        return test
 
-    def rename(self, case: Case, name: str) -> None:
-        case.process.failed.pop(case.name, None)
-        case.name = name
-        case.process.failed[name] = case
-        self._failures.setdefault(name, []).append(case)
+    def rename(self, test: TestExecution, name: str) -> None:
+        test.process.failed.pop(test.name, None)
+        test.name = name
+        test.process.failed[name] = test
+        self._failures.setdefault(name, []).append(test)
 
-    def see(self, line: Line, clue: Clue, *, raised: bool = False) -> Sighting:
+    def see(self, line: Line, clue: Clue, *, raised: bool = False) -> LoggedError:
         """File a clue under the test that is running, else under the step."""
         if (known := self.anywhere.get(clue.key)) and clue.strength is Strength.NOISE:
             known.count += 1
@@ -157,94 +157,94 @@ class Job:
         number = line.number
         if process.until and number > process.until:
             process.current, process.until = None, 0
-        case = process.current or process.owner
+        test = process.current or process.owner
         raised = raised or number <= process.message_until
-        seen = Sighting(clue, process, number, number, raised, 1, case, self.step.progress)
+        seen = LoggedError(clue, process, number, number, raised, 1, test, self.step.progress)
         seen.sites.update(clue.sites)
         process.poisoned |= clue.kind is Kind.GPU_FATAL
         if clue.strength is Strength.FINAL:
             self.step.failed_at = self.step.failed_at or number
         if clue.strength in (Strength.NOISE, Strength.FINAL):
             return self._keep(self.anywhere, seen)
-        seen = self._keep(case.sightings if case else self.step.loose, seen)
+        seen = self._keep(test.errors if test else self.step.loose, seen)
         if process.fault is None and clue.poisons and clue.kind is not Kind.GPU_FATAL:
             process.fault = seen
         return seen
 
-    def _excuse(self, case: Case) -> None:
+    def _excuse(self, test: TestExecution) -> None:
         """Its test passed, so its errors were expected; so was a fault in a death test."""
-        death_test = "DeathTest" in case.name
-        if death_test and case.process.fault and case.process.fault.case is case:
-            case.process.fault = None
-        case.process.poisoned = False
-        for seen in case.sightings.values():
+        death_test = "DeathTest" in test.name
+        if death_test and test.process.fault and test.process.fault.test is test:
+            test.process.fault = None
+        test.process.poisoned = False
+        for seen in test.errors.values():
             proved = seen.clue.strength is Strength.PROOF and not death_test
-            if proved and case.process.owner is not None:
-                case.process.owner.explained_within = True
+            if proved and test.process.owner is not None:
+                test.process.owner.explained_within = True
             if proved:
                 self._keep(self.anywhere, seen)
             elif seen.clue.tool or seen.clue.poisons:
                 self._keep(self.anywhere, replace(seen, clue=_as_noise(seen.clue)))
-        self._sightings -= len(case.sightings)
-        case.sightings = {}
+        self._error_count -= len(test.errors)
+        test.errors = {}
 
-    def _keep(self, kept: Sightings, seen: Sighting) -> Sighting:
+    def _keep(self, kept: LoggedErrors, seen: LoggedError) -> LoggedError:
         known = kept.get(seen.clue.key)
         if known is None:
             proof = seen.clue.strength is Strength.PROOF
             if len(kept) >= MAX_CLUES:
                 # A failure is explained near its end, so the oldest unproved clue makes room.
                 spare = (k for k, v in kept.items() if v.clue.strength is not Strength.PROOF)
-                self._sightings -= kept.pop(next(spare, ""), None) is not None
-            if len(kept) < MAX_CLUES and self._sightings < MAX_SIGHTINGS:
+                self._error_count -= kept.pop(next(spare, ""), None) is not None
+            if len(kept) < MAX_CLUES and self._error_count < MAX_TOTAL_ERRORS:
                 kept[seen.clue.key] = seen
-                self._sightings += 1
-            elif proof or self._sightings >= MAX_SIGHTINGS:
+                self._error_count += 1
+            elif proof or self._error_count >= MAX_TOTAL_ERRORS:
                 self.limit("The log has more different errors than are kept.")
             return seen
         known.count += seen.count
         known.last, known.progress = seen.last, seen.progress
         known.raised |= seen.raised
-        known.other_tests += seen.case is not known.case
+        known.other_tests += seen.test is not known.test
         if len(known.sites) < MAX_SITES:
             known.sites |= seen.sites
         return known
 
-    def _abandon(self, case: Case) -> None:
+    def _abandon(self, test: TestExecution) -> None:
         """Its process ended first. It failed only if the log shows that."""
-        process = case.process
-        kinds = {seen.clue.kind for seen in case.sightings.values()}
+        process = test.process
+        kinds = {seen.clue.kind for seen in test.errors.values()}
         outcome = None
-        if process.owner is not None and case is process.current:
+        if process.owner is not None and test is process.current:
             outcome = process.owner.outcome
         if outcome in (None, TestOutcome.FAILED):
             if Kind.TIMEOUT in kinds:
                 outcome = TestOutcome.TIMEOUT
-            elif Kind.CRASH in kinds or (kinds & _DEADLY and not case.failure):
+            elif Kind.CRASH in kinds or (kinds & _DEADLY and not test.failure):
                 outcome = TestOutcome.CRASHED
-            elif case.failure:
+            elif test.failure:
                 outcome = TestOutcome.FAILED
-        if outcome is not None and case.name:
-            first = min((seen.first for seen in case.sightings.values()), default=0)
+        if outcome is not None and test.name:
+            first = min((seen.first for seen in test.errors.values()), default=0)
             line = first or (process.owner.line if process.owner else 0)
-            self.fail_test(process, case.name, case.runner, line, outcome)
+            self.fail_test(process, test.name, test.runner, line, outcome)
             return
-        del process.open[case.name]
-        if not case.name:
-            self._keep_unnamed(case)
-        elif case is process.current:
-            process.step.running = case
-        self._sightings -= len(case.sightings)
-        for seen in case.sightings.values():
+        del process.open[test.name]
+        if not test.name:
+            self._keep_unnamed(test)
+        elif test is process.current:
+            process.step.running = test
+        self._error_count -= len(test.errors)
+        for seen in test.errors.values():
             self._keep(process.step.loose, seen)
 
-    def _keep_unnamed(self, case: Case) -> None:
+    def _keep_unnamed(self, test: TestExecution) -> None:
         """A failure message that no runner ever put a name to."""
-        for seen in case.sightings.values():
-            seen.case = None
-        if case.failure is not None:
-            step = case.process.step
-            seen = Sighting(case.failure, case.process, case.line, case.line, True)
+        for seen in test.errors.values():
+            seen.test = None
+        if test.failure is not None:
+            step = test.process.step
+            seen = LoggedError(test.failure, test.process, test.line, test.line, True)
             seen.progress = step.progress
             self._keep(step.loose, seen)
 
@@ -262,14 +262,14 @@ def _as_noise(clue: Clue) -> Clue:
     )
 
 
-def _compare(failed: Case, passed_in: Process, *, later: bool) -> None:
+def _compare(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
     """A pass under another checker or CTest name is another configuration, and no retry."""
     process = failed.process
     repeated = (process.origin or process) is (passed_in.origin or passed_in)
     owners = [each.owner and each.owner.name for each in (process, passed_in)]
     if not repeated and (process.tool != passed_in.tool or owners[0] != owners[1]):
         return
-    if process is passed_in and failed.runner is Runner.GTEST:
+    if process is passed_in and failed.runner is TestRunner.GTEST:
         return  # on another MPI rank
     if later and process.step is not passed_in.step and process.step.failed_at:
         return  # its step has failed for good

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from bot.logs.findings import conclude
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import blocks
 from bot.logs.parsers import ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Literals, Rule, Scanner
@@ -40,7 +40,7 @@ class _Reader:
     """One pass over one stream."""
 
     def __init__(self, signatures: Sequence[CustomSignature] = ()) -> None:
-        self.job = Job()
+        self.job = ParsedJob()
         self._signatures = signatures
         self._custom = CustomSignatures(signatures)
         self._scanner = Scanner(_rules(self._custom.rule), _literals())

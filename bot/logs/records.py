@@ -7,7 +7,7 @@ from bot.logs.clues import Clue
 from bot.models.findings import Site, TestOutcome
 
 
-class Runner(StrEnum):
+class TestRunner(StrEnum):
     GTEST = "gtest"
     CTEST = "ctest"
     CATCH2 = "catch2"
@@ -18,7 +18,7 @@ class Runner(StrEnum):
 
 
 @dataclass(eq=False, slots=True)
-class Sighting:
+class LoggedError:
     """A clue, and where the log shows it."""
 
     clue: Clue
@@ -28,29 +28,29 @@ class Sighting:
     raised: bool = False
     """It is the error that a test or program died of, and not just something it printed."""
     count: int = 1
-    case: "Case | None" = None
+    test: "TestExecution | None" = None
     progress: int = 0
     """The step's progress when it was last seen."""
     sites: set[Site] = field(default_factory=set)
     other_tests: int = 0
 
 
-Sightings = dict[str, Sighting]
+LoggedErrors = dict[str, LoggedError]
 
 
 @dataclass(eq=False, slots=True)
-class Case:
+class TestExecution:
     """One execution of one test."""
 
     name: str
-    runner: Runner
+    runner: TestRunner
     process: "Process"
     previous: str | None = None
     line: int = 0
     outcome: TestOutcome | None = None
     failure: Clue | None = None
     """What its runner says went wrong."""
-    sightings: Sightings = field(default_factory=dict)
+    errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
     """Which of its runner's worker processes ran it."""
     explained_within: bool = False
@@ -65,16 +65,16 @@ class Case:
 
 
 @dataclass(eq=False, slots=True)
-class Report:
+class PytestSummary:
     """The end of a run, where a runner heads each failure with a shorter name for its test."""
 
     failing: bool = True
     """This part of it is about tests that failed."""
     reruns: bool = False
     """This part is about failures after which the test was run again."""
-    headed: dict[str, list[Case]] = field(default_factory=dict)
+    headed: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failed tests, by the heading that they will get."""
-    unnamed: dict[str, list[Case]] = field(default_factory=dict)
+    unnamed: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failures whose full name is still to come, by their heading."""
 
 
@@ -83,32 +83,32 @@ class Process:
     """One run of a program."""
 
     step: "Step"
-    owner: Case | None = None
+    owner: TestExecution | None = None
     """The CTest test that it is."""
     origin: "Process | None" = None
     """The first iteration, where a program repeats its tests."""
     used: bool = False
-    current: Case | None = None
+    current: TestExecution | None = None
     until: int = 0
     """The last line that belongs to `current`; 0 for no limit."""
     message_until: int = 0
     """The last line of the failure message being printed."""
     source_until: int = 0
     """The last line of a traceback that quotes source code."""
-    open: dict[str, Case] = field(default_factory=dict)
-    failed: dict[str, Case] = field(default_factory=dict)
+    open: dict[str, TestExecution] = field(default_factory=dict)
+    failed: dict[str, TestExecution] = field(default_factory=dict)
     previous: str | None = None
     parallel: bool = False
-    fault: Sighting | None = None
+    fault: LoggedError | None = None
     """The first exact report of something that poisons the process."""
     poisoned: bool = False
-    last_report: Sighting | None = None
+    last_report: LoggedError | None = None
     last_fault: tuple[object, Clue] | None = None
     """A sanitizer report's stack and what it was read as, so that a repeat is cheap."""
     seed: int | None = None
     test_filter: str | None = None
     suite: str | None = None
-    report: Report | None = None
+    summary: PytestSummary | None = None
     tool: str | None = None
     tool_named: bool = False
     """The log shows the sanitizer's command line, so `tool` is not just its default."""
@@ -127,7 +127,7 @@ class Step:
     did_work: bool = False
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
-    running: Case | None = None
+    running: TestExecution | None = None
     """The test that never ended."""
-    loose: Sightings = field(default_factory=dict)
+    loose: LoggedErrors = field(default_factory=dict)
     """Clues outside any test."""

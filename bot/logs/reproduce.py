@@ -4,7 +4,7 @@ import re
 import shlex
 
 from bot.logs.clues import Clue
-from bot.logs.records import Case, Process, Runner
+from bot.logs.records import Process, TestExecution, TestRunner
 from bot.models.findings import Kind
 
 UNKNOWN_PROGRAM = '"$TEST_PROGRAM"'
@@ -15,11 +15,11 @@ _CTEST_SPECIAL = re.compile(r"[][.*+?^$()|\\]")
 _CATCH2_SPECIAL = re.compile(r"[][,*\\]")
 
 
-def reproduce(clue: Clue, process: Process, case: Case | None) -> str | None:
+def reproduce(clue: Clue, process: Process, test: TestExecution | None) -> str | None:
     if clue.kind.is_machine:
         return None
     program = process.program or clue.program
-    command = _run_test(case, process, program) if case else program and shlex.quote(program)
+    command = _run_test(test, process, program) if test else program and shlex.quote(program)
     if not command:
         return None
     if clue.tool in _SANITIZER_TOOLS:
@@ -38,30 +38,30 @@ def _programs(program: str | None) -> str:
     return shlex.quote(program) if program else UNKNOWN_PROGRAM
 
 
-def _run_test(case: Case, process: Process, program: str | None) -> str | None:
-    name, seed = case.name, process.seed
-    match case.runner:
-        case Runner.GTEST:
-            return _gtest(case, process, program)
-        case Runner.CTEST:
+def _run_test(test: TestExecution, process: Process, program: str | None) -> str | None:
+    name, seed = test.name, process.seed
+    match test.runner:
+        case TestRunner.GTEST:
+            return _gtest(test, process, program)
+        case TestRunner.CTEST:
             return _ctest(name)
-        case Runner.CATCH2:
-            test = shlex.quote(_CATCH2_SPECIAL.sub(r"\\\g<0>", name))
-            return f"{_programs(program)} {test}" + (f" --rng-seed {seed}" if seed else "")
-        case Runner.PYTEST:
-            test = shlex.quote(name) if ".py" in name else f"-k {shlex.quote(_last_name(name))}"
-            return f"python -m pytest {test}" + (f" --randomly-seed={seed}" if seed else "")
-        case Runner.UNITTEST:
+        case TestRunner.CATCH2:
+            selector = shlex.quote(_CATCH2_SPECIAL.sub(r"\\\g<0>", name))
+            return f"{_programs(program)} {selector}" + (f" --rng-seed {seed}" if seed else "")
+        case TestRunner.PYTEST:
+            selector = shlex.quote(name) if ".py" in name else f"-k {shlex.quote(_last_name(name))}"
+            return f"python -m pytest {selector}" + (f" --randomly-seed={seed}" if seed else "")
+        case TestRunner.UNITTEST:
             return f"python -m unittest -k {shlex.quote(_last_name(name))}"
-        case Runner.SUREFIRE:
+        case TestRunner.SUREFIRE:
             return f"mvn test -Dtest={shlex.quote('#'.join(name.rsplit('.', 1)))}"
-        case Runner.OTHER:
+        case TestRunner.OTHER:
             return None
 
 
-def _gtest(case: Case, process: Process, program: str | None) -> str:
+def _gtest(test: TestExecution, process: Process, program: str | None) -> str:
     """A seed gives the same order only with the same set of tests, so it keeps the job's filter."""
-    options = {"filter": case.name if process.seed is None else process.test_filter}
+    options = {"filter": test.name if process.seed is None else process.test_filter}
     if process.seed is not None:
         options |= {"shuffle": "1", "random_seed": str(process.seed)}
     quoted = {key: shlex.quote(value) for key, value in options.items() if value}
@@ -77,5 +77,5 @@ def _ctest(name: str) -> str:
     return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}$')}"
 
 
-def _last_name(test: str) -> str:
-    return test.partition("[")[0].partition(" (")[0].rpartition(".")[2]
+def _last_name(name: str) -> str:
+    return name.partition("[")[0].partition(" (")[0].rpartition(".")[2]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import hyperscan
 
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, line_end
 
-Handler = Callable[[Job, Line], bool]
+Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. True claims the line: no later rule sees it."""
 Hit = tuple[int, int]
 """The offset at which a literal ends, and the index of its rule."""
@@ -43,7 +43,7 @@ class Scanner:
         self._database = literals.database
         self._scratch = hyperscan.Scratch(literals.database)
 
-    def scan(self, job: Job, block: Block, more_hits: Sequence[Hit] = ()) -> None:
+    def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit] = ()) -> None:
         hits = list(more_hits)
         self._database.scan(
             block.data,

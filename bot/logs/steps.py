@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bot.logs.clues import PRECEDENCE, Clue, Strength
-from bot.logs.job import Job
-from bot.logs.records import Process, Sighting, Step
+from bot.logs.job import ParsedJob
+from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
 
 NEAR_THE_END = 400
@@ -27,7 +27,7 @@ _CHECKER = re.compile(
 )
 
 
-def failed_steps(job: Job, *, known: bool) -> list[Step]:
+def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
     """The steps whose errors count, the one that failed the job first. None for a green job."""
     if job.succeeded and not known:
         return []
@@ -50,7 +50,7 @@ def failed_steps(job: Job, *, known: bool) -> list[Step]:
     return steps[-1:] if job.began else steps[::-1]
 
 
-def _failed_for_good(job: Job, step: Step) -> bool:
+def _failed_for_good(job: ParsedJob, step: Step) -> bool:
     """Tests can follow a failed check, but not a failed download unless that was allowed."""
     cause = loose_cause(step, failed=False)
     if cause is None:
@@ -59,11 +59,11 @@ def _failed_for_good(job: Job, step: Step) -> bool:
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
-def adopt(job: Job, annotations: Job) -> None:
+def adopt(job: ParsedJob, annotations: ParsedJob) -> None:
     """Take from a job's annotations only what its log could not have said."""
     step = (failed_steps(job, known=True) or job.steps)[0]
     job.cancelled |= annotations.cancelled and step.exit_code is None
-    bare = not step.loose and not job.cases
+    bare = not step.loose and not job.failed_tests
     for seen in (*annotations.anywhere.values(), *annotations.step.loose.values()):
         strength = seen.clue.strength
         seen.first = seen.last = step.failed_at or step.last
@@ -76,10 +76,10 @@ def adopt(job: Job, annotations: Job) -> None:
         step.failed_at = step.failed_at or step.last
 
 
-def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
+def best_of(errors: Iterable[LoggedError]) -> LoggedError | None:
     """The one that best explains the others; of equals, the most exact, then the first."""
 
-    def rank(seen: Sighting) -> tuple[int, int, bool, bool, int]:
+    def rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
         clue = seen.clue
         placed = clue.kind is not Kind.CRASH or clue.function is not None
         return (
@@ -90,7 +90,7 @@ def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
             seen.first,
         )
 
-    options = list(sightings)
+    options = list(errors)
     code = [
         s for s in options if not s.clue.kind.is_machine and s.clue.strength is not Strength.ECHO
     ]
@@ -103,7 +103,7 @@ def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
     return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
 
 
-def _outweighs(code: Sighting, machine: Sighting) -> bool:
+def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
     """Blaming the machine leads to a rerun, so any doubt goes against it."""
     kind, gpu = code.clue.kind, machine.clue.kind is Kind.GPU_UNAVAILABLE
     # No machine trips an assert, and only a GPU's own fault can look like a bad access.
@@ -116,7 +116,7 @@ def _outweighs(code: Sighting, machine: Sighting) -> bool:
     return kind.is_defect or machine.first - code.last <= NEAR_THE_END  # as from clean-up
 
 
-def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
+def loose_cause(step: Step, *, failed: bool) -> LoggedError | None:
     end = step.failed_at or step.last
     clues = [seen for seen in step.loose.values() if seen.clue.strength is not Strength.PROOF]
     live = [seen for seen in clues if _still_stands(seen, step, end)]
@@ -134,18 +134,18 @@ def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
         return best or echo
     # A script may run every program before it fails for one of them.
     firm = (seen for seen in clues if seen.clue.strength is Strength.FIRM)
-    survived = (s for s in firm if _is_grave(s.clue.kind) or (s.case and s.clue.kind in _EXITS))
+    survived = (s for s in firm if _is_grave(s.clue.kind) or (s.test and s.clue.kind in _EXITS))
     return (best_of(survived) if failed or not step.name else None) or _named_check(step) or echo
 
 
-def _last_failure(firm: list[Sighting]) -> Sighting | None:
+def _last_failure(firm: list[LoggedError]) -> LoggedError | None:
     """Of the errors that belong with the last one, the one that explains the rest."""
     if not firm:
         return None
     last = max(firm, key=lambda seen: seen.last)
     near = [seen for seen in firm if seen.last >= last.last - ONE_FAILURE]
 
-    def belongs(seen: Sighting) -> bool:
+    def belongs(seen: LoggedError) -> bool:
         kind = seen.clue.kind
         if kind.is_machine or _is_grave(kind) or kind is Kind.CHECK:
             return True
@@ -162,7 +162,7 @@ def _last_failure(firm: list[Sighting]) -> Sighting | None:
     return best
 
 
-def _still_stands(seen: Sighting, step: Step, end: int) -> bool:
+def _still_stands(seen: LoggedError, step: Step, end: int) -> bool:
     clue, near = seen.clue, end - seen.last <= NEAR_THE_END
     if seen.first > end + ONE_MESSAGE and step.exit_code is not None:
         return False  # from clean-up after the failure
@@ -174,13 +174,13 @@ def _still_stands(seen: Sighting, step: Step, end: int) -> bool:
     return near or not (clue.kind.is_machine or often_survived)
 
 
-def _named_check(step: Step) -> Sighting | None:
+def _named_check(step: Step) -> LoggedError | None:
     """A step that only runs a linter fails for what the linter found, in whatever format."""
     found = _CHECKER.search(step.name or "")
     if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
         return None
     clue = Clue(kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),))
-    return Sighting(clue, Process(step), step.failed_at, step.failed_at, progress=step.progress)
+    return LoggedError(clue, Process(step), step.failed_at, step.failed_at, progress=step.progress)
 
 
 def _is_grave(kind: Kind) -> bool:

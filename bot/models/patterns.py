@@ -27,7 +27,7 @@ class PatternError(ValueError):
     """A pattern that is malformed, or that we will not run."""
 
 
-class Match:
+class PatternMatch:
     """One match. Groups are asked for by name or number."""
 
     __slots__ = ("_groups", "_match")
@@ -81,22 +81,26 @@ class Pattern:
     def program_size(self) -> int:
         return int(self._regexp.programsize)
 
-    def search(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
+    def search(self, data: bytes, start: int = 0, end: int | None = None) -> PatternMatch | None:
         return self._wrap(self._regexp.search(data, start, end))
 
-    def match(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
+    def match(self, data: bytes, start: int = 0, end: int | None = None) -> PatternMatch | None:
         return self._wrap(self._regexp.match(data, start, end))
 
-    def finditer(self, data: bytes, start: int = 0, end: int | None = None) -> Iterator[Match]:
-        return (Match(found, self._groups) for found in self._regexp.finditer(data, start, end))
+    def finditer(
+        self, data: bytes, start: int = 0, end: int | None = None
+    ) -> Iterator[PatternMatch]:
+        return (
+            PatternMatch(found, self._groups) for found in self._regexp.finditer(data, start, end)
+        )
 
     def sub(self, replacement: bytes, data: bytes) -> bytes:
         r"""Replace every match. `\1` in the replacement is the first group."""
         replaced: bytes = self._regexp.sub(replacement, data)
         return replaced
 
-    def _wrap(self, found: Any) -> Match | None:
-        return None if found is None else Match(found, self._groups)
+    def _wrap(self, found: Any) -> PatternMatch | None:
+        return None if found is None else PatternMatch(found, self._groups)
 
 
 def compile_untrusted(pattern: str) -> Pattern:

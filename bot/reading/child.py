@@ -14,7 +14,7 @@ from bot.models.findings import Reading
 from bot.models.signatures import CustomSignature
 from bot.reading.errors import ReadError
 from bot.reading.streams import CHUNK_BYTES
-from bot.reading.wire import LENGTH, Request, frame
+from bot.reading.wire import LENGTH, Request, with_length
 
 __all__ = ["ReadError", "Readers", "no_log"]
 
@@ -185,7 +185,7 @@ class _Child:
     async def _send(self, payload: bytes) -> None:
         if not self._input.is_closing():
             with suppress(ConnectionError):  # the child has died, which `_receive` reports
-                self._input.write(frame(payload))
+                self._input.write(with_length(payload))
                 await self._in_time(self._input.drain())
 
     async def _receive(self) -> Reading | ReadError:

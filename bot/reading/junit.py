@@ -14,23 +14,23 @@ _MAX_CTEST_NUMBER = 99_999
 def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
     """One file may join the reports of several runners."""
     suite = root
-    runner = _Runner(root)
+    writer = _ConsoleWriter(root)
     for record in records:
         if record.tag == "testsuite":
             suite = record
         elif record.tag in ("system-out", "system-err"):
             yield from _lines(record)
         elif record.tag == "testcase":
-            kind = _runner_of(root, suite, record)
-            if type(runner) is not kind:
-                yield from runner.end()
-                runner = kind(root)
-                yield from runner.begin()
-            yield from runner.case(record)
-    yield from runner.end()
+            kind = _writer_for(root, suite, record)
+            if type(writer) is not kind:
+                yield from writer.end()
+                writer = kind(root)
+                yield from writer.begin()
+            yield from writer.case(record)
+    yield from writer.end()
 
 
-class _Runner:
+class _ConsoleWriter:
     def __init__(self, root: Element) -> None:
         self.root = root
 
@@ -44,7 +44,7 @@ class _Runner:
         yield from ()
 
 
-class _GoogleTest(_Runner):
+class _GoogleTest(_ConsoleWriter):
     def begin(self) -> Iterator[str]:
         if seed := _attribute(self.root, "random_seed"):
             yield f"Note: Randomizing tests' orders with a seed of {seed} ."
@@ -61,7 +61,7 @@ class _GoogleTest(_Runner):
         yield f"[{word}] {name} (0 ms)"
 
 
-class _CTest(_Runner):
+class _CTest(_ConsoleWriter):
     _number = 0
 
     def begin(self) -> Iterator[str]:
@@ -89,7 +89,7 @@ class _CTest(_Runner):
         return "***Skipped" if meant else "***Not Run"
 
 
-class _Pytest(_Runner):
+class _Pytest(_ConsoleWriter):
     """It prints every result before any traceback, so both wait on disk for the end."""
 
     def __init__(self, root: Element) -> None:
@@ -145,7 +145,7 @@ class _Pytest(_Runner):
         return "::".join([path, *inner]), ".".join(inner)
 
 
-class _Surefire(_Runner):
+class _Surefire(_ConsoleWriter):
     """Also stands for any runner that we do not know. It names only the tests that failed."""
 
     def begin(self) -> Iterator[str]:
@@ -171,7 +171,7 @@ class _Surefire(_Runner):
         return trace
 
 
-def _runner_of(root: Element, suite: Element, case: Element) -> type[_Runner]:
+def _writer_for(root: Element, suite: Element, case: Element) -> type[_ConsoleWriter]:
     classname = case.get("classname", "")
     if classname == case.get("name") and "status" in case.attrib and "result" not in case.attrib:
         return _CTest

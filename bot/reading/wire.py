@@ -20,5 +20,5 @@ class Request:
     trailer: tuple[str, ...] = ()
 
 
-def frame(payload: bytes) -> bytes:
+def with_length(payload: bytes) -> bytes:
     return LENGTH.pack(len(payload)) + payload

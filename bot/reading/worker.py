@@ -12,9 +12,9 @@ from bot.models.findings import Reading
 from bot.reading.errors import ReadError
 from bot.reading.perform import perform
 from bot.reading.streams import batched
-from bot.reading.wire import LENGTH, frame
+from bot.reading.wire import LENGTH, with_length
 
-NAMES_PER_FRAME = 2000
+NAMES_PER_MESSAGE = 2000
 """So many test names unpickle in about a millisecond, which the parent's event loop can spare."""
 PARENT_CHECK_SECONDS = 0.5
 
@@ -44,13 +44,13 @@ def _receive() -> bytes:
 
 def _answer(reading: Reading) -> None:
     names = list(reading.passed)
-    for start in range(0, len(names), NAMES_PER_FRAME):
-        _send(names[start : start + NAMES_PER_FRAME])
+    for start in range(0, len(names), NAMES_PER_MESSAGE):
+        _send(names[start : start + NAMES_PER_MESSAGE])
     _send(replace(reading, passed=frozenset()))
 
 
 def _send(value: object) -> None:
-    sys.stdout.buffer.write(frame(pickle.dumps(value)))
+    sys.stdout.buffer.write(with_length(pickle.dumps(value)))
     sys.stdout.buffer.flush()
 
 

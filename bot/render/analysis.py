@@ -54,7 +54,7 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
         rows.append(("Suspect", (Code(cause.suspect), ", which ran just before")))
     if cause.victims:
         rows.append(("Victims", (f"{counted(cause.victims, 'later test')} failed because of it",)))
-    if seen := _sightings(cause):
+    if seen := _times_seen(cause):
         rows.append(("Seen", (seen,)))
     return [*rows, ("Id", (Code(cause.fingerprint), f" ({cause.kind})"))]
 
@@ -86,7 +86,7 @@ def _test_remarks(cause: Finding) -> str:
     )
 
 
-def _sightings(cause: Finding) -> str:
+def _times_seen(cause: Finding) -> str:
     times = counted(cause.count, "time") if cause.count > 1 else ""
     line = f"at line {cause.log_line} of the log" if cause.log_line else ""
     return ", first ".join(filter(None, (times, line)))

@@ -5,10 +5,10 @@ import re
 from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import Case, Runner
+from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
 
@@ -21,14 +21,14 @@ _SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
 
 
 @rule("Randomness seeded to: ")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     if seed := re.search(r"seeded to: (\d{1,18})", line.text):
         job.seed = job.launch(line.stream).seed = int(seed[1])
     return True
 
 
 @rule(" is a Catch", "All tests passed (", "[doctest] Status: SUCCESS")
-def program(job: Job, line: Line) -> bool:
+def program(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if line.text.endswith("host application."):
         process.program = process.program or line.text.partition(" is a Catch")[0]
@@ -39,7 +39,7 @@ def program(job: Job, line: Line) -> bool:
 
 
 @rule(": FAILED:", ": ERROR: ", ": FATAL ERROR: ")
-def failure(job: Job, line: Line) -> bool:
+def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILED.match(line.text)
     if not found or (found[4] and not re.match(r"CHECK|REQUIRE|test case", found[4])):
         return False
@@ -51,12 +51,12 @@ def failure(job: Job, line: Line) -> bool:
         last = each
     process = job.process(line.stream)
     name = _heading(line) or process.previous
-    case = job.fail_test(process, name, Runner.CATCH2, line.number) if name else None
-    case = case or job.begin_test(process, "", Runner.CATCH2)
-    process.current, process.until, process.message_until = case, last.number, last.number
-    if case.failure is None:
-        case.line = line.number
-        _describe(case, body, Frame(file=found[1], line=int(found[2] or found[3])))
+    test = job.fail_test(process, name, TestRunner.CATCH2, line.number) if name else None
+    test = test or job.begin_test(process, "", TestRunner.CATCH2)
+    process.current, process.until, process.message_until = test, last.number, last.number
+    if test.failure is None:
+        test.line = line.number
+        _describe(test, body, Frame(file=found[1], line=int(found[2] or found[3])))
         read_failure(job, line, body)
     return not found[4]
 
@@ -80,12 +80,12 @@ def _heading(line: Line) -> str | None:
     return between[0].text if between and len(between) == 1 else None  # the log begins with it
 
 
-def _describe(case: Case, body: list[str], where: Frame) -> None:
+def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
     text = " ".join(part.strip() for part in body)
     signal = _SIGNAL.search(text)
     if signal and ("fatal error condition" in text or "CRASHED" in text):
-        case.outcome = TestOutcome.CRASHED
-        case.failure = Clue(
+        test.outcome = TestOutcome.CRASHED
+        test.failure = Clue(
             kind=Kind.CRASH,
             title=f"Crash ({signal[0]})",
             identity=(("signal", signal[0]),),
@@ -93,9 +93,9 @@ def _describe(case: Case, body: list[str], where: Frame) -> None:
             excerpt="\n".join(body),
         )
     elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):
-        case.failure = failures.exception([f"Exception: {thrown[1]}"], where)
+        test.failure = failures.exception([f"Exception: {thrown[1]}"], where)
     else:
-        case.failure = failures.assertion(body[0] if body else "", body, where)
+        test.failure = failures.assertion(body[0] if body else "", body, where)
 
 
 RULES = (banner, program, failure)

@@ -3,7 +3,7 @@
 import re
 
 from bot.logs.clues import Clue, Strength
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Step
 from bot.logs.scanner import rule
@@ -46,7 +46,7 @@ _PROGRESS = re.compile(
 
 
 @rule("##[group]Run ")
-def actions_step(job: Job, line: Line) -> bool:
+def actions_step(job: ParsedJob, line: Line) -> bool:
     """A script can open a group called `Run tests` too, but only a step lists its settings."""
     if not line.text.startswith("##[group]Run "):
         return False
@@ -66,7 +66,7 @@ def actions_step(job: Job, line: Line) -> bool:
 
 
 @rule("##[section]Starting: ")
-def azure_step(job: Job, line: Line) -> bool:
+def azure_step(job: ParsedJob, line: Line) -> bool:
     name = line.text.partition("##[section]Starting: ")[2]
     job.began |= name == "Initialize job"
     if name == "Finalize Job":
@@ -79,7 +79,7 @@ def azure_step(job: Job, line: Line) -> bool:
 @rule(
     "Current runner version: ", "Requested labels: ", "Started by ", "[Pipeline] Start of", "~~~ "
 )
-def opening(job: Job, line: Line) -> bool:
+def opening(job: ParsedJob, line: Line) -> bool:
     openings = ("Current runner version: '", "Requested labels: ", "[Pipeline] Start of Pipeline")
     jenkins = line.text.startswith("Started by ") and line.number == 1
     if jenkins or line.text.startswith((*openings, "~~~ Preparing ")):
@@ -90,7 +90,7 @@ def opening(job: Job, line: Line) -> bool:
 
 
 @rule("Post job cleanup.", "Cleaning up orphan processes", "Finished: ", "Job succeeded")
-def closing(job: Job, line: Line) -> bool:
+def closing(job: ParsedJob, line: Line) -> bool:
     if line.text in ("Post job cleanup.", "Cleaning up orphan processes"):
         _clean_up(job, line)
     elif line.text in ("Finished: SUCCESS", "Job succeeded"):
@@ -100,14 +100,14 @@ def closing(job: Job, line: Line) -> bool:
     return False
 
 
-def _clean_up(job: Job, line: Line) -> None:
+def _clean_up(job: ParsedJob, line: Line) -> None:
     job.ended = True
     if not job.step.cleanup:
         job.begin_step(Step("Clean-up", cleanup=True, first=line.number))
 
 
 @rule("exit code", "xited with ", "exit status", "marked build as failure", "Finished: ")
-def exit_status(job: Job, line: Line) -> bool:
+def exit_status(job: ParsedJob, line: Line) -> bool:
     found = _EXIT.match(line.text)
     if not found:
         return False
@@ -126,7 +126,7 @@ def exit_status(job: Job, line: Line) -> bool:
     return True
 
 
-def _echo_signal(job: Job, line: Line, code: int) -> None:
+def _echo_signal(job: ParsedJob, line: Line, code: int) -> None:
     if code in _SIGNALS:
         kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
     elif code == _TIMEOUT_STATUS:
@@ -148,7 +148,7 @@ def _echo_signal(job: Job, line: Line, code: int) -> None:
 
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")
-def error_mark(job: Job, line: Line) -> bool:
+def error_mark(job: ParsedJob, line: Line) -> bool:
     """In a script the mark comes from a problem matcher, and only the exit code fails the step."""
     cancellations = (
         "The operation was canceled", "Error: The operation was canceled", "The run was canceled",
@@ -165,7 +165,7 @@ def error_mark(job: Job, line: Line) -> bool:
 
 
 @rule("Failed in branch ")
-def jenkins_stage(job: Job, line: Line) -> bool:
+def jenkins_stage(job: ParsedJob, line: Line) -> bool:
     """Parallel branches are interleaved, so a stage is only a name, never a step of its own."""
     if line.text.startswith("Failed in branch ") and not job.step.name:
         job.step.name = line.text.removeprefix("Failed in branch ")
@@ -173,7 +173,7 @@ def jenkins_stage(job: Job, line: Line) -> bool:
 
 
 @rule("log -1 --format", "Checking out Revision ", "git checkout -f ")
-def checkout(job: Job, line: Line) -> bool:
+def checkout(job: ParsedJob, line: Line) -> bool:
     """The first checkout is the job's own; later ones fetch tools."""
     if job.commit is None:
         if line.text.startswith("[command]") and "%H" in line.text:
@@ -192,7 +192,7 @@ def checkout(job: Job, line: Line) -> bool:
     "Build files have been written", "Build succeeded", "Fetched ", "test result: ok",
     "Failures: 0, Errors: 0", " saved [", "Will retry in", "wheels for collected",
 )  # fmt: skip
-def progress(job: Job, line: Line) -> bool:
+def progress(job: ParsedJob, line: Line) -> bool:
     if _PROGRESS.match(line.text):
         job.step.progress += 1
     return False
@@ -202,7 +202,7 @@ def progress(job: Job, line: Line) -> bool:
     "Configuring done", "-- The CXX compiler", "running build_ext", "Building wheel", "--- maven-",
     "INFO: Analyz", "The Meson build system", "[1/", "[100%] Buil",
 )  # fmt: skip
-def build(job: Job, line: Line) -> bool:
+def build(job: ParsedJob, line: Line) -> bool:
     job.step.did_work = job.step.did_work or bool(_BUILD.match(line.text))
     return False
 

@@ -5,7 +5,7 @@ import re
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.logs.symbols import folded
@@ -49,7 +49,7 @@ _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?confi
     ": Error: ",
     "[ERROR] ",
 )
-def diagnostic(job: Job, line: Line) -> bool:
+def diagnostic(job: ParsedJob, line: Line) -> bool:
     found = _MAVEN.match(line.text) or _DIAGNOSTIC.search(line.text)
     if (
         not found
@@ -67,7 +67,7 @@ def diagnostic(job: Job, line: Line) -> bool:
 
 
 @rule("Error compiling Cython file")
-def cython(job: Job, line: Line) -> bool:
+def cython(job: ParsedJob, line: Line) -> bool:
     """The place comes after the quoted source."""
     for each in line.following(MAX_QUOTED):
         if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
@@ -77,7 +77,7 @@ def cython(job: Job, line: Line) -> bool:
 
 
 @rule("--> ")
-def arrow(job: Job, line: Line) -> bool:
+def arrow(job: ParsedJob, line: Line) -> bool:
     """rustc, Clippy and Ruff point to the place from the line under their message."""
     place = re.match(r"--> (\S+\.(?:rs|pyi?)):(\d{1,9}):\d", line.text)
     above = (line.above or line).text if place else ""
@@ -99,7 +99,9 @@ def arrow(job: Job, line: Line) -> bool:
     return True
 
 
-def _see(job: Job, line: Line, file: str, number: int, message: str, excerpt: list[str]) -> None:
+def _see(
+    job: ParsedJob, line: Line, file: str, number: int, message: str, excerpt: list[str]
+) -> None:
     job.step.did_work = True
     plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
     clue = Clue(
@@ -114,7 +116,7 @@ def _see(job: Job, line: Line, file: str, number: int, message: str, excerpt: li
 
 
 @rule("CMake Error")
-def cmake(job: Job, line: Line) -> bool:
+def cmake(job: ParsedJob, line: Line) -> bool:
     found = _CMAKE.search(line.text)
     if not found or only_mentions(job, line):
         return False

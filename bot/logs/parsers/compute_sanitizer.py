@@ -8,7 +8,7 @@ from bot.logs import device_reports, gpu_errors
 from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import assert_clue
 from bot.logs.parsers.sanitizer_bodies import MARK, mark_above_body, read_body
@@ -41,7 +41,7 @@ _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
 
 
 @rule("Program hit ")
-def api_call(job: Job, line: Line) -> bool:
+def api_call(job: ParsedJob, line: Line) -> bool:
     start = line.text.find("Program hit ")
     before, header = line.text[:start], line.text[start:]
     mark = MARK if before.endswith("= ") else mark_above_body(line, before)
@@ -92,12 +92,12 @@ def _unless_poisoned(clue: Clue, process: Process) -> Clue:
     return replace(clue, strength=Strength.ECHO) if follows else clue
 
 
-def _repeat(job: Job, line: Line, process: Process) -> None:
+def _repeat(job: ParsedJob, line: Line, process: Process) -> None:
     """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
     last = process.last_report
     if last and last.clue.poisons:
         job.see(line, last.clue, raised=True)
-    elif last and last.case and not last.clue.library:
+    elif last and last.test and not last.clue.library:
         last.clue = replace(last.clue, strength=Strength.FIRM)  # the program did check
 
 
@@ -108,7 +108,7 @@ def _repeat(job: Job, line: Line, process: Process) -> None:
     "= Use-after-free", "Potential invalid __", "= Use-before-alloc", "= Cluster ", "= Fatal UVM",
     "Unused memory in",
 )  # fmt: skip
-def report(job: Job, line: Line) -> bool:
+def report(job: ParsedJob, line: Line) -> bool:
     _, mark, header = line.whole.partition(f"{MARK} ")
     if header.lstrip().startswith(("at ", "Host Frame", "Device Frame")):
         return False
@@ -130,7 +130,7 @@ def report(job: Job, line: Line) -> bool:
 
 
 @rule("=     at ", "========= at ")
-def other_report(job: Job, line: Line) -> bool:
+def other_report(job: ParsedJob, line: Line) -> bool:
     """Each release adds hardware exceptions. One that we lack still has its place under it."""
     above = line.above
     header = above.whole.partition(f"{MARK} ")[2] if above else ""
@@ -166,7 +166,7 @@ def _clue(process: Process, line: Line, header: str, mark: str) -> Clue | None:
         last = process.last_report
         same = last and last.clue.kind is Kind.RACE and set(clue.sites) & last.sites
         return (
-            last.clue if last and same and clue.by_test and last.case is process.current else clue
+            last.clue if last and same and clue.by_test and last.test is process.current else clue
         )
     if header.lower().startswith("warp assert"):
         told = process.fault and process.fault.clue.kind is Kind.DEVICE_ASSERT
@@ -185,7 +185,7 @@ def _clue(process: Process, line: Line, header: str, mark: str) -> Clue | None:
 
 
 @rule("= COMPUTE-SANITIZER", "= CUDA-MEMCHECK")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if process.current is None:  # cuda-memcheck waits for the first CUDA call to print this
         process = job.launch(line.stream)
@@ -203,7 +203,7 @@ def banner(job: Job, line: Line) -> bool:
     "= Error: No attachable", "= Internal Sanitizer Error", "= Error: Device not supported",
     "= Error: Failed to initialize", "= No CUDA-MEMCHECK results",
 )  # fmt: skip
-def summary(job: Job, line: Line) -> bool:
+def summary(job: ParsedJob, line: Line) -> bool:
     text = line.text.partition(f"{MARK} ")[2]
     process = job.process(line.stream)
     numbers = [int(number[:12]) for number in re.findall(r"\d+", text)]
@@ -224,14 +224,14 @@ def summary(job: Job, line: Line) -> bool:
 
 
 @rule("= Error: process didn't terminate successfully")
-def died(job: Job, line: Line) -> bool:
+def died(job: ParsedJob, line: Line) -> bool:
     crash = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
     job.see(line, replace(crash, strength=Strength.ECHO))
     return True
 
 
 @rule("= Target application doesn't exist")
-def no_program(job: Job, line: Line) -> bool:
+def no_program(job: ParsedJob, line: Line) -> bool:
     job.see(line, Clue(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
     return True
 

@@ -7,7 +7,7 @@ from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.debuggers import FATAL_SIGNAL, MAX_BACKTRACE, crash, handler_stack
 from bot.logs.scanner import rule
@@ -40,7 +40,7 @@ _HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion 
 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")
-def faulthandler(job: Job, line: Line) -> bool:
+def faulthandler(job: ParsedJob, line: Line) -> bool:
     """Python's frames show only who called the code that crashed, so the test is the identity."""
     frames: list[Frame] = []
     for each in line.following(MAX_THREADS):
@@ -73,7 +73,7 @@ def faulthandler(job: Job, line: Line) -> bool:
 
 
 @rule("terminate called ", "what():", "terminating with uncaught", "terminating due to uncaught")
-def uncaught(job: Job, line: Line) -> bool:
+def uncaught(job: ParsedJob, line: Line) -> bool:
     if only_mentions(job, line):
         return False
     told = "what():" in line.text or "terminating" in line.text
@@ -92,7 +92,7 @@ def uncaught(job: Job, line: Line) -> bool:
 
 
 @rule(" Assertion `", " Assertion '")
-def host_assert(job: Job, line: Line) -> bool:
+def host_assert(job: ParsedJob, line: Line) -> bool:
     found = _HOST_ASSERT.search(line.text)
     if not found or only_mentions(job, line):
         return False
@@ -117,7 +117,7 @@ def host_assert(job: Job, line: Line) -> bool:
     " signal 6", " signal 4", " signal 7", " signal 8", "code: -", "code -", "code  : -",
     "segmentation fault", "EXC_BAD_ACCESS", "signal number ", "command dumped core", "code = -",
 )  # fmt: skip
-def signal(job: Job, line: Line) -> bool:
+def signal(job: ParsedJob, line: Line) -> bool:
     found = _DIED.search(line.text)
     if not found or only_mentions(job, line):
         return False

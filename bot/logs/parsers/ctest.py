@@ -3,9 +3,9 @@
 import re
 
 from bot.logs.clues import Clue
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Case, Runner
+from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
 
@@ -29,22 +29,22 @@ _SUMMARY = "ctest summary"
 
 
 @rule("Start ")
-def start(job: Job, line: Line) -> bool:
+def start(job: ParsedJob, line: Line) -> bool:
     found = _START.match(line.text)
     if not found:
         return False
     job.end_process(line.stream)
-    job.begin_process(found[1], _new_case(job, found[2]))
+    job.begin_process(found[1], _new_test(job, found[2]))
     return True
 
 
-def _new_case(job: Job, name: str) -> Case:
+def _new_test(job: ParsedJob, name: str) -> TestExecution:
     job.step.did_work = True
-    return Case(name, Runner.CTEST, job.process(_SUMMARY))
+    return TestExecution(name, TestRunner.CTEST, job.process(_SUMMARY))
 
 
 @rule("Test command: ")
-def command(job: Job, line: Line) -> bool:
+def command(job: ParsedJob, line: Line) -> bool:
     words = [word.strip('"') for word in line.whole.partition("Test command: ")[2].split()]
     programs = (
         word
@@ -58,7 +58,7 @@ def command(job: Job, line: Line) -> bool:
 
 
 @rule("***Failed", "***Exception", "***Timeout", "***Not Run", "***Skipped", "  Passed ")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.match(line.text)
     status = found and _STATUS.search(found[2])
     if not found or not status:
@@ -68,23 +68,23 @@ def result(job: Job, line: Line) -> bool:
     # Verbose output has its test's number before each line; without that it is the main stream's.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
-    case = process.owner if process.owner and process.owner.name == name else _new_case(job, name)
-    process.owner = case
-    case.explained_within |= bool(process.failed) and stream == number
-    summary = case.process
-    summary.open[name] = case
+    test = process.owner if process.owner and process.owner.name == name else _new_test(job, name)
+    process.owner = test
+    test.explained_within |= bool(process.failed) and stream == number
+    summary = test.process
+    summary.open[name] = test
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
         job.end_process(stream)
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
         return True
     _fail(job, line, name, words)
     job.end_process(stream)
-    job.begin_process(line.stream, case)  # --output-on-failure prints it next
+    job.begin_process(line.stream, test)  # --output-on-failure prints it next
     return True
 
 
 @rule("% tests passed", "The following tests FAILED", "Test project ")
-def totals(job: Job, line: Line) -> bool:
+def totals(job: ParsedJob, line: Line) -> bool:
     if job.process(line.stream).owner is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):
@@ -97,7 +97,7 @@ def totals(job: Job, line: Line) -> bool:
     " (BAD_COMMAND)", " (Not Run)", " (Subprocess ", " (Child ", " (Bus error)", " (SIG",
     " (Exit code",
 )  # fmt: skip
-def listed(job: Job, line: Line) -> bool:
+def listed(job: ParsedJob, line: Line) -> bool:
     found = _LISTED.match(line.text)
     if not found:
         return False
@@ -109,16 +109,16 @@ def listed(job: Job, line: Line) -> bool:
     process = job.processes.get(stream)
     if process and process.owner and process.owner.name == name:
         process.owner.process.open[name] = process.owner
-    case = _fail(job, line, name, words)
-    if process and process.owner in (None, case):
-        case.explained_within = bool(process.failed)
+    test = _fail(job, line, name, words)
+    if process and process.owner in (None, test):
+        test.explained_within = bool(process.failed)
         if process.current is not None:
-            process.owner = case
+            process.owner = test
             job.end_process(stream)
     return True
 
 
-def _fail(job: Job, line: Line, name: str, words: str) -> Case:
+def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     lowered = words.lower()
     outcome, failure = TestOutcome.CRASHED, None
     if lowered.startswith("timeout"):
@@ -144,9 +144,9 @@ def _fail(job: Job, line: Line, name: str, words: str) -> Case:
             by_test=True,
             excerpt=re.sub(r"\.{4,}", " ", line.text),
         )
-    case = job.fail_test(job.process(_SUMMARY), name, Runner.CTEST, line.number, outcome)
-    case.failure = failure
-    return case
+    test = job.fail_test(job.process(_SUMMARY), name, TestRunner.CTEST, line.number, outcome)
+    test.failure = failure
+    return test
 
 
 RULES = (start, command, result, totals, listed)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.logs import device_reports
 from bot.logs.clues import Clue, Strength
 from bot.logs.frames import Frame, backtrace, culprit, identity_of
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
@@ -39,7 +39,7 @@ def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> Clue:
 
 
 @rule("received signal ", "terminated with signal ", "CUDA Exception: ")
-def debugger(job: Job, line: Line) -> bool:
+def debugger(job: ParsedJob, line: Line) -> bool:
     found = re.search(
         r"with signal (\w+), (.+)|received signal (\w+), (.+)|^CUDA Exception: (.+)", line.text
     )
@@ -59,7 +59,7 @@ def debugger(job: Job, line: Line) -> bool:
 
 
 @rule("gdb) bt", "gdb) backtrace", "gdb) where")
-def backtrace_alone(job: Job, line: Line) -> bool:
+def backtrace_alone(job: ParsedJob, line: Line) -> bool:
     frames = _backtrace(line)
     if any(re.fullmatch(r"(?:__GI_)?abort", frame.function or "") for frame in frames):
         job.see(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.ECHO))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.logs import failures, gpu_errors
 from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
@@ -40,7 +40,7 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
     "Expired: ",
     "Unsupported: ",
 )
-def exception(job: Job, line: Line) -> bool:
+def exception(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     failure = process.current.failure if process.current else None
     if failure and (not failure.relays or line.text.startswith("E ")):
@@ -57,7 +57,7 @@ def exception(job: Job, line: Line) -> bool:
     # The last of a chain is often a library's summary of the first, which may be the network's.
     follows_machine = before.startswith(_CHAINED) and any(
         seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in (process.owner.sightings if process.owner else job.step.loose).values()
+        for seen in (process.owner.errors if process.owner else job.step.loose).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
     clue = failures.exception([line.text], innermost(frames))
@@ -72,7 +72,7 @@ def exception(job: Job, line: Line) -> bool:
 
 
 @rule("Traceback (most recent call last)")
-def other_exception(job: Job, line: Line) -> bool:
+def other_exception(job: ParsedJob, line: Line) -> bool:
     """An exception can have any name, and need have no message."""
     process = job.process(line.stream)
     if line.indented or process.current is not None:
@@ -91,7 +91,7 @@ def other_exception(job: Job, line: Line) -> bool:
 
 
 @rule("Exception ignored in")
-def ignored(job: Job, line: Line) -> bool:
+def ignored(job: ParsedJob, line: Line) -> bool:
     """Python prints a destructor's exception and goes on. Only a sticky error still matters."""
     for each in line.following(0 if line.indented else MAX_TRACEBACK):
         if not each.indented and not each.text.startswith("Traceback"):

@@ -11,7 +11,7 @@ from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
@@ -71,7 +71,7 @@ _STICKY_ADVICE = (
 
 
 @rule("] Assertion ", "]: Assertion ", "Device-side assertion ")
-def device_assert(job: Job, line: Line) -> bool:
+def device_assert(job: ParsedJob, line: Line) -> bool:
     found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
     if not found or line.text.startswith("[  DEATH   ]"):
         return False
@@ -119,7 +119,7 @@ def assert_clue(condition: str, where: Frame) -> Clue:
     ),
     *(error.message[1:] for error in gpu_errors.ERRORS if error.kind),
 )  # fmt: skip
-def runtime_error(job: Job, line: Line) -> bool:
+def runtime_error(job: ParsedJob, line: Line) -> bool:
     text = line.text
     clue = _read_error(text)
     if clue is None and text.startswith("what():"):  # the exception's type is on the line above
@@ -155,7 +155,7 @@ def _placed(clue: Clue, line: Line) -> Clue:
     return clue
 
 
-def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:
+def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
     """An error that no one line of a test's message shows: wrapped, or compared as a number."""
     texts = [text.strip() for text in message]
     whole = " ".join(texts)

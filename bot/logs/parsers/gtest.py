@@ -6,10 +6,10 @@ from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import Runner
+from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 60
@@ -26,7 +26,7 @@ _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack tra
 
 
 @rule("[ RUN ", " OK ] ", " FAILED  ] ", " FAILED ] ", " SKIPPED ] ")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.search(line.text)
     if not found:
         return False
@@ -34,26 +34,26 @@ def result(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
     process.message_until = 0
     if word == "RUN":
-        job.begin_test(process, name, Runner.GTEST)
+        job.begin_test(process, name, TestRunner.GTEST)
     elif word == "OK":
         job.pass_test(process, name)
     elif word == "SKIPPED":
         job.skip_test(process, name)
     else:
         _name_brief_test(job, line, name)
-        job.fail_test(process, name, Runner.GTEST, line.number)
+        job.fail_test(process, name, TestRunner.GTEST, line.number)
     return True
 
 
-def _name_brief_test(job: Job, line: Line, name: str) -> None:
+def _name_brief_test(job: ParsedJob, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    if name not in process.open and (case := process.open.pop("", None)):
-        case.name, case.previous = name, None
-        process.open[name] = case
+    if name not in process.open and (test := process.open.pop("", None)):
+        test.name, test.previous = name, None
+        process.open[name] = test
 
 
 @rule(": Failure", "): error: ", "file: error: ")
-def failure(job: Job, line: Line) -> bool:
+def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILURE.match(line.text)
     if not found:
         return False
@@ -68,12 +68,12 @@ def failure(job: Job, line: Line) -> bool:
             last = each
     process.message_until = last.number
     # With --gtest_brief the test is named only when it ends.
-    case = process.current or job.begin_test(process, "", Runner.GTEST)
-    if case.failure is None:
+    test = process.current or job.begin_test(process, "", TestRunner.GTEST)
+    if test.failure is None:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
-        case.line = line.number
-        case.failure = _describe(body, where)
+        test.line = line.number
+        test.failure = _describe(body, where)
         read_failure(job, line, body)
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
 
@@ -89,7 +89,7 @@ def _describe(message: list[str], where: Frame) -> Clue:
 
 
 @rule("[==========] Running", "Google Test filter = ", "Randomizing tests", "Repeating all tests")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     before = job.process(line.stream)
     process = job.launch(line.stream)
     if (

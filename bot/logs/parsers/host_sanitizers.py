@@ -6,7 +6,7 @@ from collections.abc import Callable
 from bot.logs.clues import Clue, Strength
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, backtrace, culprit, identity_of
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
@@ -42,7 +42,7 @@ _ADVICE = {
 
 
 @rule("Sanitizer: ")
-def report(job: Job, line: Line) -> bool:
+def report(job: ParsedJob, line: Line) -> bool:
     found = _HEADER.search(line.text)
     if not found or found[2] not in _TOOLS:
         return False
@@ -64,7 +64,7 @@ def report(job: Job, line: Line) -> bool:
 
 
 @rule("READ of size ", "WRITE of size ", "rite of size ", "ead of size ")
-def access(job: Job, line: Line) -> bool:
+def access(job: ParsedJob, line: Line) -> bool:
     """The second line of a report, where the log begins after its first."""
     found = not job.tools and _ACCESS.match(line.text)
     if found and found[1]:
@@ -75,7 +75,7 @@ def access(job: Job, line: Line) -> bool:
 
 
 @rule("definitely lost: ")
-def lost(job: Job, line: Line) -> bool:
+def lost(job: ParsedJob, line: Line) -> bool:
     if found := re.search(r"==\d+== +definitely lost: [1-9]", line.text):
         job.see(line, _unplaced_leak(line))
     return bool(found)
@@ -93,7 +93,7 @@ def _unplaced_leak(line: Line) -> Clue:
 
 
 @rule(" leak of ")
-def leak(job: Job, line: Line) -> bool:
+def leak(job: ParsedJob, line: Line) -> bool:
     found = _LEAK.match(line.text)
     # An indirect leak hangs from a direct one, unless the objects form a cycle.
     if found and (found[1] == "Direct" or "lsan" not in job.tools):
@@ -102,7 +102,7 @@ def leak(job: Job, line: Line) -> bool:
 
 
 @rule(": runtime error: ")
-def undefined(job: Job, line: Line) -> bool:
+def undefined(job: ParsedJob, line: Line) -> bool:
     """UBSan names a function only with print_stacktrace, so its reports go by their file."""
     found = _UNDEFINED.search(line.text)
     if not found:
@@ -133,7 +133,7 @@ def undefined(job: Job, line: Line) -> bool:
     "== Mismatched free", "== Source and destination", "== Possible data race",
     "== Jump to the invalid", "are definitely lost in",
 )  # fmt: skip
-def valgrind(job: Job, line: Line) -> bool:
+def valgrind(job: ParsedJob, line: Line) -> bool:
     found = _VALGRIND.search(line.text)
     if found:
         what = "memory leak" if found[2] else found[1]
@@ -143,7 +143,7 @@ def valgrind(job: Job, line: Line) -> bool:
     return bool(found)
 
 
-def _see(job: Job, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
+def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
     where = culprit(frames)
     if not where.own:
         where = next((frame for frame in frames if frame.library), where)

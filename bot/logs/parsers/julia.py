@@ -7,9 +7,9 @@ from bot.logs import failures
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Runner
+from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 30
@@ -26,7 +26,7 @@ _SUMMARY = re.compile(r"Some tests did not pass|Test run finished with|There was
 
 
 @rule("Test Failed at ", "Error During Test at ")
-def failure(job: Job, line: Line) -> bool:
+def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILURE.match(line.text)
     if not found or only_mentions(job, line, warnings_count=True):
         return False
@@ -47,10 +47,10 @@ def failure(job: Job, line: Line) -> bool:
         job.see(line, replace(clue, assertion=True), raised=True)
         return True
     process.suite = heading[1] if heading else process.suite
-    case = job.fail_test(process, name, Runner.OTHER, line.number)
-    if case.failure is None:
-        case.failure, case.line = clue, line.number
-    process.current = case
+    test = job.fail_test(process, name, TestRunner.OTHER, line.number)
+    if test.failure is None:
+        test.failure, test.line = clue, line.number
+    process.current = test
     process.until = process.message_until = last.number
     return True
 
@@ -63,22 +63,22 @@ def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
 
 
 @rule(" failed at 20")
-def table_row(job: Job, line: Line) -> bool:
+def table_row(job: ParsedJob, line: Line) -> bool:
     """A parallel runner lists each test set as it ends, and prints the failures last."""
     found = _FAILED_ROW.match(line.text)
     if found:
-        job.fail_test(job.process(line.stream), found[1], Runner.OTHER, line.number)
+        job.fail_test(job.process(line.stream), found[1], TestRunner.OTHER, line.number)
     return bool(found)
 
 
 @rule("     Testing Running tests")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     job.launch(line.stream)
     return True
 
 
 @rule("ERROR: LoadError: ")
-def uncaught(job: Job, line: Line) -> bool:
+def uncaught(job: ParsedJob, line: Line) -> bool:
     found = _UNCAUGHT.match(line.text)
     if not found or _SUMMARY.match(found[1]):
         return False

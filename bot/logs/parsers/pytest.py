@@ -5,9 +5,9 @@ import re
 from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Case, Process, Report, Runner
+from bot.logs.records import Process, PytestSummary, TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind, TestOutcome
@@ -35,7 +35,7 @@ _SEED = re.compile(r"Using --randomly-seed=(\d{1,18})")
 
 
 @rule(" test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     if "test session starts" in line.text:
         job.launch(line.stream).used = True
     elif seed := _SEED.match(line.text):
@@ -46,7 +46,7 @@ def banner(job: Job, line: Line) -> bool:
 
 
 @rule(".py::", "PASSED", "FAILED", "XFAIL", "XPASS", "SKIPPED", "RERUN", "ERROR ")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     text = _SUBTEST.sub("FAILED ", line.text) if line.text.startswith("SUB") else line.text
     process = job.process(line.stream)
     if found := _WORD_FIRST.match(text):
@@ -54,35 +54,37 @@ def result(job: Job, line: Line) -> bool:
         if not _COLLECTED.search(name):
             return False
         process.parallel |= bool(worker)
-        case = _record(job, line, name, word, worker or "")
-        unread = bool(case and message and _summarise(line, case, message))
-        if case and message and process.report:  # under CI a message keeps all its lines
-            process.current, process.until = case, line.number + MAX_SUMMARY_MESSAGE
+        test = _record(job, line, name, word, worker or "")
+        unread = bool(test and message and _summarise(line, test, message))
+        if test and message and process.summary:  # under CI a message keeps all its lines
+            process.current, process.until = test, line.number + MAX_SUMMARY_MESSAGE
         return not unread
     if ".py::" in text and (found := _PROGRESS.match(text)) and ".py::" in found[1]:
         if found[2] in ("FAILED", "ERROR"):
-            job.begin_test(process, found[1], Runner.PYTEST)
+            job.begin_test(process, found[1], TestRunner.PYTEST)
         if found[2]:
             _record(job, line, found[1], found[2])
             return True
-        if process.report is None and not line.indented:
-            job.begin_test(process, found[1], Runner.PYTEST)
+        if process.summary is None and not line.indented:
+            job.begin_test(process, found[1], TestRunner.PYTEST)
             if word := _WORD_ALONE.search(text[found.end() :][-30:]):
                 _record(job, line, found[1], word[1])
         return found.end() == len(text)
-    case = process.current
-    if case is None or case.runner is not Runner.PYTEST or case.name not in process.open:
+    test = process.current
+    if test is None or test.runner is not TestRunner.PYTEST or test.name not in process.open:
         return False
     # With -s, a test's output comes between its name and its result.
     if found := _WORD_ALONE.match(text) or _WORD_ALONE.search(text[-30:]):
-        _record(job, line, case.name, found[1])
+        _record(job, line, test.name, found[1])
     return bool(found)
 
 
-def _record(job: Job, line: Line, name: str, word: str, worker: str = "") -> Case | None:
+def _record(
+    job: ParsedJob, line: Line, name: str, word: str, worker: str = ""
+) -> TestExecution | None:
     process = job.process(line.stream)
     if word in ("PASSED", "XPASS"):
-        if process.report is None or name not in process.failed:
+        if process.summary is None or name not in process.failed:
             job.pass_test(process, name)
         return None
     if word in ("SKIPPED", "XFAIL"):
@@ -94,26 +96,26 @@ def _record(job: Job, line: Line, name: str, word: str, worker: str = "") -> Cas
         _merge_rerun(process, name)
     if job.passed.get(name) is process:
         del job.passed[name]  # its body passed, and then its teardown failed
-    case = job.fail_test(process, name, Runner.PYTEST, line.number)
-    case.worker = case.worker or worker
-    case.retrying = word == "RERUN" and (case.retrying or case.line == line.number)
-    return case
+    test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
+    test.worker = test.worker or worker
+    test.retrying = word == "RERUN" and (test.retrying or test.line == line.number)
+    return test
 
 
 def _merge_rerun(process: Process, name: str) -> None:
     """pytest prints one traceback however often it ran a test, so that is one case."""
     if again := process.open.pop(name, None):
-        case = process.failed[name]
-        case.sightings = again.sightings | case.sightings
+        test = process.failed[name]
+        test.errors = again.errors | test.errors
 
 
-def _summarise(line: Line, case: Case, message: str) -> bool:
+def _summarise(line: Line, test: TestExecution, message: str) -> bool:
     """Let the other rules read a summary's message, unless a traceback has said more."""
-    if case.failure is not None:
+    if test.failure is not None:
         return False
-    case.failure, case.line = failures.exception([message], Frame()), line.number
-    case.process.current, case.process.until = case, line.number
-    case.process.message_until = line.number
+    test.failure, test.line = failures.exception([message], Frame()), line.number
+    test.process.current, test.process.until = test, line.number
+    test.process.message_until = line.number
     return True
 
 
@@ -123,60 +125,62 @@ def _section_name(node: str) -> str:
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
 
 
-def _by_section_name(process: Process, node: str) -> Case | None:
-    waiting = process.report and process.report.unnamed.get(_section_name(node))
+def _by_section_name(process: Process, node: str) -> TestExecution | None:
+    waiting = process.summary and process.summary.unnamed.get(_section_name(node))
     return waiting.pop(0) if waiting else None
 
 
 @rule("= FAILURES =", "= ERRORS =", "= RERUNS =", "= PASSES =", "= XFAILURES =", " summary")
-def part(job: Job, line: Line) -> bool:
+def part(job: ParsedJob, line: Line) -> bool:
     if not line.text.startswith("=") or line.text.startswith("========= "):
         return False
     process = job.process(line.stream)
     process.current = None
-    report = process.report or _begin_report(process)
-    report.failing = "PASSES" not in line.text and "XFAIL" not in line.text
-    report.reruns = "RERUNS" in line.text
+    summary = process.summary or _begin_summary(process)
+    summary.failing = "PASSES" not in line.text and "XFAIL" not in line.text
+    summary.reruns = "RERUNS" in line.text
     return True
 
 
-def _begin_report(process: Process) -> Report:
-    report = process.report = Report()
-    for case in process.failed.values():
-        report.headed.setdefault(_section_name(case.name), []).append(case)
-    return report
+def _begin_summary(process: Process) -> PytestSummary:
+    summary = process.summary = PytestSummary()
+    for test in process.failed.values():
+        summary.headed.setdefault(_section_name(test.name), []).append(test)
+    return summary
 
 
 @rule("_ test", "_ Test", "_ ERROR ", " __", "] _")
-def section(job: Job, line: Line) -> bool:
+def section(job: ParsedJob, line: Line) -> bool:
     found = line.text.startswith("_") and _SECTION.match(line.text)
     if not found:
         return False
     name, process = found[1], job.process(line.stream)
-    if process.report is None and not re.match(r"(?:\w*Test\w*\.)?test", name):
+    if process.summary is None and not re.match(r"(?:\w*Test\w*\.)?test", name):
         return False
     if name.endswith(".py") and "ERROR" not in line.text:
         return True  # xdist heads a worker's crash with the file alone
-    report = process.report or _begin_report(process)
-    if not report.failing:
-        process.current = Case(name, Runner.PYTEST, process)
+    summary = process.summary or _begin_summary(process)
+    if not summary.failing:
+        process.current = TestExecution(name, TestRunner.PYTEST, process)
         return True
-    waiting = report.headed.get(name)
+    waiting = summary.headed.get(name)
     if waiting:
-        case = waiting.pop(0) if len(waiting) > 1 and not report.reruns else waiting[0]
-    elif report.reruns:
-        process.current = Case(name, Runner.PYTEST, process)  # it failed again below, or passed
+        test = waiting.pop(0) if len(waiting) > 1 and not summary.reruns else waiting[0]
+    elif summary.reruns:
+        process.current = TestExecution(
+            name, TestRunner.PYTEST, process
+        )  # it failed again below, or passed
         return True
     else:
         process.failed.pop(name, None)  # two files can each have a test of this name
-        case = job.fail_test(process, name, Runner.PYTEST, line.number)
-        report.unnamed.setdefault(name, []).append(case)
-    process.current, process.until, case.line = case, 0, line.number
-    _read_traceback(line, case)
+        test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
+        summary.unnamed.setdefault(name, []).append(test)
+    process.current, process.until, test.line = test, 0, line.number
+    _read_traceback(line, test)
     return True
 
 
-def _read_traceback(header: Line, case: Case) -> None:
+def _read_traceback(header: Line, test: TestExecution) -> None:
     frames: list[Frame] = []
     message: list[str] = []
     last, in_message = header, False
@@ -195,10 +199,10 @@ def _read_traceback(header: Line, case: Case) -> None:
             if frame := pytest_frame(text) or python_frame(text):
                 frames.append(frame)
             elif text.startswith("[gw"):
-                case.worker = text[1:].partition("]")[0]
-    case.process.source_until = last.number
+                test.worker = text[1:].partition("]")[0]
+    test.process.source_until = last.number
     if message:
-        case.failure = failures.exception(_from_the_exception(message), innermost(frames))
+        test.failure = failures.exception(_from_the_exception(message), innermost(frames))
 
 
 def _from_the_exception(message: list[str]) -> list[str]:
@@ -208,27 +212,27 @@ def _from_the_exception(message: list[str]) -> list[str]:
 
 
 @rule(" crashed while running ")
-def worker_crash(job: Job, line: Line) -> bool:
+def worker_crash(job: ParsedJob, line: Line) -> bool:
     found = _WORKER_CRASH.search(line.text)
     if not found:
         return False
-    case = _record(job, line, found[2], "FAILED", found[1])
-    if case is not None:
-        case.outcome = TestOutcome.CRASHED
-        case.failure = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
+    test = _record(job, line, found[2], "FAILED", found[1])
+    if test is not None:
+        test.outcome = TestOutcome.CRASHED
+        test.failure = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
     return True
 
 
 @rule(" passed", " failed", " error in ", " errors in ")
-def totals(job: Job, line: Line) -> bool:
+def totals(job: ParsedJob, line: Line) -> bool:
     if not _TOTALS.match(line.text):
         return False
     process = job.process(line.stream)
-    process.current, process.report, process.used = None, None, True
+    process.current, process.summary, process.used = None, None, True
     process.open.clear()
-    for case in process.failed.values():
-        if case.retrying and not case.passed_in:
-            job.pass_test(process, case.name)
+    for test in process.failed.values():
+        if test.retrying and not test.passed_in:
+            job.pass_test(process, test.name)
     job.step.did_work = True
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1

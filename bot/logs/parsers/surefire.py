@@ -5,9 +5,9 @@ import re
 from bot.logs import failures
 from bot.logs.clues import Clue
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Case, Runner
+from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
 
@@ -28,7 +28,7 @@ _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\
 
 
 @rule("T E S T S", "] Running ")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     if line.text.endswith("T E S T S"):
         job.launch(line.stream)
     elif found := re.match(r"\[INFO\] Running (?:\w+\.)+([\w$]+)$", line.text):
@@ -38,7 +38,7 @@ def banner(job: Job, line: Line) -> bool:
 
 
 @rule("<<< FAILURE!", "<<< ERROR!")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     text = _LEVEL.sub("", line.text, count=1)
     if text.startswith("Tests run:"):
@@ -63,16 +63,16 @@ def _name(spelled: str, suite: str | None) -> str:
 
 
 @rule(" FAILED")
-def gradle(job: Job, line: Line) -> bool:
+def gradle(job: ParsedJob, line: Line) -> bool:
     found = " > " in line.text and _GRADLE.match(line.text)
     if found:
         _fail(job, line, f"{found[1].rpartition('.')[2]}.{found[2]}")
     return bool(found)
 
 
-def _fail(job: Job, line: Line, name: str) -> None:
+def _fail(job: ParsedJob, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
+    test = job.fail_test(process, name, TestRunner.SUREFIRE, line.number)
     message: list[str] = []
     where, last, in_trace = None, line, False
     for each in line.following(MAX_TRACE):
@@ -85,13 +85,13 @@ def _fail(job: Job, line: Line, name: str) -> None:
         where = where or own_java_frame(each.text)
         if each.text and not in_trace:
             message.append(each.text)
-    _hold(case, last)
-    if message and case.failure is None:
-        case.failure = failures.exception(message, where or Frame())
+    _hold(test, last)
+    if message and test.failure is None:
+        test.failure = failures.exception(message, where or Frame())
 
 
 @rule("[ERROR]   ", "Error:    ")
-def summary(job: Job, line: Line) -> bool:
+def summary(job: ParsedJob, line: Line) -> bool:
     found = _SUMMARY.match(line.text)
     if not found:
         return False
@@ -100,15 +100,15 @@ def summary(job: Job, line: Line) -> bool:
     name = f"{suite}.{method}"
     if any(each in process.failed for each in (name, f"{name}[0]", f"{name}[1]", suite)):
         return True
-    case = job.fail_test(process, name, Runner.SUREFIRE, line.number)
+    test = job.fail_test(process, name, TestRunner.SUREFIRE, line.number)
     where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
-    case.failure = _summarised(message, where)
-    _hold(case, line)
+    test.failure = _summarised(message, where)
+    _hold(test, line)
     return False
 
 
 @rule("Failed tests:", "Tests in error:")
-def old_summary(job: Job, line: Line) -> bool:
+def old_summary(job: ParsedJob, line: Line) -> bool:
     """Before Surefire 2.20 the list had no log level. It adds nothing to results printed above."""
     process = job.process(line.stream)
     if line.text not in ("Failed tests:", "Tests in error:"):
@@ -119,8 +119,8 @@ def old_summary(job: Job, line: Line) -> bool:
             break
         name = _name(found[1], None)
         if name not in process.failed and f"{name}[0]" not in process.failed:
-            case = job.fail_test(process, name, Runner.SUREFIRE, each.number)
-            case.failure = _summarised(found[2], Frame())
+            test = job.fail_test(process, name, TestRunner.SUREFIRE, each.number)
+            test.failure = _summarised(found[2], Frame())
     return True
 
 
@@ -132,7 +132,7 @@ def _summarised(message: str | None, where: Frame) -> Clue:
 
 
 @rule("[WARNING] Flakes:")
-def flakes(job: Job, line: Line) -> bool:
+def flakes(job: ParsedJob, line: Line) -> bool:
     """Tests that passed when Surefire ran them again."""
     process = job.process(line.stream)
     for each in line.following(MAX_SUMMARY):
@@ -144,10 +144,10 @@ def flakes(job: Job, line: Line) -> bool:
     return True
 
 
-def _hold(case: Case, last: Line) -> None:
+def _hold(test: TestExecution, last: Line) -> None:
     """The lines up to `last` are this test's failure."""
-    process = case.process
-    process.current, process.until, process.message_until = case, last.number, last.number
+    process = test.process
+    process.current, process.until, process.message_until = test, last.number, last.number
 
 
 RULES = (banner, result, gradle, summary, old_summary, flakes)

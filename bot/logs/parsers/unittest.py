@@ -4,9 +4,9 @@ import re
 
 from bot.logs import failures
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Case, Process, Runner
+from bot.logs.records import Process, TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
 
@@ -19,34 +19,34 @@ _ANY_NAME = re.compile(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
 
 
 @rule(") ...")
-def progress(job: Job, line: Line) -> bool:
+def progress(job: ParsedJob, line: Line) -> bool:
     found = _PROGRESS.match(line.text)
     if not found:
         return False
     name, word = found.groups()
     process = job.process(line.stream)
     # A test that printed something has its result on a line of its own. Failures are listed later.
-    if process.current is not None and process.current.runner is Runner.UNITTEST:
+    if process.current is not None and process.current.runner is TestRunner.UNITTEST:
         job.skip_test(process, process.current.name)
     if word == "ok":
         job.pass_test(process, name)
     elif word in ("FAIL", "ERROR"):
-        job.fail_test(process, name, Runner.UNITTEST, line.number)
+        job.fail_test(process, name, TestRunner.UNITTEST, line.number)
     elif word:
         job.skip_test(process, name)
     else:
-        job.begin_test(process, name, Runner.UNITTEST)
+        job.begin_test(process, name, TestRunner.UNITTEST)
     return bool(word)
 
 
 @rule("FAIL: ", "ERROR: ", "FAIL [", "ERROR [")
-def heading(job: Job, line: Line) -> bool:
+def heading(job: ParsedJob, line: Line) -> bool:
     found = _HEADING.match(line.text) or _nose_heading(line)
     if not found:
         return False
     process = job.process(line.stream)
-    case = _named_by_absl(process, found[1]) or job.fail_test(
-        process, found[1], Runner.UNITTEST, line.number
+    test = _named_by_absl(process, found[1]) or job.fail_test(
+        process, found[1], TestRunner.UNITTEST, line.number
     )
     frames: list[Frame] = []
     message: list[str] = []
@@ -60,10 +60,10 @@ def heading(job: Job, line: Line) -> bool:
             message = []
         elif message or (not each.indented and _is_exception(each.text, frames)):
             message.append(each.text)
-    process.current, process.until = case, last.number
-    if message and case.failure is None:
-        case.line = line.number
-        case.failure = failures.exception(message, innermost(frames))
+    process.current, process.until = test, last.number
+    if message and test.failure is None:
+        test.line = line.number
+        test.failure = failures.exception(message, innermost(frames))
     return True
 
 
@@ -78,17 +78,17 @@ def _nose_heading(line: Line) -> re.Match[str] | None:
     return found if found and (line.below or line).text.startswith("-" * 40) else None
 
 
-def _named_by_absl(process: Process, name: str) -> Case | None:
+def _named_by_absl(process: Process, name: str) -> TestExecution | None:
     """absltest has already reported it in GoogleTest's style, as `Class.test_x`."""
     method, _, path = name.rstrip(")").partition(" (")
-    case = process.failed.get(f"{path.removesuffix(f'.{method}').rpartition('.')[2]}.{method}")
-    if case is not None:
-        case.runner = Runner.UNITTEST
-    return case
+    test = process.failed.get(f"{path.removesuffix(f'.{method}').rpartition('.')[2]}.{method}")
+    if test is not None:
+        test.runner = TestRunner.UNITTEST
+    return test
 
 
 @rule(" tests in ", " test in ")
-def totals(job: Job, line: Line) -> bool:
+def totals(job: ParsedJob, line: Line) -> bool:
     if not re.match(r"Ran \d+ tests? in ", line.text):
         return False
     process = job.process(line.stream)

@@ -10,13 +10,13 @@ from bot.logs import servers
 from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Runner
+from bot.logs.records import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome
-from bot.models.patterns import Match, Pattern
+from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
 MAX_TARGETS = 50
@@ -67,12 +67,12 @@ class Signature:
     def _unless_near(self) -> Pattern | None:
         return Pattern(self.unless_near) if self.unless_near else None
 
-    def match(self, text: str) -> Match | None:
+    def match(self, text: str) -> PatternMatch | None:
         data = text.encode()
         found = self._pattern.search(data)
         return None if found and self._unless and self._unless.search(data) else found
 
-    def read(self, job: Job, line: Line) -> bool:
+    def read(self, job: ParsedJob, line: Line) -> bool:
         found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
         final = self.strength == Strength.FINAL
         if not found or only_mentions(job, line, warnings_count=self.warnings or final):
@@ -84,18 +84,20 @@ class Signature:
         if self.remote and servers.is_own(line):
             return False
         clue = self._clue(found, line.text)
-        if test := found.text("test"):
+        if test_name := found.text("test"):
             outcome = TestOutcome.TIMEOUT if clue.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
             # Bazel and lit run whole programs, whose own runner may have named the failure.
-            inner = any(each.runner is not Runner.OTHER for each in job.cases[-MAX_TARGETS:])
-            case = job.fail_test(process, test, Runner.OTHER, line.number, outcome)
-            case.failure, case.explained_within = case.failure or clue, inner
+            inner = any(
+                each.runner is not TestRunner.OTHER for each in job.failed_tests[-MAX_TARGETS:]
+            )
+            test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
+            test.failure, test.explained_within = test.failure or clue, inner
         else:
             job.see(line, clue, raised=is_raised(line))
         return True
 
-    def _clue(self, found: Match, text: str) -> Clue:
+    def _clue(self, found: PatternMatch, text: str) -> Clue:
         kind = Kind(self.kind)
         what, file, number, error = map(found.text, ("what", "file", "line", "error"))
         what = folded(demangled(what)) if what else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from bot.logs.clues import Clue, Strength
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line, line_end
 from bot.logs.scanner import Rule
 from bot.models.findings import Role
@@ -34,7 +34,7 @@ class CustomSignatures:
             yield found.start()
             at = line_end(data, found.start()) + 1
 
-    def _read(self, job: Job, line: Line) -> bool:
+    def _read(self, job: ParsedJob, line: Line) -> bool:
         text = line.whole.encode()
         for signature, pattern in self._signatures:
             if pattern.search(text) and not line.text.startswith("+ "):
