@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py [FOLDER...] [--as actions|jenkins|buildkite|windows] [-v]
 
---as dresses each log as that CI system would; the scores should not move.
+--as formats each log as that CI system would; the scores should not move.
 Exits 1 if a row is under --min, or if a rerun is advised for a real fault.
 """
 
@@ -20,7 +20,7 @@ from pathlib import Path
 FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures"
 FOLDERS = [FIXTURES / "captured", FIXTURES / "reported"]
 COMMAND = str(Path(sys.executable).with_name("warpwatch"))
-DRESS = {
+STYLES = {
     "plain": (b"", b"", b"\n"),
     "actions": (b"\xef\xbb\xbf", b"2026-10-02T16:13:02.1234567Z ", b"\n"),
     "jenkins": (b"", b"[2026-10-02T16:13:02.123Z] ", b"\n"),
@@ -31,10 +31,10 @@ STAMPED = re.compile(rb"^(\xef\xbb\xbf)?(\[?\d{4}-\d\d-\d\dT\d\d:|\x1b_bk;)", re
 SAFETY = "no rerun advised for a real fault"
 
 
-def dress(data, style):
+def restyle(data, style):
     if style == "plain" or STAMPED.search(data):
         return data
-    start, prefix, end = DRESS[style]
+    start, prefix, end = STYLES[style]
     lines = data.removesuffix(b"\n").split(b"\n")
     return start + b"".join(prefix + line.removesuffix(b"\r") + end for line in lines)
 
@@ -149,7 +149,7 @@ def checks_of(folder, style, command=COMMAND):
     with tempfile.TemporaryDirectory() as scratch:
         paths = [Path(scratch, f"{n}.log") for n in range(len(labels))]
         for label, path in zip(labels, paths, strict=True):
-            path.write_bytes(dress((folder / label["log"]).read_bytes(), style))
+            path.write_bytes(restyle((folder / label["log"]).read_bytes(), style))
         results = analyze(command, paths)
     identities, checks = [], []
     for label, result in zip(labels, results, strict=True):
@@ -177,7 +177,7 @@ def main():
     )
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--command", default=COMMAND)
-    parser.add_argument("--as", dest="style", choices=DRESS, default="plain")
+    parser.add_argument("--as", dest="style", choices=STYLES, default="plain")
     parser.add_argument("--min", type=float, default=95)
     parser.add_argument("-v", "--verbose", action="store_true")
     args = parser.parse_args()

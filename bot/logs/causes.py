@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from bot.logs.clues import PRECEDENCE, UNKNOWN, Clue, Strength
-from bot.logs.explanations import ECHOES_OF_POISON, explains, fills_in, is_victim
+from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, fills_in, is_victim
 from bot.logs.fingerprints import without_parameters
 from bot.logs.job import ParsedJob
+from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution, TestRunner
-from bot.logs.steps import best_of, failed_steps, loose_cause
+from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
 MIN_CUT_MESSAGE = 17
@@ -23,9 +23,9 @@ _PLACED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY,
 # One of these fails many tests with one message.
 _SHARED = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
 _BARE = {
-    TestOutcome.CRASHED: Clue(kind=Kind.CRASH, title="Crash", by_test=True),
-    TestOutcome.TIMEOUT: Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
-    TestOutcome.FAILED: Clue(
+    TestOutcome.CRASHED: ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True),
+    TestOutcome.TIMEOUT: ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
+    TestOutcome.FAILED: ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title="Test failure",
         by_test=True,
@@ -38,7 +38,7 @@ _BARE = {
 class Cause:
     """A clue that stands, with the tests that it failed."""
 
-    clue: Clue
+    match: ErrorMatch
     line: int
     process: Process | None = None
     test: TestExecution | None = None
@@ -54,7 +54,7 @@ class Cause:
         return bool(self.failed) and all(test.recovered for test in self.failed)
 
 
-class Inquiry:
+class CauseRanker:
     """Weighs all of a job's clues, once its log has ended."""
 
     def __init__(self, job: ParsedJob, *, failed: bool | None) -> None:
@@ -62,14 +62,16 @@ class Inquiry:
         self.steps = [] if failed is False else failed_steps(job, known=bool(failed))
         marked = not job.cancelled and any(step.failed_at for step in self.steps)
         self.failed = marked if failed is None else failed
-        self.echoes: list[LoggedError] = []
+        self.consequences: list[LoggedError] = []
         self.mended: list[Cause] = []
         """Failures that a retry mended, where all that is asked is why a whole job failed."""
         self.failed_tests = list(job.failed_tests)
         self._causes: dict[tuple[str, ...], Cause] = {}
         self._counted: dict[LoggedError, Cause] = {}
-        self._poisoned: dict[tuple[Process, str], Cause] = {}
-        self._loose = {step: loose_cause(step, failed=self.failed) for step in self.steps}
+        self._sticky_causes: dict[tuple[Process, str], Cause] = {}
+        self._step_causes = {
+            step: step_level_cause(step, failed=self.failed) for step in self.steps
+        }
         _complete_messages(job.failed_tests)
         for test in job.failed_tests:
             _share_retry(test)
@@ -81,55 +83,59 @@ class Inquiry:
     @property
     def causes(self) -> list[Cause]:
         def importance(cause: Cause) -> tuple[bool, bool, int, int]:
-            kind = cause.clue.kind
+            kind = cause.match.kind
             return cause.recovered, kind.is_machine, PRECEDENCE[kind], cause.line
 
         mended = set(self.mended)
         return sorted((c for c in self._causes.values() if c not in mended), key=importance)
 
     def _weigh_test(self, test: TestExecution) -> None:
-        proofs = [s for s in test.errors.values() if s.clue.strength is Strength.PROOF]
-        causes = [self._accept(seen, test) for seen in proofs]
+        sanitizer_errors = [
+            s for s in test.errors.values() if s.match.strength is Strength.SANITIZER
+        ]
+        causes = [self._accept(seen, test) for seen in sanitizer_errors]
         if test.explained_within:
             return
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
         if not self._counts(test, best):
             return
-        own = test.name if test.runner is TestRunner.CTEST else test.worker  # each is a process
-        place = (test.process.origin or test.process, own)
-        poison = self._poisoned.get(place) or self._earlier_fault(test, best)
-        if poison and not proofs and is_victim(test, best, poison.failed):
-            self._poisoned[place] = poison
-            poison.victims.append(test)
+        worker = test.name if test.runner is TestRunner.CTEST else test.worker  # each is a process
+        place = (test.process.origin or test.process, worker)
+        sticky = self._sticky_causes.get(place) or self._earlier_fault(test, best)
+        if sticky and not sanitizer_errors and is_victim(test, best, sticky.failed):
+            self._sticky_causes[place] = sticky
+            sticky.victims.append(test)
             return
-        if not causes or (best and best.clue.poisons and not any(c.clue.poisons for c in causes)):
+        if not causes or (
+            best and best.match.is_sticky and not any(c.match.is_sticky for c in causes)
+        ):
             causes.append(self._explain(test, best))
         for cause in causes:
-            if cause.clue.poisons:
-                self._poisoned.setdefault(place, cause)
-            self._add_echoes(cause, test.errors.values())
+            if cause.match.is_sticky:
+                self._sticky_causes.setdefault(place, cause)
+            self._add_consequences(cause, test.errors.values())
 
     def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
         """A test can launch a faulty kernel and pass, since it need not wait for the result."""
         fault = test.process.fault
         if fault is None or fault.test in (None, test) or test.worker:
             return None
-        return self._accept(fault) if best and best.clue.kind is Kind.GPU_FATAL else None
+        return self._accept(fault) if best and best.match.kind is Kind.GPU_FATAL else None
 
     def _counts(self, test: TestExecution, best: LoggedError | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
-        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
+        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.match.kind.is_defect)
         owner = test.process.owner
         if owner and owner.outcome is None and owner.name in self.job.passed:
             return False  # CTest expected it to fail
-        return test.process.step in self._loose or bool(test.passed_in) or defect
+        return test.process.step in self._step_causes or bool(test.passed_in) or defect
 
     def _explain(self, test: TestExecution, best: LoggedError | None) -> Cause:
         fault = test.process.fault
-        loose = self._loose.get(test.process.step)
-        if best is None and loose and fills_in(loose, test):
-            best = loose
-        if fault and not fault.test and best and best.clue.kind in ECHOES_OF_POISON:
+        step_error = self._step_causes.get(test.process.step)
+        if best is None and step_error and fills_in(step_error, test):
+            best = step_error
+        if fault and not fault.test and best and best.match.kind in FOLLOW_STICKY_ERROR:
             best = fault
         best = best or self._report_above(test)
         if best is None and (twin := self._told_in_full(test)):
@@ -139,12 +145,14 @@ class Inquiry:
             _place(best, test.failure)
             return self._accept(best, test)
         owner = test.process.owner
-        clue = test.failure or (owner.failure if owner else None)
-        if clue and loose and not clue.file and loose.clue.key == clue.key:
-            clue = loose.clue  # the foot of its traceback, in a log that lacks the heading
-        if clue is None or (clue.kind is Kind.TEST_FAILURE and test.outcome is TestOutcome.TIMEOUT):
-            clue = _BARE[test.outcome or TestOutcome.FAILED]
-        return self._accept(LoggedError(clue, test.process, test.line, test.line), test)
+        match = test.failure or (owner.failure if owner else None)
+        if match and step_error and not match.file and step_error.match.key == match.key:
+            match = step_error.match  # the foot of its traceback, in a log that lacks the heading
+        if match is None or (
+            match.kind is Kind.TEST_FAILURE and test.outcome is TestOutcome.TIMEOUT
+        ):
+            match = _BARE[test.outcome or TestOutcome.FAILED]
+        return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:
         """In a log that begins in mid-test, a checker's report comes before the test is named."""
@@ -152,9 +160,9 @@ class Inquiry:
             return None
         if test.failure and test.failure.kind is not Kind.CRASH:
             return None
-        loose = test.process.step.loose.values()
+        step_error = test.process.step.errors.values()
         return best_of(
-            s for s in loose if s.clue.strength is Strength.PROOF and s.first < test.line
+            s for s in step_error if s.match.strength is Strength.SANITIZER and s.first < test.line
         )
 
     def _told_in_full(self, test: TestExecution) -> Cause | None:
@@ -163,39 +171,45 @@ class Inquiry:
         if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
-            told = cause.test and cause.test.failure and cause.test.failure.excerpt
-            if cause.clue.kind in _SHARED and (told or "").startswith(start):
+            message = cause.test and cause.test.failure and cause.test.failure.excerpt
+            if cause.match.kind in _SHARED and (message or "").startswith(start):
                 return cause
         return None
 
     def _weigh_the_rest(self) -> None:
         job = self.job
-        everywhere = [job.anywhere, *(step.loose for step in job.steps)]
+        everywhere = [job.errors, *(step.errors for step in job.steps)]
         for seen in (seen for kept in everywhere for seen in kept.values()):
-            if seen.clue.strength is Strength.PROOF and seen not in self._counted:
+            if seen.match.strength is Strength.SANITIZER and seen not in self._counted:
                 cause = self._accept(seen)
                 cause.passing_tests += seen.other_tests
-                self._add_echoes(cause, seen.process.step.loose.values())
-        final = best_of(s for s in job.anywhere.values() if s.clue.strength is Strength.FINAL)
-        for step, loose in self._loose.items():
-            if loose and loose not in self._counted and self._adds_to_the_story(loose, final):
-                cause = self._accept(self._blame_running_test(loose, step))
-                self._add_echoes(cause, step.loose.values())
-        if final and self.steps:
+                self._add_consequences(cause, seen.process.step.errors.values())
+        ci_error = best_of(
+            s for s in job.errors.values() if s.match.strength is Strength.CI_REPORTED
+        )
+        for step, step_error in self._step_causes.items():
+            if (
+                step_error
+                and step_error not in self._counted
+                and self._adds_to_the_story(step_error, ci_error)
+            ):
+                cause = self._accept(self._blame_running_test(step_error, step))
+                self._add_consequences(cause, step.errors.values())
+        if ci_error and self.steps:
             hung_by = (Kind.COLLECTIVE, Kind.TIMEOUT, Kind.GPU_FATAL)
-            if final.clue.kind.is_machine or not self._kinds() & set(hung_by):
-                self._accept(self._blame_running_test(final, self.steps[0]))
+            if ci_error.match.kind.is_machine or not self._kinds() & set(hung_by):
+                self._accept(self._blame_running_test(ci_error, self.steps[0]))
         if self.failed and not self._kinds():
             self._doubt_retries()
         if self.failed and not self._kinds():
-            clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN)
-            self._causes[(clue.key,)] = Cause(clue, 0, count=1)
+            match = ErrorMatch(kind=Kind.UNKNOWN, title=UNKNOWN)
+            self._causes[(match.key,)] = Cause(match, 0, count=1)
 
     def _standing(self) -> list[Cause]:
         return [cause for cause in self._causes.values() if not cause.recovered]
 
     def _kinds(self) -> set[Kind]:
-        return {cause.clue.kind for cause in self._standing()}
+        return {cause.match.kind for cause in self._standing()}
 
     def _doubt_retries(self) -> None:
         """The job failed all the same, so a later run of a test was another configuration."""
@@ -203,31 +217,31 @@ class Inquiry:
             if test.passed_in is not test.process and test.process.owner is None:
                 test.passed_in, test.recovered = None, False
 
-    def _adds_to_the_story(self, loose: LoggedError, final: LoggedError | None) -> bool:
+    def _adds_to_the_story(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
         """Beside other causes, most errors outside a test are their echo or mere chatter."""
-        clue, step = loose.clue, loose.process.step
+        match, step = step_error.match, step_error.process.step
         kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
-        if not kinds and not final and not self.job.cancelled:
-            return leads or not clue.kind.is_machine
-        if clue.strength is Strength.ECHO or not (leads or step.did_work):
+        if not kinds and not ci_error and not self.job.cancelled:
+            return leads or not match.kind.is_machine
+        if match.strength is Strength.SECONDARY or not (leads or step.did_work):
             return False
-        latest = loose.progress == step.progress
-        if clue.kind is Kind.BUILD:
-            return latest and all(cause.line < loose.first for cause in self._standing())
-        if kinds and all(kind.is_machine for kind in kinds) and not clue.kind.is_machine:
-            return latest and all(cause.line < loose.first for cause in self._standing())
-        grave = clue.kind.is_defect or clue.kind is Kind.COLLECTIVE
+        latest = step_error.progress == step.progress
+        if match.kind is Kind.BUILD:
+            return latest and all(cause.line < step_error.first for cause in self._standing())
+        if kinds and all(kind.is_machine for kind in kinds) and not match.kind.is_machine:
+            return latest and all(cause.line < step_error.first for cause in self._standing())
+        grave = match.kind.is_defect or match.kind is Kind.COLLECTIVE
         return grave and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
     def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
         test = seen.test or step.running
-        if test is None and seen.clue.kind is Kind.TEST_FAILURE and not seen.clue.assertion:
-            seen.clue = replace(seen.clue, kind=Kind.CRASH, title=f"Uncaught {seen.clue.title}")
-        if test is None or seen.clue.kind.is_machine:
+        if test is None and seen.match.kind is Kind.TEST_FAILURE and not seen.match.assertion:
+            seen.match = replace(seen.match, kind=Kind.CRASH, title=f"Uncaught {seen.match.title}")
+        if test is None or seen.match.kind.is_machine:
             return seen
         seen.test = test
-        if test.outcome is None and seen.clue.kind in _ONE_A_TEST:
-            timed_out = seen.clue.kind is Kind.TIMEOUT
+        if test.outcome is None and seen.match.kind in _ONE_A_TEST:
+            timed_out = seen.match.kind is Kind.TIMEOUT
             test.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
             self.failed_tests.append(test)
         return seen
@@ -235,34 +249,34 @@ class Inquiry:
     def _accept(self, seen: LoggedError, failed: TestExecution | None = None) -> Cause:
         cause = self._counted.get(seen)
         if cause is None:
-            clue, test = seen.clue, failed or seen.test
-            fresh = Cause(clue, seen.first, seen.process, test)
-            cause = self._counted[seen] = self._causes.setdefault(_same_bug(clue, test), fresh)
+            match, test = seen.match, failed or seen.test
+            fresh = Cause(match, seen.first, seen.process, test)
+            cause = self._counted[seen] = self._causes.setdefault(_same_bug(match, test), fresh)
             cause.count += seen.count
             cause.sites |= seen.sites
         if failed is not None and failed not in cause.failed[-1:]:
             cause.failed.append(failed)
-            if cause.clue.kind is Kind.TIMEOUT:
+            if cause.match.kind is Kind.TIMEOUT:
                 failed.outcome = TestOutcome.TIMEOUT
         return cause
 
-    def _add_echoes(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
+    def _add_consequences(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
         for seen in errors:
-            if seen.clue.kind is cause.clue.kind and seen.clue.error and not cause.clue.error:
-                cause.clue = replace(cause.clue, error=seen.clue.error)  # named on another line
-            if seen in self._counted or not cause.clue.poisons:
+            if seen.match.kind is cause.match.kind and seen.match.error and not cause.match.error:
+                cause.match = replace(cause.match, error=seen.match.error)  # named on another line
+            if seen in self._counted or not cause.match.is_sticky:
                 continue
-            if seen.clue.kind in ECHOES_OF_POISON:
-                self.echoes.append(seen)
-            if cause.clue.kind is Kind.DEVICE_ASSERT and seen.clue.kind is Kind.GPU_FATAL:
-                cause.clue = replace(cause.clue, error=cause.clue.error or seen.clue.error)
+            if seen.match.kind in FOLLOW_STICKY_ERROR:
+                self.consequences.append(seen)
+            if cause.match.kind is Kind.DEVICE_ASSERT and seen.match.kind is Kind.GPU_FATAL:
+                cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
 
 
-def _place(seen: LoggedError, failure: Clue | None) -> None:
+def _place(seen: LoggedError, failure: ErrorMatch | None) -> None:
     """A one-line error has no place of its own, but the traceback that it ended has."""
-    clue = seen.clue
-    if failure and seen.raised and clue.kind in _PLACED_BY_TRACEBACK and not clue.file:
-        seen.clue = replace(clue, function=failure.function, file=failure.file, line=failure.line)
+    match = seen.match
+    if failure and seen.raised and match.kind in _PLACED_BY_TRACEBACK and not match.file:
+        seen.match = replace(match, function=failure.function, file=failure.file, line=failure.line)
 
 
 def _complete_messages(failed_tests: list[TestExecution]) -> None:
@@ -279,7 +293,7 @@ def _complete_messages(failed_tests: list[TestExecution]) -> None:
             test.failure = full
 
 
-def _cut_message(failure: Clue | None) -> str:
+def _cut_message(failure: ErrorMatch | None) -> str:
     """What is left of a message that a summary has cut, if that is enough to know it by."""
     message = (failure and failure.excerpt) or ""
     return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
@@ -294,12 +308,12 @@ def _share_retry(test: TestExecution) -> None:
             test.passed_in = owner.passed_in
 
 
-def _same_bug(clue: Clue, test: TestExecution | None) -> tuple[str, ...]:
+def _same_bug(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
     """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
-    if clue.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or clue.kind.is_machine:
-        return (clue.kind,)
-    if clue.kind is Kind.TEST_FAILURE and clue.one_a_test and clue.line and not clue.assertion:
-        return clue.kind, repr(clue.identity), f"{clue.file}:{clue.line}"  # raised on one line
-    apart = clue.kind in _ONE_A_TEST or clue.one_a_test or not clue.identity
-    test_name = without_parameters(test.name) if test and clue.by_test and apart else ""
-    return clue.kind, repr(clue.identity), test_name
+    if match.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or match.kind.is_machine:
+        return (match.kind,)
+    if match.kind is Kind.TEST_FAILURE and match.one_a_test and match.line and not match.assertion:
+        return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # raised on one line
+    apart = match.kind in _ONE_A_TEST or match.one_a_test or not match.identity
+    test_name = without_parameters(test.name) if test and match.by_test and apart else ""
+    return match.kind, repr(match.identity), test_name

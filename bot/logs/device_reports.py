@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import gpu_errors
-from bot.logs.clues import Clue, Parts, Strength
 from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, program_of
+from bot.logs.matches import ErrorMatch, Parts, Strength
 from bot.models.findings import Kind
 
 _ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
@@ -39,7 +39,7 @@ _TEST_BODIES = ("TestBody", "C_A_T_C_H", "CATCH2_INTERNAL")
 
 def fault(
     header: str, details: Sequence[str], device: Sequence[Frame], host: Sequence[Frame]
-) -> Clue:
+) -> ErrorMatch:
     """A bad access, a read of uninitialised memory, a barrier error or a hardware exception."""
     device = _with_their_library(device, host)
     kind, tool, title, advice = _meaning(header, " ".join(details))
@@ -47,8 +47,8 @@ def fault(
     where = _blame(device, host)
     frames = backtrace([*device, *(each for each in host if each.own)])
     named = where.function if where.own or device else None
-    return _proof(
-        Clue(
+    return _with_stack(
+        ErrorMatch(
             kind=kind,
             title=f"{title} in {named}" if named else title,
             identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
@@ -93,7 +93,7 @@ def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
     return Kind.INVALID_ACCESS, "memcheck", title, advice
 
 
-def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
+def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> ErrorMatch:
     """Each access is its direction and its frame."""
     frames = [frame for _, frame in accesses]
     where = _blame(frames, host)
@@ -102,7 +102,7 @@ def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
     lines = dict.fromkeys(f"  {way} at {frame}" for way, frame in accesses)
     in_cub = not first_own(frames) and any(frame.library == "CUB" for frame in frames)
     name = where.function if where.own else where.library or where.function
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.RACE,
         title=f"Shared-memory race in {name}" if name else "Shared-memory race",
         tool="racecheck",
@@ -111,29 +111,29 @@ def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
     )
     identity, by_test = _identity([*writes, *frames], host)
     return replace(
-        _proof(clue, frames, host),
+        _with_stack(match, frames, host),
         identity=identity,
         by_test=by_test,
         sites=tuple(site for frame in frames for site in frame.sites),
     )
 
 
-def leak(header: str, host: Sequence[Frame]) -> Clue:
+def leak(header: str, host: Sequence[Frame]) -> ErrorMatch:
     where = first_own(host)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.LEAK,
         title=f"Device memory leaked by {where.function}" if where else "Leaked device memory",
         tool="memcheck",
         advice="This allocation was never freed. Give it an owner that frees it before exit.",
         excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
     )
-    return _proof(clue, (), host)
+    return _with_stack(match, (), host)
 
 
-def unused(header: str, host: Sequence[Frame]) -> Clue:
+def unused(header: str, host: Sequence[Frame]) -> ErrorMatch:
     """initcheck's `--track-unused-memory`."""
     where = first_own(host)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.UNINITIALIZED,
         title="Unused device memory" + (f" allocated by {where.function}" if where else ""),
         identity=(("access", "unused"),),
@@ -141,7 +141,7 @@ def unused(header: str, host: Sequence[Frame]) -> Clue:
         advice="Part of this allocation was never written. Allocate less, or fill all of it.",
         excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
     )
-    return _proof(clue, (), host)
+    return _with_stack(match, (), host)
 
 
 def name_of(number: int) -> str:
@@ -155,8 +155,8 @@ def is_harmless(spelled: str, call: str) -> bool:
     return kind is None or (kind is Kind.GPU_ERROR and bool(_QUESTIONS.match(call)))
 
 
-def harmless(spelled: str, header: str) -> Clue:
-    return Clue(
+def harmless(spelled: str, header: str) -> ErrorMatch:
+    return ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"Harmless {spelled} report",
         identity=(("error", gpu_errors.by_name(spelled).name),),
@@ -168,14 +168,14 @@ def harmless(spelled: str, header: str) -> Clue:
     )
 
 
-def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Clue:
+def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> ErrorMatch:
     error = gpu_errors.by_name(spelled)
     call = re.sub(r"_v\d|_pt[sd][sz]", "", call)
     where = first_own(host)
     inner = host[: host.index(where)] if where else host
     library = next((frame.shared_library for frame in inner if frame.shared_library), None)
     excerpt = "\n".join([header, *backtrace(_from_first_name(host))])
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"{spelled} from {call}",
         error=spelled,
@@ -184,7 +184,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
     )
     if error.kind is Kind.GPU_FATAL or error.kind is Kind.GPU_UNAVAILABLE:
         return replace(
-            clue,
+            match,
             kind=error.kind,
             identity=(("error", error.name),),
             by_test=error.kind is Kind.GPU_FATAL,
@@ -194,33 +194,33 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Cl
     if library and library not in ("libtorch", "libc10"):
         caller = where or Frame()  # no site: a mute must hold however many callers there are
         return replace(
-            clue,
+            match,
             kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,
             function=caller.function,
             file=caller.file,
             line=caller.line,
-            title=f"{clue.title} inside {library}",
+            title=f"{match.title} inside {library}",
             identity=(*identity, ("library", library)),
-            strength=Strength.PROOF,
+            strength=Strength.SANITIZER,
             library=library,
             program=program_of(host),
             advice=f"It arises inside {library}, whichever test calls it first. {_QUIET}",
         )
-    clue = _proof(replace(clue, identity=identity), (), host)
+    match = _with_stack(replace(match, identity=identity), (), host)
     if error.kind is Kind.GPU_OOM:  # programs often recover from it
         return replace(
-            clue, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.FIRM
+            match, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.ERROR
         )
-    return replace(clue, advice=error.advice or "Check this call's arguments and its result.")
+    return replace(match, advice=error.advice or "Check this call's arguments and its result.")
 
 
-def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:
+def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame]) -> ErrorMatch:
     where = _blame(device, host)
     identity, by_test = _identity(device, host)
     return replace(
-        clue,
-        strength=Strength.PROOF,
-        identity=(*clue.identity, *identity),
+        match,
+        strength=Strength.SANITIZER,
+        identity=(*match.identity, *identity),
         by_test=by_test,
         function=where.function,
         file=where.file,

@@ -3,66 +3,74 @@
 import re
 from collections.abc import Sequence
 
-from bot.logs.clues import PRECEDENCE, Clue, Strength
+from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
-ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
+FOLLOW_STICKY_ERROR = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
 # These explain a test's failure even if the test only printed them.
-_TELLING = ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+_TELLING = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
 # An exception that nothing catches aborts its process.
 _THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
 
 def explains(seen: LoggedError, test: TestExecution) -> bool:
     """A test that prints `connection reset` and then fails its own check has not been excused."""
-    clue, failure = seen.clue, test.failure
-    if clue.kind is Kind.UNKNOWN:
+    match, failure = seen.match, test.failure
+    if match.kind is Kind.UNKNOWN:
         return False
     if failure is None or failure.kind is not Kind.TEST_FAILURE:
-        if clue.kind.is_machine and clue.strength is Strength.FIRM:
+        if match.kind.is_machine and match.strength is Strength.ERROR:
             return seen.raised or test.outcome is TestOutcome.FAILED
         died = test.outcome is not TestOutcome.FAILED
-        return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
-    if clue.kind is Kind.TEST_FAILURE:
-        return failure.relays and seen.raised and clue.strength is Strength.FIRM and not clue.relays
-    if clue.strength is Strength.ECHO and not seen.raised:
+        return not (died and PRECEDENCE[match.kind] > PRECEDENCE[Kind.TIMEOUT])
+    if match.kind is Kind.TEST_FAILURE:
+        return (
+            failure.relays and seen.raised and match.strength is Strength.ERROR and not match.relays
+        )
+    if match.strength is Strength.SECONDARY and not seen.raised:
         return False
-    if clue.kind is Kind.INFRASTRUCTURE and failure.assertion:
+    if match.kind is Kind.INFRASTRUCTURE and failure.assertion:
         return False
-    sure = clue.strength is Strength.SURE and not (clue.kind.is_machine and failure.assertion)
-    return seen.raised or sure or clue.kind in _TELLING
+    fatal = match.strength is Strength.FATAL and not (match.kind.is_machine and failure.assertion)
+    return seen.raised or fatal or match.kind in _TELLING
 
 
-def fills_in(loose: LoggedError, test: TestExecution) -> bool:
+def fills_in(step_error: LoggedError, test: TestExecution) -> bool:
     """Whether an error outside any test explains a test whose own message is missing or cut."""
-    clue, failure = loose.clue, test.failure
-    if loose.first > test.line or (clue.kind.is_machine and not loose.raised):
+    match, failure = step_error.match, test.failure
+    if step_error.first > test.line or (match.kind.is_machine and not step_error.raised):
         return False
     if failure is None or (failure.excerpt or "").endswith("..."):
-        return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
+        return match.strength is not Strength.SECONDARY and (
+            step_error.raised or match.kind in _TELLING
+        )
     if ("status", "not run") in failure.identity:
-        return clue.kind is Kind.BUILD
+        return match.kind is Kind.BUILD
     if failure.kind is Kind.CRASH:
-        thrown = loose.raised and clue.kind in _THROWN and ("signal", "SIGABRT") in failure.identity
-        return thrown or (clue.kind.is_defect and clue.strength is not Strength.ECHO)
+        thrown = (
+            step_error.raised
+            and match.kind in _THROWN
+            and ("signal", "SIGABRT") in failure.identity
+        )
+        return thrown or (match.kind.is_defect and match.strength is not Strength.SECONDARY)
     return False
 
 
 def is_victim(
-    test: TestExecution, best: LoggedError | None, poisoners: Sequence[TestExecution]
+    test: TestExecution, best: LoggedError | None, first_failures: Sequence[TestExecution]
 ) -> bool:
     """Whether it failed only because those tests had poisoned its process."""
-    if any(each.name == test.name for each in poisoners):
+    if any(each.name == test.name for each in first_failures):
         return False
     if best is not None:
-        clue = best.clue
-        return clue.kind in ECHOES_OF_POISON or clue.kind is Kind.CRASH or _lost_context(clue)
+        match = best.match
+        return match.kind in FOLLOW_STICKY_ERROR or match.kind is Kind.CRASH or _lost_context(match)
     message = test.failure.excerpt or "" if test.failure else ""
     return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
 
 
-def _lost_context(clue: Clue) -> bool:
+def _lost_context(match: ErrorMatch) -> bool:
     """cuBLAS and RMM report one as a failed allocation."""
-    return "ALLOC_FAILED" in (clue.error or "") or "bad_alloc: CUDA error" in (clue.excerpt or "")
+    return "ALLOC_FAILED" in (match.error or "") or "bad_alloc: CUDA error" in (match.excerpt or "")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.logs.clues import Clue
 from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame
+from bot.logs.matches import ErrorMatch
 from bot.models.findings import Kind
 
 _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure", "Failed")
@@ -18,12 +18,12 @@ _RELAYS = re.compile(
 )
 
 
-def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "") -> Clue:
+def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "") -> ErrorMatch:
     """`what` is the check as written, without the values that it met."""
-    return _clue(title or "Failed assertion", what, excerpt, where, is_assertion=True)
+    return _match(title or "Failed assertion", what, excerpt, where, is_assertion=True)
 
 
-def exception(message: Sequence[str], where: Frame) -> Clue:
+def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
     """`message` begins with `Type: text`, as Python and Java print it."""
     first = message[0].strip()
     name, _, text = first.partition(":")
@@ -33,11 +33,11 @@ def exception(message: Sequence[str], where: Frame) -> Clue:
     what = f"{name}:{text}" if name.isidentifier() else first
     title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
     vague = len(text) < MIN_TELLING_MESSAGE
-    clue = _clue(title, what, message, where, is_assertion=False, vague=vague)
-    return replace(clue, relays=True) if _RELAYS.search(first) else clue
+    match = _match(title, what, message, where, is_assertion=False, vague=vague)
+    return replace(match, relays=True) if _RELAYS.search(first) else match
 
 
-def _clue(
+def _match(
     title: str,
     what: str,
     excerpt: Sequence[str],
@@ -45,8 +45,8 @@ def _clue(
     *,
     is_assertion: bool,
     vague: bool = True,
-) -> Clue:
-    return Clue(
+) -> ErrorMatch:
+    return ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title=title,
         identity=(("message", masked(what)),),

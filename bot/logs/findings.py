@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from bot.logs.causes import Cause, Inquiry
-from bot.logs.clues import Strength
+from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, parts_of
 from bot.logs.job import ParsedJob
+from bot.logs.matches import Strength
 from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import reproduce
 from bot.logs.secrets import redact, safe
@@ -44,25 +44,25 @@ _ADVICE = {
 
 
 def conclude(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
-    inquiry = Inquiry(job, failed=failed)
-    causes = inquiry.causes
+    ranker = CauseRanker(job, failed=failed)
+    causes = ranker.causes
     if len(causes) > MAX_CAUSES:
         job.limit(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
-    noise = (seen for seen in job.anywhere.values() if seen.clue.strength is Strength.NOISE)
+    noise = (seen for seen in job.errors.values() if seen.match.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
         *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
-        *_others(inquiry.echoes, Role.CONSEQUENCE),
-        *(_finding(cause, Role.NOISE) for cause in inquiry.mended[:MAX_OTHERS]),
+        *_others(ranker.consequences, Role.CONSEQUENCE),
+        *(_finding(cause, Role.NOISE) for cause in ranker.mended[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
     ):
         findings.setdefault(finding.fingerprint, finding)
     seeds = (cause.process.seed for cause in causes if cause.process)
-    step = inquiry.steps[0].name if inquiry.steps else None
+    step = ranker.steps[0].name if ranker.steps else None
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(
-            inquiry.failed_tests, {test for cause in causes for test in cause.victims}
+            ranker.failed_tests, {test for cause in causes for test in cause.victims}
         ),
         passed=frozenset(_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
@@ -77,38 +77,38 @@ def conclude(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Readin
 
 
 def _finding(cause: Cause, role: Role) -> Finding:
-    clue, test = cause.clue, cause.test
+    match, test = cause.match, cause.test
     test_name = test.name if test else None
-    sticky = clue.kind is Kind.GPU_FATAL
-    if sticky and role is Role.CAUSE and ("error", "Assert") in clue.identity:
-        clue = replace(clue, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
-    parts = parts_of(clue, test_name)
+    fatal = match.kind is Kind.GPU_FATAL
+    if fatal and role is Role.CAUSE and ("error", "Assert") in match.identity:
+        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
+    parts = parts_of(match, test_name)
     if role is not Role.CAUSE:
-        parts = (*parts_of(clue, test_name if cause.failed else None), ("role", role.value))
+        parts = (*parts_of(match, test_name if cause.failed else None), ("role", role.value))
     leads = role is Role.CAUSE
-    command = reproduce(clue, cause.process, test) if cause.process and leads else None
+    command = reproduce(match, cause.process, test) if cause.process and leads else None
     others = {each.name for each in cause.failed} - {test_name}
-    asynchronous = leads and sticky and test and not test.worker
+    asynchronous = leads and fatal and test and not test.worker
     return Finding(
         role=role,
-        kind=clue.kind,
+        kind=match.kind,
         fingerprint=fingerprint(parts),
         parts=parts,
-        title=safe(folded(demangled(clue.title)), MAX_TITLE),
-        function=_optional(clue.function, MAX_NAME),
-        file=_path(clue.file) if clue.file else None,
-        line=clue.line,
+        title=safe(folded(demangled(match.title)), MAX_TITLE),
+        function=_optional(match.function, MAX_NAME),
+        file=_path(match.file) if match.file else None,
+        line=match.line,
         test=_optional(test_name, MAX_NAME),
-        error=_optional(clue.error, MAX_TITLE),
+        error=_optional(match.error, MAX_TITLE),
         count=cause.count,
         log_line=cause.line or None,
-        excerpt=_excerpt(clue.excerpt) if clue.excerpt else None,
-        advice=_optional(clue.advice or (_ADVICE.get(clue.kind) if leads else None), MAX_COMMAND),
+        excerpt=_excerpt(match.excerpt) if match.excerpt else None,
+        advice=_optional(match.advice or (_ADVICE.get(match.kind) if leads else None), MAX_COMMAND),
         # A command that redaction or a cut has changed could have lost a closing quote.
         reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
-        tool=clue.tool,
-        library=_optional(clue.library, MAX_TITLE),
+        tool=match.tool,
+        library=_optional(match.library, MAX_TITLE),
         suspect=_optional(test.previous, MAX_NAME) if test and asynchronous else None,
         victims=len({each.name for each in cause.victims}),
         other_tests=len(others) + cause.passing_tests,
@@ -120,8 +120,8 @@ def _finding(cause: Cause, role: Role) -> Finding:
 def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:
     merged: dict[str, Cause] = {}
     for seen in errors:
-        fresh = Cause(seen.clue, seen.first, seen.process, seen.test)
-        merged.setdefault(seen.clue.key, fresh).count += seen.count
+        fresh = Cause(seen.match, seen.first, seen.process, seen.test)
+        merged.setdefault(seen.match.key, fresh).count += seen.count
     commonest = sorted(merged.values(), key=lambda each: -each.count)[:MAX_OTHERS]
     return [_finding(each, role) for each in commonest]
 
@@ -155,7 +155,7 @@ def _names(names: list[str]) -> Iterator[str]:
 
 
 def _is_work(cause: Cause) -> bool:
-    return cause.clue.kind not in (Kind.UNKNOWN, Kind.INFRASTRUCTURE, Kind.CHECK, Kind.TIMEOUT)
+    return cause.match.kind not in (Kind.UNKNOWN, Kind.INFRASTRUCTURE, Kind.CHECK, Kind.TIMEOUT)
 
 
 def _optional(text: str | None, limit: int) -> str | None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from bot.logs.clues import Clue, Parts
+from bot.logs.matches import ErrorMatch, Parts
 from bot.logs.secrets import redact, safe
 
 VERSION = "v1"
@@ -40,12 +40,12 @@ def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def parts_of(clue: Clue, test_name: str | None) -> Parts:
-    parts = [("kind", clue.kind.value), *clue.identity]
-    if clue.by_test and test_name:
+def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
+    parts = [("kind", match.kind.value), *match.identity]
+    if match.by_test and test_name:
         parts.append(("test", without_parameters(test_name)))
-    elif clue.by_test and clue.file:
-        parts.append(("file", base_name(clue.file)))
+    elif match.by_test and match.file:
+        parts.append(("file", base_name(match.file)))
     return tuple((name, safe(value, MAX_PART)) for name, value in parts)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.logs.clues import Parts
 from bot.logs.fingerprints import base_name
+from bot.logs.matches import Parts
 from bot.logs.symbols import scopes, template_names
 from bot.models.findings import Site
 

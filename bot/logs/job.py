@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution, TestRunner
 from bot.models.findings import Kind, TestOutcome
 
@@ -11,7 +11,7 @@ MAX_FAILED = 10_000
 """Failed tests kept. Past this many, another adds nothing that a person would read."""
 MAX_PASSED = 300_000
 """Names of passing tests kept: more than the largest suites run in one job."""
-MAX_CLUES = 200
+MAX_ERRORS_PER_SCOPE = 200
 """Different clues kept for one test, or for the rest of one step."""
 MAX_TOTAL_ERRORS = 20_000
 """Clues kept in all, which bounds memory whatever the log holds."""
@@ -29,7 +29,7 @@ class ParsedJob:
         self.failed_tests: list[TestExecution] = []
         """Failed executions, in order."""
         self.passed: dict[str, Process] = {}
-        self.anywhere: LoggedErrors = {}
+        self.errors: LoggedErrors = {}
         """Clues whose meaning does not hang on a test's result or on the step."""
         self.skip_to = 0
         self.seed: int | None = None
@@ -148,9 +148,9 @@ class ParsedJob:
         test.process.failed[name] = test
         self._failures.setdefault(name, []).append(test)
 
-    def see(self, line: Line, clue: Clue, *, raised: bool = False) -> LoggedError:
+    def see(self, line: Line, match: ErrorMatch, *, raised: bool = False) -> LoggedError:
         """File a clue under the test that is running, else under the step."""
-        if (known := self.anywhere.get(clue.key)) and clue.strength is Strength.NOISE:
+        if (known := self.errors.get(match.key)) and match.strength is Strength.NOISE:
             known.count += 1
             return known
         process = self.process(line.stream)
@@ -159,15 +159,15 @@ class ParsedJob:
             process.current, process.until = None, 0
         test = process.current or process.owner
         raised = raised or number <= process.message_until
-        seen = LoggedError(clue, process, number, number, raised, 1, test, self.step.progress)
-        seen.sites.update(clue.sites)
-        process.poisoned |= clue.kind is Kind.GPU_FATAL
-        if clue.strength is Strength.FINAL:
+        seen = LoggedError(match, process, number, number, raised, 1, test, self.step.progress)
+        seen.sites.update(match.sites)
+        process.context_lost |= match.kind is Kind.GPU_FATAL
+        if match.strength is Strength.CI_REPORTED:
             self.step.failed_at = self.step.failed_at or number
-        if clue.strength in (Strength.NOISE, Strength.FINAL):
-            return self._keep(self.anywhere, seen)
-        seen = self._keep(test.errors if test else self.step.loose, seen)
-        if process.fault is None and clue.poisons and clue.kind is not Kind.GPU_FATAL:
+        if match.strength in (Strength.NOISE, Strength.CI_REPORTED):
+            return self._keep(self.errors, seen)
+        seen = self._keep(test.errors if test else self.step.errors, seen)
+        if process.fault is None and match.is_sticky and match.kind is not Kind.GPU_FATAL:
             process.fault = seen
         return seen
 
@@ -176,30 +176,30 @@ class ParsedJob:
         death_test = "DeathTest" in test.name
         if death_test and test.process.fault and test.process.fault.test is test:
             test.process.fault = None
-        test.process.poisoned = False
+        test.process.context_lost = False
         for seen in test.errors.values():
-            proved = seen.clue.strength is Strength.PROOF and not death_test
-            if proved and test.process.owner is not None:
+            from_sanitizer = seen.match.strength is Strength.SANITIZER and not death_test
+            if from_sanitizer and test.process.owner is not None:
                 test.process.owner.explained_within = True
-            if proved:
-                self._keep(self.anywhere, seen)
-            elif seen.clue.tool or seen.clue.poisons:
-                self._keep(self.anywhere, replace(seen, clue=_as_noise(seen.clue)))
+            if from_sanitizer:
+                self._keep(self.errors, seen)
+            elif seen.match.tool or seen.match.is_sticky:
+                self._keep(self.errors, replace(seen, match=_as_noise(seen.match)))
         self._error_count -= len(test.errors)
         test.errors = {}
 
     def _keep(self, kept: LoggedErrors, seen: LoggedError) -> LoggedError:
-        known = kept.get(seen.clue.key)
+        known = kept.get(seen.match.key)
         if known is None:
-            proof = seen.clue.strength is Strength.PROOF
-            if len(kept) >= MAX_CLUES:
+            from_sanitizer = seen.match.strength is Strength.SANITIZER
+            if len(kept) >= MAX_ERRORS_PER_SCOPE:
                 # A failure is explained near its end, so the oldest unproved clue makes room.
-                spare = (k for k, v in kept.items() if v.clue.strength is not Strength.PROOF)
+                spare = (k for k, v in kept.items() if v.match.strength is not Strength.SANITIZER)
                 self._error_count -= kept.pop(next(spare, ""), None) is not None
-            if len(kept) < MAX_CLUES and self._error_count < MAX_TOTAL_ERRORS:
-                kept[seen.clue.key] = seen
+            if len(kept) < MAX_ERRORS_PER_SCOPE and self._error_count < MAX_TOTAL_ERRORS:
+                kept[seen.match.key] = seen
                 self._error_count += 1
-            elif proof or self._error_count >= MAX_TOTAL_ERRORS:
+            elif from_sanitizer or self._error_count >= MAX_TOTAL_ERRORS:
                 self.limit("The log has more different errors than are kept.")
             return seen
         known.count += seen.count
@@ -213,7 +213,7 @@ class ParsedJob:
     def _abandon(self, test: TestExecution) -> None:
         """Its process ended first. It failed only if the log shows that."""
         process = test.process
-        kinds = {seen.clue.kind for seen in test.errors.values()}
+        kinds = {seen.match.kind for seen in test.errors.values()}
         outcome = None
         if process.owner is not None and test is process.current:
             outcome = process.owner.outcome
@@ -236,7 +236,7 @@ class ParsedJob:
             process.step.running = test
         self._error_count -= len(test.errors)
         for seen in test.errors.values():
-            self._keep(process.step.loose, seen)
+            self._keep(process.step.errors, seen)
 
     def _keep_unnamed(self, test: TestExecution) -> None:
         """A failure message that no runner ever put a name to."""
@@ -246,7 +246,7 @@ class ParsedJob:
             step = test.process.step
             seen = LoggedError(test.failure, test.process, test.line, test.line, True)
             seen.progress = step.progress
-            self._keep(step.loose, seen)
+            self._keep(step.errors, seen)
 
 
 _DEADLY = frozenset(
@@ -254,9 +254,9 @@ _DEADLY = frozenset(
 )
 
 
-def _as_noise(clue: Clue) -> Clue:
+def _as_noise(match: ErrorMatch) -> ErrorMatch:
     return replace(
-        clue,
+        match,
         strength=Strength.NOISE,
         advice="The test passed, so it expects or handles this error.",
     )

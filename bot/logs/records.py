@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.logs.clues import Clue
+from bot.logs.matches import ErrorMatch
 from bot.models.findings import Site, TestOutcome
 
 
@@ -21,7 +21,7 @@ class TestRunner(StrEnum):
 class LoggedError:
     """A clue, and where the log shows it."""
 
-    clue: Clue
+    match: ErrorMatch
     process: "Process"
     first: int
     last: int
@@ -48,7 +48,7 @@ class TestExecution:
     previous: str | None = None
     line: int = 0
     outcome: TestOutcome | None = None
-    failure: Clue | None = None
+    failure: ErrorMatch | None = None
     """What its runner says went wrong."""
     errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
@@ -101,9 +101,9 @@ class Process:
     parallel: bool = False
     fault: LoggedError | None = None
     """The first exact report of something that poisons the process."""
-    poisoned: bool = False
+    context_lost: bool = False
     last_report: LoggedError | None = None
-    last_fault: tuple[object, Clue] | None = None
+    last_fault: tuple[object, ErrorMatch] | None = None
     """A sanitizer report's stack and what it was read as, so that a repeat is cheap."""
     seed: int | None = None
     test_filter: str | None = None
@@ -129,5 +129,5 @@ class Step:
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
     running: TestExecution | None = None
     """The test that never ended."""
-    loose: LoggedErrors = field(default_factory=dict)
+    errors: LoggedErrors = field(default_factory=dict)
     """Clues outside any test."""

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from bot.logs.clues import Clue
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import Process, TestExecution, TestRunner
 from bot.models.findings import Kind
 
@@ -15,21 +15,21 @@ _CTEST_SPECIAL = re.compile(r"[][.*+?^$()|\\]")
 _CATCH2_SPECIAL = re.compile(r"[][,*\\]")
 
 
-def reproduce(clue: Clue, process: Process, test: TestExecution | None) -> str | None:
-    if clue.kind.is_machine:
+def reproduce(match: ErrorMatch, process: Process, test: TestExecution | None) -> str | None:
+    if match.kind.is_machine:
         return None
-    program = process.program or clue.program
+    program = process.program or match.program
     command = _run_test(test, process, program) if test else program and shlex.quote(program)
     if not command:
         return None
-    if clue.tool in _SANITIZER_TOOLS:
-        leaks = " --leak-check full" if clue.kind is Kind.LEAK else ""
-        return f"compute-sanitizer --tool {clue.tool}{leaks} {command}"
-    if clue.tool == "valgrind":
+    if match.tool in _SANITIZER_TOOLS:
+        leaks = " --leak-check full" if match.kind is Kind.LEAK else ""
+        return f"compute-sanitizer --tool {match.tool}{leaks} {command}"
+    if match.tool == "valgrind":
         return f"valgrind {command}"
-    if clue.kind is Kind.GPU_FATAL and (clue.error or "").lower().startswith("cuda"):
+    if match.kind is Kind.GPU_FATAL and (match.error or "").lower().startswith("cuda"):
         return f"compute-sanitizer --tool memcheck {command}"
-    if clue.kind is Kind.CRASH and not clue.function and command.startswith(_programs(program)):
+    if match.kind is Kind.CRASH and not match.function and command.startswith(_programs(program)):
         return f"gdb -batch -ex run -ex bt --args {command}"
     return command
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bot.logs.clues import PRECEDENCE, Clue, Strength
 from bot.logs.job import ParsedJob
+from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
 
@@ -52,10 +52,10 @@ def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
 
 def _failed_for_good(job: ParsedJob, step: Step) -> bool:
     """Tests can follow a failed check, but not a failed download unless that was allowed."""
-    cause = loose_cause(step, failed=False)
+    cause = step_level_cause(step, failed=False)
     if cause is None:
         return False
-    optional = cause.clue.kind.is_machine or cause.clue.kind is Kind.DEPENDENCY
+    optional = cause.match.kind.is_machine or cause.match.kind is Kind.DEPENDENCY
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
@@ -63,15 +63,15 @@ def adopt(job: ParsedJob, annotations: ParsedJob) -> None:
     """Take from a job's annotations only what its log could not have said."""
     step = (failed_steps(job, known=True) or job.steps)[0]
     job.cancelled |= annotations.cancelled and step.exit_code is None
-    bare = not step.loose and not job.failed_tests
-    for seen in (*annotations.anywhere.values(), *annotations.step.loose.values()):
-        strength = seen.clue.strength
+    bare = not step.errors and not job.failed_tests
+    for seen in (*annotations.errors.values(), *annotations.step.errors.values()):
+        strength = seen.match.strength
         seen.first = seen.last = step.failed_at or step.last
         seen.progress, seen.process.step = step.progress, step
-        if strength is Strength.FINAL:
-            job.anywhere.setdefault(seen.clue.key, seen)
-        elif strength is Strength.SURE or (bare and strength is Strength.FIRM):
-            step.loose.setdefault(seen.clue.key, seen)
+        if strength is Strength.CI_REPORTED:
+            job.errors.setdefault(seen.match.key, seen)
+        elif strength is Strength.FATAL or (bare and strength is Strength.ERROR):
+            step.errors.setdefault(seen.match.key, seen)
     if annotations.step.failed_at:
         step.failed_at = step.failed_at or step.last
 
@@ -80,98 +80,108 @@ def best_of(errors: Iterable[LoggedError]) -> LoggedError | None:
     """The one that best explains the others; of equals, the most exact, then the first."""
 
     def rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
-        clue = seen.clue
-        placed = clue.kind is not Kind.CRASH or clue.function is not None
+        match = seen.match
+        placed = match.kind is not Kind.CRASH or match.function is not None
         return (
-            _STRENGTHS[clue.strength],
-            PRECEDENCE[clue.kind],
-            not clue.tool,
+            _STRENGTHS[match.strength],
+            PRECEDENCE[match.kind],
+            not match.tool,
             not placed,
             seen.first,
         )
 
     options = list(errors)
     code = [
-        s for s in options if not s.clue.kind.is_machine and s.clue.strength is not Strength.ECHO
+        s
+        for s in options
+        if not s.match.kind.is_machine and s.match.strength is not Strength.SECONDARY
     ]
-    machine = (s for s in options if s.clue.kind.is_machine)
+    machine = (s for s in options if s.match.kind.is_machine)
     outweighed = {seen for seen in machine if any(_outweighs(other, seen) for other in code)}
-    if any(not s.clue.kind.is_machine and s.clue.kind is not Kind.UNKNOWN for s in options):
+    if any(not s.match.kind.is_machine and s.match.kind is not Kind.UNKNOWN for s in options):
         outweighed |= {
-            s for s in options if s.clue.kind.is_machine and s.clue.strength is Strength.ECHO
+            s for s in options if s.match.kind.is_machine and s.match.strength is Strength.SECONDARY
         }
     return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
 
 
 def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
     """Blaming the machine leads to a rerun, so any doubt goes against it."""
-    kind, gpu = code.clue.kind, machine.clue.kind is Kind.GPU_UNAVAILABLE
+    kind, gpu = code.match.kind, machine.match.kind is Kind.GPU_UNAVAILABLE
     # No machine trips an assert, and only a GPU's own fault can look like a bad access.
     if kind in (Kind.BUILD, Kind.DEVICE_ASSERT) or (kind is Kind.GPU_FATAL and not gpu):
         return True
-    if machine.clue.strength is Strength.SURE:
+    if machine.match.strength is Strength.FATAL:
         return False
     if code.first > machine.first:  # the job went on, and failed in another way
         return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
     return kind.is_defect or machine.first - code.last <= NEAR_THE_END  # as from clean-up
 
 
-def loose_cause(step: Step, *, failed: bool) -> LoggedError | None:
+def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     end = step.failed_at or step.last
-    clues = [seen for seen in step.loose.values() if seen.clue.strength is not Strength.PROOF]
-    live = [seen for seen in clues if _still_stands(seen, step, end)]
-    echo = best_of(seen for seen in live if seen.clue.strength is Strength.ECHO)
-    best = _last_failure([seen for seen in live if seen.clue.strength is not Strength.ECHO])
-    if best and best.clue.kind.is_machine and best.clue.strength is Strength.FIRM:
+    errors = [
+        seen for seen in step.errors.values() if seen.match.strength is not Strength.SANITIZER
+    ]
+    live = [seen for seen in errors if _still_stands(seen, step, end)]
+    secondary = best_of(seen for seen in live if seen.match.strength is Strength.SECONDARY)
+    best = _last_failure([seen for seen in live if seen.match.strength is not Strength.SECONDARY])
+    if best and best.match.kind.is_machine and best.match.strength is Strength.ERROR:
         # A check had already failed, so the machine's error is from clean-up.
-        best = best_of(s for s in live if s.clue.assertion and s.last < best.first) or best
-    elif best and echo and best.clue.kind is Kind.TEST_FAILURE:
-        if echo.clue.kind is Kind.BUILD and echo.last > best.last:
-            return replace(best, clue=replace(best.clue, kind=Kind.BUILD))  # from a build script
-        if echo.clue.kind is Kind.DEPENDENCY and echo.last > best.last + ONE_MESSAGE:
-            return echo
-    if best or (echo and echo.clue.kind is not Kind.UNKNOWN and not echo.clue.kind.is_machine):
-        return best or echo
+        best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
+    elif best and secondary and best.match.kind is Kind.TEST_FAILURE:
+        if secondary.match.kind is Kind.BUILD and secondary.last > best.last:
+            return replace(best, match=replace(best.match, kind=Kind.BUILD))  # from a build script
+        if secondary.match.kind is Kind.DEPENDENCY and secondary.last > best.last + ONE_MESSAGE:
+            return secondary
+    if best or (
+        secondary
+        and secondary.match.kind is not Kind.UNKNOWN
+        and not secondary.match.kind.is_machine
+    ):
+        return best or secondary
     # A script may run every program before it fails for one of them.
-    firm = (seen for seen in clues if seen.clue.strength is Strength.FIRM)
-    survived = (s for s in firm if _is_grave(s.clue.kind) or (s.test and s.clue.kind in _EXITS))
-    return (best_of(survived) if failed or not step.name else None) or _named_check(step) or echo
+    plain = (seen for seen in errors if seen.match.strength is Strength.ERROR)
+    survived = (s for s in plain if _is_grave(s.match.kind) or (s.test and s.match.kind in _EXITS))
+    return (
+        (best_of(survived) if failed or not step.name else None) or _named_check(step) or secondary
+    )
 
 
-def _last_failure(firm: list[LoggedError]) -> LoggedError | None:
+def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     """Of the errors that belong with the last one, the one that explains the rest."""
-    if not firm:
+    if not errors:
         return None
-    last = max(firm, key=lambda seen: seen.last)
-    near = [seen for seen in firm if seen.last >= last.last - ONE_FAILURE]
+    last = max(errors, key=lambda seen: seen.last)
+    near = [seen for seen in errors if seen.last >= last.last - ONE_FAILURE]
 
     def belongs(seen: LoggedError) -> bool:
-        kind = seen.clue.kind
+        kind = seen.match.kind
         if kind.is_machine or _is_grave(kind) or kind is Kind.CHECK:
             return True
-        if last.clue.kind.is_machine:
+        if last.match.kind.is_machine:
             return last.last - seen.last <= NEAR_THE_END
         return (
             last.last - seen.last <= ONE_MESSAGE or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
         )
 
     best = best_of(filter(belongs, near))
-    if best and best.clue.kind is Kind.COLLECTIVE:
-        began = min(seen.first for seen in near if seen.clue.kind is Kind.COLLECTIVE)
-        return best_of(s for s in near if s.clue.ends_rank and s.first < began) or best
+    if best and best.match.kind is Kind.COLLECTIVE:
+        began = min(seen.first for seen in near if seen.match.kind is Kind.COLLECTIVE)
+        return best_of(s for s in near if s.match.ends_rank and s.first < began) or best
     return best
 
 
 def _still_stands(seen: LoggedError, step: Step, end: int) -> bool:
-    clue, near = seen.clue, end - seen.last <= NEAR_THE_END
+    match, near = seen.match, end - seen.last <= NEAR_THE_END
     if seen.first > end + ONE_MESSAGE and step.exit_code is not None:
         return False  # from clean-up after the failure
-    if clue.strength is Strength.SURE:
+    if match.strength is Strength.FATAL:
         return seen.progress == step.progress or near
     if seen.progress < step.progress:
         return False
-    often_survived = clue.strength is Strength.ECHO and clue.kind is not Kind.BUILD
-    return near or not (clue.kind.is_machine or often_survived)
+    often_survived = match.strength is Strength.SECONDARY and match.kind is not Kind.BUILD
+    return near or not (match.kind.is_machine or often_survived)
 
 
 def _named_check(step: Step) -> LoggedError | None:
@@ -179,8 +189,10 @@ def _named_check(step: Step) -> LoggedError | None:
     found = _CHECKER.search(step.name or "")
     if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
         return None
-    clue = Clue(kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),))
-    return LoggedError(clue, Process(step), step.failed_at, step.failed_at, progress=step.progress)
+    match = ErrorMatch(
+        kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),)
+    )
+    return LoggedError(match, Process(step), step.failed_at, step.failed_at, progress=step.progress)
 
 
 def _is_grave(kind: Kind) -> bool:
@@ -193,4 +205,6 @@ def _size(step: Step) -> int:
 
 def _only_misses_files(step: Step) -> bool:
     """An upload that finds nothing fails for the step that should have made it."""
-    return any(("signature", "no-artifacts") in seen.clue.identity for seen in step.loose.values())
+    return any(
+        ("signature", "no-artifacts") in seen.match.identity for seen in step.errors.values()
+    )

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import accuracy
 
 
-@pytest.mark.parametrize("style", accuracy.DRESS)
+@pytest.mark.parametrize("style", accuracy.STYLES)
 @pytest.mark.parametrize("folder", accuracy.FOLDERS, ids=lambda folder: folder.name)
 def test_every_label_holds(folder, style):
     checks = accuracy.checks_of(folder, style)

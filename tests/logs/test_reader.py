@@ -73,7 +73,7 @@ def test_broken_and_shuffled_lines_are_survived(pieces, failed):
         "gh run view",
     ],
 )
-def test_dress_changes_nothing(log):
+def test_prefixes_and_escape_codes_change_nothing(log):
     assert read_log([log]) == read_log([FAULT])
 
 

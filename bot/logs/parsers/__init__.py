@@ -42,6 +42,6 @@ ERROR_RULES = (
     *crashes.RULES,
     *julia.ERROR_RULES,
     *exceptions.RULES,
-    *built_in.rules("echoes"),
+    *built_in.rules("secondary"),
 )
 """The most exact first: `what(): No space left on device` is a full disk, not a crash."""

@@ -3,10 +3,10 @@
 import re
 
 from bot.logs import failures
-from bot.logs.clues import Clue
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
@@ -85,7 +85,7 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
     signal = _SIGNAL.search(text)
     if signal and ("fatal error condition" in text or "CRASHED" in text):
         test.outcome = TestOutcome.CRASHED
-        test.failure = Clue(
+        test.failure = ErrorMatch(
             kind=Kind.CRASH,
             title=f"Crash ({signal[0]})",
             identity=(("signal", signal[0]),),

@@ -2,9 +2,9 @@
 
 import re
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
@@ -120,13 +120,13 @@ def exit_status(job: ParsedJob, line: Line) -> bool:
         step = next(each for each in reversed(job.steps) if not each.cleanup)
     if code is not None and step.exit_code is None:
         step.exit_code, step.failed_at = code, line.number if step is job.step else step.last
-        _echo_signal(job, line, code)
+        _record_signal(job, line, code)
     step.failed_at = step.failed_at or line.number
     job.ended |= line.text.startswith("Finished")
     return True
 
 
-def _echo_signal(job: ParsedJob, line: Line, code: int) -> None:
+def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
     if code in _SIGNALS:
         kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
     elif code == _TIMEOUT_STATUS:
@@ -136,15 +136,15 @@ def _echo_signal(job: ParsedJob, line: Line, code: int) -> None:
     else:
         return
     parts = (("signal", identity),) if identity else ()
-    echo = Clue(
+    match = ErrorMatch(
         kind=kind,
         title=title,
         identity=parts,
         by_test=not kind.is_machine,
-        strength=Strength.ECHO,
+        strength=Strength.SECONDARY,
         excerpt=line.text,
     )
-    job.see(line, echo)
+    job.see(line, match)
 
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")

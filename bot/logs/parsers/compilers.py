@@ -2,11 +2,11 @@
 
 import re
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
@@ -30,7 +30,7 @@ _MAVEN = re.compile(
     r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
 )
 _CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
-_CMAKE_ECHO = re.compile(
+_CMAKE_SECONDARY = re.compile(
     r"execute_process failed|Child return code|step for \S+ failed|(?i:download)|Failed to clone"
     r"|not set, after EnableLanguage|[Tt]ests? failed"
     r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
@@ -85,7 +85,7 @@ def arrow(job: ParsedJob, line: Line) -> bool:
     if not place or not found:
         return False
     if found[1] or any("clippy" in each.text for each in line.following(MAX_QUOTED)):
-        clue = Clue(
+        match = ErrorMatch(
             kind=Kind.CHECK,
             title=f"Lint error: {found[2]}",
             identity=(("file", base_name(place[1])), ("message", masked(found[2]))),
@@ -93,7 +93,7 @@ def arrow(job: ParsedJob, line: Line) -> bool:
             line=int(place[2]),
             excerpt=above,
         )
-        job.see(line, clue)
+        job.see(line, match)
     else:
         _see(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
     return True
@@ -104,7 +104,7 @@ def _see(
 ) -> None:
     job.step.did_work = True
     plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.BUILD,
         title=f"Compile error: {folded(message)}",
         identity=(("file", base_name(file)), ("message", masked(plain))),
@@ -112,7 +112,7 @@ def _see(
         line=number,
         excerpt="\n".join(excerpt),
     )
-    job.see(line, clue)
+    job.see(line, match)
 
 
 @rule("CMake Error")
@@ -127,17 +127,17 @@ def cmake(job: ParsedJob, line: Line) -> bool:
         body += [each.text] if each.text else []
     text = " ".join(body)
     missing = _CMAKE_MISSING.match(text)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.BUILD,
         title=f"CMake error: {text}" if text else "CMake error",
         identity=(("message", masked(text[:100])),),
-        strength=Strength.ECHO if _CMAKE_ECHO.search(text) else Strength.FIRM,
+        strength=Strength.SECONDARY if _CMAKE_SECONDARY.search(text) else Strength.ERROR,
         file=found[1] or found[4],
         line=int(found[2]) if found[2] else None,
         excerpt="\n".join(body[:8]) or line.text,
         advice="Install the package, or point CMAKE_PREFIX_PATH at it." if missing else None,
     )
-    job.see(line, clue)
+    job.see(line, match)
     return True
 
 

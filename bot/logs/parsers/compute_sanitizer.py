@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import device_reports, gpu_errors
-from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.parsers.gpu_runtime import assert_clue
+from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
+from bot.logs.parsers.gpu_runtime import assert_match
 from bot.logs.parsers.sanitizer_bodies import MARK, mark_above_body, read_body
 from bot.logs.records import Process
 from bot.logs.scanner import rule
@@ -54,16 +54,16 @@ def api_call(job: ParsedJob, line: Line) -> bool:
         return True
     process = job.process(line.stream)
     last = process.last_report
-    if last and last.clue.error == spelled and (last.clue.poisons or "LastError" in name):
+    if last and last.match.error == spelled and (last.match.is_sticky or "LastError" in name):
         _repeat(job, line, process)
-    elif not (last and _passes_on(last.clue.error, spelled)):
-        clue = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
-        process.last_report = job.see(line, _unless_poisoned(clue, process), raised=True)
+    elif not (last and _passes_on(last.match.error, spelled)):
+        match = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
+        process.last_report = job.see(line, _demote_if_context_lost(match, process), raised=True)
     return True
 
 
 @lru_cache(maxsize=256)
-def _read_call(header: str) -> tuple[str, str, Clue | None] | None:
+def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
     """The error, the call, and its clue if harmless: a flood's backtraces need never be read."""
     found = _API.match(header)
     if not found:
@@ -84,21 +84,21 @@ def _passes_on(earlier: str | None, spelled: str) -> bool:
     return gpu_errors.by_name(earlier) == gpu_errors.by_name(spelled)
 
 
-def _unless_poisoned(clue: Clue, process: Process) -> Clue:
+def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
     """Once its context is lost, a process's calls fail and it can free nothing."""
     # Some releases end a faulty kernel with cudaErrorUnknown, which is not otherwise sticky.
-    lost = process.poisoned or (process.fault and "unknown" in (clue.error or "").lower())
-    follows = lost and clue.kind in (Kind.API_ERROR, Kind.LEAK)
-    return replace(clue, strength=Strength.ECHO) if follows else clue
+    lost = process.context_lost or (process.fault and "unknown" in (match.error or "").lower())
+    follows = lost and match.kind in (Kind.API_ERROR, Kind.LEAK)
+    return replace(match, strength=Strength.SECONDARY) if follows else match
 
 
 def _repeat(job: ParsedJob, line: Line, process: Process) -> None:
     """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
     last = process.last_report
-    if last and last.clue.poisons:
-        job.see(line, last.clue, raised=True)
-    elif last and last.test and not last.clue.library:
-        last.clue = replace(last.clue, strength=Strength.FIRM)  # the program did check
+    if last and last.match.is_sticky:
+        job.see(line, last.match, raised=True)
+    elif last and last.test and not last.match.library:
+        last.match = replace(last.match, strength=Strength.ERROR)  # the program did check
 
 
 @rule(
@@ -122,10 +122,10 @@ def report(job: ParsedJob, line: Line) -> bool:
             return False
         mark, header = changed or "", line.whole[line.whole.find(found[0]) :]
     process = job.process(line.stream)
-    if clue := _clue(process, line, header.strip(), mark.strip()):
+    if match := _match(process, line, header.strip(), mark.strip()):
         job.step.did_work = True
-        job.tools[clue.tool or "memcheck"] = None
-        process.last_report = job.see(line, clue, raised=True)
+        job.tools[match.tool or "memcheck"] = None
+        process.last_report = job.see(line, match, raised=True)
     return True
 
 
@@ -154,32 +154,36 @@ def other_report(job: ParsedJob, line: Line) -> bool:
     return True
 
 
-def _clue(process: Process, line: Line, header: str, mark: str) -> Clue | None:
+def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch | None:
     if header.startswith("Unused memory"):
         return device_reports.unused(header, read_body(line, mark).host)
     if header.startswith("Leaked "):
-        return _unless_poisoned(device_reports.leak(header, read_body(line, mark).host), process)
+        return _demote_if_context_lost(
+            device_reports.leak(header, read_body(line, mark).host), process
+        )
     if _HAZARD.match(header):
         body = read_body(line, mark, header)
-        clue = device_reports.race(body.accesses, body.host)
+        match = device_reports.race(body.accesses, body.host)
         # `--racecheck-report all` sums its hazards up again, this time with no backtrace.
         last = process.last_report
-        same = last and last.clue.kind is Kind.RACE and set(clue.sites) & last.sites
+        same = last and last.match.kind is Kind.RACE and set(match.sites) & last.sites
         return (
-            last.clue if last and same and clue.by_test and last.test is process.current else clue
+            last.match
+            if last and same and match.by_test and last.test is process.current
+            else match
         )
     if header.lower().startswith("warp assert"):
-        told = process.fault and process.fault.clue.kind is Kind.DEVICE_ASSERT
+        told = process.fault and process.fault.match.kind is Kind.DEVICE_ASSERT
         body = read_body(line, mark)
         where = next((f for f in (*body.device, *body.host) if f.own), Frame())
-        return None if told else assert_clue("", where)
+        return None if told else assert_match("", where)
     if _FAULT.match(header):
         body = read_body(line, mark)
         # Every thread of a kernel reports the same fault, with only its address changed.
         stack = (header, body.device, body.host)
         if process.last_fault is None or process.last_fault[0] != stack:
-            clue = device_reports.fault(header, body.details, body.device, body.host)
-            process.last_fault = stack, clue
+            match = device_reports.fault(header, body.details, body.device, body.host)
+            process.last_fault = stack, match
         return process.last_fault[1]
     return None
 
@@ -212,9 +216,9 @@ def summary(job: ParsedJob, line: Line) -> bool:
         job.limit("A sanitizer run checked nothing: it could not attach, or CUDA was never used.")
     elif "not printed" in text or (text.startswith("RACE") and _hides_hazards(numbers)):
         job.limit("A sanitizer stopped at its print limit. --print-limit 0 shows every report.")
-    if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.anywhere):
+    if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.errors):
         kind, title = _SUMMED_UP.get(text.partition(" ")[0], (Kind.UNKNOWN, UNKNOWN))
-        job.see(line, Clue(kind=kind, title=title, strength=Strength.ECHO, excerpt=text))
+        job.see(line, ErrorMatch(kind=kind, title=title, strength=Strength.SECONDARY, excerpt=text))
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
     elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
@@ -225,14 +229,14 @@ def summary(job: ParsedJob, line: Line) -> bool:
 
 @rule("= Error: process didn't terminate successfully")
 def died(job: ParsedJob, line: Line) -> bool:
-    crash = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
-    job.see(line, replace(crash, strength=Strength.ECHO))
+    crash = ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
+    job.see(line, replace(crash, strength=Strength.SECONDARY))
     return True
 
 
 @rule("= Target application doesn't exist")
 def no_program(job: ParsedJob, line: Line) -> bool:
-    job.see(line, Clue(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
+    job.see(line, ErrorMatch(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
     return True
 
 

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers.debuggers import FATAL_SIGNAL, MAX_BACKTRACE, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
@@ -61,14 +61,14 @@ def faulthandler(job: ParsedJob, line: Line) -> bool:
     tests = [frame for frame in frames if frame.symbol.startswith("test")]
     where = innermost(frames[::-1] if not tests else frames[: frames.index(tests[0]) + 1][::-1])
     where = where if not tests or where.own else tests[0]
-    clue = replace(
+    match = replace(
         crash(_SIGNALS.get(found[0], found[0]) if found else "fatal error", text),
         function=where.function,
         file=where.file,
         line=where.line,
         excerpt="\n".join([text, *(f"  from {frame}" for frame in frames[:4])]),
     )
-    job.see(line, clue, raised=True)
+    job.see(line, match, raised=True)
     return True
 
 
@@ -78,16 +78,16 @@ def uncaught(job: ParsedJob, line: Line) -> bool:
         return False
     told = "what():" in line.text or "terminating" in line.text
     message = line.text.partition("what():")[2].strip() or line.text
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.CRASH,
         title="Uncaught exception",
         identity=(("message", masked(message)),),
         by_test=True,
-        strength=Strength.FIRM if told else Strength.ECHO,
+        strength=Strength.ERROR if told else Strength.SECONDARY,
         excerpt=message,
         advice="An exception left main, a destructor or a thread. gdb's `catch throw` finds it.",
     )
-    job.see(line, clue, raised=True)
+    job.see(line, match, raised=True)
     return True
 
 
@@ -97,7 +97,7 @@ def host_assert(job: ParsedJob, line: Line) -> bool:
     if not found or only_mentions(job, line):
         return False
     where = Frame(found[3] or "", found[1], int(found[2]))
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.CRASH,
         title=f"Failed assert in {where.function or base_name(found[1])}",
         identity=(("function", where.identity), ("condition", masked(found[4]))),
@@ -107,7 +107,7 @@ def host_assert(job: ParsedJob, line: Line) -> bool:
         excerpt=f"Assertion `{found[4]}` failed\n  at {where}",
         advice="Host code broke this condition and aborted. Check what its caller passes.",
     )
-    job.see(line, clue, raised=True)
+    job.see(line, match, raised=True)
     return True
 
 
@@ -126,7 +126,7 @@ def signal(job: ParsedJob, line: Line) -> bool:
     name = _NUMBERS[number] if number else _SIGNALS.get(named[0], named[0]) if named else "signal"
     program = found["program"] if "/" in (found["program"] or "") else None
     # A program aborts for a reason that it has usually printed.
-    strength = Strength.ECHO if name == "SIGABRT" else Strength.FIRM
+    strength = Strength.SECONDARY if name == "SIGABRT" else Strength.ERROR
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
     job.see(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True

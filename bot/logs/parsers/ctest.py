@@ -2,9 +2,9 @@
 
 import re
 
-from bot.logs.clues import Clue
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
@@ -123,10 +123,10 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     outcome, failure = TestOutcome.CRASHED, None
     if lowered.startswith("timeout"):
         outcome = TestOutcome.TIMEOUT
-        failure = Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True, excerpt=line.text)
+        failure = ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", by_test=True, excerpt=line.text)
     elif lowered.startswith(("not run", "bad_command")):
         outcome = TestOutcome.FAILED
-        failure = Clue(
+        failure = ErrorMatch(
             kind=Kind.TEST_FAILURE,
             title="Tests that could not be run",
             identity=(("status", "not run"),),
@@ -137,7 +137,7 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
         outcome = TestOutcome.FAILED
     else:
         signal = next((name for word, name in _SIGNALS.items() if word in lowered), None)
-        failure = Clue(
+        failure = ErrorMatch(
             kind=Kind.CRASH,
             title=f"Crash ({signal})" if signal else "Crash",
             identity=(("signal", signal),) if signal else (),

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import device_reports
-from bot.logs.clues import Clue, Strength
 from bot.logs.frames import Frame, backtrace, culprit, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -23,9 +23,9 @@ _UCX_FRAME = re.compile(r"(?:^|:)\s*\d+ 0x[0-9a-f]{16} (.*)\(\) +(\S+):(\d{1,9})
 _GLIBC_FRAME = re.compile(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0-9a-f]++\]$")
 
 
-def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> Clue:
+def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> ErrorMatch:
     where = culprit(frames)
-    return Clue(
+    return ErrorMatch(
         kind=Kind.CRASH,
         title=f"Crash ({signal})" + (f" in {where.function}" if where.own else ""),
         identity=(("signal", signal), *(identity_of(where) if where.own else ())),
@@ -49,8 +49,8 @@ def debugger(job: ParsedJob, line: Line) -> bool:
     if found[5] and any("received signal" in each.text for each in line.following(6)):
         return True
     if signal.startswith("CUDA_EXCEPTION"):
-        clue = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
-        job.see(line, replace(clue, kind=Kind.DEVICE_ASSERT) if "Assert" in words else clue)
+        match = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
+        job.see(line, replace(match, kind=Kind.DEVICE_ASSERT) if "Assert" in words else match)
     elif re.match(FATAL_SIGNAL, signal):
         job.see(line, crash(signal, line.text, _backtrace(line)), raised=True)
     else:
@@ -62,7 +62,7 @@ def debugger(job: ParsedJob, line: Line) -> bool:
 def backtrace_alone(job: ParsedJob, line: Line) -> bool:
     frames = _backtrace(line)
     if any(re.fullmatch(r"(?:__GI_)?abort", frame.function or "") for frame in frames):
-        job.see(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.ECHO))
+        job.see(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.SECONDARY))
     return bool(frames)
 
 

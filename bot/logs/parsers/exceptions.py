@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from bot.logs import failures, gpu_errors
-from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind
@@ -46,8 +46,8 @@ def exception(job: ParsedJob, line: Line) -> bool:
     if failure and (not failure.relays or line.text.startswith("E ")):
         return False
     if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
-        clue = failures.exception([line.text[1:].strip()], _pytest_place(line))
-        job.see(line, replace(clue, assertion=True), raised=True)
+        match = failures.exception([line.text[1:].strip()], _pytest_place(line))
+        job.see(line, replace(match, assertion=True), raised=True)
         return True
     if not EXCEPTION_LINE.match(line.text) or line.text.startswith("Error"):
         return False
@@ -56,18 +56,20 @@ def exception(job: ParsedJob, line: Line) -> bool:
         return True
     # The last of a chain is often a library's summary of the first, which may be the network's.
     follows_machine = before.startswith(_CHAINED) and any(
-        seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in (process.owner.errors if process.owner else job.step.loose).values()
+        seen.match.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
+        for seen in (process.owner.errors if process.owner else job.step.errors).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
-    clue = failures.exception([line.text], innermost(frames))
+    match = failures.exception([line.text], innermost(frames))
     if _WRAPPER.search(line.text):
-        clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.ECHO, excerpt=line.text)
+        match = ErrorMatch(
+            kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.SECONDARY, excerpt=line.text
+        )
     elif follows_machine or handled or not frames or _LOST_PEER.search(line.text):
-        clue = replace(clue, strength=Strength.ECHO)
+        match = replace(match, strength=Strength.SECONDARY)
     elif _RANK.search(line.raw):
-        clue = replace(clue, ends_rank=True)
-    job.see(line, clue, raised=bool(frames))
+        match = replace(match, ends_rank=True)
+    job.see(line, match, raised=bool(frames))
     return True
 
 
@@ -83,9 +85,9 @@ def other_exception(job: ParsedJob, line: Line) -> bool:
             frames.append(frame)
         elif not each.indented:
             if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
-                clue = failures.exception([each.text], innermost(frames))
+                match = failures.exception([each.text], innermost(frames))
                 if not (line.above or line).text.startswith("Exception ignored"):
-                    job.see(each, replace(clue, strength=Strength.ECHO))
+                    job.see(each, replace(match, strength=Strength.SECONDARY))
             break
     return False
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import gpu_errors
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -80,20 +80,20 @@ def device_assert(job: ParsedJob, line: Line) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _read_assert(head: str, tail: str) -> Clue:
+def _read_assert(head: str, tail: str) -> ErrorMatch:
     """Every thread that fails prints the same line, but for its own index."""
     place = _ASSERT_PLACE.search(head.rstrip(": "))
     where = Frame()
     if place and int(place[2]):
         where = Frame(place[3], place[1], int(place[2]))
-    return assert_clue(re.split(r"[`'](?: failed|: )", tail)[0], where)
+    return assert_match(re.split(r"[`'](?: failed|: )", tail)[0], where)
 
 
-def assert_clue(condition: str, where: Frame) -> Clue:
+def assert_match(condition: str, where: Frame) -> ErrorMatch:
     # The files that Triton generates change their names.
     function = where.function if where.function not in ("unknown", "operator") else None
     named = base_name(where.file or "") if not (where.file or "").endswith(".py") else ""
-    return Clue(
+    return ErrorMatch(
         kind=Kind.DEVICE_ASSERT,
         title=f"Device assert in {function}" if function else "Device assert",
         identity=(("function", function or named), ("condition", masked(condition))),
@@ -121,38 +121,38 @@ def assert_clue(condition: str, where: Frame) -> Clue:
 )  # fmt: skip
 def runtime_error(job: ParsedJob, line: Line) -> bool:
     text = line.text
-    clue = _read_error(text)
-    if clue is None and text.startswith("what():"):  # the exception's type is on the line above
-        clue = _read_error(f"{(line.above or line).text} {text}")
-    elif clue is None and "[CUDA] " in line.raw:  # taken for a prefix
-        clue = _read_error(f"CUDA {text}")
-    if clue is None or _UNDECLARED.search(text):
+    match = _read_error(text)
+    if match is None and text.startswith("what():"):  # the exception's type is on the line above
+        match = _read_error(f"{(line.above or line).text} {text}")
+    elif match is None and "[CUDA] " in line.raw:  # taken for a prefix
+        match = _read_error(f"CUDA {text}")
+    if match is None or _UNDECLARED.search(text):
         return False
     if text.startswith("Search for `"):
         return True
     # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
     from_nccl = "NCCL WARN" in text or text.startswith("Cuda failure")
-    if clue.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
+    if match.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
         return False
-    if only_mentions(job, line, warnings_count=from_nccl or clue.kind is Kind.GPU_FATAL):
+    if only_mentions(job, line, warnings_count=from_nccl or match.kind is Kind.GPU_FATAL):
         return False
     if _GOES_ON.search(text):
         return True
     job.step.did_work = True
-    job.see(line, _placed(clue, line), raised=is_raised(line))
+    job.see(line, _placed(match, line), raised=is_raised(line))
     return True
 
 
-def _placed(clue: Clue, line: Line) -> Clue:
+def _placed(match: ErrorMatch, line: Line) -> ErrorMatch:
     """A check macro can give its place on a line below, which beats its logger's own place."""
-    if clue.kind is not Kind.GPU_ERROR:
-        return clue
+    if match.kind is not Kind.GPU_ERROR:
+        return match
     for below in line.following(2):
         if found := _PLACE_BELOW.search(below.text):
-            return replace(clue, function=found[1], file=found[2], line=int(found[3]))
+            return replace(match, function=found[1], file=found[2], line=int(found[3]))
         if _read_error(below.text):
             break
-    return clue
+    return match
 
 
 def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
@@ -166,12 +166,12 @@ def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
         error = told
     if error is None or not error.kind or error.kind.is_machine or any(map(_read_error, texts)):
         return
-    if clue := describe(error, _spelled(error, whole), whole):
-        job.see(line, clue, raised=True)
+    if match := describe(error, _spelled(error, whole), whole):
+        job.see(line, match, raised=True)
 
 
 @lru_cache(maxsize=256)
-def _read_error(text: str) -> Clue | None:
+def _read_error(text: str) -> ErrorMatch | None:
     """Each victim of a sticky error repeats its line."""
     return _library_status(text) or _runtime_error(text)
 
@@ -180,7 +180,7 @@ def _follows_nccl(line: Line) -> bool:
     return any("nccl" in each.text.lower() for each in (line, *line.preceding(3)))
 
 
-def _runtime_error(text: str) -> Clue | None:
+def _runtime_error(text: str) -> ErrorMatch | None:
     found = gpu_errors.by_message(text) or gpu_errors.by_cut_message(text)
     named = _NAME.search(text)
     if named and not _NOT_ERRORS.search(named[0]):
@@ -204,7 +204,7 @@ def _spelled(error: GpuError, text: str) -> str:
     return ("hipError" if _IS_HIP.search(text) else "cudaError") + error.name
 
 
-def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
+def describe(error: GpuError, spelled: str, text: str) -> ErrorMatch | None:
     if error.kind is None:
         return None
     spelled = spelled.replace("hipErrorMemoryAllocation", "hipErrorOutOfMemory")
@@ -215,14 +215,14 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
         Kind.GPU_OOM: "GPU out-of-memory error",
         Kind.GPU_UNAVAILABLE: f"Unusable GPU ({spelled})",
     }
-    return Clue(
+    return ErrorMatch(
         kind=error.kind,
         title=titles.get(
             error.kind, f"Fatal GPU error {spelled}" if sticky else f"GPU error {spelled}"
         ),
         identity=() if error.kind is Kind.GPU_OOM else (("error", error.name),),
         by_test=not error.kind.is_machine,
-        strength=Strength.SURE if "Uncorrectable" in error.name else Strength.FIRM,
+        strength=Strength.FATAL if "Uncorrectable" in error.name else Strength.ERROR,
         file=where.file,
         line=where.line,
         error=spelled,
@@ -231,14 +231,14 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
     )
 
 
-def _library_status(text: str) -> Clue | None:
+def _library_status(text: str) -> ErrorMatch | None:
     found = _STATUS.search(text)
     status = found[0] if found else gpu_errors.cublas_status(text)
     if not status or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {status}")):
         return None
     where = _location(text)
     out_of_memory = "ALLOC_FAILED" in status
-    return Clue(
+    return ErrorMatch(
         kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
         title="GPU out-of-memory error" if out_of_memory else f"GPU library error {status}",
         identity=() if out_of_memory else (("error", status),),

@@ -3,11 +3,11 @@
 import re
 
 from bot.logs import failures
-from bot.logs.clues import Clue
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
@@ -78,7 +78,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
 
 
-def _describe(message: list[str], where: Frame) -> Clue:
+def _describe(message: list[str], where: Frame) -> ErrorMatch:
     first = message[0].strip() if message else ""
     if first.startswith("C++ exception with description"):
         text = first.partition('"')[2].partition('" thrown in')[0]

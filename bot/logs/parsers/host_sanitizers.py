@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, backtrace, culprit, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -81,13 +81,13 @@ def lost(job: ParsedJob, line: Line) -> bool:
     return bool(found)
 
 
-def _unplaced_leak(line: Line) -> Clue:
+def _unplaced_leak(line: Line) -> ErrorMatch:
     """A heading or a total, which stands only if the log does not show the leaks themselves."""
-    return Clue(
+    return ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title="Memory leak",
         by_test=True,
-        strength=Strength.ECHO,
+        strength=Strength.SECONDARY,
         excerpt=line.text,
     )
 
@@ -111,11 +111,11 @@ def undefined(job: ParsedJob, line: Line) -> bool:
     where = Frame(frames[0].symbol if frames else "", found[1], int(found[2]))
     what = masked(re.sub(r"'[^']*'", "", found[3].partition(":")[0]))
     job.tools["ubsan"] = None
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title=f"Undefined behaviour: {found[3].partition(':')[0]}",
         identity=(("report", what), ("file", base_name(found[1]))),
-        strength=Strength.PROOF,
+        strength=Strength.SANITIZER,
         function=where.function,
         file=where.file,
         line=where.line,
@@ -124,7 +124,7 @@ def undefined(job: ParsedJob, line: Line) -> bool:
         excerpt="\n".join([f"runtime error: {found[3]}", *backtrace(frames)]),
         advice=_ADVICE["ubsan"],
     )
-    job.see(line, clue, raised=True)
+    job.see(line, match, raised=True)
     return True
 
 
@@ -151,12 +151,12 @@ def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) 
     job.step.did_work = True
     name = where.function if where.own else where.library
     access = [each.text for each in line.following(1) if " of size " in each.text]
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title=what[:1].upper() + what[1:] + (f" in {name}" if name else ""),
         identity=(("report", what), *identity_of(where)),
         by_test=not where.own,
-        strength=Strength.PROOF,
+        strength=Strength.SANITIZER,
         function=where.function,
         file=where.file,
         line=where.line,
@@ -168,7 +168,7 @@ def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) 
         ),
         advice=_ADVICE.get(tool, _BAD_ACCESS),
     )
-    job.see(line, clue, raised=True)
+    job.see(line, match, raised=True)
 
 
 def _stack(

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from bot.logs import failures
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
@@ -38,24 +38,24 @@ def failure(job: ParsedJob, line: Line) -> bool:
         message.append(each.text)
         last = each
     where = Frame(file=found[3], line=int(found[4])) if found[3] else Frame()
-    clue = _describe(message, where, threw=found[2] != "Test Failed")
+    match = _describe(message, where, threw=found[2] != "Test Failed")
     heading = _HEADING.match((line.above or line).text)
     process = job.process(line.stream)
     # A parallel runner heads only the first of a test set's failures.
     name = heading[1] if heading else found[1] or process.suite
     if not name:
-        job.see(line, replace(clue, assertion=True), raised=True)
+        job.see(line, replace(match, assertion=True), raised=True)
         return True
     process.suite = heading[1] if heading else process.suite
     test = job.fail_test(process, name, TestRunner.OTHER, line.number)
     if test.failure is None:
-        test.failure, test.line = clue, line.number
+        test.failure, test.line = match, line.number
     process.current = test
     process.until = process.message_until = last.number
     return True
 
 
-def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
+def _describe(message: list[str], where: Frame, *, threw: bool) -> ErrorMatch:
     thrown = [text for text in message if not text.startswith(_PREAMBLE)]
     if threw and thrown:
         return failures.exception([thrown[0].replace("LoadError: ", ""), *thrown[1:]], where)
@@ -82,10 +82,10 @@ def uncaught(job: ParsedJob, line: Line) -> bool:
     found = _UNCAUGHT.match(line.text)
     if not found or _SUMMARY.match(found[1]):
         return False
-    clue = failures.exception([found[1]], Frame())
+    match = failures.exception([found[1]], Frame())
     if found[1].startswith("failed process"):
-        clue = replace(clue, strength=Strength.ECHO)
-    job.see(line, clue, raised=True)
+        match = replace(match, strength=Strength.SECONDARY)
+    job.see(line, match, raised=True)
     return True
 
 

@@ -3,10 +3,10 @@
 import re
 
 from bot.logs import failures
-from bot.logs.clues import Clue
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import Process, PytestSummary, TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
@@ -219,7 +219,7 @@ def worker_crash(job: ParsedJob, line: Line) -> bool:
     test = _record(job, line, found[2], "FAILED", found[1])
     if test is not None:
         test.outcome = TestOutcome.CRASHED
-        test.failure = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
+        test.failure = ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
     return True
 
 

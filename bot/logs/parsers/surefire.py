@@ -3,10 +3,10 @@
 import re
 
 from bot.logs import failures
-from bot.logs.clues import Clue
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
@@ -124,7 +124,7 @@ def old_summary(job: ParsedJob, line: Line) -> bool:
     return True
 
 
-def _summarised(message: str | None, where: Frame) -> Clue:
+def _summarised(message: str | None, where: Frame) -> ErrorMatch:
     """A summary leaves out an assertion's type, so only its wording shows what it is."""
     if message and _COMPARISON.search(message):
         return failures.assertion(message, [message], where)

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from bot.logs import servers
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.symbols import demangled, folded
@@ -45,8 +45,8 @@ class Signature:
     unless_after: str | None = None
     unless_near: str | None = None
     remote: bool = False
-    bare: bool = False
-    strength: str = "firm"
+    generic: bool = False
+    strength: str = "error"
     warnings: bool = False
     advice: str | None = None
 
@@ -74,8 +74,8 @@ class Signature:
 
     def read(self, job: ParsedJob, line: Line) -> bool:
         found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
-        final = self.strength == Strength.FINAL
-        if not found or only_mentions(job, line, warnings_count=self.warnings or final):
+        ci_reported = self.strength == Strength.CI_REPORTED
+        if not found or only_mentions(job, line, warnings_count=self.warnings or ci_reported):
             return False
         if self._unless_after and self._unless_after.search(line.bytes_before(LOOK_BACK)):
             return False
@@ -83,32 +83,32 @@ class Signature:
             return False
         if self.remote and servers.is_own(line):
             return False
-        clue = self._clue(found, line.text)
+        match = self._match(found, line.text)
         if test_name := found.text("test"):
-            outcome = TestOutcome.TIMEOUT if clue.kind is Kind.TIMEOUT else TestOutcome.FAILED
+            outcome = TestOutcome.TIMEOUT if match.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
             # Bazel and lit run whole programs, whose own runner may have named the failure.
             inner = any(
                 each.runner is not TestRunner.OTHER for each in job.failed_tests[-MAX_TARGETS:]
             )
             test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
-            test.failure, test.explained_within = test.failure or clue, inner
+            test.failure, test.explained_within = test.failure or match, inner
         else:
-            job.see(line, clue, raised=is_raised(line))
+            job.see(line, match, raised=is_raised(line))
         return True
 
-    def _clue(self, found: PatternMatch, text: str) -> Clue:
+    def _match(self, found: PatternMatch, text: str) -> ErrorMatch:
         kind = Kind(self.kind)
         what, file, number, error = map(found.text, ("what", "file", "line", "error"))
         what = folded(demangled(what)) if what else None
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
         # However a test was stopped or ran out of memory, it is the same bug.
-        bare = self.bare or (kind in _NO_DETAIL and self.strength != Strength.FINAL)
-        return Clue(
+        generic = self.generic or (kind in _NO_DETAIL and self.strength != Strength.CI_REPORTED)
+        return ErrorMatch(
             kind=kind,
             title=f"{self.title}: {what}" if what else self.title,
-            identity=() if bare else parts,
+            identity=() if generic else parts,
             by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
             one_a_test=kind is Kind.TEST_FAILURE,

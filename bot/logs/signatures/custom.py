@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line, line_end
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import Rule
 from bot.models.findings import Role
 from bot.models.patterns import Pattern, alternation, compile_untrusted
 from bot.models.signatures import CustomSignature
 
 _STRENGTHS = {
-    Role.CAUSE: Strength.SURE,
-    Role.CONSEQUENCE: Strength.ECHO,
+    Role.CAUSE: Strength.FATAL,
+    Role.CONSEQUENCE: Strength.SECONDARY,
     Role.NOISE: Strength.NOISE,
 }
 
@@ -38,7 +38,7 @@ class CustomSignatures:
         text = line.whole.encode()
         for signature, pattern in self._signatures:
             if pattern.search(text) and not line.text.startswith("+ "):
-                clue = Clue(
+                match = ErrorMatch(
                     kind=signature.kind,
                     title=signature.name,
                     identity=(("custom", signature.name),),
@@ -46,6 +46,6 @@ class CustomSignatures:
                     excerpt=line.text,
                     advice=signature.advice,
                 )
-                job.see(line, clue, raised=signature.role is Role.CAUSE)
+                job.see(line, match, raised=signature.role is Role.CAUSE)
                 return True
         return False

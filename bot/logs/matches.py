@@ -12,28 +12,28 @@ UNKNOWN = "Failure with no cause in the log"
 
 
 class Strength(StrEnum):
-    PROOF = "proof"
+    SANITIZER = "sanitizer"
     """A checker saw the bug happen. It is a cause even in a passing test or a green job."""
-    FINAL = "final"
+    CI_REPORTED = "ci_reported"
     """The CI system's own word on why the job ended."""
-    SURE = "sure"
+    FATAL = "fatal"
     """Explains whatever else went wrong in its step, as a full disk does."""
-    FIRM = "firm"
+    ERROR = "error"
     """An error, which the job may have expected or survived."""
-    ECHO = "echo"
+    SECONDARY = "secondary"
     """Says that something failed. It is the cause only if nothing says what."""
     NOISE = "noise"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Clue:
+class ErrorMatch:
     kind: Kind
     title: str
     identity: Parts = ()
     """With the kind, what tells this bug from others."""
     by_test: bool = False
     """The log names none of the project's code, so the first test hit joins the identity."""
-    strength: Strength = Strength.FIRM
+    strength: Strength = Strength.ERROR
     function: str | None = None
     file: str | None = None
     line: int | None = None
@@ -60,12 +60,12 @@ class Clue:
         return repr((self.kind.value, self.strength.value, self.identity))
 
     @property
-    def poisons(self) -> bool:
+    def is_sticky(self) -> bool:
         """Whether later GPU work in the same process fails because of it."""
-        return self.kind in _POISONS
+        return self.kind in _STICKY
 
 
-_POISONS = frozenset({Kind.INVALID_ACCESS, Kind.BARRIER, Kind.DEVICE_ASSERT, Kind.GPU_FATAL})
+_STICKY = frozenset({Kind.INVALID_ACCESS, Kind.BARRIER, Kind.DEVICE_ASSERT, Kind.GPU_FATAL})
 
 PRECEDENCE = {
     kind: rank
