@@ -21,8 +21,8 @@ from pathlib import Path
 
 CAPTURED = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "captured"
 COMMAND = str(Path(sys.executable).with_name("warpwatch"))
-MOST_TIMES_RIPGREP = {"quiet": 1.5, "flood": 8.0}
-MOST_MB = 150
+MAX_TIMES_RIPGREP = {"quiet": 1.5, "flood": 8.0}
+MAX_MB = 150
 PATTERNS = [
     r"========= (Invalid|Program hit|Uninitialized|Leaked|Barrier|(Error|Warning): )",
     r"\[ +(RUN|OK|FAILED|SKIPPED) +\]",
@@ -101,9 +101,9 @@ def measure(name, path, command):
     peak = max(a[1] for a, _ in pairs)
     findings = json.loads(pairs[0][0][2])["logs"][0]["findings"]
     right = [f["function"] for f in findings if f["role"] == "cause"] == ["fill_kernel"]
-    held = right and ratio <= MOST_TIMES_RIPGREP[name] and peak <= MOST_MB
+    held = right and ratio <= MAX_TIMES_RIPGREP[name] and peak <= MAX_MB
     seconds = statistics.median(a[0] for a, _ in pairs)
-    goal = MOST_TIMES_RIPGREP[name]
+    goal = MAX_TIMES_RIPGREP[name]
     text = f"{name}: {seconds:.2f} s, {ratio:.2f}x ripgrep's time (goal {goal}), {peak:.0f} MB"
     return held, text + ("" if right else ", WRONG CAUSES")
 

@@ -189,8 +189,8 @@ def parse_config(data: bytes) -> Config:
     except RecursionError:
         raise ConfigError("the file is nested too deeply") from None
     except ValidationError as error:
-        faults = sorted(error.errors(), key=lambda fault: _line(fault["loc"], lines))
-        problems = (_at(fault["loc"], lines, _explain(fault)) for fault in faults[:MAX_PROBLEMS])
+        errors = sorted(error.errors(), key=lambda detail: _line(detail["loc"], lines))
+        problems = (_at(detail["loc"], lines, _explain(detail)) for detail in errors[:MAX_PROBLEMS])
         raise ConfigError(*problems) from None
 
 
@@ -220,16 +220,16 @@ def _plain(node: yaml.Node, where: _Location, lines: dict[_Location, int]) -> ob
 def _bad_yaml(error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return "the file is not text: save it as UTF-8"
-    said = ", ".join(filter(None, (error.context, error.problem)))
-    hint = "; quote a glob that starts with '*'" if "alias" in said else ""
-    return f"line {error.problem_mark.line + 1}: not valid YAML: {said}{hint}"
+    reason = ", ".join(filter(None, (error.context, error.problem)))
+    hint = "; quote a glob that starts with '*'" if "alias" in reason else ""
+    return f"line {error.problem_mark.line + 1}: not valid YAML: {reason}{hint}"
 
 
-def _explain(fault: ErrorDetails) -> str:
-    where, value = fault["loc"], fault["input"]
-    match fault["type"]:
+def _explain(detail: ErrorDetails) -> str:
+    where, value = detail["loc"], detail["input"]
+    match detail["type"]:
         case "extra_forbidden":
-            return "unknown key" + _likely_key(where)
+            return "unknown key" + _suggest_key(where)
         case "missing":
             return "this key is required"
         case "model_type":
@@ -237,30 +237,30 @@ def _explain(fault: ErrorDetails) -> str:
         case "tuple_type":
             return "expected a list"
         case "value_error":
-            return str(fault["ctx"]["error"])
+            return str(detail["ctx"]["error"])
         case "enum":
-            choices = fault["ctx"]["expected"]
-            return f"expected {choices}" + _likely(str(value), choices.split("'")[1::2])
+            choices = detail["ctx"]["expected"]
+            return f"expected {choices}" + _did_you_mean(str(value), choices.split("'")[1::2])
         case "bool_parsing" | "bool_type":
             return "expected true or false"
         case "int_parsing" | "int_type" | "greater_than_equal":
             return "expected a whole number, 0 or more"
         case _:
-            return fault["msg"][0].lower() + fault["msg"][1:]
+            return detail["msg"][0].lower() + detail["msg"][1:]
 
 
-def _likely_key(where: _Location) -> str:
+def _suggest_key(where: _Location) -> str:
     """A near spelling in the same section, else the key in the section where it belongs."""
     name, beside = str(where[-1]), _KEYS[_section_of(where[:-1])]
-    homes = [f"{section}.{name}" for section, keys in _KEYS.items() if name in keys and section]
+    elsewhere = [f"{section}.{name}" for section, keys in _KEYS.items() if name in keys and section]
     if name in _KEYS[""]:
         return "; it belongs at the top level, not indented"
-    if homes:
-        return f"; did you mean {' or '.join(map(repr, homes))}?"
-    return _likely(name, beside) or f"; the keys here are {', '.join(beside)}"
+    if elsewhere:
+        return f"; did you mean {' or '.join(map(repr, elsewhere))}?"
+    return _did_you_mean(name, beside) or f"; the keys here are {', '.join(beside)}"
 
 
-def _likely(word: str, choices: Iterable[str]) -> str:
+def _did_you_mean(word: str, choices: Iterable[str]) -> str:
     return "".join(f"; did you mean {near!r}?" for near in get_close_matches(word, choices, n=1))
 
 

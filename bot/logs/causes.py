@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, fills_in, is_victim
+from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, explains_missing_message, is_victim
 from bot.logs.fingerprints import without_parameters
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
@@ -18,17 +18,17 @@ MAX_COMPARED = 20
 """Causes that a cut message is compared with, which keeps the time linear."""
 
 # These end the test that was running, and say little else.
-_ONE_A_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
-_PLACED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
+_END_THE_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
+_LOCATED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
 # One of these fails many tests with one message.
-_SHARED = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
-_BARE = {
-    TestOutcome.CRASHED: ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True),
-    TestOutcome.TIMEOUT: ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
+_FAIL_MANY_TESTS = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
+_WITHOUT_MESSAGE = {
+    TestOutcome.CRASHED: ErrorMatch(kind=Kind.CRASH, title="Crash", keyed_by_test=True),
+    TestOutcome.TIMEOUT: ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", keyed_by_test=True),
     TestOutcome.FAILED: ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title="Test failure",
-        by_test=True,
+        keyed_by_test=True,
         advice="The log does not show the test's output. Run it alone to see why it fails.",
     ),
 }
@@ -63,7 +63,7 @@ class CauseRanker:
         marked = not job.cancelled and any(step.failed_at for step in self.steps)
         self.failed = marked if failed is None else failed
         self.consequences: list[LoggedError] = []
-        self.mended: list[Cause] = []
+        self.recovered: list[Cause] = []
         """Failures that a retry mended, where all that is asked is why a whole job failed."""
         self.failed_tests = list(job.failed_tests)
         self._causes: dict[tuple[str, ...], Cause] = {}
@@ -74,11 +74,11 @@ class CauseRanker:
         }
         _complete_messages(job.failed_tests)
         for test in job.failed_tests:
-            _share_retry(test)
-            self._weigh_test(test)
-        self._weigh_the_rest()
+            _inherit_ctest_retry(test)
+            self._rank_test(test)
+        self._rank_outside_tests()
         if failed is None and job.began:
-            self.mended = [cause for cause in self._causes.values() if cause.recovered]
+            self.recovered = [cause for cause in self._causes.values() if cause.recovered]
 
     @property
     def causes(self) -> list[Cause]:
@@ -86,21 +86,21 @@ class CauseRanker:
             kind = cause.match.kind
             return cause.recovered, kind.is_machine, PRECEDENCE[kind], cause.line
 
-        mended = set(self.mended)
-        return sorted((c for c in self._causes.values() if c not in mended), key=importance)
+        recovered = set(self.recovered)
+        return sorted((c for c in self._causes.values() if c not in recovered), key=importance)
 
-    def _weigh_test(self, test: TestExecution) -> None:
+    def _rank_test(self, test: TestExecution) -> None:
         sanitizer_errors = [
             s for s in test.errors.values() if s.match.strength is Strength.SANITIZER
         ]
         causes = [self._accept(seen, test) for seen in sanitizer_errors]
-        if test.explained_within:
+        if test.explained_by_output:
             return
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
-        if not self._counts(test, best):
+        if not self._is_reportable(test, best):
             return
         worker = test.name if test.runner is TestRunner.CTEST else test.worker  # each is a process
-        place = (test.process.origin or test.process, worker)
+        place = (test.process.first_iteration or test.process, worker)
         sticky = self._sticky_causes.get(place) or self._earlier_fault(test, best)
         if sticky and not sanitizer_errors and is_victim(test, best, sticky.failed):
             self._sticky_causes[place] = sticky
@@ -122,36 +122,36 @@ class CauseRanker:
             return None
         return self._accept(fault) if best and best.match.kind is Kind.GPU_FATAL else None
 
-    def _counts(self, test: TestExecution, best: LoggedError | None) -> bool:
+    def _is_reportable(self, test: TestExecution, best: LoggedError | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
         defect = test.outcome is TestOutcome.CRASHED or bool(best and best.match.kind.is_defect)
-        owner = test.process.owner
-        if owner and owner.outcome is None and owner.name in self.job.passed:
+        ctest = test.process.ctest
+        if ctest and ctest.outcome is None and ctest.name in self.job.passed:
             return False  # CTest expected it to fail
         return test.process.step in self._step_causes or bool(test.passed_in) or defect
 
     def _explain(self, test: TestExecution, best: LoggedError | None) -> Cause:
         fault = test.process.fault
         step_error = self._step_causes.get(test.process.step)
-        if best is None and step_error and fills_in(step_error, test):
+        if best is None and step_error and explains_missing_message(step_error, test):
             best = step_error
         if fault and not fault.test and best and best.match.kind in FOLLOW_STICKY_ERROR:
             best = fault
         best = best or self._report_above(test)
-        if best is None and (twin := self._told_in_full(test)):
+        if best is None and (twin := self._cause_with_full_message(test)):
             twin.failed.append(test)
             return twin
         if best is not None:
-            _place(best, test.failure)
+            _copy_location(best, test.failure)
             return self._accept(best, test)
-        owner = test.process.owner
-        match = test.failure or (owner.failure if owner else None)
+        ctest = test.process.ctest
+        match = test.failure or (ctest.failure if ctest else None)
         if match and step_error and not match.file and step_error.match.key == match.key:
             match = step_error.match  # the foot of its traceback, in a log that lacks the heading
         if match is None or (
             match.kind is Kind.TEST_FAILURE and test.outcome is TestOutcome.TIMEOUT
         ):
-            match = _BARE[test.outcome or TestOutcome.FAILED]
+            match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:
@@ -165,18 +165,18 @@ class CauseRanker:
             s for s in step_error if s.match.strength is Strength.SANITIZER and s.first < test.line
         )
 
-    def _told_in_full(self, test: TestExecution) -> Cause | None:
+    def _cause_with_full_message(self, test: TestExecution) -> Cause | None:
         """A summary cuts each message to fit, so a longer name leaves less of the same error."""
         start = _cut_message(test.failure)
         if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
             message = cause.test and cause.test.failure and cause.test.failure.excerpt
-            if cause.match.kind in _SHARED and (message or "").startswith(start):
+            if cause.match.kind in _FAIL_MANY_TESTS and (message or "").startswith(start):
                 return cause
         return None
 
-    def _weigh_the_rest(self) -> None:
+    def _rank_outside_tests(self) -> None:
         job = self.job
         everywhere = [job.errors, *(step.errors for step in job.steps)]
         for seen in (seen for kept in everywhere for seen in kept.values()):
@@ -191,7 +191,7 @@ class CauseRanker:
             if (
                 step_error
                 and step_error not in self._counted
-                and self._adds_to_the_story(step_error, ci_error)
+                and self._is_separate_cause(step_error, ci_error)
             ):
                 cause = self._accept(self._blame_running_test(step_error, step))
                 self._add_consequences(cause, step.errors.values())
@@ -200,24 +200,24 @@ class CauseRanker:
             if ci_error.match.kind.is_machine or not self._kinds() & set(hung_by):
                 self._accept(self._blame_running_test(ci_error, self.steps[0]))
         if self.failed and not self._kinds():
-            self._doubt_retries()
+            self._discard_retries()
         if self.failed and not self._kinds():
             match = ErrorMatch(kind=Kind.UNKNOWN, title=UNKNOWN)
             self._causes[(match.key,)] = Cause(match, 0, count=1)
 
-    def _standing(self) -> list[Cause]:
+    def _unrecovered(self) -> list[Cause]:
         return [cause for cause in self._causes.values() if not cause.recovered]
 
     def _kinds(self) -> set[Kind]:
-        return {cause.match.kind for cause in self._standing()}
+        return {cause.match.kind for cause in self._unrecovered()}
 
-    def _doubt_retries(self) -> None:
+    def _discard_retries(self) -> None:
         """The job failed all the same, so a later run of a test was another configuration."""
         for test in self.failed_tests:
-            if test.passed_in is not test.process and test.process.owner is None:
+            if test.passed_in is not test.process and test.process.ctest is None:
                 test.passed_in, test.recovered = None, False
 
-    def _adds_to_the_story(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
+    def _is_separate_cause(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
         """Beside other causes, most errors outside a test are their echo or mere chatter."""
         match, step = step_error.match, step_error.process.step
         kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
@@ -227,20 +227,20 @@ class CauseRanker:
             return False
         latest = step_error.progress == step.progress
         if match.kind is Kind.BUILD:
-            return latest and all(cause.line < step_error.first for cause in self._standing())
+            return latest and all(cause.line < step_error.first for cause in self._unrecovered())
         if kinds and all(kind.is_machine for kind in kinds) and not match.kind.is_machine:
-            return latest and all(cause.line < step_error.first for cause in self._standing())
-        grave = match.kind.is_defect or match.kind is Kind.COLLECTIVE
-        return grave and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
+            return latest and all(cause.line < step_error.first for cause in self._unrecovered())
+        serious = match.kind.is_defect or match.kind is Kind.COLLECTIVE
+        return serious and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
     def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
-        test = seen.test or step.running
+        test = seen.test or step.unfinished_test
         if test is None and seen.match.kind is Kind.TEST_FAILURE and not seen.match.assertion:
             seen.match = replace(seen.match, kind=Kind.CRASH, title=f"Uncaught {seen.match.title}")
         if test is None or seen.match.kind.is_machine:
             return seen
         seen.test = test
-        if test.outcome is None and seen.match.kind in _ONE_A_TEST:
+        if test.outcome is None and seen.match.kind in _END_THE_TEST:
             timed_out = seen.match.kind is Kind.TIMEOUT
             test.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
             self.failed_tests.append(test)
@@ -251,7 +251,7 @@ class CauseRanker:
         if cause is None:
             match, test = seen.match, failed or seen.test
             fresh = Cause(match, seen.first, seen.process, test)
-            cause = self._counted[seen] = self._causes.setdefault(_same_bug(match, test), fresh)
+            cause = self._counted[seen] = self._causes.setdefault(_merge_key(match, test), fresh)
             cause.count += seen.count
             cause.sites |= seen.sites
         if failed is not None and failed not in cause.failed[-1:]:
@@ -272,10 +272,10 @@ class CauseRanker:
                 cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
 
 
-def _place(seen: LoggedError, failure: ErrorMatch | None) -> None:
+def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:
     """A one-line error has no place of its own, but the traceback that it ended has."""
     match = seen.match
-    if failure and seen.raised and match.kind in _PLACED_BY_TRACEBACK and not match.file:
+    if failure and seen.raised and match.kind in _LOCATED_BY_TRACEBACK and not match.file:
         seen.match = replace(match, function=failure.function, file=failure.file, line=failure.line)
 
 
@@ -299,21 +299,21 @@ def _cut_message(failure: ErrorMatch | None) -> str:
     return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
 
 
-def _share_retry(test: TestExecution) -> None:
+def _inherit_ctest_retry(test: TestExecution) -> None:
     """CTest does not show the output of the attempt that passed, nor so its shuffle seed."""
-    owner = test.process.owner
-    if owner and owner.passed_in and not test.passed_in:
-        test.recovered = owner.recovered
+    ctest = test.process.ctest
+    if ctest and ctest.passed_in and not test.passed_in:
+        test.recovered = ctest.recovered
         if test.process.seed is None:
-            test.passed_in = owner.passed_in
+            test.passed_in = ctest.passed_in
 
 
-def _same_bug(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
+def _merge_key(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
     """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
     if match.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or match.kind.is_machine:
         return (match.kind,)
-    if match.kind is Kind.TEST_FAILURE and match.one_a_test and match.line and not match.assertion:
+    if match.kind is Kind.TEST_FAILURE and match.vague and match.line and not match.assertion:
         return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # raised on one line
-    apart = match.kind in _ONE_A_TEST or match.one_a_test or not match.identity
-    test_name = without_parameters(test.name) if test and match.by_test and apart else ""
+    apart = match.kind in _END_THE_TEST or match.vague or not match.identity
+    test_name = without_parameters(test.name) if test and match.keyed_by_test and apart else ""
     return match.kind, repr(match.identity), test_name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import gpu_errors
-from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, program_of
+from bot.logs.frames import Frame, backtrace, blamed_frame, first_own, identity_of, program_of
 from bot.logs.matches import ErrorMatch, Parts, Strength
 from bot.models.findings import Kind
 
@@ -13,9 +13,11 @@ _ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
 _DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
 _NEAR_BYTES = 256
 """An access this close to an allocation overran it; a further one has a bad pointer or index."""
-_QUIET = "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
+_HOW_TO_SILENCE = (
+    "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
+)
 # Programs call these to ask a question, and an error is one of the answers.
-_QUESTIONS = re.compile(
+_QUERY_CALLS = re.compile(
     r"cu(?:da)?(?:PointerGetAttribute|GetProcAddress|GetDriverEntryPoint|CtxGetDevice|CtxGetCurrent"
     r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
     r"|ModuleGetFunction|ModuleGetGlobal|DeviceGetAttribute)"
@@ -65,7 +67,7 @@ def fault(
 
 def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:
     """cuBLAS's and cuDNN's kernels have plain names; their launcher shows whose they are."""
-    launcher = next(iter(_from_first_name(host)), Frame())
+    launcher = next(iter(_without_driver_frames(host)), Frame())
     if not (launcher.shared_library or "").startswith("libcu"):
         return device
     return [frame if frame.file else replace(frame, module=launcher.module) for frame in device]
@@ -109,11 +111,11 @@ def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> ErrorM
         advice=_ADVICE["cub" if in_cub else "race"],
         excerpt="\n".join(["Race reported between", *lines]),
     )
-    identity, by_test = _identity([*writes, *frames], host)
+    identity, keyed_by_test = _identity([*writes, *frames], host)
     return replace(
         _with_stack(match, frames, host),
         identity=identity,
-        by_test=by_test,
+        keyed_by_test=keyed_by_test,
         sites=tuple(site for frame in frames for site in frame.sites),
     )
 
@@ -125,7 +127,7 @@ def leak(header: str, host: Sequence[Frame]) -> ErrorMatch:
         title=f"Device memory leaked by {where.function}" if where else "Leaked device memory",
         tool="memcheck",
         advice="This allocation was never freed. Give it an owner that frees it before exit.",
-        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
     return _with_stack(match, (), host)
 
@@ -139,7 +141,7 @@ def unused(header: str, host: Sequence[Frame]) -> ErrorMatch:
         identity=(("access", "unused"),),
         tool="initcheck",
         advice="Part of this allocation was never written. Allocate less, or fill all of it.",
-        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
     return _with_stack(match, (), host)
 
@@ -152,7 +154,7 @@ def name_of(number: int) -> str:
 
 def is_harmless(spelled: str, call: str) -> bool:
     kind = gpu_errors.by_name(spelled).kind
-    return kind is None or (kind is Kind.GPU_ERROR and bool(_QUESTIONS.match(call)))
+    return kind is None or (kind is Kind.GPU_ERROR and bool(_QUERY_CALLS.match(call)))
 
 
 def harmless(spelled: str, header: str) -> ErrorMatch:
@@ -164,7 +166,7 @@ def harmless(spelled: str, header: str) -> ErrorMatch:
         error=spelled,
         tool="memcheck",
         excerpt=header,
-        advice=f"Programs ask for this error and handle it. {_QUIET}",
+        advice=f"Programs ask for this error and handle it. {_HOW_TO_SILENCE}",
     )
 
 
@@ -174,7 +176,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
     where = first_own(host)
     inner = host[: host.index(where)] if where else host
     library = next((frame.shared_library for frame in inner if frame.shared_library), None)
-    excerpt = "\n".join([header, *backtrace(_from_first_name(host))])
+    excerpt = "\n".join([header, *backtrace(_without_driver_frames(host))])
     match = ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"{spelled} from {call}",
@@ -187,7 +189,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
             match,
             kind=error.kind,
             identity=(("error", error.name),),
-            by_test=error.kind is Kind.GPU_FATAL,
+            keyed_by_test=error.kind is Kind.GPU_FATAL,
             program=program_of(host),
         )
     identity: Parts = (("error", error.name), ("call", call))
@@ -204,7 +206,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
             strength=Strength.SANITIZER,
             library=library,
             program=program_of(host),
-            advice=f"It arises inside {library}, whichever test calls it first. {_QUIET}",
+            advice=f"It arises inside {library}, whichever test calls it first. {_HOW_TO_SILENCE}",
         )
     match = _with_stack(replace(match, identity=identity), (), host)
     if error.kind is Kind.GPU_OOM:  # programs often recover from it
@@ -216,12 +218,12 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
 
 def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame]) -> ErrorMatch:
     where = _blame(device, host)
-    identity, by_test = _identity(device, host)
+    identity, keyed_by_test = _identity(device, host)
     return replace(
         match,
         strength=Strength.SANITIZER,
         identity=(*match.identity, *identity),
-        by_test=by_test,
+        keyed_by_test=keyed_by_test,
         function=where.function,
         file=where.file,
         line=where.line,
@@ -233,29 +235,29 @@ def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame
 
 def _blame(device: Sequence[Frame], host: Sequence[Frame]) -> Frame:
     """A test's body only launched the kernel, so the kernel is the better answer."""
-    callers = [frame for frame in host if not (device and _only_drives(frame))]
-    return first_own([*device, *callers]) or culprit(device or _from_first_name(host))
+    callers = [frame for frame in host if not (device and _is_entry_point(frame))]
+    return first_own([*device, *callers]) or blamed_frame(device or _without_driver_frames(host))
 
 
 def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bool]:
     if where := first_own(device):
         return identity_of(where), False
-    callers = [frame for frame in host if frame.own and not (device and _only_drives(frame))]
+    callers = [frame for frame in host if frame.own and not (device and _is_entry_point(frame))]
     # Unoptimised code has a host stub that bears the kernel's name; its caller is always there.
     if device and len(callers) > 1 and "kernel" in callers[0].identity.lower():
         del callers[0]
     if callers:
         return identity_of(callers[0]), False
-    return identity_of(culprit(device or _from_first_name(host))), True
+    return identity_of(blamed_frame(device or _without_driver_frames(host))), True
 
 
-def _only_drives(frame: Frame) -> bool:
+def _is_entry_point(frame: Frame) -> bool:
     """A test, `main` or Python. Without its path, a framework's file looks like our own."""
     name = frame.function or ""
     return name == "main" or name.startswith(_TEST_BODIES) or (frame.file or "").endswith(".py")
 
 
-def _from_first_name(host: Sequence[Frame]) -> Sequence[Frame]:
+def _without_driver_frames(host: Sequence[Frame]) -> Sequence[Frame]:
     """Without the driver's frames at the top, which have no names that would help."""
-    telling = (n for n, frame in enumerate(host) if frame.own or frame.library)
-    return host[next(telling, len(host)) :]
+    named = (n for n, frame in enumerate(host) if frame.own or frame.library)
+    return host[next(named, len(host)) :]

@@ -10,7 +10,7 @@ from bot.models.findings import Kind, TestOutcome
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
 FOLLOW_STICKY_ERROR = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
 # These explain a test's failure even if the test only printed them.
-_TELLING = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+_EXPLAIN_IF_PRINTED = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
 # An exception that nothing catches aborts its process.
 _THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
@@ -27,24 +27,27 @@ def explains(seen: LoggedError, test: TestExecution) -> bool:
         return not (died and PRECEDENCE[match.kind] > PRECEDENCE[Kind.TIMEOUT])
     if match.kind is Kind.TEST_FAILURE:
         return (
-            failure.relays and seen.raised and match.strength is Strength.ERROR and not match.relays
+            failure.child_failed
+            and seen.raised
+            and match.strength is Strength.ERROR
+            and not match.child_failed
         )
     if match.strength is Strength.SECONDARY and not seen.raised:
         return False
     if match.kind is Kind.INFRASTRUCTURE and failure.assertion:
         return False
     fatal = match.strength is Strength.FATAL and not (match.kind.is_machine and failure.assertion)
-    return seen.raised or fatal or match.kind in _TELLING
+    return seen.raised or fatal or match.kind in _EXPLAIN_IF_PRINTED
 
 
-def fills_in(step_error: LoggedError, test: TestExecution) -> bool:
+def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bool:
     """Whether an error outside any test explains a test whose own message is missing or cut."""
     match, failure = step_error.match, test.failure
     if step_error.first > test.line or (match.kind.is_machine and not step_error.raised):
         return False
     if failure is None or (failure.excerpt or "").endswith("..."):
         return match.strength is not Strength.SECONDARY and (
-            step_error.raised or match.kind in _TELLING
+            step_error.raised or match.kind in _EXPLAIN_IF_PRINTED
         )
     if ("status", "not run") in failure.identity:
         return match.kind is Kind.BUILD

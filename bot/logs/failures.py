@@ -10,9 +10,9 @@ from bot.logs.matches import ErrorMatch
 from bot.models.findings import Kind
 
 _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure", "Failed")
-MIN_TELLING_MESSAGE = 30
+MIN_SPECIFIC_MESSAGE = 30
 """An exception with a shorter message, such as `KeyError: 0`, can come from any number of bugs."""
-_RELAYS = re.compile(
+_CHILD_FAILED = re.compile(
     r"See (?:root cause|stack trace \(above\))|EngineDeadError|ProcessRaisedException"
     r"|Server (?:process )?(?:exited|terminated)|Process(?:es)? [\d ]++exited with error code"
 )
@@ -32,9 +32,9 @@ def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
         return assertion(first if first.startswith("assert ") else text, message, where)
     what = f"{name}:{text}" if name.isidentifier() else first
     title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
-    vague = len(text) < MIN_TELLING_MESSAGE
+    vague = len(text) < MIN_SPECIFIC_MESSAGE
     match = _match(title, what, message, where, is_assertion=False, vague=vague)
-    return replace(match, relays=True) if _RELAYS.search(first) else match
+    return replace(match, child_failed=True) if _CHILD_FAILED.search(first) else match
 
 
 def _match(
@@ -50,11 +50,11 @@ def _match(
         kind=Kind.TEST_FAILURE,
         title=title,
         identity=(("message", masked(what)),),
-        by_test=True,
+        keyed_by_test=True,
         function=where.function,
         file=where.file,
         line=where.line,
         excerpt="\n".join(text[:400] for text in excerpt[:14]),
         assertion=is_assertion,
-        one_a_test=vague,
+        vague=vague,
     )

@@ -22,9 +22,9 @@ MAX_OTHERS = 20
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_COMMAND = 2000
-NAMES_A_SEARCH = 500
-EXCERPT_LINES = 14
-EXCERPT_WIDTH = 240
+NAMES_PER_SEARCH = 500
+MAX_EXCERPT_LINES = 14
+MAX_EXCERPT_WIDTH = 240
 
 _WORKSPACE = re.compile(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
 _ADVICE = {
@@ -43,17 +43,17 @@ _ADVICE = {
 }
 
 
-def conclude(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
+def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
     ranker = CauseRanker(job, failed=failed)
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
-        job.limit(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
+        job.mark_partial(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
     noise = (seen for seen in job.errors.values() if seen.match.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
         *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
         *_others(ranker.consequences, Role.CONSEQUENCE),
-        *(_finding(cause, Role.NOISE) for cause in ranker.mended[:MAX_OTHERS]),
+        *(_finding(cause, Role.NOISE) for cause in ranker.recovered[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
     ):
         findings.setdefault(finding.fingerprint, finding)
@@ -64,7 +64,7 @@ def conclude(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Readin
         tests=_failed_tests(
             ranker.failed_tests, {test for cause in causes for test in cause.victims}
         ),
-        passed=frozenset(_names(list(job.passed))),
+        passed=frozenset(_safe_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,
@@ -85,10 +85,10 @@ def _finding(cause: Cause, role: Role) -> Finding:
     parts = parts_of(match, test_name)
     if role is not Role.CAUSE:
         parts = (*parts_of(match, test_name if cause.failed else None), ("role", role.value))
-    leads = role is Role.CAUSE
-    command = reproduce(match, cause.process, test) if cause.process and leads else None
+    is_cause = role is Role.CAUSE
+    command = reproduce(match, cause.process, test) if cause.process and is_cause else None
     others = {each.name for each in cause.failed} - {test_name}
-    asynchronous = leads and fatal and test and not test.worker
+    asynchronous = is_cause and fatal and test and not test.worker
     return Finding(
         role=role,
         kind=match.kind,
@@ -103,7 +103,9 @@ def _finding(cause: Cause, role: Role) -> Finding:
         count=cause.count,
         log_line=cause.line or None,
         excerpt=_excerpt(match.excerpt) if match.excerpt else None,
-        advice=_optional(match.advice or (_ADVICE.get(match.kind) if leads else None), MAX_COMMAND),
+        advice=_optional(
+            match.advice or (_ADVICE.get(match.kind) if is_cause else None), MAX_COMMAND
+        ),
         # A command that redaction or a cut has changed could have lost a closing quote.
         reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
@@ -145,10 +147,10 @@ def _failed_tests(
     )
 
 
-def _names(names: list[str]) -> Iterator[str]:
+def _safe_names(names: list[str]) -> Iterator[str]:
     """Hardly any name holds a secret, and one search through many is the quickest proof."""
-    for start in range(0, len(names), NAMES_A_SEARCH):
-        batch = names[start : start + NAMES_A_SEARCH]
+    for start in range(0, len(names), NAMES_PER_SEARCH):
+        batch = names[start : start + NAMES_PER_SEARCH]
         joined = "\n".join(batch)
         clean = max(map(len, batch)) <= MAX_NAME and safe(joined, len(joined)) == joined
         yield from batch if clean else (safe(name, MAX_NAME) for name in batch)
@@ -170,5 +172,5 @@ def _path(path: str) -> str:
 
 
 def _excerpt(text: str) -> str:
-    lines = redact(text).split("\n")[:EXCERPT_LINES]
-    return "\n".join(safe(folded(demangled(line)), EXCERPT_WIDTH) for line in lines).rstrip()
+    lines = redact(text).split("\n")[:MAX_EXCERPT_LINES]
+    return "\n".join(safe(folded(demangled(line)), MAX_EXCERPT_WIDTH) for line in lines).rstrip()

@@ -42,9 +42,9 @@ def base_name(path: str) -> str:
 
 def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
     parts = [("kind", match.kind.value), *match.identity]
-    if match.by_test and test_name:
+    if match.keyed_by_test and test_name:
         parts.append(("test", without_parameters(test_name)))
-    elif match.by_test and match.file:
+    elif match.keyed_by_test and match.file:
         parts.append(("file", base_name(match.file)))
     return tuple((name, safe(value, MAX_PART)) for name, value in parts)
 

@@ -19,7 +19,9 @@ _LIBRARIES = {
     "rmm": "RMM", "at": "PyTorch", "c10": "PyTorch", "torch": "PyTorch", "hipcub": "hipCUB",
     "rocprim": "rocPRIM", "Eigen": "Eigen", "boost": "Boost", "cuco": "cuCollections",
 }  # fmt: skip
-_SCAFFOLDING = frozenset({"std", "testing", "Catch", "doctest", "pybind11", "nanobind", "cudart"})
+_SUPPORT_NAMESPACES = frozenset(
+    {"std", "testing", "Catch", "doctest", "pybind11", "nanobind", "cudart"}
+)
 _OUTSIDE_NAME = re.compile(
     r"__|_?Py|_?start$|_dl_|libcudart|ffi_|_ctypes|_call_function|gomp_|GOMP_|pthread_|ucs_"
     r"|start_thread$|clone3?$|\?\?|RUN_ALL_TESTS|operator$|atomic[A-Z]|gsignal$|raise$|abort$"
@@ -100,7 +102,7 @@ class Frame:
 
     @cached_property
     def own(self) -> bool:
-        if not self.names or self.library or self.names[0] in _SCAFFOLDING:
+        if not self.names or self.library or self.names[0] in _SUPPORT_NAMESPACES:
             return False
         if _OUTSIDE_NAME.match(self.names[0]) and not (self.file or "").endswith(".py"):
             return False
@@ -127,7 +129,7 @@ def first_own(frames: Iterable[Frame]) -> Frame | None:
     return next((frame for frame in frames if frame.own), None)
 
 
-def culprit(frames: Sequence[Frame]) -> Frame:
+def blamed_frame(frames: Sequence[Frame]) -> Frame:
     """The innermost frame of the project's own code, else the top one."""
     return first_own(frames) or (frames[0] if frames else Frame())
 

@@ -93,7 +93,7 @@ ERRORS = (
 )
 # fmt: on
 
-EVERYDAY_MESSAGES = frozenset(
+AMBIGUOUS_MESSAGES = frozenset(
     {
         "out of memory", "invalid argument", "initialization error", "unknown error",
         "operation not permitted", "operation not supported", "misaligned address",

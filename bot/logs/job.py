@@ -15,7 +15,7 @@ MAX_ERRORS_PER_SCOPE = 200
 """Different clues kept for one test, or for the rest of one step."""
 MAX_TOTAL_ERRORS = 20_000
 """Clues kept in all, which bounds memory whatever the log holds."""
-MAX_OPEN = 256
+MAX_RUNNING = 256
 """Tests or processes running at once: more than any machine's workers."""
 MAX_STEPS = 2000
 MAX_SITES = 50
@@ -45,7 +45,7 @@ class ParsedJob:
         self._failures: dict[str, list[TestExecution]] = {}
         self._error_count = 0
 
-    def limit(self, note: str) -> None:
+    def mark_partial(self, note: str) -> None:
         """Say that a finding may be hidden, and why."""
         self.notes[note] = None
         self.partial = True
@@ -55,7 +55,7 @@ class ParsedJob:
         self.step = step
         if len(self.steps) >= MAX_STEPS:
             del self.steps[MAX_STEPS // 2]
-            self.limit(f"Only {MAX_STEPS:,} steps were kept.")
+            self.mark_partial(f"Only {MAX_STEPS:,} steps were kept.")
         self.steps.append(step)
 
     def end_step(self, last: int) -> None:
@@ -71,24 +71,24 @@ class ParsedJob:
         process = self.process(stream)
         self.step.did_work = True
         self.step.progress += 1
-        return self.begin_process(stream, process.owner) if process.used else process
+        return self.begin_process(stream, process.ctest) if process.used else process
 
-    def begin_process(self, stream: str, owner: TestExecution | None = None) -> Process:
+    def begin_process(self, stream: str, ctest: TestExecution | None = None) -> Process:
         self.end_process(stream)
-        if len(self.processes) >= MAX_OPEN:
+        if len(self.processes) >= MAX_RUNNING:
             self.end_process(next(iter(self.processes)))
-        process = self.processes[stream] = Process(self.step, owner)
+        process = self.processes[stream] = Process(self.step, ctest)
         return process
 
     def end_process(self, stream: str) -> None:
         if process := self.processes.pop(stream, None):
-            for test in list(process.open.values()):
-                self._abandon(test)
+            for test in list(process.running.values()):
+                self._end_unfinished(test)
 
     def begin_test(self, process: Process, name: str, runner: TestRunner) -> TestExecution:
-        if len(process.open) >= MAX_OPEN:
-            self._abandon(next(iter(process.open.values())))
-        test = process.open[name] = TestExecution(name, runner, process, process.previous)
+        if len(process.running) >= MAX_RUNNING:
+            self._end_unfinished(next(iter(process.running.values())))
+        test = process.running[name] = TestExecution(name, runner, process, process.previous)
         process.current = None if process.parallel else test
         process.until = 0
         process.used = self.step.did_work = True
@@ -96,14 +96,14 @@ class ParsedJob:
 
     def skip_test(self, process: Process, name: str) -> None:
         """End a test that did not fail. Only what a checker proved in it stays a cause."""
-        test = process.open.pop(name, None)
+        test = process.running.pop(name, None)
         process.current = None
         process.used = self.step.did_work = True
         self.step.progress += 1
         if process.fault is not None and process.fault.test is not test:
             process.fault = None  # the process has outlived it
         if test is not None and test.errors:
-            self._excuse(test)
+            self._drop_expected_errors(test)
 
     def pass_test(self, process: Process, name: str) -> None:
         self.skip_test(process, name)
@@ -111,7 +111,7 @@ class ParsedJob:
         if name in self.passed or len(self.passed) < MAX_PASSED:
             self.passed[name] = process
         for test in self._failures.pop(name, ()):
-            _compare(test, process, later=True)
+            _note_retry(test, process, later=True)
 
     def fail_test(
         self,
@@ -122,7 +122,7 @@ class ParsedJob:
         outcome: TestOutcome = TestOutcome.FAILED,
     ) -> TestExecution:
         """End a test that failed. Naming it again, as a summary does, gives the same case."""
-        test = process.open.pop(name, None)
+        test = process.running.pop(name, None)
         process.current = None
         if test is None and name in process.failed:
             return process.failed[name]
@@ -130,16 +130,16 @@ class ParsedJob:
         test.outcome, test.line = outcome, test.line or line
         process.previous = name
         process.used = self.step.did_work = True
-        if process.owner is not None and runner is not TestRunner.CTEST:
-            process.owner.explained_within = True
+        if process.ctest is not None and runner is not TestRunner.CTEST:
+            process.ctest.explained_by_output = True
         if len(self.failed_tests) >= MAX_FAILED:
-            self.limit(f"Only the first {MAX_FAILED:,} failed tests were kept.")
+            self.mark_partial(f"Only the first {MAX_FAILED:,} failed tests were kept.")
             return test
         process.failed[name] = test
         self.failed_tests.append(test)
         self._failures.setdefault(name, []).append(test)
         if name in self.passed:
-            _compare(test, self.passed[name], later=False)
+            _note_retry(test, self.passed[name], later=False)
         return test
 
     def rename(self, test: TestExecution, name: str) -> None:
@@ -148,7 +148,7 @@ class ParsedJob:
         test.process.failed[name] = test
         self._failures.setdefault(name, []).append(test)
 
-    def see(self, line: Line, match: ErrorMatch, *, raised: bool = False) -> LoggedError:
+    def record(self, line: Line, match: ErrorMatch, *, raised: bool = False) -> LoggedError:
         """File a clue under the test that is running, else under the step."""
         if (known := self.errors.get(match.key)) and match.strength is Strength.NOISE:
             known.count += 1
@@ -157,7 +157,7 @@ class ParsedJob:
         number = line.number
         if process.until and number > process.until:
             process.current, process.until = None, 0
-        test = process.current or process.owner
+        test = process.current or process.ctest
         raised = raised or number <= process.message_until
         seen = LoggedError(match, process, number, number, raised, 1, test, self.step.progress)
         seen.sites.update(match.sites)
@@ -171,7 +171,7 @@ class ParsedJob:
             process.fault = seen
         return seen
 
-    def _excuse(self, test: TestExecution) -> None:
+    def _drop_expected_errors(self, test: TestExecution) -> None:
         """Its test passed, so its errors were expected; so was a fault in a death test."""
         death_test = "DeathTest" in test.name
         if death_test and test.process.fault and test.process.fault.test is test:
@@ -179,8 +179,8 @@ class ParsedJob:
         test.process.context_lost = False
         for seen in test.errors.values():
             from_sanitizer = seen.match.strength is Strength.SANITIZER and not death_test
-            if from_sanitizer and test.process.owner is not None:
-                test.process.owner.explained_within = True
+            if from_sanitizer and test.process.ctest is not None:
+                test.process.ctest.explained_by_output = True
             if from_sanitizer:
                 self._keep(self.errors, seen)
             elif seen.match.tool or seen.match.is_sticky:
@@ -194,13 +194,15 @@ class ParsedJob:
             from_sanitizer = seen.match.strength is Strength.SANITIZER
             if len(kept) >= MAX_ERRORS_PER_SCOPE:
                 # A failure is explained near its end, so the oldest unproved clue makes room.
-                spare = (k for k, v in kept.items() if v.match.strength is not Strength.SANITIZER)
-                self._error_count -= kept.pop(next(spare, ""), None) is not None
+                droppable = (
+                    k for k, v in kept.items() if v.match.strength is not Strength.SANITIZER
+                )
+                self._error_count -= kept.pop(next(droppable, ""), None) is not None
             if len(kept) < MAX_ERRORS_PER_SCOPE and self._error_count < MAX_TOTAL_ERRORS:
                 kept[seen.match.key] = seen
                 self._error_count += 1
             elif from_sanitizer or self._error_count >= MAX_TOTAL_ERRORS:
-                self.limit("The log has more different errors than are kept.")
+                self.mark_partial("The log has more different errors than are kept.")
             return seen
         known.count += seen.count
         known.last, known.progress = seen.last, seen.progress
@@ -210,30 +212,30 @@ class ParsedJob:
             known.sites |= seen.sites
         return known
 
-    def _abandon(self, test: TestExecution) -> None:
+    def _end_unfinished(self, test: TestExecution) -> None:
         """Its process ended first. It failed only if the log shows that."""
         process = test.process
         kinds = {seen.match.kind for seen in test.errors.values()}
         outcome = None
-        if process.owner is not None and test is process.current:
-            outcome = process.owner.outcome
+        if process.ctest is not None and test is process.current:
+            outcome = process.ctest.outcome
         if outcome in (None, TestOutcome.FAILED):
             if Kind.TIMEOUT in kinds:
                 outcome = TestOutcome.TIMEOUT
-            elif Kind.CRASH in kinds or (kinds & _DEADLY and not test.failure):
+            elif Kind.CRASH in kinds or (kinds & _KILL_THE_PROCESS and not test.failure):
                 outcome = TestOutcome.CRASHED
             elif test.failure:
                 outcome = TestOutcome.FAILED
         if outcome is not None and test.name:
             first = min((seen.first for seen in test.errors.values()), default=0)
-            line = first or (process.owner.line if process.owner else 0)
+            line = first or (process.ctest.line if process.ctest else 0)
             self.fail_test(process, test.name, test.runner, line, outcome)
             return
-        del process.open[test.name]
+        del process.running[test.name]
         if not test.name:
             self._keep_unnamed(test)
         elif test is process.current:
-            process.step.running = test
+            process.step.unfinished_test = test
         self._error_count -= len(test.errors)
         for seen in test.errors.values():
             self._keep(process.step.errors, seen)
@@ -249,7 +251,7 @@ class ParsedJob:
             self._keep(step.errors, seen)
 
 
-_DEADLY = frozenset(
+_KILL_THE_PROCESS = frozenset(
     {Kind.INVALID_ACCESS, Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.HOST_SANITIZER, Kind.COLLECTIVE}
 )
 
@@ -262,12 +264,12 @@ def _as_noise(match: ErrorMatch) -> ErrorMatch:
     )
 
 
-def _compare(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
+def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
     """A pass under another checker or CTest name is another configuration, and no retry."""
     process = failed.process
-    repeated = (process.origin or process) is (passed_in.origin or passed_in)
-    owners = [each.owner and each.owner.name for each in (process, passed_in)]
-    if not repeated and (process.tool != passed_in.tool or owners[0] != owners[1]):
+    repeated = (process.first_iteration or process) is (passed_in.first_iteration or passed_in)
+    ctest_names = [each.ctest and each.ctest.name for each in (process, passed_in)]
+    if not repeated and (process.tool != passed_in.tool or ctest_names[0] != ctest_names[1]):
         return
     if process is passed_in and failed.runner is TestRunner.GTEST:
         return  # on another MPI rank
@@ -277,4 +279,4 @@ def _compare(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
         failed.passed_in_other_order = True
     elif repeated or later:
         failed.passed_in = passed_in
-        failed.recovered = later and passed_in.origin is None
+        failed.recovered = later and passed_in.first_iteration is None

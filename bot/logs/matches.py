@@ -31,7 +31,7 @@ class ErrorMatch:
     title: str
     identity: Parts = ()
     """With the kind, what tells this bug from others."""
-    by_test: bool = False
+    keyed_by_test: bool = False
     """The log names none of the project's code, so the first test hit joins the identity."""
     strength: Strength = Strength.ERROR
     function: str | None = None
@@ -47,9 +47,9 @@ class ErrorMatch:
     """The executable that a backtrace names."""
     assertion: bool = False
     """A test's own check failed, as opposed to an exception that it did not expect."""
-    one_a_test: bool = False
+    vague: bool = False
     """It says too little for two tests that show it to be called one bug."""
-    relays: bool = False
+    child_failed: bool = False
     """An exception that says only that a child process failed."""
     ends_rank: bool = False
     """An exception that ended one rank, and left the others waiting for it."""

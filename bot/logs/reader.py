@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from bot.logs.findings import conclude
+from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.lines import blocks
 from bot.logs.parsers import ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Literals, Rule, Scanner
 from bot.logs.signatures.custom import CustomSignatures
-from bot.logs.steps import adopt
+from bot.logs.steps import merge_annotations
 from bot.models.findings import Reading
 from bot.models.signatures import CustomSignature
 
@@ -61,8 +61,8 @@ class _Reader:
     def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
         job = self.job
         if self._binary_lead > 0:
-            job.limit("The log is not text.")
-        in_a_test = any(each.current in each.open.values() for each in job.processes.values())
+            job.mark_partial("The log is not text.")
+        in_a_test = any(each.current in each.running.values() for each in job.processes.values())
         job.end_step(self._next_line - 1)
         cut = (job.began and failed is not False) or in_a_test
         stopped = job.ended or any(step.failed_at for step in job.steps)
@@ -75,8 +75,8 @@ class _Reader:
             if self._empty:
                 job = annotations.job
             else:
-                adopt(job, annotations.job)
-        return conclude(job, failed=failed, ends_early=ends_early)
+                merge_annotations(job, annotations.job)
+        return build_reading(job, failed=failed, ends_early=ends_early)
 
     def _within_limit(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         left = MAX_LOG_BYTES
@@ -84,7 +84,7 @@ class _Reader:
             yield chunk[:left]
             left -= len(chunk)
             if left < 0:
-                self.job.limit(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
+                self.job.mark_partial(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
                 return
 
 

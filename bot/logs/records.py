@@ -53,7 +53,7 @@ class TestExecution:
     errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
     """Which of its runner's worker processes ran it."""
-    explained_within: bool = False
+    explained_by_output: bool = False
     """A CTest test whose own output holds a failed test or a checker's report."""
     retrying: bool = False
     """Its runner said that it would run it again."""
@@ -72,7 +72,7 @@ class PytestSummary:
     """This part of it is about tests that failed."""
     reruns: bool = False
     """This part is about failures after which the test was run again."""
-    headed: dict[str, list[TestExecution]] = field(default_factory=dict)
+    by_heading: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failed tests, by the heading that they will get."""
     unnamed: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failures whose full name is still to come, by their heading."""
@@ -83,9 +83,9 @@ class Process:
     """One run of a program."""
 
     step: "Step"
-    owner: TestExecution | None = None
+    ctest: TestExecution | None = None
     """The CTest test that it is."""
-    origin: "Process | None" = None
+    first_iteration: "Process | None" = None
     """The first iteration, where a program repeats its tests."""
     used: bool = False
     current: TestExecution | None = None
@@ -95,7 +95,7 @@ class Process:
     """The last line of the failure message being printed."""
     source_until: int = 0
     """The last line of a traceback that quotes source code."""
-    open: dict[str, TestExecution] = field(default_factory=dict)
+    running: dict[str, TestExecution] = field(default_factory=dict)
     failed: dict[str, TestExecution] = field(default_factory=dict)
     previous: str | None = None
     parallel: bool = False
@@ -127,7 +127,7 @@ class Step:
     did_work: bool = False
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
-    running: TestExecution | None = None
+    unfinished_test: TestExecution | None = None
     """The test that never ended."""
     errors: LoggedErrors = field(default_factory=dict)
     """Clues outside any test."""

@@ -65,9 +65,9 @@ def _gtest(test: TestExecution, process: Process, program: str | None) -> str:
     if process.seed is not None:
         options |= {"shuffle": "1", "random_seed": str(process.seed)}
     quoted = {key: shlex.quote(value) for key, value in options.items() if value}
-    if program is None and process.owner is not None:
+    if program is None and process.ctest is not None:
         variables = " ".join(f"GTEST_{key.upper()}={value}" for key, value in quoted.items())
-        return f"env {variables} {_ctest(process.owner.name)}"
+        return f"env {variables} {_ctest(process.ctest.name)}"
     flags = " ".join(f"--gtest_{key}={value}" for key, value in quoted.items())
     return f"{_programs(program)} {flags.replace('--gtest_shuffle=1', '--gtest_shuffle')}"
 

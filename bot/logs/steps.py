@@ -9,17 +9,17 @@ from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
 
-NEAR_THE_END = 400
+MAX_LINES_TO_END = 400
 """Lines. A step that printed more after a machine's error has survived it."""
-ONE_FAILURE = 3000
+MAX_FAILURE_SPAN = 3000
 """Lines. The errors of one failure can lie this far apart, as when eight ranks each report it."""
-ONE_MESSAGE = 25
+MAX_MESSAGE_SPAN = 25
 """Lines. Errors this close are one tool's account of one event."""
 
 _STRENGTHS = {strength: rank for rank, strength in enumerate(Strength)}
-_EXITS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
+_EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
 """A check macro exits on these, which leaves its test with no result."""
-_CHECKER = re.compile(
+_LINTER = re.compile(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
     r"|sphinx-build|mkdocs|doxygen|doc-builder"
     r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)"
@@ -38,9 +38,9 @@ def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
     real = [step for step in main if step.did_work or step.first > last_work]
     if real:
         lead = max(real, key=lambda step: (step.did_work, step.exit_code is not None, _size(step)))
-        makers = [step for step in job.steps if step.script and step.first < lead.first]
+        producers = [step for step in job.steps if step.script and step.first < lead.first]
         if _only_misses_files(lead):
-            return [*makers[-1:], lead]
+            return [*producers[-1:], lead]
         return [lead, *(step for step in real if step is not lead)]
     if main and (known or _failed_for_good(job, main[-1])):
         return main[-1:]
@@ -59,18 +59,18 @@ def _failed_for_good(job: ParsedJob, step: Step) -> bool:
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
-def adopt(job: ParsedJob, annotations: ParsedJob) -> None:
+def merge_annotations(job: ParsedJob, annotations: ParsedJob) -> None:
     """Take from a job's annotations only what its log could not have said."""
     step = (failed_steps(job, known=True) or job.steps)[0]
     job.cancelled |= annotations.cancelled and step.exit_code is None
-    bare = not step.errors and not job.failed_tests
+    no_errors = not step.errors and not job.failed_tests
     for seen in (*annotations.errors.values(), *annotations.step.errors.values()):
         strength = seen.match.strength
         seen.first = seen.last = step.failed_at or step.last
         seen.progress, seen.process.step = step.progress, step
         if strength is Strength.CI_REPORTED:
             job.errors.setdefault(seen.match.key, seen)
-        elif strength is Strength.FATAL or (bare and strength is Strength.ERROR):
+        elif strength is Strength.FATAL or (no_errors and strength is Strength.ERROR):
             step.errors.setdefault(seen.match.key, seen)
     if annotations.step.failed_at:
         step.failed_at = step.failed_at or step.last
@@ -115,7 +115,7 @@ def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
         return False
     if code.first > machine.first:  # the job went on, and failed in another way
         return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
-    return kind.is_defect or machine.first - code.last <= NEAR_THE_END  # as from clean-up
+    return kind.is_defect or machine.first - code.last <= MAX_LINES_TO_END  # as from clean-up
 
 
 def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
@@ -123,7 +123,7 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     errors = [
         seen for seen in step.errors.values() if seen.match.strength is not Strength.SANITIZER
     ]
-    live = [seen for seen in errors if _still_stands(seen, step, end)]
+    live = [seen for seen in errors if _is_unresolved(seen, step, end)]
     secondary = best_of(seen for seen in live if seen.match.strength is Strength.SECONDARY)
     best = _last_failure([seen for seen in live if seen.match.strength is not Strength.SECONDARY])
     if best and best.match.kind.is_machine and best.match.strength is Strength.ERROR:
@@ -132,7 +132,10 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     elif best and secondary and best.match.kind is Kind.TEST_FAILURE:
         if secondary.match.kind is Kind.BUILD and secondary.last > best.last:
             return replace(best, match=replace(best.match, kind=Kind.BUILD))  # from a build script
-        if secondary.match.kind is Kind.DEPENDENCY and secondary.last > best.last + ONE_MESSAGE:
+        if (
+            secondary.match.kind is Kind.DEPENDENCY
+            and secondary.last > best.last + MAX_MESSAGE_SPAN
+        ):
             return secondary
     if best or (
         secondary
@@ -142,7 +145,11 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
         return best or secondary
     # A script may run every program before it fails for one of them.
     plain = (seen for seen in errors if seen.match.strength is Strength.ERROR)
-    survived = (s for s in plain if _is_grave(s.match.kind) or (s.test and s.match.kind in _EXITS))
+    survived = (
+        s
+        for s in plain
+        if _is_serious(s.match.kind) or (s.test and s.match.kind in _EXIT_THE_PROCESS)
+    )
     return (
         (best_of(survived) if failed or not step.name else None) or _named_check(step) or secondary
     )
@@ -153,16 +160,17 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     if not errors:
         return None
     last = max(errors, key=lambda seen: seen.last)
-    near = [seen for seen in errors if seen.last >= last.last - ONE_FAILURE]
+    near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
 
     def belongs(seen: LoggedError) -> bool:
         kind = seen.match.kind
-        if kind.is_machine or _is_grave(kind) or kind is Kind.CHECK:
+        if kind.is_machine or _is_serious(kind) or kind is Kind.CHECK:
             return True
         if last.match.kind.is_machine:
-            return last.last - seen.last <= NEAR_THE_END
+            return last.last - seen.last <= MAX_LINES_TO_END
         return (
-            last.last - seen.last <= ONE_MESSAGE or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
+            last.last - seen.last <= MAX_MESSAGE_SPAN
+            or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
         )
 
     best = best_of(filter(belongs, near))
@@ -172,9 +180,9 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     return best
 
 
-def _still_stands(seen: LoggedError, step: Step, end: int) -> bool:
-    match, near = seen.match, end - seen.last <= NEAR_THE_END
-    if seen.first > end + ONE_MESSAGE and step.exit_code is not None:
+def _is_unresolved(seen: LoggedError, step: Step, end: int) -> bool:
+    match, near = seen.match, end - seen.last <= MAX_LINES_TO_END
+    if seen.first > end + MAX_MESSAGE_SPAN and step.exit_code is not None:
         return False  # from clean-up after the failure
     if match.strength is Strength.FATAL:
         return seen.progress == step.progress or near
@@ -186,7 +194,7 @@ def _still_stands(seen: LoggedError, step: Step, end: int) -> bool:
 
 def _named_check(step: Step) -> LoggedError | None:
     """A step that only runs a linter fails for what the linter found, in whatever format."""
-    found = _CHECKER.search(step.name or "")
+    found = _LINTER.search(step.name or "")
     if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
         return None
     match = ErrorMatch(
@@ -195,7 +203,7 @@ def _named_check(step: Step) -> LoggedError | None:
     return LoggedError(match, Process(step), step.failed_at, step.failed_at, progress=step.progress)
 
 
-def _is_grave(kind: Kind) -> bool:
+def _is_serious(kind: Kind) -> bool:
     return kind.is_defect or kind is Kind.BUILD
 
 

@@ -20,7 +20,7 @@ PARENT_CHECK_SECONDS = 0.5
 
 
 def serve(*, parent: int, memory_limit: int) -> None:
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     if sys.platform == "linux":  # no other system enforces it
         import resource
 
@@ -54,7 +54,7 @@ def _send(value: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def _follow(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """An idle worker sees its input close. This ends a busy one."""
     while os.getppid() == parent:
         time.sleep(PARENT_CHECK_SECONDS)

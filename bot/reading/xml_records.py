@@ -26,7 +26,7 @@ _FORBIDDEN = (
     re.compile(rf"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff](?:(?<=\x1b){_COLOUR})?"),
     re.compile(rf"#x1B{_COLOUR}"),  # as pytest spells it
 )
-_LONGEST_FORBIDDEN = 32
+_MAX_FORBIDDEN_CHARS = 32
 _CONTAINERS = frozenset({"testsuites", "testsuite"})
 
 
@@ -63,7 +63,7 @@ def _legal_text(chunks: Iterable[bytes]) -> Iterator[str]:
             raise ReadError(f"the XML is larger than {MAX_XML_BYTES >> 20} MiB")
         text = held + text if started else text.lstrip()  # nothing may precede the declaration
         started = started or bool(text)
-        reference = text.rfind("&", -_LONGEST_FORBIDDEN)  # it may end in the next chunk
+        reference = text.rfind("&", -_MAX_FORBIDDEN_CHARS)  # it may end in the next chunk
         text, held = (text, "") if reference < 0 else (text[:reference], text[reference:])
         yield _without_forbidden(text)
     yield _without_forbidden(held)

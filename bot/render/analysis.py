@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
 from bot.models.text import Code, Text, counted
 
-CAUSES_IN_FULL = 10
+MAX_FULL_CAUSES = 10
 """Past this, a line each: nobody reads an eleventh excerpt before fixing the first."""
-LINES_IN_A_LIST = 20
+MAX_LIST_LINES = 20
 """A screenful. JSON has them all."""
 
 
@@ -62,7 +62,7 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
 def lists(reading: Reading) -> list[tuple[str, list[Text]]]:
     """All but the leading causes, as headed lists of one line an item."""
     sections = {
-        "More causes": [_brief(cause) for cause in reading.causes[CAUSES_IN_FULL:]],
+        "More causes": [_brief(cause) for cause in reading.causes[MAX_FULL_CAUSES:]],
         "Consequences": [_brief(f) for f in reading.findings if f.role is Role.CONSEQUENCE],
         "Noise": [_brief(f) for f in reading.findings if f.role is Role.NOISE],
         "Failed tests": [_test(test) for test in reading.tests],
@@ -105,5 +105,5 @@ def _test(test: FailedTest) -> Text:
 
 
 def _capped(lines: list[Text]) -> list[Text]:
-    left = len(lines) - LINES_IN_A_LIST
-    return lines if left <= 1 else [*lines[:LINES_IN_A_LIST], (f"and {left:,} more",)]
+    left = len(lines) - MAX_LIST_LINES
+    return lines if left <= 1 else [*lines[:MAX_LIST_LINES], (f"and {left:,} more",)]

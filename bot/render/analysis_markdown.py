@@ -31,7 +31,7 @@ def _entry(entry: Entry, shown: dict[str, str]) -> Iterator[str]:
     source = markdown.link(entry.source, entry.url) if entry.url else markdown.code(entry.source)
     level = "## " if reading.causes else ""
     yield f"{level}{source}: {markdown.escape(analysis.headline(entry))}"
-    for cause in reading.causes[: analysis.CAUSES_IN_FULL]:
+    for cause in reading.causes[: analysis.MAX_FULL_CAUSES]:
         yield f"### {markdown.escape(cause.title)}"
         if cause.fingerprint in shown:
             yield f"The same as in {shown[cause.fingerprint]}."

@@ -54,7 +54,7 @@ def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDT
 
 def _body(entry: Entry, shown: dict[str, str], width: int) -> Iterator[_Line]:
     """`shown` holds the source under which each fingerprint was given in full."""
-    for number, cause in enumerate(entry.reading.causes[: analysis.CAUSES_IN_FULL], start=1):
+    for number, cause in enumerate(entry.reading.causes[: analysis.MAX_FULL_CAUSES], start=1):
         yield from (_BLANK, (f"{number}. {cause.title}", _Style.RED))
         if cause.fingerprint in shown:
             yield f"   The same as in {shown[cause.fingerprint]}.", _Style.PLAIN

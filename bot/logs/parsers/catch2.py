@@ -89,7 +89,7 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
             kind=Kind.CRASH,
             title=f"Crash ({signal[0]})",
             identity=(("signal", signal[0]),),
-            by_test=True,
+            keyed_by_test=True,
             excerpt="\n".join(body),
         )
     elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):

@@ -140,11 +140,11 @@ def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
         kind=kind,
         title=title,
         identity=parts,
-        by_test=not kind.is_machine,
+        keyed_by_test=not kind.is_machine,
         strength=Strength.SECONDARY,
         excerpt=line.text,
     )
-    job.see(line, match)
+    job.record(line, match)
 
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")

@@ -20,7 +20,7 @@ _SOURCE = re.compile(
     r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
     r"|[fF]\d*|ptx|proto|metal|cl|swift|[sSCH]|ii|cs|td|kernel|[ic]xx)$|/include/|/c\+\+/"
 )
-_PROBE = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
+_CONFIGURE_CHECK = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
 """Programs that a configure step compiles to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
@@ -57,12 +57,12 @@ def diagnostic(job: ParsedJob, line: Line) -> bool:
         or only_mentions(job, line, warnings_count=True)
     ):
         return False
-    if _PROBE.search(found[1]):
+    if _CONFIGURE_CHECK.search(found[1]):
         return True
     message = re.sub(r" \[[A-Z]:\\[^]]*\]$", "", found[4])
     quoted = [each for each in line.following(2) if each.indented and "error" not in each.text]
     excerpt = [f"error: {message}", *(f"  {each.text}" for each in quoted[:1])]
-    _see(job, line, found[1], int(found[2] or found[3]), message, excerpt)
+    _record(job, line, found[1], int(found[2] or found[3]), message, excerpt)
     return True
 
 
@@ -71,7 +71,7 @@ def cython(job: ParsedJob, line: Line) -> bool:
     """The place comes after the quoted source."""
     for each in line.following(MAX_QUOTED):
         if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
-            _see(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
+            _record(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
             break
     return True
 
@@ -93,13 +93,13 @@ def arrow(job: ParsedJob, line: Line) -> bool:
             line=int(place[2]),
             excerpt=above,
         )
-        job.see(line, match)
+        job.record(line, match)
     else:
-        _see(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
+        _record(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
     return True
 
 
-def _see(
+def _record(
     job: ParsedJob, line: Line, file: str, number: int, message: str, excerpt: list[str]
 ) -> None:
     job.step.did_work = True
@@ -112,7 +112,7 @@ def _see(
         line=number,
         excerpt="\n".join(excerpt),
     )
-    job.see(line, match)
+    job.record(line, match)
 
 
 @rule("CMake Error")
@@ -137,7 +137,7 @@ def cmake(job: ParsedJob, line: Line) -> bool:
         excerpt="\n".join(body[:8]) or line.text,
         advice="Install the package, or point CMAKE_PREFIX_PATH at it." if missing else None,
     )
-    job.see(line, match)
+    job.record(line, match)
     return True
 
 

@@ -32,7 +32,7 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _NO_EXCEPTION = ("warp assert", "leaked", "program", "malloc/free warning")
-_SUMMED_UP = {
+_SUMMARY_KINDS = {
     "RACECHECK": (Kind.RACE, "Shared-memory race"),
     "LEAK": (Kind.LEAK, "Leaked device memory"),
 }
@@ -50,15 +50,15 @@ def api_call(job: ParsedJob, line: Line) -> bool:
         return False
     spelled, name, noise = call
     if noise:
-        job.see(line, noise)
+        job.record(line, noise)
         return True
     process = job.process(line.stream)
     last = process.last_report
     if last and last.match.error == spelled and (last.match.is_sticky or "LastError" in name):
         _repeat(job, line, process)
-    elif not (last and _passes_on(last.match.error, spelled)):
+    elif not (last and _repeats_driver_error(last.match.error, spelled)):
         match = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
-        process.last_report = job.see(line, _demote_if_context_lost(match, process), raised=True)
+        process.last_report = job.record(line, _demote_if_context_lost(match, process), raised=True)
     return True
 
 
@@ -77,7 +77,7 @@ def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
     return spelled, call, device_reports.harmless(spelled, header) if harmless else None
 
 
-def _passes_on(earlier: str | None, spelled: str) -> bool:
+def _repeats_driver_error(earlier: str | None, spelled: str) -> bool:
     """`--report-api-errors all` shows the driver's call, then the runtime's call that made it."""
     if not (earlier and earlier.startswith("CUDA_ERROR") and spelled.startswith("cudaError")):
         return False
@@ -96,7 +96,7 @@ def _repeat(job: ParsedJob, line: Line, process: Process) -> None:
     """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
     last = process.last_report
     if last and last.match.is_sticky:
-        job.see(line, last.match, raised=True)
+        job.record(line, last.match, raised=True)
     elif last and last.test and not last.match.library:
         last.match = replace(last.match, strength=Strength.ERROR)  # the program did check
 
@@ -125,7 +125,7 @@ def report(job: ParsedJob, line: Line) -> bool:
     if match := _match(process, line, header.strip(), mark.strip()):
         job.step.did_work = True
         job.tools[match.tool or "memcheck"] = None
-        process.last_report = job.see(line, match, raised=True)
+        process.last_report = job.record(line, match, raised=True)
     return True
 
 
@@ -141,7 +141,7 @@ def other_report(job: ParsedJob, line: Line) -> bool:
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
         cut = above.text if above and _FAULT.match(above.text) else ""
         if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
-            job.see(
+            job.record(
                 line,
                 device_reports.fault(cut or "Invalid access", body.details, body.device, body.host),
             )
@@ -150,7 +150,7 @@ def other_report(job: ParsedJob, line: Line) -> bool:
     if above is None or known or not header[:1].isalpha() or _HAZARD.match(header):
         return False
     body = read_body(above)
-    job.see(line, device_reports.fault(header, body.details, body.device, body.host))
+    job.record(line, device_reports.fault(header, body.details, body.device, body.host))
     return True
 
 
@@ -169,14 +169,14 @@ def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch |
         same = last and last.match.kind is Kind.RACE and set(match.sites) & last.sites
         return (
             last.match
-            if last and same and match.by_test and last.test is process.current
+            if last and same and match.keyed_by_test and last.test is process.current
             else match
         )
     if header.lower().startswith("warp assert"):
-        told = process.fault and process.fault.match.kind is Kind.DEVICE_ASSERT
+        already_reported = process.fault and process.fault.match.kind is Kind.DEVICE_ASSERT
         body = read_body(line, mark)
         where = next((f for f in (*body.device, *body.host) if f.own), Frame())
-        return None if told else assert_match("", where)
+        return None if already_reported else assert_match("", where)
     if _FAULT.match(header):
         body = read_body(line, mark)
         # Every thread of a kernel reports the same fault, with only its address changed.
@@ -213,12 +213,18 @@ def summary(job: ParsedJob, line: Line) -> bool:
     numbers = [int(number[:12]) for number in re.findall(r"\d+", text)]
     if "SUMMARY" not in text:
         process.tool = None
-        job.limit("A sanitizer run checked nothing: it could not attach, or CUDA was never used.")
+        job.mark_partial(
+            "A sanitizer run checked nothing: it could not attach, or CUDA was never used."
+        )
     elif "not printed" in text or (text.startswith("RACE") and _hides_hazards(numbers)):
-        job.limit("A sanitizer stopped at its print limit. --print-limit 0 shows every report.")
+        job.mark_partial(
+            "A sanitizer stopped at its print limit. --print-limit 0 shows every report."
+        )
     if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.errors):
-        kind, title = _SUMMED_UP.get(text.partition(" ")[0], (Kind.UNKNOWN, UNKNOWN))
-        job.see(line, ErrorMatch(kind=kind, title=title, strength=Strength.SECONDARY, excerpt=text))
+        kind, title = _SUMMARY_KINDS.get(text.partition(" ")[0], (Kind.UNKNOWN, UNKNOWN))
+        job.record(
+            line, ErrorMatch(kind=kind, title=title, strength=Strength.SECONDARY, excerpt=text)
+        )
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
     elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
@@ -229,14 +235,14 @@ def summary(job: ParsedJob, line: Line) -> bool:
 
 @rule("= Error: process didn't terminate successfully")
 def died(job: ParsedJob, line: Line) -> bool:
-    crash = ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
-    job.see(line, replace(crash, strength=Strength.SECONDARY))
+    crash = ErrorMatch(kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text)
+    job.record(line, replace(crash, strength=Strength.SECONDARY))
     return True
 
 
 @rule("= Target application doesn't exist")
 def no_program(job: ParsedJob, line: Line) -> bool:
-    job.see(line, ErrorMatch(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
+    job.record(line, ErrorMatch(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
     return True
 
 

@@ -68,7 +68,7 @@ def faulthandler(job: ParsedJob, line: Line) -> bool:
         line=where.line,
         excerpt="\n".join([text, *(f"  from {frame}" for frame in frames[:4])]),
     )
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 
@@ -76,18 +76,18 @@ def faulthandler(job: ParsedJob, line: Line) -> bool:
 def uncaught(job: ParsedJob, line: Line) -> bool:
     if only_mentions(job, line):
         return False
-    told = "what():" in line.text or "terminating" in line.text
+    has_message = "what():" in line.text or "terminating" in line.text
     message = line.text.partition("what():")[2].strip() or line.text
     match = ErrorMatch(
         kind=Kind.CRASH,
         title="Uncaught exception",
         identity=(("message", masked(message)),),
-        by_test=True,
-        strength=Strength.ERROR if told else Strength.SECONDARY,
+        keyed_by_test=True,
+        strength=Strength.ERROR if has_message else Strength.SECONDARY,
         excerpt=message,
         advice="An exception left main, a destructor or a thread. gdb's `catch throw` finds it.",
     )
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 
@@ -107,7 +107,7 @@ def host_assert(job: ParsedJob, line: Line) -> bool:
         excerpt=f"Assertion `{found[4]}` failed\n  at {where}",
         advice="Host code broke this condition and aborted. Check what its caller passes.",
     )
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 
@@ -128,7 +128,7 @@ def signal(job: ParsedJob, line: Line) -> bool:
     # A program aborts for a reason that it has usually printed.
     strength = Strength.SECONDARY if name == "SIGABRT" else Strength.ERROR
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
-    job.see(line, replace(crash(name, line.text, frames), strength=strength, program=program))
+    job.record(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True
 
 

@@ -24,7 +24,7 @@ _SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
 _LAUNCHERS = re.compile(
     r"compute-sanitizer|cuda-memcheck|mpi(?:exec|run)|srun|cmake|env|valgrind|(?:ba)?sh"
 )
-_SUMMARY = "ctest summary"
+_CTEST_STREAM = "ctest summary"
 """Stands for a stream: the tests that failed since the last summary are kept under it."""
 
 
@@ -40,7 +40,7 @@ def start(job: ParsedJob, line: Line) -> bool:
 
 def _new_test(job: ParsedJob, name: str) -> TestExecution:
     job.step.did_work = True
-    return TestExecution(name, TestRunner.CTEST, job.process(_SUMMARY))
+    return TestExecution(name, TestRunner.CTEST, job.process(_CTEST_STREAM))
 
 
 @rule("Test command: ")
@@ -68,11 +68,11 @@ def result(job: ParsedJob, line: Line) -> bool:
     # Verbose output has its test's number before each line; without that it is the main stream's.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
-    test = process.owner if process.owner and process.owner.name == name else _new_test(job, name)
-    process.owner = test
-    test.explained_within |= bool(process.failed) and stream == number
+    test = process.ctest if process.ctest and process.ctest.name == name else _new_test(job, name)
+    process.ctest = test
+    test.explained_by_output |= bool(process.failed) and stream == number
     summary = test.process
-    summary.open[name] = test
+    summary.running[name] = test
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
         job.end_process(stream)
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
@@ -85,10 +85,10 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 @rule("% tests passed", "The following tests FAILED", "Test project ")
 def totals(job: ParsedJob, line: Line) -> bool:
-    if job.process(line.stream).owner is not None and not line.stream:
+    if job.process(line.stream).ctest is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):
-        job.end_process(_SUMMARY)
+        job.end_process(_CTEST_STREAM)
     return False
 
 
@@ -102,18 +102,18 @@ def listed(job: ParsedJob, line: Line) -> bool:
     if not found:
         return False
     number, name, words = found.groups()
-    if name in job.process(_SUMMARY).failed:
+    if name in job.process(_CTEST_STREAM).failed:
         return True
     # The log lacks its result line, but may have its output.
     stream = number if number in job.processes else line.stream
     process = job.processes.get(stream)
-    if process and process.owner and process.owner.name == name:
-        process.owner.process.open[name] = process.owner
+    if process and process.ctest and process.ctest.name == name:
+        process.ctest.process.running[name] = process.ctest
     test = _fail(job, line, name, words)
-    if process and process.owner in (None, test):
-        test.explained_within = bool(process.failed)
+    if process and process.ctest in (None, test):
+        test.explained_by_output = bool(process.failed)
         if process.current is not None:
-            process.owner = test
+            process.ctest = test
             job.end_process(stream)
     return True
 
@@ -123,7 +123,9 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     outcome, failure = TestOutcome.CRASHED, None
     if lowered.startswith("timeout"):
         outcome = TestOutcome.TIMEOUT
-        failure = ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", by_test=True, excerpt=line.text)
+        failure = ErrorMatch(
+            kind=Kind.TIMEOUT, title="Timeout", keyed_by_test=True, excerpt=line.text
+        )
     elif lowered.startswith(("not run", "bad_command")):
         outcome = TestOutcome.FAILED
         failure = ErrorMatch(
@@ -141,10 +143,10 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
             kind=Kind.CRASH,
             title=f"Crash ({signal})" if signal else "Crash",
             identity=(("signal", signal),) if signal else (),
-            by_test=True,
+            keyed_by_test=True,
             excerpt=re.sub(r"\.{4,}", " ", line.text),
         )
-    test = job.fail_test(job.process(_SUMMARY), name, TestRunner.CTEST, line.number, outcome)
+    test = job.fail_test(job.process(_CTEST_STREAM), name, TestRunner.CTEST, line.number, outcome)
     test.failure = failure
     return test
 

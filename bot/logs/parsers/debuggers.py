@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import device_reports
-from bot.logs.frames import Frame, backtrace, culprit, identity_of
+from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
@@ -24,12 +24,12 @@ _GLIBC_FRAME = re.compile(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0
 
 
 def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> ErrorMatch:
-    where = culprit(frames)
+    where = blamed_frame(frames)
     return ErrorMatch(
         kind=Kind.CRASH,
         title=f"Crash ({signal})" + (f" in {where.function}" if where.own else ""),
         identity=(("signal", signal), *(identity_of(where) if where.own else ())),
-        by_test=not where.own,
+        keyed_by_test=not where.own,
         function=where.function,
         file=where.file,
         line=where.line,
@@ -50,9 +50,9 @@ def debugger(job: ParsedJob, line: Line) -> bool:
         return True
     if signal.startswith("CUDA_EXCEPTION"):
         match = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
-        job.see(line, replace(match, kind=Kind.DEVICE_ASSERT) if "Assert" in words else match)
+        job.record(line, replace(match, kind=Kind.DEVICE_ASSERT) if "Assert" in words else match)
     elif re.match(FATAL_SIGNAL, signal):
-        job.see(line, crash(signal, line.text, _backtrace(line)), raised=True)
+        job.record(line, crash(signal, line.text, _backtrace(line)), raised=True)
     else:
         return False
     return True
@@ -62,7 +62,7 @@ def debugger(job: ParsedJob, line: Line) -> bool:
 def backtrace_alone(job: ParsedJob, line: Line) -> bool:
     frames = _backtrace(line)
     if any(re.fullmatch(r"(?:__GI_)?abort", frame.function or "") for frame in frames):
-        job.see(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.SECONDARY))
+        job.record(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.SECONDARY))
     return bool(frames)
 
 

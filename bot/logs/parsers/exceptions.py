@@ -43,11 +43,11 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
 def exception(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     failure = process.current.failure if process.current else None
-    if failure and (not failure.relays or line.text.startswith("E ")):
+    if failure and (not failure.child_failed or line.text.startswith("E ")):
         return False
     if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
         match = failures.exception([line.text[1:].strip()], _pytest_place(line))
-        job.see(line, replace(match, assertion=True), raised=True)
+        job.record(line, replace(match, assertion=True), raised=True)
         return True
     if not EXCEPTION_LINE.match(line.text) or line.text.startswith("Error"):
         return False
@@ -57,7 +57,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
     # The last of a chain is often a library's summary of the first, which may be the network's.
     follows_machine = before.startswith(_CHAINED) and any(
         seen.match.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in (process.owner.errors if process.owner else job.step.errors).values()
+        for seen in (process.ctest.errors if process.ctest else job.step.errors).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
     match = failures.exception([line.text], innermost(frames))
@@ -69,7 +69,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
         match = replace(match, strength=Strength.SECONDARY)
     elif _RANK.search(line.raw):
         match = replace(match, ends_rank=True)
-    job.see(line, match, raised=bool(frames))
+    job.record(line, match, raised=bool(frames))
     return True
 
 
@@ -87,7 +87,7 @@ def other_exception(job: ParsedJob, line: Line) -> bool:
             if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
                 match = failures.exception([each.text], innermost(frames))
                 if not (line.above or line).text.startswith("Exception ignored"):
-                    job.see(each, replace(match, strength=Strength.SECONDARY))
+                    job.record(each, replace(match, strength=Strength.SECONDARY))
             break
     return False
 

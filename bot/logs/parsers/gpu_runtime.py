@@ -36,12 +36,12 @@ _CALL_RETURNED = re.compile(
 )
 _SUCCESS = re.compile(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
 _COMPARED = re.compile(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
-_SPEAKS_OF_GPU = re.compile(
+_MENTIONS_GPU = re.compile(
     r"cuda|\bhip|gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::|cublas|cudnn"
     r"|parallel_for failed|failed to synchronize",
     re.IGNORECASE,
 )
-_SPEAKS_OF_FAILURE = re.compile(
+_MENTIONS_FAILURE = re.compile(
     r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in"
     r"|\.(?:cuh?|cpp|cc) \d+$",
     re.IGNORECASE,
@@ -49,7 +49,7 @@ _SPEAKS_OF_FAILURE = re.compile(
 _UNDECLARED = re.compile(
     r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
 )
-_GOES_ON = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
+_NOT_FATAL = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
 """TensorFlow, JAX and ggml say this on every machine without a GPU, and go on."""
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
@@ -75,7 +75,7 @@ def device_assert(job: ParsedJob, line: Line) -> bool:
     found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
     if not found or line.text.startswith("[  DEATH   ]"):
         return False
-    job.see(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
+    job.record(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
     return True
 
 
@@ -97,7 +97,7 @@ def assert_match(condition: str, where: Frame) -> ErrorMatch:
         kind=Kind.DEVICE_ASSERT,
         title=f"Device assert in {function}" if function else "Device assert",
         identity=(("function", function or named), ("condition", masked(condition))),
-        by_test=not where.file or is_outside(where.file),
+        keyed_by_test=not where.file or is_outside(where.file),
         function=function,
         file=where.file,
         line=where.line,
@@ -136,14 +136,14 @@ def runtime_error(job: ParsedJob, line: Line) -> bool:
         return False
     if only_mentions(job, line, warnings_count=from_nccl or match.kind is Kind.GPU_FATAL):
         return False
-    if _GOES_ON.search(text):
+    if _NOT_FATAL.search(text):
         return True
     job.step.did_work = True
-    job.see(line, _placed(match, line), raised=is_raised(line))
+    job.record(line, _located(match, line), raised=is_raised(line))
     return True
 
 
-def _placed(match: ErrorMatch, line: Line) -> ErrorMatch:
+def _located(match: ErrorMatch, line: Line) -> ErrorMatch:
     """A check macro can give its place on a line below, which beats its logger's own place."""
     if match.kind is not Kind.GPU_ERROR:
         return match
@@ -161,13 +161,13 @@ def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
     whole = " ".join(texts)
     codes = (int(found[found.lastindex or 0]) for found in map(_COMPARED.search, texts) if found)
     error = gpu_errors.BY_NUMBER.get(next(codes, 0)) if _SUCCESS.search(whole) else None
-    told = gpu_errors.by_message(whole)
-    if told and told.kind is Kind.GPU_FATAL and _SPEAKS_OF_GPU.search(whole):
-        error = told
+    in_message = gpu_errors.by_message(whole)
+    if in_message and in_message.kind is Kind.GPU_FATAL and _MENTIONS_GPU.search(whole):
+        error = in_message
     if error is None or not error.kind or error.kind.is_machine or any(map(_read_error, texts)):
         return
     if match := describe(error, _spelled(error, whole), whole):
-        job.see(line, match, raised=True)
+        job.record(line, match, raised=True)
 
 
 @lru_cache(maxsize=256)
@@ -186,15 +186,15 @@ def _runtime_error(text: str) -> ErrorMatch | None:
     if named and not _NOT_ERRORS.search(named[0]):
         error = gpu_errors.by_name(named[0])
         rest = text.replace(named[0], "")
-        told = error.message and error.message.lower() in rest.lower()
+        in_message = error.message and error.message.lower() in rest.lower()
         # A check can name an error that it allows, and then tell of another.
-        if told or not (found and f"== {named[0]}" in text):
+        if in_message or not (found and f"== {named[0]}" in text):
             last_word = error.kind is Kind.GPU_FATAL and rest.endswith(": ")
-            failed = told or last_word or _SPEAKS_OF_FAILURE.search(rest)
+            failed = in_message or last_word or _MENTIONS_FAILURE.search(rest)
             return describe(error, named[0], text) if failed else None
-    if found and found.message in gpu_errors.EVERYDAY_MESSAGES:
-        telling = _SPEAKS_OF_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
-        found = found if telling and _SPEAKS_OF_GPU.search(text) else None
+    if found and found.message in gpu_errors.AMBIGUOUS_MESSAGES:
+        is_failure = _MENTIONS_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
+        found = found if is_failure and _MENTIONS_GPU.search(text) else None
     if found is None and (number := _NUMBER.search(text) or _CALL_RETURNED.search(text)):
         found = gpu_errors.BY_NUMBER.get(int(number[1], 16 if "x" in number[1] else 10))
     return describe(found, _spelled(found, text), text) if found else None
@@ -221,7 +221,7 @@ def describe(error: GpuError, spelled: str, text: str) -> ErrorMatch | None:
             error.kind, f"Fatal GPU error {spelled}" if sticky else f"GPU error {spelled}"
         ),
         identity=() if error.kind is Kind.GPU_OOM else (("error", error.name),),
-        by_test=not error.kind.is_machine,
+        keyed_by_test=not error.kind.is_machine,
         strength=Strength.FATAL if "Uncorrectable" in error.name else Strength.ERROR,
         file=where.file,
         line=where.line,
@@ -234,7 +234,7 @@ def describe(error: GpuError, spelled: str, text: str) -> ErrorMatch | None:
 def _library_status(text: str) -> ErrorMatch | None:
     found = _STATUS.search(text)
     status = found[0] if found else gpu_errors.cublas_status(text)
-    if not status or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {status}")):
+    if not status or not (_MENTIONS_FAILURE.search(text) or text.endswith(f": {status}")):
         return None
     where = _location(text)
     out_of_memory = "ALLOC_FAILED" in status
@@ -242,7 +242,7 @@ def _library_status(text: str) -> ErrorMatch | None:
         kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
         title="GPU out-of-memory error" if out_of_memory else f"GPU library error {status}",
         identity=() if out_of_memory else (("error", status),),
-        by_test=True,
+        keyed_by_test=True,
         file=where.file,
         line=where.line,
         error=status,

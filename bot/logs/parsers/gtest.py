@@ -47,9 +47,9 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 def _name_brief_test(job: ParsedJob, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    if name not in process.open and (test := process.open.pop("", None)):
+    if name not in process.running and (test := process.running.pop("", None)):
         test.name, test.previous = name, None
-        process.open[name] = test
+        process.running[name] = test
 
 
 @rule(": Failure", "): error: ", "file: error: ")
@@ -97,7 +97,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
         and process is not before
         and "iteration 1)" not in line.text
     ):
-        process.origin = before.origin or before
+        process.first_iteration = before.first_iteration or before
         process.tool, process.program = before.tool, before.program
     elif "filter = " in line.text:
         process.test_filter = line.text.partition("filter = ")[2]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.frames import Frame, backtrace, culprit, identity_of
+from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
@@ -51,15 +51,15 @@ def report(job: ParsedJob, line: Line) -> bool:
     if what.startswith(("failed to", "CHECK")):
         return True
     if tool == "lsan" or what[:1].isdigit():
-        job.see(line, _unplaced_leak(line))
+        job.record(line, _unplaced_leak(line))
         return True
     if found[1] == "SUMMARY":
         if tool not in job.tools:
             place = re.search(r" (\S+):(\d{1,9})(?::\d+)? in (.*)", line.text)
             frames = [Frame(place[3], place[1], int(place[2]))] if place else []
-            _see(job, line, tool, what.split()[0] if tool == "asan" else what, frames)
+            _record(job, line, tool, what.split()[0] if tool == "asan" else what, frames)
         return True
-    _see(job, line, tool, what, _stack(line, _frame))
+    _record(job, line, tool, what, _stack(line, _frame))
     return True
 
 
@@ -68,16 +68,16 @@ def access(job: ParsedJob, line: Line) -> bool:
     """The second line of a report, where the log begins after its first."""
     found = not job.tools and _ACCESS.match(line.text)
     if found and found[1]:
-        _see(job, line, "asan", "bad memory access", _stack(line, _frame))
+        _record(job, line, "asan", "bad memory access", _stack(line, _frame))
     elif found:
-        _see(job, line, "tsan", "data race", _stack(line, _frame))
+        _record(job, line, "tsan", "data race", _stack(line, _frame))
     return bool(found)
 
 
 @rule("definitely lost: ")
 def lost(job: ParsedJob, line: Line) -> bool:
     if found := re.search(r"==\d+== +definitely lost: [1-9]", line.text):
-        job.see(line, _unplaced_leak(line))
+        job.record(line, _unplaced_leak(line))
     return bool(found)
 
 
@@ -86,7 +86,7 @@ def _unplaced_leak(line: Line) -> ErrorMatch:
     return ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title="Memory leak",
-        by_test=True,
+        keyed_by_test=True,
         strength=Strength.SECONDARY,
         excerpt=line.text,
     )
@@ -97,7 +97,7 @@ def leak(job: ParsedJob, line: Line) -> bool:
     found = _LEAK.match(line.text)
     # An indirect leak hangs from a direct one, unless the objects form a cycle.
     if found and (found[1] == "Direct" or "lsan" not in job.tools):
-        _see(job, line, "lsan", "memory leak", _stack(line, _frame))
+        _record(job, line, "lsan", "memory leak", _stack(line, _frame))
     return bool(found)
 
 
@@ -124,7 +124,7 @@ def undefined(job: ParsedJob, line: Line) -> bool:
         excerpt="\n".join([f"runtime error: {found[3]}", *backtrace(frames)]),
         advice=_ADVICE["ubsan"],
     )
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 
@@ -139,12 +139,12 @@ def valgrind(job: ParsedJob, line: Line) -> bool:
         what = "memory leak" if found[2] else found[1]
         what = "bad system call argument" if what == "Syscall param" else what
         what = "use of an uninitialised value" if what.startswith(("Cond", "Use of")) else what
-        _see(job, line, "valgrind", what, _stack(line, _valgrind_frame))
+        _record(job, line, "valgrind", what, _stack(line, _valgrind_frame))
     return bool(found)
 
 
-def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
-    where = culprit(frames)
+def _record(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
+    where = blamed_frame(frames)
     if not where.own:
         where = next((frame for frame in frames if frame.library), where)
     job.tools[tool] = None
@@ -155,7 +155,7 @@ def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) 
         kind=Kind.HOST_SANITIZER,
         title=what[:1].upper() + what[1:] + (f" in {name}" if name else ""),
         identity=(("report", what), *identity_of(where)),
-        by_test=not where.own,
+        keyed_by_test=not where.own,
         strength=Strength.SANITIZER,
         function=where.function,
         file=where.file,
@@ -168,7 +168,7 @@ def _see(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) 
         ),
         advice=_ADVICE.get(tool, _BAD_ACCESS),
     )
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
 
 
 def _stack(

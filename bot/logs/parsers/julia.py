@@ -44,7 +44,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     # A parallel runner heads only the first of a test set's failures.
     name = heading[1] if heading else found[1] or process.suite
     if not name:
-        job.see(line, replace(match, assertion=True), raised=True)
+        job.record(line, replace(match, assertion=True), raised=True)
         return True
     process.suite = heading[1] if heading else process.suite
     test = job.fail_test(process, name, TestRunner.OTHER, line.number)
@@ -85,7 +85,7 @@ def uncaught(job: ParsedJob, line: Line) -> bool:
     match = failures.exception([found[1]], Frame())
     if found[1].startswith("failed process"):
         match = replace(match, strength=Strength.SECONDARY)
-    job.see(line, match, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 

@@ -54,7 +54,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         if not _COLLECTED.search(name):
             return False
         process.parallel |= bool(worker)
-        test = _record(job, line, name, word, worker or "")
+        test = _record_result(job, line, name, word, worker or "")
         unread = bool(test and message and _summarise(line, test, message))
         if test and message and process.summary:  # under CI a message keeps all its lines
             process.current, process.until = test, line.number + MAX_SUMMARY_MESSAGE
@@ -63,23 +63,23 @@ def result(job: ParsedJob, line: Line) -> bool:
         if found[2] in ("FAILED", "ERROR"):
             job.begin_test(process, found[1], TestRunner.PYTEST)
         if found[2]:
-            _record(job, line, found[1], found[2])
+            _record_result(job, line, found[1], found[2])
             return True
         if process.summary is None and not line.indented:
             job.begin_test(process, found[1], TestRunner.PYTEST)
             if word := _WORD_ALONE.search(text[found.end() :][-30:]):
-                _record(job, line, found[1], word[1])
+                _record_result(job, line, found[1], word[1])
         return found.end() == len(text)
     test = process.current
-    if test is None or test.runner is not TestRunner.PYTEST or test.name not in process.open:
+    if test is None or test.runner is not TestRunner.PYTEST or test.name not in process.running:
         return False
     # With -s, a test's output comes between its name and its result.
     if found := _WORD_ALONE.match(text) or _WORD_ALONE.search(text[-30:]):
-        _record(job, line, test.name, found[1])
+        _record_result(job, line, test.name, found[1])
     return bool(found)
 
 
-def _record(
+def _record_result(
     job: ParsedJob, line: Line, name: str, word: str, worker: str = ""
 ) -> TestExecution | None:
     process = job.process(line.stream)
@@ -104,7 +104,7 @@ def _record(
 
 def _merge_rerun(process: Process, name: str) -> None:
     """pytest prints one traceback however often it ran a test, so that is one case."""
-    if again := process.open.pop(name, None):
+    if again := process.running.pop(name, None):
         test = process.failed[name]
         test.errors = again.errors | test.errors
 
@@ -145,7 +145,7 @@ def part(job: ParsedJob, line: Line) -> bool:
 def _begin_summary(process: Process) -> PytestSummary:
     summary = process.summary = PytestSummary()
     for test in process.failed.values():
-        summary.headed.setdefault(_section_name(test.name), []).append(test)
+        summary.by_heading.setdefault(_section_name(test.name), []).append(test)
     return summary
 
 
@@ -163,7 +163,7 @@ def section(job: ParsedJob, line: Line) -> bool:
     if not summary.failing:
         process.current = TestExecution(name, TestRunner.PYTEST, process)
         return True
-    waiting = summary.headed.get(name)
+    waiting = summary.by_heading.get(name)
     if waiting:
         test = waiting.pop(0) if len(waiting) > 1 and not summary.reruns else waiting[0]
     elif summary.reruns:
@@ -216,10 +216,12 @@ def worker_crash(job: ParsedJob, line: Line) -> bool:
     found = _WORKER_CRASH.search(line.text)
     if not found:
         return False
-    test = _record(job, line, found[2], "FAILED", found[1])
+    test = _record_result(job, line, found[2], "FAILED", found[1])
     if test is not None:
         test.outcome = TestOutcome.CRASHED
-        test.failure = ErrorMatch(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
+        test.failure = ErrorMatch(
+            kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text
+        )
     return True
 
 
@@ -229,7 +231,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
         return False
     process = job.process(line.stream)
     process.current, process.summary, process.used = None, None, True
-    process.open.clear()
+    process.running.clear()
     for test in process.failed.values():
         if test.retrying and not test.passed_in:
             job.pass_test(process, test.name)
@@ -237,7 +239,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1
     elif not process.failed:
-        job.see(line, failures.assertion("", [line.text], Frame(), title="Test failure"))
+        job.record(line, failures.assertion("", [line.text], Frame(), title="Test failure"))
     return True
 
 

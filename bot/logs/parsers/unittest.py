@@ -92,11 +92,11 @@ def totals(job: ParsedJob, line: Line) -> bool:
     if not re.match(r"Ran \d+ tests? in ", line.text):
         return False
     process = job.process(line.stream)
-    for name in list(process.open):
+    for name in list(process.running):
         job.skip_test(process, name)
     job.step.did_work = True
     job.step.progress += any(each.text.startswith("OK") for each in line.following(3))
-    job.begin_process(line.stream, process.owner)
+    job.begin_process(line.stream, process.ctest)
     return True
 
 

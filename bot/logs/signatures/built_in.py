@@ -92,9 +92,9 @@ class Signature:
                 each.runner is not TestRunner.OTHER for each in job.failed_tests[-MAX_TARGETS:]
             )
             test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
-            test.failure, test.explained_within = test.failure or match, inner
+            test.failure, test.explained_by_output = test.failure or match, inner
         else:
-            job.see(line, match, raised=is_raised(line))
+            job.record(line, match, raised=is_raised(line))
         return True
 
     def _match(self, found: PatternMatch, text: str) -> ErrorMatch:
@@ -109,9 +109,9 @@ class Signature:
             kind=kind,
             title=f"{self.title}: {what}" if what else self.title,
             identity=() if generic else parts,
-            by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
+            keyed_by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
-            one_a_test=kind is Kind.TEST_FAILURE,
+            vague=kind is Kind.TEST_FAILURE,
             strength=Strength(self.strength),
             file=file,
             line=int(number[:9]) if number else None,

@@ -46,6 +46,6 @@ class CustomSignatures:
                     excerpt=line.text,
                     advice=signature.advice,
                 )
-                job.see(line, match, raised=signature.role is Role.CAUSE)
+                job.record(line, match, raised=signature.role is Role.CAUSE)
                 return True
         return False
