@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 import hyperscan
 
@@ -23,6 +24,11 @@ class Rule:
 
 def rule(*literals: str) -> Callable[[Handler], Rule]:
     return lambda handler: Rule(literals, handler)
+
+
+def rules_in(*parsers: ModuleType) -> list[Rule]:
+    """Collect the rules of each parser module, in the order that it defines them."""
+    return [each for parser in parsers for each in vars(parser).values() if isinstance(each, Rule)]
 
 
 class Literals:

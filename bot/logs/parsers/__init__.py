@@ -17,31 +17,18 @@ from bot.logs.parsers import (
     surefire,
     unittest,
 )
+from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
 
-STRUCTURE_RULES = (
-    *ci.RULES,
-    *gtest.RULES,
-    *ctest.RULES,
-    *pytest.RULES,
-    *catch2.RULES,
-    *unittest.RULES,
-    *surefire.RULES,
-    *julia.RULES,
-)
+STRUCTURE_RULES = rules_in(ci, gtest, ctest, pytest, catch2, unittest, surefire, julia)
 """Where steps, processes and tests begin and end."""
 
 ERROR_RULES = (
-    *compute_sanitizer.RULES,
-    *host_sanitizers.RULES,
+    *rules_in(compute_sanitizer, host_sanitizers),
     *built_in.rules("machine"),
-    *gpu_runtime.RULES,
+    *rules_in(gpu_runtime),
     *built_in.rules("gpu", "network", "dependencies", "checks", "builds", "tests", "crashes"),
-    *compilers.RULES,
-    *debuggers.RULES,
-    *crashes.RULES,
-    *julia.ERROR_RULES,
-    *exceptions.RULES,
+    *rules_in(compilers, debuggers, crashes, exceptions),
     *built_in.rules("secondary"),
 )
 """The most exact first: `what(): No space left on device` is a full disk, not a crash."""

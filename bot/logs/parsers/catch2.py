@@ -96,6 +96,3 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
         test.failure = failures.exception([f"Exception: {thrown[1]}"], where)
     else:
         test.failure = failures.assertion(body[0] if body else "", body, where)
-
-
-RULES = (banner, program, failure)

@@ -205,9 +205,3 @@ def progress(job: ParsedJob, line: Line) -> bool:
 def build(job: ParsedJob, line: Line) -> bool:
     job.step.did_work = job.step.did_work or bool(_BUILD.match(line.text))
     return False
-
-
-RULES = (
-    actions_step, azure_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout,
-    progress, build,
-)  # fmt: skip

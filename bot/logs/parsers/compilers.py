@@ -139,6 +139,3 @@ def cmake(job: ParsedJob, line: Line) -> bool:
     )
     job.record(line, match)
     return True
-
-
-RULES = (diagnostic, cython, arrow, cmake)

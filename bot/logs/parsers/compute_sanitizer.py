@@ -249,6 +249,3 @@ def no_program(job: ParsedJob, line: Line) -> bool:
 def _hides_hazards(numbers: list[int]) -> bool:
     """`3 hazards displayed (60 errors, 0 warnings)`."""
     return bool(numbers) and numbers[0] < sum(numbers[1:])
-
-
-RULES = (api_call, report, other_report, banner, summary, died, no_program)

@@ -130,6 +130,3 @@ def signal(job: ParsedJob, line: Line) -> bool:
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
     job.record(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True
-
-
-RULES = (faulthandler, uncaught, host_assert, signal)

@@ -149,6 +149,3 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     test = job.fail_test(job.process(_CTEST_STREAM), name, TestRunner.CTEST, line.number, outcome)
     test.failure = failure
     return test
-
-
-RULES = (start, command, result, totals, listed)

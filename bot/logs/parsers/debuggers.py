@@ -108,6 +108,3 @@ def _gdb_frame(text: str) -> Frame:
         file, _, number = place[1].rpartition(":")
         return Frame(symbol, file, int(number[:9]) if number.isdecimal() else None)
     return Frame(symbol, module=place[2] if place else None)
-
-
-RULES = (debugger, backtrace_alone)

@@ -29,6 +29,22 @@ _RANK = re.compile(r"\[rank\d++\]:")
 """PyTorch puts this before an exception only if nothing caught it."""
 _ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
+_JULIA_ERROR = re.compile(r"ERROR: (?:LoadError: )++(.+)")
+_JULIA_TOTALS = re.compile(
+    r"Some tests did not pass|Test run finished with|There was an error during"
+)
+
+
+@rule("ERROR: LoadError: ")
+def julia_exception(job: ParsedJob, line: Line) -> bool:
+    found = _JULIA_ERROR.match(line.text)
+    if not found or _JULIA_TOTALS.match(found[1]):
+        return False
+    match = failures.exception([found[1]], Frame())
+    if found[1].startswith("failed process"):
+        match = replace(match, strength=Strength.SECONDARY)
+    job.record(line, match, raised=True)
+    return True
 
 
 @rule(
@@ -134,6 +150,3 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
         elif (source := source + 1) > MAX_SOURCE or EXCEPTION_LINE.match(line.text):
             break
     return frames[::-1], ""
-
-
-RULES = (exception, other_exception, ignored)

@@ -263,6 +263,3 @@ def _location(text: str) -> Frame:
 def _message(text: str) -> str:
     text = text.removeprefix("E  ").removeprefix('C++ exception with description "')
     return text.removesuffix('" thrown in the test body.').strip()[:600]
-
-
-RULES = (device_assert, runtime_error)

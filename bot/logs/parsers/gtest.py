@@ -105,6 +105,3 @@ def banner(job: ParsedJob, line: Line) -> bool:
         job.seed = process.seed = int(seed[1])
     process.program = process.program or echoed_program(line)
     return True
-
-
-RULES = (result, failure, banner)

@@ -208,6 +208,3 @@ def _valgrind_frame(text: str) -> Frame | None:
         return Frame(symbol, module=last[3:])
     place = _PLACE.fullmatch(last[-500:])
     return Frame(symbol, place[1], int(place[2])) if place else Frame(found[1])
-
-
-RULES = (report, access, lost, leak, undefined, valgrind)

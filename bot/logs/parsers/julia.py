@@ -1,4 +1,4 @@
-"""Julia's Test library, and its uncaught exceptions. A test is its test set."""
+"""Julia's Test library. A test is its test set."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
@@ -21,8 +21,6 @@ _FAILURE = re.compile(
 _HEADING = re.compile(r"Error in testset (.+):$")
 _FAILED_ROW = re.compile(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
 _PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
-_UNCAUGHT = re.compile(r"ERROR: (?:LoadError: )++(.+)")
-_SUMMARY = re.compile(r"Some tests did not pass|Test run finished with|There was an error during")
 
 
 @rule("Test Failed at ", "Error During Test at ")
@@ -75,19 +73,3 @@ def table_row(job: ParsedJob, line: Line) -> bool:
 def banner(job: ParsedJob, line: Line) -> bool:
     job.launch(line.stream)
     return True
-
-
-@rule("ERROR: LoadError: ")
-def uncaught(job: ParsedJob, line: Line) -> bool:
-    found = _UNCAUGHT.match(line.text)
-    if not found or _SUMMARY.match(found[1]):
-        return False
-    match = failures.exception([found[1]], Frame())
-    if found[1].startswith("failed process"):
-        match = replace(match, strength=Strength.SECONDARY)
-    job.record(line, match, raised=True)
-    return True
-
-
-RULES = (failure, table_row, banner)
-ERROR_RULES = (uncaught,)

@@ -45,6 +45,20 @@ def banner(job: ParsedJob, line: Line) -> bool:
     return False
 
 
+@rule(" crashed while running ")
+def worker_crash(job: ParsedJob, line: Line) -> bool:
+    found = _WORKER_CRASH.search(line.text)
+    if not found:
+        return False
+    test = _record_result(job, line, found[2], "FAILED", found[1])
+    if test is not None:
+        test.outcome = TestOutcome.CRASHED
+        test.failure = ErrorMatch(
+            kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text
+        )
+    return True
+
+
 @rule(".py::", "PASSED", "FAILED", "XFAIL", "XPASS", "SKIPPED", "RERUN", "ERROR ")
 def result(job: ParsedJob, line: Line) -> bool:
     text = _SUBTEST.sub("FAILED ", line.text) if line.text.startswith("SUB") else line.text
@@ -211,20 +225,6 @@ def _from_the_exception(message: list[str]) -> list[str]:
     return message[next(named, 0) :] if message[0].startswith("File ") else message
 
 
-@rule(" crashed while running ")
-def worker_crash(job: ParsedJob, line: Line) -> bool:
-    found = _WORKER_CRASH.search(line.text)
-    if not found:
-        return False
-    test = _record_result(job, line, found[2], "FAILED", found[1])
-    if test is not None:
-        test.outcome = TestOutcome.CRASHED
-        test.failure = ErrorMatch(
-            kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text
-        )
-    return True
-
-
 @rule(" passed", " failed", " error in ", " errors in ")
 def totals(job: ParsedJob, line: Line) -> bool:
     if not _TOTALS.match(line.text):
@@ -241,6 +241,3 @@ def totals(job: ParsedJob, line: Line) -> bool:
     elif not process.failed:
         job.record(line, failures.assertion("", [line.text], Frame(), title="Test failure"))
     return True
-
-
-RULES = (banner, worker_crash, result, part, section, totals)

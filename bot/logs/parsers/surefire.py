@@ -148,6 +148,3 @@ def _hold(test: TestExecution, last: Line) -> None:
     """The lines up to `last` are this test's failure."""
     process = test.process
     process.current, process.until, process.message_until = test, last.number, last.number
-
-
-RULES = (banner, result, gradle, summary, old_summary, flakes)

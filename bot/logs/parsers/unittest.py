@@ -98,6 +98,3 @@ def totals(job: ParsedJob, line: Line) -> bool:
     job.step.progress += any(each.text.startswith("OK") for each in line.following(3))
     job.begin_process(line.stream, process.ctest)
     return True
-
-
-RULES = (progress, heading, totals)
