@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from bot.logs import failures
 from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, explains_missing_message, is_victim
 from bot.logs.fingerprints import without_parameters
 from bot.logs.job import ParsedJob
@@ -23,8 +24,8 @@ _LOCATED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY
 # One of these fails many tests with one message.
 _FAIL_MANY_TESTS = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
 _WITHOUT_MESSAGE = {
-    TestOutcome.CRASHED: ErrorMatch(kind=Kind.CRASH, title="Crash", keyed_by_test=True),
-    TestOutcome.TIMEOUT: ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", keyed_by_test=True),
+    TestOutcome.CRASHED: failures.crash(),
+    TestOutcome.TIMEOUT: failures.timeout(),
     TestOutcome.FAILED: ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title="Test failure",
@@ -202,8 +203,7 @@ class CauseRanker:
         if self.failed and not self._kinds():
             self._discard_retries()
         if self.failed and not self._kinds():
-            match = ErrorMatch(kind=Kind.UNKNOWN, title=UNKNOWN)
-            self._causes[(match.key,)] = Cause(match, 0, count=1)
+            self._causes[(UNKNOWN.key,)] = Cause(UNKNOWN, 0, count=1)
 
     def _unrecovered(self) -> list[Cause]:
         return [cause for cause in self._causes.values() if not cause.recovered]

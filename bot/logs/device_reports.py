@@ -194,13 +194,10 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
         )
     identity: Parts = (("error", error.name), ("call", call))
     if library and library not in ("libtorch", "libc10"):
-        caller = where or Frame()  # no site: a mute must hold however many callers there are
+        # It gets no `sites`, because a mute must hold however many callers there are.
         return replace(
-            match,
+            (where or Frame()).locate(match),
             kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,
-            function=caller.function,
-            file=caller.file,
-            line=caller.line,
             title=f"{match.title} inside {library}",
             identity=(*identity, ("library", library)),
             strength=Strength.SANITIZER,
@@ -220,13 +217,10 @@ def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame
     where = _blame(device, host)
     identity, keyed_by_test = _identity(device, host)
     return replace(
-        match,
+        where.locate(match),
         strength=Strength.SANITIZER,
         identity=(*match.identity, *identity),
         keyed_by_test=keyed_by_test,
-        function=where.function,
-        file=where.file,
-        line=where.line,
         sites=where.sites,
         library=None if where.own else where.library,
         program=program_of(host),

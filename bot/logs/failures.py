@@ -18,13 +18,13 @@ _CHILD_FAILED = re.compile(
 )
 
 
-def assertion(what: str, excerpt: Sequence[str], where: Frame, *, title: str = "") -> ErrorMatch:
-    """`what` is the check as written, without the values that it met."""
-    return _match(title or "Failed assertion", what, excerpt, where, is_assertion=True)
+def assertion(what: str, excerpt: Sequence[str], where: Frame) -> ErrorMatch:
+    """Describe a failed check. `what` is the check as written, without the values that it met."""
+    return replace(_failure("Failed assertion", what, excerpt, where), assertion=True, vague=True)
 
 
 def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
-    """`message` begins with `Type: text`, as Python and Java print it."""
+    """Describe an exception whose message begins `Type: text`, as Python and Java print it."""
     first = message[0].strip()
     name, _, text = first.partition(":")
     name = name.rpartition(".")[2]
@@ -32,20 +32,26 @@ def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
         return assertion(first if first.startswith("assert ") else text, message, where)
     what = f"{name}:{text}" if name.isidentifier() else first
     title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
+    match = _failure(title, what, message, where)
     vague = len(text) < MIN_SPECIFIC_MESSAGE
-    match = _match(title, what, message, where, is_assertion=False, vague=vague)
-    return replace(match, child_failed=True) if _CHILD_FAILED.search(first) else match
+    return replace(match, vague=vague, child_failed=bool(_CHILD_FAILED.search(first)))
 
 
-def _match(
-    title: str,
-    what: str,
-    excerpt: Sequence[str],
-    where: Frame,
-    *,
-    is_assertion: bool,
-    vague: bool = True,
-) -> ErrorMatch:
+def crash(signal: str | None = None, excerpt: str | None = None) -> ErrorMatch:
+    return ErrorMatch(
+        kind=Kind.CRASH,
+        title=f"Crash ({signal})" if signal else "Crash",
+        identity=(("signal", signal),) if signal else (),
+        keyed_by_test=True,
+        excerpt=excerpt,
+    )
+
+
+def timeout(excerpt: str | None = None) -> ErrorMatch:
+    return ErrorMatch(kind=Kind.TIMEOUT, title="Timeout", keyed_by_test=True, excerpt=excerpt)
+
+
+def _failure(title: str, what: str, excerpt: Sequence[str], where: Frame) -> ErrorMatch:
     return ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title=title,
@@ -55,6 +61,4 @@ def _match(
         file=where.file,
         line=where.line,
         excerpt="\n".join(text[:400] for text in excerpt[:14]),
-        assertion=is_assertion,
-        vague=vague,
     )

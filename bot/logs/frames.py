@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bot.logs.fingerprints import base_name
-from bot.logs.matches import Parts
+from bot.logs.matches import ErrorMatch, Parts
 from bot.logs.symbols import scopes, template_names
 from bot.models.findings import Site
 
@@ -113,6 +113,10 @@ class Frame:
         if self.file and len(self.names) == 1 and _OUTSIDE_HEADER.match(base_name(self.file)):
             return False
         return not (self.file and is_outside(self.file))
+
+    def locate(self, match: ErrorMatch) -> ErrorMatch:
+        """Return a copy of `match` with this frame's function, file and line."""
+        return replace(match, function=self.function, file=self.file, line=self.line)
 
     def __str__(self) -> str:
         name = "::".join(self.names[-2:] if self.library else self.identity.split("::")) or "?"

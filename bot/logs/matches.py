@@ -1,14 +1,12 @@
 """What a parser reports, before anything has decided whether it is a cause."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
 from bot.models.findings import Kind, Site
 
 Parts = tuple[tuple[str, str], ...]
-
-UNKNOWN = "Failure with no cause in the log"
 
 
 class Strength(StrEnum):
@@ -64,7 +62,11 @@ class ErrorMatch:
         """Whether later GPU work in the same process fails because of it."""
         return self.kind in _STICKY
 
+    def as_secondary(self) -> "ErrorMatch":
+        return replace(self, strength=Strength.SECONDARY)
 
+
+UNKNOWN = ErrorMatch(kind=Kind.UNKNOWN, title="Failure with no cause in the log")
 _STICKY = frozenset({Kind.INVALID_ACCESS, Kind.BARRIER, Kind.DEVICE_ASSERT, Kind.GPU_FATAL})
 
 PRECEDENCE = {

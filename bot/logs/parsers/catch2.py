@@ -6,11 +6,10 @@ from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
-from bot.models.findings import Kind, TestOutcome
+from bot.models.findings import TestOutcome
 
 MAX_MESSAGE = 30
 MAX_OUTPUT = 300
@@ -85,13 +84,7 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
     signal = _SIGNAL.search(text)
     if signal and ("fatal error condition" in text or "CRASHED" in text):
         test.outcome = TestOutcome.CRASHED
-        test.failure = ErrorMatch(
-            kind=Kind.CRASH,
-            title=f"Crash ({signal[0]})",
-            identity=(("signal", signal[0]),),
-            keyed_by_test=True,
-            excerpt="\n".join(body),
-        )
+        test.failure = failures.crash(signal[0], "\n".join(body))
     elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):
         test.failure = failures.exception([f"Exception: {thrown[1]}"], where)
     else:

@@ -1,10 +1,12 @@
 """The lines that GitHub Actions, Jenkins, Buildkite and their like add around a job's output."""
 
 import re
+from dataclasses import replace
 
+from bot.logs import failures
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
@@ -27,6 +29,9 @@ _EXIT = re.compile(
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV",
             245: "SIGSEGV", 250: "SIGABRT",
             -1073741819: "SIGSEGV", 3221225477: "SIGSEGV"}  # fmt: skip
+_KILLED = ErrorMatch(
+    kind=Kind.INFRASTRUCTURE, title="Kill by the host", identity=(("signal", "SIGKILL"),)
+)
 _KILLED_STATUS = 137
 _TIMEOUT_STATUS = 124
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
@@ -128,23 +133,11 @@ def exit_status(job: ParsedJob, line: Line) -> bool:
 
 def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
     if code in _SIGNALS:
-        kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
+        job.record(line, failures.crash(_SIGNALS[code], line.text).as_secondary())
     elif code == _TIMEOUT_STATUS:
-        kind, title, identity = Kind.TIMEOUT, "Timeout", ""
+        job.record(line, failures.timeout(line.text).as_secondary())
     elif code == _KILLED_STATUS:
-        kind, title, identity = Kind.INFRASTRUCTURE, "Kill by the host", "SIGKILL"
-    else:
-        return
-    parts = (("signal", identity),) if identity else ()
-    match = ErrorMatch(
-        kind=kind,
-        title=title,
-        identity=parts,
-        keyed_by_test=not kind.is_machine,
-        strength=Strength.SECONDARY,
-        excerpt=line.text,
-    )
-    job.record(line, match)
+        job.record(line, replace(_KILLED, excerpt=line.text).as_secondary())
 
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")

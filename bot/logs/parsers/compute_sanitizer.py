@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from bot.logs import device_reports, gpu_errors
+from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
@@ -32,9 +32,9 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _NO_EXCEPTION = ("warp assert", "leaked", "program", "malloc/free warning")
-_SUMMARY_KINDS = {
-    "RACECHECK": (Kind.RACE, "Shared-memory race"),
-    "LEAK": (Kind.LEAK, "Leaked device memory"),
+_SUMMARIES = {
+    "RACECHECK": ErrorMatch(kind=Kind.RACE, title="Shared-memory race"),
+    "LEAK": ErrorMatch(kind=Kind.LEAK, title="Leaked device memory"),
 }
 """What a summary stands for, where the log does not hold the reports."""
 _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
@@ -89,7 +89,7 @@ def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
     # Some releases end a faulty kernel with cudaErrorUnknown, which is not otherwise sticky.
     lost = process.context_lost or (process.fault and "unknown" in (match.error or "").lower())
     follows = lost and match.kind in (Kind.API_ERROR, Kind.LEAK)
-    return replace(match, strength=Strength.SECONDARY) if follows else match
+    return match.as_secondary() if follows else match
 
 
 def _repeat(job: ParsedJob, line: Line, process: Process) -> None:
@@ -221,10 +221,8 @@ def summary(job: ParsedJob, line: Line) -> bool:
             "A sanitizer stopped at its print limit. --print-limit 0 shows every report."
         )
     if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.errors):
-        kind, title = _SUMMARY_KINDS.get(text.partition(" ")[0], (Kind.UNKNOWN, UNKNOWN))
-        job.record(
-            line, ErrorMatch(kind=kind, title=title, strength=Strength.SECONDARY, excerpt=text)
-        )
+        match = _SUMMARIES.get(text.partition(" ")[0], UNKNOWN)
+        job.record(line, replace(match, excerpt=text).as_secondary())
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
     elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
@@ -235,8 +233,7 @@ def summary(job: ParsedJob, line: Line) -> bool:
 
 @rule("= Error: process didn't terminate successfully")
 def died(job: ParsedJob, line: Line) -> bool:
-    crash = ErrorMatch(kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text)
-    job.record(line, replace(crash, strength=Strength.SECONDARY))
+    job.record(line, failures.crash(excerpt=line.text).as_secondary())
     return True
 
 

@@ -61,14 +61,9 @@ def faulthandler(job: ParsedJob, line: Line) -> bool:
     tests = [frame for frame in frames if frame.symbol.startswith("test")]
     where = innermost(frames[::-1] if not tests else frames[: frames.index(tests[0]) + 1][::-1])
     where = where if not tests or where.own else tests[0]
-    match = replace(
-        crash(_SIGNALS.get(found[0], found[0]) if found else "fatal error", text),
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        excerpt="\n".join([text, *(f"  from {frame}" for frame in frames[:4])]),
-    )
-    job.record(line, match, raised=True)
+    name = _SIGNALS.get(found[0], found[0]) if found else "fatal error"
+    excerpt = "\n".join([text, *(f"  from {frame}" for frame in frames[:4])])
+    job.record(line, where.locate(crash(name, excerpt)), raised=True)
     return True
 
 
@@ -101,13 +96,10 @@ def host_assert(job: ParsedJob, line: Line) -> bool:
         kind=Kind.CRASH,
         title=f"Failed assert in {where.function or base_name(found[1])}",
         identity=(("function", where.identity), ("condition", masked(found[4]))),
-        function=where.function,
-        file=where.file,
-        line=where.line,
         excerpt=f"Assertion `{found[4]}` failed\n  at {where}",
         advice="Host code broke this condition and aborted. Check what its caller passes.",
     )
-    job.record(line, match, raised=True)
+    job.record(line, where.locate(match), raised=True)
     return True
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from bot.logs import failures
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
@@ -123,9 +124,7 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     outcome, failure = TestOutcome.CRASHED, None
     if lowered.startswith("timeout"):
         outcome = TestOutcome.TIMEOUT
-        failure = ErrorMatch(
-            kind=Kind.TIMEOUT, title="Timeout", keyed_by_test=True, excerpt=line.text
-        )
+        failure = failures.timeout(line.text)
     elif lowered.startswith(("not run", "bad_command")):
         outcome = TestOutcome.FAILED
         failure = ErrorMatch(
@@ -139,13 +138,7 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
         outcome = TestOutcome.FAILED
     else:
         signal = next((name for word, name in _SIGNALS.items() if word in lowered), None)
-        failure = ErrorMatch(
-            kind=Kind.CRASH,
-            title=f"Crash ({signal})" if signal else "Crash",
-            identity=(("signal", signal),) if signal else (),
-            keyed_by_test=True,
-            excerpt=re.sub(r"\.{4,}", " ", line.text),
-        )
+        failure = failures.crash(signal, re.sub(r"\.{4,}", " ", line.text))
     test = job.fail_test(job.process(_CTEST_STREAM), name, TestRunner.CTEST, line.number, outcome)
     test.failure = failure
     return test

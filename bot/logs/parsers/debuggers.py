@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.logs import device_reports
+from bot.logs import device_reports, failures
 from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.matches import ErrorMatch
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -24,17 +24,17 @@ _GLIBC_FRAME = re.compile(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0
 
 
 def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> ErrorMatch:
+    """Describe a crash, and name the project's own function if the stack has one."""
     where = blamed_frame(frames)
-    return ErrorMatch(
-        kind=Kind.CRASH,
-        title=f"Crash ({signal})" + (f" in {where.function}" if where.own else ""),
-        identity=(("signal", signal), *(identity_of(where) if where.own else ())),
-        keyed_by_test=not where.own,
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        excerpt="\n".join([text, *backtrace(frames)]),
-        advice="Check the pointers and lifetimes in this frame." if where.own else None,
+    match = where.locate(failures.crash(signal, "\n".join([text, *backtrace(frames)])))
+    if not where.own:
+        return match
+    return replace(
+        match,
+        title=f"{match.title} in {where.function}",
+        identity=(*match.identity, *identity_of(where)),
+        keyed_by_test=False,
+        advice="Check the pointers and lifetimes in this frame.",
     )
 
 
@@ -62,7 +62,7 @@ def debugger(job: ParsedJob, line: Line) -> bool:
 def backtrace_alone(job: ParsedJob, line: Line) -> bool:
     frames = _backtrace(line)
     if any(re.fullmatch(r"(?:__GI_)?abort", frame.function or "") for frame in frames):
-        job.record(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.SECONDARY))
+        job.record(line, crash("SIGABRT", line.text, frames).as_secondary())
     return bool(frames)
 
 

@@ -7,7 +7,7 @@ from bot.logs import failures, gpu_errors
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
+from bot.logs.matches import UNKNOWN
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind
@@ -42,7 +42,7 @@ def julia_exception(job: ParsedJob, line: Line) -> bool:
         return False
     match = failures.exception([found[1]], Frame())
     if found[1].startswith("failed process"):
-        match = replace(match, strength=Strength.SECONDARY)
+        match = match.as_secondary()
     job.record(line, match, raised=True)
     return True
 
@@ -78,11 +78,9 @@ def exception(job: ParsedJob, line: Line) -> bool:
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
     match = failures.exception([line.text], innermost(frames))
     if _WRAPPER.search(line.text):
-        match = ErrorMatch(
-            kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.SECONDARY, excerpt=line.text
-        )
+        match = replace(UNKNOWN, excerpt=line.text).as_secondary()
     elif follows_machine or handled or not frames or _LOST_PEER.search(line.text):
-        match = replace(match, strength=Strength.SECONDARY)
+        match = match.as_secondary()
     elif _RANK.search(line.raw):
         match = replace(match, ends_rank=True)
     job.record(line, match, raised=bool(frames))
@@ -103,7 +101,7 @@ def other_exception(job: ParsedJob, line: Line) -> bool:
             if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
                 match = failures.exception([each.text], innermost(frames))
                 if not (line.above or line).text.startswith("Exception ignored"):
-                    job.record(each, replace(match, strength=Strength.SECONDARY))
+                    job.record(each, match.as_secondary())
             break
     return False
 

@@ -116,15 +116,12 @@ def undefined(job: ParsedJob, line: Line) -> bool:
         title=f"Undefined behaviour: {found[3].partition(':')[0]}",
         identity=(("report", what), ("file", base_name(found[1]))),
         strength=Strength.SANITIZER,
-        function=where.function,
-        file=where.file,
-        line=where.line,
         sites=where.sites,
         tool="ubsan",
         excerpt="\n".join([f"runtime error: {found[3]}", *backtrace(frames)]),
         advice=_ADVICE["ubsan"],
     )
-    job.record(line, match, raised=True)
+    job.record(line, where.locate(match), raised=True)
     return True
 
 
@@ -157,9 +154,6 @@ def _record(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame
         identity=(("report", what), *identity_of(where)),
         keyed_by_test=not where.own,
         strength=Strength.SANITIZER,
-        function=where.function,
-        file=where.file,
-        line=where.line,
         sites=where.sites,
         tool=tool,
         library=None if where.own else where.library,
@@ -168,7 +162,7 @@ def _record(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame
         ),
         advice=_ADVICE.get(tool, _BAD_ACCESS),
     )
-    job.record(line, match, raised=True)
+    job.record(line, where.locate(match), raised=True)
 
 
 def _stack(

@@ -1,16 +1,16 @@
 """pytest: verbose and quiet, with xdist, reruns and timeouts."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch
 from bot.logs.records import Process, PytestSummary, TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
-from bot.models.findings import Kind, TestOutcome
+from bot.models.findings import TestOutcome
 
 MAX_SECTION = 3000
 """Lines of one failure's traceback."""
@@ -53,9 +53,7 @@ def worker_crash(job: ParsedJob, line: Line) -> bool:
     test = _record_result(job, line, found[2], "FAILED", found[1])
     if test is not None:
         test.outcome = TestOutcome.CRASHED
-        test.failure = ErrorMatch(
-            kind=Kind.CRASH, title="Crash", keyed_by_test=True, excerpt=line.text
-        )
+        test.failure = failures.crash(excerpt=line.text)
     return True
 
 
@@ -239,5 +237,6 @@ def totals(job: ParsedJob, line: Line) -> bool:
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1
     elif not process.failed:
-        job.record(line, failures.assertion("", [line.text], Frame(), title="Test failure"))
+        match = failures.assertion("", [line.text], Frame())
+        job.record(line, replace(match, title="Test failure"))
     return True
