@@ -91,9 +91,7 @@ class CauseRanker:
         return sorted((c for c in self._causes.values() if c not in recovered), key=importance)
 
     def _rank_test(self, test: TestExecution) -> None:
-        sanitizer_errors = [
-            s for s in test.errors.values() if s.match.strength is Strength.SANITIZER
-        ]
+        sanitizer_errors = [s for s in test.errors.values() if s.strength is Strength.SANITIZER]
         causes = [self._accept(seen, test) for seen in sanitizer_errors]
         if test.explained_by_output:
             return
@@ -107,9 +105,8 @@ class CauseRanker:
             self._sticky_causes[place] = sticky
             sticky.victims.append(test)
             return
-        if not causes or (
-            best and best.match.is_sticky and not any(c.match.is_sticky for c in causes)
-        ):
+        has_sticky_cause = any(cause.match.is_sticky for cause in causes)
+        if not causes or (best and best.match.is_sticky and not has_sticky_cause):
             causes.append(self._explain(test, best))
         for cause in causes:
             if cause.match.is_sticky:
@@ -121,11 +118,11 @@ class CauseRanker:
         fault = test.process.fault
         if fault is None or fault.test in (None, test) or test.worker:
             return None
-        return self._accept(fault) if best and best.match.kind is Kind.GPU_FATAL else None
+        return self._accept(fault) if best and best.kind is Kind.GPU_FATAL else None
 
     def _is_reportable(self, test: TestExecution, best: LoggedError | None) -> bool:
         """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
-        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.match.kind.is_defect)
+        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.kind.is_defect)
         ctest = test.process.ctest
         if ctest and ctest.outcome is None and ctest.name in self.job.passed:
             return False  # CTest expected it to fail
@@ -136,7 +133,7 @@ class CauseRanker:
         step_error = self._step_causes.get(test.process.step)
         if best is None and step_error and explains_missing_message(step_error, test):
             best = step_error
-        if fault and not fault.test and best and best.match.kind in FOLLOW_STICKY_ERROR:
+        if fault and not fault.test and best and best.kind in FOLLOW_STICKY_ERROR:
             best = fault
         best = best or self._report_above(test)
         if best is None and (twin := self._cause_with_full_message(test)):
@@ -149,9 +146,8 @@ class CauseRanker:
         match = test.failure or (ctest.failure if ctest else None)
         if match and step_error and not match.file and step_error.match.key == match.key:
             match = step_error.match  # the foot of its traceback, in a log that lacks the heading
-        if match is None or (
-            match.kind is Kind.TEST_FAILURE and test.outcome is TestOutcome.TIMEOUT
-        ):
+        timed_out = test.outcome is TestOutcome.TIMEOUT
+        if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
@@ -161,10 +157,8 @@ class CauseRanker:
             return None
         if test.failure and test.failure.kind is not Kind.CRASH:
             return None
-        step_error = test.process.step.errors.values()
-        return best_of(
-            s for s in step_error if s.match.strength is Strength.SANITIZER and s.first < test.line
-        )
+        above = (seen for seen in test.process.step.errors.values() if seen.first < test.line)
+        return best_of(seen for seen in above if seen.strength is Strength.SANITIZER)
 
     def _cause_with_full_message(self, test: TestExecution) -> Cause | None:
         """A summary cuts each message to fit, so a longer name leaves less of the same error."""
@@ -181,24 +175,18 @@ class CauseRanker:
         job = self.job
         everywhere = [job.errors, *(step.errors for step in job.steps)]
         for seen in (seen for kept in everywhere for seen in kept.values()):
-            if seen.match.strength is Strength.SANITIZER and seen not in self._counted:
+            if seen.strength is Strength.SANITIZER and seen not in self._counted:
                 cause = self._accept(seen)
                 cause.passing_tests += seen.other_tests
                 self._add_consequences(cause, seen.process.step.errors.values())
-        ci_error = best_of(
-            s for s in job.errors.values() if s.match.strength is Strength.CI_REPORTED
-        )
-        for step, step_error in self._step_causes.items():
-            if (
-                step_error
-                and step_error not in self._counted
-                and self._is_separate_cause(step_error, ci_error)
-            ):
-                cause = self._accept(self._blame_running_test(step_error, step))
+        ci_error = best_of(s for s in job.errors.values() if s.strength is Strength.CI_REPORTED)
+        for step, error in self._step_causes.items():
+            if error and error not in self._counted and self._is_separate_cause(error, ci_error):
+                cause = self._accept(self._blame_running_test(error, step))
                 self._add_consequences(cause, step.errors.values())
         if ci_error and self.steps:
             hung_by = (Kind.COLLECTIVE, Kind.TIMEOUT, Kind.GPU_FATAL)
-            if ci_error.match.kind.is_machine or not self._kinds() & set(hung_by):
+            if ci_error.kind.is_machine or not self._kinds() & set(hung_by):
                 self._accept(self._blame_running_test(ci_error, self.steps[0]))
         if self.failed and not self._kinds():
             self._discard_retries()
@@ -225,23 +213,22 @@ class CauseRanker:
             return leads or not match.kind.is_machine
         if match.strength is Strength.SECONDARY or not (leads or step.did_work):
             return False
-        latest = step_error.progress == step.progress
-        if match.kind is Kind.BUILD:
-            return latest and all(cause.line < step_error.first for cause in self._unrecovered())
-        if kinds and all(kind.is_machine for kind in kinds) and not match.kind.is_machine:
+        only_machine = bool(kinds) and all(kind.is_machine for kind in kinds)
+        if match.kind is Kind.BUILD or (only_machine and not match.kind.is_machine):
+            latest = step_error.progress == step.progress
             return latest and all(cause.line < step_error.first for cause in self._unrecovered())
         serious = match.kind.is_defect or match.kind is Kind.COLLECTIVE
         return serious and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
     def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
         test = seen.test or step.unfinished_test
-        if test is None and seen.match.kind is Kind.TEST_FAILURE and not seen.match.assertion:
+        if test is None and seen.kind is Kind.TEST_FAILURE and not seen.match.assertion:
             seen.match = replace(seen.match, kind=Kind.CRASH, title=f"Uncaught {seen.match.title}")
-        if test is None or seen.match.kind.is_machine:
+        if test is None or seen.kind.is_machine:
             return seen
         seen.test = test
-        if test.outcome is None and seen.match.kind in _END_THE_TEST:
-            timed_out = seen.match.kind is Kind.TIMEOUT
+        if test.outcome is None and seen.kind in _END_THE_TEST:
+            timed_out = seen.kind is Kind.TIMEOUT
             test.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
             self.failed_tests.append(test)
         return seen
@@ -262,13 +249,13 @@ class CauseRanker:
 
     def _add_consequences(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
         for seen in errors:
-            if seen.match.kind is cause.match.kind and seen.match.error and not cause.match.error:
+            if seen.kind is cause.match.kind and seen.match.error and not cause.match.error:
                 cause.match = replace(cause.match, error=seen.match.error)  # named on another line
             if seen in self._counted or not cause.match.is_sticky:
                 continue
-            if seen.match.kind in FOLLOW_STICKY_ERROR:
+            if seen.kind in FOLLOW_STICKY_ERROR:
                 self.consequences.append(seen)
-            if cause.match.kind is Kind.DEVICE_ASSERT and seen.match.kind is Kind.GPU_FATAL:
+            if cause.match.kind is Kind.DEVICE_ASSERT and seen.kind is Kind.GPU_FATAL:
                 cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
 
 
@@ -282,11 +269,8 @@ def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:
 def _complete_messages(failed_tests: list[TestExecution]) -> None:
     """A summary can cut a test's message under one set of parameters and not under the next."""
     plain = [(test, test.failure) for test in failed_tests if test.failure and not test.errors]
-    whole = {
-        without_parameters(test.name): failure
-        for test, failure in plain
-        if not _cut_message(failure)
-    }
+    uncut = [(test, failure) for test, failure in plain if not _cut_message(failure)]
+    whole = {without_parameters(test.name): failure for test, failure in uncut}
     for test, failure in plain:
         start, full = _cut_message(failure), whole.get(without_parameters(test.name))
         if start and full and (full.excerpt or "").startswith(start):

@@ -26,12 +26,8 @@ def explains(seen: LoggedError, test: TestExecution) -> bool:
         died = test.outcome is not TestOutcome.FAILED
         return not (died and PRECEDENCE[match.kind] > PRECEDENCE[Kind.TIMEOUT])
     if match.kind is Kind.TEST_FAILURE:
-        return (
-            failure.child_failed
-            and seen.raised
-            and match.strength is Strength.ERROR
-            and not match.child_failed
-        )
+        from_child = seen.raised and match.strength is Strength.ERROR and not match.child_failed
+        return failure.child_failed and from_child
     if match.strength is Strength.SECONDARY and not seen.raised:
         return False
     if match.kind is Kind.INFRASTRUCTURE and failure.assertion:
@@ -46,17 +42,13 @@ def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bo
     if step_error.first > test.line or (match.kind.is_machine and not step_error.raised):
         return False
     if failure is None or (failure.excerpt or "").endswith("..."):
-        return match.strength is not Strength.SECONDARY and (
-            step_error.raised or match.kind in _EXPLAIN_IF_PRINTED
-        )
+        relevant = step_error.raised or match.kind in _EXPLAIN_IF_PRINTED
+        return relevant and match.strength is not Strength.SECONDARY
     if ("status", "not run") in failure.identity:
         return match.kind is Kind.BUILD
     if failure.kind is Kind.CRASH:
-        thrown = (
-            step_error.raised
-            and match.kind in _THROWN
-            and ("signal", "SIGABRT") in failure.identity
-        )
+        aborted = ("signal", "SIGABRT") in failure.identity
+        thrown = aborted and step_error.raised and match.kind in _THROWN
         return thrown or (match.kind.is_defect and match.strength is not Strength.SECONDARY)
     return False
 

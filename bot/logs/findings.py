@@ -48,7 +48,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
         job.mark_partial(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
-    noise = (seen for seen in job.errors.values() if seen.match.strength is Strength.NOISE)
+    noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
         *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
@@ -61,9 +61,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     step = ranker.steps[0].name if ranker.steps else None
     return Reading(
         findings=tuple(findings.values()),
-        tests=_failed_tests(
-            ranker.failed_tests, {test for cause in causes for test in cause.victims}
-        ),
+        tests=_failed_tests(ranker.failed_tests, causes),
         passed=frozenset(_safe_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
@@ -71,7 +69,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         tools=tuple(job.tools),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,
-        partial=job.partial,
+        partial=bool(job.notes),
         notes=tuple(job.notes),
     )
 
@@ -79,14 +77,15 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
 def _finding(cause: Cause, role: Role) -> Finding:
     match, test = cause.match, cause.test
     test_name = test.name if test else None
-    fatal = match.kind is Kind.GPU_FATAL
-    if fatal and role is Role.CAUSE and ("error", "Assert") in match.identity:
-        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
-    parts = parts_of(match, test_name)
-    if role is not Role.CAUSE:
-        parts = (*parts_of(match, test_name if cause.failed else None), ("role", role.value))
     is_cause = role is Role.CAUSE
+    fatal = match.kind is Kind.GPU_FATAL
+    if fatal and is_cause and ("error", "Assert") in match.identity:
+        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
+    parts = parts_of(match, test_name if is_cause or cause.failed else None)
+    if not is_cause:
+        parts = (*parts, ("role", role.value))
     command = reproduce(match, cause.process, test) if cause.process and is_cause else None
+    advice = match.advice or (_ADVICE.get(match.kind) if is_cause else None)
     others = {each.name for each in cause.failed} - {test_name}
     asynchronous = is_cause and fatal and test and not test.worker
     return Finding(
@@ -103,9 +102,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         count=cause.count,
         log_line=cause.line or None,
         excerpt=_excerpt(match.excerpt) if match.excerpt else None,
-        advice=_optional(
-            match.advice or (_ADVICE.get(match.kind) if is_cause else None), MAX_COMMAND
-        ),
+        advice=_optional(advice, MAX_COMMAND),
         # A command that redaction or a cut has changed could have lost a closing quote.
         reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
@@ -128,10 +125,9 @@ def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:
     return [_finding(each, role) for each in commonest]
 
 
-def _failed_tests(
-    failed_tests: list[TestExecution], victims: set[TestExecution]
-) -> tuple[FailedTest, ...]:
+def _failed_tests(failed_tests: list[TestExecution], causes: list[Cause]) -> tuple[FailedTest, ...]:
     """A test that failed more than once is flaky, or a victim, only if it was so each time."""
+    victims = {test for cause in causes for test in cause.victims}
     by_name: dict[str, list[TestExecution]] = {}
     for test in failed_tests:
         by_name.setdefault(safe(test.name, MAX_NAME), []).append(test)

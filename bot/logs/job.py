@@ -36,7 +36,6 @@ class ParsedJob:
         self.commit: str | None = None
         self.tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
-        self.partial = False
         self.began = False
         """The log has its CI system's opening lines, so it should have the closing ones."""
         self.ended = False
@@ -48,7 +47,6 @@ class ParsedJob:
     def mark_partial(self, note: str) -> None:
         """Say that a finding may be hidden, and why."""
         self.notes[note] = None
-        self.partial = True
 
     def begin_step(self, step: Step) -> None:
         self.end_step(step.first - 1)
@@ -178,7 +176,7 @@ class ParsedJob:
             test.process.fault = None
         test.process.context_lost = False
         for seen in test.errors.values():
-            from_sanitizer = seen.match.strength is Strength.SANITIZER and not death_test
+            from_sanitizer = seen.strength is Strength.SANITIZER and not death_test
             if from_sanitizer and test.process.ctest is not None:
                 test.process.ctest.explained_by_output = True
             if from_sanitizer:
@@ -191,12 +189,10 @@ class ParsedJob:
     def _keep(self, kept: LoggedErrors, seen: LoggedError) -> LoggedError:
         known = kept.get(seen.match.key)
         if known is None:
-            from_sanitizer = seen.match.strength is Strength.SANITIZER
+            from_sanitizer = seen.strength is Strength.SANITIZER
             if len(kept) >= MAX_ERRORS_PER_SCOPE:
                 # A failure is explained near its end, so the oldest unproved clue makes room.
-                droppable = (
-                    k for k, v in kept.items() if v.match.strength is not Strength.SANITIZER
-                )
+                droppable = (k for k, v in kept.items() if v.strength is not Strength.SANITIZER)
                 self._error_count -= kept.pop(next(droppable, ""), None) is not None
             if len(kept) < MAX_ERRORS_PER_SCOPE and self._error_count < MAX_TOTAL_ERRORS:
                 kept[seen.match.key] = seen
@@ -215,7 +211,7 @@ class ParsedJob:
     def _end_unfinished(self, test: TestExecution) -> None:
         """Its process ended first. It failed only if the log shows that."""
         process = test.process
-        kinds = {seen.match.kind for seen in test.errors.values()}
+        kinds = {seen.kind for seen in test.errors.values()}
         outcome = None
         if process.ctest is not None and test is process.current:
             outcome = process.ctest.outcome

@@ -1,7 +1,7 @@
 """What a parser reports, before anything has decided whether it is a cause."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import IntEnum, auto
 from functools import cached_property
 
 from bot.models.findings import Kind, Site
@@ -9,18 +9,20 @@ from bot.models.findings import Kind, Site
 Parts = tuple[tuple[str, str], ...]
 
 
-class Strength(StrEnum):
-    SANITIZER = "sanitizer"
+class Strength(IntEnum):
+    """How far an error is trusted to be the cause. The strongest comes first."""
+
+    SANITIZER = auto()
     """A checker saw the bug happen. It is a cause even in a passing test or a green job."""
-    CI_REPORTED = "ci_reported"
+    CI_REPORTED = auto()
     """The CI system's own word on why the job ended."""
-    FATAL = "fatal"
+    FATAL = auto()
     """Explains whatever else went wrong in its step, as a full disk does."""
-    ERROR = "error"
+    ERROR = auto()
     """An error, which the job may have expected or survived."""
-    SECONDARY = "secondary"
+    SECONDARY = auto()
     """Says that something failed. It is the cause only if nothing says what."""
-    NOISE = "noise"
+    NOISE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)

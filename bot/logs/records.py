@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.logs.matches import ErrorMatch
-from bot.models.findings import Site, TestOutcome
+from bot.logs.matches import ErrorMatch, Strength
+from bot.models.findings import Kind, Site, TestOutcome
 
 
 class TestRunner(StrEnum):
@@ -33,6 +33,14 @@ class LoggedError:
     """The step's progress when it was last seen."""
     sites: set[Site] = field(default_factory=set)
     other_tests: int = 0
+
+    @property
+    def kind(self) -> Kind:
+        return self.match.kind
+
+    @property
+    def strength(self) -> Strength:
+        return self.match.strength
 
 
 LoggedErrors = dict[str, LoggedError]

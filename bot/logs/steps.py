@@ -16,7 +16,6 @@ MAX_FAILURE_SPAN = 3000
 MAX_MESSAGE_SPAN = 25
 """Lines. Errors this close are one tool's account of one event."""
 
-_STRENGTHS = {strength: rank for rank, strength in enumerate(Strength)}
 _EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
 """A check macro exits on these, which leaves its test with no result."""
 _LINTER = re.compile(
@@ -55,7 +54,7 @@ def _failed_for_good(job: ParsedJob, step: Step) -> bool:
     cause = step_level_cause(step, failed=False)
     if cause is None:
         return False
-    optional = cause.match.kind.is_machine or cause.match.kind is Kind.DEPENDENCY
+    optional = cause.kind.is_machine or cause.kind is Kind.DEPENDENCY
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
@@ -65,7 +64,7 @@ def merge_annotations(job: ParsedJob, annotations: ParsedJob) -> None:
     job.cancelled |= annotations.cancelled and step.exit_code is None
     no_errors = not step.errors and not job.failed_tests
     for seen in (*annotations.errors.values(), *annotations.step.errors.values()):
-        strength = seen.match.strength
+        strength = seen.strength
         seen.first = seen.last = step.failed_at or step.last
         seen.progress, seen.process.step = step.progress, step
         if strength is Strength.CI_REPORTED:
@@ -79,39 +78,28 @@ def merge_annotations(job: ParsedJob, annotations: ParsedJob) -> None:
 def best_of(errors: Iterable[LoggedError]) -> LoggedError | None:
     """The one that best explains the others; of equals, the most exact, then the first."""
 
-    def rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
-        match = seen.match
-        placed = match.kind is not Kind.CRASH or match.function is not None
-        return (
-            _STRENGTHS[match.strength],
-            PRECEDENCE[match.kind],
-            not match.tool,
-            not placed,
-            seen.first,
-        )
-
     options = list(errors)
-    code = [
-        s
-        for s in options
-        if not s.match.kind.is_machine and s.match.strength is not Strength.SECONDARY
-    ]
-    machine = (s for s in options if s.match.kind.is_machine)
+    machine = [seen for seen in options if seen.kind.is_machine]
+    others = [seen for seen in options if not seen.kind.is_machine]
+    code = [seen for seen in others if seen.strength is not Strength.SECONDARY]
     outweighed = {seen for seen in machine if any(_outweighs(other, seen) for other in code)}
-    if any(not s.match.kind.is_machine and s.match.kind is not Kind.UNKNOWN for s in options):
-        outweighed |= {
-            s for s in options if s.match.kind.is_machine and s.match.strength is Strength.SECONDARY
-        }
-    return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
+    if any(seen.kind is not Kind.UNKNOWN for seen in others):
+        outweighed |= {seen for seen in machine if seen.strength is Strength.SECONDARY}
+    return min((seen for seen in options if seen not in outweighed), key=_rank, default=None)
+
+
+def _rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
+    unplaced = seen.kind is Kind.CRASH and seen.match.function is None
+    return seen.strength, PRECEDENCE[seen.kind], not seen.match.tool, unplaced, seen.first
 
 
 def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
     """Blaming the machine leads to a rerun, so any doubt goes against it."""
-    kind, gpu = code.match.kind, machine.match.kind is Kind.GPU_UNAVAILABLE
+    kind, gpu = code.kind, machine.kind is Kind.GPU_UNAVAILABLE
     # No machine trips an assert, and only a GPU's own fault can look like a bad access.
     if kind in (Kind.BUILD, Kind.DEVICE_ASSERT) or (kind is Kind.GPU_FATAL and not gpu):
         return True
-    if machine.match.strength is Strength.FATAL:
+    if machine.strength is Strength.FATAL:
         return False
     if code.first > machine.first:  # the job went on, and failed in another way
         return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
@@ -120,39 +108,28 @@ def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
 
 def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     end = step.failed_at or step.last
-    errors = [
-        seen for seen in step.errors.values() if seen.match.strength is not Strength.SANITIZER
-    ]
+    errors = [seen for seen in step.errors.values() if seen.strength is not Strength.SANITIZER]
     live = [seen for seen in errors if _is_unresolved(seen, step, end)]
-    secondary = best_of(seen for seen in live if seen.match.strength is Strength.SECONDARY)
-    best = _last_failure([seen for seen in live if seen.match.strength is not Strength.SECONDARY])
-    if best and best.match.kind.is_machine and best.match.strength is Strength.ERROR:
+    secondary = best_of(seen for seen in live if seen.strength is Strength.SECONDARY)
+    best = _last_failure([seen for seen in live if seen.strength is not Strength.SECONDARY])
+    if best and best.kind.is_machine and best.strength is Strength.ERROR:
         # A check had already failed, so the machine's error is from clean-up.
         best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
-    elif best and secondary and best.match.kind is Kind.TEST_FAILURE:
-        if secondary.match.kind is Kind.BUILD and secondary.last > best.last:
+    elif best and secondary and best.kind is Kind.TEST_FAILURE:
+        if secondary.kind is Kind.BUILD and secondary.last > best.last:
             return replace(best, match=replace(best.match, kind=Kind.BUILD))  # from a build script
-        if (
-            secondary.match.kind is Kind.DEPENDENCY
-            and secondary.last > best.last + MAX_MESSAGE_SPAN
-        ):
+        if secondary.kind is Kind.DEPENDENCY and secondary.last > best.last + MAX_MESSAGE_SPAN:
             return secondary
-    if best or (
-        secondary
-        and secondary.match.kind is not Kind.UNKNOWN
-        and not secondary.match.kind.is_machine
-    ):
+    if best or (secondary and secondary.kind is not Kind.UNKNOWN and not secondary.kind.is_machine):
         return best or secondary
-    # A script may run every program before it fails for one of them.
-    plain = (seen for seen in errors if seen.match.strength is Strength.ERROR)
-    survived = (
-        s
-        for s in plain
-        if _is_serious(s.match.kind) or (s.test and s.match.kind in _EXIT_THE_PROCESS)
-    )
-    return (
-        (best_of(survived) if failed or not step.name else None) or _named_check(step) or secondary
-    )
+    survived = best_of(filter(_may_fail_a_script, errors)) if failed or not step.name else None
+    return survived or _named_check(step) or secondary
+
+
+def _may_fail_a_script(seen: LoggedError) -> bool:
+    """Whether a script that runs all of its programs could fail at the end for this error."""
+    exits = seen.test is not None and seen.kind in _EXIT_THE_PROCESS
+    return seen.strength is Strength.ERROR and (_is_serious(seen.kind) or exits)
 
 
 def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
@@ -163,19 +140,17 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
 
     def belongs(seen: LoggedError) -> bool:
-        kind = seen.match.kind
+        kind = seen.kind
         if kind.is_machine or _is_serious(kind) or kind is Kind.CHECK:
             return True
-        if last.match.kind.is_machine:
-            return last.last - seen.last <= MAX_LINES_TO_END
-        return (
-            last.last - seen.last <= MAX_MESSAGE_SPAN
-            or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
-        )
+        distance = last.last - seen.last
+        if last.kind.is_machine:
+            return distance <= MAX_LINES_TO_END
+        return distance <= MAX_MESSAGE_SPAN or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
 
     best = best_of(filter(belongs, near))
-    if best and best.match.kind is Kind.COLLECTIVE:
-        began = min(seen.first for seen in near if seen.match.kind is Kind.COLLECTIVE)
+    if best and best.kind is Kind.COLLECTIVE:
+        began = min(seen.first for seen in near if seen.kind is Kind.COLLECTIVE)
         return best_of(s for s in near if s.match.ends_rank and s.first < began) or best
     return best
 
@@ -213,6 +188,5 @@ def _size(step: Step) -> int:
 
 def _only_misses_files(step: Step) -> bool:
     """An upload that finds nothing fails for the step that should have made it."""
-    return any(
-        ("signature", "no-artifacts") in seen.match.identity for seen in step.errors.values()
-    )
+    signature = ("signature", "no-artifacts")
+    return any(signature in seen.match.identity for seen in step.errors.values())

@@ -166,14 +166,14 @@ def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch |
         match = device_reports.race(body.accesses, body.host)
         # `--racecheck-report all` sums its hazards up again, this time with no backtrace.
         last = process.last_report
-        same = last and last.match.kind is Kind.RACE and set(match.sites) & last.sites
+        same = last and last.kind is Kind.RACE and set(match.sites) & last.sites
         return (
             last.match
             if last and same and match.keyed_by_test and last.test is process.current
             else match
         )
     if header.lower().startswith("warp assert"):
-        already_reported = process.fault and process.fault.match.kind is Kind.DEVICE_ASSERT
+        already_reported = process.fault and process.fault.kind is Kind.DEVICE_ASSERT
         body = read_body(line, mark)
         where = next((f for f in (*body.device, *body.host) if f.own), Frame())
         return None if already_reported else assert_match("", where)

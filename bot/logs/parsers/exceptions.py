@@ -72,7 +72,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
         return True
     # The last of a chain is often a library's summary of the first, which may be the network's.
     follows_machine = before.startswith(_CHAINED) and any(
-        seen.match.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
+        seen.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
         for seen in (process.ctest.errors if process.ctest else job.step.errors).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from bot.logs import servers
@@ -30,6 +30,9 @@ REASON_BELOW = 4
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 """A test can be named for a download without making one."""
+_NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
+_compiled = cache(Pattern)
+"""Patterns are compiled on first use, since most logs meet few and start-up time counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,45 +44,28 @@ class Signature:
     pattern: str
     samples: list[str]
     misses: list[str]
+    strength: Strength
     unless: str | None = None
     unless_after: str | None = None
     unless_near: str | None = None
     remote: bool = False
     generic: bool = False
-    strength: str = "error"
     warnings: bool = False
     advice: str | None = None
 
-    @cached_property
-    def _pattern(self) -> Pattern:
-        """Compiled on first use: most logs meet few signatures, and start-up time counts."""
-        return Pattern(self.pattern)
-
-    @cached_property
-    def _unless(self) -> Pattern | None:
-        return Pattern(self.unless) if self.unless else None
-
-    @cached_property
-    def _unless_after(self) -> Pattern | None:
-        return Pattern(self.unless_after) if self.unless_after else None
-
-    @cached_property
-    def _unless_near(self) -> Pattern | None:
-        return Pattern(self.unless_near) if self.unless_near else None
-
     def match(self, text: str) -> PatternMatch | None:
         data = text.encode()
-        found = self._pattern.search(data)
-        return None if found and self._unless and self._unless.search(data) else found
+        found = _compiled(self.pattern).search(data)
+        return None if found and self.unless and _compiled(self.unless).search(data) else found
 
     def read(self, job: ParsedJob, line: Line) -> bool:
         found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
-        ci_reported = self.strength == Strength.CI_REPORTED
+        ci_reported = self.strength is Strength.CI_REPORTED
         if not found or only_mentions(job, line, warnings_count=self.warnings or ci_reported):
             return False
-        if self._unless_after and self._unless_after.search(line.bytes_before(LOOK_BACK)):
+        if self.unless_after and _compiled(self.unless_after).search(line.bytes_before(LOOK_BACK)):
             return False
-        if self._unless_near and self._unless_near.search(_surroundings(line)):
+        if self.unless_near and _compiled(self.unless_near).search(_surroundings(line)):
             return False
         if self.remote and servers.is_own(line):
             return False
@@ -88,9 +74,8 @@ class Signature:
             outcome = TestOutcome.TIMEOUT if match.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
             # Bazel and lit run whole programs, whose own runner may have named the failure.
-            inner = any(
-                each.runner is not TestRunner.OTHER for each in job.failed_tests[-MAX_TARGETS:]
-            )
+            recent = job.failed_tests[-MAX_TARGETS:]
+            inner = any(each.runner is not TestRunner.OTHER for each in recent)
             test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
             test.failure, test.explained_by_output = test.failure or match, inner
         else:
@@ -104,7 +89,7 @@ class Signature:
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
         # However a test was stopped or ran out of memory, it is the same bug.
-        generic = self.generic or (kind in _NO_DETAIL and self.strength != Strength.CI_REPORTED)
+        generic = self.generic or (kind in _NO_DETAIL and self.strength is not Strength.CI_REPORTED)
         return ErrorMatch(
             kind=kind,
             title=f"{self.title}: {what}" if what else self.title,
@@ -112,16 +97,13 @@ class Signature:
             keyed_by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
             vague=kind is Kind.TEST_FAILURE,
-            strength=Strength(self.strength),
+            strength=self.strength,
             file=file,
             line=int(number[:9]) if number else None,
             error=error,
             excerpt=text[:600],
             advice=self.advice,
         )
-
-
-_NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 
 
 def _surroundings(line: Line) -> bytes:
@@ -131,6 +113,8 @@ def _surroundings(line: Line) -> bytes:
 
 def load(name: str) -> list[Signature]:
     tables = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    for fields in tables.values():
+        fields["strength"] = Strength[fields.get("strength", "error").upper()]
     return [Signature(name=key, **fields) for key, fields in tables.items()]
 
 
