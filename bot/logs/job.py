@@ -39,6 +39,8 @@ class ParsedJob:
         self.began = False
         """The log has its CI system's opening lines, so it should have the closing ones."""
         self.ended = False
+        self.empty = True
+        self.ends_in_a_test = False
         self.succeeded = False
         self.cancelled = False
         self._failures: dict[str, list[TestExecution]] = {}

@@ -47,11 +47,10 @@ _PREFIXES = re.compile(
 class Block:
     """Whole lines with no escape codes, linked to the blocks on either side."""
 
-    __slots__ = ("_counted", "_cursor", "after", "before", "data", "first")
+    __slots__ = ("_counted", "_cursor", "after", "before", "data")
 
     def __init__(self, data: bytes, first: int) -> None:
         self.data = data
-        self.first = first
         self.before: Block | None = None
         self.after: Block | None = None
         self._cursor = 0
@@ -71,10 +70,6 @@ class Block:
         """About one random byte in ten is a control code, and hardly any in text."""
         sample = self.data[:2048]
         return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
-
-    @property
-    def next_number(self) -> int:
-        return self.number_at(len(self.data))
 
 
 class Line:

@@ -1,13 +1,12 @@
 """Reads one job's log, once and in bounded memory, into findings and test results."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.lines import blocks
 from bot.logs.parsers import ERROR_RULES, STRUCTURE_RULES
-from bot.logs.scanner import Literals, Rule, Scanner
+from bot.logs.scanner import Scanner
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.steps import merge_annotations
 from bot.models.findings import Reading
@@ -31,68 +30,45 @@ def read_log(
     `failed` is what the CI system says of the job; None infers it from the log. `trailer` is
     the job's annotations or exit status, read as the log's last lines.
     """
-    reader = _Reader(signatures)
-    reader.read(chunks)
-    return reader.finish(failed=failed, trailer=trailer)
+    custom = CustomSignatures(signatures)
+    job = _parse(chunks, custom)
+    cut = (job.began and failed is not False) or job.ends_in_a_test
+    stopped = job.ended or any(step.failed_at for step in job.steps)
+    ends_early = job.empty or (not stopped and cut)
+    if trailer:
+        # Annotations are parsed apart, because they repeat the log's errors without their context.
+        annotations = _parse(["\n".join(trailer).encode(errors="replace")], custom)
+        if job.empty:
+            job = annotations
+        else:
+            merge_annotations(job, annotations)
+    return build_reading(job, failed=failed, ends_early=ends_early)
 
 
-class _Reader:
-    """One pass over one stream."""
-
-    def __init__(self, signatures: Sequence[CustomSignature] = ()) -> None:
-        self.job = ParsedJob()
-        self._signatures = signatures
-        self._custom = CustomSignatures(signatures)
-        self._scanner = Scanner(_rules(self._custom.rule), _literals())
-        self._next_line = 1
-        self._empty = True
-        self._binary_lead = 0
-        """Blocks that are not text, less those that are."""
-
-    def read(self, chunks: Iterable[bytes]) -> None:
-        for block in blocks(self._within_limit(chunks)):
-            hits = [(end, len(STRUCTURE_RULES)) for end in self._custom.hits(block.data)]
-            self._scanner.scan(self.job, block, hits)
-            self._empty = self._empty and not block.data.strip(_BLANK)
-            self._binary_lead += 1 if block.is_binary else -1
-            if block.after is None:
-                self._next_line = block.next_number + (not block.data.endswith(b"\n"))
-
-    def finish(self, *, failed: bool | None = None, trailer: Sequence[str] = ()) -> Reading:
-        job = self.job
-        if self._binary_lead > 0:
-            job.mark_partial("The log is not text.")
-        in_a_test = any(each.current in each.running.values() for each in job.processes.values())
-        job.end_step(self._next_line - 1)
-        cut = (job.began and failed is not False) or in_a_test
-        stopped = job.ended or any(step.failed_at for step in job.steps)
-        ends_early = self._empty or (not stopped and cut)
-        if trailer:
-            # Read apart, because annotations repeat the log's errors without their context.
-            annotations = _Reader(self._signatures)
-            annotations.read(["\n".join(trailer).encode(errors="replace")])
-            annotations.job.end_step(annotations._next_line - 1)
-            if self._empty:
-                job = annotations.job
-            else:
-                merge_annotations(job, annotations.job)
-        return build_reading(job, failed=failed, ends_early=ends_early)
-
-    def _within_limit(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        left = MAX_LOG_BYTES
-        for chunk in chunks:
-            yield chunk[:left]
-            left -= len(chunk)
-            if left < 0:
-                self.job.mark_partial(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
-                return
+def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
+    job = ParsedJob()
+    # A repository's signatures overrule ours, but cannot hide where a test or step begins.
+    scanner = Scanner([*STRUCTURE_RULES, custom.rule, *ERROR_RULES])
+    last_line = 0
+    binary_lead = 0  # binary blocks minus text blocks
+    for block in blocks(_within_limit(chunks, job)):
+        scanner.scan(job, block, [(end, len(STRUCTURE_RULES)) for end in custom.hits(block.data)])
+        job.empty = job.empty and not block.data.strip(_BLANK)
+        binary_lead += 1 if block.is_binary else -1
+        if block.after is None:
+            last_line = block.number_at(len(block.data)) - block.data.endswith(b"\n")
+    if binary_lead > 0:
+        job.mark_partial("The log is not text.")
+    job.ends_in_a_test = any(p.current in p.running.values() for p in job.processes.values())
+    job.end_step(last_line)
+    return job
 
 
-def _rules(custom: Rule) -> list[Rule]:
-    """A repository's signatures overrule ours, but cannot hide where a test or step begins."""
-    return [*STRUCTURE_RULES, custom, *ERROR_RULES]
-
-
-@cache
-def _literals() -> Literals:
-    return Literals(_rules(CustomSignatures(()).rule))
+def _within_limit(chunks: Iterable[bytes], job: ParsedJob) -> Iterator[bytes]:
+    left = MAX_LOG_BYTES
+    for chunk in chunks:
+        yield chunk[:left]
+        left -= len(chunk)
+        if left < 0:
+            job.mark_partial(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
+            return

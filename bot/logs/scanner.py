@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from types import ModuleType
 
 import hyperscan
@@ -31,25 +32,25 @@ def rules_in(*parsers: ModuleType) -> list[Rule]:
     return [each for parser in parsers for each in vars(parser).values() if isinstance(each, Rule)]
 
 
-class Literals:
-    """The rules' literals, compiled once. Ignoring case would take six times as long."""
-
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        entries = [(text.encode(), n) for n, each in enumerate(rules) for text in each.literals]
-        texts, indexes = zip(*entries, strict=True)
-        self.database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
-        self.database.compile(expressions=texts, ids=indexes, flags=0, literal=True)
+@cache
+def _database(literals: tuple[tuple[str, ...], ...]) -> hyperscan.Database:
+    """Compile each rule's literals under its index. Ignoring case would take six times as long."""
+    entries = [(text.encode(), n) for n, texts in enumerate(literals) for text in texts]
+    expressions, indexes = zip(*entries, strict=True)
+    database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
+    database.compile(expressions=expressions, ids=indexes, flags=0, literal=True)
+    return database
 
 
 class Scanner:
     """One scan. Rules that want the same line get it in their order."""
 
-    def __init__(self, rules: Sequence[Rule], literals: Literals) -> None:
+    def __init__(self, rules: Sequence[Rule]) -> None:
         self._handlers = [each.handler for each in rules]
-        self._database = literals.database
-        self._scratch = hyperscan.Scratch(literals.database)
+        self._database = _database(tuple(each.literals for each in rules))
+        self._scratch = hyperscan.Scratch(self._database)
 
-    def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit] = ()) -> None:
+    def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
         hits = list(more_hits)
         self._database.scan(
             block.data,

@@ -1,14 +1,13 @@
 """A repository's own signatures. Their patterns are untrusted, so they run only on RE2."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line, line_end
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import Rule
 from bot.models.findings import Role
-from bot.models.patterns import Pattern, alternation, compile_untrusted
+from bot.models.patterns import alternation, compile_untrusted
 from bot.models.signatures import CustomSignature
 
 _STRENGTHS = {
@@ -21,11 +20,8 @@ _STRENGTHS = {
 class CustomSignatures:
     def __init__(self, signatures: Sequence[CustomSignature]) -> None:
         self._signatures = [(each, compile_untrusted(each.pattern)) for each in signatures]
+        self._any = alternation(each.pattern for each in signatures)
         self.rule = Rule((), self._read)
-
-    @cached_property
-    def _any(self) -> Pattern:
-        return alternation(each.pattern for each, _ in self._signatures)
 
     def hits(self, data: bytes) -> Iterator[int]:
         """An offset within each line that a signature might match."""
