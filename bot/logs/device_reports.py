@@ -49,20 +49,15 @@ def fault(
     where = _blame(device, host)
     frames = backtrace([*device, *(each for each in host if each.own)])
     named = where.function if where.own or device else None
-    return _with_stack(
-        ErrorMatch(
-            kind=kind,
-            title=f"{title} in {named}" if named else title,
-            identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
-            tool=tool,
-            advice=advice,
-            excerpt="\n".join(
-                [header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]
-            ),
-        ),
-        device,
-        host,
+    match = ErrorMatch(
+        kind=kind,
+        title=f"{title} in {named}" if named else title,
+        identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
+        tool=tool,
+        advice=advice,
+        excerpt="\n".join([header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]),
     )
+    return _with_stack(match, device, host)
 
 
 def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:
@@ -152,16 +147,15 @@ def name_of(number: int) -> str:
     return f"cudaError{error.name}" if error else f"error {number}"
 
 
-def is_harmless(spelled: str, call: str) -> bool:
-    kind = gpu_errors.by_name(spelled).kind
-    return kind is None or (kind is Kind.GPU_ERROR and bool(_QUERY_CALLS.match(call)))
-
-
-def harmless(spelled: str, header: str) -> ErrorMatch:
+def harmless(spelled: str, call: str, header: str) -> ErrorMatch | None:
+    """Describe an API error as noise if programs expect it from this call. Else return None."""
+    error = gpu_errors.by_name(spelled)
+    if error.kind and not (error.kind is Kind.GPU_ERROR and _QUERY_CALLS.match(call)):
+        return None
     return ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"Harmless {spelled} report",
-        identity=(("error", gpu_errors.by_name(spelled).name),),
+        identity=(("error", error.name),),
         strength=Strength.NOISE,
         error=spelled,
         tool="memcheck",
@@ -176,13 +170,12 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
     where = first_own(host)
     inner = host[: host.index(where)] if where else host
     library = next((frame.shared_library for frame in inner if frame.shared_library), None)
-    excerpt = "\n".join([header, *backtrace(_without_driver_frames(host))])
     match = ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"{spelled} from {call}",
         error=spelled,
         tool="memcheck",
-        excerpt=excerpt,
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
     if error.kind is Kind.GPU_FATAL or error.kind is Kind.GPU_UNAVAILABLE:
         return replace(

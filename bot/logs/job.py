@@ -20,6 +20,11 @@ MAX_RUNNING = 256
 MAX_STEPS = 2000
 MAX_SITES = 50
 
+_EXPECTED = "The test passed, so it expects or handles this error."
+_KILL_THE_PROCESS = frozenset(
+    {Kind.INVALID_ACCESS, Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.HOST_SANITIZER, Kind.COLLECTIVE}
+)
+
 
 class ParsedJob:
     def __init__(self) -> None:
@@ -184,7 +189,8 @@ class ParsedJob:
             if from_sanitizer:
                 self._keep(self.errors, seen)
             elif seen.match.tool or seen.match.is_sticky:
-                self._keep(self.errors, replace(seen, match=_as_noise(seen.match)))
+                noise = replace(seen.match, strength=Strength.NOISE, advice=_EXPECTED)
+                self._keep(self.errors, replace(seen, match=noise))
         self._error_count -= len(test.errors)
         test.errors = {}
 
@@ -247,19 +253,6 @@ class ParsedJob:
             seen = LoggedError(test.failure, test.process, test.line, test.line, True)
             seen.progress = step.progress
             self._keep(step.errors, seen)
-
-
-_KILL_THE_PROCESS = frozenset(
-    {Kind.INVALID_ACCESS, Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.HOST_SANITIZER, Kind.COLLECTIVE}
-)
-
-
-def _as_noise(match: ErrorMatch) -> ErrorMatch:
-    return replace(
-        match,
-        strength=Strength.NOISE,
-        advice="The test passed, so it expects or handles this error.",
-    )
 
 
 def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> None:

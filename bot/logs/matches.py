@@ -71,32 +71,28 @@ class ErrorMatch:
 UNKNOWN = ErrorMatch(kind=Kind.UNKNOWN, title="Failure with no cause in the log")
 _STICKY = frozenset({Kind.INVALID_ACCESS, Kind.BARRIER, Kind.DEVICE_ASSERT, Kind.GPU_FATAL})
 
-PRECEDENCE = {
-    kind: rank
-    for rank, kind in enumerate(
-        (
-            Kind.INVALID_ACCESS,
-            Kind.DEVICE_ASSERT,
-            Kind.BARRIER,
-            Kind.RACE,
-            Kind.UNINITIALIZED,
-            Kind.HOST_SANITIZER,
-            Kind.GPU_FATAL,
-            Kind.API_ERROR,
-            Kind.GPU_OOM,
-            Kind.GPU_UNAVAILABLE,
-            Kind.GPU_ERROR,
-            Kind.COLLECTIVE,
-            Kind.BUILD,
-            Kind.INFRASTRUCTURE,
-            Kind.DEPENDENCY,
-            Kind.CRASH,
-            Kind.TIMEOUT,
-            Kind.LEAK,
-            Kind.CHECK,
-            Kind.TEST_FAILURE,
-            Kind.UNKNOWN,
-        )
-    )
-}
+_KINDS_IN_ORDER = (
+    Kind.INVALID_ACCESS,
+    Kind.DEVICE_ASSERT,
+    Kind.BARRIER,
+    Kind.RACE,
+    Kind.UNINITIALIZED,
+    Kind.HOST_SANITIZER,
+    Kind.GPU_FATAL,
+    Kind.API_ERROR,
+    Kind.GPU_OOM,
+    Kind.GPU_UNAVAILABLE,
+    Kind.GPU_ERROR,
+    Kind.COLLECTIVE,
+    Kind.BUILD,
+    Kind.INFRASTRUCTURE,
+    Kind.DEPENDENCY,
+    Kind.CRASH,
+    Kind.TIMEOUT,
+    Kind.LEAK,
+    Kind.CHECK,
+    Kind.TEST_FAILURE,
+    Kind.UNKNOWN,
+)
+PRECEDENCE = {kind: rank for rank, kind in enumerate(_KINDS_IN_ORDER)}
 """Where two kinds appear together, the earlier usually explains the later."""

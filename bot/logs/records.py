@@ -71,6 +71,11 @@ class TestExecution:
     """A retry passed, so this failure did not fail the job."""
     passed_in_other_order: bool = False
 
+    def claim_message(self, last_line: int) -> None:
+        """Count the process's output up to this line as this test's failure message."""
+        self.process.current = self
+        self.process.until = self.process.message_until = last_line
+
 
 @dataclass(eq=False, slots=True)
 class PytestSummary:

@@ -46,31 +46,24 @@ class PatternMatch:
         found = self[group]
         return None if found is None else found.decode(errors="replace")
 
-    def start(self, group: int | str = 0) -> int:
-        return self.span(group)[0]
+    def start(self) -> int:
+        return int(self._match.start())
 
-    def end(self, group: int | str = 0) -> int:
-        return self.span(group)[1]
-
-    def span(self, group: int | str = 0) -> tuple[int, int]:
-        span: tuple[int, int] = self._match.span(
-            self._groups[group] if isinstance(group, str) else group
-        )
-        return span
+    def end(self, group: str) -> int:
+        return int(self._match.end(self._groups[group]))
 
 
 class Pattern:
     """An RE2 pattern over bytes. `.` matches a bad byte too, and no match spans a newline."""
 
-    def __init__(self, pattern: str | bytes, *, capture: bool = True) -> None:
+    def __init__(self, pattern: str, *, capture: bool = True) -> None:
         options = re2.Options()
         options.encoding = re2.Options.Encoding.LATIN1
         options.never_nl = True
         options.never_capture = not capture
         options.log_errors = False
         try:
-            source = pattern.encode() if isinstance(pattern, str) else pattern
-            self._regexp = re2.compile(source, options)
+            self._regexp = re2.compile(pattern.encode(), options)
         except UnicodeEncodeError:
             raise PatternError("it is not valid Unicode") from None
         except re2.error as error:
@@ -81,18 +74,14 @@ class Pattern:
     def program_size(self) -> int:
         return int(self._regexp.programsize)
 
-    def search(self, data: bytes, start: int = 0, end: int | None = None) -> PatternMatch | None:
-        return self._wrap(self._regexp.search(data, start, end))
+    def search(self, data: bytes, start: int = 0) -> PatternMatch | None:
+        return self._wrap(self._regexp.search(data, start))
 
-    def match(self, data: bytes, start: int = 0, end: int | None = None) -> PatternMatch | None:
-        return self._wrap(self._regexp.match(data, start, end))
+    def match(self, data: bytes, start: int = 0) -> PatternMatch | None:
+        return self._wrap(self._regexp.match(data, start))
 
-    def finditer(
-        self, data: bytes, start: int = 0, end: int | None = None
-    ) -> Iterator[PatternMatch]:
-        return (
-            PatternMatch(found, self._groups) for found in self._regexp.finditer(data, start, end)
-        )
+    def finditer(self, data: bytes, start: int = 0) -> Iterator[PatternMatch]:
+        return (PatternMatch(found, self._groups) for found in self._regexp.finditer(data))
 
     def sub(self, replacement: bytes, data: bytes) -> bytes:
         r"""Replace every match. `\1` in the replacement is the first group."""

@@ -84,6 +84,8 @@ def _gunzip(file: IO[bytes], damage: list[str]) -> Iterator[bytes]:
 
 
 def _in_zip(source: str, file: IO[bytes]) -> Iterator[Content]:
+    from bot.reading.reports import may_be_report  # most runs need no XML parser
+
     archive = archives.open_zip(file)
     entries = archives.files_in(archive)
     logs = job_logs(entries) or [
@@ -92,19 +94,13 @@ def _in_zip(source: str, file: IO[bytes]) -> Iterator[Content]:
     xml = [entry for entry in entries if _suffix(entry) == ".xml"]
     wanted = chain(xml, *(parts for _, parts in logs))
     archives.check_unpacked_size(wanted, archives.MAX_UNPACKED_BYTES)
-    reports = _reports_among(archive, xml)
+    reports = [entry for entry in xml if may_be_report(archive, entry)]
     if not logs and not reports:
         raise ReadError("the zip holds no log and no test report")
     for name, parts in logs:
         yield Content(f"{source}:{name}", _joined(archive, parts))
     for entry in reports:
         yield Content(f"{source}:{entry.filename}", archives.unpack(archive, entry), is_report=True)
-
-
-def _reports_among(archive: ZipFile, entries: list[ZipInfo]) -> list[ZipInfo]:
-    from bot.reading.reports import may_be_report  # most runs need no XML parser
-
-    return [entry for entry in entries if may_be_report(archive, entry)]
 
 
 def _joined(archive: ZipFile, parts: list[ZipInfo]) -> Iterator[bytes]:

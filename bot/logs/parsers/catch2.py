@@ -52,7 +52,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     name = _heading(line) or process.previous
     test = job.fail_test(process, name, TestRunner.CATCH2, line.number) if name else None
     test = test or job.begin_test(process, "", TestRunner.CATCH2)
-    process.current, process.until, process.message_until = test, last.number, last.number
+    test.claim_message(last.number)
     if test.failure is None:
         test.line = line.number
         _describe(test, body, Frame(file=found[1], line=int(found[2] or found[3])))

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.context import echoed_program
-from bot.logs.frames import Frame
+from bot.logs.frames import Frame, first_own
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.parsers.gpu_runtime import assert_match
-from bot.logs.parsers.sanitizer_bodies import MARK, mark_above_body, read_body
-from bot.logs.records import Process
+from bot.logs.parsers.sanitizer_bodies import MARK, Body, mark_above_body, read_body
+from bot.logs.records import LoggedError, Process
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -55,7 +55,7 @@ def api_call(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     last = process.last_report
     if last and last.match.error == spelled and (last.match.is_sticky or "LastError" in name):
-        _repeat(job, line, process)
+        _repeat(job, line, last)
     elif not (last and _repeats_driver_error(last.match.error, spelled)):
         match = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
         process.last_report = job.record(line, _demote_if_context_lost(match, process), raised=True)
@@ -73,8 +73,7 @@ def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
         spelled = device_reports.name_of(int(spelled[:9]))
     elif spelled.islower() and (error := gpu_errors.by_message(header)):
         spelled = f"cudaError{error.name}"
-    harmless = device_reports.is_harmless(spelled, call)
-    return spelled, call, device_reports.harmless(spelled, header) if harmless else None
+    return spelled, call, device_reports.harmless(spelled, call, header)
 
 
 def _repeats_driver_error(earlier: str | None, spelled: str) -> bool:
@@ -92,12 +91,11 @@ def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
     return match.as_secondary() if follows else match
 
 
-def _repeat(job: ParsedJob, line: Line, process: Process) -> None:
+def _repeat(job: ParsedJob, line: Line, last: LoggedError) -> None:
     """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
-    last = process.last_report
-    if last and last.match.is_sticky:
+    if last.match.is_sticky:
         job.record(line, last.match, raised=True)
-    elif last and last.test and not last.match.library:
+    elif last.test and not last.match.library:
         last.match = replace(last.match, strength=Strength.ERROR)  # the program did check
 
 
@@ -141,49 +139,45 @@ def other_report(job: ParsedJob, line: Line) -> bool:
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
         cut = above.text if above and _FAULT.match(above.text) else ""
         if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
-            job.record(
-                line,
-                device_reports.fault(cut or "Invalid access", body.details, body.device, body.host),
-            )
+            job.record(line, _fault(cut or "Invalid access", body))
         return True
     known = _FAULT.match(header) or header.lower().startswith(_NO_EXCEPTION)
     if above is None or known or not header[:1].isalpha() or _HAZARD.match(header):
         return False
-    body = read_body(above)
-    job.record(line, device_reports.fault(header, body.details, body.device, body.host))
+    job.record(line, _fault(header, read_body(above)))
     return True
+
+
+def _fault(header: str, body: Body) -> ErrorMatch:
+    return device_reports.fault(header, body.details, body.device, body.host)
 
 
 def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch | None:
     if header.startswith("Unused memory"):
         return device_reports.unused(header, read_body(line, mark).host)
     if header.startswith("Leaked "):
-        return _demote_if_context_lost(
-            device_reports.leak(header, read_body(line, mark).host), process
-        )
+        match = device_reports.leak(header, read_body(line, mark).host)
+        return _demote_if_context_lost(match, process)
     if _HAZARD.match(header):
         body = read_body(line, mark, header)
         match = device_reports.race(body.accesses, body.host)
         # `--racecheck-report all` sums its hazards up again, this time with no backtrace.
         last = process.last_report
         same = last and last.kind is Kind.RACE and set(match.sites) & last.sites
-        return (
-            last.match
-            if last and same and match.keyed_by_test and last.test is process.current
-            else match
-        )
+        if last and same and match.keyed_by_test and last.test is process.current:
+            return last.match
+        return match
     if header.lower().startswith("warp assert"):
         already_reported = process.fault and process.fault.kind is Kind.DEVICE_ASSERT
         body = read_body(line, mark)
-        where = next((f for f in (*body.device, *body.host) if f.own), Frame())
+        where = first_own([*body.device, *body.host]) or Frame()
         return None if already_reported else assert_match("", where)
     if _FAULT.match(header):
         body = read_body(line, mark)
         # Every thread of a kernel reports the same fault, with only its address changed.
         stack = (header, body.device, body.host)
         if process.last_fault is None or process.last_fault[0] != stack:
-            match = device_reports.fault(header, body.details, body.device, body.host)
-            process.last_fault = stack, match
+            process.last_fault = stack, _fault(header, body)
         return process.last_fault[1]
     return None
 

@@ -212,14 +212,13 @@ def describe(error: GpuError, spelled: str, text: str) -> ErrorMatch | None:
     # Where a sticky error was noticed says nothing of where it arose.
     where = _location(text) if error.kind is Kind.GPU_ERROR else Frame()
     titles = {
+        Kind.GPU_FATAL: f"Fatal GPU error {spelled}",
         Kind.GPU_OOM: "GPU out-of-memory error",
         Kind.GPU_UNAVAILABLE: f"Unusable GPU ({spelled})",
     }
     return ErrorMatch(
         kind=error.kind,
-        title=titles.get(
-            error.kind, f"Fatal GPU error {spelled}" if sticky else f"GPU error {spelled}"
-        ),
+        title=titles.get(error.kind, f"GPU error {spelled}"),
         identity=() if error.kind is Kind.GPU_OOM else (("error", error.name),),
         keyed_by_test=not error.kind.is_machine,
         strength=Strength.FATAL if "Uncorrectable" in error.name else Strength.ERROR,

@@ -48,8 +48,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     test = job.fail_test(process, name, TestRunner.OTHER, line.number)
     if test.failure is None:
         test.failure, test.line = match, line.number
-    process.current = test
-    process.until = process.message_until = last.number
+    test.claim_message(last.number)
     return True
 
 

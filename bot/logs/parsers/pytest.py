@@ -126,8 +126,7 @@ def _summarise(line: Line, test: TestExecution, message: str) -> bool:
     if test.failure is not None:
         return False
     test.failure, test.line = failures.exception([message], Frame()), line.number
-    test.process.current, test.process.until = test, line.number
-    test.process.message_until = line.number
+    test.claim_message(line.number)
     return True
 
 
@@ -172,17 +171,13 @@ def section(job: ParsedJob, line: Line) -> bool:
     if name.endswith(".py") and "ERROR" not in line.text:
         return True  # xdist heads a worker's crash with the file alone
     summary = process.summary or _begin_summary(process)
-    if not summary.failing:
+    waiting = summary.by_heading.get(name)
+    if not summary.failing or (summary.reruns and not waiting):
+        # This output is from an execution that did not fail the job, so its errors are dropped.
         process.current = TestExecution(name, TestRunner.PYTEST, process)
         return True
-    waiting = summary.by_heading.get(name)
     if waiting:
         test = waiting.pop(0) if len(waiting) > 1 and not summary.reruns else waiting[0]
-    elif summary.reruns:
-        process.current = TestExecution(
-            name, TestRunner.PYTEST, process
-        )  # it failed again below, or passed
-        return True
     else:
         process.failed.pop(name, None)  # two files can each have a test of this name
         test = job.fail_test(process, name, TestRunner.PYTEST, line.number)

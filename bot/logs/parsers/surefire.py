@@ -7,7 +7,7 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.records import TestExecution, TestRunner
+from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
 
@@ -85,7 +85,7 @@ def _fail(job: ParsedJob, line: Line, name: str) -> None:
         where = where or own_java_frame(each.text)
         if each.text and not in_trace:
             message.append(each.text)
-    _hold(test, last)
+    test.claim_message(last.number)
     if message and test.failure is None:
         test.failure = failures.exception(message, where or Frame())
 
@@ -103,7 +103,7 @@ def summary(job: ParsedJob, line: Line) -> bool:
     test = job.fail_test(process, name, TestRunner.SUREFIRE, line.number)
     where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
     test.failure = _summarised(message, where)
-    _hold(test, line)
+    test.claim_message(line.number)
     return False
 
 
@@ -142,9 +142,3 @@ def flakes(job: ParsedJob, line: Line) -> bool:
         if each.text.startswith("[WARNING] "):
             job.pass_test(process, _name(each.text.removeprefix("[WARNING] "), None))
     return True
-
-
-def _hold(test: TestExecution, last: Line) -> None:
-    """The lines up to `last` are this test's failure."""
-    process = test.process
-    process.current, process.until, process.message_until = test, last.number, last.number
