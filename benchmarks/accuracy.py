@@ -125,7 +125,7 @@ def judge(label, result, identities):
 
 
 def judge_identities(identities):
-    """Yield (row, held, note): splits by pair of sightings, merges by bug."""
+    """Yield (row, held, note): splits by pair of labelled causes, merges by bug."""
     bugs_of = defaultdict(set)
     for bug, fingerprint, _ in identities:
         if fingerprint:

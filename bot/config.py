@@ -24,15 +24,15 @@ from bot.models.signatures import CustomSignature
 
 CONFIG_PATH = ".github/warpwatch.yml"
 MAX_BYTES = 128 * 1024
-"""Room for a thousand Slack users and every signature, with comments."""
+"""This leaves room for a thousand Slack users and every signature, with comments."""
 MAX_VALUES = 20_000
-"""Counted once aliases are expanded: a few lines of YAML can stand for billions of values."""
+"""Values are counted with aliases expanded, since a few lines of YAML can stand for billions."""
 MAX_DEPTH = 10
 """The deepest real key is three levels down."""
 MAX_SIGNATURES = 50
-"""Every log is searched for all of them."""
+"""Each signature costs time, because every log is searched for all of them."""
 MAX_PROBLEMS = 10
-"""More would bury the first, which often causes the rest."""
+"""A longer list would bury the first problem, which often causes the rest."""
 
 _Location = tuple[str | int, ...]
 
@@ -52,7 +52,7 @@ class Mode(StrEnum):
 
 
 def _listed(value: object) -> object:
-    """One name may stand for a list of it, as in GitHub's own workflow files."""
+    """Accept a single name in place of a list, as GitHub's own workflow files do."""
     return [value] if isinstance(value, str) else value
 
 
@@ -106,7 +106,7 @@ class Signature(_Section):
 class Slack(_Section):
     channel: _Name | None = None
     users: dict[_Name, _Name] = Field(default_factory=dict)
-    """Slack user id to GitHub login."""
+    """Maps a Slack user's id to a GitHub login."""
 
 
 class Commands(_Section):
@@ -126,7 +126,7 @@ def _distinct(signatures: tuple[Signature, ...]) -> tuple[Signature, ...]:
 
 
 class Config(_Section):
-    """`Config()` is what a repository without the file gets."""
+    """A repository's settings. A repository without the file gets `Config()`."""
 
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -155,11 +155,11 @@ class Config(_Section):
         return tuple(CustomSignature(**dict(entry)) for entry in self.signature_entries)
 
     def tracks(self, branch: str) -> bool:
-        """Whether `branches` names it. The default branch is tracked whatever this says."""
+        """Whether `branches` matches a branch. The default branch is tracked regardless."""
         return matches_any(branch, self.branches)
 
     def watches(self, *workflow_names: str | None) -> bool:
-        """Whether `workflows` holds any of a workflow's names: its title, its file's."""
+        """Whether `workflows` matches any of a workflow's names: its title or its file name."""
         return any(matches_any(name, self.workflows) for name in workflow_names if name is not None)
 
     def ignores(self, job: str) -> bool:
@@ -195,7 +195,7 @@ def parse_config(data: bytes) -> Config:
 
 
 def _plain(node: yaml.Node, where: _Location, lines: dict[_Location, int]) -> object:
-    """Dicts, lists and strings. YAML would make a number of the branch `2.10`, so it types none."""
+    """Convert YAML to dicts, lists and strings. Typed YAML would read the branch 2.10 as 2.1."""
     lines.setdefault(where, node.start_mark.line + 1)
     if len(lines) > MAX_VALUES or len(where) > MAX_DEPTH:
         raise ConfigError("the file is nested too deeply, or its aliases expand too far")
@@ -250,7 +250,7 @@ def _explain(detail: ErrorDetails) -> str:
 
 
 def _suggest_key(where: _Location) -> str:
-    """A near spelling in the same section, else the key in the section where it belongs."""
+    """Suggest the section where an unknown key belongs, or else a similar key in this one."""
     name, beside = str(where[-1]), _KEYS[_section_of(where[:-1])]
     elsewhere = [f"{section}.{name}" for section, keys in _KEYS.items() if name in keys and section]
     if name in _KEYS[""]:

@@ -1,4 +1,4 @@
-"""Decides which clues are causes, which are their echoes, and which tests are victims."""
+"""Decides which errors are causes, which are their consequences, and which tests are victims."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -14,14 +14,14 @@ from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
 MIN_CUT_MESSAGE = 17
-"""Less than this, with its dots, is no more than `RuntimeError:`."""
+"""A cut message with fewer characters, dots included, says no more than `RuntimeError:`."""
 MAX_COMPARED = 20
-"""Causes that a cut message is compared with, which keeps the time linear."""
+"""A cut message is compared with only this many causes, which keeps the time linear."""
 
-# These end the test that was running, and say little else.
+# These kinds end the running test, and say too little to tell one bug from another.
 _END_THE_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
 _LOCATED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
-# One of these fails many tests with one message.
+# One error of these kinds often fails many tests with the same message.
 _FAIL_MANY_TESTS = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
 _WITHOUT_MESSAGE = {
     TestOutcome.CRASHED: failures.crash(),
@@ -37,13 +37,13 @@ _WITHOUT_MESSAGE = {
 
 @dataclass(eq=False)
 class Cause:
-    """A clue that stands, with the tests that it failed."""
+    """An error that was accepted as a cause, with the tests that it failed."""
 
     match: ErrorMatch
     line: int
     process: Process | None = None
     test: TestExecution | None = None
-    """The first test to hit it."""
+    """The first test that hit the error."""
     count: int = 0
     failed: list[TestExecution] = field(default_factory=list)
     victims: list[TestExecution] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Cause:
 
 
 class CauseRanker:
-    """Weighs all of a job's clues, once its log has ended."""
+    """Chooses a job's causes from all of its errors, once its log has ended."""
 
     def __init__(self, job: ParsedJob, *, failed: bool | None) -> None:
         self.job = job
@@ -65,7 +65,7 @@ class CauseRanker:
         self.failed = marked if failed is None else failed
         self.consequences: list[LoggedError] = []
         self.recovered: list[Cause] = []
-        """Failures that a retry mended, where all that is asked is why a whole job failed."""
+        """Causes whose tests passed on a retry. `analyze` lists them as noise for a whole job."""
         self.failed_tests = list(job.failed_tests)
         self._causes: dict[tuple[str, ...], Cause] = {}
         self._counted: dict[LoggedError, Cause] = {}
@@ -98,7 +98,8 @@ class CauseRanker:
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
         if not self._is_reportable(test, best):
             return
-        worker = test.name if test.runner is TestRunner.CTEST else test.worker  # each is a process
+        worker = test.name if test.runner is TestRunner.CTEST else test.worker
+        # A sticky error stays in its process, and each CTest test and xdist worker is a process.
         place = (test.process.first_iteration or test.process, worker)
         sticky = self._sticky_causes.get(place) or self._earlier_fault(test, best)
         if sticky and not sanitizer_errors and is_victim(test, best, sticky.failed):
@@ -114,18 +115,18 @@ class CauseRanker:
             self._add_consequences(cause, test.errors.values())
 
     def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
-        """A test can launch a faulty kernel and pass, since it need not wait for the result."""
+        """Find a sticky fault from an earlier test, which passed before its kernel had run."""
         fault = test.process.fault
         if fault is None or fault.test in (None, test) or test.worker:
             return None
         return self._accept(fault) if best and best.kind is Kind.GPU_FATAL else None
 
     def _is_reportable(self, test: TestExecution, best: LoggedError | None) -> bool:
-        """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
+        """Whether a failed test counts. In a passing step, only a flake or a defect does."""
         defect = test.outcome is TestOutcome.CRASHED or bool(best and best.kind.is_defect)
         ctest = test.process.ctest
         if ctest and ctest.outcome is None and ctest.name in self.job.passed:
-            return False  # CTest expected it to fail
+            return False  # CTest expected this test to fail.
         return test.process.step in self._step_causes or bool(test.passed_in) or defect
 
     def _explain(self, test: TestExecution, best: LoggedError | None) -> Cause:
@@ -145,14 +146,14 @@ class CauseRanker:
         ctest = test.process.ctest
         match = test.failure or (ctest.failure if ctest else None)
         if match and step_error and not match.file and step_error.match.key == match.key:
-            match = step_error.match  # the foot of its traceback, in a log that lacks the heading
+            match = step_error.match  # This is the same exception, with its file and line.
         timed_out = test.outcome is TestOutcome.TIMEOUT
         if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:
-        """In a log that begins in mid-test, a checker's report comes before the test is named."""
+        """Find a sanitizer report above the first test's result, if the log begins mid-test."""
         if self.job.began or test is not self.job.failed_tests[0] or test.previous:
             return None
         if test.failure and test.failure.kind is not Kind.CRASH:
@@ -161,7 +162,7 @@ class CauseRanker:
         return best_of(seen for seen in above if seen.strength is Strength.SANITIZER)
 
     def _cause_with_full_message(self, test: TestExecution) -> Cause | None:
-        """A summary cuts each message to fit, so a longer name leaves less of the same error."""
+        """Find the cause whose message starts with this test's, which a summary cut short."""
         start = _cut_message(test.failure)
         if not start:
             return None
@@ -200,13 +201,13 @@ class CauseRanker:
         return {cause.match.kind for cause in self._unrecovered()}
 
     def _discard_retries(self) -> None:
-        """The job failed all the same, so a later run of a test was another configuration."""
+        """Treat later passes as other configurations, not retries, since the job still failed."""
         for test in self.failed_tests:
             if test.passed_in is not test.process and test.process.ctest is None:
                 test.passed_in, test.recovered = None, False
 
     def _is_separate_cause(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
-        """Beside other causes, most errors outside a test are their echo or mere chatter."""
+        """Whether an error outside any test is a cause of its own, beside those already found."""
         match, step = step_error.match, step_error.process.step
         kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
         if not kinds and not ci_error and not self.job.cancelled:
@@ -250,7 +251,7 @@ class CauseRanker:
     def _add_consequences(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
         for seen in errors:
             if seen.kind is cause.match.kind and seen.match.error and not cause.match.error:
-                cause.match = replace(cause.match, error=seen.match.error)  # named on another line
+                cause.match = replace(cause.match, error=seen.match.error)  # Another line names it.
             if seen in self._counted or not cause.match.is_sticky:
                 continue
             if seen.kind in FOLLOW_STICKY_ERROR:
@@ -260,14 +261,14 @@ class CauseRanker:
 
 
 def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:
-    """A one-line error has no place of its own, but the traceback that it ended has."""
+    """Give a one-line error the file and line of the traceback that it ended."""
     match = seen.match
     if failure and seen.raised and match.kind in _LOCATED_BY_TRACEBACK and not match.file:
         seen.match = replace(match, function=failure.function, file=failure.file, line=failure.line)
 
 
 def _complete_messages(failed_tests: list[TestExecution]) -> None:
-    """A summary can cut a test's message under one set of parameters and not under the next."""
+    """Replace a cut message with the full one from the same test under other parameters."""
     plain = [(test, test.failure) for test in failed_tests if test.failure and not test.errors]
     uncut = [(test, failure) for test, failure in plain if not _cut_message(failure)]
     whole = {without_parameters(test.name): failure for test, failure in uncut}
@@ -278,13 +279,13 @@ def _complete_messages(failed_tests: list[TestExecution]) -> None:
 
 
 def _cut_message(failure: ErrorMatch | None) -> str:
-    """What is left of a message that a summary has cut, if that is enough to know it by."""
+    """Return what is left of a message that a summary cut, or "" if it is whole or too short."""
     message = (failure and failure.excerpt) or ""
     return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
 
 
 def _inherit_ctest_retry(test: TestExecution) -> None:
-    """CTest does not show the output of the attempt that passed, nor so its shuffle seed."""
+    """Give a test its CTest test's retry, since CTest hides the output of the run that passed."""
     ctest = test.process.ctest
     if ctest and ctest.passed_in and not test.passed_in:
         test.recovered = ctest.recovered
@@ -293,11 +294,11 @@ def _inherit_ctest_retry(test: TestExecution) -> None:
 
 
 def _merge_key(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
-    """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
+    """Build a key that is equal for errors with one cause, such as 500 tests out of memory."""
     if match.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or match.kind.is_machine:
         return (match.kind,)
     if match.kind is Kind.TEST_FAILURE and match.vague and match.line and not match.assertion:
-        return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # raised on one line
+        return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # One line threw it.
     apart = match.kind in _END_THE_TEST or match.vague or not match.identity
     test_name = without_parameters(test.name) if test and match.keyed_by_test and apart else ""
     return match.kind, repr(match.identity), test_name

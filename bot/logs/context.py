@@ -1,4 +1,4 @@
-"""Whether a line reports an error, or only mentions one."""
+"""Tells a line that reports an error from one that only mentions it."""
 
 import re
 
@@ -6,7 +6,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 
 MOCK_FRAME = 400
-"""Bytes. The two lines above an exception, with their prefixes."""
+"""This many bytes hold the two lines above an exception, with their prefixes."""
 
 _RAISED = re.compile(
     r"E {2,}|(?:E )?(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: "
@@ -36,7 +36,7 @@ _NOT_A_PROGRAM = re.compile(r"\.(?:sh|py|xml|txt|log|cmake)$|/(?:compute-sanitiz
 
 
 def echoed_program(banner: Line) -> str | None:
-    """The executable in a command that was echoed just before the banner that it printed."""
+    """Find the executable in a command that the shell echoed just above a program's banner."""
     for line in banner.preceding(3):
         if _COMMAND.match(line.text) and not line.text.startswith(("+ echo", "+ cd", "+ pushd")):
             paths = (word for word in line.text.split() if _PROGRAM.fullmatch(word))
@@ -45,12 +45,12 @@ def echoed_program(banner: Line) -> str | None:
 
 
 def is_raised(line: Line) -> bool:
-    """Whether it is an exception's own line, as a language or a test runner prints one."""
+    """Whether the line is an exception's own, as a language or a test runner prints it."""
     return bool(_RAISED.match(line.text))
 
 
 def only_mentions(job: ParsedJob, line: Line, *, warnings_count: bool = False) -> bool:
-    """True for an echoed command, quoted source code, a skip's reason, a mock and a warning."""
+    """Whether the line is an echoed command, quoted source, a skip reason, a mock or a warning."""
     if _QUOTED.match(line.text) or (line.indented and line.text.startswith(('"', "'", 'f"'))):
         return True
     if is_raised(line):
@@ -64,6 +64,6 @@ def only_mentions(job: ParsedJob, line: Line, *, warnings_count: bool = False) -
 
 
 def _is_mocked(exception: Line) -> bool:
-    """A full disk that `unittest.mock` raised is the test's own input."""
+    """Whether `unittest.mock` raised the exception, which makes it the test's own input."""
     above = exception.bytes_before(MOCK_FRAME)
     return b" raise " in above and bool(_MOCK.search(above))

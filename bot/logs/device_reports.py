@@ -1,4 +1,4 @@
-"""What compute-sanitizer's reports mean, whether they were printed or saved as XML."""
+"""Interprets compute-sanitizer's reports, whether they were printed or saved as XML."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _NEAR_BYTES = 256
 _HOW_TO_SILENCE = (
     "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
 )
-# Programs call these to ask a question, and an error is one of the answers.
+# Programs use these calls as queries, so an error is a normal answer.
 _QUERY_CALLS = re.compile(
     r"cu(?:da)?(?:PointerGetAttribute|GetProcAddress|GetDriverEntryPoint|CtxGetDevice|CtxGetCurrent"
     r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
@@ -42,7 +42,7 @@ _TEST_BODIES = ("TestBody", "C_A_T_C_H", "CATCH2_INTERNAL")
 def fault(
     header: str, details: Sequence[str], device: Sequence[Frame], host: Sequence[Frame]
 ) -> ErrorMatch:
-    """A bad access, a read of uninitialised memory, a barrier error or a hardware exception."""
+    """Describe a bad access, an uninitialised read, a barrier error or a hardware exception."""
     device = _with_their_library(device, host)
     kind, tool, title, advice = _meaning(header, " ".join(details))
     access = _ACCESS.search(header)
@@ -61,7 +61,7 @@ def fault(
 
 
 def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:
-    """cuBLAS's and cuDNN's kernels have plain names; their launcher shows whose they are."""
+    """Mark kernels as cuBLAS's or cuDNN's if that library launched them: their names don't say."""
     launcher = next(iter(_without_driver_frames(host)), Frame())
     if not (launcher.shared_library or "").startswith("libcu"):
         return device
@@ -69,7 +69,7 @@ def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Seque
 
 
 def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
-    """The kind, the tool, a title, and advice."""
+    """Return a fault's kind, the tool that reports it, its title and its advice."""
     if header.startswith("Barrier") or "ivergent" in header:
         return Kind.BARRIER, "synccheck", "Barrier error", _ADVICE["barrier"]
     if "Uninitialized" in header + details:
@@ -91,10 +91,10 @@ def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
 
 
 def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> ErrorMatch:
-    """Each access is its direction and its frame."""
+    """Describe a shared-memory race. Each access is "Read" or "Write", and its frame."""
     frames = [frame for _, frame in accesses]
     where = _blame(frames, host)
-    # The order of a pair changes from run to run, so the race is known by its write.
+    # The order of the two accesses varies from run to run, so the write identifies the race.
     writes = sorted((f for way, f in accesses if way == "Write"), key=lambda f: f.identity)
     lines = dict.fromkeys(f"  {way} at {frame}" for way, frame in accesses)
     in_cub = not first_own(frames) and any(frame.library == "CUB" for frame in frames)
@@ -128,7 +128,7 @@ def leak(header: str, host: Sequence[Frame]) -> ErrorMatch:
 
 
 def unused(header: str, host: Sequence[Frame]) -> ErrorMatch:
-    """initcheck's `--track-unused-memory`."""
+    """Describe a report of initcheck's `--track-unused-memory`."""
     where = first_own(host)
     match = ErrorMatch(
         kind=Kind.UNINITIALIZED,
@@ -142,7 +142,7 @@ def unused(header: str, host: Sequence[Frame]) -> ErrorMatch:
 
 
 def name_of(number: int) -> str:
-    """The oldest releases give only a number."""
+    """Name an error by its number, which is all that the oldest releases print."""
     error = gpu_errors.BY_OLD_NUMBER.get(number) or gpu_errors.BY_NUMBER.get(number)
     return f"cudaError{error.name}" if error else f"error {number}"
 
@@ -187,7 +187,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
         )
     identity: Parts = (("error", error.name), ("call", call))
     if library and library not in ("libtorch", "libc10"):
-        # It gets no `sites`, because a mute must hold however many callers there are.
+        # This match gets no `sites`, because a mute must hold however many callers there are.
         return replace(
             (where or Frame()).locate(match),
             kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,
@@ -199,7 +199,7 @@ def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Er
             advice=f"It arises inside {library}, whichever test calls it first. {_HOW_TO_SILENCE}",
         )
     match = _with_stack(replace(match, identity=identity), (), host)
-    if error.kind is Kind.GPU_OOM:  # programs often recover from it
+    if error.kind is Kind.GPU_OOM:  # Programs often recover from this, so it is weaker.
         return replace(
             match, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.ERROR
         )
@@ -221,7 +221,7 @@ def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame
 
 
 def _blame(device: Sequence[Frame], host: Sequence[Frame]) -> Frame:
-    """A test's body only launched the kernel, so the kernel is the better answer."""
+    """Choose the frame to blame. A kernel is a better answer than the test that launched it."""
     callers = [frame for frame in host if not (device and _is_entry_point(frame))]
     return first_own([*device, *callers]) or blamed_frame(device or _without_driver_frames(host))
 
@@ -230,7 +230,7 @@ def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bo
     if where := first_own(device):
         return identity_of(where), False
     callers = [frame for frame in host if frame.own and not (device and _is_entry_point(frame))]
-    # Unoptimised code has a host stub that bears the kernel's name; its caller is always there.
+    # Unoptimised builds add a host stub named after the kernel. Its caller is in every build.
     if device and len(callers) > 1 and "kernel" in callers[0].identity.lower():
         del callers[0]
     if callers:
@@ -239,12 +239,12 @@ def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bo
 
 
 def _is_entry_point(frame: Frame) -> bool:
-    """A test, `main` or Python. Without its path, a framework's file looks like our own."""
+    """Whether the frame is a test's body, `main` or Python, which only start the faulty code."""
     name = frame.function or ""
     return name == "main" or name.startswith(_TEST_BODIES) or (frame.file or "").endswith(".py")
 
 
 def _without_driver_frames(host: Sequence[Frame]) -> Sequence[Frame]:
-    """Without the driver's frames at the top, which have no names that would help."""
+    """Drop the driver's frames from the top of a stack, since their names do not help."""
     named = (n for n, frame in enumerate(host) if frame.own or frame.library)
     return host[next(named, len(host)) :]

@@ -1,4 +1,4 @@
-"""Whether an error that a log shows is the reason why one test failed."""
+"""Decides whether an error in the log is the reason why a test failed."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from bot.models.findings import Kind, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
 FOLLOW_STICKY_ERROR = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
-# These explain a test's failure even if the test only printed them.
+# These kinds explain a test's failure even if the test only printed them.
 _EXPLAIN_IF_PRINTED = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
-# An exception that nothing catches aborts its process.
+# These kinds can be thrown as exceptions, which abort the process if nothing catches them.
 _THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
 
 def explains(seen: LoggedError, test: TestExecution) -> bool:
-    """A test that prints `connection reset` and then fails its own check has not been excused."""
+    """Whether the error failed the test. A printed network error never explains a failed check."""
     match, failure = seen.match, test.failure
     if match.kind is Kind.UNKNOWN:
         return False
@@ -56,7 +56,7 @@ def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bo
 def is_victim(
     test: TestExecution, best: LoggedError | None, first_failures: Sequence[TestExecution]
 ) -> bool:
-    """Whether it failed only because those tests had poisoned its process."""
+    """Whether the test failed only because of the sticky error that `first_failures` hit."""
     if any(each.name == test.name for each in first_failures):
         return False
     if best is not None:
@@ -67,5 +67,5 @@ def is_victim(
 
 
 def _lost_context(match: ErrorMatch) -> bool:
-    """cuBLAS and RMM report one as a failed allocation."""
+    """Whether the error is a failed allocation, as cuBLAS and RMM report a lost context."""
     return "ALLOC_FAILED" in (match.error or "") or "bad_alloc: CUDA error" in (match.excerpt or "")

@@ -1,4 +1,4 @@
-"""The clue for a test's own assertion or exception, the same from every runner."""
+"""Describes assertions, exceptions, crashes and timeouts in the same way for every parser."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Turns a weighed job into a `Reading`. Every string that leaves the reader is made safe here."""
+"""Builds the `Reading` of a parsed job. Every string that leaves the reader is redacted here."""
 
 import posixpath
 import re
@@ -16,9 +16,9 @@ from bot.logs.symbols import demangled, folded
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
 
 MAX_CAUSES = 200
-"""Far more than anyone reads; a log with more is marked partial."""
+"""This is far more than anyone reads. A log with more causes is marked partial."""
 MAX_OTHERS = 20
-"""Consequences kept, and noise likewise."""
+"""At most this many consequences are kept, and as many findings that are noise."""
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_COMMAND = 2000
@@ -80,7 +80,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
     is_cause = role is Role.CAUSE
     fatal = match.kind is Kind.GPU_FATAL
     if fatal and is_cause and ("error", "Assert") in match.identity:
-        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
+        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # Its text is lost.
     parts = parts_of(match, test_name if is_cause or cause.failed else None)
     if not is_cause:
         parts = (*parts, ("role", role.value))
@@ -103,7 +103,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         log_line=cause.line or None,
         excerpt=_excerpt(match.excerpt) if match.excerpt else None,
         advice=_optional(advice, MAX_COMMAND),
-        # A command that redaction or a cut has changed could have lost a closing quote.
+        # Drop a command that redaction or cutting would change: it could lose a closing quote.
         reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
         tool=match.tool,
@@ -126,7 +126,7 @@ def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:
 
 
 def _failed_tests(failed_tests: list[TestExecution], causes: list[Cause]) -> tuple[FailedTest, ...]:
-    """A test that failed more than once is flaky, or a victim, only if it was so each time."""
+    """List each failed test once. It is flaky, or a victim, only if it was so every time."""
     victims = {test for cause in causes for test in cause.victims}
     by_name: dict[str, list[TestExecution]] = {}
     for test in failed_tests:
@@ -144,7 +144,7 @@ def _failed_tests(failed_tests: list[TestExecution], causes: list[Cause]) -> tup
 
 
 def _safe_names(names: list[str]) -> Iterator[str]:
-    """Hardly any name holds a secret, and one search through many is the quickest proof."""
+    """Redact test names. Few hold a secret, so a whole batch is searched at once for speed."""
     for start in range(0, len(names), NAMES_PER_SEARCH):
         batch = names[start : start + NAMES_PER_SEARCH]
         joined = "\n".join(batch)
@@ -161,7 +161,7 @@ def _optional(text: str | None, limit: int) -> str | None:
 
 
 def _path(path: str) -> str:
-    """Relative to the repository, where the log shows GitHub's workspace."""
+    """Normalise a path, and make it relative to the repository if it is in GitHub's workspace."""
     path = posixpath.normpath(path.replace("\\", "/"))
     workspace = _WORKSPACE.search(path)
     return safe(path[workspace.end() :] if workspace else path, MAX_NAME)

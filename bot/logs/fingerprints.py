@@ -1,4 +1,4 @@
-"""A bug's identity. Changing what any function here returns needs a new `VERSION`."""
+"""Computes a bug's fingerprint. Changing what any function here returns needs a new `VERSION`."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from bot.logs.secrets import redact, safe
 VERSION = "v1"
 MAX_PART = 300
 MAX_MESSAGE = 160
-"""The start of a message says what failed; its end tends to list values."""
+"""Only a message's start is kept, since it says what failed and the end tends to list values."""
 
 _PATH = re.compile(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
 _VALUE = re.compile(
@@ -23,13 +23,13 @@ _INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
 
 
 def masked(message: str) -> str:
-    """A message without the folders, addresses and numbers that differ from run to run."""
+    """Remove the folders, addresses and numbers that differ from run to run."""
     text = _VALUE.sub("#", _PATH.sub("", redact(message[:1000])))
     return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
 
 
 def without_parameters(test_name: str) -> str:
-    """A test's name without its parameters or type index."""
+    """Remove the parameters or type index from a test's name."""
     test_name = _GENERATED_CLASS.sub("", test_name)
     if "[" in test_name:
         return test_name.partition("[")[0] or test_name

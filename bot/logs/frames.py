@@ -1,4 +1,4 @@
-"""Stack frames, and which of them are the project's own code."""
+"""Stack frames, and the rules for which of them are the project's own code."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from bot.logs.symbols import scopes, template_names
 from bot.models.findings import Site
 
 MAX_SHOWN = 5
-"""Frames in an excerpt: enough to place the fault, and still fit a phone."""
+"""This many frames in an excerpt are enough to place the fault, and still fit a phone."""
 
 _LIBRARIES = {
     "cub": "CUB", "thrust": "Thrust", "cuda": "libcu++", "cooperative_groups": "CUDA",
@@ -52,7 +52,7 @@ _LIBRARY_MODULE = re.compile(
     r"(?:lib)?(cu(?:blas|dnn|fft|file|solver|sparse|rand|tensor|pti)|nccl|nv(?:jpeg|rtc|comp|shmem)"
     r"|uc[mpst]\b|uct_|mpi\b|open-pal|fabric|torch|c10|tensorflow)"
 )
-# Names so common that only their class tells one from another.
+# These function names are so common that only their class tells them apart.
 _COMMON = frozenset(
     {"kernel", "Kernel", "run", "Run", "apply", "invoke", "Invoke", "execute", "call", "TestBody"}
 )
@@ -77,7 +77,7 @@ class Frame:
 
     @property
     def identity(self) -> str:
-        """Without its namespace, which debug builds and XML reports leave out."""
+        """The function's name without its namespace, which debug builds and XML leave out."""
         return "::".join(self.names[-2 if self.function in _COMMON else -1 :])
 
     @property
@@ -86,7 +86,7 @@ class Frame:
 
     @cached_property
     def shared_library(self) -> str | None:
-        """The outside library that it is linked into, other than the runtime."""
+        """The outside shared library that holds this frame, unless that is a runtime."""
         found = _LIBRARY_MODULE.match(base_name(self.module or ""))
         return f"lib{found[1].rstrip('_')}" if found else None
 
@@ -97,7 +97,7 @@ class Frame:
     @property
     def library(self) -> str | None:
         if self.names[:1] == ("cuda",) and self._in_cuda_source:
-            return None  # libcu++ is only headers, so the namespace is the project's
+            return None  # libcu++ is only headers, so this namespace is the project's.
         return (_LIBRARIES.get(self.names[0]) if self.names[1:] else None) or self.shared_library
 
     @cached_property
@@ -107,7 +107,7 @@ class Frame:
         if _OUTSIDE_NAME.match(self.names[0]) and not (self.file or "").endswith(".py"):
             return False
         if _API_NAME.match(self.names[0]) and not (self.on_device or self._in_cuda_source):
-            return False  # but projects name their own kernels in this way too
+            return False  # Host code with such a name is a vendor's API, not a project's kernel.
         if self.module and _RUNTIME_MODULE.match(base_name(self.module)):
             return False
         if self.file and len(self.names) == 1 and _OUTSIDE_HEADER.match(base_name(self.file)):
@@ -134,12 +134,12 @@ def first_own(frames: Iterable[Frame]) -> Frame | None:
 
 
 def blamed_frame(frames: Sequence[Frame]) -> Frame:
-    """The innermost frame of the project's own code, else the top one."""
+    """Return the innermost frame of the project's own code, or else the top frame."""
     return first_own(frames) or (frames[0] if frames else Frame())
 
 
 def identity_of(frame: Frame) -> Parts:
-    """A library's kernel serves many callers, so it is known by the functor that it runs."""
+    """Identify a frame. A library's kernel serves many callers, so its functor is included."""
     parts = [("function", frame.identity or frame.shared_library or "")]
     if not frame.own:
         for names in template_names(frame.symbol):
@@ -151,7 +151,7 @@ def identity_of(frame: Frame) -> Parts:
 
 
 def backtrace(frames: Sequence[Frame]) -> list[str]:
-    """The top frame and the project's own, with each run of outside frames as one line."""
+    """Format the top frame and the project's own, and fold each run of other frames into a line."""
     lines: list[str] = []
     hidden = 0
     for index, frame in enumerate(frames):

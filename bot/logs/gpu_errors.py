@@ -9,13 +9,13 @@ from bot.models.findings import Kind
 @dataclass(frozen=True)
 class GpuError:
     name: str
-    """The runtime's name for it, without `cudaError`."""
+    """The runtime's name for the error, without `cudaError`."""
     number: int
     kind: Kind | None
-    """None for one that programs ask for and handle."""
+    """This is None for an error that programs expect and handle."""
     message: str
     aliases: str = ""
-    """The driver's and HIP's names, where they are other words."""
+    """The driver's and HIP's names for the error, where they differ."""
     advice: str | None = None
 
 
@@ -100,7 +100,7 @@ AMBIGUOUS_MESSAGES = frozenset(
         "busy or unavailable", "device not ready", "illegal memory access", "context is destroyed",
     }
 )  # fmt: skip
-"""These mean a GPU error only on a line that speaks of a GPU."""
+"""These messages mean a GPU error only on a line that mentions a GPU."""
 
 # fmt: off
 CUBLAS_STATUSES = {
@@ -126,12 +126,12 @@ BY_NUMBER = {error.number: error for error in ERRORS}
 _RENUMBERED = {4: 719, 6: 702, 7: 701, 8: 98, 10: 101, 11: 1, 29: 4, 30: 999, 33: 400, 34: 600,
                38: 100, 48: 209, 50: 704, 59: 710, 73: 715, 74: 716, 77: 700}  # fmt: skip
 BY_OLD_NUMBER = {old: BY_NUMBER[new] for old, new in _RENUMBERED.items()}
-"""Before CUDA 10.1."""
+"""CUDA used these numbers before 10.1."""
 BY_NUMBER |= {old: BY_OLD_NUMBER[old] for old in (59, 74, 77)}
 
 
 def by_name(spelled: str) -> GpuError:
-    """`CUDA_ERROR_LAUNCH_FAILED` is `cudaErrorLaunchFailure`. One that we lack is not sticky."""
+    """Look up an error by its runtime, driver or HIP name. An unknown error is not sticky."""
     bare = _PREFIX.sub("", spelled.lower().replace("_", ""))
     return _BY_NAME.get(bare) or GpuError(bare, 0, _ERROR, "")
 
@@ -142,7 +142,7 @@ def by_message(text: str) -> GpuError | None:
 
 
 def cublas_status(text: str) -> str | None:
-    """The name of a cuBLAS status that is given only by its number or its message."""
+    """Name a cuBLAS status that the text gives only by its number or its message."""
     found = _CUBLAS.search(text)
     for number, (name, message) in CUBLAS_STATUSES.items():
         if found and (found[1] == str(number) or (found[2] or "").startswith(message)):
@@ -151,7 +151,7 @@ def cublas_status(text: str) -> str | None:
 
 
 def by_cut_message(text: str) -> GpuError | None:
-    """Summaries cut a message short: `CUDA error: an illegal memory ac...`."""
+    """Look up an error whose message was cut short: `CUDA error: an illegal memory ac...`."""
     cut = _CUT.search(text.lower()) if text.endswith("...") else None
     fits = [error for message, error in _BY_MESSAGE if cut and message.startswith(cut[1])]
     return fits[0] if len(fits) == 1 else None

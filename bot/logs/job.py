@@ -1,4 +1,4 @@
-"""What the parsers have learnt so far: a job's steps, processes, tests and clues."""
+"""What the parsers have learnt so far: a job's steps, processes, tests and errors."""
 
 from dataclasses import replace
 
@@ -8,15 +8,15 @@ from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecu
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
-"""Failed tests kept. Past this many, another adds nothing that a person would read."""
+"""Past this many failed tests, another adds nothing that a person would read."""
 MAX_PASSED = 300_000
-"""Names of passing tests kept: more than the largest suites run in one job."""
+"""This is more passing tests than the largest suites run in one job."""
 MAX_ERRORS_PER_SCOPE = 200
-"""Different clues kept for one test, or for the rest of one step."""
+"""At most this many different errors are kept for one test, or outside tests in one step."""
 MAX_TOTAL_ERRORS = 20_000
-"""Clues kept in all, which bounds memory whatever the log holds."""
+"""This limit on all of a job's errors bounds memory, whatever the log holds."""
 MAX_RUNNING = 256
-"""Tests or processes running at once: more than any machine's workers."""
+"""No machine runs this many tests or processes at once."""
 MAX_STEPS = 2000
 MAX_SITES = 50
 
@@ -32,10 +32,9 @@ class ParsedJob:
         self.steps = [self.step]
         self.processes: dict[str, Process] = {}
         self.failed_tests: list[TestExecution] = []
-        """Failed executions, in order."""
         self.passed: dict[str, Process] = {}
         self.errors: LoggedErrors = {}
-        """Clues whose meaning does not hang on a test's result or on the step."""
+        """Errors that count whatever became of their test or step, and all noise."""
         self.skip_to = 0
         self.seed: int | None = None
         self.commit: str | None = None
@@ -52,7 +51,7 @@ class ParsedJob:
         self._error_count = 0
 
     def mark_partial(self, note: str) -> None:
-        """Say that a finding may be hidden, and why."""
+        """Record that a finding may be hidden, with a note that says why."""
         self.notes[note] = None
 
     def begin_step(self, step: Step) -> None:
@@ -72,7 +71,7 @@ class ParsedJob:
         return self.processes.get(stream) or self.begin_process(stream)
 
     def launch(self, stream: str) -> Process:
-        """The process that a banner belongs to: a new one, unless this one is still starting."""
+        """Return the process that printed a banner: a new one, unless the last has run nothing."""
         process = self.process(stream)
         self.step.did_work = True
         self.step.progress += 1
@@ -100,13 +99,13 @@ class ParsedJob:
         return test
 
     def skip_test(self, process: Process, name: str) -> None:
-        """End a test that did not fail. Only what a checker proved in it stays a cause."""
+        """End a test that did not fail. Of its errors, only a sanitizer's reports stay causes."""
         test = process.running.pop(name, None)
         process.current = None
         process.used = self.step.did_work = True
         self.step.progress += 1
         if process.fault is not None and process.fault.test is not test:
-            process.fault = None  # the process has outlived it
+            process.fault = None  # The process survived the fault, so it was not sticky.
         if test is not None and test.errors:
             self._drop_expected_errors(test)
 
@@ -126,7 +125,7 @@ class ParsedJob:
         line: int,
         outcome: TestOutcome = TestOutcome.FAILED,
     ) -> TestExecution:
-        """End a test that failed. Naming it again, as a summary does, gives the same case."""
+        """End a test that failed. Naming it again, as a summary does, gives the same execution."""
         test = process.running.pop(name, None)
         process.current = None
         if test is None and name in process.failed:
@@ -154,7 +153,7 @@ class ParsedJob:
         self._failures.setdefault(name, []).append(test)
 
     def record(self, line: Line, match: ErrorMatch, *, raised: bool = False) -> LoggedError:
-        """File a clue under the test that is running, else under the step."""
+        """Record an error under the running test, or else under the step."""
         if (known := self.errors.get(match.key)) and match.strength is Strength.NOISE:
             known.count += 1
             return known
@@ -177,7 +176,7 @@ class ParsedJob:
         return seen
 
     def _drop_expected_errors(self, test: TestExecution) -> None:
-        """Its test passed, so its errors were expected; so was a fault in a death test."""
+        """Drop a passing test's errors. Sanitizer reports stay causes, except in a death test."""
         death_test = "DeathTest" in test.name
         if death_test and test.process.fault and test.process.fault.test is test:
             test.process.fault = None
@@ -199,7 +198,8 @@ class ParsedJob:
         if known is None:
             from_sanitizer = seen.strength is Strength.SANITIZER
             if len(kept) >= MAX_ERRORS_PER_SCOPE:
-                # A failure is explained near its end, so the oldest unproved clue makes room.
+                # A failure is explained near its end, so drop the oldest error, unless it is a
+                # sanitizer's report.
                 droppable = (k for k, v in kept.items() if v.strength is not Strength.SANITIZER)
                 self._error_count -= kept.pop(next(droppable, ""), None) is not None
             if len(kept) < MAX_ERRORS_PER_SCOPE and self._error_count < MAX_TOTAL_ERRORS:
@@ -217,7 +217,7 @@ class ParsedJob:
         return known
 
     def _end_unfinished(self, test: TestExecution) -> None:
-        """Its process ended first. It failed only if the log shows that."""
+        """End a test whose process stopped first. The test failed only if the log shows that."""
         process = test.process
         kinds = {seen.kind for seen in test.errors.values()}
         outcome = None
@@ -245,7 +245,7 @@ class ParsedJob:
             self._keep(process.step.errors, seen)
 
     def _keep_unnamed(self, test: TestExecution) -> None:
-        """A failure message that no runner ever put a name to."""
+        """Move a failure to its step, because the runner never named the test."""
         for seen in test.errors.values():
             seen.test = None
         if test.failure is not None:
@@ -256,16 +256,16 @@ class ParsedJob:
 
 
 def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
-    """A pass under another checker or CTest name is another configuration, and no retry."""
+    """Record that a failed test also passed, unless under another sanitizer or CTest name."""
     process = failed.process
     repeated = (process.first_iteration or process) is (passed_in.first_iteration or passed_in)
     ctest_names = [each.ctest and each.ctest.name for each in (process, passed_in)]
     if not repeated and (process.tool != passed_in.tool or ctest_names[0] != ctest_names[1]):
         return
     if process is passed_in and failed.runner is TestRunner.GTEST:
-        return  # on another MPI rank
+        return  # The pass came from another MPI rank.
     if later and process.step is not passed_in.step and process.step.failed_at:
-        return  # its step has failed for good
+        return  # The earlier step has already failed, so a pass in this one is no retry.
     if process.seed != passed_in.seed:
         failed.passed_in_other_order = True
     elif repeated or later:

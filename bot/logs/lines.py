@@ -1,10 +1,10 @@
-"""Cuts a stream of bytes into blocks, and gives a line of one without its CI system's dress."""
+"""Cuts a stream of bytes into blocks and lines, and strips the prefixes that CI systems add."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 BLOCK_BYTES = 256 * 1024
-"""Small enough to stay in the processor's cache. A longer line is read in pieces."""
+"""A block is small enough to stay in the processor's cache. A longer line is read in pieces."""
 MAX_TEXT = 2000
 """Patterns see this much of a line, which bounds the time that any of them can take."""
 MAX_WHOLE = 32 * 1024
@@ -57,7 +57,7 @@ class Block:
         self._counted = first
 
     def number_at(self, offset: int) -> int:
-        """Counts from the last place asked for, so a pass over the block costs one count."""
+        """Return the line number at an offset. Counting resumes from the last offset asked for."""
         if offset >= self._cursor:
             self._counted += _newlines(self.data[self._cursor : offset])
         else:
@@ -67,13 +67,13 @@ class Block:
 
     @property
     def is_binary(self) -> bool:
-        """About one random byte in ten is a control code, and hardly any in text."""
+        """Whether the block is not text. One random byte in ten is a control code; text has few."""
         sample = self.data[:2048]
         return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
 
 
 class Line:
-    """One line. `text` has no prefixes or indent, and is bounded; `whole` is barely bounded."""
+    """One line. `text` and `whole` omit its prefixes and indent; `whole` has the higher limit."""
 
     __slots__ = ("block", "end", "indented", "raw", "start", "stream", "text", "whole")
 
@@ -86,14 +86,14 @@ class Line:
             raw = _COLOUR_RESIDUE.sub("", raw)
         self.raw = raw
         prefixes = _PREFIXES.match(raw)
-        assert prefixes is not None  # it matches the empty string
+        assert prefixes is not None  # The pattern matches the empty string.
         self.stream: str = prefixes["stream"] or ""
         rest = raw[prefixes.end() :]
         self.indented = rest[:1] in (" ", "\t")
         self.whole = self.text = rest.strip()
         if len(self.text) > MAX_TEXT:
             self.whole = _shortened(self.whole, MAX_WHOLE)
-            if hit - start > MAX_TEXT // 2:  # glued to the end of a progress bar, say
+            if hit - start > MAX_TEXT // 2:  # The hit may follow a long progress bar.
                 self.text = block.data[hit - MAX_TEXT // 4 : end].decode(errors="replace")
             self.text = _shortened(self.text, MAX_TEXT)
 
@@ -103,7 +103,7 @@ class Line:
 
     @property
     def above(self) -> "Line | None":
-        """The line before, past the blank one that some consoles put after every line."""
+        """The previous line, skipping the blank that some consoles put after every line."""
         return next((line for line in self.preceding(2) if line.text), None)
 
     @property
@@ -111,12 +111,12 @@ class Line:
         return next((line for line in self.following(2) if line.text), None)
 
     def bytes_before(self, size: int) -> bytes:
-        """The text above, prefixes and all, for a search too wide to make a line at a time."""
+        """Return the raw bytes above this line, for a search too wide to go line by line."""
         data, before = self.block.data[max(self.start - size, 0) : self.start], self.block.before
         return before.data[len(data) - size :] + data if before and len(data) < size else data
 
     def following(self, limit: int) -> Iterator["Line"]:
-        """This process's lines among the next `limit`."""
+        """Yield the lines among the next `limit` that come from the same process."""
         block, end = self.block, self.end
         for _ in range(limit):
             start = end + 1
@@ -130,7 +130,7 @@ class Line:
                 yield line
 
     def preceding(self, limit: int) -> Iterator["Line"]:
-        """This process's lines among the last `limit`, nearest first."""
+        """Yield the same process's lines among the previous `limit`, nearest first."""
         block, start = self.block, self.start
         for _ in range(limit):
             if start == 0:
@@ -151,7 +151,7 @@ def line_end(data: bytes, offset: int) -> int:
 
 
 def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
-    """The same blocks however the chunks are cut. Only three are alive at a time."""
+    """Yield the same blocks however the chunks are cut. Only three are in memory at a time."""
     current: Block | None = None
     first = 1
     for data in _cut(chunks):
@@ -167,7 +167,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
 
 
 def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Up to the last newline in each `BLOCK_BYTES`, or all of them if there is none."""
+    """Yield pieces of up to `BLOCK_BYTES` that end at a newline, if they hold one."""
     held: list[bytes] = []
     size = 0
     for chunk in chunks:
@@ -186,7 +186,7 @@ def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _plain(data: bytes) -> bytes:
-    """Each test for one byte is far cheaper than the replacement that it guards."""
+    """Remove NULs, escape codes and carriage returns. Testing for a byte first is much faster."""
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"^" in data:
@@ -194,7 +194,7 @@ def _plain(data: bytes) -> bytes:
     if b"\x1b" in data:
         data = _ESCAPE.sub(b"", data)
     if b"\r" in data:
-        # What follows a lone carriage return is a line to us, but has no number of its own.
+        # A lone carriage return starts a line. The NUL marks it as having no number of its own.
         data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")
     return data
 

@@ -1,4 +1,4 @@
-"""What a parser reports, before anything has decided whether it is a cause."""
+"""The errors that parsers report, before ranking decides which of them are causes."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
@@ -13,26 +13,28 @@ class Strength(IntEnum):
     """How far an error is trusted to be the cause. The strongest comes first."""
 
     SANITIZER = auto()
-    """A checker saw the bug happen. It is a cause even in a passing test or a green job."""
+    """A sanitizer saw the bug happen. This is a cause even in a passing test or a green job."""
     CI_REPORTED = auto()
-    """The CI system's own word on why the job ended."""
+    """The CI system said why the job ended."""
     FATAL = auto()
-    """Explains whatever else went wrong in its step, as a full disk does."""
+    """The error explains whatever else went wrong in its step, as a full disk does."""
     ERROR = auto()
-    """An error, which the job may have expected or survived."""
+    """The job may have expected or survived the error."""
     SECONDARY = auto()
-    """Says that something failed. It is the cause only if nothing says what."""
+    """The line says only that something failed. It is the cause if nothing else says what."""
     NOISE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
 class ErrorMatch:
+    """An error as a parser or signature describes it, apart from where the log shows it."""
+
     kind: Kind
     title: str
     identity: Parts = ()
-    """With the kind, what tells this bug from others."""
+    """These parts and the kind tell this bug from others."""
     keyed_by_test: bool = False
-    """The log names none of the project's code, so the first test hit joins the identity."""
+    """The log names none of the project's code, so the first failing test joins the identity."""
     strength: Strength = Strength.ERROR
     function: str | None = None
     file: str | None = None
@@ -48,20 +50,20 @@ class ErrorMatch:
     assertion: bool = False
     """A test's own check failed, as opposed to an exception that it did not expect."""
     vague: bool = False
-    """It says too little for two tests that show it to be called one bug."""
+    """The message says so little that two tests that show it may have different bugs."""
     child_failed: bool = False
-    """An exception that says only that a child process failed."""
+    """The exception says only that a child process failed."""
     ends_rank: bool = False
-    """An exception that ended one rank, and left the others waiting for it."""
+    """The exception ended one rank, and left the others waiting for it."""
 
     @cached_property
     def key(self) -> str:
-        """Equal for repeats of one clue. A string, because a string remembers its hash."""
+        """A key that is equal for repeats of one error. It is a string, which caches its hash."""
         return repr((self.kind.value, self.strength.value, self.identity))
 
     @property
     def is_sticky(self) -> bool:
-        """Whether later GPU work in the same process fails because of it."""
+        """Whether this error makes later GPU work in the same process fail."""
         return self.kind in _STICKY
 
     def as_secondary(self) -> "ErrorMatch":

@@ -13,7 +13,7 @@ from bot.models.findings import Reading
 from bot.models.signatures import CustomSignature
 
 MAX_LOG_BYTES = 8 * 1024**3
-"""Eight times the largest log that Buildkite keeps."""
+"""This is eight times the largest log that Buildkite keeps."""
 
 _BLANK = b" \t\n\0\xef\xbb\xbf"
 
@@ -50,7 +50,7 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
     # A repository's signatures overrule ours, but cannot hide where a test or step begins.
     scanner = Scanner([*STRUCTURE_RULES, custom.rule, *ERROR_RULES])
     last_line = 0
-    binary_lead = 0  # binary blocks minus text blocks
+    binary_lead = 0  # This counts binary blocks minus text blocks.
     for block in blocks(_within_limit(chunks, job)):
         scanner.scan(job, block, [(end, len(STRUCTURE_RULES)) for end in custom.hits(block.data)])
         job.empty = job.empty and not block.data.strip(_BLANK)

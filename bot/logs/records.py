@@ -1,4 +1,4 @@
-"""The steps, processes and test executions that a log shows, and the clues seen in each."""
+"""The steps, processes and test executions that a log shows, and the errors in each."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -19,18 +19,18 @@ class TestRunner(StrEnum):
 
 @dataclass(eq=False, slots=True)
 class LoggedError:
-    """A clue, and where the log shows it."""
+    """An error, with the lines where it first and last appears and the test that was running."""
 
     match: ErrorMatch
     process: "Process"
     first: int
     last: int
     raised: bool = False
-    """It is the error that a test or program died of, and not just something it printed."""
+    """A test or program died of this error, and did not merely print it."""
     count: int = 1
     test: "TestExecution | None" = None
     progress: int = 0
-    """The step's progress when it was last seen."""
+    """The value of `Step.progress` when the error last appeared."""
     sites: set[Site] = field(default_factory=set)
     other_tests: int = 0
 
@@ -48,8 +48,6 @@ LoggedErrors = dict[str, LoggedError]
 
 @dataclass(eq=False, slots=True)
 class TestExecution:
-    """One execution of one test."""
-
     name: str
     runner: TestRunner
     process: "Process"
@@ -57,16 +55,16 @@ class TestExecution:
     line: int = 0
     outcome: TestOutcome | None = None
     failure: ErrorMatch | None = None
-    """What its runner says went wrong."""
+    """The failure that the test runner reported."""
     errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
-    """Which of its runner's worker processes ran it."""
+    """The test runner's worker process that ran the test, such as xdist's `gw0`."""
     explained_by_output: bool = False
-    """A CTest test whose own output holds a failed test or a checker's report."""
+    """This is a CTest test whose own output holds a failed test or a sanitizer's report."""
     retrying: bool = False
-    """Its runner said that it would run it again."""
+    """The test runner said that it would run the test again."""
     passed_in: "Process | None" = None
-    """Where it passed too, in the same order."""
+    """The process in which the test also passed, under the same shuffle seed."""
     recovered: bool = False
     """A retry passed, so this failure did not fail the job."""
     passed_in_other_order: bool = False
@@ -79,12 +77,12 @@ class TestExecution:
 
 @dataclass(eq=False, slots=True)
 class PytestSummary:
-    """The end of a run, where a runner heads each failure with a shorter name for its test."""
+    """The end of a pytest run, where each failure is headed by a shorter name for its test."""
 
     failing: bool = True
-    """This part of it is about tests that failed."""
+    """The current part of the summary is about tests that failed."""
     reruns: bool = False
-    """This part is about failures after which the test was run again."""
+    """The current part is about failures after which the test was run again."""
     by_heading: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failed tests, by the heading that they will get."""
     unnamed: dict[str, list[TestExecution]] = field(default_factory=dict)
@@ -97,13 +95,13 @@ class Process:
 
     step: "Step"
     ctest: TestExecution | None = None
-    """The CTest test that it is."""
+    """The CTest test that this process runs."""
     first_iteration: "Process | None" = None
-    """The first iteration, where a program repeats its tests."""
+    """The first iteration's process, if the program repeats its tests."""
     used: bool = False
     current: TestExecution | None = None
     until: int = 0
-    """The last line that belongs to `current`; 0 for no limit."""
+    """The last line that belongs to `current`, or 0 for no limit."""
     message_until: int = 0
     """The last line of the failure message being printed."""
     source_until: int = 0
@@ -113,11 +111,11 @@ class Process:
     previous: str | None = None
     parallel: bool = False
     fault: LoggedError | None = None
-    """The first exact report of something that poisons the process."""
+    """The first sticky error with an exact report, such as a device assert."""
     context_lost: bool = False
     last_report: LoggedError | None = None
     last_fault: tuple[object, ErrorMatch] | None = None
-    """A sanitizer report's stack and what it was read as, so that a repeat is cheap."""
+    """The last sanitizer report's stack and its match, kept so that a repeat is cheap."""
     seed: int | None = None
     test_filter: str | None = None
     suite: str | None = None
@@ -141,6 +139,6 @@ class Step:
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
     unfinished_test: TestExecution | None = None
-    """The test that never ended."""
+    """The test that was still running when its process ended."""
     errors: LoggedErrors = field(default_factory=dict)
-    """Clues outside any test."""
+    """The errors outside any test."""

@@ -1,4 +1,4 @@
-"""The shell command that runs a failed test again, as the job ran it."""
+"""Builds the shell command that runs a failed test again, as the job ran it."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from bot.logs.records import Process, TestExecution, TestRunner
 from bot.models.findings import Kind
 
 UNKNOWN_PROGRAM = '"$TEST_PROGRAM"'
-"""Stands in where the log names the test but not its executable."""
+"""This stands for the executable where the log names only the test."""
 
 _SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 _CTEST_SPECIAL = re.compile(r"[][.*+?^$()|\\]")
@@ -60,7 +60,7 @@ def _run_test(test: TestExecution, process: Process, program: str | None) -> str
 
 
 def _gtest(test: TestExecution, process: Process, program: str | None) -> str:
-    """A seed gives the same order only with the same set of tests, so it keeps the job's filter."""
+    """Build a GoogleTest command. A shuffled run keeps its filter, which affects the order."""
     options = {"filter": test.name if process.seed is None else process.test_filter}
     if process.seed is not None:
         options |= {"shuffle": "1", "random_seed": str(process.seed)}

@@ -11,7 +11,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, line_end
 
 Handler = Callable[[ParsedJob, Line], bool]
-"""Reads a line into the job. True claims the line: no later rule sees it."""
+"""Reads a line into the job. Returning True hides the line from later rules."""
 Hit = tuple[int, int]
 """The offset at which a literal ends, and the index of its rule."""
 
@@ -19,7 +19,7 @@ Hit = tuple[int, int]
 @dataclass(frozen=True)
 class Rule:
     literals: tuple[str, ...]
-    """The handler sees only lines that hold one of these."""
+    """The handler sees only lines that hold one of these strings."""
     handler: Handler
 
 
@@ -43,7 +43,7 @@ def _database(literals: tuple[tuple[str, ...], ...]) -> hyperscan.Database:
 
 
 class Scanner:
-    """One scan. Rules that want the same line get it in their order."""
+    """Scans one log. Rules that match the same line see it in the order that they were given."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._handlers = [each.handler for each in rules]

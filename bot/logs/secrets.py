@@ -4,8 +4,8 @@ import re
 
 REDACTED = "[redacted]"
 
-# None of these can backtrack far. Each opens with the letters that a match can start with,
-# which makes the search several times faster: extend them when you add a kind of secret.
+# Neither pattern can backtrack far. Each opens with the letters that a match can start with,
+# which makes the search several times faster. Extend those when you add a kind of secret.
 _WHOLE = re.compile(
     r"""(?=[-Abeghnpsx])(?:
       -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----
@@ -43,6 +43,6 @@ def redact(text: str) -> str:
 
 
 def safe(text: str, limit: int) -> str:
-    """Redacted before it is cut, so no cut can leave half a secret unrecognised."""
+    """Redact text and then cut it to `limit`, so that a cut never leaves half a secret."""
     text = redact(_UNPRINTABLE.sub("", text))
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,11 +1,11 @@
-"""Whether a network error is about a server that the job itself started."""
+"""Decides whether a network error is about a server that the job itself started."""
 
 import re
 
 from bot.logs.lines import Line
 
 LOOK_BACK = 8 * 1024
-"""Bytes. Enough to reach the address through an HTTP client's traceback."""
+"""This many bytes reach back through an HTTP client's traceback to the address."""
 
 _OUTSIDE = re.compile(r"https://|HTTPSConn|TLS|SSL|[Pp]roxy|(?::|port[ =])(?:53|80|443)\b")
 _HOST = re.compile(
@@ -13,7 +13,7 @@ _HOST = re.compile(
     r"(:\d|', port=| port )?"
 )
 _PRIVATE = re.compile(r"(?:0|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]++$|[^.]++$")
-# A public server seldom does either, and a server that has crashed does both.
+# A crashed local server causes these errors, and a public server seldom does.
 _DIED = re.compile(r"[Cc]onnection refused|InvalidChunkLength")
 _OWN_WORDS = tuple(
     before + host for before in (b"://", b"host='") for host in (b"localhost", b"127.0.", b"0.0.0.")
@@ -22,7 +22,7 @@ _DOWNLOAD_WORDS = (b"https://", b"ownload", b"urlretrieve", b"/pip/")
 
 
 def is_own(line: Line) -> bool:
-    """Where the line names no host, the nearest sign above it decides."""
+    """Whether the job's own server failed. If the line names no host, the text above decides."""
     if _OUTSIDE.search(line.text):
         return False
     if host := _HOST.search(line.text):

@@ -1,4 +1,4 @@
-"""Which step failed the job, and which of the errors outside its tests is the reason."""
+"""Decides which step failed the job, and which error outside its tests is the reason."""
 
 import re
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
 
 MAX_LINES_TO_END = 400
-"""Lines. A step that printed more after a machine's error has survived it."""
+"""A step that printed more lines than this after a machine's error has survived the error."""
 MAX_FAILURE_SPAN = 3000
-"""Lines. The errors of one failure can lie this far apart, as when eight ranks each report it."""
+"""The errors of one failure can lie this many lines apart, as when eight ranks each report it."""
 MAX_MESSAGE_SPAN = 25
-"""Lines. Errors this close are one tool's account of one event."""
+"""Errors within this many lines of each other are one tool's account of one event."""
 
 _EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
-"""A check macro exits on these, which leaves its test with no result."""
+"""A check macro exits on these kinds, which leaves its test with no result."""
 _LINTER = re.compile(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
     r"|sphinx-build|mkdocs|doxygen|doc-builder"
@@ -27,12 +27,12 @@ _LINTER = re.compile(
 
 
 def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
-    """The steps whose errors count, the one that failed the job first. None for a green job."""
+    """List the steps whose errors count, led by the one that failed the job, if it failed."""
     if job.succeeded and not known:
         return []
     failing = [step for step in job.steps if step.failed_at]
     main = [step for step in failing if not step.cleanup] or failing
-    # After a real failure only clean-up runs, so an error before more work was allowed to fail.
+    # Only clean-up follows a real failure, so a step followed by more work was allowed to fail.
     last_work = max((step.first for step in job.steps if step.did_work), default=0)
     real = [step for step in main if step.did_work or step.first > last_work]
     if real:
@@ -50,7 +50,7 @@ def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
 
 
 def _failed_for_good(job: ParsedJob, step: Step) -> bool:
-    """Tests can follow a failed check, but not a failed download unless that was allowed."""
+    """Whether the step failed the job. A failed download was optional if tests passed after it."""
     cause = step_level_cause(step, failed=False)
     if cause is None:
         return False
@@ -76,7 +76,7 @@ def merge_annotations(job: ParsedJob, annotations: ParsedJob) -> None:
 
 
 def best_of(errors: Iterable[LoggedError]) -> LoggedError | None:
-    """The one that best explains the others; of equals, the most exact, then the first."""
+    """Choose the error that best explains the others. Ties go to the most exact, then the first."""
 
     options = list(errors)
     machine = [seen for seen in options if seen.kind.is_machine]
@@ -94,19 +94,20 @@ def _rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
 
 
 def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
-    """Blaming the machine leads to a rerun, so any doubt goes against it."""
+    """Whether the code's error beats the machine's. In doubt it does, to avoid a needless rerun."""
     kind, gpu = code.kind, machine.kind is Kind.GPU_UNAVAILABLE
     # No machine trips an assert, and only a GPU's own fault can look like a bad access.
     if kind in (Kind.BUILD, Kind.DEVICE_ASSERT) or (kind is Kind.GPU_FATAL and not gpu):
         return True
     if machine.strength is Strength.FATAL:
         return False
-    if code.first > machine.first:  # the job went on, and failed in another way
+    if code.first > machine.first:  # The job went on, and then failed in another way.
         return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
-    return kind.is_defect or machine.first - code.last <= MAX_LINES_TO_END  # as from clean-up
+    return kind.is_defect or machine.first - code.last <= MAX_LINES_TO_END  # Clean-up may cause it.
 
 
 def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
+    """Choose the error outside any test that best explains why the step failed."""
     end = step.failed_at or step.last
     errors = [seen for seen in step.errors.values() if seen.strength is not Strength.SANITIZER]
     live = [seen for seen in errors if _is_unresolved(seen, step, end)]
@@ -117,7 +118,7 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
         best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
     elif best and secondary and best.kind is Kind.TEST_FAILURE:
         if secondary.kind is Kind.BUILD and secondary.last > best.last:
-            return replace(best, match=replace(best.match, kind=Kind.BUILD))  # from a build script
+            return replace(best, match=replace(best.match, kind=Kind.BUILD))  # A build script died.
         if secondary.kind is Kind.DEPENDENCY and secondary.last > best.last + MAX_MESSAGE_SPAN:
             return secondary
     if best or (secondary and secondary.kind is not Kind.UNKNOWN and not secondary.kind.is_machine):
@@ -133,7 +134,7 @@ def _may_fail_a_script(seen: LoggedError) -> bool:
 
 
 def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
-    """Of the errors that belong with the last one, the one that explains the rest."""
+    """Find the errors that belong with the last one, and return the one that explains the rest."""
     if not errors:
         return None
     last = max(errors, key=lambda seen: seen.last)
@@ -158,7 +159,7 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
 def _is_unresolved(seen: LoggedError, step: Step, end: int) -> bool:
     match, near = seen.match, end - seen.last <= MAX_LINES_TO_END
     if seen.first > end + MAX_MESSAGE_SPAN and step.exit_code is not None:
-        return False  # from clean-up after the failure
+        return False  # The error comes from clean-up after the failure.
     if match.strength is Strength.FATAL:
         return seen.progress == step.progress or near
     if seen.progress < step.progress:
@@ -168,7 +169,7 @@ def _is_unresolved(seen: LoggedError, step: Step, end: int) -> bool:
 
 
 def _named_check(step: Step) -> LoggedError | None:
-    """A step that only runs a linter fails for what the linter found, in whatever format."""
+    """Blame the linter, whatever its output's format, if the step runs nothing else."""
     found = _LINTER.search(step.name or "")
     if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
         return None
@@ -187,6 +188,6 @@ def _size(step: Step) -> int:
 
 
 def _only_misses_files(step: Step) -> bool:
-    """An upload that finds nothing fails for the step that should have made it."""
+    """Whether the step is an upload that found no files, which an earlier step should have made."""
     signature = ("signature", "no-artifacts")
     return any(signature in seen.match.identity for seen in step.errors.values())

@@ -1,4 +1,4 @@
-"""Reduces a C++ symbol, as any tool spells it, to the names that a person would say."""
+"""Reduces a C++ symbol, as any tool spells it, to its plain scope and function names."""
 
 import re
 from functools import lru_cache
@@ -26,7 +26,7 @@ _QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")
 
 
 def demangled(text: str) -> str:
-    """The text with each mangled name in it made readable."""
+    """Demangle each mangled name in the text."""
     return _MANGLED.sub(lambda found: _demangle(found[0]), text) if "_Z" in text else text
 
 
@@ -40,7 +40,7 @@ def _demangle(name: str) -> str:
 
 
 def _leading_names(name: str) -> str:
-    """The scopes that open a mangled name, which can be read without expanding it."""
+    """Read the scopes that open a mangled name, without expanding its back-references."""
     opening = _NESTED_NAME.match(name)
     at, names = opening.end() if opening else 0, []
     while length := _LENGTH.match(name, at):
@@ -50,7 +50,7 @@ def _leading_names(name: str) -> str:
 
 
 def readable(symbol: str) -> str:
-    """nvcc puts a prefix before the mangled name of a kernel with internal linkage."""
+    """Demangle a symbol, and drop anonymous namespaces and nvcc's prefix for static kernels."""
     if symbol.startswith("__nv_static") and "__ZN" in symbol:
         symbol = symbol[symbol.index("__ZN") + 1 :]
     return _ANONYMOUS.sub("", demangled(symbol))
@@ -58,7 +58,7 @@ def readable(symbol: str) -> str:
 
 @lru_cache(maxsize=1024)
 def scopes(symbol: str) -> tuple[str, ...]:
-    """`void a::b<int>::c(int) const` gives `a`, `b`, `c`. A lambda is the function around it."""
+    """Split `void a::b<int>::c(int)` into `a`, `b`, `c`. A lambda takes its function's name."""
     text = _outside_brackets(_OPERATOR.sub("operator", readable(symbol)))
     words = [word for word in text.replace(" const::", "::").split() if word not in _QUALIFIERS]
     if not words:
@@ -71,13 +71,13 @@ def scopes(symbol: str) -> tuple[str, ...]:
 
 
 def template_names(symbol: str) -> list[tuple[str, ...]]:
-    """The names among a symbol's template arguments: a library's kernel has its functor there."""
+    """List the names in a symbol's template arguments, where a library's kernel has its functor."""
     arguments = readable(symbol).partition("<")[2]
     return [tuple(name.split("::")) for name in _QUALIFIED.findall(arguments)]
 
 
 def folded(text: str, limit: int = 24) -> str:
-    """The text with each long list of template arguments replaced by an ellipsis."""
+    """Replace each long list of template arguments with an ellipsis."""
     pieces: list[str] = []
     opened: list[int] = []
     done = 0

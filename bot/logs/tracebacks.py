@@ -1,4 +1,4 @@
-"""Python's and Java's tracebacks, which several parsers meet."""
+"""Reads the frames of Python's and Java's tracebacks, for several parsers."""
 
 import re
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def pytest_frame(text: str) -> Frame | None:
 
 
 def innermost(frames: Sequence[Frame]) -> Frame:
-    """The last of a Python traceback's frames in the project's own files, else its last."""
+    """Return a Python traceback's last frame in the project's own files, or else its last frame."""
     own = (frame for frame in reversed(frames) if frame.file and not is_outside(frame.file))
     return next(own, frames[-1] if frames else Frame())
 

@@ -39,7 +39,7 @@ class Kind(StrEnum):
 
     @property
     def is_defect(self) -> bool:
-        """A sanitizer finding, device assert, sticky error or crash: never worded as harmless."""
+        """Whether this kind is a bug in the code, which must never be worded as harmless."""
         return self.from_sanitizer or self in (Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.CRASH)
 
     @property
@@ -48,7 +48,7 @@ class Kind(StrEnum):
 
     @property
     def is_machine(self) -> bool:
-        """The machine or the network failed, not the code."""
+        """Whether the machine or the network failed, not the code."""
         return self in (Kind.GPU_UNAVAILABLE, Kind.INFRASTRUCTURE)
 
 
@@ -95,26 +95,26 @@ class Finding:
     excerpt: str | None = None
     advice: str | None = None
     reproduce: str | None = None
-    """A shell command, its arguments already quoted."""
+    """A shell command that runs the failure again, with its arguments already quoted."""
     sites: tuple[Site, ...] = ()
     tool: str | None = None
-    """The checker that reported it: `memcheck`, `racecheck`, `asan` and so on."""
+    """The sanitizer that reported the finding: `memcheck`, `racecheck`, `asan` and so on."""
     library: str | None = None
-    """The outside library that it arose in, where the log names none of the project's code."""
+    """The outside library where the error arose, if the log names none of the project's code."""
     suspect: str | None = None
-    """The test before the first to report a sticky error: launches are asynchronous."""
+    """The test that ran just before a sticky error appeared. Its kernel may be the faulty one."""
     victims: int = 0
-    """Later tests that failed only because this had poisoned their process."""
+    """How many later tests failed only because this sticky error broke their process."""
     other_tests: int = 0
-    """Further tests that hit this same cause themselves."""
+    """How many other tests hit this same cause themselves."""
     passed_on_retry: bool = False
-    """Every test that it failed also passed in this log, under the same shuffle seed."""
+    """Every test that this failed also passed in this log, under the same shuffle seed."""
     order_dependent: bool = False
-    """Its test also passed in this log, but under another shuffle seed."""
+    """The test also passed in this log, but under another shuffle seed."""
 
 
 class TestOutcome(StrEnum):
-    __test__ = False  # pytest would collect it by its name
+    __test__ = False  # Otherwise pytest would collect this class by its name.
 
     FAILED = "failed"
     CRASHED = "crashed"
@@ -136,7 +136,7 @@ class Reading:
     """All that one job's log shows."""
 
     findings: tuple[Finding, ...] = ()
-    """One a fingerprint: causes first, most important first."""
+    """There is one finding for each fingerprint. Causes come first, in order of importance."""
     tests: tuple[FailedTest, ...] = ()
     passed: frozenset[str] = frozenset()
     """Tests that ran and passed, spelled as `Finding.test` spells them."""
@@ -151,9 +151,9 @@ class Reading:
     ends_early: bool = False
     """The log is empty, or stops in the middle of a step, a test or a report."""
     partial: bool = False
-    """A finding may be hidden: by a print limit, a sanitizer checking nothing, or our limits."""
+    """A finding may be hidden by a print limit, a sanitizer that checked nothing, or our limits."""
     notes: tuple[str, ...] = ()
-    """Sentences for people on what went unchecked or unread."""
+    """Sentences that tell people what went unchecked or unread."""
 
     @property
     def causes(self) -> tuple[Finding, ...]:

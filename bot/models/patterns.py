@@ -9,11 +9,11 @@ from typing import Any
 import re2
 
 MAX_PATTERN_LENGTH = 500
-"""Several times the longest error message that anyone would spell out."""
+"""This is several times the longest error message that anyone would spell out."""
 MAX_PROGRAM_SIZE = 800
 """Linear is not always fast: `a[ab]{900}c`, of size 906, scans crafted input at 0.2 MB/s."""
 
-# The parts of RE2's syntax in which `^` and `$` are no anchors, then the anchors themselves.
+# This matches anchors, and the parts of RE2's syntax in which `^` and `$` are not anchors.
 _SYNTAX = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)"
     r"|(?P<anchor>\\[Az]|[$^])"
@@ -28,7 +28,7 @@ class PatternError(ValueError):
 
 
 class PatternMatch:
-    """One match. Groups are asked for by name or number."""
+    """One match of a `Pattern`. Its groups are read by name or number."""
 
     __slots__ = ("_groups", "_match")
 
@@ -37,7 +37,7 @@ class PatternMatch:
         self._groups = groups
 
     def __getitem__(self, group: int | str) -> bytes | None:
-        """What the group matched; None if it took no part, or the pattern has no such name."""
+        """Return what the group matched, or None if it took no part or does not exist."""
         index = self._groups.get(group) if isinstance(group, str) else group
         found: bytes | None = None if index is None else self._match[index]
         return found
@@ -105,7 +105,7 @@ def compile_untrusted(pattern: str) -> Pattern:
 
 
 def alternation(patterns: Iterable[str]) -> Pattern:
-    """One pattern that finds, in a chunk of raw lines, each line that any of these might match.
+    """Join patterns into one that finds, in raw text, each line that any of them might match.
 
     Anchors are dropped, since a raw line has a timestamp before it and perhaps a carriage return
     after. So confirm each hit with the pattern itself, on the bare line.
@@ -117,7 +117,7 @@ def alternation(patterns: Iterable[str]) -> Pattern:
 
 def _unanchored(token: re.Match[str]) -> str:
     if token["quoted"] is not None:
-        return rf"\Q{token['quoted']}\E"  # left open, it would swallow the next alternative
+        return rf"\Q{token['quoted']}\E"  # An open quote would swallow the next alternative.
     return "(?:)" if token["anchor"] else token[0]
 
 
@@ -128,5 +128,5 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _glob(glob: str) -> re.Pattern[str]:
-    """`fnmatch` never backtracks past a star. `[[]` is how it spells a literal bracket."""
+    """Compile a glob. `fnmatch` never backtracks past a star, and reads `[[]` as a plain `[`."""
     return re.compile(fnmatch.translate(glob.replace("[", "[[]")), re.IGNORECASE)

@@ -9,7 +9,7 @@ from bot.models.findings import Kind, Role
 class CustomSignature:
     name: str
     pattern: str
-    """Untrusted: only ever run on RE2."""
+    """The pattern is untrusted, so it must run only on RE2."""
     kind: Kind
     role: Role = Role.CAUSE
     advice: str | None = None

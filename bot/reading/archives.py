@@ -12,11 +12,11 @@ from bot.reading.errors import ReadError
 from bot.reading.streams import chunks_of
 
 MAX_ENTRIES = 20_000
-"""A run of 256 jobs, GitHub's largest matrix, with a file for each of 70 steps."""
+"""This fits a run of 256 jobs, GitHub's largest matrix, with a file for each of 70 steps."""
 MAX_INDEX_BYTES = 8 << 20
-"""The list of that many entries, with long names."""
+"""This fits the index of `MAX_ENTRIES` entries with long names."""
 MAX_UNPACKED_BYTES = 8 << 30
-"""Of the entries that are read. The logs of a large run come to a tenth of it."""
+"""Only the entries that are read count. The logs of a large run come to a tenth of this."""
 MAX_SPOOLED_BYTES = 512 << 20
 """A zip is read from its end, so one that arrives as a stream is first saved to disk."""
 
@@ -25,7 +25,7 @@ _ENCRYPTED = 0x1
 
 
 class _ShortReads(io.FileIO):
-    """`ZipFile` loads its whole index in one read, before its entries can be counted."""
+    """Refuses a huge index, which `ZipFile` would load in one read before we can count entries."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > MAX_INDEX_BYTES:
@@ -55,7 +55,7 @@ def open_zip(file: IO[bytes]) -> ZipFile:
 
 
 def files_in(archive: ZipFile) -> list[ZipInfo]:
-    """Its entries, less folders and the metadata that macOS adds."""
+    """List a zip's entries, without folders and the metadata that macOS adds."""
     return [
         entry for entry in archive.infolist() if not entry.filename.endswith("/")
         and not entry.filename.startswith("__MACOSX/")
@@ -63,7 +63,7 @@ def files_in(archive: ZipFile) -> list[ZipInfo]:
 
 
 def check_unpacked_size(entries: Iterable[ZipInfo], limit: int) -> None:
-    """An entry cannot lie its way past this: `ZipFile` stops at the size that it declares."""
+    """Refuse entries that unpack past the limit. `ZipFile` enforces the sizes that they declare."""
     if sum(entry.file_size for entry in entries) > limit:
         raise ReadError(f"the zip unpacks to more than {limit >> 20:,} MiB")
 

@@ -1,4 +1,4 @@
-"""A child process's reading, for a caller that has no event loop."""
+"""Reads logs in a child process, for a caller that has no event loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -11,7 +11,7 @@ from bot.reading.wire import Request
 
 @contextmanager
 def blocking_reader() -> Iterator[Callable[[Request, Iterator[bytes]], Reading]]:
-    """Gives a function like `perform`, but with a deadline and a memory limit."""
+    """Yield a function like `perform`, but with a deadline and a memory limit."""
     readers = Readers(size=1)
     with asyncio.Runner() as runner:
         try:

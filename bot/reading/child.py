@@ -19,13 +19,13 @@ from bot.reading.wire import LENGTH, Request, with_length
 __all__ = ["ReadError", "Readers", "no_log"]
 
 MAX_READS = 6
-"""Reads mostly wait for the network, so a few more than a small machine's cores."""
+"""Reads mostly wait for the network, so this is a few more than a small machine has cores."""
 DEADLINE_SECONDS = 180.0
-"""Of waiting for the child, not for the log: several times what 2 GB of dense reports take."""
+"""Only waiting for the child counts. This is several times what 2 GB of dense reports take."""
 MEMORY_LIMIT = 1 << 30
-"""Several times a large log's needs. A crafted symbol can demangle to gigabytes."""
+"""This is several times what a large log needs. A crafted symbol can demangle to gigabytes."""
 _OUTPUT_BUFFER = 1 << 26
-"""More than any answer: asyncio never reaps a killed child while its output is held back."""
+"""This must exceed any answer, since asyncio never reaps a killed child with unread output."""
 _INHERITED = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "TMP", "TEMP", "SYSTEMROOT")
 """A child handles hostile input, so it gets only these variables, and no credential."""
 
@@ -67,8 +67,8 @@ class Readers:
         await asyncio.gather(*map(self._discard, self._children))
 
     async def warm_up(self) -> None:
-        """Have one child ready, since starting it takes longer than reading most logs."""
-        with suppress(ReadError):  # the first real read will say what is wrong
+        """Start one child early, since starting it takes longer than reading most logs."""
+        with suppress(ReadError):  # The first real read will report the error.
             await self.read(no_log())
 
     async def read(
@@ -92,7 +92,7 @@ class Readers:
     async def perform(self, request: Request, chunks: AsyncIterator[bytes]) -> Reading:
         try:
             async with self._slots:
-                first = await anext(chunks, b"")  # a missing log fails here, and costs no child
+                first = await anext(chunks, b"")  # A missing log fails before a child starts.
                 child = await self._take()
                 try:
                     reading = await child.read(request, first, chunks, self._deadline)
@@ -103,7 +103,7 @@ class Readers:
                 return reading
         finally:
             if isinstance(chunks, AsyncGenerator):
-                await chunks.aclose()  # frees the connection of a download that we left
+                await chunks.aclose()  # This frees the connection of an unfinished download.
 
     async def _take(self) -> "_Child":
         while self._idle:
@@ -144,7 +144,7 @@ class _Child:
                 stdout=asyncio.subprocess.PIPE,
                 limit=_OUTPUT_BUFFER,
                 env=environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the parent, which may finish its reads
+                start_new_session=True,  # Ctrl-C goes only to the parent, which may finish reads.
             )
         except OSError as error:
             raise ReadError(f"the reader could not be started: {error.strerror}") from error
@@ -172,7 +172,7 @@ class _Child:
             while chunk is not None and not answer.done():
                 for start in range(0, len(chunk), CHUNK_BYTES):
                     await self._send(chunk[start : start + CHUNK_BYTES])
-                await asyncio.sleep(0)  # neither the source nor the pipe need ever wait
+                await asyncio.sleep(0)  # Let other tasks run, since this loop may never block.
                 chunk = await anext(rest, None)
             await self._send(b"")
             result = await self._in_time(answer)
@@ -184,7 +184,7 @@ class _Child:
 
     async def _send(self, payload: bytes) -> None:
         if not self._input.is_closing():
-            with suppress(ConnectionError):  # the child has died, which `_receive` reports
+            with suppress(ConnectionError):  # `_receive` reports that the child has died.
                 self._input.write(with_length(payload))
                 await self._in_time(self._input.drain())
 

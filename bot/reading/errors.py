@@ -1,4 +1,4 @@
-"""How reading can fail."""
+"""The error that every failure to read becomes."""
 
 
 class ReadError(Exception):

@@ -33,11 +33,11 @@ class Content:
     chunks: Iterator[bytes]
     is_report: bool = False
     damage: list[str] = field(default_factory=list)
-    """Why `chunks` ended early, once it has."""
+    """Once `chunks` is exhausted, this says why it ended early, if it did."""
 
 
 def contents(source: str) -> Iterator[Content]:
-    """Both this and each `Content.chunks` fail only with `ReadError`."""
+    """Yield each log and report in a source. This and their chunks raise only `ReadError`."""
     try:
         with ExitStack() as stack:
             file = stack.enter_context(_open(source))
@@ -77,14 +77,14 @@ def _read(file: IO[bytes]) -> Iterator[bytes]:
 
 def _gunzip(file: IO[bytes], damage: list[str]) -> Iterator[bytes]:
     try:
-        # `read` would drop what it had unpacked on meeting the damage.
+        # Unlike `read1`, `read` would drop what it had unpacked when it met the damage.
         yield from iter(partial(gzip.GzipFile(fileobj=file).read1, CHUNK_BYTES), b"")
     except (EOFError, OSError, zlib.error):
         damage.append("the gzip file is damaged or cut short")
 
 
 def _in_zip(source: str, file: IO[bytes]) -> Iterator[Content]:
-    from bot.reading.reports import may_be_report  # most runs need no XML parser
+    from bot.reading.reports import may_be_report  # Most runs need no XML parser.
 
     archive = archives.open_zip(file)
     entries = archives.files_in(archive)

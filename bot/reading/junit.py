@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element
 _PYTHON_TEST_MODULE = re.compile(r"(?:^|\.)test_|_test(?:\.|$)")
 _CTEST_SIGNAL = re.compile(r"SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|Subprocess |Child |Bus |SIG")
 _MAX_CTEST_NUMBER = 99_999
-"""The log reader takes no longer number for a line's prefix."""
+"""The log reader does not take a larger test number for a line's prefix."""
 
 
 def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
-    """One file may join the reports of several runners."""
+    """Yield a report's console lines. One file may join the reports of several test runners."""
     suite = root
     writer = _ConsoleWriter(root)
     for record in records:
@@ -83,14 +83,14 @@ class _CTest(_ConsoleWriter):
             return "***Timeout" if why == "Timeout" else "***Failed"
         if case.get("status") == "run":
             return "   Passed"
-        # It files a missing program or fixture under "skipped", though that fails the run.
+        # CTest lists a missing program or fixture as skipped, though that fails the run.
         reasons = [_attribute(skipped, "message") for skipped in case.iterfind("skipped")]
         meant = all(reason.startswith(("SKIP_", "Disabled")) for reason in reasons)
         return "***Skipped" if meant else "***Not Run"
 
 
 class _Pytest(_ConsoleWriter):
-    """It prints every result before any traceback, so both wait on disk for the end."""
+    """pytest prints every result before any traceback, so both are kept on disk until the end."""
 
     def __init__(self, root: Element) -> None:
         super().__init__(root)
@@ -128,14 +128,14 @@ class _Pytest(_ConsoleWriter):
         lines = _lines(failure)
         if any(line.startswith(("E ", "Traceback (")) for line in lines):
             return lines
-        return [*lines, *(f"E   {line}" for line in _message(failure))]  # as under --tb=no
+        return [*lines, *(f"E   {line}" for line in _message(failure))]  # --tb=no omits these.
 
     @staticmethod
     def _names(case: Element) -> tuple[str, str]:
-        """`a.test_b.TestC` and `test_d` as `a/test_b.py::TestC::test_d`, and as its heading."""
+        """Turn `a.test_b.TestC` and `test_d` into `a/test_b.py::TestC::test_d` and a heading."""
         name = _attribute(case, "name")
         parts = _attribute(case, "classname").split(".")
-        if parts == [""]:  # a module that could not be imported
+        if parts == [""]:  # The module could not be imported.
             module = name.replace(".", "/") + ".py"
             return module, f"ERROR collecting {module}"
         split = len(parts)
@@ -146,7 +146,7 @@ class _Pytest(_ConsoleWriter):
 
 
 class _Surefire(_ConsoleWriter):
-    """Also stands for any runner that we do not know. It names only the tests that failed."""
+    """Writes only the failed tests, as Surefire does. Any unknown test runner uses this too."""
 
     def begin(self) -> Iterator[str]:
         yield "[INFO]  T E S T S"

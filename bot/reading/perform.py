@@ -12,10 +12,10 @@ from bot.reading.wire import Request
 
 
 def perform(request: Request, chunks: Iterable[bytes]) -> Reading:
-    """Every failure is a `ReadError`, so that one bad input never costs the others."""
+    """Read a log or report. Any failure is a `ReadError`, so one bad input never stops the rest."""
     try:
         if request.is_report:
-            from bot.reading.reports import read_report  # most runs need no XML parser
+            from bot.reading.reports import read_report  # Most runs need no XML parser.
 
             return read_report(chunks, signatures=request.signatures)
         return read_log(
@@ -29,7 +29,7 @@ def perform(request: Request, chunks: Iterable[bytes]) -> Reading:
     except MemoryError:
         raise ReadError("reading it takes more memory than is allowed") from None
     except Exception as error:
-        # Not its message, which may quote a secret from the log.
+        # The exception's message is left out, because it may quote a secret from the log.
         where = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(where.filename).name}:{where.lineno}"
         raise ReadError(f"the reader failed with {type(error).__name__} at {place}") from error

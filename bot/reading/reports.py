@@ -31,9 +31,9 @@ _WRITERS: dict[str, Callable[[Element, Iterator[Element]], Iterator[str]]] = {
 
 
 def read_report(chunks: Iterable[bytes], *, signatures: Sequence[CustomSignature] = ()) -> Reading:
-    """A zip with no report in it gives an empty reading.
+    """Read an XML report or a zip of them. A zip with no report gives an empty reading.
 
-    What is damaged or past a limit is a `ReadError`, unless the rest shows a cause.
+    Damage or a passed limit is a `ReadError`, unless the readable part shows a cause.
     """
     head, chunks = peek(batched(chunks))
     problems: list[str] = []
@@ -46,14 +46,14 @@ def read_report(chunks: Iterable[bytes], *, signatures: Sequence[CustomSignature
     return replace(
         reading,
         findings=tuple(replace(finding, log_line=None) for finding in reading.findings),
-        ends_early=False,  # a passing test's output may be cut short, as CTest does
+        ends_early=False,  # CTest cuts a passing test's output short, which is harmless.
         partial=reading.partial or bool(problems),
         notes=(*reading.notes, *notes),
     )
 
 
 def may_be_report(archive: ZipFile, entry: ZipInfo) -> bool:
-    """False for a zip's other XML, such as coverage data. Reading a damaged one will say so."""
+    """Whether an entry may be a report. An unreadable one counts, so that its error is shown."""
     if not entry.filename.lower().endswith(".xml"):
         return False
     try:

@@ -1,4 +1,4 @@
-"""Which files make up each job's log in the zip that GitHub gives for a run.
+"""Finds the files that make up each job's log in the zip that GitHub gives for a run.
 
 A job has a whole log, `2_build.txt`, or a folder of steps, `build/1_Set up job.txt`, or both.
 """
@@ -9,21 +9,21 @@ from collections.abc import Sequence
 from zipfile import ZipInfo
 
 NAME_KEY_LENGTH = 60
-"""GitHub cuts a long job name near 90 characters, not at the same place in file and folder."""
+"""Only a name's start is compared: GitHub cuts file and folder names differently, near 90."""
 
 _NUMBERED = re.compile(r"(?:(?P<folder>[^/]+)/)?(?P<number>-?\d{1,10})_(?P<name>[^/]+)\.txt")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def job_logs(entries: Sequence[ZipInfo]) -> list[tuple[str, list[ZipInfo]]]:
-    """Each job's name and its log's parts, in order. Empty if this is some other zip."""
+    """List each job's name and its log's parts, in order. Any other kind of zip gives no jobs."""
     top = _wrapping_folder(entries)
     numbered = [
         (found, entry)
         for entry in entries
         if (found := _NUMBERED.fullmatch(entry.filename.removeprefix(top)))
     ]
-    # A negative number marks a job's runner notes, and is its log only where it has no other.
+    # A negative number marks the runner's notes on a job. They are used only if it has no log.
     numbered.sort(key=lambda each: (each[0]["number"].startswith("-"), int(each[0]["number"])))
     whole: list[tuple[str, list[ZipInfo]]] = []
     names: set[str] = set()
@@ -39,7 +39,7 @@ def job_logs(entries: Sequence[ZipInfo]) -> list[tuple[str, list[ZipInfo]]]:
 
 
 def _wrapping_folder(entries: Sequence[ZipInfo]) -> str:
-    """Safari unpacks a download, and zipping it again puts everything one folder down."""
+    """Find the extra top folder that a zip gains when Safari unpacks it and it is zipped again."""
     tops = {entry.filename.partition("/")[0] for entry in entries}
     deep = any(entry.filename.count("/") > 1 for entry in entries)
     top = tops.pop() if len(tops) == 1 else ""

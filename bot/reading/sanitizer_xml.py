@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from bot.logs.fingerprints import base_name
 
 _PREFIX = "========= "
-# GoogleTest's class for a test. With more underscores, or a type, the test's name is not sure.
+# This is GoogleTest's class for a test. More underscores, or a type, make the name ambiguous.
 _TEST_BODY = re.compile(r"(?:.*::)?([^\W_]+)_([^\W_]+)_Test::TestBody")
 
 
@@ -22,7 +22,7 @@ def sanitizer_lines(_root: Element, records: Iterator[Element]) -> Iterator[str]
         yield from (f"{_PREFIX}    {line}" for line in (*details, *_stacks(record)))
         yield _PREFIX
         if test:
-            yield f"[  SKIPPED ] {test} (0 ms)"  # the report does not say how it ended
+            yield f"[  SKIPPED ] {test} (0 ms)"  # The report has no test result.
 
 
 def _access(record: Element) -> list[str]:

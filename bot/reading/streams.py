@@ -9,11 +9,11 @@ from typing import IO
 import webencodings
 
 CHUNK_BYTES = 1 << 20
-"""Large enough that the work per chunk is lost in the scan, small enough to stay in cache."""
+"""A chunk is large enough to hide its overhead, and small enough to stay in the cache."""
 HEAD_BYTES = 4096
-"""Enough to tell what a file is, past a licence in a comment."""
+"""This is enough to tell what a file is, even after a licence in a comment."""
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-"""The second starts a zip with nothing in it."""
+"""The second prefix starts an empty zip."""
 
 _XML = re.compile(r"\ufeff?\s*+<(?:\?xml|!--|(?:!DOCTYPE\s+)?(?:testsuite|ComputeSanitizerOutput))")
 
@@ -23,7 +23,7 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def batched(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Small pieces joined into chunks."""
+    """Join small pieces into chunks."""
     held: list[bytes] = []
     size = 0
     for piece in pieces:
@@ -37,7 +37,7 @@ def batched(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The first chunk, and the whole stream again."""
+    """Return the first chunk, and an iterator over the whole stream."""
     rest = iter(chunks)
     first = next(rest, b"")
     return first, chain([first], rest)

@@ -1,7 +1,7 @@
-"""What passes between `child` and its `worker`: frames, each a length and then that many bytes.
+"""The messages between `child` and its `worker`. Each is a length and then that many bytes.
 
-In: a pickled `Request`, the source's bytes, and an empty frame.
-Out: pickled batches of passed tests, then a `Reading` or a `ReadError`.
+The worker receives a pickled `Request`, the source's bytes, and an empty message.
+It sends pickled batches of passed tests, and then a `Reading` or a `ReadError`.
 """
 
 import struct

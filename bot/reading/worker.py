@@ -15,13 +15,13 @@ from bot.reading.streams import batched
 from bot.reading.wire import LENGTH, with_length
 
 NAMES_PER_MESSAGE = 2000
-"""So many test names unpickle in about a millisecond, which the parent's event loop can spare."""
+"""This many test names unpickle in about a millisecond, which the parent's event loop can spare."""
 PARENT_CHECK_SECONDS = 0.5
 
 
 def serve(*, parent: int, memory_limit: int) -> None:
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
-    if sys.platform == "linux":  # no other system enforces it
+    if sys.platform == "linux":  # No other system enforces this limit.
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, memory_limit))
@@ -32,7 +32,7 @@ def serve(*, parent: int, memory_limit: int) -> None:
             _answer(perform(request, batched(chunks)))
         except ReadError as error:
             _send(error)
-        deque(chunks, maxlen=0)  # what was sent before the parent saw an early answer
+        deque(chunks, maxlen=0)  # Discard what the parent sent before it saw an early answer.
 
 
 def _receive() -> bytes:
@@ -55,7 +55,7 @@ def _send(value: object) -> None:
 
 
 def _exit_with_parent(parent: int) -> None:
-    """An idle worker sees its input close. This ends a busy one."""
+    """Exit when the parent dies, since a busy worker would not notice its input closing."""
     while os.getppid() == parent:
         time.sleep(PARENT_CHECK_SECONDS)
     os._exit(1)

@@ -11,20 +11,20 @@ from bot.reading.errors import ReadError
 from bot.reading.streams import decoded
 
 MAX_XML_BYTES = 256 << 20
-"""A million tests take about half of it."""
+"""A report of a million tests is about half this size."""
 MAX_RECORD_CHARS = 32 << 20
-"""One test with all of its output, or one sanitizer report."""
+"""A record is one test with all of its output, or one sanitizer report."""
 MAX_RECORD_ELEMENTS = 100_000
-"""A frame of a backtrace takes six, and a failed assertion one."""
+"""A frame of a backtrace takes six elements, and a failed assertion takes one."""
 MAX_DEPTH = 64
 
-# Runners copy colour codes and NULs from a test's output, though XML forbids them. As one
-# alternation, these would be several times slower.
+# Test runners copy colour codes and NULs from a test's output, though XML forbids them. Joined
+# into one alternation, these patterns would be several times slower.
 _COLOUR = r"\[[0-9;]*+[A-Za-z]"
 _FORBIDDEN = (
     re.compile(rf"&#(?:[0-8]|1[124-9]|2\d|3[01]|x0*[0-8bcefBCEF]|x0*1[\da-fA-F]);(?:{_COLOUR})?"),
     re.compile(rf"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff](?:(?<=\x1b){_COLOUR})?"),
-    re.compile(rf"#x1B{_COLOUR}"),  # as pytest spells it
+    re.compile(rf"#x1B{_COLOUR}"),  # pytest spells the escape character this way.
 )
 _MAX_FORBIDDEN_CHARS = 32
 _CONTAINERS = frozenset({"testsuites", "testsuite"})
@@ -35,9 +35,9 @@ class DamagedError(ReadError):
 
 
 def records(chunks: Iterable[bytes]) -> Iterator[Element]:
-    """The root and each suite as they open, with no children; each child of those, whole."""
+    """Yield the root and each suite as they open, empty, and then each of their children whole."""
     target = _Target()
-    parser = DefusedXMLParser(target=target, forbid_dtd=False)  # entities stay forbidden
+    parser = DefusedXMLParser(target=target, forbid_dtd=False)  # Entities stay forbidden.
     pending = 0
     try:
         for text in _legal_text(chunks):
@@ -61,9 +61,9 @@ def _legal_text(chunks: Iterable[bytes]) -> Iterator[str]:
         size += len(text)
         if size > MAX_XML_BYTES:
             raise ReadError(f"the XML is larger than {MAX_XML_BYTES >> 20} MiB")
-        text = held + text if started else text.lstrip()  # nothing may precede the declaration
+        text = held + text if started else text.lstrip()  # XML allows no leading space.
         started = started or bool(text)
-        reference = text.rfind("&", -_MAX_FORBIDDEN_CHARS)  # it may end in the next chunk
+        reference = text.rfind("&", -_MAX_FORBIDDEN_CHARS)  # It may end in the next chunk.
         text, held = (text, "") if reference < 0 else (text[:reference], text[reference:])
         yield _without_forbidden(text)
     yield _without_forbidden(held)
@@ -76,7 +76,7 @@ def _without_forbidden(text: str) -> str:
 
 
 class _Target:
-    """Receives the parser's events."""
+    """Builds records from the XML parser's events."""
 
     def __init__(self) -> None:
         self.ready: list[Element] = []

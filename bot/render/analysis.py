@@ -6,9 +6,9 @@ from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
 from bot.models.text import Code, Text, counted
 
 MAX_FULL_CAUSES = 10
-"""Past this, a line each: nobody reads an eleventh excerpt before fixing the first."""
+"""Later causes get one line each: nobody reads an eleventh excerpt before fixing the first."""
 MAX_LIST_LINES = 20
-"""A screenful. JSON has them all."""
+"""This is about a screenful. The JSON output lists everything."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Entry:
     source: str
     reading: Reading = field(default_factory=Reading)
     error: str | None = None
-    """Why it could not be read."""
+    """Why the source could not be read."""
     url: str | None = None
 
 
@@ -44,7 +44,7 @@ def total(entries: list[Entry]) -> str:
 
 
 def facts(cause: Finding) -> list[tuple[str, Text]]:
-    """The labelled lines under a cause's title. What the log does not show has none."""
+    """Build the labelled lines under a cause's title, leaving out what the log does not show."""
     place = f"{cause.file}:{cause.line}" if cause.file and cause.line else cause.file
     named = {"Where": place, "Library": cause.library, "Error": cause.error}
     rows: list[tuple[str, Text]] = [(label, (Code(text),)) for label, text in named.items() if text]
@@ -60,7 +60,7 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
 
 
 def lists(reading: Reading) -> list[tuple[str, list[Text]]]:
-    """All but the leading causes, as headed lists of one line an item."""
+    """Build headed lists, one line to an item, of everything but the leading causes."""
     sections = {
         "More causes": [_brief(cause) for cause in reading.causes[MAX_FULL_CAUSES:]],
         "Consequences": [_brief(f) for f in reading.findings if f.role is Role.CONSEQUENCE],

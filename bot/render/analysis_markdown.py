@@ -14,7 +14,7 @@ def render_markdown(entries: list[Entry]) -> str:
     blocks = [f"**{analysis.total(entries)}**"] if len(entries) > 1 else []
     shown: dict[str, str] = {}
     size = 0
-    # What needs attention comes first, and so is never what is left out.
+    # Entries with a cause or an error come first, so the size limit drops the others.
     ordered = sorted(entries, key=lambda entry: not (entry.reading.causes or entry.error))
     for block in (block for entry in ordered for block in _entry(entry, shown)):
         size += len(block.encode())
@@ -26,7 +26,7 @@ def render_markdown(entries: list[Entry]) -> str:
 
 
 def _entry(entry: Entry, shown: dict[str, str]) -> Iterator[str]:
-    """`shown` holds the source under which each fingerprint was given in full."""
+    """Render one entry. `shown` maps each fingerprint to the source that gave it in full."""
     reading = entry.reading
     source = markdown.link(entry.source, entry.url) if entry.url else markdown.code(entry.source)
     level = "## " if reading.causes else ""

@@ -15,7 +15,7 @@ from bot.render.triggers import BREAK
 WIDTH = 100
 """Only prose is wrapped. Excerpts and commands keep their lines, so that they can be copied."""
 
-# A GitHub Actions runner obeys these when a step prints them.
+# A GitHub Actions runner obeys these workflow commands when a step prints them.
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
 
 
@@ -53,7 +53,7 @@ def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDT
 
 
 def _body(entry: Entry, shown: dict[str, str], width: int) -> Iterator[_Line]:
-    """`shown` holds the source under which each fingerprint was given in full."""
+    """Render one entry. `shown` maps each fingerprint to the source that gave it in full."""
     for number, cause in enumerate(entry.reading.causes[: analysis.MAX_FULL_CAUSES], start=1):
         yield from (_BLANK, (f"{number}. {cause.title}", _Style.RED))
         if cause.fingerprint in shown:
@@ -99,6 +99,6 @@ def _wrapped(prose: str, width: int, *, first: str) -> list[_Line]:
 
 
 def _paint(text: str, style: _Style, colour: bool) -> str:
-    """Every line leaves through here, so the only escape codes are ours."""
+    """Escape and colour a line. All output passes through here, so every escape code is ours."""
     text = _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", one_line(text)).rstrip()
     return f"\x1b[{style}m{text}\x1b[0m" if colour and style else text

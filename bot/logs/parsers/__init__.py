@@ -21,7 +21,7 @@ from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
 
 STRUCTURE_RULES = rules_in(ci, gtest, ctest, pytest, catch2, unittest, surefire, julia)
-"""Where steps, processes and tests begin and end."""
+"""These rules find where steps, processes and tests begin and end."""
 
 ERROR_RULES = (
     *rules_in(compute_sanitizer, host_sanitizers),
@@ -31,4 +31,4 @@ ERROR_RULES = (
     *rules_in(compilers, debuggers, crashes, exceptions),
     *built_in.rules("secondary"),
 )
-"""The most exact first: `what(): No space left on device` is a full disk, not a crash."""
+"""Exact rules come first: `what(): No space left on device` is a full disk, not a crash."""

@@ -13,7 +13,7 @@ from bot.models.findings import TestOutcome
 
 MAX_MESSAGE = 30
 MAX_OUTPUT = 300
-"""Lines between a test's heading and its first failure."""
+"""At most this many lines lie between a test's heading and its first failure."""
 
 _FAILED = re.compile(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
 _SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
@@ -61,7 +61,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
 
 
 def _heading(line: Line) -> str | None:
-    """The test case's name is first between two rules, above its sections, and may be wrapped."""
+    """Find the name of a failure's test. It comes first between two dashed lines, and may wrap."""
     between: list[Line] | None = None
     for each in line.preceding(MAX_OUTPUT):
         if each.text.startswith("TEST CASE:"):
@@ -76,7 +76,7 @@ def _heading(line: Line) -> str | None:
             between.append(each)
         elif _FAILED.match(each.text):
             return None
-    return between[0].text if between and len(between) == 1 else None  # the log begins with it
+    return between[0].text if between and len(between) == 1 else None
 
 
 def _describe(test: TestExecution, body: list[str], where: Frame) -> None:

@@ -1,4 +1,4 @@
-"""The lines that GitHub Actions, Jenkins, Buildkite and their like add around a job's output."""
+"""The lines that GitHub Actions, Jenkins, Buildkite and other CI systems add to a job's output."""
 
 import re
 from dataclasses import replace
@@ -12,7 +12,7 @@ from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
 MAX_SCRIPT = 1500
-"""Lines of echoed script and environment at the head of a step."""
+"""A step opens with at most this many lines of echoed script and environment."""
 
 _ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
 _EXIT = re.compile(
@@ -52,7 +52,7 @@ _PROGRESS = re.compile(
 
 @rule("##[group]Run ")
 def actions_step(job: ParsedJob, line: Line) -> bool:
-    """A script can open a group called `Run tests` too, but only a step lists its settings."""
+    """Begin a step. A script can open a `Run ...` group too, but only a step lists its settings."""
     if not line.text.startswith("##[group]Run "):
         return False
     name = line.text.removeprefix("##[group]")
@@ -142,7 +142,7 @@ def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")
 def error_mark(job: ParsedJob, line: Line) -> bool:
-    """In a script the mark comes from a problem matcher, and only the exit code fails the step."""
+    """Read a cancellation or `##[error]`. In a script, only the exit code fails the step."""
     cancellations = (
         "The operation was canceled", "Error: The operation was canceled", "The run was canceled",
         "The strategy configuration was canceled", "The job was canceled", "Canceling since",
@@ -159,7 +159,7 @@ def error_mark(job: ParsedJob, line: Line) -> bool:
 
 @rule("Failed in branch ")
 def jenkins_stage(job: ParsedJob, line: Line) -> bool:
-    """Parallel branches are interleaved, so a stage is only a name, never a step of its own."""
+    """Name the step after the failed branch. Branches interleave, so none is a step of its own."""
     if line.text.startswith("Failed in branch ") and not job.step.name:
         job.step.name = line.text.removeprefix("Failed in branch ")
     return False
@@ -167,7 +167,7 @@ def jenkins_stage(job: ParsedJob, line: Line) -> bool:
 
 @rule("log -1 --format", "Checking out Revision ", "git checkout -f ")
 def checkout(job: ParsedJob, line: Line) -> bool:
-    """The first checkout is the job's own; later ones fetch tools."""
+    """Read the commit of the first checkout, since later checkouts only fetch tools."""
     if job.commit is None:
         if line.text.startswith("[command]") and "%H" in line.text:
             line = next(line.following(1), line)

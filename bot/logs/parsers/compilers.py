@@ -13,7 +13,7 @@ from bot.models.findings import Kind
 
 MAX_CMAKE_MESSAGE = 40
 MAX_QUOTED = 20
-"""Lines of source and notes in one diagnostic."""
+"""One diagnostic has at most this many lines of quoted source and notes."""
 
 _FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
 _SOURCE = re.compile(
@@ -21,7 +21,7 @@ _SOURCE = re.compile(
     r"|[fF]\d*|ptx|proto|metal|cl|swift|[sSCH]|ii|cs|td|kernel|[ic]xx)$|/include/|/c\+\+/"
 )
 _CONFIGURE_CHECK = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
-"""Programs that a configure step compiles to learn whether they compile."""
+"""A configure step compiles these programs only to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
     r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
@@ -68,7 +68,7 @@ def diagnostic(job: ParsedJob, line: Line) -> bool:
 
 @rule("Error compiling Cython file")
 def cython(job: ParsedJob, line: Line) -> bool:
-    """The place comes after the quoted source."""
+    """Read a Cython error, whose file and line come after the quoted source."""
     for each in line.following(MAX_QUOTED):
         if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
             _record(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
@@ -78,7 +78,7 @@ def cython(job: ParsedJob, line: Line) -> bool:
 
 @rule("--> ")
 def arrow(job: ParsedJob, line: Line) -> bool:
-    """rustc, Clippy and Ruff point to the place from the line under their message."""
+    """Read an error of rustc, Clippy or Ruff from the `--> FILE:LINE` under its message."""
     place = re.match(r"--> (\S+\.(?:rs|pyi?)):(\d{1,9}):\d", line.text)
     above = (line.above or line).text if place else ""
     found = re.match(r"(?:error(?:\[E\d+\])?:|([A-Z]{1,5}\d{3,4})) (.+)", above)

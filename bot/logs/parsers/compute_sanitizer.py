@@ -21,7 +21,7 @@ _HEADER = re.compile(
     r"(?:Invalid|Uninitialized) __|Host API memory|Barrier error|Leaked \d|Unused memory in"
     r"|Race reported|Potential \w+ hazard"
 )
-"""Those that are known under any prefix."""
+"""These headers are recognised under any `--prefix`."""
 _HAZARD = re.compile(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)")
 _FAULT = re.compile(
     r"(?:Warp |Lane |User |Error: |Potential )*"
@@ -36,7 +36,7 @@ _SUMMARIES = {
     "RACECHECK": ErrorMatch(kind=Kind.RACE, title="Shared-memory race"),
     "LEAK": ErrorMatch(kind=Kind.LEAK, title="Leaked device memory"),
 }
-"""What a summary stands for, where the log does not hold the reports."""
+"""A summary line stands for these errors when the log does not hold the reports themselves."""
 _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
 
 
@@ -64,7 +64,7 @@ def api_call(job: ParsedJob, line: Line) -> bool:
 
 @lru_cache(maxsize=256)
 def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
-    """The error, the call, and its clue if harmless: a flood's backtraces need never be read."""
+    """Return the error, the call, and a match if it is harmless, so its stack need not be read."""
     found = _API.match(header)
     if not found:
         return None
@@ -77,14 +77,14 @@ def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
 
 
 def _repeats_driver_error(earlier: str | None, spelled: str) -> bool:
-    """`--report-api-errors all` shows the driver's call, then the runtime's call that made it."""
+    """Whether a runtime error repeats the driver's, as with `--report-api-errors all`."""
     if not (earlier and earlier.startswith("CUDA_ERROR") and spelled.startswith("cudaError")):
         return False
     return gpu_errors.by_name(earlier) == gpu_errors.by_name(spelled)
 
 
 def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
-    """Once its context is lost, a process's calls fail and it can free nothing."""
+    """Make an API error or a leak secondary if it only follows from a lost GPU context."""
     # Some releases end a faulty kernel with cudaErrorUnknown, which is not otherwise sticky.
     lost = process.context_lost or (process.fault and "unknown" in (match.error or "").lower())
     follows = lost and match.kind in (Kind.API_ERROR, Kind.LEAK)
@@ -92,11 +92,11 @@ def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
 
 
 def _repeat(job: ParsedJob, line: Line, last: LoggedError) -> None:
-    """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
+    """Handle an error that comes back, because it is sticky or `cudaGetLastError` returned it."""
     if last.match.is_sticky:
         job.record(line, last.match, raised=True)
     elif last.test and not last.match.library:
-        last.match = replace(last.match, strength=Strength.ERROR)  # the program did check
+        last.match = replace(last.match, strength=Strength.ERROR)  # The program checked for it.
 
 
 @rule(
@@ -129,13 +129,13 @@ def report(job: ParsedJob, line: Line) -> bool:
 
 @rule("=     at ", "========= at ")
 def other_report(job: ParsedJob, line: Line) -> bool:
-    """Each release adds hardware exceptions. One that we lack still has its place under it."""
+    """Read a report with an unknown or missing header, by the `at` line under the header."""
     above = line.above
     header = above.whole.partition(f"{MARK} ")[2] if above else ""
     process = job.process(line.stream)
-    if process.fault is not None:  # an assert ends in a trap
+    if process.fault is not None:  # A device assert ends in a trap, which is no new fault.
         return False
-    if not header and process.last_report is None:  # the log begins in mid-report
+    if not header and process.last_report is None:  # The log begins mid-report.
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
         cut = above.text if above and _FAULT.match(above.text) else ""
         if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
@@ -185,7 +185,7 @@ def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch |
 @rule("= COMPUTE-SANITIZER", "= CUDA-MEMCHECK")
 def banner(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
-    if process.current is None:  # cuda-memcheck waits for the first CUDA call to print this
+    if process.current is None:  # cuda-memcheck prints this late, at the first CUDA call.
         process = job.launch(line.stream)
     commands = (each.whole for each in line.preceding(6) if "compute-sanitizer" in each.text)
     named = _TOOL.search(next(commands, ""))
@@ -238,5 +238,5 @@ def no_program(job: ParsedJob, line: Line) -> bool:
 
 
 def _hides_hazards(numbers: list[int]) -> bool:
-    """`3 hazards displayed (60 errors, 0 warnings)`."""
+    """Whether hazards went unprinted, as in `3 hazards displayed (60 errors, 0 warnings)`."""
     return bool(numbers) and numbers[0] < sum(numbers[1:])

@@ -1,4 +1,4 @@
-"""A process that died, as a shell, MPI, the C++ runtime or Python tells it."""
+"""Reads the death of a process, as a shell, MPI, the C++ runtime or Python reports it."""
 
 import re
 from dataclasses import replace
@@ -15,7 +15,7 @@ from bot.logs.tracebacks import innermost, python_frame
 from bot.models.findings import Kind
 
 MAX_THREADS = 1000
-"""Lines of other threads' stacks before the one that crashed."""
+"""At most this many lines of other threads' stacks come before the thread that crashed."""
 
 _SIGNALS = {
     "Segmentation fault": "SIGSEGV", "Abort": "SIGABRT", "Bus error": "SIGBUS",
@@ -41,7 +41,7 @@ _HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")
 def faulthandler(job: ParsedJob, line: Line) -> bool:
-    """Python's frames show only who called the code that crashed, so the test is the identity."""
+    """Read Python's crash dump. It shows only the callers, so the test identifies the bug."""
     frames: list[Frame] = []
     for each in line.following(MAX_THREADS):
         if each.text.startswith("Current thread"):
@@ -117,7 +117,7 @@ def signal(job: ParsedJob, line: Line) -> bool:
     number = found["number"] or found["code"]
     name = _NUMBERS[number] if number else _SIGNALS.get(named[0], named[0]) if named else "signal"
     program = found["program"] if "/" in (found["program"] or "") else None
-    # A program aborts for a reason that it has usually printed.
+    # An abort is secondary, because the program has usually printed its reason.
     strength = Strength.SECONDARY if name == "SIGABRT" else Strength.ERROR
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
     job.record(line, replace(crash(name, line.text, frames), strength=strength, program=program))

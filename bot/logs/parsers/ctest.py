@@ -26,7 +26,7 @@ _LAUNCHERS = re.compile(
     r"compute-sanitizer|cuda-memcheck|mpi(?:exec|run)|srun|cmake|env|valgrind|(?:ba)?sh"
 )
 _CTEST_STREAM = "ctest summary"
-"""Stands for a stream: the tests that failed since the last summary are kept under it."""
+"""The process under this made-up stream name is CTest itself, and holds its tests' results."""
 
 
 @rule("Start ")
@@ -66,7 +66,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         return False
     number, name = found[1], found[2][: status.start()].rstrip(". ")
     words = (status[1] or status[2] or status[3]).strip()
-    # Verbose output has its test's number before each line; without that it is the main stream's.
+    # Verbose output starts each line with its test's number. Other output is on the main stream.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
     test = process.ctest if process.ctest and process.ctest.name == name else _new_test(job, name)
@@ -80,7 +80,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         return True
     _fail(job, line, name, words)
     job.end_process(stream)
-    job.begin_process(line.stream, test)  # --output-on-failure prints it next
+    job.begin_process(line.stream, test)  # --output-on-failure prints the test's output next.
     return True
 
 
@@ -105,7 +105,7 @@ def listed(job: ParsedJob, line: Line) -> bool:
     number, name, words = found.groups()
     if name in job.process(_CTEST_STREAM).failed:
         return True
-    # The log lacks its result line, but may have its output.
+    # The log lacks the test's result line, but may have its output.
     stream = number if number in job.processes else line.stream
     process = job.processes.get(stream)
     if process and process.ctest and process.ctest.name == name:

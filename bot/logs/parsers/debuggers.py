@@ -14,7 +14,7 @@ from bot.models.findings import Kind
 
 MAX_BACKTRACE = 200
 MAX_PREAMBLE = 20
-"""Lines between a signal and the first frame of its stack."""
+"""At most this many lines lie between a signal and the first frame of its stack."""
 FATAL_SIGNAL = r"SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b"
 
 _GDB_FRAME = re.compile(r"(?:#\d++ ++)?(?:0x[0-9a-f]++ in )?(.+)")
@@ -67,7 +67,7 @@ def backtrace_alone(job: ParsedJob, line: Line) -> bool:
 
 
 def handler_stack(header: Line) -> list[Frame]:
-    """What UCX's or Open MPI's handler prints after the signal."""
+    """Read the stack that UCX's or Open MPI's signal handler prints."""
     frames: list[Frame] = []
     for n, line in enumerate(header.following(MAX_BACKTRACE)):
         if found := _UCX_FRAME.search(line.text):
@@ -81,7 +81,7 @@ def handler_stack(header: Line) -> list[Frame]:
 
 
 def _backtrace(header: Line) -> list[Frame]:
-    """The numbered frames; without `bt`, the one frame that gdb prints as it stops."""
+    """Read gdb's numbered frames or, without `bt`, the one frame that it prints as it stops."""
     numbered: list[str] = []
     stopped = ""
     for n, line in enumerate(header.following(MAX_BACKTRACE)):

@@ -1,4 +1,4 @@
-"""The exception at the foot of a Python traceback, where no other rule has recognised it."""
+"""Reads the Python and Julia exceptions that no other rule has recognised."""
 
 import re
 from dataclasses import replace
@@ -14,7 +14,7 @@ from bot.models.findings import Kind
 
 MAX_TRACEBACK = 300
 MAX_SOURCE = 8
-"""Lines of quoted source between two frames."""
+"""At most this many lines of quoted source lie between two frames."""
 
 # These say only that a child process failed, or that a library gave up after another error.
 _WRAPPER = re.compile(
@@ -26,7 +26,7 @@ _WRAPPER = re.compile(
 )
 _LOST_PEER = re.compile(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Network|Store)Error")
 _RANK = re.compile(r"\[rank\d++\]:")
-"""PyTorch puts this before an exception only if nothing caught it."""
+"""PyTorch puts this prefix before an exception only if nothing caught it."""
 _ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
 _JULIA_ERROR = re.compile(r"ERROR: (?:LoadError: )++(.+)")
@@ -61,7 +61,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
     failure = process.current.failure if process.current else None
     if failure and (not failure.child_failed or line.text.startswith("E ")):
         return False
-    if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
+    if line.text.startswith(("E  ", "E assert ")):  # This is pytest's, with no heading above.
         match = failures.exception([line.text[1:].strip()], _pytest_place(line))
         job.record(line, replace(match, assertion=True), raised=True)
         return True
@@ -70,7 +70,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
     frames, before = _traceback(line)
     if before.startswith("Exception ignored"):
         return True
-    # The last of a chain is often a library's summary of the first, which may be the network's.
+    # The last exception of a chain often only wraps the first, which may be a network error.
     follows_machine = before.startswith(_CHAINED) and any(
         seen.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
         for seen in (process.ctest.errors if process.ctest else job.step.errors).values()
@@ -89,7 +89,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
 
 @rule("Traceback (most recent call last)")
 def other_exception(job: ParsedJob, line: Line) -> bool:
-    """An exception can have any name, and need have no message."""
+    """Read a traceback whose exception has an unusual name, or no message."""
     process = job.process(line.stream)
     if line.indented or process.current is not None:
         return False
@@ -108,7 +108,7 @@ def other_exception(job: ParsedJob, line: Line) -> bool:
 
 @rule("Exception ignored in")
 def ignored(job: ParsedJob, line: Line) -> bool:
-    """Python prints a destructor's exception and goes on. Only a sticky error still matters."""
+    """Skip an exception that Python ignored in a destructor, unless it is a sticky GPU error."""
     for each in line.following(0 if line.indented else MAX_TRACEBACK):
         if not each.indented and not each.text.startswith("Traceback"):
             error = gpu_errors.by_message(each.text)
@@ -119,7 +119,7 @@ def ignored(job: ParsedJob, line: Line) -> bool:
 
 
 def _pytest_place(message: Line) -> Frame:
-    """Under the message in a long traceback, and over it in a short one."""
+    """Find the frame of a pytest message: below it in a long traceback, above in a short one."""
     for line in (*message.following(MAX_SOURCE), *message.preceding(MAX_SOURCE)):
         if frame := pytest_frame(line.text):
             return frame
@@ -131,7 +131,7 @@ def _read_later(text: str) -> bool:
 
 
 def _traceback(foot: Line) -> tuple[list[Frame], str]:
-    """Its frames, outermost first, and the line before it."""
+    """Return the frames above an exception, outermost first, and the line before the traceback."""
     frames: list[Frame] = []
     source, opened = 0, False
     for line in foot.preceding(MAX_TRACEBACK):
@@ -139,7 +139,7 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
             continue
         if opened:
             return frames[::-1], line.text
-        # Processes that fail together write into each other's lines.
+        # Processes that fail together write into each other's lines, so take the last frame.
         if frame := python_frame(line.text[max(line.text.rfind('File "'), 0) :]):
             frames.append(frame)
             source = 0

@@ -50,7 +50,7 @@ _UNDECLARED = re.compile(
     r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
 )
 _NOT_FATAL = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
-"""TensorFlow, JAX and ggml say this on every machine without a GPU, and go on."""
+"""TensorFlow, JAX and ggml print this on every machine without a GPU, and carry on."""
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
 _LOCATION = re.compile(
@@ -81,7 +81,7 @@ def device_assert(job: ParsedJob, line: Line) -> bool:
 
 @lru_cache(maxsize=64)
 def _read_assert(head: str, tail: str) -> ErrorMatch:
-    """Every thread that fails prints the same line, but for its own index."""
+    """Parse a device assert. This is cached, since every failing thread prints the same text."""
     place = _ASSERT_PLACE.search(head.rstrip(": "))
     where = Frame()
     if place and int(place[2]):
@@ -90,7 +90,7 @@ def _read_assert(head: str, tail: str) -> ErrorMatch:
 
 
 def assert_match(condition: str, where: Frame) -> ErrorMatch:
-    # The files that Triton generates change their names.
+    # Triton's generated files change their names, so a Python file is left out of the identity.
     function = where.function if where.function not in ("unknown", "operator") else None
     named = base_name(where.file or "") if not (where.file or "").endswith(".py") else ""
     return ErrorMatch(
@@ -122,15 +122,15 @@ def assert_match(condition: str, where: Frame) -> ErrorMatch:
 def runtime_error(job: ParsedJob, line: Line) -> bool:
     text = line.text
     match = _read_error(text)
-    if match is None and text.startswith("what():"):  # the exception's type is on the line above
+    if match is None and text.startswith("what():"):  # The line above has the type.
         match = _read_error(f"{(line.above or line).text} {text}")
-    elif match is None and "[CUDA] " in line.raw:  # taken for a prefix
+    elif match is None and "[CUDA] " in line.raw:  # `[CUDA]` was stripped as a prefix.
         match = _read_error(f"CUDA {text}")
     if match is None or _UNDECLARED.search(text):
         return False
     if text.startswith("Search for `"):
         return True
-    # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
+    # NCCL logs CUDA's errors as warnings. One that is not sticky only details NCCL's own error.
     from_nccl = "NCCL WARN" in text or text.startswith("Cuda failure")
     if match.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
         return False
@@ -144,7 +144,7 @@ def runtime_error(job: ParsedJob, line: Line) -> bool:
 
 
 def _located(match: ErrorMatch, line: Line) -> ErrorMatch:
-    """A check macro can give its place on a line below, which beats its logger's own place."""
+    """Use the file and line that a check macro prints below the error, not the logger's own."""
     if match.kind is not Kind.GPU_ERROR:
         return match
     for below in line.following(2):
@@ -156,7 +156,7 @@ def _located(match: ErrorMatch, line: Line) -> ErrorMatch:
 
 
 def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
-    """An error that no one line of a test's message shows: wrapped, or compared as a number."""
+    """Record a GPU error that a test's message wraps over lines, or compares as a number."""
     texts = [text.strip() for text in message]
     whole = " ".join(texts)
     codes = (int(found[found.lastindex or 0]) for found in map(_COMPARED.search, texts) if found)
@@ -172,7 +172,7 @@ def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
 
 @lru_cache(maxsize=256)
 def _read_error(text: str) -> ErrorMatch | None:
-    """Each victim of a sticky error repeats its line."""
+    """Parse a GPU error. This is cached, since each victim of a sticky error repeats its line."""
     return _library_status(text) or _runtime_error(text)
 
 
@@ -187,7 +187,7 @@ def _runtime_error(text: str) -> ErrorMatch | None:
         error = gpu_errors.by_name(named[0])
         rest = text.replace(named[0], "")
         in_message = error.message and error.message.lower() in rest.lower()
-        # A check can name an error that it allows, and then tell of another.
+        # A check can name an error that it allows, and then report another.
         if in_message or not (found and f"== {named[0]}" in text):
             last_word = error.kind is Kind.GPU_FATAL and rest.endswith(": ")
             failed = in_message or last_word or _MENTIONS_FAILURE.search(rest)
@@ -251,7 +251,7 @@ def _library_status(text: str) -> ErrorMatch | None:
 
 
 def _location(text: str) -> Frame:
-    """A place that the message labels comes before the logger's own."""
+    """Find a source location, preferring the message's `file=` and `line=` to the logger's own."""
     for pattern in (_NAMED_LOCATION, _LOCATION):
         for found in pattern.finditer(text):
             if _SOURCE.search(found[1]):

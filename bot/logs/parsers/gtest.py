@@ -16,7 +16,7 @@ MAX_MESSAGE = 60
 
 _RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
 _FAILURE = re.compile(
-    r"(?:.* (?=/|\.\./|unknown file))?"  # output that ended with no newline
+    r"(?:.* (?=/|\.\./|unknown file))?"  # The test's output may have ended with no newline.
     r"(?:unknown file|(\S[^:]*+(?::[\\/][^:]*+)?):(\d{1,9})): Failure$"
     r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: "
     r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"

@@ -13,7 +13,7 @@ from bot.models.findings import Kind
 
 MAX_STACK = 80
 MAX_PREAMBLE = 6
-"""Lines between a report's header and its first frame."""
+"""At most this many lines lie between a report's header and its first frame."""
 
 _HEADER = re.compile(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
 _ACCESS = re.compile(r"(?:(READ|WRITE)|Read|Write) of size \d+ at 0x\w+ (?:by )?(?:main )?thread")
@@ -65,7 +65,7 @@ def report(job: ParsedJob, line: Line) -> bool:
 
 @rule("READ of size ", "WRITE of size ", "rite of size ", "ead of size ")
 def access(job: ParsedJob, line: Line) -> bool:
-    """The second line of a report, where the log begins after its first."""
+    """Read a report from its second line, for a log that begins after the header."""
     found = not job.tools and _ACCESS.match(line.text)
     if found and found[1]:
         _record(job, line, "asan", "bad memory access", _stack(line, _frame))
@@ -82,7 +82,7 @@ def lost(job: ParsedJob, line: Line) -> bool:
 
 
 def _unplaced_leak(line: Line) -> ErrorMatch:
-    """A heading or a total, which stands only if the log does not show the leaks themselves."""
+    """Describe a leak heading or total, which is the cause only if no leak itself is shown."""
     return ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title="Memory leak",
@@ -95,7 +95,7 @@ def _unplaced_leak(line: Line) -> ErrorMatch:
 @rule(" leak of ")
 def leak(job: ParsedJob, line: Line) -> bool:
     found = _LEAK.match(line.text)
-    # An indirect leak hangs from a direct one, unless the objects form a cycle.
+    # An indirect leak follows from a direct one, unless the objects form a cycle.
     if found and (found[1] == "Direct" or "lsan" not in job.tools):
         _record(job, line, "lsan", "memory leak", _stack(line, _frame))
     return bool(found)
@@ -103,7 +103,7 @@ def leak(job: ParsedJob, line: Line) -> bool:
 
 @rule(": runtime error: ")
 def undefined(job: ParsedJob, line: Line) -> bool:
-    """UBSan names a function only with print_stacktrace, so its reports go by their file."""
+    """Read a UBSan report. Its file identifies it, since only print_stacktrace names a function."""
     found = _UNDEFINED.search(line.text)
     if not found:
         return False
@@ -178,7 +178,7 @@ def _stack(
 
 
 def _frame(text: str) -> Frame | None:
-    """`#1 0x55 in SYMBOL FILE:LINE:COLUMN (MODULE+0x1) (BuildId: c2)`, any part of it missing."""
+    """Parse `#1 0x55 in SYMBOL FILE:LINE:COL (MODULE+0x1) (BuildId: c2)`, all parts optional."""
     found = _FRAME.match(text)
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""Julia's Test library. A test is its test set."""
+"""Julia's Test library. Each test set counts as one test."""
 
 import re
 from dataclasses import replace
@@ -39,7 +39,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     match = _describe(message, where, threw=found[2] != "Test Failed")
     heading = _HEADING.match((line.above or line).text)
     process = job.process(line.stream)
-    # A parallel runner heads only the first of a test set's failures.
+    # A parallel runner prints a heading only above a test set's first failure.
     name = heading[1] if heading else found[1] or process.suite
     if not name:
         job.record(line, replace(match, assertion=True), raised=True)
@@ -61,7 +61,7 @@ def _describe(message: list[str], where: Frame, *, threw: bool) -> ErrorMatch:
 
 @rule(" failed at 20")
 def table_row(job: ParsedJob, line: Line) -> bool:
-    """A parallel runner lists each test set as it ends, and prints the failures last."""
+    """Read a failed row of the table that a parallel runner prints before the failures."""
     found = _FAILED_ROW.match(line.text)
     if found:
         job.fail_test(job.process(line.stream), found[1], TestRunner.OTHER, line.number)

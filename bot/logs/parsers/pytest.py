@@ -13,7 +13,7 @@ from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_
 from bot.models.findings import TestOutcome
 
 MAX_SECTION = 3000
-"""Lines of one failure's traceback."""
+"""One failure's traceback has at most this many lines."""
 MAX_SUMMARY_MESSAGE = 40
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
@@ -68,7 +68,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         process.parallel |= bool(worker)
         test = _record_result(job, line, name, word, worker or "")
         unread = bool(test and message and _summarise(line, test, message))
-        if test and message and process.summary:  # under CI a message keeps all its lines
+        if test and message and process.summary:  # Under CI, a message keeps all its lines.
             process.current, process.until = test, line.number + MAX_SUMMARY_MESSAGE
         return not unread
     if ".py::" in text and (found := _PROGRESS.match(text)) and ".py::" in found[1]:
@@ -107,7 +107,7 @@ def _record_result(
     if name in process.failed:
         _merge_rerun(process, name)
     if job.passed.get(name) is process:
-        del job.passed[name]  # its body passed, and then its teardown failed
+        del job.passed[name]  # The test passed, and then its teardown failed.
     test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
     test.worker = test.worker or worker
     test.retrying = word == "RERUN" and (test.retrying or test.line == line.number)
@@ -115,14 +115,14 @@ def _record_result(
 
 
 def _merge_rerun(process: Process, name: str) -> None:
-    """pytest prints one traceback however often it ran a test, so that is one case."""
+    """Merge a rerun into the first failure, since pytest prints one traceback for all of them."""
     if again := process.running.pop(name, None):
         test = process.failed[name]
         test.errors = again.errors | test.errors
 
 
 def _summarise(line: Line, test: TestExecution, message: str) -> bool:
-    """Let the other rules read a summary's message, unless a traceback has said more."""
+    """Take the failure from a summary's message, unless a traceback gave one. Return True if so."""
     if test.failure is not None:
         return False
     test.failure, test.line = failures.exception([message], Frame()), line.number
@@ -131,7 +131,7 @@ def _summarise(line: Line, test: TestExecution, message: str) -> bool:
 
 
 def _section_name(node: str) -> str:
-    """How a node's failure is headed: `a.py::Class::test[x]` as `Class.test[x]`."""
+    """Convert a node id to its failure's heading: `a.py::Class::test[x]` to `Class.test[x]`."""
     path, bracket, parameters = node.replace("}::", "}.").partition("[")
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
 
@@ -169,7 +169,7 @@ def section(job: ParsedJob, line: Line) -> bool:
     if process.summary is None and not re.match(r"(?:\w*Test\w*\.)?test", name):
         return False
     if name.endswith(".py") and "ERROR" not in line.text:
-        return True  # xdist heads a worker's crash with the file alone
+        return True  # xdist heads a worker's crash with only the file's name.
     summary = process.summary or _begin_summary(process)
     waiting = summary.by_heading.get(name)
     if not summary.failing or (summary.reruns and not waiting):
@@ -179,7 +179,7 @@ def section(job: ParsedJob, line: Line) -> bool:
     if waiting:
         test = waiting.pop(0) if len(waiting) > 1 and not summary.reruns else waiting[0]
     else:
-        process.failed.pop(name, None)  # two files can each have a test of this name
+        process.failed.pop(name, None)  # Two files can each have a test of this name.
         test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
         summary.unnamed.setdefault(name, []).append(test)
     process.current, process.until, test.line = test, 0, line.number
@@ -213,7 +213,7 @@ def _read_traceback(header: Line, test: TestExecution) -> None:
 
 
 def _from_the_exception(message: list[str]) -> list[str]:
-    """A syntax error's source line comes before its name."""
+    """Drop the source lines that a syntax error prints before its name."""
     named = (n for n, text in enumerate(message) if EXCEPTION_LINE.match(text))
     return message[next(named, 0) :] if message[0].startswith("File ") else message
 

@@ -8,11 +8,11 @@ from bot.logs.frames import Frame
 from bot.logs.lines import Line
 
 MARK = "========="
-"""What begins each line, unless `--prefix` has changed it."""
+"""Each line of a report begins with this, unless `--prefix` has changed it."""
 MAX_BODY = 600
-"""Lines, those of interleaved processes included."""
+"""A report has at most this many lines, counting those of interleaved processes."""
 MAX_STRAY = 3
-"""The program's own lines that may break into a report."""
+"""This many of the program's own lines may interrupt a report."""
 
 _ACCESS = re.compile(r"(Read|Write) (?:access|Thread \([\d, ]*+\)) at (.*)")
 _HAZARDS = re.compile(r" \[\d+ hazards?\]$")
@@ -71,7 +71,7 @@ def read_body(header: Line, mark: str = MARK, first: str = "") -> Body:
 
 
 def mark_above_body(header: Line, before: str) -> str | None:
-    """The prefix of a report whose header lacks the usual one. None if no report follows."""
+    """Find the prefix of a report whose header lacks `MARK`. Return None if no report follows."""
     below = header.below
     for mark in (MARK, before.strip()):
         if below and _OPENS_BODY.match((_after(mark, below) or "").strip()):
@@ -88,9 +88,9 @@ def _after(mark: str, line: Line) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _device_frame(text: str) -> Frame:
-    """`0x50 in FILE:LINE:SYMBOL` until CUDA 12.2, and `SYMBOL+0x50 in FILE:LINE` since."""
+    """Parse `0x50 in FILE:LINE:SYMBOL` (until CUDA 12.2) or `SYMBOL+0x50 in FILE:LINE` (since)."""
     text = re.sub(r"^0x[0-9a-f]++ in ", "", text)
-    if text.endswith(")") and " : 0x" in text[-24:]:  # cuda-memcheck names the function twice
+    if text.endswith(")") and " : 0x" in text[-24:]:  # cuda-memcheck names the function twice.
         text = text[: text.rfind(" (", 0, len(text) // 2 + _path_length(text))]
     return replace(_placed(text), on_device=True)
 

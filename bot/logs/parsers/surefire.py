@@ -49,14 +49,14 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 
 def _name(spelled: str, suite: str | None) -> str:
-    """`method`, `method(pkg.Class)` or `pkg.Class.method`, according to the version."""
+    """Convert `method`, `method(pkg.Class)` or `pkg.Class.method` to `Class.method`."""
     if old := re.fullmatch(r"([^(]+)\((?:\w+\.)+([A-Z][\w$]*)\)", spelled):
         return f"{old[2]}.{old[1]}"
     path = re.match(r"[\w.$]*", spelled)
-    assert path is not None  # it matches the empty string
+    assert path is not None  # The pattern matches the empty string.
     names = path[0].split(".")
     if names[1:] and names[-1][:1].isupper() and names[-2].islower():
-        return names[-1]  # a class that could not be set up
+        return names[-1]  # The class itself could not be set up.
     if len(names) == 1 and suite:
         names.insert(0, suite)
     return ".".join(names[-2:]) + re.sub(r"^[({][^)}]*[)}]", "", spelled[path.end() :])
@@ -109,7 +109,7 @@ def summary(job: ParsedJob, line: Line) -> bool:
 
 @rule("Failed tests:", "Tests in error:")
 def old_summary(job: ParsedJob, line: Line) -> bool:
-    """Before Surefire 2.20 the list had no log level. It adds nothing to results printed above."""
+    """Read the list of failures that Surefire printed with no log level before 2.20."""
     process = job.process(line.stream)
     if line.text not in ("Failed tests:", "Tests in error:"):
         return False
@@ -125,7 +125,7 @@ def old_summary(job: ParsedJob, line: Line) -> bool:
 
 
 def _summarised(message: str | None, where: Frame) -> ErrorMatch:
-    """A summary leaves out an assertion's type, so only its wording shows what it is."""
+    """Describe a failure in a summary, where only the wording shows that it is an assertion."""
     if message and _COMPARISON.search(message):
         return failures.assertion(message, [message], where)
     return failures.exception([message or "AssertionError"], where)
@@ -133,7 +133,7 @@ def _summarised(message: str | None, where: Frame) -> ErrorMatch:
 
 @rule("[WARNING] Flakes:")
 def flakes(job: ParsedJob, line: Line) -> bool:
-    """Tests that passed when Surefire ran them again."""
+    """Read the list of tests that passed when Surefire ran them again."""
     process = job.process(line.stream)
     for each in line.following(MAX_SUMMARY):
         if "Tests run:" in each.text:

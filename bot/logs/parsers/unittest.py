@@ -68,18 +68,18 @@ def heading(job: ParsedJob, line: Line) -> bool:
 
 
 def _is_exception(text: str, frames: list[Frame]) -> bool:
-    """Under a traceback's frames it can have any name."""
+    """Whether the text is an exception. Below a traceback's frames, it can have any name."""
     return bool(EXCEPTION_LINE.match(text) or (frames and _ANY_NAME.match(text)))
 
 
 def _nose_heading(line: Line) -> re.Match[str] | None:
-    """nose gives a dotted name, which only the rule under it tells from any other error."""
+    """Match nose's heading, which only the dashed line under it tells from any other error."""
     found = re.fullmatch(r"(?:FAIL|ERROR): (\w+(?:\.\w+)+)", line.text)
     return found if found and (line.below or line).text.startswith("-" * 40) else None
 
 
 def _named_by_absl(process: Process, name: str) -> TestExecution | None:
-    """absltest has already reported it in GoogleTest's style, as `Class.test_x`."""
+    """Find a failure that absltest already reported in GoogleTest's style, as `Class.test_x`."""
     method, _, path = name.rstrip(")").partition(" (")
     test = process.failed.get(f"{path.removesuffix(f'.{method}').rpartition('.')[2]}.{method}")
     if test is not None:

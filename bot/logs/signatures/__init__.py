@@ -1,1 +1,1 @@
-"""Failures that one line shows: ours in the TOML files here, a repository's in its config."""
+"""Signatures recognise a failure from one line. Ours are the TOML files in this folder."""

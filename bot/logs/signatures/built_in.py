@@ -20,16 +20,16 @@ from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
 MAX_TARGETS = 50
-"""Failed targets that can follow the last test that an inner runner named."""
+"""At most this many failed targets follow the last test that an inner test runner named."""
 LOOK_BACK = 2048
-"""Bytes above a line in which `unless_after` is searched for: some twenty lines."""
+"""`unless_after` is searched for in this many bytes above a line, which is some twenty lines."""
 REASON_ABOVE = 8 * 1024
-"""Bytes above a line in which `unless_near` is searched for: enough to cross a traceback."""
+"""`unless_near` is searched for in this many bytes above a line, enough to cross a traceback."""
 REASON_BELOW = 4
-"""Lines below it, where a tool lists what caused its error."""
+"""`unless_near` is also searched for in this many lines below, where tools list the reason."""
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
-"""A test can be named for a download without making one."""
+"""This strips the test's name, which can mention a download that the test never made."""
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 _compiled = cache(Pattern)
 """Patterns are compiled on first use, since most logs meet few and start-up time counts."""
@@ -88,7 +88,7 @@ class Signature:
         what = folded(demangled(what)) if what else None
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
-        # However a test was stopped or ran out of memory, it is the same bug.
+        # A test's timeout or lack of memory is the same bug, whichever line reports it.
         generic = self.generic or (kind in _NO_DETAIL and self.strength is not Strength.CI_REPORTED)
         return ErrorMatch(
             kind=kind,

@@ -24,7 +24,7 @@ class CustomSignatures:
         self.rule = Rule((), self._read)
 
     def hits(self, data: bytes) -> Iterator[int]:
-        """An offset within each line that a signature might match."""
+        """Yield an offset within each line that a signature might match."""
         at = 0
         while self._signatures and at < len(data) and (found := self._any.search(data, at)):
             yield found.start()
