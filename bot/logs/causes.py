@@ -1,34 +1,35 @@
-"""Decides which clues are causes, which are their echoes, and which tests are victims."""
+"""Decides which errors are causes, which are their consequences, and which tests are victims."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from bot.logs.clues import PRECEDENCE, UNKNOWN, Clue, Strength
-from bot.logs.explanations import ECHOES_OF_POISON, explains, fills_in, is_victim
-from bot.logs.fingerprints import family
-from bot.logs.job import Job
-from bot.logs.records import Case, Process, Runner, Sighting, Step
-from bot.logs.steps import best_of, failed_steps, loose_cause
+from bot.logs import failures
+from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, explains_missing_message, is_victim
+from bot.logs.fingerprints import without_parameters
+from bot.logs.job import ParsedJob
+from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
+from bot.logs.records import LoggedError, Process, Step, TestExecution, TestRunner
+from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
 MIN_CUT_MESSAGE = 17
-"""Less than this, with its dots, is no more than `RuntimeError:`."""
+"""A cut message with fewer characters, dots included, says no more than `RuntimeError:`."""
 MAX_COMPARED = 20
-"""Causes that a cut message is compared with, which keeps the time linear."""
+"""A cut message is compared with only this many causes, which keeps the time linear."""
 
-# These end the test that was running, and say little else.
-_ONE_A_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
-_PLACED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
-# One of these fails many tests with one message.
-_SHARED = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
-_BARE = {
-    TestOutcome.CRASHED: Clue(kind=Kind.CRASH, title="Crash", by_test=True),
-    TestOutcome.TIMEOUT: Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True),
-    TestOutcome.FAILED: Clue(
+# These kinds end the running test, and say too little to tell one bug from another.
+_END_THE_TEST = frozenset({Kind.GPU_FATAL, Kind.CRASH, Kind.TIMEOUT})
+_LOCATED_BY_TRACEBACK = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.DEPENDENCY, Kind.TIMEOUT})
+# One error of these kinds often fails many tests with the same message.
+_FAIL_MANY_TESTS = frozenset({Kind.GPU_OOM, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.DEPENDENCY})
+_WITHOUT_MESSAGE = {
+    TestOutcome.CRASHED: failures.crash(),
+    TestOutcome.TIMEOUT: failures.timeout(),
+    TestOutcome.FAILED: ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title="Test failure",
-        by_test=True,
+        keyed_by_test=True,
         advice="The log does not show the test's output. Run it alone to see why it fails.",
     ),
 }
@@ -36,266 +37,268 @@ _BARE = {
 
 @dataclass(eq=False)
 class Cause:
-    """A clue that stands, with the tests that it failed."""
+    """An error that was accepted as a cause, with the tests that it failed."""
 
-    clue: Clue
+    match: ErrorMatch
     line: int
     process: Process | None = None
-    case: Case | None = None
-    """The first test to hit it."""
+    test: TestExecution | None = None
+    """The first test that hit the error."""
     count: int = 0
-    failed: list[Case] = field(default_factory=list)
-    victims: list[Case] = field(default_factory=list)
+    failed: list[TestExecution] = field(default_factory=list)
+    victims: list[TestExecution] = field(default_factory=list)
     passing_tests: int = 0
     sites: set[Site] = field(default_factory=set)
 
     @property
     def recovered(self) -> bool:
-        return bool(self.failed) and all(case.recovered for case in self.failed)
+        return bool(self.failed) and all(test.recovered for test in self.failed)
 
 
-class Inquiry:
-    """Weighs all of a job's clues, once its log has ended."""
+class CauseRanker:
+    """Chooses a job's causes from all of its errors, once its log has ended."""
 
-    def __init__(self, job: Job, *, failed: bool | None) -> None:
+    def __init__(self, job: ParsedJob, *, failed: bool | None) -> None:
         self.job = job
         self.steps = [] if failed is False else failed_steps(job, known=bool(failed))
         marked = not job.cancelled and any(step.failed_at for step in self.steps)
         self.failed = marked if failed is None else failed
-        self.echoes: list[Sighting] = []
-        self.mended: list[Cause] = []
-        """Failures that a retry mended, where all that is asked is why a whole job failed."""
-        self.cases = list(job.cases)
+        self.consequences: list[LoggedError] = []
+        self.recovered: list[Cause] = []
+        """Causes whose tests passed on a retry. `analyze` lists them as noise for a whole job."""
+        self.failed_tests = list(job.failed_tests)
         self._causes: dict[tuple[str, ...], Cause] = {}
-        self._counted: dict[Sighting, Cause] = {}
-        self._poisoned: dict[tuple[Process, str], Cause] = {}
-        self._loose = {step: loose_cause(step, failed=self.failed) for step in self.steps}
-        _complete_messages(job.cases)
-        for case in job.cases:
-            _share_retry(case)
-            self._weigh_test(case)
-        self._weigh_the_rest()
+        self._counted: dict[LoggedError, Cause] = {}
+        self._sticky_causes: dict[tuple[Process, str], Cause] = {}
+        self._step_causes = {
+            step: step_level_cause(step, failed=self.failed) for step in self.steps
+        }
+        _complete_messages(job.failed_tests)
+        for test in job.failed_tests:
+            _inherit_ctest_retry(test)
+            self._rank_test(test)
+        self._rank_outside_tests()
         if failed is None and job.began:
-            self.mended = [cause for cause in self._causes.values() if cause.recovered]
+            self.recovered = [cause for cause in self._causes.values() if cause.recovered]
 
     @property
     def causes(self) -> list[Cause]:
         def importance(cause: Cause) -> tuple[bool, bool, int, int]:
-            kind = cause.clue.kind
+            kind = cause.match.kind
             return cause.recovered, kind.is_machine, PRECEDENCE[kind], cause.line
 
-        mended = set(self.mended)
-        return sorted((c for c in self._causes.values() if c not in mended), key=importance)
+        recovered = set(self.recovered)
+        return sorted((c for c in self._causes.values() if c not in recovered), key=importance)
 
-    def _weigh_test(self, case: Case) -> None:
-        proofs = [s for s in case.sightings.values() if s.clue.strength is Strength.PROOF]
-        causes = [self._accept(seen, case) for seen in proofs]
-        if case.explained_within:
+    def _rank_test(self, test: TestExecution) -> None:
+        sanitizer_errors = [s for s in test.errors.values() if s.strength is Strength.SANITIZER]
+        causes = [self._accept(seen, test) for seen in sanitizer_errors]
+        if test.explained_by_output:
             return
-        best = best_of(seen for seen in case.sightings.values() if explains(seen, case))
-        if not self._counts(case, best):
+        best = best_of(seen for seen in test.errors.values() if explains(seen, test))
+        if not self._is_reportable(test, best):
             return
-        own = case.name if case.runner is Runner.CTEST else case.worker  # each is a process
-        place = (case.process.origin or case.process, own)
-        poison = self._poisoned.get(place) or self._earlier_fault(case, best)
-        if poison and not proofs and is_victim(case, best, poison.failed):
-            self._poisoned[place] = poison
-            poison.victims.append(case)
+        worker = test.name if test.runner is TestRunner.CTEST else test.worker
+        # A sticky error stays in its process, and each CTest test and xdist worker is a process.
+        place = (test.process.first_iteration or test.process, worker)
+        sticky = self._sticky_causes.get(place) or self._earlier_fault(test, best)
+        if sticky and not sanitizer_errors and is_victim(test, best, sticky.failed):
+            self._sticky_causes[place] = sticky
+            sticky.victims.append(test)
             return
-        if not causes or (best and best.clue.poisons and not any(c.clue.poisons for c in causes)):
-            causes.append(self._explain(case, best))
+        has_sticky_cause = any(cause.match.is_sticky for cause in causes)
+        if not causes or (best and best.match.is_sticky and not has_sticky_cause):
+            causes.append(self._explain(test, best))
         for cause in causes:
-            if cause.clue.poisons:
-                self._poisoned.setdefault(place, cause)
-            self._add_echoes(cause, case.sightings.values())
+            if cause.match.is_sticky:
+                self._sticky_causes.setdefault(place, cause)
+            self._add_consequences(cause, test.errors.values())
 
-    def _earlier_fault(self, case: Case, best: Sighting | None) -> Cause | None:
-        """A test can launch a faulty kernel and pass, since it need not wait for the result."""
-        fault = case.process.fault
-        if fault is None or fault.case in (None, case) or case.worker:
+    def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
+        """Find a sticky fault from an earlier test, which passed before its kernel had run."""
+        fault = test.process.fault
+        if fault is None or fault.test in (None, test) or test.worker:
             return None
-        return self._accept(fault) if best and best.clue.kind is Kind.GPU_FATAL else None
+        return self._accept(fault) if best and best.kind is Kind.GPU_FATAL else None
 
-    def _counts(self, case: Case, best: Sighting | None) -> bool:
-        """A step that passed has allowed its tests to fail, unless a retry is why it passed."""
-        defect = case.outcome is TestOutcome.CRASHED or bool(best and best.clue.kind.is_defect)
-        owner = case.process.owner
-        if owner and owner.outcome is None and owner.name in self.job.passed:
-            return False  # CTest expected it to fail
-        return case.process.step in self._loose or bool(case.passed_in) or defect
+    def _is_reportable(self, test: TestExecution, best: LoggedError | None) -> bool:
+        """Whether a failed test counts. In a passing step, only a flake or a defect does."""
+        defect = test.outcome is TestOutcome.CRASHED or bool(best and best.kind.is_defect)
+        ctest = test.process.ctest
+        if ctest and ctest.outcome is None and ctest.name in self.job.passed:
+            return False  # CTest expected this test to fail.
+        return test.process.step in self._step_causes or bool(test.passed_in) or defect
 
-    def _explain(self, case: Case, best: Sighting | None) -> Cause:
-        fault = case.process.fault
-        loose = self._loose.get(case.process.step)
-        if best is None and loose and fills_in(loose, case):
-            best = loose
-        if fault and not fault.case and best and best.clue.kind in ECHOES_OF_POISON:
+    def _explain(self, test: TestExecution, best: LoggedError | None) -> Cause:
+        fault = test.process.fault
+        step_error = self._step_causes.get(test.process.step)
+        if best is None and step_error and explains_missing_message(step_error, test):
+            best = step_error
+        if fault and not fault.test and best and best.kind in FOLLOW_STICKY_ERROR:
             best = fault
-        best = best or self._report_above(case)
-        if best is None and (twin := self._told_in_full(case)):
-            twin.failed.append(case)
+        best = best or self._report_above(test)
+        if best is None and (twin := self._cause_with_full_message(test)):
+            twin.failed.append(test)
             return twin
         if best is not None:
-            _place(best, case.failure)
-            return self._accept(best, case)
-        owner = case.process.owner
-        clue = case.failure or (owner.failure if owner else None)
-        if clue and loose and not clue.file and loose.clue.key == clue.key:
-            clue = loose.clue  # the foot of its traceback, in a log that lacks the heading
-        if clue is None or (clue.kind is Kind.TEST_FAILURE and case.outcome is TestOutcome.TIMEOUT):
-            clue = _BARE[case.outcome or TestOutcome.FAILED]
-        return self._accept(Sighting(clue, case.process, case.line, case.line), case)
+            _copy_location(best, test.failure)
+            return self._accept(best, test)
+        ctest = test.process.ctest
+        match = test.failure or (ctest.failure if ctest else None)
+        if match and step_error and not match.file and step_error.match.key == match.key:
+            match = step_error.match  # This is the same exception, with its file and line.
+        timed_out = test.outcome is TestOutcome.TIMEOUT
+        if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
+            match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
+        return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
-    def _report_above(self, case: Case) -> Sighting | None:
-        """In a log that begins in mid-test, a checker's report comes before the test is named."""
-        if self.job.began or case is not self.job.cases[0] or case.previous:
+    def _report_above(self, test: TestExecution) -> LoggedError | None:
+        """Find a sanitizer report above the first test's result, if the log begins mid-test."""
+        if self.job.began or test is not self.job.failed_tests[0] or test.previous:
             return None
-        if case.failure and case.failure.kind is not Kind.CRASH:
+        if test.failure and test.failure.kind is not Kind.CRASH:
             return None
-        loose = case.process.step.loose.values()
-        return best_of(
-            s for s in loose if s.clue.strength is Strength.PROOF and s.first < case.line
-        )
+        above = (seen for seen in test.process.step.errors.values() if seen.first < test.line)
+        return best_of(seen for seen in above if seen.strength is Strength.SANITIZER)
 
-    def _told_in_full(self, case: Case) -> Cause | None:
-        """A summary cuts each message to fit, so a longer name leaves less of the same error."""
-        start = _cut_message(case.failure)
+    def _cause_with_full_message(self, test: TestExecution) -> Cause | None:
+        """Find the cause whose message starts with this test's, which a summary cut short."""
+        start = _cut_message(test.failure)
         if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
-            told = cause.case and cause.case.failure and cause.case.failure.excerpt
-            if cause.clue.kind in _SHARED and (told or "").startswith(start):
+            message = cause.test and cause.test.failure and cause.test.failure.excerpt
+            if cause.match.kind in _FAIL_MANY_TESTS and (message or "").startswith(start):
                 return cause
         return None
 
-    def _weigh_the_rest(self) -> None:
+    def _rank_outside_tests(self) -> None:
         job = self.job
-        everywhere = [job.anywhere, *(step.loose for step in job.steps)]
+        everywhere = [job.errors, *(step.errors for step in job.steps)]
         for seen in (seen for kept in everywhere for seen in kept.values()):
-            if seen.clue.strength is Strength.PROOF and seen not in self._counted:
+            if seen.strength is Strength.SANITIZER and seen not in self._counted:
                 cause = self._accept(seen)
                 cause.passing_tests += seen.other_tests
-                self._add_echoes(cause, seen.process.step.loose.values())
-        final = best_of(s for s in job.anywhere.values() if s.clue.strength is Strength.FINAL)
-        for step, loose in self._loose.items():
-            if loose and loose not in self._counted and self._adds_to_the_story(loose, final):
-                cause = self._accept(self._blame_running_test(loose, step))
-                self._add_echoes(cause, step.loose.values())
-        if final and self.steps:
+                self._add_consequences(cause, seen.process.step.errors.values())
+        ci_error = best_of(s for s in job.errors.values() if s.strength is Strength.CI_REPORTED)
+        for step, error in self._step_causes.items():
+            if error and error not in self._counted and self._is_separate_cause(error, ci_error):
+                cause = self._accept(self._blame_running_test(error, step))
+                self._add_consequences(cause, step.errors.values())
+        if ci_error and self.steps:
             hung_by = (Kind.COLLECTIVE, Kind.TIMEOUT, Kind.GPU_FATAL)
-            if final.clue.kind.is_machine or not self._kinds() & set(hung_by):
-                self._accept(self._blame_running_test(final, self.steps[0]))
+            if ci_error.kind.is_machine or not self._kinds() & set(hung_by):
+                self._accept(self._blame_running_test(ci_error, self.steps[0]))
         if self.failed and not self._kinds():
-            self._doubt_retries()
+            self._discard_retries()
         if self.failed and not self._kinds():
-            clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN)
-            self._causes[(clue.key,)] = Cause(clue, 0, count=1)
+            self._causes[(UNKNOWN.key,)] = Cause(UNKNOWN, 0, count=1)
 
-    def _standing(self) -> list[Cause]:
+    def _unrecovered(self) -> list[Cause]:
         return [cause for cause in self._causes.values() if not cause.recovered]
 
     def _kinds(self) -> set[Kind]:
-        return {cause.clue.kind for cause in self._standing()}
+        return {cause.match.kind for cause in self._unrecovered()}
 
-    def _doubt_retries(self) -> None:
-        """The job failed all the same, so a later run of a test was another configuration."""
-        for case in self.cases:
-            if case.passed_in is not case.process and case.process.owner is None:
-                case.passed_in, case.recovered = None, False
+    def _discard_retries(self) -> None:
+        """Treat later passes as other configurations, not retries, since the job still failed."""
+        for test in self.failed_tests:
+            if test.passed_in is not test.process and test.process.ctest is None:
+                test.passed_in, test.recovered = None, False
 
-    def _adds_to_the_story(self, loose: Sighting, final: Sighting | None) -> bool:
-        """Beside other causes, most errors outside a test are their echo or mere chatter."""
-        clue, step = loose.clue, loose.process.step
+    def _is_separate_cause(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
+        """Whether an error outside any test is a cause of its own, beside those already found."""
+        match, step = step_error.match, step_error.process.step
         kinds, leads = self._kinds(), step is self.steps[0] or not step.failed_at
-        if not kinds and not final and not self.job.cancelled:
-            return leads or not clue.kind.is_machine
-        if clue.strength is Strength.ECHO or not (leads or step.did_work):
+        if not kinds and not ci_error and not self.job.cancelled:
+            return leads or not match.kind.is_machine
+        if match.strength is Strength.SECONDARY or not (leads or step.did_work):
             return False
-        latest = loose.progress == step.progress
-        if clue.kind is Kind.BUILD:
-            return latest and all(cause.line < loose.first for cause in self._standing())
-        if kinds and all(kind.is_machine for kind in kinds) and not clue.kind.is_machine:
-            return latest and all(cause.line < loose.first for cause in self._standing())
-        grave = clue.kind.is_defect or clue.kind is Kind.COLLECTIVE
-        return grave and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
+        only_machine = bool(kinds) and all(kind.is_machine for kind in kinds)
+        if match.kind is Kind.BUILD or (only_machine and not match.kind.is_machine):
+            latest = step_error.progress == step.progress
+            return latest and all(cause.line < step_error.first for cause in self._unrecovered())
+        serious = match.kind.is_defect or match.kind is Kind.COLLECTIVE
+        return serious and all(PRECEDENCE[kind] > PRECEDENCE[Kind.TIMEOUT] for kind in kinds)
 
-    def _blame_running_test(self, seen: Sighting, step: Step) -> Sighting:
-        case = seen.case or step.running
-        if case is None and seen.clue.kind is Kind.TEST_FAILURE and not seen.clue.assertion:
-            seen.clue = replace(seen.clue, kind=Kind.CRASH, title=f"Uncaught {seen.clue.title}")
-        if case is None or seen.clue.kind.is_machine:
+    def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
+        test = seen.test or step.unfinished_test
+        if test is None and seen.kind is Kind.TEST_FAILURE and not seen.match.assertion:
+            seen.match = replace(seen.match, kind=Kind.CRASH, title=f"Uncaught {seen.match.title}")
+        if test is None or seen.kind.is_machine:
             return seen
-        seen.case = case
-        if case.outcome is None and seen.clue.kind in _ONE_A_TEST:
-            timed_out = seen.clue.kind is Kind.TIMEOUT
-            case.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
-            self.cases.append(case)
+        seen.test = test
+        if test.outcome is None and seen.kind in _END_THE_TEST:
+            timed_out = seen.kind is Kind.TIMEOUT
+            test.outcome = TestOutcome.TIMEOUT if timed_out else TestOutcome.CRASHED
+            self.failed_tests.append(test)
         return seen
 
-    def _accept(self, seen: Sighting, failed: Case | None = None) -> Cause:
+    def _accept(self, seen: LoggedError, failed: TestExecution | None = None) -> Cause:
         cause = self._counted.get(seen)
         if cause is None:
-            clue, case = seen.clue, failed or seen.case
-            fresh = Cause(clue, seen.first, seen.process, case)
-            cause = self._counted[seen] = self._causes.setdefault(_same_bug(clue, case), fresh)
+            match, test = seen.match, failed or seen.test
+            fresh = Cause(match, seen.first, seen.process, test)
+            cause = self._counted[seen] = self._causes.setdefault(_merge_key(match, test), fresh)
             cause.count += seen.count
             cause.sites |= seen.sites
         if failed is not None and failed not in cause.failed[-1:]:
             cause.failed.append(failed)
-            if cause.clue.kind is Kind.TIMEOUT:
+            if cause.match.kind is Kind.TIMEOUT:
                 failed.outcome = TestOutcome.TIMEOUT
         return cause
 
-    def _add_echoes(self, cause: Cause, sightings: Iterable[Sighting]) -> None:
-        for seen in sightings:
-            if seen.clue.kind is cause.clue.kind and seen.clue.error and not cause.clue.error:
-                cause.clue = replace(cause.clue, error=seen.clue.error)  # named on another line
-            if seen in self._counted or not cause.clue.poisons:
+    def _add_consequences(self, cause: Cause, errors: Iterable[LoggedError]) -> None:
+        for seen in errors:
+            if seen.kind is cause.match.kind and seen.match.error and not cause.match.error:
+                cause.match = replace(cause.match, error=seen.match.error)  # Another line names it.
+            if seen in self._counted or not cause.match.is_sticky:
                 continue
-            if seen.clue.kind in ECHOES_OF_POISON:
-                self.echoes.append(seen)
-            if cause.clue.kind is Kind.DEVICE_ASSERT and seen.clue.kind is Kind.GPU_FATAL:
-                cause.clue = replace(cause.clue, error=cause.clue.error or seen.clue.error)
+            if seen.kind in FOLLOW_STICKY_ERROR:
+                self.consequences.append(seen)
+            if cause.match.kind is Kind.DEVICE_ASSERT and seen.kind is Kind.GPU_FATAL:
+                cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
 
 
-def _place(seen: Sighting, failure: Clue | None) -> None:
-    """A one-line error has no place of its own, but the traceback that it ended has."""
-    clue = seen.clue
-    if failure and seen.raised and clue.kind in _PLACED_BY_TRACEBACK and not clue.file:
-        seen.clue = replace(clue, function=failure.function, file=failure.file, line=failure.line)
+def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:
+    """Give a one-line error the file and line of the traceback that it ended."""
+    match = seen.match
+    if failure and seen.raised and match.kind in _LOCATED_BY_TRACEBACK and not match.file:
+        seen.match = replace(match, function=failure.function, file=failure.file, line=failure.line)
 
 
-def _complete_messages(cases: list[Case]) -> None:
-    """A summary can cut a test's message under one set of parameters and not under the next."""
-    plain = [(case, case.failure) for case in cases if case.failure and not case.sightings]
-    whole = {family(case.name): failure for case, failure in plain if not _cut_message(failure)}
-    for case, failure in plain:
-        start, full = _cut_message(failure), whole.get(family(case.name))
+def _complete_messages(failed_tests: list[TestExecution]) -> None:
+    """Replace a cut message with the full one from the same test under other parameters."""
+    plain = [(test, test.failure) for test in failed_tests if test.failure and not test.errors]
+    uncut = [(test, failure) for test, failure in plain if not _cut_message(failure)]
+    whole = {without_parameters(test.name): failure for test, failure in uncut}
+    for test, failure in plain:
+        start, full = _cut_message(failure), whole.get(without_parameters(test.name))
         if start and full and (full.excerpt or "").startswith(start):
-            case.failure = full
+            test.failure = full
 
 
-def _cut_message(failure: Clue | None) -> str:
-    """What is left of a message that a summary has cut, if that is enough to know it by."""
+def _cut_message(failure: ErrorMatch | None) -> str:
+    """Return what is left of a message that a summary cut, or "" if it is whole or too short."""
     message = (failure and failure.excerpt) or ""
     return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
 
 
-def _share_retry(case: Case) -> None:
-    """CTest does not show the output of the attempt that passed, nor so its shuffle seed."""
-    owner = case.process.owner
-    if owner and owner.passed_in and not case.passed_in:
-        case.recovered = owner.recovered
-        if case.process.seed is None:
-            case.passed_in = owner.passed_in
+def _inherit_ctest_retry(test: TestExecution) -> None:
+    """Give a test its CTest test's retry, since CTest hides the output of the run that passed."""
+    ctest = test.process.ctest
+    if ctest and ctest.passed_in and not test.passed_in:
+        test.recovered = ctest.recovered
+        if test.process.seed is None:
+            test.passed_in = ctest.passed_in
 
 
-def _same_bug(clue: Clue, case: Case | None) -> tuple[str, ...]:
-    """Equal for sightings that are one cause within a log, such as 500 tests out of memory."""
-    if clue.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or clue.kind.is_machine:
-        return (clue.kind,)
-    if clue.kind is Kind.TEST_FAILURE and clue.one_a_test and clue.line and not clue.assertion:
-        return clue.kind, repr(clue.identity), f"{clue.file}:{clue.line}"  # raised on one line
-    apart = clue.kind in _ONE_A_TEST or clue.one_a_test or not clue.identity
-    test = family(case.name) if case and clue.by_test and apart else ""
-    return clue.kind, repr(clue.identity), test
+def _merge_key(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
+    """Build a key that is equal for errors with one cause, such as 500 tests out of memory."""
+    if match.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or match.kind.is_machine:
+        return (match.kind,)
+    if match.kind is Kind.TEST_FAILURE and match.vague and match.line and not match.assertion:
+        return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # One line threw it.
+    apart = match.kind in _END_THE_TEST or match.vague or not match.identity
+    test_name = without_parameters(test.name) if test and match.keyed_by_test and apart else ""
+    return match.kind, repr(match.identity), test_name

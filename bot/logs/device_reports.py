@@ -1,21 +1,23 @@
-"""What compute-sanitizer's reports mean, whether they were printed or saved as XML."""
+"""Interprets compute-sanitizer's reports, whether they were printed or saved as XML."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import gpu_errors
-from bot.logs.clues import Clue, Parts, Strength
-from bot.logs.frames import Frame, backtrace, culprit, first_own, identity_of, program_of
+from bot.logs.frames import Frame, backtrace, blamed_frame, first_own, identity_of, program_of
+from bot.logs.matches import ErrorMatch, Parts, Strength
 from bot.models.findings import Kind
 
 _ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
 _DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
 _NEAR_BYTES = 256
 """An access this close to an allocation overran it; a further one has a bad pointer or index."""
-_QUIET = "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
-# Programs call these to ask a question, and an error is one of the answers.
-_QUESTIONS = re.compile(
+_HOW_TO_SILENCE = (
+    "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
+)
+# Programs use these calls as queries, so an error is a normal answer.
+_QUERY_CALLS = re.compile(
     r"cu(?:da)?(?:PointerGetAttribute|GetProcAddress|GetDriverEntryPoint|CtxGetDevice|CtxGetCurrent"
     r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
     r"|ModuleGetFunction|ModuleGetGlobal|DeviceGetAttribute)"
@@ -39,40 +41,35 @@ _TEST_BODIES = ("TestBody", "C_A_T_C_H", "CATCH2_INTERNAL")
 
 def fault(
     header: str, details: Sequence[str], device: Sequence[Frame], host: Sequence[Frame]
-) -> Clue:
-    """A bad access, a read of uninitialised memory, a barrier error or a hardware exception."""
+) -> ErrorMatch:
+    """Describe a bad access, an uninitialised read, a barrier error or a hardware exception."""
     device = _with_their_library(device, host)
     kind, tool, title, advice = _meaning(header, " ".join(details))
     access = _ACCESS.search(header)
     where = _blame(device, host)
     frames = backtrace([*device, *(each for each in host if each.own)])
     named = where.function if where.own or device else None
-    return _proof(
-        Clue(
-            kind=kind,
-            title=f"{title} in {named}" if named else title,
-            identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
-            tool=tool,
-            advice=advice,
-            excerpt="\n".join(
-                [header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]
-            ),
-        ),
-        device,
-        host,
+    match = ErrorMatch(
+        kind=kind,
+        title=f"{title} in {named}" if named else title,
+        identity=(("access", f"{access[1]} {access[2]}"),) if access else (),
+        tool=tool,
+        advice=advice,
+        excerpt="\n".join([header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]),
     )
+    return _with_stack(match, device, host)
 
 
 def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:
-    """cuBLAS's and cuDNN's kernels have plain names; their launcher shows whose they are."""
-    launcher = next(iter(_from_first_name(host)), Frame())
+    """Mark kernels as cuBLAS's or cuDNN's if that library launched them: their names don't say."""
+    launcher = next(iter(_without_driver_frames(host)), Frame())
     if not (launcher.shared_library or "").startswith("libcu"):
         return device
     return [frame if frame.file else replace(frame, module=launcher.module) for frame in device]
 
 
 def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
-    """The kind, the tool, a title, and advice."""
+    """Return a fault's kind, the tool that reports it, its title and its advice."""
     if header.startswith("Barrier") or "ivergent" in header:
         return Kind.BARRIER, "synccheck", "Barrier error", _ADVICE["barrier"]
     if "Uninitialized" in header + details:
@@ -93,138 +90,130 @@ def _meaning(header: str, details: str) -> tuple[Kind, str, str, str]:
     return Kind.INVALID_ACCESS, "memcheck", title, advice
 
 
-def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> Clue:
-    """Each access is its direction and its frame."""
+def race(accesses: Sequence[tuple[str, Frame]], host: Sequence[Frame]) -> ErrorMatch:
+    """Describe a shared-memory race. Each access is "Read" or "Write", and its frame."""
     frames = [frame for _, frame in accesses]
     where = _blame(frames, host)
-    # The order of a pair changes from run to run, so the race is known by its write.
+    # The order of the two accesses varies from run to run, so the write identifies the race.
     writes = sorted((f for way, f in accesses if way == "Write"), key=lambda f: f.identity)
     lines = dict.fromkeys(f"  {way} at {frame}" for way, frame in accesses)
     in_cub = not first_own(frames) and any(frame.library == "CUB" for frame in frames)
     name = where.function if where.own else where.library or where.function
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.RACE,
         title=f"Shared-memory race in {name}" if name else "Shared-memory race",
         tool="racecheck",
         advice=_ADVICE["cub" if in_cub else "race"],
         excerpt="\n".join(["Race reported between", *lines]),
     )
-    identity, by_test = _identity([*writes, *frames], host)
+    identity, keyed_by_test = _identity([*writes, *frames], host)
     return replace(
-        _proof(clue, frames, host),
+        _with_stack(match, frames, host),
         identity=identity,
-        by_test=by_test,
+        keyed_by_test=keyed_by_test,
         sites=tuple(site for frame in frames for site in frame.sites),
     )
 
 
-def leak(header: str, host: Sequence[Frame]) -> Clue:
+def leak(header: str, host: Sequence[Frame]) -> ErrorMatch:
     where = first_own(host)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.LEAK,
         title=f"Device memory leaked by {where.function}" if where else "Leaked device memory",
         tool="memcheck",
         advice="This allocation was never freed. Give it an owner that frees it before exit.",
-        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
-    return _proof(clue, (), host)
+    return _with_stack(match, (), host)
 
 
-def unused(header: str, host: Sequence[Frame]) -> Clue:
-    """initcheck's `--track-unused-memory`."""
+def unused(header: str, host: Sequence[Frame]) -> ErrorMatch:
+    """Describe a report of initcheck's `--track-unused-memory`."""
     where = first_own(host)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.UNINITIALIZED,
         title="Unused device memory" + (f" allocated by {where.function}" if where else ""),
         identity=(("access", "unused"),),
         tool="initcheck",
         advice="Part of this allocation was never written. Allocate less, or fill all of it.",
-        excerpt="\n".join([header, *backtrace(_from_first_name(host))]),
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
-    return _proof(clue, (), host)
+    return _with_stack(match, (), host)
 
 
 def name_of(number: int) -> str:
-    """The oldest releases give only a number."""
+    """Name an error by its number, which is all that the oldest releases print."""
     error = gpu_errors.BY_OLD_NUMBER.get(number) or gpu_errors.BY_NUMBER.get(number)
     return f"cudaError{error.name}" if error else f"error {number}"
 
 
-def is_harmless(spelled: str, call: str) -> bool:
-    kind = gpu_errors.by_name(spelled).kind
-    return kind is None or (kind is Kind.GPU_ERROR and bool(_QUESTIONS.match(call)))
-
-
-def harmless(spelled: str, header: str) -> Clue:
-    return Clue(
+def harmless(spelled: str, call: str, header: str) -> ErrorMatch | None:
+    """Describe an API error as noise if programs expect it from this call. Else return None."""
+    error = gpu_errors.by_name(spelled)
+    if error.kind and not (error.kind is Kind.GPU_ERROR and _QUERY_CALLS.match(call)):
+        return None
+    return ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"Harmless {spelled} report",
-        identity=(("error", gpu_errors.by_name(spelled).name),),
+        identity=(("error", error.name),),
         strength=Strength.NOISE,
         error=spelled,
         tool="memcheck",
         excerpt=header,
-        advice=f"Programs ask for this error and handle it. {_QUIET}",
+        advice=f"Programs ask for this error and handle it. {_HOW_TO_SILENCE}",
     )
 
 
-def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> Clue:
+def api_error(spelled: str, call: str, header: str, host: Sequence[Frame]) -> ErrorMatch:
     error = gpu_errors.by_name(spelled)
     call = re.sub(r"_v\d|_pt[sd][sz]", "", call)
     where = first_own(host)
     inner = host[: host.index(where)] if where else host
     library = next((frame.shared_library for frame in inner if frame.shared_library), None)
-    excerpt = "\n".join([header, *backtrace(_from_first_name(host))])
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.API_ERROR,
         title=f"{spelled} from {call}",
         error=spelled,
         tool="memcheck",
-        excerpt=excerpt,
+        excerpt="\n".join([header, *backtrace(_without_driver_frames(host))]),
     )
     if error.kind is Kind.GPU_FATAL or error.kind is Kind.GPU_UNAVAILABLE:
         return replace(
-            clue,
+            match,
             kind=error.kind,
             identity=(("error", error.name),),
-            by_test=error.kind is Kind.GPU_FATAL,
+            keyed_by_test=error.kind is Kind.GPU_FATAL,
             program=program_of(host),
         )
     identity: Parts = (("error", error.name), ("call", call))
     if library and library not in ("libtorch", "libc10"):
-        caller = where or Frame()  # no site: a mute must hold however many callers there are
+        # This match gets no `sites`, because a mute must hold however many callers there are.
         return replace(
-            clue,
+            (where or Frame()).locate(match),
             kind=Kind.GPU_OOM if error.kind is Kind.GPU_OOM else Kind.API_ERROR,
-            function=caller.function,
-            file=caller.file,
-            line=caller.line,
-            title=f"{clue.title} inside {library}",
+            title=f"{match.title} inside {library}",
             identity=(*identity, ("library", library)),
-            strength=Strength.PROOF,
+            strength=Strength.SANITIZER,
             library=library,
             program=program_of(host),
-            advice=f"It arises inside {library}, whichever test calls it first. {_QUIET}",
+            advice=f"It arises inside {library}, whichever test calls it first. {_HOW_TO_SILENCE}",
         )
-    clue = _proof(replace(clue, identity=identity), (), host)
-    if error.kind is Kind.GPU_OOM:  # programs often recover from it
+    match = _with_stack(replace(match, identity=identity), (), host)
+    if error.kind is Kind.GPU_OOM:  # Programs often recover from this, so it is weaker.
         return replace(
-            clue, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.FIRM
+            match, kind=Kind.GPU_OOM, title="GPU out-of-memory error", strength=Strength.ERROR
         )
-    return replace(clue, advice=error.advice or "Check this call's arguments and its result.")
+    return replace(match, advice=error.advice or "Check this call's arguments and its result.")
 
 
-def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:
+def _with_stack(match: ErrorMatch, device: Sequence[Frame], host: Sequence[Frame]) -> ErrorMatch:
     where = _blame(device, host)
-    identity, by_test = _identity(device, host)
+    identity, keyed_by_test = _identity(device, host)
     return replace(
-        clue,
-        strength=Strength.PROOF,
-        identity=(*clue.identity, *identity),
-        by_test=by_test,
-        function=where.function,
-        file=where.file,
-        line=where.line,
+        where.locate(match),
+        strength=Strength.SANITIZER,
+        identity=(*match.identity, *identity),
+        keyed_by_test=keyed_by_test,
         sites=where.sites,
         library=None if where.own else where.library,
         program=program_of(host),
@@ -232,30 +221,30 @@ def _proof(clue: Clue, device: Sequence[Frame], host: Sequence[Frame]) -> Clue:
 
 
 def _blame(device: Sequence[Frame], host: Sequence[Frame]) -> Frame:
-    """A test's body only launched the kernel, so the kernel is the better answer."""
-    callers = [frame for frame in host if not (device and _only_drives(frame))]
-    return first_own([*device, *callers]) or culprit(device or _from_first_name(host))
+    """Choose the frame to blame. A kernel is a better answer than the test that launched it."""
+    callers = [frame for frame in host if not (device and _is_entry_point(frame))]
+    return first_own([*device, *callers]) or blamed_frame(device or _without_driver_frames(host))
 
 
 def _identity(device: Sequence[Frame], host: Sequence[Frame]) -> tuple[Parts, bool]:
     if where := first_own(device):
         return identity_of(where), False
-    callers = [frame for frame in host if frame.own and not (device and _only_drives(frame))]
-    # Unoptimised code has a host stub that bears the kernel's name; its caller is always there.
+    callers = [frame for frame in host if frame.own and not (device and _is_entry_point(frame))]
+    # Unoptimised builds add a host stub named after the kernel. Its caller is in every build.
     if device and len(callers) > 1 and "kernel" in callers[0].identity.lower():
         del callers[0]
     if callers:
         return identity_of(callers[0]), False
-    return identity_of(culprit(device or _from_first_name(host))), True
+    return identity_of(blamed_frame(device or _without_driver_frames(host))), True
 
 
-def _only_drives(frame: Frame) -> bool:
-    """A test, `main` or Python. Without its path, a framework's file looks like our own."""
+def _is_entry_point(frame: Frame) -> bool:
+    """Whether the frame is a test's body, `main` or Python, which only start the faulty code."""
     name = frame.function or ""
     return name == "main" or name.startswith(_TEST_BODIES) or (frame.file or "").endswith(".py")
 
 
-def _from_first_name(host: Sequence[Frame]) -> Sequence[Frame]:
-    """Without the driver's frames at the top, which have no names that would help."""
-    telling = (n for n, frame in enumerate(host) if frame.own or frame.library)
-    return host[next(telling, len(host)) :]
+def _without_driver_frames(host: Sequence[Frame]) -> Sequence[Frame]:
+    """Drop the driver's frames from the top of a stack, since their names do not help."""
+    named = (n for n, frame in enumerate(host) if frame.own or frame.library)
+    return host[next(named, len(host)) :]

@@ -1,66 +1,71 @@
-"""Whether an error that a log shows is the reason why one test failed."""
+"""Decides whether an error in the log is the reason why a test failed."""
 
 import re
 from collections.abc import Sequence
 
-from bot.logs.clues import PRECEDENCE, Clue, Strength
-from bot.logs.records import Case, Sighting
+from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
+from bot.logs.records import LoggedError, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
-ECHOES_OF_POISON = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
-# These explain a test's failure even if the test only printed them.
-_TELLING = ECHOES_OF_POISON | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
-# An exception that nothing catches aborts its process.
+FOLLOW_STICKY_ERROR = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
+# These kinds explain a test's failure even if the test only printed them.
+_EXPLAIN_IF_PRINTED = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
+# These kinds can be thrown as exceptions, which abort the process if nothing catches them.
 _THROWN = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM, Kind.GPU_UNAVAILABLE})
 
 
-def explains(seen: Sighting, case: Case) -> bool:
-    """A test that prints `connection reset` and then fails its own check has not been excused."""
-    clue, failure = seen.clue, case.failure
-    if clue.kind is Kind.UNKNOWN:
+def explains(seen: LoggedError, test: TestExecution) -> bool:
+    """Whether the error failed the test. A printed network error never explains a failed check."""
+    match, failure = seen.match, test.failure
+    if match.kind is Kind.UNKNOWN:
         return False
     if failure is None or failure.kind is not Kind.TEST_FAILURE:
-        if clue.kind.is_machine and clue.strength is Strength.FIRM:
-            return seen.raised or case.outcome is TestOutcome.FAILED
-        died = case.outcome is not TestOutcome.FAILED
-        return not (died and PRECEDENCE[clue.kind] > PRECEDENCE[Kind.TIMEOUT])
-    if clue.kind is Kind.TEST_FAILURE:
-        return failure.relays and seen.raised and clue.strength is Strength.FIRM and not clue.relays
-    if clue.strength is Strength.ECHO and not seen.raised:
+        if match.kind.is_machine and match.strength is Strength.ERROR:
+            return seen.raised or test.outcome is TestOutcome.FAILED
+        died = test.outcome is not TestOutcome.FAILED
+        return not (died and PRECEDENCE[match.kind] > PRECEDENCE[Kind.TIMEOUT])
+    if match.kind is Kind.TEST_FAILURE:
+        from_child = seen.raised and match.strength is Strength.ERROR and not match.child_failed
+        return failure.child_failed and from_child
+    if match.strength is Strength.SECONDARY and not seen.raised:
         return False
-    if clue.kind is Kind.INFRASTRUCTURE and failure.assertion:
+    if match.kind is Kind.INFRASTRUCTURE and failure.assertion:
         return False
-    sure = clue.strength is Strength.SURE and not (clue.kind.is_machine and failure.assertion)
-    return seen.raised or sure or clue.kind in _TELLING
+    fatal = match.strength is Strength.FATAL and not (match.kind.is_machine and failure.assertion)
+    return seen.raised or fatal or match.kind in _EXPLAIN_IF_PRINTED
 
 
-def fills_in(loose: Sighting, case: Case) -> bool:
+def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bool:
     """Whether an error outside any test explains a test whose own message is missing or cut."""
-    clue, failure = loose.clue, case.failure
-    if loose.first > case.line or (clue.kind.is_machine and not loose.raised):
+    match, failure = step_error.match, test.failure
+    if step_error.first > test.line or (match.kind.is_machine and not step_error.raised):
         return False
     if failure is None or (failure.excerpt or "").endswith("..."):
-        return clue.strength is not Strength.ECHO and (loose.raised or clue.kind in _TELLING)
+        relevant = step_error.raised or match.kind in _EXPLAIN_IF_PRINTED
+        return relevant and match.strength is not Strength.SECONDARY
     if ("status", "not run") in failure.identity:
-        return clue.kind is Kind.BUILD
+        return match.kind is Kind.BUILD
     if failure.kind is Kind.CRASH:
-        thrown = loose.raised and clue.kind in _THROWN and ("signal", "SIGABRT") in failure.identity
-        return thrown or (clue.kind.is_defect and clue.strength is not Strength.ECHO)
+        aborted = ("signal", "SIGABRT") in failure.identity
+        thrown = aborted and step_error.raised and match.kind in _THROWN
+        return thrown or (match.kind.is_defect and match.strength is not Strength.SECONDARY)
     return False
 
 
-def is_victim(case: Case, best: Sighting | None, poisoners: Sequence[Case]) -> bool:
-    """Whether it failed only because those tests had poisoned its process."""
-    if any(each.name == case.name for each in poisoners):
+def is_victim(
+    test: TestExecution, best: LoggedError | None, first_failures: Sequence[TestExecution]
+) -> bool:
+    """Whether the test failed only because of the sticky error that `first_failures` hit."""
+    if any(each.name == test.name for each in first_failures):
         return False
     if best is not None:
-        clue = best.clue
-        return clue.kind in ECHOES_OF_POISON or clue.kind is Kind.CRASH or _lost_context(clue)
-    message = case.failure.excerpt or "" if case.failure else ""
+        match = best.match
+        return match.kind in FOLLOW_STICKY_ERROR or match.kind is Kind.CRASH or _lost_context(match)
+    message = test.failure.excerpt or "" if test.failure else ""
     return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
 
 
-def _lost_context(clue: Clue) -> bool:
-    """cuBLAS and RMM report one as a failed allocation."""
-    return "ALLOC_FAILED" in (clue.error or "") or "bad_alloc: CUDA error" in (clue.excerpt or "")
+def _lost_context(match: ErrorMatch) -> bool:
+    """Whether the error is a failed allocation, as cuBLAS and RMM report a lost context."""
+    return "ALLOC_FAILED" in (match.error or "") or "bad_alloc: CUDA error" in (match.excerpt or "")

@@ -1,30 +1,30 @@
-"""Turns a weighed job into a `Reading`. Every string that leaves the reader is made safe here."""
+"""Builds the `Reading` of a parsed job. Every string that leaves the reader is redacted here."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from bot.logs.causes import Cause, Inquiry
-from bot.logs.clues import Strength
+from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, parts_of
-from bot.logs.job import Job
-from bot.logs.records import Case, Sighting
+from bot.logs.job import ParsedJob
+from bot.logs.matches import Strength
+from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
 
 MAX_CAUSES = 200
-"""Far more than anyone reads; a log with more is marked partial."""
+"""This is far more than anyone reads. A log with more causes is marked partial."""
 MAX_OTHERS = 20
-"""Consequences kept, and noise likewise."""
+"""At most this many consequences are kept, and as many findings that are noise."""
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_COMMAND = 2000
-NAMES_A_SEARCH = 500
-EXCERPT_LINES = 14
-EXCERPT_WIDTH = 240
+NAMES_PER_SEARCH = 500
+MAX_EXCERPT_LINES = 14
+MAX_EXCERPT_WIDTH = 240
 
 _WORKSPACE = re.compile(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
 _ADVICE = {
@@ -43,71 +43,72 @@ _ADVICE = {
 }
 
 
-def conclude(job: Job, *, failed: bool | None, ends_early: bool) -> Reading:
-    inquiry = Inquiry(job, failed=failed)
-    causes = inquiry.causes
+def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
+    ranker = CauseRanker(job, failed=failed)
+    causes = ranker.causes
     if len(causes) > MAX_CAUSES:
-        job.limit(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
-    noise = (seen for seen in job.anywhere.values() if seen.clue.strength is Strength.NOISE)
+        job.mark_partial(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
+    noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
         *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
-        *_others(inquiry.echoes, Role.CONSEQUENCE),
-        *(_finding(cause, Role.NOISE) for cause in inquiry.mended[:MAX_OTHERS]),
+        *_others(ranker.consequences, Role.CONSEQUENCE),
+        *(_finding(cause, Role.NOISE) for cause in ranker.recovered[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
     ):
         findings.setdefault(finding.fingerprint, finding)
     seeds = (cause.process.seed for cause in causes if cause.process)
-    step = inquiry.steps[0].name if inquiry.steps else None
+    step = ranker.steps[0].name if ranker.steps else None
     return Reading(
         findings=tuple(findings.values()),
-        tests=_failed_tests(inquiry.cases, {case for cause in causes for case in cause.victims}),
-        passed=frozenset(_names(list(job.passed))),
+        tests=_failed_tests(ranker.failed_tests, causes),
+        passed=frozenset(_safe_names(list(job.passed))),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,
         tools=tuple(job.tools),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,
-        partial=job.partial,
+        partial=bool(job.notes),
         notes=tuple(job.notes),
     )
 
 
 def _finding(cause: Cause, role: Role) -> Finding:
-    clue, case = cause.clue, cause.case
-    test = case.name if case else None
-    sticky = clue.kind is Kind.GPU_FATAL
-    if sticky and role is Role.CAUSE and ("error", "Assert") in clue.identity:
-        clue = replace(clue, kind=Kind.DEVICE_ASSERT, title="Device assert")  # its text is lost
-    parts = parts_of(clue, test)
-    if role is not Role.CAUSE:
-        parts = (*parts_of(clue, test if cause.failed else None), ("role", role.value))
-    leads = role is Role.CAUSE
-    command = reproduce(clue, cause.process, case) if cause.process and leads else None
-    others = {each.name for each in cause.failed} - {test}
-    asynchronous = leads and sticky and case and not case.worker
+    match, test = cause.match, cause.test
+    test_name = test.name if test else None
+    is_cause = role is Role.CAUSE
+    fatal = match.kind is Kind.GPU_FATAL
+    if fatal and is_cause and ("error", "Assert") in match.identity:
+        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # Its text is lost.
+    parts = parts_of(match, test_name if is_cause or cause.failed else None)
+    if not is_cause:
+        parts = (*parts, ("role", role.value))
+    command = reproduce(match, cause.process, test) if cause.process and is_cause else None
+    advice = match.advice or (_ADVICE.get(match.kind) if is_cause else None)
+    others = {each.name for each in cause.failed} - {test_name}
+    asynchronous = is_cause and fatal and test and not test.worker
     return Finding(
         role=role,
-        kind=clue.kind,
+        kind=match.kind,
         fingerprint=fingerprint(parts),
         parts=parts,
-        title=safe(folded(demangled(clue.title)), MAX_TITLE),
-        function=_optional(clue.function, MAX_NAME),
-        file=_path(clue.file) if clue.file else None,
-        line=clue.line,
-        test=_optional(test, MAX_NAME),
-        error=_optional(clue.error, MAX_TITLE),
+        title=safe(folded(demangled(match.title)), MAX_TITLE),
+        function=_optional(match.function, MAX_NAME),
+        file=_path(match.file) if match.file else None,
+        line=match.line,
+        test=_optional(test_name, MAX_NAME),
+        error=_optional(match.error, MAX_TITLE),
         count=cause.count,
         log_line=cause.line or None,
-        excerpt=_excerpt(clue.excerpt) if clue.excerpt else None,
-        advice=_optional(clue.advice or (_ADVICE.get(clue.kind) if leads else None), MAX_COMMAND),
-        # A command that redaction or a cut has changed could have lost a closing quote.
+        excerpt=_excerpt(match.excerpt) if match.excerpt else None,
+        advice=_optional(advice, MAX_COMMAND),
+        # Drop a command that redaction or cutting would change: it could lose a closing quote.
         reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
-        tool=clue.tool,
-        library=_optional(clue.library, MAX_TITLE),
-        suspect=_optional(case.previous, MAX_NAME) if case and asynchronous else None,
+        tool=match.tool,
+        library=_optional(match.library, MAX_TITLE),
+        suspect=_optional(test.previous, MAX_NAME) if test and asynchronous else None,
         victims=len({each.name for each in cause.victims}),
         other_tests=len(others) + cause.passing_tests,
         passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
@@ -115,43 +116,44 @@ def _finding(cause: Cause, role: Role) -> Finding:
     )
 
 
-def _others(sightings: Iterable[Sighting], role: Role) -> list[Finding]:
+def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:
     merged: dict[str, Cause] = {}
-    for seen in sightings:
-        fresh = Cause(seen.clue, seen.first, seen.process, seen.case)
-        merged.setdefault(seen.clue.key, fresh).count += seen.count
+    for seen in errors:
+        fresh = Cause(seen.match, seen.first, seen.process, seen.test)
+        merged.setdefault(seen.match.key, fresh).count += seen.count
     commonest = sorted(merged.values(), key=lambda each: -each.count)[:MAX_OTHERS]
     return [_finding(each, role) for each in commonest]
 
 
-def _failed_tests(cases: list[Case], victims: set[Case]) -> tuple[FailedTest, ...]:
-    """A test that failed more than once is flaky, or a victim, only if it was so each time."""
-    by_name: dict[str, list[Case]] = {}
-    for case in cases:
-        by_name.setdefault(safe(case.name, MAX_NAME), []).append(case)
+def _failed_tests(failed_tests: list[TestExecution], causes: list[Cause]) -> tuple[FailedTest, ...]:
+    """List each failed test once. It is flaky, or a victim, only if it was so every time."""
+    victims = {test for cause in causes for test in cause.victims}
+    by_name: dict[str, list[TestExecution]] = {}
+    for test in failed_tests:
+        by_name.setdefault(safe(test.name, MAX_NAME), []).append(test)
     return tuple(
         FailedTest(
             name,
             TestOutcome.FLAKY
-            if all(case.passed_in for case in runs)
+            if all(test.passed_in for test in runs)
             else runs[-1].outcome or TestOutcome.FAILED,
-            victim=all(case in victims for case in runs),
+            victim=all(test in victims for test in runs),
         )
         for name, runs in by_name.items()
     )
 
 
-def _names(names: list[str]) -> Iterator[str]:
-    """Hardly any name holds a secret, and one search through many is the quickest proof."""
-    for start in range(0, len(names), NAMES_A_SEARCH):
-        batch = names[start : start + NAMES_A_SEARCH]
+def _safe_names(names: list[str]) -> Iterator[str]:
+    """Redact test names. Few hold a secret, so a whole batch is searched at once for speed."""
+    for start in range(0, len(names), NAMES_PER_SEARCH):
+        batch = names[start : start + NAMES_PER_SEARCH]
         joined = "\n".join(batch)
         clean = max(map(len, batch)) <= MAX_NAME and safe(joined, len(joined)) == joined
         yield from batch if clean else (safe(name, MAX_NAME) for name in batch)
 
 
 def _is_work(cause: Cause) -> bool:
-    return cause.clue.kind not in (Kind.UNKNOWN, Kind.INFRASTRUCTURE, Kind.CHECK, Kind.TIMEOUT)
+    return cause.match.kind not in (Kind.UNKNOWN, Kind.INFRASTRUCTURE, Kind.CHECK, Kind.TIMEOUT)
 
 
 def _optional(text: str | None, limit: int) -> str | None:
@@ -159,12 +161,12 @@ def _optional(text: str | None, limit: int) -> str | None:
 
 
 def _path(path: str) -> str:
-    """Relative to the repository, where the log shows GitHub's workspace."""
+    """Normalise a path, and make it relative to the repository if it is in GitHub's workspace."""
     path = posixpath.normpath(path.replace("\\", "/"))
     workspace = _WORKSPACE.search(path)
     return safe(path[workspace.end() :] if workspace else path, MAX_NAME)
 
 
 def _excerpt(text: str) -> str:
-    lines = redact(text).split("\n")[:EXCERPT_LINES]
-    return "\n".join(safe(folded(demangled(line)), EXCERPT_WIDTH) for line in lines).rstrip()
+    lines = redact(text).split("\n")[:MAX_EXCERPT_LINES]
+    return "\n".join(safe(folded(demangled(line)), MAX_EXCERPT_WIDTH) for line in lines).rstrip()

@@ -1,16 +1,16 @@
-"""A bug's identity. Changing what any function here returns needs a new `VERSION`."""
+"""Computes a bug's fingerprint. Changing what any function here returns needs a new `VERSION`."""
 
 import hashlib
 import json
 import re
 
-from bot.logs.clues import Clue, Parts
+from bot.logs.matches import ErrorMatch, Parts
 from bot.logs.secrets import redact, safe
 
 VERSION = "v1"
 MAX_PART = 300
 MAX_MESSAGE = 160
-"""The start of a message says what failed; its end tends to list values."""
+"""Only a message's start is kept, since it says what failed and the end tends to list values."""
 
 _PATH = re.compile(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
 _VALUE = re.compile(
@@ -23,29 +23,29 @@ _INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
 
 
 def masked(message: str) -> str:
-    """A message without the folders, addresses and numbers that differ from run to run."""
+    """Remove the folders, addresses and numbers that differ from run to run."""
     text = _VALUE.sub("#", _PATH.sub("", redact(message[:1000])))
     return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
 
 
-def family(test: str) -> str:
-    """A test's name without its parameters or type index."""
-    test = _GENERATED_CLASS.sub("", test)
-    if "[" in test:
-        return test.partition("[")[0] or test
-    return _INSTANCE.sub("", test) if "." in test and "::" not in test else test
+def without_parameters(test_name: str) -> str:
+    """Remove the parameters or type index from a test's name."""
+    test_name = _GENERATED_CLASS.sub("", test_name)
+    if "[" in test_name:
+        return test_name.partition("[")[0] or test_name
+    return _INSTANCE.sub("", test_name) if "." in test_name and "::" not in test_name else test_name
 
 
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def parts_of(clue: Clue, test: str | None) -> Parts:
-    parts = [("kind", clue.kind.value), *clue.identity]
-    if clue.by_test and test:
-        parts.append(("test", family(test)))
-    elif clue.by_test and clue.file:
-        parts.append(("file", base_name(clue.file)))
+def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
+    parts = [("kind", match.kind.value), *match.identity]
+    if match.keyed_by_test and test_name:
+        parts.append(("test", without_parameters(test_name)))
+    elif match.keyed_by_test and match.file:
+        parts.append(("file", base_name(match.file)))
     return tuple((name, safe(value, MAX_PART)) for name, value in parts)
 
 

@@ -1,13 +1,13 @@
-"""The steps, processes and test executions that a log shows, and the clues seen in each."""
+"""The steps, processes and test executions that a log shows, and the errors in each."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.logs.clues import Clue
-from bot.models.findings import Site, TestOutcome
+from bot.logs.matches import ErrorMatch, Strength
+from bot.models.findings import Kind, Site, TestOutcome
 
 
-class Runner(StrEnum):
+class TestRunner(StrEnum):
     GTEST = "gtest"
     CTEST = "ctest"
     CATCH2 = "catch2"
@@ -18,63 +18,74 @@ class Runner(StrEnum):
 
 
 @dataclass(eq=False, slots=True)
-class Sighting:
-    """A clue, and where the log shows it."""
+class LoggedError:
+    """An error, with the lines where it first and last appears and the test that was running."""
 
-    clue: Clue
+    match: ErrorMatch
     process: "Process"
     first: int
     last: int
     raised: bool = False
-    """It is the error that a test or program died of, and not just something it printed."""
+    """A test or program died of this error, and did not merely print it."""
     count: int = 1
-    case: "Case | None" = None
+    test: "TestExecution | None" = None
     progress: int = 0
-    """The step's progress when it was last seen."""
+    """The value of `Step.progress` when the error last appeared."""
     sites: set[Site] = field(default_factory=set)
     other_tests: int = 0
 
+    @property
+    def kind(self) -> Kind:
+        return self.match.kind
 
-Sightings = dict[str, Sighting]
+    @property
+    def strength(self) -> Strength:
+        return self.match.strength
+
+
+LoggedErrors = dict[str, LoggedError]
 
 
 @dataclass(eq=False, slots=True)
-class Case:
-    """One execution of one test."""
-
+class TestExecution:
     name: str
-    runner: Runner
+    runner: TestRunner
     process: "Process"
     previous: str | None = None
     line: int = 0
     outcome: TestOutcome | None = None
-    failure: Clue | None = None
-    """What its runner says went wrong."""
-    sightings: Sightings = field(default_factory=dict)
+    failure: ErrorMatch | None = None
+    """The failure that the test runner reported."""
+    errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
-    """Which of its runner's worker processes ran it."""
-    explained_within: bool = False
-    """A CTest test whose own output holds a failed test or a checker's report."""
+    """The test runner's worker process that ran the test, such as xdist's `gw0`."""
+    explained_by_output: bool = False
+    """This is a CTest test whose own output holds a failed test or a sanitizer's report."""
     retrying: bool = False
-    """Its runner said that it would run it again."""
+    """The test runner said that it would run the test again."""
     passed_in: "Process | None" = None
-    """Where it passed too, in the same order."""
+    """The process in which the test also passed, under the same shuffle seed."""
     recovered: bool = False
     """A retry passed, so this failure did not fail the job."""
     passed_in_other_order: bool = False
 
+    def claim_message(self, last_line: int) -> None:
+        """Count the process's output up to this line as this test's failure message."""
+        self.process.current = self
+        self.process.until = self.process.message_until = last_line
+
 
 @dataclass(eq=False, slots=True)
-class Report:
-    """The end of a run, where a runner heads each failure with a shorter name for its test."""
+class PytestSummary:
+    """The end of a pytest run, where each failure is headed by a shorter name for its test."""
 
     failing: bool = True
-    """This part of it is about tests that failed."""
+    """The current part of the summary is about tests that failed."""
     reruns: bool = False
-    """This part is about failures after which the test was run again."""
-    headed: dict[str, list[Case]] = field(default_factory=dict)
+    """The current part is about failures after which the test was run again."""
+    by_heading: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failed tests, by the heading that they will get."""
-    unnamed: dict[str, list[Case]] = field(default_factory=dict)
+    unnamed: dict[str, list[TestExecution]] = field(default_factory=dict)
     """Failures whose full name is still to come, by their heading."""
 
 
@@ -83,32 +94,32 @@ class Process:
     """One run of a program."""
 
     step: "Step"
-    owner: Case | None = None
-    """The CTest test that it is."""
-    origin: "Process | None" = None
-    """The first iteration, where a program repeats its tests."""
+    ctest: TestExecution | None = None
+    """The CTest test that this process runs."""
+    first_iteration: "Process | None" = None
+    """The first iteration's process, if the program repeats its tests."""
     used: bool = False
-    current: Case | None = None
+    current: TestExecution | None = None
     until: int = 0
-    """The last line that belongs to `current`; 0 for no limit."""
+    """The last line that belongs to `current`, or 0 for no limit."""
     message_until: int = 0
     """The last line of the failure message being printed."""
     source_until: int = 0
     """The last line of a traceback that quotes source code."""
-    open: dict[str, Case] = field(default_factory=dict)
-    failed: dict[str, Case] = field(default_factory=dict)
+    running: dict[str, TestExecution] = field(default_factory=dict)
+    failed: dict[str, TestExecution] = field(default_factory=dict)
     previous: str | None = None
     parallel: bool = False
-    fault: Sighting | None = None
-    """The first exact report of something that poisons the process."""
-    poisoned: bool = False
-    last_report: Sighting | None = None
-    last_fault: tuple[object, Clue] | None = None
-    """A sanitizer report's stack and what it was read as, so that a repeat is cheap."""
+    fault: LoggedError | None = None
+    """The first sticky error with an exact report, such as a device assert."""
+    context_lost: bool = False
+    last_report: LoggedError | None = None
+    last_fault: tuple[object, ErrorMatch] | None = None
+    """The last sanitizer report's stack and its match, kept so that a repeat is cheap."""
     seed: int | None = None
     test_filter: str | None = None
     suite: str | None = None
-    report: Report | None = None
+    summary: PytestSummary | None = None
     tool: str | None = None
     tool_named: bool = False
     """The log shows the sanitizer's command line, so `tool` is not just its default."""
@@ -127,7 +138,7 @@ class Step:
     did_work: bool = False
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
-    running: Case | None = None
-    """The test that never ended."""
-    loose: Sightings = field(default_factory=dict)
-    """Clues outside any test."""
+    unfinished_test: TestExecution | None = None
+    """The test that was still running when its process ended."""
+    errors: LoggedErrors = field(default_factory=dict)
+    """The errors outside any test."""

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
 
 import hyperscan
 
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, line_end
 
-Handler = Callable[[Job, Line], bool]
-"""Reads a line into the job. True claims the line: no later rule sees it."""
+Handler = Callable[[ParsedJob, Line], bool]
+"""Reads a line into the job. Returning True hides the line from later rules."""
 Hit = tuple[int, int]
 """The offset at which a literal ends, and the index of its rule."""
 
@@ -17,7 +19,7 @@ Hit = tuple[int, int]
 @dataclass(frozen=True)
 class Rule:
     literals: tuple[str, ...]
-    """The handler sees only lines that hold one of these."""
+    """The handler sees only lines that hold one of these strings."""
     handler: Handler
 
 
@@ -25,25 +27,30 @@ def rule(*literals: str) -> Callable[[Handler], Rule]:
     return lambda handler: Rule(literals, handler)
 
 
-class Literals:
-    """The rules' literals, compiled once. Ignoring case would take six times as long."""
+def rules_in(*parsers: ModuleType) -> list[Rule]:
+    """Collect the rules of each parser module, in the order that it defines them."""
+    return [each for parser in parsers for each in vars(parser).values() if isinstance(each, Rule)]
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        entries = [(text.encode(), n) for n, each in enumerate(rules) for text in each.literals]
-        texts, indexes = zip(*entries, strict=True)
-        self.database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
-        self.database.compile(expressions=texts, ids=indexes, flags=0, literal=True)
+
+@cache
+def _database(literals: tuple[tuple[str, ...], ...]) -> hyperscan.Database:
+    """Compile each rule's literals under its index. Ignoring case would take six times as long."""
+    entries = [(text.encode(), n) for n, texts in enumerate(literals) for text in texts]
+    expressions, indexes = zip(*entries, strict=True)
+    database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
+    database.compile(expressions=expressions, ids=indexes, flags=0, literal=True)
+    return database
 
 
 class Scanner:
-    """One scan. Rules that want the same line get it in their order."""
+    """Scans one log. Rules that match the same line see it in the order that they were given."""
 
-    def __init__(self, rules: Sequence[Rule], literals: Literals) -> None:
+    def __init__(self, rules: Sequence[Rule]) -> None:
         self._handlers = [each.handler for each in rules]
-        self._database = literals.database
-        self._scratch = hyperscan.Scratch(literals.database)
+        self._database = _database(tuple(each.literals for each in rules))
+        self._scratch = hyperscan.Scratch(self._database)
 
-    def scan(self, job: Job, block: Block, more_hits: Sequence[Hit] = ()) -> None:
+    def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
         hits = list(more_hits)
         self._database.scan(
             block.data,

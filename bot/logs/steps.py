@@ -1,25 +1,24 @@
-"""Which step failed the job, and which of the errors outside its tests is the reason."""
+"""Decides which step failed the job, and which error outside its tests is the reason."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bot.logs.clues import PRECEDENCE, Clue, Strength
-from bot.logs.job import Job
-from bot.logs.records import Process, Sighting, Step
+from bot.logs.job import ParsedJob
+from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
+from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
 
-NEAR_THE_END = 400
-"""Lines. A step that printed more after a machine's error has survived it."""
-ONE_FAILURE = 3000
-"""Lines. The errors of one failure can lie this far apart, as when eight ranks each report it."""
-ONE_MESSAGE = 25
-"""Lines. Errors this close are one tool's account of one event."""
+MAX_LINES_TO_END = 400
+"""A step that printed more lines than this after a machine's error has survived the error."""
+MAX_FAILURE_SPAN = 3000
+"""The errors of one failure can lie this many lines apart, as when eight ranks each report it."""
+MAX_MESSAGE_SPAN = 25
+"""Errors within this many lines of each other are one tool's account of one event."""
 
-_STRENGTHS = {strength: rank for rank, strength in enumerate(Strength)}
-_EXITS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
-"""A check macro exits on these, which leaves its test with no result."""
-_CHECKER = re.compile(
+_EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
+"""A check macro exits on these kinds, which leaves its test with no result."""
+_LINTER = re.compile(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
     r"|sphinx-build|mkdocs|doxygen|doc-builder"
     r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)"
@@ -27,20 +26,20 @@ _CHECKER = re.compile(
 )
 
 
-def failed_steps(job: Job, *, known: bool) -> list[Step]:
-    """The steps whose errors count, the one that failed the job first. None for a green job."""
+def failed_steps(job: ParsedJob, *, known: bool) -> list[Step]:
+    """List the steps whose errors count, led by the one that failed the job, if it failed."""
     if job.succeeded and not known:
         return []
     failing = [step for step in job.steps if step.failed_at]
     main = [step for step in failing if not step.cleanup] or failing
-    # After a real failure only clean-up runs, so an error before more work was allowed to fail.
+    # Only clean-up follows a real failure, so a step followed by more work was allowed to fail.
     last_work = max((step.first for step in job.steps if step.did_work), default=0)
     real = [step for step in main if step.did_work or step.first > last_work]
     if real:
         lead = max(real, key=lambda step: (step.did_work, step.exit_code is not None, _size(step)))
-        makers = [step for step in job.steps if step.script and step.first < lead.first]
+        producers = [step for step in job.steps if step.script and step.first < lead.first]
         if _only_misses_files(lead):
-            return [*makers[-1:], lead]
+            return [*producers[-1:], lead]
         return [lead, *(step for step in real if step is not lead)]
     if main and (known or _failed_for_good(job, main[-1])):
         return main[-1:]
@@ -50,140 +49,137 @@ def failed_steps(job: Job, *, known: bool) -> list[Step]:
     return steps[-1:] if job.began else steps[::-1]
 
 
-def _failed_for_good(job: Job, step: Step) -> bool:
-    """Tests can follow a failed check, but not a failed download unless that was allowed."""
-    cause = loose_cause(step, failed=False)
+def _failed_for_good(job: ParsedJob, step: Step) -> bool:
+    """Whether the step failed the job. A failed download was optional if tests passed after it."""
+    cause = step_level_cause(step, failed=False)
     if cause is None:
         return False
-    optional = cause.clue.kind.is_machine or cause.clue.kind is Kind.DEPENDENCY
+    optional = cause.kind.is_machine or cause.kind is Kind.DEPENDENCY
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
 
-def adopt(job: Job, annotations: Job) -> None:
+def merge_annotations(job: ParsedJob, annotations: ParsedJob) -> None:
     """Take from a job's annotations only what its log could not have said."""
     step = (failed_steps(job, known=True) or job.steps)[0]
     job.cancelled |= annotations.cancelled and step.exit_code is None
-    bare = not step.loose and not job.cases
-    for seen in (*annotations.anywhere.values(), *annotations.step.loose.values()):
-        strength = seen.clue.strength
+    no_errors = not step.errors and not job.failed_tests
+    for seen in (*annotations.errors.values(), *annotations.step.errors.values()):
+        strength = seen.strength
         seen.first = seen.last = step.failed_at or step.last
         seen.progress, seen.process.step = step.progress, step
-        if strength is Strength.FINAL:
-            job.anywhere.setdefault(seen.clue.key, seen)
-        elif strength is Strength.SURE or (bare and strength is Strength.FIRM):
-            step.loose.setdefault(seen.clue.key, seen)
+        if strength is Strength.CI_REPORTED:
+            job.errors.setdefault(seen.match.key, seen)
+        elif strength is Strength.FATAL or (no_errors and strength is Strength.ERROR):
+            step.errors.setdefault(seen.match.key, seen)
     if annotations.step.failed_at:
         step.failed_at = step.failed_at or step.last
 
 
-def best_of(sightings: Iterable[Sighting]) -> Sighting | None:
-    """The one that best explains the others; of equals, the most exact, then the first."""
+def best_of(errors: Iterable[LoggedError]) -> LoggedError | None:
+    """Choose the error that best explains the others. Ties go to the most exact, then the first."""
 
-    def rank(seen: Sighting) -> tuple[int, int, bool, bool, int]:
-        clue = seen.clue
-        placed = clue.kind is not Kind.CRASH or clue.function is not None
-        return (
-            _STRENGTHS[clue.strength],
-            PRECEDENCE[clue.kind],
-            not clue.tool,
-            not placed,
-            seen.first,
-        )
-
-    options = list(sightings)
-    code = [
-        s for s in options if not s.clue.kind.is_machine and s.clue.strength is not Strength.ECHO
-    ]
-    machine = (s for s in options if s.clue.kind.is_machine)
+    options = list(errors)
+    machine = [seen for seen in options if seen.kind.is_machine]
+    others = [seen for seen in options if not seen.kind.is_machine]
+    code = [seen for seen in others if seen.strength is not Strength.SECONDARY]
     outweighed = {seen for seen in machine if any(_outweighs(other, seen) for other in code)}
-    if any(not s.clue.kind.is_machine and s.clue.kind is not Kind.UNKNOWN for s in options):
-        outweighed |= {
-            s for s in options if s.clue.kind.is_machine and s.clue.strength is Strength.ECHO
-        }
-    return min((seen for seen in options if seen not in outweighed), key=rank, default=None)
+    if any(seen.kind is not Kind.UNKNOWN for seen in others):
+        outweighed |= {seen for seen in machine if seen.strength is Strength.SECONDARY}
+    return min((seen for seen in options if seen not in outweighed), key=_rank, default=None)
 
 
-def _outweighs(code: Sighting, machine: Sighting) -> bool:
-    """Blaming the machine leads to a rerun, so any doubt goes against it."""
-    kind, gpu = code.clue.kind, machine.clue.kind is Kind.GPU_UNAVAILABLE
+def _rank(seen: LoggedError) -> tuple[int, int, bool, bool, int]:
+    unplaced = seen.kind is Kind.CRASH and seen.match.function is None
+    return seen.strength, PRECEDENCE[seen.kind], not seen.match.tool, unplaced, seen.first
+
+
+def _outweighs(code: LoggedError, machine: LoggedError) -> bool:
+    """Whether the code's error beats the machine's. In doubt it does, to avoid a needless rerun."""
+    kind, gpu = code.kind, machine.kind is Kind.GPU_UNAVAILABLE
     # No machine trips an assert, and only a GPU's own fault can look like a bad access.
     if kind in (Kind.BUILD, Kind.DEVICE_ASSERT) or (kind is Kind.GPU_FATAL and not gpu):
         return True
-    if machine.clue.strength is Strength.SURE:
+    if machine.strength is Strength.FATAL:
         return False
-    if code.first > machine.first:  # the job went on, and failed in another way
+    if code.first > machine.first:  # The job went on, and then failed in another way.
         return not (gpu and (machine.raised or kind in (Kind.CRASH, Kind.COLLECTIVE)))
-    return kind.is_defect or machine.first - code.last <= NEAR_THE_END  # as from clean-up
+    return kind.is_defect or machine.first - code.last <= MAX_LINES_TO_END  # Clean-up may cause it.
 
 
-def loose_cause(step: Step, *, failed: bool) -> Sighting | None:
+def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
+    """Choose the error outside any test that best explains why the step failed."""
     end = step.failed_at or step.last
-    clues = [seen for seen in step.loose.values() if seen.clue.strength is not Strength.PROOF]
-    live = [seen for seen in clues if _still_stands(seen, step, end)]
-    echo = best_of(seen for seen in live if seen.clue.strength is Strength.ECHO)
-    best = _last_failure([seen for seen in live if seen.clue.strength is not Strength.ECHO])
-    if best and best.clue.kind.is_machine and best.clue.strength is Strength.FIRM:
+    errors = [seen for seen in step.errors.values() if seen.strength is not Strength.SANITIZER]
+    live = [seen for seen in errors if _is_unresolved(seen, step, end)]
+    secondary = best_of(seen for seen in live if seen.strength is Strength.SECONDARY)
+    best = _last_failure([seen for seen in live if seen.strength is not Strength.SECONDARY])
+    if best and best.kind.is_machine and best.strength is Strength.ERROR:
         # A check had already failed, so the machine's error is from clean-up.
-        best = best_of(s for s in live if s.clue.assertion and s.last < best.first) or best
-    elif best and echo and best.clue.kind is Kind.TEST_FAILURE:
-        if echo.clue.kind is Kind.BUILD and echo.last > best.last:
-            return replace(best, clue=replace(best.clue, kind=Kind.BUILD))  # from a build script
-        if echo.clue.kind is Kind.DEPENDENCY and echo.last > best.last + ONE_MESSAGE:
-            return echo
-    if best or (echo and echo.clue.kind is not Kind.UNKNOWN and not echo.clue.kind.is_machine):
-        return best or echo
-    # A script may run every program before it fails for one of them.
-    firm = (seen for seen in clues if seen.clue.strength is Strength.FIRM)
-    survived = (s for s in firm if _is_grave(s.clue.kind) or (s.case and s.clue.kind in _EXITS))
-    return (best_of(survived) if failed or not step.name else None) or _named_check(step) or echo
+        best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
+    elif best and secondary and best.kind is Kind.TEST_FAILURE:
+        if secondary.kind is Kind.BUILD and secondary.last > best.last:
+            return replace(best, match=replace(best.match, kind=Kind.BUILD))  # A build script died.
+        if secondary.kind is Kind.DEPENDENCY and secondary.last > best.last + MAX_MESSAGE_SPAN:
+            return secondary
+    if best or (secondary and secondary.kind is not Kind.UNKNOWN and not secondary.kind.is_machine):
+        return best or secondary
+    survived = best_of(filter(_may_fail_a_script, errors)) if failed or not step.name else None
+    return survived or _named_check(step) or secondary
 
 
-def _last_failure(firm: list[Sighting]) -> Sighting | None:
-    """Of the errors that belong with the last one, the one that explains the rest."""
-    if not firm:
+def _may_fail_a_script(seen: LoggedError) -> bool:
+    """Whether a script that runs all of its programs could fail at the end for this error."""
+    exits = seen.test is not None and seen.kind in _EXIT_THE_PROCESS
+    return seen.strength is Strength.ERROR and (_is_serious(seen.kind) or exits)
+
+
+def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
+    """Find the errors that belong with the last one, and return the one that explains the rest."""
+    if not errors:
         return None
-    last = max(firm, key=lambda seen: seen.last)
-    near = [seen for seen in firm if seen.last >= last.last - ONE_FAILURE]
+    last = max(errors, key=lambda seen: seen.last)
+    near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
 
-    def belongs(seen: Sighting) -> bool:
-        kind = seen.clue.kind
-        if kind.is_machine or _is_grave(kind) or kind is Kind.CHECK:
+    def belongs(seen: LoggedError) -> bool:
+        kind = seen.kind
+        if kind.is_machine or _is_serious(kind) or kind is Kind.CHECK:
             return True
-        if last.clue.kind.is_machine:
-            return last.last - seen.last <= NEAR_THE_END
-        return (
-            last.last - seen.last <= ONE_MESSAGE or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
-        )
+        distance = last.last - seen.last
+        if last.kind.is_machine:
+            return distance <= MAX_LINES_TO_END
+        return distance <= MAX_MESSAGE_SPAN or PRECEDENCE[kind] < PRECEDENCE[Kind.DEPENDENCY]
 
     best = best_of(filter(belongs, near))
-    if best and best.clue.kind is Kind.COLLECTIVE:
-        began = min(seen.first for seen in near if seen.clue.kind is Kind.COLLECTIVE)
-        return best_of(s for s in near if s.clue.ends_rank and s.first < began) or best
+    if best and best.kind is Kind.COLLECTIVE:
+        began = min(seen.first for seen in near if seen.kind is Kind.COLLECTIVE)
+        return best_of(s for s in near if s.match.ends_rank and s.first < began) or best
     return best
 
 
-def _still_stands(seen: Sighting, step: Step, end: int) -> bool:
-    clue, near = seen.clue, end - seen.last <= NEAR_THE_END
-    if seen.first > end + ONE_MESSAGE and step.exit_code is not None:
-        return False  # from clean-up after the failure
-    if clue.strength is Strength.SURE:
+def _is_unresolved(seen: LoggedError, step: Step, end: int) -> bool:
+    match, near = seen.match, end - seen.last <= MAX_LINES_TO_END
+    if seen.first > end + MAX_MESSAGE_SPAN and step.exit_code is not None:
+        return False  # The error comes from clean-up after the failure.
+    if match.strength is Strength.FATAL:
         return seen.progress == step.progress or near
     if seen.progress < step.progress:
         return False
-    often_survived = clue.strength is Strength.ECHO and clue.kind is not Kind.BUILD
-    return near or not (clue.kind.is_machine or often_survived)
+    often_survived = match.strength is Strength.SECONDARY and match.kind is not Kind.BUILD
+    return near or not (match.kind.is_machine or often_survived)
 
 
-def _named_check(step: Step) -> Sighting | None:
-    """A step that only runs a linter fails for what the linter found, in whatever format."""
-    found = _CHECKER.search(step.name or "")
+def _named_check(step: Step) -> LoggedError | None:
+    """Blame the linter, whatever its output's format, if the step runs nothing else."""
+    found = _LINTER.search(step.name or "")
     if not found or step.exit_code is None or step.did_work or "install" in (step.name or ""):
         return None
-    clue = Clue(kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),))
-    return Sighting(clue, Process(step), step.failed_at, step.failed_at, progress=step.progress)
+    match = ErrorMatch(
+        kind=Kind.CHECK, title=f"Failed check: {found[1]}", identity=(("tool", found[1]),)
+    )
+    return LoggedError(match, Process(step), step.failed_at, step.failed_at, progress=step.progress)
 
 
-def _is_grave(kind: Kind) -> bool:
+def _is_serious(kind: Kind) -> bool:
     return kind.is_defect or kind is Kind.BUILD
 
 
@@ -192,5 +188,6 @@ def _size(step: Step) -> int:
 
 
 def _only_misses_files(step: Step) -> bool:
-    """An upload that finds nothing fails for the step that should have made it."""
-    return any(("signature", "no-artifacts") in seen.clue.identity for seen in step.loose.values())
+    """Whether the step is an upload that found no files, which an earlier step should have made."""
+    signature = ("signature", "no-artifacts")
+    return any(signature in seen.match.identity for seen in step.errors.values())

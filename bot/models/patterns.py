@@ -1,5 +1,6 @@
 """Patterns and globs whose time is linear in their input, whoever wrote either."""
 
+import fnmatch
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -8,11 +9,11 @@ from typing import Any
 import re2
 
 MAX_PATTERN_LENGTH = 500
-"""Several times the longest error message that anyone would spell out."""
+"""This is several times the longest error message that anyone would spell out."""
 MAX_PROGRAM_SIZE = 800
 """Linear is not always fast: `a[ab]{900}c`, of size 906, scans crafted input at 0.2 MB/s."""
 
-# The parts of RE2's syntax in which `^` and `$` are no anchors, then the anchors themselves.
+# This matches anchors, and the parts of RE2's syntax in which `^` and `$` are not anchors.
 _SYNTAX = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)"
     r"|(?P<anchor>\\[Az]|[$^])"
@@ -26,8 +27,8 @@ class PatternError(ValueError):
     """A pattern that is malformed, or that we will not run."""
 
 
-class Match:
-    """One match. Groups are asked for by name or number."""
+class PatternMatch:
+    """One match of a `Pattern`. Its groups are read by name or number."""
 
     __slots__ = ("_groups", "_match")
 
@@ -36,7 +37,7 @@ class Match:
         self._groups = groups
 
     def __getitem__(self, group: int | str) -> bytes | None:
-        """What the group matched; None if it took no part, or the pattern has no such name."""
+        """Return what the group matched, or None if it took no part or does not exist."""
         index = self._groups.get(group) if isinstance(group, str) else group
         found: bytes | None = None if index is None else self._match[index]
         return found
@@ -45,31 +46,24 @@ class Match:
         found = self[group]
         return None if found is None else found.decode(errors="replace")
 
-    def start(self, group: int | str = 0) -> int:
-        return self.span(group)[0]
+    def start(self) -> int:
+        return int(self._match.start())
 
-    def end(self, group: int | str = 0) -> int:
-        return self.span(group)[1]
-
-    def span(self, group: int | str = 0) -> tuple[int, int]:
-        span: tuple[int, int] = self._match.span(
-            self._groups[group] if isinstance(group, str) else group
-        )
-        return span
+    def end(self, group: str) -> int:
+        return int(self._match.end(self._groups[group]))
 
 
 class Pattern:
     """An RE2 pattern over bytes. `.` matches a bad byte too, and no match spans a newline."""
 
-    def __init__(self, pattern: str | bytes, *, capture: bool = True) -> None:
+    def __init__(self, pattern: str, *, capture: bool = True) -> None:
         options = re2.Options()
         options.encoding = re2.Options.Encoding.LATIN1
         options.never_nl = True
         options.never_capture = not capture
         options.log_errors = False
         try:
-            source = pattern.encode() if isinstance(pattern, str) else pattern
-            self._regexp = re2.compile(source, options)
+            self._regexp = re2.compile(pattern.encode(), options)
         except UnicodeEncodeError:
             raise PatternError("it is not valid Unicode") from None
         except re2.error as error:
@@ -80,22 +74,22 @@ class Pattern:
     def program_size(self) -> int:
         return int(self._regexp.programsize)
 
-    def search(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
-        return self._wrap(self._regexp.search(data, start, end))
+    def search(self, data: bytes, start: int = 0) -> PatternMatch | None:
+        return self._wrap(self._regexp.search(data, start))
 
-    def match(self, data: bytes, start: int = 0, end: int | None = None) -> Match | None:
-        return self._wrap(self._regexp.match(data, start, end))
+    def match(self, data: bytes, start: int = 0) -> PatternMatch | None:
+        return self._wrap(self._regexp.match(data, start))
 
-    def finditer(self, data: bytes, start: int = 0, end: int | None = None) -> Iterator[Match]:
-        return (Match(found, self._groups) for found in self._regexp.finditer(data, start, end))
+    def finditer(self, data: bytes, start: int = 0) -> Iterator[PatternMatch]:
+        return (PatternMatch(found, self._groups) for found in self._regexp.finditer(data))
 
     def sub(self, replacement: bytes, data: bytes) -> bytes:
         r"""Replace every match. `\1` in the replacement is the first group."""
         replaced: bytes = self._regexp.sub(replacement, data)
         return replaced
 
-    def _wrap(self, found: Any) -> Match | None:
-        return None if found is None else Match(found, self._groups)
+    def _wrap(self, found: Any) -> PatternMatch | None:
+        return None if found is None else PatternMatch(found, self._groups)
 
 
 def compile_untrusted(pattern: str) -> Pattern:
@@ -111,7 +105,7 @@ def compile_untrusted(pattern: str) -> Pattern:
 
 
 def alternation(patterns: Iterable[str]) -> Pattern:
-    """One pattern that finds, in a chunk of raw lines, each line that any of these might match.
+    """Join patterns into one that finds, in raw text, each line that any of them might match.
 
     Anchors are dropped, since a raw line has a timestamp before it and perhaps a carriage return
     after. So confirm each hit with the pattern itself, on the bare line.
@@ -123,7 +117,7 @@ def alternation(patterns: Iterable[str]) -> Pattern:
 
 def _unanchored(token: re.Match[str]) -> str:
     if token["quoted"] is not None:
-        return rf"\Q{token['quoted']}\E"  # left open, it would swallow the next alternative
+        return rf"\Q{token['quoted']}\E"  # An open quote would swallow the next alternative.
     return "(?:)" if token["anchor"] else token[0]
 
 
@@ -134,8 +128,5 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _glob(glob: str) -> re.Pattern[str]:
-    """Each part between stars takes its first place for good, so nothing backtracks."""
-    first, *rest = (re.escape(part).replace(r"\?", ".") for part in glob.split("*"))
-    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
-    last = f".*{rest[-1]}" if rest else ""
-    return re.compile(first + middle + last, re.IGNORECASE | re.DOTALL)
+    """Compile a glob. `fnmatch` never backtracks past a star, and reads `[[]` as a plain `[`."""
+    return re.compile(fnmatch.translate(glob.replace("[", "[[]")), re.IGNORECASE)

@@ -8,29 +8,29 @@ from xml.etree.ElementTree import Element
 _PYTHON_TEST_MODULE = re.compile(r"(?:^|\.)test_|_test(?:\.|$)")
 _CTEST_SIGNAL = re.compile(r"SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|Subprocess |Child |Bus |SIG")
 _MAX_CTEST_NUMBER = 99_999
-"""The log reader takes no longer number for a line's prefix."""
+"""The log reader does not take a larger test number for a line's prefix."""
 
 
 def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
-    """One file may join the reports of several runners."""
+    """Yield a report's console lines. One file may join the reports of several test runners."""
     suite = root
-    runner = _Runner(root)
+    writer = _ConsoleWriter(root)
     for record in records:
         if record.tag == "testsuite":
             suite = record
         elif record.tag in ("system-out", "system-err"):
             yield from _lines(record)
         elif record.tag == "testcase":
-            kind = _runner_of(root, suite, record)
-            if type(runner) is not kind:
-                yield from runner.end()
-                runner = kind(root)
-                yield from runner.begin()
-            yield from runner.case(record)
-    yield from runner.end()
+            kind = _writer_for(root, suite, record)
+            if type(writer) is not kind:
+                yield from writer.end()
+                writer = kind(root)
+                yield from writer.begin()
+            yield from writer.case(record)
+    yield from writer.end()
 
 
-class _Runner:
+class _ConsoleWriter:
     def __init__(self, root: Element) -> None:
         self.root = root
 
@@ -44,7 +44,7 @@ class _Runner:
         yield from ()
 
 
-class _GoogleTest(_Runner):
+class _GoogleTest(_ConsoleWriter):
     def begin(self) -> Iterator[str]:
         if seed := _attribute(self.root, "random_seed"):
             yield f"Note: Randomizing tests' orders with a seed of {seed} ."
@@ -61,7 +61,7 @@ class _GoogleTest(_Runner):
         yield f"[{word}] {name} (0 ms)"
 
 
-class _CTest(_Runner):
+class _CTest(_ConsoleWriter):
     _number = 0
 
     def begin(self) -> Iterator[str]:
@@ -83,14 +83,14 @@ class _CTest(_Runner):
             return "***Timeout" if why == "Timeout" else "***Failed"
         if case.get("status") == "run":
             return "   Passed"
-        # It files a missing program or fixture under "skipped", though that fails the run.
+        # CTest lists a missing program or fixture as skipped, though that fails the run.
         reasons = [_attribute(skipped, "message") for skipped in case.iterfind("skipped")]
         meant = all(reason.startswith(("SKIP_", "Disabled")) for reason in reasons)
         return "***Skipped" if meant else "***Not Run"
 
 
-class _Pytest(_Runner):
-    """It prints every result before any traceback, so both wait on disk for the end."""
+class _Pytest(_ConsoleWriter):
+    """pytest prints every result before any traceback, so both are kept on disk until the end."""
 
     def __init__(self, root: Element) -> None:
         super().__init__(root)
@@ -128,14 +128,14 @@ class _Pytest(_Runner):
         lines = _lines(failure)
         if any(line.startswith(("E ", "Traceback (")) for line in lines):
             return lines
-        return [*lines, *(f"E   {line}" for line in _message(failure))]  # as under --tb=no
+        return [*lines, *(f"E   {line}" for line in _message(failure))]  # --tb=no omits these.
 
     @staticmethod
     def _names(case: Element) -> tuple[str, str]:
-        """`a.test_b.TestC` and `test_d` as `a/test_b.py::TestC::test_d`, and as its heading."""
+        """Turn `a.test_b.TestC` and `test_d` into `a/test_b.py::TestC::test_d` and a heading."""
         name = _attribute(case, "name")
         parts = _attribute(case, "classname").split(".")
-        if parts == [""]:  # a module that could not be imported
+        if parts == [""]:  # The module could not be imported.
             module = name.replace(".", "/") + ".py"
             return module, f"ERROR collecting {module}"
         split = len(parts)
@@ -145,8 +145,8 @@ class _Pytest(_Runner):
         return "::".join([path, *inner]), ".".join(inner)
 
 
-class _Surefire(_Runner):
-    """Also stands for any runner that we do not know. It names only the tests that failed."""
+class _Surefire(_ConsoleWriter):
+    """Writes only the failed tests, as Surefire does. Any unknown test runner uses this too."""
 
     def begin(self) -> Iterator[str]:
         yield "[INFO]  T E S T S"
@@ -171,7 +171,7 @@ class _Surefire(_Runner):
         return trace
 
 
-def _runner_of(root: Element, suite: Element, case: Element) -> type[_Runner]:
+def _writer_for(root: Element, suite: Element, case: Element) -> type[_ConsoleWriter]:
     classname = case.get("classname", "")
     if classname == case.get("name") and "status" in case.attrib and "result" not in case.attrib:
         return _CTest

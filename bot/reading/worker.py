@@ -12,16 +12,16 @@ from bot.models.findings import Reading
 from bot.reading.errors import ReadError
 from bot.reading.perform import perform
 from bot.reading.streams import batched
-from bot.reading.wire import LENGTH, frame
+from bot.reading.wire import LENGTH, with_length
 
-NAMES_PER_FRAME = 2000
-"""So many test names unpickle in about a millisecond, which the parent's event loop can spare."""
+NAMES_PER_MESSAGE = 2000
+"""This many test names unpickle in about a millisecond, which the parent's event loop can spare."""
 PARENT_CHECK_SECONDS = 0.5
 
 
 def serve(*, parent: int, memory_limit: int) -> None:
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
-    if sys.platform == "linux":  # no other system enforces it
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    if sys.platform == "linux":  # No other system enforces this limit.
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, memory_limit))
@@ -32,7 +32,7 @@ def serve(*, parent: int, memory_limit: int) -> None:
             _answer(perform(request, batched(chunks)))
         except ReadError as error:
             _send(error)
-        deque(chunks, maxlen=0)  # what was sent before the parent saw an early answer
+        deque(chunks, maxlen=0)  # Discard what the parent sent before it saw an early answer.
 
 
 def _receive() -> bytes:
@@ -44,18 +44,18 @@ def _receive() -> bytes:
 
 def _answer(reading: Reading) -> None:
     names = list(reading.passed)
-    for start in range(0, len(names), NAMES_PER_FRAME):
-        _send(names[start : start + NAMES_PER_FRAME])
+    for start in range(0, len(names), NAMES_PER_MESSAGE):
+        _send(names[start : start + NAMES_PER_MESSAGE])
     _send(replace(reading, passed=frozenset()))
 
 
 def _send(value: object) -> None:
-    sys.stdout.buffer.write(frame(pickle.dumps(value)))
+    sys.stdout.buffer.write(with_length(pickle.dumps(value)))
     sys.stdout.buffer.flush()
 
 
-def _follow(parent: int) -> None:
-    """An idle worker sees its input close. This ends a busy one."""
+def _exit_with_parent(parent: int) -> None:
+    """Exit when the parent dies, since a busy worker would not notice its input closing."""
     while os.getppid() == parent:
         time.sleep(PARENT_CHECK_SECONDS)
     os._exit(1)

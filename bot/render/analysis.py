@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
 from bot.models.text import Code, Text, counted
 
-CAUSES_IN_FULL = 10
-"""Past this, a line each: nobody reads an eleventh excerpt before fixing the first."""
-LINES_IN_A_LIST = 20
-"""A screenful. JSON has them all."""
+MAX_FULL_CAUSES = 10
+"""Later causes get one line each: nobody reads an eleventh excerpt before fixing the first."""
+MAX_LIST_LINES = 20
+"""This is about a screenful. The JSON output lists everything."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Entry:
     source: str
     reading: Reading = field(default_factory=Reading)
     error: str | None = None
-    """Why it could not be read."""
+    """Why the source could not be read."""
     url: str | None = None
 
 
@@ -44,7 +44,7 @@ def total(entries: list[Entry]) -> str:
 
 
 def facts(cause: Finding) -> list[tuple[str, Text]]:
-    """The labelled lines under a cause's title. What the log does not show has none."""
+    """Build the labelled lines under a cause's title, leaving out what the log does not show."""
     place = f"{cause.file}:{cause.line}" if cause.file and cause.line else cause.file
     named = {"Where": place, "Library": cause.library, "Error": cause.error}
     rows: list[tuple[str, Text]] = [(label, (Code(text),)) for label, text in named.items() if text]
@@ -54,15 +54,15 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
         rows.append(("Suspect", (Code(cause.suspect), ", which ran just before")))
     if cause.victims:
         rows.append(("Victims", (f"{counted(cause.victims, 'later test')} failed because of it",)))
-    if seen := _sightings(cause):
+    if seen := _times_seen(cause):
         rows.append(("Seen", (seen,)))
     return [*rows, ("Id", (Code(cause.fingerprint), f" ({cause.kind})"))]
 
 
 def lists(reading: Reading) -> list[tuple[str, list[Text]]]:
-    """All but the leading causes, as headed lists of one line an item."""
+    """Build headed lists, one line to an item, of everything but the leading causes."""
     sections = {
-        "More causes": [_brief(cause) for cause in reading.causes[CAUSES_IN_FULL:]],
+        "More causes": [_brief(cause) for cause in reading.causes[MAX_FULL_CAUSES:]],
         "Consequences": [_brief(f) for f in reading.findings if f.role is Role.CONSEQUENCE],
         "Noise": [_brief(f) for f in reading.findings if f.role is Role.NOISE],
         "Failed tests": [_test(test) for test in reading.tests],
@@ -86,7 +86,7 @@ def _test_remarks(cause: Finding) -> str:
     )
 
 
-def _sightings(cause: Finding) -> str:
+def _times_seen(cause: Finding) -> str:
     times = counted(cause.count, "time") if cause.count > 1 else ""
     line = f"at line {cause.log_line} of the log" if cause.log_line else ""
     return ", first ".join(filter(None, (times, line)))
@@ -105,5 +105,5 @@ def _test(test: FailedTest) -> Text:
 
 
 def _capped(lines: list[Text]) -> list[Text]:
-    left = len(lines) - LINES_IN_A_LIST
-    return lines if left <= 1 else [*lines[:LINES_IN_A_LIST], (f"and {left:,} more",)]
+    left = len(lines) - MAX_LIST_LINES
+    return lines if left <= 1 else [*lines[:MAX_LIST_LINES], (f"and {left:,} more",)]

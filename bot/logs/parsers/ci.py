@@ -1,16 +1,18 @@
-"""The lines that GitHub Actions, Jenkins, Buildkite and their like add around a job's output."""
+"""The lines that GitHub Actions, Jenkins, Buildkite and other CI systems add to a job's output."""
 
 import re
+from dataclasses import replace
 
-from bot.logs.clues import Clue, Strength
-from bot.logs.job import Job
+from bot.logs import failures
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
 MAX_SCRIPT = 1500
-"""Lines of echoed script and environment at the head of a step."""
+"""A step opens with at most this many lines of echoed script and environment."""
 
 _ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
 _EXIT = re.compile(
@@ -27,6 +29,9 @@ _EXIT = re.compile(
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV",
             245: "SIGSEGV", 250: "SIGABRT",
             -1073741819: "SIGSEGV", 3221225477: "SIGSEGV"}  # fmt: skip
+_KILLED = ErrorMatch(
+    kind=Kind.INFRASTRUCTURE, title="Kill by the host", identity=(("signal", "SIGKILL"),)
+)
 _KILLED_STATUS = 137
 _TIMEOUT_STATUS = 124
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
@@ -46,8 +51,8 @@ _PROGRESS = re.compile(
 
 
 @rule("##[group]Run ")
-def actions_step(job: Job, line: Line) -> bool:
-    """A script can open a group called `Run tests` too, but only a step lists its settings."""
+def actions_step(job: ParsedJob, line: Line) -> bool:
+    """Begin a step. A script can open a `Run ...` group too, but only a step lists its settings."""
     if not line.text.startswith("##[group]Run "):
         return False
     name = line.text.removeprefix("##[group]")
@@ -66,7 +71,7 @@ def actions_step(job: Job, line: Line) -> bool:
 
 
 @rule("##[section]Starting: ")
-def azure_step(job: Job, line: Line) -> bool:
+def azure_step(job: ParsedJob, line: Line) -> bool:
     name = line.text.partition("##[section]Starting: ")[2]
     job.began |= name == "Initialize job"
     if name == "Finalize Job":
@@ -79,7 +84,7 @@ def azure_step(job: Job, line: Line) -> bool:
 @rule(
     "Current runner version: ", "Requested labels: ", "Started by ", "[Pipeline] Start of", "~~~ "
 )
-def opening(job: Job, line: Line) -> bool:
+def opening(job: ParsedJob, line: Line) -> bool:
     openings = ("Current runner version: '", "Requested labels: ", "[Pipeline] Start of Pipeline")
     jenkins = line.text.startswith("Started by ") and line.number == 1
     if jenkins or line.text.startswith((*openings, "~~~ Preparing ")):
@@ -90,7 +95,7 @@ def opening(job: Job, line: Line) -> bool:
 
 
 @rule("Post job cleanup.", "Cleaning up orphan processes", "Finished: ", "Job succeeded")
-def closing(job: Job, line: Line) -> bool:
+def closing(job: ParsedJob, line: Line) -> bool:
     if line.text in ("Post job cleanup.", "Cleaning up orphan processes"):
         _clean_up(job, line)
     elif line.text in ("Finished: SUCCESS", "Job succeeded"):
@@ -100,14 +105,14 @@ def closing(job: Job, line: Line) -> bool:
     return False
 
 
-def _clean_up(job: Job, line: Line) -> None:
+def _clean_up(job: ParsedJob, line: Line) -> None:
     job.ended = True
     if not job.step.cleanup:
         job.begin_step(Step("Clean-up", cleanup=True, first=line.number))
 
 
 @rule("exit code", "xited with ", "exit status", "marked build as failure", "Finished: ")
-def exit_status(job: Job, line: Line) -> bool:
+def exit_status(job: ParsedJob, line: Line) -> bool:
     found = _EXIT.match(line.text)
     if not found:
         return False
@@ -120,36 +125,24 @@ def exit_status(job: Job, line: Line) -> bool:
         step = next(each for each in reversed(job.steps) if not each.cleanup)
     if code is not None and step.exit_code is None:
         step.exit_code, step.failed_at = code, line.number if step is job.step else step.last
-        _echo_signal(job, line, code)
+        _record_signal(job, line, code)
     step.failed_at = step.failed_at or line.number
     job.ended |= line.text.startswith("Finished")
     return True
 
 
-def _echo_signal(job: Job, line: Line, code: int) -> None:
+def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
     if code in _SIGNALS:
-        kind, title, identity = Kind.CRASH, f"Crash ({_SIGNALS[code]})", _SIGNALS[code]
+        job.record(line, failures.crash(_SIGNALS[code], line.text).as_secondary())
     elif code == _TIMEOUT_STATUS:
-        kind, title, identity = Kind.TIMEOUT, "Timeout", ""
+        job.record(line, failures.timeout(line.text).as_secondary())
     elif code == _KILLED_STATUS:
-        kind, title, identity = Kind.INFRASTRUCTURE, "Kill by the host", "SIGKILL"
-    else:
-        return
-    parts = (("signal", identity),) if identity else ()
-    echo = Clue(
-        kind=kind,
-        title=title,
-        identity=parts,
-        by_test=not kind.is_machine,
-        strength=Strength.ECHO,
-        excerpt=line.text,
-    )
-    job.see(line, echo)
+        job.record(line, replace(_KILLED, excerpt=line.text).as_secondary())
 
 
 @rule("##[error]", "was canceled", "Canceling since", "Aborted by ")
-def error_mark(job: Job, line: Line) -> bool:
-    """In a script the mark comes from a problem matcher, and only the exit code fails the step."""
+def error_mark(job: ParsedJob, line: Line) -> bool:
+    """Read a cancellation or `##[error]`. In a script, only the exit code fails the step."""
     cancellations = (
         "The operation was canceled", "Error: The operation was canceled", "The run was canceled",
         "The strategy configuration was canceled", "The job was canceled", "Canceling since",
@@ -165,16 +158,16 @@ def error_mark(job: Job, line: Line) -> bool:
 
 
 @rule("Failed in branch ")
-def jenkins_stage(job: Job, line: Line) -> bool:
-    """Parallel branches are interleaved, so a stage is only a name, never a step of its own."""
+def jenkins_stage(job: ParsedJob, line: Line) -> bool:
+    """Name the step after the failed branch. Branches interleave, so none is a step of its own."""
     if line.text.startswith("Failed in branch ") and not job.step.name:
         job.step.name = line.text.removeprefix("Failed in branch ")
     return False
 
 
 @rule("log -1 --format", "Checking out Revision ", "git checkout -f ")
-def checkout(job: Job, line: Line) -> bool:
-    """The first checkout is the job's own; later ones fetch tools."""
+def checkout(job: ParsedJob, line: Line) -> bool:
+    """Read the commit of the first checkout, since later checkouts only fetch tools."""
     if job.commit is None:
         if line.text.startswith("[command]") and "%H" in line.text:
             line = next(line.following(1), line)
@@ -192,7 +185,7 @@ def checkout(job: Job, line: Line) -> bool:
     "Build files have been written", "Build succeeded", "Fetched ", "test result: ok",
     "Failures: 0, Errors: 0", " saved [", "Will retry in", "wheels for collected",
 )  # fmt: skip
-def progress(job: Job, line: Line) -> bool:
+def progress(job: ParsedJob, line: Line) -> bool:
     if _PROGRESS.match(line.text):
         job.step.progress += 1
     return False
@@ -202,12 +195,6 @@ def progress(job: Job, line: Line) -> bool:
     "Configuring done", "-- The CXX compiler", "running build_ext", "Building wheel", "--- maven-",
     "INFO: Analyz", "The Meson build system", "[1/", "[100%] Buil",
 )  # fmt: skip
-def build(job: Job, line: Line) -> bool:
+def build(job: ParsedJob, line: Line) -> bool:
     job.step.did_work = job.step.did_work or bool(_BUILD.match(line.text))
     return False
-
-
-RULES = (
-    actions_step, azure_step, opening, closing, exit_status, error_mark, jenkins_stage, checkout,
-    progress, build,
-)  # fmt: skip

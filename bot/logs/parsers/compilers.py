@@ -2,26 +2,26 @@
 
 import re
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
 
 MAX_CMAKE_MESSAGE = 40
 MAX_QUOTED = 20
-"""Lines of source and notes in one diagnostic."""
+"""One diagnostic has at most this many lines of quoted source and notes."""
 
 _FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
 _SOURCE = re.compile(
     r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
     r"|[fF]\d*|ptx|proto|metal|cl|swift|[sSCH]|ii|cs|td|kernel|[ic]xx)$|/include/|/c\+\+/"
 )
-_PROBE = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
-"""Programs that a configure step compiles to learn whether they compile."""
+_CONFIGURE_CHECK = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
+"""A configure step compiles these programs only to learn whether they compile."""
 _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
     r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
@@ -30,7 +30,7 @@ _MAVEN = re.compile(
     r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
 )
 _CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
-_CMAKE_ECHO = re.compile(
+_CMAKE_SECONDARY = re.compile(
     r"execute_process failed|Child return code|step for \S+ failed|(?i:download)|Failed to clone"
     r"|not set, after EnableLanguage|[Tt]ests? failed"
     r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
@@ -49,7 +49,7 @@ _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?confi
     ": Error: ",
     "[ERROR] ",
 )
-def diagnostic(job: Job, line: Line) -> bool:
+def diagnostic(job: ParsedJob, line: Line) -> bool:
     found = _MAVEN.match(line.text) or _DIAGNOSTIC.search(line.text)
     if (
         not found
@@ -57,35 +57,35 @@ def diagnostic(job: Job, line: Line) -> bool:
         or only_mentions(job, line, warnings_count=True)
     ):
         return False
-    if _PROBE.search(found[1]):
+    if _CONFIGURE_CHECK.search(found[1]):
         return True
     message = re.sub(r" \[[A-Z]:\\[^]]*\]$", "", found[4])
     quoted = [each for each in line.following(2) if each.indented and "error" not in each.text]
     excerpt = [f"error: {message}", *(f"  {each.text}" for each in quoted[:1])]
-    _see(job, line, found[1], int(found[2] or found[3]), message, excerpt)
+    _record(job, line, found[1], int(found[2] or found[3]), message, excerpt)
     return True
 
 
 @rule("Error compiling Cython file")
-def cython(job: Job, line: Line) -> bool:
-    """The place comes after the quoted source."""
+def cython(job: ParsedJob, line: Line) -> bool:
+    """Read a Cython error, whose file and line come after the quoted source."""
     for each in line.following(MAX_QUOTED):
         if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
-            _see(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
+            _record(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
             break
     return True
 
 
 @rule("--> ")
-def arrow(job: Job, line: Line) -> bool:
-    """rustc, Clippy and Ruff point to the place from the line under their message."""
+def arrow(job: ParsedJob, line: Line) -> bool:
+    """Read an error of rustc, Clippy or Ruff from the `--> FILE:LINE` under its message."""
     place = re.match(r"--> (\S+\.(?:rs|pyi?)):(\d{1,9}):\d", line.text)
     above = (line.above or line).text if place else ""
     found = re.match(r"(?:error(?:\[E\d+\])?:|([A-Z]{1,5}\d{3,4})) (.+)", above)
     if not place or not found:
         return False
     if found[1] or any("clippy" in each.text for each in line.following(MAX_QUOTED)):
-        clue = Clue(
+        match = ErrorMatch(
             kind=Kind.CHECK,
             title=f"Lint error: {found[2]}",
             identity=(("file", base_name(place[1])), ("message", masked(found[2]))),
@@ -93,16 +93,18 @@ def arrow(job: Job, line: Line) -> bool:
             line=int(place[2]),
             excerpt=above,
         )
-        job.see(line, clue)
+        job.record(line, match)
     else:
-        _see(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
+        _record(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
     return True
 
 
-def _see(job: Job, line: Line, file: str, number: int, message: str, excerpt: list[str]) -> None:
+def _record(
+    job: ParsedJob, line: Line, file: str, number: int, message: str, excerpt: list[str]
+) -> None:
     job.step.did_work = True
     plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.BUILD,
         title=f"Compile error: {folded(message)}",
         identity=(("file", base_name(file)), ("message", masked(plain))),
@@ -110,11 +112,11 @@ def _see(job: Job, line: Line, file: str, number: int, message: str, excerpt: li
         line=number,
         excerpt="\n".join(excerpt),
     )
-    job.see(line, clue)
+    job.record(line, match)
 
 
 @rule("CMake Error")
-def cmake(job: Job, line: Line) -> bool:
+def cmake(job: ParsedJob, line: Line) -> bool:
     found = _CMAKE.search(line.text)
     if not found or only_mentions(job, line):
         return False
@@ -125,18 +127,15 @@ def cmake(job: Job, line: Line) -> bool:
         body += [each.text] if each.text else []
     text = " ".join(body)
     missing = _CMAKE_MISSING.match(text)
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.BUILD,
         title=f"CMake error: {text}" if text else "CMake error",
         identity=(("message", masked(text[:100])),),
-        strength=Strength.ECHO if _CMAKE_ECHO.search(text) else Strength.FIRM,
+        strength=Strength.SECONDARY if _CMAKE_SECONDARY.search(text) else Strength.ERROR,
         file=found[1] or found[4],
         line=int(found[2]) if found[2] else None,
         excerpt="\n".join(body[:8]) or line.text,
         advice="Install the package, or point CMAKE_PREFIX_PATH at it." if missing else None,
     )
-    job.see(line, clue)
+    job.record(line, match)
     return True
-
-
-RULES = (diagnostic, cython, arrow, cmake)

@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from bot.logs import device_reports, gpu_errors
-from bot.logs.clues import UNKNOWN, Clue, Strength
+from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.context import echoed_program
-from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.frames import Frame, first_own
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.parsers.gpu_runtime import assert_clue
-from bot.logs.parsers.sanitizer_bodies import MARK, mark_above_body, read_body
-from bot.logs.records import Process
+from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
+from bot.logs.parsers.gpu_runtime import assert_match
+from bot.logs.parsers.sanitizer_bodies import MARK, Body, mark_above_body, read_body
+from bot.logs.records import LoggedError, Process
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -21,7 +21,7 @@ _HEADER = re.compile(
     r"(?:Invalid|Uninitialized) __|Host API memory|Barrier error|Leaked \d|Unused memory in"
     r"|Race reported|Potential \w+ hazard"
 )
-"""Those that are known under any prefix."""
+"""These headers are recognised under any `--prefix`."""
 _HAZARD = re.compile(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)")
 _FAULT = re.compile(
     r"(?:Warp |Lane |User |Error: |Potential )*"
@@ -32,16 +32,16 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _NO_EXCEPTION = ("warp assert", "leaked", "program", "malloc/free warning")
-_SUMMED_UP = {
-    "RACECHECK": (Kind.RACE, "Shared-memory race"),
-    "LEAK": (Kind.LEAK, "Leaked device memory"),
+_SUMMARIES = {
+    "RACECHECK": ErrorMatch(kind=Kind.RACE, title="Shared-memory race"),
+    "LEAK": ErrorMatch(kind=Kind.LEAK, title="Leaked device memory"),
 }
-"""What a summary stands for, where the log does not hold the reports."""
+"""A summary line stands for these errors when the log does not hold the reports themselves."""
 _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
 
 
 @rule("Program hit ")
-def api_call(job: Job, line: Line) -> bool:
+def api_call(job: ParsedJob, line: Line) -> bool:
     start = line.text.find("Program hit ")
     before, header = line.text[:start], line.text[start:]
     mark = MARK if before.endswith("= ") else mark_above_body(line, before)
@@ -50,21 +50,21 @@ def api_call(job: Job, line: Line) -> bool:
         return False
     spelled, name, noise = call
     if noise:
-        job.see(line, noise)
+        job.record(line, noise)
         return True
     process = job.process(line.stream)
     last = process.last_report
-    if last and last.clue.error == spelled and (last.clue.poisons or "LastError" in name):
-        _repeat(job, line, process)
-    elif not (last and _passes_on(last.clue.error, spelled)):
-        clue = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
-        process.last_report = job.see(line, _unless_poisoned(clue, process), raised=True)
+    if last and last.match.error == spelled and (last.match.is_sticky or "LastError" in name):
+        _repeat(job, line, last)
+    elif not (last and _repeats_driver_error(last.match.error, spelled)):
+        match = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
+        process.last_report = job.record(line, _demote_if_context_lost(match, process), raised=True)
     return True
 
 
 @lru_cache(maxsize=256)
-def _read_call(header: str) -> tuple[str, str, Clue | None] | None:
-    """The error, the call, and its clue if harmless: a flood's backtraces need never be read."""
+def _read_call(header: str) -> tuple[str, str, ErrorMatch | None] | None:
+    """Return the error, the call, and a match if it is harmless, so its stack need not be read."""
     found = _API.match(header)
     if not found:
         return None
@@ -73,32 +73,30 @@ def _read_call(header: str) -> tuple[str, str, Clue | None] | None:
         spelled = device_reports.name_of(int(spelled[:9]))
     elif spelled.islower() and (error := gpu_errors.by_message(header)):
         spelled = f"cudaError{error.name}"
-    harmless = device_reports.is_harmless(spelled, call)
-    return spelled, call, device_reports.harmless(spelled, header) if harmless else None
+    return spelled, call, device_reports.harmless(spelled, call, header)
 
 
-def _passes_on(earlier: str | None, spelled: str) -> bool:
-    """`--report-api-errors all` shows the driver's call, then the runtime's call that made it."""
+def _repeats_driver_error(earlier: str | None, spelled: str) -> bool:
+    """Whether a runtime error repeats the driver's, as with `--report-api-errors all`."""
     if not (earlier and earlier.startswith("CUDA_ERROR") and spelled.startswith("cudaError")):
         return False
     return gpu_errors.by_name(earlier) == gpu_errors.by_name(spelled)
 
 
-def _unless_poisoned(clue: Clue, process: Process) -> Clue:
-    """Once its context is lost, a process's calls fail and it can free nothing."""
+def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
+    """Make an API error or a leak secondary if it only follows from a lost GPU context."""
     # Some releases end a faulty kernel with cudaErrorUnknown, which is not otherwise sticky.
-    lost = process.poisoned or (process.fault and "unknown" in (clue.error or "").lower())
-    follows = lost and clue.kind in (Kind.API_ERROR, Kind.LEAK)
-    return replace(clue, strength=Strength.ECHO) if follows else clue
+    lost = process.context_lost or (process.fault and "unknown" in (match.error or "").lower())
+    follows = lost and match.kind in (Kind.API_ERROR, Kind.LEAK)
+    return match.as_secondary() if follows else match
 
 
-def _repeat(job: Job, line: Line, process: Process) -> None:
-    """A sticky error comes back from every call; any other only from `cudaGetLastError`."""
-    last = process.last_report
-    if last and last.clue.poisons:
-        job.see(line, last.clue, raised=True)
-    elif last and last.case and not last.clue.library:
-        last.clue = replace(last.clue, strength=Strength.FIRM)  # the program did check
+def _repeat(job: ParsedJob, line: Line, last: LoggedError) -> None:
+    """Handle an error that comes back, because it is sticky or `cudaGetLastError` returned it."""
+    if last.match.is_sticky:
+        job.record(line, last.match, raised=True)
+    elif last.test and not last.match.library:
+        last.match = replace(last.match, strength=Strength.ERROR)  # The program checked for it.
 
 
 @rule(
@@ -108,7 +106,7 @@ def _repeat(job: Job, line: Line, process: Process) -> None:
     "= Use-after-free", "Potential invalid __", "= Use-before-alloc", "= Cluster ", "= Fatal UVM",
     "Unused memory in",
 )  # fmt: skip
-def report(job: Job, line: Line) -> bool:
+def report(job: ParsedJob, line: Line) -> bool:
     _, mark, header = line.whole.partition(f"{MARK} ")
     if header.lstrip().startswith(("at ", "Host Frame", "Device Frame")):
         return False
@@ -122,72 +120,72 @@ def report(job: Job, line: Line) -> bool:
             return False
         mark, header = changed or "", line.whole[line.whole.find(found[0]) :]
     process = job.process(line.stream)
-    if clue := _clue(process, line, header.strip(), mark.strip()):
+    if match := _match(process, line, header.strip(), mark.strip()):
         job.step.did_work = True
-        job.tools[clue.tool or "memcheck"] = None
-        process.last_report = job.see(line, clue, raised=True)
+        job.tools[match.tool or "memcheck"] = None
+        process.last_report = job.record(line, match, raised=True)
     return True
 
 
 @rule("=     at ", "========= at ")
-def other_report(job: Job, line: Line) -> bool:
-    """Each release adds hardware exceptions. One that we lack still has its place under it."""
+def other_report(job: ParsedJob, line: Line) -> bool:
+    """Read a report with an unknown or missing header, by the `at` line under the header."""
     above = line.above
     header = above.whole.partition(f"{MARK} ")[2] if above else ""
     process = job.process(line.stream)
-    if process.fault is not None:  # an assert ends in a trap
+    if process.fault is not None:  # A device assert ends in a trap, which is no new fault.
         return False
-    if not header and process.last_report is None:  # the log begins in mid-report
+    if not header and process.last_report is None:  # The log begins mid-report.
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
         cut = above.text if above and _FAULT.match(above.text) else ""
         if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
-            job.see(
-                line,
-                device_reports.fault(cut or "Invalid access", body.details, body.device, body.host),
-            )
+            job.record(line, _fault(cut or "Invalid access", body))
         return True
     known = _FAULT.match(header) or header.lower().startswith(_NO_EXCEPTION)
     if above is None or known or not header[:1].isalpha() or _HAZARD.match(header):
         return False
-    body = read_body(above)
-    job.see(line, device_reports.fault(header, body.details, body.device, body.host))
+    job.record(line, _fault(header, read_body(above)))
     return True
 
 
-def _clue(process: Process, line: Line, header: str, mark: str) -> Clue | None:
+def _fault(header: str, body: Body) -> ErrorMatch:
+    return device_reports.fault(header, body.details, body.device, body.host)
+
+
+def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch | None:
     if header.startswith("Unused memory"):
         return device_reports.unused(header, read_body(line, mark).host)
     if header.startswith("Leaked "):
-        return _unless_poisoned(device_reports.leak(header, read_body(line, mark).host), process)
+        match = device_reports.leak(header, read_body(line, mark).host)
+        return _demote_if_context_lost(match, process)
     if _HAZARD.match(header):
         body = read_body(line, mark, header)
-        clue = device_reports.race(body.accesses, body.host)
+        match = device_reports.race(body.accesses, body.host)
         # `--racecheck-report all` sums its hazards up again, this time with no backtrace.
         last = process.last_report
-        same = last and last.clue.kind is Kind.RACE and set(clue.sites) & last.sites
-        return (
-            last.clue if last and same and clue.by_test and last.case is process.current else clue
-        )
+        same = last and last.kind is Kind.RACE and set(match.sites) & last.sites
+        if last and same and match.keyed_by_test and last.test is process.current:
+            return last.match
+        return match
     if header.lower().startswith("warp assert"):
-        told = process.fault and process.fault.clue.kind is Kind.DEVICE_ASSERT
+        already_reported = process.fault and process.fault.kind is Kind.DEVICE_ASSERT
         body = read_body(line, mark)
-        where = next((f for f in (*body.device, *body.host) if f.own), Frame())
-        return None if told else assert_clue("", where)
+        where = first_own([*body.device, *body.host]) or Frame()
+        return None if already_reported else assert_match("", where)
     if _FAULT.match(header):
         body = read_body(line, mark)
         # Every thread of a kernel reports the same fault, with only its address changed.
         stack = (header, body.device, body.host)
         if process.last_fault is None or process.last_fault[0] != stack:
-            clue = device_reports.fault(header, body.details, body.device, body.host)
-            process.last_fault = stack, clue
+            process.last_fault = stack, _fault(header, body)
         return process.last_fault[1]
     return None
 
 
 @rule("= COMPUTE-SANITIZER", "= CUDA-MEMCHECK")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
-    if process.current is None:  # cuda-memcheck waits for the first CUDA call to print this
+    if process.current is None:  # cuda-memcheck prints this late, at the first CUDA call.
         process = job.launch(line.stream)
     commands = (each.whole for each in line.preceding(6) if "compute-sanitizer" in each.text)
     named = _TOOL.search(next(commands, ""))
@@ -203,18 +201,22 @@ def banner(job: Job, line: Line) -> bool:
     "= Error: No attachable", "= Internal Sanitizer Error", "= Error: Device not supported",
     "= Error: Failed to initialize", "= No CUDA-MEMCHECK results",
 )  # fmt: skip
-def summary(job: Job, line: Line) -> bool:
+def summary(job: ParsedJob, line: Line) -> bool:
     text = line.text.partition(f"{MARK} ")[2]
     process = job.process(line.stream)
     numbers = [int(number[:12]) for number in re.findall(r"\d+", text)]
     if "SUMMARY" not in text:
         process.tool = None
-        job.limit("A sanitizer run checked nothing: it could not attach, or CUDA was never used.")
+        job.mark_partial(
+            "A sanitizer run checked nothing: it could not attach, or CUDA was never used."
+        )
     elif "not printed" in text or (text.startswith("RACE") and _hides_hazards(numbers)):
-        job.limit("A sanitizer stopped at its print limit. --print-limit 0 shows every report.")
-    if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.anywhere):
-        kind, title = _SUMMED_UP.get(text.partition(" ")[0], (Kind.UNKNOWN, UNKNOWN))
-        job.see(line, Clue(kind=kind, title=title, strength=Strength.ECHO, excerpt=text))
+        job.mark_partial(
+            "A sanitizer stopped at its print limit. --print-limit 0 shows every report."
+        )
+    if "SUMMARY" in text and any(numbers[:1]) and not (process.last_report or job.errors):
+        match = _SUMMARIES.get(text.partition(" ")[0], UNKNOWN)
+        job.record(line, replace(match, excerpt=text).as_secondary())
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
     elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
@@ -224,21 +226,17 @@ def summary(job: Job, line: Line) -> bool:
 
 
 @rule("= Error: process didn't terminate successfully")
-def died(job: Job, line: Line) -> bool:
-    crash = Clue(kind=Kind.CRASH, title="Crash", by_test=True, excerpt=line.text)
-    job.see(line, replace(crash, strength=Strength.ECHO))
+def died(job: ParsedJob, line: Line) -> bool:
+    job.record(line, failures.crash(excerpt=line.text).as_secondary())
     return True
 
 
 @rule("= Target application doesn't exist")
-def no_program(job: Job, line: Line) -> bool:
-    job.see(line, Clue(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
+def no_program(job: ParsedJob, line: Line) -> bool:
+    job.record(line, ErrorMatch(kind=Kind.DEPENDENCY, title="Missing program", excerpt=line.text))
     return True
 
 
 def _hides_hazards(numbers: list[int]) -> bool:
-    """`3 hazards displayed (60 errors, 0 warnings)`."""
+    """Whether hazards went unprinted, as in `3 hazards displayed (60 errors, 0 warnings)`."""
     return bool(numbers) and numbers[0] < sum(numbers[1:])
-
-
-RULES = (api_call, report, other_report, banner, summary, died, no_program)

@@ -1,21 +1,21 @@
-"""A process that died, as a shell, MPI, the C++ runtime or Python tells it."""
+"""Reads the death of a process, as a shell, MPI, the C++ runtime or Python reports it."""
 
 import re
 from dataclasses import replace
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers.debuggers import FATAL_SIGNAL, MAX_BACKTRACE, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
 from bot.models.findings import Kind
 
 MAX_THREADS = 1000
-"""Lines of other threads' stacks before the one that crashed."""
+"""At most this many lines of other threads' stacks come before the thread that crashed."""
 
 _SIGNALS = {
     "Segmentation fault": "SIGSEGV", "Abort": "SIGABRT", "Bus error": "SIGBUS",
@@ -40,8 +40,8 @@ _HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion 
 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")
-def faulthandler(job: Job, line: Line) -> bool:
-    """Python's frames show only who called the code that crashed, so the test is the identity."""
+def faulthandler(job: ParsedJob, line: Line) -> bool:
+    """Read Python's crash dump. It shows only the callers, so the test identifies the bug."""
     frames: list[Frame] = []
     for each in line.following(MAX_THREADS):
         if each.text.startswith("Current thread"):
@@ -61,53 +61,45 @@ def faulthandler(job: Job, line: Line) -> bool:
     tests = [frame for frame in frames if frame.symbol.startswith("test")]
     where = innermost(frames[::-1] if not tests else frames[: frames.index(tests[0]) + 1][::-1])
     where = where if not tests or where.own else tests[0]
-    clue = replace(
-        crash(_SIGNALS.get(found[0], found[0]) if found else "fatal error", text),
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        excerpt="\n".join([text, *(f"  from {frame}" for frame in frames[:4])]),
-    )
-    job.see(line, clue, raised=True)
+    name = _SIGNALS.get(found[0], found[0]) if found else "fatal error"
+    excerpt = "\n".join([text, *(f"  from {frame}" for frame in frames[:4])])
+    job.record(line, where.locate(crash(name, excerpt)), raised=True)
     return True
 
 
 @rule("terminate called ", "what():", "terminating with uncaught", "terminating due to uncaught")
-def uncaught(job: Job, line: Line) -> bool:
+def uncaught(job: ParsedJob, line: Line) -> bool:
     if only_mentions(job, line):
         return False
-    told = "what():" in line.text or "terminating" in line.text
+    has_message = "what():" in line.text or "terminating" in line.text
     message = line.text.partition("what():")[2].strip() or line.text
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.CRASH,
         title="Uncaught exception",
         identity=(("message", masked(message)),),
-        by_test=True,
-        strength=Strength.FIRM if told else Strength.ECHO,
+        keyed_by_test=True,
+        strength=Strength.ERROR if has_message else Strength.SECONDARY,
         excerpt=message,
         advice="An exception left main, a destructor or a thread. gdb's `catch throw` finds it.",
     )
-    job.see(line, clue, raised=True)
+    job.record(line, match, raised=True)
     return True
 
 
 @rule(" Assertion `", " Assertion '")
-def host_assert(job: Job, line: Line) -> bool:
+def host_assert(job: ParsedJob, line: Line) -> bool:
     found = _HOST_ASSERT.search(line.text)
     if not found or only_mentions(job, line):
         return False
     where = Frame(found[3] or "", found[1], int(found[2]))
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.CRASH,
         title=f"Failed assert in {where.function or base_name(found[1])}",
         identity=(("function", where.identity), ("condition", masked(found[4]))),
-        function=where.function,
-        file=where.file,
-        line=where.line,
         excerpt=f"Assertion `{found[4]}` failed\n  at {where}",
         advice="Host code broke this condition and aborted. Check what its caller passes.",
     )
-    job.see(line, clue, raised=True)
+    job.record(line, where.locate(match), raised=True)
     return True
 
 
@@ -117,7 +109,7 @@ def host_assert(job: Job, line: Line) -> bool:
     " signal 6", " signal 4", " signal 7", " signal 8", "code: -", "code -", "code  : -",
     "segmentation fault", "EXC_BAD_ACCESS", "signal number ", "command dumped core", "code = -",
 )  # fmt: skip
-def signal(job: Job, line: Line) -> bool:
+def signal(job: ParsedJob, line: Line) -> bool:
     found = _DIED.search(line.text)
     if not found or only_mentions(job, line):
         return False
@@ -125,11 +117,8 @@ def signal(job: Job, line: Line) -> bool:
     number = found["number"] or found["code"]
     name = _NUMBERS[number] if number else _SIGNALS.get(named[0], named[0]) if named else "signal"
     program = found["program"] if "/" in (found["program"] or "") else None
-    # A program aborts for a reason that it has usually printed.
-    strength = Strength.ECHO if name == "SIGABRT" else Strength.FIRM
+    # An abort is secondary, because the program has usually printed its reason.
+    strength = Strength.SECONDARY if name == "SIGABRT" else Strength.ERROR
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
-    job.see(line, replace(crash(name, line.text, frames), strength=strength, program=program))
+    job.record(line, replace(crash(name, line.text, frames), strength=strength, program=program))
     return True
-
-
-RULES = (faulthandler, uncaught, host_assert, signal)

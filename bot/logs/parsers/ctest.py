@@ -2,10 +2,11 @@
 
 import re
 
-from bot.logs.clues import Clue
-from bot.logs.job import Job
+from bot.logs import failures
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Case, Runner
+from bot.logs.matches import ErrorMatch
+from bot.logs.records import TestExecution, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
 
@@ -24,27 +25,27 @@ _SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
 _LAUNCHERS = re.compile(
     r"compute-sanitizer|cuda-memcheck|mpi(?:exec|run)|srun|cmake|env|valgrind|(?:ba)?sh"
 )
-_SUMMARY = "ctest summary"
-"""Stands for a stream: the tests that failed since the last summary are kept under it."""
+_CTEST_STREAM = "ctest summary"
+"""The process under this made-up stream name is CTest itself, and holds its tests' results."""
 
 
 @rule("Start ")
-def start(job: Job, line: Line) -> bool:
+def start(job: ParsedJob, line: Line) -> bool:
     found = _START.match(line.text)
     if not found:
         return False
     job.end_process(line.stream)
-    job.begin_process(found[1], _new_case(job, found[2]))
+    job.begin_process(found[1], _new_test(job, found[2]))
     return True
 
 
-def _new_case(job: Job, name: str) -> Case:
+def _new_test(job: ParsedJob, name: str) -> TestExecution:
     job.step.did_work = True
-    return Case(name, Runner.CTEST, job.process(_SUMMARY))
+    return TestExecution(name, TestRunner.CTEST, job.process(_CTEST_STREAM))
 
 
 @rule("Test command: ")
-def command(job: Job, line: Line) -> bool:
+def command(job: ParsedJob, line: Line) -> bool:
     words = [word.strip('"') for word in line.whole.partition("Test command: ")[2].split()]
     programs = (
         word
@@ -58,37 +59,37 @@ def command(job: Job, line: Line) -> bool:
 
 
 @rule("***Failed", "***Exception", "***Timeout", "***Not Run", "***Skipped", "  Passed ")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.match(line.text)
     status = found and _STATUS.search(found[2])
     if not found or not status:
         return False
     number, name = found[1], found[2][: status.start()].rstrip(". ")
     words = (status[1] or status[2] or status[3]).strip()
-    # Verbose output has its test's number before each line; without that it is the main stream's.
+    # Verbose output starts each line with its test's number. Other output is on the main stream.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
-    case = process.owner if process.owner and process.owner.name == name else _new_case(job, name)
-    process.owner = case
-    case.explained_within |= bool(process.failed) and stream == number
-    summary = case.process
-    summary.open[name] = case
+    test = process.ctest if process.ctest and process.ctest.name == name else _new_test(job, name)
+    process.ctest = test
+    test.explained_by_output |= bool(process.failed) and stream == number
+    summary = test.process
+    summary.running[name] = test
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
         job.end_process(stream)
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
         return True
     _fail(job, line, name, words)
     job.end_process(stream)
-    job.begin_process(line.stream, case)  # --output-on-failure prints it next
+    job.begin_process(line.stream, test)  # --output-on-failure prints the test's output next.
     return True
 
 
 @rule("% tests passed", "The following tests FAILED", "Test project ")
-def totals(job: Job, line: Line) -> bool:
-    if job.process(line.stream).owner is not None and not line.stream:
+def totals(job: ParsedJob, line: Line) -> bool:
+    if job.process(line.stream).ctest is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):
-        job.end_process(_SUMMARY)
+        job.end_process(_CTEST_STREAM)
     return False
 
 
@@ -97,36 +98,36 @@ def totals(job: Job, line: Line) -> bool:
     " (BAD_COMMAND)", " (Not Run)", " (Subprocess ", " (Child ", " (Bus error)", " (SIG",
     " (Exit code",
 )  # fmt: skip
-def listed(job: Job, line: Line) -> bool:
+def listed(job: ParsedJob, line: Line) -> bool:
     found = _LISTED.match(line.text)
     if not found:
         return False
     number, name, words = found.groups()
-    if name in job.process(_SUMMARY).failed:
+    if name in job.process(_CTEST_STREAM).failed:
         return True
-    # The log lacks its result line, but may have its output.
+    # The log lacks the test's result line, but may have its output.
     stream = number if number in job.processes else line.stream
     process = job.processes.get(stream)
-    if process and process.owner and process.owner.name == name:
-        process.owner.process.open[name] = process.owner
-    case = _fail(job, line, name, words)
-    if process and process.owner in (None, case):
-        case.explained_within = bool(process.failed)
+    if process and process.ctest and process.ctest.name == name:
+        process.ctest.process.running[name] = process.ctest
+    test = _fail(job, line, name, words)
+    if process and process.ctest in (None, test):
+        test.explained_by_output = bool(process.failed)
         if process.current is not None:
-            process.owner = case
+            process.ctest = test
             job.end_process(stream)
     return True
 
 
-def _fail(job: Job, line: Line, name: str, words: str) -> Case:
+def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     lowered = words.lower()
     outcome, failure = TestOutcome.CRASHED, None
     if lowered.startswith("timeout"):
         outcome = TestOutcome.TIMEOUT
-        failure = Clue(kind=Kind.TIMEOUT, title="Timeout", by_test=True, excerpt=line.text)
+        failure = failures.timeout(line.text)
     elif lowered.startswith(("not run", "bad_command")):
         outcome = TestOutcome.FAILED
-        failure = Clue(
+        failure = ErrorMatch(
             kind=Kind.TEST_FAILURE,
             title="Tests that could not be run",
             identity=(("status", "not run"),),
@@ -137,16 +138,7 @@ def _fail(job: Job, line: Line, name: str, words: str) -> Case:
         outcome = TestOutcome.FAILED
     else:
         signal = next((name for word, name in _SIGNALS.items() if word in lowered), None)
-        failure = Clue(
-            kind=Kind.CRASH,
-            title=f"Crash ({signal})" if signal else "Crash",
-            identity=(("signal", signal),) if signal else (),
-            by_test=True,
-            excerpt=re.sub(r"\.{4,}", " ", line.text),
-        )
-    case = job.fail_test(job.process(_SUMMARY), name, Runner.CTEST, line.number, outcome)
-    case.failure = failure
-    return case
-
-
-RULES = (start, command, result, totals, listed)
+        failure = failures.crash(signal, re.sub(r"\.{4,}", " ", line.text))
+    test = job.fail_test(job.process(_CTEST_STREAM), name, TestRunner.CTEST, line.number, outcome)
+    test.failure = failure
+    return test

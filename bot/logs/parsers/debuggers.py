@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.logs import device_reports
-from bot.logs.clues import Clue, Strength
-from bot.logs.frames import Frame, backtrace, culprit, identity_of
-from bot.logs.job import Job
+from bot.logs import device_reports, failures
+from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
 MAX_BACKTRACE = 200
 MAX_PREAMBLE = 20
-"""Lines between a signal and the first frame of its stack."""
+"""At most this many lines lie between a signal and the first frame of its stack."""
 FATAL_SIGNAL = r"SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b"
 
 _GDB_FRAME = re.compile(r"(?:#\d++ ++)?(?:0x[0-9a-f]++ in )?(.+)")
@@ -23,23 +23,23 @@ _UCX_FRAME = re.compile(r"(?:^|:)\s*\d+ 0x[0-9a-f]{16} (.*)\(\) +(\S+):(\d{1,9})
 _GLIBC_FRAME = re.compile(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0-9a-f]++\]$")
 
 
-def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> Clue:
-    where = culprit(frames)
-    return Clue(
-        kind=Kind.CRASH,
-        title=f"Crash ({signal})" + (f" in {where.function}" if where.own else ""),
-        identity=(("signal", signal), *(identity_of(where) if where.own else ())),
-        by_test=not where.own,
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        excerpt="\n".join([text, *backtrace(frames)]),
-        advice="Check the pointers and lifetimes in this frame." if where.own else None,
+def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> ErrorMatch:
+    """Describe a crash, and name the project's own function if the stack has one."""
+    where = blamed_frame(frames)
+    match = where.locate(failures.crash(signal, "\n".join([text, *backtrace(frames)])))
+    if not where.own:
+        return match
+    return replace(
+        match,
+        title=f"{match.title} in {where.function}",
+        identity=(*match.identity, *identity_of(where)),
+        keyed_by_test=False,
+        advice="Check the pointers and lifetimes in this frame.",
     )
 
 
 @rule("received signal ", "terminated with signal ", "CUDA Exception: ")
-def debugger(job: Job, line: Line) -> bool:
+def debugger(job: ParsedJob, line: Line) -> bool:
     found = re.search(
         r"with signal (\w+), (.+)|received signal (\w+), (.+)|^CUDA Exception: (.+)", line.text
     )
@@ -49,25 +49,25 @@ def debugger(job: Job, line: Line) -> bool:
     if found[5] and any("received signal" in each.text for each in line.following(6)):
         return True
     if signal.startswith("CUDA_EXCEPTION"):
-        clue = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
-        job.see(line, replace(clue, kind=Kind.DEVICE_ASSERT) if "Assert" in words else clue)
+        match = device_reports.fault(words.rstrip("."), (), _backtrace(line), ())
+        job.record(line, replace(match, kind=Kind.DEVICE_ASSERT) if "Assert" in words else match)
     elif re.match(FATAL_SIGNAL, signal):
-        job.see(line, crash(signal, line.text, _backtrace(line)), raised=True)
+        job.record(line, crash(signal, line.text, _backtrace(line)), raised=True)
     else:
         return False
     return True
 
 
 @rule("gdb) bt", "gdb) backtrace", "gdb) where")
-def backtrace_alone(job: Job, line: Line) -> bool:
+def backtrace_alone(job: ParsedJob, line: Line) -> bool:
     frames = _backtrace(line)
     if any(re.fullmatch(r"(?:__GI_)?abort", frame.function or "") for frame in frames):
-        job.see(line, replace(crash("SIGABRT", line.text, frames), strength=Strength.ECHO))
+        job.record(line, crash("SIGABRT", line.text, frames).as_secondary())
     return bool(frames)
 
 
 def handler_stack(header: Line) -> list[Frame]:
-    """What UCX's or Open MPI's handler prints after the signal."""
+    """Read the stack that UCX's or Open MPI's signal handler prints."""
     frames: list[Frame] = []
     for n, line in enumerate(header.following(MAX_BACKTRACE)):
         if found := _UCX_FRAME.search(line.text):
@@ -81,7 +81,7 @@ def handler_stack(header: Line) -> list[Frame]:
 
 
 def _backtrace(header: Line) -> list[Frame]:
-    """The numbered frames; without `bt`, the one frame that gdb prints as it stops."""
+    """Read gdb's numbered frames or, without `bt`, the one frame that it prints as it stops."""
     numbered: list[str] = []
     stopped = ""
     for n, line in enumerate(header.following(MAX_BACKTRACE)):
@@ -108,6 +108,3 @@ def _gdb_frame(text: str) -> Frame:
         file, _, number = place[1].rpartition(":")
         return Frame(symbol, file, int(number[:9]) if number.isdecimal() else None)
     return Frame(symbol, module=place[2] if place else None)
-
-
-RULES = (debugger, backtrace_alone)

@@ -1,20 +1,20 @@
-"""The exception at the foot of a Python traceback, where no other rule has recognised it."""
+"""Reads the Python and Julia exceptions that no other rule has recognised."""
 
 import re
 from dataclasses import replace
 
 from bot.logs import failures, gpu_errors
-from bot.logs.clues import UNKNOWN, Clue, Strength
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import UNKNOWN
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind
 
 MAX_TRACEBACK = 300
 MAX_SOURCE = 8
-"""Lines of quoted source between two frames."""
+"""At most this many lines of quoted source lie between two frames."""
 
 # These say only that a child process failed, or that a library gave up after another error.
 _WRAPPER = re.compile(
@@ -26,9 +26,25 @@ _WRAPPER = re.compile(
 )
 _LOST_PEER = re.compile(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Network|Store)Error")
 _RANK = re.compile(r"\[rank\d++\]:")
-"""PyTorch puts this before an exception only if nothing caught it."""
+"""PyTorch puts this prefix before an exception only if nothing caught it."""
 _ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
+_JULIA_ERROR = re.compile(r"ERROR: (?:LoadError: )++(.+)")
+_JULIA_TOTALS = re.compile(
+    r"Some tests did not pass|Test run finished with|There was an error during"
+)
+
+
+@rule("ERROR: LoadError: ")
+def julia_exception(job: ParsedJob, line: Line) -> bool:
+    found = _JULIA_ERROR.match(line.text)
+    if not found or _JULIA_TOTALS.match(found[1]):
+        return False
+    match = failures.exception([found[1]], Frame())
+    if found[1].startswith("failed process"):
+        match = match.as_secondary()
+    job.record(line, match, raised=True)
+    return True
 
 
 @rule(
@@ -40,40 +56,40 @@ _CHAINED = ("During handling of the above", "The above exception was the direct"
     "Expired: ",
     "Unsupported: ",
 )
-def exception(job: Job, line: Line) -> bool:
+def exception(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     failure = process.current.failure if process.current else None
-    if failure and (not failure.relays or line.text.startswith("E ")):
+    if failure and (not failure.child_failed or line.text.startswith("E ")):
         return False
-    if line.text.startswith(("E  ", "E assert ")):  # pytest, with no heading in sight
-        clue = failures.exception([line.text[1:].strip()], _pytest_place(line))
-        job.see(line, replace(clue, assertion=True), raised=True)
+    if line.text.startswith(("E  ", "E assert ")):  # This is pytest's, with no heading above.
+        match = failures.exception([line.text[1:].strip()], _pytest_place(line))
+        job.record(line, replace(match, assertion=True), raised=True)
         return True
     if not EXCEPTION_LINE.match(line.text) or line.text.startswith("Error"):
         return False
     frames, before = _traceback(line)
     if before.startswith("Exception ignored"):
         return True
-    # The last of a chain is often a library's summary of the first, which may be the network's.
+    # The last exception of a chain often only wraps the first, which may be a network error.
     follows_machine = before.startswith(_CHAINED) and any(
-        seen.clue.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in (process.owner.sightings if process.owner else job.step.loose).values()
+        seen.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
+        for seen in (process.ctest.errors if process.ctest else job.step.errors).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
-    clue = failures.exception([line.text], innermost(frames))
+    match = failures.exception([line.text], innermost(frames))
     if _WRAPPER.search(line.text):
-        clue = Clue(kind=Kind.UNKNOWN, title=UNKNOWN, strength=Strength.ECHO, excerpt=line.text)
+        match = replace(UNKNOWN, excerpt=line.text).as_secondary()
     elif follows_machine or handled or not frames or _LOST_PEER.search(line.text):
-        clue = replace(clue, strength=Strength.ECHO)
+        match = match.as_secondary()
     elif _RANK.search(line.raw):
-        clue = replace(clue, ends_rank=True)
-    job.see(line, clue, raised=bool(frames))
+        match = replace(match, ends_rank=True)
+    job.record(line, match, raised=bool(frames))
     return True
 
 
 @rule("Traceback (most recent call last)")
-def other_exception(job: Job, line: Line) -> bool:
-    """An exception can have any name, and need have no message."""
+def other_exception(job: ParsedJob, line: Line) -> bool:
+    """Read a traceback whose exception has an unusual name, or no message."""
     process = job.process(line.stream)
     if line.indented or process.current is not None:
         return False
@@ -83,16 +99,16 @@ def other_exception(job: Job, line: Line) -> bool:
             frames.append(frame)
         elif not each.indented:
             if frames and _ANY_EXCEPTION.match(each.text) and not _read_later(each.text):
-                clue = failures.exception([each.text], innermost(frames))
+                match = failures.exception([each.text], innermost(frames))
                 if not (line.above or line).text.startswith("Exception ignored"):
-                    job.see(each, replace(clue, strength=Strength.ECHO))
+                    job.record(each, match.as_secondary())
             break
     return False
 
 
 @rule("Exception ignored in")
-def ignored(job: Job, line: Line) -> bool:
-    """Python prints a destructor's exception and goes on. Only a sticky error still matters."""
+def ignored(job: ParsedJob, line: Line) -> bool:
+    """Skip an exception that Python ignored in a destructor, unless it is a sticky GPU error."""
     for each in line.following(0 if line.indented else MAX_TRACEBACK):
         if not each.indented and not each.text.startswith("Traceback"):
             error = gpu_errors.by_message(each.text)
@@ -103,7 +119,7 @@ def ignored(job: Job, line: Line) -> bool:
 
 
 def _pytest_place(message: Line) -> Frame:
-    """Under the message in a long traceback, and over it in a short one."""
+    """Find the frame of a pytest message: below it in a long traceback, above in a short one."""
     for line in (*message.following(MAX_SOURCE), *message.preceding(MAX_SOURCE)):
         if frame := pytest_frame(line.text):
             return frame
@@ -115,7 +131,7 @@ def _read_later(text: str) -> bool:
 
 
 def _traceback(foot: Line) -> tuple[list[Frame], str]:
-    """Its frames, outermost first, and the line before it."""
+    """Return the frames above an exception, outermost first, and the line before the traceback."""
     frames: list[Frame] = []
     source, opened = 0, False
     for line in foot.preceding(MAX_TRACEBACK):
@@ -123,7 +139,7 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
             continue
         if opened:
             return frames[::-1], line.text
-        # Processes that fail together write into each other's lines.
+        # Processes that fail together write into each other's lines, so take the last frame.
         if frame := python_frame(line.text[max(line.text.rfind('File "'), 0) :]):
             frames.append(frame)
             source = 0
@@ -132,6 +148,3 @@ def _traceback(foot: Line) -> tuple[list[Frame], str]:
         elif (source := source + 1) > MAX_SOURCE or EXCEPTION_LINE.match(line.text):
             break
     return frames[::-1], ""
-
-
-RULES = (exception, other_exception, ignored)

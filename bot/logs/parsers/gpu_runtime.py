@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import gpu_errors
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
@@ -36,12 +36,12 @@ _CALL_RETURNED = re.compile(
 )
 _SUCCESS = re.compile(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
 _COMPARED = re.compile(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
-_SPEAKS_OF_GPU = re.compile(
+_MENTIONS_GPU = re.compile(
     r"cuda|\bhip|gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::|cublas|cudnn"
     r"|parallel_for failed|failed to synchronize",
     re.IGNORECASE,
 )
-_SPEAKS_OF_FAILURE = re.compile(
+_MENTIONS_FAILURE = re.compile(
     r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in"
     r"|\.(?:cuh?|cpp|cc) \d+$",
     re.IGNORECASE,
@@ -49,8 +49,8 @@ _SPEAKS_OF_FAILURE = re.compile(
 _UNDECLARED = re.compile(
     r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
 )
-_GOES_ON = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
-"""TensorFlow, JAX and ggml say this on every machine without a GPU, and go on."""
+_NOT_FATAL = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
+"""TensorFlow, JAX and ggml print this on every machine without a GPU, and carry on."""
 _IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
 _NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
 _LOCATION = re.compile(
@@ -71,33 +71,33 @@ _STICKY_ADVICE = (
 
 
 @rule("] Assertion ", "]: Assertion ", "Device-side assertion ")
-def device_assert(job: Job, line: Line) -> bool:
+def device_assert(job: ParsedJob, line: Line) -> bool:
     found = _ASSERT.search(line.whole) or _HIP_ASSERT.search(line.whole)
     if not found or line.text.startswith("[  DEATH   ]"):
         return False
-    job.see(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
+    job.record(line, _read_assert(line.whole[: found.start()], found[1]), raised=True)
     return True
 
 
 @lru_cache(maxsize=64)
-def _read_assert(head: str, tail: str) -> Clue:
-    """Every thread that fails prints the same line, but for its own index."""
+def _read_assert(head: str, tail: str) -> ErrorMatch:
+    """Parse a device assert. This is cached, since every failing thread prints the same text."""
     place = _ASSERT_PLACE.search(head.rstrip(": "))
     where = Frame()
     if place and int(place[2]):
         where = Frame(place[3], place[1], int(place[2]))
-    return assert_clue(re.split(r"[`'](?: failed|: )", tail)[0], where)
+    return assert_match(re.split(r"[`'](?: failed|: )", tail)[0], where)
 
 
-def assert_clue(condition: str, where: Frame) -> Clue:
-    # The files that Triton generates change their names.
+def assert_match(condition: str, where: Frame) -> ErrorMatch:
+    # Triton's generated files change their names, so a Python file is left out of the identity.
     function = where.function if where.function not in ("unknown", "operator") else None
     named = base_name(where.file or "") if not (where.file or "").endswith(".py") else ""
-    return Clue(
+    return ErrorMatch(
         kind=Kind.DEVICE_ASSERT,
         title=f"Device assert in {function}" if function else "Device assert",
         identity=(("function", function or named), ("condition", masked(condition))),
-        by_test=not where.file or is_outside(where.file),
+        keyed_by_test=not where.file or is_outside(where.file),
         function=function,
         file=where.file,
         line=where.line,
@@ -119,60 +119,60 @@ def assert_clue(condition: str, where: Frame) -> Clue:
     ),
     *(error.message[1:] for error in gpu_errors.ERRORS if error.kind),
 )  # fmt: skip
-def runtime_error(job: Job, line: Line) -> bool:
+def runtime_error(job: ParsedJob, line: Line) -> bool:
     text = line.text
-    clue = _read_error(text)
-    if clue is None and text.startswith("what():"):  # the exception's type is on the line above
-        clue = _read_error(f"{(line.above or line).text} {text}")
-    elif clue is None and "[CUDA] " in line.raw:  # taken for a prefix
-        clue = _read_error(f"CUDA {text}")
-    if clue is None or _UNDECLARED.search(text):
+    match = _read_error(text)
+    if match is None and text.startswith("what():"):  # The line above has the type.
+        match = _read_error(f"{(line.above or line).text} {text}")
+    elif match is None and "[CUDA] " in line.raw:  # `[CUDA]` was stripped as a prefix.
+        match = _read_error(f"CUDA {text}")
+    if match is None or _UNDECLARED.search(text):
         return False
     if text.startswith("Search for `"):
         return True
-    # NCCL passes on CUDA's errors as warnings. A lesser one is only the detail of its own error.
+    # NCCL logs CUDA's errors as warnings. One that is not sticky only details NCCL's own error.
     from_nccl = "NCCL WARN" in text or text.startswith("Cuda failure")
-    if clue.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
+    if match.kind is Kind.GPU_ERROR and from_nccl and _follows_nccl(line):
         return False
-    if only_mentions(job, line, warnings_count=from_nccl or clue.kind is Kind.GPU_FATAL):
+    if only_mentions(job, line, warnings_count=from_nccl or match.kind is Kind.GPU_FATAL):
         return False
-    if _GOES_ON.search(text):
+    if _NOT_FATAL.search(text):
         return True
     job.step.did_work = True
-    job.see(line, _placed(clue, line), raised=is_raised(line))
+    job.record(line, _located(match, line), raised=is_raised(line))
     return True
 
 
-def _placed(clue: Clue, line: Line) -> Clue:
-    """A check macro can give its place on a line below, which beats its logger's own place."""
-    if clue.kind is not Kind.GPU_ERROR:
-        return clue
+def _located(match: ErrorMatch, line: Line) -> ErrorMatch:
+    """Use the file and line that a check macro prints below the error, not the logger's own."""
+    if match.kind is not Kind.GPU_ERROR:
+        return match
     for below in line.following(2):
         if found := _PLACE_BELOW.search(below.text):
-            return replace(clue, function=found[1], file=found[2], line=int(found[3]))
+            return replace(match, function=found[1], file=found[2], line=int(found[3]))
         if _read_error(below.text):
             break
-    return clue
+    return match
 
 
-def read_failure(job: Job, line: Line, message: Sequence[str]) -> None:
-    """An error that no one line of a test's message shows: wrapped, or compared as a number."""
+def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
+    """Record a GPU error that a test's message wraps over lines, or compares as a number."""
     texts = [text.strip() for text in message]
     whole = " ".join(texts)
     codes = (int(found[found.lastindex or 0]) for found in map(_COMPARED.search, texts) if found)
     error = gpu_errors.BY_NUMBER.get(next(codes, 0)) if _SUCCESS.search(whole) else None
-    told = gpu_errors.by_message(whole)
-    if told and told.kind is Kind.GPU_FATAL and _SPEAKS_OF_GPU.search(whole):
-        error = told
+    in_message = gpu_errors.by_message(whole)
+    if in_message and in_message.kind is Kind.GPU_FATAL and _MENTIONS_GPU.search(whole):
+        error = in_message
     if error is None or not error.kind or error.kind.is_machine or any(map(_read_error, texts)):
         return
-    if clue := describe(error, _spelled(error, whole), whole):
-        job.see(line, clue, raised=True)
+    if match := describe(error, _spelled(error, whole), whole):
+        job.record(line, match, raised=True)
 
 
 @lru_cache(maxsize=256)
-def _read_error(text: str) -> Clue | None:
-    """Each victim of a sticky error repeats its line."""
+def _read_error(text: str) -> ErrorMatch | None:
+    """Parse a GPU error. This is cached, since each victim of a sticky error repeats its line."""
     return _library_status(text) or _runtime_error(text)
 
 
@@ -180,21 +180,21 @@ def _follows_nccl(line: Line) -> bool:
     return any("nccl" in each.text.lower() for each in (line, *line.preceding(3)))
 
 
-def _runtime_error(text: str) -> Clue | None:
+def _runtime_error(text: str) -> ErrorMatch | None:
     found = gpu_errors.by_message(text) or gpu_errors.by_cut_message(text)
     named = _NAME.search(text)
     if named and not _NOT_ERRORS.search(named[0]):
         error = gpu_errors.by_name(named[0])
         rest = text.replace(named[0], "")
-        told = error.message and error.message.lower() in rest.lower()
-        # A check can name an error that it allows, and then tell of another.
-        if told or not (found and f"== {named[0]}" in text):
+        in_message = error.message and error.message.lower() in rest.lower()
+        # A check can name an error that it allows, and then report another.
+        if in_message or not (found and f"== {named[0]}" in text):
             last_word = error.kind is Kind.GPU_FATAL and rest.endswith(": ")
-            failed = told or last_word or _SPEAKS_OF_FAILURE.search(rest)
+            failed = in_message or last_word or _MENTIONS_FAILURE.search(rest)
             return describe(error, named[0], text) if failed else None
-    if found and found.message in gpu_errors.EVERYDAY_MESSAGES:
-        telling = _SPEAKS_OF_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
-        found = found if telling and _SPEAKS_OF_GPU.search(text) else None
+    if found and found.message in gpu_errors.AMBIGUOUS_MESSAGES:
+        is_failure = _MENTIONS_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
+        found = found if is_failure and _MENTIONS_GPU.search(text) else None
     if found is None and (number := _NUMBER.search(text) or _CALL_RETURNED.search(text)):
         found = gpu_errors.BY_NUMBER.get(int(number[1], 16 if "x" in number[1] else 10))
     return describe(found, _spelled(found, text), text) if found else None
@@ -204,7 +204,7 @@ def _spelled(error: GpuError, text: str) -> str:
     return ("hipError" if _IS_HIP.search(text) else "cudaError") + error.name
 
 
-def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
+def describe(error: GpuError, spelled: str, text: str) -> ErrorMatch | None:
     if error.kind is None:
         return None
     spelled = spelled.replace("hipErrorMemoryAllocation", "hipErrorOutOfMemory")
@@ -212,17 +212,16 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
     # Where a sticky error was noticed says nothing of where it arose.
     where = _location(text) if error.kind is Kind.GPU_ERROR else Frame()
     titles = {
+        Kind.GPU_FATAL: f"Fatal GPU error {spelled}",
         Kind.GPU_OOM: "GPU out-of-memory error",
         Kind.GPU_UNAVAILABLE: f"Unusable GPU ({spelled})",
     }
-    return Clue(
+    return ErrorMatch(
         kind=error.kind,
-        title=titles.get(
-            error.kind, f"Fatal GPU error {spelled}" if sticky else f"GPU error {spelled}"
-        ),
+        title=titles.get(error.kind, f"GPU error {spelled}"),
         identity=() if error.kind is Kind.GPU_OOM else (("error", error.name),),
-        by_test=not error.kind.is_machine,
-        strength=Strength.SURE if "Uncorrectable" in error.name else Strength.FIRM,
+        keyed_by_test=not error.kind.is_machine,
+        strength=Strength.FATAL if "Uncorrectable" in error.name else Strength.ERROR,
         file=where.file,
         line=where.line,
         error=spelled,
@@ -231,18 +230,18 @@ def describe(error: GpuError, spelled: str, text: str) -> Clue | None:
     )
 
 
-def _library_status(text: str) -> Clue | None:
+def _library_status(text: str) -> ErrorMatch | None:
     found = _STATUS.search(text)
     status = found[0] if found else gpu_errors.cublas_status(text)
-    if not status or not (_SPEAKS_OF_FAILURE.search(text) or text.endswith(f": {status}")):
+    if not status or not (_MENTIONS_FAILURE.search(text) or text.endswith(f": {status}")):
         return None
     where = _location(text)
     out_of_memory = "ALLOC_FAILED" in status
-    return Clue(
+    return ErrorMatch(
         kind=Kind.GPU_OOM if out_of_memory else Kind.GPU_ERROR,
         title="GPU out-of-memory error" if out_of_memory else f"GPU library error {status}",
         identity=() if out_of_memory else (("error", status),),
-        by_test=True,
+        keyed_by_test=True,
         file=where.file,
         line=where.line,
         error=status,
@@ -252,7 +251,7 @@ def _library_status(text: str) -> Clue | None:
 
 
 def _location(text: str) -> Frame:
-    """A place that the message labels comes before the logger's own."""
+    """Find a source location, preferring the message's `file=` and `line=` to the logger's own."""
     for pattern in (_NAMED_LOCATION, _LOCATION):
         for found in pattern.finditer(text):
             if _SOURCE.search(found[1]):
@@ -263,6 +262,3 @@ def _location(text: str) -> Frame:
 def _message(text: str) -> str:
     text = text.removeprefix("E  ").removeprefix('C++ exception with description "')
     return text.removesuffix('" thrown in the test body.').strip()[:600]
-
-
-RULES = (device_assert, runtime_error)

@@ -3,20 +3,20 @@
 import re
 
 from bot.logs import failures
-from bot.logs.clues import Clue
 from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import Runner
+from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 60
 
 _RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
 _FAILURE = re.compile(
-    r"(?:.* (?=/|\.\./|unknown file))?"  # output that ended with no newline
+    r"(?:.* (?=/|\.\./|unknown file))?"  # The test's output may have ended with no newline.
     r"(?:unknown file|(\S[^:]*+(?::[\\/][^:]*+)?):(\d{1,9})): Failure$"
     r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: "
     r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
@@ -26,7 +26,7 @@ _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack tra
 
 
 @rule("[ RUN ", " OK ] ", " FAILED  ] ", " FAILED ] ", " SKIPPED ] ")
-def result(job: Job, line: Line) -> bool:
+def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.search(line.text)
     if not found:
         return False
@@ -34,26 +34,26 @@ def result(job: Job, line: Line) -> bool:
     process = job.process(line.stream)
     process.message_until = 0
     if word == "RUN":
-        job.begin_test(process, name, Runner.GTEST)
+        job.begin_test(process, name, TestRunner.GTEST)
     elif word == "OK":
         job.pass_test(process, name)
     elif word == "SKIPPED":
         job.skip_test(process, name)
     else:
         _name_brief_test(job, line, name)
-        job.fail_test(process, name, Runner.GTEST, line.number)
+        job.fail_test(process, name, TestRunner.GTEST, line.number)
     return True
 
 
-def _name_brief_test(job: Job, line: Line, name: str) -> None:
+def _name_brief_test(job: ParsedJob, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    if name not in process.open and (case := process.open.pop("", None)):
-        case.name, case.previous = name, None
-        process.open[name] = case
+    if name not in process.running and (test := process.running.pop("", None)):
+        test.name, test.previous = name, None
+        process.running[name] = test
 
 
 @rule(": Failure", "): error: ", "file: error: ")
-def failure(job: Job, line: Line) -> bool:
+def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILURE.match(line.text)
     if not found:
         return False
@@ -68,17 +68,17 @@ def failure(job: Job, line: Line) -> bool:
             last = each
     process.message_until = last.number
     # With --gtest_brief the test is named only when it ends.
-    case = process.current or job.begin_test(process, "", Runner.GTEST)
-    if case.failure is None:
+    test = process.current or job.begin_test(process, "", TestRunner.GTEST)
+    if test.failure is None:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
-        case.line = line.number
-        case.failure = _describe(body, where)
+        test.line = line.number
+        test.failure = _describe(body, where)
         read_failure(job, line, body)
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
 
 
-def _describe(message: list[str], where: Frame) -> Clue:
+def _describe(message: list[str], where: Frame) -> ErrorMatch:
     first = message[0].strip() if message else ""
     if first.startswith("C++ exception with description"):
         text = first.partition('"')[2].partition('" thrown in')[0]
@@ -89,7 +89,7 @@ def _describe(message: list[str], where: Frame) -> Clue:
 
 
 @rule("[==========] Running", "Google Test filter = ", "Randomizing tests", "Repeating all tests")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     before = job.process(line.stream)
     process = job.launch(line.stream)
     if (
@@ -97,7 +97,7 @@ def banner(job: Job, line: Line) -> bool:
         and process is not before
         and "iteration 1)" not in line.text
     ):
-        process.origin = before.origin or before
+        process.first_iteration = before.first_iteration or before
         process.tool, process.program = before.tool, before.program
     elif "filter = " in line.text:
         process.test_filter = line.text.partition("filter = ")[2]
@@ -105,6 +105,3 @@ def banner(job: Job, line: Line) -> bool:
         job.seed = process.seed = int(seed[1])
     process.program = process.program or echoed_program(line)
     return True
-
-
-RULES = (result, failure, banner)

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable
 
-from bot.logs.clues import Clue, Strength
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.frames import Frame, backtrace, culprit, identity_of
-from bot.logs.job import Job
+from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
 
 MAX_STACK = 80
 MAX_PREAMBLE = 6
-"""Lines between a report's header and its first frame."""
+"""At most this many lines lie between a report's header and its first frame."""
 
 _HEADER = re.compile(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
 _ACCESS = re.compile(r"(?:(READ|WRITE)|Read|Write) of size \d+ at 0x\w+ (?:by )?(?:main )?thread")
@@ -42,7 +42,7 @@ _ADVICE = {
 
 
 @rule("Sanitizer: ")
-def report(job: Job, line: Line) -> bool:
+def report(job: ParsedJob, line: Line) -> bool:
     found = _HEADER.search(line.text)
     if not found or found[2] not in _TOOLS:
         return False
@@ -51,59 +51,59 @@ def report(job: Job, line: Line) -> bool:
     if what.startswith(("failed to", "CHECK")):
         return True
     if tool == "lsan" or what[:1].isdigit():
-        job.see(line, _unplaced_leak(line))
+        job.record(line, _unplaced_leak(line))
         return True
     if found[1] == "SUMMARY":
         if tool not in job.tools:
             place = re.search(r" (\S+):(\d{1,9})(?::\d+)? in (.*)", line.text)
             frames = [Frame(place[3], place[1], int(place[2]))] if place else []
-            _see(job, line, tool, what.split()[0] if tool == "asan" else what, frames)
+            _record(job, line, tool, what.split()[0] if tool == "asan" else what, frames)
         return True
-    _see(job, line, tool, what, _stack(line, _frame))
+    _record(job, line, tool, what, _stack(line, _frame))
     return True
 
 
 @rule("READ of size ", "WRITE of size ", "rite of size ", "ead of size ")
-def access(job: Job, line: Line) -> bool:
-    """The second line of a report, where the log begins after its first."""
+def access(job: ParsedJob, line: Line) -> bool:
+    """Read a report from its second line, for a log that begins after the header."""
     found = not job.tools and _ACCESS.match(line.text)
     if found and found[1]:
-        _see(job, line, "asan", "bad memory access", _stack(line, _frame))
+        _record(job, line, "asan", "bad memory access", _stack(line, _frame))
     elif found:
-        _see(job, line, "tsan", "data race", _stack(line, _frame))
+        _record(job, line, "tsan", "data race", _stack(line, _frame))
     return bool(found)
 
 
 @rule("definitely lost: ")
-def lost(job: Job, line: Line) -> bool:
+def lost(job: ParsedJob, line: Line) -> bool:
     if found := re.search(r"==\d+== +definitely lost: [1-9]", line.text):
-        job.see(line, _unplaced_leak(line))
+        job.record(line, _unplaced_leak(line))
     return bool(found)
 
 
-def _unplaced_leak(line: Line) -> Clue:
-    """A heading or a total, which stands only if the log does not show the leaks themselves."""
-    return Clue(
+def _unplaced_leak(line: Line) -> ErrorMatch:
+    """Describe a leak heading or total, which is the cause only if no leak itself is shown."""
+    return ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title="Memory leak",
-        by_test=True,
-        strength=Strength.ECHO,
+        keyed_by_test=True,
+        strength=Strength.SECONDARY,
         excerpt=line.text,
     )
 
 
 @rule(" leak of ")
-def leak(job: Job, line: Line) -> bool:
+def leak(job: ParsedJob, line: Line) -> bool:
     found = _LEAK.match(line.text)
-    # An indirect leak hangs from a direct one, unless the objects form a cycle.
+    # An indirect leak follows from a direct one, unless the objects form a cycle.
     if found and (found[1] == "Direct" or "lsan" not in job.tools):
-        _see(job, line, "lsan", "memory leak", _stack(line, _frame))
+        _record(job, line, "lsan", "memory leak", _stack(line, _frame))
     return bool(found)
 
 
 @rule(": runtime error: ")
-def undefined(job: Job, line: Line) -> bool:
-    """UBSan names a function only with print_stacktrace, so its reports go by their file."""
+def undefined(job: ParsedJob, line: Line) -> bool:
+    """Read a UBSan report. Its file identifies it, since only print_stacktrace names a function."""
     found = _UNDEFINED.search(line.text)
     if not found:
         return False
@@ -111,20 +111,17 @@ def undefined(job: Job, line: Line) -> bool:
     where = Frame(frames[0].symbol if frames else "", found[1], int(found[2]))
     what = masked(re.sub(r"'[^']*'", "", found[3].partition(":")[0]))
     job.tools["ubsan"] = None
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title=f"Undefined behaviour: {found[3].partition(':')[0]}",
         identity=(("report", what), ("file", base_name(found[1]))),
-        strength=Strength.PROOF,
-        function=where.function,
-        file=where.file,
-        line=where.line,
+        strength=Strength.SANITIZER,
         sites=where.sites,
         tool="ubsan",
         excerpt="\n".join([f"runtime error: {found[3]}", *backtrace(frames)]),
         advice=_ADVICE["ubsan"],
     )
-    job.see(line, clue, raised=True)
+    job.record(line, where.locate(match), raised=True)
     return True
 
 
@@ -133,33 +130,30 @@ def undefined(job: Job, line: Line) -> bool:
     "== Mismatched free", "== Source and destination", "== Possible data race",
     "== Jump to the invalid", "are definitely lost in",
 )  # fmt: skip
-def valgrind(job: Job, line: Line) -> bool:
+def valgrind(job: ParsedJob, line: Line) -> bool:
     found = _VALGRIND.search(line.text)
     if found:
         what = "memory leak" if found[2] else found[1]
         what = "bad system call argument" if what == "Syscall param" else what
         what = "use of an uninitialised value" if what.startswith(("Cond", "Use of")) else what
-        _see(job, line, "valgrind", what, _stack(line, _valgrind_frame))
+        _record(job, line, "valgrind", what, _stack(line, _valgrind_frame))
     return bool(found)
 
 
-def _see(job: Job, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
-    where = culprit(frames)
+def _record(job: ParsedJob, line: Line, tool: str, what: str, frames: list[Frame]) -> None:
+    where = blamed_frame(frames)
     if not where.own:
         where = next((frame for frame in frames if frame.library), where)
     job.tools[tool] = None
     job.step.did_work = True
     name = where.function if where.own else where.library
     access = [each.text for each in line.following(1) if " of size " in each.text]
-    clue = Clue(
+    match = ErrorMatch(
         kind=Kind.HOST_SANITIZER,
         title=what[:1].upper() + what[1:] + (f" in {name}" if name else ""),
         identity=(("report", what), *identity_of(where)),
-        by_test=not where.own,
-        strength=Strength.PROOF,
-        function=where.function,
-        file=where.file,
-        line=where.line,
+        keyed_by_test=not where.own,
+        strength=Strength.SANITIZER,
         sites=where.sites,
         tool=tool,
         library=None if where.own else where.library,
@@ -168,7 +162,7 @@ def _see(job: Job, line: Line, tool: str, what: str, frames: list[Frame]) -> Non
         ),
         advice=_ADVICE.get(tool, _BAD_ACCESS),
     )
-    job.see(line, clue, raised=True)
+    job.record(line, where.locate(match), raised=True)
 
 
 def _stack(
@@ -184,7 +178,7 @@ def _stack(
 
 
 def _frame(text: str) -> Frame | None:
-    """`#1 0x55 in SYMBOL FILE:LINE:COLUMN (MODULE+0x1) (BuildId: c2)`, any part of it missing."""
+    """Parse `#1 0x55 in SYMBOL FILE:LINE:COL (MODULE+0x1) (BuildId: c2)`, all parts optional."""
     found = _FRAME.match(text)
     if not found:
         return None
@@ -208,6 +202,3 @@ def _valgrind_frame(text: str) -> Frame | None:
         return Frame(symbol, module=last[3:])
     place = _PLACE.fullmatch(last[-500:])
     return Frame(symbol, place[1], int(place[2])) if place else Frame(found[1])
-
-
-RULES = (report, access, lost, leak, undefined, valgrind)

@@ -1,15 +1,15 @@
-"""Julia's Test library, and its uncaught exceptions. A test is its test set."""
+"""Julia's Test library. Each test set counts as one test."""
 
 import re
 from dataclasses import replace
 
 from bot.logs import failures
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Runner
+from bot.logs.matches import ErrorMatch
+from bot.logs.records import TestRunner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 30
@@ -21,12 +21,10 @@ _FAILURE = re.compile(
 _HEADING = re.compile(r"Error in testset (.+):$")
 _FAILED_ROW = re.compile(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
 _PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
-_UNCAUGHT = re.compile(r"ERROR: (?:LoadError: )++(.+)")
-_SUMMARY = re.compile(r"Some tests did not pass|Test run finished with|There was an error during")
 
 
 @rule("Test Failed at ", "Error During Test at ")
-def failure(job: Job, line: Line) -> bool:
+def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILURE.match(line.text)
     if not found or only_mentions(job, line, warnings_count=True):
         return False
@@ -38,24 +36,23 @@ def failure(job: Job, line: Line) -> bool:
         message.append(each.text)
         last = each
     where = Frame(file=found[3], line=int(found[4])) if found[3] else Frame()
-    clue = _describe(message, where, threw=found[2] != "Test Failed")
+    match = _describe(message, where, threw=found[2] != "Test Failed")
     heading = _HEADING.match((line.above or line).text)
     process = job.process(line.stream)
-    # A parallel runner heads only the first of a test set's failures.
+    # A parallel runner prints a heading only above a test set's first failure.
     name = heading[1] if heading else found[1] or process.suite
     if not name:
-        job.see(line, replace(clue, assertion=True), raised=True)
+        job.record(line, replace(match, assertion=True), raised=True)
         return True
     process.suite = heading[1] if heading else process.suite
-    case = job.fail_test(process, name, Runner.OTHER, line.number)
-    if case.failure is None:
-        case.failure, case.line = clue, line.number
-    process.current = case
-    process.until = process.message_until = last.number
+    test = job.fail_test(process, name, TestRunner.OTHER, line.number)
+    if test.failure is None:
+        test.failure, test.line = match, line.number
+    test.claim_message(last.number)
     return True
 
 
-def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
+def _describe(message: list[str], where: Frame, *, threw: bool) -> ErrorMatch:
     thrown = [text for text in message if not text.startswith(_PREAMBLE)]
     if threw and thrown:
         return failures.exception([thrown[0].replace("LoadError: ", ""), *thrown[1:]], where)
@@ -63,31 +60,15 @@ def _describe(message: list[str], where: Frame, *, threw: bool) -> Clue:
 
 
 @rule(" failed at 20")
-def table_row(job: Job, line: Line) -> bool:
-    """A parallel runner lists each test set as it ends, and prints the failures last."""
+def table_row(job: ParsedJob, line: Line) -> bool:
+    """Read a failed row of the table that a parallel runner prints before the failures."""
     found = _FAILED_ROW.match(line.text)
     if found:
-        job.fail_test(job.process(line.stream), found[1], Runner.OTHER, line.number)
+        job.fail_test(job.process(line.stream), found[1], TestRunner.OTHER, line.number)
     return bool(found)
 
 
 @rule("     Testing Running tests")
-def banner(job: Job, line: Line) -> bool:
+def banner(job: ParsedJob, line: Line) -> bool:
     job.launch(line.stream)
     return True
-
-
-@rule("ERROR: LoadError: ")
-def uncaught(job: Job, line: Line) -> bool:
-    found = _UNCAUGHT.match(line.text)
-    if not found or _SUMMARY.match(found[1]):
-        return False
-    clue = failures.exception([found[1]], Frame())
-    if found[1].startswith("failed process"):
-        clue = replace(clue, strength=Strength.ECHO)
-    job.see(line, clue, raised=True)
-    return True
-
-
-RULES = (failure, table_row, banner)
-ERROR_RULES = (uncaught,)

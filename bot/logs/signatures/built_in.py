@@ -3,33 +3,36 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from bot.logs import servers
-from bot.logs.clues import Clue, Strength
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
-from bot.logs.job import Job
+from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Runner
+from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.records import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome
-from bot.models.patterns import Match, Pattern
+from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
 MAX_TARGETS = 50
-"""Failed targets that can follow the last test that an inner runner named."""
+"""At most this many failed targets follow the last test that an inner test runner named."""
 LOOK_BACK = 2048
-"""Bytes above a line in which `unless_after` is searched for: some twenty lines."""
+"""`unless_after` is searched for in this many bytes above a line, which is some twenty lines."""
 REASON_ABOVE = 8 * 1024
-"""Bytes above a line in which `unless_near` is searched for: enough to cross a traceback."""
+"""`unless_near` is searched for in this many bytes above a line, enough to cross a traceback."""
 REASON_BELOW = 4
-"""Lines below it, where a tool lists what caused its error."""
+"""`unless_near` is also searched for in this many lines below, where tools list the reason."""
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
-"""A test can be named for a download without making one."""
+"""This strips the test's name, which can mention a download that the test never made."""
+_NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
+_compiled = cache(Pattern)
+"""Patterns are compiled on first use, since most logs meet few and start-up time counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,85 +44,66 @@ class Signature:
     pattern: str
     samples: list[str]
     misses: list[str]
+    strength: Strength
     unless: str | None = None
     unless_after: str | None = None
     unless_near: str | None = None
     remote: bool = False
-    bare: bool = False
-    strength: str = "firm"
+    generic: bool = False
     warnings: bool = False
     advice: str | None = None
 
-    @cached_property
-    def _pattern(self) -> Pattern:
-        """Compiled on first use: most logs meet few signatures, and start-up time counts."""
-        return Pattern(self.pattern)
-
-    @cached_property
-    def _unless(self) -> Pattern | None:
-        return Pattern(self.unless) if self.unless else None
-
-    @cached_property
-    def _unless_after(self) -> Pattern | None:
-        return Pattern(self.unless_after) if self.unless_after else None
-
-    @cached_property
-    def _unless_near(self) -> Pattern | None:
-        return Pattern(self.unless_near) if self.unless_near else None
-
-    def match(self, text: str) -> Match | None:
+    def match(self, text: str) -> PatternMatch | None:
         data = text.encode()
-        found = self._pattern.search(data)
-        return None if found and self._unless and self._unless.search(data) else found
+        found = _compiled(self.pattern).search(data)
+        return None if found and self.unless and _compiled(self.unless).search(data) else found
 
-    def read(self, job: Job, line: Line) -> bool:
+    def read(self, job: ParsedJob, line: Line) -> bool:
         found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
-        final = self.strength == Strength.FINAL
-        if not found or only_mentions(job, line, warnings_count=self.warnings or final):
+        ci_reported = self.strength is Strength.CI_REPORTED
+        if not found or only_mentions(job, line, warnings_count=self.warnings or ci_reported):
             return False
-        if self._unless_after and self._unless_after.search(line.bytes_before(LOOK_BACK)):
+        if self.unless_after and _compiled(self.unless_after).search(line.bytes_before(LOOK_BACK)):
             return False
-        if self._unless_near and self._unless_near.search(_surroundings(line)):
+        if self.unless_near and _compiled(self.unless_near).search(_surroundings(line)):
             return False
         if self.remote and servers.is_own(line):
             return False
-        clue = self._clue(found, line.text)
-        if test := found.text("test"):
-            outcome = TestOutcome.TIMEOUT if clue.kind is Kind.TIMEOUT else TestOutcome.FAILED
+        match = self._match(found, line.text)
+        if test_name := found.text("test"):
+            outcome = TestOutcome.TIMEOUT if match.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
             # Bazel and lit run whole programs, whose own runner may have named the failure.
-            inner = any(each.runner is not Runner.OTHER for each in job.cases[-MAX_TARGETS:])
-            case = job.fail_test(process, test, Runner.OTHER, line.number, outcome)
-            case.failure, case.explained_within = case.failure or clue, inner
+            recent = job.failed_tests[-MAX_TARGETS:]
+            inner = any(each.runner is not TestRunner.OTHER for each in recent)
+            test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
+            test.failure, test.explained_by_output = test.failure or match, inner
         else:
-            job.see(line, clue, raised=is_raised(line))
+            job.record(line, match, raised=is_raised(line))
         return True
 
-    def _clue(self, found: Match, text: str) -> Clue:
+    def _match(self, found: PatternMatch, text: str) -> ErrorMatch:
         kind = Kind(self.kind)
         what, file, number, error = map(found.text, ("what", "file", "line", "error"))
         what = folded(demangled(what)) if what else None
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
-        # However a test was stopped or ran out of memory, it is the same bug.
-        bare = self.bare or (kind in _NO_DETAIL and self.strength != Strength.FINAL)
-        return Clue(
+        # A test's timeout or lack of memory is the same bug, whichever line reports it.
+        generic = self.generic or (kind in _NO_DETAIL and self.strength is not Strength.CI_REPORTED)
+        return ErrorMatch(
             kind=kind,
             title=f"{self.title}: {what}" if what else self.title,
-            identity=() if bare else parts,
-            by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
+            identity=() if generic else parts,
+            keyed_by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
-            one_a_test=kind is Kind.TEST_FAILURE,
-            strength=Strength(self.strength),
+            vague=kind is Kind.TEST_FAILURE,
+            strength=self.strength,
             file=file,
             line=int(number[:9]) if number else None,
             error=error,
             excerpt=text[:600],
             advice=self.advice,
         )
-
-
-_NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 
 
 def _surroundings(line: Line) -> bytes:
@@ -129,6 +113,8 @@ def _surroundings(line: Line) -> bytes:
 
 def load(name: str) -> list[Signature]:
     tables = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    for fields in tables.values():
+        fields["strength"] = Strength[fields.get("strength", "error").upper()]
     return [Signature(name=key, **fields) for key, fields in tables.items()]
 
 
