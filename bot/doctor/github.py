@@ -30,7 +30,7 @@ _UNREACHABLE = "Start `warpwatch serve`, and check that GitHub can reach the web
 
 
 async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[CheckResult]:
-    github = wiring.github_app(settings, session, pace=_no_writes, timeout=TIMEOUT_SECONDS)
+    github = wiring.github_app(settings, session, timeout=TIMEOUT_SECONDS)
     try:
         app = await github.registration()
     except RefusedError as error:
@@ -55,10 +55,6 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
     yield await _check_deliveries(github)
     async for result in _check_installations(github, settings, f"{app.html_url}/installations/new"):
         yield result
-
-
-async def _no_writes(_installation: int) -> None:
-    raise RefusedError("A check writes nothing")
 
 
 def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:

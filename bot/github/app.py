@@ -1,6 +1,5 @@
 """The entry points to GitHub's API: as an App, or with a plain token."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 import aiohttp
@@ -14,14 +13,11 @@ from bot.github.payloads import Identified, RepoShape, Shape, UserShape
 from bot.github.repo import Caches, RepoClient
 from bot.github.transport import TIMEOUT_SECONDS, Transport
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.repos import Repo
+from bot.models.repos import BeforeWrite, Repo
 
 API_URL = "https://api.github.com"
 NO_INSTALLATION = 0
 """The `Repo.installation` of a repository that was reached with a plain token."""
-
-Pace = Callable[[int], Awaitable[None]]
-"""Each write first awaits this with the installation's id. It may raise `ThrottledError`."""
 
 
 class AppDetails(Shape):
@@ -60,12 +56,12 @@ class GitHubApp:
         app_id: int | str,
         private_key: str,
         api_url: str = API_URL,
-        pace: Pace,
+        before_write: BeforeWrite,
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         self._transport = Transport(session, api_url, timeout)
         self._api = Connection(self._transport, AppKey(str(app_id), private_key))
-        self._pace = pace
+        self._before_write = before_write
         self._installations: dict[int, Connection] = {}
         self._caches = Caches()
         self._login: str | None = None
@@ -107,7 +103,7 @@ class GitHubApp:
             self._installations[installation] = Connection(
                 self._transport,
                 InstallationToken(partial(self._mint, installation)),
-                partial(self._pace, installation),
+                self._before_write,
             )
         return self._installations[installation]
 

@@ -1,7 +1,7 @@
 """Reads and writes with one set of credentials, which has its own rate limits and ETag cache."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
@@ -14,7 +14,7 @@ from bot.github.credentials import Credentials
 from bot.github.limits import Limits
 from bot.github.transport import Request, Response, Transport
 from bot.models.errors import RefusedError, UnavailableError
-from bot.models.repos import Repo
+from bot.models.repos import BeforeWrite, Repo, refuse_write
 
 T = TypeVar("T")
 Value = str | int | list[str] | None
@@ -38,10 +38,6 @@ def _size(response: Response) -> int:
     return len(response.body) + CACHE_ENTRY_BYTES
 
 
-async def _unpaced() -> None:
-    """Do not wait. This is the pace of credentials that create no content."""
-
-
 def ignore(_data: object) -> None:
     """Parse a response whose content we do not need."""
 
@@ -50,7 +46,7 @@ def ignore(_data: object) -> None:
 class Connection:
     transport: Transport
     credentials: Credentials
-    pace: Callable[[], Awaitable[None]] = _unpaced
+    before_write: BeforeWrite = refuse_write
     limits: Limits = field(default_factory=Limits)
     cache: LRUCache[tuple[URL, str], Response] = field(
         default_factory=lambda: LRUCache(CACHE_BYTES, getsizeof=_size), repr=False
@@ -114,7 +110,8 @@ class Connection:
         PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
         """
         self.limits.check()
-        await self.pace()
+        if self.repo is not None:
+            await self.before_write(self.repo)
         request = replace(self._request(method, route, values), body=body)
         return _parse(request, _require_success(request, await self._send(request)), parse)
 

@@ -6,10 +6,8 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables.commands import (
-    ExperimentRow,
-    Progress,
-)
+from bot.history.tables.commands import ExperimentRow
+from bot.models.decisions import WriteState
 from bot.models.experiments import SanitizerRun
 
 MAX_SANITIZER_RUNS = 3  # shown in one report or issue
@@ -38,7 +36,7 @@ async def running_experiments(
         ExperimentRow.repo_id == repo_id,
         ExperimentRow.sha == sha,
         ExperimentRow.at > since,
-        ExperimentRow.progress == Progress.SENT,
+        ExperimentRow.progress == WriteState.SENT,
         ExperimentRow.result.is_(None),
     )
     return list(await session.scalars(query))
@@ -68,7 +66,9 @@ async def _sanitizer_runs(
     """Latest first, but what found a fault is never crowded out by what did not."""
     rows = await session.scalars(
         select(ExperimentRow)
-        .where(ExperimentRow.repo_id == repo_id, ExperimentRow.progress == Progress.SENT, concerned)
+        .where(
+            ExperimentRow.repo_id == repo_id, ExperimentRow.progress == WriteState.SENT, concerned
+        )
         .order_by(ExperimentRow.at)
     )
     latest: dict[tuple[str, str, bool], SanitizerRun] = {}

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.decisions import DAY
+from bot.history.reruns import DAY
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.repos import IssueState
 

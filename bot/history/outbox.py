@@ -6,10 +6,8 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
-from bot.history.tables.commands import (
-    OutboxRow,
-    Progress,
-)
+from bot.history.tables.commands import OutboxRow
+from bot.models.decisions import WriteState
 from bot.models.messages import Address, Message
 
 
@@ -30,7 +28,7 @@ async def add_post(
         at=datetime.now(UTC),
         to=to,
         message=message,
-        progress=Progress.DUE,
+        progress=WriteState.DUE,
     )
     await session.execute(statement.on_conflict_do_nothing(index_elements=["key"]))
 
@@ -45,7 +43,7 @@ async def update_post(session: AsyncSession, post_id: int, **values: object) -> 
 
 
 async def unsent_topics(session: AsyncSession, prefix: str) -> list[str]:
-    unsent = OutboxRow.progress.in_((Progress.DUE, Progress.IN_DOUBT))
+    unsent = OutboxRow.progress.in_((WriteState.DUE, WriteState.IN_DOUBT))
     query = select(OutboxRow.topic).where(
         unsent, OutboxRow.topic.startswith(prefix, autoescape=True)
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import branches, decisions, sightings
+from bot.history import branches, reruns, sightings
 from bot.history.machines import ran_on_sick_machines
 from bot.history.tables import FingerprintRow
 from bot.models.facts import JobAttempt, Sighting, VerdictFacts
@@ -75,7 +75,7 @@ async def _with_flips(
     adjacent = await branches.adjacent_runs(session, repo.id, facts.finding, tracked)
     latest = tuple(sorted(flips, key=sightings.latest_first))
     runs, key = {hit.run for hit in facts.hits}, facts.finding.fingerprint
-    probed = failed_again(facts) and await decisions.was_probed(session, runs, key)
+    probed = failed_again(facts) and await reruns.was_probed(session, runs, key)
     return replace(facts, flips=latest, isolated_failures=adjacent.isolated, failed_a_probe=probed)
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.models.text import Text
+from bot.models.text import Code, Text
+
+OBSERVING: Text = (Code("mode: observe"), " is set")
 
 
 class Subject(StrEnum):
@@ -37,3 +39,12 @@ class IntentState(StrEnum):
     """It was certainly not made, so it costs no budget and may be asked for again."""
     DOUBTFUL = "doubtful"
     """Nothing shows whether it arrived, and its system would run a second call too."""
+
+
+class WriteState(StrEnum):
+    """How far a write has got that must not be made twice."""
+
+    DUE = "due"
+    IN_DOUBT = "in-doubt"
+    SENT = "sent"
+    REFUSED = "refused"

@@ -1,8 +1,11 @@
 """Repositories, pull requests and issues, as GitHub describes them."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from bot.models.errors import RefusedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,3 +60,12 @@ class Issue:
 class Comment:
     id: int
     body: str
+
+
+BeforeWrite = Callable[[Repo], Awaitable[None]]
+"""A client awaits this before each write for a repository. It raises to stop the write."""
+
+
+async def refuse_write(repo: Repo) -> None:
+    """Stop every write, for a client that is only meant to read."""
+    raise RefusedError(f"This client may only read {repo.name}")

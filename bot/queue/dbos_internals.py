@@ -1,54 +1,41 @@
-"""Questions about DBOS's status table, each answered from one of its partial indexes.
+"""The two things that we need of DBOS and that its public API lacks.
 
-Its own API would load every row to count them, and waits without end for a database that is down.
-The statuses are spelled as in the indexes, or SQLite would not use them.
+`tests/queue/test_dbos_internals.py` checks both, so run it whenever DBOS's pin moves.
 """
 
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
-
-from sqlalchemy import Row, text
+from dbos import _workflow_commands
+from sqlalchemy import text
 
 from bot.history.database import Database
 from bot.service.work import QueueName
 
-_BROKEN = "status IN ('ERROR', 'CANCELLED', 'MAX_RECOVERY_ATTEMPTS_EXCEEDED')"
-_UNFINISHED = ("status IN ('ENQUEUED', 'PENDING')", "status = 'DELAYED'", _BROKEN)
+RELEASE_SECONDS = 0.25
+# These are spelled as in DBOS's partial indexes, or SQLite would not use the indexes.
+_UNFINISHED = (
+    "status IN ('ENQUEUED', 'PENDING')",
+    "status = 'DELAYED'",
+    "status IN ('ERROR', 'CANCELLED', 'MAX_RECOVERY_ATTEMPTS_EXCEEDED')",
+)
+
+
+def release_delays_promptly() -> None:
+    """Make DBOS look for expired delays more than once a second. Call this before it launches.
+
+    A comment waits out two debounces, so that default would add up to 1.5 s to it.
+    """
+    _workflow_commands._BACKGROUND_JOBS_INTERVAL_SEC = RELEASE_SECONDS
 
 
 async def count_pending(db: Database) -> int:
-    """In one statement, so that work which changes state meanwhile is still counted."""
-    counts = [
-        f"(SELECT count(*) FROM {{table}} WHERE {state} AND queue_name <> :periodic)"
-        for state in _UNFINISHED
-    ]
-    [(count,)] = await _ask(db, "SELECT " + " + ".join(counts), periodic=QueueName.PERIODIC.value)
-    return int(count)
+    """Count the unfinished work other than maintenance. DBOS can only list it, row by row.
 
-
-async def claims(db: Database) -> dict[str, str]:
-    """Which worker has claimed each workflow."""
-    query = "SELECT workflow_uuid, executor_id FROM {table} WHERE status = 'PENDING'"
-    return {row.workflow_uuid: row.executor_id for row in await _ask(db, query)}
-
-
-async def broken(db: Database, *, most: int) -> dict[str, str]:
-    """The status of each workflow that did not reach its end."""
-    query = f"SELECT workflow_uuid, status FROM {{table}} WHERE {_BROKEN} LIMIT :most"
-    return {row.workflow_uuid: row.status for row in await _ask(db, query, most=most)}
-
-
-async def finished(db: Database, *, before: datetime, most: int) -> list[str]:
-    query = (
-        "SELECT workflow_uuid FROM {table}"
-        " WHERE completed_at < :before AND status = 'SUCCESS' LIMIT :most"
-    )
-    rows = await _ask(db, query, before=int(before.timestamp() * 1000), most=most)
-    return [row.workflow_uuid for row in rows]
-
-
-async def _ask(db: Database, query: str, **values: object) -> Sequence[Row[Any]]:
+    This is one statement, so that work which changes state meanwhile is still counted.
+    """
     table = "workflow_status" if db.is_sqlite else "dbos.workflow_status"
-    async with db.engine.connect() as connection:
-        return (await connection.execute(text(query.format(table=table)), values)).all()
+    counts = " + ".join(
+        f"(SELECT count(*) FROM {table} WHERE {state} AND queue_name <> :periodic)"
+        for state in _UNFINISHED
+    )
+    async with db.read() as session:
+        periodic = {"periodic": QueueName.PERIODIC.value}
+        return int(await session.scalar(text(f"SELECT {counts}"), periodic))

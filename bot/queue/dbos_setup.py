@@ -12,7 +12,6 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
-from dbos import _workflow_commands as background
 from dbos import error as dbos_error
 from sqlalchemy.orm import Session
 
@@ -33,7 +32,6 @@ WORKERS = {
 }
 # How soon delayed work, or another machine's, is noticed.
 POLL_SECONDS = {QueueName.QUICK: 0.2, QueueName.READS: 0.5, QueueName.PERIODIC: 1.0}
-RELEASE_SECONDS = 0.25  # between looks for delays that have run out; a comment waits out two
 SQLITE_CONNECTIONS = 2  # more only fight over the one write lock
 POSTGRES_CONNECTIONS = 6
 RECONNECT_SECONDS = 1
@@ -66,11 +64,6 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
         notification_listener_polling_interval_sec=0.25,  # we send none, but a stop waits for it
         log_level="WARNING",
     )
-
-
-def release_delays_promptly() -> None:
-    """DBOS looks once a second, and has no setting for it. Call this before it is launched."""
-    background._BACKGROUND_JOBS_INTERVAL_SEC = RELEASE_SECONDS
 
 
 def new_id() -> str:

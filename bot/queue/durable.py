@@ -64,7 +64,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         DBOS(config=dbos_setup.config(db, worker, stopping))
         stack.push_async_callback(_destroy, in_flight)
         stack.callback(stopping.set)
-        dbos_setup.release_delays_promptly()
+        dbos_internals.release_delays_promptly()
         DBOS.launch()  # inside the running loop, so that workflows share it
         queue = DurableQueue(db, Intake(client, in_flight.no_flood))
         rounds = reaper.Reaper(own, worker, in_flight)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import structlog
 from dbos import DBOS
@@ -10,7 +11,6 @@ from prometheus_client import Counter
 
 from bot.history import workers
 from bot.history.database import Database
-from bot.queue import dbos_internals
 from bot.queue.envelopes import dead_letter
 from bot.queue.heartbeat import FailureDetector
 from bot.queue.inflight import InFlight
@@ -20,10 +20,12 @@ STRANDED_AFTER = 5  # rounds; a workflow is also claimed but not in hand as it s
 PRUNE_SECONDS = 60.0
 KEEP_FINISHED = timedelta(minutes=10)  # nothing needs them; delivery ids are kept apart
 BATCH = 500
+CRASHED_TOO_OFTEN = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
 
 RESCUES = Counter("warpwatch_rescued_work", "Work put back in its queue, by why", ["reason"])
 
 log = structlog.get_logger()
+_list = partial(DBOS.list_workflows_async, load_input=False, load_output=False)
 
 
 class Reaper:
@@ -33,9 +35,10 @@ class Reaper:
         self._idle_rounds: dict[str, int] = {}
 
     async def reap(self) -> None:
-        claims = await dbos_internals.claims(self._db)
-        await self._take_over(set(claims.values()))
-        await self._resume_stranded({key for key, by in claims.items() if by == self._worker})
+        claimed = await _list(status="PENDING")
+        await self._take_over({str(each.executor_id) for each in claimed})
+        ours = {each.workflow_id for each in claimed if each.executor_id == self._worker}
+        await self._resume_stranded(ours)
         await self._restart_broken()
 
     async def _take_over(self, claimants: set[str]) -> None:
@@ -61,12 +64,12 @@ class Reaper:
             _count("stranded", len(stranded))
 
     async def _restart_broken(self) -> None:
-        for key, status in (await dbos_internals.broken(self._db, most=BATCH)).items():
-            if status == "MAX_RECOVERY_ATTEMPTS_EXCEEDED":
-                await self._give_up(key)
+        for each in await _list(status=["ERROR", "CANCELLED", CRASHED_TOO_OFTEN], limit=BATCH):
+            if each.status == CRASHED_TOO_OFTEN:
+                await self._give_up(each.workflow_id)
                 continue
             with suppress(dbos_error.DBOSException):  # another worker was quicker
-                await DBOS.rewind_workflow_async(key)
+                await DBOS.rewind_workflow_async(each.workflow_id)
                 _count("broken", 1)
 
     async def _give_up(self, key: str) -> None:
@@ -80,8 +83,9 @@ class Reaper:
 
 async def prune(db: Database) -> None:
     now = datetime.now(UTC)
-    while old := await dbos_internals.finished(db, before=now - KEEP_FINISHED, most=BATCH):
-        await DBOS.delete_workflows_async(old)
+    before = (now - KEEP_FINISHED).isoformat()
+    while old := await _list(status="SUCCESS", completed_before=before, limit=BATCH):
+        await DBOS.delete_workflows_async([each.workflow_id for each in old])
     async with db.write(lock="prune-queue") as session:
         await workers.delete_old(session, now)
 

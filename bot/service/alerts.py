@@ -6,7 +6,7 @@ Each has a thread, where its follow-ups go. All is derived from stored facts.
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
-from bot.history import decisions, issues, outbox, runs
+from bot.history import decisions, issues, outbox, reruns, runs
 from bot.history.tables import IssueRow, RunRow
 from bot.history.tables.commands import AlertRow
 from bot.models.decisions import IntentState
@@ -121,7 +121,7 @@ async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
     return any(
         intent.attempt == run.attempt
         and intent.state not in (IntentState.DROPPED, IntentState.DOUBTFUL)
-        for intent in await decisions.intents(session, [run.id])
+        for intent in await reruns.intents(session, [run.id])
     )
 
 

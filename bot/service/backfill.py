@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import structlog
 
 from bot.ci.protocol import CISystem
-from bot.history import backfill_summary, backfills, runs
+from bot.history import backfill, backfill_summary, runs
 from bot.history.health import broken
 from bot.history.health.scope import scope_of
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
@@ -55,7 +55,7 @@ class BeginBackfill(Work):
             return []
         now = datetime.now(UTC)
         async with ctx.db.write(lock=project.lock) as session:
-            await backfills.begin(
+            await backfill.begin(
                 session, self.repo, since=now - timedelta(days=days), until=now + CLOCK_SKEW
             )
         return [BackfillSlice(repo=self.repo)]
@@ -88,10 +88,10 @@ class RefreshComments(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
-            await backfills.mark_comments_fresh(session, self.repo)
+            await backfill.mark_comments_fresh(session, self.repo)
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
-            numbers = await backfills.commented_pulls(session, self.repo)
+            numbers = await backfill.commented_pulls(session, self.repo)
             latest = await broken.latest_runs(await scope_of(session, project.repo, days=1))
         return [
             *(SyncComment(repo=self.repo, pull=number) for number in numbers),
@@ -102,14 +102,14 @@ class RefreshComments(Work):
 async def pending_refreshes(ctx: Context) -> list[Work]:
     """What backfills by the command, which has no queue, have left for a server."""
     async with ctx.db.read() as session:
-        return [RefreshComments(repo=repo) for repo in await backfills.with_stale_comments(session)]
+        return [RefreshComments(repo=repo) for repo in await backfill.with_stale_comments(session)]
 
 
 async def _step(project: Project, *, tries: int) -> bool:
     """List a day, or else learn from a run. False once there is nothing left to do."""
     async with project.db.read() as session:
         row = await session.get(BackfillRow, project.repo.id)
-        past = await backfills.next_run(session, project.repo.id)
+        past = await backfill.next_run(session, project.repo.id)
     if row is None or row.finished:
         return False
     if row.listed_until < row.until:
@@ -119,7 +119,7 @@ async def _step(project: Project, *, tries: int) -> bool:
         await _learn(project, past, tries=tries)
     else:
         async with project.db.write(lock=project.lock) as session:
-            await backfills.finish(session, project.repo.id)
+            await backfill.finish(session, project.repo.id)
     return True
 
 
@@ -143,7 +143,7 @@ async def _list_runs(project: Project, span: tuple[datetime, datetime], *, tries
             retry_briefly(error, tries)
             problems.append(redact(str(error)))
     async with project.db.write(lock=project.lock) as session:
-        await backfills.save_listing(session, project.repo.id, refs, span=span, problems=problems)
+        await backfill.save_listing(session, project.repo.id, refs, span=span, problems=problems)
 
 
 async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
@@ -159,7 +159,7 @@ async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
         log.warning("past run not read", run=past.locator, reason=redact(str(error)))
         unread = True
     async with project.db.write(lock=project.lock) as session:
-        await backfills.mark_done(session, past, unread=unread)
+        await backfill.mark_done(session, past, unread=unread)
 
 
 async def _is_live(project: Project, run: Run) -> bool:

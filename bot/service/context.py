@@ -19,9 +19,11 @@ from bot.history.database import Database
 from bot.history.runs import latest_activity
 from bot.history.tables import RepoRow
 from bot.logs.secrets import redact
+from bot.models.decisions import OBSERVING
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import RunRef
+from bot.models.text import plain
 from bot.reading.child import Readers
 
 if TYPE_CHECKING:  # its library is loaded only where Slack is on
@@ -95,6 +97,14 @@ class Context:
 def stored_config(source: bytes | None) -> Config:
     """Until a good file has been seen, we only observe."""
     return Config(mode=Mode.OBSERVE) if source is None else parse_config(source)
+
+
+async def refuse_if_observing(db: Database, repo: Repo) -> None:
+    """Every client calls this before it writes, so `mode: observe` rests on no handler's care."""
+    async with db.read() as session:
+        row = await session.get(RepoRow, repo.id)
+    if stored_config(row.config if row else None).mode is not Mode.ACTIVE:
+        raise RefusedError(plain(OBSERVING))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
 """Reading the run that a `sanitize` command started, and passing on what it found."""
 
 from bot.history import experiments, issues
-from bot.history.tables.commands import ExperimentRow, Progress
+from bot.history.tables.commands import ExperimentRow
+from bot.models.decisions import WriteState
 from bot.models.experiments import SanitizerResult, SanitizerRun
 from bot.models.facts import LogState
 from bot.models.findings import Kind, Reading
@@ -31,7 +32,7 @@ async def notice(project: Project, run: Run) -> list[Work]:
         row = await experiments.experiment_of_run(session, repo, run=run.id, request=request)
         if row is None:
             return []
-        row.run, row.url, row.progress = run.id, run.url, Progress.SENT
+        row.run, row.url, row.progress = run.id, run.url, WriteState.SENT
     if run.outcome is Outcome.PENDING:
         return []
     return [ReadSanitizeRun(repo=repo, request=row.id, ref=run.ref)]

@@ -101,7 +101,7 @@ async def _alert(ctx: Context, row: OutageRow) -> None:
         marker = markers.outage(row.machines, since=row.faults[0].at)
         body = wording.body(row.machines, row.faults, marker)
         with suppress(IssuesDisabledError):
-            issue, _ = await open_once(project, marker, wording.title(row.machines), body)
+            issue = await open_once(project, marker, wording.title(row.machines), body)
             row.issue = issue.number
     row.alerted = True
     async with ctx.db.write() as session:

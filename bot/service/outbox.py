@@ -2,17 +2,22 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 import structlog
 
 from bot.history import outbox
-from bot.history.tables.commands import OutboxRow, Progress
-from bot.models.errors import RefusedError, ThrottledError
+from bot.history.tables.commands import OutboxRow
+from bot.models.decisions import WriteState
+from bot.models.errors import RefusedError
 from bot.models.messages import Address, Message, ToChannel, ToRequester, ToThread
+from bot.models.repos import Comment
 from bot.render import reply, slack
 from bot.service.context import Context, Project
 from bot.service.work import Work, declare
+from bot.service.write_once import write_once
+
+ALERT_TOPICS = ("alert:", "sick:")  # Every other topic is the answer to a person's command.
 
 log = structlog.get_logger()
 
@@ -48,40 +53,46 @@ async def send_topic(ctx: Context, topic: str) -> bool:
         rows = await outbox.posts(session, topic)
     thread = None
     for row in rows:
-        if row.progress in (Progress.DUE, Progress.IN_DOUBT):
+        if row.progress in (WriteState.DUE, WriteState.IN_DOUBT):
             await _send(ctx, row, thread)
         thread = thread or row.ts
-    return any(row.progress is Progress.SENT for row in rows)
+    return any(row.progress is WriteState.SENT for row in rows)
 
 
 async def _send(ctx: Context, row: OutboxRow, thread: str | None) -> None:
-    async def save(**values: object) -> None:
-        async with ctx.db.write() as session:
-            await outbox.update_post(session, row.id, **values)
-
     project = None if row.repo_id is None else await ctx.project(row.repo_id)
-    await save(progress=Progress.IN_DOUBT)
     try:
         if isinstance(row.to, ToThread):
             await _comment(project, row, row.to)
         else:
             row.ts = await _tell_slack(ctx, project, row, row.to, thread)
-        row.progress = Progress.SENT
-    except ThrottledError:
-        await save(progress=row.progress)
-        raise
-    except RefusedError as error:  # a locked thread, or a channel that we are not in
+        row.progress = WriteState.SENT
+    except RefusedError as error:  # The thread may be locked, or we may not be in the channel.
         log.warning("message not sent", reason=str(error))
-        row.progress = Progress.REFUSED
-    await save(progress=row.progress, ts=row.ts)
+        row.progress = WriteState.REFUSED
+    await _save(ctx, row, row.progress)
+
+
+async def _save(ctx: Context, row: OutboxRow, state: WriteState) -> None:
+    async with ctx.db.write() as session:
+        await outbox.update_post(session, row.id, progress=state, ts=row.ts)
 
 
 async def _comment(project: Project | None, row: OutboxRow, to: ToThread) -> None:
-    if project is None or not project.writes_enabled:
-        raise RefusedError("the repository is only observed")
+    if project is None:
+        raise RefusedError("the reply names no repository")
     comments = project.github.comments
-    if row.progress is Progress.DUE or not await comments.marked(to.number, reply.marker(row.key)):
-        await comments.create(to.number, reply.render(row.message, to=to.mention, key=row.key))
+    body = reply.render(row.message, to=to.mention, key=row.key)
+
+    async def find() -> Comment | None:
+        return next(iter(await comments.marked(to.number, reply.marker(row.key))), None)
+
+    await write_once(
+        find=find,
+        write=partial(comments.create, to.number, body),
+        state=row.progress,
+        save=partial(_save, project.ctx, row),
+    )
 
 
 async def _tell_slack(
@@ -93,20 +104,20 @@ async def _tell_slack(
 ) -> str | None:
     if ctx.slack is None:
         raise RefusedError("Slack is turned off")
+    repo = project.repo if project else None
     mention = to.mention if isinstance(to, ToChannel) else None
-    content = slack.render(
-        row.message, repo_url=project.repo.url if project else None, mention=mention
-    )
+    content = slack.render(row.message, repo_url=repo.url if repo else None, mention=mention)
     if isinstance(to, ToRequester):
         if to.sealed_url:
-            with suppress(RefusedError):  # it lasts half an hour
+            with suppress(RefusedError):  # The address lasts only half an hour.
                 await ctx.slack.respond(to.sealed_url, content)
                 return None
         to = ToChannel(channel=to.user)
-    to = replace(to, thread=to.thread or thread)
-    key = digest(row.key)
-    if row.progress is Progress.IN_DOUBT and (
-        ts := await ctx.slack.find(to.channel, thread=to.thread, key=key, since=row.at)
-    ):
-        return ts
-    return await ctx.slack.post(to.channel, content, thread=to.thread, key=key)
+    thread, key = to.thread or thread, digest(row.key)
+    about = repo if row.topic.startswith(ALERT_TOPICS) else None
+    return await write_once(
+        find=partial(ctx.slack.find, to.channel, thread=thread, key=key, since=row.at),
+        write=partial(ctx.slack.post, to.channel, content, thread=thread, key=key, alert_of=about),
+        state=row.progress,
+        save=partial(_save, ctx, row),
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from aiohttp import ClientSession
@@ -9,14 +10,15 @@ from aiohttp import ClientSession
 from bot.ci.actions import Actions
 from bot.ci.buildkite.adapter import Buildkite
 from bot.ci.jenkins.adapter import Jenkins
-from bot.github.app import GitHubApp, Pace
+from bot.github.app import GitHubApp
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
 from bot.http import new_session
+from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
-from bot.service.context import Context
+from bot.service.context import Context, refuse_if_observing
 from bot.settings import Settings
 
 if TYPE_CHECKING:
@@ -33,32 +35,47 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     ):
         await migrate(db)
         pace = Pacer(db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour)
-        github = github_app(settings, session, pace=pace)
-        systems = (Actions(github), jenkins(settings, session), _buildkite(settings, session))
+        guard = partial(refuse_if_observing, db)
+
+        async def guard_and_pace(repo: Repo) -> None:
+            await guard(repo)
+            await pace(repo.installation)
+
+        github = github_app(settings, session, guard_and_pace)
+        systems = (
+            Actions(github),
+            jenkins(settings, session, guard),
+            _buildkite(settings, session, guard),
+        )
         yield Context(
             db=db,
             github=github,
             systems={each.name: each for each in systems if each},
             readers=readers,
-            slack=slack(settings, session),
+            slack=slack(settings, session, guard),
             url=settings.warpwatch_url,
         )
 
 
 def github_app(
-    settings: Settings, session: ClientSession, *, pace: Pace, timeout: float = TIMEOUT_SECONDS
+    settings: Settings,
+    session: ClientSession,
+    before_write: BeforeWrite = refuse_write,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> GitHubApp:
     return GitHubApp(
         session,
         app_id=settings.github_app_id,
         private_key=settings.private_key,
         api_url=settings.github_api_url,
-        pace=pace,
+        before_write=before_write,
         timeout=timeout,
     )
 
 
-def jenkins(settings: Settings, session: ClientSession) -> Jenkins | None:
+def jenkins(
+    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+) -> Jenkins | None:
     if not settings.jenkins_url:
         return None
     return Jenkins(
@@ -67,10 +84,13 @@ def jenkins(settings: Settings, session: ClientSession) -> Jenkins | None:
         user=settings.jenkins_user,
         token=settings.jenkins_token.get_secret_value() if settings.jenkins_token else None,
         repos=settings.jenkins_repos,
+        before_write=before_write,
     )
 
 
-def _buildkite(settings: Settings, session: ClientSession) -> Buildkite | None:
+def _buildkite(
+    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+) -> Buildkite | None:
     if not (settings.buildkite_token and settings.buildkite_org):
         return None
     return Buildkite(
@@ -79,13 +99,16 @@ def _buildkite(settings: Settings, session: ClientSession) -> Buildkite | None:
         token=settings.buildkite_token.get_secret_value(),
         org=settings.buildkite_org,
         repos=settings.buildkite_repos,
+        before_write=before_write,
     )
 
 
-def slack(settings: Settings, session: ClientSession) -> "Slack | None":
+def slack(
+    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+) -> "Slack | None":
     if settings.slack_bot_token is None:
         return None
     from bot.slack.client import Slack  # Imported here because its library is slow to load.
 
     token = settings.slack_bot_token.get_secret_value()
-    return Slack(session, token=token, api_url=settings.slack_api_url)
+    return Slack(session, token=token, api_url=settings.slack_api_url, before_write=before_write)

@@ -18,6 +18,7 @@ from yarl import URL
 
 from bot import http
 from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
+from bot.models.repos import BeforeWrite, Repo, refuse_write
 
 TIMEOUT = aiohttp.ClientTimeout(total=15)
 RESPONSE_HOSTS = (".slack.com", ".slack-gov.com")
@@ -39,7 +40,15 @@ class SlackRefusedError(RefusedError):
 
 
 class Slack:
-    def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        token: str,
+        api_url: str,
+        before_write: BeforeWrite = refuse_write,
+    ) -> None:
+        self._before_write = before_write
         self._session = session
         self._api_url = URL(api_url)
         # The library's own retry would post twice if only the response was lost.
@@ -57,9 +66,17 @@ class Slack:
         return self._team
 
     async def post(
-        self, channel: str, content: Mapping[str, Any], *, thread: str | None, key: str
+        self,
+        channel: str,
+        content: Mapping[str, Any],
+        *,
+        thread: str | None,
+        key: str,
+        alert_of: Repo | None,
     ) -> str | None:
         """Post a message and return its `ts`. After an `UnavailableError`, `find` it first."""
+        if alert_of is not None:
+            await self._before_write(alert_of)
         response = await self.call(
             "chat.postMessage",
             json={

@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import aiohttp
 import pytest
@@ -29,6 +30,7 @@ async def world():
             org=fake.org,
             repos=[repo.name],
             clock=lambda: world.seconds,
+            before_write=AsyncMock(),
         )
         yield world
 

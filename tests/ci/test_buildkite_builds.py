@@ -1,5 +1,7 @@
 """What Buildkite's links and answers mean, as tables."""
 
+from unittest.mock import AsyncMock
+
 import aiohttp
 import pytest
 
@@ -24,7 +26,12 @@ BUILD = {
 async def site():
     async with canned() as site, aiohttp.ClientSession() as session:
         site.ci = Buildkite(
-            session, api_url=site.url, token="t", org="Acme", repos=["ACME/kernels"]
+            session,
+            api_url=site.url,
+            token="t",
+            org="Acme",
+            repos=["ACME/kernels"],
+            before_write=AsyncMock(),
         )
         yield site
 

@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import aiohttp
 import pytest
@@ -23,7 +24,14 @@ async def world():
         repo = FakeGitHub().add_repo()
         jenkins = await stack.enter_async_context(FakeJenkins(repo))
         session = await stack.enter_async_context(aiohttp.ClientSession())
-        ci = Jenkins(session, url=jenkins.url, user=USER, token=jenkins.token, repos=[repo.name])
+        ci = Jenkins(
+            session,
+            url=jenkins.url,
+            user=USER,
+            token=jenkins.token,
+            repos=[repo.name],
+            before_write=AsyncMock(),
+        )
         pull = await repo.open_pull(fork=True)
         yield SimpleNamespace(repo=repo, jenkins=jenkins, ci=ci, pull=pull, model=repo.model)
 

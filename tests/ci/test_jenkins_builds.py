@@ -1,5 +1,7 @@
 """What Jenkins's links and answers mean, as tables."""
 
+from unittest.mock import AsyncMock
+
 import aiohttp
 import pytest
 
@@ -18,7 +20,7 @@ REMOVED = "org.jenkinsci.plugins.workflow.support.steps.ExecutorStepExecution$Re
 @pytest.fixture
 async def site():
     async with canned() as site, aiohttp.ClientSession() as session:
-        site.ci = Jenkins(session, url=site.url, repos=["acme/kernels"])
+        site.ci = Jenkins(session, url=site.url, repos=["acme/kernels"], before_write=AsyncMock())
         yield site
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import aiohttp
 import pytest
@@ -22,7 +23,14 @@ def jenkins(session, site):
     build = "/ci/job/k/job/main/1"
     site.answers[f"{build}/api/json"] = {"number": 1, "result": "FAILURE", "timestamp": 1}
     return SimpleNamespace(
-        ci=Jenkins(session, url=f"{site.url}/ci/", user="bot", token=TOKEN, repos=["acme/kernels"]),
+        ci=Jenkins(
+            session,
+            url=f"{site.url}/ci/",
+            user="bot",
+            token=TOKEN,
+            repos=["acme/kernels"],
+            before_write=AsyncMock(),
+        ),
         link=f"{site.url}{build}/display/redirect",
         credential="Basic Ym90Om5vdC1hLXJlYWwtdG9rZW4=",
         paths={
@@ -45,7 +53,14 @@ def buildkite(session, site):
         "jobs": [{"id": "j", "state": "failed"}],
     }
     return SimpleNamespace(
-        ci=Buildkite(session, api_url=site.url, token=TOKEN, org="acme", repos=["acme/kernels"]),
+        ci=Buildkite(
+            session,
+            api_url=site.url,
+            token=TOKEN,
+            org="acme",
+            repos=["acme/kernels"],
+            before_write=AsyncMock(),
+        ),
         link="https://buildkite.com/acme/ci/builds/1",
         credential=f"Bearer {TOKEN}",
         paths={

@@ -122,3 +122,10 @@ async def test_another_hosts_run_is_not_asked_of_the_default_api(github, monkeyp
     done = await analyze("https://git.example/acme/gpulib/actions/runs/1")
     assert (done.status, github.calls) == (2, [])
     assert "set GITHUB_API_URL to the API of git.example" in done.err
+
+
+async def test_a_report_among_the_artifacts_explains_a_job_as_it_does_in_the_service(repo):
+    report = (FAULT.parent / "reports" / "memcheck_gather_read.xml").read_bytes()
+    result = failed("make test\n", artifacts={"sanitizer": {"memcheck.xml": report}})
+    run = await repo.run("main", {"test": result})
+    assert causes(await analyze(run.url)) == {"test": ["invalid-access"]}

@@ -21,7 +21,7 @@ class Harness:
             "app_id": self.github.app.id,
             "private_key": self.github.private_key,
             "api_url": self.github.api_url,
-            "pace": self._pace,
+            "before_write": self._pace,
         }
         return GitHubApp(self.session, **settings | overrides)
 
@@ -32,8 +32,8 @@ class Harness:
     def calls(self, ending):
         return [call for call in self.github.calls if call.path.endswith(ending)]
 
-    async def _pace(self, installation):
-        self.paced.append(installation)
+    async def _pace(self, repo):
+        self.paced.append(repo.installation)
 
 
 @asynccontextmanager

@@ -148,7 +148,7 @@ async def test_a_write_that_the_pace_refuses_is_not_sent(hub):
         raise ThrottledError("too fast", seconds=3)
 
     with pytest.raises(ThrottledError):
-        await hub.new_app(pace=refuse).repo(hub.repo.model).issues.create("Title", "")
+        await hub.new_app(before_write=refuse).repo(hub.repo.model).issues.create("Title", "")
     assert hub.github.calls == []
 
 

@@ -1,6 +1,7 @@
 """What a repository's config file turns on and off."""
 
 from bot.demo.github import failed, lost
+from bot.service.context import Project
 from tests.support.stories import WRITE, configure, on_main, on_pull, verdicts
 
 
@@ -43,3 +44,17 @@ async def test_a_repositorys_own_signature_names_a_cause(bot, repo):
     configure(repo, f"signatures: [{signature}]\n")
     pull, run = await on_pull(bot, repo, {"test": failed("license server lm1 is unreachable\n")})
     assert (verdicts(pull), len(run.reruns)) == (["infrastructure"], 1)
+
+
+async def test_a_handler_that_forgets_observe_mode_still_writes_nothing(
+    bot, repo, github, monkeypatch
+):
+    configure(repo, "mode: observe\n")
+    monkeypatch.setattr(Project, "writes_enabled", True)
+    await repo.run("main", {"test": failed(WRITE)})
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": lost()})
+    await pull.say("maintainer", "/warpwatch help")
+    await bot.queue.drain()
+    assert github.writes == []
+    assert {reason for _, reason in bot.queue.failures} == {"RefusedError: mode: observe is set"}

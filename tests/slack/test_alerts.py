@@ -3,7 +3,9 @@
 import pytest
 
 from bot.demo.github import failed, lost, passed
+from bot.history import outbox
 from bot.service.backfill import BeginBackfill
+from bot.service.outbox import SendOutbox
 from tests.support.chat import CHANNEL, set_up
 from tests.support.stories import COMPILE_ERROR, RACE, WRITE, assertion, on_main, on_pull
 
@@ -135,3 +137,14 @@ async def test_a_sick_pool_is_told_in_slack_or_else_in_an_issue(bot, repo, slack
         [(root, [follow_up])] = threads(slack)
         assert root.text.startswith("Check pool `gpu,self-hosted`")
         assert "has recovered" in follow_up
+
+
+async def test_an_unsent_alert_stays_unsent_once_observe_is_set(bot, repo, slack):
+    bot.queue.accepts = lambda work: not isinstance(work, SendOutbox)
+    await on_main(bot, repo, {"racecheck": passed(RACE)})
+    set_up(repo, "mode: observe", channel=CHANNEL)
+    await on_main(bot, repo, {"test": passed()})
+    async with bot.ctx.db.read() as session:
+        [topic] = await outbox.unsent_topics(session, "alert:")
+    await SendOutbox(topic=topic).handle(bot.ctx)
+    assert slack.messages == []

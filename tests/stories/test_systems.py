@@ -1,9 +1,12 @@
 """One set of behaviours for GitHub Actions, Jenkins and Buildkite, and what joins them."""
 
 import pytest
+from sqlalchemy import select
 
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.demo.jenkins import FakeJenkins
+from bot.history.tables import RunRow
+from bot.models.errors import RefusedError
 from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import (
     CLEAN,
@@ -195,3 +198,13 @@ async def test_a_buildkite_rebuild_speaks_for_the_commit(bot, repo, buildkite):
     await run.rerun_by_person("all")
     await bot.replay(run)
     assert verdicts(pull) == ["intermittent"] and "All 2 jobs passed" in pull.report
+
+
+async def test_under_observe_a_ci_system_refuses_a_rerun_by_itself(bot, repo, ci):
+    configure(repo, "mode: observe")
+    run = await bot.run(ci, await repo.open_pull(), {"test": lost()})
+    async with bot.ctx.db.read() as session:
+        [stored] = await session.scalars(select(RunRow.run))
+    with pytest.raises(RefusedError, match="mode: observe"):
+        await bot.ctx.systems[stored.ref.system].rerun(repo.model, stored, None)
+    assert run.reruns == []

@@ -28,7 +28,8 @@ import structlog
 
 from bot.demo.github import FakeGitHub
 from bot.demo.slack import FakeSlack
-from bot.history.tables.commands import ExperimentRow, Progress
+from bot.history.tables.commands import ExperimentRow
+from bot.models.decisions import WriteState
 from bot.models.errors import ThrottledError
 from bot.models.messages import Requester
 from bot.queue import durable, workflow
@@ -80,7 +81,7 @@ def samples(world):
         repo_id=world.spare.id,
         at=known[datetime],
         requester=sample(Requester),
-        progress=sample(Progress),
+        progress=sample(WriteState),
         **texts,
     )
     return [real.get(kind) or sample(kind) for kind in KINDS.values()], [sanitize]

@@ -17,7 +17,7 @@ from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, Build, run_of
 from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.repos import Repo
+from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
 
@@ -66,7 +66,9 @@ class Buildkite:
         org: str,
         repos: Collection[str],
         clock: Callable[[], float] = time.monotonic,
+        before_write: BeforeWrite = refuse_write,
     ) -> None:
+        self._before_write = before_write
         self._org = org.lower()
         self._repos = {name.lower() for name in repos}
         self._first_builds: LRUCache[_Address, int] = LRUCache(_CACHED_REBUILDS)
@@ -121,6 +123,7 @@ class Buildkite:
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
         """Retry the jobs or rebuild. It is safe to repeat, since it skips what is already done."""
+        await self._before_write(repo)
         address = self._locate(repo, run.ref)
         self._server.limit.require(1 + min(len(jobs or ()), _RETRIES_AT_ONCE))
         build = await self._build(repo, address)

@@ -36,7 +36,7 @@ from bot.ci.jenkins.plugins import read_stage_log, read_stages
 from bot.ci.protocol import Granularity
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.repos import Repo
+from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 
 _PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
@@ -61,7 +61,9 @@ class Jenkins:
         user: str | None = None,
         token: str | None = None,
         repos: Collection[str],
+        before_write: BeforeWrite = refuse_write,
     ) -> None:
+        self._before_write = before_write
         # Jenkins never answers 401, so every request has the token. An API token needs no crumb.
         basic = (
             f"Basic {b64encode(f'{user}:{token}'.encode()).decode()}" if user and token else None
@@ -142,6 +144,7 @@ class Jenkins:
         return queued or bool(later)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
+        await self._before_write(repo)
         address, sha = self._locate(repo, run.ref)
         await self._build(repo, address, sha)
         # `JOB/build` would test the branch's current head instead of this commit.

@@ -1,24 +1,15 @@
 """What people have asked of us, and what we have to tell them."""
 
 from datetime import datetime
-from enum import StrEnum
 
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.commands import Command, Rerun
+from bot.models.decisions import WriteState
 from bot.models.experiments import SanitizerResult
 from bot.models.messages import Address, Message, Requester
-
-
-class Progress(StrEnum):
-    """Of a call that is not idempotent."""
-
-    DUE = "due"
-    IN_DOUBT = "in-doubt"
-    SENT = "sent"
-    REFUSED = "refused"
 
 
 class CommandRequestRow(Base):
@@ -68,7 +59,7 @@ class OutboxRow(Base):
     at: Mapped[datetime]
     to: Mapped[Address] = mapped_column("address", Json(Address))
     message: Mapped[Message] = mapped_column(Json(Message))
-    progress: Mapped[Progress]
+    progress: Mapped[WriteState]
     ts: Mapped[str | None]
     """Slack's id for it."""
 
@@ -109,7 +100,7 @@ class ExperimentRow(Base):
     issue: Mapped[int | None]
     """The issue on which it was asked for."""
     requester: Mapped[Requester] = mapped_column(Json(Requester))
-    progress: Mapped[Progress]
+    progress: Mapped[WriteState]
     run: Mapped[str | None]
     url: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=0)

@@ -23,7 +23,8 @@ from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import remember
 from bot.service.reruns import requests
-from bot.service.reruns.decide import NEWER_RUN, DecideRerun
+from bot.service.reruns.decide import DecideRerun
+from bot.service.reruns.send import NEWER_RUN
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work
 from bot.triage import rerun_requests as rules

@@ -7,9 +7,10 @@ from urllib.parse import quote
 from bot.ci.actions.search import latest_dispatches
 from bot.config import CONFIG_PATH
 from bot.history import experiments, issue_facts, repos, runs
-from bot.history.tables.commands import ExperimentRow, Progress
+from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import Sanitize
-from bot.models.errors import NotFoundError, RefusedError, ThrottledError
+from bot.models.decisions import WriteState
+from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Pull
 from bot.models.text import Code, Link, commit
 from bot.service import outbox
@@ -19,6 +20,7 @@ from bot.service.context import Project
 from bot.service.experiments import TITLE, notice
 from bot.service.pulls import remember
 from bot.service.work import Work
+from bot.service.write_once import write_once
 
 MAX_RUN_TIME = timedelta(hours=3)  # the shipped workflow's own limit
 
@@ -34,7 +36,7 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
     async with project.db.read() as session:
         row = await session.get(ExperimentRow, outbox.digest(given.key))
     row = row or await _intend(given, command.test, workflow)
-    work = [] if row.progress is Progress.SENT else await _dispatch(project, row, workflow)
+    work = [] if row.progress is WriteState.SENT else await _dispatch(project, row, workflow)
     if row.pull:
         work.append(SyncComment(repo=row.repo_id, pull=row.pull))
     receipt = ("Running ", Code(row.test), " under the sanitizers on ", commit(row.sha), ".")
@@ -53,7 +55,7 @@ async def _intend(given: CommandContext, test: str, workflow: str) -> Experiment
         pull=given.pull.number if given.pull else None,
         issue=given.issue,
         requester=given.requester,
-        progress=Progress.DUE,
+        progress=WriteState.DUE,
         url=f"{project.repo.url}/actions/workflows/{quote(workflow)}",
     )
     async with project.db.write(lock=project.lock) as session:
@@ -68,32 +70,32 @@ async def _intend(given: CommandContext, test: str, workflow: str) -> Experiment
 
 
 async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list[Work]:
-    async def save(**values: object) -> None:
+    async def save(state: WriteState, **values: str) -> None:
         async with project.db.write() as session:
-            await experiments.update_experiment(session, row.id, **values)
+            await experiments.update_experiment(session, row.id, progress=state, **values)
 
-    if row.progress is Progress.IN_DOUBT:
+    async def find() -> list[Work] | None:
         with suppress(NotFoundError):
             for run in await latest_dispatches(project.github, workflow):
                 if run.title == TITLE + row.id:
                     return await notice(project, run)
-    await save(progress=Progress.IN_DOUBT)
-    inputs = {"test": row.test, "sha": row.sha, "request": row.id}
+        return None
+
+    async def start() -> list[Work]:
+        inputs = {"test": row.test, "sha": row.sha, "request": row.id}
+        # It runs from the default branch, so that the workflow is never the pull request's own.
+        run = await project.github.dispatch(workflow, project.repo.default_branch, inputs)
+        known = {"run": run, "url": f"{project.repo.url}/actions/runs/{run}"} if run else {}
+        await save(WriteState.SENT, **known)
+        return []
+
     try:
-        # From the default branch, so that the workflow itself is never the pull request's.
-        started = await project.github.dispatch(workflow, project.repo.default_branch, inputs)
-    except ThrottledError:
-        await save(progress=row.progress)
-        raise
+        return await write_once(find=find, write=start, state=row.progress, save=save)
     except RefusedError as error:
-        await save(progress=Progress.REFUSED)
         raise DeclinedError(
             *("GitHub would not start ", Code(workflow), ": ", Code(str(error))),
             ". It must be on the default branch, enabled, and take the shipped workflow's inputs.",
         ) from None
-    known = {"run": started, "url": f"{project.repo.url}/actions/runs/{started}"} if started else {}
-    await save(progress=Progress.SENT, **known)
-    return []
 
 
 async def _commit(given: CommandContext) -> str:

@@ -1,15 +1,16 @@
 """The reconciler for a pull request's one comment: it writes only what differs."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.history import decisions, repos
 from bot.history.tables import PullRow
 from bot.models.comment import CommentView
-from bot.models.decisions import Choice, Decision, Subject
+from bot.models.decisions import OBSERVING, Choice, Decision, Subject, WriteState
 from bot.models.errors import NotFoundError
 from bot.models.repos import PullState
-from bot.models.text import Code, Link
+from bot.models.text import Link
 from bot.render import comment
 from bot.render.markers import REPORT
 from bot.service.comment.view import build_comment
@@ -17,6 +18,9 @@ from bot.service.context import Context, Project
 from bot.service.permalinks import locate
 from bot.service.pulls import fresh_pull
 from bot.service.work import Work, declare
+from bot.service.write_once import write_once
+
+_IN_DOUBT = ""  # The stored digest while a write may or may not have arrived.
 
 
 @declare("update-report", key="report:{repo}:{pull}", debounce=0.4)
@@ -48,7 +52,7 @@ class SyncComment(Work):
                 return [SyncComment(repo=self.repo, pull=self.pull)]
         report = await _with_sources(project, report)
         comment_id = row.comment_id
-        decision = Decision(Choice.WITHHELD, (Code("mode: observe"), " is set"))
+        decision = Decision(Choice.WITHHELD, OBSERVING)
         if project.writes_enabled:
             comment_id = await _write(project, row, comment.render(report), may_create=wanted)
             decision = Decision(Choice.MADE, comment.headline(report))
@@ -64,28 +68,30 @@ def digest_of(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
 
 
-_IN_DOUBT = ""
-
-
 async def _write(project: Project, row: PullRow, body: str, *, may_create: bool) -> int | None:
     comments = project.github.comments
-    async with project.db.write() as session:
-        await repos.save_comment(
-            session, row.repo_id, row.number, comment_id=row.comment_id, digest=_IN_DOUBT
-        )
-    if row.comment_id is not None:
-        try:
-            await comments.edit(row.comment_id, body)
-        except NotFoundError:
-            pass  # somebody has deleted it
-        else:
-            return row.comment_id
-    # An earlier try may have got through, or the database may be newer than the comment.
-    if ours := await comments.marked(row.number, REPORT):
-        if ours[0].body != body:
+
+    async def save_doubt(_state: WriteState) -> None:
+        async with project.db.write() as session:
+            await repos.save_comment(
+                session, row.repo_id, row.number, comment_id=row.comment_id, digest=_IN_DOUBT
+            )
+
+    async def edit_existing() -> int | None:
+        if row.comment_id is not None:
+            with suppress(NotFoundError):  # Somebody has deleted it.
+                await comments.edit(row.comment_id, body)
+                return row.comment_id
+        # An earlier try may have got through, or the database may be an older backup.
+        ours = await comments.marked(row.number, REPORT)
+        if ours and ours[0].body != body:
             await comments.edit(ours[0].id, body)
-        return ours[0].id
-    return (await comments.create(row.number, body)).id if may_create else None
+        return ours[0].id if ours else None
+
+    async def create() -> int | None:
+        return (await comments.create(row.number, body)).id if may_create else None
+
+    return await write_once(find=edit_existing, write=create, save=save_doubt)
 
 
 async def _with_sources(project: Project, report: CommentView) -> CommentView:

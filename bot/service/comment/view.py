@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.job_reader import unexplained
-from bot.history import decisions, experiments, repos
+from bot.history import decisions, experiments, repos, reruns
 from bot.history.tables import RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
 from bot.models.decisions import Decision
@@ -128,9 +128,7 @@ async def _rerun_decisions(
     for row in latest.values():
         attempt = row.attempt
         if row.outcome is Outcome.PENDING and attempt > 1:
-            attempt = max(
-                (i.attempt for i in await decisions.intents(session, [row.id])), default=0
-            )
+            attempt = max((i.attempt for i in await reruns.intents(session, [row.id])), default=0)
         if row.outcome is not Outcome.PASSED and (
             decision := await decisions.rerun_decision(session, row, attempt)
         ):

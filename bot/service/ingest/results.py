@@ -12,6 +12,7 @@ from bot.history import (
     machines,
     readings,
     rerun_requests,
+    reruns,
     runs,
     sightings,
 )
@@ -85,7 +86,7 @@ async def save_results(project: Project, run_id: int) -> Results | None:
         if run.attempt > 1 and has_ended(run.outcome, jobs):
             red = any(each.fails_the_run for each in job_statuses(jobs, project.config))
             green = not red and run.outcome is not Outcome.CANCELLED
-            await decisions.save_rerun_result(session, run, green=green)
+            await reruns.save_rerun_result(session, run, green=green)
     return Results(run, jobs, seen)
 
 

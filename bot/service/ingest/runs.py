@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from bot.config import Config
-from bot.history import decisions, repos, rerun_requests, runs
+from bot.history import repos, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import Job, Outcome, Run, RunRef
@@ -107,7 +107,7 @@ async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
         return False
     async with project.db.read() as session:
         row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
-        intents = await decisions.intents(session, [row.id]) if row else []
+        intents = await reruns.intents(session, [row.id]) if row else []
     return any(intent.attempt == run.attempt - 1 for intent in intents)
 
 

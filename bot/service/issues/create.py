@@ -5,7 +5,7 @@ from datetime import datetime
 from bot.history import decisions, issues
 from bot.history.issue_facts import gather_issue_facts
 from bot.history.tables import FingerprintRow, IssueRow
-from bot.models.decisions import Choice, Decision, Subject
+from bot.models.decisions import OBSERVING, Choice, Decision, Subject
 from bot.models.issues import IssueFacts
 from bot.models.repos import IssueState
 from bot.models.text import Code, Link, Text, counted, plain
@@ -70,7 +70,7 @@ async def _weigh(project: Project, bug: FingerprintRow, now: datetime) -> bool:
 
 def _why_we_cannot(project: Project) -> Text:
     if not project.writes_enabled:
-        return (Code("mode: observe"), " is set")
+        return OBSERVING
     return () if project.config.issues.enabled else (Code("issues.enabled"), " is off")
 
 

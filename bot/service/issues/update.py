@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
@@ -19,6 +20,7 @@ from bot.service.comment.sync import digest_of
 from bot.service.context import Project
 from bot.service.issues import create
 from bot.service.issues.view import AssessedBug, examine, view_of
+from bot.service.write_once import write_once
 from bot.triage import issues as rules
 
 MAX_RETURNS = 3  # sightings whose commits are compared with the closing's, at a call each
@@ -182,7 +184,7 @@ class IssueUpdate:
         project, lead = self._project, members[0].bug
         fingerprints = {each.bug.fingerprint for each in members}
         try:
-            issue, created = await open_once(project, markers.issue(lead.fingerprint), title, block)
+            issue = await open_once(project, markers.issue(lead.fingerprint), title, block)
         except IssuesDisabledError:
             async with project.db.write() as session:
                 await issues.update_bugs(session, lead.repo_id, fingerprints, issue_id=None)
@@ -190,9 +192,10 @@ class IssueUpdate:
             decision = Decision(Choice.WITHHELD, ("the repository has its issues turned off",))
             await create.record(project, lead, decision, now=self._now, body=block)
             return True
-        await self._update(number=issue.number, digest=digest_of(block) if created else None)
+        up_to_date = issue.body == block  # An earlier try may have written an older text.
+        await self._update(number=issue.number, digest=digest_of(block) if up_to_date else None)
         self.changed = fingerprints
-        return created and not await adopt_state(project, self._row, issue)
+        return up_to_date and not await adopt_state(project, self._row, issue)
 
     async def _update(self, **values: object) -> None:
         async with self._project.db.write() as session:
@@ -220,13 +223,17 @@ async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
     return True
 
 
-async def open_once(project: Project, marker: str, title: str, body: str) -> tuple[Issue, bool]:
-    """The issue that bears `marker`, and whether it is new: an earlier try may have got through."""
-    existing: list[Issue] = []
-    with suppress(NotFoundError):  # issues are off, as the create will say
-        existing = await project.github.issues.ours(marker)
-    async with project.db.read() as session:
-        for issue in existing:  # the one that a bug has just left may still bear its marker
-            if await issues.issue_by_number(session, project.repo.id, issue.number) is None:
-                return issue, False
-    return await project.github.issues.create(title, body, project.config.issues.labels), True
+async def open_once(project: Project, marker: str, title: str, body: str) -> Issue:
+    """Open an issue, or give the one with `marker` that an earlier try opened."""
+
+    async def find() -> Issue | None:
+        with suppress(NotFoundError):  # Issues are turned off, which opening one will report.
+            existing = await project.github.issues.ours(marker)
+            async with project.db.read() as session:
+                for issue in existing:  # An issue that a bug has just left may still bear it.
+                    if await issues.issue_by_number(session, project.repo.id, issue.number) is None:
+                        return issue
+        return None
+
+    create = partial(project.github.issues.create, title, body, project.config.issues.labels)
+    return await write_once(find=find, write=create)

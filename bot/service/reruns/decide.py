@@ -5,26 +5,23 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.ci.protocol import CISystem, Granularity
-from bot.history import decisions, issues, machines, runs
-from bot.history.tables import RerunRow, RunRow
-from bot.models.decisions import Choice, Decision, IntentState
-from bot.models.errors import RefusedError, ThrottledError
+from bot.history import decisions, issues, machines, reruns, runs
+from bot.history.tables import RunRow
+from bot.models.decisions import OBSERVING, Choice, Decision, IntentState
 from bot.models.repos import IssueState
 from bot.models.runs import Job, Outcome
-from bot.models.text import Code, Text
 from bot.service.alerts import alert_work
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.ingest.targets import why_outdated
-from bot.service.pulls import fresh_pull
 from bot.service.reruns.requests import accept_requests, report_requests
+from bot.service.reruns.send import NEWER_RUN, send_rerun
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
 MAX_WAIT = timedelta(days=2)  # for a pool or an issue; by then people have moved on
-NEWER_RUN = "its branch has a newer run, which a rerun could cancel"
 
 
 @declare("consider-rerun", key="rerun:{run}")
@@ -48,10 +45,10 @@ class DecideRerun(Work):
         if decision is None or decision.choice is Choice.WAITING:
             await _decide(project, system, run)
         async with ctx.db.read() as session:
-            intents = await decisions.intents(session, [run.id])
+            intents = await reruns.intents(session, [run.id])
         for intent in intents:
             if intent.state in (IntentState.INTENDED, IntentState.SENDING):
-                await _send(project, system, run, intent)
+                await send_rerun(project, system, run, intent)
         return [
             *([SyncComment(repo=self.repo, pull=run.pull)] if run.pull else []),
             *await report_requests(project, run),
@@ -66,17 +63,17 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
     async with project.db.write(lock=project.lock) as session:
         attempt = replace(
             attempt,
-            reruns_of_commit=await decisions.reruns_of_commit(session, run),
-            reruns_today=await decisions.reruns_today(session, run),
+            reruns_of_commit=await reruns.reruns_of_commit(session, run),
+            reruns_today=await reruns.reruns_today(session, run),
         )
         decision = decide_rerun(attempt, project.config)
         if decision.choice is Choice.MADE and not project.writes_enabled:
-            observed = (Code("mode: observe"), " is set; otherwise it would rerun: ")
+            observed = (*OBSERVING, "; otherwise it would rerun: ")
             decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run)
             probed = [cause.assessment.finding.fingerprint for cause in probed_causes(attempt)]
-            if not await decisions.intend_rerun(session, run, run.run, jobs, probes=probed):
+            if not await reruns.intend_rerun(session, run, run.run, jobs, probes=probed):
                 return  # a person has asked first
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
@@ -132,49 +129,3 @@ def _jobs_to_rerun(project: Project, system: CISystem, run: RunRow) -> Sequence[
         for job in run.run.jobs
         if not (job.soft_failed or config.is_optional(job.name) or config.ignores(job.name))
     ]
-
-
-async def _send(project: Project, system: CISystem, run: RunRow, intent: RerunRow) -> None:
-    async def move(state: IntentState, reason: Text = ()) -> None:
-        async with project.db.write() as session:
-            await decisions.set_intent_state(session, run.id, intent.attempt, state)
-            if reason:
-                decision = Decision(Choice.WITHHELD, reason)
-                await decisions.save_rerun_decision(session, run, intent.attempt, decision)
-
-    in_doubt = intent.state is IntentState.SENDING
-    try:
-        # Job by job, a later attempt may be half of ours, and sending again adds only the rest.
-        piecemeal = system.granularity is Granularity.ANY_JOBS and intent.jobs is not None
-        if not piecemeal and await system.was_rerun(project.repo, intent.run):
-            if in_doubt:
-                return await move(IntentState.SENT)
-            return await move(IntentState.DROPPED, ("it has been rerun already",))
-        if in_doubt and not system.can_resend:
-            doubt = "the request may not have arrived, and a second could start a second build"
-            return await move(IntentState.DOUBTFUL, (doubt,))
-        if reason := await _last_objection(project, system, run, intent):
-            return await move(IntentState.DROPPED, reason)
-        await move(IntentState.SENDING)
-        try:
-            await system.rerun(project.repo, intent.run, intent.jobs)
-        except ThrottledError:
-            await move(IntentState.INTENDED)
-            raise
-    except RefusedError as error:
-        return await move(IntentState.DROPPED, ("it was refused: ", Code(str(error))))
-    return await move(IntentState.SENT)
-
-
-async def _last_objection(
-    project: Project, system: CISystem, run: RunRow, intent: RerunRow
-) -> Text:
-    """Events may lag, so the things that make a rerun harmful are asked about afresh."""
-    if not project.writes_enabled:
-        return (Code("mode: observe"), " is set")
-    if intent.asked_by is not None:
-        return ()
-    pull = await fresh_pull(project, run.pull) if run.pull else None
-    if outdated := why_outdated(run, pull):
-        return (outdated,)
-    return (NEWER_RUN,) if await system.has_newer(project.repo, intent.run) else ()

@@ -6,7 +6,7 @@ A wish shares its attempt's one intent with the automatic rerun and with other w
 from dataclasses import replace
 
 from bot.ci.protocol import CISystem, Granularity
-from bot.history import decisions, outbox, rerun_requests
+from bot.history import decisions, outbox, rerun_requests, reruns
 from bot.history.tables import RerunRow, RunRow
 from bot.history.tables.commands import RerunRequestRow
 from bot.models.commands import Rerun, RerunScope
@@ -57,7 +57,7 @@ async def report_requests(project: Project, row: RunRow) -> list[Work]:
         requests = await rerun_requests.of_run(session, row.id)
         if not requests:
             return []
-        intents = {each.attempt: each for each in await decisions.intents(session, [row.id])}
+        intents = {each.attempt: each for each in await reruns.intents(session, [row.id])}
     for request in requests:
         if not request.accepted or request.reported:
             continue
@@ -95,7 +95,7 @@ async def _accept(
     run = replace(run, jobs=run.latest_jobs, title=row.run.title)
     login = request.requester.login
     async with project.db.write(lock=project.lock) as session:
-        if await decisions.intend_rerun(session, row, run, selection.jobs, asked_by=login):
+        if await reruns.intend_rerun(session, row, run, selection.jobs, asked_by=login):
             decision = Decision(Choice.MADE, (Code(login), " asked for it"))
             await decisions.save_rerun_decision(session, row, run.attempt, decision)
         elif not _covers(await session.get_one(RerunRow, (row.id, run.attempt)), selection):

@@ -1,0 +1,38 @@
+"""Making a write that must not be repeated, although the work that makes it may be."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from bot.models.decisions import WriteState
+from bot.models.errors import RefusedError, ThrottledError
+
+T = TypeVar("T")
+
+
+async def write_once(
+    *,
+    find: Callable[[], Awaitable[T | None]],
+    write: Callable[[], Awaitable[T]],
+    state: WriteState = WriteState.IN_DOUBT,
+    save: Callable[[WriteState], Awaitable[None]] | None = None,
+) -> T:
+    """Record the intent with `save`, then `write`, unless `find` shows that an earlier try arrived.
+
+    A caller whose stored row is already the intent gives no `state` or `save`, and always looks.
+    The caller stores the result.
+    """
+
+    async def move_to(new: WriteState) -> None:
+        if save is not None:
+            await save(new)
+
+    await move_to(WriteState.IN_DOUBT)
+    try:
+        found = await find() if state is WriteState.IN_DOUBT else None
+        return await write() if found is None else found
+    except ThrottledError:
+        await move_to(state)
+        raise
+    except RefusedError:
+        await move_to(WriteState.REFUSED)
+        raise
