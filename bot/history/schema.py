@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from bot.history.database import Database
+from bot.history.tables import Base
 
 VERSION_TABLE = "warpwatch_version"
 OPENING_TRIES = 20
@@ -77,7 +78,12 @@ def _revision(connection: Connection) -> str | None:
 
 
 def _upgrade(connection: Connection) -> None:
+    config = alembic_config(connection)
+    if _revision(connection) is None:
+        Base.metadata.create_all(connection, checkfirst=False)
+        command.stamp(config, "head")
+        return
     try:
-        command.upgrade(alembic_config(connection), "head")
+        command.upgrade(config, "head")
     except CommandError as error:
         raise SchemaError(f"a newer release has migrated this database ({error})") from None

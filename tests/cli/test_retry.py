@@ -7,7 +7,7 @@ import pytest
 
 from bot.history.database import Database
 from bot.queue import dbos_setup
-from bot.queue.envelopes import dead_letter, decode, seal
+from bot.queue.envelopes import dead_letter, decode, encode
 from bot.service.comment.sync import SyncComment
 from tests.support.cli import warpwatch
 
@@ -23,7 +23,7 @@ def test_failed_work_is_queued_once_with_fresh_tries_and_left_to_a_server(databa
         async with aclosing(Database(database_url)) as db:
             for pull in (1, 2):
                 work = SyncComment(repo=1, pull=pull, tries=12)
-                await dead_letter(db, seal(work, delivery="d"), "GitHub said \x1b[31mno")
+                await dead_letter(db, encode(work, delivery="d"), "GitHub said \x1b[31mno")
 
     warpwatch("migrate")
     asyncio.run(fail())

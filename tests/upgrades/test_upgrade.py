@@ -1,6 +1,5 @@
 """What an earlier release stored opens whole in this one, and its pending work is finished."""
 
-import gzip
 import json
 import sqlite3
 from collections import Counter
@@ -9,16 +8,25 @@ from contextlib import aclosing, closing
 import psycopg
 import pytest
 import sqlalchemy as sa
+from alembic import command
 
 from bot.demo.github import failed, passed
 from bot.history.database import Database, sync_url
-from bot.history.schema import VERSION_TABLE, migrate
+from bot.history.schema import VERSION_TABLE, alembic_config, migrate
 from bot.history.tables import Base
 from bot.queue.envelopes import decode, encode
 from bot.queue.retry import retry_dead_letters
+from tests.support.databases import fresh_database
 from tests.support.process import serve, until
 from tests.support.stories import RACE, WRITE, assertion, findings, tracked, verdicts
-from tests.upgrades.world import FOLDER, MARKED_TEST, build_world, fingerprint_of, restore_posts
+from tests.upgrades.world import (
+    FOLDER,
+    MARKED_TEST,
+    build_world,
+    fingerprint_of,
+    restore_posts,
+    saved_by,
+)
 
 RELEASES = sorted({path.name.partition("-")[0] for path in FOLDER.glob("*.json.gz")})
 RENAMED = {
@@ -53,8 +61,7 @@ RENAMED = {
 def posts(request, database_url):
     """Fill the database with what a release saved, and give what it had written on GitHub."""
     kind, _, address = database_url.partition("://")
-    path = FOLDER / f"{request.param}-{kind}.json.gz"
-    saved = json.loads(gzip.decompress(path.read_bytes()))
+    saved = saved_by(request.param, kind)
     if kind == "sqlite":
         with closing(sqlite3.connect(address[1:])) as database:
             database.executescript(saved["sql"])
@@ -103,6 +110,32 @@ async def test_every_row_is_kept_and_can_be_read(posts, engine, database_url):
         names = [RENAMED.get(f"{table}.{name}", name) for row in rows[:1] for name in row]
         kept = Counter(tuple(row[n] for n in names) for row in after[RENAMED.get(table, table)])
         assert kept == Counter(tuple(row.values()) for row in rows), table
+
+
+def schema_of(engine):
+    inspector = sa.inspect(engine)
+    return {
+        table: (
+            {(c["name"], str(c["type"]), c["nullable"]) for c in inspector.get_columns(table)},
+            inspector.get_pk_constraint(table),
+            inspector.get_unique_constraints(table),
+            {(i["name"], i["unique"], *i["column_names"]) for i in inspector.get_indexes(table)},
+        )
+        for table in Base.metadata.tables
+    }
+
+
+async def test_a_migrated_database_has_the_schema_of_a_new_one(
+    posts, engine, database_url, tmp_path
+):
+    with fresh_database(engine.name, tmp_path / "new") as new_url:
+        for url in (database_url, new_url):
+            async with aclosing(Database(url)) as db:
+                await migrate(db)
+        new = sa.create_engine(sync_url(new_url), poolclass=sa.NullPool)
+        assert schema_of(engine) == schema_of(new)
+    with engine.connect() as connection:
+        command.check(alembic_config(connection))
 
 
 def test_pending_work_keeps_its_key_and_its_queue(posts, engine):

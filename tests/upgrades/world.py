@@ -4,6 +4,8 @@ Playing it again gives the same ids, so a later release meets the repositories t
 database describes. Do not change what it plays: the saved databases cannot be written again.
 """
 
+import gzip
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -85,6 +87,10 @@ async def _play_history(github):
 
 def fingerprint_of(log):
     return read_log([log]).causes[0].fingerprint
+
+
+def saved_by(release, kind):
+    return json.loads(gzip.decompress((FOLDER / f"{release}-{kind}.json.gz").read_bytes()))
 
 
 def saved_posts(repo):

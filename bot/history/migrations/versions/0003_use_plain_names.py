@@ -37,11 +37,18 @@ def upgrade() -> None:
     for table, columns in COLUMNS.items():
         for old, new in columns.items():
             op.alter_column(table, old, new_column_name=new)
-    # SQLite cannot rename an index, so each is made again under its table's new name.
     for old, new in TABLES.items():
-        for index in sa.inspect(op.get_bind()).get_indexes(new):
-            name = str(index["name"])
-            if name.startswith((f"{old}_by_", f"{old}_to_")):
-                op.drop_index(name)
-                columns_indexed = [str(column) for column in index["column_names"]]
-                op.create_index(name.replace(old, new, 1), new, columns_indexed)
+        _rename_indexes(old, new)
+
+
+def _rename_indexes(old: str, new: str) -> None:
+    """Give a renamed table's indexes and keys the names that they have in a new database."""
+    inspector = sa.inspect(op.get_bind())
+    for index in inspector.get_indexes(new):
+        name = str(index["name"])
+        if not index["unique"]:  # SQLite cannot rename an index, so it is made again.
+            op.drop_index(name)
+            op.create_index(name.replace(old, new, 1), new, list(map(str, index["column_names"])))
+    keys = [inspector.get_pk_constraint(new), *inspector.get_unique_constraints(new)]
+    for name in filter(None, (key["name"] for key in keys)):  # Only PostgreSQL names them.
+        op.execute(f'ALTER INDEX "{name}" RENAME TO "{name.replace(old, new, 1)}"')
