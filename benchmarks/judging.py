@@ -40,7 +40,7 @@ from bot.service.context import Context, Project
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import record_run
-from bot.service.issues.view import examine, view_of
+from bot.service.issues.view import status_of_bug, view_of
 from bot.service.machines import CheckMachines
 from bot.service.reruns.decide import DecideRerun
 
@@ -108,7 +108,7 @@ async def _review(finding: Finding, stage: Stage) -> None:
     async with project.db.read() as session:
         (bug,) = await issues.bugs(session, REPO.id, [finding.fingerprint])
         facts = await issue_facts.gather_issue_facts(session, bug)
-    await view_of(project, [await examine(project, bug, facts, now=now)], (), now)
+    await view_of(project, [await status_of_bug(project, bug, facts, now=now)], (), now)
 
 
 TASKS: dict[str, Callable[[Stage], Awaitable[None]]] = {

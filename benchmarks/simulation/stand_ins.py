@@ -9,7 +9,7 @@ from datetime import datetime
 from http import HTTPStatus
 
 from benchmarks.simulation.farm import SYSTEM, Farm
-from bot.ci.job_reader import unexplained
+from bot.ci.job_reader import without_log
 from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
 from bot.models.errors import NotFoundError
@@ -62,7 +62,7 @@ class Readers:
         self._suite = frozenset(
             f.test for each in farm.world.faults for f in each.findings if f.test
         )
-        self._no_log = unexplained()
+        self._no_log = without_log()
 
     async def read(self, chunks: AsyncIterator[bytes], **options: object) -> Reading:
         log = b"".join([chunk async for chunk in chunks]).decode()

@@ -61,7 +61,7 @@ class JobReader:
             return await self._read(job, notes, chunks, wait_for_log)
         except (RefusedError, UnavailableError, ReadError) as error:
             log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
-            reading = unexplained(str(error), failed=notes.failed)
+            reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
 
     async def _read(self, job: Job, notes: JobNotes, chunks: Chunks, wait: bool) -> JobReading:
@@ -96,7 +96,7 @@ class JobReader:
         return reading
 
 
-def unexplained(*notes: str, failed: bool = True) -> Reading:
+def without_log(*notes: str, failed: bool = True) -> Reading:
     """Give what can be said of a job when there is nothing to read."""
     return replace(read_log((), failed=failed), notes=notes, ends_early=False)
 

@@ -13,7 +13,7 @@ from bot.history.repos import as_repo
 from bot.history.tables import JobRow, RepoRow
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
-from bot.models.backfill import BackfillSummary, Offender, Ranking
+from bot.models.backfill import BackfillSummary, RankedFailure, TopFailures
 from bot.models.facts import LogState
 from bot.models.runs import Outcome
 
@@ -43,8 +43,8 @@ async def of_backfill(session: AsyncSession, repo_id: int) -> BackfillSummary:
         jobs=jobs,
         failed_jobs=failed,
         missing_logs=missing,
-        flakes=await _ranking(scope, Show.FLAKY),
-        hidden=await _ranking(scope, Show.GREEN),
+        flakes=await _top_failures(scope, Show.FLAKY),
+        hidden=await _top_failures(scope, Show.GREEN),
         repeated_jobs=repeated_jobs,
         repeated_seconds=repeated_seconds,
         unread_runs=backfill.unread,
@@ -64,7 +64,7 @@ def _is_a_repeat() -> ColumnElement[bool]:
     return (JobRow.attempt > 1) & (JobRow.outcome != Outcome.SKIPPED) & ran_before.exists()
 
 
-async def _ranking(scope: Scope, show: Show) -> Ranking:
+async def _top_failures(scope: Scope, show: Show) -> TopFailures:
     found = await failures.worst(scope, show, limit=MAX_COUNTED)
     worst = []
     for each in found[:MAX_SHOWN]:
@@ -74,6 +74,8 @@ async def _ranking(scope: Scope, show: Show) -> Ranking:
             days = await scope.daily({"jobs": Measure.GREEN_SIGHTINGS}, its_own)
             jobs, first_day = each.in_green_jobs, next(day.day for day in days if day.total)
         worst.append(
-            Offender(finding=each.finding, jobs=jobs, job_hours=each.job_hours, first_day=first_day)
+            RankedFailure(
+                finding=each.finding, jobs=jobs, job_hours=each.job_hours, first_day=first_day
+            )
         )
-    return Ranking(worst=tuple(worst), total=len(found))
+    return TopFailures(worst=tuple(worst), total=len(found))

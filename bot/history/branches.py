@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import job_attempts
 from bot.history.tables import JobRow
-from bot.models.facts import BaseHistory, BaseMatch, JobAttempt, Result, Sighting
+from bot.models.facts import BaseHistory, BaseMatch, BranchResult, JobAttempt, Sighting
 from bot.models.findings import Finding
 from bot.triage.families import family
 from bot.triage.flips import results
@@ -29,7 +29,7 @@ class _Span:
 
     def __init__(self, within: ColumnElement[bool], order: ColumnElement[datetime]) -> None:
         ours = (JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
-        jobs = job_attempts.JOBS.where(*ours, within).order_by(order).limit(bindparam("most"))
+        jobs = job_attempts.JOBS.where(*ours, within).order_by(order).limit(bindparam("limit"))
         self.by_name = jobs.where(JobRow.name == bindparam("name"))
         self.by_family = jobs.where(JobRow.family == bindparam("name"))
 
@@ -49,17 +49,17 @@ class BranchHistory:
     jobs: Collection[str]
     match: BaseMatch = BaseMatch.JOB
 
-    async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[Result]:
+    async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[BranchResult]:
         return await self._results(_UNTIL, runs, since=moment - STALE_AFTER, moment=moment)
 
-    async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[Result]:
+    async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[BranchResult]:
         return await self._results(_AFTER, runs, moment=moment)
 
-    async def _results(self, span: _Span, runs: int, **moments: datetime) -> list[Result]:
+    async def _results(self, span: _Span, runs: int, **moments: datetime) -> list[BranchResult]:
         by_family = self.match is BaseMatch.FAMILY
         names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
-        most = runs * (FAMILY_SIZE if by_family else 1)
-        values = {"repo": self.repo_id, "branch": self.branch, "most": most, **moments}
+        limit = runs * (FAMILY_SIZE if by_family else 1)
+        values = {"repo": self.repo_id, "branch": self.branch, "limit": limit, **moments}
         rows: list[Any] = []
         for name in sorted(names)[:MAX_NAMES]:
             query = span.by_family if by_family else span.by_name

@@ -73,7 +73,7 @@ async def _streak(
         .order_by(JobRow.at.desc() if newest else JobRow.at, JobRow.machine_fault)
     )
     faults: list[RunnerJob] = []
-    for most in (SICK_AFTER, MAX_STREAK):  # nearly every streak ends at once
+    for limit in (SICK_AFTER, MAX_STREAK):  # nearly every streak ends at once
         faults = streak(
             RunnerJob(
                 at=row.at,
@@ -85,8 +85,8 @@ async def _streak(
                 job=row.name,
                 url=row.url,
             )
-            for row in await session.execute(query.limit(most))
+            for row in await session.execute(query.limit(limit))
         )
-        if len(faults) < most:
+        if len(faults) < limit:
             break
     return faults

@@ -24,7 +24,7 @@ class Schedule:
     """Stored, so it never changes."""
     waits: tuple[timedelta, ...]
     """After each try, before the next or, after the last, before giving up."""
-    most: int
+    limit: int
     """Tries in one pass. The rest wait for the next."""
 
 
@@ -56,7 +56,7 @@ async def due_retries(
             continue
         elif row is not None and row.tries >= len(schedule.waits):
             turns.given_up.append(key)
-        elif len(turns.due) < schedule.most:
+        elif len(turns.due) < schedule.limit:
             row = row or RecoveryAttemptRow(repo_id=repo_id, kind=schedule.kind, key=key, tries=0)
             row.tries, row.asked_at = row.tries + 1, now
             session.add(row)

@@ -36,7 +36,7 @@ _LATEST = (
         SightingRow.fingerprint == bindparam("fingerprint"),
     )
     .order_by(SightingRow.at.desc())
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _TRACKED = _LATEST.where(SightingRow.tracked == true())
 _FLIPPED = _LATEST.where(SightingRow.flipped == true())
@@ -58,7 +58,7 @@ async def on_tracked_branches(
     session: AsyncSession, repo_id: int, fingerprint: str
 ) -> list[Sighting]:
     key = {"repo": repo_id, "fingerprint": fingerprint}
-    return await _latest(session, _TRACKED, **key, most=MAX_SIGHTINGS)
+    return await _latest(session, _TRACKED, **key, limit=MAX_SIGHTINGS)
 
 
 async def on_pulls(
@@ -71,14 +71,14 @@ async def on_pulls(
 ) -> list[Sighting]:
     """Give more than the usual number where a wide matrix fills it with a few pull requests."""
     key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
-    found = await _latest(session, _ON_PULLS, **key, most=MAX_SIGHTINGS)
+    found = await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS)
     if len(found) == MAX_SIGHTINGS and len({each.pull for each in found}) < MIN_PULLS:
-        return await _latest(session, _ON_PULLS, **key, most=MAX_SIGHTINGS * WIDER)
+        return await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS * WIDER)
     return found
 
 
 async def flips(session: AsyncSession, repo_id: int, fingerprint: str) -> list[Sighting]:
-    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, most=MAX_FLIPS)
+    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, limit=MAX_FLIPS)
 
 
 async def flips_on_pull(

@@ -52,10 +52,10 @@ async def count_dead_letters(session: AsyncSession) -> int:
 
 
 async def take_dead_letters(
-    session: AsyncSession, *, before: datetime, most: int
+    session: AsyncSession, *, before: datetime, limit: int
 ) -> list[DeadLetterRow]:
     """Deletes them, so the same transaction must enqueue them."""
-    chosen = select(DeadLetterRow.id).where(DeadLetterRow.at <= before).limit(most)
+    chosen = select(DeadLetterRow.id).where(DeadLetterRow.at <= before).limit(limit)
     taking = delete(DeadLetterRow).where(DeadLetterRow.id.in_(chosen)).returning(DeadLetterRow)
     return list(await session.scalars(taking))
 

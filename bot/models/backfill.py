@@ -7,7 +7,7 @@ from bot.models.findings import Finding
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offender:
+class RankedFailure:
     finding: Finding
     jobs: int
     """The executions that showed it."""
@@ -16,8 +16,8 @@ class Offender:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ranking:
-    worst: tuple[Offender, ...]
+class TopFailures:
+    worst: tuple[RankedFailure, ...]
     total: int
 
 
@@ -28,8 +28,8 @@ class BackfillSummary:
     jobs: int
     failed_jobs: int
     missing_logs: int
-    flakes: Ranking
-    hidden: Ranking
+    flakes: TopFailures
+    hidden: TopFailures
     """Defects in jobs that passed."""
     repeated_jobs: int
     repeated_seconds: int

@@ -110,7 +110,7 @@ class Sighting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class BranchResult:
     """Whether one run of a tracked branch had a fingerprint."""
 
     run_at: datetime
@@ -135,9 +135,9 @@ class BaseMatch(StrEnum):
 class BaseHistory:
     branch: str
     match: BaseMatch = BaseMatch.JOB
-    before: tuple[Result, ...] = ()
+    before: tuple[BranchResult, ...] = ()
     """Oldest first. The last is the base's result at this run's start."""
-    after: tuple[Result, ...] = ()
+    after: tuple[BranchResult, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bot.models.comment import Configurations, Source
 from bot.models.experiments import SanitizerRun
-from bot.models.facts import Result, Sighting
+from bot.models.facts import BranchResult, Sighting
 from bot.models.findings import Finding
 from bot.models.text import Link, Text
 from bot.models.verdicts import Marked, Override
@@ -17,7 +17,7 @@ class AffectedJob:
 
     branch: str
     job: str
-    results: tuple[Result, ...]
+    results: tuple[BranchResult, ...]
     """Its latest, oldest first; its family's if the job was renamed."""
     retired: bool = False
     """The job and its family no longer run there."""

@@ -56,7 +56,7 @@ class Assessment:
     """A later attempt passed under another shuffle seed."""
 
 
-class Mark(StrEnum):
+class MarkedAs(StrEnum):
     REAL = "real"
     FLAKY = "flaky"
     INFRASTRUCTURE = "infrastructure"
@@ -73,7 +73,7 @@ class Override:
 
 @dataclass(frozen=True, kw_only=True)
 class Marked(Override):
-    mark: Mark
+    mark: MarkedAs
 
 
 @dataclass(frozen=True, kw_only=True)

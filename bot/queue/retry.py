@@ -18,7 +18,7 @@ async def retry_dead_letters(db: Database) -> Counter[tuple[str, str]]:
     with open_client(db) as client:
         while True:
             async with db.write(lock="retry") as session:
-                rows = await workers.take_dead_letters(session, before=began, most=BATCH)
+                rows = await workers.take_dead_letters(session, before=began, limit=BATCH)
                 for row in rows:
                     await session.run_sync(client.enqueue, json.loads(row.envelope))
             if not rows:

@@ -38,7 +38,7 @@ def broken(
     return Message((headline, Bullets(tuple(lines))), button)
 
 
-def mended(branch: str, run: Run) -> Message:
+def fixed(branch: str, run: Run) -> Message:
     return Message(((Code(branch), " is green again: ", *_run(run, "passed"), "."),))
 
 

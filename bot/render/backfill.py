@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from bot.models.backfill import BackfillSummary, Offender, Ranking
+from bot.models.backfill import BackfillSummary, RankedFailure, TopFailures
 from bot.models.text import counted, plain
 from bot.render import naming
 from bot.render.controls import one_line
@@ -31,7 +31,9 @@ def _lines(repo: str, summary: BackfillSummary) -> Iterator[str]:
         yield f"Some runs could not be listed: {problem}"
 
 
-def _section(heading: str, ranking: Ranking, facts: Callable[[Offender], str]) -> Iterator[str]:
+def _section(
+    heading: str, ranking: TopFailures, facts: Callable[[RankedFailure], str]
+) -> Iterator[str]:
     yield ""
     yield heading if ranking.total else f"{heading}: none."
     for place, each in enumerate(ranking.worst, 1):
@@ -41,11 +43,11 @@ def _section(heading: str, ranking: Ranking, facts: Callable[[Offender], str]) -
         yield f"  And {more:,} more."
 
 
-def _cost(flake: Offender) -> str:
+def _cost(flake: RankedFailure) -> str:
     return f"failed {counted(flake.jobs, 'job')}, which took {_hours(flake.job_hours)}"
 
 
-def _age(finding: Offender) -> str:
+def _age(finding: RankedFailure) -> str:
     return f"in {counted(finding.jobs, 'green job')}, first on {finding.first_day}"
 
 

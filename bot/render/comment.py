@@ -14,51 +14,51 @@ MAX_NOTES = 4
 MAX_STATUSES = 10
 
 
-def render(report: CommentView) -> str:
+def render(view: CommentView) -> str:
     lines = MAX_LINES
-    while len(body := _render(report, lines)) > templating.MAX_CHARACTERS and lines:
+    while len(body := _render(view, lines)) > templating.MAX_CHARACTERS and lines:
         lines //= 2
     return body
 
 
-def shown_in_full(report: CommentView) -> list[CommentEntry]:
+def shown_in_full(view: CommentView) -> list[CommentEntry]:
     """This change's causes, and a defect that a green job hides. An excuse gets a line."""
     return [
         entry
-        for entry in report.entries
-        if report.explain or (_is_pressing(entry) and not entry.judgement.verdict.excuses)
+        for entry in view.entries
+        if view.explain or (_is_pressing(entry) and not entry.judgement.verdict.excuses)
     ][:IN_FULL]
 
 
-def headline(report: CommentView) -> Text:
-    pressing = [entry for entry in report.entries if _is_pressing(entry)]
-    rerunning = any(decision.choice is Choice.MADE for _, decision in report.reruns)
+def headline(view: CommentView) -> Text:
+    pressing = [entry for entry in view.entries if _is_pressing(entry)]
+    rerunning = any(decision.choice is Choice.MADE for _, decision in view.reruns)
     blamed = next((entry for entry in pressing if entry.judgement.verdict.blames), None)
     failing = [entry for entry in pressing if entry.fails_jobs]
     if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
         return _what_to_fix(blamed, rerunning=rerunning)
-    faults = [f for run in report.sanitizer_runs if run.result for f in run.result.findings]
-    excused = {e.finding.fingerprint for e in report.entries if e.judgement.verdict.excuses}
+    faults = [f for run in view.sanitizer_runs if run.result for f in run.result.findings]
+    excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
     if fault := next((each for each in faults if each.fingerprint not in excused), None):
         return ("Look at the ", *naming.in_sentence(fault), ": the sanitizer run found it.")
     if failing and rerunning:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
-        return _what_else_to_do(report, failing)
-    if report.job_counts.running or report.runs_unfinished or not report.job_counts.total:
+        return _what_else_to_do(view, failing)
+    if view.job_counts.running or view.runs_unfinished or not view.job_counts.total:
         return ("Nothing to fix so far.",)
-    if report.statuses:
-        return ("Check ", Code(report.statuses[0].context), ", which failed on another CI system.")
-    if report.job_counts.cancelled:
+    if view.statuses:
+        return ("Check ", Code(view.statuses[0].context), ", which failed on another CI system.")
+    if view.job_counts.cancelled:
         return ("No job failed, but some were cancelled.",)
     return ("Nothing to fix.",)
 
 
-def summary(report: CommentView) -> Text:
-    job_counts, sha = report.job_counts, commit(report.sha)
+def summary(view: CommentView) -> Text:
+    job_counts, sha = view.job_counts, commit(view.sha)
     if not job_counts.total:
         return ("No job has ended on ", sha, " yet.")
-    if job_counts.passed == job_counts.total and not report.runs_unfinished:
+    if job_counts.passed == job_counts.total and not view.runs_unfinished:
         passed = "The one job" if job_counts.total == 1 else f"All {job_counts.total:,} jobs"
         return (f"{passed} passed on ", sha, ".")
     count, verb = (
@@ -99,18 +99,18 @@ _LABELS = {
 }
 
 
-def _render(report: CommentView, most_lines: int) -> str:
-    in_full = shown_in_full(report)
-    rest = [entry for entry in report.entries if entry not in in_full]
+def _render(view: CommentView, most_lines: int) -> str:
+    in_full = shown_in_full(view)
+    rest = [entry for entry in view.entries if entry not in in_full]
     lines = rest[:most_lines]
     excused = [e for e in lines if e.judgement.verdict.excuses and not e.bystander]
     sure = all(entry.judgement.confirmed for entry in excused)
     return templating.render(
         "comment.md.j2",
-        report=report,
-        sanitizer_runs=report.sanitizer_runs,
-        headline=headline(report),
-        summary=summary(report),
+        view=view,
+        sanitizer_runs=view.sanitizer_runs,
+        headline=headline(view),
+        summary=summary(view),
         label=label,
         in_full=in_full,
         sections={
@@ -118,16 +118,16 @@ def _render(report: CommentView, most_lines: int) -> str:
             "Not this change" if sure else "Probably not this change": excused,
             "In jobs that need not pass": [entry for entry in lines if entry.bystander],
         },
-        statuses=report.statuses[: min(MAX_STATUSES, most_lines + 1)],
-        reruns=report.reruns[: most_lines + 1],
+        statuses=view.statuses[: min(MAX_STATUSES, most_lines + 1)],
+        reruns=view.reruns[: most_lines + 1],
         left_out=len(rest) - len(lines),
         noise=_noise(in_full),
-        notes=_notes(report),
+        notes=_notes(view),
         markers=[
             markers.REPORT,
             *(
                 markers.finding(entry.finding.fingerprint, entry.judgement.verdict)
-                for entry in report.entries[:MAX_MARKERS]
+                for entry in view.entries[:MAX_MARKERS]
             ),
         ],
     )
@@ -152,7 +152,7 @@ def _what_to_fix(entry: CommentEntry, *, rerunning: bool) -> Text:
     return ("Fix the ", *name, ". A rerun will not help." if certain else ".")
 
 
-def _what_else_to_do(report: CommentView, failing: list[CommentEntry]) -> Text:
+def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
     verdicts = {entry.judgement.verdict for entry in failing}
     if Verdict.UNKNOWN in verdicts:
         job = next(e for e in failing if e.judgement.verdict is Verdict.UNKNOWN).jobs[0]
@@ -160,13 +160,13 @@ def _what_else_to_do(report: CommentView, failing: list[CommentEntry]) -> Text:
     if Verdict.BROKEN_BASE in verdicts:
         broken = [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]
         if all(judgement.base_fixed for judgement in broken):
-            return ("Update your branch: ", Code(report.base), " was broken, and has been mended.")
-        return ("Wait for a fix on ", Code(report.base), ": this is probably not your change.")
+            return ("Update your branch: ", Code(view.base), " was broken, and has been mended.")
+        return ("Wait for a fix on ", Code(view.base), ": this is probably not your change.")
     if verdicts == {Verdict.MUTED}:
         return ("Nothing new to fix: only muted findings failed.",)
-    if report.job_counts.running or report.runs_unfinished:
+    if view.job_counts.running or view.runs_unfinished:
         return ("Nothing to fix so far: what has failed is probably not this change.",)
-    if any(decision.choice is Choice.WAITING for _, decision in report.reruns):
+    if any(decision.choice is Choice.WAITING for _, decision in view.reruns):
         return ("Nothing to do yet: this is probably not your change, and a rerun is waiting.",)
     return ("This is probably not your change, and a rerun may clear it.",)
 
@@ -177,6 +177,6 @@ def _noise(entries: list[CommentEntry]) -> Finding | None:
     return max((n for n in floods if n.advice and n.count > 1), key=lambda n: n.count, default=None)
 
 
-def _notes(report: CommentView) -> list[str]:
-    jobs = [job for entry in report.entries for job in entry.jobs]
+def _notes(view: CommentView) -> list[str]:
+    jobs = [job for entry in view.entries for job in entry.jobs]
     return list(dict.fromkeys(note for job in jobs for note in job.summary.notes))[:MAX_NOTES]

@@ -11,4 +11,4 @@ def title(machines: Machines) -> str:
 
 
 def body(machines: Machines, faults: Sequence[RunnerJob], marker: str) -> str:
-    return templating.render("alert.md.j2", machines=machines, faults=faults, marker=marker)
+    return templating.render("machines.md.j2", machines=machines, faults=faults, marker=marker)

@@ -112,8 +112,8 @@ def _link(label: str, url: str) -> str:
     return f"<{address}|{_literal(one_line(label), MAX_PIECE)}>"
 
 
-def _literal(text: str, most: int) -> str:
+def _literal(text: str, limit: int) -> str:
     """Cut after it is escaped. Nothing can escape a backtick, so it gets a look-alike."""
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     text = re.sub(r"@(?=here|channel|everyone)", f"@{BREAK}", text.replace("`", "\u02cb"))
-    return text if len(text) <= most else _BROKEN_ENTITY.sub("", text[: most - 1]) + "…"
+    return text if len(text) <= limit else _BROKEN_ENTITY.sub("", text[: limit - 1]) + "…"

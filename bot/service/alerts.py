@@ -83,7 +83,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             return
         alert = alerts.get(_workflow_subject(run))
         if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
-            message = wording.mended(run.branch or "", run.run)
+            message = wording.fixed(run.branch or "", run.run)
             await _say(session, alert, f"mended:{run.id}:{run.attempt}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):

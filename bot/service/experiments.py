@@ -22,7 +22,7 @@ TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MAX_FINDINGS = 3
 
 
-async def notice(project: Project, run: Run) -> list[Work]:
+async def track_run(project: Project, run: Run) -> list[Work]:
     """A run of the sanitize workflow. One that we did not start is none of our business."""
     if run.trigger is not Trigger.DISPATCH:  # a pull request can give a run any file and title
         return []

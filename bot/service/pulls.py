@@ -6,10 +6,10 @@ from bot.service.context import Project
 
 
 async def fresh_pull(project: Project, number: int) -> Pull:
-    return await remember(project, await project.github.pulls.get(number))
+    return await store_pull(project, await project.github.pulls.get(number))
 
 
-async def remember(project: Project, pull: Pull) -> Pull:
+async def store_pull(project: Project, pull: Pull) -> Pull:
     """Store what GitHub has just said."""
     async with project.db.write() as session:
         await repos.save_pull(session, project.repo.id, pull, fresh=True)
@@ -21,5 +21,5 @@ async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:
     async with project.db.read() as session:
         pull = await repos.open_pull_at(session, project.repo.id, sha)
     if pull is None and ask and (found := await project.github.pulls.for_sha(sha)):
-        return await remember(project, found)
+        return await store_pull(project, found)
     return pull

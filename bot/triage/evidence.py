@@ -6,9 +6,9 @@ from datetime import timedelta
 from bot.models.facts import (
     BaseHistory,
     BaseMatch,
+    BranchResult,
     JobAttempt,
     LogState,
-    Result,
     Sighting,
     VerdictFacts,
 )
@@ -56,9 +56,9 @@ def machine_fault_repeats(hits: Sequence[JobAttempt]) -> Text:
     )
 
 
-def broken_base(base: BaseHistory, broken: Result, mended: Result | None) -> Text:
+def broken_base(base: BaseHistory, broken: BranchResult, fixed: BranchResult | None) -> Text:
     branch, where = Code(base.branch), _matched(base, broken)
-    if mended is None:
+    if fixed is None:
         return (
             branch,
             " ",
@@ -71,7 +71,7 @@ def broken_base(base: BaseHistory, broken: Result, mended: Result | None) -> Tex
     return (
         *(branch, " ", Link("had it", broken.url), " at ", commit(broken.sha), *where, ", and "),
         *(
-            Link("is clean", mended.url),
+            Link("is clean", fixed.url),
             " again. Update your branch: a rerun would use the old code.",
         ),
     )
@@ -154,7 +154,7 @@ def _test_order(facts: VerdictFacts) -> Text:
     return (" It depends on test order: it ", link, " under another shuffle seed.")
 
 
-def _matched(base: BaseHistory, result: Result) -> Text:
+def _matched(base: BaseHistory, result: BranchResult) -> Text:
     match base.match:
         case BaseMatch.JOB:
             return (", in the same job",)

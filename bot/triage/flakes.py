@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from bot.models.facts import Sighting
 from bot.models.findings import Kind
 from bot.models.text import Text
-from bot.models.verdicts import Mark, Marked
+from bot.models.verdicts import Marked, MarkedAs
 from bot.triage import evidence
 from bot.triage.flips import can_flip
 
@@ -38,7 +38,7 @@ def why_flaky(
 
 def counts_as_flaky(marked: Marked | None, why: Text) -> bool:
     """A maintainer's mark decides. Without one, the evidence from `why_flaky` does."""
-    return marked.mark is Mark.FLAKY if marked else bool(why)
+    return marked.mark is MarkedAs.FLAKY if marked else bool(why)
 
 
 def one_per_author(sightings: Iterable[Sighting]) -> list[Sighting]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from bot.models.facts import JobAttempt, LogState, Result
+from bot.models.facts import BranchResult, JobAttempt, LogState
 from bot.models.findings import Finding, Kind
 from bot.models.runs import Outcome
 
@@ -54,7 +54,9 @@ def find_other_order(
     return next((each for each in later if each.summary.seed not in (None, seed)), None)
 
 
-def results(finding: Finding, executions: Iterable[JobAttempt], *, same_job: bool) -> list[Result]:
+def results(
+    finding: Finding, executions: Iterable[JobAttempt], *, same_job: bool
+) -> list[BranchResult]:
     """One result a run, oldest first, leaving out runs that say nothing about the finding."""
     found = []
     for _, group in groupby(sorted(executions, key=lambda e: e.order), key=lambda e: e.run):
@@ -63,7 +65,7 @@ def results(finding: Finding, executions: Iterable[JobAttempt], *, same_job: boo
         clean = [each for each in run if is_absent(finding, each, same_job=same_job)]
         if shown := next(iter(hits or clean), None):
             found.append(
-                Result(
+                BranchResult(
                     run_at=shown.run_at,
                     sha=shown.sha,
                     url=shown.url,

@@ -10,7 +10,7 @@ from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind
 from bot.models.issues import AffectedJob, IssueFacts, Rate
 from bot.models.text import Code, Text, counted
-from bot.models.verdicts import Mark, Marked, Muted
+from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.triage import evidence
 from bot.triage.flakes import counts_as_flaky, why_flaky
 from bot.triage.flips import can_flip
@@ -37,7 +37,7 @@ def why_no_issue_is_wanted(marked: Marked | None, muted: Muted | None, *, now: d
     """Why maintainers want no issue for it; empty if they have not said so."""
     if muted and not mute_has_lapsed(muted, now=now):
         return evidence.muted(muted)
-    if marked and marked.mark is Mark.INFRASTRUCTURE:
+    if marked and marked.mark is MarkedAs.INFRASTRUCTURE:
         return evidence.marked(marked)
     return ()
 

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 
 from bot.logs.fingerprints import base_name
-from bot.models.facts import Result, Sighting, VerdictFacts
+from bot.models.facts import BranchResult, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.patterns import matches_any
 from bot.models.text import Text, counted
-from bot.models.verdicts import Assessment, Judgement, Mark, Muted, Verdict
+from bot.models.verdicts import Assessment, Judgement, MarkedAs, Muted, Verdict
 from bot.triage import evidence
 from bot.triage.flakes import FLAKY_WINDOW, one_per_author, why_flaky
 
@@ -47,7 +47,7 @@ def judge(facts: VerdictFacts) -> Judgement:
 
 
 def _as_marked(facts: VerdictFacts) -> Judgement | None:
-    if facts.marked is None or facts.marked.mark is Mark.REAL:
+    if facts.marked is None or facts.marked.mark is MarkedAs.REAL:
         return None
     return Judgement(
         Verdict(facts.marked.mark), "marked", evidence.marked(facts.marked), confirmed=True
@@ -94,9 +94,9 @@ def _broken_base(facts: VerdictFacts) -> Judgement | None:
     proofs = [each for each in proofs if len(facts.jobs & each.clean_jobs) < BASE_PASSES_JOBS]
     if not proofs:
         return None
-    mended = after[-1] if after and not after[-1].present else None
-    reason = evidence.broken_base(facts.base, proofs[0], mended)
-    return Judgement(Verdict.BROKEN_BASE, "base-has-it", reason, base_fixed=mended is not None)
+    fixed = after[-1] if after and not after[-1].present else None
+    reason = evidence.broken_base(facts.base, proofs[0], fixed)
+    return Judgement(Verdict.BROKEN_BASE, "base-has-it", reason, base_fixed=fixed is not None)
 
 
 def _flaky(facts: VerdictFacts) -> Judgement | None:
@@ -248,9 +248,9 @@ def _few_pulls_have_seen_it(sightings: Iterable[Sighting]) -> bool:
     return len({each.pull for each in sightings}) <= MAX_REASSESSED_PULLS
 
 
-def _stays_broken(result: Result) -> bool:
+def _stays_broken(result: BranchResult) -> bool:
     return result.present and not result.flipped
 
 
 def _marked_real(facts: VerdictFacts) -> bool:
-    return facts.marked is not None and facts.marked.mark is Mark.REAL
+    return facts.marked is not None and facts.marked.mark is MarkedAs.REAL

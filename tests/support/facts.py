@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
-from bot.models.facts import BaseHistory, JobAttempt, LogState, Result, Sighting, VerdictFacts
+from bot.models.facts import BaseHistory, BranchResult, JobAttempt, LogState, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind, Role
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
@@ -52,7 +52,7 @@ def sighting(days_ago=1, *, flipped=False, **fields):
 def results(pattern):
     """`x` has it, `f` had it and then passed on that commit, `.` is clean."""
     return tuple(
-        Result(
+        BranchResult(
             run_at=NOW,
             sha="b" * 40,
             url="https://ci.example/base",

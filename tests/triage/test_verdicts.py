@@ -6,7 +6,7 @@ import pytest
 
 from bot.models.findings import Kind, Site
 from bot.models.text import plain
-from bot.models.verdicts import Mark, Marked, Muted
+from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.triage.verdicts import judge, may_change_other_verdicts
 from tests.support.facts import NOW, PULL, ago, base, case, finding, sighting
 
@@ -37,13 +37,13 @@ def in_two_jobs(sightings):
 
 
 CASES = {
-    "marked flaky": ("flaky", case(marked=marked(Mark.FLAKY), attempts=3)),
-    "marked infrastructure": ("infrastructure", case(marked=marked(Mark.INFRASTRUCTURE))),
-    "marked real is never flaky": ("new", case(marked=marked(Mark.REAL), flips=FLIP_ON_MAIN)),
-    "marked real is never infrastructure": ("new", case(MACHINE, marked=marked(Mark.REAL))),
+    "marked flaky": ("flaky", case(marked=marked(MarkedAs.FLAKY), attempts=3)),
+    "marked infrastructure": ("infrastructure", case(marked=marked(MarkedAs.INFRASTRUCTURE))),
+    "marked real is never flaky": ("new", case(marked=marked(MarkedAs.REAL), flips=FLIP_ON_MAIN)),
+    "marked real is never infrastructure": ("new", case(MACHINE, marked=marked(MarkedAs.REAL))),
     "marked real can be the base's": (
         "broken-base",
-        case(marked=marked(Mark.REAL), base=base("x")),
+        case(marked=marked(MarkedAs.REAL), base=base("x")),
     ),
     "muted": ("muted", case(RACE, muted=muted(), changed_files=frozenset({"src/other.cu"}))),
     "a mute lapses": ("new", case(RACE, muted=muted(91), changed_files=NO_FILES)),
@@ -171,7 +171,7 @@ def test_only_a_rerun_or_a_maintainer_confirms_an_excuse():
     flipped = {"flipped": frozenset({finding().fingerprint})}
     assert not judge(case(flips=FLIP_ON_MAIN)).confirmed
     assert judge(case(flips=FLIP_ON_MAIN, job=flipped)).confirmed
-    assert judge(case(marked=marked(Mark.FLAKY))).confirmed
+    assert judge(case(marked=marked(MarkedAs.FLAKY))).confirmed
 
 
 SWAYING = {

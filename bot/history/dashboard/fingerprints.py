@@ -35,7 +35,7 @@ class VerdictLine:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fingerprint:
+class FingerprintPage:
     failure: Failure
     flaky: bool
     ever_flipped: bool
@@ -50,14 +50,14 @@ class Fingerprint:
     sightings: Page[JobLine]
 
 
-async def fingerprint(scope: Scope, name: str, paging: Paging) -> Fingerprint | None:
+async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPage | None:
     bug = await scope.session.get(FingerprintRow, (scope.repo.id, name))
     if bug is None:
         return None
     facts = await gather_issue_facts(scope.session, bug)
     decision = await scope.session.get(DecisionRow, (scope.repo.id, Subject.ISSUE, name))
     (failure,) = await describe(scope, [name])
-    return Fingerprint(
+    return FingerprintPage(
         failure=failure,
         flaky=is_flaky(facts, bug.marked),
         ever_flipped=bug.ever_flipped,

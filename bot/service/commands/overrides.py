@@ -9,8 +9,7 @@ from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
 from bot.models.findings import Kind
 from bot.models.repos import IssueState
 from bot.models.text import Code, Number, Text
-from bot.models.verdicts import Mark as MarkedAs
-from bot.models.verdicts import Marked, Muted, Override
+from bot.models.verdicts import Marked, MarkedAs, Muted, Override
 from bot.render import naming
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.comment.sync import SyncComment

@@ -23,7 +23,7 @@ from bot.service.comment.sync import SyncComment
 from bot.service.comment.view import build_comment
 from bot.service.context import Project
 from bot.service.issues.sync import SyncIssues
-from bot.service.pulls import remember
+from bot.service.pulls import store_pull
 from bot.service.verdicts.assess import assess_run
 from bot.triage.comment import jobs_by_cause
 from bot.triage.flakes import FLAKY_WINDOW
@@ -72,15 +72,15 @@ async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
 
 
 async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
-    await remember(project, pull)
+    await store_pull(project, pull)
     async with project.db.write() as session:
         row = await session.get_one(PullRow, (project.repo.id, pull.number))
         row.explain_sha = pull.head_sha
         # So that the report is written again, even if someone has edited or deleted it.
         row.comment_digest = None if row.comment_id else row.comment_digest
-    report = await build_comment(project, pull, explain=True)
-    lead = (Number(pull.number), ": ", *comment.headline(report), " ", *comment.summary(report))
-    verdicts = _verdicts(report.entries)
+    view = await build_comment(project, pull, explain=True)
+    lead = (Number(pull.number), ": ", *comment.headline(view), " ", *comment.summary(view))
+    verdicts = _verdicts(view.entries)
     return CommandResult(
         receipt=[lead, *verdicts], work=[SyncComment(repo=project.repo.id, pull=pull.number)]
     )

@@ -21,7 +21,7 @@ from bot.service.commands.context import CommandContext, CommandResult, Declined
 from bot.service.context import Project
 from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
-from bot.service.pulls import remember
+from bot.service.pulls import store_pull
 from bot.service.reruns import requests
 from bot.service.reruns.decide import DecideRerun
 from bot.service.reruns.send import NEWER_RUN
@@ -90,7 +90,7 @@ async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[Ru
     """Each workflow's latest run on its head. GitHub is asked too, as events may be missing."""
     if pull.state is not PullState.OPEN:
         raise DeclinedError("Nothing was rerun: the pull request is closed.")
-    await remember(project, pull)
+    await store_pull(project, pull)
     async with project.db.read() as session:
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
     known = {row.run.ref: row.run for row in rows if row.run.trigger is not Trigger.MERGE_QUEUE}

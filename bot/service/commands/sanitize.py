@@ -17,8 +17,8 @@ from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Project
-from bot.service.experiments import TITLE, notice
-from bot.service.pulls import remember
+from bot.service.experiments import TITLE, track_run
+from bot.service.pulls import store_pull
 from bot.service.work import Work
 from bot.service.write_once import write_once
 
@@ -78,7 +78,7 @@ async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list
         with suppress(NotFoundError):
             for run in await latest_dispatches(project.github, workflow):
                 if run.title == TITLE + row.id:
-                    return await notice(project, run)
+                    return await track_run(project, run)
         return None
 
     async def start() -> list[Work]:
@@ -114,7 +114,7 @@ async def _commit(given: CommandContext) -> str:
                 *("The pull request may have changed since you asked, so nothing was run. ",),
                 *("Look at ", commit(given.pull.head_sha), ", and ask again."),
             )
-        return (await remember(project, given.pull)).head_sha
+        return (await store_pull(project, given.pull)).head_sha
     branches = [bug.example.branch for bug in await given.tracked_bugs()]
     async with project.db.read() as session:
         now = await runs.latest_activity(session, project.repo.id) or given.at

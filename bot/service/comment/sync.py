@@ -37,26 +37,26 @@ class SyncComment(Work):
         if row is None:
             return []
         pull = repos.as_pull(row)
-        report = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
-        wanted = report.explain or (report.worth_a_comment and pull.state is PullState.OPEN)
-        digest = digest_of(f"{project.writes_enabled}{comment.render(report)}")
+        view = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
+        wanted = view.explain or (view.worth_a_comment and pull.state is PullState.OPEN)
+        digest = digest_of(f"{project.writes_enabled}{comment.render(view)}")
         if digest == row.comment_digest:
             return []
         if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
-            if report.entries:
-                await _record(project, row, report, Decision(Choice.WITHHELD, _why_not(pull.state)))
+            if view.entries:
+                await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
             return []
         if project.writes_enabled:
             now = await fresh_pull(project, pull.number)
             if (now.head_sha, now.base, now.state) != (pull.head_sha, pull.base, pull.state):
                 return [SyncComment(repo=self.repo, pull=self.pull)]
-        report = await _with_sources(project, report)
+        view = await _with_sources(project, view)
         comment_id = row.comment_id
         decision = Decision(Choice.WITHHELD, OBSERVING)
         if project.writes_enabled:
-            comment_id = await _write(project, row, comment.render(report), may_create=wanted)
-            decision = Decision(Choice.MADE, comment.headline(report))
-        await _record(project, row, report, decision)
+            comment_id = await _write(project, row, comment.render(view), may_create=wanted)
+            decision = Decision(Choice.MADE, comment.headline(view))
+        await _record(project, row, view, decision)
         async with ctx.db.write() as session:
             await repos.save_comment(
                 session, self.repo, self.pull, comment_id=comment_id, digest=digest
@@ -94,18 +94,18 @@ async def _write(project: Project, row: PullRow, body: str, *, may_create: bool)
     return await write_once(find=edit_existing, write=create, save=save_doubt)
 
 
-async def _with_sources(project: Project, report: CommentView) -> CommentView:
-    in_full = comment.shown_in_full(report)
+async def _with_sources(project: Project, view: CommentView) -> CommentView:
+    in_full = comment.shown_in_full(view)
     entries = [
-        replace(entry, source=await locate(project, entry.finding, report.sha))
+        replace(entry, source=await locate(project, entry.finding, view.sha))
         if entry in in_full
         else entry
-        for entry in report.entries
+        for entry in view.entries
     ]
-    return replace(report, entries=tuple(entries))
+    return replace(view, entries=tuple(entries))
 
 
-async def _record(project: Project, row: PullRow, report: CommentView, decision: Decision) -> None:
+async def _record(project: Project, row: PullRow, view: CommentView, decision: Decision) -> None:
     now = await project.now()
     async with project.db.write() as session:
         await decisions.save_decision(
@@ -116,7 +116,7 @@ async def _record(project: Project, row: PullRow, report: CommentView, decision:
             decision,
             at=now,
             about=Link(f"Pull request {row.number}", f"{project.repo.url}/pull/{row.number}"),
-            body=comment.render(report),
+            body=comment.render(view),
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.ci.job_reader import unexplained
+from bot.ci.job_reader import without_log
 from bot.history import decisions, experiments, repos, reruns
 from bot.history.tables import RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
@@ -110,7 +110,7 @@ def _unreadable(row: StatusRow) -> CommentEntry:
         log=LogState.UNAVAILABLE,
     )
     return CommentEntry(
-        finding=unexplained().causes[0],
+        finding=without_log().causes[0],
         judgement=Judgement(
             Verdict.UNKNOWN, "unreadable-build", (f"The build could not be read. {row.problem}",)
         ),

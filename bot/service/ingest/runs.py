@@ -63,7 +63,7 @@ class SyncRun(Work):
 
 async def record_run(project: Project, run: Run) -> list[Work]:
     """Record a live run, and give the work that follows: its logs to read, or else its results."""
-    experiment = await experiments.notice(project, run) if is_sanitize_run(project, run) else []
+    experiment = await experiments.track_run(project, run) if is_sanitize_run(project, run) else []
     row, unread = await save_run(project, run)
     if row is None:
         return experiment

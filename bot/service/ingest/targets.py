@@ -7,7 +7,7 @@ from bot.models.errors import NotFoundError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Run, Trigger
 from bot.service.context import Project
-from bot.service.pulls import fresh_pull, remember
+from bot.service.pulls import fresh_pull, store_pull
 
 
 async def known_target(project: Project, run: Run) -> RunTarget:
@@ -67,4 +67,4 @@ async def _pull_of_branch(project: Project, run: Run) -> Pull | None:
     owner = run.fork or project.repo.name.partition("/")[0]
     at = run.created_at if run.trigger is Trigger.PULL else None
     pull = await project.github.pulls.for_branch(owner, run.branch, run.sha, at=at)
-    return await remember(project, pull) if pull else None
+    return await store_pull(project, pull) if pull else None

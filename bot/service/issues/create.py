@@ -12,7 +12,7 @@ from bot.models.text import Code, Link, Text, counted, plain
 from bot.render import issues as wording
 from bot.render import naming
 from bot.service.context import Project
-from bot.service.issues.view import examine, view_of
+from bot.service.issues.view import status_of_bug, view_of
 from bot.triage import issues as rules
 
 MAX_AT_ONCE = 50  # bugs weighed in one pass; far more than a day's budget can file
@@ -54,7 +54,7 @@ async def _weigh(project: Project, bug: FingerprintRow, now: datetime) -> bool:
         facts = await gather_issue_facts(session, bug)
     reason = rules.why_open(facts, bug.marked)
     if reason and not rules.why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
-        examined = await examine(project, bug, facts, now=now)
+        examined = await status_of_bug(project, bug, facts, now=now)
         if not examined.close_decision.fixed:  # as it may be, when events come late
             if not (hindrance := _why_we_cannot(project)):
                 return await _intend(project, bug, facts, reason, now)

@@ -19,7 +19,7 @@ from bot.render import markers
 from bot.service.comment.sync import digest_of
 from bot.service.context import Project
 from bot.service.issues import create
-from bot.service.issues.view import AssessedBug, examine, view_of
+from bot.service.issues.view import BugStatus, status_of_bug, view_of
 from bot.service.write_once import write_once
 from bot.triage import issues as rules
 
@@ -41,9 +41,9 @@ class IssueUpdate:
         if not bugs:  # all have been linked to other issues
             await self._hand_over()
             return True
-        members: list[AssessedBug] = []
+        members: list[BugStatus] = []
         if self._row.state in (IssueState.OPEN, IssueState.COMPLETED):
-            members = [await self._examine(bug) for bug in bugs]
+            members = [await self._status_of(bug) for bug in bugs]
             if await self._split(members) or not await self._reconcile(members):
                 return False
         async with self._project.db.write() as session:
@@ -68,13 +68,15 @@ class IssueUpdate:
                 await github.close(row.number)
         await self._update(state=IssueState.GONE, digest=None)
 
-    async def _examine(self, bug: FingerprintRow) -> AssessedBug:
+    async def _status_of(self, bug: FingerprintRow) -> BugStatus:
         async with self._project.db.read() as session:
             facts = await issue_facts.gather_issue_facts(session, bug)
         reopened_at = self._row.reopened_at
-        return await examine(self._project, bug, facts, now=self._now, reopened_at=reopened_at)
+        return await status_of_bug(
+            self._project, bug, facts, now=self._now, reopened_at=reopened_at
+        )
 
-    async def _split(self, members: Sequence[AssessedBug]) -> bool:
+    async def _split(self, members: Sequence[BugStatus]) -> bool:
         """Let go of those that have turned out to be other bugs, unless a person joined them."""
         lead, *others = members
         leaving = [
@@ -89,7 +91,7 @@ class IssueUpdate:
                 await issues.flag_changed(session, self._row.repo_id, everyone)
         return bool(leaving)
 
-    async def _reconcile(self, members: Sequence[AssessedBug]) -> bool:
+    async def _reconcile(self, members: Sequence[BugStatus]) -> bool:
         row = self._row
         overrides = [
             rules.why_no_issue_is_wanted(m.bug.marked, m.bug.muted, now=self._now) for m in members
@@ -115,7 +117,7 @@ class IssueUpdate:
             return await self._write(members, unfixed[0].close_decision.status, is_open=True)
         return True
 
-    async def _why_reopen(self, unfixed: Sequence[AssessedBug]) -> Text:
+    async def _why_reopen(self, unfixed: Sequence[BugStatus]) -> Text:
         if self._row.closed_by_override:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
@@ -146,7 +148,7 @@ class IssueUpdate:
 
     async def _write(
         self,
-        members: Sequence[AssessedBug],
+        members: Sequence[BugStatus],
         status: Text,
         *,
         is_open: bool,
@@ -180,7 +182,7 @@ class IssueUpdate:
             await create.record(self._project, members[0].bug, decision, now=self._now, body=block)
         return True
 
-    async def _open(self, members: Sequence[AssessedBug], title: str, block: str) -> bool:
+    async def _open(self, members: Sequence[BugStatus], title: str, block: str) -> bool:
         project, lead = self._project, members[0].bug
         fingerprints = {each.bug.fingerprint for each in members}
         try:

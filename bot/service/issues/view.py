@@ -15,21 +15,21 @@ from bot.triage.families import configurations
 
 
 @dataclass(frozen=True)
-class AssessedBug:
+class BugStatus:
     bug: FingerprintRow
     facts: IssueFacts
     rate: Rate
     close_decision: rules.CloseDecision
 
 
-async def examine(
+async def status_of_bug(
     project: Project,
     bug: FingerprintRow,
     facts: IssueFacts,
     *,
     now: datetime,
     reopened_at: datetime | None = None,
-) -> AssessedBug:
+) -> BugStatus:
     """A person who reopened its issue saw the earlier clean runs, so only later ones count."""
     quiet_since = max(bug.last_at, reopened_at or bug.last_at)
     async with project.db.read() as session:
@@ -50,11 +50,11 @@ async def examine(
     close_decision = rules.close_decision(
         facts, rate=rate, clean_runs=clean_runs, quiet_since=quiet_since, now=now
     )
-    return AssessedBug(bug, facts, rate, close_decision)
+    return BugStatus(bug, facts, rate, close_decision)
 
 
 async def view_of(
-    project: Project, members: Sequence[AssessedBug], status: Text, now: datetime
+    project: Project, members: Sequence[BugStatus], status: Text, now: datetime
 ) -> IssueView:
     """The first of `members` leads."""
     lead, repo = members[0], project.repo.id

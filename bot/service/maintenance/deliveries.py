@@ -22,7 +22,7 @@ REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 MAX_REJECTIONS = 2
 # A failure stays listed after its redelivery has succeeded, so each is asked for only once.
 # GitHub takes 180 such calls a minute.
-ONCE = Schedule(kind="delivery", waits=(REACH,), most=1000)
+ONCE = Schedule(kind="delivery", waits=(REACH,), limit=1000)
 
 ASKED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
 

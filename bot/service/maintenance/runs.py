@@ -24,9 +24,9 @@ def _minutes(*waits: int) -> tuple[timedelta, ...]:
 
 
 # About a week in all: a self-hosted job may queue for a day and run for five.
-ENDS = Schedule(kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), most=100)
+ENDS = Schedule(kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100)
 # About a day in all.
-LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), most=50)
+LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), limit=50)
 
 
 @declare("catch-up", key="upkeep:{repo}", queue=QueueName.PERIODIC)

@@ -14,7 +14,7 @@ from bot.history.health.scope import Scope, scope_of
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
 from bot.service.context import Context
-from bot.web.dashboard.query import Query, parse_query
+from bot.web.dashboard.query import PageQuery, parse_query
 from bot.web.dashboard.responses import NOT_FOUND, ProblemError
 from bot.web.dashboard.site import viewer
 from bot.web.keys import CONTEXT
@@ -32,7 +32,7 @@ _NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 @dataclass(frozen=True)
 class Visit:
     installed: Installed
-    query: Query
+    query: PageQuery
     scope: Scope
 
 
@@ -49,8 +49,8 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
         yield Visit(ours, query, await scope_of(session, ours.repo, days=query.days))
 
 
-async def visible(request: web.Request, *, most: int) -> list[Installed]:
-    """The first `most`, by name."""
+async def visible(request: web.Request, *, limit: int) -> list[Installed]:
+    """The first `limit`, by name."""
     ctx, login = request.app[CONTEXT], viewer(request)
     async with ctx.db.read() as session:
         every = await installed(session)
@@ -59,9 +59,9 @@ async def visible(request: web.Request, *, most: int) -> list[Installed]:
         batch = every[start : start + CHECKS_AT_ONCE]
         answers = await asyncio.gather(*(_may_list(ctx, each.repo, login) for each in batch))
         found += [each for each, allowed in zip(batch, answers, strict=True) if allowed]
-        if len(found) >= most:
+        if len(found) >= limit:
             break
-    return found[:most]
+    return found[:limit]
 
 
 async def _may_list(ctx: Context, repo: Repo, login: str | None) -> bool:

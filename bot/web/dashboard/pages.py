@@ -18,7 +18,7 @@ from bot.web.dashboard.query import parse_query
 from bot.web.dashboard.responses import (
     NOT_FOUND,
     ProblemError,
-    answering,
+    handling_problems,
     html_response,
     json_response,
     wants_json,
@@ -58,10 +58,10 @@ def _repository(installed: Installed) -> Repository:
 
 @routes.get("/")
 @routes.get("/api/repos")
-@answering
+@handling_problems
 async def repositories(request: web.Request) -> web.Response:
     paging = parse_query(request).paging
-    found = await visible(request, most=paging.offset + paging.limit)
+    found = await visible(request, limit=paging.offset + paging.limit)
     page = paging.of([_repository(each) for each in found[paging.offset :]])
     if wants_json(request):
         return json_response({"schema": SCHEMA, "repositories": page})
@@ -72,7 +72,7 @@ def _page(path: str, template: str) -> Callable[[Load], Load]:
     def register(load: Load) -> Load:
         @routes.get("/repos/{owner}/{repo}" + path)
         @routes.get("/api/repos/{owner}/{repo}" + path)
-        @answering
+        @handling_problems
         async def show(request: web.Request) -> web.Response:
             async with visiting(request) as visit:
                 data = await load(request, visit)
@@ -140,6 +140,6 @@ async def _decisions(_request: web.Request, visit: Visit) -> object:
 
 @routes.get("/repos/{rest:.*}")
 @routes.get("/api/{rest:.*}")
-@answering
+@handling_problems
 async def unknown(_request: web.Request) -> web.Response:
     raise ProblemError(404, NOT_FOUND)

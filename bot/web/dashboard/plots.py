@@ -13,7 +13,7 @@ from aiohttp import web
 from bot.history.dashboard import failed_tests, fingerprints, overview, pools
 from bot.history.health.scope import Day, Scope
 from bot.web.dashboard.access import visiting
-from bot.web.dashboard.responses import HEADERS, NOT_FOUND, ProblemError, answering
+from bot.web.dashboard.responses import HEADERS, NOT_FOUND, ProblemError, handling_problems
 
 WIDE, NARROW, HEIGHT = 1040, 480, 190  # the templates reserve the same space
 MAX_GUIDES = 4
@@ -35,7 +35,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/repos/{owner}/{repo}/plots/{plot}.svg")
-@answering
+@handling_problems
 async def plot(request: web.Request) -> web.Response:
     async with visiting(request) as visit:
         trend = _TRENDS.get(request.match_info["plot"])

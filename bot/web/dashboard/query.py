@@ -13,7 +13,7 @@ from bot.web.dashboard.responses import ProblemError
 
 MAX_DAYS = 90  # half of what is kept, and as many bars as a phone can show
 MAX_PAGES = 1000
-MAX_A_PAGE = 100
+MAX_PER_PAGE = 100
 
 
 def _storable(text: str) -> str:
@@ -25,14 +25,14 @@ def _storable(text: str) -> str:
 _Name = Annotated[str, Field(max_length=MAX_TEST_NAME_LENGTH), AfterValidator(_storable)]
 
 
-class Query(BaseModel):
+class PageQuery(BaseModel):
     """Parameters that we do not know are ignored, since mail and chat programs add their own."""
 
     model_config = ConfigDict(frozen=True)
 
     days: int = Field(default=30, ge=1, le=MAX_DAYS)
     page: int = Field(default=1, ge=1, le=MAX_PAGES)
-    per_page: int = Field(default=25, ge=1, le=MAX_A_PAGE)
+    per_page: int = Field(default=25, ge=1, le=MAX_PER_PAGE)
     show: Show = Show.ALL
     subject: Subject | None = None
     choice: Choice | None = None
@@ -46,9 +46,11 @@ class Query(BaseModel):
         return Paging(self.page, self.per_page)
 
 
-def parse_query(request: web.Request) -> Query:
+def parse_query(request: web.Request) -> PageQuery:
     try:
-        return Query.model_validate({name: value for name, value in request.query.items() if value})
+        return PageQuery.model_validate(
+            {name: value for name, value in request.query.items() if value}
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")

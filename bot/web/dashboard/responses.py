@@ -39,7 +39,7 @@ class ProblemError(Exception):
         self.status = status
 
 
-def answering(handler: Handler) -> Handler:
+def handling_problems(handler: Handler) -> Handler:
     @wraps(handler)
     async def answer(request: web.Request) -> web.Response:
         try:

@@ -8,7 +8,7 @@ import structlog
 from aiohttp import web
 
 from bot.models.errors import RefusedError, ServiceError
-from bot.web.dashboard.responses import HEADERS, ProblemError, answering
+from bot.web.dashboard.responses import HEADERS, ProblemError, handling_problems
 from bot.web.dashboard.site import ATTEMPT, SESSION, SITE, viewer
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ async def sign_in(request: web.Request) -> web.Response:
 
 
 @routes.get("/auth/callback")
-@answering
+@handling_problems
 async def finish(request: web.Request) -> web.Response:
     site = request.app[SITE]
     assert site.sign_in is not None

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from bot.demo.github import failed, lost, passed
 from bot.history.tables import FingerprintRow
-from bot.models.verdicts import Mark, Marked, Muted
+from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.web.app import create_app, listening
 from tests.support.dashboard import ARM, HOME, PAGES, X86, failing, play_history, titles, visiting
 from tests.support.stories import STICKY, WRITE, configure, gtest, on_main, on_pull
@@ -110,7 +110,7 @@ async def test_flakes_rank_by_cost_and_obey_marks(bot, repo, visitor):
     real, dear, _ = (await visitor.json("/fingerprints"))["failures"]["items"]
     override = {"by": "maintainer", "reason": "<b>it races</b>", "at": bot.github.clock.now}
     async with bot.ctx.db.write() as session:
-        for failure, mark in [(real, Mark.FLAKY), (dear, Mark.REAL)]:
+        for failure, mark in [(real, MarkedAs.FLAKY), (dear, MarkedAs.REAL)]:
             bug = await session.get(FingerprintRow, (repo.id, failure["fingerprint"]))
             bug.marked, bug.muted = Marked(mark=mark, **override), Muted(**override)
     assert await flaky() == ["Real.Bug", "Cheap.Often"]
