@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install pin
+.PHONY: demo test quick lint install pin
 
 demo: install
 	$(BIN)/warpwatch demo
 
 test: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# The pure code, and the core of the service, in under a minute.
+QUICK := tests/logs tests/models tests/render tests/triage tests/test_config.py \
+	tests/service/test_comment.py tests/service/test_reruns.py tests/service/verdicts
+
+quick: install
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(QUICK)
 
 lint: install
 	$(BIN)/ruff check .

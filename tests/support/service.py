@@ -1,4 +1,4 @@
-"""The real web app, use cases and database, with a queue that a test drives and never sleeps.
+"""The real web app, handlers and database, with a queue that a test drives and never sleeps.
 
 DBOS and the readers' child processes have tests of their own, in `tests/queue` and
 `tests/reading`.
