@@ -24,19 +24,19 @@ COMMANDS = {
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     args = sys.argv[1:] if args is None else args
-    if isinstance(sys.stdout, TextIOWrapper):  # a log can hold any character, whatever the locale
+    if isinstance(sys.stdout, TextIOWrapper):  # A log can hold any character, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     chosen = next((arg for arg in args if not arg.startswith("-")), None)
     _build_app(chosen)(args, prog_name="warpwatch")
 
 
 def _build_app(chosen: str | None) -> typer.Typer:
-    """Import the chosen command alone: the server's libraries take seconds to load."""
+    """Build the app, importing only the chosen command, as the server takes seconds to load."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
-        pretty_exceptions_enable=False,  # they can show locals, and so secrets
+        pretty_exceptions_enable=False,  # They can show local variables, and so secrets.
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
@@ -48,7 +48,7 @@ def _build_app(chosen: str | None) -> typer.Typer:
 
 
 def _only_listed() -> None:
-    """Stands for a command in the help and in spelling suggestions."""
+    """Stand in for a command that was not imported, in the help and in spelling suggestions."""
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,4 +1,4 @@
-"""`warpwatch analyze`. What only some sources need is imported late, so a log is read at once."""
+"""`warpwatch analyze`. Imports that only some sources need are deferred, for a quick start."""
 
 import os
 import shutil
@@ -78,7 +78,7 @@ def _read_all(sources: list[str], config: "Config | None") -> list[Entry]:
     with ExitStack() as stack:
         progress = stack.enter_context(Progress())
         read: _Perform = perform
-        if request.signatures:  # only a child process can be stopped at a deadline
+        if request.signatures:  # Custom signatures need a deadline, and so a child process.
             from bot.reading.blocking import blocking_reader
 
             read = stack.enter_context(blocking_reader())
@@ -112,7 +112,7 @@ def _read_content(content: Content, request: Request, read: _Perform, progress: 
         return Entry(content.name, error=str(error))
     if not content.damage:
         return Entry(content.name, reading)
-    if not reading.causes:  # the cause may be in the part that is lost
+    if not reading.causes:  # The cause may be in the part that was lost.
         return Entry(content.name, reading, error=content.damage[0])
     note = f"Only the start could be read: {content.damage[0]}."
     return Entry(content.name, replace(reading, partial=True, notes=(*reading.notes, note)))

@@ -28,7 +28,7 @@ _RUN_URL = re.compile(
 
 
 def read_url(url: str, config: Config | None, progress: Progress) -> list[Entry]:
-    """An entry for each job. The URL is only parsed: every request goes to `GITHUB_API_URL`."""
+    """Return an entry for each job. The URL is only parsed: requests go to `GITHUB_API_URL`."""
     try:
         return asyncio.run(_read_url(url, config or Config(), progress))
     except (ReadError, ServiceError) as error:
@@ -70,7 +70,7 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
 
 async def _one_job(api: Connection, run: Run, job_id: str) -> Job:
     job = next((job for job in run.jobs if job.id == job_id), None)
-    if job is None:  # a run leaves out the jobs that were only carried into a later attempt
+    if job is None:  # A run omits the jobs that were only carried over into a later attempt.
         job = (await api.get("/actions/jobs/{job}", JobShape.one, job=job_id)).value()
     if job.outcome is Outcome.PENDING:
         raise ReadError("the job has not ended, and GitHub gives no log until it has")
@@ -78,7 +78,7 @@ async def _one_job(api: Connection, run: Run, job_id: str) -> Job:
 
 
 def _jobs_as_of(run: Run, attempt: int, config: Config) -> list[Job]:
-    """Each job's last execution. Two jobs of one attempt may share a name."""
+    """Return each job's latest attempt up to `attempt`. Jobs in one attempt may share a name."""
     if not 1 <= attempt <= run.attempt:
         raise ReadError(f"the run has no attempt {attempt}")
     jobs = [job for job in run.jobs if job.attempt <= attempt and not config.ignores(job.name)]

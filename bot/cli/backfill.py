@@ -46,18 +46,18 @@ def command(
     settings = startup.load_settings(Settings)
     startup.configure_logs(logging.ERROR)
     try:
-        learnt = startup.run(_backfill(settings, name, days))
+        result = startup.run(_backfill(settings, name, days))
     except KeyboardInterrupt:
         startup.fail(f"Stopped. {TO_RESUME}", status=INTERRUPTED)
-    if isinstance(learnt, str):
-        startup.fail(learnt)
-    typer.echo(render(name, learnt))
-    if learnt.problems:
+    if isinstance(result, str):
+        startup.fail(result)
+    typer.echo(render(name, result))
+    if result.problems:
         raise typer.Exit(1)
 
 
 async def _backfill(settings: Settings, name: str, days: int | None) -> BackfillSummary | str:
-    """What it has learnt, or why it could not."""
+    """Run the backfill, and return its summary or the reason that it failed."""
     async with open_context(settings) as ctx:
         try:
             repo = await ctx.github.find_repo(name)

@@ -53,7 +53,7 @@ class Task:
         return chunk
 
     def update(self, line: str, *, done: int = 0, total: int | None = None) -> None:
-        """Say how far a long task has got, in a log file too."""
+        """Show how far a long task has got. Without a terminal, print a line now and then."""
         if self._display:
             self._display.update(self._id, description=line, completed=done, total=total)
         elif line != self._last_line and time.monotonic() >= self._next_line_at:

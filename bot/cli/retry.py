@@ -38,6 +38,6 @@ async def _retry(settings: StorageSettings) -> Counter[tuple[str, str]]:
 
 
 def _require_file(database: Database) -> None:
-    """SQLite would create it, and then find nothing to retry."""
+    """Fail if the SQLite file is missing, since opening it would create an empty database."""
     if database.is_sqlite and not Path(str(database.url.database)).exists():
         startup.fail(f"DATABASE_URL: there is no database at {database.url.database}")

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-STOP_SECONDS = 25  # of the 30 that hosts allow
-LINGER_SECONDS = 1  # after a stop, for threads that still wait on a database that is down
+STOP_SECONDS = 25  # Hosts allow 30 seconds for a shutdown.
+LINGER_SECONDS = 1  # After a shutdown, threads that are stuck on the database get only this long.
 
 
 def command() -> None:
     """Migrate the database, then take webhooks and work until SIGTERM or Ctrl-C."""
-    with _exiting_on_signal():  # the imports alone take seconds
+    with _exiting_on_signal():  # The imports alone take seconds.
         import structlog
 
         from bot.cli import startup
@@ -22,7 +22,7 @@ def command() -> None:
         settings = startup.load_settings(Settings)
         startup.configure_logs()
 
-        with _uncollected():
+        with _without_gc():
             from bot.web.app import serving
 
         async def serve() -> None:
@@ -38,7 +38,7 @@ def command() -> None:
 
 @contextmanager
 def _exiting_on_signal() -> Iterator[None]:
-    """Before it serves there is nothing to finish, and migrations are all or nothing."""
+    """Exit at once on a signal. Before serving there is no work, and migrations are atomic."""
     before = {
         number: signal.signal(number, lambda *_: os._exit(0))
         for number in (signal.SIGINT, signal.SIGTERM)
@@ -49,13 +49,13 @@ def _exiting_on_signal() -> Iterator[None]:
         for number, handler in before.items():
             signal.signal(number, handler)
         raise
-    for number in before:  # it has stopped well, and a repeated signal must not say otherwise
+    for number in before:  # After a clean stop, a repeated signal must not change the exit status.
         signal.signal(number, signal.SIG_IGN)
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """What is imported lives for good: searching it for garbage slows the start, and answers."""
+def _without_gc() -> Iterator[None]:
+    """Exempt imports from garbage collection, which would slow the start and later requests."""
     gc.disable()
     try:
         yield
@@ -65,7 +65,7 @@ def _uncollected() -> Iterator[None]:
 
 
 def _exit_within(seconds: float) -> None:
-    """All that was accepted is stored, so leaving early loses nothing."""
+    """Force an exit after `seconds`. All accepted work is stored, so nothing is lost."""
     timer = threading.Timer(seconds, os._exit, [0])
     timer.daemon = True
     timer.start()

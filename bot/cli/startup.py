@@ -33,7 +33,7 @@ def load_settings(kind: type[settings.S]) -> settings.S:
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """An operator's mistake, or a service that is down, gets a sentence and no traceback."""
+    """Run a command, and report a bad setting or a service that is down without a traceback."""
     try:
         return asyncio.run(main)
     except DBAPIError as error:
@@ -45,7 +45,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
 
 async def until_stopped() -> None:
-    """A host may send SIGTERM more than once, and the second must not cut the stop short."""
+    """Wait for SIGINT or SIGTERM. A repeated signal does not cut the shutdown short."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -53,7 +53,7 @@ async def until_stopped() -> None:
 
 
 def configure_logs(level: int = logging.INFO) -> None:
-    """One JSON object a line on standard error, from libraries too, with secrets redacted."""
+    """Log a JSON object per line to standard error, for libraries too, with secrets redacted."""
     shared: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -78,7 +78,7 @@ def configure_logs(level: int = logging.INFO) -> None:
     )
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("bot").setLevel(level)
-    logging.getLogger("dbos").handlers = [handler]  # or it would add one of its own
+    logging.getLogger("dbos").handlers = [handler]  # Otherwise DBOS would add a handler of its own.
     logging.getLogger("dbos").propagate = False
 
 

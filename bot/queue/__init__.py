@@ -7,6 +7,6 @@ from bot.service.work import Work
 
 class Queue(Protocol):
     async def submit(self, work: Work, *, delivery: str) -> None:
-        """Return once it is stored. A second submission of one delivery changes nothing."""
+        """Store the work before returning. Submitting a delivery again changes nothing."""
 
     async def pending(self) -> int: ...

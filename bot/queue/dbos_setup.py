@@ -22,7 +22,7 @@ from bot.reading.child import MAX_READS
 from bot.service.work import WORKERS_PER_OWNER, QueueName
 
 APPLICATION = "warpwatch"
-# By default DBOS hashes the workflows' source, and strands all pending work when that changes.
+# DBOS's default is a hash of the workflows' source, so each change would strand pending work.
 APPLICATION_VERSION = "v1"
 WORKFLOW = "work"
 WORKERS = {
@@ -30,15 +30,15 @@ WORKERS = {
     QueueName.READS: MAX_READS,
     QueueName.PERIODIC: 2,
 }
-# How soon delayed work, or another machine's, is noticed.
+# Each queue is polled this often, to notice delayed work and work that another machine queued.
 POLL_SECONDS = {QueueName.QUICK: 0.2, QueueName.READS: 0.5, QueueName.PERIODIC: 1.0}
-SQLITE_CONNECTIONS = 2  # more only fight over the one write lock
+SQLITE_CONNECTIONS = 2  # More connections would only compete for SQLite's one write lock.
 POSTGRES_CONNECTIONS = 6
 RECONNECT_SECONDS = 1
 
 
 async def migrate_queue(db: Database) -> None:
-    """DBOS's own tables. It takes a lock, so two processes take turns."""
+    """Migrate DBOS's own tables. DBOS takes a lock, so two processes can safely do this at once."""
     try:
         await asyncio.to_thread(DBOS.migrate, _url(db))
     except dbos_error.DBOSException as error:
@@ -49,7 +49,7 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
     connecting: dict[str, Any] = (
         {"connect_args": _options(db)}
         if db.is_sqlite
-        else {"creator": partial(_connect_patiently, db, stopping)}
+        else {"creator": partial(_connect_with_retries, db, stopping)}
     )
     return DBOSConfig(
         name=APPLICATION,
@@ -61,19 +61,20 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
         db_engine_kwargs=connecting | {"hide_parameters": True},
         run_migrations=False,
         use_listen_notify=False,
-        notification_listener_polling_interval_sec=0.25,  # we send none, but a stop waits for it
+        # A shutdown waits for this poll, although we send no notifications.
+        notification_listener_polling_interval_sec=0.25,
         log_level="WARNING",
     )
 
 
 def new_id() -> str:
-    """DBOS would name a workflow after its parent, and a long chain outgrows an index."""
+    """Make a workflow id. DBOS's default extends the parent's id, and would outgrow its index."""
     return uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
 class Client:
-    """It takes no work. Its calls block, and fail rather than wait for a database that is down."""
+    """Enqueues work without running any. Its calls block, and fail if the database is down."""
 
     engine: sa.Engine
     dbos: DBOSClient
@@ -88,7 +89,7 @@ class Client:
             )
 
     def enqueue(self, session: Session, envelope: Envelope) -> None:
-        """As part of the session's transaction."""
+        """Enqueue the work as part of the session's transaction."""
         options = EnqueueOptions(
             workflow_name=WORKFLOW,
             workflow_id=new_id(),
@@ -121,8 +122,8 @@ def open_client(db: Database) -> Iterator[Client]:
         engine.dispose()
 
 
-def _connect_patiently(db: Database, stopping: threading.Event) -> psycopg.Connection:
-    """DBOS doubles its pause at each failure, and would sleep a minute past an outage's end."""
+def _connect_with_retries(db: Database, stopping: threading.Event) -> psycopg.Connection:
+    """Try to connect every second. DBOS's own backoff could sleep a minute past an outage's end."""
     _, parameters = db.engine.dialect.create_connect_args(db.url)
     while True:
         try:

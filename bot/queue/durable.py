@@ -1,4 +1,4 @@
-"""Starting and stopping the queue, and what the web layer may ask of it."""
+"""Starts and stops the durable queue, and gives the web layer a way to submit work."""
 
 import asyncio
 import threading
@@ -23,10 +23,10 @@ from bot.service.maintenance import Maintenance
 from bot.service.work import Work
 
 MAINTENANCE_SECONDS = 300
-TICK_SECONDS = 30  # between looks at whether upkeep is due
-# Out of the 30 seconds that hosts allow, after at most 8 for the requests in hand:
-FINISH_SECONDS = 6  # for work to end by itself
-DESTROY_SECONDS = 4  # more for DBOS, whose threads wait without end for a database that is down
+TICK_SECONDS = 30  # This often, a worker checks whether maintenance is due.
+# Hosts allow 30 seconds for a shutdown, and open HTTP requests take at most 8 of them.
+FINISH_SECONDS = 6  # Running work gets this long to end before it is cancelled.
+DESTROY_SECONDS = 4  # DBOS gets this much more, as it hangs if the database is down.
 DEREGISTER_SECONDS = 2
 
 log = structlog.get_logger()
@@ -46,16 +46,16 @@ class DurableQueue:
 
 @asynccontextmanager
 async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
-    """Work the queue, beginning with whatever an earlier process left unfinished."""
+    """Run the queue's workers, beginning with whatever an earlier process left unfinished."""
     db, in_flight = ctx.db, InFlight(ctx)
     await dbos_setup.migrate_queue(db)
     async with AsyncExitStack() as stack:
         worker = stack.enter_context(heartbeat.identity(db))
         client = stack.enter_context(dbos_setup.open_client(db))
         await asyncio.to_thread(client.register_queues)
-        # Busy connections must not make a worker look dead, so these two have their own.
-        own = await stack.enter_async_context(aclosing(db.twin()))
-        beats = heartbeat.Heartbeat(own, worker, in_flight)
+        # Heartbeats and the reaper have their own connections, or a busy worker could look dead.
+        own_db = await stack.enter_async_context(aclosing(db.twin()))
+        beats = heartbeat.Heartbeat(own_db, worker, in_flight)
         await beats.beat()
         stack.push_async_callback(_deregister, beats)
         stack.callback(workflow.bind, None)
@@ -65,14 +65,14 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         stack.push_async_callback(_destroy, in_flight)
         stack.callback(stopping.set)
         dbos_internals.release_delays_promptly()
-        DBOS.launch()  # inside the running loop, so that workflows share it
+        DBOS.launch()  # Launching inside the running event loop makes the workflows share it.
         queue = DurableQueue(db, Intake(client, in_flight.no_flood))
-        rounds = reaper.Reaper(own, worker, in_flight)
+        work_reaper = reaper.Reaper(own_db, worker, in_flight)
         clock = MaintenanceClock(queue)
         tasks = [
             asyncio.create_task(queue.intake.run()),
             _every(heartbeat.BEAT_SECONDS, beats.beat),
-            _every(reaper.REAP_SECONDS, rounds.reap),
+            _every(reaper.REAP_SECONDS, work_reaper.reap),
             _every(reaper.PRUNE_SECONDS, partial(reaper.prune, db)),
             _every(TICK_SECONDS, lambda: clock.tick(time.time())),
         ]
@@ -83,7 +83,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
 
 
 class MaintenanceClock:
-    """Every machine asks for each period's upkeep under one name, so it is done once."""
+    """Submits maintenance. Machines share a delivery id for each period, so it runs only once."""
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
@@ -97,12 +97,12 @@ class MaintenanceClock:
             self._period = period
 
 
-def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+def _every(seconds: float, action: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
     async def repeat() -> None:
         while True:
             due = time.monotonic() + seconds
             try:
-                await chore()
+                await action()
             except Exception as error:
                 if is_outage(error):
                     log.warning("database unavailable", reason=type(error).__name__)
@@ -117,14 +117,16 @@ async def _destroy(in_flight: InFlight) -> None:
     loop = asyncio.get_running_loop()
     loop.call_later(FINISH_SECONDS, in_flight.cancel_all)
     destroy = partial(DBOS.destroy, workflow_completion_timeout_sec=FINISH_SECONDS + 2)
-    own = ThreadPoolExecutor(1)  # DBOS has replaced the loop's, and now shuts it down
+    pool = ThreadPoolExecutor(1)  # DBOS replaced the loop's executor, and shuts it down.
     with suppress(TimeoutError):
-        await asyncio.wait_for(loop.run_in_executor(own, destroy), FINISH_SECONDS + DESTROY_SECONDS)
-    own.shutdown(wait=False)
+        await asyncio.wait_for(
+            loop.run_in_executor(pool, destroy), FINISH_SECONDS + DESTROY_SECONDS
+        )
+    pool.shutdown(wait=False)
     in_flight.cancel_all()
     loop.set_default_executor(ThreadPoolExecutor())
 
 
 async def _deregister(beats: heartbeat.Heartbeat) -> None:
-    with suppress(TimeoutError, SQLAlchemyError):  # then the others wait for our silence
+    with suppress(TimeoutError, SQLAlchemyError):  # On failure, others take over after a timeout.
         await asyncio.wait_for(beats.stop(), DEREGISTER_SECONDS)

@@ -1,4 +1,4 @@
-"""Work as the queue stores it: plain JSON that any later release can open."""
+"""Encodes work for the queue, as plain JSON that any later release can decode."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ class Envelope(TypedDict):
     delay: float
     debounce: bool
     delivery: str
-    """The webhook that it all began with, for the logs."""
+    """The id of the webhook delivery that led to this work, for the logs."""
 
 
 def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
@@ -38,14 +38,14 @@ def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
 
 
 def decode(envelope: Envelope) -> Work:
-    """Raises `ValueError` for work that only a newer release knows."""
+    """Rebuild the work in an envelope. Raise `ValueError` if only a newer release knows it."""
     if envelope["kind"] not in KINDS:
         raise ValueError(f"this release knows no work of the kind {envelope['kind']}")
     return _adapter(envelope["kind"]).validate_json(envelope["work"])
 
 
 async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
-    """Keep it for `warpwatch retry`, with all its tries ahead of it again."""
+    """Keep failed work for `warpwatch retry`, with its counts of tries and waits reset."""
     work = json.dumps(json.loads(envelope["work"]) | {"tries": 0, "waits": 0})
     digest = hashlib.sha256(f"{envelope['kind']}{work}".encode()).hexdigest()
     fresh = json.dumps(envelope | {"work": work, "delay": 0, "debounce": False})

@@ -1,4 +1,4 @@
-"""Who this worker is, how it shows that it lives, and which others are dead."""
+"""Names this worker, stores its heartbeats, and detects the workers that have died."""
 
 import asyncio
 import fcntl
@@ -15,10 +15,11 @@ from bot.queue.dbos_setup import new_id
 from bot.queue.inflight import InFlight
 
 BEAT_SECONDS = 2.0
-DEAD_AFTER = 14  # beats; a live worker has reconnected by then, and takeover is due within 60 s
-LEASE_SECONDS = (
-    20.0  # under those beats: a worker that is cut off lets go before another takes over
-)
+# After this many missed beats a worker is dead. A live one would have reconnected by then,
+# and its work must be taken over within 60 seconds.
+DEAD_AFTER = 14
+# This is shorter than those beats, so a disconnected worker stops before another takes over.
+LEASE_SECONDS = 20.0
 FIRST_ON_SQLITE = "local"
 
 log = structlog.get_logger()
@@ -26,9 +27,9 @@ log = structlog.get_logger()
 
 @contextmanager
 def identity(db: Database) -> Iterator[str]:
-    """New for each process, except that the first on a SQLite file inherits its forerunner's.
+    """Yield this worker's id, which is new unless it is the first process on a SQLite file.
 
-    The file lock proves that one dead, so DBOS can resume its work at once.
+    That process reuses one id. The file lock proves its last user dead, so DBOS resumes at once.
     """
     own = f"{socket.gethostname()}-{new_id()[:12]}"
     if not db.is_sqlite:
@@ -56,14 +57,14 @@ class Heartbeat:
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats + 1)
         self._beats += 1
-        if self._db.is_sqlite:  # if we cannot write, nor can anyone who would take over
+        if self._db.is_sqlite:  # No lease is needed: if we cannot write, no other worker can.
             return
         self._end_lease()
         self._lease = loop.call_at(began + LEASE_SECONDS, self._give_up_work)
         self._in_flight.accepting = True
 
     async def stop(self) -> None:
-        """Tell the others, so that they take what is left without waiting."""
+        """Record that this worker has stopped, so that others take over its work at once."""
         self._end_lease()
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats, stopped=True)
@@ -78,17 +79,17 @@ class Heartbeat:
 
 
 class FailureDetector:
-    """Measures others' silence in our own stored beats, which stand still in any outage."""
+    """Finds dead workers. It counts time in our own stored beats, so an outage does not count."""
 
     def __init__(self, worker: str) -> None:
         self._worker = worker
         self._last_heard: dict[str, tuple[int, int]] = {}
-        """For each worker: its beats, and ours when we first saw that number."""
+        """Each worker's count of beats, and our own count when we first saw that number."""
 
     def dead(self, beats: Mapping[str, int]) -> set[str]:
         ours, before = beats.get(self._worker), self._last_heard
         self._last_heard = {}
-        if not ours:  # we were given up for dead ourselves
+        if not ours:  # Another worker has declared this one dead.
             return set()
         for worker, theirs in beats.items():
             silent = worker in before and before[worker][0] == theirs

@@ -1,4 +1,4 @@
-"""The work that this process has in hand, and letting go of it."""
+"""Tracks the work that this process is running, so that it can be cancelled."""
 
 import asyncio
 from collections.abc import Iterator
@@ -7,17 +7,17 @@ from typing import Any
 
 from bot.service.context import Context
 
-MAX_WAIT = 0.5  # seconds a piece, so that a flood without end only slows the work
+MAX_WAIT = 0.5  # Work waits at most this many seconds, so an endless flood only slows it down.
 
 
 class InFlight:
-    """Work that is dropped or refused stays claimed, until a patrol puts it back in its queue."""
+    """The running work. Cancelled or refused work stays claimed until a reaper requeues it."""
 
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
         self.accepting = True
         self.no_flood = asyncio.Event()
-        """Clear while a flood of events is being stored."""
+        """This event is cleared while a flood of webhooks is being stored."""
         self.no_flood.set()
         self._tasks: dict[asyncio.Task[Any], str] = {}
 
@@ -37,13 +37,13 @@ class InFlight:
             del self._tasks[task]
 
     async def wait_for_intake(self) -> None:
-        """Storing comes first: work can wait, but GitHub drops what we do not answer in time."""
+        """Pause during a flood of webhooks, since GitHub drops those that we answer too late."""
         with suppress(TimeoutError):
             async with asyncio.timeout(MAX_WAIT):
                 await self.no_flood.wait()
 
     def cancel_all(self) -> None:
-        """And take no more."""
+        """Cancel the running tasks and refuse new ones."""
         self.accepting = False
         for task in self._tasks:
             task.cancel()

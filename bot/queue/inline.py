@@ -17,7 +17,7 @@ from bot.service.work import Work
 class InlineRunner:
     ctx: Context
     accepts: Callable[[Work], bool] = lambda work: True
-    """Work that this turns down is dropped."""
+    """Work for which this returns False is dropped."""
     wait: Callable[[Work, float], Awaitable[None]] = lambda work, seconds: asyncio.sleep(seconds)
     """Called with the next delayed work and its seconds left, when nothing else is ready."""
     max_wait: float = math.inf
@@ -73,5 +73,5 @@ class InlineRunner:
 
 
 def _replaces(new: Work, old: Work) -> bool:
-    """As in the durable queue, new debounced work replaces its like, but never a retry."""
+    """Say whether debounced work replaces `old`. As in the durable queue, a retry is kept."""
     return (new.kind, new.key) == (old.kind, old.key) and not (old.tries or old.waits)

@@ -10,8 +10,8 @@ from bot.queue import workflow
 from bot.queue.dbos_setup import Client
 from bot.queue.envelopes import Envelope
 
-MAX_BATCH = 100  # SQLite's other writers wait meanwhile
-FLOOD = 10  # events that arrive during one commit
+MAX_BATCH = 100  # A batch is kept small because SQLite's other writers wait for its commit.
+FLOOD_SIZE = 10  # This many events arriving during one commit count as a flood.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Intake:
         self._arrivals: asyncio.Queue[_Arrival] = asyncio.Queue()
 
     async def store(self, envelope: Envelope) -> None:
-        """Return once it is committed, by this call or by an earlier one for its delivery."""
+        """Return once the work is committed, by this call or an earlier one for its delivery."""
         arrival = _Arrival(envelope, asyncio.get_running_loop().create_future())
         self._arrivals.put_nowait(arrival)
         await arrival.stored
@@ -36,14 +36,14 @@ class Intake:
             batch = [await self._arrivals.get()]
             while len(batch) < MAX_BATCH and not self._arrivals.empty():
                 batch.append(self._arrivals.get_nowait())
-            if len(batch) >= FLOOD:
+            if len(batch) >= FLOOD_SIZE:
                 self._no_flood.clear()
             if batch := _still_awaited(batch):
-                await self._serve(batch)
+                await self._store_batch(batch)
             if self._arrivals.empty():
                 self._no_flood.set()
 
-    async def _serve(self, batch: list[_Arrival]) -> None:
+    async def _store_batch(self, batch: list[_Arrival]) -> None:
         envelopes = {each.envelope["delivery"]: each.envelope for each in batch}
         try:
             await asyncio.to_thread(self._commit, envelopes)

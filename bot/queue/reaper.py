@@ -1,4 +1,4 @@
-"""Puts stuck work back in its queue, and forgets what is finished. Every worker does both."""
+"""Puts stuck work back in its queue, and deletes finished work. Every worker does both."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -16,9 +16,9 @@ from bot.queue.heartbeat import FailureDetector
 from bot.queue.inflight import InFlight
 
 REAP_SECONDS = 2.0
-STRANDED_AFTER = 5  # rounds; a workflow is also claimed but not in hand as it starts and ends
+MAX_IDLE_ROUNDS = 5  # It takes several rounds, as a workflow also looks idle as it starts and ends.
 PRUNE_SECONDS = 60.0
-KEEP_FINISHED = timedelta(minutes=10)  # nothing needs them; delivery ids are kept apart
+KEEP_FINISHED = timedelta(minutes=10)  # Nothing reads these, as delivery ids are stored apart.
 BATCH = 500
 CRASHED_TOO_OFTEN = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
 
@@ -49,28 +49,28 @@ class Reaper:
         if not gone:
             return
         if taken := await DBOS.recover_workflows_async(sorted(gone)):
-            _count("takeover", len(taken), workers=sorted(gone))
+            _report_rescue("takeover", len(taken), workers=sorted(gone))
         async with self._db.write() as session:
             await workers.delete_workers(session, gone)
 
     async def _resume_stranded(self, ours: set[str]) -> None:
-        """On a full disk DBOS can fail to record a workflow's end, and then forgets it."""
+        """Resume work that we claimed but are not running. A full disk can make DBOS lose it."""
         idle = ours - self._in_flight.workflows
         self._idle_rounds = {key: self._idle_rounds.get(key, 0) + 1 for key in idle}
-        stranded = [key for key, rounds in self._idle_rounds.items() if rounds >= STRANDED_AFTER]
+        stranded = [key for key, rounds in self._idle_rounds.items() if rounds >= MAX_IDLE_ROUNDS]
         if stranded:
             await DBOS.resume_workflows_async(stranded)
             self._idle_rounds.clear()
-            _count("stranded", len(stranded))
+            _report_rescue("stranded", len(stranded))
 
     async def _restart_broken(self) -> None:
         for each in await _list(status=["ERROR", "CANCELLED", CRASHED_TOO_OFTEN], limit=BATCH):
             if each.status == CRASHED_TOO_OFTEN:
                 await self._give_up(each.workflow_id)
                 continue
-            with suppress(dbos_error.DBOSException):  # another worker was quicker
+            with suppress(dbos_error.DBOSException):  # Another worker has restarted it first.
                 await DBOS.rewind_workflow_async(each.workflow_id)
-                _count("broken", 1)
+                _report_rescue("broken", 1)
 
     async def _give_up(self, key: str) -> None:
         found = await DBOS.get_workflow_status_async(key)
@@ -90,6 +90,6 @@ async def prune(db: Database) -> None:
         await workers.delete_old(session, now)
 
 
-def _count(reason: str, pieces: int, **details: object) -> None:
+def _report_rescue(reason: str, pieces: int, **details: object) -> None:
     log.warning("work put back in its queue", reason=reason, pieces=pieces, **details)
     RESCUES.labels(reason).inc(pieces)

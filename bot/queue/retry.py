@@ -12,8 +12,9 @@ BATCH = 200
 
 
 async def retry_dead_letters(db: Database) -> Counter[tuple[str, str]]:
-    """Gives how many pieces there were of each kind and reason."""
-    began = datetime.now(UTC)  # or a server that fails them again at once would keep us going
+    """Requeue every dead letter, and return how many there were of each kind and reason."""
+    # Work that fails again after this moment is left, or the loop might never end.
+    began = datetime.now(UTC)
     retried: Counter[tuple[str, str]] = Counter()
     with open_client(db) as client:
         while True:

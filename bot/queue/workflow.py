@@ -1,8 +1,8 @@
 """The one durable workflow: do a piece of work, then enqueue what follows from it.
 
-Workflows in flight are replayed by later releases, so its name and its steps never change. All
-that may change happens inside the one step. Work that fails is an outcome like any other, so a
-workflow that ends in an error has met a fault of the database, and the patrol starts it again.
+Later releases replay unfinished workflows, so the workflow's name and steps must never change.
+Anything that may change belongs inside the one step. Failed work is an ordinary result, so a
+workflow ends in an error only after a database fault, and then the reaper restarts it.
 """
 
 import asyncio
@@ -21,9 +21,9 @@ from bot.queue.inflight import InFlight
 from bot.service.context import Context
 from bot.service.dispatch import Done, Failed, Later, perform
 
-MAX_DEBOUNCE = 1.0  # seconds, or a steady stream of jobs would put the comment off for ever
-WAKE_AFTER = 0.02  # seconds for a workflow to finish and free its key
-MAX_CRASHES = 20  # of processes that had one piece in hand, before the piece takes the blame
+MAX_DEBOUNCE = 1.0  # Without this cap in seconds, a stream of jobs would delay a comment for ever.
+WAKE_AFTER = 0.02  # A workflow needs this many seconds to finish and free its key.
+MAX_CRASHES = 20  # Work is given up once this many processes have died while running it.
 
 WORK = Counter("warpwatch_work", "Pieces of work, by how they ended", ["kind", "outcome"])
 SECONDS = Histogram(
@@ -32,7 +32,7 @@ SECONDS = Histogram(
 
 log = structlog.get_logger()
 
-_in_flight: InFlight | None = None  # DBOS is one instance a process, and calls plain functions
+_in_flight: InFlight | None = None  # This is global because DBOS is a singleton.
 
 
 class _FollowUp(TypedDict):
@@ -46,19 +46,19 @@ def bind(in_flight: InFlight | None) -> None:
 
 
 def wake(queue: str) -> None:
-    with suppress(dbos_error.DBOSException):  # it has stopped meanwhile
+    with suppress(dbos_error.DBOSException):  # DBOS may have shut down already.
         DBOS.wake_queue(queue)
 
 
 @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MAX_CRASHES)
 async def _work(envelope: Envelope) -> None:
     if _in_flight is None:
-        raise asyncio.CancelledError  # we have stopped; it stays pending for the next start
+        raise asyncio.CancelledError  # We have stopped, so the work waits for the next start.
     with _in_flight.tracking(str(DBOS.workflow_id)):
         await _in_flight.wait_for_intake()
         for follow_up in await _perform(_in_flight.ctx, envelope):
             with SetWorkflowID(follow_up["id"]):
-                await _put(follow_up["envelope"])
+                await _enqueue(follow_up["envelope"])
     # A queue is not woken by the end of a workflow that held one of its keys.
     asyncio.get_running_loop().call_later(WAKE_AFTER, wake, envelope["queue"])
 
@@ -67,7 +67,7 @@ async def _work(envelope: Envelope) -> None:
 async def _perform(ctx: Context, envelope: Envelope) -> list[_FollowUp]:
     kind, delivery, began = envelope["kind"], envelope["delivery"], time.monotonic()
     with structlog.contextvars.bound_contextvars(delivery=delivery, work=kind, key=envelope["key"]):
-        result = await _open_and_perform(ctx, envelope)
+        result = await _decode_and_perform(ctx, envelope)
         log.debug("work ended", outcome=type(result).__name__.lower())
     WORK.labels(kind, type(result).__name__.lower()).inc()
     SECONDS.labels(kind).observe(time.monotonic() - began)
@@ -82,7 +82,7 @@ async def _perform(ctx: Context, envelope: Envelope) -> list[_FollowUp]:
     return [_FollowUp(id=new_id(), envelope=each) for each in following]
 
 
-async def _open_and_perform(ctx: Context, envelope: Envelope) -> Done | Later | Failed:
+async def _decode_and_perform(ctx: Context, envelope: Envelope) -> Done | Later | Failed:
     try:
         work = decode(envelope)
     except ValueError:
@@ -94,7 +94,7 @@ async def _open_and_perform(ctx: Context, envelope: Envelope) -> Done | Later | 
 _UNREADABLE = "It was stored by a newer release"
 
 
-async def _put(envelope: Envelope) -> None:
+async def _enqueue(envelope: Envelope) -> None:
     queue, partition, delay = envelope["queue"], envelope["partition"], envelope["delay"]
     if envelope["debounce"]:
         debouncer = Debouncer.create_async(

@@ -1,1 +1,1 @@
-"""The use cases. Each returns its follow-up work."""
+"""The handlers. Each does one piece of work, and returns the work that follows."""

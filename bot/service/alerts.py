@@ -1,6 +1,6 @@
-"""Telling a repository's Slack channel of a new defect or a broken workflow on a tracked branch.
+"""Alerts a repository's Slack channel to a new defect or a broken workflow on a tracked branch.
 
-Each has a thread, where its follow-ups go. All is derived from stored facts.
+Each alert has a thread for its follow-ups. Every message is derived from stored facts.
 """
 
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -29,7 +29,7 @@ def channel_of(project: Project) -> str | None:
 
 
 def alert_work(project: Project, run: RunRow | None = None) -> list[Work]:
-    """The work that announces it, where there is a channel to tell."""
+    """Return the work that sends alerts about a run or the issues, if there is a channel."""
     if channel_of(project) is None or (run is not None and (run.backfilled or not run.branch)):
         return []
     return [SendAlerts(repo=project.repo.id, run=run.id if run else None)]
@@ -77,17 +77,17 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
                 job, button = showing[key], _button(run) if failing else None
                 finding = commit.assessments[key].finding
                 message = wording.defect(project.repo, run.branch or "", finding, job, button)
-                alerts[key] = _open(session, run, key, channel)
-                await _say(session, alerts[key], "new", message)
+                alerts[key] = _add_alert(session, run, key, channel)
+                await _add_post(session, alerts[key], "new", message)
         if not ended or await runs.has_later_result(session, run):
             return
         alert = alerts.get(_workflow_subject(run))
         if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
             message = wording.fixed(run.branch or "", run.run)
-            await _say(session, alert, f"mended:{run.id}:{run.attempt}", message)
+            await _add_post(session, alert, f"mended:{run.id}:{run.attempt}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):
-            alert, worst = _open(session, run, _workflow_subject(run), channel), breaking[0]
+            alert, worst = _add_alert(session, run, _workflow_subject(run), channel), breaking[0]
             # If this run's new defect is what broke the workflow, say so in the defect's thread.
             thread = alerts.get(worst.fingerprint)
             if thread and commit.bugs[worst.fingerprint].example.run == run.id:
@@ -95,7 +95,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             message = wording.broken(
                 project.repo, run.branch or "", run.run, breaking, _button(run)
             )
-            await _say(session, alert, f"broken:{run.id}:{run.attempt}", message)
+            await _add_post(session, alert, f"broken:{run.id}:{run.attempt}", message)
 
 
 async def _follow_issues(project: Project) -> None:
@@ -110,12 +110,12 @@ async def _follow_issues(project: Project) -> None:
                 )
                 message = wording.issue_news(issue.number, issue.state, is_new=is_new)
                 event = digest(_issue_state(issue), issue.closed_at, issue.reopened_at)
-                await _say(session, alert, event, message)
+                await _add_post(session, alert, event, message)
                 alert.last_state = _issue_state(issue)
 
 
 async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
-    """A rerun is still to be decided on, or is checking whether the failure is a flake."""
+    """Say whether a rerun is still undecided, or is checking whether the failure is a flake."""
     if await decisions.rerun_decision(session, run, run.attempt) is None:
         return True
     return any(
@@ -126,7 +126,7 @@ async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
 
 
 def _is_a_new_defect(commit: AssessedCommit, fingerprint: str, run: RunRow) -> bool:
-    """A fingerprint's example is its first sighting on a tracked branch."""
+    """Say whether this run is the first on a tracked branch to show a defect worth an alert."""
     bug, verdict = commit.bugs[fingerprint], commit.assessments[fingerprint].judgement.verdict
     excused = verdict in (Verdict.MUTED, Verdict.INFRASTRUCTURE)
     return bug.kind.is_defect and bug.example.run == run.id and not excused
@@ -144,14 +144,14 @@ def _issue_state(issue: IssueRow) -> str:
     return f"{issue.number}:{issue.state}"
 
 
-def _open(session: AsyncSession, run: RunRow, subject: str, channel: str) -> AlertRow:
+def _add_alert(session: AsyncSession, run: RunRow, subject: str, channel: str) -> AlertRow:
     topic = f"alert:{run.repo_id}:{subject}:{run.id}:{run.attempt}"
     alert = AlertRow(repo_id=run.repo_id, subject=subject, topic=topic, channel=channel)
     session.add(alert)
     return alert
 
 
-async def _say(session: AsyncSession, alert: AlertRow, event: str, message: Message) -> None:
+async def _add_post(session: AsyncSession, alert: AlertRow, event: str, message: Message) -> None:
     to = ToChannel(channel=alert.channel)
     await outbox.add_post(
         session, f"{alert.topic}:{event}", to, message, topic=alert.topic, repo_id=alert.repo_id

@@ -1,4 +1,4 @@
-"""Learning from past runs, a slice at a time, for the queue and for `warpwatch backfill`."""
+"""Records past runs, a slice at a time, for the queue and for `warpwatch backfill`."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Protocol, runtime_checkable
@@ -23,10 +23,10 @@ from bot.service.retries import retry_briefly
 from bot.service.verdicts.reassess import AssessBranch
 from bot.service.work import QueueName, Work, declare
 
-STEPS_PER_SLICE = 20  # runs read or days listed, before other repositories get their turn
+STEPS_PER_SLICE = 20  # Other repositories get their turn after this many runs read or days listed.
 LISTED_AT_ONCE = timedelta(days=1)
-MAX_DAYS = 400  # GitHub keeps no log for longer
-CLOCK_SKEW = timedelta(minutes=10)  # the CI's clock may be ahead of ours
+MAX_DAYS = 400  # GitHub keeps no log for longer than this.
+CLOCK_SKEW = timedelta(minutes=10)  # The CI's clock may be ahead of ours.
 LOG_ARRIVES_WITHIN = timedelta(minutes=5)
 
 log = structlog.get_logger()
@@ -46,7 +46,7 @@ class BeginBackfill(Work):
 
     repo: int
     days: int | None = None
-    """None for the repository's `backfill_days`."""
+    """How many days to go back, or None for the repository's `backfill_days`."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo, refresh=True)
@@ -76,13 +76,13 @@ class BackfillSlice(Work):
             except (ThrottledError, UnavailableError):
                 if not step:
                     raise
-                break  # the next slice begins with it, so that its tries are counted from none
+                break  # The next slice retries this step, with a fresh count of tries.
         return [BackfillSlice(repo=self.repo)]
 
 
 @declare("refresh-comments", key="repo:{repo}")
 class RefreshComments(Work):
-    """Assess again what was judged before a backfill added to the history."""
+    """Reassess the comments and branch runs whose history a backfill has added to."""
 
     repo: int
 
@@ -100,13 +100,13 @@ class RefreshComments(Work):
 
 
 async def pending_refreshes(ctx: Context) -> list[Work]:
-    """What backfills by the command, which has no queue, have left for a server."""
+    """Return the refreshes that `warpwatch backfill` has left for a server to do."""
     async with ctx.db.read() as session:
         return [RefreshComments(repo=repo) for repo in await backfill.with_stale_comments(session)]
 
 
 async def _step(project: Project, *, tries: int) -> bool:
-    """List a day, or else learn from a run. False once there is nothing left to do."""
+    """List one day's runs, or else record one run. Return False once nothing is left to do."""
     async with project.db.read() as session:
         row = await session.get(BackfillRow, project.repo.id)
         past = await backfill.next_run(session, project.repo.id)
@@ -116,7 +116,7 @@ async def _step(project: Project, *, tries: int) -> bool:
         span = row.listed_until, min(row.listed_until + LISTED_AT_ONCE, row.until)
         await _list_runs(project, span, tries=tries)
     elif past is not None:
-        await _learn(project, past, tries=tries)
+        await _backfill_run(project, past, tries=tries)
     else:
         async with project.db.write(lock=project.lock) as session:
             await backfill.finish(session, project.repo.id)
@@ -127,8 +127,8 @@ async def _conclude(project: Project) -> list[Work]:
     async with project.db.read() as session:
         if await session.get(BackfillRow, project.repo.id) is None:
             return []
-        learnt = await backfill_summary.of_backfill(session, project.repo.id)
-    log.info("backfill ended", summary=render(project.repo.name, learnt))
+        totals = await backfill_summary.of_backfill(session, project.repo.id)
+    log.info("backfill ended", summary=render(project.repo.name, totals))
     return [RefreshComments(repo=project.repo.id)]
 
 
@@ -146,7 +146,7 @@ async def _list_runs(project: Project, span: tuple[datetime, datetime], *, tries
         await backfill.save_listing(session, project.repo.id, refs, span=span, problems=problems)
 
 
-async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
+async def _backfill_run(project: Project, past: BackfillRunRow, *, tries: int) -> None:
     system, unread = project.ctx.systems.get(past.system), False
     try:
         if system is not None:
@@ -163,7 +163,7 @@ async def _learn(project: Project, past: BackfillRunRow, *, tries: int) -> None:
 
 
 async def _is_live(project: Project, run: Run) -> bool:
-    """Then its own events see to it, and to all that follows from it."""
+    """Say whether webhooks already cover this run, so that the backfill must leave it alone."""
     async with project.db.read() as session:
         row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
     return run.outcome is Outcome.PENDING or (row is not None and not row.backfilled)

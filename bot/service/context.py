@@ -1,4 +1,4 @@
-"""What a use case works with: the database, the outside services, and one repository."""
+"""What a handler works with: the database, the outside services, and one repository."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,7 +26,7 @@ from bot.models.runs import RunRef
 from bot.models.text import plain
 from bot.reading.child import Readers
 
-if TYPE_CHECKING:  # its library is loaded only where Slack is on
+if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
 
 log = structlog.get_logger()
@@ -47,7 +47,7 @@ class Context:
     """The dashboard's public address."""
 
     async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
-        """With its stored config, or after `refresh` the one now on its default branch."""
+        """Load a repository and its config. `refresh` rereads the config from GitHub."""
         async with self.db.read() as session:
             row = await session.get(RepoRow, repo_id)
         if row is None or row.removed_at is not None:
@@ -74,7 +74,7 @@ class Context:
         return await self.project(repo.id)
 
     async def _look_up(self, repo: Repo) -> Repo:
-        """Ask GitHub, since a late event has the old name. GitHub redirects from that name."""
+        """Get the current name from GitHub, since a late event may carry an old one."""
         with suppress(RefusedError):
             if (found := await self.github.find_repo(repo.name)).id == repo.id:
                 return found
@@ -95,12 +95,12 @@ class Context:
 
 @lru_cache(maxsize=256)
 def stored_config(source: bytes | None) -> Config:
-    """Until a good file has been seen, we only observe."""
+    """Parse a stored config file. A repository with no valid file yet is only observed."""
     return Config(mode=Mode.OBSERVE) if source is None else parse_config(source)
 
 
 async def refuse_if_observing(db: Database, repo: Repo) -> None:
-    """Every client calls this before it writes, so `mode: observe` rests on no handler's care."""
+    """Refuse a write under `mode: observe`. Every client calls this, in case a handler forgets."""
     async with db.read() as session:
         row = await session.get(RepoRow, repo.id)
     if stored_config(row.config if row else None).mode is not Mode.ACTIVE:
@@ -128,7 +128,7 @@ class Project:
 
     @property
     def lock(self) -> str:
-        """For transactions that read and then change its runs, bugs or budgets."""
+        """The lock for transactions that read and then change the repository's data."""
         return f"repo:{self.repo.id}"
 
     @property
@@ -140,7 +140,7 @@ class Project:
         return JobReader(system, self.ctx.readers, self.repo, ref, self.config.signatures)
 
     async def now(self) -> datetime:
-        """By the CI's clock, so that a backfill and a live run agree."""
+        """Return the time of the latest CI activity, so that a backfill and a live run agree."""
         async with self.db.read() as session:
             return await latest_activity(session, self.repo.id) or datetime.now(UTC)
 

@@ -1,4 +1,4 @@
-"""Which use case does which work, and what follows when one fails."""
+"""Calls the handler of a piece of work, and decides what follows when it fails."""
 
 import asyncio
 import random
@@ -22,10 +22,10 @@ ENTRY_POINTS = (events, from_comments, from_slack, maintenance)
 log = structlog.get_logger()
 
 
-DATABASE_PAUSE = 3.0  # seconds; a database that is down or full is waited for without end
-JITTER = 0.2  # so that work held by one limit does not all come back in one second
-MAX_SPREAD = 120  # seconds; it widens by one at each wait, or a backlog would only spin
-MAX_WORK_SECONDS = 1800  # seconds; a download that trickles must not keep its key for ever
+DATABASE_PAUSE = 3.0  # While the database is down or full, work retries this often, in seconds.
+JITTER = 0.2  # This spreads out the work that one rate limit held back.
+MAX_SPREAD = 120  # Each wait adds a second of spread, up to this, or a backlog would only spin.
+MAX_WORK_SECONDS = 1800  # A download that trickles must not hold its key for ever.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Later:
-    """Waiting is left to the queue, so that it holds no worker and no key."""
+    """The work is to be tried again. It waits in the queue, where it holds no worker and no key."""
 
     work: Work
     seconds: float
@@ -43,7 +43,7 @@ class Later:
 
 @dataclass(frozen=True)
 class Failed:
-    """For good, until an operator runs `warpwatch retry`."""
+    """The work has been given up, until an operator runs `warpwatch retry`."""
 
     reason: str
 

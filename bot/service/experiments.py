@@ -1,4 +1,4 @@
-"""Reading the run that a `sanitize` command started, and passing on what it found."""
+"""Reads the run that a `sanitize` command started, and reports what it found."""
 
 from bot.history import experiments, issues
 from bot.history.tables.commands import ExperimentRow
@@ -17,14 +17,14 @@ from bot.service.retries import LATE_LOG_RETRIES, retry_briefly
 from bot.service.work import QueueName, Work, declare
 
 TITLE = "warpwatch sanitize "
-"""The workflow's `run-name`, before the request's id."""
+"""The start of the workflow's `run-name`. The request's id follows it."""
 TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MAX_FINDINGS = 3
 
 
 async def track_run(project: Project, run: Run) -> list[Work]:
-    """A run of the sanitize workflow. One that we did not start is none of our business."""
-    if run.trigger is not Trigger.DISPATCH:  # a pull request can give a run any file and title
+    """Match a sanitize run to its request, and have it read once it ends. Ignore any other run."""
+    if run.trigger is not Trigger.DISPATCH:  # A pull request could fake the run's file and title.
         return []
     repo = project.repo.id
     async with project.db.write() as session:
@@ -67,14 +67,14 @@ class ReadSanitizeRun(Work):
                 await issues.flag_changed(session, self.repo, concerned)
         key = f"sanitize:{row.id}:{row.attempt}"
         return [
-            await outbox.post(ctx, key, row.requester.news, _news(row), repo=self.repo),
+            await outbox.post(ctx, key, row.requester.news, _result_message(row), repo=self.repo),
             SyncIssues(repo=self.repo),
             *([SyncComment(repo=self.repo, pull=row.pull)] if row.pull else []),
         ]
 
 
 async def _result(project: Project, run: Run, *, tries: int) -> SanitizerResult:
-    """A copy of the workflow may have been split into several jobs."""
+    """Read every job of the run, since a repository may have split the workflow into several."""
     readings = []
     for job in run.latest_jobs:
         read = await project.job_reader(run.ref).read(job, wait_for_log=tries < LATE_LOG_RETRIES)
@@ -86,7 +86,7 @@ async def _result(project: Project, run: Run, *, tries: int) -> SanitizerResult:
 
 
 def _conclude(run: Run, readings: list[Reading]) -> SanitizerResult:
-    """Clean only if the run passed and its log shows that every tool checked the test."""
+    """Sum up a run. It is clean only if it passed and every tool's result is in its log."""
     causes = [cause for reading in readings for cause in reading.causes]
     # Once memcheck has named a bad access, the other tools only see the error that it leads to.
     faults = [cause for cause in causes if cause.kind.from_sanitizer] or [
@@ -111,7 +111,7 @@ def _conclude(run: Run, readings: list[Reading]) -> SanitizerResult:
     return SanitizerResult()
 
 
-def _news(row: ExperimentRow) -> Message:
+def _result_message(row: ExperimentRow) -> Message:
     run = SanitizerRun(test=row.test, sha=row.sha, url=row.url, result=row.result)
     parts: list[Part] = [answers.sanitizer_summary(run)]
     if row.result and row.result.findings:

@@ -1,4 +1,4 @@
-"""One alert when a runner or pool falls sick, and the reruns that wait for it to recover."""
+"""Alerts once when a runner or pool falls sick, and releases waiting reruns when it recovers."""
 
 from contextlib import suppress
 
@@ -46,41 +46,41 @@ class CheckMachines(Work):
                 for each in {*suspects, *known, *waited_for}
             }
         sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
-        # The first victims of an outage were judged before anyone knew of it.
-        fallen = [
+        # The first runs that an outage hit were refused a rerun too early, so decide them again.
+        newly_sick = [
             streak for each, streak in sick.items() if each.scope == "pool" and each not in known
         ]
-        wronged = {(fault.repo, fault.run) for streak in fallen for fault in streak}
-        if wronged:
+        hit_runs = {(fault.repo, fault.run) for streak in newly_sick for fault in streak}
+        if hit_runs:
             async with ctx.db.write() as session:
-                await decisions.reopen_withheld(session, [run for _, run in wronged])
+                await decisions.reopen_withheld(session, [run for _, run in hit_runs])
         for machines in sorted({*sick, *known}, key=lambda each: each.key):
             row = known.get(machines)
             with suppress(UninstalledError):
                 if machines not in sick:
-                    await _withdraw(ctx, known[machines])
+                    await _end_outage(ctx, known[machines])
                 elif row is not None or not _is_in_a_sick_pool(machines, sick):
                     await _alert(
-                        ctx, row or await _note(ctx, installation, machines, sick[machines])
+                        ctx, row or await _save_outage(ctx, installation, machines, sick[machines])
                     )
         released = {
             (run.repo_id, run.id)
             for run in waiting
             if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
         }
-        return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | wronged)]
+        return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | hit_runs)]
 
 
 def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[RunnerJob]]) -> bool:
-    """Then the pool's alert speaks for it."""
+    """Say whether this is a runner in a sick pool, so that the pool's alert covers it."""
     pools = [streak for each, streak in sick.items() if each.scope == "pool"]
     return machines.scope == "runner" and any(sick[machines][0] in streak for streak in pools)
 
 
-async def _note(
+async def _save_outage(
     ctx: Context, installation: int, machines: Machines, faults: list[RunnerJob]
 ) -> OutageRow:
-    # Other repositories' jobs may be private to them.
+    # Show only one repository's jobs, since the others' may be private.
     shown = [fault for fault in faults if fault.repo == faults[0].repo][:MAX_FAULTS_SHOWN]
     row = OutageRow(
         installation=installation, key=machines.key, machines=machines, faults=tuple(shown)
@@ -109,7 +109,7 @@ async def _alert(ctx: Context, row: OutageRow) -> None:
 
 
 async def _tell_channel(project: Project, row: OutageRow, event: str, message: Message) -> bool:
-    """False if there is no Slack channel, or it will not have our messages."""
+    """Post to the Slack channel. Return False if there is none, or it refuses our messages."""
     if (channel := channel_of(project)) is None:
         return False
     topic = f"sick:{outbox.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
@@ -119,7 +119,7 @@ async def _tell_channel(project: Project, row: OutageRow, event: str, message: M
     return await outbox.send_topic(project.ctx, topic)
 
 
-async def _withdraw(ctx: Context, row: OutageRow) -> None:
+async def _end_outage(ctx: Context, row: OutageRow) -> None:
     with suppress(UninstalledError):
         project = await ctx.project(row.faults[0].repo)
         if row.issue is not None and project.writes_enabled:

@@ -1,4 +1,4 @@
-"""Sending replies and Slack messages, each once. They are stored first, with `add_post`."""
+"""The outbox: replies and Slack messages are stored with `add_post`, and then sent once."""
 
 import hashlib
 from contextlib import suppress
@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 def digest(*values: object) -> str:
-    """A short name for frozen values, to make a key of."""
+    """Return a short hash of frozen values, for use in a key."""
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
@@ -41,14 +41,14 @@ class SendOutbox(Work):
 async def post(
     ctx: Context, key: str, to: Address, message: Message, *, repo: int | None
 ) -> SendOutbox:
-    """Store a message that stands alone, and give the work that sends it."""
+    """Store a message under a topic of its own, and return the work that sends it."""
     async with ctx.db.write() as session:
         await outbox.add_post(session, key, to, message, topic=key, repo_id=repo)
     return SendOutbox(topic=key)
 
 
 async def send_topic(ctx: Context, topic: str) -> bool:
-    """Says whether any of its posts has arrived."""
+    """Send a topic's unsent messages, and say whether any of its messages has been delivered."""
     async with ctx.db.read() as session:
         rows = await outbox.posts(session, topic)
     thread = None
@@ -109,7 +109,7 @@ async def _tell_slack(
     content = slack.render(row.message, repo_url=repo.url if repo else None, mention=mention)
     if isinstance(to, ToRequester):
         if to.sealed_url:
-            with suppress(RefusedError):  # The address lasts only half an hour.
+            with suppress(RefusedError):  # Slack's response URL lasts only half an hour.
                 await ctx.slack.respond(to.sealed_url, content)
                 return None
         to = ToChannel(channel=to.user)

@@ -1,4 +1,4 @@
-"""Placing a finding's file in the repository, for a permalink and its owners."""
+"""Finds a finding's file in the repository, to give its permalink and its code owners."""
 
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
@@ -28,8 +28,8 @@ async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
 
 
 def _only_match(file: str, paths: Iterable[str]) -> str | None:
-    """Logs give a bare name or a build folder's path: match as much of its end as it takes."""
-    parts = PureWindowsPath(file).parts  # which splits at either kind of slash
+    """Find the one path that ends like `file`, which may be a bare name or in a build folder."""
+    parts = PureWindowsPath(file).parts  # This splits at either kind of slash.
     candidates = list(paths)
     for depth in range(1, len(parts) + 1):
         end = "/" + "/".join(parts[-depth:])

@@ -1,4 +1,4 @@
-"""Finding pull requests, from what is stored where that will do."""
+"""Finds pull requests, in the database where possible and otherwise on GitHub."""
 
 from bot.history import repos
 from bot.models.repos import Pull
@@ -10,14 +10,14 @@ async def fresh_pull(project: Project, number: int) -> Pull:
 
 
 async def store_pull(project: Project, pull: Pull) -> Pull:
-    """Store what GitHub has just said."""
+    """Store a pull request that has just been fetched from GitHub, and return it."""
     async with project.db.write() as session:
         await repos.save_pull(session, project.repo.id, pull, fresh=True)
     return pull
 
 
 async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:
-    """The open pull request with that head. Without `ask`, only one that we know of."""
+    """Find the open pull request whose head is `sha`. GitHub is called only with `ask`."""
     async with project.db.read() as session:
         pull = await repos.open_pull_at(session, project.repo.id, sha)
     if pull is None and ask and (found := await project.github.pulls.for_sha(sha)):

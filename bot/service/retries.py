@@ -20,6 +20,6 @@ def retry_delay(error: Exception, tries: int) -> float | None:
 
 
 def retry_briefly(error: Exception | None, tries: int) -> None:
-    """Raise a temporary `error` for the first few tries. After those, the caller does without."""
+    """Raise a temporary `error` on the first few tries. After that, let the caller carry on."""
     if isinstance(error, UnavailableError) and tries < SHORT_RETRIES:
         raise error

@@ -13,7 +13,7 @@ from typing import ClassVar, TypeVar, dataclass_transform
 from bot.models.repos import Repo
 from bot.service.context import Context
 
-WORKERS_PER_OWNER = 6  # One owner's flood of events or hanging CI server leaves workers for others.
+WORKERS_PER_OWNER = 6  # This cap keeps one owner's flood or hung CI server from blocking others.
 
 
 class QueueName(StrEnum):
@@ -46,7 +46,7 @@ class Work:
 
     @property
     def owner(self) -> str:
-        """Whose share of the workers this uses. Work that shares a key must share its owner."""
+        """Whose share of the workers this work uses. Work with the same key has the same owner."""
         match getattr(self, "repo", None):
             case Repo(id=repo) | int(repo):
                 return f"repo:{repo}"
@@ -54,7 +54,7 @@ class Work:
 
     @property
     def partition(self) -> str:
-        """The queue picks among partitions at random, and does one piece of each at a time.
+        """This work's partition. The queue picks partitions at random, and runs each serially.
 
         With a partition for each key, the owner with the most keys would get all the workers.
         """

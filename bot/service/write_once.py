@@ -1,4 +1,4 @@
-"""Making a write that must not be repeated, although the work that makes it may be."""
+"""Makes a write at most once, even when the work that makes it is repeated."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -18,8 +18,8 @@ async def write_once(
 ) -> T:
     """Record the intent with `save`, then `write`, unless `find` shows that an earlier try arrived.
 
-    A caller whose stored row is already the intent gives no `state` or `save`, and always looks.
-    The caller stores the result.
+    A caller that has already stored its intent omits `state` and `save`, and then `find` is always
+    called. The caller stores the result.
     """
 
     async def move_to(new: WriteState) -> None:

@@ -14,7 +14,7 @@ from bot.settings import Settings
 from bot.web import dashboard, github, health, slack
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
-DRAIN_SECONDS = 8  # for requests in hand, which give up by themselves after seven
+DRAIN_SECONDS = 8  # Open requests get this long at shutdown, and time out after seven seconds.
 
 Routes = Iterable[web.AbstractRouteDef]
 
@@ -22,7 +22,7 @@ Routes = Iterable[web.AbstractRouteDef]
 def create_app(
     settings: Settings, ctx: Context, queue: Queue, *, demo: bool = False, routes: Routes = ()
 ) -> web.Application:
-    """With `demo`, every page says that its history is invented. `routes` are the demo's own."""
+    """Build the app. `demo` marks every page as invented, and `routes` are the demo's own."""
     app = web.Application(client_max_size=github.MAX_BYTES + 1)
     app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, ctx, queue
     app.add_routes(github.routes)
@@ -35,7 +35,7 @@ def create_app(
 
 @asynccontextmanager
 async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
-    """Gives its address. There is no access log, since a URL can hold a sign-in code."""
+    """Serve the app and yield its URL. There is no access log, as a URL can hold a sign-in code."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS)
     await runner.setup()
     try:
@@ -50,7 +50,7 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
 async def serving(
     settings: Settings, *, demo: bool = False, routes: Routes = ()
 ) -> AsyncIterator[tuple[str, web.Application]]:
-    """The whole service: migrated, working and listening. Gives its address and its app."""
+    """Migrate the database, run the queue and serve the app. Yield its URL and the app."""
     async with open_context(settings) as ctx, running(ctx) as queue:
         app = create_app(settings, ctx, queue, demo=demo, routes=routes)
         warming = asyncio.create_task(ctx.readers.warm_up())

@@ -1,4 +1,4 @@
-"""GitHub's webhook payloads as work. None is an event that we ignore; `ValueError`, a bad one."""
+"""Turns webhook payloads into work. An ignored event gives None; a bad one raises `ValueError`."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -38,14 +38,14 @@ class _Installation(Shape):
     repositories_removed: tuple[_Named, ...] = ()
 
 
-class _Writer(Shape):
+class _Author(Shape):
     login: str
     type: str = "User"
 
 
 class _Comment(Identified):
     body: str | None = None
-    user: _Writer | None = None
+    user: _Author | None = None
     created_at: AwareDatetime | None = None
 
 
@@ -54,7 +54,7 @@ class _Action(BaseModel):
 
 
 def is_plainly_ignored(event: str, body: bytes) -> bool:
-    """Most deliveries are, and this tells in a fifth of the time that building a payload takes."""
+    """Spot an ignored event, as most are, in a fifth of the time that parsing its payload takes."""
     try:
         return (event, _Action.model_validate_json(body).action) not in READERS
     except ValidationError:
@@ -90,10 +90,10 @@ def _issue(payload: Payload) -> Work:
 
 
 def _comment(payload: Payload) -> Work | None:
-    """Only its commands are kept. Parsing a long one takes too long for the event loop."""
+    """Keep only a comment's commands. A long comment parses too slowly to run on the event loop."""
     comment = _Comment.one(payload.get("comment"))
-    writer = comment.user
-    if writer is None or writer.type == "Bot" or writer.login.endswith("[bot]"):
+    author = comment.user
+    if author is None or author.type == "Bot" or author.login.endswith("[bot]"):
         return None
     if not (commands := parse_comment(comment.body or "")):
         return None
@@ -103,7 +103,7 @@ def _comment(payload: Payload) -> Work | None:
         comment=comment.id,
         number=thread.number,
         is_pull=thread.pull_request is not None,
-        by=writer.login,
+        by=author.login,
         at=comment.created_at or datetime.now(UTC),
         commands=tuple(map(redacted, commands)),
     )

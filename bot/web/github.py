@@ -15,8 +15,8 @@ from bot.web.events import is_plainly_ignored, work_for
 from bot.web.health import readiness
 from bot.web.keys import QUEUE, SETTINGS
 
-MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger
-STORE_SECONDS = 7  # DBOS would wait for a dead database without end, and GitHub waits ten
+MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger.
+STORE_SECONDS = 7  # GitHub waits only ten seconds, so an unresponsive database must time out.
 MAX_DELIVERY_ID = 200
 
 DELIVERIES = Counter("warpwatch_deliveries", "GitHub webhooks, by their fate", ["outcome"])
@@ -39,7 +39,7 @@ async def receive(request: web.Request) -> web.Response:
             raise ValueError("X-GitHub-Event and X-GitHub-Delivery are required")
         if is_plainly_ignored(event, body):
             work = None
-        elif event == "issue_comment":  # its Markdown is parsed, which can take long
+        elif event == "issue_comment":  # Parsing a comment's Markdown can be slow.
             work = await asyncio.to_thread(work_for, event, _payload(request, body))
         else:
             work = work_for(event, _payload(request, body))
@@ -60,7 +60,7 @@ async def receive(request: web.Request) -> web.Response:
 
 
 async def _body(request: web.Request) -> bytes | None:
-    """None if it is too large, whether or not it says its length."""
+    """Read the body, or return None if it is too large, with or without a `Content-Length`."""
     if (request.content_length or 0) > MAX_BYTES:
         return None
     try:

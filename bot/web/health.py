@@ -15,7 +15,9 @@ from bot.history.database import Database
 from bot.web.keys import CONTEXT, QUEUE
 
 PROBE_SECONDS = 3
-WARY_SECONDS = 3  # after a refused event: a nearly full disk may still take a probe's one row
+# We stay unready this long after failing to store an event, because a nearly full disk may
+# still accept the health check's one row.
+UNREADY_SECONDS = 3
 
 PENDING = Gauge("warpwatch_pending_work", "Queued, running, retrying and debounced work")
 FAILED = Gauge("warpwatch_failed_work", "Work that has failed for good: see `warpwatch retry`")
@@ -34,8 +36,8 @@ class Readiness:
         self._refused_at = time.monotonic()
 
     async def check(self, write: Callable[[], Coroutine[Any, Any, bool]]) -> bool:
-        """Callers share one probe, so that a slow database does not collect them."""
-        if time.monotonic() - self._refused_at < WARY_SECONDS:
+        """Try a write, which concurrent callers share so that writes do not pile up."""
+        if time.monotonic() - self._refused_at < UNREADY_SECONDS:
             return False
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(write())
@@ -70,7 +72,7 @@ async def metrics(request: web.Request) -> web.Response:
             async with request.app[CONTEXT].db.read() as session:
                 failed: float = await workers.count_dead_letters(session)
     except Exception:
-        pending = failed = math.nan  # 0 would claim that all is well
+        pending = failed = math.nan  # Zero would claim that all is well.
     PENDING.set(pending)
     FAILED.set(failed)
     return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -28,8 +28,8 @@ from bot.service.outbox import digest
 from bot.triage.commands import parse_slack
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
-MAX_BYTES = 1024 * 1024  # a button's payload repeats its message, which is far smaller
-STORE_SECONDS = 2.5  # of the three that Slack waits
+MAX_BYTES = 1024 * 1024  # The largest payload is a button's, and it is far smaller than this.
+STORE_SECONDS = 2.5  # Slack waits three seconds for an answer.
 
 log = structlog.get_logger()
 
@@ -47,16 +47,16 @@ def setup(app: web.Application) -> None:
 
 def _bolt(app: web.Application) -> AsyncApp:
     logger = logging.getLogger("slack_bolt")
-    logger.setLevel(logging.ERROR)  # below this it logs payloads, which hold a `response_url`
+    logger.setLevel(logging.ERROR)  # Lower levels log payloads, which hold a `response_url`.
     bolt = AsyncApp(
         name="warpwatch",
         logger=logger,
         client=AsyncWebClient(base_url=f"{app[SETTINGS].slack_api_url}/", logger=logger),
         authorize=_any_workspace,
-        request_verification_enabled=False,  # done before the body is parsed, in `_receive`
+        request_verification_enabled=False,  # `_receive` verifies it before parsing the body.
     )
 
-    # Whatever the workspace has named the command.
+    # Match any name, since each workspace chooses what to call the command.
     @bolt.command(re.compile(".*"))
     async def command(ack: AsyncAck, body: dict[str, Any]) -> None:
         content = slack.render(await _slash_command(app, body))
@@ -64,14 +64,14 @@ def _bolt(app: web.Application) -> AsyncApp:
 
     @bolt.action(slack.RERUN_ACTION)
     async def button(ack: AsyncAck, body: dict[str, Any]) -> None:
-        if await _button(app, body):  # else Slack shows that the press has failed
+        if await _button(app, body):  # Without an ack, Slack shows that the press failed.
             await ack()
 
     return bolt
 
 
 async def _any_workspace(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
-    """Bolt's own would call Slack within the three seconds. The use case checks the workspace."""
+    """Accept any workspace, which the handler checks later. Bolt's check would call Slack now."""
     return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
 
 
@@ -80,10 +80,10 @@ async def _receive(
 ) -> web.Response:
     request = request.clone(client_max_size=MAX_BYTES)
     body = await request.read()
-    if b"ssl_check=1" in body.split(b"&"):  # Slack's probe of our certificate is not signed
+    if b"ssl_check=1" in body.split(b"&"):  # Slack does not sign its certificate check.
         return web.Response()
     signed = False
-    with suppress(ValueError, TypeError):  # it is not even text
+    with suppress(ValueError, TypeError):  # The body may not even be text.
         signed = verifier.is_valid_request(body, dict(request.headers))
     if not signed:
         return web.Response(status=401, text="X-Slack-Signature is missing, wrong or stale.\n")
@@ -96,7 +96,7 @@ async def _receive(
 
 async def _socket_mode(bolt: AsyncApp, token: str) -> AsyncIterator[None]:
     handler = AsyncSocketModeHandler(bolt, token)
-    # It tries until it succeeds, and GitHub's events must not wait for that.
+    # Connect in the background: the client retries for ever, and GitHub's events must not wait.
     connecting = asyncio.create_task(handler.client.connect())  # type: ignore[no-untyped-call]
     yield
     connecting.cancel()
@@ -107,21 +107,21 @@ async def _slash_command(app: web.Application, body: Mapping[str, Any]) -> Messa
     parsed = parse_slack(body.get("text", ""))
     if isinstance(parsed.command, Help | Mistake):
         return Message(answers.guidance(parsed.command, Medium.SLACK))
-    asked = _asked(app, body, parsed.command, user=body["user_id"], team=body["team_id"])
+    asked = _command_work(app, body, parsed.command, user=body["user_id"], team=body["team_id"])
     if await _store(app, replace(asked, target=parsed.target)):
         return Message((("On it.",),))
     return Message((("The command could not be stored. Try again in a minute.",),))
 
 
 async def _button(app: web.Application, body: Mapping[str, Any]) -> bool:
-    """Its result goes to the message's thread, whose readers have already seen the failure."""
+    """Store a button press. Its result goes to the thread, whose readers have seen the failure."""
     action, user = body["actions"][0], body["user"]
     button = slack.read_button(action.get("value", ""))
     if button is None:
         return False
     # In a channel shared with another workspace, only the user's own team says who they are.
     team = user.get("team_id") or body["team"]["id"]
-    asked = replace(_asked(app, body, Rerun(), user=user["id"], team=team), button=button)
+    asked = replace(_command_work(app, body, Rerun(), user=user["id"], team=team), button=button)
     message, channel = body.get("message", {}), body.get("channel", {}).get("id")
     if channel and (thread := message.get("thread_ts") or message.get("ts")):
         asked = replace(
@@ -130,14 +130,14 @@ async def _button(app: web.Application, body: Mapping[str, Any]) -> bool:
     return await _store(app, asked)
 
 
-def _asked(
+def _command_work(
     app: web.Application, body: Mapping[str, Any], command: Command, *, user: str, team: str
 ) -> SlackCommandSeen:
-    """Later news goes by direct message: the channel's members may not see the repository."""
+    """Build a command's work. Results go by direct message, as the repository may be private."""
     client = app[CONTEXT].slack
     sealed = client.seal(body.get("response_url", "")) if client else None
     return SlackCommandSeen(
-        request=f"slack:{digest(body)}",  # a repeat of one request has the same `trigger_id`
+        request=f"slack:{digest(body)}",  # A repeated request has the same `trigger_id`.
         team=team,
         at=datetime.now(UTC),
         command=redacted(command),

@@ -1,4 +1,4 @@
-"""A command's setting and its answer, the same from a comment and from Slack."""
+"""A command's context and its result, which are the same for comments and for Slack."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from bot.service.work import Work
 
 
 class DeclinedError(Exception):
-    """The command cannot be obeyed, for the reason that its asker is given."""
+    """The command cannot be carried out. The requester is told the reason."""
 
     def __init__(self, *reason: Piece) -> None:
         super().__init__()
@@ -28,13 +28,13 @@ class CommandContext:
     """Who asked, and about what: a pull request, an issue, or one run."""
 
     key: str
-    """The same each time this command is tried."""
+    """An id that stays the same when this command is retried."""
     project: Project
     medium: Medium
     requester: Requester
     at: datetime
     pull: Pull | None = None
-    """As GitHub has it now."""
+    """The pull request, freshly fetched from GitHub."""
     issue: int | None = None
     run: RunRef | None = None
     button: RerunButton | None = None
@@ -42,7 +42,7 @@ class CommandContext:
     """The pull request's head when the command came, where that is known."""
 
     async def tracked_bugs(self) -> list[FingerprintRow]:
-        """Those of the issue that it is about."""
+        """Return the bugs tracked by the issue that the command is about."""
         if self.issue is None:
             return []
         async with self.project.db.read() as session:
@@ -54,6 +54,6 @@ class CommandContext:
 class CommandResult:
     says: Sequence[Part] = ()
     receipt: Sequence[Part] = ()
-    """Said in Slack only: on GitHub a reaction says it."""
+    """A confirmation that only Slack shows. On GitHub, a reaction confirms the command."""
     work: Sequence[Work] = ()
     obeyed: bool = True

@@ -1,4 +1,4 @@
-"""Who may give a command, and which use case obeys it."""
+"""Checks who may give a command, and calls its handler."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -40,7 +40,7 @@ _HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult
 
 
 def redacted(command: Command) -> Command:
-    """As it may be stored."""
+    """Return the command with any secrets redacted, so that it can be stored."""
     match command:
         case Mute() | Mark():
             return replace(command, reason=redact(command.reason))

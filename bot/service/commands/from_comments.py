@@ -1,4 +1,4 @@
-"""Commands in a comment on a pull request or an issue: a reaction, or one reply."""
+"""Runs the commands in a GitHub comment, and answers with a reaction or one reply."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -50,7 +50,7 @@ class CommentSeen(Event):
         if earlier is not None and earlier.done:
             return []
         strangers = [row for row in strangers if row.number and row.key != self.request]
-        if earlier is None and not permission.can_write and _floods(self, strangers):
+        if earlier is None and not permission.can_write and _is_over_limit(self, strangers):
             log.info("comment ignored in a flood", by=self.by)
             return []
         project = await ctx.project(self.repo.id, refresh=True)
@@ -71,7 +71,7 @@ class CommentSeen(Event):
             work.append(await outbox.post(ctx, self.request, to, reply, repo=self.repo.id))
         obeyed = any(answer.obeyed for answer in answers)
         if obeyed or repeats:
-            with suppress(RefusedError):  # the comment has been deleted, or its thread locked
+            with suppress(RefusedError):  # The comment may be deleted, or its thread locked.
                 await project.github.comments.react(self.comment, "+1" if obeyed else "confused")
         async with ctx.db.write() as session:
             (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
@@ -98,7 +98,7 @@ async def _run_commands(
 
 
 async def _is_for_us(project: Project, event: CommentSeen, command: Command) -> bool:
-    """A bare phrase such as "retest this please" may be meant for another CI system."""
+    """Say whether a command is ours. "retest this please" may be meant for another CI system."""
     if not (isinstance(command, Rerun) and command.alias):
         return True
     return (
@@ -109,11 +109,11 @@ async def _is_for_us(project: Project, event: CommentSeen, command: Command) -> 
 
 
 async def _admit(project: Project, event: CommentSeen, permission: Permission) -> bool:
-    """Comments on other threads are being answered too, so the count is taken again under lock."""
+    """Record the request unless it is over the limit. The lock keeps the count from racing."""
     now = datetime.now(UTC)
     async with project.db.write(lock=project.lock) as session:
         rows = await history.strangers_requests(session, since=now - WINDOW, repo_id=event.repo.id)
-        if not permission.can_write and _floods(event, rows):
+        if not permission.can_write and _is_over_limit(event, rows):
             return False
         session.add(
             CommandRequestRow(
@@ -129,6 +129,6 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
     return True
 
 
-def _floods(event: CommentSeen, strangers: Sequence[CommandRequestRow]) -> bool:
-    heard = [AnsweredComment(row.person, row.number) for row in strangers if row.number]
-    return is_a_flood(AnsweredComment(event.by, event.number), heard)
+def _is_over_limit(event: CommentSeen, strangers: Sequence[CommandRequestRow]) -> bool:
+    answered = [AnsweredComment(row.person, row.number) for row in strangers if row.number]
+    return is_a_flood(AnsweredComment(event.by, event.number), answered)

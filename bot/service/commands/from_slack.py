@@ -1,4 +1,4 @@
-"""A slash command or a button from Slack, already acknowledged. Only its asker sees the answer."""
+"""Runs a Slack command or button press after it is acknowledged, and answers privately."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -31,7 +31,7 @@ log = structlog.get_logger()
 
 
 async def known_head(ctx: Context, target: Target) -> str | None:
-    """From the database alone, since Slack is waiting."""
+    """Return a pull request's stored head. Slack is waiting, so GitHub is not called."""
     async with ctx.db.read() as session:
         repo = await repos.repo_named(session, target.repo)
         if repo is None or target.number is None:
@@ -66,8 +66,8 @@ class SlackCommandSeen(Work):
         if earlier is not None and earlier.done:
             return []
         if earlier is None and len(recent) >= FROM_A_SLACK_USER:
-            enough = Message((("That is too many commands for now. Try again in an hour.",),))
-            return [await outbox.post(ctx, self.request, self.answer_to, enough, repo=None)]
+            too_many = Message((("That is too many commands for now. Try again in an hour.",),))
+            return [await outbox.post(ctx, self.request, self.answer_to, too_many, repo=None)]
         project = await _project(ctx, self)
         login = project.config.slack.users.get(user) if project else None
         permission = (
@@ -82,7 +82,7 @@ class SlackCommandSeen(Work):
         if project and login and permission.can_read:
             answer, repo = await _run_command(project, self, login, permission), project.repo.id
         else:
-            answer, repo = _stranger(self.command), None
+            answer, repo = _refuse_access(self.command), None
         reply = Message((*answer.receipt, *answer.says))
         return [
             *answer.work,
@@ -91,8 +91,8 @@ class SlackCommandSeen(Work):
         ]
 
 
-def _stranger(command: Command) -> CommandResult:
-    """The same words whether or not the repository exists."""
+def _refuse_access(command: Command) -> CommandResult:
+    """Refuse a user without access, in words that do not show whether the repository exists."""
     reason = refusal(
         command, permission="none", is_author=False, allow_authors=False, medium=Medium.SLACK
     )
@@ -114,7 +114,7 @@ async def _repo_id(ctx: Context, name: str) -> int:
     async with ctx.db.read() as session:
         if row := await repos.repo_named(session, name):
             return row.id
-    repo = await ctx.github.find_repo(name)  # it may have had no event yet, or a new name
+    repo = await ctx.github.find_repo(name)  # It may have had no event yet, or have been renamed.
     async with ctx.db.write() as session:
         await repos.save_repo(session, repo)
     return repo.id
@@ -140,7 +140,7 @@ async def _run_command(
 
 
 async def _with_target(given: CommandContext, target: Target | None) -> CommandContext:
-    """With the pull request, issue or run that it is about."""
+    """Add to the context the pull request, issue or run that the command is about."""
     project = given.project
     if target and target.number:
         with suppress(RefusedError):

@@ -1,4 +1,4 @@
-"""`mute`, `unmute`, `mark` and `link`: recorded with who and why, and in effect at once."""
+"""`mute`, `unmute`, `mark` and `link`: overrides that record who set them and why."""
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -25,19 +25,19 @@ async def mute(given: CommandContext, command: Mute) -> CommandResult:
     async with given.project.db.read() as session:
         sites = await sightings.widest_sites(session, bug)
     muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
-    await _rule(given, bug, "muted", muted)
+    await _set_override(given, bug, "muted", muted)
     receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")
     # A mark outranks a mute, which would otherwise seem to have done nothing.
     outranked = bug.marked is not None and bug.marked.mark is not MarkedAs.REAL
     note = ("Its mark still decides its verdict, until it is marked ", Code("auto"), ".")
     return CommandResult(
-        says=[note] if outranked else [], receipt=[receipt], work=await _news(given, bug)
+        says=[note] if outranked else [], receipt=[receipt], work=await _follow_ups(given, bug)
     )
 
 
 async def unmute(given: CommandContext, command: Unmute) -> CommandResult:
     bug = await _bug(given, command.fingerprint)
-    await _rule(given, bug, "muted", None)
+    await _set_override(given, bug, "muted", None)
     return await _done(given, bug, ("The ", *naming.in_sentence(bug.finding), " is not muted."))
 
 
@@ -45,12 +45,12 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
     bug = await _bug(given, command.fingerprint)
     name = naming.in_sentence(bug.finding)
     if command.verdict is MarkAs.AUTO:
-        await _rule(given, bug, "marked", None)
+        await _set_override(given, bug, "marked", None)
         return await _done(given, bug, ("The ", *name, " is judged by its history again."))
     marked = Marked(
         by=given.requester.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
     )
-    await _rule(given, bug, "marked", marked)
+    await _set_override(given, bug, "marked", marked)
     return await _done(given, bug, ("Marked the ", *name, f" {command.verdict}."))
 
 
@@ -73,7 +73,7 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
                 )
                 row.state, row.closed_at = issue.state, issue.closed_at
                 session.add(row)
-            elif row.state is IssueState.GONE:  # all its bugs had been linked to others
+            elif row.state is IssueState.GONE:  # All its bugs had been linked to other issues.
                 row.state, row.primary_fingerprint, row.digest = issue.state, bug.fingerprint, None
             await session.flush()
             linked = Override(
@@ -85,7 +85,7 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
 
 
 async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked: Override) -> None:
-    """The issue that it leaves needs another look too."""
+    """Move a bug to another issue, and flag both issues for an update."""
     current = await session.get_one(FingerprintRow, (bug.repo_id, bug.fingerprint))
     concerned = [bug.fingerprint]
     if current.issue_id not in (None, to.id):
@@ -112,7 +112,7 @@ async def _bug(given: CommandContext, fingerprint: str) -> FingerprintRow:
     return bug
 
 
-async def _rule(
+async def _set_override(
     given: CommandContext, bug: FingerprintRow, column: str, override: Override | None
 ) -> None:
     async with given.project.db.write(lock=given.project.lock) as session:
@@ -122,10 +122,10 @@ async def _rule(
 
 
 async def _done(given: CommandContext, bug: FingerprintRow, receipt: Text) -> CommandResult:
-    return CommandResult(receipt=[receipt], work=await _news(given, bug))
+    return CommandResult(receipt=[receipt], work=await _follow_ups(given, bug))
 
 
-async def _news(given: CommandContext, bug: FingerprintRow) -> list[Work]:
+async def _follow_ups(given: CommandContext, bug: FingerprintRow) -> list[Work]:
     here = [SyncComment(repo=bug.repo_id, pull=given.pull.number)] if given.pull else []
     reports = await reassess_showing(given.project, [bug.fingerprint])
     return [SyncIssues(repo=bug.repo_id), *dict.fromkeys([*here, *reports])]

@@ -1,4 +1,4 @@
-"""`explain` and `flaky`, which only read."""
+"""`explain` and `flaky`: the commands that answer questions."""
 
 from collections.abc import Sequence
 
@@ -76,7 +76,7 @@ async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
     async with project.db.write() as session:
         row = await session.get_one(PullRow, (project.repo.id, pull.number))
         row.explain_sha = pull.head_sha
-        # So that the report is written again, even if someone has edited or deleted it.
+        # Clear the digest, so that the comment is rewritten even if it was edited or deleted.
         row.comment_digest = None if row.comment_id else row.comment_digest
     view = await build_comment(project, pull, explain=True)
     lead = (Number(pull.number), ": ", *comment.headline(view), " ", *comment.summary(view))

@@ -1,4 +1,4 @@
-"""Closing a request, so that a later delivery of the same comment or command does nothing."""
+"""Marks a request as done, so that a later delivery of the same command does nothing."""
 
 from bot.history.tables.commands import CommandRequestRow
 from bot.service.context import Context

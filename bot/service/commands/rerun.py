@@ -1,4 +1,4 @@
-"""`rerun`: find the runs that it means, and leave a wish on each. `DecideRerun` grants it."""
+"""`rerun`: find the runs that it means, and store a rerun request on each for `DecideRerun`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,10 +32,10 @@ from bot.triage.job_status import job_statuses
 
 
 @dataclass(frozen=True)
-class _Found:
+class _FetchedRun:
     row: RunRow
     run: Run
-    """With all its jobs, as its system has just listed them."""
+    """The run with all its jobs, freshly fetched from its CI system."""
 
 
 async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
@@ -56,7 +56,7 @@ async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
 
 
 async def is_for_another_system(project: Project, number: int) -> bool:
-    """Whether a bare alias on this pull request can only be meant for a system that obeys it."""
+    """Say whether an alias such as "retest this please" is meant only for another CI system."""
     async with project.db.read() as session:
         pull = await repos.get_pull(session, project.repo.id, number)
         if pull is None:
@@ -87,7 +87,7 @@ async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
 
 
 async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[RunRef]:
-    """Each workflow's latest run on its head. GitHub is asked too, as events may be missing."""
+    """Find each workflow's latest run on the head. GitHub is asked too, in case of lost events."""
     if pull.state is not PullState.OPEN:
         raise DeclinedError("Nothing was rerun: the pull request is closed.")
     await store_pull(project, pull)
@@ -111,7 +111,7 @@ async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[Ru
     return [r.ref for r in latest.values() if not (only_failed and r.outcome is Outcome.PASSED)]
 
 
-async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_Found], list[Work]]:
+async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_FetchedRun], list[Work]]:
     found, work = [], []
     for ref in refs:
         system = project.ctx.systems.get(ref.system)
@@ -120,26 +120,26 @@ async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_Found]
                 work += await record_run(project, run)
                 async with project.db.read() as session:
                     if row := await runs.find_run(session, project.repo.id, ref.system, run.id):
-                        found.append(_Found(row, run))
+                        found.append(_FetchedRun(row, run))
     if refs and not found:
         raise DeclinedError("Nothing was rerun: that run is gone, or is not one that we watch.")
     return found, work
 
 
-async def _request_rerun(given: CommandContext, command: Rerun, found: _Found) -> Text:
-    """What will now happen to the run; empty if the command means none of its jobs."""
+async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedRun) -> Text:
+    """Store a rerun request and say what will happen. Return () if the command matches no job."""
     project, row, run = given.project, found.row, found.run
     key = f"{given.key}:{row.id}"
     running = run.outcome is Outcome.PENDING
     async with project.db.read() as session:
         earlier = await rerun_requests.of_run(session, row.id)
-        outrun = given.pull is None and await runs.has_newer(session, row)
+        superseded = given.pull is None and await runs.has_newer(session, row)
     if any(request.key == key for request in earlier):
         return (" will be rerun.",)
-    joined = _request_being_served(given, command, run, earlier)
+    joined = _repeated_attempt(given, command, run, earlier)
     if joined is None:
-        _check(given, found, outrun=outrun)
-        if not _means_a_job(project, command, run):
+        _require_rerunnable(given, found, superseded=superseded)
+        if not _matches_a_job(project, command, run):
             return ()
     async with project.db.write() as session:
         session.add(
@@ -158,10 +158,10 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _Found) -
     return (" is still going, and will be rerun when it ends." if running else " will be rerun.",)
 
 
-def _request_being_served(
+def _repeated_attempt(
     given: CommandContext, command: Rerun, run: Run, earlier: Sequence[RerunRequestRow]
 ) -> int | None:
-    """The attempt whose rerun, now going, this command only repeats. People click twice."""
+    """If the command repeats a rerun that is running, return the attempt that was rerun."""
     if run.outcome is not Outcome.PENDING:
         return None
     if given.button and given.button.attempt < run.attempt:
@@ -177,20 +177,20 @@ def _request_being_served(
     return max(same, default=None)
 
 
-def _check(given: CommandContext, found: _Found, *, outrun: bool) -> None:
+def _require_rerunnable(given: CommandContext, found: _FetchedRun, *, superseded: bool) -> None:
     run = found.run
     if outdated := why_outdated(found.row, given.pull):
         raise DeclinedError(outdated)
     if given.button and given.button.attempt < run.attempt:
         raise DeclinedError("it has been rerun since that message")
-    if outrun and (given.button or given.issue):  # they may not know which run this is
+    if superseded and (given.button or given.issue):  # The requester may mean the newer run.
         raise DeclinedError(NEWER_RUN)
     limit = given.project.ctx.systems[run.ref.system].reruns_for
     if given.at - run.created_at > limit:
         raise DeclinedError(f"it is over {limit.days} days old, which is too old to rerun")
 
 
-def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
+def _matches_a_job(project: Project, command: Rerun, run: Run) -> bool:
     if run.outcome is Outcome.PENDING:
         return command.glob is None or not run.jobs or bool(rules.matching(command, run))
     selection = requests.select(command, project.ctx.systems[run.ref.system], run)
@@ -199,7 +199,7 @@ def _means_a_job(project: Project, command: Rerun, run: Run) -> bool:
     return selection.jobs != ()
 
 
-def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
+def _why_nothing(command: Rerun, found: Sequence[_FetchedRun]) -> Text:
     if command.glob is None:
         return ("Nothing was rerun: no job has failed. ", Code("rerun all"), " reruns them all.")
     jobs = [job for each in found for job in each.run.latest_jobs]
@@ -208,8 +208,8 @@ def _why_nothing(command: Rerun, found: Sequence[_Found]) -> Text:
     return ("Nothing was rerun: no job matches ", Code(command.glob), ".", *known)
 
 
-async def _warn(given: CommandContext, command: Rerun, found: _Found) -> list[Work]:
-    """Say that a steady defect will probably fail again: once a thread, or once a Slack user."""
+async def _warn(given: CommandContext, command: Rerun, found: _FetchedRun) -> list[Work]:
+    """Warn that a steady defect will probably fail again, once for each thread or Slack user."""
     project, row = given.project, found.row
     assessed = await assess_run(project, row)
     meant = {job.name for job in rules.matching(command, found.run)}

@@ -1,4 +1,4 @@
-"""`sanitize`: start the repository's workflow once, on the commit that the asker saw."""
+"""`sanitize`: start the repository's workflow once, on the commit that the requester saw."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -22,7 +22,7 @@ from bot.service.pulls import store_pull
 from bot.service.work import Work
 from bot.service.write_once import write_once
 
-MAX_RUN_TIME = timedelta(hours=3)  # the shipped workflow's own limit
+MAX_RUN_TIME = timedelta(hours=3)  # This is the timeout of the workflow that we ship.
 
 
 async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
@@ -35,7 +35,7 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
         )
     async with project.db.read() as session:
         row = await session.get(ExperimentRow, outbox.digest(given.key))
-    row = row or await _intend(given, command.test, workflow)
+    row = row or await _add_experiment(given, command.test, workflow)
     work = [] if row.progress is WriteState.SENT else await _dispatch(project, row, workflow)
     if row.pull:
         work.append(SyncComment(repo=row.repo_id, pull=row.pull))
@@ -43,9 +43,9 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
     return CommandResult(receipt=[receipt], work=work)
 
 
-async def _intend(given: CommandContext, test: str, workflow: str) -> ExperimentRow:
+async def _add_experiment(given: CommandContext, test: str, workflow: str) -> ExperimentRow:
     project, now = given.project, datetime.now(UTC)
-    sha = await _commit(given)
+    sha = await _commit_to_test(given)
     row = ExperimentRow(
         id=outbox.digest(given.key),
         repo_id=project.repo.id,
@@ -98,7 +98,7 @@ async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list
         ) from None
 
 
-async def _commit(given: CommandContext) -> str:
+async def _commit_to_test(given: CommandContext) -> str:
     project = given.project
     async with project.db.read() as session:
         if given.run:
@@ -125,9 +125,10 @@ async def _commit(given: CommandContext) -> str:
 
 
 async def _was_head_when_asked(given: CommandContext, pull: Pull) -> bool:
-    """A comment names no commit, and a fork's owner can push between it and our reading of it.
+    """Say whether the current head was already the head when the command was given.
 
-    Only GitHub's own timestamps count: a commit's date is whatever its author says.
+    A comment names no commit, and a fork's owner can push before we read it. Only GitHub's own
+    timestamps count, since a commit's date is whatever its author says.
     """
     if given.head is not None:
         return given.head == pull.head_sha

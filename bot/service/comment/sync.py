@@ -1,4 +1,4 @@
-"""The reconciler for a pull request's one comment: it writes only what differs."""
+"""Keeps a pull request's one comment up to date, writing it only when its text changes."""
 
 import hashlib
 from contextlib import suppress
@@ -47,8 +47,8 @@ class SyncComment(Work):
                 await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
             return []
         if project.writes_enabled:
-            now = await fresh_pull(project, pull.number)
-            if (now.head_sha, now.base, now.state) != (pull.head_sha, pull.base, pull.state):
+            live = await fresh_pull(project, pull.number)
+            if (live.head_sha, live.base, live.state) != (pull.head_sha, pull.base, pull.state):
                 return [SyncComment(repo=self.repo, pull=self.pull)]
         view = await _with_sources(project, view)
         comment_id = row.comment_id

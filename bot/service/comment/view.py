@@ -1,4 +1,4 @@
-"""Putting together what a pull request's comment should say, from the stored facts."""
+"""Builds what a pull request's comment should say, from the stored facts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,18 +24,18 @@ from bot.triage.job_status import JobStatus, job_statuses
 
 
 async def build_comment(project: Project, pull: Pull, *, explain: bool = False) -> CommentView:
-    """Its entries have no sources yet, since those cost calls."""
+    """Assess a pull request and build its comment, leaving out the permalinks, which cost calls."""
     repo, commit = project.repo.id, await assess_pull(project, pull)
     async with project.db.read() as session:
         reruns = await _rerun_decisions(session, commit.runs)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
-        sanitized = await experiments.sanitizer_runs_of_pull(
+        sanitizer_runs = await experiments.sanitizer_runs_of_pull(
             session, repo, pull.number, pull.head_sha
         )
     current = _job_statuses(project, commit.runs, commit.jobs)
     showing = comment.jobs_by_cause(current)
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
-    # A build can post a status for each of its jobs, and has one problem.
+    # A build can post a status for each of its jobs, but its problem is shown only once.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
     keys = dict.fromkeys([*showing, *warnings])
@@ -50,10 +50,10 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         entries=tuple(entries),
         reruns=reruns,
         statuses=tuple(row.status for row in statuses if not row.problem),
-        sanitizer_runs=sanitized,
+        sanitizer_runs=sanitizer_runs,
         can_sanitize=project.config.sanitize.workflow is not None,
         config_error=project.config_error,
-        worth_a_comment=any(run.result for run in sanitized)
+        worth_a_comment=any(run.result for run in sanitizer_runs)
         or comment.worth_a_comment(entries, current),
         explain=explain,
         dashboard=project.dashboard,
@@ -63,7 +63,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
 def _job_statuses(
     project: Project, rows: Sequence[RunRow], commit: Sequence[JobAttempt]
 ) -> list[JobStatus]:
-    """A workflow can run twice on one head, and then each job's later result speaks."""
+    """Return each job's status. If a workflow ran twice on one head, the later result counts."""
     workflows = {row.id: (row.system, row.workflow, row.run.trigger) for row in rows}
     grouped = defaultdict(list)
     for job in commit:
@@ -96,7 +96,7 @@ def _entry(
 
 
 def _unreadable(row: StatusRow) -> CommentEntry:
-    """A failed build whose server would not tell us about it."""
+    """Make the entry for a failed build that could not be read from its CI server."""
     status = row.status
     job = JobAttempt(
         id=0,
@@ -122,7 +122,7 @@ def _unreadable(row: StatusRow) -> CommentEntry:
 async def _rerun_decisions(
     session: AsyncSession, rows: Sequence[RunRow]
 ) -> tuple[tuple[str, Decision], ...]:
-    """For each workflow's latest run: its attempt's, or during a rerun the one that began it."""
+    """Return each workflow's latest rerun decision, or during a rerun the one that began it."""
     latest = {(row.system, row.workflow, row.run.trigger): row for row in rows}
     found = []
     for row in latest.values():

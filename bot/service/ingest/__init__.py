@@ -1,1 +1,1 @@
-"""Recording what GitHub and the CI systems report: events, runs, and the logs of their jobs."""
+"""Records what GitHub and the CI systems report: events, runs, and the logs of their jobs."""

@@ -1,4 +1,4 @@
-"""Webhooks about runs and pull requests. Each is only a hint to look: the CI has the truth."""
+"""Handles webhooks about runs and pull requests. A run's state is then fetched from its CI."""
 
 from bot.history import repos, runs, sightings
 from bot.history.issues import flag_changed
@@ -27,7 +27,7 @@ class RunSeen(Event):
         if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
             return [sync]
         if project.config.watches(run.workflow, run.workflow_file):
-            # Remembered so that we notice if it never reports its end, or outdates another run.
+            # Store the run now, so that we notice if it never ends or if it outdates another run.
             target = await known_target(project, run)
             async with ctx.db.write(lock=project.lock) as session:
                 await runs.save_run(session, project.repo, run, target)
@@ -43,12 +43,12 @@ class JobEnded(Event):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project, job = await ctx.project_of(self.repo), self.job
-        dull = job.outcome is Outcome.SKIPPED or (
+        can_wait = job.outcome is Outcome.SKIPPED or (
             job.outcome is Outcome.PASSED
             and job.attempt == 1
             and not project.config.reads_passing(job.name)
         )
-        if dull or project.config.ignores(job.name):
+        if can_wait or project.config.ignores(job.name):
             return []
         return [SyncRun(repo=project.repo.id, ref=self.ref)]
 
@@ -88,18 +88,18 @@ class PullSeen(Event):
             await repos.save_pull(session, repo, pull, fresh=False)
             has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
             commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
-            # Its branch, or a fork's, may have run before we could tell whose it was.
-            strays = [
+            # Some runs of this commit may have come before we knew of their pull request.
+            unassigned_runs = [
                 row.run.ref
                 for row in await runs.runs_of_commit(session, repo, pull.head_sha)
                 if not (row.branch or row.pull)
                 and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
             ]
             flipped: set[str] = set()
-            if pull.state is PullState.MERGED:  # its flips now count as its base's
+            if pull.state is PullState.MERGED:  # Its flips now count for its base branch.
                 flipped = set(await sightings.flips_on_pull(session, repo, pull.number))
                 await flag_changed(session, repo, flipped)
-        work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in strays]
+        work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in unassigned_runs]
         if commented or has_causes:
             await ctx.project(repo, refresh=True)
             work.append(SyncComment(repo=repo, pull=pull.number))

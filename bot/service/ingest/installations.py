@@ -1,4 +1,4 @@
-"""Keeping up with which repositories we serve, and what they are called."""
+"""Tracks which repositories the App is installed on, and what they are called."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -26,9 +26,9 @@ class InstallationChanged(Work):
 
     installation: int
     added: tuple[str, ...] | None = ()
-    """Repositories' names; None for all that it has."""
+    """The names of the added repositories, or None for all of the installation's."""
     removed: tuple[int, ...] | None = ()
-    """Repositories' ids; None for all."""
+    """The ids of the removed repositories, or None for all of the installation's."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         if self.removed != ():
@@ -44,7 +44,7 @@ class InstallationChanged(Work):
 
 
 async def _added(ctx: Context, work: InstallationChanged) -> list[Repo]:
-    """The event has no default branches, and may be about a repository that has since gone."""
+    """Fetch the added repositories that still exist, since the event lacks default branches."""
     if work.added is None:
         return await ctx.github.repositories(work.installation)
     found = []

@@ -1,4 +1,4 @@
-"""Reading one job's log into history."""
+"""Reads one job's log, and stores what it shows."""
 
 import asyncio
 
@@ -11,7 +11,7 @@ from bot.service.ingest.results import ProcessResults
 from bot.service.retries import LATE_LOG_RETRIES, retry_briefly
 from bot.service.work import QueueName, Work, declare
 
-READS_PER_REPO = 2  # One repository's huge logs then leave readers for the others.
+READS_PER_REPO = 2  # This cap keeps one repository's huge logs from taking every reader.
 
 
 @declare("read-job", queue=QueueName.READS)

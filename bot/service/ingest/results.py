@@ -1,4 +1,4 @@
-"""What follows from a run's stored facts. It can run at any point, and any number of times."""
+"""Processes a run's stored results. This is safe at any point, and any number of times."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Results(NamedTuple):
 
 @declare("settle-run", key="settle:{run}")
 class ProcessResults(Work):
-    """Record which of a run's failures have flipped, and hand on whatever its results affect."""
+    """Record which of a run's failures have flipped, and return the work that its results need."""
 
     repo: int
     run: int
@@ -93,10 +93,10 @@ async def save_results(project: Project, run_id: int) -> Results | None:
 async def _follow_ups(
     session: AsyncSession, project: Project, run: RunRow, jobs: Sequence[JobAttempt]
 ) -> list[Work]:
-    """Most runs are green and change nothing, so each is handed on only if it has work to do."""
+    """Return only the follow-ups that have something to do, since most runs change nothing."""
     repo = project.repo
     work: list[Work] = []
-    if run.pull and await _has_news_for(session, repo.id, run.pull):
+    if run.pull and await _needs_comment_sync(session, repo.id, run.pull):
         work.append(SyncComment(repo=repo.id, pull=run.pull))
     now = await runs.latest_activity(session, repo.id) or run.at
     if await issues.has_work(session, repo.id, now):
@@ -121,6 +121,6 @@ async def _may_change_other_verdicts(session: AsyncSession, run: RunRow, fingerp
     )
 
 
-async def _has_news_for(session: AsyncSession, repo_id: int, number: int) -> bool:
+async def _needs_comment_sync(session: AsyncSession, repo_id: int, number: int) -> bool:
     commented = (await session.get_one(PullRow, (repo_id, number))).comment_digest is not None
     return commented or bool(await sightings.of_pull_runs(session, repo_id, number))

@@ -1,4 +1,4 @@
-"""Recording a run and its jobs as its CI system now has them."""
+"""Fetches a run and its jobs from their CI system, and records them."""
 
 from collections.abc import Collection
 from functools import partial
@@ -27,17 +27,17 @@ class SyncRun(Work):
     repo: int
     ref: RunRef
     status_sha: str | None = None
-    """The commit of the status that led here, to which a failure to ask is reported."""
+    """The commit whose status led here. If the fetch fails, the error is stored with it."""
 
     @property
     def owner(self) -> str:
-        """A CI server that hangs then leaves its repository's other work alone, too."""
+        """Give each CI system its own workers, so that a hung server holds up no other work."""
         return f"{self.ref.system}:{self.repo}"
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
         system = ctx.systems.get(self.ref.system)
-        if system is None:  # the operator has since turned it off
+        if system is None:  # The operator has turned this CI system off since the work was queued.
             return []
         try:
             run = await system.fetch(project.repo, self.ref)
@@ -45,11 +45,11 @@ class SyncRun(Work):
             if self.status_sha:
                 retry_briefly(error, self.tries)
                 project = await ctx.project(self.repo, refresh=True)
-                return await _note_problem(project, self, self.status_sha, str(error))
-            if isinstance(error, NotFoundError):  # the run has been deleted
+                return await _save_problem(project, self, self.status_sha, str(error))
+            if isinstance(error, NotFoundError):  # The run has been deleted.
                 return []
             raise
-        if run is not None and _has_stragglers(run) and self.tries < LATE_JOB_LIST_RETRIES:
+        if run is not None and _lists_running_jobs(run) and self.tries < LATE_JOB_LIST_RETRIES:
             raise UnavailableError(
                 "The run has ended, but one of its jobs is still listed as going"
             )
@@ -57,12 +57,12 @@ class SyncRun(Work):
             project = await ctx.project(self.repo, refresh=True)
         following = [] if run is None else await record_run(project, run)
         if self.status_sha:
-            following += await _note_problem(project, self, self.status_sha, None)
+            following += await _save_problem(project, self, self.status_sha, None)
         return following
 
 
 async def record_run(project: Project, run: Run) -> list[Work]:
-    """Record a live run, and give the work that follows: its logs to read, or else its results."""
+    """Record a live run, and return the work that reads its logs or processes its results."""
     experiment = await experiments.track_run(project, run) if is_sanitize_run(project, run) else []
     row, unread = await save_run(project, run)
     if row is None:
@@ -82,7 +82,7 @@ async def record_run(project: Project, run: Run) -> list[Work]:
 async def save_run(
     project: Project, run: Run, *, backfilled: bool = False
 ) -> tuple[RunRow | None, dict[int, Job]]:
-    """Store a run of a watched workflow. Give its row, and by row the jobs with logs to read."""
+    """Store a run of a watched workflow. Return its row, and its unread jobs by their row ids."""
     if not project.config.watches(run.workflow, run.workflow_file):
         return None, {}
     target = await find_target(project, run)
@@ -101,7 +101,7 @@ async def save_run(
 
 
 async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
-    """Then the config file was read a moment ago, and another call for it can be spared."""
+    """Say whether this is a rerun that we just sent, so that its config need not be reread."""
     ended = any(job.attempt == run.attempt and job.ended_at for job in run.jobs)
     if ended or not run.is_rerun or run.outcome is not Outcome.PENDING:
         return False
@@ -115,9 +115,9 @@ def _wants_log(job: Job, *, config: Config, failed: Collection[str], replaced: b
     if config.ignores(job.name):
         return False
     match job.outcome:
-        case Outcome.PASSED:  # after a failure, for its shuffle seed and its sanitizer's reports
+        case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
             return config.reads_passing(job.name) or (job.attempt > 1 and job.name in failed)
-        case Outcome.CANCELLED:  # which is also how a job that timed out is listed
+        case Outcome.CANCELLED:  # A job that timed out is also listed as cancelled.
             return job.started_at is not None and not replaced
         case _:
             return job.outcome is Outcome.FAILED
@@ -127,15 +127,15 @@ def _is_red(job: Job) -> bool:
     return job.outcome in (Outcome.FAILED, Outcome.CANCELLED)
 
 
-def _has_stragglers(run: Run) -> bool:
+def _lists_running_jobs(run: Run) -> bool:
     running = (job.outcome is Outcome.PENDING and job.started_at for job in run.jobs)
     return run.outcome is not Outcome.PENDING and any(running)
 
 
-async def _note_problem(
+async def _save_problem(
     project: Project, work: SyncRun, sha: str, problem: str | None
 ) -> list[Work]:
-    """With no run to hang it on, why a build cannot be read is kept with its statuses."""
+    """Store or clear why a build cannot be read. It has no run, so its statuses hold the reason."""
     async with project.db.write() as session:
         await repos.set_status_problem(session, work.repo, sha, work.ref.locator, problem)
     pull = await pull_at(project, sha, ask=problem is not None)

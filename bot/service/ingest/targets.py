@@ -1,4 +1,4 @@
-"""What does a run test: a tracked branch, a pull request, or neither?"""
+"""Works out what a run tests: a tracked branch, a pull request, or neither."""
 
 from bot.history import repos, runs
 from bot.history.runs import RunTarget
@@ -11,7 +11,7 @@ from bot.service.pulls import fresh_pull, store_pull
 
 
 async def known_target(project: Project, run: Run) -> RunTarget:
-    """As far as can be told without a call."""
+    """Work out a run's target from the run and the database alone, without calling GitHub."""
     if _is_on_a_tracked_branch(project, run):
         return RunTarget(branch=run.branch)
     if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
@@ -33,7 +33,7 @@ async def find_target(project: Project, run: Run) -> RunTarget:
         if number := run.pull or (row.pull if row else None):
             return RunTarget(pull=await fresh_pull(project, number))
         return RunTarget(pull=await _pull_of_branch(project, run))
-    except NotFoundError:  # anyone with push access can name a branch `pull-request/N`
+    except NotFoundError:  # Anyone with push access can name a branch `pull-request/N`.
         return RunTarget()
 
 

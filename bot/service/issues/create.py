@@ -1,4 +1,4 @@
-"""Choosing which bugs get an issue. It records the intent; `tracking` opens it."""
+"""Chooses which bugs get an issue, and records the intent. `update.py` then opens the issue."""
 
 from datetime import datetime
 
@@ -15,16 +15,16 @@ from bot.service.context import Project
 from bot.service.issues.view import status_of_bug, view_of
 from bot.triage import issues as rules
 
-MAX_AT_ONCE = 50  # bugs weighed in one pass; far more than a day's budget can file
+MAX_BUGS_PER_PASS = 50  # This is far more bugs than a day's budget of issues can file.
 
 
 async def file_bugs(project: Project, now: datetime) -> bool:
-    """Worst first. Says whether another pass would get further."""
+    """Consider the unfiled bugs, worst first, and say whether another pass is needed."""
     async with project.db.read() as session:
         bugs = await issues.unfiled_bugs(session, project.repo.id)
     bugs.sort(key=lambda bug: (rules.severity(bug.finding), bug.first.at, bug.fingerprint))
-    settled = [await _weigh(project, bug, now) for bug in bugs[:MAX_AT_ONCE]]
-    return len(bugs) > MAX_AT_ONCE and any(settled)
+    decided = [await _consider(project, bug, now) for bug in bugs[:MAX_BUGS_PER_PASS]]
+    return len(bugs) > MAX_BUGS_PER_PASS and any(decided)
 
 
 async def record(
@@ -48,42 +48,42 @@ async def record(
         )
 
 
-async def _weigh(project: Project, bug: FingerprintRow, now: datetime) -> bool:
-    """False if it must wait its turn."""
+async def _consider(project: Project, bug: FingerprintRow, now: datetime) -> bool:
+    """Decide whether a bug gets an issue. Return False if it must wait for the issue budget."""
     async with project.db.read() as session:
         facts = await gather_issue_facts(session, bug)
     reason = rules.why_open(facts, bug.marked)
     if reason and not rules.why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
-        examined = await status_of_bug(project, bug, facts, now=now)
-        if not examined.close_decision.fixed:  # as it may be, when events come late
-            if not (hindrance := _why_we_cannot(project)):
-                return await _intend(project, bug, facts, reason, now)
+        bug_status = await status_of_bug(project, bug, facts, now=now)
+        if not bug_status.close_decision.fixed:  # When events come late, it may be fixed already.
+            if not (obstacle := _why_cannot_file(project)):
+                return await _assign_issue(project, bug, facts, reason, now)
             body = wording.block(
-                await view_of(project, [examined], examined.close_decision.status, now)
+                await view_of(project, [bug_status], bug_status.close_decision.status, now)
             )
-            would = (*hindrance, "; otherwise it would be opened, as ", *reason)
-            await record(project, bug, Decision(Choice.WITHHELD, would), now=now, body=body)
+            explanation = (*obstacle, "; otherwise it would be opened, as ", *reason)
+            await record(project, bug, Decision(Choice.WITHHELD, explanation), now=now, body=body)
     async with project.db.write() as session:
         await issues.clear_changes(session, [bug])
     return True
 
 
-def _why_we_cannot(project: Project) -> Text:
+def _why_cannot_file(project: Project) -> Text:
     if not project.writes_enabled:
         return OBSERVING
     return () if project.config.issues.enabled else (Code("issues.enabled"), " is off")
 
 
-async def _intend(
+async def _assign_issue(
     project: Project, bug: FingerprintRow, facts: IssueFacts, reason: Text, now: datetime
 ) -> bool:
     run = facts.sightings[0].run
     async with project.db.write(lock=project.lock) as session:
         issue = None
         for each in await issues.issues_from_run(session, bug.repo_id, bug.first.run):
-            lead = await session.get_one(FingerprintRow, (bug.repo_id, each.primary_fingerprint))
+            primary = await session.get_one(FingerprintRow, (bug.repo_id, each.primary_fingerprint))
             if issue is None and rules.fail_together(
-                await gather_issue_facts(session, lead), facts
+                await gather_issue_facts(session, primary), facts
             ):
                 issue = each
         wait = (

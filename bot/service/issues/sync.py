@@ -1,4 +1,4 @@
-"""The reconciler for a repository's tracking issues."""
+"""Keeps a repository's tracking issues up to date."""
 
 from bot.history import decisions, issues
 from bot.models.errors import RefusedError
@@ -47,7 +47,7 @@ class SyncIssues(Work):
             update = IssueUpdate(project, row, now)
             try:
                 again |= not await update.run()
-            except RefusedError as error:  # one locked issue must not hold up the rest
+            except RefusedError as error:  # One locked issue must not hold up the rest.
                 refusal = error
             changed |= update.changed
         if refusal:

@@ -1,4 +1,4 @@
-"""One look at one tracking issue: it writes only what differs."""
+"""Brings one tracking issue up to date, writing only what has changed."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,23 +23,21 @@ from bot.service.issues.view import BugStatus, status_of_bug, view_of
 from bot.service.write_once import write_once
 from bot.triage import issues as rules
 
-MAX_RETURNS = 3  # sightings whose commits are compared with the closing's, at a call each
+MAX_COMPARED = 3  # Only this many new sightings are checked for a reopening, at one call each.
 
 
 class IssueUpdate:
-    """One look at one issue."""
-
     def __init__(self, project: Project, row: IssueRow, now: datetime) -> None:
         self._project, self._row, self._now = project, row, now
         self.changed: set[str] = set()
-        """Its fingerprints, if it was opened, closed or reopened."""
+        """The issue's fingerprints, if this update opened, closed or reopened it."""
 
     async def run(self) -> bool:
-        """False if things have moved, so that it needs another look."""
+        """Update the issue. Return False if it changed meanwhile and needs another update."""
         async with self._project.db.read() as session:
             bugs = await issues.members(session, self._row)
-        if not bugs:  # all have been linked to other issues
-            await self._hand_over()
+        if not bugs:  # All of its bugs have been linked to other issues.
+            await self._retire()
             return True
         members: list[BugStatus] = []
         if self._row.state in (IssueState.OPEN, IssueState.COMPLETED):
@@ -54,17 +52,17 @@ class IssueUpdate:
                     await issues.update_bugs(session, each.bug.repo_id, key, rate=each.rate)
         return True
 
-    async def _hand_over(self) -> None:
-        """Point to the issue that took its place, and close it unless it is a person's own."""
+    async def _retire(self) -> None:
+        """Point the issue to the one that replaced it, and close it unless a person opened it."""
         row, github = self._row, self._project.github.issues
         async with self._project.db.read() as session:
-            lead = await issues.bugs(session, row.repo_id, [row.primary_fingerprint])
-            successor = (await issues.trackers(session, lead)).get(row.primary_fingerprint)
+            primary = await issues.bugs(session, row.repo_id, [row.primary_fingerprint])
+            successor = (await issues.trackers(session, primary)).get(row.primary_fingerprint)
         if row.number and (issue := await github.get(row.number)).state is IssueState.OPEN:
             block = wording.handed_over(successor.number if successor else None)
             if (body := wording.with_block(issue.body, block)) != issue.body:
                 await github.edit(row.number, body=body)
-            if row.opened_at and row.digest:  # not again, if a person has reopened it since
+            if row.opened_at and row.digest:  # If a person has reopened it since, it stays open.
                 await github.close(row.number)
         await self._update(state=IssueState.GONE, digest=None)
 
@@ -77,12 +75,12 @@ class IssueUpdate:
         )
 
     async def _split(self, members: Sequence[BugStatus]) -> bool:
-        """Let go of those that have turned out to be other bugs, unless a person joined them."""
-        lead, *others = members
+        """Detach the bugs that proved unrelated, unless a person linked them. Say if any left."""
+        primary, *others = members
         leaving = [
             each.bug.fingerprint
             for each in others
-            if not (each.bug.linked or rules.stays_with(lead.facts, each.facts))
+            if not (each.bug.linked or rules.stays_with(primary.facts, each.facts))
         ]
         if leaving:
             async with self._project.db.write() as session:
@@ -122,13 +120,13 @@ class IssueUpdate:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
-            for sighting in rules.returns(each.facts.sightings, closed_at=closed_at)[:MAX_RETURNS]:
+            for sighting in rules.returns(each.facts.sightings, closed_at=closed_at)[:MAX_COMPARED]:
                 if await self._is_newer(sighting, closed_at):
                     return ("Reopened, as it ", Link("came back", sighting.url), ". ")
         return ()
 
     async def _is_newer(self, sighting: Sighting, closed_at: datetime) -> bool:
-        """Whether its code has all that its branch, or its pull request's base, had at closing."""
+        """Say whether a sighting's commit contains the tip of its branch or base at `closed_at`."""
         repo = self._project.repo
         async with self._project.db.read() as session:
             pull = await repos.get_pull(session, repo.id, sighting.pull) if sighting.pull else None
@@ -139,7 +137,7 @@ class IssueUpdate:
             )
         if tip is None or sighting.sha is None:
             return True
-        if tip == sighting.sha:  # a person who closed it may be about to merge the fix
+        if tip == sighting.sha:  # A person who closed the issue may be about to merge the fix.
             return self._row.closed_by_us
         with suppress(NotFoundError):
             comparison = await self._project.github.code.compare(tip, sighting.sha)
@@ -183,16 +181,16 @@ class IssueUpdate:
         return True
 
     async def _open(self, members: Sequence[BugStatus], title: str, block: str) -> bool:
-        project, lead = self._project, members[0].bug
+        project, primary = self._project, members[0].bug
         fingerprints = {each.bug.fingerprint for each in members}
         try:
-            issue = await open_once(project, markers.issue(lead.fingerprint), title, block)
+            issue = await open_once(project, markers.issue(primary.fingerprint), title, block)
         except IssuesDisabledError:
             async with project.db.write() as session:
-                await issues.update_bugs(session, lead.repo_id, fingerprints, issue_id=None)
+                await issues.update_bugs(session, primary.repo_id, fingerprints, issue_id=None)
                 await session.delete(await session.get_one(IssueRow, self._row.id))
             decision = Decision(Choice.WITHHELD, ("the repository has its issues turned off",))
-            await create.record(project, lead, decision, now=self._now, body=block)
+            await create.record(project, primary, decision, now=self._now, body=block)
             return True
         up_to_date = issue.body == block  # An earlier try may have written an older text.
         await self._update(number=issue.number, digest=digest_of(block) if up_to_date else None)
@@ -205,7 +203,7 @@ class IssueUpdate:
 
 
 async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
-    """Take on what a person has done to an issue's state, and say whether they did anything."""
+    """Copy an issue's state from GitHub to its row, and say whether a person had changed it."""
     if issue.state is row.state:
         return False
     now = await project.now()
@@ -226,13 +224,13 @@ async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
 
 
 async def open_once(project: Project, marker: str, title: str, body: str) -> Issue:
-    """Open an issue, or give the one with `marker` that an earlier try opened."""
+    """Open an issue, or return the one with `marker` that an earlier try opened."""
 
     async def find() -> Issue | None:
         with suppress(NotFoundError):  # Issues are turned off, which opening one will report.
             existing = await project.github.issues.ours(marker)
             async with project.db.read() as session:
-                for issue in existing:  # An issue that a bug has just left may still bear it.
+                for issue in existing:  # A bug's former issue may still carry its marker.
                     if await issues.issue_by_number(session, project.repo.id, issue.number) is None:
                         return issue
         return None

@@ -1,4 +1,4 @@
-"""Putting together what a tracking issue should say, from the stored facts."""
+"""Builds what a tracking issue should say, from the stored facts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,10 @@ async def status_of_bug(
     now: datetime,
     reopened_at: datetime | None = None,
 ) -> BugStatus:
-    """A person who reopened its issue saw the earlier clean runs, so only later ones count."""
+    """Work out a bug's failure rate, and whether it is fixed.
+
+    A person who reopened its issue saw the earlier clean runs, so only later ones count.
+    """
     quiet_since = max(bug.last_at, reopened_at or bug.last_at)
     async with project.db.read() as session:
         affected_jobs = await issue_facts.affected_jobs(session, bug.repo_id, facts, now=now)
@@ -56,11 +59,11 @@ async def status_of_bug(
 async def view_of(
     project: Project, members: Sequence[BugStatus], status: Text, now: datetime
 ) -> IssueView:
-    """The first of `members` leads."""
-    lead, repo = members[0], project.repo.id
-    facts = lead.facts
+    """Build an issue's view. The first of `members` is its primary bug."""
+    primary, repo = members[0], project.repo.id
+    facts = primary.facts
     tracked = [each for each in facts.sightings if each.branch]
-    # Stale pull requests go on showing a steady bug, and say nothing new about it.
+    # Pull requests on an old base keep showing a steady bug, so only tracked branches count.
     steady = rules.is_steady(facts)
     shown = tracked if steady else facts.sightings
     since = (facts.example if steady else facts.first).at
@@ -72,19 +75,19 @@ async def view_of(
         passing = await issue_facts.passing_jobs(session, repo, facts)
         clean_branches = await issue_facts.clean_branches(session, repo, facts, now=now)
         regression_range = await issue_facts.regression_range(session, repo, facts)
-        issue = await session.get(IssueRow, lead.bug.issue_id) if lead.bug.issue_id else None
+        issue = await session.get(IssueRow, primary.bug.issue_id) if primary.bug.issue_id else None
         tests = {each.bug.finding.test for each in members if each.bug.finding.test}
-        sanitized = await experiments.sanitizer_runs_of_issue(
+        sanitizer_runs = await experiments.sanitizer_runs_of_issue(
             session, repo, issue.number if issue else None, tests
         )
     return IssueView(
         facts=facts,
         latest=shown[0],
         companions=tuple(each.facts.finding for each in members[1:]),
-        flaky=rules.is_flaky(facts, lead.bug.marked),
-        marked=lead.bug.marked,
-        linked=lead.bug.linked,
-        sanitizer_runs=sanitized,
+        flaky=rules.is_flaky(facts, primary.bug.marked),
+        marked=primary.bug.marked,
+        linked=primary.bug.linked,
+        sanitizer_runs=sanitizer_runs,
         can_sanitize=project.config.sanitize.workflow is not None,
         rate=rate,
         rate_since=since,

@@ -1,4 +1,4 @@
-"""Done at start-up and at intervals: recover what was missed, and forget what is old."""
+"""Maintenance, at start-up and at intervals: recover what was missed, and delete what is old."""
 
 from datetime import UTC, datetime
 
@@ -14,14 +14,14 @@ from bot.service.work import QueueName, Work, declare
 
 @declare("upkeep", queue=QueueName.PERIODIC)
 class Maintenance(Work):
-    """Hand on every maintenance task. This runs at start-up and then at intervals."""
+    """Queue every maintenance task."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         return await maintenance_tasks(ctx, datetime.now(UTC))
 
 
 async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
-    """Each is its own piece of work, so that one that fails holds up no other."""
+    """List the tasks as separate pieces of work, so that one that fails holds up no other."""
     async with ctx.db.read() as session:
         repos = list(await session.scalars(select(RepoRow)))
     served = [repo.id for repo in repos if repo.removed_at is None]

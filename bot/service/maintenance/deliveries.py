@@ -1,4 +1,4 @@
-"""Asking GitHub to send again the webhooks that did not get through."""
+"""Asks GitHub to redeliver the webhooks that did not get through."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,17 +14,17 @@ from bot.service.context import Context
 from bot.service.maintenance.task import skip_on_outage
 from bot.service.work import QueueName, Work, declare
 
-REACH = timedelta(days=3)  # GitHub redelivers nothing older
-# After an event's first failure, its second, and so on. Together they fit in that reach.
+REDELIVERY_WINDOW = timedelta(days=3)  # GitHub redelivers nothing older than this.
+# These are the waits after an event's first failure, its second, and so on. All fit the window.
 WAITS = tuple(timedelta(minutes=minutes) for minutes in (0, 0, 15, 60, 240, 720, 1440, 1440))
-# We read these and said no. One more try is for a release that has since been mended.
+# We rejected these deliveries ourselves. One more try helps if an upgrade has fixed the cause.
 REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 MAX_REJECTIONS = 2
 # A failure stays listed after its redelivery has succeeded, so each is asked for only once.
 # GitHub takes 180 such calls a minute.
-ONCE = Schedule(kind="delivery", waits=(REACH,), limit=1000)
+ONCE = Schedule(kind="delivery", waits=(REDELIVERY_WINDOW,), limit=1000)
 
-ASKED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
+REQUESTED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
 
 
 @declare("recover-deliveries", queue=QueueName.PERIODIC)
@@ -35,11 +35,11 @@ class RecoverDeliveries(Work):
 
     @skip_on_outage
     async def handle(self, ctx: Context) -> list[Work]:
-        events = await ctx.github.deliveries.failed(since=self.at - REACH)
+        events = await ctx.github.deliveries.failed(since=self.at - REDELIVERY_WINDOW)
         missing = [str(failures[-1].id) for failures in events if _is_due(failures, self.at)]
         async with ctx.db.write() as session:
-            turns = await due_retries(session, NO_REPO, ONCE, missing, self.at)
-        return [Redeliver(attempt=attempt) for attempt in turns.due]
+            retries = await due_retries(session, NO_REPO, ONCE, missing, self.at)
+        return [Redeliver(attempt=attempt) for attempt in retries.due]
 
 
 @declare("redeliver", queue=QueueName.PERIODIC)
@@ -47,19 +47,19 @@ class Redeliver(Work):
     """Ask GitHub to send one webhook again."""
 
     attempt: str
-    """Its id, as text: they are too large for some readers of JSON."""
+    """The delivery's id. It is text, because the number is too large for some JSON parsers."""
 
     async def handle(self, ctx: Context) -> list[Work]:
-        with suppress(RefusedError):  # it has grown too old
+        with suppress(RefusedError):  # The delivery has become too old to send again.
             await ctx.github.deliveries.redeliver(int(self.attempt))
-            ASKED.inc()
+            REQUESTED.inc()
         return []
 
 
 def _is_due(failures: Sequence[Delivery], now: datetime) -> bool:
     latest = failures[-1]
     if latest.event == "workflow_job" and latest.action not in ("completed", None):
-        return False  # most of an outage's events, and we ignore them
+        return False  # We ignore these events, and they are most of what an outage loses.
     rejections = sum(failure.status_code in REJECTIONS for failure in failures)
     if rejections >= MAX_REJECTIONS or len(failures) > len(WAITS):
         return False

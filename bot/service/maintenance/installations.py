@@ -1,6 +1,6 @@
-"""Comparing our installations and repositories with GitHub's, for the events that never came.
+"""Compares our installations and repositories with GitHub's, to make up for missed events.
 
-A difference becomes the work that its event would have been.
+Each difference produces the same work that its webhook would have produced.
 """
 
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ class VerifyRepo(Work):
             found = await ctx.github.find_repo(self.repo.name)
         except NotFoundError:
             return [gone]
-        if found.id != self.repo.id:  # another has taken its name
+        if found.id != self.repo.id:  # Another repository has taken its name.
             return [gone]
         return [] if found == self.repo else [RepoChanged(repo=found)]
 

@@ -1,4 +1,4 @@
-"""Deleting what is no longer kept, a batch to a transaction so that webhooks get their turn."""
+"""Deletes expired data, one batch per transaction so that webhooks can still be stored."""
 
 from datetime import datetime
 

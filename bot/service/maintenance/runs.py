@@ -1,4 +1,4 @@
-"""Taking up a repository's unfinished business: runs, logs, waiting bugs and waiting reruns."""
+"""Recovers a repository's unfinished runs, unread logs, unfiled bugs and waiting reruns."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -23,9 +23,9 @@ def _minutes(*waits: int) -> tuple[timedelta, ...]:
     return tuple(timedelta(minutes=wait) for wait in waits)
 
 
-# About a week in all: a self-hosted job may queue for a day and run for five.
+# A run's end is awaited for about a week. A self-hosted job may queue for a day and run for five.
 ENDS = Schedule(kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100)
-# About a day in all.
+# An unread log is retried for about a day.
 LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), limit=50)
 
 
@@ -49,10 +49,10 @@ class RecoverRuns(Work):
             ends = await recovery.due_retries(session, repo.id, ENDS, list(unended), self.at)
             logs = await recovery.due_retries(session, repo.id, LOGS, list(unread), self.at)
         to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
-        hopeless = [unended[key] for key in ends.given_up]
+        abandoned = [unended[key] for key in ends.given_up]
         return [
             *(SyncRun(repo=repo.id, ref=run.run.ref) for run in to_sync),
-            *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in hopeless),
+            *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in abandoned),
             *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
         ]

@@ -1,4 +1,4 @@
-"""What the pieces of upkeep share."""
+"""Helpers that the maintenance tasks share."""
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
@@ -21,7 +21,7 @@ Handler = Callable[[W, Context], Coroutine[Any, Any, list[Work]]]
 
 
 def skip_on_outage(handle: Handler[W]) -> Handler[W]:
-    """The next upkeep asks again, so a refusal or an outage need not leave failed work."""
+    """Skip a task after a refusal or an outage, since the next maintenance will try it again."""
 
     @wraps(handle)
     async def attempt(work: W, ctx: Context) -> list[Work]:

@@ -1,4 +1,4 @@
-"""Deciding on a rerun, and making it exactly once."""
+"""Decides whether to rerun a failed run, and has the rerun sent exactly once."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,8 @@ from bot.service.work import Work, declare
 from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
-MAX_WAIT = timedelta(days=2)  # for a pool or an issue; by then people have moved on
+# A rerun waits at most this long for a pool or an issue. By then, people have moved on.
+MAX_WAIT = timedelta(days=2)
 
 
 @declare("consider-rerun", key="rerun:{run}")
@@ -39,7 +40,7 @@ class DecideRerun(Work):
                 return []
             await decisions.stop_waiting(session, run)
         system = ctx.systems[run.run.ref.system]
-        await accept_requests(project, system, run)  # what a person has asked for comes first
+        await accept_requests(project, system, run)  # People's requests come first.
         async with ctx.db.read() as session:
             decision = await decisions.rerun_decision(session, run, run.attempt)
         if decision is None or decision.choice is Choice.WAITING:
@@ -57,31 +58,31 @@ class DecideRerun(Work):
 
 
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
-    attempt = await _attempt(project, run)
-    if attempt is None:
+    facts = await _gather_facts(project, run)
+    if facts is None:
         return
     async with project.db.write(lock=project.lock) as session:
-        attempt = replace(
-            attempt,
+        facts = replace(
+            facts,
             reruns_of_commit=await reruns.reruns_of_commit(session, run),
             reruns_today=await reruns.reruns_today(session, run),
         )
-        decision = decide_rerun(attempt, project.config)
+        decision = decide_rerun(facts, project.config)
         if decision.choice is Choice.MADE and not project.writes_enabled:
             observed = (*OBSERVING, "; otherwise it would rerun: ")
             decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run)
-            probed = [cause.assessment.finding.fingerprint for cause in probed_causes(attempt)]
+            probed = [cause.assessment.finding.fingerprint for cause in probed_causes(facts)]
             if not await reruns.intend_rerun(session, run, run.run, jobs, probes=probed):
-                return  # a person has asked first
+                return  # A person has already requested this attempt's rerun.
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
         await decisions.save_rerun_decision(session, run, run.attempt, decision)
 
 
-async def _attempt(project: Project, run: RunRow) -> RerunFacts | None:
-    """None until it has ended and all its jobs are read, or if none failed."""
+async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
+    """Gather the facts for a rerun, or None unless the run has ended, is read, and has failed."""
     repo, commit = project.repo, await assess_run(project, run)
     own = commit.jobs_of(run)
     current = job_statuses(own, project.config)
@@ -104,21 +105,21 @@ async def _attempt(project: Project, run: RunRow) -> RerunFacts | None:
         )
         for key in dict.fromkeys(key for job in failed for key in job.causes)
     )
-    # A run is also listed as cancelled when a job timed out, which its notes then showed.
+    # A timeout also lists a run as cancelled, but reading that job recorded it as failed.
     listed = sum(job.outcome is Outcome.CANCELLED for job in run.run.jobs)
-    really = sum(job.outcome is Outcome.CANCELLED and job.attempt == run.attempt for job in own)
+    recorded = sum(job.outcome is Outcome.CANCELLED and job.attempt == run.attempt for job in own)
     return RerunFacts(
         causes=causes,
         on_pull=run.pull is not None,
         first=not run.run.is_rerun and len({job.attempt for job in own}) == 1,
-        cancelled=run.outcome is Outcome.CANCELLED and (really > 0 or listed == 0),
+        cancelled=run.outcome is Outcome.CANCELLED and (recorded > 0 or listed == 0),
         outdated=outdated,
         sick_pool=sick_pool,
     )
 
 
 def _jobs_to_rerun(project: Project, system: CISystem, run: RunRow) -> Sequence[Job] | None:
-    """The failed and cancelled ones; where the system lets us choose, only those that must pass."""
+    """Choose the jobs whose failures are rerun: where the CI allows, only those that must pass."""
     if system.granularity is Granularity.WHOLE_RUN:
         return None
     if system.granularity is Granularity.ONE_OR_FAILED:

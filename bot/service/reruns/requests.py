@@ -1,6 +1,6 @@
-"""Reruns that people have asked for: granted when their run has ended, and followed to its end.
+"""Rerun requests: each is accepted when its run ends, and its requester is told the result.
 
-A wish shares its attempt's one intent with the automatic rerun and with other wishes.
+An attempt has only one rerun intent, which all its requests share with the automatic rerun.
 """
 
 from dataclasses import replace
@@ -41,7 +41,7 @@ def named(row: RunRow) -> Text:
 
 
 async def accept_requests(project: Project, system: CISystem, row: RunRow) -> None:
-    """Turn those that waited for this attempt's end into its intent."""
+    """Turn the requests that waited for this attempt to end into its rerun intent."""
     if row.outcome is Outcome.PENDING:
         return
     async with project.db.read() as session:
@@ -63,7 +63,7 @@ async def report_requests(project: Project, row: RunRow) -> list[Work]:
             continue
         if row.attempt > request.attempt:
             if row.outcome is not Outcome.PENDING:
-                await _settle(project, row, request, _result(row), shown_in_report=True)
+                await _report(project, row, request, _result(row), shown_in_comment=True)
         elif (intent := intents.get(request.attempt)) and intent.state in _NOT_MADE:
             async with project.db.read() as session:
                 decision = await decisions.rerun_decision(session, row, request.attempt)
@@ -91,7 +91,7 @@ async def _accept(
         return await _refuse(project, row, request, ("the glob matches none of its jobs",))
     if selection.jobs == ():
         passed = Message(((*named(row), " ended with no failed job, so it was not rerun."),))
-        return await _settle(project, row, request, passed, shown_in_report=True)
+        return await _report(project, row, request, passed, shown_in_comment=True)
     run = replace(run, jobs=run.latest_jobs, title=row.run.title)
     login = request.requester.login
     async with project.db.write(lock=project.lock) as session:
@@ -108,7 +108,7 @@ async def _accept(
 
 
 async def _join_running_rerun(project: Project, row: RunRow, request: RerunRequestRow) -> None:
-    """It has just been rerun. That serves a wish for the failed jobs; any other waits on."""
+    """Let a rerun that just began serve a request for the failed jobs. Other requests wait."""
     if request.command.scope is RerunScope.FAILED:
         async with project.db.write() as session:
             await rerun_requests.update_request(
@@ -134,26 +134,26 @@ def _result(row: RunRow) -> Message:
 
 
 async def _refuse(project: Project, row: RunRow, request: RerunRequestRow, reason: Text) -> None:
-    await _settle(
+    await _report(
         project, row, request, Message(((*named(row), " was not rerun: ", *reason, "."),))
     )
 
 
-async def _settle(
+async def _report(
     project: Project,
     row: RunRow,
     request: RerunRequestRow,
     news: Message,
     *,
-    shown_in_report: bool = False,
+    shown_in_comment: bool = False,
 ) -> None:
-    """One person hears one piece of news once, however often they asked."""
+    """Mark a request as reported, and store its reply. Repeated requests share one reply."""
     to = request.requester.news
     in_their_thread = isinstance(to, ToThread) and to.number == row.pull
     key = f"{_topic(row)}{row.attempt}:{digest(to, news)}"
     async with project.db.write() as session:
         await rerun_requests.update_request(session, request.key, reported=True)
-        if not (shown_in_report and in_their_thread):
+        if not (shown_in_comment and in_their_thread):
             await outbox.add_post(session, key, to, news, topic=key, repo_id=row.repo_id)
 
 

@@ -1,4 +1,4 @@
-"""Sending a rerun exactly once, with each step of its intent stored first."""
+"""Sends a rerun exactly once, storing each step of its intent first."""
 
 from bot.ci.protocol import CISystem, Granularity
 from bot.history import decisions, reruns
@@ -23,9 +23,9 @@ async def send_rerun(project: Project, system: CISystem, run: RunRow, intent: Re
 
     in_doubt = intent.state is IntentState.SENDING
     try:
-        # Job by job, a later attempt may be half of ours, and sending again adds only the rest.
-        piecemeal = system.granularity is Granularity.ANY_JOBS and intent.jobs is not None
-        if not piecemeal and await system.was_rerun(project.repo, intent.run):
+        # If jobs are rerun one by one, an earlier try may have sent only some, so send the rest.
+        job_by_job = system.granularity is Granularity.ANY_JOBS and intent.jobs is not None
+        if not job_by_job and await system.was_rerun(project.repo, intent.run):
             if in_doubt:
                 return await move(IntentState.SENT)
             return await move(IntentState.DROPPED, ("it has been rerun already",))
@@ -48,7 +48,7 @@ async def send_rerun(project: Project, system: CISystem, run: RunRow, intent: Re
 async def _last_objection(
     project: Project, system: CISystem, run: RunRow, intent: RerunRow
 ) -> Text:
-    """Events may lag, so the things that make a rerun harmful are asked about afresh."""
+    """Return any reason not to rerun after all. Events may lag, so GitHub and the CI are asked."""
     if not project.writes_enabled:
         return OBSERVING
     if intent.asked_by is not None:

@@ -1,1 +1,1 @@
-"""Giving each cause its verdict, and keeping the stored verdicts current."""
+"""Gives each cause its verdict, and keeps the stored verdicts current."""

@@ -54,6 +54,7 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
             files = await project.github.pulls.files(commit.pull.number)
             all_facts = [replace(facts, changed_files=files) for facts in all_facts]
     assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
+    # Another worker may have stored verdicts from newer facts, and then we assess afresh.
     if assessments != stored and not await _store(project, key, assessments, instead_of=stored):
         return await _assess(project, key, run)
     return replace(commit, assessments=assessments)
@@ -100,7 +101,7 @@ async def _store(
     *,
     instead_of: dict[str, Assessment],
 ) -> bool:
-    """Say False if another worker stored others meanwhile, since its facts may be the newer."""
+    """Store the assessments, or return False if another worker has stored others meanwhile."""
     async with project.db.write(lock=project.lock) as session:
         if await verdicts.of_commit(session, key) != instead_of:
             return False

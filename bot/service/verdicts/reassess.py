@@ -1,4 +1,4 @@
-"""Finding the stored verdicts that new evidence may change."""
+"""Finds the stored verdicts that new evidence may change."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -10,7 +10,7 @@ from bot.service.context import Context, Project
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 
-REASSESSED_FOR = timedelta(days=14)  # a pull request idle for longer is not worth an edit
+REASSESSED_FOR = timedelta(days=14)  # A pull request that is idle for longer is not worth an edit.
 
 
 @declare("assess-branch", key="assess:{run}", debounce=0.4)
@@ -32,7 +32,7 @@ class AssessBranch(Work):
 async def reassess_showing(
     project: Project, fingerprints: Collection[str], *, base: str | None = None
 ) -> list[Work]:
-    """Give the work that reassesses what new evidence on these fingerprints, or `base`, affects."""
+    """Return the work that reassesses whatever shows these fingerprints or targets `base`."""
     if not fingerprints and base is None:
         return []
     repo, since = project.repo.id, await project.now() - REASSESSED_FOR

@@ -38,7 +38,7 @@ class Visit:
 
 @asynccontextmanager
 async def visiting(request: web.Request) -> AsyncIterator[Visit]:
-    """An unknown repository and a forbidden one end in the same 404."""
+    """Open a repository for a visitor. Unknown and forbidden repositories give the same 404."""
     ctx, name = request.app[CONTEXT], "{owner}/{repo}".format_map(request.match_info)
     async with ctx.db.read() as session:
         found = await installed(session, name) if _NAME.fullmatch(name) else []
@@ -50,7 +50,7 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
 
 
 async def visible(request: web.Request, *, limit: int) -> list[Installed]:
-    """The first `limit`, by name."""
+    """Return the first `limit` repositories that the visitor may see, ordered by name."""
     ctx, login = request.app[CONTEXT], viewer(request)
     async with ctx.db.read() as session:
         every = await installed(session)
@@ -71,7 +71,7 @@ async def _may_list(ctx: Context, repo: Repo, login: str | None) -> bool:
 
 
 async def _may_read(ctx: Context, repo: Repo, login: str | None) -> bool:
-    """If GitHub cannot say, the answer is no: another error would show that the name exists."""
+    """Check read access. An error counts as no, or it would show that the repository exists."""
     if not repo.private:
         return True
     try:

@@ -21,7 +21,7 @@ def render(template: str, values: dict[str, object]) -> str:
 
 
 def link(label: object, url: str | None) -> Markup:
-    """Only its label if the address, which a CI system gave us, is not on the web."""
+    """Make a link, or only its label if the URL, which a CI system gave us, is not a web URL."""
     label = _shown(label)
     if url and is_on_the_web(url):
         return Markup('<a href="{}">{}</a>').format(printable(url), label)
@@ -50,7 +50,7 @@ def _shown(value: object) -> object:
 
 
 def _address(path: str, *kept: dict[str, object], **changes: object) -> str:
-    """With a query string. A change to None takes that parameter out."""
+    """Build a URL with a query string. A change to None removes that parameter."""
     merged = {name: value for each in (*kept, changes) for name, value in each.items()}
     query = urlencode({name: value for name, value in merged.items() if value is not None})
     return f"{path}?{query}" if query else path
@@ -71,7 +71,7 @@ def _duration(hours: float) -> str:
 
 
 def _percent(part: int, whole: int, digits: int = 0) -> str:
-    """Never 0% of something, nor 100% with something missing."""
+    """Format a percentage, without ever rounding it to 0% or to 100%."""
     step = 10**-digits
     share = min(max(100 * part / whole, step if part else 0), 100 - step if part < whole else 100)
     return f"{share:.{digits}f}%"
@@ -94,7 +94,7 @@ _ENVIRONMENT.globals.update(
     percent=_percent,
     times=times,
     verdict_label=verdict_label,
-    # In the style sheet's address, so that no browser keeps an earlier release's.
+    # This goes in the style sheet's URL, so that no browser keeps an earlier release's copy.
     style_version=zlib.crc32((Path(__file__).parent / "static" / "style.css").read_bytes()),
 )
 _ENVIRONMENT.filters.update(

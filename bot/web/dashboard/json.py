@@ -10,7 +10,7 @@ from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.text import plain
 
-# These two are the core's own values, of which only so much is promised.
+# `Finding` and `Sighting` are internal types, so only these fields are part of the API.
 _FINDING_KEYS = (
     *("kind", "title", "function", "file", "line", "test", "error", "count", "log_line"),
     *("excerpt", "advice", "reproduce", "tool", "library", "suspect", "victims", "sites"),
@@ -19,7 +19,7 @@ _SIGHTING_KEYS = ("at", "job", "url", "sha", "branch", "pull")
 
 
 def dumps(data: object) -> str:
-    return json.dumps(data, default=_simpler)
+    return json.dumps(data, default=_encode)
 
 
 def as_dict(value: object) -> dict[str, object]:
@@ -28,7 +28,7 @@ def as_dict(value: object) -> dict[str, object]:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
-def _simpler(value: object) -> object:
+def _encode(value: object) -> object:
     match value:
         case date():
             return value.isoformat()

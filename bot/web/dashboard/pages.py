@@ -39,7 +39,7 @@ class Repository:
     url: str
     private: bool
     mode: Mode | None
-    """None until its config file has been looked for."""
+    """The repository's mode, or None until its config file has been looked for."""
     config_error: str | None
     latest_activity: datetime | None
 
@@ -65,7 +65,9 @@ async def repositories(request: web.Request) -> web.Response:
     page = paging.of([_repository(each) for each in found[paging.offset :]])
     if wants_json(request):
         return json_response({"schema": SCHEMA, "repositories": page})
-    return await html_response(request, "repositories", {"repositories": page, **_here(request)})
+    return await html_response(
+        request, "repositories", {"repositories": page, **_location(request)}
+    )
 
 
 def _page(path: str, template: str) -> Callable[[Load], Load]:
@@ -82,15 +84,15 @@ def _page(path: str, template: str) -> Callable[[Load], Load]:
             values = {"repository": _repository(visit.installed), **span, **as_dict(data)}
             if wants_json(request):
                 return json_response({"schema": SCHEMA, **values})
-            return await html_response(request, template, values | _here(request))
+            return await html_response(request, template, values | _location(request))
 
         return load
 
     return register
 
 
-def _here(request: web.Request) -> dict[str, object]:
-    """What a page needs to link to itself with another filter or page number."""
+def _location(request: web.Request) -> dict[str, object]:
+    """Return what a page needs to link to itself with another filter or page number."""
     query = parse_query(request)
     asked = query.model_dump(exclude_defaults=True)
     return {"path": request.rel_url.raw_path, "query": query, "asked": asked}

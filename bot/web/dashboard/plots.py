@@ -1,4 +1,4 @@
-"""Daily counts as bars. A page shows them as images, so their styles stay outside its policy."""
+"""Draws daily counts as bars. They are images, so a page's CSP need not allow their styles."""
 
 import asyncio
 import base64
@@ -15,9 +15,9 @@ from bot.history.health.scope import Day, Scope
 from bot.web.dashboard.access import visiting
 from bot.web.dashboard.responses import HEADERS, NOT_FOUND, ProblemError, handling_problems
 
-WIDE, NARROW, HEIGHT = 1040, 480, 190  # the templates reserve the same space
+WIDE, NARROW, HEIGHT = 1040, 480, 190  # The templates reserve the same space.
 MAX_GUIDES = 4
-PIXELS_A_LABEL = 110
+PIXELS_PER_LABEL = 110
 
 _TRENDS: dict[str, Callable[[Scope, str], Awaitable[list[Day]]]] = {
     "branch-runs": lambda scope, _: overview.branch_trend(scope),
@@ -48,11 +48,11 @@ async def plot(request: web.Request) -> web.Response:
 
 
 def draw(days: Sequence[Day], width: int) -> bytes:
-    """It holds only dates and numbers. The page gives the legend."""
-    import pygal  # slow to import, and most processes never draw
+    """Draw the SVG. It holds only dates and numbers, and the page supplies the legend."""
+    import pygal  # Imported here because it is slow to load, and most processes never draw.
 
     guides = _guides(max(day.total for day in days))
-    labelled = days[::-1][:: math.ceil(len(days) * PIXELS_A_LABEL / width)]
+    labelled = days[::-1][:: math.ceil(len(days) * PIXELS_PER_LABEL / width)]
     chart = pygal.StackedBar(
         width=width,
         height=HEIGHT,
@@ -78,7 +78,7 @@ def draw(days: Sequence[Day], width: int) -> bytes:
 
 
 def _guides(highest: int) -> list[int]:
-    """Round, whole numbers from zero to at least `highest`."""
+    """Choose the y-axis labels: round, whole numbers from zero to at least `highest`."""
     least = max(highest, 1) / MAX_GUIDES
     power = 10 ** max(math.floor(math.log10(least)), 0)
     step = next(power * times for times in (1, 2, 5, 10) if power * times >= least)
@@ -86,7 +86,7 @@ def _guides(highest: int) -> list[int]:
 
 
 def _restyled(root: Any, series: Sequence[str]) -> Any:
-    """With our style sheet, which colours each series by its name, and without pygal's script."""
+    """Remove pygal's script, and add our style sheet, which colours each series by its name."""
     defs = root.find("defs")
     for script in defs.findall("script"):
         defs.remove(script)

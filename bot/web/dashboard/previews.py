@@ -1,4 +1,4 @@
-"""What we posted or would have, from Markdown to HTML that can hold no tag of its author's."""
+"""Previews our Markdown as HTML, never passing on a tag from the source text."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from bot.render.controls import is_on_the_web, printable
 
-# All the HTML that our Markdown has: hidden markers, and folded sections, which are shown open.
+# Our Markdown's only HTML is hidden markers, and folded sections, which a preview shows open.
 _UNSEEN = re.compile(r"<!--[^<>]*-->|</?details>")
 _SUMMARY = re.compile(r"<summary>([^<>]*)</summary>")
 

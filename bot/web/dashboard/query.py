@@ -11,7 +11,7 @@ from bot.history.readings import MAX_TEST_NAME_LENGTH
 from bot.models.decisions import Choice, Subject
 from bot.web.dashboard.responses import ProblemError
 
-MAX_DAYS = 90  # half of what is kept, and as many bars as a phone can show
+MAX_DAYS = 90  # This is half of the history that is kept, and as many bars as a phone can show.
 MAX_PAGES = 1000
 MAX_PER_PAGE = 100
 
@@ -26,7 +26,7 @@ _Name = Annotated[str, Field(max_length=MAX_TEST_NAME_LENGTH), AfterValidator(_s
 
 
 class PageQuery(BaseModel):
-    """Parameters that we do not know are ignored, since mail and chat programs add their own."""
+    """A page's parameters. Unknown ones are ignored, since mail and chat programs add their own."""
 
     model_config = ConfigDict(frozen=True)
 

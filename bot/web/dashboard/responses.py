@@ -1,4 +1,4 @@
-"""Answers as HTML or JSON, their headers, and problems."""
+"""Builds the dashboard's HTML and JSON responses, with their headers and error pages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -32,7 +32,7 @@ HEADERS = {
 
 
 class ProblemError(Exception):
-    """Becomes an answer with this status, which gives the reason."""
+    """An error that is answered with this HTTP status and reason."""
 
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
@@ -67,7 +67,7 @@ def json_response(data: object, *, status: int = 200) -> web.Response:
 async def html_response(
     request: web.Request, template: str, values: dict[str, object], *, status: int = 200
 ) -> web.Response:
-    """In a thread, since a page of decisions can hold a megabyte of Markdown."""
+    """Render a page in a thread, since a page of decisions can hold a megabyte of Markdown."""
     shared = {"site": request.app[SITE], "viewer": viewer(request), "status": status}
     text = await asyncio.to_thread(html.render, template, shared | values)
     return web.Response(text=text, status=status, content_type="text/html", headers=HEADERS)

@@ -21,7 +21,7 @@ routes = web.RouteTableDef()
 
 @routes.get("/auth/login")
 async def sign_in(request: web.Request) -> web.Response:
-    """Returns to the `Referer`, so that a 404 need not hold the name that was asked for."""
+    """Start a sign-in. It returns to the `Referer`, so a 404 page need not name the repository."""
     site = request.app[SITE]
     assert site.sign_in is not None
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
@@ -57,7 +57,7 @@ async def finish(request: web.Request) -> web.Response:
 async def sign_out(request: web.Request) -> web.Response:
     site = request.app[SITE]
     response = _redirect(f"{site.root}/")
-    if viewer(request):  # a form on another site comes without the cookie, and does nothing
+    if viewer(request):  # A form on another site sends no cookie, so it signs nobody out.
         site.write(response, SESSION, None)
     return response
 

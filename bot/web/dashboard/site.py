@@ -16,14 +16,15 @@ from bot.settings import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class Cookie:
-    """Encrypted and signed, with its age checked here and not left to the browser."""
+    """An encrypted and signed cookie, whose age we check instead of trusting the browser."""
 
     name: str
     lasts: timedelta
 
 
-SESSION = Cookie(name="warpwatch_session", lasts=timedelta(hours=8))  # as GitHub's own tokens do
-ATTEMPT = Cookie(name="warpwatch_sign_in", lasts=timedelta(minutes=10))  # and its codes
+# These last as long as GitHub's own user tokens and sign-in codes do.
+SESSION = Cookie(name="warpwatch_session", lasts=timedelta(hours=8))
+ATTEMPT = Cookie(name="warpwatch_sign_in", lasts=timedelta(minutes=10))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ class Site:
 
     @classmethod
     def of(cls, settings: Settings, *, demo: bool) -> Self:
-        """Servers that share an App share sessions, and a new key or client secret ends them."""
+        """Build the site. An App's servers share sessions until its key or secret changes."""
         public, sign_in, secret = settings.warpwatch_url, None, ""
         if settings.github_client_id and settings.github_client_secret:
             secret = settings.github_client_secret.get_secret_value()
@@ -57,21 +58,21 @@ class Site:
         )
 
     def read(self, request: web.Request, cookie: Cookie) -> str | None:
-        sealed = request.cookies.get(cookie.name)
-        if not sealed or not self.sign_in:
+        token = request.cookies.get(cookie.name)
+        if not token or not self.sign_in:
             return None
-        padding = "=" * (-len(sealed) % 4)  # left off, since a cookie with "=" in it gets quoted
+        padding = "=" * (-len(token) % 4)  # It was stripped, as a cookie with "=" gets quoted.
         try:
-            return self._seal(cookie).decrypt(sealed + padding, _seconds(cookie)).decode()
+            return self._cipher(cookie).decrypt(token + padding, _seconds(cookie)).decode()
         except (InvalidToken, ValueError):
             return None
 
     def write(self, response: web.Response, cookie: Cookie, value: str | None) -> None:
-        """None removes it."""
-        sealed = self._seal(cookie).encrypt(value.encode()).decode().rstrip("=") if value else ""
+        """Set a cookie, or remove it if `value` is None."""
+        token = self._cipher(cookie).encrypt(value.encode()).decode().rstrip("=") if value else ""
         response.set_cookie(
             cookie.name,
-            sealed,
+            token,
             max_age=_seconds(cookie) if value else 0,
             path=f"{self.root}/",
             secure=self.secure,
@@ -79,8 +80,8 @@ class Site:
             samesite="Lax",
         )
 
-    def _seal(self, cookie: Cookie) -> Fernet:
-        """Each cookie has its own key, so that one cannot pass for another."""
+    def _cipher(self, cookie: Cookie) -> Fernet:
+        """Return the cookie's own cipher, so that one cookie cannot pass for another."""
         key = hmac.digest(self.secret, cookie.name.encode(), "sha256")
         return Fernet(base64.urlsafe_b64encode(key))
 
