@@ -1,1 +1,1 @@
-"""What we remember: tables, migrations and queries."""
+"""Warpwatch's database: its tables, migrations and queries."""

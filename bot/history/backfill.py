@@ -1,4 +1,4 @@
-"""A backfill's list of things to do. A command and a server may work through it at once."""
+"""A backfill's progress. The command line and a server may work on one at the same time."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,7 +14,7 @@ from bot.models.runs import RunRef
 
 
 async def begin(session: AsyncSession, repo_id: int, *, since: datetime, until: datetime) -> None:
-    """An unfinished one goes on, widened to cover this span. Hold the repository's lock."""
+    """Start a backfill, or widen an unfinished one to this span. Hold the repository's lock."""
     row = await session.get(BackfillRow, repo_id)
     if row is None:
         session.add(BackfillRow(repo_id=repo_id, since=since, until=until, listed_until=since))
@@ -35,9 +35,9 @@ async def save_listing(
     span: tuple[datetime, datetime],
     problems: Sequence[str],
 ) -> None:
-    """Hold the repository's lock."""
+    """Record the runs that were listed for `span`. Hold the repository's lock."""
     row = await session.get_one(BackfillRow, repo_id)
-    if row.finished or row.listed_until != span[0]:  # someone else has got there first
+    if row.finished or row.listed_until != span[0]:  # Another process listed it first.
         return
     if refs:
         await session.execute(
@@ -62,7 +62,7 @@ async def next_run(session: AsyncSession, repo_id: int) -> BackfillRunRow | None
 
 
 async def mark_done(session: AsyncSession, run: BackfillRunRow, *, unread: bool) -> None:
-    """Hold the repository's lock."""
+    """Count a run as done, unless it already is. Hold the repository's lock."""
     ours = await session.get(BackfillRunRow, run.id)
     if ours is not None and not ours.done:
         row = await session.get_one(BackfillRow, run.repo_id)
@@ -70,7 +70,7 @@ async def mark_done(session: AsyncSession, run: BackfillRunRow, *, unread: bool)
 
 
 async def finish(session: AsyncSession, repo_id: int) -> None:
-    """Unless it has been widened meanwhile. Hold the repository's lock."""
+    """Mark the backfill finished if no work is left in it. Hold the repository's lock."""
     row = await session.get_one(BackfillRow, repo_id)
     if not row.finished and row.listed_until >= row.until and row.done == row.listed:
         row.finished = row.comments_stale = True
@@ -89,7 +89,7 @@ async def mark_comments_fresh(session: AsyncSession, repo_id: int) -> None:
 
 
 async def commented_pulls(session: AsyncSession, repo_id: int) -> list[int]:
-    """The open ones that have our comment, or in `observe` mode would have."""
+    """Return the open pull requests that have our comment, or would but for `observe` mode."""
     query = select(PullRow.number).where(
         PullRow.repo_id == repo_id,
         PullRow.state == PullState.OPEN,

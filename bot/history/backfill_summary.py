@@ -53,7 +53,7 @@ async def of_backfill(session: AsyncSession, repo_id: int) -> BackfillSummary:
 
 
 def _is_a_repeat() -> ColumnElement[bool]:
-    """Whether the job had run in an earlier attempt: one that only waited for it is no loss."""
+    """Match the jobs that also ran in an earlier attempt. Being skipped there does not count."""
     earlier = aliased(JobRow)
     ran_before = select(earlier.id).where(
         earlier.run_id == JobRow.run_id,

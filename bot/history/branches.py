@@ -1,4 +1,4 @@
-"""How a job has fared on a tracked branch, run by run."""
+"""The results of a job on a tracked branch, run by run."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,15 +17,15 @@ from bot.triage.flips import results
 
 # The bounds keep a verdict's cost the same however long the history grows.
 MAX_NAMES = 6
-RUNS_BEFORE = 8  # room for cancelled runs and reruns among the two or three that count
-RUNS_AFTER = 60  # a few days of a busy branch
+RUNS_BEFORE = 8  # This leaves room for cancelled runs and reruns among the few that count.
+RUNS_AFTER = 60  # This covers a few days of a busy branch.
 FAMILY_SIZE = 12
 MAX_RUNS_COMPARED = 6
 STALE_AFTER = timedelta(days=30)
 
 
 class _Span:
-    """The statements for one side of a moment, built once: a verdict runs dozens of them."""
+    """The queries for jobs before or after a moment, built once as a verdict runs dozens."""
 
     def __init__(self, within: ColumnElement[bool], order: ColumnElement[datetime]) -> None:
         ours = (JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
@@ -40,7 +40,7 @@ _AFTER = _Span(JobRow.run_at > bindparam("moment"), JobRow.run_at.asc())
 
 @dataclass(frozen=True)
 class BranchHistory:
-    """Some jobs of one tracked branch, looked at for one finding."""
+    """Looks up whether some jobs of one tracked branch showed one finding."""
 
     session: AsyncSession
     repo_id: int
@@ -76,7 +76,7 @@ async def base_history(
     hits: Sequence[JobAttempt],
     tracked: Sequence[Sighting],
 ) -> BaseHistory:
-    """From the same jobs, else their family, else any job there that has shown the finding."""
+    """Return the base's results: of the same jobs, else their family, else any that showed it."""
     started = max(hit.run_at for hit in hits)
     jobs = {hit.name for hit in hits}
     showing = {each.job for each in tracked if each.branch == branch}
@@ -87,7 +87,7 @@ async def base_history(
     ]
     for history in histories:
         before = await history.until(started)
-        # Where the branch never showed it, later runs are clean too, and one says so.
+        # If the branch never showed the finding, the later runs are all clean, so a few suffice.
         after = await history.after(started, runs=RUNS_AFTER if showing else RUNS_BEFORE)
         if before or after:
             return BaseHistory(
@@ -101,17 +101,17 @@ class AdjacentRuns:
     """What ran just before and after a finding's latest sightings on tracked branches."""
 
     isolated: tuple[Sighting, ...] = ()
-    """Those that lie between two clean runs."""
+    """The sightings that lie between two clean runs."""
     in_a_row: bool = False
     came_back_at: datetime | None = None
-    """When a job that had shown it, and then run clean, last showed it again."""
+    """When the finding last returned to a job that had shown it and then run clean."""
 
 
 async def adjacent_runs(
     session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
 ) -> AdjacentRuns:
     one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
-    if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip says all that these runs could.
+    if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip already proves it flaky.
         return AdjacentRuns()
     isolated, returns, in_a_row = [], [], False
     for sighting in one_a_run[:MAX_RUNS_COMPARED]:
@@ -130,5 +130,5 @@ async def adjacent_runs(
 
 
 def _showing_first(jobs: set[str], showing: set[str]) -> list[str]:
-    """Only so many are looked at, and those that have shown it there must be among them."""
+    """Choose at most `MAX_NAMES` jobs, preferring those that showed the finding on the branch."""
     return sorted(jobs, key=lambda job: (job not in showing, job))[:MAX_NAMES]

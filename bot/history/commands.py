@@ -1,4 +1,4 @@
-"""Requests from people, the reruns and sanitizer runs that they ask for, and our posts."""
+"""The commands that people have given, the order of their overrides, and Slack alerts."""
 
 from datetime import datetime, timedelta
 
@@ -13,7 +13,7 @@ from bot.history.tables.commands import (
     RerunRequestRow,
 )
 
-KEEP = timedelta(days=45)  # past the time for which a run can be rerun, or a webhook sent again
+KEEP = timedelta(days=45)  # This outlasts the time in which a run can be rerun or a webhook resent.
 
 
 async def strangers_requests(
@@ -23,7 +23,7 @@ async def strangers_requests(
     repo_id: int | None = None,
     person: str | None = None,
 ) -> list[CommandRequestRow]:
-    """Those from people without write access, in a repository or by one person."""
+    """Return the requests of people without write access, in a repository or by one person."""
     whose = CommandRequestRow.person == person if person else CommandRequestRow.repo_id == repo_id
     query = select(CommandRequestRow).where(
         whose, CommandRequestRow.received_at > since, ~CommandRequestRow.can_write
@@ -34,7 +34,7 @@ async def strangers_requests(
 async def claim_override(
     session: AsyncSession, repo_id: int, fingerprint: str, subject: str, at: datetime
 ) -> bool:
-    """False if a later command has already settled it."""
+    """Record an override's time. Return False if a later command has already changed it."""
     last = await session.get(OverrideTimeRow, (repo_id, fingerprint, subject))
     if last is not None and last.at > at:
         return False
@@ -50,7 +50,7 @@ async def alerts(session: AsyncSession, repo_id: int) -> dict[str, AlertRow]:
 
 
 async def prune(session: AsyncSession, *, now: datetime) -> None:
-    """An alert's thread is kept, since its issue may close or reopen at any time."""
+    """Delete old requests and messages. Alert threads stay, as their issues can still change."""
     threads = select(AlertRow.topic)
     for statement in (
         delete(CommandRequestRow).where(CommandRequestRow.received_at < now - KEEP),

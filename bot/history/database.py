@@ -1,4 +1,4 @@
-"""Connections and transactions, alike on SQLite and PostgreSQL."""
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import asyncio
 import sqlite3
@@ -18,9 +18,9 @@ from bot.history.tables import Base
 
 SQLITE_OPTIONS = {
     "factory": LockingConnection,
-    "timeout": 30,  # for another writer, as DBOS has it
+    "timeout": 30,  # Wait this many seconds for another writer, as DBOS does.
 }
-CONNECTIONS = 12  # with the queue's 9, four machines fit in PostgreSQL's default of 100
+CONNECTIONS = 12  # With the queue's 9, four machines fit in PostgreSQL's default limit of 100.
 POSTGRES_OPTIONS = {
     "connect_timeout": 5,
     # A server that vanishes without closing its connections is noticed in 15 s, not two hours.
@@ -29,7 +29,7 @@ POSTGRES_OPTIONS = {
     "keepalives_count": 2,
     "tcp_user_timeout": 15_000,
 }
-# A machine that dies in a transaction would keep its locks, and so its repository, for hours.
+# Without the timeout, a machine that dies in a transaction would lock its repository for hours.
 _LOCK = sa.text(
     "SELECT pg_advisory_xact_lock(CAST(:key AS bigint)),"
     " set_config('idle_in_transaction_session_timeout', '40s', true)"
@@ -44,13 +44,13 @@ _SQLITE_OUTAGES = {
     sqlite3.SQLITE_PROTOCOL,
     sqlite3.SQLITE_READONLY,
 }
-# Connection, read-only, idle too long, deadlock, resources, lock, shutdown, I/O:
+# These are connection, read-only, idle timeout, deadlock, resource, lock, shutdown and I/O errors:
 # https://www.postgresql.org/docs/current/errcodes-appendix.html
 _POSTGRES_OUTAGES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
 
 
 def sync_url(database_url: str) -> sa.URL:
-    """With the driver spelled out. Heroku says `postgres://`, which SQLAlchemy rejects."""
+    """Return the URL with its driver named. SQLAlchemy rejects Heroku's `postgres://`."""
     url = sa.make_url(database_url)
     return url if url.drivername == "sqlite" else url.set(drivername="postgresql+psycopg")
 
@@ -59,10 +59,10 @@ class Database:
     def __init__(self, database_url: str) -> None:
         self.url = sync_url(database_url)
         self.is_sqlite = self.url.drivername == "sqlite"
-        # SQLite has one writer, and waiting here holds no connection.
-        self._turn: AbstractAsyncContextManager[Any] = nullcontext()
+        # SQLite allows one writer at a time. A task that waits for this lock holds no connection.
+        self._write_lock: AbstractAsyncContextManager[Any] = nullcontext()
         if self.is_sqlite:
-            self._turn = asyncio.Lock()
+            self._write_lock = asyncio.Lock()
             self.engine = create_async_engine(
                 self.url.set(drivername="sqlite+aiosqlite"),
                 connect_args=SQLITE_OPTIONS | {"isolation_level": None},
@@ -81,7 +81,7 @@ class Database:
             )
 
     def twin(self) -> "Database":
-        """The same database, through connections of its own."""
+        """Open the same database again, with a separate pool of connections."""
         return Database(self.url.render_as_string(hide_password=False))
 
     def read(self) -> AsyncSession:
@@ -89,13 +89,13 @@ class Database:
 
     @asynccontextmanager
     async def write(self, *, lock: str | None = None) -> AsyncIterator[AsyncSession]:
-        """A transaction, committed at the end. Never call another service inside one.
+        """Open a transaction that commits at the end. Never call another service inside one.
 
-        Those that name the same `lock` take turns, across machines too.
+        Transactions that name the same `lock` run one at a time, even across machines.
         """
         session = AsyncSession(self.engine, expire_on_commit=False)
-        async with self._turn, session, session.begin():
-            if self.is_sqlite:  # a plain BEGIN fails at once when it comes to write second
+        async with self._write_lock, session, session.begin():
+            if self.is_sqlite:  # After a plain BEGIN, a second writer fails instead of waiting.
                 await session.execute(sa.text("BEGIN IMMEDIATE"))
             elif lock:
                 await session.execute(_LOCK, {"key": zlib.crc32(lock.encode())})
@@ -106,7 +106,7 @@ class Database:
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the database is down, full or busy, as opposed to refusing this one statement."""
+    """Say whether the database is down, full or busy, rather than refusing one statement."""
     cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
     match cause:
         case sqlite3.Error():
@@ -119,7 +119,7 @@ def is_outage(error: BaseException) -> bool:
 
 
 def insert(session: AsyncSession | Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that can say what to do on a conflict."""
+    """Return this database's own INSERT, which supports `ON CONFLICT`."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
@@ -131,7 +131,7 @@ async def upsert(
     only_if: sa.ColumnElement[bool] | None = None,
     **values: object,
 ) -> None:
-    """Insert a row, or update those columns of the one with its key, `only_if` that one fits."""
+    """Insert a row, or update the existing row with its key if that row matches `only_if`."""
     keys = [column.name for column in sa.inspect(table).primary_key]
     statement = insert(session, table).values(values)
     changes = {name: statement.excluded[name] for name in values if name not in keys}

@@ -52,7 +52,7 @@ async def rerun_decision(session: AsyncSession, run: RunRow, attempt: int) -> De
 
 
 async def waiting_runs(session: AsyncSession, installation: int) -> list[RunRow]:
-    """Those whose rerun waits for a pool or an issue."""
+    """Return the runs whose rerun is waiting for a pool to recover or an issue to open."""
     keys = await session.scalars(
         select(DecisionRow.key)
         .join(RepoRow, RepoRow.id == DecisionRow.repo_id)
@@ -65,7 +65,7 @@ async def waiting_runs(session: AsyncSession, installation: int) -> list[RunRow]
 
 
 async def stop_waiting(session: AsyncSession, run: RunRow) -> None:
-    """An earlier attempt's wait is over once somebody has rerun it."""
+    """Withhold the waiting reruns of earlier attempts, since somebody has rerun the run."""
     await session.execute(
         update(DecisionRow)
         .where(DecisionRow.choice == Choice.WAITING, DecisionRow.subject == Subject.RERUN)

@@ -10,7 +10,7 @@ from bot.history.tables.commands import ExperimentRow
 from bot.models.decisions import WriteState
 from bot.models.experiments import SanitizerRun
 
-MAX_SANITIZER_RUNS = 3  # shown in one report or issue
+MAX_SANITIZER_RUNS = 3  # One comment or issue shows at most this many.
 
 
 async def update_experiment(session: AsyncSession, request: str, **values: object) -> None:
@@ -20,7 +20,7 @@ async def update_experiment(session: AsyncSession, request: str, **values: objec
 async def experiment_of_run(
     session: AsyncSession, repo_id: int, *, run: str, request: str
 ) -> ExperimentRow | None:
-    """By the run's id, or while that is not known by the request in its title."""
+    """Find an experiment by its run's id or, until that is known, by the request in its title."""
     unclaimed = (ExperimentRow.id == request) & ExperimentRow.run.is_(None)
     return await session.scalar(
         select(ExperimentRow).where(
@@ -53,7 +53,7 @@ async def sanitizer_runs_of_pull(
 async def sanitizer_runs_of_issue(
     session: AsyncSession, repo_id: int, number: int | None, tests: Collection[str]
 ) -> tuple[SanitizerRun, ...]:
-    """The ended ones that were asked for on it, or that ran one of its tests."""
+    """Return the ended runs that were requested on an issue, or that ran one of its tests."""
     concerned: ColumnElement[bool] = ExperimentRow.test.in_(tests)
     if number is not None:
         concerned = concerned | (ExperimentRow.issue == number)
@@ -63,7 +63,7 @@ async def sanitizer_runs_of_issue(
 async def _sanitizer_runs(
     session: AsyncSession, repo_id: int, concerned: ColumnElement[bool]
 ) -> tuple[SanitizerRun, ...]:
-    """Latest first, but what found a fault is never crowded out by what did not."""
+    """Return the latest few sanitizer runs, putting those that found a fault first."""
     rows = await session.scalars(
         select(ExperimentRow)
         .where(

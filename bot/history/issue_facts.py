@@ -19,14 +19,14 @@ from bot.triage.issues import RATE_LEAD
 
 MAX_AFFECTED_JOBS = 24
 MAX_BRANCHES = 5
-MAX_COUNTED = 30_000  # job results behind a rate: thousands of runs, enough for a rare flake
-GONE_AFTER_RUNS = 3  # a job missing from so many runs of its workflow was renamed or dropped
-RUN_ENDS_WITHIN = timedelta(days=1)  # nearly always; it bounds a search by the index
+MAX_COUNTED = 30_000  # This many job results are thousands of runs, enough to rate a rare flake.
+GONE_AFTER_RUNS = 3  # A job that is missing from this many runs was renamed or dropped.
+RUN_ENDS_WITHIN = timedelta(days=1)  # Nearly all runs do, and this bounds an index search.
 _ENDED = (Outcome.PASSED, Outcome.FAILED)
 
 
 async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> IssueFacts:
-    """Without its places, which only an issue needs."""
+    """Gather a fingerprint's facts, except the affected jobs, which only an issue needs."""
     key = (session, bug.repo_id, bug.fingerprint)
     tracked = await sightings.on_tracked_branches(*key)
     seen = {*tracked, *await sightings.on_pulls(*key)}
@@ -48,7 +48,7 @@ async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> Issu
 async def affected_jobs(
     session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
 ) -> tuple[AffectedJob, ...]:
-    """Each job on an active tracked branch that has shown it."""
+    """Return the jobs on tracked branches that last showed the bug, with their recent results."""
     latest = {(s.branch, s.job): s for s in reversed(facts.sightings) if s.branch}
     recent = sorted(latest.values(), key=sightings.latest_first)[:MAX_AFFECTED_JOBS]
     return tuple(
@@ -57,7 +57,7 @@ async def affected_jobs(
 
 
 async def rate(session: AsyncSession, repo_id: int, facts: IssueFacts) -> Rate:
-    """From some time before its first sighting to its last, pull requests included."""
+    """Return the bug's rate from `RATE_LEAD` before its first sighting to its last one."""
     since, until = facts.first.at - RATE_LEAD, facts.sightings[0].at
     since = await countable_since(session, repo_id, facts, since, until)
     return await rate_between(session, repo_id, facts, since, until)
@@ -66,7 +66,7 @@ async def rate(session: AsyncSession, repo_id: int, facts: IssueFacts) -> Rate:
 async def countable_since(
     session: AsyncSession, repo_id: int, facts: IssueFacts, since: datetime, until: datetime
 ) -> datetime:
-    """`since`, or later where more runs lie between than a rate has any need of."""
+    """Return `since`, or a later time if the span holds more than `MAX_COUNTED` job results."""
     families = _families(facts)
     for name in families:
         since = (
@@ -112,7 +112,7 @@ async def clean_runs(
 
 
 async def passed_meanwhile(session: AsyncSession, repo_id: int, facts: IssueFacts) -> bool:
-    """Whether a pull request that began while a tracked branch had it ran those jobs clean."""
+    """Say whether a pull request passed the bug's jobs while a tracked branch failed them."""
     tracked = [each for each in facts.sightings if each.branch]
     since, until = min(each.run_at for each in tracked), max(each.at for each in tracked)
     return bool(
@@ -130,7 +130,7 @@ async def passed_meanwhile(session: AsyncSession, repo_id: int, facts: IssueFact
 
 
 async def passing_jobs(session: AsyncSession, repo_id: int, facts: IssueFacts) -> set[str]:
-    """The jobs that ran clean in the run of its latest sighting."""
+    """Return the jobs that ran clean in the run of the bug's latest sighting."""
     tracked = [each for each in facts.sightings if each.branch]
     run = (tracked or facts.sightings)[0].run
     query = select(JobRow.name).where(JobRow.run_id == run, JobRow.clean)
@@ -140,7 +140,7 @@ async def passing_jobs(session: AsyncSession, repo_id: int, facts: IssueFacts) -
 async def clean_branches(
     session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
 ) -> tuple[Link, ...]:
-    """Active tracked branches that have never shown it, and have run a job that would."""
+    """Return the active tracked branches that ran the bug's job families and never showed it."""
     showing = {each.branch for each in facts.sightings}
     jobs = {each.job for each in facts.sightings}
     clean: list[Link] = []
@@ -173,7 +173,7 @@ async def regression_range(
 async def tip_before(
     session: AsyncSession, repo_id: int, branch: str, moment: datetime
 ) -> str | None:
-    """The last commit of a tracked branch that had run by then."""
+    """Return the last commit of a tracked branch whose run had started by `moment`."""
     return await session.scalar(
         select(RunRow.sha)
         .where(RunRow.repo_id == repo_id, RunRow.branch == branch, RunRow.created_at <= moment)
@@ -183,7 +183,7 @@ async def tip_before(
 
 
 async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
-    """The tracked branches that have run, by name. It steps from one to the next in an index."""
+    """Yield the tracked branches in order of name, with one index look-up for each."""
     first = select(func.min(RunRow.branch)).where(RunRow.repo_id == repo_id)
     branch: str | None = ""
     while branch := await session.scalar(first.where(RunRow.branch > branch)):

@@ -1,4 +1,4 @@
-"""Which bugs have which issues, and which of them need another look."""
+"""Which bugs have which tracking issues, and which of those issues need syncing."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -21,7 +21,7 @@ async def bugs(
 
 
 async def trackers(session: AsyncSession, of: Collection[FingerprintRow]) -> dict[str, IssueRow]:
-    """By fingerprint, each issue that exists on GitHub."""
+    """Return the issue of each fingerprint, if that issue exists on GitHub."""
     ids = {bug.issue_id for bug in of} - {None}
     if not ids:
         return {}
@@ -37,7 +37,7 @@ async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> I
 
 
 async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow]:
-    """Its lead first."""
+    """Return the issue's fingerprints, the primary one first."""
     rows = await session.scalars(select(FingerprintRow).where(FingerprintRow.issue_id == issue.id))
     return sorted(
         rows, key=lambda bug: (bug.fingerprint != issue.primary_fingerprint, bug.fingerprint)
@@ -45,28 +45,28 @@ async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow
 
 
 async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[FingerprintRow]:
-    """Those with news, and those that wait their turn."""
+    """Return the bugs that have pending changes, such as a postponed filing, and no issue."""
     query = select(FingerprintRow).where(*_has_changes(repo_id))
     return [bug for bug in await session.scalars(query) if bug.issue_id is None]
 
 
 async def issues_due(session: AsyncSession, repo_id: int, now: datetime) -> list[IssueRow]:
-    """Those with news, and the open ones that a clean run could close."""
-    with_news = select(FingerprintRow.issue_id).where(*_has_changes(repo_id))
+    """Return the issues with pending changes, and the open ones that a clean run could close."""
+    with_changes = select(FingerprintRow.issue_id).where(*_has_changes(repo_id))
     query = select(IssueRow).where(
-        IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_news), _closable(now))
+        IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_changes), _closable(now))
     )
     return list(await session.scalars(query.order_by(IssueRow.id)))
 
 
 async def has_work(session: AsyncSession, repo_id: int, now: datetime) -> bool:
-    news = exists().where(*_has_changes(repo_id))
+    changed = exists().where(*_has_changes(repo_id))
     closable = exists().where(IssueRow.repo_id == repo_id, _closable(now))
-    return bool(await session.scalar(select(or_(news, closable))))
+    return bool(await session.scalar(select(or_(changed, closable))))
 
 
 async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> list[IssueRow]:
-    """The open ones whose lead first appeared in that run."""
+    """Return the open issues that we filed whose primary fingerprint first appeared in a run."""
     rows = await session.execute(
         select(IssueRow, FingerprintRow.first)
         .join(
@@ -81,7 +81,7 @@ async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> l
 
 
 async def opened_today(session: AsyncSession, repo_id: int, now: datetime) -> list[int | None]:
-    """The run that each came from."""
+    """Return the source run of each issue that we opened in the last 24 hours."""
     query = select(IssueRow.source_run).where(
         IssueRow.repo_id == repo_id, IssueRow.opened_at > now - DAY
     )
@@ -109,7 +109,7 @@ async def flag_changed(session: AsyncSession, repo_id: int, fingerprints: Collec
 
 
 async def clear_changes(session: AsyncSession, reviewed: Collection[FingerprintRow]) -> None:
-    """News that came while they were being looked at is still to be seen."""
+    """Clear the changes that were reviewed. Any that arrived during the review stay pending."""
     for bug in reviewed:
         if bug.pending_changes:
             left = FingerprintRow.pending_changes - bug.pending_changes

@@ -1,4 +1,4 @@
-"""Loading executions with what their logs showed."""
+"""Loads job attempts, together with what their logs showed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,9 +12,9 @@ from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
 
-# Every event asks these, and building a statement costs more than running it.
+# Every event runs these queries, and building a statement costs more than running it.
 JOBS = select(JobRow.__table__)
-"""Narrow it to get the rows that `complete` takes."""
+"""Add conditions to this query to select the rows that `complete` takes."""
 _OF_RUNS = JOBS.where(JobRow.run_id.in_(bindparam("runs")))
 _SIGHTINGS = (
     select(SightingRow.job_id, SightingRow.fingerprint, SightingRow.finding, SightingRow.flipped)
@@ -51,7 +51,7 @@ async def load(
 async def complete(
     session: AsyncSession, rows: Sequence[Any], *, with_tests: bool = False
 ) -> list[JobAttempt]:
-    """Oldest first. Passed tests matter only in a job that failed, so only those have them."""
+    """Turn job rows into attempts, oldest first. Passed tests are loaded only for failed jobs."""
     causes: dict[int, dict[str, Finding]] = defaultdict(dict)
     flipped = defaultdict(set)
     if read := [row.id for row in rows if row.log is not LogState.NOT_NEEDED]:
@@ -60,7 +60,7 @@ async def complete(
             if flip:
                 flipped[job].add(fingerprint)
     tests = await _test_sets(session, rows) if with_tests else {}
-    executions = [
+    attempts = [
         JobAttempt(
             id=row.id,
             run=row.run_id,
@@ -82,7 +82,7 @@ async def complete(
         )
         for row in rows
     ]
-    return sorted(executions, key=lambda each: (each.order, each.name, each.url))
+    return sorted(attempts, key=lambda each: (each.order, each.name, each.url))
 
 
 async def _test_sets(session: AsyncSession, rows: Sequence[Any]) -> dict[str | None, PassedTests]:

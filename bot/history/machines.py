@@ -11,7 +11,7 @@ from bot.models.facts import JobAttempt
 from bot.models.machines import Machines, RunnerJob
 from bot.triage.machines import SICK_AFTER, is_sick, streak
 
-MAX_STREAK = 300  # enough to reach past one large matrix and its rerun to another change
+MAX_STREAK = 300  # This reaches past one large matrix and its rerun, to another change.
 
 
 def machines_of(job: JobAttempt) -> list[Machines]:
@@ -22,7 +22,7 @@ def machines_of(job: JobAttempt) -> list[Machines]:
 async def current_faults(
     session: AsyncSession, installation: int, machines: Machines
 ) -> list[RunnerJob]:
-    """The machine faults since its last job that had none, latest first."""
+    """Return the machine faults since the last job that had none, latest first."""
     return await _streak(session, installation, machines, true(), newest=True)
 
 
@@ -36,9 +36,9 @@ async def sick_pool(
 
 
 async def ran_on_sick_machines(session: AsyncSession, installation: int, job: JobAttempt) -> bool:
-    """Whether its fault is part of a sick spell, though that may have begun later or be over."""
+    """Say whether a job's fault is part of an outage, even one recognised later or now over."""
     for machines in machines_of(job):
-        if is_sick(await _spell(session, installation, machines, job.at)):
+        if is_sick(await _faults_around(session, installation, machines, job.at)):
             return True
     return False
 
@@ -48,7 +48,7 @@ async def outages(session: AsyncSession, installation: int) -> list[OutageRow]:
     return list(await session.scalars(query.order_by(OutageRow.key)))
 
 
-async def _spell(
+async def _faults_around(
     session: AsyncSession, installation: int, machines: Machines, at: datetime
 ) -> list[RunnerJob]:
     before = await _streak(session, installation, machines, JobRow.at <= at, newest=True)
@@ -73,7 +73,7 @@ async def _streak(
         .order_by(JobRow.at.desc() if newest else JobRow.at, JobRow.machine_fault)
     )
     faults: list[RunnerJob] = []
-    for limit in (SICK_AFTER, MAX_STREAK):  # nearly every streak ends at once
+    for limit in (SICK_AFTER, MAX_STREAK):  # Nearly every streak is short, so try a few rows first.
         faults = streak(
             RunnerJob(
                 at=row.at,

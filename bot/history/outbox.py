@@ -20,7 +20,7 @@ async def add_post(
     topic: str,
     repo_id: int | None,
 ) -> None:
-    """The first words stored under a key stand."""
+    """Store a message to be sent. If its key is already stored, the earlier message stays."""
     statement = insert(session, OutboxRow).values(
         key=key,
         topic=topic,

@@ -11,7 +11,7 @@ from bot.history.tables import GitHubWriteRow
 from bot.models.errors import ThrottledError
 
 HOUR = timedelta(hours=1)
-MAX_PAUSE = timedelta(seconds=5)  # a longer wait gives its worker back to the queue
+MAX_PAUSE = timedelta(seconds=5)  # For a longer wait, the worker goes back to the queue.
 
 
 @dataclass(frozen=True)

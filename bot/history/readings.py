@@ -1,4 +1,4 @@
-"""Recording what a job's log showed, and the flips that follow from it."""
+"""Records what a job's log showed, and the flips that follow from it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ from bot.models.findings import Finding, Kind, Reading, Role
 from bot.models.runs import Outcome, Trigger
 from bot.triage.flips import can_flip, find_flip
 
-MAX_FAILED_TESTS = 1000  # a job that fails more has one cause, and its tests no history to tell
+MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
 MAX_NOISE = 3
-MAX_TEST_NAME_LENGTH = 600  # PostgreSQL's index entries end at 2,700 bytes
+MAX_TEST_NAME_LENGTH = 600  # PostgreSQL limits an index entry to 2,700 bytes.
 
 
 async def save_reading(
@@ -37,7 +37,7 @@ async def save_reading(
     failed: bool,
     passed: PassedTests,
 ) -> None:
-    """Replaces an earlier, failed try at the same log. Hold the repository's lock."""
+    """Store a log's reading in place of any earlier failed one. Hold the repository's lock."""
     job = await session.get_one(JobRow, job_id)
     run = await session.get_one(RunRow, job.run_id)
     causes = reading.causes
@@ -64,21 +64,21 @@ async def save_reading(
 async def save_flips(
     session: AsyncSession, run: RunRow, own: Sequence[JobAttempt]
 ) -> list[Finding]:
-    """Work out again which causes on the run's commit flipped, and give them all.
+    """Work out again which causes on the run's commit flipped, and return all the causes.
 
-    That completes what is known of the run, so the dashboard's tallies follow here.
+    This is the last step in recording a run, so it also updates the daily counts.
     """
     jobs = list(own)
-    # Most events are about a green job of a run that is still going, which can be counted later.
+    # Most events are about a green job of an unfinished run, which can be counted later.
     waiting = run.outcome is Outcome.PENDING and not any(job.causes for job in own)
     changed = set() if waiting else {run.id}
-    if run.branch:  # each run of a pull request tests its own merge with the base
-        twins = [
-            twin.id
-            for twin in await runs_of_commit(session, run.repo_id, run.sha)
-            if twin.id != run.id and (twin.branch, twin.workflow) == (run.branch, run.workflow)
+    if run.branch:  # Only branch runs are compared: each pull request run tests its own merge.
+        other_runs = [
+            other.id
+            for other in await runs_of_commit(session, run.repo_id, run.sha)
+            if other.id != run.id and (other.branch, other.workflow) == (run.branch, run.workflow)
         ]
-        jobs += await job_attempts.of_runs(session, twins, with_tests=True)
+        jobs += await job_attempts.of_runs(session, other_runs, with_tests=True)
     for job in filter(lambda job: job.causes, jobs):
         same_commit = [e for e in jobs if e.run == job.run or (job.sha and e.sha == job.sha)]
         for fingerprint, finding in job.causes.items():

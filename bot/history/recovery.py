@@ -1,4 +1,4 @@
-"""Finds what was missed, and spaces out the tries to get it."""
+"""Finds the runs and logs that we missed, and spaces out the retries to fetch them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,18 +14,18 @@ from bot.models.facts import LogState
 from bot.models.runs import Outcome
 
 NO_REPO = 0
-MAX_RUN_TIME = timedelta(days=35)  # GitHub's own limit
-LOGS_WANTED_FOR = timedelta(days=2)  # by then people have moved on
+MAX_RUN_TIME = timedelta(days=35)  # This is GitHub's own limit.
+LOGS_WANTED_FOR = timedelta(days=2)  # After this long, people have moved on.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     kind: str
-    """Stored, so it never changes."""
+    """The schedule's name. It is stored in the database, so never change it."""
     waits: tuple[timedelta, ...]
-    """After each try, before the next or, after the last, before giving up."""
+    """The wait after each try. When the last wait is over, we give up."""
     limit: int
-    """Tries in one pass. The rest wait for the next."""
+    """The most tries in one pass. The other keys wait for the next pass."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ async def due_retries(
 ) -> DueRetries:
     """Count a try for each key that is due one, and forget the keys that are no longer missing.
 
-    A second call with the same `now` gives the same answer, as a pass that is repeated needs.
+    A second call with the same `now` gives the same answer, so a pass can safely be repeated.
     """
     ours = select(RecoveryAttemptRow).where(
         RecoveryAttemptRow.repo_id == repo_id, RecoveryAttemptRow.kind == schedule.kind
@@ -47,21 +47,21 @@ async def due_retries(
     rows = {row.key: row for row in await session.scalars(ours)}
     for key in rows.keys() - set(missing):
         await session.delete(rows[key])
-    turns = DueRetries()
+    retries = DueRetries()
     for key in missing:
         row = rows.get(key)
         if row is not None and row.asked_at == now:
-            turns.due.append(key)
+            retries.due.append(key)
         elif row is not None and now < row.asked_at + schedule.waits[: row.tries][-1]:
             continue
         elif row is not None and row.tries >= len(schedule.waits):
-            turns.given_up.append(key)
-        elif len(turns.due) < schedule.limit:
+            retries.given_up.append(key)
+        elif len(retries.due) < schedule.limit:
             row = row or RecoveryAttemptRow(repo_id=repo_id, kind=schedule.kind, key=key, tries=0)
             row.tries, row.asked_at = row.tries + 1, now
             session.add(row)
-            turns.due.append(key)
-    return turns
+            retries.due.append(key)
+    return retries
 
 
 async def unended_runs(session: AsyncSession, repo_id: int) -> list[RunRow]:
@@ -69,7 +69,7 @@ async def unended_runs(session: AsyncSession, repo_id: int) -> list[RunRow]:
 
 
 async def runs_with_unread_logs(session: AsyncSession, repo_id: int) -> list[RunRow]:
-    """Ended ones, whose server was unavailable or whose reading was dropped."""
+    """Return the ended runs with a log whose server was unavailable or whose read was dropped."""
     unread = exists().where(
         JobRow.run_id == RunRow.id, JobRow.log.in_((LogState.UNAVAILABLE, LogState.WANTED))
     )
@@ -80,7 +80,7 @@ async def runs_with_unread_logs(session: AsyncSession, repo_id: int) -> list[Run
 async def _runs(
     session: AsyncSession, repo_id: int, span: timedelta, condition: ColumnElement[bool]
 ) -> list[RunRow]:
-    """Never a backfilled one: asking about it again would make it live."""
+    """Return recent matching runs, except backfilled ones, which a new fetch would make live."""
     now = await latest_activity(session, repo_id)
     if now is None:
         return []

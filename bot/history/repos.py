@@ -31,7 +31,7 @@ async def save_repo(session: AsyncSession, repo: Repo) -> None:
 async def remove_repos(
     session: AsyncSession, installation: int, ids: Collection[int] | None, *, at: datetime
 ) -> None:
-    """Those of an installation, or with None all of them."""
+    """Mark repositories of an installation as removed: those in `ids`, or all if that is None."""
     await session.execute(
         update(RepoRow)
         .where(RepoRow.installation == installation, RepoRow.removed_at.is_(None))
@@ -66,7 +66,7 @@ async def get_pull(session: AsyncSession, repo_id: int, number: int) -> Pull | N
 
 
 async def save_pull(session: AsyncSession, repo_id: int, pull: Pull, *, fresh: bool) -> None:
-    """An event's copy may be late, so it replaces only an older one. A `fresh` one always does."""
+    """Store a pull request. Unless `fresh`, the copy may be late, so it replaces no newer one."""
     replaceable = PullRow.state != PullState.MERGED
     if pull.updated_at:
         replaceable &= or_(PullRow.updated_at.is_(None), PullRow.updated_at <= pull.updated_at)
@@ -95,7 +95,7 @@ async def save_comment(
 async def save_status(
     session: AsyncSession, repo_id: int, status: Status, *, locator: str | None
 ) -> None:
-    """Times are whole seconds, so within one a result outranks `pending`."""
+    """Store a status unless a newer is stored. Within one second, a result outranks `pending`."""
     at = status.at
     await upsert(
         session,
@@ -122,7 +122,7 @@ async def set_status_problem(
 
 
 async def unread_failures(session: AsyncSession, repo_id: int, sha: str) -> list[StatusRow]:
-    """Failed statuses that no configured system has explained."""
+    """Return a commit's failed statuses that no configured CI system has explained."""
     rows = await session.scalars(
         select(StatusRow)
         .where(StatusRow.repo_id == repo_id, StatusRow.sha == sha)

@@ -9,7 +9,7 @@ from bot.history.tables.commands import (
 
 
 async def of_run(session: AsyncSession, run_id: int) -> list[RerunRequestRow]:
-    """Oldest first, the settled too."""
+    """Return a run's rerun requests, oldest first, including those already reported."""
     query = select(RerunRequestRow).where(RerunRequestRow.run_id == run_id)
     return list(await session.scalars(query.order_by(RerunRequestRow.at, RerunRequestRow.key)))
 

@@ -22,7 +22,7 @@ async def intend_rerun(
     asked_by: str | None = None,
     probes: Sequence[str] = (),
 ) -> bool:
-    """Take the attempt's one intent, which charges the budgets. False if it is already taken."""
+    """Record the intent to rerun an attempt. Return False if the attempt already has one."""
     intent = await session.get(RerunRow, (row.id, run.attempt))
     if intent is not None and intent.state is not IntentState.DROPPED:
         return False
@@ -61,7 +61,7 @@ async def was_probed(session: AsyncSession, run_ids: Collection[int], fingerprin
 
 
 async def save_rerun_result(session: AsyncSession, run: RunRow, *, green: bool) -> None:
-    """Credit the latest rerun with this attempt's result, and those before it with none."""
+    """Record whether the latest rerun turned the run green. Earlier reruns did not help."""
     earlier = [each for each in await intents(session, [run.id]) if each.attempt < run.attempt]
     for intent in earlier:
         if intent.helped is None and intent.state is not IntentState.DROPPED:
@@ -72,15 +72,17 @@ _CHARGED = (RerunRow.asked_by.is_(None), RerunRow.state != IntentState.DROPPED)
 
 
 async def reruns_of_commit(session: AsyncSession, run: RunRow) -> int:
-    twins = select(RunRow.id).where(
+    same_commit = select(RunRow.id).where(
         RunRow.repo_id == run.repo_id, RunRow.sha == run.sha, RunRow.workflow == run.workflow
     )
-    count = await session.scalar(select(func.count()).where(RerunRow.run_id.in_(twins), *_CHARGED))
+    count = await session.scalar(
+        select(func.count()).where(RerunRow.run_id.in_(same_commit), *_CHARGED)
+    )
     return count or 0
 
 
 async def reruns_today(session: AsyncSession, run: RunRow) -> int:
-    """One that turned its run green is refunded."""
+    """Count the last 24 hours' automatic reruns, except those that turned their run green."""
     count = await session.scalar(
         select(func.count()).where(
             RerunRow.repo_id == run.repo_id,

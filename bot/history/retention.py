@@ -1,4 +1,4 @@
-"""Forgets old detail, and all of a repository some time after the App has left it."""
+"""Deletes old history, and all of a repository's data some time after the App has left it."""
 
 from datetime import datetime, timedelta
 
@@ -22,17 +22,17 @@ from bot.history.tables import (
     TestSetRow,
 )
 
-KEEP_RUNS = timedelta(days=180)  # a rare bug needs months of clean runs to count as gone
-KEEP_DETAIL = timedelta(days=45)  # past the rules' longest window, and GitHub's for a rerun
-KEEP_UNINSTALLED = timedelta(days=30)  # so that a mistake, or a move between Apps, loses nothing
-RUNS_AT_ONCE = 200  # keeps each transaction short
-ROWS_AT_ONCE = 5000  # likewise
+KEEP_RUNS = timedelta(days=180)  # A rare bug needs months of clean runs to count as fixed.
+KEEP_DETAIL = timedelta(days=45)  # This outlasts the rules' windows and GitHub's rerun limit.
+KEEP_UNINSTALLED = timedelta(days=30)  # A mistake, or a move between Apps, must lose nothing.
+RUNS_AT_ONCE = 200  # Small batches keep each transaction short.
+ROWS_AT_ONCE = 5000
 
 
 async def prune(session: AsyncSession, repo_id: int) -> bool:
     """Delete one batch, and say whether there may be more.
 
-    Bugs, with their evidence and first sightings, and issues are kept.
+    Issues are kept, and so are fingerprints with their evidence and first sightings.
     """
     now = await latest_activity(session, repo_id)
     if now is None:
@@ -66,7 +66,7 @@ async def delete_repo(session: AsyncSession, repo_id: int, now: datetime) -> boo
     repo = await session.get(RepoRow, repo_id)
     if repo is None or not is_expired(repo, now):
         return False
-    # Rows go before those that they refer to, in case the App comes back between two batches.
+    # Delete rows before the rows that they refer to, in case the App returns between batches.
     for table in sorted(_tables_with("repo_id", "run_id"), key=_dependence, reverse=True):
         batch = select(*table.primary_key).where(_belongs(table, repo_id)).limit(ROWS_AT_ONCE)
         statement = delete(table).where(tuple_(*table.primary_key).in_(batch))
@@ -81,7 +81,7 @@ async def delete_repo(session: AsyncSession, repo_id: int, now: datetime) -> boo
 
 
 async def delete_empty_installations(session: AsyncSession) -> None:
-    """A row that also names a repository has followed it to another installation, and stays."""
+    """Delete the rows of installations with no repository left, except a repository's own."""
     known = select(RepoRow.installation)
     for table in _tables_with("installation"):
         if "repo_id" not in table.c and table is not RepoRow.__table__:

@@ -1,4 +1,4 @@
-"""Recording runs and their jobs. A snapshot may be late or repeated, and never undoes a newer."""
+"""Records runs and their jobs. A late or repeated snapshot never overwrites a newer one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,13 @@ from bot.models.repos import Pull, Repo
 from bot.models.runs import Job, Outcome, Run, Trigger
 from bot.triage.families import family
 
-MAX_NAME_LENGTH = 500  # PostgreSQL's index entries end at 2,700 bytes
+MAX_NAME_LENGTH = 500  # PostgreSQL limits an index entry to 2,700 bytes.
 MAX_RUNS_PER_COMMIT = 50
 
 
 @dataclass(frozen=True)
 class RunTarget:
-    """What a run tests. With neither a branch nor a pull request, its jobs are not our concern."""
+    """The branch or pull request that a run tests. With neither, we ignore the run's jobs."""
 
     branch: str | None = None
     pull: Pull | None = None
@@ -46,7 +46,7 @@ async def save_run(
         row.created_at, row.at, row.backfilled = run.created_at, at, backfilled
         row.outcome = Outcome.PENDING
         session.add(row)
-    if row.backfilled and not backfilled:  # its sightings can now open issues
+    if row.backfilled and not backfilled:  # The run's sightings can now open issues.
         row.backfilled = False
         shown = select(SightingRow.fingerprint).where(SightingRow.run_id == row.id)
         await flag_changed(session, repo.id, set(await session.scalars(shown)))
@@ -71,23 +71,23 @@ async def save_jobs(
     jobs: Sequence[Job],
     wants_log: Callable[[Job], bool],
 ) -> dict[int, Job]:
-    """Record the executions, and give those whose logs are still to be read, by row."""
+    """Record the job attempts, and return those whose logs are still to be read, by row id."""
     known = await session.execute(
         select(JobRow.key, JobRow.outcome, JobRow.log).where(JobRow.run_id == row.id)
     )
     settled = {key: log for key, outcome, log in known if outcome is not Outcome.PENDING}
     wanted = {job.id: job for job in jobs if job.outcome is not Outcome.PENDING and wants_log(job)}
-    news = {
+    updates = {
         job.id: _columns(repo, row, job, wanted=job.id in wanted)
         for job in jobs
         if job.id not in settled
     }
-    if news:
+    if updates:
         statement = insert(session, JobRow)
-        changes = {name: statement.excluded[name] for name in next(iter(news.values()))}
+        changes = {name: statement.excluded[name] for name in next(iter(updates.values()))}
         await session.execute(
             statement.on_conflict_do_update(index_elements=["run_id", "key"], set_=changes),
-            list(news.values()),
+            list(updates.values()),
             execution_options={"render_nulls": True},
         )
     unread = [key for key in wanted if settled.get(key, LogState.WANTED) in _TO_READ]
@@ -103,13 +103,13 @@ async def save_jobs(
 
 
 async def failed_names(session: AsyncSession, row: RunRow) -> set[str]:
-    """The jobs that have failed in any of its attempts."""
+    """Return the names of the jobs that have failed in any attempt of the run."""
     query = select(JobRow.name).where(JobRow.run_id == row.id, JobRow.outcome == Outcome.FAILED)
     return set(await session.scalars(query))
 
 
 async def abandon_pending_jobs(session: AsyncSession, row: RunRow) -> None:
-    """Once a run has ended, a job still listed as going never will end."""
+    """Cancel the jobs that an ended run still lists as running, since they will never end."""
     await session.execute(
         update(JobRow)
         .where(JobRow.run_id == row.id, JobRow.outcome == Outcome.PENDING)
@@ -118,7 +118,7 @@ async def abandon_pending_jobs(session: AsyncSession, row: RunRow) -> None:
 
 
 async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[RunRow]:
-    """Those for its current head, oldest first."""
+    """Return the runs of a pull request's current head, oldest first."""
     rows = await session.scalars(
         select(RunRow).where(
             RunRow.repo_id == repo_id, RunRow.pull == pull.number, RunRow.pull_head == pull.head_sha
@@ -128,13 +128,13 @@ async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[
 
 
 async def runs_of_commit(session: AsyncSession, repo_id: int, sha: str) -> list[RunRow]:
-    """The latest few: a quiet branch's tip can have a run every hour for months."""
+    """Return a commit's latest runs. A quiet branch's tip can have hourly runs for months."""
     query = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.sha == sha)
     return list(await session.scalars(query.order_by(RunRow.id.desc()).limit(MAX_RUNS_PER_COMMIT)))
 
 
 async def has_newer(session: AsyncSession, row: RunRow) -> bool:
-    """Whether we know of a later run of its workflow on its branch or pull request."""
+    """Say whether we know of a later run of this workflow on the same branch or pull request."""
     target = RunRow.branch == row.branch if row.branch else RunRow.pull == row.pull
     later = await session.scalars(
         select(RunRow.run)
@@ -142,12 +142,12 @@ async def has_newer(session: AsyncSession, row: RunRow) -> bool:
         .where(RunRow.created_at > row.created_at, RunRow.outcome != Outcome.SKIPPED)
         .limit(5)
     )
-    # One push to a pull request's branch can start a run of each kind.
+    # One push can start a run for each trigger, and those runs do not supersede each other.
     return any(run.sha != row.sha or run.trigger is row.run.trigger for run in later)
 
 
 async def latest_activity(session: AsyncSession, repo_id: int) -> datetime | None:
-    """The present, by the CI's clock."""
+    """Return the time of the latest run activity, which serves as "now" on the CI's clock."""
     return await session.scalar(select(func.max(RunRow.at)).where(RunRow.repo_id == repo_id))
 
 
@@ -159,7 +159,7 @@ def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
     return attempt, outcome is not Outcome.PENDING
 
 
-@lru_cache(maxsize=4096)  # every run repeats the same job, runner and pool names
+@lru_cache(maxsize=4096)  # Every run repeats the same job, runner and pool names.
 def _name(text: str) -> str:
     return redact(text[:MAX_NAME_LENGTH])
 
@@ -193,7 +193,7 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
 
 
 async def has_later_result(session: AsyncSession, run: RunRow) -> bool:
-    """Whether a later run of its workflow has passed or failed on its tracked branch."""
+    """Say whether a later run of this workflow has passed or failed on the tracked branch."""
     later = select(RunRow.id).where(
         RunRow.repo_id == run.repo_id,
         RunRow.branch == run.branch,

@@ -16,7 +16,7 @@ from bot.history.tables import Base
 
 VERSION_TABLE = "warpwatch_version"
 OPENING_TRIES = 20
-OPENING_PAUSE = 0.05  # seconds
+OPENING_PAUSE = 0.05  # This is in seconds.
 
 
 class SchemaError(Exception):
@@ -24,16 +24,16 @@ class SchemaError(Exception):
 
 
 async def migrate(database: Database) -> None:
-    """All or nothing, and one process at a time."""
+    """Upgrade the database in one transaction, one process at a time."""
     if database.is_sqlite:
-        await asyncio.to_thread(_turn_to_write_ahead_log, database.url)
+        await asyncio.to_thread(_enable_write_ahead_log, database.url)
     async with database.write(lock="migrate") as session:
         connection = await session.connection()
         await connection.run_sync(_upgrade)
 
 
 async def require_current(database: Database) -> None:
-    """For commands that must not migrate under a running server."""
+    """Raise `SchemaError` unless the database is current, for commands that must not migrate."""
     revision = await current_revision(database)
     if revision != latest_revision():
         raise SchemaError(
@@ -57,8 +57,8 @@ def latest_revision() -> str | None:
     return ScriptDirectory.from_config(alembic_config()).get_current_head()
 
 
-def _turn_to_write_ahead_log(url: URL) -> None:
-    """The file remembers it. Of two processes that ask at once, one is refused outright."""
+def _enable_write_ahead_log(url: URL) -> None:
+    """Switch the file to WAL mode for good. If two processes do so at once, one must retry."""
     engine = create_engine(url, poolclass=NullPool)
     for tries_left in reversed(range(OPENING_TRIES)):
         try:

@@ -15,10 +15,10 @@ from bot.models.runs import Outcome
 
 MAX_SIGHTINGS = 100
 MAX_FLIPS = 50
-MIN_PULLS = 4  # three authors make a failure widespread, and the last may be cut short
-WIDER = 10  # GitHub's widest matrix has 256 jobs
+MIN_PULLS = 4  # Three authors make a failure widespread, and the limit may cut a fourth short.
+WIDE_QUERY_FACTOR = 10  # A matrix can have 256 jobs, so a few pull requests may need many rows.
 
-# Built once, as building a statement costs more than running it.
+# These queries are built once, as building a statement costs more than running it.
 _JOINED = (
     select(
         *(SightingRow.at, SightingRow.flip_url, SightingRow.fingerprint),
@@ -69,11 +69,11 @@ async def on_pulls(
     besides: int = 0,
     until: datetime = _EVER,
 ) -> list[Sighting]:
-    """Give more than the usual number where a wide matrix fills it with a few pull requests."""
+    """Return the latest sightings on pull requests, and more if a wide matrix fills the limit."""
     key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
     found = await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS)
     if len(found) == MAX_SIGHTINGS and len({each.pull for each in found}) < MIN_PULLS:
-        return await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS * WIDER)
+        return await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS * WIDE_QUERY_FACTOR)
     return found
 
 
@@ -84,7 +84,7 @@ async def flips(session: AsyncSession, repo_id: int, fingerprint: str) -> list[S
 async def flips_on_pull(
     session: AsyncSession, repo_id: int, number: int
 ) -> dict[str, list[Sighting]]:
-    """On any of its pushes, by fingerprint."""
+    """Return the flips on any push to a pull request, by fingerprint."""
     found: dict[str, list[Sighting]] = {}
     for fingerprint, flip in await _load(session, _FLIPS_ON_PULL, repo=repo_id, pull=number):
         found.setdefault(fingerprint, []).append(flip)
@@ -92,7 +92,7 @@ async def flips_on_pull(
 
 
 async def of_pull_runs(session: AsyncSession, repo_id: int, number: int) -> set[str]:
-    """Every fingerprint that a pull request has shown."""
+    """Return every fingerprint that a pull request has shown."""
     return set(await session.scalars(_SHOWN_ON_PULL, {"repo": repo_id, "pull": number}))
 
 
@@ -116,7 +116,7 @@ _OPEN_PULLS_SHOWING = select(PullRow.number).where(
     .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
     .where(RunRow.backfilled == false(), SightingRow.at >= bindparam("since"))
     .where(SightingRow.fingerprint.in_(bindparam("fingerprints")) | _BEARS_ON_BASE)
-    .limit(1)  # not EXISTS, which PostgreSQL may answer by reading every sighting
+    .limit(1)  # With EXISTS instead, PostgreSQL may read every sighting.
     .scalar_subquery()
     .is_not(None),
 )
@@ -130,7 +130,7 @@ async def open_pulls_showing(
     fingerprints: Collection[str],
     base: str | None = None,
 ) -> list[int]:
-    """Those that have shown one of `fingerprints`, or a cause that `base` may prove to have."""
+    """Return the open pull requests with one of `fingerprints`, or a cause `base` could share."""
     values = {"repo": repo_id, "since": since, "fingerprints": list(fingerprints), "base": base}
     return sorted(await session.scalars(_OPEN_PULLS_SHOWING, values))
 
@@ -138,7 +138,7 @@ async def open_pulls_showing(
 async def latest_branch_runs(
     session: AsyncSession, repo_id: int, *, since: datetime, fingerprints: Collection[str]
 ) -> list[int]:
-    """Give the latest run that showed each fingerprint, in each workflow of each tracked branch."""
+    """Return the latest run to show each fingerprint, in each tracked branch's workflows."""
     age = func.row_number().over(
         partition_by=(SightingRow.fingerprint, RunRow.branch, RunRow.workflow),
         order_by=RunRow.created_at.desc(),
@@ -154,7 +154,7 @@ async def latest_branch_runs(
 
 
 async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site, ...]:
-    """Give the most sites that one recent run showed. Across runs, a moved line counts twice."""
+    """Return the most sites seen in one recent run. Merging runs would count moved lines twice."""
     by_run: dict[int, set[Site]] = defaultdict(set)
     for tracked in (True, False):
         rows = await session.execute(

@@ -1,6 +1,6 @@
-"""A SQLite connection that waits its turn to write, among those of this process.
+"""A SQLite connection that takes a lock, shared within this process, before it writes.
 
-SQLite's own wait is to sleep and look again, so a busy writer can starve a webhook for seconds.
+SQLite itself waits by sleeping and retrying, so a busy writer can starve a webhook for seconds.
 """
 
 import sqlite3
@@ -10,16 +10,16 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 _READS = ("SELECT", "WITH", "PRAGMA")
-_TURNS: dict[str, threading.Lock] = {}
+_LOCKS: dict[str, threading.Lock] = {}
 
 
 class LockingConnection(sqlite3.Connection):
-    """For the `factory` of `sqlite3.connect`, whose `timeout` also bounds the wait for a turn."""
+    """A `factory` for `sqlite3.connect`, whose `timeout` also limits the wait for the lock."""
 
     def __init__(self, database: str, *, timeout: float, **options: Any) -> None:
-        self._turn = _TURNS.setdefault(database, threading.Lock())
+        self._lock = _LOCKS.setdefault(database, threading.Lock())
         self._timeout = timeout
-        self._has_turn = False
+        self._has_lock = False
         super().__init__(database, timeout=timeout, **options)
 
     def cursor(self, factory: Any = None) -> Any:
@@ -35,33 +35,33 @@ class LockingConnection(sqlite3.Connection):
 
     def close(self) -> None:
         super().close()
-        self._end_turn()
+        self._release_lock()
 
     def __del__(self) -> None:
-        self._end_turn()
+        self._release_lock()
 
     @contextmanager
     def turn_for(self, statement: str | None) -> Iterator[None]:
-        """A turn lasts from the first write to the end of its transaction."""
+        """Hold the lock from a transaction's first write until the transaction ends."""
         if statement and not self.in_transaction and not statement.lstrip().startswith(_READS):
-            self._begin_turn()
+            self._acquire_lock()
         try:
             yield
         finally:
-            if self._has_turn and not self.in_transaction:
-                self._end_turn()
+            if self._has_lock and not self.in_transaction:
+                self._release_lock()
 
-    def _begin_turn(self) -> None:
-        if not self._turn.acquire(timeout=self._timeout):
+    def _acquire_lock(self) -> None:
+        if not self._lock.acquire(timeout=self._timeout):
             busy = sqlite3.OperationalError("database is locked")
             busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
             raise busy
-        self._has_turn = True
+        self._has_lock = True
 
-    def _end_turn(self) -> None:
-        if self._has_turn:
-            self._has_turn = False
-            self._turn.release()
+    def _release_lock(self) -> None:
+        if self._has_lock:
+            self._has_lock = False
+            self._lock.release()
 
 
 class _Cursor(sqlite3.Cursor):

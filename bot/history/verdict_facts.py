@@ -28,7 +28,7 @@ async def gather_verdict_facts(
     pull: Pull | None,
     own_flips: Sequence[Sighting] = (),
 ) -> VerdictFacts:
-    """`commit` holds every job attempt on the commit, oldest first. One must show the bug."""
+    """Gather a bug's facts from a commit's job attempts, oldest first. One must show the bug."""
     hits = [job for job in commit if bug.fingerprint in job.causes]
     finding = _clearest(bug.fingerprint, hits)
     failed = {(job.name, job.order) for job in commit if job.outcome is Outcome.FAILED}
@@ -87,6 +87,6 @@ async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[JobAttempt
 
 
 def _clearest(fingerprint: str, hits: Sequence[JobAttempt]) -> Finding:
-    """Of the latest attempt's reports, one with a line number if any has."""
+    """Return the finding from the latest attempt, preferring one that has a line number."""
     latest = [hit.causes[fingerprint] for hit in hits if hit.order == hits[-1].order]
     return min(latest, key=lambda finding: finding.line is None)

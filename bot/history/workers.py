@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from bot.history.database import insert, upsert
 from bot.history.tables.workers import DeadLetterRow, DeliveryRow, HealthCheckRow, WorkerRow
 
-KEEP_DELIVERIES = timedelta(days=8)  # GitHub redelivers for 3 days, and Enterprise Server for 7
-KEEP_DEAD_LETTERS = timedelta(days=30)  # after which no run can be rerun
+KEEP_DELIVERIES = timedelta(days=8)  # GitHub can redeliver for 3 days, and Enterprise Server for 7.
+KEEP_DEAD_LETTERS = timedelta(days=30)  # After this long, GitHub refuses to rerun a run.
 
 
 async def beat(session: AsyncSession, worker: str, beats: int, *, stopped: bool = False) -> None:
@@ -31,7 +31,7 @@ async def write_health_check(session: AsyncSession) -> None:
 
 
 def add_deliveries(session: Session, deliveries: Collection[str]) -> set[str]:
-    """Gives those that are new. Their order keeps two machines from deadlocking."""
+    """Record deliveries and return the new ones. Sorting keeps two machines from deadlocking."""
     now = datetime.now(UTC)
     adding = insert(session, DeliveryRow).on_conflict_do_nothing().returning(DeliveryRow.id)
     rows = [{"id": each, "at": now} for each in sorted(deliveries)]
@@ -54,7 +54,7 @@ async def count_dead_letters(session: AsyncSession) -> int:
 async def take_dead_letters(
     session: AsyncSession, *, before: datetime, limit: int
 ) -> list[DeadLetterRow]:
-    """Deletes them, so the same transaction must enqueue them."""
+    """Delete and return dead letters. The caller must enqueue them in the same transaction."""
     chosen = select(DeadLetterRow.id).where(DeadLetterRow.at <= before).limit(limit)
     taking = delete(DeadLetterRow).where(DeadLetterRow.id.in_(chosen)).returning(DeadLetterRow)
     return list(await session.scalars(taking))

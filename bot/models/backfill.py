@@ -10,7 +10,7 @@ from bot.models.findings import Finding
 class RankedFailure:
     finding: Finding
     jobs: int
-    """The executions that showed it."""
+    """The number of job attempts that showed the finding."""
     job_hours: float
     first_day: date
 

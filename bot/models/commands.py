@@ -22,7 +22,7 @@ class MarkAs(StrEnum):
     FLAKY = "flaky"
     INFRASTRUCTURE = "infrastructure"
     AUTO = "auto"
-    """Takes an earlier mark back."""
+    """This undoes an earlier mark."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +30,9 @@ class Rerun:
     name: Literal["rerun"] = "rerun"
     scope: RerunScope = RerunScope.FAILED
     glob: str | None = None
-    """Set when, and only when, the scope is `GLOB`."""
+    """The pattern of job names. It is set if and only if the scope is `GLOB`."""
     alias: bool = False
-    """Said as a bare phrase such as `/retest`, which Jenkins or another bot may obey too."""
+    """The command was a bare phrase such as `/retest`, which Jenkins or another bot may obey."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Mark:
     fingerprint: str
     verdict: MarkAs
     reason: str
-    """Empty only for `AUTO`."""
+    """The reason may be empty only for `AUTO`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class Help:
 class Typo:
     name: Literal["typo"] = "typo"
     nearest: str
-    """A key of `HELP`; `help` itself where nothing is near."""
+    """The closest command in `HELP`, or `help` itself if none is close."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,7 @@ class Misuse:
 
     name: Literal["misuse"] = "misuse"
     problem: str
-    """A sentence."""
+    """A sentence that says what is wrong."""
     usage: str
 
 
@@ -121,20 +121,20 @@ class Target:
     """What a Slack command is about. Exactly one of `number` and `run_id` is set."""
 
     repo: str
-    """`owner/name`, in the letter case that was typed."""
+    """The repository as `owner/name`, in the letter case that was typed."""
     number: int | None = None
-    """A pull request or an issue."""
+    """The number of a pull request or an issue."""
     run_id: int | None = None
-    """A GitHub Actions run."""
+    """The id of a GitHub Actions run."""
     host: str | None = None
-    """The URL's host and port, to compare with our GitHub's; never to be called."""
+    """The URL's host and port. Compare it with our GitHub's, but never send a request to it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SlackCommand:
     command: Command
     target: Target | None = None
-    """None only for `Help` and for a mistake."""
+    """The target may be None only for `Help` and for a mistake."""
 
 
 @dataclass(frozen=True)

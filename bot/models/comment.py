@@ -13,7 +13,7 @@ from bot.models.verdicts import Judgement
 
 @dataclass(frozen=True)
 class Source:
-    """A finding's file, placed in the repository."""
+    """A link to a finding's file in the repository, and that file's owners."""
 
     link: Link | None = None
     owners: tuple[str, ...] = ()
@@ -32,10 +32,10 @@ class CommentEntry:
     finding: Finding
     judgement: Judgement
     jobs: tuple[JobAttempt, ...]
-    """Those that show it now. None for a warning about a failure that has since passed."""
+    """The jobs that show the cause now. It is empty if the failure has since passed."""
     configurations: Configurations | None = None
     bystander: bool = False
-    """Only jobs that need not pass show it."""
+    """Only jobs that need not pass show the cause."""
     issue: int | None = None
     source: Source = Source()
 
@@ -66,9 +66,9 @@ class CommentView:
     runs_unfinished: bool = False
     """A run has not ended, though none of its jobs may be listed yet."""
     entries: tuple[CommentEntry, ...] = ()
-    """This change's first."""
+    """The causes, with those that this change is to blame for first."""
     reruns: tuple[tuple[str, Decision], ...] = ()
-    """Each workflow's latest decision."""
+    """The latest rerun decision for each workflow."""
     statuses: tuple[Status, ...] = ()
     """Failures on CI systems that we do not read."""
     sanitizer_runs: tuple[SanitizerRun, ...] = ()

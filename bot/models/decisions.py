@@ -18,7 +18,7 @@ class Choice(StrEnum):
     MADE = "made"
     WITHHELD = "withheld"
     WAITING = "waiting"
-    """Withheld until a pool recovers, an issue opens or a budget frees up."""
+    """The action is withheld until a pool recovers, an issue opens or a budget frees up."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class IntentState(StrEnum):
     """The call may or may not have arrived."""
     SENT = "sent"
     DROPPED = "dropped"
-    """It was certainly not made, so it costs no budget and may be asked for again."""
+    """The call was certainly not made, so it costs no budget and may be requested again."""
     DOUBTFUL = "doubtful"
-    """Nothing shows whether it arrived, and its system would run a second call too."""
+    """Nothing shows whether the call arrived, and repeating it could start a second rerun."""
 
 
 class WriteState(StrEnum):
-    """How far a write has got that must not be made twice."""
+    """The progress of a write that must not be made twice."""
 
     DUE = "due"
     IN_DOUBT = "in-doubt"

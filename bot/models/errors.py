@@ -6,7 +6,7 @@ class ServiceError(Exception):
 
 
 class RefusedError(ServiceError):
-    """A definite no: nothing was changed, and asking again will not help."""
+    """The service refused: nothing was changed, and asking again will not help."""
 
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
@@ -14,11 +14,11 @@ class RefusedError(ServiceError):
 
 
 class NotFoundError(RefusedError):
-    """It is not there, or no longer (404, 410)."""
+    """The thing asked for does not exist, or no longer does (404 or 410)."""
 
 
 class ThrottledError(ServiceError):
-    """A rate limit, theirs or our own pace: nothing was changed. Come back after `seconds`."""
+    """A rate limit, theirs or ours, stopped the call. Nothing changed; retry after `seconds`."""
 
     def __init__(self, message: str, *, seconds: float) -> None:
         super().__init__(message)
@@ -26,4 +26,4 @@ class ThrottledError(ServiceError):
 
 
 class UnavailableError(ServiceError):
-    """No answer, or a 5xx. A write may or may not have been applied."""
+    """The service did not answer, or sent a 5xx. A write may or may not have been applied."""

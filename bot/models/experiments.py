@@ -8,9 +8,9 @@ from bot.models.findings import Finding
 @dataclass(frozen=True, kw_only=True)
 class SanitizerResult:
     findings: tuple[Finding, ...] = ()
-    """Its worst few causes."""
+    """The worst few causes that the sanitizers found."""
     problem: str | None = None
-    """A sentence on why the test went unchecked. With neither this nor findings, it is clean."""
+    """A sentence on why the test was not checked. With no problem and no findings, it is clean."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,4 +21,4 @@ class SanitizerRun:
     url: str
     """The run's page, or the workflow's until the run is known."""
     result: SanitizerResult | None = None
-    """None while it is going."""
+    """The result, or None until the run has ended."""

@@ -20,9 +20,9 @@ class LogState(StrEnum):
     """The job turned out to have been cancelled."""
     MISSING = "missing"
     UNAVAILABLE = "unavailable"
-    """Its server failed or refused us. The run's next event tries again."""
+    """The log's server failed or refused us. The run's next event tries again."""
     UNREADABLE = "unreadable"
-    """Our reader failed on it."""
+    """Our reader failed on the log."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class PassedTests:
 
 @dataclass(frozen=True, kw_only=True)
 class JobAttempt:
-    """One execution of a job, with what its log showed."""
+    """One attempt of a job, with what its log showed."""
 
     id: int
     run: int
@@ -65,7 +65,7 @@ class JobAttempt:
     outcome: Outcome
     url: str
     sha: str | None
-    """The commit that it tested; None for a dispatched run that does not say."""
+    """The commit that the job tested, or None for a dispatched run that does not say."""
     at: datetime
     runner: str | None = None
     pool: str | None = None
@@ -73,7 +73,7 @@ class JobAttempt:
     log: LogState = LogState.NOT_NEEDED
     summary: LogSummary = LogSummary()
     causes: Mapping[str, Finding] = field(default_factory=dict)
-    """By fingerprint, most important first."""
+    """The causes by fingerprint, the most important first."""
     flipped: frozenset[str] = frozenset()
     passed: PassedTests = PassedTests()
 
@@ -88,7 +88,7 @@ class JobAttempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Sighting:
-    """A fingerprint in one execution."""
+    """One appearance of a fingerprint in a job attempt."""
 
     execution: int
     run: int
@@ -99,13 +99,13 @@ class Sighting:
     url: str
     sha: str | None
     branch: str | None = None
-    """Set on a tracked branch only."""
+    """The branch, if it is a tracked one."""
     pull: int | None = None
     author: str | None = None
     merged_into: str | None = None
     job_passed: bool = False
     flip_url: str | None = None
-    """Where it was then absent, on the same commit."""
+    """The job on the same commit in which the fingerprint was then absent."""
     backfilled: bool = False
 
 
@@ -120,7 +120,7 @@ class BranchResult:
     present: bool
     flipped: bool = False
     clean_jobs: frozenset[str] = frozenset()
-    """Those looked at that never showed it in this run, even if another did."""
+    """The jobs that ran without the fingerprint in this run, even if another job showed it."""
 
 
 class BaseMatch(StrEnum):
@@ -136,39 +136,39 @@ class BaseHistory:
     branch: str
     match: BaseMatch = BaseMatch.JOB
     before: tuple[BranchResult, ...] = ()
-    """Oldest first. The last is the base's result at this run's start."""
+    """The earlier results, oldest first. The last is the base's result at this run's start."""
     after: tuple[BranchResult, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerdictFacts:
-    """All that bears on one cause on one commit."""
+    """Everything that the verdict on one cause on one commit depends on."""
 
     finding: Finding
     now: datetime
-    """When it last failed here, by the CI's clock."""
+    """When the cause last failed on this commit, by the CI's clock."""
     hits: tuple[JobAttempt, ...]
-    """Every execution on this commit that showed it."""
+    """Every job attempt on this commit that showed the cause."""
     tries: int = 1
     """The most times that one of those jobs has failed on this commit, by any cause."""
     failed_a_probe: bool = False
-    """A rerun made to learn whether it is flaky has shown it again."""
+    """A probe, which is a rerun to learn whether the cause is flaky, has shown it again."""
     pull: Pull | None = None
     marked: Marked | None = None
     muted: Muted | None = None
     flips: tuple[Sighting, ...] = ()
-    """Its recent flips anywhere, and all on this pull request, latest first."""
+    """The cause's recent flips anywhere, and all its flips on this pull request, latest first."""
     isolated_failures: tuple[Sighting, ...] = ()
     """Recent sightings on a tracked branch, each between two runs without it."""
     elsewhere: tuple[Sighting, ...] = ()
-    """Its latest sightings on other pull requests and on tracked branches."""
+    """The cause's latest sightings on other pull requests and on tracked branches."""
     base: BaseHistory | None = None
     on_sick_machines: bool = False
     """Every hit was on a runner or pool that was failing other changes too."""
     other_order: JobAttempt | None = None
-    """A later execution that passed under another shuffle seed."""
+    """A later job attempt that passed under another shuffle seed."""
     changed_files: frozenset[str] | None = None
-    """None where they are not known."""
+    """The files that the pull request changes, or None if they are not known."""
 
     @property
     def jobs(self) -> frozenset[str]:

@@ -13,14 +13,14 @@ from bot.models.verdicts import Marked, Override
 
 @dataclass(frozen=True, kw_only=True)
 class AffectedJob:
-    """A job on a tracked branch that has shown a bug, and how it has fared since."""
+    """A job on a tracked branch that has shown a bug, with its recent results."""
 
     branch: str
     job: str
     results: tuple[BranchResult, ...]
-    """Its latest, oldest first; its family's if the job was renamed."""
+    """The job's latest results, oldest first. If the job was renamed, they are its family's."""
     retired: bool = False
-    """The job and its family no longer run there."""
+    """Neither the job nor its family runs on the branch any more."""
 
     @property
     def clean_runs(self) -> int:
@@ -30,7 +30,7 @@ class AffectedJob:
 
 @dataclass(frozen=True, kw_only=True)
 class Rate:
-    """Runs that showed a bug, of those that could have."""
+    """How many runs showed a bug, out of the runs that could have shown it."""
 
     hits: int
     runs: int
@@ -42,19 +42,19 @@ class IssueFacts:
 
     finding: Finding
     example: Sighting
-    """Where `finding` is from: its first sighting, on a tracked branch if it has had one."""
+    """The sighting that `finding` is from: the first on a tracked branch, or else the first."""
     first: Sighting
     sightings: tuple[Sighting, ...]
-    """The latest, latest first."""
+    """The most recent sightings, latest first."""
     ever_flipped: bool = False
     isolated_failures: tuple[Sighting, ...] = ()
     twice_in_a_row: bool = False
-    """Two runs in a row of a tracked branch have shown it."""
+    """Two runs in a row of a tracked branch have shown the bug."""
     came_back_at: datetime | None = None
-    """When it last returned to a job of a tracked branch, after a clean run."""
+    """When the bug last returned to a job of a tracked branch after a clean run."""
     affected_jobs: tuple[AffectedJob, ...] = ()
     passed_meanwhile: bool = False
-    """A pull request ran its jobs clean while a tracked branch had it."""
+    """A pull request passed the bug's jobs while a tracked branch failed them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class IssueView:
     facts: IssueFacts
     latest: Sighting
     companions: tuple[Finding, ...] = ()
-    """Other fingerprints that always fail with it."""
+    """The other fingerprints that always fail together with the primary one."""
     flaky: bool = False
     marked: Marked | None = None
     linked: Override | None = None
@@ -86,7 +86,7 @@ class IssueView:
     source: Source
     mention_owners: bool = False
     status: Text
-    """When it will close, or why it closed."""
+    """When the issue will close, or why it closed."""
     repo_url: str
     dashboard: str | None = None
 

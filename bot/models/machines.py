@@ -30,5 +30,5 @@ class RunnerJob:
 
     @property
     def change(self) -> tuple[int, int | str]:
-        """The pull request or, off one, the commit."""
+        """Identify the change that the job tested: its pull request, or else its commit."""
         return self.repo, self.pull or self.sha or f"run {self.run}"

@@ -26,7 +26,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class RerunButton:
-    """It names one attempt, so that a second press cannot rerun the next."""
+    """A button that reruns one named attempt, so that a second press cannot rerun the next."""
 
     repo: int
     run: int
@@ -40,7 +40,7 @@ Part = Text | Usage | Bullets | Excerpt
 class Message:
     parts: tuple[Part, ...]
     button: RerunButton | None = None
-    """Only Slack shows it."""
+    """Only Slack shows the button."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +50,12 @@ class ToThread:
     kind: Literal["thread"] = "thread"
     number: int
     mention: str
-    """The login of whoever it answers."""
+    """The login of the person whom the comment answers."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToChannel:
-    """A Slack channel, or by their id one person."""
+    """A Slack channel, or one person if `channel` is a member's id."""
 
     kind: Literal["channel"] = "channel"
     channel: str
@@ -70,7 +70,7 @@ class ToRequester:
     kind: Literal["asker"] = "asker"
     user: str
     sealed_url: str | None
-    """Its `response_url`, encrypted. Without one that works, they get a direct message."""
+    """The encrypted `response_url`. If it is missing or fails, we send a direct message."""
 
 
 Address = ToThread | ToChannel | ToRequester
@@ -78,7 +78,7 @@ Address = ToThread | ToChannel | ToRequester
 
 @dataclass(frozen=True, kw_only=True)
 class Requester:
-    """Who gave a command, and where news of it goes long after the first answer."""
+    """Who gave a command, and where to send updates that come long after the first answer."""
 
     login: str
     news: ToThread | ToChannel

@@ -11,10 +11,10 @@ from bot.models.errors import RefusedError
 @dataclass(frozen=True, kw_only=True)
 class Repo:
     id: int
-    """Outlives a rename or a transfer, so everything is keyed on it."""
+    """The id survives a rename or a transfer, so everything is keyed on it."""
     installation: int
     name: str
-    """`owner/name`."""
+    """The full name, as `owner/name`."""
     default_branch: str
     private: bool
     url: str
@@ -41,9 +41,9 @@ class IssueState(StrEnum):
     OPEN = "open"
     COMPLETED = "completed"
     DISMISSED = "dismissed"
-    """Closed as not planned or as a duplicate."""
+    """The issue was closed as not planned or as a duplicate."""
     GONE = "gone"
-    """Deleted, or transferred to another repository."""
+    """The issue was deleted, or transferred to another repository."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,15 +15,15 @@ class Outcome(StrEnum):
 
 class Trigger(StrEnum):
     BRANCH = "branch"
-    """A push or a schedule: it tests `Run.sha` on `Run.branch`."""
+    """A push or a schedule, which tests `Run.sha` on `Run.branch`."""
     PULL = "pull"
     """A pull request, or a `pull-request/N` copy of one."""
     MERGE_QUEUE = "merge-queue"
-    """`Run.sha` is a temporary commit, not the pull request's head."""
+    """A merge queue, where `Run.sha` is a temporary commit and not the pull request's head."""
     DISPATCH = "dispatch"
-    """Started by hand or by a program: it may test another commit than `Run.sha`."""
+    """A run started by hand or by a program, which may test a commit other than `Run.sha`."""
     OTHER = "other"
-    """Runs on a branch but is about something else, such as a comment or another run."""
+    """A run on a branch that is about something else, such as a comment or another run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +32,15 @@ class RunRef:
 
     system: str
     locator: str
-    """Only that system's adapter reads it. Events about one run or build give one locator."""
+    """An address that only the system's adapter reads. All events about a run give the same."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """One execution of a job. Running it again makes another, with a higher `attempt`."""
+    """One attempt of a job. Running the job again makes another, with a higher `attempt`."""
 
     id: str
-    """Unique within its run, across attempts."""
+    """The id is unique within the run, across all its attempts."""
     name: str
     attempt: int = 1
     outcome: Outcome
@@ -52,11 +52,11 @@ class Job:
     """The runner's sorted labels, or its queue."""
     soft_failed: bool = False
     cut_short: bool = False
-    """It has ended, but a step of it never did."""
+    """The job has ended, but one of its steps never did."""
     check_run: str | None = None
-    """Where GitHub Actions keeps its annotations; without it, `id` serves."""
+    """The check run that holds a GitHub Actions job's annotations. If None, `id` is used."""
     detail: str | None = None
-    """How it ended, where the run's listing says. Its adapter makes `JobNotes` of it."""
+    """How the job ended, if the run's listing says. The adapter turns this into `JobNotes`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +65,9 @@ class Run:
 
     ref: RunRef
     id: str
-    """The same for every attempt, and unique within the repository and the system."""
+    """The id is the same for every attempt, and unique within the repository and CI system."""
     attempt: int = 1
-    """Grows with each rerun, though not always by one, nor from one."""
+    """The number grows with each rerun, but need not start at one or grow by one."""
     is_rerun: bool = False
     """The system itself says that this attempt is not the first."""
     workflow: str
@@ -80,19 +80,19 @@ class Run:
     fork: str | None = None
     """The owner of the fork that `branch` is in."""
     pull: int | None = None
-    """The pull request, where the run itself says."""
+    """The pull request, if the run itself names one."""
     outcome: Outcome
-    """`PENDING` until the attempt has ended."""
+    """The outcome is `PENDING` until the attempt has ended."""
     created_at: datetime
     """When the first attempt began."""
     started_at: datetime
     """When this attempt began."""
     jobs: tuple[Job, ...] = ()
-    """Executions of all known attempts, less those only carried over from an earlier one."""
+    """The jobs of all known attempts, except those only carried over from an earlier attempt."""
 
     @property
     def latest_jobs(self) -> tuple[Job, ...]:
-        """Each job's last execution, unless that was skipped."""
+        """Return each job's last attempt, unless that attempt was skipped."""
         last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
         ran = (job for job in self.jobs if job.outcome is not Outcome.SKIPPED)
         return tuple(job for job in ran if job.attempt == last[job.name])
@@ -107,7 +107,7 @@ class JobNotes:
     failed: bool = False
     """The job failed, or was listed as cancelled only because it timed out or lost its runner."""
     cut_short: bool = False
-    """A step of it never finished."""
+    """One of the job's steps never finished."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +118,6 @@ class Status:
     context: str
     outcome: Outcome
     target_url: str | None
-    """Anyone with push access can set it."""
+    """The status's link, which is untrusted because anyone with push access can set it."""
     description: str = ""
     at: datetime

@@ -29,7 +29,7 @@ Text = tuple[Piece, ...]
 
 
 def plain(text: Text) -> str:
-    """The words alone, for logs and JSON."""
+    """Return the words without links or formatting, for logs and JSON."""
     return "".join(map(_words, text))
 
 
@@ -42,7 +42,7 @@ def times(count: int) -> str:
 
 
 def listed(pieces: Iterable[Piece], *, last: str = " and ") -> Text:
-    """`a, b and c`."""
+    """Join the pieces in the form `a, b and c`."""
     text = [part for piece in pieces for part in (", ", piece)][1:]
     if len(text) > 1:
         text[-2] = last

@@ -1,4 +1,4 @@
-"""Whose fault a failure is, and what maintainers have ruled about it."""
+"""Verdicts on whose fault a failure is, and maintainers' overrides of them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ from bot.models.text import Text
 
 
 class Verdict(StrEnum):
-    """In the order that a report shows them: this change's first."""
+    """The verdicts in the order that a comment shows them, those that blame the change first."""
 
     NEW = "new"
     INTERMITTENT = "intermittent"
@@ -36,7 +36,7 @@ class Judgement:
     """The name of the rule that gave the verdict. Search `bot/triage/verdicts.py` for it."""
     evidence: Text
     confirmed: bool = False
-    """A rerun or a maintainer has borne it out. An excuse that is not says "probably"."""
+    """A rerun or a maintainer has confirmed the verdict. An unconfirmed excuse says "probably"."""
     base_fixed: bool = False
 
 

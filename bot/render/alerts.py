@@ -1,4 +1,4 @@
-"""The words of what a repository's Slack channel is told."""
+"""Words the alerts that go to a repository's Slack channel."""
 
 from collections.abc import Sequence
 

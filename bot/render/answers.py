@@ -1,4 +1,4 @@
-"""The words of answers to commands that need no look-up, and of a sanitizer run's result."""
+"""Words the answers to commands that need no look-up, and a sanitizer run's result."""
 
 from bot.models.commands import HELP, Help, Medium, Mistake, Misuse, TooMany, Typo
 from bot.models.comment import Source
@@ -27,7 +27,7 @@ def guidance(command: Help | Mistake, medium: Medium) -> tuple[Part, ...]:
 
 
 def located(finding: Finding) -> Text:
-    """Its name, and where it is."""
+    """Name a finding, followed by its file and line if they are known."""
     where = naming.location(finding, Source())
     return (*naming.name(finding), *((" at ", *where) if where else ()))
 

@@ -1,4 +1,4 @@
-"""The one comment on a pull request. It is read in e-mail and on phones: first, what to do."""
+"""The comment on a pull request. People read it in e-mail and on phones, so the advice is first."""
 
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
@@ -22,7 +22,7 @@ def render(view: CommentView) -> str:
 
 
 def shown_in_full(view: CommentView) -> list[CommentEntry]:
-    """This change's causes, and a defect that a green job hides. An excuse gets a line."""
+    """Choose the entries to show in full. An excused cause gets one line, except in `explain`."""
     return [
         entry
         for entry in view.entries
@@ -81,7 +81,7 @@ def label(entry: CommentEntry) -> str:
 
 
 def verdict_label(finding: Finding, verdict: Verdict) -> str:
-    """A defect is never worded as harmless."""
+    """Return a verdict's label, which never makes a defect sound harmless."""
     if verdict is Verdict.FLAKY and finding.kind.is_defect:
         return "Known intermittent bug"
     return _LABELS[verdict]
@@ -99,10 +99,10 @@ _LABELS = {
 }
 
 
-def _render(view: CommentView, most_lines: int) -> str:
+def _render(view: CommentView, max_lines: int) -> str:
     in_full = shown_in_full(view)
     rest = [entry for entry in view.entries if entry not in in_full]
-    lines = rest[:most_lines]
+    lines = rest[:max_lines]
     excused = [e for e in lines if e.judgement.verdict.excuses and not e.bystander]
     sure = all(entry.judgement.confirmed for entry in excused)
     return templating.render(
@@ -118,8 +118,8 @@ def _render(view: CommentView, most_lines: int) -> str:
             "Not this change" if sure else "Probably not this change": excused,
             "In jobs that need not pass": [entry for entry in lines if entry.bystander],
         },
-        statuses=view.statuses[: min(MAX_STATUSES, most_lines + 1)],
-        reruns=view.reruns[: most_lines + 1],
+        statuses=view.statuses[: min(MAX_STATUSES, max_lines + 1)],
+        reruns=view.reruns[: max_lines + 1],
         left_out=len(rest) - len(lines),
         noise=_noise(in_full),
         notes=_notes(view),
@@ -172,7 +172,7 @@ def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
 
 
 def _noise(entries: list[CommentEntry]) -> Finding | None:
-    """The loudest flood of harmless reports in the logs that people are sent to."""
+    """Return the most repeated harmless report in the logs that the comment links to."""
     floods = [noise for e in entries for job in e.jobs[:1] for noise in job.summary.noise]
     return max((n for n in floods if n.advice and n.count > 1), key=lambda n: n.count, default=None)
 

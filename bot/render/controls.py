@@ -1,15 +1,15 @@
-"""What would act rather than show, in any medium: control characters, and links off the web."""
+"""Guards any medium against control characters, and against links that are not to the web."""
 
 import re
 
 _LINE_BREAK = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
-# Control codes but for tab and newline, direction overrides, and halves of surrogate pairs.
+# This matches control codes except tab and newline, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WEB_URL = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
 def printable(untrusted: str) -> str:
-    """The text with one kind of line break, and a replacement character for each control code."""
+    """Normalise the line breaks, and put a replacement character in place of each control code."""
     return _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", untrusted))
 
 

@@ -32,7 +32,7 @@ def block(view: IssueView) -> str:
 
 
 def handed_over(to: int | None) -> str:
-    """Our block in an issue whose bugs a maintainer has linked to another."""
+    """Return our block for an issue whose bugs a maintainer has linked to another issue."""
     words = markdown.text(("This is now tracked in ", Number(to) if to else "another issue", "."))
     return f"{markers.BLOCK_BEGIN}\n{words}\n{markers.BLOCK_END}"
 
@@ -43,7 +43,7 @@ def with_block(body: str, block: str) -> str:
     _, ended, after = rest.partition(markers.BLOCK_END)
     if begun and ended:
         return before + block + after
-    # With half a block, there is no telling where our words end and theirs begin.
+    # With one marker missing, we cannot tell our text from people's, so all of it is kept.
     theirs = body.replace(markers.BLOCK_BEGIN, "").replace(markers.BLOCK_END, "").rstrip()
     return f"{theirs}\n\n{block}" if theirs else block
 

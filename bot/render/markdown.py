@@ -15,10 +15,10 @@ from bot.render.triggers import BREAK, defuse
 MAX_TITLE = 240
 """GitHub refuses an issue whose title has over 256 characters."""
 MAX_URL = 1000
-"""A longer address is left out: quoted, a few would fill a comment."""
+"""A longer address is left out, since a few of them would fill a comment once they are quoted."""
 
-# What GitHub turns into a mention, a reference or a link once the Markdown is rendered, when
-# backslashes are gone. https://docs.github.com/en/get-started/writing-on-github
+# GitHub turns these into mentions, references or links after rendering, so backslashes do not
+# stop it. https://docs.github.com/en/get-started/writing-on-github
 _LINKED = re.compile(r"@|#(?=\d)|\bGH-(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
 _INLINE_SYNTAX = re.compile(
     r"(?P<within_word>(?<=[^\W_])_++(?=[^\W_]))|[\\`*~|$_]|&(?=[#\w\u200b]++;)"
@@ -27,7 +27,7 @@ _BLOCK_SYNTAX = re.compile(
     r"^ ?(?:\d++(?=[.)](?: |$))|(?=>|#++(?: |$)|[-+](?: |$)|[-=: ]++$)(?! ))"
 )
 _BRACKET = re.compile(r"[][]")
-# A test's parameters, as in `test_sort[int32]`, which cannot be taken for a link.
+# This matches a test's parameters, as in `test_sort[int32]`, which cannot be taken for a link.
 _PARAMETERS = re.compile(r"(?<=[^\W_])\[[^][^][^][]*+\](?![(\[])")
 _BLANKS = re.compile(r"[ \t]+")
 _BACKTICKS = re.compile(r"`+")
@@ -39,7 +39,7 @@ _BROKEN_CHARACTER = re.compile(f"{BREAK}(.)")
 
 
 def escape(untrusted: str) -> str:
-    """Running text, on one line."""
+    """Escape text for use in a sentence, on one line."""
     words = _inert(untrusted)
     words = _INLINE_SYNTAX.sub(lambda found: found["within_word"] or "\\" + found[0], words)
     if _BRACKET.search(_PARAMETERS.sub("", words)):
@@ -48,7 +48,7 @@ def escape(untrusted: str) -> str:
 
 
 def code(untrusted: str) -> str:
-    """An inline code span."""
+    """Wrap text in an inline code span."""
     content, ticks = _delimited(defuse(one_line(untrusted), opens_line=False), at_least=1)
     if not content.strip():
         return "` `"
@@ -57,19 +57,19 @@ def code(untrusted: str) -> str:
 
 
 def argument(untrusted: str, stand_in: str) -> str:
-    """For the code span of a command to copy: the text as it is, or `stand_in` if it is unsafe."""
+    """Return text for use in a command that people copy, or `stand_in` if the text is unsafe."""
     harmless = _PLAIN_ARGUMENT.fullmatch(untrusted) and defuse(untrusted) == untrusted
     return untrusted if harmless else stand_in
 
 
 def fence(untrusted: str, language: str = "text") -> str:
-    """A code block, with no newline after it. It must start a line."""
+    """Wrap text in a code block, with no newline after it. The block must start a line."""
     content, ticks = _delimited(defuse(printable(untrusted)).strip("\n"), at_least=3)
     return f"{ticks}{language}\n{content}\n{ticks}"
 
 
 def link(label: str, url: str | None) -> str:
-    """A link, or only its label if the address is not on the web."""
+    """Return a link, or only its label if the address is too long or not on the web."""
     if not url or len(url) > MAX_URL or not is_on_the_web(url):
         return escape(label)
     address = defuse(quote(url, safe="/:?#=&%+,~", errors="replace"), opens_line=False)
@@ -78,7 +78,7 @@ def link(label: str, url: str | None) -> str:
 
 
 def text(pieces: Text) -> str:
-    """A sentence. Only its `Number` pieces become references."""
+    """Render a sentence. Only its `Number` pieces become references."""
     written = ""
     for piece in _joined(pieces):
         match piece:
@@ -90,16 +90,16 @@ def text(pieces: Text) -> str:
                 written += f"#{number}"
             case _:
                 written += escape(piece)
-    return defuse(written, opens_line=False)  # a phrase may span pieces
+    return defuse(written, opens_line=False)  # A bot's trigger phrase may span several pieces.
 
 
 def mention(owner: str) -> str:
-    """A real mention, for a repository that asks for them; anything but a handle stays code."""
+    """Return a real mention of an owner. Anything that is not a handle is shown as code."""
     return owner if _HANDLE.fullmatch(owner) else code(owner)
 
 
 def title(untrusted: str) -> str:
-    """An issue's title, where GitHub would show backslashes as they are."""
+    """Make text safe for an issue's title, where GitHub would show backslashes as they are."""
     words = _inert(untrusted).strip()
     return words if len(words) <= MAX_TITLE else defuse(words[: MAX_TITLE - 1] + "…")
 
@@ -110,14 +110,14 @@ def _inert(untrusted: str) -> str:
 
 
 def _delimited(content: str, *, at_least: int) -> tuple[str, str]:
-    """The content, and a run of backticks longer than any in it."""
+    """Return the content, and a run of backticks that is longer than any run in it."""
     content = _MANY_BACKTICKS.sub(rf"\g<0>{BREAK}", content)
     longest = max(map(len, _BACKTICKS.findall(content)), default=0)
     return content, "`" * max(longest + 1, at_least)
 
 
 def _joined(pieces: Text) -> Text:
-    """Neighbouring words as one piece, so that no syntax is made of two halves."""
+    """Merge adjacent strings, so that two escaped halves cannot combine into Markdown syntax."""
     joined: Text = ()
     for is_words, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
         run = tuple(group)

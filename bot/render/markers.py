@@ -20,6 +20,6 @@ def issue(fingerprint: str) -> str:
 
 
 def outage(machines: Machines, *, since: datetime) -> str:
-    """One for each spell. A pool's name is untrusted, so it is hashed."""
-    spell = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
-    return f"<!-- warpwatch:sick {spell[:12]} -->"
+    """Return the marker of one outage. A pool's name is untrusted, so it is hashed."""
+    digest = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
+    return f"<!-- warpwatch:sick {digest[:12]} -->"

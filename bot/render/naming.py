@@ -6,7 +6,7 @@ from bot.models.text import Code, Text
 
 
 def name(finding: Finding) -> Text:
-    """Its title, with its function or test as code. The test is added if nothing else is named."""
+    """Return the title with its function or test as code. If it names neither, add the test."""
     for subject in filter(None, (finding.function, finding.test)):
         before, found, after = finding.title.rpartition(f" {subject}")
         if found and not after[:1].isalnum():
@@ -18,13 +18,13 @@ def name(finding: Finding) -> Text:
 
 
 def any_test_would_do(finding: Finding) -> bool:
-    """Noise, or an outside library's own error, shows in whichever test happens to run first."""
+    """Say whether the test is incidental, as it is for noise and an outside library's errors."""
     in_a_library = finding.library is not None and finding.kind is Kind.API_ERROR
     return in_a_library or finding.role is Role.NOISE
 
 
 def in_sentence(finding: Finding) -> Text:
-    """Its name with a small first letter, unless that begins an acronym or a symbol."""
+    """Return the name with a lower-case first letter, unless it starts an acronym or a symbol."""
     first, *rest = name(finding)
     word = str(first).split(" ")[0]
     if isinstance(first, str) and word.replace("-", "").isalpha() and word[1:].islower():

@@ -1,4 +1,4 @@
-"""A message as a comment on GitHub."""
+"""Renders a message as a comment on GitHub."""
 
 import hashlib
 
@@ -7,12 +7,12 @@ from bot.render import markdown
 
 
 def marker(key: str) -> str:
-    """By which we know a reply of ours again, if the answer to its creation was lost."""
+    """Return the marker by which we find our reply if GitHub's answer to posting it was lost."""
     return f"<!-- warpwatch:reply {hashlib.sha256(key.encode()).hexdigest()[:16]} -->"
 
 
 def render(message: Message, *, to: str, key: str) -> str:
-    # A name with a word after it is how some bots are given orders, so ours stands alone.
+    # Some bots take a mention followed by a word as a command, so the mention stands alone.
     paragraphs = [markdown.mention(f"@{to}") + ":", *map(_part, message.parts), marker(key)]
     return "\n\n".join(paragraphs) + "\n"
 

@@ -1,4 +1,4 @@
-"""A message as Slack blocks. This is the one way that untrusted text enters Slack."""
+"""Renders a message as Slack blocks. This is the one way that untrusted text enters Slack."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,9 +11,9 @@ from bot.render.controls import is_on_the_web, one_line, printable
 from bot.render.triggers import BREAK
 
 RERUN_ACTION = "rerun"
-MAX_IN_A_SECTION = 3000  # Slack's limit; one block past it fails the whole message
-MAX_SECTIONS = 45  # of its 50 blocks
-MAX_PIECE = 1000  # so that any piece fits a section, with others beside it
+MAX_IN_A_SECTION = 3000  # This is Slack's limit. One longer block fails the whole message.
+MAX_SECTIONS = 45  # Slack allows 50 blocks in a message.
+MAX_PIECE = 1000  # Any piece must fit in a section with others beside it.
 MAX_EXCERPT = 2000
 
 _MARKUP = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])")
@@ -27,7 +27,7 @@ _BUTTON = re.compile(r"([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,18})")
 def render(
     message: Message, *, repo_url: str | None = None, mention: str | None = None
 ) -> dict[str, Any]:
-    """Its `text`, which notifications show, and its `blocks`."""
+    """Return a message's `blocks`, and the `text` that notifications show."""
     lines = [line for part in message.parts for line in _lines(part, repo_url)]
     if mention and _MEMBER.fullmatch(mention):
         lines[0].insert(0, f"<@{mention}> ")
@@ -56,7 +56,7 @@ def _button(button: RerunButton) -> dict[str, Any]:
 
 
 def _lines(part: Part, repo_url: str | None) -> list[list[str]]:
-    """Each line as pieces of mrkdwn, between any two of which a section may end."""
+    """Render each line as pieces of mrkdwn. A section may end between any two pieces."""
     match part:
         case Usage(command, does):
             return [[_code(command), " ", _words(does)]]
@@ -96,7 +96,7 @@ def _piece(piece: Piece, repo_url: str | None) -> str:
 
 
 def _words(untrusted: str) -> str:
-    """mrkdwn has no backslash, but a mark that touches a zero-width space formats nothing."""
+    """Escape text. mrkdwn has no backslash, so zero-width spaces disable its formatting marks."""
     words = _MARKUP.sub(rf"{BREAK}\g<0>{BREAK}", one_line(untrusted))
     return _literal(_LINKED.sub(rf"\g<0>{BREAK}", words), MAX_PIECE)
 
@@ -113,7 +113,7 @@ def _link(label: str, url: str) -> str:
 
 
 def _literal(text: str, limit: int) -> str:
-    """Cut after it is escaped. Nothing can escape a backtick, so it gets a look-alike."""
+    """Escape text, then cut it to `limit`. A backtick has no escape, so it gets a look-alike."""
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     text = re.sub(r"@(?=here|channel|everyone)", f"@{BREAK}", text.replace("`", "\u02cb"))
     return text if len(text) <= limit else _BROKEN_ENTITY.sub("", text[: limit - 1]) + "…"

@@ -7,7 +7,7 @@ import jinja2
 from bot.models.text import Code, Link, Number, commit, counted, times
 from bot.render import answers, markdown, naming
 
-MAX_CHARACTERS = 60_000  # GitHub refuses 65,536, and people add their own words to an issue
+MAX_CHARACTERS = 60_000  # GitHub refuses 65,536, and people add their own words to an issue.
 
 _BLANK_LINES = re.compile(r"\n{3,}")
 

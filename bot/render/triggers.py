@@ -1,4 +1,4 @@
-"""Breaks what a bot would obey. Bots read a comment's raw text, so code blocks are no shelter."""
+"""Defuses phrases that bots would obey. Bots read raw text, so a code block is no protection."""
 
 import re
 
@@ -26,7 +26,7 @@ _ANYWHERE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-# Prow and its like take any `/word` that opens a line, so spare only the well-known folders.
+# Bots like Prow obey any `/word` that opens a line, so only well-known folders are left intact.
 _OPENS_A_LINE = re.compile(
     r"^[ \t]*+/(?!(?:app|code|data|home|mnt|opt|repo|root|src|tmp|usr|work|workspace)$)"
     r"(?=[a-z][a-z0-9-]*+(?:\s|$))",

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-WINDOW = timedelta(hours=1)  # that of GitHub's limit on writes
-FROM_A_PERSON = 6  # room to try each command that they may give, and to mistype some
+WINDOW = timedelta(hours=1)  # This matches the window of GitHub's limit on writes.
+FROM_A_PERSON = 6  # This leaves room to try each allowed command, and to mistype some.
 ON_A_THREAD = 10
-IN_A_REPO = 30  # at two writes each, about an eighth of an installation's hour
-FROM_A_SLACK_USER = 60  # only they see the answers, so this just guards GitHub's rate limit
+IN_A_REPO = 30  # At two writes each, this is about an eighth of an installation's hourly limit.
+FROM_A_SLACK_USER = 60  # Only that user sees the answers, so this just guards GitHub's rate limit.
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class AnsweredComment:
 
 
 def is_a_flood(comment: AnsweredComment, answered: Sequence[AnsweredComment]) -> bool:
-    """`answered` holds such people's comments in this repository within the window."""
+    """Say whether a comment is over a limit, given those `answered` in the repository's window."""
     return (
         len(answered) >= IN_A_REPO
         or sum(each.thread == comment.thread for each in answered) >= ON_A_THREAD

@@ -32,9 +32,9 @@ from bot.models.commands import (
 )
 from bot.models.text import Code, Text
 
-# Enough to mute every finding of a bad night; more is a flood.
+# This is enough to mute every finding of a bad night. More is a flood.
 MAX_COMMANDS = 10
-# Above the longest parametrised test names and any sensible reason.
+# This exceeds the longest parametrised test names and any sensible reason.
 MAX_ARGUMENTS_LENGTH = 1000
 
 _PREFIXED = re.compile(r"/warpwatch(?:\s+|$)", re.IGNORECASE)
@@ -43,18 +43,20 @@ _FINGERPRINT = re.compile(r"v[0-9]+-[0-9a-z]+")
 _ISSUE_NUMBER = re.compile(r"#?([1-9][0-9]{0,8})")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d")
-_MEANS = {name: name for name in HELP} | dict.fromkeys(("retest", "retry", "restart"), "rerun")
+_COMMAND_BY_WORD = {name: name for name in HELP} | dict.fromkeys(
+    ("retest", "retry", "restart"), "rerun"
+)
 
-# Links and emphasis make neither code nor quotes, and cost seconds on a comment full of brackets.
+# Links and emphasis cannot make code or quotes, and parsing many brackets would take seconds.
 _MARKDOWN = MarkdownIt("commonmark").disable(["link", "image", "emphasis"])
-_TAG = "\ue000"  # a private-use character, which Markdown treats as a letter
+_TAG = "\ue000"  # This is a private-use character, which Markdown treats as a letter.
 _RENDERED = re.compile(
     r"<!--.*?(?:-->|\Z)"
     r"|<(?P<closes>/?)(?P<element>blockquote|q|pre|code|tt|kbd|samp)(?=[\s>])"
     rf"|<[a-z][^<>]*>|{_TAG}(?P<line>[0-9]+){_TAG}",
     re.DOTALL | re.IGNORECASE,
 )
-# Where a mail program starts to quote without `>`: all below it is the older message.
+# This matches where a mail program starts to quote without `>`. The older message follows it.
 _OLDER_MAIL = re.compile(
     r"^(?:-{2,9} ?(?:Original|Forwarded) Message ?-+"
     r"|\*{0,2}From:.*\n\*{0,2}(?:Sent|Date):"
@@ -74,11 +76,11 @@ _URL_TARGET = re.compile(
 
 
 class _BadArgumentsError(Exception):
-    """Its message is the sentence that the person is shown."""
+    """A command's arguments are wrong. The message is the sentence that the person is shown."""
 
 
 def parse_comment(body: str) -> tuple[Command, ...]:
-    """The distinct commands that a comment's writer gives, in order."""
+    """Return the distinct commands that a comment's writer gives, in order."""
     lines = list(dict.fromkeys(_command_lines(body)))
     commands: list[Command] = []
     for line in lines[:MAX_COMMANDS]:
@@ -90,7 +92,7 @@ def parse_comment(body: str) -> tuple[Command, ...]:
 
 
 def parse_slack(text: str) -> SlackCommand:
-    """The `text` of a slash command: what follows `/warpwatch`, with the target last."""
+    """Parse a slash command's `text`, which is what follows `/warpwatch`. The target is last."""
     words, target = _split_target(text.strip())
     words = _SLACK_LINK.sub(lambda link: link[2] or link[1], words)
     words = words.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
@@ -109,7 +111,7 @@ def parse_slack(text: str) -> SlackCommand:
 def refusal(
     command: Command, *, permission: str, is_author: bool, allow_authors: bool, medium: Medium
 ) -> Text | None:
-    """Why this person may not give this command, or None if they may.
+    """Return why this person may not give this command, or None if they may.
 
     `permission` is GitHub's word: `admin`, `write`, `read` or `none`. A Slack user who is not
     mapped has `none`, as does anyone on a repository that we do not know. All three get the same
@@ -141,7 +143,7 @@ def refusal(
 
 
 def _command_lines(body: str) -> Iterator[str]:
-    """The lines that are commands, and that GitHub shows as the writer's own words.
+    """Yield the lines that are commands, and that GitHub shows as the writer's own words.
 
     Each candidate is tagged with its number and looked for in the rendered comment. The line
     itself is taken from the source, where a glob's `*` is not yet emphasis.
@@ -165,7 +167,7 @@ def _command_lines(body: str) -> Iterator[str]:
 
 
 def _split_target(text: str) -> tuple[str, Target | None]:
-    """Slack's text without its target, and the target."""
+    """Split a Slack command's text into the words before its target, and the target."""
     start = text.rfind("<")
     if start >= 0 and (link := _SLACK_LINK.fullmatch(text, start)):
         words, last = text[:start], link[1]
@@ -185,12 +187,12 @@ def _split_target(text: str) -> tuple[str, Target | None]:
 
 
 def _parse(text: str) -> Command:
-    """The grammar that both media share: all that follows `/warpwatch`."""
+    """Parse what follows `/warpwatch`. GitHub and Slack share this grammar."""
     word, arguments = _first_word(text)
     name = word.lower().rstrip(".!") or "help"
     if name not in _READERS:
-        near = get_close_matches(name[:MAX_ARGUMENTS_LENGTH], _MEANS, n=1)
-        return Typo(nearest=_MEANS[near[0]] if near else "help")
+        near = get_close_matches(name[:MAX_ARGUMENTS_LENGTH], _COMMAND_BY_WORD, n=1)
+        return Typo(nearest=_COMMAND_BY_WORD[near[0]] if near else "help")
     try:
         _require(
             len(arguments) <= MAX_ARGUMENTS_LENGTH,
@@ -278,7 +280,7 @@ def _first_word(text: str) -> tuple[str, str]:
 
 
 def _unquoted(text: str) -> str:
-    """People put names in backticks or quotes, and Slack curls the quotes."""
+    """Remove the backticks or quotes around a name, including Slack's curly quotes."""
     return text[1:-1].strip() if _QUOTED.fullmatch(text) else text
 
 

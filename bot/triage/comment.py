@@ -12,7 +12,7 @@ from bot.triage.job_status import JobStatus
 
 
 def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
-    """Each log's leading cause first. A gate that fails beside another job only echoes it."""
+    """Group jobs by cause, leading causes first. A bystander gate counts only for its defects."""
     ranked = [
         (rank, fingerprint, each)
         for each in current
@@ -26,7 +26,7 @@ def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
 
 
 def job_counts(current: Iterable[JobStatus]) -> JobCounts:
-    """A job that is being rerun counts as failed until it ends again."""
+    """Count the jobs by outcome. A job that is being rerun counts as failed until it ends."""
     counts = Counter(
         Outcome.PENDING if each.running and not each.failed else each.job.outcome
         for each in current
@@ -40,12 +40,12 @@ def job_counts(current: Iterable[JobStatus]) -> JobCounts:
 
 
 def outlasts_a_pass(assessment: Assessment) -> bool:
-    """A flip on this pull request, or a pass under another seed, leaves the fault in place."""
+    """Say whether a cause is still shown after a pass: it flipped here, or depends on order."""
     return assessment.judgement.verdict is Verdict.INTERMITTENT or assessment.passed_in_other_order
 
 
 def worth_showing(entries: Iterable[CommentEntry]) -> list[CommentEntry]:
-    """This change's first. What fails no job stays only as a defect or a warning."""
+    """Sort the entries to show. One that fails no job is kept only as a defect or a warning."""
     shown = [
         entry
         for entry in entries
@@ -74,7 +74,7 @@ def _calls_for_a_comment(entry: CommentEntry, lone_gates: set[int]) -> bool:
 
 
 def _plainly_did_no_work(job: JobAttempt) -> bool:
-    """Such as a label check: its whole log shows no build, test or GPU work."""
+    """Say whether a job's whole log shows no build, test or GPU work, as in a label check."""
     whole = job.log is LogState.READ and not (job.summary.ends_early or job.summary.partial)
     return whole and not job.summary.did_work
 

@@ -15,7 +15,7 @@ from bot.models.facts import (
 from bot.models.text import Code, Link, Number, Text, commit, counted, listed, times
 from bot.models.verdicts import Marked, Muted
 
-MAX_PULLS = 3  # each reference leaves a backlink on that pull request
+MAX_PULLS = 3  # Each reference leaves a backlink on that pull request.
 
 
 def marked(override: Marked) -> Text:

@@ -7,17 +7,18 @@ from functools import lru_cache
 from bot.models.comment import Configurations
 from bot.models.text import Code, Text, counted, listed
 
-_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")  # GitHub cuts long names in mid-bracket
+# GitHub cuts long job names short, so the closing bracket may be missing.
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")
 _NUMBERED_WORD = re.compile(r"(?<![a-z0-9.])[a-z]*[0-9][a-z0-9.]*")
 _SEPARATORS = re.compile(r"[\s_/-]+")
-MAX_NAMED = 4  # a longer list is no help on a phone
+MAX_NAMED = 4  # A longer list is no help on a phone.
 
 
-@lru_cache(maxsize=4096)  # asked of every job of every run
+@lru_cache(maxsize=4096)  # This is called for every job of every run.
 def family(job: str) -> str:
-    """A job's name without its matrix values."""
+    """Return a job's name without its matrix values."""
     stem, values = _split(job.lower())
-    if not values:  # Jenkins and Buildkite spell them into the name: CUDA-12.2-NVCC
+    if not values:  # Jenkins and Buildkite put the values in the name, as in CUDA-12.2-NVCC.
         stem = _NUMBERED_WORD.sub("", stem)
     return _SEPARATORS.sub(" ", stem).strip() or job.lower()
 
@@ -30,8 +31,8 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
     if not any(_split(job)[1] for job in failing):
         alike = siblings or [job for job in others if not _split(job)[1]]
         return Configurations(failing=_names(failing), passing=_names(alike))
-    if telling := _telling_values(sorted(failing), siblings):
-        only = ("only ", *listed(map(Code, telling), last=" with "))
+    if distinguishing := _distinguishing_values(sorted(failing), siblings):
+        only = ("only ", *listed(map(Code, distinguishing), last=" with "))
         which = _names(failing) if len(failing) == 1 else (counted(len(failing), "job"),)
         return Configurations(failing=(*only, " (", *which, ")"), passing=_names(siblings))
     if not siblings and len(families) == 1 and len(failing) > 1:
@@ -41,7 +42,7 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
 
 
 def _split(job: str) -> tuple[str, list[str]]:
-    """Part `tests (12.2, arm64)` or `tests / 12.2, arm64` into a stem and its values."""
+    """Split `tests (12.2, arm64)` or `tests / 12.2, arm64` into a stem and its values."""
     groups = _BRACKETED.findall(job)
     stem = _BRACKETED.sub("", job)
     caller, _, last = stem.rpartition(" / ")
@@ -50,17 +51,17 @@ def _split(job: str) -> tuple[str, list[str]]:
     return stem, [value.strip() for group in groups for value in group.split(",") if value.strip()]
 
 
-def _telling_values(failing: list[str], passing: list[str]) -> list[str]:
-    """The fewest values that all failing jobs have and no passing job has together."""
+def _distinguishing_values(failing: list[str], passing: list[str]) -> list[str]:
+    """Return the fewest values that all failing jobs have and no passing job has together."""
     shared = [v for v in _split(failing[0])[1] if all(v in _split(job)[1] for job in failing)]
     unexplained = [set(_split(job)[1]) for job in passing]
-    telling: list[str] = []
+    distinguishing: list[str] = []
     while unexplained and shared:
         best = min(shared, key=lambda value: sum(value in job for job in unexplained))
         shared.remove(best)
-        telling.append(best)
+        distinguishing.append(best)
         unexplained = [job for job in unexplained if best in job]
-    return [] if unexplained else telling
+    return [] if unexplained else distinguishing
 
 
 def _names(jobs: Iterable[str]) -> Text:

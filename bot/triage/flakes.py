@@ -21,7 +21,7 @@ def why_flaky(
     now: datetime,
     pull: int | None = None,
 ) -> Text:
-    """Give the evidence that a fingerprint is flaky, if any. Flips on `pull` do not count."""
+    """Return the evidence that a fingerprint is flaky, if any. Flips on `pull` do not count."""
     if not can_flip(kind):
         return ()
     recent = [flip for flip in flips if flip.at >= now - FLAKY_WINDOW]
@@ -37,12 +37,12 @@ def why_flaky(
 
 
 def counts_as_flaky(marked: Marked | None, why: Text) -> bool:
-    """A maintainer's mark decides. Without one, the evidence from `why_flaky` does."""
+    """Say whether a fingerprint is flaky. A maintainer's mark outranks `why_flaky`'s evidence."""
     return marked.mark is MarkedAs.FLAKY if marked else bool(why)
 
 
 def one_per_author(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """Give each pull request author's earliest flip, or else their earliest sighting."""
+    """Return each pull request author's earliest flip, or else their earliest sighting."""
     ordered = sorted(sightings, key=lambda each: (each.flip_url is None, each.at, each.url))
     by_author = {each.author: each for each in reversed(ordered) if each.pull and each.author}
     return sorted(by_author.values(), key=lambda each: each.pull or 0)

@@ -9,31 +9,31 @@ from bot.models.runs import Outcome
 
 
 def can_flip(kind: Kind) -> bool:
-    """A machine fault says nothing about the code, and no pass excuses `unknown` or a check."""
+    """Say whether a kind can flip. No pass excuses a machine fault, `unknown` or a check."""
     return not kind.is_machine and kind not in (Kind.UNKNOWN, Kind.CHECK)
 
 
-def is_absent(finding: Finding, execution: JobAttempt, *, same_job: bool = True) -> bool:
-    """Whether an execution would have shown the finding, and did not."""
-    if finding.fingerprint in execution.causes:
+def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -> bool:
+    """Say whether a job attempt would have shown the finding, and did not."""
+    if finding.fingerprint in attempt.causes:
         return False
-    log_is_lost = execution.log not in (LogState.READ, LogState.NOT_NEEDED)
-    if execution.in_progress or (log_is_lost and finding.kind.is_defect):  # green can hide one
+    log_is_lost = attempt.log not in (LogState.READ, LogState.NOT_NEEDED)
+    if attempt.in_progress or (log_is_lost and finding.kind.is_defect):  # Green can hide a defect.
         return False
     if finding.kind.from_sanitizer:
-        tools = execution.summary.tools  # a clean ASan run names no tool
-        if execution.summary.partial or not (finding.tool in tools or (same_job and not tools)):
+        tools = attempt.summary.tools  # A clean ASan run names no tool.
+        if attempt.summary.partial or not (finding.tool in tools or (same_job and not tools)):
             return False
-    if execution.outcome is Outcome.PASSED:
+    if attempt.outcome is Outcome.PASSED:
         return True
-    ran_and_passed = finding.test is not None and finding.test in execution.passed
-    return execution.outcome is Outcome.FAILED and ran_and_passed
+    ran_and_passed = finding.test is not None and finding.test in attempt.passed
+    return attempt.outcome is Outcome.FAILED and ran_and_passed
 
 
 def find_flip(
     finding: Finding, failed: JobAttempt, others: Iterable[JobAttempt]
 ) -> JobAttempt | None:
-    """Where the finding was then absent. `others` are its job's executions on that commit."""
+    """Return the attempt in which the finding flipped. `others` are the attempts on its commit."""
     if not can_flip(finding.kind):
         return None
     if finding.passed_on_retry:
@@ -46,7 +46,7 @@ def find_flip(
 def find_other_order(
     finding: Finding, failed: JobAttempt, others: Iterable[JobAttempt]
 ) -> JobAttempt | None:
-    """Where it was then absent under another shuffle seed, which is no flip."""
+    """Return a later attempt that was clean under another shuffle seed, which is not a flip."""
     seed = failed.summary.seed
     if seed is None:
         return None
@@ -55,11 +55,11 @@ def find_other_order(
 
 
 def results(
-    finding: Finding, executions: Iterable[JobAttempt], *, same_job: bool
+    finding: Finding, attempts: Iterable[JobAttempt], *, same_job: bool
 ) -> list[BranchResult]:
-    """One result a run, oldest first, leaving out runs that say nothing about the finding."""
+    """Return one result a run, oldest first, skipping runs that say nothing about the finding."""
     found = []
-    for _, group in groupby(sorted(executions, key=lambda e: e.order), key=lambda e: e.run):
+    for _, group in groupby(sorted(attempts, key=lambda e: e.order), key=lambda e: e.run):
         run = list(group)
         hits = [each for each in run if finding.fingerprint in each.causes]
         clean = [each for each in run if is_absent(finding, each, same_job=same_job)]
@@ -87,4 +87,4 @@ def _later_passes(
     )
     # Matrix jobs can share a name, and then one's pass says nothing about the other.
     attempts = [list(group) for _, group in groupby(later, key=lambda each: each.order)]
-    return [twins[0] for twins in attempts if all(is_absent(finding, each) for each in twins)]
+    return [jobs[0] for jobs in attempts if all(is_absent(finding, each) for each in jobs)]

@@ -16,17 +16,17 @@ from bot.triage.flakes import counts_as_flaky, why_flaky
 from bot.triage.flips import can_flip
 from bot.triage.verdicts import is_specific, mute_has_lapsed, widespread_pulls
 
-MAX_FROM_ONE_RUN = 5  # one bad merge must not flood the tracker
+MAX_FROM_ONE_RUN = 5  # One bad merge must not flood the tracker.
 STEADY_JOBS = 3  # A flake hardly strikes this many jobs of one run.
 STEADY_CLEAN_RUNS = 3
-SURELY_STEADY = 4  # failed executions; a bug that strikes every other run often gives two or three
-DOUBTFUL_CLEAN_RUNS = 40  # a bug that strikes one run in nine outlasts these once in a hundred
-QUIET_SPELL = timedelta(days=7)  # covers a week's pattern of nightly and weekend jobs
-RATE_LEAD = timedelta(days=30)  # the runs before a first sighting keep a rare bug's rate honest
+SURELY_STEADY_FAILURES = 4  # A bug that fails half its runs often fails two or three in a row.
+DOUBTFUL_CLEAN_RUNS = 40  # A bug that fails one run in nine passes this many only 1% of the time.
+QUIET_SPELL = timedelta(days=7)  # A week covers the nightly and weekend jobs.
+RATE_LEAD = timedelta(days=30)  # Without earlier runs, a rare bug's rate would look too high.
 CHANCE_OF_SILENCE = 0.01
-WILSON_Z = 1.96  # 95%
-FAR_FROM_CLOSING = 100  # clean runs still needed, at which a check after each run is a waste
-RECHECK_AFTER = timedelta(hours=6)  # little beside the week that such an issue has waited
+WILSON_Z = 1.96  # This gives 95% confidence.
+FAR_FROM_CLOSING = 100  # With this many clean runs still needed, checking after each is a waste.
+RECHECK_AFTER = timedelta(hours=6)  # This is short beside the week that such an issue has waited.
 
 
 def can_be_filed(kind: Kind) -> bool:
@@ -34,7 +34,7 @@ def can_be_filed(kind: Kind) -> bool:
 
 
 def why_no_issue_is_wanted(marked: Marked | None, muted: Muted | None, *, now: datetime) -> Text:
-    """Why maintainers want no issue for it; empty if they have not said so."""
+    """Return the mute or mark by which maintainers declined an issue, or nothing if none did."""
     if muted and not mute_has_lapsed(muted, now=now):
         return evidence.muted(muted)
     if marked and marked.mark is MarkedAs.INFRASTRUCTURE:
@@ -49,7 +49,7 @@ def is_flaky(facts: IssueFacts, marked: Marked | None) -> bool:
 
 
 def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
-    """Why it deserves an issue; empty if it does not."""
+    """Return why a fingerprint deserves an issue, or nothing if it does not."""
     sightings, kind = facts.sightings, facts.finding.kind
     tracked = [each for each in sightings if each.branch]
     if not can_be_filed(kind) or all(each.backfilled for each in sightings):
@@ -63,43 +63,46 @@ def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
         return ("it has failed two runs of ", Code(tracked[0].branch or ""))
     if is_flaky(facts, marked):
         return ("it is flaky",)
-    # Widespread as one of them sees it: on the pull requests of two other authors.
+    # Three authors make it widespread, since each of them sees it fail for two others.
     if is_specific(facts.finding) and len(widespread_pulls(sightings, now=sightings[0].at)) >= 3:
         return ("it fails the pull requests of several authors",)
     return ()
 
 
 def severity(finding: Finding) -> int:
-    """Lower is worse, and is filed first."""
+    """Rank a finding. A lower number is worse, and is filed first."""
     return 0 if finding.kind.is_defect else 1 if finding.kind.is_build else 2
 
 
-def fail_together(lead: IssueFacts, other: IssueFacts) -> bool:
-    """Whether `other` may join the issue of `lead`."""
+def fail_together(primary: IssueFacts, other: IssueFacts) -> bool:
+    """Say whether `other` may join the issue of `primary`."""
     return (
-        lead.first.run == other.first.run
-        and stays_with(lead, other)
-        and _executions(lead) == _executions(other)
+        primary.first.run == other.first.run
+        and stays_with(primary, other)
+        and _failed_attempts(primary) == _failed_attempts(other)
     )
 
 
-def stays_with(lead: IssueFacts, other: IssueFacts) -> bool:
-    """A companion that is mended first stays; one that flips or fails alone is its own bug."""
-    leads = _executions(lead)
-    oldest = min(leads.values())  # only the latest sightings are at hand
-    alone = any(at > oldest and key not in leads for key, at in _executions(other).items())
-    return not (alone or lead.ever_flipped or other.ever_flipped)
+def stays_with(primary: IssueFacts, other: IssueFacts) -> bool:
+    """Say whether `other` stays in the issue of `primary`.
+
+    It stays even if it is fixed first. It leaves if it fails alone, or if either of them flips.
+    """
+    shared = _failed_attempts(primary)
+    oldest = min(shared.values())  # Only the latest sightings are loaded.
+    alone = any(at > oldest and key not in shared for key, at in _failed_attempts(other).items())
+    return not (alone or primary.ever_flipped or other.ever_flipped)
 
 
 def is_steady(facts: IssueFacts) -> bool:
-    """It failed every time, so that a few clean runs show it gone."""
+    """Say whether a bug failed every time, so that a few clean runs show that it is fixed."""
     tracked = [each for each in facts.sightings if each.branch]
     if facts.ever_flipped or len(facts.isolated_failures) >= 2 or not tracked:
         return False
     if facts.finding.kind.is_build:
         return True
     if facts.came_back_at:
-        return sum(each.run_at >= facts.came_back_at for each in tracked) >= SURELY_STEADY
+        return sum(each.run_at >= facts.came_back_at for each in tracked) >= SURELY_STEADY_FAILURES
     return (
         facts.twice_in_a_row
         or max(Counter(each.run for each in tracked).values()) >= STEADY_JOBS
@@ -108,9 +111,9 @@ def is_steady(facts: IssueFacts) -> bool:
 
 
 def may_be_intermittent(facts: IssueFacts) -> bool:
-    """It looks steady, but on so few failures that an intermittent bug could give them."""
+    """Say whether a bug looks steady on so few failures that it could still be intermittent."""
     tracked = sum(each.branch is not None for each in facts.sightings)
-    return is_steady(facts) and tracked < SURELY_STEADY and not facts.finding.kind.is_build
+    return is_steady(facts) and tracked < SURELY_STEADY_FAILURES and not facts.finding.kind.is_build
 
 
 @dataclass(frozen=True)
@@ -118,13 +121,13 @@ class CloseDecision:
     fixed: bool
     status: Text
     not_before: datetime | None = None
-    """Until then there is no use in asking again, unless it is seen again."""
+    """Before this time the issue cannot close, so check again only if the bug is seen again."""
 
 
 def close_decision(
     facts: IssueFacts, *, rate: Rate, clean_runs: int, quiet_since: datetime, now: datetime
 ) -> CloseDecision:
-    """Whether the evidence lets its issue close. `clean_runs` are those since `quiet_since`."""
+    """Decide whether an issue can close. `clean_runs` counts the runs since `quiet_since`."""
     affected_jobs = [affected for affected in facts.affected_jobs if not affected.retired]
     if facts.affected_jobs and not affected_jobs:
         status = ("No job that showed it runs any more, so only a person can close this.",)
@@ -140,16 +143,19 @@ def close_decision(
         )
     needed = clean_runs_needed(rate)
     silent = now - quiet_since >= QUIET_SPELL and clean_runs >= needed
-    spell = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
+    condition = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
     if silent and all(affected.clean_runs for affected in affected_jobs):
-        return CloseDecision(True, (f"Closed after {spell}, which chance would rarely give.",))
+        return CloseDecision(True, (f"Closed after {condition}, which chance would rarely give.",))
     soonest = now + RECHECK_AFTER if needed - clean_runs > FAR_FROM_CLOSING else now
     not_before = max(soonest, quiet_since + QUIET_SPELL)
-    return CloseDecision(False, (f"This issue closes after {spell}.",), not_before)
+    return CloseDecision(False, (f"This issue closes after {condition}.",), not_before)
 
 
 def clean_runs_needed(rate: Rate) -> int:
-    """So many that silence has under 1% chance, at the lowest rate that the sightings allow."""
+    """Return how many clean runs an unfixed bug would pass less than 1% of the time.
+
+    This assumes the lowest rate that its sightings allow, which is the Wilson lower bound.
+    """
     runs = max(rate.runs, rate.hits, 1)
     share, z2 = max(rate.hits, 1) / runs, WILSON_Z**2
     spread = WILSON_Z * math.sqrt(share * (1 - share) / runs + z2 / (4 * runs**2))
@@ -158,7 +164,7 @@ def clean_runs_needed(rate: Rate) -> int:
 
 
 def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sighting]:
-    """The sightings that reopen an issue, if their code is newer than its closing."""
+    """Return the sightings that reopen an issue, provided their code is newer than its closing."""
     return [
         each
         for each in sightings
@@ -167,7 +173,7 @@ def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sight
 
 
 def _clean_runs(facts: IssueFacts, affected: AffectedJob) -> int:
-    """If it may only have looked steady, they count from when a pull request last showed it."""
+    """Count clean runs, but only since a pull request last showed a possibly intermittent bug."""
     on_pulls = [each.run_at for each in facts.sightings if each.pull]
     if not (on_pulls and may_be_intermittent(facts)):
         return affected.clean_runs
@@ -176,7 +182,10 @@ def _clean_runs(facts: IssueFacts, affected: AffectedJob) -> int:
     )
 
 
-def _executions(facts: IssueFacts) -> dict[int, datetime]:
-    """Where it failed on tracked branches, if it has: a pull request may mend one of a pair."""
+def _failed_attempts(facts: IssueFacts) -> dict[int, datetime]:
+    """Return the job attempts that showed a bug, only those on tracked branches if it has any.
+
+    A pull request may fix just one of two bugs that otherwise always fail together.
+    """
     tracked = [each for each in facts.sightings if each.branch]
     return {each.execution: each.at for each in tracked or facts.sightings}

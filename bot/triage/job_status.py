@@ -1,4 +1,4 @@
-"""Which executions speak for a commit now, and which jobs are mere bystanders."""
+"""Which attempt gives each job's current status on a commit, and which jobs are bystanders."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ class JobStatus:
     """How one job stands on a commit."""
 
     job: JobAttempt
-    """Its latest execution with a result, if it has had one: causes stay during a rerun."""
+    """The job's latest attempt with a result, if it has one, so causes stay during a rerun."""
     running: bool
     bystander: bool
     is_gate: bool
@@ -33,13 +33,13 @@ def has_ended(run: Outcome, jobs: Iterable[JobAttempt]) -> bool:
     return run is not Outcome.PENDING and not any(job.in_progress for job in jobs)
 
 
-def job_statuses(executions: Iterable[JobAttempt], config: Config) -> list[JobStatus]:
-    """One for each job of a workflow that ran or is running, less those to ignore."""
+def job_statuses(attempts: Iterable[JobAttempt], config: Config) -> list[JobStatus]:
+    """Return the status of each job of a workflow that ran or is running, unless it is ignored."""
     by_name = defaultdict(list)
-    for execution in executions:
-        if execution.outcome is not Outcome.SKIPPED:
-            by_name[execution.name].append(execution)
-    latest = [(job, _is_going(jobs)) for jobs in by_name.values() for job in _latest_result(jobs)]
+    for attempt in attempts:
+        if attempt.outcome is not Outcome.SKIPPED:
+            by_name[attempt.name].append(attempt)
+    latest = [(job, _is_running(jobs)) for jobs in by_name.values() for job in _latest_result(jobs)]
     another_is_to_blame = any(
         job.outcome in (Outcome.FAILED, Outcome.CANCELLED) and not config.is_gate(job.name)
         for job, _ in latest
@@ -59,17 +59,17 @@ def job_statuses(executions: Iterable[JobAttempt], config: Config) -> list[JobSt
     ]
 
 
-def _latest_result(executions: Sequence[JobAttempt]) -> list[JobAttempt]:
-    """The latest attempt with a result. It has several executions where jobs share a name."""
+def _latest_result(attempts: Sequence[JobAttempt]) -> list[JobAttempt]:
+    """Return the latest attempt with a result. There are several if jobs share a name."""
     decided = [
         each
-        for each in executions
+        for each in attempts
         if each.outcome in (Outcome.PASSED, Outcome.FAILED) and not each.in_progress
     ]
-    last = max(each.order for each in decided or executions)
-    return [each for each in executions if each.order == last]
+    last = max(each.order for each in decided or attempts)
+    return [each for each in attempts if each.order == last]
 
 
-def _is_going(executions: Sequence[JobAttempt]) -> bool:
-    last = max(each.order for each in executions)
-    return any(each.in_progress for each in executions if each.order == last)
+def _is_running(attempts: Sequence[JobAttempt]) -> bool:
+    last = max(each.order for each in attempts)
+    return any(each.in_progress for each in attempts if each.order == last)

@@ -5,14 +5,17 @@ from itertools import takewhile
 
 from bot.models.machines import RunnerJob
 
-SICK_AFTER = 3  # machine faults in a row; at a 1% fault rate, chance gives this once in a million
+SICK_AFTER = 3  # At a 1% fault rate, chance gives this many faults in a row once in a million.
 
 
-def streak(shifts: Iterable[RunnerJob]) -> list[RunnerJob]:
-    """The machine faults that `shifts` begins with."""
-    return list(takewhile(lambda shift: shift.fault, shifts))
+def streak(jobs: Iterable[RunnerJob]) -> list[RunnerJob]:
+    """Return the unbroken series of machine faults that `jobs` begins with."""
+    return list(takewhile(lambda job: job.fault, jobs))
 
 
 def is_sick(faults: Sequence[RunnerJob]) -> bool:
-    """Pushes to one pull request count as one change: it may be what kills the machines."""
+    """Say whether a streak of faults shows the machines to be sick.
+
+    It must span two changes, since a single pull request may itself be killing the machines.
+    """
     return len(faults) >= SICK_AFTER and len({fault.change for fault in faults}) >= 2

@@ -16,20 +16,20 @@ MAX_NAMES = 5
 @dataclass(frozen=True)
 class Selection:
     jobs: tuple[Job, ...] | None = ()
-    """None for the whole run; empty where there is nothing to rerun."""
+    """The jobs to rerun. It is None for the whole run, and empty if there is nothing to rerun."""
     objection: Text = ()
-    """A clause on why the jobs that it means cannot be rerun together."""
+    """A clause that says why the selected jobs cannot be rerun together."""
 
 
 def matching(command: Rerun, run: Run) -> tuple[Job, ...]:
-    """A job's exact name wins, though it may hold a `*` or begin another's."""
+    """Return the jobs that the glob matches. An exact name wins, even if it holds a `*`."""
     jobs, glob = run.latest_jobs, command.glob or "*"
     exact = tuple(job for job in jobs if job.name.lower() == glob.lower())
     return exact or tuple(job for job in jobs if matches_any(job.name, [glob]))
 
 
 def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Selection:
-    """For a run that has ended. A glob means its failed jobs, or the one job that it names."""
+    """Choose the jobs of an ended run. A glob selects its failed matches, or else one job."""
     if command.scope is RerunScope.ALL:
         return Selection(None)
     red = tuple(filter(_is_red, run.latest_jobs))
@@ -63,7 +63,7 @@ def some_names(jobs: Sequence[Job]) -> Text:
 
 
 def will_fail_again(finding: Finding, verdict: Verdict, *, ever_flipped: bool) -> bool:
-    """A defect or a compiler's error that has never been seen to come and go."""
+    """Say whether a finding is a defect or a build error that has never been seen to flip."""
     steady = not ever_flipped and verdict not in (
         Verdict.FLAKY,
         Verdict.INTERMITTENT,

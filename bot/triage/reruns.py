@@ -1,4 +1,4 @@
-"""Is a rerun worth the GPU time? Decided once for each attempt of a run."""
+"""Decides whether a rerun is worth the GPU time, once for each attempt of a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class FailedCause:
     jobs: tuple[JobAttempt, ...]
     has_open_issue: bool = False
     probed: bool = False
-    """A rerun on a tracked branch has already probed it."""
+    """A rerun on a tracked branch has already probed this cause."""
 
     @property
     def verdict(self) -> Verdict:
@@ -33,7 +33,7 @@ class RerunFacts:
     first: bool = True
     cancelled: bool = False
     outdated: str | None = None
-    """Why its result no longer matters."""
+    """The reason, if any, why the attempt's result no longer matters."""
     sick_pool: str | None = None
     reruns_of_commit: int = 0
     reruns_today: int = 0
@@ -47,7 +47,7 @@ def decide_rerun(attempt: RerunFacts, config: Config) -> Decision:
 
 
 def probed_causes(attempt: RerunFacts) -> list[FailedCause]:
-    """Those that a rerun would be testing rather than excusing."""
+    """Return the causes that a rerun would probe, as opposed to those expected to pass."""
     expected_to_pass = (Verdict.INFRASTRUCTURE, Verdict.FLAKY)
     return [cause for cause in attempt.causes if cause.verdict not in expected_to_pass]
 
@@ -65,7 +65,7 @@ def _pointless(attempt: RerunFacts, config: Config) -> Text:
 def _would_fail_again(attempt: RerunFacts, config: Config) -> Text:
     for cause in probed_causes(attempt):
         if not (attempt.first and config.rerun.probe and _worth_a_probe(cause, attempt)):
-            return _blocks(cause)
+            return _why_it_blocks_a_rerun(cause)
     return ()
 
 
@@ -134,7 +134,7 @@ def _log_is_lost(job: JobAttempt) -> bool:
     return job.log is LogState.MISSING or (job.log is LogState.READ and job.summary.ends_early)
 
 
-def _blocks(cause: FailedCause) -> Text:
+def _why_it_blocks_a_rerun(cause: FailedCause) -> Text:
     match cause.verdict:
         case Verdict.UNKNOWN:
             return ("nothing shows why ", Code(cause.jobs[0].name), " failed")

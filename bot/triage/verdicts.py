@@ -1,4 +1,4 @@
-"""Whose fault is it? For each cause, the first row of `RULES` that fits."""
+"""Decides whose fault each cause is. The first of `RULES` that fits gives the verdict."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -15,14 +15,14 @@ from bot.models.verdicts import Assessment, Judgement, MarkedAs, Muted, Verdict
 from bot.triage import evidence
 from bot.triage.flakes import FLAKY_WINDOW, one_per_author, why_flaky
 
-WIDESPREAD_WINDOW = timedelta(days=2)  # about as long as a broken base goes unnoticed
-MUTE_LASTS = timedelta(days=90)  # so that an accepted finding gets looked at again
+WIDESPREAD_WINDOW = timedelta(days=2)  # A broken base can go unnoticed for about this long.
+MUTE_LASTS = timedelta(days=90)  # After this long, an accepted finding gets looked at again.
 FLAKE_MAX_FAILURES = 3  # Even a 20% flake fails three times in a row less than 1% of the time.
 BASE_PASSES_JOBS = 3  # A base that passes this many of the jobs that fail here is not the cause.
 MANY_JOBS = 3  # A failure that strikes single jobs elsewhere does not explain this many at once.
-MACHINE_JOBS = 4  # so many jobs of one commit on healthy machines are no coincidence
-# By then the first to meet a fingerprint have been judged again, and later ones knew from the
-# start. To go on would cost a broken base the square of its pull requests.
+MACHINE_JOBS = 4  # This many faults on one commit, on healthy machines, are no coincidence.
+# Once this many pull requests have shown a fingerprint, the first have been judged again and later
+# ones knew of it from the start. Without a limit, a broken base would cost quadratic work.
 MAX_REASSESSED_PULLS = 12
 CI_FILES = (
     *(".github/*", ".buildkite/*", ".jenkins*", "*jenkinsfile*", "ci/*", ".ci/*"),
@@ -47,6 +47,7 @@ def judge(facts: VerdictFacts) -> Judgement:
 
 
 def _as_marked(facts: VerdictFacts) -> Judgement | None:
+    """A cause that a maintainer marked `flaky` or `infrastructure` gets that verdict."""
     if facts.marked is None or facts.marked.mark is MarkedAs.REAL:
         return None
     return Judgement(
@@ -55,18 +56,24 @@ def _as_marked(facts: VerdictFacts) -> Judgement | None:
 
 
 def _muted(facts: VerdictFacts) -> Judgement | None:
+    """A cause that a maintainer muted is `muted`, as long as the mute still holds."""
     if facts.muted is None or _why_mute_fails(facts, facts.muted):
         return None
     return Judgement(Verdict.MUTED, "muted", evidence.muted(facts.muted), confirmed=True)
 
 
 def _unknown(facts: VerdictFacts) -> Judgement | None:
+    """A failure with no log, or with no cause in its log, is `unknown`."""
     if facts.finding.kind is not Kind.UNKNOWN:
         return None
     return Judgement(Verdict.UNKNOWN, "no-known-cause", evidence.unknown(facts.hits[-1]))
 
 
 def _infrastructure(facts: VerdictFacts) -> Judgement | None:
+    """A machine fault is `infrastructure`, but `new` if it repeats on healthy machines.
+
+    A driver, ECC or bus fault stays `infrastructure` unless the change edits CI or container files.
+    """
     if not facts.finding.kind.is_machine or _marked_real(facts):
         return None
     if facts.on_sick_machines:
@@ -81,6 +88,7 @@ def _infrastructure(facts: VerdictFacts) -> Judgement | None:
 
 
 def _broken_base(facts: VerdictFacts) -> Judgement | None:
+    """A cause that the base had at this run's start, or later, is `broken-base`."""
     if facts.base is None:
         return None
     before, after = facts.base.before, facts.base.after
@@ -100,6 +108,7 @@ def _broken_base(facts: VerdictFacts) -> Judgement | None:
 
 
 def _flaky(facts: VerdictFacts) -> Judgement | None:
+    """A known flake is `flaky`, but `new` if it keeps failing on this commit and never passes."""
     reason = _why_flaky(facts)
     if not reason or _marked_real(facts):
         return None
@@ -113,12 +122,14 @@ def _flaky(facts: VerdictFacts) -> Judgement | None:
 
 
 def _intermittent(facts: VerdictFacts) -> Judgement | None:
+    """A cause that flipped on any push to this pull request is `intermittent`."""
     if not (flips := _flipped_here(facts)):
         return None
     return Judgement(Verdict.INTERMITTENT, "flipped-here", evidence.intermittent(facts, flips[0]))
 
 
 def _widespread(facts: VerdictFacts) -> Judgement | None:
+    """A cause that also failed for two other authors within two days is `widespread`."""
     if facts.pull is None or not is_specific(facts.finding):
         return None
     others = [each for each in facts.elsewhere if each.author != facts.pull.author]
@@ -135,6 +146,7 @@ def _widespread(facts: VerdictFacts) -> Judgement | None:
 
 
 def _new(facts: VerdictFacts) -> Judgement:
+    """A cause that no other rule explains is `new`."""
     reason = evidence.new(facts)
     if facts.muted and (why := _why_mute_fails(facts, facts.muted)):
         reason = (*reason, f" Its mute does not hold: {why}.")
@@ -156,7 +168,7 @@ RULES: tuple[Callable[[VerdictFacts], Judgement | None], ...] = (
 
 
 def widespread_pulls(sightings: Iterable[Sighting], *, now: datetime) -> list[Sighting]:
-    """One recent sighting for each author who met it, if there are two or more."""
+    """Return one recent sighting for each author who hit the cause, if there are two or more."""
     pulls = one_per_author(each for each in sightings if abs(each.at - now) <= WIDESPREAD_WINDOW)
     return pulls if len(pulls) >= 2 else []
 
@@ -164,7 +176,7 @@ def widespread_pulls(sightings: Iterable[Sighting], *, now: datetime) -> list[Si
 def may_change_other_verdicts(
     on_pulls: Iterable[Sighting], flips: Iterable[Sighting], *, run: int, now: datetime
 ) -> bool:
-    """Whether a pull request's run can have made a fingerprint widespread or flaky for others."""
+    """Say whether a pull request's run may have made a cause widespread or flaky for others."""
     recent = [each for each in on_pulls if abs(each.at - now) <= WIDESPREAD_WINDOW]
     if len({each.author for each in recent}) >= 3 and _few_pulls_have_seen_it(recent):
         return True
@@ -173,7 +185,7 @@ def may_change_other_verdicts(
 
 
 def is_specific(finding: Finding) -> bool:
-    """Without a test, function or file, two people's different mistakes can look alike."""
+    """Say whether a finding names a test, function or file. If not, two bugs may look alike."""
     return bool(finding.test or finding.function or finding.file)
 
 
@@ -187,7 +199,7 @@ def repeats_on_machines(facts: VerdictFacts) -> bool:
 
 
 def needs_changed_files(facts: VerdictFacts) -> bool:
-    """Whether the verdict can turn on them. They cost a call, so are fetched only then."""
+    """Say whether the verdict can depend on the changed files, which cost an API call to list."""
     gpu_fault = facts.finding.kind is Kind.GPU_UNAVAILABLE and repeats_on_machines(facts)
     return facts.pull is not None and (facts.muted is not None or gpu_fault)
 
@@ -212,7 +224,7 @@ def _why_mute_fails(facts: VerdictFacts, muted: Muted) -> str | None:
 
 
 def _is_beyond_the_change(facts: VerdictFacts) -> bool:
-    """A driver, ECC or bus fault: only a change to CI or container files can bring one."""
+    """Say whether this is a driver, ECC or bus fault, and no CI or container file has changed."""
     if facts.finding.kind is not Kind.GPU_UNAVAILABLE:
         return False
     if facts.changed_files is None:
@@ -238,10 +250,9 @@ def _flipped_on_this_commit(facts: VerdictFacts) -> bool:
 def _failed_repeatedly(facts: VerdictFacts) -> bool:
     # Another cause, such as a lost runner, can use up one of a job's tries.
     failures = max(len(facts.hits), facts.tries if failed_again(facts) else 0)
-    # A probe gets no second rerun, so news that comes after it could never be put to the test.
-    return (failures >= FLAKE_MAX_FAILURES or facts.failed_a_probe) and not _flipped_on_this_commit(
-        facts
-    )
+    # A probe is never rerun again, so later evidence of flakiness could not be put to the test.
+    too_often = failures >= FLAKE_MAX_FAILURES or facts.failed_a_probe
+    return too_often and not _flipped_on_this_commit(facts)
 
 
 def _few_pulls_have_seen_it(sightings: Iterable[Sighting]) -> bool:

@@ -1,1 +1,1 @@
-"""What the dashboard shows. Its values become its JSON, so add fields but never rename one."""
+"""The dashboard's queries. Their results become its JSON, so add fields but never rename one."""

@@ -1,4 +1,4 @@
-"""Tests that have failed: a search of them, and one's history."""
+"""Searches the tests that have failed, and gives one test's history."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -29,7 +29,7 @@ class Incident:
     outcome: TestOutcome
     victim: bool
     job: JobLine
-    """With only this test's causes, where the log names any."""
+    """The job, with only this test's causes if the log names any."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class FailureHistory:
 
 
 async def search(scope: Scope, words: str, paging: Paging) -> Search:
-    """Those whose names hold each of `words`, in any letter case; most failures first."""
+    """Find the failed tests whose names hold all `words` in any case, most failures first."""
     total = func.sum(DailyCountRow.value)
     rows = await scope.session.execute(
         select(DailyCountRow.name, total, func.max(DailyCountRow.day))

@@ -1,4 +1,4 @@
-"""All that is known of one fingerprint."""
+"""The dashboard's page about one fingerprint."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,7 +40,7 @@ class FingerprintPage:
     flaky: bool
     ever_flipped: bool
     exhibit: Sighting
-    """Where the evidence is from."""
+    """The sighting that the evidence is quoted from."""
     first: Sighting
     linked: Override | None
     issue_decision: DecisionLine | None
@@ -94,7 +94,7 @@ async def _verdicts(scope: Scope, name: str) -> list[VerdictLine]:
 
 
 async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:
-    """The index keeps tracked branches and pull requests apart, so this merges two ranges."""
+    """Return a page of sightings, merging the index's ranges for branches and pull requests."""
     halves = [
         select(SightingRow.job_id, SightingRow.at)
         .where(SightingRow.repo_id == scope.repo.id, SightingRow.fingerprint == name)

@@ -18,7 +18,7 @@ from bot.triage.families import family
 from bot.triage.flips import is_absent
 
 RUNS_THAT_SHOWED_IT = 10
-LATEST_BRANCH_RUNS = 4  # enough to see the three clean runs that close an issue
+LATEST_BRANCH_RUNS = 4  # This is enough to see the three clean runs that close an issue.
 MAX_ROWS = 60
 
 
@@ -47,18 +47,18 @@ class GridRun:
 class GridRow:
     job: str
     cells: list[Cell | None]
-    """One for each run; None where the job was not in it."""
+    """One cell for each run, or None where the run did not have the job."""
 
 
 @dataclass(frozen=True)
 class Grid:
     runs: list[GridRun]
-    """Latest first."""
+    """The grid's columns, latest first."""
     rows: list[GridRow]
 
 
 async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) -> Grid:
-    """Its job families, in the latest runs that showed it and the latest of its branch."""
+    """Tabulate the finding's job families over its latest runs and its branch's latest runs."""
     ids = list(dict.fromkeys(each.run for each in sightings))[:RUNS_THAT_SHOWED_IT]
     families = {family(each.job) for each in sightings if each.run in ids}
     ids += await _latest_on_branch(scope, sightings)
@@ -66,8 +66,8 @@ async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) ->
     jobs: defaultdict[str, defaultdict[int, list[JobAttempt]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for execution in await job_attempts.load(scope.session, alike, with_tests=True):
-        jobs[execution.name][execution.run].append(execution)
+    for attempt in await job_attempts.load(scope.session, alike, with_tests=True):
+        jobs[attempt.name][attempt.run].append(attempt)
     found = await scope.session.execute(
         select(RunRow.id, RunRow.created_at, RunRow.branch, RunRow.pull)
         .where(RunRow.id.in_({run for by_run in jobs.values() for run in by_run}))

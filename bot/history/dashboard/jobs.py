@@ -1,4 +1,4 @@
-"""A job's execution as a line of a list: when, where, and what its log showed."""
+"""A job attempt as a line of a list: when and where it ran, and what its log showed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Cause:
     title: str
     test: str | None
     flip_url: str | None
-    """Where it was then absent, on the same commit."""
+    """The job on the same commit in which the cause was then absent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class JobLine:
 
 
 async def job_lines(session: AsyncSession, ids: Sequence[int]) -> dict[int, JobLine]:
-    """In the order given, less any that has just been pruned."""
+    """Return the jobs' lines in the order of `ids`, without any job that was just pruned."""
     causes = defaultdict(list)
     seen = select(SightingRow).where(SightingRow.job_id.in_(ids)).order_by(SightingRow.rank)
     for sighting in await session.scalars(seen):

@@ -18,7 +18,7 @@ _RUNS = {"green": Measure.GREEN_RUNS, "rescued": Measure.RESCUED_RUNS, "red": Me
 class Runs:
     green: int
     rescued: int
-    """Green only after a rerun."""
+    """The runs that were green only after a rerun."""
     red: int
 
     @property
@@ -30,7 +30,7 @@ class Runs:
 class Reruns:
     total: int
     helped: int
-    """Those that turned their run green."""
+    """The reruns that turned their run green."""
 
 
 @dataclass(frozen=True, kw_only=True)

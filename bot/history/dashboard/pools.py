@@ -1,7 +1,7 @@
 """Runner pools and their machine faults.
 
 A pool serves a whole installation, whose other repositories the viewer may have no right to see.
-So every count and job here is this repository's own, and of the rest only "sick" shows.
+So every count and job here is this repository's own. Only `sick` reflects the other repositories.
 """
 
 from dataclasses import dataclass
@@ -23,11 +23,11 @@ MAX_RUNNERS = 10
 @dataclass(frozen=True, kw_only=True)
 class Pool:
     name: str | None
-    """None for the jobs whose CI system names no pool."""
+    """The pool's name, or None for the jobs whose CI system names no pool."""
     jobs: int
     faults: int
     job_hours: float
-    """Lost to those faults."""
+    """The job-hours lost to those faults."""
     sick: bool
 
 
@@ -42,7 +42,7 @@ class FaultyRunner:
 class Pools:
     pools: list[Pool]
     runners: list[FaultyRunner]
-    """Those with the most faults, of those that had several."""
+    """The runners with the most faults, leaving out those that had only one."""
     trend: list[Day]
     faults: Page[JobLine]
 

@@ -20,7 +20,7 @@ class Installed:
 
 
 async def installed(session: AsyncSession, name: str | None = None) -> list[Installed]:
-    """By name. Where one has taken another's name, the newer comes first."""
+    """List the repositories by name. If two have had the same name, the newer comes first."""
     latest = select(func.max(RunRow.at)).where(RunRow.repo_id == RepoRow.id).scalar_subquery()
     query = select(RepoRow, latest).where(RepoRow.removed_at.is_(None))
     if name is not None:

@@ -19,9 +19,9 @@ from bot.models.verdicts import Verdict
 from bot.triage.issues import severity
 from bot.triage.job_status import job_statuses
 
-MAX_WORKFLOWS = 60  # pairs of a branch and a workflow, the busiest first
+MAX_WORKFLOWS = 60  # This counts pairs of a branch and a workflow. The busiest are kept.
 
-# Its causes stay until it ends again.
+# A failed run that is being rerun keeps its causes until it ends again.
 _BEING_RERUN = (RunRow.outcome == Outcome.PENDING) & exists().where(
     JobRow.run_id == RunRow.id, JobRow.attempt < RunRow.attempt, JobRow.outcome == Outcome.FAILED
 )
@@ -42,7 +42,7 @@ class BrokenJob:
     job: str
     url: str
     verdict: Verdict | None
-    """None until the commit has been assessed."""
+    """The verdict, or None until the commit has been assessed."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Breakage:
 
 
 async def latest_runs(scope: Scope) -> list[RunRow]:
-    """Those that ended, on the branches that are still active; the default branch's first."""
+    """Return each active workflow's latest run with a result, the default branch's first."""
     active = await replace(scope, days=STALE_AFTER.days).totals(Measure.WORKFLOW_RUNS)
     busiest = sorted(active, key=lambda name: (-active[name].total(), name))[:MAX_WORKFLOWS]
     latest = [
@@ -80,7 +80,7 @@ def summary(run: RunRow) -> LatestRun:
 
 
 async def breakages(scope: Scope, config: Config, runs: list[RunRow]) -> list[Breakage]:
-    """Give what fails these runs, worst first. Jobs that need not pass break nothing."""
+    """Return the causes that fail these runs, worst first. Bystanders are left out."""
     hit = defaultdict(list)
     for run in (run for run in runs if run.outcome is not Outcome.PASSED):
         statuses = job_statuses(await job_attempts.of_runs(scope.session, [run.id]), config)

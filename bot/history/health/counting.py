@@ -1,4 +1,4 @@
-"""Keeps the daily tallies in step with the runs, however often and in whatever order they come."""
+"""Keeps the daily counts in step with the runs, even if events repeat or come out of order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -29,7 +29,7 @@ class _Facts:
     sightings: list[Any] = field(default_factory=list)
     tests: list[Any] = field(default_factory=list)
     automatic: list[int] = field(default_factory=list)
-    """The attempts that we reran unasked."""
+    """The attempts that we reran automatically."""
 
 
 async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
@@ -58,7 +58,7 @@ async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
 async def forget(
     session: AsyncSession, repo_id: int, run_ids: Collection[int], *, before: date
 ) -> None:
-    """Drop what is kept for runs that are being pruned, and the days `before`."""
+    """Delete the records of runs that are being pruned, and the counts of days `before`."""
     await session.execute(delete(CountedRow).where(CountedRow.run_id.in_(run_ids)))
     old = (
         DailyCountRow.repo_id == repo_id,
@@ -78,7 +78,7 @@ async def _apply(session: AsyncSession, changes: Counter[tuple[int, Measure, dat
 
 
 async def _load(session: AsyncSession, run_ids: Collection[int]) -> Collection[_Facts]:
-    """A green run takes two queries."""
+    """Load what is counted for each run. Runs whose logs were not needed take two queries."""
     runs = await session.execute(
         select(
             *(RunRow.id, RunRow.repo_id, RunRow.branch, RunRow.workflow, RunRow.outcome),
@@ -154,7 +154,7 @@ def _of_run(run: Any, jobs: Sequence[Any], automatic: Sequence[int]) -> Iterator
     day, green = run.created_at.date(), run.outcome is Outcome.PASSED
     if run.branch:
         yield Measure.WORKFLOW_RUNS, day, f"{run.branch} {run.workflow}", 1
-    if run.outcome not in ENDED:  # it stays red until a rerun of it ends
+    if run.outcome not in ENDED:  # A failed run stays red until its rerun ends.
         jobs = [job for job in jobs if job.attempt < run.attempt]
     attempts = sorted({job.attempt for job in jobs})
     red = {job.attempt for job in jobs if job.outcome is Outcome.FAILED}

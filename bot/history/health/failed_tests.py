@@ -21,7 +21,7 @@ class TestFailure:
 
 
 async def names_like(scope: Scope, part: str, *, limit: int) -> list[str]:
-    """Give the failed tests whose names hold `part` in any letter case, the shortest first."""
+    """Return the failed tests whose names hold `part` in any case, the shortest first."""
     names = await scope.session.scalars(
         select(FailedTestRow.name)
         .where(_within(scope), FailedTestRow.name.icontains(part, autoescape=True))

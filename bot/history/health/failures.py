@@ -19,7 +19,7 @@ from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.flips import can_flip
 from bot.triage.verdicts import mute_has_lapsed
 
-# Telling that a failure comes and goes, where nobody reran it, takes a dozen queries or more.
+# Recognising a flake that nobody reran takes a dozen queries or more, so only a few are checked.
 MAX_SUSPECTS = 5
 
 _SEEN = (Measure.BRANCH_SIGHTINGS, Measure.PULL_SIGHTINGS)
@@ -54,7 +54,7 @@ class Failure:
     fingerprint: str
     finding: Finding
     job_hours: float
-    """The whole length of each job that failed with it."""
+    """The total duration of the jobs that failed with this fingerprint."""
     sightings: int
     in_green_jobs: int
     flips: int
@@ -80,7 +80,7 @@ async def ranking(scope: Scope, show: Show, paging: Paging) -> Ranking:
 async def worst(
     scope: Scope, show: Show, *, limit: int, offset: int = 0, by: Measure = Measure.COST_SECONDS
 ) -> list[Failure]:
-    """Rank fingerprints `by` a measure. Defects in green jobs cost no time, so go by sightings."""
+    """Rank fingerprints `by` a measure. Defects in green jobs are ranked by their sightings."""
     shown = scope.counted(by, *_SEEN)
     if show is Show.GREEN:
         by, shown = Measure.GREEN_SIGHTINGS, scope.counted(Measure.GREEN_SIGHTINGS) & _IS_DEFECT
@@ -99,14 +99,14 @@ async def worst(
 
 
 async def of_test(scope: Scope, test: str) -> list[Failure]:
-    """Give the ways in which a test has failed, those that flipped most often first."""
+    """Return the ways in which a test has failed, those that flipped most often first."""
     fingerprints = await issues.fingerprints_of_test(scope.session, scope.repo.id, test)
     found = [each for each in await describe(scope, sorted(fingerprints)) if each.sightings]
     return sorted(found, key=lambda each: (-each.flips, -each.sightings))
 
 
 async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
-    """In the order given, less any that the repository has never shown."""
+    """Describe the fingerprints in the order given, skipping any the repository never showed."""
     if not fingerprints:
         return []
     totals = await scope.totals(*_MEASURES, names=fingerprints)
@@ -156,7 +156,7 @@ async def _flaky_among(scope: Scope, ranked: Select[str], limit: int) -> list[st
 
 
 async def _suspects(scope: Scope) -> list[str]:
-    """Give the fingerprints that never flipped and that tracked branches showed on most days."""
+    """Return the fingerprints that never flipped but hit tracked branches on the most days."""
     lately = replace(scope, days=max(scope.days, FLAKY_WINDOW.days))
     names = await scope.session.scalars(
         select(DailyCountRow.name)

@@ -1,4 +1,4 @@
-"""One repository over a span of days, and the reading of its tallies."""
+"""Reads the daily counts of one repository over a span of days."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -34,11 +34,11 @@ class Paging:
 
     @property
     def limit(self) -> int:
-        """One more than fits, which shows whether a page follows."""
+        """Select one row more than fits on the page, to learn whether a page follows."""
         return self.size + 1
 
     def of(self, items: Sequence[T]) -> Page[T]:
-        """From what `offset` and `limit` selected."""
+        """Make a page from the items that `offset` and `limit` selected."""
         following = self.page + 1 if len(items) > self.size else None
         return Page(items=list(items[: self.size]), page=self.page, next_page=following)
 
@@ -76,7 +76,7 @@ class Scope:
     async def totals(
         self, *measures: Measure, names: Collection[str] | None = None
     ) -> defaultdict[str, Counter[Measure]]:
-        """By name."""
+        """Return the total of each measure over the span, for each name."""
         key = (DailyCountRow.name, DailyCountRow.measure)
         query = select(*key, func.sum(DailyCountRow.value)).where(self.counted(*measures))
         if names is not None:
@@ -87,7 +87,7 @@ class Scope:
         return found
 
     async def daily(self, series: dict[str, Measure], *where: ColumnElement[bool]) -> list[Day]:
-        """Each day of the span, oldest first, with a count for each of `series`."""
+        """Return each day of the span, oldest first, with a count for each of `series`."""
         key = (DailyCountRow.day, DailyCountRow.measure)
         query = select(*key, func.sum(DailyCountRow.value)).where(
             self.counted(*series.values()), *where

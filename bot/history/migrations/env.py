@@ -10,12 +10,12 @@ from bot.history.tables import Base
 
 
 def _is_ours(name: str | None, kind: str, _parents: object) -> bool:
-    """On SQLite, DBOS's tables lie beside ours, and Alembic would propose to drop them."""
+    """Hide DBOS's tables, which share a SQLite file with ours, or Alembic would drop them."""
     return kind != "table" or name in Base.metadata.tables
 
 
 def _stored_type(kind: str, item: object, _context: object) -> str | Literal[False]:
-    """A revision names plain types only, so that later changes to our values cannot alter it."""
+    """Write only plain SQL types in a revision, so that our later changes cannot alter it."""
     if kind == "type" and isinstance(item, sa.TypeDecorator):
         return f"sa.{item.impl_instance!r}"
     if kind == "type" and isinstance(item, sa.Enum):

@@ -1,4 +1,4 @@
-"""What we have done, mean to do, or chose not to."""
+"""The tables of what we have done, intend to do, or chose not to do."""
 
 from datetime import datetime
 
@@ -35,7 +35,7 @@ class DecisionRow(Base):
 
 
 class RerunRow(Base):
-    """The intent to rerun an attempt. There is one, whoever asks and however often."""
+    """The intent to rerun an attempt. An attempt has only one, however many people ask."""
 
     __tablename__ = "reruns"
     __table_args__ = (Index("reruns_by_time", "repo_id", "at"),)
@@ -46,14 +46,14 @@ class RerunRow(Base):
     at: Mapped[datetime]
     state: Mapped[IntentState]
     asked_by: Mapped[str | None]
-    """Null for an automatic rerun, which alone is charged to the budgets."""
+    """Who asked, or null for an automatic rerun. Only automatic reruns count against budgets."""
     run: Mapped[Run] = mapped_column(Json(Run))
     jobs: Mapped[tuple[Job, ...] | None] = mapped_column(Json(tuple[Job, ...]))
-    """Null for the whole run."""
+    """The jobs to rerun, or null for the whole run."""
     helped: Mapped[bool | None]
-    """Whether it turned the run green, once that is known."""
+    """Whether the rerun turned the run green, or null until that is known."""
     probes: Mapped[tuple[str, ...] | None] = mapped_column(Json(tuple[str, ...]))
-    """The fingerprints that it is to test, if any."""
+    """The fingerprints that the rerun probes, if any."""
 
 
 class IssueRow(Base):
@@ -68,26 +68,26 @@ class IssueRow(Base):
     id: Mapped[Serial]
     repo_id: Mapped[int]
     primary_fingerprint: Mapped[str]
-    """The fingerprint that it is named after."""
+    """The fingerprint that the issue is named after."""
     number: Mapped[int | None]
     state: Mapped[IssueState]
     digest: Mapped[str | None]
-    """Of our block, as last written."""
+    """The digest of our block of the body, as last written."""
     opened_at: Mapped[datetime | None]
-    """Null for an issue that a maintainer linked, which is not charged to the budget."""
+    """When we opened it. It is null if a maintainer linked the issue, which costs no budget."""
     source_run: Mapped[int | None]
     closed_at: Mapped[datetime | None]
     closed_by_us: Mapped[bool] = mapped_column(default=False)
     closed_by_override: Mapped[bool] = mapped_column(default=False)
-    """We closed it because of a mute or a mark, so taking that back reopens it."""
+    """We closed the issue because of a mute or a mark, so undoing that reopens it."""
     reopened_at: Mapped[datetime | None]
     """When a person last reopened it. Only later runs can close it again."""
     due_at: Mapped[datetime | None]
-    """No clean run can close it before this."""
+    """No clean run can close the issue before this time."""
 
 
 class OutageRow(Base):
-    """A runner or pool that is sick, or has recovered and whose alert is not yet withdrawn."""
+    """A runner or pool that is sick, or that has recovered but still has an alert to withdraw."""
 
     __tablename__ = "runner_outages"
 
@@ -95,13 +95,13 @@ class OutageRow(Base):
     key: Mapped[TextKey]
     machines: Mapped[Machines] = mapped_column(Json(Machines))
     faults: Mapped[tuple[RunnerJob, ...]] = mapped_column(Json(tuple[RunnerJob, ...]))
-    """Those that made it sick, latest first. The alert goes to the first one's repository."""
+    """The faults that made it sick, latest first. The latest one's repository gets the alert."""
     alerted: Mapped[bool] = mapped_column(default=False)
     issue: Mapped[int | None]
 
 
 class GitHubWriteRow(Base):
-    """A turn to write to GitHub, taken in the last hour."""
+    """A write to GitHub in the last hour, recorded so that writes can be paced."""
 
     __tablename__ = "github_write_log"
     __table_args__ = (Index("github_write_log_by_time", "installation", "at"),)

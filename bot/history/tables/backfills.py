@@ -17,20 +17,20 @@ class BackfillRow(Base):
     since: Mapped[datetime]
     until: Mapped[datetime]
     listed_until: Mapped[datetime]
-    """The runs up to here are in `backfill_runs`."""
+    """The runs up to this time have been listed in `backfill_runs`."""
     listed: Mapped[int] = mapped_column(default=0)
     done: Mapped[int] = mapped_column(default=0)
     unread: Mapped[int] = mapped_column(default=0)
-    """Those of the done that their CI system would not give us."""
+    """How many of the done runs could not be fetched from their CI system."""
     problems: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
     """Why a system's runs could not be listed."""
     finished: Mapped[bool] = mapped_column(default=False)
     comments_stale: Mapped[bool] = mapped_column(default=False)
-    """It has finished, and no server has yet judged the open pull requests again."""
+    """The backfill has finished, and no server has yet judged the open pull requests again."""
 
 
 class BackfillRunRow(Base):
-    """A past run, kept until its backfill ends. They are read in the order of their ids."""
+    """A past run, kept until its backfill ends. Runs are read in the order of their ids."""
 
     __tablename__ = "backfill_runs"
     __table_args__ = (

@@ -8,16 +8,16 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
-# SQLite numbers rows only in a column of exactly the type INTEGER, which there has 64 bits.
-_WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# SQLite auto-increments only a column of exactly the type INTEGER, which there has 64 bits.
+_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
-Serial = Annotated[int, mapped_column(_WHOLE, primary_key=True, autoincrement=True)]
-Key = Annotated[int, mapped_column(_WHOLE, primary_key=True, autoincrement=False)]
+Serial = Annotated[int, mapped_column(_INTEGER, primary_key=True, autoincrement=True)]
+Key = Annotated[int, mapped_column(_INTEGER, primary_key=True, autoincrement=False)]
 TextKey = Annotated[str, mapped_column(sa.Text, primary_key=True)]
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """Stored in UTC, read back with its zone."""
+    """A time that is stored in UTC and read back with its time zone."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -30,7 +30,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class Json(sa.TypeDecorator[Any]):
-    """One of our values. Rows outlive releases, so a new field of one needs a default."""
+    """A value stored as JSON. Rows outlive releases, so give each new field a default."""
 
     impl = sa.Text
     cache_ok = True
@@ -49,7 +49,7 @@ class Json(sa.TypeDecorator[Any]):
 
 class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {
-        int: _WHOLE,
+        int: _INTEGER,
         str: sa.Text(),
         datetime: Moment(),
         StrEnum: sa.Enum(

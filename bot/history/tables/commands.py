@@ -1,4 +1,4 @@
-"""What people have asked of us, and what we have to tell them."""
+"""The tables of people's commands, and of the replies and alerts that we send."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ from bot.models.messages import Address, Message, Requester
 
 
 class CommandRequestRow(Base):
-    """One comment or Slack request that we answer. A comment's other words are never kept."""
+    """A comment or Slack request that we answer. Only its commands are kept, not its text."""
 
     __tablename__ = "command_requests"
     __table_args__ = (
@@ -30,12 +30,11 @@ class CommandRequestRow(Base):
     received_at: Mapped[datetime]
     commands: Mapped[tuple[Command, ...]] = mapped_column(Json(tuple[Command, ...]))
     reply_digest: Mapped[str | None]
-    """The digest of its reply."""
     done: Mapped[bool] = mapped_column(default=False)
 
 
 class OverrideTimeRow(Base):
-    """When a bug's mute, mark or link was last set or taken back: commands can arrive late."""
+    """When a bug's mute, mark or link last changed, so that a late command cannot undo it."""
 
     __tablename__ = "override_times"
 
@@ -54,18 +53,18 @@ class OutboxRow(Base):
     id: Mapped[Serial]
     key: Mapped[str] = mapped_column(unique=True)
     topic: Mapped[str]
-    """Posts that share one go out in order, and in a channel make one thread."""
+    """Messages with the same topic are sent in order, and form one thread in a Slack channel."""
     repo_id: Mapped[int | None]
     at: Mapped[datetime]
     to: Mapped[Address] = mapped_column("address", Json(Address))
     message: Mapped[Message] = mapped_column(Json(Message))
     progress: Mapped[WriteState]
     ts: Mapped[str | None]
-    """Slack's id for it."""
+    """Slack's id for the message."""
 
 
 class RerunRequestRow(Base):
-    """A rerun that a person has asked for, until they have been told how it went."""
+    """A rerun that a person has requested, and whether they have been told how it went."""
 
     __tablename__ = "rerun_requests"
     __table_args__ = (Index("rerun_requests_by_run", "run_id", "reported"),)
@@ -73,7 +72,7 @@ class RerunRequestRow(Base):
     key: Mapped[TextKey]
     run_id: Mapped[int]
     attempt: Mapped[int]
-    """The attempt that was rerun, or until then the earliest that may be."""
+    """The attempt that was rerun or, until then, the earliest attempt that may be rerun."""
     at: Mapped[datetime]
     command: Mapped[Rerun] = mapped_column(Json(Rerun))
     requester: Mapped[Requester] = mapped_column(Json(Requester))
@@ -98,13 +97,13 @@ class ExperimentRow(Base):
     sha: Mapped[str]
     pull: Mapped[int | None]
     issue: Mapped[int | None]
-    """The issue on which it was asked for."""
+    """The issue on which the run was requested."""
     requester: Mapped[Requester] = mapped_column(Json(Requester))
     progress: Mapped[WriteState]
     run: Mapped[str | None]
     url: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=0)
-    """The one that `result` is from."""
+    """The attempt that `result` is from."""
     result: Mapped[SanitizerResult | None] = mapped_column(Json(SanitizerResult))
 
 
@@ -115,8 +114,8 @@ class AlertRow(Base):
 
     repo_id: Mapped[Key]
     subject: Mapped[TextKey]
-    """A fingerprint, or a branch and a workflow."""
+    """What the alert is about: a fingerprint, or a branch and a workflow."""
     topic: Mapped[str]
     channel: Mapped[str]
     last_state: Mapped[str | None]
-    """How a defect's issue stood when the channel last heard."""
+    """The state of the defect's issue when the channel was last told about it."""

@@ -1,4 +1,4 @@
-"""Daily counts and indexes that keep the dashboard's cost apart from the history's size."""
+"""Daily counts and indexes, which keep the dashboard fast however large the history grows."""
 
 from datetime import date
 from enum import StrEnum
@@ -12,31 +12,31 @@ from bot.history.tables.runs import JobRow
 
 
 class Measure(StrEnum):
-    """What is counted. Each comment says what a count's `name` is."""
+    """What is counted. The comment above each group says what its counts are named after."""
 
-    # A tracked branch, or empty for pull requests.
+    # The name is a tracked branch, or empty for pull requests.
     GREEN_RUNS = "green-runs"
     RESCUED_RUNS = "rescued-runs"
     RED_RUNS = "red-runs"
-    # A tracked branch, a space, and a workflow.
+    # The name is a tracked branch, a space and a workflow.
     WORKFLOW_RUNS = "workflow-runs"
-    # `AUTOMATIC`, or empty for those that a person asked for.
+    # The name is `AUTOMATIC`, or empty for reruns that a person requested.
     RERUNS = "reruns"
     HELPFUL_RERUNS = "helpful-reruns"
-    # A pool, or empty where the CI names none.
+    # The name is a pool, or empty if the CI system names none.
     JOBS = "jobs"
     FAILED_SECONDS = "failed-seconds"
     FAULTS = "faults"
     FAULT_SECONDS = "fault-seconds"
-    # A runner.
+    # The name is a runner.
     RUNNER_FAULTS = "runner-faults"
-    # A fingerprint.
+    # The name is a fingerprint.
     BRANCH_SIGHTINGS = "branch-sightings"
     PULL_SIGHTINGS = "pull-sightings"
     GREEN_SIGHTINGS = "green-sightings"
     FLIPS = "flips"
     COST_SECONDS = "cost-seconds"
-    # A test. Victims of an earlier test's error are left out.
+    # The name is a test. Victims of an earlier test's error are left out.
     TEST_FAILURES = "test-failures"
 
 
@@ -49,7 +49,7 @@ class DailyCountRow(Base):
     """One measure of one thing on one day, in UTC."""
 
     __tablename__ = "daily_counts"
-    # Led by `repo_id`, this index would tempt SQLite to read all of it just to save a sort.
+    # If this index began with `repo_id`, SQLite might read all of it just to avoid a sort.
     __table_args__ = (Index("daily_counts_by_name", "name", "repo_id", "measure", "day", "value"),)
 
     repo_id: Mapped[Key]
@@ -60,7 +60,7 @@ class DailyCountRow(Base):
 
 
 class CountedRow(Base):
-    """What a run has added to the tallies, so that counting it again adds only the difference."""
+    """What a run has added to the daily counts, so that a recount adds only the difference."""
 
     __tablename__ = "counted_runs"
 

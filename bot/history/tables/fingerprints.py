@@ -1,4 +1,4 @@
-"""What the logs have shown."""
+"""The tables of what the logs have shown, and of the verdicts on it."""
 
 from datetime import datetime
 
@@ -23,7 +23,7 @@ class FingerprintRow(Base):
 
     repo_id: Mapped[Key]
     fingerprint: Mapped[TextKey]
-    """It begins with its recipe's version, and `finding.parts` is what it was made of."""
+    """The fingerprint begins with its recipe's version, and is made from `finding.parts`."""
     kind: Mapped[Kind]
     finding: Mapped[Finding] = mapped_column(Json(Finding))
     example: Mapped[Sighting] = mapped_column(Json(Sighting))
@@ -35,11 +35,11 @@ class FingerprintRow(Base):
     muted: Mapped[Muted | None] = mapped_column(Json(Muted))
     issue_id: Mapped[int | None]
     linked: Mapped[Override | None] = mapped_column(Json(Override))
-    """Who chose its issue, if a person did."""
+    """Who linked the fingerprint to its issue, if a person did."""
     rate: Mapped[Rate | None] = mapped_column(Json(Rate))
-    """As of its last sighting, kept because the runs behind it are pruned."""
+    """The rate as of the last sighting. It is stored because the runs behind it get pruned."""
     pending_changes: Mapped[int] = mapped_column(default=0)
-    """Changes that the issues' reconciler has not yet seen."""
+    """The number of changes that the issue sync has not yet seen."""
 
 
 class SightingRow(Base):
@@ -57,7 +57,7 @@ class SightingRow(Base):
     at: Mapped[datetime]
     tracked: Mapped[bool]
     rank: Mapped[int]
-    """Its place among its log's causes."""
+    """The position of this cause among the causes in its log."""
     finding: Mapped[Finding] = mapped_column(Json(Finding))
     flipped: Mapped[bool] = mapped_column(default=False)
     flip_url: Mapped[str | None]

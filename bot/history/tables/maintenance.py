@@ -1,4 +1,4 @@
-"""What upkeep is still asking about."""
+"""The table in which maintenance counts its tries to recover what we missed."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ class RecoveryAttemptRow(Base):
     __tablename__ = "recovery_attempts"
 
     repo_id: Mapped[Key]
-    """0 for what belongs to no repository."""
+    """The repository, or 0 for something that belongs to none."""
     kind: Mapped[TextKey]
     key: Mapped[TextKey]
     tries: Mapped[int]

@@ -1,4 +1,4 @@
-"""What GitHub and the CI systems have told us."""
+"""The tables of what GitHub and the CI systems have told us."""
 
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from bot.models.runs import Outcome, Run, Status
 
 
 def _tracked(name: str, *columns: str) -> Index:
-    """An index of the rows on tracked branches alone, which are few."""
+    """Make an index of only the rows on tracked branches, which are few."""
     where = text("branch IS NOT NULL")
     return Index(name, "repo_id", "branch", *columns, sqlite_where=where, postgresql_where=where)
 
@@ -30,7 +30,7 @@ class RepoRow(Base):
     """The last good config file; empty where there is no file, and null before any is known."""
     config_error: Mapped[str | None]
     removed_at: Mapped[datetime | None]
-    """When the App was uninstalled from it."""
+    """When the App was uninstalled from the repository."""
 
 
 class PullRow(Base):
@@ -50,7 +50,7 @@ class PullRow(Base):
     merge_sha: Mapped[str | None]
     comment_id: Mapped[int | None]
     comment_digest: Mapped[str | None]
-    """Of the body last written; empty from the intent to write until it is known to be done."""
+    """The digest of the body last written, or empty while an intended write is unconfirmed."""
     explain_sha: Mapped[str | None]
     """The head for which someone asked to see all the evidence."""
 
@@ -70,33 +70,33 @@ class RunRow(Base):
     system: Mapped[str]
     key: Mapped[str]
     workflow: Mapped[str]
-    """Its file, where it has one: names are not unique."""
+    """The workflow's file if it has one, since workflow names are not unique."""
     sha: Mapped[str]
     branch: Mapped[str | None]
-    """Set for a tracked branch only."""
+    """The branch, if it is a tracked one."""
     pull: Mapped[int | None]
     pull_head: Mapped[str | None]
-    """The head that it speaks for, which in a merge queue is not `sha`."""
+    """The pull request head that the run tests. In a merge queue, this differs from `sha`."""
     attempt: Mapped[int]
     outcome: Mapped[Outcome]
-    """Pending until we have listed the jobs of its ended attempt."""
+    """The outcome, which stays pending until we have listed the jobs of the ended attempt."""
     created_at: Mapped[datetime]
     at: Mapped[datetime]
-    """Its latest activity."""
+    """The time of the run's latest activity."""
     backfilled: Mapped[bool]
     run: Mapped[Run] = mapped_column(Json(Run))
-    """With only its failed and cancelled jobs, which are all that a rerun needs."""
+    """The run with only its failed and cancelled jobs, which are all that a rerun needs."""
 
 
 class JobRow(Base):
-    """One execution. It repeats its run's place so that each look-up is one index's range."""
+    """One job attempt. It repeats some of its run's columns, so that a query needs one index."""
 
     __tablename__ = "jobs"
     __table_args__ = (
         Index("jobs_by_key", "run_id", "key", unique=True),
         _tracked("jobs_by_name", "name", "run_at"),
         _tracked("jobs_by_family", "family", "run_at"),
-        # With all that a count of runs asks about, so that it never reads the rows.
+        # This index has every column that a count of runs needs, so the count reads no rows.
         Index("jobs_by_time", "repo_id", "family", "at", "run_id", "outcome", "clean", "pull"),
         Index("jobs_by_pool", "installation", "pool", "at"),
         Index("jobs_by_runner", "installation", "runner", "at"),
@@ -122,20 +122,20 @@ class JobRow(Base):
     pool: Mapped[str | None]
     soft_failed: Mapped[bool]
     machine_fault: Mapped[bool | None]
-    """Null where it says nothing about its machine."""
+    """Whether the machine failed, or null if the job says nothing about its machine."""
     clean: Mapped[bool]
-    """It passed, and nothing in its log went unread that we wanted."""
+    """The job passed, and if we wanted its log, we read all of it."""
     log: Mapped[LogState]
     summary: Mapped[LogSummary | None] = mapped_column(Json(LogSummary))
     passed_tests: Mapped[str | None]
-    """The digest of its row in `test_sets`."""
+    """The digest of the job's row in `test_sets`."""
 
 
 class TestSetRow(Base):
-    """Jobs that passed the same tests share a row."""
+    """A set of passed tests. Jobs that passed the same tests share a row."""
 
     __tablename__ = "test_sets"
-    __test__ = False  # pytest would collect it by its name
+    __test__ = False  # Otherwise pytest would collect this class because of its name.
 
     repo_id: Mapped[Key]
     digest: Mapped[TextKey]
@@ -155,6 +155,6 @@ class StatusRow(Base):
     outcome: Mapped[Outcome]
     status: Mapped[Status] = mapped_column(Json(Status))
     locator: Mapped[str | None]
-    """Null unless a configured system has claimed it."""
+    """The run's locator, or null if no configured CI system has claimed the status."""
     problem: Mapped[str | None]
-    """Why that system could not tell us about it."""
+    """Why that CI system could not tell us about the run."""

@@ -8,18 +8,18 @@ from bot.history.tables.base import Base, TextKey
 
 
 class WorkerRow(Base):
-    """A process that takes work."""
+    """A process that takes work from the queue."""
 
     __tablename__ = "workers"
 
     id: Mapped[TextKey]
     beats: Mapped[int]
-    """Only whether it grows matters, so the machines' clocks need not agree."""
+    """The number of heartbeats. Only its growth matters, so machines' clocks need not agree."""
     stopped: Mapped[bool]
 
 
 class DeliveryRow(Base):
-    """An event that was stored. It outlives the work, to tell a redelivery from news."""
+    """A webhook delivery that we stored. It outlives its work, so we can spot a redelivery."""
 
     __tablename__ = "deliveries"
 
@@ -28,7 +28,7 @@ class DeliveryRow(Base):
 
 
 class DeadLetterRow(Base):
-    """Work that has failed for good, until `warpwatch retry`."""
+    """Work that has failed for good. It is kept here for `warpwatch retry`."""
 
     __tablename__ = "dead_letters"
 

@@ -1,4 +1,4 @@
-"""Note what a rerun probes."""
+"""Record which fingerprints a rerun probes."""
 
 import sqlalchemy as sa
 from alembic import op
