@@ -12,7 +12,7 @@ from benchmarks.simulation.world import DAY
 from bot.models.issues import Rate
 from bot.models.repos import IssueState
 from bot.render import markers
-from bot.triage.issues import QUIET_SPELL, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed
+from bot.triage.issues import QUIET_PERIOD, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed
 
 GRACE = DAY  # from when an issue may close until it must have
 
@@ -124,7 +124,7 @@ def may_close_at(farm: Farm, bug: Bug) -> datetime | None:
     seen_in = sum(first - RATE_LEAD <= trial.attempts[0].ended_at <= last for trial in runs)
     needed = clean_runs_needed(Rate(hits=len(bug.shown), runs=seen_in))
     enough = _end_of_clean_run([t for t in runs if t.attempts[0].ended_at > last], jobs, needed)
-    return enough and max(enough, last + QUIET_SPELL)
+    return enough and max(enough, last + QUIET_PERIOD)
 
 
 def bugs_of(farm: Farm) -> dict[str, Bug]:

@@ -16,7 +16,7 @@ from bot.history.tables.commands import (
 KEEP = timedelta(days=45)  # This outlasts the time in which a run can be rerun or a webhook resent.
 
 
-async def strangers_requests(
+async def without_write_access(
     session: AsyncSession,
     *,
     since: datetime,

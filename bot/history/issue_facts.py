@@ -12,7 +12,7 @@ from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
 from bot.models.facts import BaseMatch, Sighting
 from bot.models.findings import Finding
 from bot.models.issues import AffectedJob, IssueFacts, Rate, RegressionRange
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED
 from bot.models.text import Link
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
@@ -22,7 +22,6 @@ MAX_BRANCHES = 5
 MAX_COUNTED = 30_000  # This many job results are thousands of runs, enough to rate a rare flake.
 GONE_AFTER_RUNS = 3  # A job that is missing from this many runs was renamed or dropped.
 RUN_ENDS_WITHIN = timedelta(days=1)  # Nearly all runs do, and this bounds an index search.
-_ENDED = (Outcome.PASSED, Outcome.FAILED)
 
 
 async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> IssueFacts:
@@ -98,7 +97,7 @@ async def rate_between(
         .where(SightingRow.fingerprint == facts.finding.fingerprint)
         .where(SightingRow.tracked.in_({True, tracked_only}))
     )
-    where = [JobRow.outcome.in_(_ENDED), JobRow.at.between(since, until)]
+    where = [JobRow.outcome.in_(PASSED_OR_FAILED), JobRow.at.between(since, until)]
     if tracked_only:
         where.append(JobRow.pull.is_(None))
     runs = await _count_runs(session, repo_id, facts, *where)
@@ -214,7 +213,7 @@ async def _affected_job(
             select(RunRow.id)
             .where(RunRow.repo_id == repo_id, RunRow.branch == branch)
             .where(RunRow.workflow == last.workflow, RunRow.created_at >= now - STALE_AFTER)
-            .where(RunRow.outcome.in_(_ENDED))
+            .where(RunRow.outcome.in_(PASSED_OR_FAILED))
             .order_by(RunRow.created_at.desc())
             .limit(GONE_AFTER_RUNS)
         )

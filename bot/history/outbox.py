@@ -11,7 +11,7 @@ from bot.models.decisions import WriteState
 from bot.models.messages import Address, Message
 
 
-async def add_post(
+async def add_message(
     session: AsyncSession,
     key: str,
     to: Address,
@@ -33,12 +33,12 @@ async def add_post(
     await session.execute(statement.on_conflict_do_nothing(index_elements=["key"]))
 
 
-async def posts(session: AsyncSession, topic: str) -> list[OutboxRow]:
+async def of_topic(session: AsyncSession, topic: str) -> list[OutboxRow]:
     query = select(OutboxRow).where(OutboxRow.topic == topic)
     return list(await session.scalars(query.order_by(OutboxRow.id)))
 
 
-async def update_post(session: AsyncSession, post_id: int, **values: object) -> None:
+async def update_message(session: AsyncSession, post_id: int, **values: object) -> None:
     await session.execute(update(OutboxRow).where(OutboxRow.id == post_id).values(**values))
 
 

@@ -14,7 +14,7 @@ from bot.history.tables import JobRow, RunRow, SightingRow
 from bot.logs.secrets import redact
 from bot.models.facts import LogState
 from bot.models.repos import Pull, Repo
-from bot.models.runs import Job, Outcome, Run, Trigger
+from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome, Run, Trigger
 from bot.triage.families import family
 
 MAX_NAME_LENGTH = 500  # PostgreSQL limits an index entry to 2,700 bytes.
@@ -57,7 +57,7 @@ async def save_run(
             row.pull = target.pull.number
             row.pull_head = target.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
     if _progress(run.attempt, run.outcome) >= _progress(row.attempt, row.outcome):
-        red = tuple(job for job in run.latest_jobs if job.outcome in _RED)
+        red = tuple(job for job in run.latest_jobs if job.outcome in RED)
         row.attempt, row.outcome = run.attempt, run.outcome
         row.run = replace(run, jobs=red, title=redact(run.title))
     await session.flush()
@@ -151,7 +151,6 @@ async def latest_activity(session: AsyncSession, repo_id: int) -> datetime | Non
     return await session.scalar(select(func.max(RunRow.at)).where(RunRow.repo_id == repo_id))
 
 
-_RED = (Outcome.FAILED, Outcome.CANCELLED)
 _TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
 
 
@@ -199,6 +198,6 @@ async def has_later_result(session: AsyncSession, run: RunRow) -> bool:
         RunRow.branch == run.branch,
         RunRow.workflow == run.workflow,
         RunRow.created_at > run.created_at,
-        RunRow.outcome.in_((Outcome.PASSED, Outcome.FAILED)),
+        RunRow.outcome.in_(PASSED_OR_FAILED),
     )
     return await session.scalar(later.limit(1)) is not None

@@ -26,11 +26,11 @@ class LockingConnection(sqlite3.Connection):
         return super().cursor(_Cursor)
 
     def commit(self) -> None:
-        with self.turn_for(None):
+        with self.locked_for(None):
             super().commit()
 
     def rollback(self) -> None:
-        with self.turn_for(None):
+        with self.locked_for(None):
             super().rollback()
 
     def close(self) -> None:
@@ -41,7 +41,7 @@ class LockingConnection(sqlite3.Connection):
         self._release_lock()
 
     @contextmanager
-    def turn_for(self, statement: str | None) -> Iterator[None]:
+    def locked_for(self, statement: str | None) -> Iterator[None]:
         """Hold the lock from a transaction's first write until the transaction ends."""
         if statement and not self.in_transaction and not statement.lstrip().startswith(_READS):
             self._acquire_lock()
@@ -68,9 +68,9 @@ class _Cursor(sqlite3.Cursor):
     connection: LockingConnection
 
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
-        with self.connection.turn_for(sql):
+        with self.connection.locked_for(sql):
             return super().execute(sql, parameters)
 
     def executemany(self, sql: str, parameters: Any, /) -> Self:
-        with self.connection.turn_for(sql):
+        with self.connection.locked_for(sql):
             return super().executemany(sql, parameters)

@@ -41,6 +41,9 @@ class IntentState(StrEnum):
     """Nothing shows whether the call arrived, and repeating it could start a second rerun."""
 
 
+GIVEN_UP = (IntentState.DROPPED, IntentState.DOUBTFUL)
+
+
 class WriteState(StrEnum):
     """The progress of a write that must not be made twice."""
 

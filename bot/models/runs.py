@@ -13,6 +13,10 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
 
 
+RED = (Outcome.FAILED, Outcome.CANCELLED)
+PASSED_OR_FAILED = (Outcome.PASSED, Outcome.FAILED)
+
+
 class Trigger(StrEnum):
     BRANCH = "branch"
     """A push or a schedule, which tests `Run.sha` on `Run.branch`."""

@@ -11,13 +11,13 @@ def name(finding: Finding) -> Text:
         before, found, after = finding.title.rpartition(f" {subject}")
         if found and not after[:1].isalnum():
             return (f"{before} ", Code(subject), after)
-    if finding.test and not any_test_would_do(finding):
+    if finding.test and not test_is_incidental(finding):
         joint = ", from " if " in " in finding.title else " in "
         return (finding.title, joint, Code(finding.test))
     return (finding.title,)
 
 
-def any_test_would_do(finding: Finding) -> bool:
+def test_is_incidental(finding: Finding) -> bool:
     """Say whether the test is incidental, as it is for noise and an outside library's errors."""
     in_a_library = finding.library is not None and finding.kind is Kind.API_ERROR
     return in_a_library or finding.role is Role.NOISE

@@ -9,9 +9,9 @@ from bot.history import commands as history
 from bot.history import decisions, issues, outbox, reruns, runs
 from bot.history.tables import IssueRow, RunRow
 from bot.history.tables.commands import AlertRow
-from bot.models.decisions import IntentState
+from bot.models.decisions import GIVEN_UP
 from bot.models.messages import Message, RerunButton, ToChannel
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED
 from bot.models.verdicts import Verdict
 from bot.render import alerts as wording
 from bot.service.context import Context, Project
@@ -78,13 +78,13 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
                 finding = commit.assessments[key].finding
                 message = wording.defect(project.repo, run.branch or "", finding, job, button)
                 alerts[key] = _add_alert(session, run, key, channel)
-                await _add_post(session, alerts[key], "new", message)
+                await _add_message(session, alerts[key], "new", message)
         if not ended or await runs.has_later_result(session, run):
             return
         alert = alerts.get(_workflow_subject(run))
-        if alert and not failing and run.outcome in (Outcome.PASSED, Outcome.FAILED):
+        if alert and not failing and run.outcome in PASSED_OR_FAILED:
             message = wording.fixed(run.branch or "", run.run)
-            await _add_post(session, alert, f"mended:{run.id}:{run.attempt}", message)
+            await _add_message(session, alert, f"mended:{run.id}:{run.attempt}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):
             alert, worst = _add_alert(session, run, _workflow_subject(run), channel), breaking[0]
@@ -95,7 +95,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             message = wording.broken(
                 project.repo, run.branch or "", run.run, breaking, _button(run)
             )
-            await _add_post(session, alert, f"broken:{run.id}:{run.attempt}", message)
+            await _add_message(session, alert, f"broken:{run.id}:{run.attempt}", message)
 
 
 async def _follow_issues(project: Project) -> None:
@@ -110,7 +110,7 @@ async def _follow_issues(project: Project) -> None:
                 )
                 message = wording.issue_news(issue.number, issue.state, is_new=is_new)
                 event = digest(_issue_state(issue), issue.closed_at, issue.reopened_at)
-                await _add_post(session, alert, event, message)
+                await _add_message(session, alert, event, message)
                 alert.last_state = _issue_state(issue)
 
 
@@ -119,8 +119,7 @@ async def _may_yet_pass(session: AsyncSession, run: RunRow) -> bool:
     if await decisions.rerun_decision(session, run, run.attempt) is None:
         return True
     return any(
-        intent.attempt == run.attempt
-        and intent.state not in (IntentState.DROPPED, IntentState.DOUBTFUL)
+        intent.attempt == run.attempt and intent.state not in GIVEN_UP
         for intent in await reruns.intents(session, [run.id])
     )
 
@@ -151,8 +150,10 @@ def _add_alert(session: AsyncSession, run: RunRow, subject: str, channel: str) -
     return alert
 
 
-async def _add_post(session: AsyncSession, alert: AlertRow, event: str, message: Message) -> None:
+async def _add_message(
+    session: AsyncSession, alert: AlertRow, event: str, message: Message
+) -> None:
     to = ToChannel(channel=alert.channel)
-    await outbox.add_post(
+    await outbox.add_message(
         session, f"{alert.topic}:{event}", to, message, topic=alert.topic, repo_id=alert.repo_id
     )

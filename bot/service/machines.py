@@ -5,7 +5,7 @@ from contextlib import suppress
 from bot.github.issues import IssuesDisabledError
 from bot.history import decisions, job_attempts
 from bot.history import machines as history
-from bot.history.outbox import add_post
+from bot.history.outbox import add_message
 from bot.history.tables import OutageRow
 from bot.models.machines import Machines, RunnerJob
 from bot.models.messages import Message, ToChannel
@@ -115,7 +115,7 @@ async def _tell_channel(project: Project, row: OutageRow, event: str, message: M
     topic = f"sick:{outbox.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
     async with project.db.write() as session:
         to, repo = ToChannel(channel=channel), project.repo.id
-        await add_post(session, f"{topic}:{event}", to, message, topic=topic, repo_id=repo)
+        await add_message(session, f"{topic}:{event}", to, message, topic=topic, repo_id=repo)
     return await outbox.send_topic(project.ctx, topic)
 
 

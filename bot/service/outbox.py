@@ -1,4 +1,4 @@
-"""The outbox: replies and Slack messages are stored with `add_post`, and then sent once."""
+"""The outbox: replies and Slack messages are stored with `add_message`, and then sent once."""
 
 import hashlib
 from contextlib import suppress
@@ -43,14 +43,14 @@ async def post(
 ) -> SendOutbox:
     """Store a message under a topic of its own, and return the work that sends it."""
     async with ctx.db.write() as session:
-        await outbox.add_post(session, key, to, message, topic=key, repo_id=repo)
+        await outbox.add_message(session, key, to, message, topic=key, repo_id=repo)
     return SendOutbox(topic=key)
 
 
 async def send_topic(ctx: Context, topic: str) -> bool:
     """Send a topic's unsent messages, and say whether any of its messages has been delivered."""
     async with ctx.db.read() as session:
-        rows = await outbox.posts(session, topic)
+        rows = await outbox.of_topic(session, topic)
     thread = None
     for row in rows:
         if row.progress in (WriteState.DUE, WriteState.IN_DOUBT):
@@ -75,7 +75,7 @@ async def _send(ctx: Context, row: OutboxRow, thread: str | None) -> None:
 
 async def _save(ctx: Context, row: OutboxRow, state: WriteState) -> None:
     async with ctx.db.write() as session:
-        await outbox.update_post(session, row.id, progress=state, ts=row.ts)
+        await outbox.update_message(session, row.id, progress=state, ts=row.ts)
 
 
 async def _comment(project: Project | None, row: OutboxRow, to: ToThread) -> None:

@@ -21,7 +21,7 @@ STEADY_JOBS = 3  # A flake hardly strikes this many jobs of one run.
 STEADY_CLEAN_RUNS = 3
 SURELY_STEADY_FAILURES = 4  # A bug that fails half its runs often fails two or three in a row.
 DOUBTFUL_CLEAN_RUNS = 40  # A bug that fails one run in nine passes this many only 1% of the time.
-QUIET_SPELL = timedelta(days=7)  # A week covers the nightly and weekend jobs.
+QUIET_PERIOD = timedelta(days=7)  # A week covers the nightly and weekend jobs.
 RATE_LEAD = timedelta(days=30)  # Without earlier runs, a rare bug's rate would look too high.
 CHANCE_OF_SILENCE = 0.01
 WILSON_Z = 1.96  # This gives 95% confidence.
@@ -142,12 +142,12 @@ def close_decision(
             fixed, (f"{'Closed' if fixed else 'This issue closes'} after {runs}.",)
         )
     needed = clean_runs_needed(rate)
-    silent = now - quiet_since >= QUIET_SPELL and clean_runs >= needed
-    condition = f"{QUIET_SPELL.days} quiet days and {counted(needed, 'clean run')}"
+    silent = now - quiet_since >= QUIET_PERIOD and clean_runs >= needed
+    condition = f"{QUIET_PERIOD.days} quiet days and {counted(needed, 'clean run')}"
     if silent and all(affected.clean_runs for affected in affected_jobs):
         return CloseDecision(True, (f"Closed after {condition}, which chance would rarely give.",))
     soonest = now + RECHECK_AFTER if needed - clean_runs > FAR_FROM_CLOSING else now
-    not_before = max(soonest, quiet_since + QUIET_SPELL)
+    not_before = max(soonest, quiet_since + QUIET_PERIOD)
     return CloseDecision(False, (f"This issue closes after {condition}.",), not_before)
 
 
@@ -163,7 +163,7 @@ def clean_runs_needed(rate: Rate) -> int:
     return math.floor(math.log(CHANCE_OF_SILENCE) / math.log1p(-lowest)) + 1
 
 
-def returns(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sighting]:
+def sightings_that_reopen(sightings: Iterable[Sighting], *, closed_at: datetime) -> list[Sighting]:
     """Return the sightings that reopen an issue, provided their code is newer than its closing."""
     return [
         each

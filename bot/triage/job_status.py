@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.config import Config
 from bot.models.facts import JobAttempt
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED, RED, Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +41,7 @@ def job_statuses(attempts: Iterable[JobAttempt], config: Config) -> list[JobStat
             by_name[attempt.name].append(attempt)
     latest = [(job, _is_running(jobs)) for jobs in by_name.values() for job in _latest_result(jobs)]
     another_is_to_blame = any(
-        job.outcome in (Outcome.FAILED, Outcome.CANCELLED) and not config.is_gate(job.name)
-        for job, _ in latest
+        job.outcome in RED and not config.is_gate(job.name) for job, _ in latest
     )
     return [
         JobStatus(
@@ -62,9 +61,7 @@ def job_statuses(attempts: Iterable[JobAttempt], config: Config) -> list[JobStat
 def _latest_result(attempts: Sequence[JobAttempt]) -> list[JobAttempt]:
     """Return the latest attempt with a result. There are several if jobs share a name."""
     decided = [
-        each
-        for each in attempts
-        if each.outcome in (Outcome.PASSED, Outcome.FAILED) and not each.in_progress
+        each for each in attempts if each.outcome in PASSED_OR_FAILED and not each.in_progress
     ]
     last = max(each.order for each in decided or attempts)
     return [each for each in attempts if each.order == last]

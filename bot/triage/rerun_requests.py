@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bot.models.commands import Rerun, RerunScope
 from bot.models.findings import Finding, Kind
 from bot.models.patterns import matches_any
-from bot.models.runs import Job, Outcome, Run
+from bot.models.runs import RED, Job, Outcome, Run
 from bot.models.text import Code, Text, counted, listed
 from bot.models.verdicts import Verdict
 
@@ -32,12 +32,12 @@ def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Sel
     """Choose the jobs of an ended run. A glob selects its failed matches, or else one job."""
     if command.scope is RerunScope.ALL:
         return Selection(None)
-    red = tuple(filter(_is_red, run.latest_jobs))
+    red = tuple(job for job in run.latest_jobs if job.outcome in RED)
     if command.scope is RerunScope.FAILED:
-        ended_badly = run.outcome in (Outcome.FAILED, Outcome.CANCELLED)
+        ended_badly = run.outcome in RED
         return Selection(None if ended_badly and (only_whole or not red) else red)
     named = matching(command, run)
-    chosen = tuple(filter(_is_red, named)) or named
+    chosen = tuple(job for job in named if job in red) or named
     failed = {job for job in red if job.outcome is Outcome.FAILED}
     all_the_failed = bool(red) and failed <= set(chosen) <= set(red)
     if not chosen:
@@ -45,7 +45,7 @@ def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Sel
     if only_whole:
         whole = ("its CI system can only rerun a whole build, so leave the glob out",)
         return Selection(None) if all_the_failed else Selection(objection=whole)
-    if len(chosen) == 1 or all_the_failed or (any_jobs and _is_red(chosen[0])):
+    if len(chosen) == 1 or all_the_failed or (any_jobs and chosen[0] in red):
         return Selection(chosen)
     return Selection(
         objection=(
@@ -70,7 +70,3 @@ def will_fail_again(finding: Finding, verdict: Verdict, *, ever_flipped: bool) -
         Verdict.INFRASTRUCTURE,
     )
     return steady and (finding.kind.is_defect or finding.kind is Kind.BUILD)
-
-
-def _is_red(job: Job) -> bool:
-    return job.outcome in (Outcome.FAILED, Outcome.CANCELLED)

@@ -137,7 +137,7 @@ async def leave_work_pending(ctx, world):
         with handled_by(put_off):
             await submit(ending["delayed"], *pieces)
             await until(all_are_put_off)
-        with patch.object(workflow, "_put", hang):
+        with patch.object(workflow, "_enqueue", hang):
             await submit(ending["checkpointed"])
             await until(lambda: held)
         with handled_by(hang):

@@ -16,7 +16,7 @@ from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
-from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+from bot.models.runs import RED, Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 
 # GitHub lists no more runs than this for one filter, however many match.
 LISTING_CAP = 1000
@@ -212,7 +212,7 @@ def _supersedes(other: Run, run: Run) -> bool:
 def _are_all_the_failed(jobs: Sequence[Job], run: Run) -> bool:
     """Say whether `jobs` are all the failed jobs, plus any cancelled ones, which GitHub adds."""
     failed = {job.name for job in run.latest_jobs if job.outcome is Outcome.FAILED}
-    red = all(job.outcome in (Outcome.FAILED, Outcome.CANCELLED) for job in jobs)
+    red = all(job.outcome in RED for job in jobs)
     return bool(jobs) and red and failed <= {job.name for job in jobs}
 
 

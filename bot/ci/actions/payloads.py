@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from bot.ci.branches import COPY_BRANCH, QUEUE_BRANCH
 from bot.github.payloads import GHOST, Identified, Redacted, Shape, UserShape
 from bot.models.repos import Repo
-from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
+from bot.models.runs import RED, Job, Outcome, Run, RunRef, Trigger
 
 SYSTEM = "actions"
 
@@ -148,7 +148,7 @@ class JobShape(_Progress):
     def value(self) -> Job:
         steps = self.steps or []
         unfinished = any(step.status != "completed" for step in steps)
-        stopped = self.outcome in (Outcome.FAILED, Outcome.CANCELLED)
+        stopped = self.outcome in RED
         check_run = _CHECK_RUN.search(self.check_run_url or "")
         return Job(
             id=str(self.id),

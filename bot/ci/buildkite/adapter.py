@@ -18,7 +18,7 @@ from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
-from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
+from bot.models.runs import PASSED_OR_FAILED, Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
 
 # Links to this site are parsed, but never fetched.
@@ -156,7 +156,7 @@ class Buildkite:
             for build in reversed(builds)
             if build.pipeline.slug
             and build.repository == repo.name.lower()
-            and build.outcome in (Outcome.PASSED, Outcome.FAILED)
+            and build.outcome in PASSED_OR_FAILED
         ]
 
     def require_spare_calls(self) -> None:

@@ -9,7 +9,7 @@ from itertools import groupby
 from bot.ci.jenkins.builds import Build, Ending, from_millis
 from bot.ci.jenkins.plugins import Stage
 from bot.logs.secrets import redact
-from bot.models.runs import Job, Outcome
+from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome
 
 PIPELINE_JOB = "pipeline"
 """The name and node id of the job that stands for everything outside the stages."""
@@ -72,8 +72,7 @@ def _job_stages(path: tuple[Stage, ...]) -> Iterator[_StagePath]:
     stage = path[-1]
     inner = [unit for child in stage.children for unit in _job_stages((*path, child))]
     yield from inner
-    bad = (Outcome.FAILED, Outcome.CANCELLED)
-    if not inner or (stage.outcome in bad and all(unit.stage.outcome not in bad for unit in inner)):
+    if not inner or (stage.outcome in RED and all(unit.stage.outcome not in RED for unit in inner)):
         yield _StagePath(path)
 
 
@@ -117,7 +116,7 @@ def _stage_outcome(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None
     if ending is Ending.CANCELLED:
         # An abort kills steps, which then look like failures.
         return Outcome.CANCELLED, None
-    if listed in (Outcome.PASSED, Outcome.FAILED):
+    if listed in PASSED_OR_FAILED:
         return listed, None
     if ending in _DETAILS:
         return Outcome.FAILED, _DETAILS[ending]

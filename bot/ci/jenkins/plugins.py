@@ -16,7 +16,7 @@ from bot.ci.jenkins.builds import JenkinsModel, Millis, from_millis
 from bot.ci.jenkins.links import Address
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.runs import Outcome
+from bot.models.runs import RED, Outcome
 
 # A node's id is put into paths and links, so it must be plain.
 _NodeId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
@@ -185,7 +185,7 @@ async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
     failed_steps: list[_FlowNode] = []
     for node in (await server.get(f"{build.path}/wfapi/describe", _FlowNode)).stages:
         outcome = _outcome(node.status)
-        if outcome in (Outcome.FAILED, Outcome.CANCELLED):
+        if outcome in RED:
             steps = await _steps(server, build, node.id)
             failed_steps += steps
             # Stage View also fails the stages around a failure, and those skipped after it.

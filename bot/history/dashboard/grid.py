@@ -9,11 +9,11 @@ from enum import StrEnum
 from sqlalchemy import select
 
 from bot.history import job_attempts
-from bot.history.health.counting import ENDED
 from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding
+from bot.models.runs import PASSED_OR_FAILED
 from bot.triage.families import family
 from bot.triage.flips import is_absent
 
@@ -89,7 +89,7 @@ async def _latest_on_branch(scope: Scope, sightings: Sequence[Sighting]) -> list
     found = await scope.session.scalars(
         select(RunRow.id)
         .where(RunRow.repo_id == scope.repo.id, RunRow.branch == last.branch)
-        .where(RunRow.workflow == last.workflow, RunRow.outcome.in_(ENDED))
+        .where(RunRow.workflow == last.workflow, RunRow.outcome.in_(PASSED_OR_FAILED))
         .order_by(RunRow.created_at.desc())
         .limit(LATEST_BRANCH_RUNS)
     )

@@ -9,12 +9,11 @@ from sqlalchemy import exists, select
 from bot.config import Config
 from bot.history import job_attempts, verdicts
 from bot.history.branches import STALE_AFTER
-from bot.history.health.counting import ENDED
 from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import Measure
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdicts import Verdict
 from bot.triage.issues import severity
 from bot.triage.job_status import job_statuses
@@ -58,7 +57,7 @@ async def latest_runs(scope: Scope) -> list[RunRow]:
     latest = [
         select(RunRow.id)
         .where(RunRow.repo_id == scope.repo.id, RunRow.branch == branch)
-        .where(RunRow.workflow == workflow, RunRow.outcome.in_(ENDED) | _BEING_RERUN)
+        .where(RunRow.workflow == workflow, RunRow.outcome.in_(PASSED_OR_FAILED) | _BEING_RERUN)
         .order_by(RunRow.created_at.desc())
         .limit(1)
         .scalar_subquery()

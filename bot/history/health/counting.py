@@ -15,9 +15,7 @@ from bot.history.tables import FailedTestRow, JobRow, RerunRow, RunRow, Sighting
 from bot.history.tables.daily_counts import AUTOMATIC, Count, CountedRow, DailyCountRow, Measure
 from bot.models.decisions import IntentState
 from bot.models.facts import LogState
-from bot.models.runs import Outcome
-
-ENDED = (Outcome.PASSED, Outcome.FAILED)
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 
 
 @dataclass
@@ -132,7 +130,7 @@ def _summed(counts: Iterator[Count]) -> tuple[Count, ...]:
 
 
 def _counts(facts: _Facts) -> Iterator[Count]:
-    jobs = [job for job in facts.jobs.values() if job.outcome in ENDED]
+    jobs = [job for job in facts.jobs.values() if job.outcome in PASSED_OR_FAILED]
     yield from _of_run(facts.run, jobs, facts.automatic)
     for job in jobs:
         yield from _of_job(job)
@@ -154,11 +152,11 @@ def _of_run(run: Any, jobs: Sequence[Any], automatic: Sequence[int]) -> Iterator
     day, green = run.created_at.date(), run.outcome is Outcome.PASSED
     if run.branch:
         yield Measure.WORKFLOW_RUNS, day, f"{run.branch} {run.workflow}", 1
-    if run.outcome not in ENDED:  # A failed run stays red until its rerun ends.
+    if run.outcome not in PASSED_OR_FAILED:  # A failed run stays red until its rerun ends.
         jobs = [job for job in jobs if job.attempt < run.attempt]
     attempts = sorted({job.attempt for job in jobs})
     red = {job.attempt for job in jobs if job.outcome is Outcome.FAILED}
-    if not red and run.outcome not in ENDED:
+    if not red and run.outcome not in PASSED_OR_FAILED:
         return
     reruns = [(failed, following) for failed, following in pairwise(attempts) if failed in red]
     passed = Measure.RESCUED_RUNS if reruns else Measure.GREEN_RUNS

@@ -46,7 +46,9 @@ class CommentSeen(Event):
         async with ctx.db.read() as session:
             earlier = await session.get(CommandRequestRow, self.request)
             since = datetime.now(UTC) - WINDOW
-            strangers = await history.strangers_requests(session, since=since, repo_id=self.repo.id)
+            strangers = await history.without_write_access(
+                session, since=since, repo_id=self.repo.id
+            )
         if earlier is not None and earlier.done:
             return []
         strangers = [row for row in strangers if row.number and row.key != self.request]
@@ -112,7 +114,9 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
     """Record the request unless it is over the limit. The lock keeps the count from racing."""
     now = datetime.now(UTC)
     async with project.db.write(lock=project.lock) as session:
-        rows = await history.strangers_requests(session, since=now - WINDOW, repo_id=event.repo.id)
+        rows = await history.without_write_access(
+            session, since=now - WINDOW, repo_id=event.repo.id
+        )
         if not permission.can_write and _is_over_limit(event, rows):
             return False
         session.add(

@@ -62,7 +62,7 @@ class SlackCommandSeen(Work):
         user, now = self.answer_to.user, datetime.now(UTC)
         async with ctx.db.read() as session:
             earlier = await session.get(CommandRequestRow, self.request)
-            recent = await history.strangers_requests(session, since=now - WINDOW, person=user)
+            recent = await history.without_write_access(session, since=now - WINDOW, person=user)
         if earlier is not None and earlier.done:
             return []
         if earlier is None and len(recent) >= FROM_A_SLACK_USER:

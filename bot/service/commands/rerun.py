@@ -45,11 +45,11 @@ async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
     for each in found:
         try:
             if outlook := await _request_rerun(given, command, each):
-                receipt.append((*requests.named(each.row), *outlook))
+                receipt.append((*requests.describe_run(each.row), *outlook))
                 work.append(DecideRerun(repo=each.row.repo_id, run=each.row.id))
                 work += await _warn(given, command, each)
         except DeclinedError as error:
-            says.append((*requests.named(each.row), " was not rerun: ", *error.reason, "."))
+            says.append((*requests.describe_run(each.row), " was not rerun: ", *error.reason, "."))
     if not (receipt or says):
         says.append(_why_nothing(command, found))
     return CommandResult(says=says, receipt=receipt, work=work, obeyed=bool(receipt))

@@ -22,7 +22,7 @@ from bot.service.pulls import store_pull
 from bot.service.work import Work
 from bot.service.write_once import write_once
 
-MAX_RUN_TIME = timedelta(hours=3)  # This is the timeout of the workflow that we ship.
+WORKFLOW_TIMEOUT = timedelta(hours=3)  # This is the timeout of the workflow that we ship.
 
 
 async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
@@ -60,7 +60,7 @@ async def _add_experiment(given: CommandContext, test: str, workflow: str) -> Ex
     )
     async with project.db.write(lock=project.lock) as session:
         for other in await experiments.running_experiments(
-            session, row.repo_id, sha, since=now - MAX_RUN_TIME
+            session, row.repo_id, sha, since=now - WORKFLOW_TIMEOUT
         ):
             if other.test == test:
                 running = Link("already running", other.url)

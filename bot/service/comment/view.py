@@ -27,7 +27,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     """Assess a pull request and build its comment, leaving out the permalinks, which cost calls."""
     repo, commit = project.repo.id, await assess_pull(project, pull)
     async with project.db.read() as session:
-        reruns = await _rerun_decisions(session, commit.runs)
+        decided = await _rerun_decisions(session, commit.runs)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         sanitizer_runs = await experiments.sanitizer_runs_of_pull(
             session, repo, pull.number, pull.head_sha
@@ -48,7 +48,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
         runs_unfinished=any(row.outcome is Outcome.PENDING for row in commit.runs),
         entries=tuple(entries),
-        reruns=reruns,
+        reruns=decided,
         statuses=tuple(row.status for row in statuses if not row.problem),
         sanitizer_runs=sanitizer_runs,
         can_sanitize=project.config.sanitize.workflow is not None,

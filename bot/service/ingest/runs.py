@@ -7,7 +7,7 @@ from bot.config import Config
 from bot.history import repos, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
-from bot.models.runs import Job, Outcome, Run, RunRef
+from bot.models.runs import RED, Job, Outcome, Run, RunRef
 from bot.service import experiments
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
@@ -91,7 +91,7 @@ async def save_run(
         if row.branch is None and row.pull is None:
             return row, {}
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
-        failed |= {job.name for job in run.jobs if job.attempt < run.attempt and _is_red(job)}
+        failed |= {job.name for job in run.jobs if job.attempt < run.attempt and job.outcome in RED}
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
         wants_log = partial(_wants_log, config=project.config, failed=failed, replaced=replaced)
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
@@ -121,10 +121,6 @@ def _wants_log(job: Job, *, config: Config, failed: Collection[str], replaced: b
             return job.started_at is not None and not replaced
         case _:
             return job.outcome is Outcome.FAILED
-
-
-def _is_red(job: Job) -> bool:
-    return job.outcome in (Outcome.FAILED, Outcome.CANCELLED)
 
 
 def _lists_running_jobs(run: Run) -> bool:

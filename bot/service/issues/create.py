@@ -27,7 +27,7 @@ async def file_bugs(project: Project, now: datetime) -> bool:
     return len(bugs) > MAX_BUGS_PER_PASS and any(decided)
 
 
-async def record(
+async def record_decision(
     project: Project,
     bug: FingerprintRow,
     decision: Decision,
@@ -62,7 +62,9 @@ async def _consider(project: Project, bug: FingerprintRow, now: datetime) -> boo
                 await view_of(project, [bug_status], bug_status.close_decision.status, now)
             )
             explanation = (*obstacle, "; otherwise it would be opened, as ", *reason)
-            await record(project, bug, Decision(Choice.WITHHELD, explanation), now=now, body=body)
+            await record_decision(
+                project, bug, Decision(Choice.WITHHELD, explanation), now=now, body=body
+            )
     async with project.db.write() as session:
         await issues.clear_changes(session, [bug])
     return True
@@ -101,7 +103,7 @@ async def _assign_issue(
         if issue is not None:
             await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], issue_id=issue.id)
     decision = Decision(Choice.WAITING, wait) if wait else Decision(Choice.MADE, reason)
-    await record(project, bug, decision, now=now)
+    await record_decision(project, bug, decision, now=now)
     return not wait
 
 

@@ -120,7 +120,9 @@ class IssueUpdate:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
-            for sighting in rules.returns(each.facts.sightings, closed_at=closed_at)[:MAX_COMPARED]:
+            for sighting in rules.sightings_that_reopen(each.facts.sightings, closed_at=closed_at)[
+                :MAX_COMPARED
+            ]:
                 if await self._is_newer(sighting, closed_at):
                     return ("Reopened, as it ", Link("came back", sighting.url), ". ")
         return ()
@@ -177,7 +179,9 @@ class IssueUpdate:
             )
             self.changed = {each.bug.fingerprint for each in members}
             decision = Decision(Choice.MADE, status)
-            await create.record(self._project, members[0].bug, decision, now=self._now, body=block)
+            await create.record_decision(
+                self._project, members[0].bug, decision, now=self._now, body=block
+            )
         return True
 
     async def _open(self, members: Sequence[BugStatus], title: str, block: str) -> bool:
@@ -190,7 +194,7 @@ class IssueUpdate:
                 await issues.update_bugs(session, primary.repo_id, fingerprints, issue_id=None)
                 await session.delete(await session.get_one(IssueRow, self._row.id))
             decision = Decision(Choice.WITHHELD, ("the repository has its issues turned off",))
-            await create.record(project, primary, decision, now=self._now, body=block)
+            await create.record_decision(project, primary, decision, now=self._now, body=block)
             return True
         up_to_date = issue.body == block  # An earlier try may have written an older text.
         await self._update(number=issue.number, digest=digest_of(block) if up_to_date else None)

@@ -22,7 +22,7 @@ REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 MAX_REJECTIONS = 2
 # A failure stays listed after its redelivery has succeeded, so each is asked for only once.
 # GitHub takes 180 such calls a minute.
-ONCE = Schedule(kind="delivery", waits=(REDELIVERY_WINDOW,), limit=1000)
+REDELIVERIES = Schedule(kind="delivery", waits=(REDELIVERY_WINDOW,), limit=1000)
 
 REQUESTED = Counter("warpwatch_redeliveries", "Failed webhooks that GitHub was asked to send again")
 
@@ -38,7 +38,7 @@ class RecoverDeliveries(Work):
         events = await ctx.github.deliveries.failed(since=self.at - REDELIVERY_WINDOW)
         missing = [str(failures[-1].id) for failures in events if _is_due(failures, self.at)]
         async with ctx.db.write() as session:
-            retries = await due_retries(session, NO_REPO, ONCE, missing, self.at)
+            retries = await due_retries(session, NO_REPO, REDELIVERIES, missing, self.at)
         return [Redeliver(attempt=attempt) for attempt in retries.due]
 
 

@@ -24,9 +24,11 @@ def _minutes(*waits: int) -> tuple[timedelta, ...]:
 
 
 # A run's end is awaited for about a week. A self-hosted job may queue for a day and run for five.
-ENDS = Schedule(kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100)
+UNENDED_RUNS = Schedule(
+    kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100
+)
 # An unread log is retried for about a day.
-LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), limit=50)
+UNREAD_LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), limit=50)
 
 
 @declare("catch-up", key="upkeep:{repo}", queue=QueueName.PERIODIC)
@@ -46,8 +48,10 @@ class RecoverRuns(Work):
             waiting = await decisions.waiting_runs(session, repo.installation)
             bugs_wait = bool(await issues.unfiled_bugs(session, repo.id))
         async with ctx.db.write() as session:
-            ends = await recovery.due_retries(session, repo.id, ENDS, list(unended), self.at)
-            logs = await recovery.due_retries(session, repo.id, LOGS, list(unread), self.at)
+            ends = await recovery.due_retries(
+                session, repo.id, UNENDED_RUNS, list(unended), self.at
+            )
+            logs = await recovery.due_retries(session, repo.id, UNREAD_LOGS, list(unread), self.at)
         to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
         abandoned = [unended[key] for key in ends.given_up]
         return [

@@ -22,7 +22,7 @@ from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
 # A rerun waits at most this long for a pool or an issue. By then, people have moved on.
-MAX_WAIT = timedelta(days=2)
+RERUN_WITHIN = timedelta(days=2)
 
 
 @declare("consider-rerun", key="rerun:{run}")
@@ -94,8 +94,8 @@ async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
         outdated = why_outdated(run, commit.pull)
         if not outdated and await runs.has_newer(session, run):
             outdated = NEWER_RUN
-        if (await runs.latest_activity(session, repo.id) or run.at) - run.at > MAX_WAIT:
-            outdated = outdated or f"it ended over {MAX_WAIT.days} days ago"
+        if (await runs.latest_activity(session, repo.id) or run.at) - run.at > RERUN_WITHIN:
+            outdated = outdated or f"it ended over {RERUN_WITHIN.days} days ago"
     causes = tuple(
         FailedCause(
             assessment=commit.assessments[key],

@@ -10,7 +10,7 @@ from bot.history import decisions, outbox, rerun_requests, reruns
 from bot.history.tables import RerunRow, RunRow
 from bot.history.tables.commands import RerunRequestRow
 from bot.models.commands import Rerun, RerunScope
-from bot.models.decisions import Choice, Decision, IntentState
+from bot.models.decisions import GIVEN_UP, Choice, Decision
 from bot.models.errors import RefusedError
 from bot.models.messages import Message, RerunButton, ToThread
 from bot.models.runs import Outcome, Run
@@ -23,8 +23,6 @@ from bot.service.work import Work
 from bot.triage import rerun_requests as rules
 from bot.triage.rerun_requests import Selection
 
-_NOT_MADE = (IntentState.DROPPED, IntentState.DOUBTFUL)
-
 
 def select(command: Rerun, system: CISystem, run: Run) -> Selection:
     return rules.select(
@@ -35,7 +33,7 @@ def select(command: Rerun, system: CISystem, run: Run) -> Selection:
     )
 
 
-def named(row: RunRow) -> Text:
+def describe_run(row: RunRow) -> Text:
     place = Number(row.pull) if row.pull else Code(row.run.branch)
     return (Link(row.run.workflow, row.run.url), " on ", place, " at ", commit(row.sha))
 
@@ -64,7 +62,7 @@ async def report_requests(project: Project, row: RunRow) -> list[Work]:
         if row.attempt > request.attempt:
             if row.outcome is not Outcome.PENDING:
                 await _report(project, row, request, _result(row), shown_in_comment=True)
-        elif (intent := intents.get(request.attempt)) and intent.state in _NOT_MADE:
+        elif (intent := intents.get(request.attempt)) and intent.state in GIVEN_UP:
             async with project.db.read() as session:
                 decision = await decisions.rerun_decision(session, row, request.attempt)
             await _refuse(project, row, request, decision.reason if decision else ())
@@ -90,7 +88,7 @@ async def _accept(
     if selection.jobs == () and request.command.scope is RerunScope.GLOB:
         return await _refuse(project, row, request, ("the glob matches none of its jobs",))
     if selection.jobs == ():
-        passed = Message(((*named(row), " ended with no failed job, so it was not rerun."),))
+        passed = Message(((*describe_run(row), " ended with no failed job, so it was not rerun."),))
         return await _report(project, row, request, passed, shown_in_comment=True)
     run = replace(run, jobs=run.latest_jobs, title=row.run.title)
     login = request.requester.login
@@ -123,7 +121,7 @@ def _covers(intent: RerunRow, selection: Selection) -> bool:
 
 
 def _result(row: RunRow) -> Message:
-    subject = ("The rerun of ", *named(row))
+    subject = ("The rerun of ", *describe_run(row))
     if row.outcome is Outcome.PASSED:
         return Message(((*subject, " passed."),))
     failed = [job for job in row.run.jobs if job.outcome is Outcome.FAILED]
@@ -135,7 +133,7 @@ def _result(row: RunRow) -> Message:
 
 async def _refuse(project: Project, row: RunRow, request: RerunRequestRow, reason: Text) -> None:
     await _report(
-        project, row, request, Message(((*named(row), " was not rerun: ", *reason, "."),))
+        project, row, request, Message(((*describe_run(row), " was not rerun: ", *reason, "."),))
     )
 
 
@@ -154,7 +152,7 @@ async def _report(
     async with project.db.write() as session:
         await rerun_requests.update_request(session, request.key, reported=True)
         if not (shown_in_comment and in_their_thread):
-            await outbox.add_post(session, key, to, news, topic=key, repo_id=row.repo_id)
+            await outbox.add_message(session, key, to, news, topic=key, repo_id=row.repo_id)
 
 
 def _topic(row: RunRow) -> str:

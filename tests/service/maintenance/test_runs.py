@@ -6,7 +6,7 @@ from sqlalchemy import update
 from bot.demo.github import failed, lost
 from bot.history.tables import DecisionRow
 from bot.models.decisions import Choice, Subject
-from bot.service.maintenance.runs import ENDS, LOGS
+from bot.service.maintenance.runs import UNENDED_RUNS, UNREAD_LOGS
 from tests.support.maintenance import counts, maintain
 from tests.support.stories import RACE, WRITE, configure, headline, on_main, on_pull, verdicts
 
@@ -39,9 +39,9 @@ async def test_a_run_that_never_ends_is_asked_about_less_and_less(bot, github, r
         await maintain(bot)
     assert looks_at(github, run) == 2
     assert "still going" in pull.report
-    for day in range(1, len(ENDS.waits) + 2):
+    for day in range(1, len(UNENDED_RUNS.waits) + 2):
         await maintain(bot, days=day * 1.01)
-    assert looks_at(github, run) == len(ENDS.waits)
+    assert looks_at(github, run) == len(UNENDED_RUNS.waits)
     assert "still going" not in pull.report
     assert not repo.reruns
 
@@ -61,9 +61,9 @@ async def test_a_log_that_never_comes_is_given_up(bot, github, repo):
     github.faults.add("GET", "/logs$", status=403, times=None)
     _, run = await on_pull(bot, repo, {"test": failed(WRITE)})
     github.calls.clear()
-    for day in range(len(LOGS.waits) + 2):
+    for day in range(len(UNREAD_LOGS.waits) + 2):
         await maintain(bot, days=day)
-    assert looks_at(github, run) == len(LOGS.waits)
+    assert looks_at(github, run) == len(UNREAD_LOGS.waits)
 
 
 async def test_a_bug_that_waited_its_turn_is_filed(bot, github, repo):
