@@ -38,8 +38,8 @@ async def of_topic(session: AsyncSession, topic: str) -> list[OutboxRow]:
     return list(await session.scalars(query.order_by(OutboxRow.id)))
 
 
-async def update_message(session: AsyncSession, post_id: int, **values: object) -> None:
-    await session.execute(update(OutboxRow).where(OutboxRow.id == post_id).values(**values))
+async def update_message(session: AsyncSession, message_id: int, **values: object) -> None:
+    await session.execute(update(OutboxRow).where(OutboxRow.id == message_id).values(**values))
 
 
 async def unsent_topics(session: AsyncSession, prefix: str) -> list[str]:

@@ -39,7 +39,7 @@ def setup(app: web.Application) -> None:
     bolt = _bolt(app)
     if settings.slack_signing_secret:
         verifier = SignatureVerifier(settings.slack_signing_secret.get_secret_value())
-        app.router.add_message("/webhooks/slack", partial(_receive, bolt, verifier))
+        app.router.add_post("/webhooks/slack", partial(_receive, bolt, verifier))
     if settings.slack_app_token:
         token = settings.slack_app_token.get_secret_value()
         app.cleanup_ctx.append(lambda _: _socket_mode(bolt, token))

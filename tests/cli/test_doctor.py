@@ -149,7 +149,7 @@ async def test_slack(github, monkeypatch, bot_token, app_token, scopes, says):
         return web.json_response(data, headers={"X-OAuth-Scopes": scopes})
 
     slack = web.Application()
-    slack.router.add_message("/{method}", answer)
+    slack.router.add_post("/{method}", answer)
     async with listening(slack, "127.0.0.1", 0) as url:
         tokens = {"SLACK_BOT_TOKEN": bot_token, "SLACK_APP_TOKEN": app_token}
         export(monkeypatch, tokens | {"SLACK_API_URL": url})

@@ -21,9 +21,9 @@ class Manifests:
         self.org: str | None = None
         self.client_secret = secrets.token_hex(20)
         router = github.application.router
-        router.add_message("/settings/apps/new", self._create)
-        router.add_message("/organizations/{org}/settings/apps/new", self._create)
-        router.add_message(api_path + "/app-manifests/{code}/conversions", self._convert)
+        router.add_post("/settings/apps/new", self._create)
+        router.add_post("/organizations/{org}/settings/apps/new", self._create)
+        router.add_post(api_path + "/app-manifests/{code}/conversions", self._convert)
 
     def new_code(self) -> str:
         self._codes.add(code := secrets.token_hex(20))

@@ -27,7 +27,7 @@ class FakeOAuth:
         self._codes: dict[str, tuple[str, str]] = {}
         self._world = github.world
         github.application.router.add_get("/login/oauth/authorize", self._authorize)
-        github.application.router.add_message("/login/oauth/access_token", self._exchange)
+        github.application.router.add_post("/login/oauth/access_token", self._exchange)
         github.application.middlewares.append(self._know_users)
 
     @property

@@ -120,9 +120,8 @@ class IssueUpdate:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
-            for sighting in rules.sightings_that_reopen(each.facts.sightings, closed_at=closed_at)[
-                :MAX_COMPARED
-            ]:
+            later = rules.sightings_that_reopen(each.facts.sightings, closed_at=closed_at)
+            for sighting in later[:MAX_COMPARED]:
                 if await self._is_newer(sighting, closed_at):
                     return ("Reopened, as it ", Link("came back", sighting.url), ". ")
         return ()

@@ -54,7 +54,7 @@ async def test_one_that_keeps_failing_is_spaced_out_and_given_up(bot, github, re
 
 
 async def test_a_backlog_is_taken_a_part_at_a_time(bot, github, repo, monkeypatch):
-    monkeypatch.setattr(deliveries, "ONCE", replace(deliveries.REDELIVERIES, limit=2))
+    monkeypatch.setattr(deliveries, "REDELIVERIES", replace(deliveries.REDELIVERIES, limit=2))
     github.webhooks.drop = lambda event: True
     for _ in range(3):
         await repo.open_pull()
