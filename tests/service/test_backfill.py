@@ -75,7 +75,9 @@ async def test_it_sums_up_the_past_and_writes_nothing(bot, github, repo):
     with Unheard(github):
         for _ in range(2):
             await flip(repo, failed(gtest(fails=["Sort.Stable"]), minutes=60))
-        await flip(repo, failed(gtest(fails=["Scan.Empty"]), minutes=6), await repo.open_pull())
+        merged = await repo.open_pull()
+        await flip(repo, failed(gtest(fails=["Scan.Empty"]), minutes=6), merged)
+        await merged.merge()
         await repo.run("main", {"racecheck": passed(RACE)}, workflow="Nightly")
         await repo.run(await repo.open_pull(), {"memcheck": failed(WRITE), "test": lost()})
         await repo.run("main", {"memcheck": failed(WRITE)})
@@ -92,6 +94,16 @@ async def test_it_sums_up_the_past_and_writes_nothing(bot, github, repo):
     assert "FragmentTest.ManyFragments" in hidden and "in 1 green job" in hidden
     assert "fill_kernel" not in text and "FragmentTest" not in flakes
     assert "Lost to reruns: 1.5 job-hours (3 jobs ran again)." in text
+
+
+async def test_a_flip_on_one_open_pull_request_is_not_summed_up_as_a_flake(bot, github, repo):
+    with Unheard(github):
+        await flip(repo, assertion("Sort.Stable"))
+        await flip(repo, assertion("Scan.Empty"), await repo.open_pull())
+    await install(bot)
+
+    text = render(repo.name, await learnt(bot, repo))
+    assert "Sort.Stable" in text and "Scan.Empty" not in text
 
 
 async def play_history(repo):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from bot.queue.envelopes import dead_letter, seal
+from bot.queue.envelopes import dead_letter, encode
 from bot.service.ingest.results import ProcessResults
 from bot.web import health
 
@@ -28,7 +28,7 @@ async def test_a_well_service_is_ready_and_counts_its_work(bot, repo):
     await repo.open_pull()
     for tries in (1, 2):  # the same piece twice is one
         await dead_letter(
-            bot.ctx.db, seal(ProcessResults(repo=1, run=1, tries=tries), delivery="d"), "why"
+            bot.ctx.db, encode(ProcessResults(repo=1, run=1, tries=tries), delivery="d"), "why"
         )
     assert await gauges(bot) == {"pending": "1.0", "failed": "1.0"}
 
