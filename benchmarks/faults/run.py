@@ -45,7 +45,7 @@ class Plan:
 
 
 @dataclass
-class CommentView:
+class Report:
     lost: list[str] = field(default_factory=list)
     doubled: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class FaultRun:
         self.story = Story(github, repos=plan.repos)
         self.fleet = Fleet(github, folder, self.url, random.Random(plan.seed))
         self.courier = Courier(self.fleet, random.Random(plan.seed))
-        self.report = CommentView()
+        self.report = Report()
 
     async def play(self):
         began = time.monotonic()

@@ -24,7 +24,7 @@ CONFIG = "rerun: {probe: false, per_day: 10000}\nissues: {per_day: 1000}\nbackfi
 
 
 @dataclass
-class VerdictFacts:
+class Case:
     kind: str
     test: str
     pull: object
@@ -55,7 +55,7 @@ class Story:
             "fails": {"test (a)": assertion(test)},
             "a matrix fails": dict.fromkeys(["test (a)", "test (b)"], assertion(test)),
         }.get(kind, {"test (a)": lost(labels=[f"pool-{number}"])})
-        case = VerdictFacts(kind, test, pull, await repo.run(pull, results))
+        case = Case(kind, test, pull, await repo.run(pull, results))
         _count_requests(case)
         self.cases.append(case)
         if kind.startswith("lost"):

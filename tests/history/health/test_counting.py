@@ -1,4 +1,4 @@
-"""The tallies depend on the stored facts alone."""
+"""The daily counts depend on the stored facts alone."""
 
 from datetime import date
 
@@ -12,14 +12,14 @@ from tests.support.dashboard import failing, play_history
 from tests.support.stories import configure, on_main
 
 
-async def tallies(session):
+async def daily_counts(session):
     columns = (DailyCountRow.measure, DailyCountRow.day, DailyCountRow.name, DailyCountRow.value)
     return set(await session.execute(select(*columns).where(DailyCountRow.value != 0)))
 
 
 async def total(bot, measure):
     async with bot.ctx.db.read() as session:
-        return sum(row.value for row in await tallies(session) if row.measure is measure)
+        return sum(row.value for row in await daily_counts(session) if row.measure is measure)
 
 
 async def test_repeated_steps_give_what_one_count_at_the_end_would(bot, repo):
@@ -27,13 +27,13 @@ async def test_repeated_steps_give_what_one_count_at_the_end_would(bot, repo):
     await play_history(bot, repo)
 
     async with bot.ctx.db.write() as session:
-        kept = await tallies(session)
+        kept = await daily_counts(session)
         runs = list(await session.scalars(select(RunRow.id)))
         await forget(session, repo.id, runs, before=date.max)
         for table in (DailyCountRow, CountedRow):
             assert await session.scalar(select(func.count()).select_from(table)) == 0
         await recount(session, runs)
-        assert await tallies(session) == kept
+        assert await daily_counts(session) == kept
     assert await total(bot, Measure.JOBS) == 9
 
 
