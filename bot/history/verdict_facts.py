@@ -13,7 +13,7 @@ from bot.models.facts import JobAttempt, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
-from bot.triage.flips import can_flip, find_other_order
+from bot.triage.flips import can_flip, find_other_order, recovered_hits
 from bot.triage.verdicts import WIDESPREAD_WINDOW, failed_again, repeats_on_machines
 
 MAX_MACHINES = 8
@@ -31,12 +31,14 @@ async def gather_verdict_facts(
     """Gather a bug's facts from a commit's job attempts, oldest first. One must show the bug."""
     hits = [job for job in commit if bug.fingerprint in job.causes]
     finding = _clearest(bug.fingerprint, hits)
-    failed = {(job.name, job.order) for job in commit if job.outcome is Outcome.FAILED}
-    failures = Counter(name for name, _ in failed)
+    recovered = recovered_hits(finding, hits, commit)
+    failed = (job for job in commit if job.outcome is Outcome.FAILED and job.id not in recovered)
+    failures = Counter(name for name, _ in {(job.name, job.order) for job in failed})
     facts = VerdictFacts(
         finding=finding,
         now=max(hit.at for hit in hits),
         hits=tuple(hits),
+        recovered=recovered,
         tries=max(failures[hit.name] for hit in hits),
         pull=pull,
         marked=bug.marked,
@@ -45,7 +47,7 @@ async def gather_verdict_facts(
     if finding.kind is Kind.UNKNOWN:
         return facts
     if finding.kind.is_machine and bug.marked is None:
-        sick = repeats_on_machines(facts) and await _all_sick(session, repo, hits)
+        sick = repeats_on_machines(facts) and await _all_sick(session, repo, facts.streak)
         return replace(facts, on_sick_machines=sick)
     key = (session, repo.id, bug.fingerprint)
     tracked = await sightings.on_tracked_branches(*key)
@@ -74,7 +76,7 @@ async def _with_flips(
         flips.update(await sightings.flips(session, repo.id, facts.finding.fingerprint))
     adjacent = await branches.adjacent_runs(session, repo.id, facts.finding, tracked)
     latest = tuple(sorted(flips, key=sightings.latest_first))
-    runs, key = {hit.run for hit in facts.hits}, facts.finding.fingerprint
+    runs, key = {hit.run for hit in facts.streak}, facts.finding.fingerprint
     probed = failed_again(facts) and await reruns.was_probed(session, runs, key)
     return replace(facts, flips=latest, isolated_failures=adjacent.isolated, failed_a_probe=probed)
 

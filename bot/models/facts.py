@@ -149,6 +149,8 @@ class VerdictFacts:
     """When the cause last failed on this commit, by the CI's clock."""
     hits: tuple[JobAttempt, ...]
     """Every job attempt on this commit that showed the cause."""
+    recovered: frozenset[int] = frozenset()
+    """The ids of the hits that are over: they are in other runs, and their job has since passed."""
     tries: int = 1
     """The most times that one of those jobs has failed on this commit, by any cause."""
     failed_a_probe: bool = False
@@ -173,3 +175,8 @@ class VerdictFacts:
     @property
     def jobs(self) -> frozenset[str]:
         return frozenset(hit.name for hit in self.hits)
+
+    @property
+    def streak(self) -> list[JobAttempt]:
+        """The hits that count as the cause repeating. A pass in another run ends a streak."""
+        return [hit for hit in self.hits if hit.id not in self.recovered]

@@ -60,7 +60,8 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
     commit = await assess_run(project, run)
     jobs = commit.jobs_of(run)
     current = job_statuses(jobs, project.config)
-    showing = {key: each.job for each in current for key in each.job.causes}
+    showing = dict.fromkeys(key for each in current for key in each.job.causes)
+    last_hit = {key: job for job in jobs for key in job.causes}
     failing = [each.job for each in current if each.fails_the_run]
     breaking = [
         commit.assessments[key].finding
@@ -74,7 +75,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
         alerts = await history.alerts(session, run.repo_id)
         for key in new[:MAX_FROM_ONE_RUN]:
             if key not in alerts:
-                job, button = showing[key], _button(run) if failing else None
+                job, button = last_hit[key], _button(run) if failing else None
                 finding = commit.assessments[key].finding
                 message = wording.defect(project.repo, run.branch or "", finding, job, button)
                 alerts[key] = _add_alert(session, run, key, channel)

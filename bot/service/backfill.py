@@ -7,8 +7,6 @@ import structlog
 
 from bot.ci.protocol import CISystem
 from bot.history import backfill, backfill_summary, runs
-from bot.history.health import broken
-from bot.history.health.scope import scope_of
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
@@ -20,7 +18,7 @@ from bot.service.ingest.jobs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.retries import retry_briefly
-from bot.service.verdicts.reassess import AssessBranch
+from bot.service.verdicts.reassess import AssessBroken
 from bot.service.work import QueueName, Work, declare
 
 STEPS_PER_SLICE = 20  # Other repositories get their turn after this many runs read or days listed.
@@ -89,13 +87,10 @@ class RefreshComments(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
             await backfill.mark_comments_fresh(session, self.repo)
-        project = await ctx.project(self.repo)
-        async with ctx.db.read() as session:
             numbers = await backfill.commented_pulls(session, self.repo)
-            latest = await broken.latest_runs(await scope_of(session, project.repo, days=1))
         return [
             *(SyncComment(repo=self.repo, pull=number) for number in numbers),
-            *(AssessBranch(repo=self.repo, run=run.id) for run in latest),
+            AssessBroken(repo=self.repo),
         ]
 
 

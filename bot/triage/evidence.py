@@ -102,8 +102,9 @@ def flipped_on_pulls(flips: Sequence[Sighting], window: timedelta) -> Text:
     )
 
 
-def failed_repeatedly(hits: Sequence[JobAttempt]) -> Text:
-    return (f"But here it has failed {times(len(hits))} and never passed: that is no flake.",)
+def failed_repeatedly(facts: VerdictFacts) -> Text:
+    how = "with no pass since" if facts.recovered else "and never passed"
+    return (f"But here it has failed {times(len(facts.streak))} {how}: that is no flake.",)
 
 
 def intermittent(facts: VerdictFacts, flip: Sighting) -> Text:

@@ -54,6 +54,18 @@ def find_other_order(
     return next((each for each in later if each.summary.seed not in (None, seed)), None)
 
 
+def recovered_hits(
+    finding: Finding, hits: Sequence[JobAttempt], commit: Sequence[JobAttempt]
+) -> frozenset[int]:
+    """Return the hits whose job has since passed, but for those in the latest run still failing."""
+    if can_flip(finding.kind):
+        passed = {hit.id for hit in hits if finding.fingerprint in hit.flipped}
+    else:
+        passed = {hit.id for hit in hits if _later_passes(finding, hit, commit)}
+    latest = ([hit for hit in hits if hit.id not in passed] or hits)[-1]
+    return frozenset(hit.id for hit in hits if hit.id in passed and hit.run != latest.run)
+
+
 def results(
     finding: Finding, attempts: Iterable[JobAttempt], *, same_job: bool
 ) -> list[BranchResult]:

@@ -83,7 +83,7 @@ def _infrastructure(facts: VerdictFacts) -> Judgement | None:
     if not repeats_on_machines(facts) or _is_beyond_the_change(facts):
         return Judgement(Verdict.INFRASTRUCTURE, "machine-fault", evidence.machine(facts.hits))
     return Judgement(
-        Verdict.NEW, "machine-fault-repeats", evidence.machine_fault_repeats(facts.hits)
+        Verdict.NEW, "machine-fault-repeats", evidence.machine_fault_repeats(facts.streak)
     )
 
 
@@ -116,9 +116,9 @@ def _flaky(facts: VerdictFacts) -> Judgement | None:
         return Judgement(
             Verdict.NEW,
             "flake-fails-repeatedly",
-            (*reason, " ", *evidence.failed_repeatedly(facts.hits)),
+            (*reason, " ", *evidence.failed_repeatedly(facts)),
         )
-    return Judgement(Verdict.FLAKY, "known-flake", reason, confirmed=_flipped_on_this_commit(facts))
+    return Judgement(Verdict.FLAKY, "known-flake", reason, confirmed=_flipped_in_streak(facts))
 
 
 def _intermittent(facts: VerdictFacts) -> Judgement | None:
@@ -190,12 +190,12 @@ def is_specific(finding: Finding) -> bool:
 
 
 def failed_again(facts: VerdictFacts) -> bool:
-    attempts = Counter(name for name, _ in {(hit.name, hit.order) for hit in facts.hits})
+    attempts = Counter(name for name, _ in {(hit.name, hit.order) for hit in facts.streak})
     return max(attempts.values()) >= 2
 
 
 def repeats_on_machines(facts: VerdictFacts) -> bool:
-    return failed_again(facts) or len(facts.hits) >= MACHINE_JOBS
+    return failed_again(facts) or len(facts.streak) >= MACHINE_JOBS
 
 
 def needs_changed_files(facts: VerdictFacts) -> bool:
@@ -243,16 +243,16 @@ def _flipped_here(facts: VerdictFacts) -> list[Sighting]:
     return [flip for flip in facts.flips if facts.pull and flip.pull == facts.pull.number]
 
 
-def _flipped_on_this_commit(facts: VerdictFacts) -> bool:
-    return any(facts.finding.fingerprint in hit.flipped for hit in facts.hits)
+def _flipped_in_streak(facts: VerdictFacts) -> bool:
+    return any(facts.finding.fingerprint in hit.flipped for hit in facts.streak)
 
 
 def _failed_repeatedly(facts: VerdictFacts) -> bool:
     # Another cause, such as a lost runner, can use up one of a job's tries.
-    failures = max(len(facts.hits), facts.tries if failed_again(facts) else 0)
+    failures = max(len(facts.streak), facts.tries if failed_again(facts) else 0)
     # A probe is never rerun again, so later evidence of flakiness could not be put to the test.
     too_often = failures >= FLAKE_MAX_FAILURES or facts.failed_a_probe
-    return too_often and not _flipped_on_this_commit(facts)
+    return too_often and not _flipped_in_streak(facts)
 
 
 def _few_pulls_have_seen_it(sightings: Iterable[Sighting]) -> bool:

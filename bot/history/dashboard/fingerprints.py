@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import false, select, true, union_all
+from sqlalchemy import exists, false, select, true, union_all
 
 from bot.history.dashboard.decisions import DecisionLine, as_line
 from bot.history.dashboard.grid import Grid, grid
@@ -11,7 +11,7 @@ from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.issue_facts import gather_issue_facts
-from bot.history.tables import AssessmentRow, DecisionRow, FingerprintRow, SightingRow
+from bot.history.tables import AssessmentRow, DecisionRow, FingerprintRow, RunRow, SightingRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.decisions import Subject
 from bot.models.facts import Sighting
@@ -77,7 +77,16 @@ async def trend(scope: Scope, name: str) -> list[Day]:
 
 
 async def _verdicts(scope: Scope, name: str) -> list[VerdictLine]:
+    # A flip is assessed again on each later push, but those commits did not show the failure.
+    showed_it = exists().where(
+        RunRow.repo_id == scope.repo.id,
+        RunRow.pull == AssessmentRow.pull,
+        RunRow.pull_head == AssessmentRow.sha,
+        SightingRow.run_id == RunRow.id,
+        SightingRow.fingerprint == name,
+    )
     query = select(AssessmentRow).filter_by(repo_id=scope.repo.id, fingerprint=name)
+    query = query.where((AssessmentRow.pull == 0) | showed_it)
     rows = await scope.session.scalars(query.order_by(AssessmentRow.at.desc()).limit(MAX_VERDICTS))
     return [
         VerdictLine(

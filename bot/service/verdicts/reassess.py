@@ -4,7 +4,10 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from bot.history import sightings
+from bot.history.health import broken
+from bot.history.health.scope import scope_of
 from bot.history.tables import RunRow
+from bot.models.runs import Outcome
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.verdicts.assess import assess_run
@@ -29,6 +32,20 @@ class AssessBranch(Work):
         return []
 
 
+@declare("assess-broken", key="assess-broken:{repo}", debounce=0.4)
+class AssessBroken(Work):
+    """Bring the verdicts of the runs that the dashboard lists as "Broken now" up to date."""
+
+    repo: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            latest = await broken.latest_runs(await scope_of(session, project.repo, days=1))
+        red = (run for run in latest if run.outcome is not Outcome.PASSED)
+        return [AssessBranch(repo=self.repo, run=run.id) for run in red]
+
+
 async def reassess_showing(
     project: Project, fingerprints: Collection[str], *, base: str | None = None
 ) -> list[Work]:
@@ -46,4 +63,5 @@ async def reassess_showing(
     return [
         *(SyncComment(repo=repo, pull=number) for number in pulls),
         *(AssessBranch(repo=repo, run=run) for run in runs),
+        AssessBroken(repo=repo),
     ]

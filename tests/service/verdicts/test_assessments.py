@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
-from bot.demo.github import failed, passed
+import pytest
+
+from bot.demo.github import cancelled, failed, lost, passed
 from bot.history import backfill_summary
 from bot.history.verdicts import CommitKey, of_commit
 from bot.service.backfill import BeginBackfill
@@ -81,6 +83,93 @@ async def test_a_mark_reaches_the_stored_verdict_of_a_branch(bot, repo, slack, v
     await ask(bot, slack, f"mark {await flake_key(visitor)} flaky timing {run.url}", "maintainer")
     [broken] = (await visitor.json())["broken"]["items"]
     assert [job["verdict"] for job in broken["jobs"]] == ["flaky"]
+
+
+async def nightly(bot, repo, jobs):
+    return await bot.run(repo, "main", jobs, event="schedule", workflow="Nightly")
+
+
+async def broken_verdicts(visitor):
+    broken = (await visitor.json())["broken"]["items"]
+    return [job["verdict"] for each in broken for job in each["jobs"]]
+
+
+@pytest.mark.parametrize("flips_in", ["CI", "Nightly"])
+async def test_a_flip_does_not_excuse_later_runs_of_its_commit(flips_in, bot, repo, slack):
+    set_up(repo, channel=CHANNEL)
+    await bot.replay(await on_main(bot, repo, {"a": assertion()}, workflow=flips_in))
+    run = await nightly(bot, repo, {job: assertion() for job in "abcd"})
+
+    assert run.reruns == []
+    assert any("is broken" in each.text for each in slack.messages)
+    said = await ask(bot, slack, f"explain {run.url}")
+    assert "New: Failed assertion" in said and "failed 4 times with no pass since" in said
+
+
+async def test_a_flake_that_passes_between_its_failures_stays_flaky(bot, repo, slack, visitor):
+    set_up(repo, "rerun: {per_commit: 4}", channel=CHANNEL)
+    for _ in range(4):
+        run = await nightly(bot, repo, {"a": assertion()})
+        assert len(run.reruns) == 1
+        await bot.replay(run)
+
+    assert (await latest_verdict(visitor))["rule"] == "known-flake"
+    assert not any("is broken" in each.text for each in slack.messages)
+
+
+@pytest.mark.parametrize(
+    ("between", "rule"), [(passed(), "machine-fault"), (lost(), "machine-fault-repeats")]
+)
+async def test_a_machine_fault_repeats_only_with_no_pass_between(between, rule, bot, repo, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    for result in (lost(), between, lost()):
+        await nightly(bot, repo, {"a": result})
+    assert (await latest_verdict(visitor))["rule"] == rule
+
+
+@pytest.mark.parametrize("then", ["a run in progress", "a cancelled run", "fifteen days"])
+async def test_marks_reach_the_run_that_is_broken_now(then, bot, github, repo, slack, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    run = await on_main(bot, repo, {"a": assertion(), "b": passed()})
+    if then == "fifteen days":
+        github.clock.advance(days=15)
+        await on_main(bot, repo, {"lint": passed()}, workflow="Lint")
+    else:
+        repo.push()
+        newer = await repo.start_run("main", "ab")
+        await newer.finish_job("a", assertion())
+        if then == "a cancelled run":
+            await newer.finish_job("b", cancelled(by="maintainer"))
+            await newer.finish("cancelled")
+    await bot.settle()
+
+    for mark, verdict in (("flaky", "flaky"), ("real", "new")):
+        await ask(bot, slack, f"mark {await flake_key(visitor)} {mark} why {run.url}", "maintainer")
+        assert await broken_verdicts(visitor) == [verdict]
+
+
+async def test_a_green_run_that_proves_a_flake_reaches_what_is_broken_now(bot, repo, visitor):
+    set_up(repo, "rerun: {auto: false}")
+    for result in (passed(), assertion(), passed(), assertion()):
+        await on_main(bot, repo, {"a": result})
+    await on_main(bot, repo, {"b": assertion()}, workflow="Nightly", event="schedule")
+    assert await broken_verdicts(visitor) == ["new", "new"]
+    await on_main(bot, repo, {"a": passed()})
+    assert await broken_verdicts(visitor) == ["flaky"]
+
+
+async def test_the_dashboard_lists_only_the_commits_that_showed_a_failure(bot, repo, visitor):
+    pull, run = await on_pull(bot, repo, {"a": assertion()})
+    await bot.replay(run)
+    failing = pull.sha
+    await pull.push()
+    await bot.run(repo, pull, {"a": passed()})
+
+    assert verdicts(pull) == ["intermittent"]
+    page = await visitor.json(f"/fingerprints/{await flake_key(visitor)}")
+    assert [(each["sha"], each["verdict"]) for each in page["verdicts"]] == [
+        (failing, "intermittent")
+    ]
 
 
 async def test_a_backfill_leaves_verdicts_on_what_is_broken_now(bot, github, repo, visitor):
