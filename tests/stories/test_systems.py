@@ -1,5 +1,9 @@
 """One set of behaviours for GitHub Actions, Jenkins and Buildkite, and what joins them."""
 
+import socket
+import weakref
+from urllib.parse import urlsplit
+
 import pytest
 from sqlalchemy import select
 
@@ -156,7 +160,11 @@ async def test_a_status_of_an_unconfigured_system_is_only_listed(bot, repo):
 
 
 async def go_down(server):
+    """Stop the server but hold its port, which a test in another process could otherwise take."""
     await server.__aexit__()
+    held = socket.socket()
+    held.bind(("127.0.0.1", urlsplit(server.origin).port))
+    weakref.finalize(server, held.close)
 
 
 async def refuse(server):
@@ -179,7 +187,7 @@ async def test_a_server_that_cannot_be_read_gives_unknown_and_why(
     await server.run(pull, {"test": lost()})
     other = await github.add_repo("acme/other").open_pull()
     await bot.run(other.repo, other, {"memcheck": failed(WRITE)})
-    assert set(verdicts(pull)) == {"unknown"} and reason in pull.report
+    assert set(verdicts(pull)) == {"unknown"} and reason in pull.report, pull.report
     assert "1 of 1 job failed" in pull.report
     assert (server.reruns, verdicts(other)) == ([], ["new"])
 
