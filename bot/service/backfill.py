@@ -87,6 +87,7 @@ class RefreshComments(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
             await backfill.mark_comments_fresh(session, self.repo)
+        async with ctx.db.read() as session:
             numbers = await backfill.commented_pulls(session, self.repo)
         return [
             *(SyncComment(repo=self.repo, pull=number) for number in numbers),

@@ -1,5 +1,6 @@
 """When a fingerprint counts as absent, and so when it has flipped."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -61,7 +62,10 @@ def recovered_hits(
     if can_flip(finding.kind):
         passed = {hit.id for hit in hits if finding.fingerprint in hit.flipped}
     else:
-        passed = {hit.id for hit in hits if _later_passes(finding, hit, commit)}
+        by_name = defaultdict(list)
+        for job in commit:
+            by_name[job.name].append(job)
+        passed = {hit.id for hit in hits if _later_passes(finding, hit, by_name[hit.name])}
     latest = ([hit for hit in hits if hit.id not in passed] or hits)[-1]
     return frozenset(hit.id for hit in hits if hit.id in passed and hit.run != latest.run)
 

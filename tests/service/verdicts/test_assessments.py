@@ -36,6 +36,15 @@ async def rerun_reason(visitor):
     return (await visitor.json("/decisions", subject="rerun"))["decisions"]["items"][0]["reason"]
 
 
+async def nightly(bot, repo, jobs):
+    return await bot.run(repo, "main", jobs, event="schedule", workflow="Nightly")
+
+
+async def broken_verdicts(visitor):
+    broken = (await visitor.json())["broken"]["items"]
+    return [job["verdict"] for each in broken for job in each["jobs"]]
+
+
 async def test_a_flake_that_fails_three_nightlies_is_new_everywhere(bot, repo, slack, visitor):
     set_up(repo, "rerun: {auto: false}", channel=CHANNEL)
     await flip_on_main(bot, repo, assertion())
@@ -54,8 +63,7 @@ async def test_a_flake_that_fails_three_nightlies_is_new_everywhere(bot, repo, s
     shown = await latest_verdict(visitor)
     assert (shown["branch"], shown["sha"]) == ("main", run.sha)
     assert (shown["verdict"], shown["rule"]) == ("new", "flake-fails-repeatedly")
-    [broken] = (await visitor.json())["broken"]["items"]
-    assert [job["verdict"] for job in broken["jobs"]] == ["new"]
+    assert await broken_verdicts(visitor) == ["new"]
     assert NEVER_PASSED in (await visitor.page(f"/fingerprints/{await flake_key(visitor)}")).words
 
 
@@ -81,17 +89,7 @@ async def test_a_mark_reaches_the_stored_verdict_of_a_branch(bot, repo, slack, v
     run = await on_main(bot, repo, {"test": assertion()})
     assert (await latest_verdict(visitor))["rule"] == "no-excuse"
     await ask(bot, slack, f"mark {await flake_key(visitor)} flaky timing {run.url}", "maintainer")
-    [broken] = (await visitor.json())["broken"]["items"]
-    assert [job["verdict"] for job in broken["jobs"]] == ["flaky"]
-
-
-async def nightly(bot, repo, jobs):
-    return await bot.run(repo, "main", jobs, event="schedule", workflow="Nightly")
-
-
-async def broken_verdicts(visitor):
-    broken = (await visitor.json())["broken"]["items"]
-    return [job["verdict"] for each in broken for job in each["jobs"]]
+    assert await broken_verdicts(visitor) == ["flaky"]
 
 
 @pytest.mark.parametrize("flips_in", ["CI", "Nightly"])
@@ -178,8 +176,7 @@ async def test_a_backfill_leaves_verdicts_on_what_is_broken_now(bot, github, rep
     await github.webhooks.release(lambda events: [])
     await github.install()
     await bot.settle()
-    [broken] = (await visitor.json())["broken"]["items"]
-    assert [job["verdict"] for job in broken["jobs"]] == ["new"]
+    assert await broken_verdicts(visitor) == ["new"]
 
 
 async def test_a_slow_assessor_does_not_undo_a_newer_verdict(bot, repo, monkeypatch):
