@@ -9,7 +9,7 @@ from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, explains_missin
 from bot.logs.fingerprints import without_parameters
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
-from bot.logs.records import LoggedError, Process, Step, TestExecution, TestRunner
+from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
@@ -98,7 +98,7 @@ class CauseRanker:
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
         if not self._is_reportable(test, best):
             return
-        worker = test.name if test.runner is TestRunner.CTEST else test.worker
+        worker = test.name if test.runner.process_per_test else test.worker
         # A sticky error stays in its process, and each CTest test and xdist worker is a process.
         place = (test.process.first_iteration or test.process, worker)
         sticky = self._sticky_causes.get(place) or self._earlier_fault(test, best)
@@ -124,7 +124,7 @@ class CauseRanker:
     def _is_reportable(self, test: TestExecution, best: LoggedError | None) -> bool:
         """Whether a failed test counts. In a passing step, only a flake or a defect does."""
         defect = test.outcome is TestOutcome.CRASHED or bool(best and best.kind.is_defect)
-        ctest = test.process.ctest
+        ctest = test.process.outer_test
         if ctest and ctest.outcome is None and ctest.name in self.job.passed:
             return False  # CTest expected this test to fail.
         return test.process.step in self._step_causes or bool(test.passed_in) or defect
@@ -143,8 +143,8 @@ class CauseRanker:
         if best is not None:
             _copy_location(best, test.failure)
             return self._accept(best, test)
-        ctest = test.process.ctest
-        match = test.failure or (ctest.failure if ctest else None)
+        ctest = test.process.outer_test
+        match = test.failure or (ctest.failure if ctest else None) or test.verdict
         if match and step_error and not match.file and step_error.match.key == match.key:
             match = step_error.match  # This is the same exception, with its file and line.
         timed_out = test.outcome is TestOutcome.TIMEOUT
@@ -203,7 +203,7 @@ class CauseRanker:
     def _discard_retries(self) -> None:
         """Treat later passes as other configurations, not retries, since the job still failed."""
         for test in self.failed_tests:
-            if test.passed_in is not test.process and test.process.ctest is None:
+            if test.passed_in is not test.process and test.process.outer_test is None:
                 test.passed_in, test.recovered = None, False
 
     def _is_separate_cause(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
@@ -286,7 +286,7 @@ def _cut_message(failure: ErrorMatch | None) -> str:
 
 def _inherit_ctest_retry(test: TestExecution) -> None:
     """Give a test its CTest test's retry, since CTest hides the output of the run that passed."""
-    ctest = test.process.ctest
+    ctest = test.process.outer_test
     if ctest and ctest.passed_in and not test.passed_in:
         test.recovered = ctest.recovered
         if test.process.seed is None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from bot.logs import gpu_errors
 from bot.logs.frames import Frame, backtrace, blamed_frame, first_own, identity_of, program_of
-from bot.logs.matches import ErrorMatch, Parts, Strength
-from bot.models.findings import Kind
+from bot.logs.matches import ErrorMatch, Strength
+from bot.models.findings import Kind, Parts
 
 _ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
 _DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")

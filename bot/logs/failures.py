@@ -37,6 +37,14 @@ def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
     return replace(match, vague=vague, child_failed=bool(_CHILD_FAILED.search(first)))
 
 
+def as_reason(match: ErrorMatch) -> ErrorMatch:
+    """Mark a message as the reason under a wrapper or a bare verdict, for the fingerprint."""
+    identity = tuple(
+        ("reason" if name == "message" else name, part) for name, part in match.identity
+    )
+    return replace(match, identity=identity)
+
+
 def crash(signal: str | None = None, excerpt: str | None = None) -> ErrorMatch:
     return ErrorMatch(
         kind=Kind.CRASH,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, parts_of
 from bot.logs.job import ParsedJob
-from bot.logs.matches import Strength
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import reproduce
 from bot.logs.secrets import redact, safe
@@ -47,7 +47,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     ranker = CauseRanker(job, failed=failed)
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
-        job.mark_partial(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
+        job.mark_unread(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
     noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
@@ -70,6 +70,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,
         partial=bool(job.notes),
+        read_in_part=job.read_in_part,
         notes=tuple(job.notes),
     )
 
@@ -93,6 +94,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         kind=match.kind,
         fingerprint=fingerprint(parts),
         parts=parts,
+        outer_parts=tuple(parts_of(each, test_name) for each in _outer_errors(match, test)),
         title=safe(folded(demangled(match.title)), MAX_TITLE),
         function=_optional(match.function, MAX_NAME),
         file=_path(match.file) if match.file else None,
@@ -114,6 +116,13 @@ def _finding(cause: Cause, role: Role) -> Finding:
         passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
         order_dependent=any(each.passed_in_other_order for each in cause.failed),
     )
+
+
+def _outer_errors(match: ErrorMatch, test: TestExecution | None) -> Iterator[ErrorMatch]:
+    if test and test.verdict and test.verdict is not match:
+        yield test.verdict
+    while match.outer:
+        yield (match := match.outer)
 
 
 def _others(errors: Iterable[LoggedError], role: Role) -> list[Finding]:

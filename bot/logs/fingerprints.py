@@ -1,13 +1,15 @@
-"""Computes a bug's fingerprint. Changing what any function here returns needs a new `VERSION`."""
+"""Computes a bug's fingerprint. A change to what a part holds needs a part with a new name."""
 
 import hashlib
 import json
 import re
 
-from bot.logs.matches import ErrorMatch, Parts
+from bot.logs.matches import ErrorMatch
 from bot.logs.secrets import redact, safe
+from bot.models.findings import Parts
 
-VERSION = "v1"
+V2_PARTS = frozenset({"reason", "program", "package", "target", "elements", "step"})
+"""A fingerprint with any of these parts is of version 2. All others keep their first value."""
 MAX_PART = 300
 MAX_MESSAGE = 160
 """Only a message's start is kept, since it says what failed and the end tends to list values."""
@@ -50,4 +52,5 @@ def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
 
 
 def fingerprint(parts: Parts) -> str:
-    return f"{VERSION}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]}"
+    version = "v2" if any(name in V2_PARTS for name, _ in parts) else "v1"
+    return f"{version}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]}"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bot.logs.fingerprints import base_name
-from bot.logs.matches import ErrorMatch, Parts
+from bot.logs.matches import ErrorMatch
 from bot.logs.symbols import scopes, template_names
-from bot.models.findings import Site
+from bot.models.findings import Parts, Site
 
 MAX_SHOWN = 5
 """This many frames in an excerpt are enough to place the fault, and still fit a phone."""

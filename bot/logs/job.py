@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
-from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution, TestRunner
+from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
+from bot.logs.runners.base import TestRunner
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
@@ -40,6 +41,7 @@ class ParsedJob:
         self.commit: str | None = None
         self.tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
+        self.read_in_part = False
         self.began = False
         """The log has its CI system's opening lines, so it should have the closing ones."""
         self.ended = False
@@ -54,12 +56,17 @@ class ParsedJob:
         """Record that a finding may be hidden, with a note that says why."""
         self.notes[note] = None
 
+    def mark_unread(self, note: str) -> None:
+        """Record that some of the log went unread or was not kept, with a note that says why."""
+        self.read_in_part = True
+        self.mark_partial(note)
+
     def begin_step(self, step: Step) -> None:
         self.end_step(step.first - 1)
         self.step = step
         if len(self.steps) >= MAX_STEPS:
             del self.steps[MAX_STEPS // 2]
-            self.mark_partial(f"Only {MAX_STEPS:,} steps were kept.")
+            self.mark_unread(f"Only {MAX_STEPS:,} steps were kept.")
         self.steps.append(step)
 
     def end_step(self, last: int) -> None:
@@ -75,13 +82,13 @@ class ParsedJob:
         process = self.process(stream)
         self.step.did_work = True
         self.step.progress += 1
-        return self.begin_process(stream, process.ctest) if process.used else process
+        return self.begin_process(stream, process.outer_test) if process.used else process
 
-    def begin_process(self, stream: str, ctest: TestExecution | None = None) -> Process:
+    def begin_process(self, stream: str, outer_test: TestExecution | None = None) -> Process:
         self.end_process(stream)
         if len(self.processes) >= MAX_RUNNING:
             self.end_process(next(iter(self.processes)))
-        process = self.processes[stream] = Process(self.step, ctest)
+        process = self.processes[stream] = Process(self.step, outer_test)
         return process
 
     def end_process(self, stream: str) -> None:
@@ -134,10 +141,10 @@ class ParsedJob:
         test.outcome, test.line = outcome, test.line or line
         process.previous = name
         process.used = self.step.did_work = True
-        if process.ctest is not None and runner is not TestRunner.CTEST:
-            process.ctest.explained_by_output = True
+        if process.outer_test is not None and not runner.runs_programs:
+            process.outer_test.explained_by_output = True
         if len(self.failed_tests) >= MAX_FAILED:
-            self.mark_partial(f"Only the first {MAX_FAILED:,} failed tests were kept.")
+            self.mark_unread(f"Only the first {MAX_FAILED:,} failed tests were kept.")
             return test
         process.failed[name] = test
         self.failed_tests.append(test)
@@ -161,7 +168,7 @@ class ParsedJob:
         number = line.number
         if process.until and number > process.until:
             process.current, process.until = None, 0
-        test = process.current or process.ctest
+        test = process.current or process.outer_test
         raised = raised or number <= process.message_until
         seen = LoggedError(match, process, number, number, raised, 1, test, self.step.progress)
         seen.sites.update(match.sites)
@@ -183,8 +190,8 @@ class ParsedJob:
         test.process.context_lost = False
         for seen in test.errors.values():
             from_sanitizer = seen.strength is Strength.SANITIZER and not death_test
-            if from_sanitizer and test.process.ctest is not None:
-                test.process.ctest.explained_by_output = True
+            if from_sanitizer and test.process.outer_test is not None:
+                test.process.outer_test.explained_by_output = True
             if from_sanitizer:
                 self._keep(self.errors, seen)
             elif seen.match.tool or seen.match.is_sticky:
@@ -206,7 +213,7 @@ class ParsedJob:
                 kept[seen.match.key] = seen
                 self._error_count += 1
             elif from_sanitizer or self._error_count >= MAX_TOTAL_ERRORS:
-                self.mark_partial("The log has more different errors than are kept.")
+                self.mark_unread("The log has more different errors than are kept.")
             return seen
         known.count += seen.count
         known.last, known.progress = seen.last, seen.progress
@@ -221,8 +228,8 @@ class ParsedJob:
         process = test.process
         kinds = {seen.kind for seen in test.errors.values()}
         outcome = None
-        if process.ctest is not None and test is process.current:
-            outcome = process.ctest.outcome
+        if process.outer_test is not None and test is process.current:
+            outcome = process.outer_test.outcome
         if outcome in (None, TestOutcome.FAILED):
             if Kind.TIMEOUT in kinds:
                 outcome = TestOutcome.TIMEOUT
@@ -232,7 +239,7 @@ class ParsedJob:
                 outcome = TestOutcome.FAILED
         if outcome is not None and test.name:
             first = min((seen.first for seen in test.errors.values()), default=0)
-            line = first or (process.ctest.line if process.ctest else 0)
+            line = first or (process.outer_test.line if process.outer_test else 0)
             self.fail_test(process, test.name, test.runner, line, outcome)
             return
         del process.running[test.name]
@@ -259,10 +266,10 @@ def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> No
     """Record that a failed test also passed, unless under another sanitizer or CTest name."""
     process = failed.process
     repeated = (process.first_iteration or process) is (passed_in.first_iteration or passed_in)
-    ctest_names = [each.ctest and each.ctest.name for each in (process, passed_in)]
-    if not repeated and (process.tool != passed_in.tool or ctest_names[0] != ctest_names[1]):
+    outer_names = [each.outer_test and each.outer_test.name for each in (process, passed_in)]
+    if not repeated and (process.tool != passed_in.tool or outer_names[0] != outer_names[1]):
         return
-    if process is passed_in and failed.runner is TestRunner.GTEST:
+    if process is passed_in and failed.runner.reports_once:
         return  # The pass came from another MPI rank.
     if later and process.step is not passed_in.step and process.step.failed_at:
         return  # The earlier step has already failed, so a pass in this one is no retry.

@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cached_property
 
-from bot.models.findings import Kind, Site
-
-Parts = tuple[tuple[str, str], ...]
+from bot.models.findings import Kind, Parts, Site
 
 
 class Strength(IntEnum):
@@ -55,6 +53,8 @@ class ErrorMatch:
     """The exception says only that a child process failed."""
     ends_rank: bool = False
     """The exception ended one rank, and left the others waiting for it."""
+    outer: "ErrorMatch | None" = None
+    """The less exact error that wraps this one, such as a retry helper's exception."""
 
     @cached_property
     def key(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.lines import blocks
-from bot.logs.parsers import ERROR_RULES, STRUCTURE_RULES
+from bot.logs.rules import ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Scanner
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.steps import merge_annotations
@@ -58,7 +58,7 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
         if block.after is None:
             last_line = block.number_at(len(block.data)) - block.data.endswith(b"\n")
     if binary_lead > 0:
-        job.mark_partial("The log is not text.")
+        job.mark_unread("The log is not text.")
     job.ends_in_a_test = any(p.current in p.running.values() for p in job.processes.values())
     job.end_step(last_line)
     return job
@@ -70,5 +70,5 @@ def _within_limit(chunks: Iterable[bytes], job: ParsedJob) -> Iterator[bytes]:
         yield chunk[:left]
         left -= len(chunk)
         if left < 0:
-            job.mark_partial(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
+            job.mark_unread(f"Only the log's first {MAX_LOG_BYTES:,} bytes were read.")
             return

@@ -1,20 +1,10 @@
 """The steps, processes and test executions that a log shows, and the errors in each."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.runners.base import TestRunner
 from bot.models.findings import Kind, Site, TestOutcome
-
-
-class TestRunner(StrEnum):
-    GTEST = "gtest"
-    CTEST = "ctest"
-    CATCH2 = "catch2"
-    PYTEST = "pytest"
-    UNITTEST = "unittest"
-    SUREFIRE = "surefire"
-    OTHER = "other"
 
 
 @dataclass(eq=False, slots=True)
@@ -56,11 +46,13 @@ class TestExecution:
     outcome: TestOutcome | None = None
     failure: ErrorMatch | None = None
     """The failure that the test runner reported."""
+    verdict: ErrorMatch | None = None
+    """The runner's bare word that the test failed. It is the cause if the log shows no message."""
     errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
     """The test runner's worker process that ran the test, such as xdist's `gw0`."""
     explained_by_output: bool = False
-    """This is a CTest test whose own output holds a failed test or a sanitizer's report."""
+    """This test is a program whose own output holds a failed test or a sanitizer's report."""
     retrying: bool = False
     """The test runner said that it would run the test again."""
     passed_in: "Process | None" = None
@@ -94,8 +86,8 @@ class Process:
     """One run of a program."""
 
     step: "Step"
-    ctest: TestExecution | None = None
-    """The CTest test that this process runs."""
+    outer_test: TestExecution | None = None
+    """The test that this whole process is, for a runner such as CTest."""
     first_iteration: "Process | None" = None
     """The first iteration's process, if the program repeats its tests."""
     used: bool = False

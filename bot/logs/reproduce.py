@@ -4,15 +4,16 @@ import re
 import shlex
 
 from bot.logs.matches import ErrorMatch
-from bot.logs.records import Process, TestExecution, TestRunner
+from bot.logs.records import Process, TestExecution
+from bot.logs.runners import gtest
+from bot.logs.runners.base import Selection
 from bot.models.findings import Kind
+from bot.models.invocations import Invocation
 
 UNKNOWN_PROGRAM = '"$TEST_PROGRAM"'
 """This stands for the executable where the log names only the test."""
 
 _SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
-_CTEST_SPECIAL = re.compile(r"[][.*+?^$()|\\]")
-_CATCH2_SPECIAL = re.compile(r"[][,*\\]")
 
 
 def reproduce(match: ErrorMatch, process: Process, test: TestExecution | None) -> str | None:
@@ -39,43 +40,25 @@ def _programs(program: str | None) -> str:
 
 
 def _run_test(test: TestExecution, process: Process, program: str | None) -> str | None:
-    name, seed = test.name, process.seed
-    match test.runner:
-        case TestRunner.GTEST:
-            return _gtest(test, process, program)
-        case TestRunner.CTEST:
-            return _ctest(name)
-        case TestRunner.CATCH2:
-            selector = shlex.quote(_CATCH2_SPECIAL.sub(r"\\\g<0>", name))
-            return f"{_programs(program)} {selector}" + (f" --rng-seed {seed}" if seed else "")
-        case TestRunner.PYTEST:
-            selector = shlex.quote(name) if ".py" in name else f"-k {shlex.quote(_last_name(name))}"
-            return f"python -m pytest {selector}" + (f" --randomly-seed={seed}" if seed else "")
-        case TestRunner.UNITTEST:
-            return f"python -m unittest -k {shlex.quote(_last_name(name))}"
-        case TestRunner.SUREFIRE:
-            return f"mvn test -Dtest={shlex.quote('#'.join(name.rsplit('.', 1)))}"
-        case TestRunner.OTHER:
-            return None
+    select = test.runner.select
+    tests: tuple[str, ...] = (test.name,)
+    if test.runner is gtest.RUNNER and process.seed is not None:
+        tests = (process.test_filter,) if process.test_filter else ()
+    chosen = select and select(
+        Invocation(program=program), Selection(tests=tests, seed=process.seed)
+    )
+    if not chosen:
+        return None
+    if chosen.program is None and process.outer_test and test.runner is gtest.RUNNER:
+        flags = (flag if "=" in flag else f"{flag}=1" for flag in chosen.arguments)
+        pairs = (flag[2:].partition("=") for flag in flags)
+        variables = " ".join(f"{key.upper()}={shlex.quote(value)}" for key, _, value in pairs)
+        return f"env {variables} {_run_test(process.outer_test, Process(process.step), None)}"
+    return " ".join([_programs(chosen.program), *map(_quoted, chosen.arguments)])
 
 
-def _gtest(test: TestExecution, process: Process, program: str | None) -> str:
-    """Build a GoogleTest command. A shuffled run keeps its filter, which affects the order."""
-    options = {"filter": test.name if process.seed is None else process.test_filter}
-    if process.seed is not None:
-        options |= {"shuffle": "1", "random_seed": str(process.seed)}
-    quoted = {key: shlex.quote(value) for key, value in options.items() if value}
-    if program is None and process.ctest is not None:
-        variables = " ".join(f"GTEST_{key.upper()}={value}" for key, value in quoted.items())
-        return f"env {variables} {_ctest(process.ctest.name)}"
-    flags = " ".join(f"--gtest_{key}={value}" for key, value in quoted.items())
-    return f"{_programs(program)} {flags.replace('--gtest_shuffle=1', '--gtest_shuffle')}"
-
-
-def _ctest(name: str) -> str:
-    pattern = _CTEST_SPECIAL.sub(r"\\\g<0>", name)
-    return f"ctest --output-on-failure -R {shlex.quote(f'^{pattern}$')}"
-
-
-def _last_name(name: str) -> str:
-    return name.partition("[")[0].partition(" (")[0].rpartition(".")[2]
+def _quoted(argument: str) -> str:
+    flag, equals, value = argument.partition("=")
+    if equals and re.fullmatch(r"--?\w[\w-]*", flag):
+        return f"{flag}={shlex.quote(value)}"
+    return shlex.quote(argument)

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bot.models.invocations import Invocation
+
+Parts = tuple[tuple[str, str], ...]
+
 
 class Role(StrEnum):
     CAUSE = "cause"
@@ -81,8 +85,12 @@ class Finding:
     kind: Kind
     fingerprint: str
     """The recipe's version and a hash of `parts`, such as `v1-3fa9c2d41b7e`."""
-    parts: tuple[tuple[str, str], ...] = ()
+    parts: Parts = ()
     """What the fingerprint was made of, as (name, value) pairs."""
+    outer_parts: tuple[Parts, ...] = ()
+    """The parts of the less exact errors around this one, such as a wrapper's exception."""
+    vague: bool = False
+    """The fingerprint names no test, function, file, program or message, so bugs may share it."""
     title: str
     """A short noun phrase with no file or line: `Out-of-bounds write in fill_kernel`."""
     function: str | None = None
@@ -96,6 +104,10 @@ class Finding:
     advice: str | None = None
     reproduce: str | None = None
     """A shell command that runs the failure again, with its arguments already quoted."""
+    invocation: Invocation | None = None
+    """How the job started the program that first showed this finding."""
+    programs: tuple[str, ...] = ()
+    """Each test program that showed this finding, in the order in which they ran."""
     sites: tuple[Site, ...] = ()
     tool: str | None = None
     """The sanitizer that reported the finding: `memcheck`, `racecheck`, `asan` and so on."""
@@ -152,6 +164,8 @@ class Reading:
     """The log is empty, or stops in the middle of a step, a test or a report."""
     partial: bool = False
     """A finding may be hidden by a print limit, a sanitizer that checked nothing, or our limits."""
+    read_in_part: bool = False
+    """Some of the input went unread, because of damage or one of our limits."""
     notes: tuple[str, ...] = ()
     """Sentences that tell people what went unchecked or unread."""
 
@@ -162,4 +176,5 @@ class Reading:
     @property
     def retry(self) -> bool:
         """Whether the log alone justifies a rerun."""
-        return bool(self.causes) and all(cause.kind.is_machine for cause in self.causes)
+        only_machine = bool(self.causes) and all(cause.kind.is_machine for cause in self.causes)
+        return only_machine and not self.read_in_part

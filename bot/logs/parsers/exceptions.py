@@ -73,7 +73,7 @@ def exception(job: ParsedJob, line: Line) -> bool:
     # The last exception of a chain often only wraps the first, which may be a network error.
     follows_machine = before.startswith(_CHAINED) and any(
         seen.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
-        for seen in (process.ctest.errors if process.ctest else job.step.errors).values()
+        for seen in (process.outer_test.errors if process.outer_test else job.step.errors).values()
     )
     handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
     match = failures.exception([line.text], innermost(frames))

@@ -12,7 +12,7 @@ from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
-from bot.logs.records import TestRunner
+from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome
@@ -30,6 +30,8 @@ REASON_BELOW = 4
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 """This strips the test's name, which can mention a download that the test never made."""
+_NAME_ONLY = TestRunner(name="other")
+"""This stands for each runner of which a signature reads only the failed test's name."""
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 _compiled = cache(Pattern)
 """Patterns are compiled on first use, since most logs meet few and start-up time counts."""
@@ -75,8 +77,8 @@ class Signature:
             process = job.process(line.stream)
             # Bazel and lit run whole programs, whose own runner may have named the failure.
             recent = job.failed_tests[-MAX_TARGETS:]
-            inner = any(each.runner is not TestRunner.OTHER for each in recent)
-            test = job.fail_test(process, test_name, TestRunner.OTHER, line.number, outcome)
+            inner = any(each.runner is not _NAME_ONLY for each in recent)
+            test = job.fail_test(process, test_name, _NAME_ONLY, line.number, outcome)
             test.failure, test.explained_by_output = test.failure or match, inner
         else:
             job.record(line, match, raised=is_raised(line))

@@ -1,15 +1,17 @@
 """JUnit under Maven Surefire or Gradle. A test is spelled `Class.method`."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.records import TestRunner
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
+from bot.models.invocations import Invocation
 
 MAX_TRACE = 200
 MAX_SUMMARY = 5000
@@ -25,6 +27,14 @@ _SUMMARY = re.compile(
 )
 _COMPARISON = re.compile(r"\bexpected: ?(?:not )?<| ==> |\bexpected \[.*\] but found \[")
 _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    names = ",".join("#".join(name.rsplit(".", 1)) for name in selection.tests)
+    return replace(invocation, program="mvn", arguments=("test", f"-Dtest={names}"))
+
+
+RUNNER = TestRunner(name="surefire", select=_select)
 
 
 @rule("T E S T S", "] Running ")
@@ -72,7 +82,7 @@ def gradle(job: ParsedJob, line: Line) -> bool:
 
 def _fail(job: ParsedJob, line: Line, name: str) -> None:
     process = job.process(line.stream)
-    test = job.fail_test(process, name, TestRunner.SUREFIRE, line.number)
+    test = job.fail_test(process, name, RUNNER, line.number)
     message: list[str] = []
     where, last, in_trace = None, line, False
     for each in line.following(MAX_TRACE):
@@ -100,7 +110,7 @@ def summary(job: ParsedJob, line: Line) -> bool:
     name = f"{suite}.{method}"
     if any(each in process.failed for each in (name, f"{name}[0]", f"{name}[1]", suite)):
         return True
-    test = job.fail_test(process, name, TestRunner.SUREFIRE, line.number)
+    test = job.fail_test(process, name, RUNNER, line.number)
     where = Frame(method, f"{suite}.java", int(number)) if number else Frame()
     test.failure = _summarised(message, where)
     test.claim_message(line.number)
@@ -119,7 +129,7 @@ def old_summary(job: ParsedJob, line: Line) -> bool:
             break
         name = _name(found[1], None)
         if name not in process.failed and f"{name}[0]" not in process.failed:
-            test = job.fail_test(process, name, TestRunner.SUREFIRE, each.number)
+            test = job.fail_test(process, name, RUNNER, each.number)
             test.failure = _summarised(found[2], Frame())
     return True
 

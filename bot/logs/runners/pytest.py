@@ -7,10 +7,12 @@ from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Process, PytestSummary, TestExecution, TestRunner
+from bot.logs.records import Process, PytestSummary, TestExecution
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import TestOutcome
+from bot.models.invocations import Invocation
 
 MAX_SECTION = 3000
 """One failure's traceback has at most this many lines."""
@@ -32,6 +34,16 @@ _SECTION_END = re.compile(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
 _TOTALS = re.compile(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
 _WORKER_CRASH = re.compile(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
 _SEED = re.compile(r"Using --randomly-seed=(\d{1,18})")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    name = selection.tests[-1]
+    tests = selection.tests if ".py" in name else ("-k", name.partition("[")[0].rpartition(".")[2])
+    seed = (f"--randomly-seed={selection.seed}",) if selection.seed else ()
+    return replace(invocation, program="python", arguments=("-m", "pytest", *tests, *seed))
+
+
+RUNNER = TestRunner(name="pytest", select=_select)
 
 
 @rule(" test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via")
@@ -73,17 +85,17 @@ def result(job: ParsedJob, line: Line) -> bool:
         return not unread
     if ".py::" in text and (found := _PROGRESS.match(text)) and ".py::" in found[1]:
         if found[2] in ("FAILED", "ERROR"):
-            job.begin_test(process, found[1], TestRunner.PYTEST)
+            job.begin_test(process, found[1], RUNNER)
         if found[2]:
             _record_result(job, line, found[1], found[2])
             return True
         if process.summary is None and not line.indented:
-            job.begin_test(process, found[1], TestRunner.PYTEST)
+            job.begin_test(process, found[1], RUNNER)
             if word := _WORD_ALONE.search(text[found.end() :][-30:]):
                 _record_result(job, line, found[1], word[1])
         return found.end() == len(text)
     test = process.current
-    if test is None or test.runner is not TestRunner.PYTEST or test.name not in process.running:
+    if test is None or test.runner is not RUNNER or test.name not in process.running:
         return False
     # With -s, a test's output comes between its name and its result.
     if found := _WORD_ALONE.match(text) or _WORD_ALONE.search(text[-30:]):
@@ -108,7 +120,7 @@ def _record_result(
         _merge_rerun(process, name)
     if job.passed.get(name) is process:
         del job.passed[name]  # The test passed, and then its teardown failed.
-    test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
+    test = job.fail_test(process, name, RUNNER, line.number)
     test.worker = test.worker or worker
     test.retrying = word == "RERUN" and (test.retrying or test.line == line.number)
     return test
@@ -174,13 +186,13 @@ def section(job: ParsedJob, line: Line) -> bool:
     waiting = summary.by_heading.get(name)
     if not summary.failing or (summary.reruns and not waiting):
         # This output is from an execution that did not fail the job, so its errors are dropped.
-        process.current = TestExecution(name, TestRunner.PYTEST, process)
+        process.current = TestExecution(name, RUNNER, process)
         return True
     if waiting:
         test = waiting.pop(0) if len(waiting) > 1 and not summary.reruns else waiting[0]
     else:
         process.failed.pop(name, None)  # Two files can each have a test of this name.
-        test = job.fail_test(process, name, TestRunner.PYTEST, line.number)
+        test = job.fail_test(process, name, RUNNER, line.number)
         summary.unnamed.setdefault(name, []).append(test)
     process.current, process.until, test.line = test, 0, line.number
     _read_traceback(line, test)

@@ -1,15 +1,18 @@
 """Catch2's and doctest's console reporters, which name only the tests that fail."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import TestExecution, TestRunner
+from bot.logs.records import TestExecution
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import TestOutcome
+from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 30
 MAX_OUTPUT = 300
@@ -17,6 +20,15 @@ MAX_OUTPUT = 300
 
 _FAILED = re.compile(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
 _SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    names = ",".join(re.sub(r"[][,*\\]", r"\\\g<0>", name) for name in selection.tests)
+    seed = ("--rng-seed", str(selection.seed)) if selection.seed else ()
+    return replace(invocation, arguments=(*invocation.arguments, names, *seed))
+
+
+RUNNER = TestRunner(name="catch2", select=_select)
 
 
 @rule("Randomness seeded to: ")
@@ -50,8 +62,8 @@ def failure(job: ParsedJob, line: Line) -> bool:
         last = each
     process = job.process(line.stream)
     name = _heading(line) or process.previous
-    test = job.fail_test(process, name, TestRunner.CATCH2, line.number) if name else None
-    test = test or job.begin_test(process, "", TestRunner.CATCH2)
+    test = job.fail_test(process, name, RUNNER, line.number) if name else None
+    test = test or job.begin_test(process, "", RUNNER)
     test.claim_message(last.number)
     if test.failure is None:
         test.line = line.number

@@ -9,7 +9,7 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.records import TestRunner
+from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import rule
 
 MAX_MESSAGE = 30
@@ -21,6 +21,9 @@ _FAILURE = re.compile(
 _HEADING = re.compile(r"Error in testset (.+):$")
 _FAILED_ROW = re.compile(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
 _PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
+
+
+RUNNER = TestRunner(name="julia")
 
 
 @rule("Test Failed at ", "Error During Test at ")
@@ -45,7 +48,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
         job.record(line, replace(match, assertion=True), raised=True)
         return True
     process.suite = heading[1] if heading else process.suite
-    test = job.fail_test(process, name, TestRunner.OTHER, line.number)
+    test = job.fail_test(process, name, RUNNER, line.number)
     if test.failure is None:
         test.failure, test.line = match, line.number
     test.claim_message(last.number)
@@ -64,7 +67,7 @@ def table_row(job: ParsedJob, line: Line) -> bool:
     """Read a failed row of the table that a parallel runner prints before the failures."""
     found = _FAILED_ROW.match(line.text)
     if found:
-        job.fail_test(job.process(line.stream), found[1], TestRunner.OTHER, line.number)
+        job.fail_test(job.process(line.stream), found[1], RUNNER, line.number)
     return bool(found)
 
 

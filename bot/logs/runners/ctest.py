@@ -1,14 +1,17 @@
 """CTest: plain, verbose, parallel and repeated. Each of its tests is a process."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.records import TestExecution, TestRunner
+from bot.logs.records import TestExecution
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.models.findings import Kind, TestOutcome
+from bot.models.invocations import Invocation
 
 _START = re.compile(r"Start +(\d{1,6}): (.+)")
 _RESULT = re.compile(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
@@ -29,6 +32,15 @@ _CTEST_STREAM = "ctest summary"
 """The process under this made-up stream name is CTest itself, and holds its tests' results."""
 
 
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    names = (re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", name) for name in selection.tests)
+    pattern = "|".join(f"^{name}$" for name in names)
+    return replace(invocation, program="ctest", arguments=("--output-on-failure", "-R", pattern))
+
+
+RUNNER = TestRunner(name="ctest", select=_select, process_per_test=True, runs_programs=True)
+
+
 @rule("Start ")
 def start(job: ParsedJob, line: Line) -> bool:
     found = _START.match(line.text)
@@ -41,7 +53,7 @@ def start(job: ParsedJob, line: Line) -> bool:
 
 def _new_test(job: ParsedJob, name: str) -> TestExecution:
     job.step.did_work = True
-    return TestExecution(name, TestRunner.CTEST, job.process(_CTEST_STREAM))
+    return TestExecution(name, RUNNER, job.process(_CTEST_STREAM))
 
 
 @rule("Test command: ")
@@ -69,8 +81,12 @@ def result(job: ParsedJob, line: Line) -> bool:
     # Verbose output starts each line with its test's number. Other output is on the main stream.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
-    test = process.ctest if process.ctest and process.ctest.name == name else _new_test(job, name)
-    process.ctest = test
+    test = (
+        process.outer_test
+        if process.outer_test and process.outer_test.name == name
+        else _new_test(job, name)
+    )
+    process.outer_test = test
     test.explained_by_output |= bool(process.failed) and stream == number
     summary = test.process
     summary.running[name] = test
@@ -86,7 +102,7 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 @rule("% tests passed", "The following tests FAILED", "Test project ")
 def totals(job: ParsedJob, line: Line) -> bool:
-    if job.process(line.stream).ctest is not None and not line.stream:
+    if job.process(line.stream).outer_test is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):
         job.end_process(_CTEST_STREAM)
@@ -108,13 +124,13 @@ def listed(job: ParsedJob, line: Line) -> bool:
     # The log lacks the test's result line, but may have its output.
     stream = number if number in job.processes else line.stream
     process = job.processes.get(stream)
-    if process and process.ctest and process.ctest.name == name:
-        process.ctest.process.running[name] = process.ctest
+    if process and process.outer_test and process.outer_test.name == name:
+        process.outer_test.process.running[name] = process.outer_test
     test = _fail(job, line, name, words)
-    if process and process.ctest in (None, test):
+    if process and process.outer_test in (None, test):
         test.explained_by_output = bool(process.failed)
         if process.current is not None:
-            process.ctest = test
+            process.outer_test = test
             job.end_process(stream)
     return True
 
@@ -139,6 +155,6 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
     else:
         signal = next((name for word, name in _SIGNALS.items() if word in lowered), None)
         failure = failures.crash(signal, re.sub(r"\.{4,}", " ", line.text))
-    test = job.fail_test(job.process(_CTEST_STREAM), name, TestRunner.CTEST, line.number, outcome)
+    test = job.fail_test(job.process(_CTEST_STREAM), name, RUNNER, line.number, outcome)
     test.failure = failure
     return test

@@ -1,14 +1,17 @@
 """Python's unittest. A test is spelled as its heading spells it: `test_x (module.Class)`."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.records import Process, TestExecution, TestRunner
+from bot.logs.records import Process, TestExecution
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+from bot.models.invocations import Invocation
 
 MAX_TRACEBACK = 500
 
@@ -16,6 +19,14 @@ _NAME = r"(\w++ \([\w.]++\))"
 _PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
 _HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
 _ANY_NAME = re.compile(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    name = selection.tests[-1].partition(" (")[0].rpartition(".")[2]
+    return replace(invocation, program="python", arguments=("-m", "unittest", "-k", name))
+
+
+RUNNER = TestRunner(name="unittest", select=_select)
 
 
 @rule(") ...")
@@ -26,16 +37,16 @@ def progress(job: ParsedJob, line: Line) -> bool:
     name, word = found.groups()
     process = job.process(line.stream)
     # A test that printed something has its result on a line of its own. Failures are listed later.
-    if process.current is not None and process.current.runner is TestRunner.UNITTEST:
+    if process.current is not None and process.current.runner is RUNNER:
         job.skip_test(process, process.current.name)
     if word == "ok":
         job.pass_test(process, name)
     elif word in ("FAIL", "ERROR"):
-        job.fail_test(process, name, TestRunner.UNITTEST, line.number)
+        job.fail_test(process, name, RUNNER, line.number)
     elif word:
         job.skip_test(process, name)
     else:
-        job.begin_test(process, name, TestRunner.UNITTEST)
+        job.begin_test(process, name, RUNNER)
     return bool(word)
 
 
@@ -46,7 +57,7 @@ def heading(job: ParsedJob, line: Line) -> bool:
         return False
     process = job.process(line.stream)
     test = _named_by_absl(process, found[1]) or job.fail_test(
-        process, found[1], TestRunner.UNITTEST, line.number
+        process, found[1], RUNNER, line.number
     )
     frames: list[Frame] = []
     message: list[str] = []
@@ -83,7 +94,7 @@ def _named_by_absl(process: Process, name: str) -> TestExecution | None:
     method, _, path = name.rstrip(")").partition(" (")
     test = process.failed.get(f"{path.removesuffix(f'.{method}').rpartition('.')[2]}.{method}")
     if test is not None:
-        test.runner = TestRunner.UNITTEST
+        test.runner = RUNNER
     return test
 
 
@@ -96,5 +107,5 @@ def totals(job: ParsedJob, line: Line) -> bool:
         job.skip_test(process, name)
     job.step.did_work = True
     job.step.progress += any(each.text.startswith("OK") for each in line.following(3))
-    job.begin_process(line.stream, process.ctest)
+    job.begin_process(line.stream, process.outer_test)
     return True

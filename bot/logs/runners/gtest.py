@@ -1,6 +1,7 @@
 """GoogleTest: plain, brief, typed, shuffled and repeated."""
 
 import re
+from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.context import echoed_program
@@ -9,8 +10,9 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import TestRunner
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 60
 
@@ -25,6 +27,16 @@ _SEED = re.compile(r"with a seed of (\d{1,10})")
 _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack trace:")
 
 
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    flags = [f"--gtest_filter={':'.join(selection.tests)}"] if selection.tests else []
+    if selection.seed is not None:
+        flags += ["--gtest_shuffle", f"--gtest_random_seed={selection.seed}"]
+    return replace(invocation, arguments=(*invocation.arguments, *flags))
+
+
+RUNNER = TestRunner(name="gtest", select=_select, reports_once=True)
+
+
 @rule("[ RUN ", " OK ] ", " FAILED  ] ", " FAILED ] ", " SKIPPED ] ")
 def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.search(line.text)
@@ -34,14 +46,14 @@ def result(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     process.message_until = 0
     if word == "RUN":
-        job.begin_test(process, name, TestRunner.GTEST)
+        job.begin_test(process, name, RUNNER)
     elif word == "OK":
         job.pass_test(process, name)
     elif word == "SKIPPED":
         job.skip_test(process, name)
     else:
         _name_brief_test(job, line, name)
-        job.fail_test(process, name, TestRunner.GTEST, line.number)
+        job.fail_test(process, name, RUNNER, line.number)
     return True
 
 
@@ -68,7 +80,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
             last = each
     process.message_until = last.number
     # With --gtest_brief the test is named only when it ends.
-    test = process.current or job.begin_test(process, "", TestRunner.GTEST)
+    test = process.current or job.begin_test(process, "", RUNNER)
     if test.failure is None:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)

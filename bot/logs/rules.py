@@ -1,0 +1,28 @@
+"""Lists the rules of every parser and test runner, in the order in which they see a line."""
+
+from bot.logs.parsers import (
+    ci,
+    compilers,
+    compute_sanitizer,
+    crashes,
+    debuggers,
+    exceptions,
+    gpu_runtime,
+    host_sanitizers,
+)
+from bot.logs.runners import catch2, ctest, gtest, julia, pytest, surefire, unittest
+from bot.logs.scanner import rules_in
+from bot.logs.signatures import built_in
+
+STRUCTURE_RULES = rules_in(ci, gtest, ctest, pytest, catch2, unittest, surefire, julia)
+"""These rules find where steps, processes and tests begin and end."""
+
+ERROR_RULES = (
+    *rules_in(compute_sanitizer, host_sanitizers),
+    *built_in.rules("machine"),
+    *rules_in(gpu_runtime),
+    *built_in.rules("gpu", "network", "dependencies", "checks", "builds", "tests", "crashes"),
+    *rules_in(compilers, debuggers, crashes, exceptions),
+    *built_in.rules("secondary"),
+)
+"""Exact rules come first: `what(): No space left on device` is a full disk, not a crash."""
