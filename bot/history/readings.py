@@ -131,7 +131,7 @@ async def _save_sighting(
     bug.first = min(bug.first, seen, key=lambda each: (each.run_at, each.at, each.url))
     if seen is min(bug.example, seen, key=lambda each: (not each.branch, each.at, each.url)):
         bug.finding, bug.example = finding, seen
-    bug.last_at = max(bug.last_at, seen.at)
+    bug.last_at, bug.vague = max(bug.last_at, seen.at), finding.vague
     bug.pending_changes += can_flip(finding.kind)
 
 

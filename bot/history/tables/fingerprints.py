@@ -11,6 +11,9 @@ from bot.models.findings import Finding, Kind, TestOutcome
 from bot.models.issues import Rate
 from bot.models.verdicts import Assessment, Marked, Muted, Override
 
+RECIPE = 2
+"""Raise this when a release changes fingerprints, so that new ones inherit from stored ones."""
+
 
 class FingerprintRow(Base):
     """A fingerprint. Its evidence and first sighting are never pruned."""
@@ -40,6 +43,14 @@ class FingerprintRow(Base):
     """The rate as of the last sighting. It is stored because the runs behind it get pruned."""
     pending_changes: Mapped[int] = mapped_column(default=0)
     """The number of changes that the issue sync has not yet seen."""
+    vague: Mapped[bool] = mapped_column(default=False)
+    """Whether the fingerprint was `Finding.vague` when it was last seen."""
+    recipe: Mapped[int] = mapped_column(default=RECIPE)
+    """The value of `RECIPE` when the fingerprint was first stored."""
+    predecessors: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
+    """The fingerprints of an earlier recipe that this one has inherited from."""
+    successors: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
+    """The fingerprints that have inherited from this one."""
 
 
 class SightingRow(Base):
@@ -61,6 +72,10 @@ class SightingRow(Base):
     finding: Mapped[Finding] = mapped_column(Json(Finding))
     flipped: Mapped[bool] = mapped_column(default=False)
     flip_url: Mapped[str | None]
+    recipe: Mapped[int] = mapped_column(default=RECIPE)
+    """The value of `RECIPE` when the log was read."""
+    original: Mapped[Finding | None] = mapped_column(Json(Finding))
+    """The finding as it was first stored, if a later fingerprint has inherited this sighting."""
 
 
 class AssessmentRow(Base):
