@@ -121,7 +121,8 @@ class _Pytest(_ConsoleWriter):
             yield f"SKIPPED {node}" if word == "PASSED" and node in self._failed else line
         yield "=== FAILURES ==="
         yield from self._tracebacks.lines()
-        yield f"=== {len(self._failed)} failed in 0.00s ==="
+        total = f"{len(self._failed)} failed" if self._failed else "0 passed"
+        yield f"=== {total} in 0.00s ==="
 
     @staticmethod
     def _traceback(failure: Element) -> list[str]:
