@@ -5,7 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bot.logs import failures
-from bot.logs.explanations import FOLLOW_STICKY_ERROR, explains, explains_missing_message, is_victim
+from bot.logs.explanations import (
+    FOLLOW_STICKY_ERROR,
+    ends_a_server,
+    explains,
+    explains_missing_message,
+    is_victim,
+)
 from bot.logs.fingerprints import without_parameters
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
@@ -136,7 +142,7 @@ class CauseRanker:
             best = step_error
         if fault and not fault.test and best and best.kind in FOLLOW_STICKY_ERROR:
             best = fault
-        best = best or self._report_above(test)
+        best = best or self._report_above(test) or _server_error(test)
         if best is None and (twin := self._cause_with_full_message(test)):
             twin.failed.append(test)
             return twin
@@ -224,7 +230,7 @@ class CauseRanker:
     def _blame_running_test(self, seen: LoggedError, step: Step) -> LoggedError:
         test = seen.test or step.unfinished_test
         if test is None and seen.kind is Kind.TEST_FAILURE and not seen.match.assertion:
-            seen.match = replace(seen.match, kind=Kind.CRASH, title=f"Uncaught {seen.match.title}")
+            seen.match = failures.uncaught(seen.match)
         if test is None or seen.kind.is_machine:
             return seen
         seen.test = test
@@ -258,6 +264,15 @@ class CauseRanker:
                 self.consequences.append(seen)
             if cause.match.kind is Kind.DEVICE_ASSERT and seen.kind is Kind.GPU_FATAL:
                 cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
+
+
+def _server_error(test: TestExecution) -> LoggedError | None:
+    """Find what ended a server outside the test, if the test only waited for it."""
+    if test.failure is None or not test.failure.child_failed:
+        return None
+    outside = test.process.step.errors.values()
+    above = (seen for seen in outside if seen.process is test.process and seen.first < test.line)
+    return best_of(filter(ends_a_server, above))
 
 
 def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:

@@ -25,15 +25,24 @@ def explains(seen: LoggedError, test: TestExecution) -> bool:
             return seen.raised or test.outcome is TestOutcome.FAILED
         died = test.outcome is not TestOutcome.FAILED
         return not (died and PRECEDENCE[match.kind] > PRECEDENCE[Kind.TIMEOUT])
+    if failure.child_failed and ends_a_server(seen):
+        return True
     if match.kind is Kind.TEST_FAILURE:
-        from_child = seen.raised and match.strength is Strength.ERROR and not match.child_failed
-        return failure.child_failed and from_child
+        return False
     if match.strength is Strength.SECONDARY and not seen.raised:
         return False
     if match.kind is Kind.INFRASTRUCTURE and failure.assertion:
         return False
     fatal = match.strength is Strength.FATAL and not (match.kind.is_machine and failure.assertion)
     return seen.raised or fatal or match.kind in _EXPLAIN_IF_PRINTED
+
+
+def ends_a_server(seen: LoggedError) -> bool:
+    """Whether the error can be why a worker or a server stopped answering."""
+    match = seen.match
+    if match.child_failed or match.kind.is_machine or match.strength >= Strength.SECONDARY:
+        return False
+    return seen.raised or match.kind in (*_EXPLAIN_IF_PRINTED, Kind.TIMEOUT)
 
 
 def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from bot.logs.causes import Cause, CauseRanker
-from bot.logs.fingerprints import fingerprint, parts_of
-from bot.logs.job import ParsedJob
+from bot.logs.fingerprints import fingerprint, is_vague, parts_of
+from bot.logs.job import MAX_FAILED, MAX_GRAVE, ParsedJob
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import reproduce
@@ -15,8 +15,8 @@ from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
 
-MAX_CAUSES = 200
-"""This is far more than anyone reads. A log with more causes is marked partial."""
+MAX_CAUSES = MAX_FAILED + MAX_GRAVE
+"""This is a cause for each failed test that is kept. Past it, the least important are dropped."""
 MAX_OTHERS = 20
 """At most this many consequences are kept, and as many findings that are noise."""
 MAX_NAME = 500
@@ -47,7 +47,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     ranker = CauseRanker(job, failed=failed)
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
-        job.mark_unread(f"Only {MAX_CAUSES} of {len(causes):,} causes are listed.")
+        job.mark_unread(f"Only {MAX_CAUSES:,} of {len(causes):,} causes are listed.")
     noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
@@ -95,6 +95,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         fingerprint=fingerprint(parts),
         parts=parts,
         outer_parts=tuple(parts_of(each, test_name) for each in _outer_errors(match, test)),
+        vague=is_vague(parts),
         title=safe(folded(demangled(match.title)), MAX_TITLE),
         function=_optional(match.function, MAX_NAME),
         file=_path(match.file) if match.file else None,
@@ -121,6 +122,8 @@ def _finding(cause: Cause, role: Role) -> Finding:
 def _outer_errors(match: ErrorMatch, test: TestExecution | None) -> Iterator[ErrorMatch]:
     if test and test.verdict and test.verdict is not match:
         yield test.verdict
+    if test and test.failure and test.failure.child_failed and test.failure.key != match.key:
+        yield test.failure
     while match.outer:
         yield (match := match.outer)
 

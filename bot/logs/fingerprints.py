@@ -8,11 +8,17 @@ from bot.logs.matches import ErrorMatch
 from bot.logs.secrets import redact, safe
 from bot.models.findings import Parts
 
-V2_PARTS = frozenset({"reason", "program", "package", "target", "elements", "step"})
+V2_PARTS = frozenset({"reason", "program", "package", "target", "elements", "step", "frame"})
 """A fingerprint with any of these parts is of version 2. All others keep their first value."""
 MAX_PART = 300
 MAX_MESSAGE = 160
 """Only a message's start is kept, since it says what failed and the end tends to list values."""
+
+_EXACT_PARTS = frozenset(
+    {"test", "function", "functor", "file", "library", "message", "condition", "what", "custom"}
+    | V2_PARTS - {"step"}
+)
+"""A fingerprint with none of these parts is vague."""
 
 _PATH = re.compile(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
 _VALUE = re.compile(
@@ -22,12 +28,44 @@ _VALUE = re.compile(
 _VALUES = re.compile(r"#(?:[\s,.]++#)++")
 _GENERATED_CLASS = re.compile(r"_param_\d++(?:_\{.*\})?(?=::|\.)")
 _INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
+_ELEMENT = r"""(?:[bu]?'[^']*+'|"[^"]*+"|<[^<>]*+>|\([^()]*+\)|[\w.-]++)"""
+# The second form is a set that the log or a summary cut short.
+_SET = re.compile(
+    rf"\{{(?P<elements>{_ELEMENT}(?:, {_ELEMENT})++)\}}|\{{(?:{_ELEMENT}, ){{2}}[^{{}}]*+\}}?"
+)
+_REPEATED_METHOD = re.compile(r"^(\w++) \(([\w.]+)\.\1\)$")
 
 
 def masked(message: str) -> str:
     """Remove the folders, addresses and numbers that differ from run to run."""
     text = _VALUE.sub("#", _PATH.sub("", redact(message[:1000])))
     return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
+
+
+def message_parts(message: str, name: str = "message") -> Parts:
+    """Make the parts that stand for a message. They are the same in any order of a printed set."""
+    elements: set[str] = set()
+
+    def elided(found: re.Match[str]) -> str:
+        listed = {masked(each) for each in re.findall(_ELEMENT, found["elements"] or found[0])}
+        if len(listed) < 2:
+            return found[0]
+        is_whole = found["elements"] and not any("…" in each or "..." in each for each in listed)
+        elements.update(listed if is_whole else "…")
+        return "{…}"
+
+    text = masked(_SET.sub(elided, message) if "{" in message else message)
+    if "{…}" not in text or not elements:
+        return ((name, text),)
+    return (name, text), ("elements", ", ".join(sorted(elements)))
+
+
+def with_sets_in_order(message: str) -> str:
+    def in_order(found: re.Match[str]) -> str:
+        listed = sorted(re.findall(_ELEMENT, found["elements"] or ""))
+        return f"{{{', '.join(listed)}}}" if listed else found[0]
+
+    return _SET.sub(in_order, message) if "{" in message else message
 
 
 def without_parameters(test_name: str) -> str:
@@ -45,12 +83,24 @@ def base_name(path: str) -> str:
 def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
     parts = [("kind", match.kind.value), *match.identity]
     if match.keyed_by_test and test_name:
+        if _is_v2(match.identity):  # Since Python 3.11, unittest names a test's method twice.
+            test_name = _REPEATED_METHOD.sub(r"\1 (\2)", test_name)
         parts.append(("test", without_parameters(test_name)))
-    elif match.keyed_by_test and match.file:
-        parts.append(("file", base_name(match.file)))
+    elif match.keyed_by_test:
+        parts += [("file", base_name(match.file))] if match.file else []
+        parts += match.without_test
     return tuple((name, safe(value, MAX_PART)) for name, value in parts)
 
 
+def is_vague(parts: Parts) -> bool:
+    """Whether the parts name no test, function, file, program or message."""
+    return not any(name in _EXACT_PARTS and value for name, value in parts)
+
+
+def _is_v2(parts: Parts) -> bool:
+    return any(name in V2_PARTS for name, _ in parts)
+
+
 def fingerprint(parts: Parts) -> str:
-    version = "v2" if any(name in V2_PARTS for name, _ in parts) else "v1"
+    version = "v2" if _is_v2(parts) else "v1"
     return f"{version}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]}"

@@ -9,12 +9,14 @@ from bot.logs.runners.base import TestRunner
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
-"""Past this many failed tests, another adds nothing that a person would read."""
+"""Past this many failed tests, only those that show a defect are kept."""
+MAX_GRAVE = 1000
+"""Each limit on tests and errors has this much room beyond it for defects."""
 MAX_PASSED = 300_000
 """This is more passing tests than the largest suites run in one job."""
 MAX_ERRORS_PER_SCOPE = 200
 """At most this many different errors are kept for one test, or outside tests in one step."""
-MAX_TOTAL_ERRORS = 20_000
+MAX_TOTAL_ERRORS = 30_000
 """This limit on all of a job's errors bounds memory, whatever the log holds."""
 MAX_RUNNING = 256
 """No machine runs this many tests or processes at once."""
@@ -143,15 +145,27 @@ class ParsedJob:
         process.used = self.step.did_work = True
         if process.outer_test is not None and not runner.runs_programs:
             process.outer_test.explained_by_output = True
-        if len(self.failed_tests) >= MAX_FAILED:
-            self.mark_unread(f"Only the first {MAX_FAILED:,} failed tests were kept.")
-            return test
-        process.failed[name] = test
-        self.failed_tests.append(test)
-        self._failures.setdefault(name, []).append(test)
-        if name in self.passed:
-            _note_retry(test, self.passed[name], later=False)
+        self._keep_failed(test)
         return test
+
+    def _keep_failed(self, test: TestExecution) -> None:
+        grave = test.outcome is TestOutcome.CRASHED or any(map(_is_grave, test.errors.values()))
+        test.dropped = len(self.failed_tests) >= MAX_FAILED + MAX_GRAVE * grave
+        if test.dropped:
+            self.mark_unread(f"Past {MAX_FAILED:,} failed tests, only the gravest were kept.")
+            self._error_count -= len(test.errors)
+            test.errors = {}
+            return
+        test.process.failed[test.name] = test
+        self.failed_tests.append(test)
+        self._failures.setdefault(test.name, []).append(test)
+        if test.name in self.passed:
+            _note_retry(test, self.passed[test.name], later=False)
+
+    def awaiting_message(self, name: str) -> TestExecution | None:
+        """Find this step's last failure of a test, if the log has not yet said why it failed."""
+        last = self._failures.get(name, ())[-1:]
+        return next((t for t in last if t.process.step is self.step and not t.failure), None)
 
     def rename(self, test: TestExecution, name: str) -> None:
         test.process.failed.pop(test.name, None)
@@ -178,6 +192,8 @@ class ParsedJob:
         if match.strength in (Strength.NOISE, Strength.CI_REPORTED):
             return self._keep(self.errors, seen)
         seen = self._keep(test.errors if test else self.step.errors, seen)
+        if test and test.dropped:
+            self._keep_failed(test)  # Some runners print a test's output after its result.
         if process.fault is None and match.is_sticky and match.kind is not Kind.GPU_FATAL:
             process.fault = seen
         return seen
@@ -203,16 +219,16 @@ class ParsedJob:
     def _keep(self, kept: LoggedErrors, seen: LoggedError) -> LoggedError:
         known = kept.get(seen.match.key)
         if known is None:
-            from_sanitizer = seen.strength is Strength.SANITIZER
+            room = MAX_GRAVE * _is_grave(seen)
             if len(kept) >= MAX_ERRORS_PER_SCOPE:
-                # A failure is explained near its end, so drop the oldest error, unless it is a
-                # sanitizer's report.
-                droppable = (k for k, v in kept.items() if v.strength is not Strength.SANITIZER)
+                # A failure is explained near its end, so the oldest error makes room.
+                droppable = (key for key, each in kept.items() if not _is_grave(each))
                 self._error_count -= kept.pop(next(droppable, ""), None) is not None
-            if len(kept) < MAX_ERRORS_PER_SCOPE and self._error_count < MAX_TOTAL_ERRORS:
+            fits = len(kept) < MAX_ERRORS_PER_SCOPE + room
+            if fits and self._error_count < MAX_TOTAL_ERRORS + room:
                 kept[seen.match.key] = seen
                 self._error_count += 1
-            elif from_sanitizer or self._error_count >= MAX_TOTAL_ERRORS:
+            elif seen.strength is not Strength.NOISE:
                 self.mark_unread("The log has more different errors than are kept.")
             return seen
         known.count += seen.count
@@ -260,6 +276,10 @@ class ParsedJob:
             seen = LoggedError(test.failure, test.process, test.line, test.line, True)
             seen.progress = step.progress
             self._keep(step.errors, seen)
+
+
+def _is_grave(seen: LoggedError) -> bool:
+    return seen.kind.is_defect and seen.strength < Strength.SECONDARY
 
 
 def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> None:

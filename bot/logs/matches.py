@@ -33,6 +33,8 @@ class ErrorMatch:
     """These parts and the kind tell this bug from others."""
     keyed_by_test: bool = False
     """The log names none of the project's code, so the first failing test joins the identity."""
+    without_test: Parts = ()
+    """These parts take the test's place if no test was running."""
     strength: Strength = Strength.ERROR
     function: str | None = None
     file: str | None = None
@@ -50,7 +52,7 @@ class ErrorMatch:
     vague: bool = False
     """The message says so little that two tests that show it may have different bugs."""
     child_failed: bool = False
-    """The exception says only that a child process failed."""
+    """The exception says only that another process, such as a worker or a server, failed."""
     ends_rank: bool = False
     """The exception ended one rank, and left the others waiting for it."""
     outer: "ErrorMatch | None" = None
@@ -59,7 +61,7 @@ class ErrorMatch:
     @cached_property
     def key(self) -> str:
         """A key that is equal for repeats of one error. It is a string, which caches its hash."""
-        return repr((self.kind.value, self.strength.value, self.identity))
+        return repr((self.kind.value, self.strength.value, self.identity, self.without_test))
 
     @property
     def is_sticky(self) -> bool:

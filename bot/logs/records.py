@@ -60,6 +60,8 @@ class TestExecution:
     recovered: bool = False
     """A retry passed, so this failure did not fail the job."""
     passed_in_other_order: bool = False
+    dropped: bool = False
+    """The test failed past the limit on failed tests."""
 
     def claim_message(self, last_line: int) -> None:
         """Count the process's output up to this line as this test's failure message."""

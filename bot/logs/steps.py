@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from bot.logs import failures
+from bot.logs.explanations import ends_a_server
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step
@@ -139,6 +141,10 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
         return None
     last = max(errors, key=lambda seen: seen.last)
     near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
+    if last.match.child_failed and (deaths := list(filter(ends_a_server, errors))):
+        reason = _last_failure(deaths)  # A client only waited for the server that this ended.
+        outer = failures.uncaught(last.match)
+        return reason and replace(reason, match=replace(reason.match, outer=outer))
 
     def belongs(seen: LoggedError) -> bool:
         kind = seen.kind

@@ -9,7 +9,7 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
-from bot.logs.parsers.debuggers import FATAL_SIGNAL, MAX_BACKTRACE, crash, handler_stack
+from bot.logs.parsers.debuggers import FATAL_SIGNAL, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
 from bot.models.findings import Kind
@@ -36,35 +36,46 @@ _DIED = re.compile(
     rf"|^{FATAL_SIGNAL}(?:$|: [a-z])|Signal \d+ \({FATAL_SIGNAL}"
     r"|(?:exit|return) ?code ?[:=]? -(?P<code>4|6|7|8|11)\b"
 )
+_LAUNCHERS = ("env", "timeout", "time", "nice", "stdbuf", "numactl", "mpirun", "mpiexec", "srun")
+_IN_DUMP = ("File ", "<no", "...", "Python run", "Garbage-collecting")
+_INTERPRETER = re.compile(r"(?:python|pytest|julia|node|java|ruby|perl|(?:ba)?sh|Rscript)[\d.]*$")
 _HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion [`'](.*)' failed")
 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")
 def faulthandler(job: ParsedJob, line: Line) -> bool:
     """Read Python's crash dump. It shows only the callers, so the test identifies the bug."""
-    frames: list[Frame] = []
-    for each in line.following(MAX_THREADS):
-        if each.text.startswith("Current thread"):
-            frames = []
-            for inner in each.following(MAX_BACKTRACE):
-                if frame := python_frame(inner.text):
-                    frames.append(frame)
-                elif frames and inner.text:
-                    break
-            break
-        if each.text and not each.text.startswith(
-            ("File ", "Thread 0x", "<no", "...", "Python run")
-        ):
-            break
+    frames = _crashed_thread(line)
     found = _SIGNAL.search(line.text)
     text = line.text[max(line.text.find("Fatal Python error"), 0) :]
     tests = [frame for frame in frames if frame.symbol.startswith("test")]
     where = innermost(frames[::-1] if not tests else frames[: frames.index(tests[0]) + 1][::-1])
     where = where if not tests or where.own else tests[0]
     name = _SIGNALS.get(found[0], found[0]) if found else "fatal error"
-    excerpt = "\n".join([text, *(f"  from {frame}" for frame in frames[:4])])
-    job.record(line, where.locate(crash(name, excerpt)), raised=True)
+    shown = dict.fromkeys([*frames[:4], *tests[:1]])
+    match = where.locate(crash(name, "\n".join([text, *(f"  from {frame}" for frame in shown)])))
+    if where.function and where.function.isidentifier():
+        title = f"{match.title} in {where.function}"
+        match = replace(match, title=title, without_test=(("frame", where.function),))
+    job.record(line, match, raised=True)
     return True
+
+
+def _crashed_thread(header: Line) -> list[Frame]:
+    """Return the frames of the current thread, innermost first.
+
+    If a thread that Python does not know crashed, the main thread, which comes last, stands for it.
+    """
+    frames: list[Frame] = []
+    current = False
+    for line in header.following(MAX_THREADS):
+        if frame := python_frame(line.text):
+            frames.append(frame)
+        elif line.text.startswith(("Current thread", "Thread 0x", "Stack (most")) and not current:
+            frames, current = [], line.text.startswith("Current")
+        elif line.text and (frames or not current) and not line.text.startswith(_IN_DUMP):
+            break
+    return frames
 
 
 @rule("terminate called ", "what():", "terminating with uncaught", "terminating due to uncaught")
@@ -120,5 +131,17 @@ def signal(job: ParsedJob, line: Line) -> bool:
     # An abort is secondary, because the program has usually printed its reason.
     strength = Strength.SECONDARY if name == "SIGABRT" else Strength.ERROR
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
-    job.record(line, replace(crash(name, line.text, frames), strength=strength, program=program))
+    match = replace(crash(name, line.text, frames), strength=strength, program=program)
+    if found["program"] and (died := _program_name(line.text[found.start("program") :])):
+        match = replace(match, without_test=(("program", died),))
+    job.record(line, match)
     return True
+
+
+def _program_name(command: str) -> str:
+    """Name the program of a command that a shell quotes. An interpreter's has its script too."""
+    words = [base_name(word.strip("\"'/")) for word in command.split()]
+    names = [word for word in words if re.fullmatch(r"[A-Za-z_][\w.+:-]*", word)]
+    names = [name for name in names if name not in _LAUNCHERS]
+    scripts = next((n for n, name in enumerate(names) if not _INTERPRETER.match(name)), len(names))
+    return masked(" ".join(names[: scripts + 1]))

@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 from bot.logs import failures, gpu_errors
+from bot.logs.chains import CHAINED, chain_in, innermost_reason
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -28,7 +30,6 @@ _LOST_PEER = re.compile(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Netwo
 _RANK = re.compile(r"\[rank\d++\]:")
 """PyTorch puts this prefix before an exception only if nothing caught it."""
 _ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
-_CHAINED = ("During handling of the above", "The above exception was the direct")
 _JULIA_ERROR = re.compile(r"ERROR: (?:LoadError: )++(.+)")
 _JULIA_TOTALS = re.compile(
     r"Some tests did not pass|Test run finished with|There was an error during"
@@ -71,13 +72,17 @@ def exception(job: ParsedJob, line: Line) -> bool:
     if before.startswith("Exception ignored"):
         return True
     # The last exception of a chain often only wraps the first, which may be a network error.
-    follows_machine = before.startswith(_CHAINED) and any(
+    follows_machine = before.startswith(CHAINED) and any(
         seen.kind.is_machine and line.number - seen.last < MAX_TRACEBACK
         for seen in (process.outer_test.errors if process.outer_test else job.step.errors).values()
     )
-    handled = any(each.text.startswith(_CHAINED) for each in line.following(4))
-    match = failures.exception([line.text], innermost(frames))
-    if _WRAPPER.search(line.text):
+    handled = any(each.text.startswith(CHAINED) for each in line.following(4))
+    match = failures.exception(_message(line), innermost(frames))
+    if before.startswith(CHAINED) and not (handled or follows_machine):
+        match = innermost_reason(match, chain_in(_chain_above(line)))
+    if "INTERNALERROR>" in line.raw and match.assertion:
+        match = replace(failures.uncaught(match), outer=match)  # pytest itself failed, not a test.
+    if _WRAPPER.search(line.text) and (not match.outer or _WRAPPER.search(match.title)):
         match = replace(UNKNOWN, excerpt=line.text).as_secondary()
     elif follows_machine or handled or not frames or _LOST_PEER.search(line.text):
         match = match.as_secondary()
@@ -124,6 +129,26 @@ def _pytest_place(message: Line) -> Frame:
         if frame := pytest_frame(line.text):
             return frame
     return Frame()
+
+
+def _message(foot: Line) -> list[str]:
+    """Return an exception's line, with the lines under it if it says nothing or ends in a colon."""
+    if not foot.text.endswith(":"):
+        return [foot.whole]
+    rest = takewhile(lambda line: "##[" not in line.raw, foot.following(MAX_SOURCE))
+    return [foot.whole, *(line.text for line in rest if line.text)]
+
+
+def _chain_above(foot: Line) -> list[str]:
+    """Return the lines of all the tracebacks that are chained to this exception."""
+    printed = [foot.whole]
+    opened = False
+    for line in foot.preceding(MAX_TRACEBACK):
+        if opened and line.text and not line.text.startswith(CHAINED):
+            break
+        opened = "Traceback (most recent call last)" in line.text or (opened and not line.text)
+        printed.append(" " * line.indented + line.whole)
+    return printed[::-1]
 
 
 def _read_later(text: str) -> bool:

@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
-from bot.logs import failures
+from bot.logs import failures, pytest_tracebacks
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, PytestSummary, TestExecution
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
-from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
 
@@ -200,34 +200,13 @@ def section(job: ParsedJob, line: Line) -> bool:
 
 
 def _read_traceback(header: Line, test: TestExecution) -> None:
-    frames: list[Frame] = []
-    message: list[str] = []
-    last, in_message = header, False
-    for line in header.following(MAX_SECTION):
-        text = line.text
-        if _SECTION_END.match(text):
-            break
-        last = line
-        if text == "E" or text.startswith("E "):
-            message = [*(message[:20] if in_message else ()), text[1:].strip()]
-            in_message = True
-        elif not line.indented and EXCEPTION_LINE.match(text) and not (in_message and message):
-            message = [text]
-        elif text:
-            in_message = False
-            if frame := pytest_frame(text) or python_frame(text):
-                frames.append(frame)
-            elif text.startswith("[gw"):
-                test.worker = text[1:].partition("]")[0]
-    test.process.source_until = last.number
-    if message:
-        test.failure = failures.exception(_from_the_exception(message), innermost(frames))
-
-
-def _from_the_exception(message: list[str]) -> list[str]:
-    """Drop the source lines that a syntax error prints before its name."""
-    named = (n for n, text in enumerate(message) if EXCEPTION_LINE.match(text))
-    return message[next(named, 0) :] if message[0].startswith("File ") else message
+    lines = takewhile(lambda line: not _SECTION_END.match(line.text), header.following(MAX_SECTION))
+    section = list(lines)
+    test.process.source_until = (section[-1] if section else header).number
+    for line in section[:2]:
+        if line.text.startswith("[gw"):
+            test.worker = line.text[1:].partition("]")[0]
+    test.failure = pytest_tracebacks.failure_in(section) or test.failure
 
 
 @rule(" passed", " failed", " error in ", " errors in ")

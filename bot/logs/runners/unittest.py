@@ -2,23 +2,26 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 from bot.logs import failures
+from bot.logs.chains import chain_in, innermost_reason, is_exception
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
-from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
+from bot.logs.tracebacks import innermost, python_frame
 from bot.models.invocations import Invocation
 
 MAX_TRACEBACK = 500
+MAX_RULER = 300
+"""This many bytes above a traceback reach the dashed line under its heading."""
 
 _NAME = r"(\w++ \([\w.]++\))"
 _PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
 _HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
-_ANY_NAME = re.compile(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
@@ -36,51 +39,77 @@ def progress(job: ParsedJob, line: Line) -> bool:
         return False
     name, word = found.groups()
     process = job.process(line.stream)
-    # A test that printed something has its result on a line of its own. Failures are listed later.
-    if process.current is not None and process.current.runner is RUNNER:
-        job.skip_test(process, process.current.name)
-    if word == "ok":
-        job.pass_test(process, name)
-    elif word in ("FAIL", "ERROR"):
-        job.fail_test(process, name, RUNNER, line.number)
-    elif word:
-        job.skip_test(process, name)
+    _end_running_test(job, line, process)
+    if word:
+        _record_result(job, line, name, word)
     else:
         job.begin_test(process, name, RUNNER)
     return bool(word)
 
 
+def _end_running_test(job: ParsedJob, line: Line, process: Process) -> None:
+    """End a test that printed something, whose result is on a line of its own above this one."""
+    test = process.current
+    if test is not None and test.runner is RUNNER and test.name in process.running:
+        above = (each.text for each in line.preceding(3))
+        word = next((text for text in above if text in ("ok", "FAIL", "ERROR")), "skip")
+        _record_result(job, line, test.name, word)
+
+
+def _record_result(job: ParsedJob, line: Line, name: str, word: str) -> None:
+    process = job.process(line.stream)
+    if word == "ok":
+        job.pass_test(process, name)
+    elif word in ("FAIL", "ERROR"):
+        job.fail_test(process, name, RUNNER, line.number)
+    else:
+        job.skip_test(process, name)
+
+
 @rule("FAIL: ", "ERROR: ", "FAIL [", "ERROR [")
 def heading(job: ParsedJob, line: Line) -> bool:
     found = _HEADING.match(line.text) or _nose_heading(line)
-    if not found:
+    if found:
+        _read_failure(job, line, found[1])
+    return bool(found)
+
+
+@rule("Traceback (most recent call last)")
+def bare_heading(job: ParsedJob, line: Line) -> bool:
+    """Read a failure whose heading is the test's name alone, as parallel runners print it."""
+    if b"-" * 40 not in line.bytes_before(MAX_RULER):
         return False
-    process = job.process(line.stream)
-    test = _named_by_absl(process, found[1]) or job.fail_test(
-        process, found[1], RUNNER, line.number
-    )
+    above = list(line.preceding(4))
+    for name, ruler in pairwise(above[1:]):
+        if ruler.text.startswith("=" * 40) and (found := re.match(_NAME, name.text)):
+            _read_failure(job, name, found[1])
+    return False
+
+
+def _read_failure(job: ParsedJob, heading: Line, name: str) -> None:
+    process = job.process(heading.stream)
+    # A test can start another run of unittest, whose totals look like the end of this process.
+    test = _named_by_absl(process, name) or job.awaiting_message(name)
+    test = test or job.fail_test(process, name, RUNNER, heading.number)
     frames: list[Frame] = []
     message: list[str] = []
-    last = line
-    for each in line.following(MAX_TRACEBACK):
+    printed: list[str] = []
+    last = heading
+    for each in heading.following(MAX_TRACEBACK):
         if each.text.startswith("=" * 40) or (message and each.text.startswith("-" * 40)):
             break
         last = each
+        printed.append(" " * each.indented + each.whole)
         if frame := python_frame(each.text):
             frames.append(frame)
             message = []
-        elif message or (not each.indented and _is_exception(each.text, frames)):
-            message.append(each.text)
+        elif message or (not each.indented and is_exception(each.text, frames)):
+            message.append(each.whole)
     process.current, process.until = test, last.number
     if message and test.failure is None:
-        test.line = line.number
-        test.failure = failures.exception(message, innermost(frames))
-    return True
-
-
-def _is_exception(text: str, frames: list[Frame]) -> bool:
-    """Whether the text is an exception. Below a traceback's frames, it can have any name."""
-    return bool(EXCEPTION_LINE.match(text) or (frames and _ANY_NAME.match(text)))
+        test.line = heading.number
+        outer = failures.exception(message, innermost(frames))
+        test.failure = innermost_reason(outer, chain_in(printed))
 
 
 def _nose_heading(line: Line) -> re.Match[str] | None:

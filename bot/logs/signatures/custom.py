@@ -1,12 +1,13 @@
 """A repository's own signatures. Their patterns are untrusted, so they run only on RE2."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line, line_end
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import Rule
-from bot.models.findings import Role
+from bot.models.findings import Kind, Role
 from bot.models.patterns import alternation, compile_untrusted
 from bot.models.signatures import CustomSignature
 
@@ -42,6 +43,8 @@ class CustomSignatures:
                     excerpt=line.text,
                     advice=signature.advice,
                 )
+                if match.kind is Kind.TEST_FAILURE:
+                    match = replace(match, assertion=True, outer=replace(match, kind=Kind.CRASH))
                 job.record(line, match, raised=signature.role is Role.CAUSE)
                 return True
         return False

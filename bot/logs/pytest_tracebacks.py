@@ -1,0 +1,64 @@
+"""Reads the traceback of one failure as pytest prints it, in any of its `--tb` styles."""
+
+from collections.abc import Sequence
+from textwrap import dedent
+
+from bot.logs import failures
+from bot.logs.chains import CHAINED, Raised, chain_in, innermost_reason
+from bot.logs.frames import Frame
+from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
+from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
+
+
+def failure_in(section: Sequence[Line]) -> ErrorMatch | None:
+    parts: list[list[Line]] = [[]]
+    for line in section:
+        if line.text.startswith(CHAINED):
+            parts.append([])
+        parts[-1].append(line)
+    read = [(message, frames) for message, frames in map(_read, parts) if message]
+    if not read:  # pytest prints a group of exceptions as Python does.
+        group = chain_in(line.whole for line in section if line.text.startswith(("|", "+")))
+        if not group:
+            return None
+        return failures.as_reason(failures.exception(group[0].message, innermost(group[0].frames)))
+    where = innermost([frame for _, frames in read for frame in frames])
+    outer = failures.exception(_from_the_exception(read[-1][0]), where)
+    return innermost_reason(outer, [each for one in read for each in _exceptions(*one)])
+
+
+def _read(part: Sequence[Line]) -> tuple[list[str], list[Frame]]:
+    """Return the last message in the lines, with its indent, and the frames outside it."""
+    frames: list[Frame] = []
+    message: list[str] = []
+    in_message = False
+    for line in part:
+        text = line.text
+        if text == "E" or text.startswith("E "):
+            message = message if in_message else []
+            message.append(line.whole[1:])
+            in_message = True
+        elif not line.indented and EXCEPTION_LINE.match(text) and not (in_message and message):
+            message = [line.whole]
+        elif text:
+            in_message = False
+            if frame := pytest_frame(text) or python_frame(text):
+                frames.append(frame)
+    return message, frames
+
+
+def _exceptions(message: list[str], frames: list[Frame]) -> list[Raised]:
+    """List the exceptions of one traceback. Its message can hold another process's traceback."""
+    if any("Traceback (most recent call last)" in text for text in message):
+        inner = chain_in(dedent("\n".join(message)).split("\n"))
+        if inner:
+            return [Raised(each.message, [*frames, *each.frames]) for each in inner]
+    return [Raised(_from_the_exception(message), frames)]
+
+
+def _from_the_exception(message: list[str]) -> list[str]:
+    """Drop the source lines that a syntax error prints before its name."""
+    message = [text.strip() for text in message]
+    named = (n for n, text in enumerate(message) if EXCEPTION_LINE.match(text))
+    return message[next(named, 0) :] if message[0].startswith("File ") else message
