@@ -289,6 +289,8 @@ def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> No
     outer_names = [each.outer_test and each.outer_test.name for each in (process, passed_in)]
     if not repeated and (process.tool != passed_in.tool or outer_names[0] != outer_names[1]):
         return
+    if failed.suite not in (None, passed_in.suite):
+        return  # A test of the same name passed in another suite.
     if process is passed_in and failed.runner.reports_once:
         return  # The pass came from another MPI rank.
     if later and process.step is not passed_in.step and process.step.failed_at:

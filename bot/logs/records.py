@@ -48,6 +48,10 @@ class TestExecution:
     """The failure that the test runner reported."""
     verdict: ErrorMatch | None = None
     """The runner's bare word that the test failed. It is the cause if the log shows no message."""
+    last_message: ErrorMatch | None = None
+    """What the running test has logged, which becomes its failure if it then fails."""
+    suite: str | None = None
+    """The suite or package, if others may use the same name. Only a pass there is a retry."""
     errors: LoggedErrors = field(default_factory=dict)
     worker: str = ""
     """The test runner's worker process that ran the test, such as xdist's `gw0`."""
@@ -92,6 +96,8 @@ class Process:
     """The test that this whole process is, for a runner such as CTest."""
     first_iteration: "Process | None" = None
     """The first iteration's process, if the program repeats its tests."""
+    runner: TestRunner | None = None
+    """The test runner whose banner began this process."""
     used: bool = False
     current: TestExecution | None = None
     until: int = 0
