@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history.database import insert
 from bot.history.issues import flag_changed
 from bot.history.tables import JobRow, RunRow, SightingRow
-from bot.logs.secrets import redact
+from bot.logs.secrets import cut, redact
 from bot.models.facts import LogState
 from bot.models.repos import Pull, Repo
 from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome, Run, Trigger
@@ -160,7 +160,7 @@ def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
 
 @lru_cache(maxsize=4096)  # Every run repeats the same job, runner and pool names.
 def _name(text: str) -> str:
-    return redact(text[:MAX_NAME_LENGTH])
+    return redact(cut(text, MAX_NAME_LENGTH))
 
 
 def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, object]:

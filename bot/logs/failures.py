@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.logs.fingerprints import masked, message_parts, with_sets_in_order
 from bot.logs.frames import Frame
 from bot.logs.matches import ErrorMatch
+from bot.logs.secrets import cut
 from bot.models.findings import Kind, Parts
 
 _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure", "Failed")
@@ -97,5 +98,5 @@ def _failure(title: str, identity: Parts, excerpt: Sequence[str], where: Frame) 
         function=where.function,
         file=where.file,
         line=where.line,
-        excerpt="\n".join(text[:400] for text in excerpt[:MAX_LINES]),
+        excerpt="\n".join(cut(text, 400) for text in excerpt[:MAX_LINES]),
     )

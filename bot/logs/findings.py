@@ -86,6 +86,8 @@ def _finding(cause: Cause, role: Role) -> Finding:
     if not is_cause:
         parts = (*parts, ("role", role.value))
     command = reproduce(match, cause.process, test) if cause.process and is_cause else None
+    if test_name and redact(test_name) != test_name:
+        command = None  # Quoting the name for a shell could hide its secret from redaction.
     advice = match.advice or (_ADVICE.get(match.kind) if is_cause else None)
     others = {each.name for each in cause.failed} - {test_name}
     asynchronous = is_cause and fatal and test and not test.worker
@@ -96,7 +98,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
         parts=parts,
         outer_parts=tuple(parts_of(each, test_name) for each in _outer_errors(match, test)),
         vague=is_vague(parts),
-        title=safe(folded(demangled(match.title)), MAX_TITLE),
+        title=safe(folded(demangled(redact(match.title))), MAX_TITLE),
         function=_optional(match.function, MAX_NAME),
         file=_path(match.file) if match.file else None,
         line=match.line,
@@ -174,7 +176,7 @@ def _optional(text: str | None, limit: int) -> str | None:
 
 def _path(path: str) -> str:
     """Normalise a path, and make it relative to the repository if it is in GitHub's workspace."""
-    path = posixpath.normpath(path.replace("\\", "/"))
+    path = posixpath.normpath(redact(path).replace("\\", "/"))
     workspace = _WORKSPACE.search(path)
     return safe(path[workspace.end() :] if workspace else path, MAX_NAME)
 

@@ -5,7 +5,7 @@ import json
 import re
 
 from bot.logs.matches import ErrorMatch
-from bot.logs.secrets import redact, safe
+from bot.logs.secrets import cut, redact, safe
 from bot.models.findings import Parts
 
 V2_PARTS = frozenset({"reason", "program", "package", "target", "elements", "step", "frame"})
@@ -38,7 +38,7 @@ _REPEATED_METHOD = re.compile(r"^(\w++) \(([\w.]+)\.\1\)$")
 
 def masked(message: str) -> str:
     """Remove the folders, addresses and numbers that differ from run to run."""
-    text = _VALUE.sub("#", _PATH.sub("", redact(message[:1000])))
+    text = _VALUE.sub("#", _PATH.sub("", redact(cut(message, 1000))))
     return " ".join(_VALUES.sub("#", text).split())[:MAX_MESSAGE]
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from bot.logs import secrets
+
 BLOCK_BYTES = 256 * 1024
 """A block is small enough to stay in the processor's cache. A longer line is read in pieces."""
 MAX_TEXT = 2000
@@ -94,7 +96,9 @@ class Line:
         if len(self.text) > MAX_TEXT:
             self.whole = _shortened(self.whole, MAX_WHOLE)
             if hit - start > MAX_TEXT // 2:  # The hit may follow a long progress bar.
-                self.text = block.data[hit - MAX_TEXT // 4 : end].decode(errors="replace")
+                near = block.data[hit - MAX_TEXT // 2 : end].decode(errors="replace")
+                kept = len(block.data[hit - MAX_TEXT // 4 : end].decode(errors="replace"))
+                self.text = secrets.cut(near, len(near), start=max(len(near) - kept, 0))
             self.text = _shortened(self.text, MAX_TEXT)
 
     @property
@@ -208,4 +212,5 @@ def _newlines(data: bytes) -> int:
 def _shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
-    return f"{text[: limit * 3 // 4 - 1]}…{text[-limit // 4 :]}"
+    end = secrets.cut(text, len(text), start=len(text) - limit // 4)
+    return f"{secrets.cut(text, limit * 3 // 4 - 1)}…{end}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from bot.history.database import is_outage
-from bot.logs.secrets import redact
+from bot.logs.secrets import cut, redact
 from bot.models.errors import ServiceError, ThrottledError
 from bot.service import maintenance
 from bot.service.commands import from_comments, from_slack
@@ -77,4 +77,4 @@ def _try_again(item: Work, error: Exception) -> Later | Failed:
 
 
 def _reason(error: Exception) -> str:
-    return redact(f"{type(error).__name__}: {error}"[:1000])
+    return redact(cut(f"{type(error).__name__}: {error}", 1000))

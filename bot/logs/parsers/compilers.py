@@ -8,6 +8,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
+from bot.logs.secrets import cut
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
 
@@ -130,7 +131,7 @@ def cmake(job: ParsedJob, line: Line) -> bool:
     match = ErrorMatch(
         kind=Kind.BUILD,
         title=f"CMake error: {text}" if text else "CMake error",
-        identity=(("message", masked(text[:100])),),
+        identity=(("message", masked(cut(text, 100))),),
         strength=Strength.SECONDARY if _CMAKE_SECONDARY.search(text) else Strength.ERROR,
         file=found[1] or found[4],
         line=int(found[2]) if found[2] else None,

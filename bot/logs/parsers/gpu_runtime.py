@@ -14,6 +14,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
+from bot.logs.secrets import cut
 from bot.models.findings import Kind
 
 _NAME = re.compile(
@@ -261,4 +262,4 @@ def _location(text: str) -> Frame:
 
 def _message(text: str) -> str:
     text = text.removeprefix("E  ").removeprefix('C++ exception with description "')
-    return text.removesuffix('" thrown in the test body.').strip()[:600]
+    return cut(text.removesuffix('" thrown in the test body.').strip(), 600)

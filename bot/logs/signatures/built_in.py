@@ -14,6 +14,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import Rule
+from bot.logs.secrets import cut
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome
 from bot.models.patterns import Pattern, PatternMatch
@@ -103,7 +104,7 @@ class Signature:
             file=file,
             line=int(number[:9]) if number else None,
             error=error,
-            excerpt=text[:600],
+            excerpt=cut(text, 600),
             advice=self.advice,
         )
 
