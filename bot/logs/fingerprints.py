@@ -54,7 +54,7 @@ def message_parts(message: str, name: str = "message") -> Parts:
         elements.update(listed if is_whole else "…")
         return "{…}"
 
-    text = masked(_SET.sub(elided, message) if "{" in message else message)
+    text = masked(_SET.sub(elided, redact(message)) if "{" in message else message)
     if "{…}" not in text or not elements:
         return ((name, text),)
     return (name, text), ("elements", ", ".join(sorted(elements)))
@@ -65,7 +65,7 @@ def with_sets_in_order(message: str) -> str:
         listed = sorted(re.findall(_ELEMENT, found["elements"] or ""))
         return f"{{{', '.join(listed)}}}" if listed else found[0]
 
-    return _SET.sub(in_order, message) if "{" in message else message
+    return _SET.sub(in_order, redact(message)) if "{" in message else message
 
 
 def without_parameters(test_name: str) -> str:

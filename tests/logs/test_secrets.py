@@ -143,7 +143,7 @@ def test_a_label_is_enough_whatever_the_secret_looks_like(value):
     ("text", "shown"),
     [
         ("['x', '--token', 'abc', '--fast']", "['x', '--token', '[redacted]', '--fast']"),
-        ("auth=('bot', 'abc') failed", "auth=('bot', '[redacted]') failed"),
+        ("auth=('bot', 'abc') failed", "auth=('[redacted]', '[redacted]') failed"),
         ("curl -u bot:abc https://r.example", "curl -u bot:[redacted] https://r.example"),
         ("https://r.example/t/abc/acme/a.json", "https://r.example/t/[redacted]/acme/a.json"),
         ("git+https://u:p@a/b@r.example/a@v1", "git+https://[redacted]@r.example/a@v1"),
