@@ -1,7 +1,6 @@
 """Reads one job: its log, what its CI system notes beside the log, and its test reports."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
@@ -16,6 +15,7 @@ from bot.models.runs import Job, JobNotes, Outcome, RunRef
 from bot.models.signatures import CustomSignature
 from bot.reading.child import Readers, no_log
 from bot.reading.errors import ReadError
+from bot.reading.readings import with_unread
 
 Chunks = AsyncIterator[bytes]
 
@@ -82,17 +82,23 @@ class JobReader:
 
     async def _with_reports(self, job: Job, reading: Reading) -> Reading:
         """Replace `unknown` with the first of the job's test reports that names a cause."""
+        unread: list[str] = []
         async for chunks in self.system.reports(self.repo, self.ref, job):
-            with suppress(ReadError, RefusedError):
+            try:
                 report = await self.readers.read_report(chunks, signatures=self.signatures)
-                if is_explained(report):
-                    return replace(
-                        reading,
-                        findings=report.findings,
-                        tests=report.tests or reading.tests,
-                        passed=reading.passed | report.passed,
-                        did_work=True,
-                    )
+            except (ReadError, RefusedError):
+                unread = ["One of the job's test reports could not be read."]
+                continue
+            if is_explained(report):
+                reading = replace(
+                    reading,
+                    findings=report.findings,
+                    tests=report.tests or reading.tests,
+                    passed=reading.passed | report.passed,
+                    did_work=True,
+                )
+                unread += report.notes if report.read_in_part else ()
+                return with_unread(reading, *unread) if unread else reading
         return reading
 
 

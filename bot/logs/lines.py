@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from bot.logs import secrets
+from bot.logs.saved_prefixes import without_saved_prefixes
 
 BLOCK_BYTES = 256 * 1024
 """A block is small enough to stay in the processor's cache. A longer line is read in pieces."""
@@ -19,10 +20,11 @@ _PREFIXES = re.compile(
     r"""(?:\d{4}-[\d:.T-]{14,26}+Z\ )?+                 # GitHub Actions: the commonest, so first
     (?:(?!\[\ |=)(?:
       [\ufeff\0]
-    | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?:?(?:\ |$)
+    | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?[:|]?(?:\ |$)
     | \[\d\d:\d\d:\d\d\](?:.?:)?\s*+\[Step\ \d+/\d+\]\ ?    # TeamCity
     | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\s|$)            # Jenkins
     | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\ |$)   # CircleCI
+    | std(?:out|err)\ F(?:\ |$)                         # a pod's log, after its time
     | \#\#\[error\]                                     # a problem matcher
     | \ {0,4}(?P<stream>\d{1,5}):(?:\ |$)               # CTest, srun
     | (?:\#\d+\ )?\d+\.\d{1,3}\ (?!passed)              # BuildKit
@@ -40,7 +42,6 @@ _PREFIXES = re.compile(
     | E\d{4}\ [\d:.]+\ ++\d+\ \S+\.py:\d+\](?:\ |$)        # PyTorch's logger
     | (?:\[INFO\])?\ *\[exec\](?:\ |$)                   # Ant
     | (?<=Z\ )\d\d[OE][\ +]                             # GitLab's stream
-    | ^[^\t\d=\[][^\t]{0,200}+\t[^\t]{1,200}+\t\ufeff?(?=\d{4}-)  # gh run view --log
     ))*""",
     re.VERBOSE,
 )
@@ -69,9 +70,7 @@ class Block:
 
     @property
     def is_binary(self) -> bool:
-        """Whether the block is not text. One random byte in ten is a control code; text has few."""
-        sample = self.data[:2048]
-        return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
+        return is_binary(self.data)
 
 
 class Line:
@@ -149,6 +148,12 @@ class Line:
                 yield line
 
 
+def is_binary(data: bytes) -> bool:
+    """Whether the bytes are not text. One random byte in ten is a control code; text has few."""
+    sample = data[:2048]
+    return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
+
+
 def line_end(data: bytes, offset: int) -> int:
     end = data.find(b"\n", offset)
     return len(data) if end < 0 else end
@@ -158,7 +163,10 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     """Yield the same blocks however the chunks are cut. Only three are in memory at a time."""
     current: Block | None = None
     first = 1
+    ends_in_cr = True  # Lines end in carriage returns alone, if the log begins with no newline.
     for data in _cut(chunks):
+        if ends_in_cr := ends_in_cr and b"\n" not in data:
+            data = data.replace(b"\r", b"\n")
         block = Block(_plain(data), first)
         first += _newlines(block.data)
         if current is not None:
@@ -180,7 +188,7 @@ def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
             limit = start + BLOCK_BYTES - size
             end = chunk.rfind(b"\n", start, limit) + 1
             data = b"".join([*held, view[start : end or limit]])
-            cut = data.rfind(b"\n") + 1 or len(data)
+            cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1 or len(data)
             yield data[:cut]
             held, size, start = [data[cut:]], len(data) - cut, end or limit
         held.append(chunk[start:])
@@ -190,13 +198,16 @@ def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _plain(data: bytes) -> bytes:
-    """Remove NULs, escape codes and carriage returns. Testing for a byte first is much faster."""
+    """Remove what a terminal or a way of saving adds. Testing for a byte first is much faster."""
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"^" in data:
         data = data.replace(b"^[[", b"\x1b[")
     if b"\x1b" in data:
         data = _ESCAPE.sub(b"", data)
+    if b"\xa0" in data:  # A copy from a browser has non-breaking spaces.
+        data = data.replace(b"\xc2\xa0", b" ")
+    data = without_saved_prefixes(data)
     if b"\r" in data:
         # A lone carriage return starts a line. The NUL marks it as having no number of its own.
         data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Self, TypeVar
 
-from bot.models.findings import Reading
+from bot.models.findings import Finding, Reading
 from bot.models.signatures import CustomSignature
 from bot.reading.errors import ReadError
 from bot.reading.streams import CHUNK_BYTES
@@ -24,7 +24,7 @@ DEADLINE_SECONDS = 180.0
 """Only waiting for the child counts. This is several times what 2 GB of dense reports take."""
 MEMORY_LIMIT = 1 << 30
 """This is several times what a large log needs. A crafted symbol can demangle to gigabytes."""
-_OUTPUT_BUFFER = 1 << 26
+_OUTPUT_BUFFER = 1 << 28
 """This must exceed any answer, since asyncio never reaps a killed child with unread output."""
 _INHERITED = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "TMP", "TEMP", "SYSTEMROOT")
 """A child handles hostile input, so it gets only these variables, and no credential."""
@@ -190,14 +190,17 @@ class _Child:
 
     async def _receive(self) -> Reading | ReadError:
         passed: set[str] = set()
+        findings: list[Finding] = []
         try:
             while True:
                 header = await self._output.readexactly(LENGTH.size)
                 match pickle.loads(await self._output.readexactly(*LENGTH.unpack(header))):
                     case Reading() as reading:
-                        return replace(reading, passed=frozenset(passed))
+                        return replace(reading, passed=frozenset(passed), findings=tuple(findings))
                     case ReadError() as error:
                         return error
+                    case tuple() as batch:
+                        findings += batch
                     case names:
                         passed.update(names)
         except asyncio.IncompleteReadError:

@@ -2,20 +2,57 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from tempfile import TemporaryFile
 from xml.etree.ElementTree import Element
 
 _PYTHON_TEST_MODULE = re.compile(r"(?:^|\.)test_|_test(?:\.|$)")
 _CTEST_SIGNAL = re.compile(r"SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|Subprocess |Child |Bus |SIG")
+_JVM_FRAME = re.compile(r"\.(?:java|kt|scala|groovy):\d")
+_PYTEST_PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
 _MAX_CTEST_NUMBER = 99_999
 """The log reader does not take a larger test number for a line's prefix."""
 
 
-def junit_lines(root: Element, records: Iterator[Element]) -> Iterator[str]:
+@dataclass
+class Result:
+    """What reports say of their run. What their tests printed cannot change it."""
+
+    lists_failure: bool = False
+    counts_failure: bool = False
+    lists_flake: bool = False
+    ran_on_jvm: bool = False
+
+    @property
+    def failed(self) -> bool:
+        # Some versions of Surefire count a test that passed on a rerun among the failures.
+        return self.lists_failure or (self.counts_failure and not self.lists_flake)
+
+    def add(self, record: Element) -> None:
+        if record.tag in ("testsuites", "testsuite"):
+            counts = (record.get(name, "").strip("0") for name in ("failures", "errors"))
+            self.counts_failure |= any(count.isdecimal() for count in counts)
+        elif record.tag in ("failure", "error"):
+            self.lists_failure = True
+        elif record.tag == "testcase" and len(record):
+            flaky = any(child.tag.startswith("flaky") for child in record)
+            failed = bool(_failures(record))
+            self.lists_flake |= flaky
+            self.lists_failure |= failed or (_is_ctest(record) and _CTest.could_not_run(record))
+            if (failed or flaky) and not self.ran_on_jvm:
+                self.ran_on_jvm = any(map(_JVM_FRAME.search, record.itertext()))
+
+
+def junit_lines(root: Element, records: Iterator[Element], result: Result) -> Iterator[str]:
     """Yield a report's console lines. One file may join the reports of several test runners."""
     suite = root
     writer = _ConsoleWriter(root)
+    result.add(root)
     for record in records:
+        result.add(record)
+        if record.tag in ("failure", "error"):  # The suite could not be set up or torn down.
+            failure, record = record, Element("testcase", name=suite.get("name") or "suite")
+            record.append(failure)
         if record.tag == "testsuite":
             suite = record
         elif record.tag in ("system-out", "system-err"):
@@ -83,10 +120,13 @@ class _CTest(_ConsoleWriter):
             return "***Timeout" if why == "Timeout" else "***Failed"
         if case.get("status") == "run":
             return "   Passed"
-        # CTest lists a missing program or fixture as skipped, though that fails the run.
+        return "***Not Run" if _CTest.could_not_run(case) else "***Skipped"
+
+    @staticmethod
+    def could_not_run(case: Element) -> bool:
+        """CTest lists a missing program or fixture as skipped, though that fails the run."""
         reasons = [_attribute(skipped, "message") for skipped in case.iterfind("skipped")]
-        meant = all(reason.startswith(("SKIP_", "Disabled")) for reason in reasons)
-        return "***Skipped" if meant else "***Not Run"
+        return not all(reason.startswith(("SKIP_", "Disabled")) for reason in reasons)
 
 
 class _Pytest(_ConsoleWriter):
@@ -96,6 +136,7 @@ class _Pytest(_ConsoleWriter):
         super().__init__(root)
         self._results, self._tracebacks = _Spool(), _Spool()
         self._failed: set[str] = set()
+        self._last_failed = ""
 
     def begin(self) -> Iterator[str]:
         yield "=== test session starts ==="
@@ -107,7 +148,11 @@ class _Pytest(_ConsoleWriter):
             word = "PASSED" if case.find("skipped") is None else "SKIPPED"
             output = _output(case)
             self._results.add(*([node, *output] if output else []), f"{word} {node}")
+        elif node == self._last_failed and failures[0].tag == "error":
+            # The teardown failed too. The test's own failure leads, unless this is graver.
+            self._tracebacks.add("--- Captured stdout teardown ---", *self._traceback(failures[0]))
         else:
+            self._last_failed = node
             self._failed.add(node)
             self._results.add(f"FAILED {node}")
             self._tracebacks.add(f"___ {heading} ___", *self._traceback(failures[0]))
@@ -129,7 +174,10 @@ class _Pytest(_ConsoleWriter):
         lines = _lines(failure)
         if any(line.startswith(("E ", "Traceback (")) for line in lines):
             return lines
-        return [*lines, *(f"E   {line}" for line in _message(failure))]  # --tb=no omits these.
+        message = "\n".join(_message(failure))
+        if phase := _PYTEST_PHASE.fullmatch(message):
+            message = phase[1]
+        return [*lines, *(f"E   {line}" for line in message.splitlines())]  # --tb=no omits these.
 
     @staticmethod
     def _names(case: Element) -> tuple[str, str]:
@@ -174,12 +222,17 @@ class _Surefire(_ConsoleWriter):
 
 def _writer_for(root: Element, suite: Element, case: Element) -> type[_ConsoleWriter]:
     classname = case.get("classname", "")
-    if classname == case.get("name") and "status" in case.attrib and "result" not in case.attrib:
+    if _is_ctest(case):
         return _CTest
     if classname and ("result" in case.attrib or root.get("name") == "AllTests"):
         return _GoogleTest
     by_name = suite.get("name") == "pytest" or root.get("name") == "pytest tests"
     return _Pytest if by_name or _PYTHON_TEST_MODULE.search(classname) else _Surefire
+
+
+def _is_ctest(case: Element) -> bool:
+    same_name = case.get("classname", "") == case.get("name")
+    return same_name and "status" in case.attrib and "result" not in case.attrib
 
 
 class _Spool:

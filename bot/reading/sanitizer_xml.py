@@ -11,7 +11,7 @@ _PREFIX = "========= "
 _TEST_BODY = re.compile(r"(?:.*::)?([^\W_]+)_([^\W_]+)_Test::TestBody")
 
 
-def sanitizer_lines(_root: Element, records: Iterator[Element]) -> Iterator[str]:
+def sanitizer_lines(records: Iterator[Element]) -> Iterator[str]:
     yield f"{_PREFIX}COMPUTE-SANITIZER"
     for record in records:
         test = _test(record)

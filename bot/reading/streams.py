@@ -1,21 +1,42 @@
 """Streams of bytes: chunked, unpacked and recoded, but never held whole."""
 
-import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, TypeVar
 
 import webencodings
 
+from bot.reading.errors import ReadError
+
 CHUNK_BYTES = 1 << 20
 """A chunk is large enough to hide its overhead, and small enough to stay in the cache."""
-HEAD_BYTES = 4096
-"""This is enough to tell what a file is, even after a licence in a comment."""
-ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-"""The second prefix starts an empty zip."""
+STDIN = "-"
 
-_XML = re.compile(r"\ufeff?\s*+<(?:\?xml|!--|(?:!DOCTYPE\s+)?(?:testsuite|ComputeSanitizerOutput))")
+_T = TypeVar("_T")
+
+
+def open_source(source: str) -> IO[bytes]:
+    is_stdin = source == STDIN
+    return open(sys.stdin.fileno() if is_stdin else source, "rb", closefd=not is_stdin)
+
+
+def chunks_at(source: str) -> Iterator[bytes]:
+    """Stream a file or standard input."""
+    try:
+        with open_source(source) as file:
+            yield from chunks_of(file)
+    except OSError as error:
+        raise ReadError(error.strerror or str(error)) from None
+
+
+def until_damage(stream: Iterator[_T], damage: list[ReadError]) -> Iterator[_T]:
+    """Yield what comes before a `ReadError`, and add the error to `damage`."""
+    try:
+        yield from stream
+    except ReadError as error:
+        damage.append(error)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
@@ -52,10 +73,5 @@ def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Recode to UTF-8. UTF-8 passes through, since decoding it can double the time of a read."""
     head, chunks = peek(chunks)
-    _, encoding = webencodings.decode(head[:HEAD_BYTES], "utf-8")
+    _, encoding = webencodings.decode(head[:4], "utf-8")
     return chunks if encoding.name == "utf-8" else map(str.encode, decoded(chunks))
-
-
-def is_xml(head: bytes) -> bool:
-    """Whether a file that starts with these bytes is XML, rather than a log."""
-    return bool(_XML.match("".join(decoded([head[:HEAD_BYTES]]))))

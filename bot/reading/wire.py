@@ -1,7 +1,8 @@
 """The messages between `child` and its `worker`. Each is a length and then that many bytes.
 
 The worker receives a pickled `Request`, the source's bytes, and an empty message.
-It sends pickled batches of passed tests, and then a `Reading` or a `ReadError`.
+It sends pickled lists of passed tests and tuples of findings, and then the rest of the `Reading`.
+Or it sends a `ReadError`.
 """
 
 import struct
@@ -18,6 +19,8 @@ class Request:
     signatures: tuple[CustomSignature, ...] = ()
     failed: bool | None = None
     trailer: tuple[str, ...] = ()
+    exit_status: int = 0
+    """The status of the failed command whose saved output this is."""
 
 
 def with_length(payload: bytes) -> bytes:

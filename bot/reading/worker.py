@@ -16,6 +16,8 @@ from bot.reading.wire import LENGTH, with_length
 
 NAMES_PER_MESSAGE = 2000
 """This many test names unpickle in about a millisecond, which the parent's event loop can spare."""
+FINDINGS_PER_MESSAGE = 200
+"""A log may have a cause for each of 10,000 tests, so these are sent in batches too."""
 PARENT_CHECK_SECONDS = 0.5
 
 
@@ -46,7 +48,9 @@ def _answer(reading: Reading) -> None:
     names = list(reading.passed)
     for start in range(0, len(names), NAMES_PER_MESSAGE):
         _send(names[start : start + NAMES_PER_MESSAGE])
-    _send(replace(reading, passed=frozenset()))
+    for start in range(0, len(reading.findings), FINDINGS_PER_MESSAGE):
+        _send(reading.findings[start : start + FINDINGS_PER_MESSAGE])
+    _send(replace(reading, passed=frozenset(), findings=()))
 
 
 def _send(value: object) -> None:

@@ -1,7 +1,7 @@
 """Streams an XML report as its records, one in memory at a time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException
@@ -30,13 +30,14 @@ _MAX_FORBIDDEN_CHARS = 32
 _CONTAINERS = frozenset({"testsuites", "testsuite"})
 
 
-class DamagedError(ReadError):
-    """The XML is malformed or cut short. The records before the damage were good."""
+def records(
+    chunks: Iterable[bytes], containers: Mapping[str, frozenset[str]] | None = None
+) -> Iterator[Element]:
+    """Yield the root and each suite as they open, empty, and then each of their children whole.
 
-
-def records(chunks: Iterable[bytes]) -> Iterator[Element]:
-    """Yield the root and each suite as they open, empty, and then each of their children whole."""
-    target = _Target()
+    `containers` has the names of the suites under each root that is not JUnit's.
+    """
+    target = _Target(containers or {})
     parser = DefusedXMLParser(target=target, forbid_dtd=False)  # Entities stay forbidden.
     pending = 0
     try:
@@ -51,7 +52,7 @@ def records(chunks: Iterable[bytes]) -> Iterator[Element]:
         raise ReadError("the XML declares entities, which no report needs") from None
     except ParseError as error:
         yield from target.take()
-        raise DamagedError(f"the XML is damaged or cut short ({error})") from None
+        raise ReadError(f"the XML is damaged or cut short ({error})") from None
     yield from target.take()
 
 
@@ -78,8 +79,10 @@ def _without_forbidden(text: str) -> str:
 class _Target:
     """Builds records from the XML parser's events."""
 
-    def __init__(self) -> None:
+    def __init__(self, containers: Mapping[str, frozenset[str]]) -> None:
         self.ready: list[Element] = []
+        self._containers_by_root = containers
+        self._containers = _CONTAINERS
         self._record = TreeBuilder()
         self._depth = 0
         self._record_depth = 0
@@ -95,7 +98,9 @@ class _Target:
         self._elements += 1
         if self._depth > MAX_DEPTH or self._elements > MAX_RECORD_ELEMENTS:
             raise ReadError("the XML is nested too deeply, or one record has too many elements")
-        if not self._record_depth and (self._depth == 1 or tag in _CONTAINERS):
+        if self._depth == 1:
+            self._containers = self._containers_by_root.get(tag, _CONTAINERS)
+        if not self._record_depth and (self._depth == 1 or tag in self._containers):
             self._finish(Element(tag, attributes))
         else:
             self._record_depth += 1

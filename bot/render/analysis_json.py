@@ -1,28 +1,39 @@
 """`analyze --format json`. Scripts rely on it: add keys, but never rename or drop one."""
 
 import json
+from collections.abc import Sequence
 
+from bot.models.findings import Finding
 from bot.render.analysis import Entry
 
 SCHEMA = 1
 _FINDING_KEYS = (
     *("role", "kind", "fingerprint", "title", "function", "file", "line", "test", "error"),
     *("count", "log_line", "excerpt", "advice", "reproduce"),
-    *("tool", "library", "suspect", "victims"),
+    *("tool", "library", "suspect", "victims", "vague", "programs"),
 )
 
 
-def render_json(entries: list[Entry]) -> str:
-    return json.dumps({"schema": SCHEMA, "logs": [_log(entry) for entry in entries]}, indent=2)
+def render_json(entries: list[Entry], *, skipped: Sequence[str] = ()) -> str:
+    logs = [_log(entry) for entry in entries]
+    return json.dumps({"schema": SCHEMA, "logs": logs, "skipped": skipped}, indent=2)
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    started = finding.invocation
+    invocation = started and {
+        "program": started.program,
+        "arguments": started.arguments,
+        "environment": dict(started.environment),
+    }
+    return {key: getattr(finding, key) for key in _FINDING_KEYS} | {"invocation": invocation}
 
 
 def _log(entry: Entry) -> dict[str, object]:
     reading = entry.reading
     return {
         "source": entry.source,
-        "findings": [
-            {key: getattr(finding, key) for key in _FINDING_KEYS} for finding in reading.findings
-        ],
+        "findings": [_finding(finding) for finding in reading.findings],
         "tests": [
             {"name": test.name, "outcome": test.outcome, "victim": test.victim}
             for test in reading.tests
@@ -30,6 +41,7 @@ def _log(entry: Entry) -> dict[str, object]:
         "seed": reading.seed,
         "retry": reading.retry,
         "partial": reading.partial,
+        "read_in_part": reading.read_in_part,
         "ends_early": reading.ends_early,
         "notes": reading.notes,
         "url": entry.url,

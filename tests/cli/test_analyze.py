@@ -41,6 +41,8 @@ def test_json_has_the_promised_keys():
         *("cause", "invalid-access", "fill_kernel", "copying.cu", 14, 15)
     ]
     assert cause["test"] in cause["reproduce"]
+    assert cause.keys() >= {"programs", "invocation"}
+    assert (cause["vague"], log["read_in_part"]) == (False, False)
 
 
 def test_no_cause_exits_0():
@@ -56,7 +58,7 @@ def test_an_unreadable_source_wins_but_loses_no_other(tmp_path):
     done = analyze(tmp_path / "absent.log", FAULT, tmp_path, CLEAN)
     assert done.status == 2
     assert [log["error"] for log in done.logs] == [
-        *("No such file or directory", None, "Is a directory", None)
+        *("No such file or directory", None, "it holds no log and no test report", None)
     ]
     assert done.logs[1]["findings"]
     assert "absent.log: No such file" in done.err
@@ -100,9 +102,9 @@ def test_a_gzip_cut_before_any_cause_is_not_called_clean(tmp_path):
 
 
 def test_other_packing_is_not_called_clean(tmp_path):
-    done = analyze(saved(tmp_path, lzma.compress(FAULT.read_bytes())))
+    done = analyze(saved(tmp_path, lzma.compress(FAULT.read_bytes(), lzma.FORMAT_ALONE)))
     assert done.status == 2
-    assert "packed with xz" in done.err
+    assert "packed with lzma" in done.err
 
 
 def test_a_report_is_known_by_its_content(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.reading import archives
+from bot.reading import archives, members
 from tests.support.cli import warpwatch
 
 CAPTURED = Path(__file__).parents[1] / "fixtures/captured"
@@ -107,7 +107,7 @@ def test_a_zip_cut_short_is_refused(pack):
 
 @pytest.mark.parametrize("files", [{}, {"a.so": "x"}])
 def test_a_zip_with_no_log_is_not_called_clean(pack, files):
-    assert analyze(pack(files)).logs[0]["error"] == "the zip holds no log and no test report"
+    assert analyze(pack(files)).logs[0]["error"] == "it holds no log and no test report"
 
 
 def test_only_deflate_is_unpacked(pack):
@@ -115,15 +115,15 @@ def test_only_deflate_is_unpacked(pack):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "said"),
+    ("module", "limit", "value", "said"),
     [
-        ("MAX_ENTRIES", 6, "more than 6 entries"),
-        ("MAX_INDEX_BYTES", 200, "entries"),
-        ("MAX_UNPACKED_BYTES", 1000, "unpacks to more than"),
+        (members, "MAX_ENTRIES", 6, "more than 6 entries"),
+        (archives, "MAX_INDEX_BYTES", 200, "entries"),
+        (members, "MAX_UNPACKED_BYTES", 1000, "unpacks to more than"),
     ],
 )
-def test_a_zip_past_a_limit_is_refused_unread(pack, monkeypatch, limit, value, said):
-    monkeypatch.setattr(archives, limit, value)
+def test_a_zip_past_a_limit_is_refused_unread(pack, monkeypatch, module, limit, value, said):
+    monkeypatch.setattr(module, limit, value)
     done = analyze(pack(RUN))
     assert (done.status, len(done.logs)) == (2, 1)
     assert said in done.logs[0]["error"]

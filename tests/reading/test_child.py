@@ -130,7 +130,7 @@ async def test_an_early_refusal_stops_and_closes_the_source(readers):
         finally:
             closed.append(True)
 
-    with pytest.raises(ReadError, match="neither a JUnit nor"):
+    with pytest.raises(ReadError, match="is not a format"):
         await readers.read_report(endless())
     assert closed
 

@@ -93,7 +93,7 @@ def test_a_race_with_no_backtrace_names_no_test():
         GTEST.replace(b"<testsuites ", b'<testsuites xmlns="urn:junit" '),
         GTEST.replace(b"<testsuites ", b"<!DOCTYPE testsuites>\n<testsuites "),
         GTEST.replace(b"C++ exc", b"\x1b[0;31mC++\0 exc").replace(b'type=""', b'type="&#27;\xff"'),
-        zipped({"a/coverage.xml": "<coverage/>", "a/R.XML": GTEST, "b.xml": "", "c.so": LEAK}),
+        zipped({"a/coverage.xml": "<coverage/>", "a/R.XML": GTEST, "c.so": LEAK}),
     ],
     ids=["windows", "utf-16", "blank-lines", "namespace", "doctype", "illegal-bytes", "zip"],
 )
@@ -110,7 +110,7 @@ def test_an_illegal_reference_may_span_chunks():
 def test_a_zip_is_one_reading_and_a_damaged_report_loses_no_other():
     reading = read_report([zipped({"cut.xml": LEAK[:900], "a.xml": GTEST, "b.xml": LEAK})])
     assert [cause.kind for cause in reading.causes] == [Kind.GPU_FATAL, Kind.LEAK]
-    assert reading.partial
+    assert (reading.partial, reading.read_in_part) == (True, True)
     assert "cut.xml: the XML is damaged" in reading.notes[0]
 
 
@@ -129,7 +129,9 @@ def test_a_report_cut_short_gives_what_came_before():
     [
         (b"", "damaged or cut short"),
         (GTEST[:700], "damaged or cut short"),
-        (b"<coverage/>", "<coverage> is neither"),
+        (b"<coverage/>", "<coverage> is not a test report"),
+        (b"<robot><suite/></robot>", "<robot> is not a format"),
+        (zipped({"a.xml": ""}), "a.xml: the report is empty"),
         (b'<!DOCTYPE a [<!ENTITY b "bb">]><testsuite name="&b;"/>', "declares entities"),
         (b'<!DOCTYPE a [<!ENTITY b SYSTEM "absent.txt">]><testsuite>&b;', "declares entities"),
         (b"<testsuite>" * 100, "nested too deeply"),
@@ -157,7 +159,7 @@ def test_an_endless_report_stops_at_a_limit(monkeypatch, module, limit, start, s
         while True:
             yield b"x" * 100_000
 
-    monkeypatch.setattr(module, limit, 2 << 20)
+    monkeypatch.setattr(module, limit, {"zip": 2 << 20} if module is archives else 2 << 20)
     with pytest.raises(ReadError, match=said):
         read_report(endless())
 
