@@ -13,8 +13,9 @@ from bot.logs.explanations import (
     is_victim,
 )
 from bot.logs.fingerprints import without_parameters
+from bot.logs.general import fallback
 from bot.logs.job import ParsedJob
-from bot.logs.matches import PRECEDENCE, UNKNOWN, ErrorMatch, Strength
+from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
@@ -156,6 +157,8 @@ class CauseRanker:
         timed_out = test.outcome is TestOutcome.TIMEOUT
         if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
+        if test.output and not match.file:
+            match = fallback.with_test_output(match, test)
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:
@@ -189,16 +192,18 @@ class CauseRanker:
         ci_error = best_of(s for s in job.errors.values() if s.strength is Strength.CI_REPORTED)
         for step, error in self._step_causes.items():
             if error and error not in self._counted and self._is_separate_cause(error, ci_error):
-                cause = self._accept(self._blame_running_test(error, step))
+                error = self._blame_running_test(error, step)
+                cause = self._accept(fallback.other_failure(error) or fallback.refined(error))
+                self._counted[error] = cause
                 self._add_consequences(cause, step.errors.values())
         if ci_error and self.steps:
             hung_by = (Kind.COLLECTIVE, Kind.TIMEOUT, Kind.GPU_FATAL)
             if ci_error.kind.is_machine or not self._kinds() & set(hung_by):
-                self._accept(self._blame_running_test(ci_error, self.steps[0]))
+                self._accept(fallback.refined(self._blame_running_test(ci_error, self.steps[0])))
         if self.failed and not self._kinds():
             self._discard_retries()
         if self.failed and not self._kinds():
-            self._causes[(UNKNOWN.key,)] = Cause(UNKNOWN, 0, count=1)
+            self._accept(fallback.unknown_cause((self.steps or job.steps)[0]))
 
     def _unrecovered(self) -> list[Cause]:
         return [cause for cause in self._causes.values() if not cause.recovered]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bot.logs.general.output import Output
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
@@ -22,6 +23,11 @@ MAX_RUNNING = 256
 """No machine runs this many tests or processes at once."""
 MAX_STEPS = 2000
 MAX_SITES = 50
+STEP_OUTPUT = 256 * 1024
+"""This many bytes from the end of a failed step are kept, which is some two thousand lines."""
+TEST_OUTPUT = 16 * 1024
+MAX_OUTPUTS = 32 * 1024**2
+"""The output that is kept for failed tests takes at most this many bytes, as does the steps'."""
 
 _EXPECTED = "The test passed, so it expects or handles this error."
 _KILL_THE_PROCESS = frozenset(
@@ -53,6 +59,7 @@ class ParsedJob:
         self.cancelled = False
         self._failures: dict[str, list[TestExecution]] = {}
         self._error_count = 0
+        self._step_outputs = self._test_outputs = 0
 
     def mark_partial(self, note: str) -> None:
         """Record that a finding may be hidden, with a note that says why."""
@@ -75,6 +82,22 @@ class ParsedJob:
         for stream in list(self.processes):
             self.end_process(stream)
         self.step.last = last
+
+    def keep_step_output(self, end: Line) -> None:
+        """Keep what the step printed above this line, for the general reader."""
+        step = self.step
+        if step.output is None and self._step_outputs < MAX_OUTPUTS:
+            step.output = Output.above(end, step.body or step.first, STEP_OUTPUT)
+            self._step_outputs += len(step.output.data)
+
+    def keep_test_output(
+        self, test: TestExecution, first: int, end: Line, stream: str | None = None
+    ) -> None:
+        """Keep what a failed test that is a whole program printed from line `first` up to `end`."""
+        wanted = test.outcome and not test.explained_by_output and not test.output
+        if wanted and first < end.number and self._test_outputs < MAX_OUTPUTS:
+            test.output = Output.above(end, first, TEST_OUTPUT, stream)
+            self._test_outputs += len(test.output.data)
 
     def process(self, stream: str) -> Process:
         return self.processes.get(stream) or self.begin_process(stream)

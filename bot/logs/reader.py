@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
-from bot.logs.lines import blocks
+from bot.logs.lines import Block, Line, blocks
 from bot.logs.rules import ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Scanner
 from bot.logs.signatures.custom import CustomSignatures
@@ -57,11 +57,18 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
         binary_lead += 1 if block.is_binary else -1
         if block.after is None:
             last_line = block.number_at(len(block.data)) - block.data.endswith(b"\n")
+            _keep_last_output(job, block)
     if binary_lead > 0:
         job.mark_unread("The log is not text.")
     job.ends_in_a_test = any(p.current in p.running.values() for p in job.processes.values())
     job.end_step(last_line)
     return job
+
+
+def _keep_last_output(job: ParsedJob, block: Block) -> None:
+    if not job.step.cleanup or job.step.failed_at:
+        size = len(block.data)
+        job.keep_step_output(Line(block, size, size))
 
 
 def _within_limit(chunks: Iterable[bytes], job: ParsedJob) -> Iterator[bytes]:

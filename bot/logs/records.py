@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from bot.logs.general.output import Output
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.runners.base import TestRunner
 from bot.models.findings import Kind, Site, TestOutcome
@@ -64,6 +65,8 @@ class TestExecution:
     recovered: bool = False
     """A retry passed, so this failure did not fail the job."""
     passed_in_other_order: bool = False
+    output: Output | None = None
+    """The end of what the test printed, if it is a whole program that failed."""
     dropped: bool = False
     """The test failed past the limit on failed tests."""
 
@@ -98,6 +101,8 @@ class Process:
     """The first iteration's process, if the program repeats its tests."""
     runner: TestRunner | None = None
     """The test runner whose banner began this process."""
+    output_from: int = 0
+    """The first line of this process's output, if an outer runner prints that as it comes."""
     used: bool = False
     current: TestExecution | None = None
     until: int = 0
@@ -142,3 +147,7 @@ class Step:
     """The test that was still running when its process ended."""
     errors: LoggedErrors = field(default_factory=dict)
     """The errors outside any test."""
+    body: int = 0
+    """The first line below the step's echoed script and settings."""
+    output: Output | None = None
+    """The end of what the step printed, if it may have failed the job."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.explanations import ends_a_server
+from bot.logs.general import fallback
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step
@@ -55,7 +56,7 @@ def _failed_for_good(job: ParsedJob, step: Step) -> bool:
     """Whether the step failed the job. A failed download was optional if tests passed after it."""
     cause = step_level_cause(step, failed=False)
     if cause is None:
-        return False
+        return fallback.unknown_cause(step).kind is Kind.CHECK
     optional = cause.kind.is_machine or cause.kind is Kind.DEPENDENCY
     return not (optional and any(each.step.first > step.first for each in job.passed.values()))
 
@@ -143,8 +144,9 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
     if last.match.child_failed and (deaths := list(filter(ends_a_server, errors))):
         reason = _last_failure(deaths)  # A client only waited for the server that this ended.
-        outer = failures.uncaught(last.match)
-        return reason and replace(reason, match=replace(reason.match, outer=outer))
+        if reason and not reason.match.outer:
+            reason.match = replace(reason.match, outer=failures.uncaught(last.match))
+        return reason
 
     def belongs(seen: LoggedError) -> bool:
         kind = seen.kind

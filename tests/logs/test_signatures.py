@@ -27,7 +27,7 @@ def test_a_sample_is_read_as_its_signature(signature):
     for sample in signature.samples:
         (cause,) = read(sample).causes
         assert cause.kind == signature.kind
-        assert cause.title.startswith(signature.title)
+        assert cause.title.startswith(signature.title) or cause.kind is Kind.UNKNOWN
 
 
 @every_signature

@@ -34,6 +34,11 @@ _KILLED = ErrorMatch(
 )
 _KILLED_STATUS = 137
 _TIMEOUT_STATUS = 124
+_SCRIPT_END = re.compile(
+    r"Running after[_ ]script|Uploading artifacts for failed job|Cleaning up (?:project d|file b)"
+    r'|\(Declarative: Post Actions\)|^Stage ".*" skipped due to earlier failure'
+    r'|The command ".*" (?:failed and )?exited with [1-9]'
+)
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
 _BUILD = re.compile(
     r"-- (?:Conf|The CXX)|running build_ext|Building wheel|\[INFO\] --- maven-|INFO: Analyz"
@@ -64,9 +69,9 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
         header.append(end.text)
     script = any(text.startswith("shell: ") for text in header) or header[:1] == [name[4:]]
     if script or header[:1] in (["with:"], ["env:"]) or (not header and _ACTION.match(name, 4)):
-        job.begin_step(Step(name, script=script, first=line.number))
+        _begin_step(job, line, Step(name, script=script, first=line.number))
         if end.text == "##[endgroup]":
-            job.skip_to = end.number
+            job.skip_to = job.step.body = end.number
     return True
 
 
@@ -77,7 +82,7 @@ def azure_step(job: ParsedJob, line: Line) -> bool:
     if name == "Finalize Job":
         _clean_up(job, line)
     else:
-        job.begin_step(Step(name, first=line.number))
+        _begin_step(job, line, Step(name, first=line.number))
     return True
 
 
@@ -108,7 +113,13 @@ def closing(job: ParsedJob, line: Line) -> bool:
 def _clean_up(job: ParsedJob, line: Line) -> None:
     job.ended = True
     if not job.step.cleanup:
-        job.begin_step(Step("Clean-up", cleanup=True, first=line.number))
+        _begin_step(job, line, Step("Clean-up", cleanup=True, first=line.number))
+
+
+def _begin_step(job: ParsedJob, line: Line, step: Step) -> None:
+    if job.step.failed_at or step.cleanup:
+        job.keep_step_output(line)
+    job.begin_step(step)
 
 
 @rule("exit code", "xited with ", "exit status", "marked build as failure", "Finished: ")
@@ -121,6 +132,9 @@ def exit_status(job: ParsedJob, line: Line) -> bool:
         job.succeeded |= line.text.startswith("Done.")
         return True
     step = job.step
+    if line.text.startswith("Finished") and not step.failed_at:
+        step.output = None  # No command failed, so Jenkins gives its own reason just above.
+    job.keep_step_output(line)
     if step.cleanup and "The command exited" in line.text:
         step = next(each for each in reversed(job.steps) if not each.cleanup)
     if code is not None and step.exit_code is None:
@@ -129,6 +143,19 @@ def exit_status(job: ParsedJob, line: Line) -> bool:
     step.failed_at = step.failed_at or line.number
     job.ended |= line.text.startswith("Finished")
     return True
+
+
+@rule(
+    "Running after", "Uploading artifacts for ", "Cleaning up project", "Cleaning up file b",
+    "(Declarative: Post Actions)", "skipped due to earlier failure", "exited with ",
+)  # fmt: skip
+def script_end(job: ParsedJob, line: Line) -> bool:
+    """Keep a script's output before GitLab, Jenkins or Travis adds that of its clean-up."""
+    if "Uploading artifacts for successful job" in line.text:
+        job.step.output = None  # The script passed, so only what follows can fail the job.
+    elif _SCRIPT_END.search(line.text):
+        job.keep_step_output(line)
+    return False
 
 
 def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
@@ -151,6 +178,7 @@ def error_mark(job: ParsedJob, line: Line) -> bool:
     if line.text.startswith(cancellations):
         job.cancelled |= all(step.exit_code is None for step in job.steps[-3:])
         job.step.failed_at = job.step.failed_at or line.number
+        job.keep_step_output(line)
         return True
     if "##[error]" in line.raw and not job.step.script and not line.text.startswith("WARNING"):
         job.step.failed_at = line.number

@@ -46,9 +46,16 @@ def start(job: ParsedJob, line: Line) -> bool:
     found = _START.match(line.text)
     if not found:
         return False
+    _keep_output_on_failure(job, line)
     job.end_process(line.stream)
     job.begin_process(found[1], _new_test(job, found[2]))
     return True
+
+
+def _keep_output_on_failure(job: ParsedJob, line: Line) -> None:
+    """Keep what was printed between a failed test's result and this next line of CTest's own."""
+    if test := job.process(line.stream).outer_test:
+        job.keep_test_output(test, test.line + 1, line)
 
 
 def _new_test(job: ParsedJob, name: str) -> TestExecution:
@@ -70,6 +77,12 @@ def command(job: ParsedJob, line: Line) -> bool:
     return True
 
 
+@rule("Test timeout computed to be")
+def verbose_output(job: ParsedJob, line: Line) -> bool:
+    job.process(line.stream).output_from = line.number + 1
+    return True
+
+
 @rule("***Failed", "***Exception", "***Timeout", "***Not Run", "***Skipped", "  Passed ")
 def result(job: ParsedJob, line: Line) -> bool:
     found = _RESULT.match(line.text)
@@ -78,6 +91,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         return False
     number, name = found[1], found[2][: status.start()].rstrip(". ")
     words = (status[1] or status[2] or status[3]).strip()
+    _keep_output_on_failure(job, line)
     # Verbose output starts each line with its test's number. Other output is on the main stream.
     stream = number if number in job.processes or line.stream else ""
     process = job.process(stream)
@@ -95,6 +109,8 @@ def result(job: ParsedJob, line: Line) -> bool:
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
         return True
     _fail(job, line, name, words)
+    if process.output_from:
+        job.keep_test_output(test, process.output_from, line, number)
     job.end_process(stream)
     job.begin_process(line.stream, test)  # --output-on-failure prints the test's output next.
     return True
@@ -102,6 +118,7 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 @rule("% tests passed", "The following tests FAILED", "Test project ")
 def totals(job: ParsedJob, line: Line) -> bool:
+    _keep_output_on_failure(job, line)
     if job.process(line.stream).outer_test is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):

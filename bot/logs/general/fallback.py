@@ -1,0 +1,134 @@
+"""Calls on the general reader where the parsers' cause is missing, vague or doubtful."""
+
+import re
+from dataclasses import replace
+
+from bot.logs.fingerprints import base_name, is_vague, masked, parts_of
+from bot.logs.general import reasons
+from bot.logs.general.forms import Form, form_of
+from bot.logs.general.output import Output
+from bot.logs.general.telling import Told, last_lines, telling_lines
+from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
+from bot.logs.records import LoggedError, Process, Step, TestExecution
+from bot.models.findings import Kind, TestOutcome
+
+LAST_WORDS = 10
+"""A program that aborts gives its reason within this many lines of its end."""
+BESIDE = 60
+"""This many of a step's last lines are searched for a failure beside the machine's error."""
+SURVIVED = 25
+"""A step that printed this many lines after an error, and then another error, had survived it."""
+
+_NEED_A_REASON = (Kind.BUILD, Kind.CHECK, Kind.TEST_FAILURE, Kind.DEPENDENCY, Kind.CRASH)
+_FAULTS = frozenset(("signal", name) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"))
+"""A program that dies of one of these signals has had no chance to say why."""
+_WRONG_RESULT = re.compile(
+    r"(?i)^(?!.*(?:checksum|sha\d|hash|md5|digest|bytes|size|length|version|status|http|eof\b))"
+    r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
+    r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed)"
+)
+_ABOUT_THE_MACHINE = re.compile(
+    r"(?i)download|fetch|clon|pull|push|upload|connect|network|time[d ]*out|retr[yi]|attempt|resolv"
+    r"|http|ssl|tls|registry|repositor|install|archive|artifact|cache|gpu|cuda|driver|device|nvidia"
+    r"|space|disk|memory|kill|container|docker|no such file|not found|\beof\b|end of|does not exist"
+)
+
+
+def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:
+    """Describe a failed step for which the parsers found at most a line that says it failed."""
+    telling = step.output and telling_lines(step.output)
+    match = reasons.unknown(telling, step.name) if telling else UNKNOWN
+    if error and not (telling and telling.lines):
+        return error
+    outer = error.match if error else UNKNOWN
+    if error and error.match.identity and ("signature", "failed") not in outer.identity:
+        return error
+    told = telling and (telling.reason or telling.last_output)
+    line = told.number if told else step.failed_at
+    match = match if match is UNKNOWN else replace(match, outer=outer)
+    return LoggedError(match, Process(step), line, line, progress=step.progress)
+
+
+def refined(error: LoggedError) -> LoggedError:
+    """Add the step's telling lines to an error outside any test, if it says too little."""
+    match, step = error.match, error.process.step
+    if match.kind is Kind.UNKNOWN:
+        return unknown_cause(step, error)
+    if step.output is None or error.test or "\n" in (match.excerpt or ""):
+        return error
+    if match.kind is Kind.TIMEOUT:
+        above = last_lines(replace(step.output, last=error.first), LAST_WORDS)
+        match = reasons.with_last_lines(match, above)
+    elif match.kind in _NEED_A_REASON and is_vague(parts_of(match, None)):
+        match = _more_exact(error, step.output)
+    elif match.kind in (Kind.CHECK, Kind.DEPENDENCY):
+        match = _with_later_error(error, match, step.output)
+    return replace(error, match=match)
+
+
+def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
+    match, line = error.match, error.match.excerpt or ""
+    if match.kind is Kind.CRASH:
+        telling = telling_lines(replace(output, last=error.first), within=LAST_WORDS)
+        if telling.reason and not _FAULTS & set(match.identity):
+            return reasons.with_reason(match, telling)
+        return _with_program(error, reasons.with_last_lines(match, telling))
+    is_total = match.kind in (Kind.CHECK, Kind.TEST_FAILURE) or form_of(line) is Form.VERDICT
+    if match.strength is not Strength.SECONDARY and not is_total:
+        return _with_later_error(error, reasons.with_own_line(match, line), output)
+    if match.kind is Kind.TEST_FAILURE:  # What fails below a runner's totals is not a test.
+        output = replace(output, last=error.last)
+    telling = telling_lines(output)
+    match = reasons.with_reason(match, telling)
+    return match if telling.reason else _with_program(error, match)
+
+
+def _with_later_error(error: LoggedError, match: ErrorMatch, output: Output) -> ErrorMatch:
+    """Show the error that the step ends with as well, in case it had survived this one."""
+    telling = telling_lines(output, within=BESIDE)
+    if telling.reason is None or error.first <= telling.reason.number <= error.last:
+        return match
+    return reasons.with_last_lines(match, telling, own_first=error.first < telling.reason.number)
+
+
+def _with_program(error: LoggedError, match: ErrorMatch) -> ErrorMatch:
+    """Tell a failure that has no message from others by what was being run."""
+    if program := error.process.program or match.program:
+        return replace(match, identity=(*match.identity, ("program", base_name(program))))
+    step = error.process.step.name
+    return replace(match, identity=(*match.identity, ("step", masked(step)))) if step else match
+
+
+def other_failure(error: LoggedError) -> LoggedError | None:
+    """Find a failure in an unknown format beside a machine's error, which no rerun would mend."""
+    step = error.process.step
+    if not error.kind.is_machine or error.strength is not Strength.ERROR or error.test:
+        return None
+    if step.output is None:
+        return None
+    telling = last_lines(step.output, BESIDE)
+    after = [each for each in telling.lines if each.number > error.last]
+    failures = [each for each in telling.lines if _is_wrong_result(each)]
+    errors = [each for each in after if each.form is Form.ERROR]
+    later = errors and errors[0] in after[SURVIVED:]
+    if later and not any(_ABOUT_THE_MACHINE.search(each.text) for each in errors):
+        failures += errors
+    if not failures:
+        return None
+    match = reasons.unknown(replace(telling, reason=failures[0]), step.name)
+    return replace(error, match=match, first=failures[0].number, count=1)
+
+
+def _is_wrong_result(line: Told) -> bool:
+    return line.form <= Form.COMPLAINT and bool(_WRONG_RESULT.match(line.text[:400]))
+
+
+def with_test_output(match: ErrorMatch, test: TestExecution) -> ErrorMatch:
+    """Add the telling lines of a test that is a whole program to a match that has no message."""
+    has_verdict = test.outcome is TestOutcome.FAILED
+    telling = test.output and telling_lines(test.output, within=None if has_verdict else LAST_WORDS)
+    if not telling or not telling.lines:
+        return match
+    if has_verdict and match.kind is Kind.TEST_FAILURE:
+        return reasons.with_reason(replace(match, advice=None), telling)
+    return reasons.with_last_lines(match, telling)

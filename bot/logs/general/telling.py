@@ -1,0 +1,158 @@
+"""Chooses the lines of a failed step or test that tell why it failed, by their form and place."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from bot.logs.general.forms import Form, form_of
+from bot.logs.general.output import Output
+from bot.logs.secrets import redact
+
+MAX_SHOWN = 18
+MAX_WIDTH = 230
+NEAR = 40
+"""An error within this many lines of the end is why the step failed, whatever follows it."""
+FAR = 200
+"""An error further from the end than this counts only if a verdict below points to it."""
+MAX_GAP = 12
+"""Errors with no more than this many lines between them are one account of a failure."""
+MAX_COMPLAINT_GAP = 3
+MAX_ACCOUNT = 300
+COMMAND_GAP = 10
+"""A later command that printed something counts as this many lines, since the script went on."""
+
+
+@dataclass(frozen=True)
+class Told:
+    """One line that is not noise."""
+
+    number: int
+    text: str
+    form: Form
+    distance: int
+    """How many lines that are not noise lie between this one and the end."""
+    indented: bool = False
+
+
+@dataclass(frozen=True)
+class Telling:
+    reason: Told | None
+    """The line that best says what is wrong, if any does."""
+    lines: Sequence[Told]
+    """The lines from a little above the reason to the end."""
+
+    @property
+    def last_output(self) -> Told | None:
+        return next((each for each in reversed(self.lines) if each.form is Form.OUTPUT), None)
+
+    @property
+    def command(self) -> Told | None:
+        return next((each for each in reversed(self.lines) if each.form is Form.COMMAND), None)
+
+    def excerpt(self, size: int = MAX_SHOWN) -> str:
+        """Quote the reason with what surrounds it, and the last lines."""
+        lines = self.lines
+        chosen: dict[str, int] = {}
+        for index in self._by_importance():
+            if 0 <= index < len(lines) and len(chosen) < size:
+                chosen.setdefault(lines[index].text, index)
+        shown: list[str] = []
+        previous = None
+        for index in sorted(chosen.values()):
+            if previous is not None and any(
+                each.text not in chosen for each in lines[previous + 1 : index]
+            ):
+                shown.append("…")
+            shown += _fitted(lines[index], rows=3 if lines[index] is self.reason else 1)
+            previous = index
+        return "\n".join(shown)
+
+    def _by_importance(self) -> Iterable[int]:
+        end = len(self.lines)
+        last = range(end - 1, -1, -1)
+        if self.reason is None:
+            return last
+        at = self.lines.index(self.reason)
+        errors = [n for n in range(at, end) if self.lines[n].form is Form.ERROR]
+        complaints = [n for n in range(end) if self.lines[n].form is Form.COMPLAINT]
+        nearest = (range(at, at + 4), last[:3], errors[:4], errors[-2:], complaints[-3:])
+        return chain(*nearest, (at - 1, at - 2), range(at, at + 10), last[: end - at], (at - 3,))
+
+
+def last_lines(output: Output, count: int) -> Telling:
+    return Telling(None, list(islice(_told(output, warnings=True), count))[::-1])
+
+
+def telling_lines(output: Output, *, within: int | None = None) -> Telling:
+    """Read the output from its end, and no further than is needed, or than `within` lines."""
+    told: list[Told] = []
+    account: list[Told] = []
+    complained = False
+    for each in islice(_told(output), within):
+        told.append(each)
+        if _is_past_the_account(each, account):
+            break
+        if each.form is Form.ERROR or (account and each.form <= Form.VERDICT):
+            account.append(each)
+        complained |= each.form is Form.COMPLAINT and each.distance <= NEAR
+        if complained and not account and each.distance > NEAR:
+            break
+    reason = _first_error(account[::-1], told) or _complaint(told)
+    has_verdict = any(each.form is Form.VERDICT for each in told[:NEAR])
+    if reason is None or (reason.distance > FAR and not has_verdict):
+        return last_lines(output, min(within or NEAR, NEAR))
+    return Telling(reason, told[: told.index(reason) + 4][::-1])
+
+
+def _is_past_the_account(line: Told, account: Sequence[Told]) -> bool:
+    if not account:
+        return False
+    return line.distance - account[-1].distance > MAX_GAP or len(account) >= MAX_ACCOUNT
+
+
+def _first_error(account: Sequence[Told], told: Sequence[Told]) -> Told | None:
+    """Choose the first error, since later ones follow from it, or the last cause that it lists."""
+    errors = [each for each in account if each.form is Form.ERROR]
+    causes = [each for each in errors if each.text.startswith("Caused by: ")]
+    if not errors:
+        return None
+    first = causes[-1] if causes else errors[0]
+    below = [each for each in reversed(told) if each.number > first.number][:1]
+    # A short line that ends in a colon only announces the next one.
+    announces = first.text.endswith(":") and len(first.text) < MAX_WIDTH // 4
+    return below[0] if announces and below and below[0].form <= Form.COMPLAINT else first
+
+
+def _complaint(told: Sequence[Told]) -> Told | None:
+    """Choose the first line of the last run of complaints near the end."""
+    chosen = None
+    for each in told:
+        if each.distance > (chosen.distance + MAX_COMPLAINT_GAP if chosen else NEAR):
+            break
+        if each.form is Form.COMPLAINT:
+            chosen = each
+    return chosen
+
+
+def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
+    distance, printed = 0, False
+    for number, line in output.backwards():
+        form = form_of(line.text, annotated="##[error]" in line.raw)
+        if form is Form.NOISE or (form is Form.WARNING and not warnings):
+            continue
+        yield Told(number, line.text, form, distance, line.indented)
+        if form is Form.COMMAND and line.text.startswith("$ "):
+            return  # The CI system ran each command itself, and stopped at the one that failed.
+        distance += COMMAND_GAP * printed if form is Form.COMMAND else 1
+        printed = form is not Form.COMMAND
+
+
+def _fitted(line: Told, rows: int) -> list[str]:
+    """Fit a line into some rows. Its middle gives way, since a reason often comes last."""
+    text, room = redact(line.text), rows * (MAX_WIDTH - 30)
+    if len(text) <= MAX_WIDTH:
+        return ["  " * line.indented + text]
+    if len(text) > room:
+        text = f"{text[: room // 2]}…{text[-room // 2 :]}"
+    return textwrap.wrap(text, MAX_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
