@@ -22,6 +22,7 @@ SURVIVED = 25
 _NEED_A_REASON = (Kind.BUILD, Kind.CHECK, Kind.TEST_FAILURE, Kind.DEPENDENCY, Kind.CRASH)
 _FAULTS = frozenset(("signal", name) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"))
 """A program that dies of one of these signals has had no chance to say why."""
+_TOTAL = re.compile(r"\b\d++ (?:\w++ )?(?:error|problem|warning|violation|file|issue)|\d\W*$")
 _WRONG_RESULT = re.compile(
     r"(?i)^(?!.*(?:checksum|sha\d|hash|md5|digest|bytes|size|length|version|status|http|eof\b))"
     r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
@@ -56,13 +57,16 @@ def refined(error: LoggedError) -> LoggedError:
         return unknown_cause(step, error)
     if step.output is None or error.test or "\n" in (match.excerpt or ""):
         return error
-    if match.kind is Kind.TIMEOUT:
-        above = last_lines(replace(step.output, last=error.first), LAST_WORDS)
+    was_killed = match.kind.is_machine and ("signal", "SIGKILL") in match.identity
+    if match.kind is Kind.TIMEOUT or was_killed:
+        above = last_lines(replace(step.output, last=error.first - 1), LAST_WORDS)
         match = reasons.with_last_lines(match, above)
     elif match.kind in _NEED_A_REASON and is_vague(parts_of(match, None)):
         match = _more_exact(error, step.output)
     elif match.kind in (Kind.CHECK, Kind.DEPENDENCY):
         match = _with_later_error(error, match, step.output)
+    elif match.kind is Kind.CRASH and match.strength is Strength.SECONDARY:
+        match = _with_what_follows(error, step.output)
     return replace(error, match=match)
 
 
@@ -73,14 +77,29 @@ def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
         if telling.reason and not _FAULTS & set(match.identity):
             return reasons.with_reason(match, telling)
         return _with_program(error, reasons.with_last_lines(match, telling))
-    is_total = match.kind in (Kind.CHECK, Kind.TEST_FAILURE) or form_of(line) is Form.VERDICT
-    if match.strength is not Strength.SECONDARY and not is_total:
+    is_total = match.kind is Kind.TEST_FAILURE or _TOTAL.search(line)
+    is_exact = match.strength is not Strength.SECONDARY or match.kind is Kind.CHECK
+    if line and is_exact and not is_total and form_of(line) is not Form.VERDICT:
         return _with_later_error(error, reasons.with_own_line(match, line), output)
-    if match.kind is Kind.TEST_FAILURE:  # What fails below a runner's totals is not a test.
-        output = replace(output, last=error.last)
     telling = telling_lines(output)
+    reason = telling.reason
+    if (
+        reason
+        and reason.number > error.last
+        and is_total
+        and _ABOUT_THE_MACHINE.search(reason.text)
+    ):
+        telling = telling_lines(replace(output, last=error.last))  # That error is from clean-up.
     match = reasons.with_reason(match, telling)
     return match if telling.reason else _with_program(error, match)
+
+
+def _with_what_follows(error: LoggedError, output: Output) -> ErrorMatch:
+    """Show the message under the first line of a crash, and name the cause that it lists."""
+    telling = telling_lines(output, within=BESIDE)
+    if telling.reason and telling.reason.text.startswith("Caused by: "):
+        return reasons.with_reason(error.match, telling)
+    return reasons.with_last_lines(error.match, telling, own_first=True)
 
 
 def _with_later_error(error: LoggedError, match: ErrorMatch, output: Output) -> ErrorMatch:

@@ -38,8 +38,10 @@ _NOISE = r"""(?x)
   | Setting\ up|Requirement\ already|Get:\d|Hit:\d|checking\ |--\ (?:Installing|Looking|Performing)
   | g?make(?:\[\d++\])?:\ (?:Leaving|Entering|\*\*\*\ Waiting)|[0-9a-f]{12}:\ [A-Z]
   | \#\d++\ (?:DONE|CACHED|CANCELED|sha256:|extracting|\.\.\.)|(?:real|user|sys)\s++\d++m
+  # A row of statistics
+  | [A-Z][\w\ ()/+-]{3,50}?\ {4,}+[\d.]++(?:\ \S{1,6})?$
   # Hints
-  | (?:\S++\ )?(?:[Nn]ote|[Hh]int):
+  | (?:\S++\ )?(?:[Nn]ote|NOTE|[Hh]int):
   | (?:npm\ (?:error|ERR!)\ |\[ERROR\]\ |[>*]\ |info\ )?(?:
       (?:Re-?run|Run)\ (?:\w++\ )?(?:with|using)|To\ see\ the\ full|For\ (?:more|a\ full)
     | A\ complete\ log|After\ correcting|Get\ more\ help|Try:|Visit\ http|Some\ errors\ have
@@ -52,17 +54,21 @@ _WARNING = r"""(?x)
   | (?:npm|yarn)\ (?:warn|notice|WARN)|warning\ |warnings\.warn|[WI]\d{4}\ |.*level=(?:warn|debug)
   | (?!.*(?i:error)).*\b(?:[Dd]eprecated|XFAIL)\b
 """
+_FATAL_WARNINGS = r"(?i)warnings?,? (?:\w+ ){0,2}(?:as errors?|strict mode)|too many warnings"
 _LABEL = r"""(?x)
     (?:^|[\s\[(:|>*])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAIL(?:ED|URE)?|ERR!)(?:$|[\s\]):!|])
   | (?:^|[:)\]>*]\ ++|\[|\d\ ++(?:-\ )?)(?:\w++\ )?
       (?i:error|fatal|critical|panic|exception|abort(?:ed|ing)?)
       (?:\ ?[\[(][\w.:/-]++[\])]|\ [A-Z]*+\d++)?\ ?[:!\]]
   | ^(?:npm\ |\d++:\d++\ ++)?(?i:error|fatal|critical)\ (?!rate|count|handl|code|log|messag|bar)
-  | \w(?:Error|Exception)\b(?:\ \[\w++\])?(?::|$)|^Caused\ by:|^[EFe]:\ |^[EF]\d{4}\ |^!\ \S
+  | \w(?:Error|Exception)\b(?:\ \[\w++\])?(?::|$)|^Caused\ by:|^[EFe]:\ |^[EF]\d{4}\ 
+  | ^\[?!\]?\ \S|^CONFLICT\ 
   | level"?[=:]\ ?"?(?:error|fatal)|^not\ ok\b|\*\*\*\ [A-Za-z].*\.\ ++Stop\.
   | ^\W{0,3}[❌✗✘✖\N{MULTIPLICATION SIGN}\N{VECTOR OR CROSS PRODUCT}🚨⛔🛑]
   | ^\S*sh:\ (?:line\ )?\d++:\ (?!\ *\d)
 """
+_FROM_A_TOOL = r"(?!(?:info|debug|status|reason|message|result):)[a-z./][\w./+-]{1,80}+: \S"
+"""Unix programs begin an error with their own name."""
 _LOCATED = r"[^\s:()]*[./]\w++(?::\d++(?::\d++)?:|\(\d++(?:,\d++)?\) ?:)\s*+\S"
 _COMPLAINT = r"""(?xi)
     \b(?:fail(?:s|ed|ure|ures|ing)?|errors?|cannot|can't|could\ ?not|couldn't|unable|denied
@@ -70,7 +76,7 @@ _COMPLAINT = r"""(?xi)
     |unrecogni[sz]ed|unsupported|unresolved|unavailable|unauthori[sz]ed|forbidden|incompatible
     |incorrect\w*+|wrong|bad|conflicts?|broken|corrupt\w*+|exceed\w*+|regress\w*+|violat\w++
     |differs?|expected|assert(?:ion)?|timed\ out|aborted|aborting|must|requires|outdated|out\ of
-    |too\ \w++|already\ exists|is\ below|usage:|nothing\ provides|please
+    |too\ \w++|already\ exists|is\ below|usage:|nothing\ provides|dirty|not\ in
     |(?:is|are|was|were|does|do|did|has|have|will)(?:\ not|n't)
     |not\ (?:\w++(?<=ed)|found|set|met|an?|valid)
     |no\ (?:\w++\ ){1,4}?(?:file|found|\w++(?<=ed)|available|left))(?![\w/-]|\.\w)
@@ -78,11 +84,12 @@ _COMPLAINT = r"""(?xi)
 # These phrases and command-line flags hold the words of failure, and report none.
 _ALL_WELL = r"""(?xi)
     \b(?:0|no|zero|without)\ (?:\w++\ )?(?:errors?|fail\w*+|issues|problems|violations)\b
-  | \b(?:errors?|fail\w*+)\ ?[:=]\ ?(?:0|none|null|false|\[\])(?![\w.])|.*\(ignored\)
+  | \b(?:errors?|fail\w*+)\ ?[:=]\ ?(?:0|none|null|false|\[\])(?![\w.])
+  | ^.*\((?:ignored|expected)\)
   | \bas\ expected|expected\ fail\w*+|(?<!\S)--?[a-z][\w-]*+(?:=\S++)?
 """
 _PASSED_OR_QUOTED = r"""(?x)
-    \W{0,3}[✓✔✅√]|ok\b|\[?\ ?PASS|\d++\ ?\|
+    \W{0,3}[✓✔✅√]|ok\b|\[?\ ?PASS|\d++\ ?\||[+-](?:\s\s|[^\s-])
   | .*(?:\.\.\.|\s-)\ ?(?:ok|OK|PASS(?:ED)?|Passed|Success|done)$
 """
 _VERDICT = r"""(?xi)
@@ -96,6 +103,7 @@ _VERDICT = r"""(?xi)
   | what\ went\ wrong|^>\ task\ \S++\ failed|^\[info\].*\bfailure\ \[|too\ many\ retries
   | \bcommand\ (?:failed|errored)(?:\.?$|:\ |\ with)|calledprocesserror|^failed:\ \S+\.o
   | \bcommand\ ['"`\[].*\b(?:failed|returned|exited)|lifecycle|custom\ build\ command
+  | (?:finished|completed)\ with\ (?:\d++\ )?errors?\W*+$|exiting\ now|\bfail\w*+\W++in\ [\d.]++\ ?s
   | failed\ to\ execute\ goal.*(?:test\ failures|compilation\ failure:?\s*+$)
 """
 # These words say that something failed, or what kind of thing it was, and nothing about why.
@@ -119,6 +127,11 @@ _compiled = cache(re.compile)
 """Patterns are compiled on first use, since most logs never need them and start-up time counts."""
 
 
+def makes_warnings_fatal(text: str) -> bool:
+    """Whether the line says that the warnings above it are what failed."""
+    return "arning" in text and bool(_compiled(_FATAL_WARNINGS).search(text[:MAX_READ]))
+
+
 def form_of(whole: str, *, annotated: bool = False) -> Form:
     """Classify a line. `annotated` says that the CI system marked it as an error."""
     text = whole[:MAX_READ]
@@ -138,4 +151,4 @@ def form_of(whole: str, *, annotated: bool = False) -> Form:
         return Form.OUTPUT
     if not re.search(r"[^\W\d_]{2}", _compiled(_EMPTY_WORDS).sub("", text)):
         return Form.VERDICT
-    return Form.ERROR if labelled else Form.COMPLAINT
+    return Form.ERROR if labelled or _compiled(_FROM_A_TOOL).match(text) else Form.COMPLAINT

@@ -17,7 +17,7 @@ MIN_SPECIFIC = 20
 """A shorter reason, such as `Not found`, can come from any step, so the step joins its identity."""
 
 _LEAD = re.compile(
-    r"(?:\W++(?=\s)|\s|::error[^:]*+::|#\d++ |npm (?:error|ERR!) |Caused by: |[EF]\d{4} [^]]*+\]"
+    r"(?:[^\w\s"`\'(]++(?=\s)|\s|::error[^:]*+::|#\d++ |npm (?:error|ERR!) |Caused by: |[EF]\d{4} [^]]*+\]"
     r"|\[[^]]*\d\d:\d\d[^]]*+\]|\d[\d/:.,T-]{7,}+Z?|[\[(]?(?i:error|fatal|critical)[\]):]++"
     r"|(?:ERROR|FATAL|CRITICAL|E:|e:|error|critical)(?=\s))*+"
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from bot.logs.general.forms import Form, form_of
+from bot.logs.general.forms import Form, form_of, makes_warnings_fatal
 from bot.logs.general.output import Output
 from bot.logs.secrets import redact
 
@@ -40,7 +40,7 @@ class Telling:
     reason: Told | None
     """The line that best says what is wrong, if any does."""
     lines: Sequence[Told]
-    """The lines from a little above the reason to the end."""
+    """The lines from some way above the reason to the end."""
 
     @property
     def last_output(self) -> Told | None:
@@ -75,8 +75,10 @@ class Telling:
             return last
         at = self.lines.index(self.reason)
         errors = [n for n in range(at, end) if self.lines[n].form is Form.ERROR]
+        earlier = [n for n in range(at) if self.lines[n].form is Form.ERROR]
         complaints = [n for n in range(end) if self.lines[n].form is Form.COMPLAINT]
-        nearest = (range(at, at + 4), last[:3], errors[:4], errors[-2:], complaints[-3:])
+        others = (errors[:4], errors[-2:], earlier[-2:], complaints[-3:])
+        nearest = (range(at, at + 4), last[:3], *others)
         return chain(*nearest, (at - 1, at - 2), range(at, at + 10), last[: end - at], (at - 3,))
 
 
@@ -86,10 +88,11 @@ def last_lines(output: Output, count: int) -> Telling:
 
 def telling_lines(output: Output, *, within: int | None = None) -> Telling:
     """Read the output from its end, and no further than is needed, or than `within` lines."""
+    lines = islice(_told(output), within)
     told: list[Told] = []
     account: list[Told] = []
     complained = False
-    for each in islice(_told(output), within):
+    for each in lines:
         told.append(each)
         if _is_past_the_account(each, account):
             break
@@ -102,7 +105,8 @@ def telling_lines(output: Output, *, within: int | None = None) -> Telling:
     has_verdict = any(each.form is Form.VERDICT for each in told[:NEAR])
     if reason is None or (reason.distance > FAR and not has_verdict):
         return last_lines(output, min(within or NEAR, NEAR))
-    return Telling(reason, told[: told.index(reason) + 4][::-1])
+    told += islice(lines, NEAR)  # The choice can be wrong, so errors just above it are shown too.
+    return Telling(reason, told[::-1])
 
 
 def _is_past_the_account(line: Told, account: Sequence[Told]) -> bool:
@@ -136,9 +140,13 @@ def _complaint(told: Sequence[Told]) -> Told | None:
 
 
 def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
-    distance, printed = 0, False
+    distance, printed, strict = 0, False, False
     for number, line in output.backwards():
         form = form_of(line.text, annotated="##[error]" in line.raw)
+        if form is not Form.COMMAND and distance < NEAR and makes_warnings_fatal(line.text):
+            form, strict = Form.VERDICT, True
+        elif strict and form is Form.WARNING:
+            form = Form.ERROR
         if form is Form.NOISE or (form is Form.WARNING and not warnings):
             continue
         yield Told(number, line.text, form, distance, line.indented)
