@@ -28,6 +28,7 @@ _WRONG_RESULT = re.compile(
     r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
     r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed)"
 )
+_FAILED_TEST = re.compile(r"(?i)^(?!.*\b0 )(?:\S++ ){0,3}?test(?:s|_\w++| \S++)?:? failed\b")
 _ABOUT_THE_MACHINE = re.compile(
     r"(?i)download|fetch|clon|pull|push|upload|connect|network|time[d ]*out|retr[yi]|attempt|resolv"
     r"|http|ssl|tls|registry|repositor|install|archive|artifact|cache|gpu|cuda|driver|device|nvidia"
@@ -82,13 +83,8 @@ def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
     if line and is_exact and not is_total and form_of(line) is not Form.VERDICT:
         return _with_later_error(error, reasons.with_own_line(match, line), output)
     telling = telling_lines(output)
-    reason = telling.reason
-    if (
-        reason
-        and reason.number > error.last
-        and is_total
-        and _ABOUT_THE_MACHINE.search(reason.text)
-    ):
+    later = telling.reason if telling.reason and telling.reason.number > error.last else None
+    if later and is_total and _ABOUT_THE_MACHINE.search(later.text):
         telling = telling_lines(replace(output, last=error.last))  # That error is from clean-up.
     match = reasons.with_reason(match, telling)
     return match if telling.reason else _with_program(error, match)
@@ -121,13 +117,13 @@ def _with_program(error: LoggedError, match: ErrorMatch) -> ErrorMatch:
 def other_failure(error: LoggedError) -> LoggedError | None:
     """Find a failure in an unknown format beside a machine's error, which no rerun would mend."""
     step = error.process.step
-    if not error.kind.is_machine or error.strength is not Strength.ERROR or error.test:
+    if not error.kind.is_machine or error.strength < Strength.ERROR or error.test:
         return None
     if step.output is None:
         return None
     telling = last_lines(step.output, BESIDE)
     after = [each for each in telling.lines if each.number > error.last]
-    failures = [each for each in telling.lines if _is_wrong_result(each)]
+    failures = [each for each in telling.lines if _is_failed_check(each, error)]
     errors = [each for each in after if each.form is Form.ERROR]
     later = errors and errors[0] in after[SURVIVED:]
     if later and not any(_ABOUT_THE_MACHINE.search(each.text) for each in errors):
@@ -138,7 +134,10 @@ def other_failure(error: LoggedError) -> LoggedError | None:
     return replace(error, match=match, first=failures[0].number, count=1)
 
 
-def _is_wrong_result(line: Told) -> bool:
+def _is_failed_check(line: Told, machine: LoggedError) -> bool:
+    """Whether the line reports a wrong result, or a test that failed before the machine did."""
+    if line.form <= Form.VERDICT and line.number < machine.first and _FAILED_TEST.search(line.text):
+        return True
     return line.form <= Form.COMPLAINT and bool(_WRONG_RESULT.match(line.text[:400]))
 
 

@@ -61,13 +61,13 @@ _LABEL = r"""(?x)
       (?i:error|fatal|critical|panic|exception|abort(?:ed|ing)?)
       (?:\ ?[\[(][\w.:/-]++[\])]|\ [A-Z]*+\d++)?\ ?[:!\]]
   | ^(?:npm\ |\d++:\d++\ ++)?(?i:error|fatal|critical)\ (?!rate|count|handl|code|log|messag|bar)
-  | \w(?:Error|Exception)\b(?:\ \[\w++\])?(?::|$)|^Caused\ by:|^[EFe]:\ |^[EF]\d{4}\ 
-  | ^\[?!\]?\ \S|^CONFLICT\ 
+  | \w(?:Error|Exception)\b(?:\ \[\w++\])?(?::|$)|^Caused\ by:|^[EFe]:\ |^[EF]\d{4}\s
+  | ^\[?!\]?\ \S|^CONFLICT\s
   | level"?[=:]\ ?"?(?:error|fatal)|^not\ ok\b|\*\*\*\ [A-Za-z].*\.\ ++Stop\.
   | ^\W{0,3}[❌✗✘✖\N{MULTIPLICATION SIGN}\N{VECTOR OR CROSS PRODUCT}🚨⛔🛑]
   | ^\S*sh:\ (?:line\ )?\d++:\ (?!\ *\d)
 """
-_FROM_A_TOOL = r"(?!(?:info|debug|status|reason|message|result):)[a-z./][\w./+-]{1,80}+: \S"
+_FROM_A_TOOL = r"(?!(?:info|debug|status|reason|message|result|usage):)[a-z./][\w./+-]{1,80}+: \S"
 """Unix programs begin an error with their own name."""
 _LOCATED = r"[^\s:()]*[./]\w++(?::\d++(?::\d++)?:|\(\d++(?:,\d++)?\) ?:)\s*+\S"
 _COMPLAINT = r"""(?xi)
@@ -98,7 +98,7 @@ _VERDICT = r"""(?xi)
       (?:-?\d{1,2}|[12]\d\d)?\W*+(?:\ in\ \S++)?$
   | \*\*\*\ \[.*\]\ error\ \d|recipe\ for\ target|not\ remade\ because|ninja:\ build\ stopped
   | did(?:\ not|n't)\ (?:complete|run|exit)\ successfully|subprocess-exited-with-error
-  | see\ (?:above|below|previous|the\ (?:log|output|compil|report))|errors?\ (?:above|below)
+  | see\ (?:above|below|previous|the\ (?:log|output|compil|report))|(?:errors?|log)\ above
   | (?:due\ to|because\ of)\ .{0,30}errors?|execution\ failed\ for\ task|failure\ occurred\ while
   | what\ went\ wrong|^>\ task\ \S++\ failed|^\[info\].*\bfailure\ \[|too\ many\ retries
   | \bcommand\ (?:failed|errored)(?:\.?$|:\ |\ with)|calledprocesserror|^failed:\ \S+\.o

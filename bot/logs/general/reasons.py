@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import base_name, masked, message_parts, with_sets_in_order
-from bot.logs.general.forms import Form
+from bot.logs.general.forms import Form, form_of
 from bot.logs.general.telling import Telling
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.secrets import redact
@@ -17,9 +17,10 @@ MIN_SPECIFIC = 20
 """A shorter reason, such as `Not found`, can come from any step, so the step joins its identity."""
 
 _LEAD = re.compile(
-    r"(?:[^\w\s"`\'(]++(?=\s)|\s|::error[^:]*+::|#\d++ |npm (?:error|ERR!) |Caused by: |[EF]\d{4} [^]]*+\]"
-    r"|\[[^]]*\d\d:\d\d[^]]*+\]|\d[\d/:.,T-]{7,}+Z?|[\[(]?(?i:error|fatal|critical)[\]):]++"
-    r"|(?:ERROR|FATAL|CRITICAL|E:|e:|error|critical)(?=\s))*+"
+    r"(?:[^\w\s]++(?=\s)|\s|::error[^:]*+::|#\d++ |npm (?:error|ERR!) |Caused by: "
+    r"|[EF]\d{4} [^]]*+\]|\[[^]]*\d\d:\d\d[^]]*+\]|\d[\d/:.,T-]{7,}+Z?"
+    r"|[\[(]?(?i:error|fatal|critical)[\]):]++"
+    r"|(?:ERROR|FATAL|CRITICAL|[Ee]:|error|critical)(?=\s))*+"
 )
 _PLACE = re.compile(
     r"(?<![\w./\\:-])((?:[A-Z]:)?[\w./\\+@-]*\.[A-Za-z]\w{0,5})(?::|\(|, line )(\d{1,7})\b"
@@ -108,5 +109,7 @@ def _title(text: str) -> str:
         text = rest if len(rest) >= MIN_SPECIFIC else f"{rest} in {base_name(place[1])}"
     text = with_sets_in_order(_FOLDERS.sub("", text)).rstrip(" .:")
     while len(text) > MAX_TITLE and len(rest := text.partition(": ")[2]) >= 2 * MIN_SPECIFIC:
+        if form_of(rest) > Form.COMPLAINT:
+            break
         text = rest
     return text
