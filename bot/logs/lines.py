@@ -14,35 +14,59 @@ MAX_WHOLE = 32 * 1024
 """A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
 
 _CONTROL_CODES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
+_CARET_ESCAPE = re.compile(rb"\^\[\[")
 _COLOUR_RESIDUE = re.compile(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
+# Every line that a rule sees is matched against this. `re` skips an alternative at almost no cost
+# if it begins with a character or a set of them, so they are grouped by their first character.
+_TIME = r"\d\d:\d\d:\d\d"
+_AFTER_YEAR = rf"-\d\d-\d\d[T\ ]{_TIME}[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?[:|]?(?:\ |$)"
+_AFTER_HOUR = r":\d\d:\d\d(?:\.\d++)?\]?(?:\s|$)"
+_RANK = r"\d++,\d++\]<std(?:out|err)>:\ ?"
 _PREFIXES = re.compile(
-    r"""(?:\d{4}-[\d:.T-]{14,26}+Z\ )?+                 # GitHub Actions: the commonest, so first
-    (?:(?!\[\ |=)(?:
-      [\ufeff\0]
-    | \[?(?:task\ )?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?[:|]?(?:\ |$)
-    | \[\d\d:\d\d:\d\d\](?:.?:)?\s*+\[Step\ \d+/\d+\]\ ?    # TeamCity
-    | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?:\s|$)            # Jenkins
-    | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\ |$)   # CircleCI
-    | std(?:out|err)\ F(?:\ |$)                         # a pod's log, after its time
-    | \#\#\[error\]                                     # a problem matcher
-    | \ {0,4}(?P<stream>\d{1,5}):(?:\ |$)               # CTest, srun
-    | (?:\#\d+\ )?\d+\.\d{1,3}\ (?!passed)              # BuildKit
-    | \ ?│(?:\ |$)                                      # rattler-build
-    | [a-z][\w.-]{0,60}[-_]\d\ ++\|(?:\ |$)              # docker compose
-    | [a-z][\w.-]{0,60}-\d{1,3}:\ (?!(?:fatal\ )?error)   # pdsh
-    | \[[^]]{1,80}+\]\ {3}\|(?:\ |$)                   # act
-    | INTERNALERROR>(?:\ |$)                            # pytest
-    | \[(?:rank|default)\d+\]:\ ?                       # torchrun
-    | \[(?!gw\d|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
-        [A-Za-z][\w.:()/-]{1,60}+\]\ (?!\[\ *\d)          # a host's, a task's or a branch's name
-    | (?:\w{3}\ \w{3}\ [\d :]{16})?\[\d+,\d+\]<std(?:out|err)>:\ ?  # mpirun
-    | \([\w\ =-]{0,60}pid=\d+[^)]{0,60}\)(?:\ |$)       # Ray
-    | ERROR\ \d\d-\d\d\ [\d:.]+\ \[?[\w./]+:\d+\](?:\ |$)  # vLLM
-    | E\d{4}\ [\d:.]+\ ++\d+\ \S+\.py:\d+\](?:\ |$)        # PyTorch's logger
-    | (?:\[INFO\])?\ *\[exec\](?:\ |$)                   # Ant
-    | (?<=Z\ )\d\d[OE][\ +]                             # GitLab's stream
-    ))*""",
+    rf"""(?:[0-9]{{4}}-[0-9:.T-]{{14,26}}+Z\ )?+          # GitHub Actions: the commonest, so first
+    (?:
+      \[(?!\ )(?:
+          (?:task\ )?\d{{4}}{_AFTER_YEAR}
+        | {_TIME}\](?:.?:)?\s*+\[Step\ \d++/\d++\]\ ?     # TeamCity
+        | \d\d{_AFTER_HOUR}                               # Jenkins
+        | [^]]{{1,80}}+\]\ {{3}}\|(?:\ |$)                # act
+        | (?:rank|default)\d++\]:\ ?                      # torchrun
+        | (?!gw\d|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
+          [A-Za-z][\w.:()/-]{{1,60}}+\]\ (?!\[\ *\d)      # a host's, a task's or a branch's name
+        | {_RANK}                                         # mpirun
+        | (?:INFO\]\ *+\[)?exec\](?:\ |$)                 # Ant
+      )
+    | [0-9](?:\d{{3}}{_AFTER_YEAR} | \d{_AFTER_HOUR})
+    | (?=[\ 0-9])(?:
+          \ {{0,4}}+(?P<stream>\d{{1,5}}+):(?:\ |$)       # CTest, srun
+        | \d++\.\d{{1,3}}+\ (?!passed)                    # BuildKit
+        | \ │(?:\ |$)                                     # rattler-build
+        | \ ++\[exec\](?:\ |$)
+        | (?<=Z\ )\d\d[OE][\ +]                           # GitLab's stream
+      )
+    | [a-z](?:
+          ask\ (?<=task\ )\d{{4}}{_AFTER_YEAR}            # Taskcluster
+        | td(?<=std)(?:out|err)\ F(?:\ |$)                # a pod's log, after its time
+        | [a-z0-9A-Z_.-]{{1,64}}+(?<=\d)(?:
+              (?<=[-_]\d)\ ++\|(?:\ |$)                   # docker compose
+            | (?:(?<=-\d)|(?<=-\d\d)|(?<=-\d\d\d)):\ (?!(?:fatal\ )?error)  # pdsh
+          )
+      )
+    | [A-Z][a-z][a-z]\ (?:
+          [\ \d]\d\ {_TIME}(?:\ |$)                       # CircleCI, ts
+        | \w{{3}}\ [\d :]{{16}}\[{_RANK}                  # mpirun, with times
+      )
+    | E(?:
+          RROR\ \d\d-\d\d\ [\d:.]++\ \[?[\w./]++:\d++\]   # vLLM
+        | \d{{4}}\ [\d:.]++\ ++\d++\ \S+\.py:\d++\]       # PyTorch's logger
+      )(?:\ |$)
+    | \#(?:\#\[error\] | \d++\ \d++\.\d{{1,3}}+\ (?!passed))  # a problem matcher; BuildKit
+    | \([\w\ =-]{{0,60}}pid=\d+[^)]{{0,60}}\)(?:\ |$)     # Ray
+    | INTERNALERROR>(?:\ |$)                              # pytest
+    | │(?:\ |$)
+    | [\ufeff\0]
+    )*""",
     re.VERBOSE,
 )
 
@@ -76,29 +100,32 @@ class Block:
 class Line:
     """One line. `text` and `whole` omit its prefixes and indent; `whole` has the higher limit."""
 
-    __slots__ = ("block", "end", "indented", "raw", "start", "stream", "text", "whole")
+    __slots__ = ("_rest", "block", "end", "raw", "start", "stream", "text", "whole")
 
     def __init__(self, block: Block, start: int, end: int, hit: int = 0) -> None:
         self.block = block
         self.start = start
         self.end = end
-        raw = block.data[start:end].decode(errors="replace")
+        raw = block.data[start:end].decode("utf-8", "replace")
         if "[0" in raw and ("[0m" in raw or "[0;3" in raw):
             raw = _COLOUR_RESIDUE.sub("", raw)
         self.raw = raw
         prefixes = _PREFIXES.match(raw)
         assert prefixes is not None  # The pattern matches the empty string.
-        self.stream: str = prefixes["stream"] or ""
-        rest = raw[prefixes.end() :]
-        self.indented = rest[:1] in (" ", "\t")
+        self.stream: str = prefixes[1] or ""
+        self._rest = rest = raw[prefixes.end() :]
         self.whole = self.text = rest.strip()
-        if len(self.text) > MAX_TEXT:
+        if end - start > MAX_TEXT and len(self.text) > MAX_TEXT:
             self.whole = _shortened(self.whole, MAX_WHOLE)
             if hit - start > MAX_TEXT // 2:  # The hit may follow a long progress bar.
                 near = block.data[hit - MAX_TEXT // 2 : end].decode(errors="replace")
                 kept = len(block.data[hit - MAX_TEXT // 4 : end].decode(errors="replace"))
                 self.text = secrets.cut(near, len(near), start=max(len(near) - kept, 0))
             self.text = _shortened(self.text, MAX_TEXT)
+
+    @property
+    def indented(self) -> bool:
+        return self._rest.startswith((" ", "\t"))
 
     @property
     def number(self) -> int:
@@ -201,16 +228,20 @@ def _plain(data: bytes) -> bytes:
     """Remove what a terminal or a way of saving adds. Testing for a byte first is much faster."""
     if b"\0" in data:
         data = data.replace(b"\0", b"")
-    if b"^" in data:
+    if b"^" in data and _CARET_ESCAPE.search(data, data.find(b"^"), data.rfind(b"^") + 3):
         data = data.replace(b"^[[", b"\x1b[")
-    if b"\x1b" in data:
-        data = _ESCAPE.sub(b"", data)
+    if (first := data.find(b"\x1b")) >= 0:
+        end = line_end(data, data.rfind(b"\x1b"))
+        view = memoryview(data)
+        data = b"".join([view[:first], _ESCAPE.sub(b"", view[first:end]), view[end:]])
     if b"\xa0" in data:  # A copy from a browser has non-breaking spaces.
         data = data.replace(b"\xc2\xa0", b" ")
     data = without_saved_prefixes(data)
     if b"\r" in data:
         # A lone carriage return starts a line. The NUL marks it as having no number of its own.
-        data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")
+        data = data.replace(b"\r\n", b"\n")
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")
     return data
 
 
