@@ -30,18 +30,6 @@ _WARNING = re.compile(
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
 _MOCK = re.compile(rb"(?:_execute_mock_call|_is_exception\(\w++\):)\n.* raise \w++\n\Z")
-_COMMAND = re.compile(r"\++ |\$ |\S*compute-sanitizer ")
-_PROGRAM = re.compile(r"[\w.-]*+/[\w./+-]++")
-_NOT_A_PROGRAM = re.compile(r"\.(?:sh|py|xml|txt|log|cmake)$|/(?:compute-sanitizer|env|mpi\w+)$")
-
-
-def echoed_program(banner: Line) -> str | None:
-    """Find the executable in a command that the shell echoed just above a program's banner."""
-    for line in banner.preceding(3):
-        if _COMMAND.match(line.text) and not line.text.startswith(("+ echo", "+ cd", "+ pushd")):
-            paths = (word for word in line.text.split() if _PROGRAM.fullmatch(word))
-            return next((path for path in paths if not _NOT_A_PROGRAM.search(path)), None)
-    return None
 
 
 def is_raised(line: Line) -> bool:

@@ -9,8 +9,9 @@ from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, is_vague, parts_of
 from bot.logs.job import MAX_FAILED, MAX_GRAVE, ParsedJob
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.programs import programs_with
 from bot.logs.records import LoggedError, TestExecution
-from bot.logs.reproduce import reproduce
+from bot.logs.reproduce import Reproduction, reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
@@ -21,7 +22,7 @@ MAX_OTHERS = 20
 """At most this many consequences are kept, and as many findings that are noise."""
 MAX_NAME = 500
 MAX_TITLE = 120
-MAX_COMMAND = 2000
+MAX_ADVICE = 2000
 NAMES_PER_SEARCH = 500
 MAX_EXCERPT_LINES = 26
 MAX_EXCERPT_WIDTH = 240
@@ -51,7 +52,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
     for finding in (
-        *(_finding(cause, Role.CAUSE) for cause in causes[:MAX_CAUSES]),
+        *(_finding(cause, Role.CAUSE, programs_with(cause, job)) for cause in causes[:MAX_CAUSES]),
         *_others(ranker.consequences, Role.CONSEQUENCE),
         *(_finding(cause, Role.NOISE) for cause in ranker.recovered[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
@@ -75,7 +76,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     )
 
 
-def _finding(cause: Cause, role: Role) -> Finding:
+def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
     match, test = cause.match, cause.test
     test_name = test.name if test else None
     is_cause = role is Role.CAUSE
@@ -85,9 +86,7 @@ def _finding(cause: Cause, role: Role) -> Finding:
     parts = parts_of(match, test_name if is_cause or cause.failed else None)
     if not is_cause:
         parts = (*parts, ("role", role.value))
-    command = reproduce(match, cause.process, test) if cause.process and is_cause else None
-    if test_name and redact(test_name) != test_name:
-        command = None  # Quoting the name for a shell could hide its secret from redaction.
+    again = reproduce(cause, match) if is_cause else Reproduction()
     advice = match.advice or (_ADVICE.get(match.kind) if is_cause else None)
     others = {each.name for each in cause.failed} - {test_name}
     asynchronous = is_cause and fatal and test and not test.worker
@@ -107,9 +106,11 @@ def _finding(cause: Cause, role: Role) -> Finding:
         count=cause.count,
         log_line=cause.line or None,
         excerpt=_excerpt(match.excerpt) if match.excerpt else None,
-        advice=_optional(advice, MAX_COMMAND),
-        # Drop a command that redaction or cutting would change: it could lose a closing quote.
-        reproduce=command if command and safe(command, MAX_COMMAND) == command else None,
+        advice=_optional(advice, MAX_ADVICE),
+        reproduce=again.command,
+        reproduce_note=again.note,
+        invocation=again.invocation,
+        programs=tuple(safe(name, MAX_TITLE) for name in programs),
         sites=tuple(sorted({Site(_path(site.file), site.line) for site in cause.sites})),
         tool=match.tool,
         library=_optional(match.library, MAX_TITLE),

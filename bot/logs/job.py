@@ -7,6 +7,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
 from bot.logs.runners.base import TestRunner
+from bot.logs.shell.echoes import Echoes
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
@@ -28,6 +29,8 @@ STEP_OUTPUT = 256 * 1024
 TEST_OUTPUT = 16 * 1024
 MAX_OUTPUTS = 32 * 1024**2
 """The output that is kept for failed tests takes at most this many bytes, as does the steps'."""
+MAX_PROGRAMS = 500
+"""At most this many processes are remembered for each sanitizer's report."""
 
 _EXPECTED = "The test passed, so it expects or handles this error."
 _KILL_THE_PROCESS = frozenset(
@@ -44,6 +47,11 @@ class ParsedJob:
         self.passed: dict[str, Process] = {}
         self.errors: LoggedErrors = {}
         """Errors that count whatever became of their test or step, and all noise."""
+        self.reported_in: dict[str, dict[Process, str | None]] = {}
+        """For each sanitizer's report, its processes and the program that each backtrace names."""
+        self.line: Line | None = None
+        """The line that the rules are reading."""
+        self.echoes = Echoes()
         self.skip_to = 0
         self.seed: int | None = None
         self.commit: str | None = None
@@ -72,7 +80,7 @@ class ParsedJob:
 
     def begin_step(self, step: Step) -> None:
         self.end_step(step.first - 1)
-        self.step = step
+        self.step, self.echoes = step, Echoes(step.first)
         if len(self.steps) >= MAX_STEPS:
             del self.steps[MAX_STEPS // 2]
             self.mark_unread(f"Only {MAX_STEPS:,} steps were kept.")
@@ -107,7 +115,18 @@ class ParsedJob:
         process = self.process(stream)
         self.step.did_work = True
         self.step.progress += 1
-        return self.begin_process(stream, process.outer_test) if process.used else process
+        if process.used:
+            process = self.begin_process(stream, process.outer_test)
+        process.began = True
+        self.find_launch(process)
+        return process
+
+    def find_launch(self, process: Process) -> None:
+        """Look above the current line for the command that started a process, if it has none."""
+        if process.launch is None and process.outer_test is None and self.line is not None:
+            process.launch = self.echoes.above(self.line)
+            process.launch.processes += 1
+            process.later_launches.clear()
 
     def begin_process(self, stream: str, outer_test: TestExecution | None = None) -> Process:
         self.end_process(stream)
@@ -127,6 +146,7 @@ class ParsedJob:
         test = process.running[name] = TestExecution(name, runner, process, process.previous)
         process.current = None if process.parallel else test
         process.until = 0
+        self.find_launch(process)
         process.used = self.step.did_work = True
         return test
 
@@ -136,6 +156,8 @@ class ParsedJob:
         process.current = None
         process.used = self.step.did_work = True
         self.step.progress += 1
+        if len(process.ran) < MAX_PASSED:
+            process.ran.append(name)
         if process.fault is not None and process.fault.test is not test:
             process.fault = None  # The process survived the fault, so it was not sticky.
         if test is not None and test.errors:
@@ -144,6 +166,8 @@ class ParsedJob:
     def pass_test(self, process: Process, name: str) -> None:
         self.skip_test(process, name)
         process.previous = name
+        if process.names_all_from is None and process.began and process.summary is None:
+            process.names_all_from = len(process.ran)
         if name in self.passed or len(self.passed) < MAX_PASSED:
             self.passed[name] = process
         for test in self._failures.pop(name, ()):
@@ -164,6 +188,10 @@ class ParsedJob:
             return process.failed[name]
         test = test or TestExecution(name, runner, process)
         test.outcome, test.line = outcome, test.line or line
+        test.position = len(process.ran)
+        if len(process.ran) < MAX_PASSED:
+            process.ran.append(name)
+        self.find_launch(process)
         process.previous = name
         process.used = self.step.did_work = True
         if process.outer_test is not None and not runner.runs_programs:
@@ -214,12 +242,25 @@ class ParsedJob:
             self.step.failed_at = self.step.failed_at or number
         if match.strength in (Strength.NOISE, Strength.CI_REPORTED):
             return self._keep(self.errors, seen)
+        self._note_program(line, seen)
         seen = self._keep(test.errors if test else self.step.errors, seen)
         if test and test.dropped:
             self._keep_failed(test)  # Some runners print a test's output after its result.
         if process.fault is None and match.is_sticky and match.kind is not Kind.GPU_FATAL:
             process.fault = seen
         return seen
+
+    def _note_program(self, line: Line, seen: LoggedError) -> None:
+        """Remember which program showed an error, since repeats of it are kept as one."""
+        process, match = seen.process, seen.match
+        if match.strength is Strength.SANITIZER and len(self.reported_in) < MAX_TOTAL_ERRORS:
+            processes = self.reported_in.setdefault(match.key, {})
+            if len(processes) < MAX_PROGRAMS:
+                processes.setdefault(process, match.program)
+        if seen.test is None and not (match.tool and process.tool) and match.kind.is_from_a_run:
+            launch, later = self.echoes.above(line), process.later_launches
+            if launch is not (later[-1][1] if later else process.launch):
+                later.append((seen.first, launch))
 
     def _drop_expected_errors(self, test: TestExecution) -> None:
         """Drop a passing test's errors. Sanitizer reports stay causes, except in a death test."""

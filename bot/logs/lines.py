@@ -74,12 +74,14 @@ _PREFIXES = re.compile(
 class Block:
     """Whole lines with no escape codes, linked to the blocks on either side."""
 
-    __slots__ = ("_counted", "_cursor", "after", "before", "data")
+    __slots__ = ("_counted", "_cursor", "after", "before", "data", "offset")
 
     def __init__(self, data: bytes, first: int) -> None:
         self.data = data
         self.before: Block | None = None
         self.after: Block | None = None
+        self.offset = 0
+        """How many bytes the earlier blocks hold."""
         self._cursor = 0
         self._counted = first
 
@@ -198,6 +200,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
         first += _newlines(block.data)
         if current is not None:
             current.after, block.before = block, current
+            block.offset = current.offset + len(current.data)
             yield current
             current.before = None
         current = block

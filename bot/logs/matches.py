@@ -47,6 +47,8 @@ class ErrorMatch:
     library: str | None = None
     program: str | None = None
     """The executable that a backtrace names."""
+    callers: tuple[str, ...] = ()
+    """The host's functions that launched the faulty kernel."""
     assertion: bool = False
     """A test's own check failed, as opposed to an exception that it did not expect."""
     vague: bool = False

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from bot.logs.general.output import Output
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.runners.base import TestRunner
+from bot.logs.shell.echoes import Launch
 from bot.models.findings import Kind, Site, TestOutcome
+from bot.models.invocations import Invocation
 
 
 @dataclass(eq=False, slots=True)
@@ -43,6 +45,10 @@ class TestExecution:
     runner: TestRunner
     process: "Process"
     previous: str | None = None
+    position: int | None = None
+    """How many of its process's tests had ended before this one failed."""
+    selector: str | None = None
+    """The name to select the test by, where the printed one is not enough."""
     line: int = 0
     outcome: TestOutcome | None = None
     failure: ErrorMatch | None = None
@@ -122,13 +128,26 @@ class Process:
     last_fault: tuple[object, ErrorMatch] | None = None
     """The last sanitizer report's stack and its match, kept so that a repeat is cheap."""
     seed: int | None = None
-    test_filter: str | None = None
     suite: str | None = None
     summary: PytestSummary | None = None
     tool: str | None = None
     tool_named: bool = False
     """The log shows the sanitizer's command line, so `tool` is not just its default."""
-    program: str | None = None
+    launch: Launch | None = None
+    later_launches: list[tuple[int, Launch]] = field(default_factory=list)
+    """The commands echoed after this process's own, each with the line of its first error."""
+    settings: Invocation | None = None
+    """What the runner's output says of its own arguments, variables and folder."""
+    began: bool = False
+    """The log shows the start of this process."""
+    ran: list[str] = field(default_factory=list)
+    """The tests that have ended, in order."""
+    names_all_from: int | None = None
+    """The length of `ran` when the log proved that it names passing tests too."""
+
+    @property
+    def program(self) -> str | None:
+        return self.launch.program if self.launch else None
 
 
 @dataclass(eq=False, slots=True)

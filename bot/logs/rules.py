@@ -9,12 +9,13 @@ from bot.logs.parsers import (
     exceptions,
     gpu_runtime,
     host_sanitizers,
+    shell,
 )
 from bot.logs.runners import catch2, ctest, gtest, julia, pytest, surefire, unittest
 from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
 
-STRUCTURE_RULES = rules_in(ci, gtest, ctest, pytest, catch2, unittest, surefire, julia)
+STRUCTURE_RULES = rules_in(ci, shell, gtest, ctest, pytest, catch2, unittest, surefire, julia)
 """These rules find where steps, processes and tests begin and end."""
 
 ERROR_RULES = (

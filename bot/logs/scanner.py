@@ -68,10 +68,11 @@ class Scanner:
             while at < count and hits[at][0] <= end:
                 indexes.append(hits[at][1])
                 at += 1
-            line = Line(block, data.rfind(b"\n", 0, offset) + 1, end, offset)
+            line = job.line = Line(block, data.rfind(b"\n", 0, offset) + 1, end, offset)
             if job.skip_to and line.number < job.skip_to:
                 continue
             job.skip_to = 0
             for index in sorted(set(indexes)) if len(indexes) > 1 else indexes:
                 if handlers[index](job, line):
                     break
+        job.line = None  # A line keeps every later block in memory.

@@ -47,6 +47,12 @@ class Kind(StrEnum):
         return self.from_sanitizer or self in (Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.CRASH)
 
     @property
+    def is_from_a_run(self) -> bool:
+        """Whether a running program of the project's shows this kind, as opposed to a tool."""
+        failures = (Kind.GPU_ERROR, Kind.GPU_OOM, Kind.COLLECTIVE, Kind.TEST_FAILURE, Kind.TIMEOUT)
+        return self.is_defect or self in failures
+
+    @property
     def is_build(self) -> bool:
         return self in (Kind.BUILD, Kind.DEPENDENCY)
 
@@ -104,6 +110,8 @@ class Finding:
     advice: str | None = None
     reproduce: str | None = None
     """A shell command that runs the failure again, with its arguments already quoted."""
+    reproduce_note: str | None = None
+    """What a person must know or do before pasting `reproduce`. Show the two together."""
     invocation: Invocation | None = None
     """How the job started the program that first showed this finding."""
     programs: tuple[str, ...] = ()

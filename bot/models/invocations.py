@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+UNKNOWN = "…"
+"""This stands in a word for a part that the log does not show, such as a variable's value."""
+
+
+def program_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Invocation:
@@ -10,3 +17,12 @@ class Invocation:
     arguments: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
     """The variables that the job set for this program."""
+    wrappers: tuple[tuple[str, ...], ...] = ()
+    """The commands that started the program, outermost first: `(("timeout", "60"),)`."""
+    directory: str | None = None
+    """The folder that the program ran in, if the log shows one."""
+
+    @property
+    def name(self) -> str:
+        """The program's name without its folder, or "" if it is unknown."""
+        return program_name(self.program or "")

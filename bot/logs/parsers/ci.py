@@ -9,6 +9,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
 from bot.logs.scanner import rule
+from bot.logs.shell.echoes import Echoes
 from bot.models.findings import Kind
 
 MAX_SCRIPT = 1500
@@ -70,6 +71,7 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
     script = any(text.startswith("shell: ") for text in header) or header[:1] == [name[4:]]
     if script or header[:1] in (["with:"], ["env:"]) or (not header and _ACTION.match(name, 4)):
         _begin_step(job, line, Step(name, script=script, first=line.number))
+        job.echoes = Echoes(end.number, header)
         if end.text == "##[endgroup]":
             job.skip_to = job.step.body = end.number
     return True

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import device_reports, failures, gpu_errors
-from bot.logs.context import echoed_program
 from bot.logs.frames import Frame, first_own
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -14,6 +13,8 @@ from bot.logs.parsers.gpu_runtime import assert_match
 from bot.logs.parsers.sanitizer_bodies import MARK, Body, mark_above_body, read_body
 from bot.logs.records import LoggedError, Process
 from bot.logs.scanner import rule
+from bot.logs.shell.echoes import Launch
+from bot.logs.shell.scripts import commands_in
 from bot.models.findings import Kind
 
 _API = re.compile(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
@@ -37,6 +38,7 @@ _SUMMARIES = {
     "LEAK": ErrorMatch(kind=Kind.LEAK, title="Leaked device memory"),
 }
 """A summary line stands for these errors when the log does not hold the reports themselves."""
+_BARE_COMMAND = re.compile(r"\S*compute-sanitizer -")
 _TOOL = re.compile(r"--tool[= \"]+(\w+check)")
 
 
@@ -149,7 +151,8 @@ def other_report(job: ParsedJob, line: Line) -> bool:
 
 
 def _fault(header: str, body: Body) -> ErrorMatch:
-    return device_reports.fault(header, body.details, body.device, body.host)
+    match = device_reports.fault(header, body.details, body.device, body.host)
+    return replace(match, callers=tuple(frame.symbol for frame in body.host))
 
 
 def _match(process: Process, line: Line, header: str, mark: str) -> ErrorMatch | None:
@@ -188,10 +191,12 @@ def banner(job: ParsedJob, line: Line) -> bool:
     if process.current is None:  # cuda-memcheck prints this late, at the first CUDA call.
         process = job.launch(line.stream)
     commands = (each.whole for each in line.preceding(6) if "compute-sanitizer" in each.text)
-    named = _TOOL.search(next(commands, ""))
+    command = next(commands, "")
+    if _BARE_COMMAND.match(command) and (printed := commands_in(command, {})):
+        process.launch = Launch(printed)  # A script printed the command with no mark before it.
+    named = _TOOL.search(command)
     process.tool = named[1] if named else "memcheck"
     process.tool_named = bool(named)
-    process.program = process.program or echoed_program(line)
     return True
 
 

@@ -15,6 +15,12 @@ class Selection:
     seed: int | None = None
     """The runner shuffles with this seed."""
     repeat: int = 1
+    """The runner runs the tests this many times. One that cannot gives None for more than 1."""
+    with_earlier: bool = False
+    """Run all that the job ran up to the last of `tests`, which may lack some of the earlier ones.
+
+    The runner keeps the job's own selection. Without the job's command, it widens from `tests`.
+    """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,6 +28,16 @@ class TestRunner:
     name: str
     select: Callable[[Invocation, Selection], Invocation | None] | None = None
     """Narrows the job's own invocation to a selection, or gives None if it cannot."""
+    is_command: Callable[[Invocation], bool] | None = None
+    """Tells this runner's own command from others. Without it, the tests are a compiled program."""
+    variables: Callable[[Selection], tuple[tuple[str, str], ...]] | None = None
+    """Gives a selection as environment variables, which reach a program that CTest starts."""
+    symbol: Callable[[str], str] | None = None
+    """Gives the part of a function's name by which a backtrace shows a test."""
+    keeps_order: bool = False
+    """Tests run in the order of the selection. Otherwise the runner's own order or seed decides."""
+    shuffles_on_request: bool = False
+    """The runner prints a seed only if the job asked for a shuffle, so the order may matter."""
     process_per_test: bool = False
     """Each test is a process of its own, so a sticky error has no victims."""
     runs_programs: bool = False

@@ -1,16 +1,20 @@
 """Catch2's and doctest's console reporters, which name only the tests that fail."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import TestExecution
+from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import without
 from bot.logs.scanner import rule
+from bot.logs.shell.echoes import Launch
 from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
 
@@ -20,29 +24,88 @@ MAX_OUTPUT = 300
 
 _FAILED = re.compile(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
 _SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
+_REPORTS = ("-r", "--reporter", "-o", "--out")
+_SHARDS = ("--shard-count", "--shard-index")
+_FLAGS = (
+    "-s", "--success", "-a", "--abort", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles",
+    "-#", "--filenames-as-tags", "--skip-benchmarks", "--allow-running-no-tests",
+)  # fmt: skip
+"""These are Catch2's options that take no value."""
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    names = ",".join(re.sub(r"[][,*\\]", r"\\\g<0>", name) for name in selection.tests)
-    seed = ("--rng-seed", str(selection.seed)) if selection.seed else ()
-    return replace(invocation, arguments=(*invocation.arguments, names, *seed))
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    """Select Catch2's tests. With one seed, its random order is the same for any selection."""
+    if selection.repeat > 1:
+        return None
+    kept = without(invocation.arguments, valued=_REPORTS)
+    if selection.tests and not selection.with_earlier:
+        kept = without(kept, valued=(*_SHARDS, "-f", "--input-file"))
+        escaped = (re.sub(r'[][,*"\\]|^[-~]', r"\\\g<0>", name) for name in selection.tests)
+        kept = (",".join(escaped), *_without_names(kept))
+    if selection.seed is not None:
+        kept = (*without(kept, valued=("--rng-seed",)), "--rng-seed", str(selection.seed))
+    return replace(invocation, arguments=kept)
+
+
+def _without_names(arguments: tuple[str, ...]) -> Iterator[str]:
+    """Drop the job's own names and tags. A word after the program's own option is its value."""
+    for before, word in pairwise(("", *arguments)):
+        is_value = before.startswith("-") and "=" not in before and before not in _FLAGS
+        if word.startswith("-") or (is_value and not word.startswith(("[", "~"))):
+            yield word
+
+
+def _select_doctest(invocation: Invocation, selection: Selection) -> Invocation | None:
+    if selection.repeat > 1:
+        return None
+    chosen = {}
+    if selection.tests and not selection.with_earlier:
+        escaped = (re.sub(r"[,\\]", r"\\\g<0>", name) for name in selection.tests)
+        chosen["test-case"] = ",".join(escaped)
+    if selection.seed is not None:
+        chosen |= {"order-by": "rand", "rand-seed": str(selection.seed)}
+    names = ["reporters", "r", "out", "o", *chosen]
+    names += ["tc", "first", "f", "last", "l"] if "test-case" in chosen else []
+    spellings = [f"{prefix}{name}" for name in names for prefix in ("-", "--", "-dt-", "--dt-")]
+    flags = (f"--{name}={value}" for name, value in chosen.items())
+    return replace(invocation, arguments=(*without(invocation.arguments, flags=spellings), *flags))
 
 
 RUNNER = TestRunner(name="catch2", select=_select)
+DOCTEST = TestRunner(name="doctest", select=_select_doctest)
 
 
 @rule("Randomness seeded to: ")
 def banner(job: ParsedJob, line: Line) -> bool:
     if seed := re.search(r"seeded to: (\d{1,18})", line.text):
-        job.seed = job.launch(line.stream).seed = int(seed[1])
+        process = job.launch(line.stream)
+        job.seed = process.seed = int(seed[1])
+        process.runner = RUNNER
     return True
+
+
+@rule("[doctest] doctest version is")
+def doctest_banner(job: ParsedJob, line: Line) -> bool:
+    _begin(job, line).runner = DOCTEST
+    return False
+
+
+def _begin(job: ParsedJob, line: Line) -> Process:
+    """Begin a program at a banner that it prints only once it has something to report."""
+    process = job.process(line.stream)
+    if process.used:
+        process = job.begin_process(line.stream, process.outer_test)
+    job.find_launch(process)
+    return process
 
 
 @rule(" is a Catch", "All tests passed (", "[doctest] Status: SUCCESS")
 def program(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if line.text.endswith("host application."):
-        process.program = process.program or line.text.partition(" is a Catch")[0]
+        process = _begin(job, line)
+        commands = process.launch.commands if process.launch else ()
+        process.launch = Launch(commands, line.text.partition(" is a Catch")[0])
     elif " is a Catch" not in line.text:
         process.used = job.step.did_work = True
         job.step.progress += 1
@@ -62,8 +125,9 @@ def failure(job: ParsedJob, line: Line) -> bool:
         last = each
     process = job.process(line.stream)
     name = _heading(line) or process.previous
-    test = job.fail_test(process, name, RUNNER, line.number) if name else None
-    test = test or job.begin_test(process, "", RUNNER)
+    runner = DOCTEST if found[4] else RUNNER
+    test = job.fail_test(process, name, runner, line.number) if name else None
+    test = test or job.begin_test(process, "", runner)
     test.claim_message(last.number)
     if test.failure is None:
         test.line = line.number

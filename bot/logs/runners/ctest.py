@@ -9,10 +9,16 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import TestExecution
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import has, without
 from bot.logs.scanner import rule
+from bot.logs.shell.echoes import Launch
+from bot.logs.shell.words import ASSIGNMENT, parse
 from bot.models.findings import Kind, TestOutcome
-from bot.models.invocations import Invocation
+from bot.models.invocations import UNKNOWN, Invocation
 
+MAX_VARIABLES = 60
+
+_CHANGE = re.compile(r"(?:(?:re|un)?set|(?:string|path_list|cmake_list)_(?:ap|pre)pend):")
 _START = re.compile(r"Start +(\d{1,6}): (.+)")
 _RESULT = re.compile(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
 _STATUS = re.compile(
@@ -25,20 +31,48 @@ _LISTED = re.compile(
 )
 _SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
             "numerical": "SIGFPE", "bus error": "SIGBUS", "killed": "SIGKILL"}  # fmt: skip
-_LAUNCHERS = re.compile(
-    r"compute-sanitizer|cuda-memcheck|mpi(?:exec|run)|srun|cmake|env|valgrind|(?:ba)?sh"
-)
+_WORD = re.compile(r'"(.*?)"(?= "|$)')
+_SELECTS = (
+    "-R", "--tests-regex", "-E", "--exclude-regex", "-L", "--label-regex", "-LE", "--label-exclude",
+    "-I", "--tests-information", "--tests-from-file", "--exclude-from-file",
+)  # fmt: skip
+_REPORTS = ("--output-junit", "-O", "--output-log")
+_REPEATS = ("--repeat", "--repeat-until-fail")
+_QUIET = ("-Q", "--quiet", "--progress", "--output-on-failure", "--no-tests", "--rerun-failed")
+_DASHBOARD = ("-D", "--dashboard", "-M", "--test-model", "-S", "--script", "--build-and-test")
+"""With these, CTest also builds the project or submits the results."""
 _CTEST_STREAM = "ctest summary"
 """The process under this made-up stream name is CTest itself, and holds its tests' results."""
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    """Select tests. Each is a process of its own, so neither earlier tests nor a seed matter."""
     names = (re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", name) for name in selection.tests)
-    pattern = "|".join(f"^{name}$" for name in names)
-    return replace(invocation, program="ctest", arguments=("--output-on-failure", "-R", pattern))
+    chosen = ("-R", "|".join(f"^{name}$" for name in names)) if selection.tests else ()
+    retries = any(re.search("until-pass|after-timeout", word) for word in invocation.arguments)
+    replaced = (*_REPORTS, *(_SELECTS if chosen else ()))
+    if retries or selection.repeat > 1:  # A retry would hide the failure.
+        replaced = (*replaced, *_REPEATS)
+    kept = without(invocation.arguments, valued=replaced, flags=(*_QUIET, "-U", "--union"))
+    if not any(word.lower() == "memcheck" for word in kept):
+        kept = without(kept, valued=("-T", "--test-action"))
+    if selection.repeat > 1:
+        chosen = (*chosen, "--repeat", f"until-fail:{selection.repeat}")
+    return replace(
+        invocation,
+        program=invocation.program or "ctest",
+        arguments=(*kept, "--output-on-failure", "--no-tests=error", *chosen),
+    )
 
 
-RUNNER = TestRunner(name="ctest", select=_select, process_per_test=True, runs_programs=True)
+def _is_command(invocation: Invocation) -> bool:
+    named = re.fullmatch(r"ctest\d?(?:\.exe)?", invocation.name)
+    return bool(named) and not has(invocation.arguments, *_DASHBOARD, "-N")
+
+
+RUNNER = TestRunner(
+    name="ctest", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+)
 
 
 @rule("Start ")
@@ -65,15 +99,12 @@ def _new_test(job: ParsedJob, name: str) -> TestExecution:
 
 @rule("Test command: ")
 def command(job: ParsedJob, line: Line) -> bool:
-    words = [word.strip('"') for word in line.whole.partition("Test command: ")[2].split()]
-    programs = (
-        word
-        for word in words
-        if word.startswith("/") and not _LAUNCHERS.fullmatch(word.rpartition("/")[2])
-    )
-    program = next(programs, None)
-    if program and not program.endswith((".cmake", ".sh")) and "python" not in program:
-        job.process(line.stream).program = program
+    """Read a test's command, folder and variables. CTest quotes each argument, and escapes none."""
+    program, quote, rest = line.whole.partition("Test command: ")[2].partition(' "')
+    process = job.process(line.stream)
+    if process.outer_test is not None:
+        found = parse([program.replace("\\ ", " "), *_WORD.findall(quote[1:] + rest)])
+        process.launch = Launch((_with_settings(found, line),) if found else ())
     return True
 
 
@@ -81,6 +112,20 @@ def command(job: ParsedJob, line: Line) -> bool:
 def verbose_output(job: ParsedJob, line: Line) -> bool:
     job.process(line.stream).output_from = line.number + 1
     return True
+
+
+def _with_settings(invocation: Invocation, command: Line) -> Invocation:
+    directory, variables = None, {}
+    for line in command.following(MAX_VARIABLES):
+        if line.text.startswith("Working Directory: "):
+            directory = line.text.removeprefix("Working Directory: ")
+        elif assigned := line.indented and ASSIGNMENT.fullmatch(line.text):
+            # A change to a variable, such as `PATH=path_list_prepend:/x`, is not a value.
+            variables[assigned[1]] = UNKNOWN if _CHANGE.match(assigned[2]) else assigned[2]
+        elif not line.text.startswith("Environment variable"):
+            break
+    environment = tuple((variables | dict(invocation.environment)).items())
+    return replace(invocation, environment=environment, directory=directory)
 
 
 @rule("***Failed", "***Exception", "***Timeout", "***Not Run", "***Skipped", "  Passed ")
@@ -122,7 +167,12 @@ def totals(job: ParsedJob, line: Line) -> bool:
     if job.process(line.stream).outer_test is not None and not line.stream:
         job.end_process(line.stream)
     if line.text.startswith("Test project "):
-        job.end_process(_CTEST_STREAM)
+        process = job.begin_process(_CTEST_STREAM)
+        job.find_launch(process)
+        own = filter(_is_command, process.launch.commands if process.launch else ())
+        # Either option finds the build folder from where the job stood.
+        if not any(has(each.arguments, "--test-dir", "--preset") for each in own):
+            process.settings = Invocation(directory=line.text.removeprefix("Test project "))
     return False
 
 

@@ -4,17 +4,21 @@ import re
 from dataclasses import replace
 
 from bot.logs import failures
-from bot.logs.context import echoed_program
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
+from bot.logs.records import Process
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import has, without
 from bot.logs.scanner import rule
-from bot.models.invocations import Invocation
+from bot.models.invocations import UNKNOWN, Invocation
 
 MAX_MESSAGE = 60
+MAX_OUTPUT = 40
+"""A tool's error is looked for in this many lines of a test's output above its failure."""
+MAX_FROM_OUTPUT = 6
 
 _RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
 _FAILURE = re.compile(
@@ -24,17 +28,56 @@ _FAILURE = re.compile(
     r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
 )
 _SEED = re.compile(r"with a seed of (\d{1,10})")
+_SHARD = re.compile(r"This is test shard (\d{1,6}) of (\d{1,6})")
+_SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
+_REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
+_DEATH = "[  DEATH   ]"
+_TOOL_ERROR = re.compile(r"\S+:\d+:\d+: (?:fatal )?error: ")
 _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack trace:")
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    flags = [f"--gtest_filter={':'.join(selection.tests)}"] if selection.tests else []
+def _variables(selection: Selection) -> tuple[tuple[str, str], ...]:
+    """Give a selection as variables. Each has a flag of the same name in lower case."""
+    chosen = {}
+    if selection.tests and not selection.with_earlier:
+        # A filter has no escapes, and these characters would split it or act as wildcards.
+        chosen["GTEST_FILTER"] = ":".join(re.sub("[-:*]", "?", name) for name in selection.tests)
     if selection.seed is not None:
-        flags += ["--gtest_shuffle", f"--gtest_random_seed={selection.seed}"]
-    return replace(invocation, arguments=(*invocation.arguments, *flags))
+        chosen |= {"GTEST_SHUFFLE": "1", "GTEST_RANDOM_SEED": str(selection.seed)}
+    if selection.repeat > 1:
+        chosen["GTEST_REPEAT"] = str(selection.repeat)
+    return tuple(chosen.items())
 
 
-RUNNER = TestRunner(name="gtest", select=_select, reports_once=True)
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    """Select tests. They keep their order under any filter, in a shuffle with one seed too."""
+    chosen = dict(_variables(selection))
+    # A shard takes every nth test that passes the filter, so it could skip the selected ones.
+    dropped = (*chosen, *_REPORTS, *(_SHARDING if "GTEST_FILTER" in chosen else ()))
+    flags = (
+        "--gtest_shuffle" if name == "GTEST_SHUFFLE" else f"--{name.lower()}={value}"
+        for name, value in chosen.items()
+    )
+    kept = without(invocation.arguments, flags=[f"--{name.lower()}" for name in dropped])
+    environment = tuple(each for each in invocation.environment if each[0] not in dropped)
+    return replace(invocation, arguments=(*kept, *flags), environment=environment)
+
+
+def _symbol(name: str) -> str:
+    """Convert `Sizes/Sort/0.Small/1` to `Sort_Small_Test`, the class that holds the test's body."""
+    suite, _, test = name.partition(".")
+    suites = [part for part in suite.split("/") if not part.isdecimal()] or [suite]
+    return f"{suites[-1]}_{test.partition('/')[0]}_Test"
+
+
+RUNNER = TestRunner(
+    name="gtest",
+    select=_select,
+    variables=_variables,
+    symbol=_symbol,
+    shuffles_on_request=True,
+    reports_once=True,
+)
 
 
 @rule("[ RUN ", " OK ] ", " FAILED  ] ", " FAILED ] ", " SKIPPED ] ")
@@ -69,12 +112,18 @@ def failure(job: ParsedJob, line: Line) -> bool:
     found = _FAILURE.match(line.text)
     if not found:
         return False
-    process = job.process(line.stream)
+    process = _brief_process(job, line)
     body = [line.text[found.end() :]] if found.end() < len(line.text) else []
     last = line
+    child_output: list[str] = []
     for each in line.following(MAX_MESSAGE):
+        if each.text.startswith(_DEATH):
+            child_output.append(each.text)
+            continue
         if each.text.startswith(("[ ", "[--", "[==", "=========")) or _FAILURE.match(each.text):
             break
+        if child_output:
+            continue
         if each.text:
             body.append("  " * each.indented + each.text)
             last = each
@@ -85,9 +134,45 @@ def failure(job: ParsedJob, line: Line) -> bool:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
         test.line = line.number
-        test.failure = _describe(body, where)
+        test.failure = _with_output(_describe(body, where), line, child_output)
         read_failure(job, line, body)
     return not body or found.end() == len(line.text) or not body[0].startswith("C++")
+
+
+def _brief_process(job: ParsedJob, line: Line) -> Process:
+    """Give a failure's process. With `--gtest_brief`, only its command shows that one began."""
+    process = job.process(line.stream)
+    if process.current is None and process.launch and process.outer_test is None:
+        launch = job.echoes.above(line)
+        if launch is not process.launch and launch.program and process.used:
+            return job.begin_process(line.stream)
+    return process
+
+
+def _with_output(match: ErrorMatch, failure: Line, child_output: list[str]) -> ErrorMatch:
+    """Add what explains a failure: a death test's output, or the error of a tool that it ran."""
+    message = (match.excerpt or "").split("\n")
+    if child_output:
+        said = (f"  {text.removeprefix(_DEATH).strip()}" for text in child_output)
+        lines = [*message[:MAX_FROM_OUTPUT], *[t for t in said if t.strip()][-MAX_FROM_OUTPUT:]]
+    else:
+        lines = [*_tool_error(failure), *message]
+    return replace(match, excerpt="\n".join(lines))
+
+
+def _tool_error(failure: Line) -> list[str]:
+    """Find an error in a compiler's form, as FileCheck's is, that the test printed just before."""
+    if b"error: " not in failure.bytes_before(MAX_OUTPUT * 200):
+        return []
+    below: list[str] = []
+    for line in failure.preceding(MAX_OUTPUT):
+        if line.text.startswith(("[ ", "[--", "[==")) or _FAILURE.match(line.text):
+            break
+        if _TOOL_ERROR.match(line.text):
+            quoted = [text for text in below[-1:] if not re.match(r"\S+:\d+:", text)]
+            return [line.text, *quoted]
+        below.append(line.text)
+    return []
 
 
 def _describe(message: list[str], where: Frame) -> ErrorMatch:
@@ -100,20 +185,54 @@ def _describe(message: list[str], where: Frame) -> ErrorMatch:
     return failures.assertion(" ".join(lines[:length]).partition(", actual:")[0], message, where)
 
 
-@rule("[==========] Running", "Google Test filter = ", "Randomizing tests", "Repeating all tests")
+@rule(
+    "[==========] Running", "Google Test filter = ", "Randomizing tests", "Repeating all tests",
+    "This is test shard ",
+)  # fmt: skip
 def banner(job: ParsedJob, line: Line) -> bool:
     before = job.process(line.stream)
     process = job.launch(line.stream)
+    process.runner = RUNNER
+    settings = process.settings or Invocation()
     if (
         "Repeating all tests" in line.text
         and process is not before
         and "iteration 1)" not in line.text
     ):
         process.first_iteration = before.first_iteration or before
-        process.tool, process.program = before.tool, before.program
-    elif "filter = " in line.text:
-        process.test_filter = line.text.partition("filter = ")[2]
+        process.tool, process.settings = before.tool, before.settings
+        if process.launch and process.launch is before.launch:
+            process.launch.processes -= 1
+        process.launch = before.launch
+    elif "filter = " in line.text and UNKNOWN not in line.whole:
+        pattern = line.whole.partition("filter = ")[2]
+        process.settings = replace(settings, arguments=(f"--gtest_filter={pattern}",))
+    elif shard := _SHARD.search(line.text):
+        values = (str(int(shard[1]) - 1), shard[2])
+        process.settings = replace(
+            settings, environment=tuple(zip(_SHARDING, values, strict=False))
+        )
     elif seed := _SEED.search(line.text):
         job.seed = process.seed = int(seed[1])
-    process.program = process.program or echoed_program(line)
+    elif "] Running" in line.text:  # This line is left out with `--gtest_brief`.
+        process.names_all_from = 0
     return True
+
+
+@rule(" test suite ran.", " test suites ran.", " test case ran.", " test cases ran.")
+def totals(job: ParsedJob, line: Line) -> bool:
+    """End a program. With `--gtest_brief`, the next one has no banner to do that."""
+    if not line.text.startswith("[==========] "):
+        return False
+    process = (
+        job.process(line.stream) if job.process(line.stream).began else _brief_process(job, line)
+    )
+    job.find_launch(process)
+    process.runner, process.used = RUNNER, True
+    commands = process.launch.commands if process.launch else ()
+    repeats = any(has(each.arguments, "--gtest_repeat") for each in commands)
+    if not (process.began or process.outer_test or repeats) and not any(
+        each.text.endswith("listed below:") for each in line.following(3)
+    ):
+        job.begin_process(line.stream)
+    return False

@@ -9,10 +9,10 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, PytestSummary, TestExecution
-from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.base import TestRunner
+from bot.logs.runners.python_commands import is_pytest, select_in_pytest
 from bot.logs.scanner import rule
 from bot.models.findings import TestOutcome
-from bot.models.invocations import Invocation
 
 MAX_SECTION = 3000
 """One failure's traceback has at most this many lines."""
@@ -36,14 +36,7 @@ _WORKER_CRASH = re.compile(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.
 _SEED = re.compile(r"Using --randomly-seed=(\d{1,18})")
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    name = selection.tests[-1]
-    tests = selection.tests if ".py" in name else ("-k", name.partition("[")[0].rpartition(".")[2])
-    seed = (f"--randomly-seed={selection.seed}",) if selection.seed else ()
-    return replace(invocation, program="python", arguments=("-m", "pytest", *tests, *seed))
-
-
-RUNNER = TestRunner(name="pytest", select=_select)
+RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest, keeps_order=True)
 
 
 @rule(" test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via")

@@ -1,17 +1,16 @@
 """JUnit under Maven Surefire or Gradle. A test is spelled `Class.method`."""
 
 import re
-from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.base import TestRunner
+from bot.logs.runners.java_builds import is_gradle, is_maven, select_in_gradle, select_in_maven
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
-from bot.models.invocations import Invocation
 
 MAX_TRACE = 200
 MAX_SUMMARY = 5000
@@ -25,16 +24,20 @@ _SUMMARY = re.compile(
     r"([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
+_FRAME = re.compile(r"at (?:[\w$]++\.)*?([\w$]++)\.([\w$]++)\(")
 _COMPARISON = re.compile(r"\bexpected: ?(?:not )?<| ==> |\bexpected \[.*\] but found \[")
 _OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    names = ",".join("#".join(name.rsplit(".", 1)) for name in selection.tests)
-    return replace(invocation, program="mvn", arguments=("test", f"-Dtest={names}"))
+RUNNER = TestRunner(name="surefire", select=select_in_maven, is_command=is_maven)
+GRADLE = TestRunner(name="gradle", select=select_in_gradle, is_command=is_gradle)
 
 
-RUNNER = TestRunner(name="surefire", select=_select)
+@rule("Scanning for projects", " Gradle Daemon", "Welcome to Gradle")
+def build(job: ParsedJob, line: Line) -> bool:
+    """Note the build's command now, since its first test may be megabytes further on."""
+    job.echoes.above(line)
+    return False
 
 
 @rule("T E S T S", "] Running ")
@@ -54,7 +57,7 @@ def result(job: ParsedJob, line: Line) -> bool:
     if text.startswith("Tests run:"):
         process.suite = text.rpartition(".")[2] if " in " in text else process.suite
     elif found := _RESULT.match(text):
-        _fail(job, line, _name(found[1], process.suite))
+        _fail(job, line, _name(found[1], process.suite), RUNNER)
     return True
 
 
@@ -76,14 +79,15 @@ def _name(spelled: str, suite: str | None) -> str:
 def gradle(job: ParsedJob, line: Line) -> bool:
     found = " > " in line.text and _GRADLE.match(line.text)
     if found:
-        _fail(job, line, f"{found[1].rpartition('.')[2]}.{found[2]}")
+        _fail(job, line, f"{found[1].rpartition('.')[2]}.{found[2]}", GRADLE)
     return bool(found)
 
 
-def _fail(job: ParsedJob, line: Line, name: str) -> None:
+def _fail(job: ParsedJob, line: Line, name: str, runner: TestRunner) -> None:
     process = job.process(line.stream)
-    test = job.fail_test(process, name, RUNNER, line.number)
+    test = job.fail_test(process, name, runner, line.number)
     message: list[str] = []
+    method = name.partition("[")[0]
     where, last, in_trace = None, line, False
     for each in line.following(MAX_TRACE):
         if _LEVEL.match(each.text) or (in_trace and not each.text) or "<<< " in each.text:
@@ -93,6 +97,8 @@ def _fail(job: ParsedJob, line: Line, name: str) -> None:
         last = each
         in_trace |= each.text.startswith("at ")
         where = where or own_java_frame(each.text)
+        if "." not in name and (frame := _FRAME.match(each.text)) and frame[2] == method:
+            test.selector = f"{frame[1]}.{name}"  # Old releases print only the method.
         if each.text and not in_trace:
             message.append(each.text)
     test.claim_message(last.number)

@@ -1,7 +1,6 @@
 """Python's unittest. A test is spelled as its heading spells it: `test_x (module.Class)`."""
 
 import re
-from dataclasses import replace
 from itertools import pairwise
 
 from bot.logs import failures
@@ -10,10 +9,10 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, TestExecution
-from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.base import TestRunner
+from bot.logs.runners.python_commands import is_unittest, select_in_unittest
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
-from bot.models.invocations import Invocation
 
 MAX_TRACEBACK = 500
 MAX_RULER = 300
@@ -24,12 +23,9 @@ _PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure
 _HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    name = selection.tests[-1].partition(" (")[0].rpartition(".")[2]
-    return replace(invocation, program="python", arguments=("-m", "unittest", "-k", name))
-
-
-RUNNER = TestRunner(name="unittest", select=_select)
+RUNNER = TestRunner(
+    name="unittest", select=select_in_unittest, is_command=is_unittest, keeps_order=True
+)
 
 
 @rule(") ...")
