@@ -7,7 +7,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
 from bot.logs.runners.base import TestRunner
-from bot.logs.shell.echoes import Echoes
+from bot.logs.shell.echoes import Echoes, died_in
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
@@ -259,8 +259,13 @@ class ParsedJob:
                 processes.setdefault(process, match.program)
         if seen.test is None and not (match.tool and process.tool) and match.kind.is_from_a_run:
             launch, later = self.echoes.above(line), process.later_launches
+            if match.kind is Kind.CRASH and not launch.executable:
+                launch = died_in(line) or launch
             if launch is not (later[-1][1] if later else process.launch):
                 later.append((seen.first, launch))
+        elif match.kind is Kind.CRASH and not (process.launch and process.launch.executable):
+            in_program = seen.test and not seen.test.runner.is_command
+            process.launch = (died_in(line) if in_program else None) or process.launch
 
     def _drop_expected_errors(self, test: TestExecution) -> None:
         """Drop a passing test's errors. Sanitizer reports stay causes, except in a death test."""

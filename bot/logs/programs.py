@@ -135,7 +135,7 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
         if test.runner.runs_programs:
             names.append("" if reported else test.name)
         elif test.process not in reported and not test.runner.is_command:
-            names.append(_name(test.process, None))
+            names.append(_name(test.process, match.program if test is cause.test else None))
     if not cause.test and not reported:
         own = job_command(match, cause.process, None, cause.line, in_test=False).invocation
         names.append(own.name if is_executable(own.program or "") else "")
@@ -143,5 +143,8 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
 
 
 def _name(process: Process, in_backtrace: str | None) -> str:
+    if program := in_backtrace or process.program:
+        return program_name(program)
     outer = process.outer_test
-    return program_name(in_backtrace or process.program or "") or (outer.name if outer else "")
+    # CMake can register each of a program's tests by itself, under the test's own name.
+    return outer.name if outer and not any(name in outer.name for name in process.ran[:1]) else ""

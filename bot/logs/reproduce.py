@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from bot.logs.causes import Cause
 from bot.logs.matches import ErrorMatch
 from bot.logs.programs import JobCommand, job_command
 from bot.logs.records import Process, TestExecution
@@ -16,6 +17,8 @@ from bot.models.invocations import UNKNOWN, Invocation
 MAX_COMMAND = 2000
 MAX_LISTED = 25
 """With more earlier tests than this, the job's own selection is easier to read than a list."""
+FLAKY_RUNS = 20
+"""A test that fails one run in seven shows it in this many, 19 times out of 20."""
 
 _SET_PROGRAM = (
     f"The log does not name the test program: set {PROGRAM_VARIABLE} to its path first,"
@@ -28,6 +31,8 @@ _FIND_PROGRAM = (
 _ADD_FLAGS = "The log does not show all of the job's command: add any flags that it passes."
 _ADD_SECRET = f"Put your own value in place of {REDACTED}."
 _EARLIER = "It runs the earlier tests too, since one of them may be at fault."
+_REPEATS = f"The test fails only at times, so this runs it {FLAKY_RUNS} times."
+_ALL = Selection(tests=())
 
 
 @dataclass(frozen=True)
@@ -39,19 +44,21 @@ class Reproduction:
     """What a person must know or do before pasting the command."""
 
 
-def reproduce(
-    match: ErrorMatch, process: Process, test: TestExecution | None, line: int
-) -> Reproduction:
-    """Build the command for an error that first appeared at this line of the log."""
-    if match.kind.is_machine:
+def reproduce(cause: Cause, match: ErrorMatch) -> Reproduction:
+    process, test = cause.process, cause.test
+    if process is None or match.kind.is_machine:
         return Reproduction()
+    if test is process.outer_test:  # A brief program names its test only after the error.
+        test = next((each for each in cause.failed if each.process is process), test)
     process = test.process if test else process
     runner = test.runner if test else process.runner
-    job = job_command(match, process, runner, line, in_test=test is not None)
+    job = job_command(match, process, runner, cause.line, in_test=test is not None)
     selections = _selections(match, process, test)
+    if test and test.passed_in:
+        selections = [*(replace(each, repeat=FLAKY_RUNS) for each in selections), *selections]
     outer = process.outer_test
     if outer and outer is not test and not job.is_whole:
-        return _through_outer_test(match, outer, runner, job, selections[-1])
+        return _through_outer_test(match, outer, runner, job, selections[0])
     if not test and not job.invocation.program:
         return Reproduction()
     if not (runner and runner.select and job.is_runners):
@@ -60,8 +67,7 @@ def reproduce(
     for attempt in (job, job.without_arguments()):
         for selection in selections:
             chosen = runner.select(attempt.invocation, selection)
-            earlier = bool(test) and (selection.with_earlier or len(selection.tests) > 1)
-            printed = _printed(match, attempt, chosen, runner, earlier=earlier)
+            printed = _printed(match, attempt, chosen, runner, selection)
             if printed.command:
                 return replace(printed, invocation=result.invocation)
     return result
@@ -114,14 +120,14 @@ def _through_outer_test(
     selection: Selection,
 ) -> Reproduction:
     """Run a program through the runner that started it, which knows its flags and variables."""
-    select = outer.runner.select
+    select = None if redact(outer.name) != outer.name else outer.runner.select
     outer_job = job_command(match, outer.process, outer.runner, outer.line, in_test=True)
     variables = runner.variables(selection) if runner and runner.variables else ()
     for attempt in (outer_job, outer_job.without_arguments()):
         chosen = select and select(attempt.invocation, Selection(tests=(outer.name,)))
         if chosen:
             chosen = replace(chosen, environment=(*chosen.environment, *variables))
-        printed = _printed(match, attempt, chosen, outer.runner)
+        printed = _printed(match, attempt, chosen, outer.runner, selection if variables else _ALL)
         if printed.command:
             break
     return replace(printed, invocation=_shown(job) or _shown(outer_job))
@@ -132,11 +138,12 @@ def _printed(
     job: JobCommand,
     chosen: Invocation | None,
     runner: TestRunner | None = None,
-    *,
-    earlier: bool = False,
+    selection: Selection = _ALL,
 ) -> Reproduction:
     """Write a command, unless it could not be pasted as it is shown."""
-    if chosen is None:
+    # A runner's escapes could hide a secret in a test's name from the check of the whole command.
+    names = selection.tests[-1:] if selection.with_earlier else selection.tests
+    if chosen is None or any(redact(name) != name for name in names):
         return Reproduction(_shown(job))
     indirect = bool(runner and runner.runs_programs)
     chosen = from_checkout(without_secrets(under_tool(chosen, match, indirect=indirect)))
@@ -151,7 +158,8 @@ def _printed(
         _FIND_PROGRAM: job.lacks_folder,
         _ADD_FLAGS: job.lacks_flags and not job.lacks_folder and chosen.program is not None,
         _ADD_SECRET: REDACTED in command,
-        _EARLIER: earlier,
+        _EARLIER: len(selection.tests) > 1 or bool(selection.tests and selection.with_earlier),
+        _REPEATS: selection.repeat > 1,
     }
     note = " ".join(text for text, applies in notes.items() if applies)
     return Reproduction(_shown(job), command, note or None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
 from bot.models.text import Code, Text, counted
+from bot.render import naming
 
 MAX_FULL_CAUSES = 10
 """Later causes get one line each: nobody reads an eleventh excerpt before fixing the first."""
@@ -50,6 +51,8 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
     rows: list[tuple[str, Text]] = [(label, (Code(text),)) for label, text in named.items() if text]
     if cause.test:
         rows.append(("Test", (Code(cause.test), _test_remarks(cause))))
+    if programs := naming.programs(cause):
+        rows.append(("Programs", programs))
     if cause.suspect:
         rows.append(("Suspect", (Code(cause.suspect), ", which ran just before")))
     if cause.victims:

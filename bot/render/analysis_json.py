@@ -10,7 +10,7 @@ SCHEMA = 1
 _FINDING_KEYS = (
     *("role", "kind", "fingerprint", "title", "function", "file", "line", "test", "error"),
     *("count", "log_line", "excerpt", "advice", "reproduce"),
-    *("tool", "library", "suspect", "victims", "vague", "programs"),
+    *("tool", "library", "suspect", "victims", "vague", "programs", "reproduce_note"),
 )
 
 
@@ -25,6 +25,8 @@ def _finding(finding: Finding) -> dict[str, object]:
         "program": started.program,
         "arguments": started.arguments,
         "environment": dict(started.environment),
+        "wrappers": started.wrappers,
+        "directory": started.directory,
     }
     return {key: getattr(finding, key) for key in _FINDING_KEYS} | {"invocation": invocation}
 

@@ -54,3 +54,5 @@ def _cause(cause: Finding) -> Iterator[str]:
         yield markdown.escape(cause.advice)
     if cause.reproduce:
         yield f"To reproduce:\n{markdown.fence(cause.reproduce, 'sh')}"
+        if cause.reproduce_note:
+            yield markdown.escape(cause.reproduce_note)

@@ -14,6 +14,7 @@ from bot.render.triggers import BREAK
 
 WIDTH = 100
 """Only prose is wrapped. Excerpts and commands keep their lines, so that they can be copied."""
+LABEL_WIDTH = 7
 
 # A GitHub Actions runner obeys these workflow commands when a step prints them.
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
@@ -72,8 +73,10 @@ def _body(entry: Entry, shown: dict[str, str], width: int) -> Iterator[_Line]:
 
 
 def _cause(cause: Finding, width: int) -> Iterator[_Line]:
-    for label, fact in analysis.facts(cause):
-        yield f"   {label:8}{plain(fact)}", _Style.PLAIN
+    facts = analysis.facts(cause)
+    column = max(LABEL_WIDTH, *(len(label) for label, _ in facts))
+    for label, fact in facts:
+        yield f"   {label:{column}} {plain(fact)}", _Style.PLAIN
     if cause.excerpt:
         yield _BLANK
         for line in printable(cause.excerpt).splitlines():
@@ -84,6 +87,8 @@ def _cause(cause: Finding, width: int) -> Iterator[_Line]:
         yield from (_BLANK, ("   To reproduce:", _Style.PLAIN))
         for line in printable(cause.reproduce).splitlines():
             yield f"     {line}", _Style.CYAN
+        if cause.reproduce_note:
+            yield from _wrapped(cause.reproduce_note, width, first="   ")
 
 
 def _wrapped(prose: str, width: int, *, first: str) -> list[_Line]:

@@ -2,7 +2,10 @@
 
 from bot.models.comment import Source
 from bot.models.findings import Finding, Kind, Role
-from bot.models.text import Code, Text
+from bot.models.text import Code, Text, counted, listed
+
+MAX_PROGRAMS = 30
+"""A fault in a shared library can reach every program, and the JSON lists them all."""
 
 
 def name(finding: Finding) -> Text:
@@ -30,6 +33,13 @@ def in_sentence(finding: Finding) -> Text:
     if isinstance(first, str) and word.replace("-", "").isalpha() and word[1:].islower():
         first = first[0].lower() + first[1:]
     return (first, *rest)
+
+
+def programs(finding: Finding) -> Text:
+    """List the programs that show a finding, if there are several. The command names the first."""
+    shown, rest = finding.programs[:MAX_PROGRAMS], finding.programs[MAX_PROGRAMS:]
+    more = [counted(len(rest), "other")] if rest else []
+    return listed([*map(Code, shown), *more]) if len(shown) > 1 else ()
 
 
 def location(finding: Finding, source: Source) -> Text:

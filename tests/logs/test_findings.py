@@ -19,7 +19,8 @@ def test_a_bad_write():
     ]
     assert "just past the end" in cause.advice
     assert cause.reproduce == (
-        "compute-sanitizer --tool memcheck COPYING_TEST --gtest_filter=FillTest/0.PartialBlock"
+        "compute-sanitizer --tool memcheck --error-exitcode 1 ./COPYING_TEST"
+        " --gtest_filter=FillTest/0.PartialBlock"
     )
     assert (cause.log_line, cause.sites) == (15, (Site("copying.cu", 14),))
     assert (echo.role, echo.error) == (Role.CONSEQUENCE, "cudaErrorLaunchFailure")
@@ -77,7 +78,9 @@ def test_says_what_a_sanitizer_left_unchecked(log, words):
 def test_a_crash_comes_with_the_command_for_a_backtrace():
     (cause,) = read(captured("gtest_shuffle_segfault")).causes
     assert cause.reproduce == (
-        "gdb -batch -ex run -ex bt --args build/gtests/REGISTRY_TEST"
+        "gdb -batch -return-child-result -ex run -ex bt --args build/gtests/REGISTRY_TEST"
+        " --gtest_filter=RegistryTest.RegistersCodec:RegistryTest.Shutdown"
+        ":RegistryTest.FindsBuiltinCodec"
         " --gtest_shuffle --gtest_random_seed=10008"
     )
 

@@ -224,9 +224,8 @@ def totals(job: ParsedJob, line: Line) -> bool:
     """End a program. With `--gtest_brief`, the next one has no banner to do that."""
     if not line.text.startswith("[==========] "):
         return False
-    process = (
-        job.process(line.stream) if job.process(line.stream).began else _brief_process(job, line)
-    )
+    process = job.process(line.stream)
+    process = process if process.began else _brief_process(job, line)
     job.find_launch(process)
     process.runner, process.used = RUNNER, True
     commands = process.launch.commands if process.launch else ()

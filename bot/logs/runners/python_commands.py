@@ -53,6 +53,8 @@ def _module_end(invocation: Invocation, module: str) -> int:
 
 def select_in_pytest(invocation: Invocation, selection: Selection) -> Invocation | None:
     """Select tests, which run in the order given unless a plugin shuffles them."""
+    if selection.repeat > 1:
+        return None
     known = invocation.program is not None
     if not known:
         invocation = replace(invocation, program="python", arguments=("-m", "pytest"))
@@ -70,10 +72,6 @@ def select_in_pytest(invocation: Invocation, selection: Selection) -> Invocation
         kept = (*_without_paths(without(kept, valued=_SELECTS, flags=_RESUMES), nodes[-1]), *nodes)
     if selection.seed is not None:
         kept = (*without(kept, valued=("--randomly-seed",)), f"--randomly-seed={selection.seed}")
-    if selection.repeat > 1:
-        if selection.with_earlier:
-            return None
-        kept = (*kept, "--keep-duplicates", *nodes * (selection.repeat - 1))
     return replace(invocation, arguments=(*invocation.arguments[:start], *kept))
 
 
@@ -110,8 +108,8 @@ def _without_paths(arguments: Sequence[str], node: str) -> Iterator[str]:
 
 
 def select_in_unittest(invocation: Invocation, selection: Selection) -> Invocation | None:
-    """Select tests, which run in the order given. unittest has no shuffle."""
-    if selection.seed is not None:
+    """Select tests, which run in the order given. unittest neither shuffles nor repeats."""
+    if selection.seed is not None or selection.repeat > 1:
         return None
     paths = [_dotted(name) for name in selection.tests]
     if invocation.program is None:
@@ -124,21 +122,17 @@ def select_in_unittest(invocation: Invocation, selection: Selection) -> Invocati
                 invocation, program="python", arguments=("-m", "unittest", *modules)
             )
     if selection.with_earlier or not paths:
-        return invocation if selection.repeat == 1 else None
+        return invocation
     arguments = without(invocation.arguments, valued=("-k",))
     start = _module_end(invocation, "unittest")
     if start and has(arguments, *_DISCOVERY):  # The names are relative to the folder it starts in.
         patterns = (word for path in paths for word in ("-k", f"{path}*"))
-        return (
-            replace(invocation, arguments=(*arguments, *patterns))
-            if selection.repeat == 1
-            else None
-        )
+        return replace(invocation, arguments=(*arguments, *patterns))
     if not start:
         start = next((n for n, word in enumerate(arguments, 1) if word.endswith(".py")), 0)
     rest = pairwise(("", *arguments[start:]))
     options = (w for before, w in rest if w.startswith("-") or _takes_a_value(before))
-    names = [path.removeprefix("__main__.") for path in paths] * selection.repeat
+    names = [path.removeprefix("__main__.") for path in paths]
     return replace(invocation, arguments=(*arguments[:start], *options, *names))
 
 

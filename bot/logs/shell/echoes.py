@@ -20,9 +20,12 @@ MAX_SETUP = 12
 """At most this many echoed lines above a command set its variables and its folder."""
 MAX_EXPORTED = 500
 
-_MARKS = (b"+ ", b"$ ", b"unning", b"xecuting")
+_MARKS = (b"+ ", b"$ ", b"unning", b"xecuting", b"ing program: ", b"== Command: ")
 _TRACE = re.compile(r"(\+{1,9}) (?=[\w./'\[:(])")
-_PROMPT = re.compile(r"\$ |\W{0,20}(?:[Rr]unning|Executing)(?: command)?: ")
+_PROMPT = re.compile(
+    r"\$ |\W{0,20}(?:[Rr]unning|Executing)(?: command)?: |Starting program: |==\d++== Command: "
+)
+_DIED = re.compile(r"line \d++: ++\d++ [A-Z][a-z]++(?: [a-z]++)*+ ++(?:\(core dumped\) )?(.++)")
 _ANNOUNCEMENT = re.compile(
     r"\W{0,80}(?:Running|Executing)(?: [\w-]++){0,3}?(?P<on> on)?:? ['\"]?(?P<name>[\w./+-]*\w)\W*+"
 )
@@ -107,6 +110,13 @@ def echoed_above(line: Line) -> Invocation | None:
     """Give the last command that the shell echoed shortly above a line, if there is one."""
     commands = Echoes().above(line).commands
     return commands[-1] if commands else None
+
+
+def died_in(line: Line) -> Launch | None:
+    """Read the command that bash quotes when a signal ends it, if it is a compiled program."""
+    found = _DIED.search(line.text)
+    launch = Launch(commands_in(found[1], {}) if found else ())
+    return launch if launch.executable else None
 
 
 def _marked_lines(line: Line, size: int) -> Iterator[Line]:

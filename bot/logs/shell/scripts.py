@@ -18,8 +18,8 @@ HOUSEKEEPING = frozenset(
     {
         "echo", "printf", "tee", "cat", "grep", "egrep", "sed", "awk", "tail", "head", "tr", "ts",
         "c++filt", "cu++filt", "true", "false", ":", "[", "[[", "((", "test", "for", "case", "set",
-        "export", "local", "read", "shift", "trap", "ulimit", "cd", "pushd", "popd", "date", "sleep",
-        "wait", "exit", "return", "basename", "dirname", "nproc", "pwd", "xcpretty",
+        "export", "local", "read", "shift", "trap", "ulimit", "cd", "pushd", "popd", "date",
+        "sleep", "wait", "exit", "return", "basename", "dirname", "nproc", "pwd", "xcpretty",
     }
 )  # fmt: skip
 """These commands start no test, though they may run beside one in a pipeline."""

@@ -49,4 +49,5 @@ def _failing_aloud(wrapper: Wrapper) -> Wrapper:
     if wrapper[0] not in _SANITIZERS:
         return wrapper
     wrapper = without(wrapper, valued=_REPORT_FILES, flags=("--xml",))
-    return wrapper if has(wrapper, "--error-exitcode") else (*wrapper, "--error-exitcode=1")
+    status = ("--error-exitcode=1",) if wrapper[0] == "valgrind" else ("--error-exitcode", "1")
+    return wrapper if has(wrapper, "--error-exitcode") else (*wrapper, *status)

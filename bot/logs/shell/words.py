@@ -138,7 +138,8 @@ def without_secrets(invocation: Invocation) -> Invocation:
     settings = (
         (name, value)
         for name, value in invocation.environment
-        if "***" not in value and redact(text := f"{name}={shlex.quote(value)}") == text
+        if "***" not in value
+        and all(redact(text) == text for text in (value, f"{name}={shlex.quote(value)}"))
     )
     program, *arguments = _redacted((invocation.program or "", *invocation.arguments))
     return replace(
@@ -153,6 +154,7 @@ def without_secrets(invocation: Invocation) -> Invocation:
 
 def _redacted(words: tuple[str, ...]) -> tuple[str, ...]:
     """Redact words as one command, since it can be the word before that marks a secret."""
+    words = tuple(map(redact, words))  # Quotes around one word could hide a secret inside it.
     line = " ".join(map(_quoted, words))
     clean = redact(line)
     if clean == line:
