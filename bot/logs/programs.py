@@ -1,7 +1,6 @@
 """Decides which program a process ran, and with which of the commands that the log shows."""
 
 import posixpath
-from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 from bot.logs.causes import Cause
@@ -50,9 +49,9 @@ def job_command(
     if not in_test:
         if not match.kind.is_from_a_run:
             return JobCommand(Invocation())
-        later = bisect_right(process.later_launches, line, key=lambda each: each[0])
-        if later:  # The process had ended, and the shell had echoed another command.
-            job = _outside_tests(match, process.later_launches[later - 1][1])
+        later = process.launch_at(line)
+        if later and later is not process.launch:  # The shell had gone on to another command.
+            job = _outside_tests(match, later)
             return replace(job, is_runners=False)
     if runner is None:
         return _outside_tests(match, launch)

@@ -1,5 +1,6 @@
 """The steps, processes and test executions that a log shows, and the errors in each."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from bot.logs.general.output import Output
@@ -148,6 +149,11 @@ class Process:
     @property
     def program(self) -> str | None:
         return self.launch.program if self.launch else None
+
+    def launch_at(self, line: int) -> Launch | None:
+        """Give the last command echoed above an error outside any test, by the error's line."""
+        later = bisect_right(self.later_launches, line, key=lambda each: each[0])
+        return self.later_launches[later - 1][1] if later else self.launch
 
 
 @dataclass(eq=False, slots=True)

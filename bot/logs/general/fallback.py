@@ -108,7 +108,8 @@ def _with_later_error(error: LoggedError, match: ErrorMatch, output: Output) -> 
 
 def _with_program(error: LoggedError, match: ErrorMatch) -> ErrorMatch:
     """Tell a failure that has no message from others by what was being run."""
-    if program := error.process.program or match.program:
+    launch = error.process.launch_at(error.first)
+    if program := (launch and launch.program) or match.program:
         return replace(match, identity=(*match.identity, ("program", base_name(program))))
     step = error.process.step.name
     return replace(match, identity=(*match.identity, ("step", masked(step)))) if step else match

@@ -106,12 +106,6 @@ class Echoes:
         return None, name
 
 
-def echoed_above(line: Line) -> Invocation | None:
-    """Give the last command that the shell echoed shortly above a line, if there is one."""
-    commands = Echoes().above(line).commands
-    return commands[-1] if commands else None
-
-
 def died_in(line: Line) -> Launch | None:
     """Read the command that bash quotes when a signal ends it, if it is a compiled program."""
     found = _DIED.search(line.text)
