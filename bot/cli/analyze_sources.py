@@ -85,6 +85,7 @@ class _Files:
         bare = read_failed((), status)
         if len(entries) > 1:
             return [*entries, Entry(f"exit status {status}", bare)]
+        bare = replace(bare, environment=entries[0].reading.environment)
         return [replace(entries[0], reading=joined([entries[0].reading, bare]))]
 
     def _only_log_as_failed(self) -> Entry | None:

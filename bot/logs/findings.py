@@ -67,6 +67,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,
+        environment=job.environment.result(),
         tools=tuple(job.tools),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bot.logs.environments import LoggedEnvironment
 from bot.logs.general.output import Output
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
@@ -55,6 +56,7 @@ class ParsedJob:
         self.skip_to = 0
         self.seed: int | None = None
         self.commit: str | None = None
+        self.environment = LoggedEnvironment()
         self.tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
         self.read_in_part = False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, blocks
-from bot.logs.rules import ERROR_RULES, STRUCTURE_RULES
+from bot.logs.rules import ENVIRONMENT_RULES, ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Scanner
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.steps import merge_annotations
@@ -48,11 +48,12 @@ def read_log(
 def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
     job = ParsedJob()
     # A repository's signatures overrule ours, but cannot hide where a test or step begins.
-    scanner = Scanner([*STRUCTURE_RULES, custom.rule, *ERROR_RULES])
+    first = [*ENVIRONMENT_RULES, *STRUCTURE_RULES]
+    scanner = Scanner([*first, custom.rule, *ERROR_RULES])
     last_line = 0
     binary_lead = 0  # This counts binary blocks minus text blocks.
     for block in blocks(_within_limit(chunks, job)):
-        scanner.scan(job, block, [(end, len(STRUCTURE_RULES)) for end in custom.hits(block.data)])
+        scanner.scan(job, block, [(end, len(first)) for end in custom.hits(block.data)])
         job.empty = job.empty and not block.data.strip(_BLANK)
         binary_lead += 1 if block.is_binary else -1
         if block.after is None:

@@ -11,9 +11,13 @@ from bot.logs.parsers import (
     host_sanitizers,
     shell,
 )
+from bot.logs.parsers.environment import gpus, images, packages
 from bot.logs.runners import catch2, ctest, gtest, julia, pytest, surefire, unittest
 from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
+
+ENVIRONMENT_RULES = rules_in(gpus, packages, images)
+"""These rules note where the job ran. They hide no line, so they come first."""
 
 STRUCTURE_RULES = rules_in(ci, shell, gtest, ctest, pytest, catch2, unittest, surefire, julia)
 """These rules find where steps, processes and tests begin and end."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bot.models.environments import Environment
 from bot.models.invocations import Invocation
 
 Parts = tuple[tuple[str, str], ...]
@@ -164,6 +165,8 @@ class Reading:
     failed_step: str | None = None
     commit: str | None = None
     """The commit that the job's checkout step shows."""
+    environment: Environment | None = None
+    """Where the job ran, or None if the log says nothing of it."""
     tools: tuple[str, ...] = ()
     """The sanitizers that ran and checked something."""
     did_work: bool = False

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bot.models.findings import FailedTest, Finding, Reading, Role, TestOutcome
-from bot.models.text import Code, Text, counted
+from bot.models.text import Code, Piece, Text, counted, listed
 from bot.render import naming
 
 MAX_FULL_CAUSES = 10
@@ -42,6 +42,18 @@ def total(entries: list[Entry]) -> str:
     return (found if failing else f"No cause found in {logs}") + (
         f"; {unread:,} could not be read." if unread else "."
     )
+
+
+def where_it_ran(reading: Reading) -> Text:
+    """Build one line, which is empty if the log names no GPU, driver, toolkit or image."""
+    if not (ran := reading.environment):
+        return ()
+    gpus = (f"{gpu.count} x {gpu.model}" if gpu.count > 1 else gpu.model for gpu in ran.gpus)
+    named = (*gpus, ran.driver and f"driver {ran.driver}", ran.toolkit, ran.image)
+    pieces: list[Piece] = [Code(each) for each in named if each]
+    if pieces and ran.packages:
+        pieces.append(counted(len(ran.packages), "package"))
+    return ("Ran on ", *listed(pieces, last=", ")) if pieces else ()
 
 
 def facts(cause: Finding) -> list[tuple[str, Text]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from bot.models.findings import Finding
 from bot.render.analysis import Entry
@@ -40,6 +41,7 @@ def _log(entry: Entry) -> dict[str, object]:
             {"name": test.name, "outcome": test.outcome, "victim": test.victim}
             for test in reading.tests
         ],
+        "environment": reading.environment and asdict(reading.environment),
         "seed": reading.seed,
         "retry": reading.retry,
         "partial": reading.partial,

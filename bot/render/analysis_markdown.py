@@ -31,6 +31,8 @@ def _entry(entry: Entry, shown: dict[str, str]) -> Iterator[str]:
     source = markdown.link(entry.source, entry.url) if entry.url else markdown.code(entry.source)
     level = "## " if reading.causes else ""
     yield f"{level}{source}: {markdown.escape(analysis.headline(entry))}"
+    if where := analysis.where_it_ran(reading):
+        yield markdown.text(where)
     for cause in reading.causes[: analysis.MAX_FULL_CAUSES]:
         yield f"### {markdown.escape(cause.title)}"
         if cause.fingerprint in shown:

@@ -45,7 +45,9 @@ def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDT
             _Style.YELLOW if entry.error else _Style.BOLD if entry.reading.causes else _Style.GREEN
         )
         lines += [_BLANK] if body and lines and lines[-1] != _BLANK else []
-        lines += [(f"{entry.source}: {analysis.headline(entry)}", tone), *body]
+        lines += [(f"{entry.source}: {analysis.headline(entry)}", tone)]
+        where = plain(analysis.where_it_ran(entry.reading))
+        lines += [(f"   {where}", _Style.DIM), *body] if where else body
         lines += [_BLANK] if body else []
     if len(entries) > 1:
         lines += [_BLANK] if lines[-1] != _BLANK else []

@@ -160,3 +160,22 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_output():
     os.close(theirs)
     assert FAULT.name.encode() in shown
     assert done.stdout.startswith(b'{\n  "schema": 1')
+
+
+def test_every_format_says_where_it_ran(tmp_path):
+    log = saved(
+        tmp_path,
+        b"GPU 0: NVIDIA L4 (UUID: GPU-1)\nGPU 1: NVIDIA L4 (UUID: GPU-2)\n"
+        b"Cuda compilation tools, release 12.4, V12.4.131\nSuccessfully installed six-1.17.0\n",
+    )
+    assert analyze(log, "--status", "3").logs[0]["environment"] == {
+        "gpus": [{"model": "NVIDIA L4", "count": 2}],
+        "driver": None,
+        "toolkit": "CUDA 12.4.131",
+        "image": None,
+        "image_digest": None,
+        "packages": [{"name": "six", "version": "1.17.0", "build": None}],
+    }
+    assert "Ran on 2 x NVIDIA L4, CUDA 12.4.131, 1 package\n" in warpwatch("analyze", log).out
+    markdown = warpwatch("analyze", "--format", "markdown", log).out
+    assert "Ran on `2 x NVIDIA L4`, `CUDA 12.4.131`, 1 package" in markdown
