@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs import gpu_errors
-from bot.logs.frames import Frame, backtrace, blamed_frame, first_own, identity_of, program_of
+from bot.logs.frames import (
+    Frame,
+    backtrace,
+    blamed_frame,
+    first_own,
+    identity_of,
+    is_launcher,
+    launched_by,
+    program_of,
+)
 from bot.logs.matches import ErrorMatch, Strength
 from bot.models.findings import Kind, Parts
 
@@ -25,7 +34,8 @@ _QUERY_CALLS = re.compile(
 _ADVICE = {
     "barrier": "Every thread that the barrier or its mask names must reach it. Look for an early"
     " return, or a branch around it.",
-    "unset": "Nothing wrote this memory first. Check that its producer covers every element.",
+    "unset": "The sanitizer saw no earlier write to this memory."
+    " Check that its producer covers every element.",
     "far": "Check the index, and that the buffer is still allocated when the kernel runs.",
     "misaligned": "The pointer is not aligned for this type. Check casts to vector types, and"
     " offsets into a buffer.",
@@ -57,7 +67,29 @@ def fault(
         advice=advice,
         excerpt="\n".join([header, *frames[:1], *(f"  {each}" for each in details), *frames[1:]]),
     )
-    return _with_stack(match, device, host)
+    match = _with_stack(match, device, host)
+    return match if kind is Kind.BARRIER else _with_launched_code(match, title, device, host)
+
+
+def _with_launched_code(
+    match: ErrorMatch, title: str, device: Sequence[Frame], host: Sequence[Frame]
+) -> ErrorMatch:
+    """Name the lambda or functor, where the stack shows only the generic kernel that ran it."""
+    kernel = first_own(device) or next(reversed(device), None)
+    code = launched_by(kernel) if kernel else None
+    if not kernel or not code or _is_entry_point(code) or code.function == match.function:
+        return match
+    caller = _blame(device, host)
+    if not kernel.own and caller.own and not is_launcher(caller):
+        return replace(match, title=f"{title} in {code.function}, launched by {caller.function}")
+    known = any(value == code.identity for _, value in match.identity)
+    return replace(
+        match,
+        title=f"{title} in {code.function}",
+        identity=match.identity if known else (*match.identity, ("target", code.identity)),
+        function=code.function,
+        library=None,
+    )
 
 
 def _with_their_library(device: Sequence[Frame], host: Sequence[Frame]) -> Sequence[Frame]:

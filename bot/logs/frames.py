@@ -1,13 +1,13 @@
 """Stack frames, and the rules for which of them are the project's own code."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bot.logs.fingerprints import base_name
 from bot.logs.matches import ErrorMatch
-from bot.logs.symbols import scopes, template_names
+from bot.logs.symbols import lambda_owners, scopes, template_names
 from bot.models.findings import Parts, Site
 
 MAX_SHOWN = 5
@@ -33,6 +33,7 @@ _OUTSIDE_PATH = re.compile(
     r"^/usr/(?:include|lib|local/(?:cuda|include|lib))|^/opt/(?:rocm|nvidia)|^<"
     r"|/(?:_deps|third[_-]?party|3rdparty|extern(?:al)?|vendor|(?:site|dist)-packages)/"
     r"|/include/(?:c\+\+|cccl|cub|thrust|cuda|crt)/|/lib/python\d|/Lib/|/aten/src/|/torchinductor_"
+    r"|/\.julia/packages/|/julia/stdlib/"
     r"|libsanitizer|compiler-rt|sysdeps/|/nptl/|/csu/|libgomp|vg_replace_|\.stub\.c$"
 )
 _OUTSIDE_HEADER = re.compile(
@@ -56,6 +57,17 @@ _LIBRARY_MODULE = re.compile(
 _COMMON = frozenset(
     {"kernel", "Kernel", "run", "Run", "apply", "invoke", "Invoke", "execute", "call", "TestBody"}
 )
+# A kernel with one of the first words in its name, or only the second, runs whatever it is given.
+_LAUNCHER_WORDS = frozenset(
+    {"each", "foreach", "forall", "for", "parfor", "loop", "launch", "launcher", "lambda",
+     "functor", "generic", "invoke", "elementwise"}
+)  # fmt: skip
+_KERNEL_WORDS = frozenset(
+    {"kernel", "cuda", "cu", "hip", "gpu", "device", "global", "d", "parallel", "all", "apply",
+     "run", "execute", "exec", "wrapper", "transform", "map", "impl", "val"}
+)  # fmt: skip
+_CALLERS = frozenset({"for_each", "transform", "_kernel_agent", "launch_global"})
+_FUNCTOR = r"(?i:functor|(?:^|_)(?:fn|op|func)$)|[a-z](?:Op|Fn|Func)$"
 _BUILT_IN = re.compile(r"void|bool|char|short|int|long|(?:un)?signed|float|double|const|true|false")
 
 
@@ -141,13 +153,41 @@ def blamed_frame(frames: Sequence[Frame]) -> Frame:
 def identity_of(frame: Frame) -> Parts:
     """Identify a frame. A library's kernel serves many callers, so its functor is included."""
     parts = [("function", frame.identity or frame.shared_library or "")]
-    if not frame.own:
-        for names in template_names(frame.symbol):
-            functor = Frame("::".join(names))
-            if functor.own and len(names[-1]) > 2 and not _BUILT_IN.fullmatch(names[0]):
-                parts.append(("functor", functor.identity))
-                break
+    if not frame.own and (functor := first_own(_named_types(frame))):
+        parts.append(("functor", functor.identity))
     return tuple(parts)
+
+
+def is_launcher(frame: Frame) -> bool:
+    """Whether the frame's name says that it runs whatever code it is given, as `for_each` does."""
+    words = _words(frame)
+    return bool(words & _LAUNCHER_WORDS) or words <= _KERNEL_WORDS
+
+
+def launched_by(kernel: Frame) -> Frame | None:
+    """Find the project's lambda or functor that was inlined into a generic kernel."""
+    if kernel.own and not is_launcher(kernel):
+        return None
+    if owner := first_own(map(Frame, lambda_owners(kernel.symbol))):
+        return owner
+    # A kernel's template arguments hold value and iterator types too, unless all it does is call.
+    plain = _words(kernel) <= _LAUNCHER_WORDS | _KERNEL_WORDS
+    only_calls = (
+        plain or kernel.library in ("Kokkos", "RAJA") or _CALLERS.intersection(kernel.names)
+    )
+    types = [each for each in _named_types(kernel) if each.own]
+    functors = (each for each in types if re.search(_FUNCTOR, each.function or ""))
+    return next(functors, types[0]) if types and only_calls else None
+
+
+def _words(frame: Frame) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]++|[A-Z]++(?![a-z])", frame.identity)}
+
+
+def _named_types(frame: Frame) -> Iterator[Frame]:
+    for names in template_names(frame.symbol):
+        if len(names[-1]) > 2 and not _BUILT_IN.fullmatch(names[0]):
+            yield Frame("::".join(names))
 
 
 def backtrace(frames: Sequence[Frame]) -> list[str]:

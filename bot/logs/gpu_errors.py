@@ -20,7 +20,7 @@ class GpuError:
 
 
 _FATAL, _ERROR, _MACHINE = Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.GPU_UNAVAILABLE
-_ARCH = "The build has no code for this GPU. Check CMAKE_CUDA_ARCHITECTURES or its equivalent."
+_ARCH = "Check that the build has code for this GPU, in CMAKE_CUDA_ARCHITECTURES or its equivalent."
 _LAUNCH = "Check the launch: an empty grid, too many threads or too much shared memory."
 
 # fmt: off
@@ -51,9 +51,11 @@ ERRORS = (
     GpuError("CompatNotSupportedOnDevice", 804, _MACHINE, "forward compatibility was attempted"),
     GpuError("InvalidValue", 1, _ERROR, "invalid argument"),
     GpuError("InitializationError", 3, _ERROR, "initialization error", "NotInitialized",
-             "CUDA cannot be used in a forked child of a process that has used it."),
+             "CUDA could not start. Check nvidia-smi on this machine, and whether the process was"
+             " forked from one that had used CUDA."),
     GpuError("CudartUnloading", 4, _ERROR, "driver shutting down", "Deinitialized",
-             "CUDA was called after main returned. Free device memory before static destructors."),
+             "CUDA was called while the process was exiting. Look for an earlier error, or for a"
+             " static destructor that frees device memory."),
     GpuError("InvalidConfiguration", 9, _ERROR, "invalid configuration argument", advice=_LAUNCH),
     GpuError("InvalidPitchValue", 12, _ERROR, "invalid pitch argument"),
     GpuError("InvalidSymbol", 13, _ERROR, "invalid device symbol"),
@@ -74,7 +76,7 @@ ERRORS = (
     GpuError("InvalidResourceHandle", 400, _ERROR, "invalid resource handle", "InvalidHandle"),
     GpuError("SymbolNotFound", 500, _ERROR, "named symbol not found", "NotFound"),
     GpuError("LaunchOutOfResources", 701, _ERROR, "too many resources requested for launch",
-             advice="The kernel needs more registers than its block size allows."),
+             advice="Usually the block needs more registers than the GPU has. Try fewer threads."),
     GpuError("ContextIsDestroyed", 709, _ERROR, "context is destroyed"),
     GpuError("CooperativeLaunchTooLarge", 720, _ERROR, "too many blocks in cooperative launch"),
     GpuError("StreamCaptureUnsupported", 900, _ERROR, "not permitted when stream is capturing"),
@@ -115,6 +117,17 @@ CUBLAS_STATUSES = {
 }
 # fmt: on
 
+_STATUS_ADVICE = {
+    "NOT_INITIALIZED|INIT.*FAILED": "The library could not start. Check that the driver is new"
+    " enough for it, and that the GPU has free memory.",
+    "VERSION|SUBLIBRARY|PREREQUISITE": "Check that the library's parts are all installed, in one"
+    " version.",
+    "ARCH_MISMATCH": "Check that this version of the library supports this GPU.",
+    "EXECUTION_FAILED|INTERNAL|MAPPING|EXEC_FAILED": "An earlier kernel's fault or a lack of"
+    " memory can surface here. compute-sanitizer shows whether a kernel faulted.",
+    "BAD_PARAM|INVALID|NOT_SUPPORTED": "Check the call's shapes, types and library version.",
+}
+
 _PREFIX = re.compile(r"^(?:cuda|hip)error")
 _BY_NAME = {
     name.lower(): error for error in ERRORS for name in (error.name, *error.aliases.split())
@@ -148,6 +161,12 @@ def cublas_status(text: str) -> str | None:
         if found and (found[1] == str(number) or (found[2] or "").startswith(message)):
             return f"CUBLAS_STATUS_{name}"
     return None
+
+
+def status_advice(status: str) -> str | None:
+    """Say what to check for a library's status, where its name points to something."""
+    fits = (advice for words, advice in _STATUS_ADVICE.items() if re.search(words, status, re.I))
+    return next(fits, None)
 
 
 def by_cut_message(text: str) -> GpuError | None:

@@ -156,6 +156,16 @@ class Process:
         return self.later_launches[later - 1][1] if later else self.launch
 
 
+@dataclass(frozen=True, slots=True)
+class HiddenGpus:
+    """A setting such as `CUDA_VISIBLE_DEVICES=-1`."""
+
+    variable: str
+    setting: str
+    echoed_at: int
+    """The line of the one command that it covers, or 0 if it holds for the rest of the step."""
+
+
 @dataclass(eq=False, slots=True)
 class Step:
     name: str | None = None
@@ -166,6 +176,9 @@ class Step:
     failed_at: int = 0
     exit_code: int | None = None
     did_work: bool = False
+    hidden_gpus: HiddenGpus | None = None
+    sends_sigkill: bool = False
+    """The step's script holds a command such as `kill -9`."""
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
     unfinished_test: TestExecution | None = None

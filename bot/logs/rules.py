@@ -1,5 +1,6 @@
 """Lists the rules of every parser and test runner, in the order in which they see a line."""
 
+from bot.logs import own_faults
 from bot.logs.parsers import (
     ci,
     compilers,
@@ -23,10 +24,11 @@ STRUCTURE_RULES = rules_in(ci, shell, gtest, ctest, pytest, catch2, unittest, su
 """These rules find where steps, processes and tests begin and end."""
 
 ERROR_RULES = (
-    *rules_in(compute_sanitizer, host_sanitizers),
-    *built_in.rules("machine"),
+    *rules_in(own_faults, compute_sanitizer, host_sanitizers),
+    *built_in.rules("machine", "schedulers", "runtime_compilers"),
     *rules_in(gpu_runtime),
-    *built_in.rules("gpu", "network", "dependencies", "checks", "builds", "tests", "crashes"),
+    *built_in.rules("gpu", "other_gpus", "network", "dependencies", "checks", "builds", "tests"),
+    *built_in.rules("crashes", "aborts"),
     *rules_in(compilers, debuggers, crashes, exceptions),
     *built_in.rules("secondary"),
 )

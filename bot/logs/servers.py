@@ -13,6 +13,13 @@ _HOST = re.compile(
     r"(:\d|', port=| port )?"
 )
 _PRIVATE = re.compile(r"(?:0|10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]++$|[^.]++$")
+_LOOPBACK = re.compile(r"localhost$|(?:0|127)\.|\[::1?\]")
+# Only a package manager's request, or one for a package, shows that a private host is a mirror.
+_PACKAGES = re.compile(
+    r"/(?:simple|artifactory|nexus|dists|maven2|noarch|linux-64)/|(?<!/v2)/repository/"
+    r"|/(?:manifests|blobs)/|\.(?:whl|deb|rpm|conda|jar|pom|crate|tgz|tar\.\w++)\b"
+    r"|^npm |Could not transfer|CondaHTTPError|Could not install packages"
+)
 # A crashed local server causes these errors, and a public server seldom does.
 _DIED = re.compile(r"[Cc]onnection refused|InvalidChunkLength")
 _OWN_WORDS = tuple(
@@ -26,7 +33,8 @@ def is_own(line: Line) -> bool:
     if _OUTSIDE.search(line.text):
         return False
     if host := _HOST.search(line.text):
-        return bool(host[2] and _PRIVATE.match(host[1]))
+        mirror = _PACKAGES.search(line.text) and not _LOOPBACK.match(host[1])
+        return bool(host[2] and _PRIVATE.match(host[1]) and not mirror)
     above = line.bytes_before(LOOK_BACK) + line.text.encode()
     own, download = (max(map(above.rfind, words)) for words in (_OWN_WORDS, _DOWNLOAD_WORDS))
     return own > download or (download < 0 and bool(_DIED.search(line.text)))

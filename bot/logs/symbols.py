@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 
 import pycxxfilt
 
 MAX_MANGLED = 1024
+MAX_LAMBDAS = 8
 MAX_SUBSTITUTIONS = 24
 """Each back-reference in a mangled name can double its expansion."""
 
@@ -21,6 +23,9 @@ _CLONE = re.compile(
     r"|\+0x[0-9a-f]++$|\$\d++$"
 )
 _TAG = re.compile(r"(?:CUB|THRUST|_V)_\d\w*|_?_\d+|__cxx11|_INTERNAL\w*|_GLOBAL__N\w*|__nv_\w*")
+_ARGUMENT_MARK = re.compile(r"(?P<owned>::(?=[\[{'<]lambda|\$_\d))|->|[<>()\[\]{},]")
+_DEVICE_LAMBDA = re.compile(r", &\(?(?:void )?([A-Za-z_][\w:]*+)")
+"""nvcc's wrapper of an extended lambda takes the address of the function that defines it."""
 _QUALIFIERS = frozenset({"const", "volatile", "mutable", "noexcept", "&", "&&"})
 _QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")
 
@@ -74,6 +79,24 @@ def template_names(symbol: str) -> list[tuple[str, ...]]:
     """List the names in a symbol's template arguments, where a library's kernel has its functor."""
     arguments = readable(symbol).partition("<")[2]
     return [tuple(name.split("::")) for name in _QUALIFIED.findall(arguments)]
+
+
+def lambda_owners(symbol: str) -> list[str]:
+    """List the functions that define the lambdas in a symbol's template arguments."""
+    text = readable(symbol)
+    owners: list[str] = []
+    starts: list[int] = []  # This holds where the current argument begins, at each depth.
+    for found in _ARGUMENT_MARK.finditer(text):
+        if found["owned"] and starts and len(owners) < MAX_LAMBDAS:
+            owners.append(text[starts[-1] : found.start()].strip())
+        if found[0] == "," and starts:
+            starts[-1] = found.end()
+        elif found[0] in "<([{":
+            starts.append(found.end())
+        elif found[0] in ">)]}" and starts:
+            starts.pop()
+    tags = islice(_DEVICE_LAMBDA.finditer(text), MAX_LAMBDAS if "__nv_" in text else 0)
+    return [*owners, *(found[1] for found in tags)]
 
 
 def folded(text: str, limit: int = 24) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.logs import failures
+from bot.logs import failures, own_faults
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
@@ -72,6 +72,7 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
     if script or header[:1] in (["with:"], ["env:"]) or (not header and _ACTION.match(name, 4)):
         _begin_step(job, line, Step(name, script=script, first=line.number))
         job.echoes = Echoes(end.number, header)
+        own_faults.read_script(job.step, header)
         if end.text == "##[endgroup]":
             job.skip_to = job.step.body = end.number
     return True
@@ -165,7 +166,7 @@ def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
         job.record(line, failures.crash(_SIGNALS[code], line.text).as_secondary())
     elif code == _TIMEOUT_STATUS:
         job.record(line, failures.timeout(line.text).as_secondary())
-    elif code == _KILLED_STATUS:
+    elif code == _KILLED_STATUS and not job.step.sends_sigkill:
         job.record(line, replace(_KILLED, excerpt=line.text).as_secondary())
 
 

@@ -1,6 +1,7 @@
 """Errors of gcc, clang, hipcc, nvcc, MSVC, gfortran, javac, Cython, rustc and CMake."""
 
 import re
+from dataclasses import replace
 
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
@@ -12,7 +13,7 @@ from bot.logs.secrets import cut
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
 
-MAX_CMAKE_MESSAGE = 40
+MAX_CMAKE_MESSAGE = 80
 MAX_QUOTED = 20
 """One diagnostic has at most this many lines of quoted source and notes."""
 
@@ -27,6 +28,11 @@ _DIAGNOSTIC = re.compile(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
     r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
 )
+_INTERNAL = re.compile(r": ++internal (?:compiler )?error|\bC1001: |: Internal Compiler Error")
+_COMPILER_CRASHED = (
+    "The compiler itself failed on this line, which may be valid code. Try another version of the"
+    " compiler, or write the line another way."
+)
 _MAVEN = re.compile(
     r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
 )
@@ -35,6 +41,10 @@ _CMAKE_SECONDARY = re.compile(
     r"execute_process failed|Child return code|step for \S+ failed|(?i:download)|Failed to clone"
     r"|not set, after EnableLanguage|[Tt]ests? failed"
     r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
+)
+_CMAKE_TRIAL = re.compile(r"not able to compile a simple test|compiler identification source")
+_TRIAL_ERROR = re.compile(
+    r"\b(?:error|fatal)\b ?+(?:\w++)?\s*+: |: cannot find |undefined reference"
 )
 _CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?configuration file")
 
@@ -62,8 +72,14 @@ def diagnostic(job: ParsedJob, line: Line) -> bool:
         return True
     message = re.sub(r" \[[A-Z]:\\[^]]*\]$", "", found[4])
     quoted = [each for each in line.following(2) if each.indented and "error" not in each.text]
-    excerpt = [f"error: {message}", *(f"  {each.text}" for each in quoted[:1])]
-    _record(job, line, found[1], int(found[2] or found[3]), message, excerpt)
+    internal = bool(_INTERNAL.search(line.text, found.start(), found.start(4) + 30))
+    label = "internal compiler error" if internal else "error"
+    excerpt = [f"{label}: {message}", *(f"  {each.text}" for each in quoted[:1])]
+    match = _describe(found[1], int(found[2] or found[3]), message, excerpt)
+    if internal:
+        title = f"Internal compiler error: {folded(message)}"
+        match = replace(match, title=title, advice=_COMPILER_CRASHED)
+    _record(job, line, match)
     return True
 
 
@@ -72,7 +88,7 @@ def cython(job: ParsedJob, line: Line) -> bool:
     """Read a Cython error, whose file and line come after the quoted source."""
     for each in line.following(MAX_QUOTED):
         if found := re.match(r"(\S+\.(?:pyx|pxd|pxi)):(\d{1,9}):\d+: (.+)", each.text):
-            _record(job, line, found[1], int(found[2]), found[3], [f"error: {found[3]}"])
+            _record(job, line, _describe(found[1], int(found[2]), found[3], [f"error: {found[3]}"]))
             break
     return True
 
@@ -96,16 +112,18 @@ def arrow(job: ParsedJob, line: Line) -> bool:
         )
         job.record(line, match)
     else:
-        _record(job, line, place[1], int(place[2]), found[2], [f"error: {found[2]}"])
+        _record(job, line, _describe(place[1], int(place[2]), found[2], [f"error: {found[2]}"]))
     return True
 
 
-def _record(
-    job: ParsedJob, line: Line, file: str, number: int, message: str, excerpt: list[str]
-) -> None:
+def _record(job: ParsedJob, line: Line, match: ErrorMatch) -> None:
     job.step.did_work = True
+    job.record(line, match)
+
+
+def _describe(file: str, number: int, message: str, excerpt: list[str]) -> ErrorMatch:
     plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
-    match = ErrorMatch(
+    return ErrorMatch(
         kind=Kind.BUILD,
         title=f"Compile error: {folded(message)}",
         identity=(("file", base_name(file)), ("message", masked(plain))),
@@ -113,7 +131,6 @@ def _record(
         line=number,
         excerpt="\n".join(excerpt),
     )
-    job.record(line, match)
 
 
 @rule("CMake Error")
@@ -138,5 +155,13 @@ def cmake(job: ParsedJob, line: Line) -> bool:
         excerpt="\n".join(body[:8]) or line.text,
         advice="Install the package, or point CMAKE_PREFIX_PATH at it." if missing else None,
     )
+    trial = body if _CMAKE_TRIAL.search(text) else []
+    if reason := next(filter(_TRIAL_ERROR.search, trial), None):
+        match = replace(
+            match,
+            title=f"Compiler that fails CMake's test: {reason}",
+            identity=(*match.identity, ("reason", masked(reason))),
+            excerpt="\n".join([*body[:3], reason]),
+        )
     job.record(line, match)
     return True

@@ -9,7 +9,7 @@ from bot.logs.chains import CHAINED, chain_in, innermost_reason
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import UNKNOWN
+from bot.logs.matches import UNKNOWN, ErrorMatch
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
 from bot.models.findings import Kind
@@ -129,6 +129,15 @@ def _pytest_place(message: Line) -> Frame:
         if frame := pytest_frame(line.text):
             return frame
     return Frame()
+
+
+def uncaught_at(line: Line) -> ErrorMatch | None:
+    """Describe a line as the exception that ended a program, if it is one."""
+    julia = _JULIA_ERROR.match(line.text)
+    if not julia and not EXCEPTION_LINE.match(line.text):
+        return None
+    where = Frame() if julia else innermost(_traceback(line)[0])
+    return failures.uncaught(failures.exception([julia[1] if julia else line.text], where))
 
 
 def _message(foot: Line) -> list[str]:

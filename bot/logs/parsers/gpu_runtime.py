@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from bot.logs import gpu_errors
+from bot.logs import gpu_errors, own_faults
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
@@ -17,6 +17,9 @@ from bot.logs.scanner import rule
 from bot.logs.secrets import cut
 from bot.models.findings import Kind
 
+MAX_HINTS = 3
+
+_HINT = re.compile(r"[Pp]ossibl|[Dd]river version|Memory usage|[Ll]oaded runtime|[Ll]ast error")
 _NAME = re.compile(
     r"(?<![\w/])(?:(?:cuda|hip)Error[A-Z][a-zA-Z]++|(?:CUDA|HIP)_ERROR_[A-Z_]++)\b(?!\(\D)"
 )
@@ -38,10 +41,11 @@ _CALL_RETURNED = re.compile(
 _SUCCESS = re.compile(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
 _COMPARED = re.compile(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
 _MENTIONS_GPU = re.compile(
-    r"cuda|\bhip|gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::|cublas|cudnn"
-    r"|parallel_for failed|failed to synchronize",
+    r"cuda|\bhip|(?<!\bw)gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::"
+    r"|cublas|cudnn|parallel_for failed|failed to synchronize",
     re.IGNORECASE,
 )
+_URL = re.compile(r"https?://\S++")
 _MENTIONS_FAILURE = re.compile(
     r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in"
     r"|\.(?:cuh?|cpp|cc) \d+$",
@@ -122,11 +126,11 @@ def assert_match(condition: str, where: Frame) -> ErrorMatch:
 )  # fmt: skip
 def runtime_error(job: ParsedJob, line: Line) -> bool:
     text = line.text
-    match = _read_error(text)
+    match = read_error(text)
     if match is None and text.startswith("what():"):  # The line above has the type.
-        match = _read_error(f"{(line.above or line).text} {text}")
+        match = read_error(f"{(line.above or line).text} {text}")
     elif match is None and "[CUDA] " in line.raw:  # `[CUDA]` was stripped as a prefix.
-        match = _read_error(f"CUDA {text}")
+        match = read_error(f"CUDA {text}")
     if match is None or _UNDECLARED.search(text):
         return False
     if text.startswith("Search for `"):
@@ -140,7 +144,8 @@ def runtime_error(job: ParsedJob, line: Line) -> bool:
     if _NOT_FATAL.search(text):
         return True
     job.step.did_work = True
-    job.record(line, _located(match, line), raised=is_raised(line))
+    match = own_faults.reconsidered(job, line, _with_hints(_located(match, line), line)) or match
+    job.record(line, match, raised=is_raised(line))
     return True
 
 
@@ -151,9 +156,16 @@ def _located(match: ErrorMatch, line: Line) -> ErrorMatch:
     for below in line.following(2):
         if found := _PLACE_BELOW.search(below.text):
             return replace(match, function=found[1], file=found[2], line=int(found[3]))
-        if _read_error(below.text):
+        if read_error(below.text):
             break
     return match
+
+
+def _with_hints(match: ErrorMatch, line: Line) -> ErrorMatch:
+    """Add to the excerpt the lines below in which a framework suggests why a library failed."""
+    below = line.following(MAX_HINTS if "_STATUS_" in (match.error or "") else 0)
+    hints = [_message(each.text) for each in below if _HINT.search(each.text)]
+    return replace(match, excerpt="\n".join([match.excerpt or "", *hints])) if hints else match
 
 
 def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
@@ -165,14 +177,14 @@ def read_failure(job: ParsedJob, line: Line, message: Sequence[str]) -> None:
     in_message = gpu_errors.by_message(whole)
     if in_message and in_message.kind is Kind.GPU_FATAL and _MENTIONS_GPU.search(whole):
         error = in_message
-    if error is None or not error.kind or error.kind.is_machine or any(map(_read_error, texts)):
+    if error is None or not error.kind or error.kind.is_machine or any(map(read_error, texts)):
         return
     if match := describe(error, _spelled(error, whole), whole):
         job.record(line, match, raised=True)
 
 
 @lru_cache(maxsize=256)
-def _read_error(text: str) -> ErrorMatch | None:
+def read_error(text: str) -> ErrorMatch | None:
     """Parse a GPU error. This is cached, since each victim of a sticky error repeats its line."""
     return _library_status(text) or _runtime_error(text)
 
@@ -195,7 +207,7 @@ def _runtime_error(text: str) -> ErrorMatch | None:
             return describe(error, named[0], text) if failed else None
     if found and found.message in gpu_errors.AMBIGUOUS_MESSAGES:
         is_failure = _MENTIONS_FAILURE.search(text) or found.kind is not Kind.GPU_ERROR
-        found = found if is_failure and _MENTIONS_GPU.search(text) else None
+        found = found if is_failure and _MENTIONS_GPU.search(_URL.sub("", text)) else None
     if found is None and (number := _NUMBER.search(text) or _CALL_RETURNED.search(text)):
         found = gpu_errors.BY_NUMBER.get(int(number[1], 16 if "x" in number[1] else 10))
     return describe(found, _spelled(found, text), text) if found else None
@@ -247,7 +259,7 @@ def _library_status(text: str) -> ErrorMatch | None:
         line=where.line,
         error=status,
         excerpt=_message(text),
-        advice=None if out_of_memory else "Check the call's shapes, types and library version.",
+        advice=None if out_of_memory else gpu_errors.status_advice(status),
     )
 
 

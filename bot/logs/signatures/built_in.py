@@ -2,19 +2,22 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from bot.logs import servers
+from bot.logs import failures, gpu_errors, own_faults, servers
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.parsers import exceptions, gpu_runtime
 from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.secrets import cut
+from bot.logs.signatures.details import DETAILS, Passage, detail_parts, frame_of, with_place
+from bot.logs.signatures.lists import is_listed
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind, TestOutcome
 from bot.models.patterns import Pattern, PatternMatch
@@ -34,6 +37,8 @@ _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 _NAME_ONLY = TestRunner(name="other")
 """This stands for each runner of which a signature reads only the failed test's name."""
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
+_GROUPS = ("what", "file", "line", "function", "error", "shown", *DETAILS)
+_STOPPED = "The program stopped itself with this message. Check the input or state that it names."
 _compiled = cache(Pattern)
 """Patterns are compiled on first use, since most logs meet few and start-up time counts."""
 
@@ -51,10 +56,18 @@ class Signature:
     unless: str | None = None
     unless_after: str | None = None
     unless_near: str | None = None
+    details: list[str] = field(default_factory=list)
+    needs_details: bool = False
+    place: str | None = None
+    above: int = 0
+    below: int = 0
+    outer: list[str] = field(default_factory=list)
     remote: bool = False
     generic: bool = False
+    raised: bool = False
     warnings: bool = False
     advice: str | None = None
+    details_advice: str | None = None
 
     def match(self, text: str) -> PatternMatch | None:
         data = text.encode()
@@ -63,16 +76,11 @@ class Signature:
 
     def read(self, job: ParsedJob, line: Line) -> bool:
         found = self.match(_SUMMARY_HEAD.sub("", line.text) if self.remote else line.text)
-        ci_reported = self.strength is Strength.CI_REPORTED
-        if not found or only_mentions(job, line, warnings_count=self.warnings or ci_reported):
+        if not found or self._is_ruled_out(job, line):
             return False
-        if self.unless_after and _compiled(self.unless_after).search(line.bytes_before(LOOK_BACK)):
+        match = self._describe(job, line, found)
+        if match is None or (match := own_faults.reconsidered(job, line, match)) is None:
             return False
-        if self.unless_near and _compiled(self.unless_near).search(_surroundings(line)):
-            return False
-        if self.remote and servers.is_own(line):
-            return False
-        match = self._match(found, line.text)
         if test_name := found.text("test"):
             outcome = TestOutcome.TIMEOUT if match.kind is Kind.TIMEOUT else TestOutcome.FAILED
             process = job.process(line.stream)
@@ -82,12 +90,55 @@ class Signature:
             test = job.fail_test(process, test_name, _NAME_ONLY, line.number, outcome)
             test.failure, test.explained_by_output = test.failure or match, inner
         else:
-            job.record(line, match, raised=is_raised(line))
+            job.record(line, match, raised=self.raised or is_raised(line))
         return True
 
-    def _match(self, found: PatternMatch, text: str) -> ErrorMatch:
+    def _is_ruled_out(self, job: ParsedJob, line: Line) -> bool:
+        ci_reported = self.strength is Strength.CI_REPORTED
+        if only_mentions(job, line, warnings_count=self.warnings or ci_reported):
+            return True
+        if self.unless_after and _compiled(self.unless_after).search(line.bytes_before(LOOK_BACK)):
+            return True
+        if self.unless_near and _compiled(self.unless_near).search(_surroundings(line)):
+            return True
+        if Kind(self.kind).is_machine and is_listed(line, self.match):
+            return True
+        return self.remote and servers.is_own(line)
+
+    def _describe(self, job: ParsedJob, line: Line, found: PatternMatch) -> ErrorMatch | None:
+        """Describe the error, with what the lines around it add. None means that it is not one."""
+        groups = _groups(found)
+        match = self._bare(groups, cut(line.text, 600))
+        if self.details or self.place:
+            passage = Passage(line, above=self.above, below=self.below)
+            details = passage.details(self.details)
+            if details is None and self.needs_details:
+                return None
+            unexplained = not detail_parts(groups) and not passage.adds_below(details)
+            if unexplained and self.below and (earlier := self._earlier_account(job, line)):
+                return earlier
+            groups = (details.groups if details else {}) | groups
+            if self.place and "file" not in groups:
+                groups = with_place(groups, passage.place(self.place))
+            match = replace(match, excerpt=passage.excerpt(details))
+        error = gpu_errors.by_message(groups.get("reason", ""))
+        if match.kind is Kind.CRASH and error and error.kind and error.kind.is_machine:
+            return None  # The GPU's own error, further down, says more than the abort around it.
+        parts = detail_parts(groups) if match.identity else ()
+        words = [match.title, *(groups[name] for name in DETAILS if name in groups)]
+        title = f"{self.title}: {groups['shown']}" if "shown" in groups else ": ".join(words)
+        return replace(
+            frame_of(groups).locate(match),
+            title=" ".join(title.split()),
+            identity=(*match.identity, *parts),
+            advice=(self.details_advice if parts else None) or match.advice,
+            outer=self._outer(job, line),
+        )
+
+    def _bare(self, groups: dict[str, str], excerpt: str | None = None) -> ErrorMatch:
+        """Describe the error from what the signature's own pattern captured."""
         kind = Kind(self.kind)
-        what, file, number, error = map(found.text, ("what", "file", "line", "error"))
+        what, file, error = map(groups.get, ("what", "file", "error"))
         what = folded(demangled(what)) if what else None
         details = {"what": what and masked(what), "file": file and base_name(file), "error": error}
         parts = (("signature", self.name), *((k, v) for k, v in details.items() if v))
@@ -101,12 +152,43 @@ class Signature:
             assertion=kind is Kind.TEST_FAILURE,
             vague=kind is Kind.TEST_FAILURE,
             strength=self.strength,
-            file=file,
-            line=int(number[:9]) if number else None,
             error=error,
-            excerpt=cut(text, 600),
-            advice=self.advice,
+            excerpt=excerpt,
+            advice=self.advice or (_STOPPED if kind is Kind.CRASH else None),
         )
+
+    def _earlier_account(self, job: ParsedJob, line: Line) -> ErrorMatch | None:
+        """Find this error's details, where a tool ends its account by repeating the first line."""
+        process = job.process(line.stream)
+        test = process.current or process.outer_test
+        last = next(reversed((test.errors if test else job.step.errors).values()), None)
+        if last is None or last.progress < job.step.progress:
+            return None
+        identity = last.match.identity
+        same = identity[:1] == (("signature", self.name),) and identity[-1][0] in DETAILS
+        return last.match if same else None
+
+    def _outer(self, job: ParsedJob, line: Line) -> ErrorMatch | None:
+        """Chain the less exact errors that the same log gives without this signature."""
+        chain = None
+        for name in self.outer:
+            outer: ErrorMatch | None
+            if name == "exception":
+                test = job.process(line.stream).current
+                outer = test.failure if test else exceptions.uncaught_at(line)
+            elif name == "status":
+                outer = gpu_runtime.read_error(line.text)
+            elif name.startswith("SIG"):
+                outer = failures.crash(name)
+            else:
+                found = named(name).match(line.text)
+                outer = named(name)._bare(_groups(found) if found else {})
+            chain = replace(outer, outer=chain) if outer else chain
+        return chain
+
+
+def _groups(found: PatternMatch) -> dict[str, str]:
+    return {name: text for name in _GROUPS if (text := found.text(name))}
 
 
 def _surroundings(line: Line) -> bytes:
@@ -114,11 +196,18 @@ def _surroundings(line: Line) -> bytes:
     return line.bytes_before(REASON_ABOVE) + below.encode()
 
 
+@cache
 def load(name: str) -> list[Signature]:
     tables = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
     for fields in tables.values():
         fields["strength"] = Strength[fields.get("strength", "error").upper()]
     return [Signature(name=key, **fields) for key, fields in tables.items()]
+
+
+@cache
+def named(name: str) -> Signature:
+    every = (each for path in FOLDER.glob("*.toml") for each in load(path.stem))
+    return next(each for each in every if each.name == name)
 
 
 def rules(*names: str) -> list[Rule]:

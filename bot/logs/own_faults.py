@@ -1,0 +1,145 @@
+"""Recognises an error that looks like the machine's, but that the job brought on itself."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from bot.logs.frames import is_outside
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
+from bot.logs.records import HiddenGpus, Step
+from bot.logs.scanner import rule
+from bot.models.findings import Kind
+
+MAX_COMMAND_OUTPUT = 200
+"""The echo of the command that printed an error is looked for among this many lines."""
+MAX_STATEMENT = 6
+"""A `raise` statement begins at most this many lines above its exception."""
+MAX_LINES_TO_STATUS = 20
+"""A shell's notice of a kill is followed this soon by the exit status, if the kill caused it."""
+
+_SETTING = (
+    r"""(?<![\w$])(?P<name>(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES)(?:=|:(?: |$))"""
+    r"""(?P<value>[^\s;,]*+)"""
+)
+_NO_DEVICES = frozenset({"", "-1", "none", "void", "NoDevFiles"})
+_MISSING_GPU = frozenset({("error", "NoDevice"), ("signature", "no-gpu")})
+_ECHO = ("+ ", "++ ", "$ ")
+_ASSIGNMENT = r"\++ \w++=\S*+"
+_KILL = r"\b(?:p?kill|killall) (?:-\w++ )*?(?:-s |--signal[ =]|-)(?:9|(?:SIG)?KILL)\b|\bfuser -\w*k"
+_STOPPING = r"(?i)\b(?:killing|stopping|shutting down|terminating|tearing down)\b.{0,40}serv"
+_NOTICE = r"\d Killed(?:: 9)?(?: {2,}(.*)|$)|^Killed$"
+_SERVER = r"(?i)(?<![a-z])(?:serve|uvicorn|gunicorn|daemon|mongod|minio|etcd|nginx)|server\b"
+_TEST_COMMAND = r"pytest|unittest|ctest|(?<![a-z])tests?(?![a-z])"
+_KILLED_STATUS = r"(?i)(?:error|code|status):? 137\b|oom.?kill"
+_DISK_FULL_TEST = r"(?i)disk.?full|full.?disk|no.?space|enospc|out.?of.?(?:disk|space)"
+
+
+def read_script(step: Step, header: Sequence[str]) -> None:
+    """Read a step's echoed script and then its `env:`, which the script's own settings override."""
+    for text in sorted(header, key=lambda text: "_VISIBLE_DEVICES:" not in text):
+        if "_VISIBLE_DEVICES" in text and not text.startswith(("#", "echo ")):
+            _read_setting(step, text, echoed_at=0)
+        if ("kill" in text or "fuser" in text) and re.search(_KILL, text):
+            step.sends_sigkill = True
+
+
+@rule("_VISIBLE_DEVICES")
+def visible_devices(job: ParsedJob, line: Line) -> bool:
+    """Read an echoed command, or a line of `env`'s output."""
+    text = line.text
+    if text.startswith(_ECHO) and " echo " not in text:
+        _read_setting(job.step, text, echoed_at=0 if " export " in text else line.number)
+    elif re.fullmatch(_SETTING, text.removeprefix("export ")):
+        _read_setting(job.step, text, echoed_at=0)
+    return False
+
+
+@rule("Driver Version")
+def driver_version(job: ParsedJob, line: Line) -> bool:
+    job.driver_answered |= bool(re.search(r"Driver Version *+: \d", line.text))
+    return False
+
+
+def _read_setting(step: Step, text: str, *, echoed_at: int) -> None:
+    if found := re.search(_SETTING, text):
+        hides = found["value"].strip("'\"") in _NO_DEVICES
+        step.hidden_gpus = HiddenGpus(found["name"], text, echoed_at) if hides else None
+    elif re.search(r"\bunset .*_VISIBLE_DEVICES", text):
+        step.hidden_gpus = None
+
+
+def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | None:
+    """Return the match, or what it is if the job caused it. None means that it is no error."""
+    if match.kind is Kind.INFRASTRUCTURE:
+        return None if _is_own_kill(job.step, line) or _is_staged(job, line, match) else match
+    hidden = job.step.hidden_gpus
+    if hidden and _MISSING_GPU.intersection(match.identity) and _is_in_force(hidden, line):
+        return replace(
+            match,
+            kind=Kind.GPU_ERROR,
+            title=f"GPU hidden by {hidden.variable}",
+            identity=(("reason", f"hidden by {hidden.variable}"),),
+            excerpt=f"{hidden.setting}\n{match.excerpt}",
+            advice=f"The job sets {hidden.variable} to no device, and then asks for one."
+            " Change the setting, or skip the GPU code here.",
+            outer=match,
+        )
+    # Without a driver CUDA gives this error too, so the log must show that there is one.
+    if job.driver_answered and ("error", "InsufficientDriver") in match.identity:
+        return replace(
+            match,
+            kind=Kind.DEPENDENCY,
+            title="Driver too old for the job's toolkit",
+            identity=(("reason", "driver too old"),),
+            advice="nvidia-smi found a driver, but the CUDA runtime did not accept it. Use an older"
+            " toolkit or upgrade the driver, and check that a container is given the GPU.",
+            outer=match,
+        )
+    return match
+
+
+def _is_in_force(hidden: HiddenGpus, error: Line) -> bool:
+    """Whether the setting covers the failed command. Bash echoes it on a line of its own."""
+    above = error.preceding(MAX_COMMAND_OUTPUT if hidden.echoed_at else 0)
+    command = next((each for each in above if each.text.startswith(_ECHO)), None)
+    if command is None:
+        return True
+    settings = takewhile(lambda each: re.fullmatch(_ASSIGNMENT, each.text), command.preceding(9))
+    return any(each.number == hidden.echoed_at for each in (command, *settings))
+
+
+def _is_own_kill(step: Step, line: Line) -> bool:
+    """Whether a shell's `Killed` is about a process that the script stopped, or could outlive."""
+    notice = re.search(_NOTICE, line.text) if "Killed" in line.text else None
+    if not notice:
+        return False
+    command = notice[1] or ""
+    server = re.search(_SERVER, command) and not re.search(_TEST_COMMAND, command)
+    if any(re.search(_KILLED_STATUS, each.text) for each in line.following(MAX_LINES_TO_STATUS)):
+        return bool(server and step.sends_sigkill)
+    announced = any(re.search(_STOPPING, each.text) for each in line.preceding(5))
+    return bool(server or step.sends_sigkill or announced)
+
+
+def _is_staged(job: ParsedJob, line: Line, match: ErrorMatch) -> bool:
+    """Whether a test made up the error. The system's own errors have no text in the source."""
+    test = job.process(line.stream).current
+    disk = ("signature", "disk-full") in match.identity
+    if disk and re.search(_DISK_FULL_TEST, test.name if test else _summarised_test(line)):
+        return True
+    message = re.sub(r"^.*?(?:Error|Exception): (?:\[Errno \d++\] )?", "", line.text)
+    if message == line.text:
+        return False
+    source = " ".join([each.text for each in line.preceding(MAX_STATEMENT)][::-1])
+    frame, _, statement = source.rpartition('File "')[2].partition("raise ")
+    if is_outside(frame.partition('"')[0]):
+        return False
+    made_up = disk and re.search(r"Error\( ?(?:28,|(?:errno\.)?ENOSPC)", statement)
+    return bool(made_up) or f'"{message}"' in statement or f"'{message}'" in statement
+
+
+def _summarised_test(line: Line) -> str:
+    return line.text.partition(" - ")[0] if line.text.startswith("FAILED ") else ""
