@@ -1,5 +1,6 @@
 """The command line. Each command is the function `command` in the module of its name."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,10 +20,13 @@ COMMANDS = {
     "retry": "Try again the work that failed for good.",
     "migrate": "Bring the database up to this release.",
 }
+OBJECTS_PER_COLLECTION = 20_000
+"""Python's default of 700 spends a twentieth of the start-up on collecting no garbage."""
 
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     args = sys.argv[1:] if args is None else args
     if isinstance(sys.stdout, TextIOWrapper):  # A log can hold any character, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -31,7 +31,7 @@ def read_sources(
     sources: list[str], config: "Config | None", status: int | None
 ) -> tuple[list[Entry], list[str]]:
     """Return an entry for each log, report and unread file, and the names of the skipped files."""
-    request = Request(signatures=config.signatures if config else ())
+    request = Request(signatures=config.signatures if config else (), list_passed=False)
     entries: list[Entry] = []
     with ExitStack() as stack:
         progress = stack.enter_context(Progress())
@@ -110,7 +110,6 @@ class _Files:
                 reading = self.perform(request, map(task.count, content.chunks))
         except ReadError as error:
             return Entry(content.name, error=str([*content.damage, error][0]))
-        reading = replace(reading, passed=frozenset())  # These names are many, and never printed.
         reading = as_green(reading) if self.status == 0 else reading
         if not content.damage:
             return Entry(content.name, reading)

@@ -44,7 +44,9 @@ _ADVICE = {
 }
 
 
-def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
+def build_reading(
+    job: ParsedJob, *, failed: bool | None, ends_early: bool, list_passed: bool
+) -> Reading:
     ranker = CauseRanker(job, failed=failed)
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
@@ -63,7 +65,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(ranker.failed_tests, causes),
-        passed=frozenset(_safe_names(list(job.passed))),
+        passed=frozenset(_safe_names(list(job.passed)) if list_passed else ()),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,

@@ -161,6 +161,13 @@ class Line:
             if line.stream == self.stream:
                 yield line
 
+    def following_with(self, pattern: re.Pattern[bytes]) -> Iterator["Line"]:
+        """Yield the later lines that hold a match. This is far faster than looking at each."""
+        for block, end in ((self.block, self.end), (self.block.after, 0)):
+            while block and (found := pattern.search(block.data, end)):
+                end = line_end(block.data, found.end())
+                yield Line(block, block.data.rfind(b"\n", 0, found.start()) + 1, end)
+
     def preceding(self, limit: int) -> Iterator["Line"]:
         """Yield the same process's lines among the previous `limit`, nearest first."""
         block, start = self.block, self.start

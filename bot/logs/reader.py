@@ -24,11 +24,13 @@ def read_log(
     signatures: Sequence[CustomSignature] = (),
     failed: bool | None = None,
     trailer: Sequence[str] = (),
+    list_passed: bool = True,
 ) -> Reading:
     """Read a log whose chunks may be cut anywhere.
 
     `failed` is what the CI system says of the job; None infers it from the log. `trailer` is
-    the job's annotations or exit status, read as the log's last lines.
+    the job's annotations or exit status, read as the log's last lines. Without `list_passed`,
+    the passing tests are left out, which saves redacting their names.
     """
     custom = CustomSignatures(signatures)
     job = _parse(chunks, custom)
@@ -42,7 +44,7 @@ def read_log(
             job = annotations
         else:
             merge_annotations(job, annotations)
-    return build_reading(job, failed=failed, ends_early=ends_early)
+    return build_reading(job, failed=failed, ends_early=ends_early, list_passed=list_passed)
 
 
 def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:

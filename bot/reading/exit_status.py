@@ -1,27 +1,24 @@
 """Reads a command's saved output with its exit status, which the output itself does not show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
 from bot.logs.reader import read_log
 from bot.models.findings import Reading, Role
-from bot.models.signatures import CustomSignature
 
 _SIGNAL_BASE = 128
 _MAX_SIGNAL = 64
 
 
 def read_failed(
-    chunks: Iterable[bytes], status: int, *, signatures: Sequence[CustomSignature] = ()
+    chunks: Iterable[bytes], status: int, read: Callable[..., Reading] = read_log
 ) -> Reading:
     """End the output as GitHub Actions ends a failed step, so that the causes are the job's."""
     if -_MAX_SIGNAL <= status < 0:  # Python gives a signal as a negative status.
         status = _SIGNAL_BASE - status
     ending = f"Process completed with exit code {status}."
-    reading = read_log(
-        chain(chunks, [f"\n{ending}\n".encode()]), signatures=signatures, failed=True
-    )
+    reading = read(chain(chunks, [f"\n{ending}\n".encode()]), failed=True)
     findings = (
         replace(each, log_line=None) if each.excerpt == ending else each
         for each in reading.findings

@@ -29,7 +29,7 @@ def read_jobs(chunks: Iterator[bytes], read: Callable[[Iterator[bytes]], Reading
             replace(each, log_line=each.log_line and each.log_line + lines_above)
             for each in reading.findings
         )
-        readings.append(replace(reading, findings=tuple(findings), passed=frozenset()))
+        readings.append(replace(reading, findings=tuple(findings)))
     return joined(readings) if len(readings) > 1 else readings[0]
 
 

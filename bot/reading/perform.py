@@ -20,7 +20,12 @@ def perform(request: Request, chunks: Iterable[bytes]) -> Reading:
         if request.is_report:
             from bot.reading.reports import read_report  # Most runs need no XML parser.
 
-            return read_report(chunks, signatures=request.signatures, failed=request.failed)
+            return read_report(
+                chunks,
+                signatures=request.signatures,
+                failed=request.failed,
+                list_passed=request.list_passed,
+            )
         return _read_log(request, as_utf8(chunks))
     except ReadError:
         raise
@@ -34,10 +39,15 @@ def perform(request: Request, chunks: Iterable[bytes]) -> Reading:
 
 
 def _read_log(request: Request, chunks: Iterator[bytes]) -> Reading:
-    read = partial(read_log, signatures=request.signatures, failed=request.failed)
+    read = partial(
+        read_log,
+        signatures=request.signatures,
+        failed=request.failed,
+        list_passed=request.list_passed,
+    )
     head, chunks = peek(batched(chunks))
     if not request.failed and not request.trailer and is_gh_log(head):
         return read_jobs(chunks, read)
     if request.exit_status:
-        return read_failed(chunks, request.exit_status, signatures=request.signatures)
+        return read_failed(chunks, request.exit_status, read)
     return read(chunks, trailer=request.trailer)

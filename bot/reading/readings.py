@@ -25,6 +25,7 @@ def joined(readings: Sequence[Reading]) -> Reading:
         lead,
         findings=tuple(findings.values()),
         tests=tuple(dict.fromkeys(test for each in readings for test in each.tests)),
+        passed=frozenset().union(*(each.passed for each in readings)),
         ends_early=any(each.ends_early for each in readings),
         partial=any(each.partial for each in readings),
         read_in_part=any(each.read_in_part for each in readings),

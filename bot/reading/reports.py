@@ -30,6 +30,7 @@ def read_report(
     *,
     signatures: Sequence[CustomSignature] = (),
     failed: bool | None = None,
+    list_passed: bool = True,
 ) -> Reading:
     """Read an XML report or an archive of them. An archive with no report gives an empty reading.
 
@@ -42,7 +43,9 @@ def read_report(
 
         def read(failed: bool | None) -> Reading:
             text.seek(0)
-            return read_log(chunks_of(text), signatures=signatures, failed=failed)
+            return read_log(
+                chunks_of(text), signatures=signatures, failed=failed, list_passed=list_passed
+            )
 
         may_have_failed = reports.result.failed or reports.from_sanitizer
         reading = read(None if may_have_failed and failed is not False else False)
@@ -57,7 +60,7 @@ def read_report(
     if not reports.result.ran_on_jvm:  # An unknown runner's tests are written as Maven's.
         findings = [
             replace(each, reproduce=None, invocation=None)
-            if (each.reproduce or "").startswith("mvn ")
+            if " -Dtest=" in (each.reproduce or "")
             else each
             for each in findings
         ]

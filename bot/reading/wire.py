@@ -19,6 +19,7 @@ class Request:
     signatures: tuple[CustomSignature, ...] = ()
     failed: bool | None = None
     trailer: tuple[str, ...] = ()
+    list_passed: bool = True
     exit_status: int = 0
     """The status of the failed command whose saved output this is."""
 

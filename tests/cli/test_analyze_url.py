@@ -129,3 +129,16 @@ async def test_a_report_among_the_artifacts_explains_a_job_as_it_does_in_the_ser
     result = failed("make test\n", artifacts={"sanitizer": {"memcheck.xml": report}})
     run = await repo.run("main", {"test": result})
     assert causes(await analyze(run.url)) == {"test": ["invalid-access"]}
+
+
+@pytest.mark.parametrize(
+    ("beside", "other_artifact", "retry"),
+    [({}, {}, True), ({"b.xml": b""}, {}, False), ({}, {"b.xml": b"<testsuite>"}, False)],
+)
+async def test_a_report_that_went_unread_rules_out_a_rerun(repo, beside, other_artifact, retry):
+    error = b'<error type="RuntimeError" message="no CUDA-capable device is detected"/>'
+    report = b'<testsuite><testcase classname="test_a" name="test_x">%s</testcase></testsuite>'
+    artifacts = {"junit-1": other_artifact, "junit-2": {"a.xml": report % error, **beside}}
+    run = await repo.run("main", {"test": failed("make test\n", artifacts=artifacts)})
+    done = await analyze(run.url)
+    assert (causes(done), done.logs[0]["retry"]) == ({"test": ["gpu-unavailable"]}, retry)

@@ -182,3 +182,9 @@ def test_a_child_ends_when_its_parent_is_killed():
     assert parent.communicate(timeout=60) == (None, b"")
     assert parent.returncode == -signal.SIGKILL
     assert workers(parent.pid) == []
+
+
+async def test_more_findings_than_fit_one_message_arrive_in_order(readers):
+    log = "".join(f"FAILED a.py::test_{n}x - assert {n}\n" for n in range(210)).encode()
+    reading = await readers.read(stream(log))
+    assert (len(reading.causes), reading) == (210, read_log([log]))

@@ -143,3 +143,73 @@ def test_a_surefire_rerun_that_passed_is_flaky():
 def test_an_unknown_runners_failure_is_still_a_cause(body, kind):
     [cause] = read(case("sorting", "keeps equal keys in order", body)).causes
     assert (cause.kind, cause.test) == (kind, "sorting.keeps equal keys in order")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "",
+        '<skipped type="pytest.xfail" message="RuntimeError: CUDA error: out of memory"/>',
+        "<system-out>FAILED test_b.py::test_inner - assert 0\n1 failed in 0.1s</system-out>",
+        "<system-err>Traceback (most recent call last):\nKeyError: 'a'</system-err>",
+    ],
+    ids=["bare", "xfail", "runs-pytest-itself", "survived"],
+)
+def test_a_green_pytest_report_has_no_cause(body):
+    assert read(case("tests.test_a", "test_ok", body), suite="pytest").causes == ()
+
+
+def test_a_sanitizers_report_counts_in_a_green_report():
+    output = f"<system-out><![CDATA[{(CAPTURED / 'memcheck_leak.log').read_text()}]]></system-out>"
+    assert [cause.kind for cause in read(case("test_a", "test_x", output)).causes] == [Kind.LEAK]
+
+
+def test_a_failed_teardown_does_not_replace_the_tests_own_failure():
+    reading = read(
+        case("test_a", "test_x", "<failure>E   KeyError: 'a'</failure>"),
+        case("test_a", "test_x", "<error>E   OSError: busy</error>"),
+    )
+    assert [cause.title for cause in reading.causes] == ["KeyError: 'a'"]
+
+
+def test_a_crashed_xdist_worker_is_one_cause():
+    said = "worker 'gw0' crashed while running 'test_a.py::test_x'"
+    body = f'<error message="failed on setup with &quot;{said}&quot;">{said}</error>'
+    assert outcomes(read(case("test_a", "test_x", body))) == {"test_a.py::test_x": "crashed"}
+
+
+@pytest.mark.parametrize(
+    ("report", "kind"),
+    [
+        ('<testsuite name="a" errors="1"/>', Kind.UNKNOWN),
+        ('<testsuite name="a"><error message="no fixture"/></testsuite>', Kind.TEST_FAILURE),
+        ('<test-run result="Failed(Child)"/>', Kind.UNKNOWN),
+    ],
+)
+def test_a_failure_of_no_test_is_still_a_cause(report, kind):
+    assert [cause.kind for cause in read_report([report.encode()]).causes] == [kind]
+
+
+OTHER_FORMATS = {
+    "nunit-3": """<test-run><test-suite><test-case fullname="Gpu.Sort.Keys" result="{}">
+        <failure><message>{}</message></failure></test-case></test-suite></test-run>""",
+    "nunit-2": """<test-results><test-suite><results><test-case name="Gpu.Sort.Keys" result="{}">
+        <failure><message>{}</message></failure></test-case></results></test-suite></test-results>""",
+    "xunit": """<assemblies><assembly><collection><test name="Gpu.Sort.Keys" result="{}">
+        <failure><message>{}</message></failure></test></collection></assembly></assemblies>""",
+    "trx": """<TestRun xmlns="urn:trx"><Results><UnitTestResult testName="Gpu.Sort.Keys"
+        outcome="{}"><Output><ErrorInfo><Message>{}</Message></ErrorInfo></Output></UnitTestResult>
+        </Results></TestRun>""",
+    "testng": """<testng-results><suite><test><class name="gpu.Sort"><test-method name="Keys"
+        status="{}"><exception class="java.lang.RuntimeException"><message>{}</message></exception>
+        </test-method></class></test></suite></testng-results>""",
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FORMATS)
+def test_other_xml_formats(name):
+    report = OTHER_FORMATS[name]
+    [cause] = read_report([report.format("Failed", "cudaErrorIllegalAddress").encode()]).causes
+    assert (cause.kind, cause.test) == (Kind.GPU_FATAL, "Sort.Keys")
+    assert "mvn" not in (cause.reproduce or "")
+    assert read_report([report.format("Passed", "").encode()]).causes == ()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 from bot.logs import failures, own_faults
 from bot.logs.job import ParsedJob
@@ -15,6 +16,8 @@ from bot.models.findings import Kind
 MAX_SCRIPT = 1500
 """A step opens with at most this many lines of echoed script and environment."""
 
+_GROUP_MARKS = ("##[endgroup]", "##[group]")
+_HEADER_MARK = re.compile(rb"##\[|shell: ")
 _ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
 _EXIT = re.compile(
     r"(?:Error: )?Process completed with exit code (-?\d+)"
@@ -62,14 +65,15 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
     if not line.text.startswith("##[group]Run "):
         return False
     name = line.text.removeprefix("##[group]")
-    header: list[str] = []
-    end = line
-    for end in line.following(MAX_SCRIPT):
-        if end.text.startswith(("##[endgroup]", "##[group]")):
+    first, opened = next(line.following(1), None), line.number
+    header = first.text if first and not first.text.startswith(_GROUP_MARKS) else None
+    script, end = header == name[4:], line
+    marked = line.following_with(_HEADER_MARK)
+    for end in takewhile(lambda each: each.number - opened <= MAX_SCRIPT, marked):
+        if end.text.startswith(_GROUP_MARKS):
             break
-        header.append(end.text)
-    script = any(text.startswith("shell: ") for text in header) or header[:1] == [name[4:]]
-    if script or header[:1] in (["with:"], ["env:"]) or (not header and _ACTION.match(name, 4)):
+        script |= end.text.startswith("shell: ")
+    if script or header in ("with:", "env:") or (header is None and _ACTION.match(name, 4)):
         _begin_step(job, line, Step(name, script=script, first=line.number))
         job.echoes = Echoes(end.number, header)
         own_faults.read_script(job.step, header)
