@@ -59,8 +59,8 @@ def read_report(
     findings = [replace(finding, log_line=None) for finding in reading.findings]
     if not reports.result.ran_on_jvm:  # An unknown runner's tests are written as Maven's.
         findings = [
-            replace(each, reproduce=None, invocation=None)
-            if " -Dtest=" in (each.reproduce or "")
+            replace(each, reproduce=None, reproduce_note=None, invocation=None)
+            if "mvn" in (each.reproduce or "").split()
             else each
             for each in findings
         ]

@@ -211,5 +211,5 @@ def test_other_xml_formats(name):
     report = OTHER_FORMATS[name]
     [cause] = read_report([report.format("Failed", "cudaErrorIllegalAddress").encode()]).causes
     assert (cause.kind, cause.test) == (Kind.GPU_FATAL, "Sort.Keys")
-    assert "mvn" not in (cause.reproduce or "")
+    assert cause.reproduce is None
     assert read_report([report.format("Passed", "").encode()]).causes == ()
