@@ -10,9 +10,10 @@ from bot.logs.explanations import (
     ends_a_server,
     explains,
     explains_missing_message,
+    finds_leftovers,
     is_victim,
 )
-from bot.logs.fingerprints import without_parameters
+from bot.logs.fingerprints import is_vague, parts_of, without_parameters
 from bot.logs.general import fallback
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
@@ -77,6 +78,7 @@ class CauseRanker:
         self._causes: dict[tuple[str, ...], Cause] = {}
         self._counted: dict[LoggedError, Cause] = {}
         self._sticky_causes: dict[tuple[Process, str], Cause] = {}
+        self._last_causes: dict[tuple[Process, str], Cause] = {}
         self._step_causes = {
             step: step_level_cause(step, failed=self.failed) for step in self.steps
         }
@@ -113,13 +115,25 @@ class CauseRanker:
             self._sticky_causes[place] = sticky
             sticky.victims.append(test)
             return
+        if not causes and (earlier := self._cause_of_leftovers(test, place)):
+            earlier.victims.append(test)
+            return
         has_sticky_cause = any(cause.match.is_sticky for cause in causes)
         if not causes or (best and best.match.is_sticky and not has_sticky_cause):
             causes.append(self._explain(test, best))
         for cause in causes:
+            if not cause.match.kind.is_machine and not test.passed_in:
+                self._last_causes[place] = cause
             if cause.match.is_sticky:
                 self._sticky_causes.setdefault(place, cause)
             self._add_consequences(cause, test.errors.values())
+
+    def _cause_of_leftovers(self, test: TestExecution, place: tuple[Process, str]) -> Cause | None:
+        """Find the failure that kept an earlier test from cleaning up what this one trips over."""
+        earlier = self._last_causes.get(place)
+        if earlier and earlier.test and finds_leftovers(test) and not finds_leftovers(earlier.test):
+            return earlier
+        return None
 
     def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
         """Find a sticky fault from an earlier test, which passed before its kernel had run."""
@@ -157,7 +171,7 @@ class CauseRanker:
         timed_out = test.outcome is TestOutcome.TIMEOUT
         if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
-        if test.output and not match.file:
+        if test.output and is_vague(parts_of(match, None)):
             match = fallback.with_test_output(match, test)
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 

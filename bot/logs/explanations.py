@@ -8,6 +8,10 @@ from bot.logs.records import LoggedError, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
 _MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
+_STILL_SET_UP = re.compile(
+    r"(?i)(?:init|start)\w*\b.{0,40}\btwice|already (?:been )?(?:initiali[sz]ed|started|running)"
+    r"|address already in use"
+)
 FOLLOW_STICKY_ERROR = frozenset({Kind.GPU_FATAL, Kind.GPU_ERROR, Kind.COLLECTIVE, Kind.API_ERROR})
 # These kinds explain a test's failure even if the test only printed them.
 _EXPLAIN_IF_PRINTED = FOLLOW_STICKY_ERROR | {Kind.DEVICE_ASSERT, Kind.GPU_OOM, Kind.CRASH}
@@ -73,6 +77,12 @@ def is_victim(
         return match.kind in FOLLOW_STICKY_ERROR or match.kind is Kind.CRASH or _lost_context(match)
     message = test.failure.excerpt or "" if test.failure else ""
     return not message or message.endswith("...") or bool(_MENTIONS_GPU.search(message))
+
+
+def finds_leftovers(test: TestExecution) -> bool:
+    """Whether the test failed because something that a process has only once was still set up."""
+    failure = test.failure
+    return bool(failure and not failure.assertion and _STILL_SET_UP.search(failure.title))
 
 
 def _lost_context(match: ErrorMatch) -> bool:

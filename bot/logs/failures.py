@@ -16,6 +16,7 @@ MIN_SPECIFIC_MESSAGE = 30
 MAX_LINES = 14
 _CHILD_FAILED = re.compile(
     r"See (?:root cause|stack trace \(above\))|EngineDeadError|ProcessRaisedException"
+    r"|CalledProcessError"
     r"|Process(?:es)? [\d ]++exited with error code"
     # A client sees only that its server is gone or does not answer.
     r"|(?i:(?:server|engine|worker|scheduler)\b.{0,30}\b(?:exited|terminated|died|crashed"

@@ -40,7 +40,7 @@ _ADVICE = {
     Kind.GPU_OOM: "Check what the test allocates, and whether other processes share the GPU.",
     Kind.GPU_UNAVAILABLE: "The machine's GPU or driver is at fault. Another machine should pass.",
     Kind.INFRASTRUCTURE: "The machine or the network failed, so a rerun may pass.",
-    Kind.UNKNOWN: "Read the end of the failed step. A signature can teach Warpwatch this failure.",
+    Kind.UNKNOWN: "Warpwatch does not know this kind of failure. A signature can teach it.",
 }
 
 

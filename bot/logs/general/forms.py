@@ -32,7 +32,8 @@ _NOISE = r"""(?x)
   | (?:at|from)\ \S.*(?:\d\)?|\))$|File\ ".*",\ line\ \d|Traceback\ \(most|\.\.\.\ \d+\ more
   | \#\d++\ ++0x|\d++:\ 0x|Dockerfile\S*:\d+$
   # Progress
-  | \[\ *+\d++(?:%|/\d++)\](?!.*(?i:error:|failed))|.*\d%\ ?[|\[(]|.*\d\ ?[kKMG]i?B/s
+  | \[\ *+\d++(?:%|/\d++)\](?!.*(?i:error:|failed))|.*\d%\ ?(?:\w++\ )?[|\[(]
+  | .*\d\ ?[kKMG]i?B/s
   | (?:\[INFO\]\ )?(?:Download|Collect|Compil|Install|Unpack|Extract|Fetch|Pull|[Cc]opy|[Cc]reat
       |Resolv|Receiv|Prepar|Select|Remov|Us|Upload)(?:ing|ed)\ (?!.*(?i:fail|error:))
   | Setting\ up|Requirement\ already|Get:\d|Hit:\d|checking\ |--\ (?:Installing|Looking|Performing)

@@ -42,7 +42,7 @@ def unknown(telling: Telling, step: str | None) -> ErrorMatch:
         return match if is_specific else replace(match, identity=(*match.identity, *where))
     verdicts = [each for each in telling.lines if each.form is Form.VERDICT]
     last = telling.last_output
-    if last and (not telling.command or telling.command.number < last.number or not step):
+    if last and (not telling.command or telling.command.number < last.number):
         title = f"Failure after: {_title(last.text)}"
         return replace(UNKNOWN, title=title, identity=(*_parts(last.text), *where), excerpt=excerpt)
     if said := next(iter(verdicts), telling.command):

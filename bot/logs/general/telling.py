@@ -1,5 +1,6 @@
 """Chooses the lines of a failed step or test that tell why it failed, by their form and place."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ MAX_COMPLAINT_GAP = 3
 MAX_ACCOUNT = 300
 COMMAND_GAP = 10
 """A later command that printed something counts as this many lines, since the script went on."""
+
+_ONLY_NAMES_WHAT_FAILED = re.compile(r"(?!.*(?i:error|fatal|expected|assert)).*\bFAIL")
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,8 @@ def _first_error(account: Sequence[Told], told: Sequence[Told]) -> Told | None:
     causes = [each for each in errors if each.text.startswith("Caused by: ")]
     if not errors:
         return None
-    first = causes[-1] if causes else errors[0]
+    exact = [each for each in errors if not _ONLY_NAMES_WHAT_FAILED.match(each.text)]
+    first = causes[-1] if causes else (exact or errors)[0]
     below = [each for each in reversed(told) if each.number > first.number][:1]
     # A short line that ends in a colon only announces the next one.
     announces = first.text.endswith(":") and len(first.text) < MAX_WIDTH // 4

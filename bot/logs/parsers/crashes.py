@@ -133,7 +133,8 @@ def signal(job: ParsedJob, line: Line) -> bool:
     frames = handler_stack(line) if re.search(r"Caught signal|Signal: ", line.text) else ()
     match = replace(crash(name, line.text, frames), strength=strength, program=program)
     if found["program"] and (died := _program_name(line.text[found.start("program") :])):
-        match = replace(match, without_test=(("program", died),))
+        title = match.title if match.function else f"{match.title} in {died}"
+        match = replace(match, title=title, without_test=(("program", died),))
     job.record(line, match)
     return True
 

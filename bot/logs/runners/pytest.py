@@ -188,11 +188,11 @@ def section(job: ParsedJob, line: Line) -> bool:
         test = job.fail_test(process, name, RUNNER, line.number)
         summary.unnamed.setdefault(name, []).append(test)
     process.current, process.until, test.line = test, 0, line.number
-    _read_traceback(line, test)
+    _read_traceback(job, line, test)
     return True
 
 
-def _read_traceback(header: Line, test: TestExecution) -> None:
+def _read_traceback(job: ParsedJob, header: Line, test: TestExecution) -> None:
     lines = takewhile(lambda line: not _SECTION_END.match(line.text), header.following(MAX_SECTION))
     section = list(lines)
     test.process.source_until = (section[-1] if section else header).number
@@ -200,6 +200,8 @@ def _read_traceback(header: Line, test: TestExecution) -> None:
         if line.text.startswith("[gw"):
             test.worker = line.text[1:].partition("]")[0]
     test.failure = pytest_tracebacks.failure_in(section) or test.failure
+    if section and test.failure is None:  # A doctest or an unexpected pass has no traceback.
+        job.keep_test_output(test, header.number + 1, next(section[-1].following(1), section[-1]))
 
 
 @rule(" passed", " failed", " error in ", " errors in ")
