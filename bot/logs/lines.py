@@ -32,7 +32,7 @@ _PREFIXES = re.compile(
         | \d\d{_AFTER_HOUR}                               # Jenkins
         | [^]]{{1,80}}+\]\ {{3}}\|(?:\ |$)                # act
         | (?:rank|default)\d++\]:\ ?                      # torchrun
-        | (?!gw\d|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
+        | (?!gw\d|XPASS|doctest|Pipeline|ERROR|INFO|(?i:warn|debug))
           [A-Za-z][\w.:()/-]{{1,60}}+\]\ (?!\[\ *\d)      # a host's, a task's or a branch's name
         | {_RANK}                                         # mpirun
         | (?:INFO\]\ *+\[)?exec\](?:\ |$)                 # Ant

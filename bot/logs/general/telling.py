@@ -129,7 +129,8 @@ def _first_error(account: Sequence[Told], told: Sequence[Told]) -> Told | None:
     below = [each for each in reversed(told) if each.number > first.number][:1]
     # A short line that ends in a colon only announces the next one.
     announces = first.text.endswith(":") and len(first.text) < MAX_WIDTH // 4
-    return below[0] if announces and below and below[0].form <= Form.COMPLAINT else first
+    follows = [each for each in below if each.form <= Form.COMPLAINT or each.indented]
+    return follows[0] if announces and follows else first
 
 
 def _complaint(told: Sequence[Told]) -> Told | None:
