@@ -94,7 +94,8 @@ def _with_what_follows(error: LoggedError, output: Output) -> ErrorMatch:
     """Show the message under the first line of a crash, and name the cause that it lists."""
     telling = telling_lines(output, within=BESIDE)
     if telling.reason and telling.reason.text.startswith("Caused by: "):
-        return reasons.with_reason(error.match, telling)
+        title = error.match.title.partition(": ")[0]
+        return reasons.with_reason(replace(error.match, title=title), telling)
     return reasons.with_last_lines(error.match, telling, own_first=True)
 
 
