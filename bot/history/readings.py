@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete, insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import job_attempts
+from bot.history import environments, job_attempts
 from bot.history.database import upsert
 from bot.history.health.counting import recount
 from bot.history.runs import runs_of_commit
@@ -55,6 +55,8 @@ async def save_reading(
         await upsert(
             session, TestSetRow, only_if=later, packed=passed.packed, used_at=job.at, **key
         )
+    if reading.environment:
+        await environments.save(session, job, reading.environment)
     await _save_failed_tests(session, job, reading)
     await session.execute(delete(SightingRow).where(SightingRow.job_id == job.id))
     for rank, cause in enumerate(causes):

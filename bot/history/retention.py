@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, delete, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history import environments
 from bot.history.health import counting
 from bot.history.runs import latest_activity
 from bot.history.tables import (
@@ -53,6 +54,7 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
     ):
         await session.execute(statement, execution_options={"synchronize_session": False})
+    await environments.prune(session, repo_id, before=now - KEEP_RUNS)
     await counting.forget(session, repo_id, runs, before=(now - KEEP_RUNS).date())
     return len(runs) == RUNS_AT_ONCE
 

@@ -9,12 +9,21 @@ from bot.history.tables.fingerprints import (
     FingerprintRow,
     SightingRow,
 )
-from bot.history.tables.runs import JobRow, PullRow, RepoRow, RunRow, StatusRow, TestSetRow
+from bot.history.tables.runs import (
+    EnvironmentRow,
+    JobRow,
+    PullRow,
+    RepoRow,
+    RunRow,
+    StatusRow,
+    TestSetRow,
+)
 
 __all__ = [
     "AssessmentRow",
     "Base",
     "DecisionRow",
+    "EnvironmentRow",
     "FailedTestRow",
     "FingerprintRow",
     "GitHubWriteRow",

@@ -129,6 +129,20 @@ class JobRow(Base):
     summary: Mapped[LogSummary | None] = mapped_column(Json(LogSummary))
     passed_tests: Mapped[str | None]
     """The digest of the job's row in `test_sets`."""
+    environment: Mapped[str | None]
+    """The digest of the job's row in `environments`."""
+
+
+class EnvironmentRow(Base):
+    """Where jobs ran. Those that ran in the same environment share a row."""
+
+    __tablename__ = "environments"
+
+    repo_id: Mapped[Key]
+    digest: Mapped[TextKey]
+    used_at: Mapped[datetime]
+    packed: Mapped[bytes]
+    """An `Environment` as compressed JSON. Rows outlive releases, so give a new field a default."""
 
 
 class TestSetRow(Base):
