@@ -1,11 +1,11 @@
 """Recognises an error that looks like the machine's, but that the job brought on itself."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 from bot.logs.frames import is_outside
+from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
@@ -37,9 +37,11 @@ _KILLED_STATUS = r"(?i)(?:error|code|status):? 137\b|oom.?kill"
 _DISK_FULL_TEST = r"(?i)disk.?full|full.?disk|no.?space|enospc|out.?of.?(?:disk|space)"
 
 
-def read_script(step: Step, header: Sequence[str]) -> None:
+def read_script(step: Step, header: Output) -> None:
     """Read a step's echoed script and then its `env:`, which the script's own settings override."""
-    for text in sorted(header, key=lambda text: "_VISIBLE_DEVICES:" not in text):
+    if not any(word in header.data for word in (b"_VISIBLE_DEVICES", b"kill", b"fuser")):
+        return
+    for text in sorted(header.texts(), key=lambda text: "_VISIBLE_DEVICES:" not in text):
         if "_VISIBLE_DEVICES" in text and not text.startswith(("#", "echo ")):
             _read_setting(step, text, echoed_at=0)
         if ("kill" in text or "fuser" in text) and re.search(_KILL, text):

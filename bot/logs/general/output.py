@@ -27,6 +27,9 @@ class Output:
         unended = bool(data) and not data.endswith(b"\n")
         return cls(data[start:], first, line.number + unended, stream)
 
+    def texts(self) -> list[str]:
+        return [line.text for _, line in self.backwards()][::-1]
+
     def backwards(self) -> Iterator[tuple[int, Line]]:
         """Yield each line with its number, from the last to the first."""
         data, number = self.data, self.end

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from bot.logs import failures, own_faults
+from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
@@ -66,15 +67,17 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
         return False
     name = line.text.removeprefix("##[group]")
     first, opened = next(line.following(1), None), line.number
-    header = first.text if first and not first.text.startswith(_GROUP_MARKS) else None
-    script, end = header == name[4:], line
+    top = first.text if first and not first.text.startswith(_GROUP_MARKS) else None
+    script, end = top == name[4:], line
     marked = line.following_with(_HEADER_MARK)
     for end in takewhile(lambda each: each.number - opened <= MAX_SCRIPT, marked):
         if end.text.startswith(_GROUP_MARKS):
             break
         script |= end.text.startswith("shell: ")
-    if script or header in ("with:", "env:") or (header is None and _ACTION.match(name, 4)):
+    if script or top in ("with:", "env:") or (top is None and _ACTION.match(name, 4)):
         _begin_step(job, line, Step(name, script=script, first=line.number))
+        size = end.block.offset + end.start - line.block.offset - line.start
+        header = Output.above(end, opened + 1, size)
         job.echoes = Echoes(end.number, header)
         own_faults.read_script(job.step, header)
         if end.text == "##[endgroup]":

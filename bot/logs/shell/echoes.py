@@ -4,8 +4,10 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
+from bot.logs.general.output import Output
 from bot.logs.lines import Block, Line, line_end
 from bot.logs.shell.scripts import HOUSEKEEPING, commands_in, moved, read_step
 from bot.logs.shell.variables import worth_keeping
@@ -59,12 +61,22 @@ class Launch:
 class Echoes:
     """One step's commands. Each search goes back only as far as the last, so the time is linear."""
 
-    def __init__(self, first_line: int = 0, header: Sequence[str] = ()) -> None:
+    def __init__(self, first_line: int = 0, header: Output | None = None) -> None:
         self._first_line = first_line
-        self._script, self._exported = read_step(header)
+        self._header = header
         self._searched_to = -MAX_BYTES_ABOVE
         self._has_echoes = False
         self._launch: Launch | None = None
+
+    @cached_property
+    def _step(self) -> tuple[str, dict[str, str]]:
+        """The step's script and variables. Most steps start no test, and are never asked."""
+        header, self._header = self._header, None
+        return read_step(header.texts() if header else ())
+
+    @property
+    def _exported(self) -> dict[str, str]:
+        return self._step[1]
 
     def export(self, words: Sequence[str]) -> None:
         """Apply an echoed `export` or `unset`."""
@@ -78,8 +90,7 @@ class Echoes:
     def above(self, line: Line) -> Launch:
         """Give the last launch above a line. It is the same object until the log shows another."""
         if self._launch is None:
-            self._launch = Launch(commands_in(self._script, self._exported))
-            self._script = ""
+            self._launch = Launch(commands_in(*self._step))
         here = line.block.offset + line.start
         since, self._searched_to = here - self._searched_to, here
         commands, name = self._search(line, min(since, MAX_BYTES_ABOVE))
