@@ -38,7 +38,8 @@ _ADVICE = {
     Kind.CHECK: "Run the same check locally and commit its fixes.",
     Kind.COLLECTIVE: "Look for an earlier error on another rank. NCCL_DEBUG=INFO shows more.",
     Kind.GPU_OOM: "Check what the test allocates, and whether other processes share the GPU.",
-    Kind.GPU_UNAVAILABLE: "The machine's GPU or driver is at fault. Another machine should pass.",
+    Kind.GPU_UNAVAILABLE: "The job could not use the GPU. If another machine fails too, check the"
+    " job's image and its access to the device.",
     Kind.INFRASTRUCTURE: "The machine or the network failed, so a rerun may pass.",
     Kind.UNKNOWN: "Warpwatch does not know this kind of failure. A signature can teach it.",
 }

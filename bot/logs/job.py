@@ -67,8 +67,6 @@ class ParsedJob:
         self.ends_in_a_test = False
         self.succeeded = False
         self.cancelled = False
-        self.driver_answered = False
-        """`nvidia-smi` has printed the driver's version."""
         self._failures: dict[str, list[TestExecution]] = {}
         self._error_count = 0
         self._step_outputs = self._test_outputs = 0

@@ -15,6 +15,8 @@ from bot.models.findings import Kind
 
 MAX_COMMAND_OUTPUT = 200
 """The echo of the command that printed an error is looked for among this many lines."""
+LOOK_BACK = 8 * 1024
+"""PyTorch warns of an old driver within this many bytes above its error about a missing GPU."""
 MAX_STATEMENT = 6
 """A `raise` statement begins at most this many lines above its exception."""
 MAX_LINES_TO_STATUS = 20
@@ -59,12 +61,6 @@ def visible_devices(job: ParsedJob, line: Line) -> bool:
     return False
 
 
-@rule("Driver Version")
-def driver_version(job: ParsedJob, line: Line) -> bool:
-    job.driver_answered |= bool(re.search(r"Driver Version *+: \d", line.text))
-    return False
-
-
 def _read_setting(step: Step, text: str, *, echoed_at: int) -> None:
     if found := re.search(_SETTING, text):
         hides = found["value"].strip("'\"") in _NO_DEVICES
@@ -78,7 +74,8 @@ def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | 
     if match.kind is Kind.INFRASTRUCTURE:
         return None if _is_own_kill(job.step, line) or _is_staged(job, line, match) else match
     hidden = job.step.hidden_gpus
-    if hidden and _MISSING_GPU.intersection(match.identity) and _is_in_force(hidden, line):
+    missing = _MISSING_GPU.intersection(match.identity)
+    if hidden and missing and _is_in_force(hidden, line):
         return replace(
             match,
             kind=Kind.GPU_ERROR,
@@ -90,13 +87,14 @@ def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | 
             outer=match,
         )
     # Without a driver CUDA gives this error too, so the log must show that there is one.
-    if job.driver_answered and ("error", "InsufficientDriver") in match.identity:
+    refused = job.environment.driver and ("error", "InsufficientDriver") in match.identity
+    if refused or (missing and b"driver on your system is too old" in line.bytes_before(LOOK_BACK)):
         return replace(
             match,
             kind=Kind.DEPENDENCY,
             title="Driver too old for the job's toolkit",
             identity=(("reason", "driver too old"),),
-            advice="nvidia-smi found a driver, but the CUDA runtime did not accept it. Use an older"
+            advice="The machine has a driver, but the runtime did not accept it. Use an older"
             " toolkit or upgrade the driver, and check that a container is given the GPU.",
             outer=match,
         )

@@ -27,7 +27,7 @@ _NUMBERS = {"4": "SIGILL", "6": "SIGABRT", "7": "SIGBUS", "8": "SIGFPE", "11": "
 _WORDS = "|".join(_SIGNALS)
 _SIGNAL = re.compile(rf"{_WORDS}|{FATAL_SIGNAL}")
 _DIED = re.compile(
-    rf"(?:^|\d |: |\*\*\* |\] |\.|%|= )(?:{_WORDS})(?:ed| trap)?(?:: \d+)?"
+    rf"(?:^|\d |: |\*\*\* |\] |\.|%|= |task\(s\) )(?:{_WORDS})(?:ed| trap)?(?:: \d+)?"
     r"(?:$| {2,}(?:\(core dumped\) )?(?P<program>\S+)| \((?:cor|\d|Add|sig)|: (?:addr|inval|Sent))"
     rf"|(?:{_WORDS})(?:ed)? +\(core dumped\)|monitored command dumped core|= EXC_BAD_ACCESS"
     r"|(?:exited on|[Cc]aught|by|with|got|[Rr]eceived|due to|\() ?[Ss]ignal(?::| number)?"
@@ -82,19 +82,24 @@ def _crashed_thread(header: Line) -> list[Frame]:
 def uncaught(job: ParsedJob, line: Line) -> bool:
     if only_mentions(job, line):
         return False
+    job.record(line, thrown(line), raised=True)
+    return True
+
+
+def thrown(line: Line) -> ErrorMatch:
+    """Describe the C++ exception that a line reports."""
     has_message = "what():" in line.text or "terminating" in line.text
     message = line.text.partition("what():")[2].strip() or line.text
-    match = ErrorMatch(
+    said = re.sub(r"^.*?uncaught exception of type \S+: ", "", message)
+    return ErrorMatch(
         kind=Kind.CRASH,
-        title="Uncaught exception",
+        title=f"Uncaught exception: {said}" if has_message else "Uncaught exception",
         identity=(("message", masked(message)),),
         keyed_by_test=True,
         strength=Strength.ERROR if has_message else Strength.SECONDARY,
         excerpt=message,
         advice="An exception left main, a destructor or a thread. gdb's `catch throw` finds it.",
     )
-    job.record(line, match, raised=True)
-    return True
 
 
 @rule(" Assertion `", " Assertion '")

@@ -12,7 +12,7 @@ from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
-from bot.logs.parsers import exceptions, gpu_runtime
+from bot.logs.parsers import crashes, exceptions, gpu_runtime
 from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.secrets import cut
@@ -174,8 +174,7 @@ class Signature:
         for name in self.outer:
             outer: ErrorMatch | None
             if name == "exception":
-                test = job.process(line.stream).current
-                outer = test.failure if test else exceptions.uncaught_at(line)
+                outer = _as_exception(job, line)
             elif name == "status":
                 outer = gpu_runtime.read_error(line.text)
             elif name.startswith("SIG"):
@@ -185,6 +184,13 @@ class Signature:
                 outer = named(name)._bare(_groups(found) if found else {})
             chain = replace(outer, outer=chain) if outer else chain
         return chain
+
+
+def _as_exception(job: ParsedJob, line: Line) -> ErrorMatch | None:
+    if "what():" in line.text or "uncaught exception" in line.text:
+        return crashes.thrown(line)
+    test = job.process(line.stream).current
+    return test.failure if test else exceptions.uncaught_at(line)
 
 
 def _groups(found: PatternMatch) -> dict[str, str]:

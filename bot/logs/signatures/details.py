@@ -25,7 +25,10 @@ _PYTEST_MARK = re.compile(r"^E(?: ++|$)")
 _VERSION = re.compile(r"\b[0-9a-f]{8,}+\b|(?<![A-Za-z\d])\d[\d.]*+")
 _SUFFIX = re.compile(r"(?<=_)\d++\b")
 """Compilers number the names that they generate, as in `__hiprtc_16`."""
-_STEP_EDGES = ("##[", "Process completed with exit code", "Cleaning up project directory")
+_STEP_EDGES = (
+    "##[", "Process completed with exit code", "Error: Process completed with exit code",
+    "Cleaning up project directory", "ERROR: Job failed: ", "ERROR: script returned exit code",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
