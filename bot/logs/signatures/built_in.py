@@ -182,8 +182,12 @@ class Signature:
             else:
                 found = named(name).match(line.text)
                 outer = named(name)._bare(_groups(found) if found else {})
-            chain = replace(outer, outer=chain) if outer else chain
+            chain = _joined(outer, chain)
         return chain
+
+
+def _joined(first: ErrorMatch | None, rest: ErrorMatch | None) -> ErrorMatch | None:
+    return replace(first, outer=_joined(first.outer, rest)) if first else rest
 
 
 def _as_exception(job: ParsedJob, line: Line) -> ErrorMatch | None:
