@@ -81,12 +81,11 @@ def _selections(match: ErrorMatch, process: Process, test: TestExecution | None)
     name = test.selector or test.name
     if test.runner.process_per_test:
         return [Selection(tests=(name,), seed=seed)]
-    shuffled = seed is not None and (
-        test.runner.shuffles_on_request or test.passed_in_other_order or match.kind is Kind.CRASH
-    )
+    shuffled = seed is not None and (test.runner.shuffles_on_request or test.passed_in_other_order)
     if launchers := _launchers(match, test):
         return [Selection(tests=launchers, seed=seed)]
-    if not (match.is_sticky or shuffled):
+    # An earlier test can poison the GPU context, or corrupt the memory that this one dies on.
+    if not (match.is_sticky or match.kind is Kind.CRASH or shuffled):
         return [Selection(tests=(name,), seed=seed)]
     position = len(process.ran) if test.position is None else test.position
     tests = (*process.ran[:position], name)

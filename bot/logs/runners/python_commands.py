@@ -126,7 +126,7 @@ def select_in_unittest(invocation: Invocation, selection: Selection) -> Invocati
     arguments = without(invocation.arguments, valued=("-k",))
     start = _module_end(invocation, "unittest")
     if start and has(arguments, *_DISCOVERY):  # The names are relative to the folder it starts in.
-        patterns = (word for path in paths for word in ("-k", f"{path}*"))
+        patterns = (word for path in paths for word in ("-k", _pattern(path)))
         return replace(invocation, arguments=(*arguments, *patterns))
     if not start:
         start = next((n for n, word in enumerate(arguments, 1) if word.endswith(".py")), 0)
@@ -134,6 +134,11 @@ def select_in_unittest(invocation: Invocation, selection: Selection) -> Invocati
     options = (w for before, w in rest if w.startswith("-") or _takes_a_value(before))
     names = [path.removeprefix("__main__.") for path in paths]
     return replace(invocation, arguments=(*arguments[:start], *options, *names))
+
+
+def _pattern(path: str) -> str:
+    """Match one test, or all of a class or module. With no `*`, any part of a name would match."""
+    return f"*{path}" if path.rpartition(".")[2].startswith("test") and "." in path else f"{path}.*"
 
 
 def _takes_a_value(option: str) -> bool:
