@@ -20,7 +20,7 @@ _JOURNAL = (
 )
 _POD = rb"%s std(?:out|err) " % _STAMP
 _BROWSER = rb"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d GMT"
-_COMPOSE = rb"(?=[\d_.-]*+[A-Za-z])\w[\w.-]{0,100}+ ++\|(?: |(?=\r?$))"
+_COMPOSE = rb"(?=[\d_.-]*+[A-Za-z])\w[\w.-]{1,100}+ ++\|(?: |(?=\r?$))"
 
 GH_LINE = re.compile(rb"%s(?P<job>[^\t\n]{1,300}+)\t[^\t\n]{0,300}+\t%s%s" % (_BOM, _BOM, _DATE))
 

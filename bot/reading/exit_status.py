@@ -1,8 +1,7 @@
 """Reads a command's saved output with its exit status, which the output itself does not show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 
 from bot.logs.reader import read_log
 from bot.models.findings import Reading, Role
@@ -17,10 +16,22 @@ def read_failed(
     """End the output as GitHub Actions ends a failed step, so that the causes are the job's."""
     if -_MAX_SIGNAL <= status < 0:  # Python gives a signal as a negative status.
         status = _SIGNAL_BASE - status
-    ending = f"Process completed with exit code {status}."
-    reading = read(chain(chunks, [f"\n{ending}\n".encode()]), failed=True)
+    lines = 0
+
+    def with_ending() -> Iterator[bytes]:
+        nonlocal lines
+        last = b"\n"
+        for last in filter(None, chunks):
+            lines += last.count(b"\n") or last.count(b"\r")
+            yield last
+        if not last.endswith((b"\n", b"\r")):
+            lines += 1
+            yield b"\n"
+        yield f"Process completed with exit code {status}.".encode()
+
+    reading = read(with_ending(), failed=True)
     findings = (
-        replace(each, log_line=None) if each.excerpt == ending else each
+        replace(each, log_line=None) if (each.log_line or 0) > lines else each
         for each in reading.findings
     )
     return replace(reading, findings=tuple(findings))

@@ -57,7 +57,8 @@ _REFUSAL = re.compile(
     r"(?:(?:[45]\d\d:? )?(?:(?:page )?[Nn]ot [Ff]ound|Unauthorized|Forbidden|Bad credentials)"
     r"|(?:gh: .*\(HTTP [45]\d\d\)|failed to get (?:run|job)s?\b.*|log not found.*)"
     r"|(?:run|job) \d+ is still in progress.*)\s*+\Z"
-    r"|HTTP/[\d.]++ [345]\d\d.*+\n[\w-]++: |version https://git-lfs\."
+    r"|HTTP/[\d.]++ [345]\d\d.*+(?:\n[\w-]++: .*+)++\s*+(?:[{<](?s:.*)[}>]\s*+)?\Z"
+    r"|version https://git-lfs\."
 )
 
 
@@ -134,6 +135,9 @@ def _plain(name: str, head: bytes, text: str) -> Format | Refusal:
 def _markup(text: str) -> Format | Refusal:
     root = found[1] if (found := _ROOT.match(text)) else ""
     message = f": {_quoted(found[1])}" if (found := _XML_MESSAGE.search(text)) else ""
+    after = text.partition(f"</{root}>")[2].strip()
+    if root in ("html", "Error") and after and not after.startswith("<"):
+        return Format.LOG  # A log begins with the reply that one of its downloads got.
     if root.lower() in ("html", "head", "body") or text.lstrip()[:14].lower() == "<!doctype html":
         return Refusal(f"it is a web page, not a log{message}")
     if root == "Error":

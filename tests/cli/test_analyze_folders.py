@@ -120,6 +120,7 @@ UNREADABLE = {
         "a server's error, not a log: No such blob.",
     ),
     "login.txt": (b"\n<!DOCTYPE html><html><title>Sign in</title>", "web page, not a log: Sign in"),
+    "curl.log": (b'HTTP/2 410\r\nserver: a\r\n\r\n{"message": "Gone"}', "a failed download"),
     "raw.log": (b"404: Not Found", "a failed download"),
     "gtest.json": (b'{"failures": 1, "testsuites": []}', "it is JSON"),
     "output.xml": (b'<robot generator="Robot"><suite/></robot>', "<robot> is not a format"),
@@ -149,7 +150,16 @@ def test_what_cannot_be_read_is_named(name):
 
 
 @pytest.mark.parametrize(
-    "start", [b'{"gpu": 0}\n', b"<stdin>:1: note\n", b"<6>[ 0.1] up\n", bytes(9000), b"[1/9] cc\n"]
+    "start",
+    [
+        b"<html><p>502</p></html>\n",
+        b"HTTP/2 403\nserver: a\n\n",
+        b'{"gpu": 0}\n',
+        b"<stdin>:1: note\n",
+        b"<6>[ 0.1] up\n",
+        bytes(9000),
+        b"[1/9] cc\n",
+    ],
 )
 def test_a_log_may_begin_like_something_else(start):
     assert analyze(start + FAULT).status == 1

@@ -65,6 +65,12 @@ def test_a_failing_status_does_not_hide_that_nothing_was_read(tmp_path):
     assert warpwatch("analyze", "--status", 1, tmp_path / "absent.log").status == 2
 
 
+def test_a_cause_that_only_the_status_shows_has_no_line(tmp_path):
+    (tmp_path / "a.log").write_text("starting\n")
+    done = warpwatch("analyze", "--format", "json", "--status", 139, tmp_path / "a.log")
+    assert [finding["log_line"] for finding in done.logs[0]["findings"]] == [None]
+
+
 def test_a_url_takes_no_status():
     done = warpwatch("analyze", "--status", 1, "https://example.com/a/b/actions/runs/1")
     assert (done.status, "--status" in done.err) == (2, True)
