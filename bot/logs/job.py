@@ -54,6 +54,8 @@ class ParsedJob:
         """The line that the rules are reading."""
         self.echoes = Echoes()
         self.skip_to = 0
+        self.read_to = 0
+        """A rule has read the current block up to this offset, so no other need see it."""
         self.seed: int | None = None
         self.commit: str | None = None
         self.environment = LoggedEnvironment()

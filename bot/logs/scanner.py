@@ -1,5 +1,6 @@
 """Finds the few lines worth reading, by their literals, and hands each to its rules."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +10,8 @@ import hyperscan
 
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, line_end
+
+PIECE_BYTES = 32 * 1024
 
 Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. Returning True hides the line from later rules."""
@@ -51,17 +54,31 @@ class Scanner:
         self._scratch = hyperscan.Scratch(self._database)
 
     def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
-        hits = list(more_hits)
-        self._database.scan(
-            block.data,
-            match_event_handler=lambda index, _start, end, _flags, _: hits.append((end, index)),
-            scratch=self._scratch,
-        )
-        hits.sort()
+        """Scan a block piece by piece, so that what a rule reads in bulk need not be scanned."""
+        data, start = block.data, 0
+        job.read_to = 0
+        while start < len(data):
+            end = line_end(data, start + PIECE_BYTES) + 1
+            hits = [hit for hit in more_hits if start <= hit[0] < end]
+            self._database.scan(
+                data[start:end],
+                match_event_handler=_collect,
+                context=(hits.append, start),
+                scratch=self._scratch,
+            )
+            hits.sort()
+            self._read(job, block, hits)
+            start = max(end, job.read_to)
+        job.line = None  # A line keeps every later block in memory.
+
+    def _read(self, job: ParsedJob, block: Block, hits: Sequence[Hit]) -> None:
         data, handlers = block.data, self._handlers
         at, count = 0, len(hits)
         while at < count:
             offset, index = hits[at]
+            if offset < job.read_to:
+                at = bisect_left(hits, (job.read_to, 0), at)
+                continue
             end = line_end(data, offset)
             indexes = [index]
             at += 1
@@ -75,4 +92,9 @@ class Scanner:
             for index in sorted(set(indexes)) if len(indexes) > 1 else indexes:
                 if handlers[index](job, line):
                     break
-        job.line = None  # A line keeps every later block in memory.
+
+
+def _collect(
+    index: int, _start: int, end: int, _flags: int, context: tuple[Callable[[Hit], None], int]
+) -> None:
+    context[0]((end + context[1], index))

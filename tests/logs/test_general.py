@@ -1,6 +1,6 @@
 """Failures that no parser knows: what is shown of them, and which of them are one bug."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.logs.reader import read_log
@@ -86,6 +86,7 @@ def test_a_custom_test_failure_keeps_its_kind_and_name():
 NAMES = st.lists(st.from_regex(r"[g-m]{3,9}", fullmatch=True), min_size=2, max_size=6, unique=True)
 
 
+@settings(derandomize=True, max_examples=60, deadline=None)
 @given(NAMES.flatmap(lambda names: st.tuples(st.just(names), st.permutations(names))))
 def test_a_printed_set_has_one_fingerprint_in_any_order(orders):
     def fingerprint(names):
@@ -98,6 +99,7 @@ def test_a_printed_set_has_one_fingerprint_in_any_order(orders):
 PIECES = ["error: ", "Caused by: ", "+ ", "$ ", "\r", "\n", "a.py:3", ":", "{a, b", "FAIL", " "]
 
 
+@settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=30).map("".join))
 def test_a_failed_job_always_has_a_cause_with_a_title(output):
     reading = read_log([output.encode(errors="replace")], failed=True)

@@ -9,6 +9,7 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, PytestSummary, TestExecution
+from bot.logs.runners import pytest_passes
 from bot.logs.runners.base import TestRunner
 from bot.logs.runners.python_commands import is_pytest, select_in_pytest
 from bot.logs.scanner import rule
@@ -100,12 +101,12 @@ def _record_result(
     job: ParsedJob, line: Line, name: str, word: str, worker: str = ""
 ) -> TestExecution | None:
     process = job.process(line.stream)
-    if word in ("PASSED", "XPASS"):
-        if process.summary is None or name not in process.failed:
+    if word in ("PASSED", "XPASS", "SKIPPED", "XFAIL"):
+        if word in ("SKIPPED", "XFAIL"):
+            job.skip_test(process, name)
+        elif process.summary is None or name not in process.failed:
             job.pass_test(process, name)
-        return None
-    if word in ("SKIPPED", "XFAIL"):
-        job.skip_test(process, name)
+        pytest_passes.read_following(job, line, parallel=bool(worker))
         return None
     if name not in process.failed and (section := _by_section_name(process, name)):
         job.rename(section, name)
