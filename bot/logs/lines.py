@@ -41,7 +41,7 @@ _PREFIXES = re.compile(
     | (?=[\ 0-9])(?:
           \ {{0,4}}+(?P<stream>\d{{1,5}}+):(?:\ |$)       # CTest, srun
         | \d++\.\d{{1,3}}+\ (?!passed)                    # BuildKit
-        | \ │(?:\ |$)                                     # rattler-build
+        | \ (?:│|\ \#\ \|)(?:\ |$)                          # rattler-build; lit, indented
         | \ ++\[exec\](?:\ |$)
         | (?<=Z\ )\d\d[OE][\ +]                           # GitLab's stream
       )
@@ -63,6 +63,7 @@ _PREFIXES = re.compile(
       )(?:\ |$)
     | \#(?:\#\[error\] | \d++\ \d++\.\d{{1,3}}+\ (?!passed))  # a problem matcher; BuildKit
     | \([\w\ =-]{{0,60}}pid=\d+[^)]{{0,60}}\)(?:\ |$)     # Ray
+    | \#\ \|(?:\ |$)                                     # lit
     | INTERNALERROR>(?:\ |$)                              # pytest
     | │(?:\ |$)
     | [\ufeff\0]

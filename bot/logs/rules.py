@@ -13,14 +13,39 @@ from bot.logs.parsers import (
     shell,
 )
 from bot.logs.parsers.environment import gpus, images, packages
-from bot.logs.runners import catch2, ctest, gtest, julia, pytest, surefire, unittest
+from bot.logs.runners import (
+    bazel,
+    boost,
+    cargo,
+    catch2,
+    ctest,
+    dotnet,
+    go,
+    gtest,
+    jest,
+    julia,
+    lit,
+    meson,
+    nextest,
+    operations,
+    pytest,
+    scalatest,
+    surefire,
+    tap,
+    teuchos,
+    unittest,
+)
 from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
 
 ENVIRONMENT_RULES = rules_in(gpus, packages, images)
 """These rules note where the job ran. They hide no line, so they come first."""
 
-STRUCTURE_RULES = rules_in(ci, shell, gtest, ctest, pytest, catch2, unittest, surefire, julia)
+STRUCTURE_RULES = (
+    *rules_in(ci, shell, gtest, teuchos, ctest, pytest, catch2, unittest, surefire, julia),
+    *rules_in(lit, bazel, meson, nextest, cargo, go, boost, scalatest, tap, jest, dotnet),
+    *rules_in(operations),
+)
 """These rules find where steps, processes and tests begin and end."""
 
 ERROR_RULES = (

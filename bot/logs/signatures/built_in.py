@@ -13,18 +13,15 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import crashes, exceptions, gpu_runtime
-from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import Rule
 from bot.logs.secrets import cut
 from bot.logs.signatures.details import DETAILS, Passage, detail_parts, frame_of, with_place
 from bot.logs.signatures.lists import is_listed
 from bot.logs.symbols import demangled, folded
-from bot.models.findings import Kind, TestOutcome
+from bot.models.findings import Kind
 from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
-MAX_TARGETS = 50
-"""At most this many failed targets follow the last test that an inner test runner named."""
 LOOK_BACK = 2048
 """`unless_after` is searched for in this many bytes above a line, which is some twenty lines."""
 REASON_ABOVE = 8 * 1024
@@ -34,8 +31,6 @@ REASON_BELOW = 4
 
 _SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 """This strips the test's name, which can mention a download that the test never made."""
-_NAME_ONLY = TestRunner(name="other")
-"""This stands for each runner of which a signature reads only the failed test's name."""
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 _GROUPS = ("what", "file", "line", "function", "error", "shown", *DETAILS)
 _STOPPED = "The program stopped itself with this message. Check the input or state that it names."
@@ -81,16 +76,7 @@ class Signature:
         match = self._describe(job, line, found)
         if match is None or (match := own_faults.reconsidered(job, line, match)) is None:
             return False
-        if test_name := found.text("test"):
-            outcome = TestOutcome.TIMEOUT if match.kind is Kind.TIMEOUT else TestOutcome.FAILED
-            process = job.process(line.stream)
-            # Bazel and lit run whole programs, whose own runner may have named the failure.
-            recent = job.failed_tests[-MAX_TARGETS:]
-            inner = any(each.runner is not _NAME_ONLY for each in recent)
-            test = job.fail_test(process, test_name, _NAME_ONLY, line.number, outcome)
-            test.failure, test.explained_by_output = test.failure or match, inner
-        else:
-            job.record(line, match, raised=self.raised or is_raised(line))
+        job.record(line, match, raised=self.raised or is_raised(line))
         return True
 
     def _is_ruled_out(self, job: ParsedJob, line: Line) -> bool:

@@ -1,0 +1,113 @@
+"""Bazel's test targets, with the output that `--test_output` prints for each."""
+
+import re
+from dataclasses import replace
+from itertools import takewhile
+
+from bot.logs.fingerprints import base_name
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.records import TestExecution
+from bot.logs.runners import outputs, results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
+
+MAX_CASES = 50
+"""At most this many failed test cases are listed between a target and the path of its log."""
+
+_RULE = "=" * 80
+_TARGET = r"(@{0,2}[\w.~+-]*//\S*[^\s:])"
+_FAILED = rf"(FAIL|TIMEOUT): {_TARGET} (?:\(.*\) )?\((?:see (\S+)|Summary)\)"
+_RESULT = rf"{_TARGET} +(?:\([^)]*cached\) +)?(PASSED|FAILED|TIMEOUT|FLAKY)(?:, failed)? in "
+_SIGNALS = {"(Segmentation fault)": "SIGSEGV", "(Aborted)": "SIGABRT", "(Bus error)": "SIGBUS"}
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    arguments = invocation.arguments
+    if not base_name(invocation.program or "").startswith("bazel") or "test" not in arguments:
+        invocation, arguments = Invocation(program="bazel"), ("test",)
+    kept = (word for word in takewhile("--".__ne__, arguments) if not _is_target(word))
+    runs = (f"--runs_per_test={selection.repeat}",) if selection.repeat > 1 else ()
+    flags = ("--test_output=errors", "--nocache_test_results", *runs)
+    return replace(invocation, arguments=(*kept, *flags, *selection.tests))
+
+
+def _is_target(word: str) -> bool:
+    return bool(re.match(r"//|@|:|[\w/.-]*\.\.\.|[\w/]+:[\w*]", word)) and "=" not in word
+
+
+RUNNER = TestRunner(name="bazel", select=_select, process_per_test=True, runs_programs=True)
+
+
+@rule("FAIL: //", "FAIL: @", "TIMEOUT: //", "TIMEOUT: @")
+def attempt(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_FAILED, line.text)
+    if not found:
+        return False
+    outputs.end_output(job, line, RUNNER)
+    test = _fail(job, line, found[2], found[1], found[3])
+    if name := next((name for words, name in _SIGNALS.items() if words in line.text), None):
+        results.crash(test, name, line.text)
+    return True
+
+
+def _fail(job: ParsedJob, line: Line, target: str, word: str, log: str | None) -> TestExecution:
+    test = results.fail(job, line, target, RUNNER)
+    if word == "TIMEOUT":
+        results.time_out(test, "\n".join(filter(None, (" ".join(line.text.split()), log))))
+    elif log and test.verdict and test.verdict.advice:
+        advice = "Its output is in that file. Bazel prints it too under --test_output=errors."
+        test.verdict = results.verdict(RUNNER, f"{target} FAILED\n{log}", advice)
+    return test
+
+
+@rule("= Test output for ")
+def output(job: ParsedJob, line: Line) -> bool:
+    found = re.match(rf"=+ Test output for {_TARGET}", line.text)
+    if found:
+        outputs.begin_output(job, line, found[1], RUNNER)
+    return bool(found)
+
+
+@rule(_RULE)
+def end_of_output(job: ParsedJob, line: Line) -> bool:
+    test = outputs.open_output(job, line, RUNNER)
+    if test is None or line.text != _RULE:
+        return False
+    if test.outcome and not test.explained_by_output:
+        above = takewhile(_is_printed, line.preceding(outputs.MAX_TAIL))
+        outputs.note_last_words(job, test, list(above)[::-1])
+    process = outputs.end_output(job, line, RUNNER)
+    if not test.errors and not test.explained_by_output:
+        process.running.pop(test.name, None)  # Its result may come after thousands of others.
+    return True
+
+
+def _is_printed(line: Line) -> bool:
+    return "= Test output for " not in line.text and line.text != "-" * 77
+
+
+@rule(" PASSED in ", " FAILED in ", " TIMEOUT in ", " FLAKY, failed in ")
+def result(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_RESULT, line.text)
+    if not found:
+        return False
+    target, word = found.groups()
+    process = outputs.end_output(job, line, RUNNER)
+    if word != "PASSED":
+        below = line.following(MAX_CASES)
+        details = takewhile(lambda each: not re.match(_TARGET, each.text), below)
+        log = next((each.text for each in details if each.text.endswith(".log")), None)
+        _fail(job, line, target, word, log).explained_by_output |= _was_streamed(job)
+    if word in ("PASSED", "FLAKY"):
+        job.pass_test(process, target)
+    return True
+
+
+def _was_streamed(job: ParsedJob) -> bool:
+    """Whether a program's own failures came with no heading, as under `--test_output=streamed`."""
+    return any(
+        test.runner is not RUNNER and test.process.step is job.step and not test.process.outer_test
+        for test in job.failed_tests[-MAX_CASES:]
+    )

@@ -1,0 +1,139 @@
+"""Boost.Test, which names a test on each line that reports a failure."""
+
+import re
+from dataclasses import replace
+from itertools import takewhile
+
+from bot.logs.fingerprints import base_name
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.parsers.gpu_runtime import read_failure
+from bot.logs.records import TestExecution
+from bot.logs.runners import results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
+
+MAX_MESSAGE = 20
+
+_PLACE = r"(.+?)(?:\((\d{1,9})\)|:(\d{1,9})): "
+_FAILURE = _PLACE + r'(?:fatal )?error(?: ?:)? in "([^"]+)": ?(.*)'
+_UNIT = r'(Entering|Leaving) test (suite|case) "([^"]+)"'
+_SIGNALS = {
+    "memory access violation": "SIGSEGV", "signal: SIGABRT": "SIGABRT",
+    "signal: illegal": "SIGILL", "signal: integer": "SIGFPE", "signal: floating": "SIGFPE",
+}  # fmt: skip
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    own = tuple(takewhile("--".__ne__, invocation.arguments))
+    # Boost adds filters together, and refuses a second seed.
+    words, kept = iter(own), []
+    for word in words:
+        if word == "-t":
+            next(words, None)
+        elif not word.startswith(("--run_test=", "--random")):
+            kept.append(word)
+    kept += [f"--run_test={name}" for name in selection.tests]
+    kept += [f"--random={selection.seed}"] if selection.seed else []
+    return replace(invocation, arguments=(*kept, *invocation.arguments[len(own) :]))
+
+
+RUNNER = TestRunner(name="boost", select=_select)
+
+
+@rule(" test cases...", " test case...", "order is shuffled using seed: ")
+def banner(job: ParsedJob, line: Line) -> bool:
+    if re.match(r"Running \d+ test cases?\.\.\.", line.text):
+        results.launch(job, line, RUNNER)
+    elif found := re.search(r"using seed: (\d{1,10})", line.text):
+        job.seed = job.process(line.stream).seed = int(found[1])
+    return False
+
+
+@rule("Entering test ", "Leaving test ")
+def unit(job: ParsedJob, line: Line) -> bool:
+    """Read the start or end of a suite or a test, which `--log_level=test_suite` prints."""
+    found = re.search(_UNIT, line.text)
+    if not found:
+        return False
+    process = job.process(line.stream)
+    path = f"{process.suite}/{found[3]}" if process.suite else found[3]
+    if found[2] == "suite":
+        process.suite = path if found[1] == "Entering" else (process.suite or "").rpartition("/")[0]
+    elif found[1] == "Entering":
+        job.begin_test(process, path, RUNNER)
+    elif path in process.running:
+        job.pass_test(process, path)
+    return True
+
+
+@rule('error: in "', 'error in "', 'error : in "')
+def failure(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_FAILURE, line.text)
+    if not found:
+        return False
+    file, number, other_number, name, words = found.groups()
+    process = job.process(line.stream)
+    if (current := process.current) and current.runner is RUNNER and current.outcome is None:
+        name = current.name  # `BOOST_THROW_EXCEPTION` puts its function where the test's name goes.
+    is_new = name not in process.failed or name in process.running
+    test = results.fail(job, line, name, RUNNER)
+    results.claim_errors_above(job, line, test)
+    below = list(takewhile(_continues, line.following(MAX_MESSAGE)))
+    test.claim_message((below or [line])[-1].number)
+    known = not file.endswith("unknown location")
+    where = Frame(file=file, line=int(number or other_number))
+    where = where if known else _checkpoint((below or [line])[-1])
+    if is_new and test.verdict and known:
+        identity = (*test.verdict.identity, ("file", base_name(file)))
+        test.verdict = replace(test.verdict, identity=identity)
+    message = [words or "check failed", *(each.text for each in below)]
+    _describe(test, message, where)
+    read_failure(job, line, message)
+    line.text = words  # The place before the message would make it look like a compile error.
+    return False
+
+
+def _continues(line: Line) -> bool:
+    """Whether a line is more of the message: its context, or a collection's mismatches."""
+    starts = ("Failure occurred in", "Mismatch at", "Collections size", "Condition has failed")
+    return (
+        bool(line.text)
+        and (line.indented or line.text.startswith(starts))
+        and not re.match(_PLACE, line.text)
+    )
+
+
+def _checkpoint(message_end: Line) -> Frame:
+    below = message_end.below
+    found = re.match(_PLACE + "last checkpoint", below.text) if below else None
+    return Frame(file=found[1], line=int(found[2] or found[3])) if found else Frame()
+
+
+def _describe(test: TestExecution, message: list[str], where: Frame) -> None:
+    words = message[0]
+    if "(timeout while executing" in words:
+        results.time_out(test, words)
+    elif name := next((name for start, name in _SIGNALS.items() if words.startswith(start)), None):
+        results.crash(test, name, words)
+    elif test.failure is not None:
+        return
+    elif thrown := re.match(r"(?:\w+::)+(\w+)(?:<.*?>)?: (.*)", words):
+        test.failure = results.exception([f"{thrown[1]}: {thrown[2]}", *message[1:]], where)
+    else:
+        test.failure = results.assertion(message, where, re.sub(r" \[.*\]\.?$", "", words))
+
+
+@rule("*** No errors detected")
+def success(job: ParsedJob, line: Line) -> bool:
+    """End a program that passed. Any failures that it printed were declared as expected."""
+    process = job.process(line.stream)
+    if process.runner is RUNNER:
+        if process.failed:
+            job.failed_tests[:] = [each for each in job.failed_tests if each.process is not process]
+            process.failed.clear()
+        process.used = True
+        job.step.progress += 1
+    return False

@@ -1,0 +1,68 @@
+"""`dotnet test`, whichever of xUnit, NUnit and MSTest it runs."""
+
+import re
+from dataclasses import replace
+
+from bot.logs.fingerprints import base_name
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.runners import results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
+
+MAX_FAILURE = 100
+
+_RESULT = r"(Passed|Failed) ([A-Z][\w.+]+(?:\(.*\))?) \[(?:< )?\d+ (?:ms|s|m|h)(?: \d+ [sm])?\]$"
+_FRAME = r"at (?:\S*\.)?(\w+)\S*\(.*\) in (.+):line (\d{1,9})"
+_THROWN = r"(?:-+>? ?)?(?:Test method .* threw exception: )?((?:\w+\.)+\w*Exception) ?: (.*)"
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    words = iter(invocation.arguments)
+    if base_name(invocation.program or "") != "dotnet" or "test" not in invocation.arguments:
+        invocation, words = Invocation(program="dotnet"), iter(("test",))
+    kept = []
+    for word in words:
+        if word == "--filter":
+            next(words, None)
+        elif not word.startswith("--filter="):
+            kept.append(word)
+    names = "|".join(f"FullyQualifiedName~{name.partition('(')[0]}" for name in selection.tests)
+    return replace(invocation, arguments=(kept[0], "--filter", names, *kept[1:]))
+
+
+RUNNER = TestRunner(name="dotnet", select=_select)
+
+
+@rule("  Failed ", "  Passed ")
+def result(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_RESULT, line.text)
+    if not found:
+        return False
+    if found[1] == "Passed":
+        job.pass_test(job.process(line.stream), found[2])
+        return True
+    test = results.fail(job, line, found[2], RUNNER, suite="")
+    if (heading := line.below) is None or heading.text != "Error Message:":
+        return True
+    message: list[str] = []
+    where, last, in_trace = Frame(), heading, False
+    for each in heading.following(MAX_FAILURE):
+        if re.match(_RESULT, each.text) or each.text.startswith(("Failed!", "Standard ")):
+            break
+        in_trace |= each.text == "Stack Trace:"
+        if frame := re.match(_FRAME, each.text):
+            where = Frame(frame[1], frame[2], int(frame[3]))
+            break
+        if each.text and not in_trace:
+            message.append(each.text)
+            last = each
+    thrown = [found for text in message if (found := re.match(_THROWN, text))]
+    if thrown:
+        test.failure = results.exception([f"{thrown[-1][1]}: {thrown[-1][2]}"], where)
+    elif message:
+        test.failure = results.assertion(message, where)
+    test.claim_message(last.number)
+    return True

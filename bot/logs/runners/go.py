@@ -1,0 +1,256 @@
+"""`go test`, plain and verbose, and gotestsum's summary. Each package's tests share a process."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+
+from bot.logs import failures
+from bot.logs.fingerprints import base_name
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
+from bot.logs.parsers import debuggers
+from bot.logs.records import Process, TestExecution
+from bot.logs.runners import goroutines, results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.findings import TestOutcome
+from bot.models.invocations import Invocation
+
+MAX_MESSAGE = 60
+MAX_RETRIED = 100
+"""Only this many of the latest failures are looked for in a package that passes."""
+
+_RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \(\d"
+_SUMMARY = r"=== FAIL: (\S+) (\S+) \("
+_PACKAGE = r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))"
+_LOGGED = r"([\w.-]+\.go):(\d{1,9}):(?: (.*)|$)"
+_COMPLAINT = r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|race detected"
+_DEATH = r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]"
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    arguments = invocation.arguments
+    is_binary = (invocation.program or "").endswith(".test")
+    if not is_binary and (base_name(invocation.program or "") != "go" or "test" not in arguments):
+        invocation, arguments = Invocation(program="go"), ("test", "./...")
+    # Go matches each level of a subtest's name against its own part of the pattern.
+    names = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in selection.tests)
+    pattern = "|".join(f"^{name.replace('/', '$/^')}$" for name in names)
+    values = {"run": pattern, "count": selection.repeat, "shuffle": selection.seed}
+    start = "-test." if is_binary else "-"
+    flags = (f"{start}{name}={value}" for name, value in values.items() if value is not None)
+    own = tuple(takewhile("-args".__ne__, arguments))
+    return replace(invocation, arguments=(*own, *flags, *arguments[len(own) :]))
+
+
+def _select_packages(invocation: Invocation, selection: Selection) -> Invocation:
+    return replace(invocation, program="go", arguments=("test", *selection.tests))
+
+
+RUNNER = TestRunner(name="go", select=_select)
+PACKAGE = TestRunner(name="go", select=_select_packages, process_per_test=True)
+"""A package that fails with no failed test is itself the test, since later packages still pass."""
+
+
+def _package(job: ParsedJob, line: Line) -> Process:
+    """Return the running package's process. Go names the package only when it ends."""
+    process = job.process(line.stream)
+    if process.runner is not RUNNER:
+        process.runner, process.suite = RUNNER, ""
+    return process
+
+
+@rule('"Action":"output"')
+def event(job: ParsedJob, line: Line) -> bool:
+    """Show the other rules only the output that an event of `go test -json` holds."""
+    if found := re.search(r'"Output":("(?:[^"\\]|\\.)*+")', line.text):
+        with suppress(ValueError):
+            line.text = json.loads(found[1]).encode(errors="replace").decode().strip()
+    return False
+
+
+@rule("-test.shuffle ")
+def seed(job: ParsedJob, line: Line) -> bool:
+    if found := re.fullmatch(r"-test\.shuffle (\d{1,19})", line.text):
+        job.seed = _package(job, line).seed = int(found[1])
+    return bool(found)
+
+
+@rule("=== RUN ", "=== CONT ", "=== NAME ")
+def running(job: ParsedJob, line: Line) -> bool:
+    found = re.match(r"=== \w+ +(\S+)$", line.text)
+    if not found:
+        return False
+    process = _package(job, line)
+    # The results of subtests come after the last of them, so keep only those that have printed.
+    if (before := process.current) and not before.errors and not before.last_message:
+        process.running.pop(before.name, None)
+    process.current = process.running.get(found[1]) or job.begin_test(process, found[1], RUNNER)
+    process.until = 0
+    return True
+
+
+@rule("--- PASS: ", "--- FAIL: ", "--- SKIP: ")
+def result(job: ParsedJob, line: Line) -> bool:
+    found = re.search(_RESULT, line.text)
+    if not found:
+        return False
+    word, name = found.groups()
+    process = _package(job, line)
+    if word == "FAIL":
+        _fail(job, line, name)
+    else:
+        (job.pass_test if word == "PASS" else job.skip_test)(process, name)
+    return True
+
+
+@rule("=== FAIL: ")
+def summary(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_SUMMARY, line.text)
+    if not found:
+        return False
+    recent = job.failed_tests[-MAX_RETRIED:]
+    if known := next((each for each in recent if each.name == found[2] and each.suite), None):
+        _package(job, line).failed[known.name] = known
+    _fail(job, line, found[2])
+    return True
+
+
+def _fail(job: ParsedJob, line: Line, name: str) -> TestExecution:
+    process = _package(job, line)
+    verbose = name in process.running
+    test = results.fail(job, line, name, RUNNER, suite=process.suite)
+    if not verbose:
+        results.claim_errors_above(job, line, test)
+    for level in range(1, name.count("/") + 1):
+        if parent := process.failed.get(name.rsplit("/", level)[0]):
+            parent.explained_by_output = True
+            for key, seen in parent.errors.items():
+                if seen.match.is_sticky or not seen.kind.is_machine:
+                    test.errors.setdefault(key, seen)
+    if any(each.name.startswith(f"{name}/") for each in job.failed_tests[-2:]):
+        test.explained_by_output = True  # gotestsum lists a test after its subtests.
+    if "/" in name:
+        results.give_verdict_to(test, name.partition("/")[0])
+    process.current, process.until = test, 0  # Without `-v`, its messages come next.
+    return test
+
+
+@rule("_test.go:", "testing.go:")
+def logged(job: ParsedJob, line: Line) -> bool:
+    """Read a test's message. `t.Log` looks like `t.Error`, so the last complaint is the reason."""
+    process = job.process(line.stream)
+    test = process.current
+    found = test and test.runner is RUNNER and re.match(_LOGGED, line.text)
+    if not test or not found:
+        return False
+    indent = results.indent_of(line)
+    below = list(takewhile(lambda e: results.indent_of(e) > indent, line.following(MAX_MESSAGE)))
+    message = [text for text in (found[3], *(each.text for each in below)) if text]
+    complains = any(re.search(_COMPLAINT, text) for text in message)
+    before = test.last_message
+    if message and (complains or not (before and before.assertion)):
+        match = _describe(message, Frame(file=found[1], line=int(found[2])))
+        test.last_message = replace(match, assertion=complains)
+        test.failure = test.last_message if test.outcome is TestOutcome.FAILED else test.failure
+        process.message_until = (below or [line])[-1].number
+    for seen in test.errors.values():
+        seen.raised &= not seen.kind.is_machine  # The test went on, so it only logged this error.
+    return False
+
+
+def _describe(message: list[str], where: Frame) -> ErrorMatch:
+    """Describe a message. Testify's has labelled fields, of which `Error:` is the check."""
+    start = next((n for n, text in enumerate(message) if re.match(r"Error:\s*\t", text)), None)
+    if start is None:
+        return results.assertion(message, where)
+    fields = [text for text in message[start:] if not text.startswith("Test:")]
+    lines = [" ".join(text.removeprefix("Error:").split()) for text in fields]
+    if lines[0] == "Received unexpected error:" and lines[1:]:
+        return results.assertion(lines[1:], where)
+    return results.assertion(lines, where)
+
+
+@rule("panic: ", "fatal error: ", "SIGSEGV: seg", "SIGABRT: abort", "SIGBUS: bus", "SIGILL: ill")
+def death(job: ParsedJob, line: Line) -> bool:
+    found = None if line.indented else re.match(_DEATH, line.text)
+    process = job.process(line.stream)
+    if not found:
+        return False
+    if line.text.startswith("panic: test timed out"):
+        return _time_out(job, line)
+    stack = goroutines.read(line)
+    current = process.current if process.current and process.current.runner is RUNNER else None
+    name = current.name if current else None
+    if stack.test and stack.test != (name or "").partition("/")[0]:
+        name = stack.test
+    if name is None and not stack.frames:
+        return False
+    job.skip_to = stack.last_line + 1
+    if signal := found[3] or stack.signal:
+        match = debuggers.crash(signal, line.text, stack.frames)
+    else:
+        where = stack.frames[0] if stack.frames else Frame()
+        match = results.exception([f"{found[1].capitalize()}: {found[2]}"], where)
+    if name is None:
+        job.record(line, match if signal else failures.uncaught(match), raised=True)
+    else:
+        test = _fail(job, line, name)
+        test.failure, test.outcome = match, TestOutcome.CRASHED if signal else TestOutcome.FAILED
+    process.message_until = line.number
+    line.text = found[2] or ""  # The other rules look for an error in the message.
+    return bool(signal)
+
+
+def _time_out(job: ParsedJob, line: Line) -> bool:
+    process = job.process(line.stream)
+    listed = takewhile(lambda each: each.indented, line.following(MAX_MESSAGE))
+    names = [found[1] for each in listed if (found := re.match(r"(\S+) \(\d", each.text))]
+    if not names and process.current and process.current.outcome is None:
+        names = [process.current.name]
+    for name in names:
+        results.time_out(_fail(job, line, name), line.text)
+    return bool(names)
+
+
+@rule("ok  \t", "FAIL\t", "ok  \\t", "FAIL\\t", "FAIL    ")
+def package(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_PACKAGE, line.text)
+    if not found:
+        return False
+    process = _package(job, line)
+    if found[1] == "FAIL" and process.current and process.current.outcome is None:
+        _fail(job, line, process.current.name)  # The test called `os.Exit` or `log.Fatal`.
+    elif found[1] == "FAIL" and not process.failed:
+        # The package died before its tests, or after them.
+        results.claim_errors_above(job, line, results.fail(job, line, found[2], PACKAGE))
+    process.suite, process.current = found[2], None
+    for test in process.failed.values():
+        # `-count` runs a test again whatever its result, so a pass does not undo a failure.
+        test.suite, test.recovered = found[2], False
+    if found[1] == "ok":
+        job.step.did_work = True
+        job.step.progress += 1
+        for test in job.failed_tests[-MAX_RETRIED:]:
+            if test.suite == found[2] and job.passed.get(test.name) is process:
+                test.passed_in, test.recovered = process, process.step is test.process.step
+    job.begin_process(line.stream, process.outer_test)
+    return True
+
+
+@rule(" [build failed]")
+def not_built(job: ParsedJob, line: Line) -> bool:
+    found = re.match(r"FAIL\s+(\S+) \[build failed\]", line.text)
+    if not found:
+        return False
+    test = results.fail(job, line, found[1], PACKAGE)
+    for key, seen in list(job.step.errors.items()):
+        if seen.kind.is_build:
+            test.errors[key] = job.step.errors.pop(key)
+    process = job.begin_process(line.stream, test.process.outer_test)
+    process.current, process.until = test, line.number
+    return False

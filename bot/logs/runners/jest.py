@@ -1,0 +1,64 @@
+"""Jest and Vitest. A test is a whole file, and its first failure is the reason."""
+
+import re
+from dataclasses import replace
+
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.runners import results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
+
+MAX_FAILURE = 300
+
+_RESULT = r"(PASS|FAIL) +(?:\S+ +)?(\S+\.(?:test|spec)\.(?:[jt]sx?|mjs))\b( [>[] )?"
+_FRAME = r"(?:at|❯) (?:.* )?\(?([^\s(]+):(\d{1,9}):\d+\)?$"  # noqa: RUF001
+_SOURCE = r">? *\d* ?\|"
+
+
+def _select(_invocation: Invocation, selection: Selection) -> Invocation:
+    return Invocation(program="npx", arguments=("jest", "--runTestsByPath", *selection.tests))
+
+
+def _select_in_vitest(_invocation: Invocation, selection: Selection) -> Invocation:
+    return Invocation(program="npx", arguments=("vitest", "run", *selection.tests))
+
+
+RUNNER = TestRunner(name="jest", select=_select, process_per_test=True)
+VITEST = replace(RUNNER, select=_select_in_vitest)
+
+
+@rule(".test.js", ".test.ts", ".test.mjs", ".spec.js", ".spec.ts", ".spec.mjs")
+def result(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_RESULT, line.text)
+    if not found:
+        return False
+    if found[1] == "PASS":
+        job.pass_test(job.process(line.stream), found[2])
+        return True
+    test = results.fail(job, line, found[2], VITEST if found[3] else RUNNER, suite="")
+    message: list[str] = []
+    began, ended, where, last = bool(found[3]), False, Frame(), line
+    for each in line.following(MAX_FAILURE):
+        if re.match(_RESULT, each.text) or each.text.startswith(("Test Suites:", "⎯")):
+            break
+        if each.text.startswith("●"):
+            if message:
+                break
+            began = each.text != "● Console"
+        elif began and each.text:
+            frame = re.match(_FRAME, each.text)
+            ended |= bool(frame or re.match(_SOURCE, each.text))
+            if not ended:
+                message.append(each.text)
+                last = each
+            elif frame and "node_modules" not in frame[1] and not frame[1].startswith("node:"):
+                where = Frame(file=frame[1], line=int(frame[2]))
+                break
+    if message and test.failure is None:
+        is_check = message[0].startswith(("expect(", "AssertionError"))
+        test.failure = (results.assertion if is_check else results.exception)(message, where)
+        test.claim_message(last.number)
+    return True

@@ -1,0 +1,38 @@
+"""Programs that check one operation a line, and print `NAME(PARAMETERS): OK` or `FAIL`."""
+
+import re
+from dataclasses import replace
+
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.runners import results
+from bot.logs.runners.base import TestRunner
+from bot.logs.scanner import rule
+
+_RESULT = r"(?<!\S)([A-Za-z_]\w*+)(\(\w++=(?:[^()]++|\([^()]*+\))*+\)): (?:(.*) )?FAIL$"
+
+RUNNER = TestRunner(name="operations")
+"""Its passes are not read, since each device runs the same checks under the same names."""
+
+
+@rule("): FAIL", ") FAIL", "failed FAIL", *(f"{digit} FAIL" for digit in range(10)))
+def failure(job: ParsedJob, line: Line) -> bool:
+    found = line.text.endswith("FAIL") and re.search(_RESULT, line.text)
+    if not found or line.text.startswith(("+", "$", "#", "echo ")):
+        return False
+    operation = found[1]
+    test = results.fail(job, line, operation + found[2], RUNNER, suite="")
+    results.claim_errors_above(job, line, test)
+    said = re.sub(r"\[\w+\] ", "", found[3] or line.text[: found.start()]).strip()
+    match = results.assertion([said or "FAIL", test.name], Frame(), re.split(r"[=(:]", said)[0])
+    # One bug in an operation fails it under many parameters.
+    test.failure = replace(
+        match,
+        title=f"Failed check of {operation}: {said}".rstrip(": "),
+        identity=(*match.identity, ("test", operation)),
+        keyed_by_test=False,
+        excerpt=line.text,
+    )
+    results.share_verdict_of_program(test)
+    return True

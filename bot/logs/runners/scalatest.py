@@ -1,0 +1,132 @@
+"""ScalaTest's console reporter, under Maven, sbt or its own runner."""
+
+import re
+from dataclasses import replace
+
+from bot.logs.fingerprints import base_name
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.matches import ErrorMatch
+from bot.logs.runners import results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.logs.tracebacks import own_java_frame
+from bot.models.invocations import Invocation
+
+MAX_TRACE = 400
+
+_FAILED = r"- (.+) \*\*\* FAILED \*\*\*|(\S+) \*\*\* ABORTED \*\*\*|\*\*\* RUN ABORTED \*\*\*"
+_DURATION = r" \(\d+ (?:millisecond|second|minute|hour)[\w ,]*\)$"
+_SUITE = r"[A-Z]\w*(?:Suite|Spec|Tests?):$"
+_PLACE = r" ?\((\w+\.scala):(\d{1,9})\)$"
+_EXCEPTION = r"(?:^|(?<=: ))(?:[a-z]\w*+\.)++[A-Z][\w$]*+(?=: |:?$)"
+_AFTER_MESSAGE = (
+    rf"- |{_SUITE}|Run completed|\*\*\* |\d\d/\d\d/\d\d |\[?(?:INFO|WARN|ERROR|DEBUG)\b"
+    r"|.* \*\*\* (?:FAILED|ABORTED)"
+)
+_FRAMEWORKS = ("at org.scalatest.", "at org.scalactic.", "at org.apache.spark.", "at sbt.")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    """Select by a part of the name, since the log leaves out the subject that a spec puts first."""
+    if base_name(invocation.program or "") == "sbt":
+        if any('"' in name or "\\" in name for name in selection.tests):
+            return None
+        names = " ".join(f'-z "{name}"' for name in selection.tests)
+        return replace(invocation, arguments=(f"testOnly * -- {names}",))
+    if not base_name(invocation.program or "").startswith("mvn"):
+        invocation = Invocation(program="mvn", arguments=("test",))
+    names = ",".join(name.replace(",", "\\,") for name in selection.tests)
+    return replace(invocation, arguments=(*invocation.arguments, f"-Dtests={names}"))
+
+
+RUNNER = TestRunner(name="scalatest", select=_select)
+
+
+@rule("Run starting. Expected test count", "Run completed in ")
+def banner(job: ParsedJob, line: Line) -> bool:
+    if line.text.startswith("Run starting"):
+        results.launch(job, line, RUNNER)
+    elif job.process(line.stream).runner is RUNNER:
+        job.process(line.stream).suite = None
+    return False
+
+
+@rule("Suite:", "Spec:", "Test:", "Tests:")
+def suite(job: ParsedJob, line: Line) -> bool:
+    process = job.process(line.stream)
+    if (process.runner is RUNNER or "[info] " in line.raw) and re.match(_SUITE, line.text):
+        process.runner, process.suite = RUNNER, line.text[:-1]
+    return False
+
+
+@rule("*** FAILED ***", "ABORTED ***")
+def failure(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_FAILED, line.text)
+    if not found:
+        return False
+    process = job.process(line.stream)
+    lines = _message_below(line)
+    match = _describe([each.text for each in lines]) if lines else None
+    name = found[1] or (found[2] or "").rpartition(".")[2] or process.suite
+    if name is None:
+        return bool(match and job.record(line, match, raised=True))
+    if name in process.failed and process.failed[name].suite != (process.suite or ""):
+        job.begin_test(process, name, RUNNER)  # Another suite has a test of this name.
+    test = results.fail(job, line, name, RUNNER, suite=process.suite or "")
+    results.claim_errors_above(job, line, test)
+    test.failure = test.failure or match
+    test.claim_message((lines or [line])[-1].number)
+    return True
+
+
+def _message_below(heading: Line) -> list[Line]:
+    """Return a failure's message. It may have lines with no indent, but never ends with one."""
+    lines: list[Line] = []
+    for each in heading.following(MAX_TRACE):
+        if re.match(_AFTER_MESSAGE, each.text) and (lines or not each.indented):
+            break
+        lines += [each] if each.text else []
+        if re.search(_PLACE, each.text) and not _is_trace(each) and not _is_trace(each.below):
+            return lines
+    while lines and not lines[-1].indented:
+        lines.pop()
+    return lines
+
+
+def _is_trace(line: Line | None) -> bool:
+    return line is not None and line.text.startswith(("at ", "org.scalatest.exceptions."))
+
+
+def _describe(texts: list[str]) -> ErrorMatch:
+    causes = [n for n, text in enumerate(texts) if text.startswith(("Cause: ", "Caused by: "))]
+    start = causes[-1] if causes else 0
+    message = []
+    for text in texts[start:]:
+        if text.startswith(("at ", "...", "org.scalatest.exceptions.")) and message:
+            break
+        message.append(text.removeprefix("Cause: ").removeprefix("Caused by: "))
+    frames = (own_java_frame(text) for text in texts[start:] if not text.startswith(_FRAMEWORKS))
+    where = next(filter(None, frames), Frame())
+    if place := re.search(_PLACE, message[-1]):
+        where = Frame(file=place[1], line=int(place[2]))
+        message[-1] = message[-1][: place.start()]
+    # A wrapper such as Spark's ends its own message with the exception that it wraps.
+    thrown = list(re.finditer(_EXCEPTION, message[0]))
+    if thrown and (causes or not place):
+        return results.exception([message[0][thrown[-1].start() :], *message[1:]], where)
+    return results.assertion(message, where)
+
+
+@rule("\n- ", "Z - ", "] - ")
+def result(job: ParsedJob, line: Line) -> bool:
+    process = job.process(line.stream)
+    if process.runner is not RUNNER or not process.suite or not line.text.startswith("- "):
+        return False
+    name = re.sub(_DURATION, "", line.text[2:])
+    if not name.endswith((" !!!", " (pending)")):
+        job.pass_test(process, name)
+    elif name.endswith("!!! CANCELED !!!") and (reason := _message_below(line)):
+        job.skip_to = reason[-1].number + 1
+    return True

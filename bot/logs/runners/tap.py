@@ -1,0 +1,214 @@
+"""The Test Anything Protocol, with the diagnostics that follow a failure, and `prove`."""
+
+import re
+from dataclasses import replace
+from itertools import groupby, islice, takewhile
+
+from bot.logs.fingerprints import base_name
+from bot.logs.frames import Frame
+from bot.logs.job import ParsedJob
+from bot.logs.lines import Line
+from bot.logs.records import TestExecution
+from bot.logs.runners import outputs, results
+from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
+
+MAX_DIAGNOSTICS = 500
+MAX_FILES = 100
+"""Where `prove` shows single tests, one is among this many of its first failures."""
+
+_RESULT = r"(not )?ok (?:(\d+) (?:- )?)?([^#]*[^#\s])(?:\s*#(.*))?"
+_MARGIN = r"#(?: \+| ?>(?= )|\t[<>](?= ))?"
+_PERL_FAILURE = r"# +Failed test(?: '(.*)'| \(?(?:at|in) (\S+) (?:at )?line (\d{1,9}))"
+_PLACES = r"(?:\(.*in (?:test )?file (\S+), line|(?:at|in) (\S+) (?:at )?line) (\d{1,9})"
+_NOT_DIAGNOSTICS = r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|#+\[|# +Failed "
+_FILE_RESULT = r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)"
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    """Select the tests of Bats. The protocol itself has no way to choose a test."""
+    if base_name(invocation.program or "") != "bats":
+        return None
+    names = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in selection.tests)
+    pattern = "|".join(f"^{name}$" for name in names)
+    return replace(invocation, arguments=(*invocation.arguments, "--filter", pattern))
+
+
+def _select_files(invocation: Invocation, selection: Selection) -> Invocation | None:
+    if base_name(invocation.program or "") == "prove":
+        kept = (word for word in invocation.arguments if not re.search(r"^t/?$|\.t$", word))
+        return replace(invocation, arguments=(*kept, "-v", *selection.tests))
+    if all(name.endswith(".t") for name in selection.tests):
+        return Invocation(program="prove", arguments=("-lv", *selection.tests))
+    return None
+
+
+RUNNER = TestRunner(name="tap", select=_select, process_per_test=True)
+PROVE = TestRunner(name="prove", select=_select_files, process_per_test=True, runs_programs=True)
+
+
+@rule("\nok ", *(f" ok {digit}" for digit in range(1, 10)))
+def passed(job: ParsedJob, line: Line) -> bool:
+    found = re.match(r"ok \d+ (?:- )?([^#]*[^#\s])(\s*# *(?i:skip|todo))?", line.text)
+    if found:
+        (job.skip_test if found[2] else job.pass_test)(job.process(line.stream), found[1])
+    return bool(found)
+
+
+@rule("not ok ")
+def failed(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_RESULT, line.text)
+    if not found or not found[1] or re.match(r"not ok \D\S* [^#]", line.text):
+        return False
+    name, comment = found[3], found[4] or ""
+    process = job.process(line.stream)
+    if re.search(r"(?i)# *(?:todo|skip)", line.text):
+        job.skip_test(process, name)
+        return True
+    before = process.failed.get(process.previous or "")
+    test = results.fail(job, line, name, RUNNER, suite="")
+    if before and before is not test and _ends_subtests(line):
+        test.explained_by_output = True
+    elif _checks_output_of(name, process.failed):
+        test.explained_by_output, test = True, process.failed[name.rpartition(" ")[0]]
+    if "Exceeded timeout" in comment or "timeout after" in comment:
+        results.time_out(test, line.text)
+    results.claim_errors_above(job, line, test)
+    below = line.below
+    if below and below.text == "---":
+        _read_yaml(below, test)
+    else:
+        _read_diagnostics(job, line, test)
+    return True
+
+
+def _ends_subtests(line: Line) -> bool:
+    above = line.above or line
+    return above.text.startswith("1..") and results.indent_of(above) > results.indent_of(line)
+
+
+def _checks_output_of(name: str, failed: dict[str, TestExecution]) -> bool:
+    """Whether this result only checks what a program printed, which has already failed."""
+    program, _, stream = name.rpartition(" ")
+    return stream in ("stdout", "stderr") and program in failed
+
+
+def _read_diagnostics(job: ParsedJob, line: Line, test: TestExecution) -> None:
+    def is_diagnostic(each: Line) -> bool:
+        return each.text[:1] in ("#", "") and not re.match(_NOT_DIAGNOSTICS, each.text)
+
+    lines = [
+        each for each in takewhile(is_diagnostic, line.following(MAX_DIAGNOSTICS)) if each.text
+    ]
+    if not lines:
+        return
+    lines = _uncommented(lines)
+    test.process.current, test.process.until = test, lines[-1].number
+    places = [
+        (n, found) for n, each in enumerate(lines[:8]) if (found := re.match(_PLACES, each.text))
+    ]
+    if not places:
+        outputs.note_last_words(job, test, lines)
+        return
+    # Perl's Test::More and Bats give the place of a failed check, and then what it met.
+    last, place = places[-1]
+    where = Frame(file=place[1] or place[2], line=int(place[3]))
+    message = [each.text for each in lines[last + 1 :] if each.text] or [test.name]
+    test.failure = test.failure or results.assertion(message, where)
+
+
+def _uncommented(lines: list[Line]) -> list[Line]:
+    """Blank the `#` before each line in its block, so that the rules read it as plain output."""
+    for block, group in groupby(lines, lambda each: each.block):
+        data = bytearray(block.data)
+        for each in group:
+            at = data.find(each.whole.encode()[:20], each.start, each.end)
+            if at >= 0 and (margin := re.match(_MARGIN, each.whole)):
+                data[at : at + margin.end()] = b" " * margin.end()
+        block.data = bytes(data)
+    return [Line(each.block, each.start, each.end) for each in lines]
+
+
+def _read_yaml(start: Line, test: TestExecution) -> None:
+    def is_yaml(each: Line) -> bool:
+        return each.text != "..." and not each.text.startswith(("ok ", "not ok "))
+
+    lines = list(takewhile(is_yaml, start.following(MAX_DIAGNOSTICS)))
+    indent = results.indent_of(start)
+    fields: dict[str, list[str]] = {}
+    value: list[str] = []
+    for each in lines:
+        key, colon, text = each.text.partition(":")
+        if colon and results.indent_of(each) <= indent:
+            value = fields.setdefault(key, [])
+            value += [] if text.strip() in ("", "|", "|-", ">", ">-") else [text.strip(" '\"")]
+        elif each.text:
+            value.append(each.text)
+    test.claim_message((lines or [start])[-1].number)
+    values = [f"{key}: {fields[key][0]}" for key in ("expected", "actual") if fields.get(key)]
+    message = fields.get("error") or fields.get("message") or values or fields.get("stack")
+    place = re.search(
+        r"([^\s(]+):(\d{1,9}):\d", " ".join(fields.get("location", fields.get("at", [])))
+    )
+    if message:
+        where = Frame(file=place[1], line=int(place[2])) if place else Frame()
+        test.failure = results.assertion(message, where)
+
+
+@rule(" Failed test ")
+def perl_failure(job: ParsedJob, line: Line) -> bool:
+    """Read Test::More's diagnostics, which are all that `prove` shows of a failure without `-v`."""
+    found = re.match(_PERL_FAILURE, line.text)
+    if not found:
+        return False
+    test = results.fail(job, line, found[1] or found[2], RUNNER, suite="")
+    above = next((each for each in line.preceding(2) if each.text), line)
+    if "Looks like you failed" in above.text and results.indent_of(above) > results.indent_of(line):
+        test.explained_by_output = True
+    _read_diagnostics(job, line, test)
+    if found[2] and test.failure is None:
+        test.failure = results.assertion(
+            [line.text.lstrip("# ")], Frame(file=found[2], line=int(found[3]))
+        )
+    return True
+
+
+@rule("(Wstat: ")
+def failed_file(job: ParsedJob, line: Line) -> bool:
+    found = re.match(_FILE_RESULT, line.text)
+    if not found:
+        return False
+    status, count = int(found[2][:9]), int(found[3][:9])
+    details = [each.text for each in takewhile(lambda each: each.indented, line.following(6))]
+    if not status and not count and not any("Parse errors" in text for text in details):
+        return True  # The summary also lists a file whose TODO tests passed.
+    process = job.process(line.stream)
+    named = any(each.runner is RUNNER for each in islice(process.failed.values(), MAX_FILES))
+    test = results.fail(job, line, found[1], PROVE)
+    excerpt = "\n".join([" ".join(line.text.split()), *details])
+    test.verdict = results.verdict(PROVE, excerpt)
+    if signal := results.signal_of(f"-{status & 0x7F}"):
+        results.crash(test, signal, excerpt)
+    else:
+        test.explained_by_output |= named and count > 0
+    return True
+
+
+@rule("Dubious, test returned ")
+def died(job: ParsedJob, line: Line) -> bool:
+    """Give a file that exited with an error what it printed, since the summary comes much later."""
+    above = list(line.preceding(outputs.MAX_TAIL))
+    heading = next((found for e in above if (found := re.match(r"(\S+) \.{2,}", e.text))), None)
+    if not heading or not line.text.startswith("Dubious"):
+        return False
+    test = results.fail(job, line, heading[1], PROVE)
+    results.claim_errors_above(job, line, test)
+    for each in above:
+        found = re.search(
+            rf"(?:^|\.\. )([^#].*) at ({re.escape(test.name)}) line (\d{{1,9}})", each.text
+        )
+        if found and not each.text.startswith("#"):
+            test.failure = results.exception([found[1]], Frame(file=found[2], line=int(found[3])))
+            break
+    return True
