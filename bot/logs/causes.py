@@ -105,6 +105,8 @@ class CauseRanker:
         if test.explained_by_output:
             return
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
+        if best and best.kind.is_machine and fallback.shows_failed_check(test, best):
+            best = None
         if not self._is_reportable(test, best):
             return
         worker = test.name if test.runner.process_per_test else test.worker

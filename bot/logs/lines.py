@@ -39,7 +39,7 @@ _PREFIXES = re.compile(
       )
     | [0-9](?:\d{{3}}{_AFTER_YEAR} | \d{_AFTER_HOUR})
     | (?=[\ 0-9])(?:
-          \ {{0,4}}+(?P<stream>\d{{1,5}}+):(?:\ |$)       # CTest, srun
+          \ {{0,3}}+(?P<stream>\d{{1,5}}+):(?:\ |$)       # CTest, srun
         | \d++\.\d{{1,3}}+\ (?!passed)                    # BuildKit
         | \ (?:│|\ \#\ \|)(?:\ |$)                          # rattler-build; lit, indented
         | \ ++\[exec\](?:\ |$)

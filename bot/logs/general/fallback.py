@@ -136,6 +136,13 @@ def other_failure(error: LoggedError) -> LoggedError | None:
     return replace(error, match=match, first=failures[0].number, count=1)
 
 
+def shows_failed_check(test: TestExecution, machine: LoggedError) -> bool:
+    """Whether a test's output has a failure in an unknown format beside a machine's error."""
+    if test.output is None or machine.strength < Strength.ERROR:
+        return False
+    return any(_is_failed_check(each, machine) for each in last_lines(test.output, BESIDE).lines)
+
+
 def _is_failed_check(line: Told, machine: LoggedError) -> bool:
     """Whether the line reports a wrong result, or a test that failed before the machine did."""
     if line.form <= Form.VERDICT and line.number < machine.first and _FAILED_TEST.search(line.text):

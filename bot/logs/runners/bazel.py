@@ -77,7 +77,7 @@ def end_of_output(job: ParsedJob, line: Line) -> bool:
         return False
     if test.outcome and not test.explained_by_output:
         above = takewhile(_is_printed, line.preceding(outputs.MAX_TAIL))
-        outputs.note_last_words(job, test, list(above)[::-1])
+        outputs.keep(job, test, list(above)[::-1])
     process = outputs.end_output(job, line, RUNNER)
     if not test.errors and not test.explained_by_output:
         process.running.pop(test.name, None)  # Its result may come after thousands of others.

@@ -16,6 +16,7 @@ from bot.models.invocations import Invocation
 
 MAX_OUTPUT = 5000
 MAX_LISTED = 10_000
+MAX_NOTES = 8
 
 _STARS = "*" * 20
 _RESULT = r"([A-Z]{4,11}): (\S.*) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)"
@@ -24,7 +25,7 @@ _LISTED_AS = {"Timed Out": "TIMEOUT", "Unexpectedly Passed": "XPASS", "Unexpecte
 _STATUS = r"(?:Exit Code|(?:# )?error: command failed with exit status): (-?\d{1,10}|0x[\da-f]{8})$"
 _OWN_LINE = (
     r"# |\$ |\+ |--$|(?:: ')?RUN: at line|(?:note|error): command |Command Output \(|Script:$"
-    r"|(?:Exit Code|Command|Compiled With|Timeout): |Standard (?:Error|Output):$"
+    r"|(?:Exit Code|Command|Compiled With|Timeout): |Standard (?:Error|Output):$|.* unexpectedly!$"
 )
 _FILECHECK = r"(\S.*?):(\d{1,9}):\d+: error: ([\w-]+: .+)"
 
@@ -102,15 +103,17 @@ def _failed_output(job: ParsedJob, line: Line) -> bool:
     limit = next((each.text for each in output if each.text.startswith("Timeout: Reached")), None)
     last_run = _last_run(output)
     job.skip_to = last_run[0].number if last_run else 0
-    statuses = (found[1] for each in last_run if (found := re.match(_STATUS, each.text)))
+    statuses = [status[1] for each in last_run if (status := re.match(_STATUS, each.text))]
     name = next(filter(None, map(results.signal_of, statuses)), None)
     if limit:
         results.time_out(test, limit)
     elif name and name != "SIGPIPE" and test.failure is None:
         results.crash(test, name, f"The command died of {name}.")
     printed = [each for each in last_run if "# |" in each.raw or not re.match(_OWN_LINE, each.text)]
-    if not any(_is_filecheck(each) for each in printed):
-        outputs.note_last_words(job, test, printed)
+    outputs.keep(job, test, printed)
+    if test.verdict and test.verdict.advice and statuses:
+        excerpt = f"{test.name} exited with status {statuses[0]}"
+        test.verdict = results.verdict(RUNNER, excerpt)
     return True
 
 
@@ -125,10 +128,6 @@ def _last_run(output: list[Line]) -> list[Line]:
     return output[start:]
 
 
-def _is_filecheck(line: Line) -> bool:
-    return any(words in line.text for words in filecheck.literals)
-
-
 @rule(
     "string not found in input", "excluded string found in input", "is not on the line after",
     "is on the same line as previous", "is not on the same line as the",
@@ -138,7 +137,7 @@ def filecheck(job: ParsedJob, line: Line) -> bool:
     if not found:
         return False
     directive = (line.below or line).text.lstrip("/;#! ")
-    notes = (each.text for each in line.following(outputs.MAX_SHOWN))
+    notes = (each.text for each in line.following(MAX_NOTES))
     shown = takewhile(lambda text: not text.startswith(("Input file", "# ")), notes)
     message = [found[3], *(text for text in shown if text.strip("^~"))]
     match = results.assertion(message, Frame(file=found[1], line=int(found[2])), directive)

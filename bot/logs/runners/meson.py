@@ -8,6 +8,7 @@ from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
+from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
@@ -63,6 +64,8 @@ def _fail(job: ParsedJob, line: Line, name: str, word: str) -> None:
         test.failure = replace(match, title="Unexpected pass", advice="Remove its should_fail.")
     if any("✀" in each.text for each in line.following(2)):
         outputs.begin_output(job, line, name, RUNNER)
+    elif (above := next(line.preceding(1), None)) and above.text.startswith(_RULE):
+        _keep_output(job, test, above)  # `--verbose` prints the output before the result.
 
 
 @rule(">>> MALLOC_PERTURB_=", " MALLOC_PERTURB_=")
@@ -75,8 +78,11 @@ def end_of_output(job: ParsedJob, line: Line) -> bool:
     test = outputs.open_output(job, line, RUNNER)
     if test is None:
         return False
-    above = takewhile(lambda each: "✀" not in each.text, line.preceding(outputs.MAX_TAIL))
-    printed = [each for each in above if each.text not in ("stdout:", "stderr:")]
-    outputs.note_last_words(job, test, printed[::-1])
+    _keep_output(job, test, line)
     outputs.end_output(job, line, RUNNER)
     return True
+
+
+def _keep_output(job: ParsedJob, test: TestExecution, rule_below: Line) -> None:
+    above = takewhile(lambda each: "✀" not in each.text, rule_below.preceding(outputs.MAX_TAIL))
+    outputs.keep(job, test, list(above)[::-1])

@@ -96,10 +96,7 @@ def _note_output(job: ParsedJob, line: Line, test: TestExecution) -> None:
     heading = line.below
     if heading and re.match(r"[-─]{3,4} |std(?:out|err) ─|output ─", heading.text):
         output = list(takewhile(is_output, line.following(MAX_OUTPUT)))
-        explained = any(re.match(r"thread '|Error: |note: test did", each.text) for each in output)
-        if test.outcome is not TestOutcome.FAILED or not explained:
-            printed = [each for each in output if not re.match(_HARNESS, each.text)]
-            outputs.note_last_words(job, test, printed)
+        outputs.keep(job, test, [each for each in output if not re.match(_HARNESS, each.text)])
     else:
         outputs.end_output(job, line, RUNNER)
 

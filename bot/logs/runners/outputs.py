@@ -1,28 +1,14 @@
 """Reads the output of a test that is a whole program, which may have a runner of its own."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import Process, TestExecution
-from bot.logs.runners import results
 from bot.logs.runners.base import TestRunner
-from bot.logs.tracebacks import python_frame
 
-MAX_TAIL = 40
+MAX_TAIL = 100
 """A program that fails says why within this many lines of the end of its output."""
-MAX_SHOWN = 8
-
-_FAILED_CHECK = r"(?i)mismatch|assert|\bexpected\b|incorrect|\bwrong\b|\bdiffer| != |not match"
-_COMPLAINT = r"(?i)\b(?:errors?|fail\w*|fatal|exception|invalid|cannot|unable|not found)\b"
-_SAYS_NOTHING = (
-    r"(?i)\b(?:0|no) (?:errors|fail|mismatch)|(?:errors|failed|failures|mismatches) ?[:=] ?0\b"
-    r"|\bwarning\b|\bpassed\b|^\W*(?:tests? )?fail(?:ed|ure)?\W*$|unexpectedly!$"
-)
-_PLACE = r"(\S+\.\w{1,4})(?::(\d{1,9})(?::\d+)?|\((\d{1,9})\)): (.+)"
 
 
 def begin_output(job: ParsedJob, line: Line, name: str, runner: TestRunner) -> TestExecution:
@@ -48,27 +34,9 @@ def end_output(job: ParsedJob, line: Line, runner: TestRunner) -> Process:
     return job.process(line.stream)
 
 
-def note_last_words(job: ParsedJob, test: TestExecution, output: Sequence[Line]) -> None:
-    """Keep what a failed program said, in case no rule finds an error in its output."""
-    tail = [line for line in output if line.text][-MAX_TAIL:]
-    ending = [line.text for line in tail[-MAX_SHOWN:]]
-    if test.failure and test.failure.excerpt and ending != [test.failure.excerpt]:
-        test.failure = replace(test.failure, excerpt="\n".join([*ending, test.failure.excerpt]))
-    elif test.verdict and ending:
-        test.verdict = replace(test.verdict, excerpt="\n".join(ending), advice=None)
-    if test.failure or any(python_frame(line.text) for line in tail):
-        return
-    telling = [line for line in tail if not re.search(_SAYS_NOTHING, line.text)]
-    check = next((line for line in telling if re.search(_FAILED_CHECK, line.text)), None)
-    first = check or next((line for line in telling if re.search(_COMPLAINT, line.text)), None)
-    if first is None:
-        return
-    place = re.match(_PLACE, first.text)
-    where = Frame(file=place[1], line=int(place[2] or place[3])) if place else Frame()
-    words = (place[4] if place else first.text).removeprefix("error: ")
-    below = [line.text for line in tail[tail.index(first) + 1 :][:MAX_SHOWN]]
-    match = results.assertion([words, *below], where)
-    # A failed check outweighs a machine's error beside it. Any other complaint may be its echo.
-    if not check:
-        match = replace(match, title=f"Test failure: {words}", assertion=False).as_secondary()
-    job.record(first, match)
+def keep(job: ParsedJob, test: TestExecution, printed: Sequence[Line]) -> None:
+    """Keep what a failed program printed, in case no rule finds an error in it."""
+    if lines := [line for line in printed if line.text]:
+        last = lines[-1]
+        end = Line(last.block, last.end + 1, last.end + 1)
+        job.keep_test_output(test, lines[0].number, end, last.stream)

@@ -109,7 +109,7 @@ def _read_diagnostics(job: ParsedJob, line: Line, test: TestExecution) -> None:
         (n, found) for n, each in enumerate(lines[:8]) if (found := re.match(_PLACES, each.text))
     ]
     if not places:
-        outputs.note_last_words(job, test, lines)
+        outputs.keep(job, test, lines)
         return
     # Perl's Test::More and Bats give the place of a failed check, and then what it met.
     last, place = places[-1]
