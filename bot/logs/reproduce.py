@@ -123,9 +123,9 @@ def _through_outer_test(
     outer_job = job_command(match, outer.process, outer.runner, outer.line, in_test=True)
     variables = runner.variables(selection) if runner and runner.variables else ()
     for attempt in (outer_job, outer_job.without_arguments()):
-        chosen = select and select(attempt.invocation, Selection(tests=(outer.name,)))
-        if chosen:
-            chosen = replace(chosen, environment=(*chosen.environment, *variables))
+        own = attempt.invocation
+        own = replace(own, environment=(*own.environment, *variables))
+        chosen = select and select(own, Selection(tests=(outer.name,)))
         printed = _printed(match, attempt, chosen, outer.runner, selection if variables else _ALL)
         if printed.command:
             break

@@ -157,5 +157,10 @@ def with_test_output(match: ErrorMatch, test: TestExecution) -> ErrorMatch:
     if not telling or not telling.lines:
         return match
     if has_verdict and match.kind is Kind.TEST_FAILURE:
+        machine = (seen for seen in test.errors.values() if seen.kind.is_machine)
+        checks = (
+            each for seen in machine for each in telling.lines if _is_failed_check(each, seen)
+        )
+        telling = replace(telling, reason=next(checks, telling.reason))
         return reasons.with_reason(replace(match, advice=None), telling)
     return reasons.with_last_lines(match, telling)

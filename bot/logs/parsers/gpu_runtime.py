@@ -202,7 +202,7 @@ def _runtime_error(text: str) -> ErrorMatch | None:
         in_message = error.message and error.message.lower() in rest.lower()
         # A check can name an error that it allows, and then report another.
         if in_message or not (found and f"== {named[0]}" in text):
-            last_word = error.kind is Kind.GPU_FATAL and rest.endswith(": ")
+            last_word = rest.endswith(": " if error.kind is Kind.GPU_FATAL else "(): ")
             failed = in_message or last_word or _MENTIONS_FAILURE.search(rest)
             return describe(error, named[0], text) if failed else None
     if found and found.message in gpu_errors.AMBIGUOUS_MESSAGES:

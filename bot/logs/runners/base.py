@@ -22,6 +22,11 @@ class Selection:
     The runner keeps the job's own selection. Without the job's command, it widens from `tests`.
     """
 
+    @property
+    def only(self) -> tuple[str, ...]:
+        """The tests to narrow the job's own selection to. It stays as it is if there are none."""
+        return () if self.with_earlier else self.tests
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TestRunner:

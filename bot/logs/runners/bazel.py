@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -20,24 +20,39 @@ _RULE = "=" * 80
 _TARGET = r"(@{0,2}[\w.~+-]*//\S*[^\s:])"
 _FAILED = rf"(FAIL|TIMEOUT): {_TARGET} (?:\(.*\) )?\((?:see (\S+)|Summary)\)"
 _RESULT = rf"{_TARGET} +(?:\([^)]*cached\) +)?(PASSED|FAILED|TIMEOUT|FLAKY)(?:, failed)? in "
+_REPLACED = ("--test_output", "--runs_per_test", "--flaky_test_attempts", "--target_pattern_file")
 _SIGNALS = {"(Segmentation fault)": "SIGSEGV", "(Aborted)": "SIGABRT", "(Bus error)": "SIGBUS"}
 
 
+def _is_command(invocation: Invocation) -> bool:
+    return invocation.name in ("bazel", "bazelisk") and "test" in invocation.arguments
+
+
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
+    """Select targets. A test sees only the variables that are passed on to it."""
     arguments = invocation.arguments
-    if not base_name(invocation.program or "").startswith("bazel") or "test" not in arguments:
-        invocation, arguments = Invocation(program="bazel"), ("test",)
-    kept = (word for word in takewhile("--".__ne__, arguments) if not _is_target(word))
+    own, patterns = split_at(arguments if "test" in arguments else ("test", *arguments), "--")
+    kept = without(own, valued=_REPLACED, flags=("--cache_test_results",))
+    if selection.only:
+        kept = tuple(word for before, word in pairwise(("", *kept)) if not _is_target(before, word))
+    passed_on = (f"--test_env={name}" for name, _ in invocation.environment if "GTEST_" in name)
     runs = (f"--runs_per_test={selection.repeat}",) if selection.repeat > 1 else ()
-    flags = ("--test_output=errors", "--nocache_test_results", *runs)
-    return replace(invocation, arguments=(*kept, *flags, *selection.tests))
+    flags = ("--test_output=errors", "--nocache_test_results", *passed_on, *runs)
+    return replace(
+        invocation,
+        program=invocation.program or "bazel",
+        arguments=(*kept, *flags, *(selection.only or patterns)),
+    )
 
 
-def _is_target(word: str) -> bool:
-    return bool(re.match(r"//|@|:|[\w/.-]*\.\.\.|[\w/]+:[\w*]", word)) and "=" not in word
+def _is_target(before: str, word: str) -> bool:
+    is_value = before.endswith(("platform", "platforms", "toolchains", "_top", "run_under"))
+    return not is_value and bool(re.match(r"//|@|:|[\w/.-]*\.\.\.|[\w/]+:[\w*]", word))
 
 
-RUNNER = TestRunner(name="bazel", select=_select, process_per_test=True, runs_programs=True)
+RUNNER = TestRunner(
+    name="bazel", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+)
 
 
 @rule("FAIL: //", "FAIL: @", "TIMEOUT: //", "TIMEOUT: @")

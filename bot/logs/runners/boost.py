@@ -12,6 +12,7 @@ from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -26,21 +27,18 @@ _SIGNALS = {
 }  # fmt: skip
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    own = tuple(takewhile("--".__ne__, invocation.arguments))
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    if selection.repeat > 1:
+        return None
+    own, rest = split_at(invocation.arguments, "--")
     # Boost adds filters together, and refuses a second seed.
-    words, kept = iter(own), []
-    for word in words:
-        if word == "-t":
-            next(words, None)
-        elif not word.startswith(("--run_test=", "--random")):
-            kept.append(word)
-    kept += [f"--run_test={name}" for name in selection.tests]
-    kept += [f"--random={selection.seed}"] if selection.seed else []
-    return replace(invocation, arguments=(*kept, *invocation.arguments[len(own) :]))
+    kept = without(own, valued=("-t", "--run_test") if selection.only else (), flags=("--random",))
+    flags = [f"--run_test={name}" for name in selection.only]
+    flags += [f"--random={selection.seed}"] if selection.seed else []
+    return replace(invocation, arguments=(*kept, *flags, *rest))
 
 
-RUNNER = TestRunner(name="boost", select=_select)
+RUNNER = TestRunner(name="boost", select=_select, shuffles_on_request=True)
 
 
 @rule(" test cases...", " test case...", "order is shuffled using seed: ")

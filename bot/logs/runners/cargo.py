@@ -2,10 +2,8 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
 
 from bot.logs import failures
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -13,6 +11,7 @@ from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
 from bot.logs.runners import nextest, outputs, panics, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -29,25 +28,36 @@ _AFTER_LIST = ("test result", "---- ", "failures:")
 _KEPT = ("--ignored", "--include-ignored", "--nocapture", "--no-capture")
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    arguments, is_cargo = invocation.arguments, base_name(invocation.program or "") == "cargo"
-    # One thread runs the tests in the order of their names. The harness cannot repeat them.
-    in_order = ("--test-threads=1",) if len(selection.tests) > 1 else ()
-    flags = (*(word for word in arguments if word in _KEPT), *in_order)
-    if "/deps/" in (invocation.program or ""):
-        return replace(invocation, arguments=(*flags, "--exact", *selection.tests))
-    if not is_cargo or not {"test", "t"} & set(arguments):
-        invocation, arguments = Invocation(program="cargo"), ("test", "--workspace")
-    own = tuple(takewhile("--".__ne__, arguments))
-    if doctests := [found for name in selection.tests if (found := re.match(_DOCTEST, name))]:
+def _is_command(invocation: Invocation) -> bool:
+    commands = {"test", "t"} & set(invocation.arguments[:2])
+    return (invocation.name == "cargo" and bool(commands)) or "/deps/" in (invocation.program or "")
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    if selection.repeat > 1:
+        return None
+    if not _is_command(invocation):
+        arguments = ("test", "--workspace", *invocation.arguments)
+        invocation = replace(invocation, program="cargo", arguments=arguments)
+    if not selection.only:
+        return invocation
+    flags = [word for word in invocation.arguments if word in _KEPT]
+    flags += ["--test-threads=1"] * (
+        len(selection.only) > 1
+    )  # They run in the order of their names.
+    if invocation.name != "cargo":
+        return replace(invocation, arguments=(*flags, "--exact", *selection.only))
+    own, _ = split_at(invocation.arguments, "--")
+    if doctests := [found for name in selection.only if (found := re.match(_DOCTEST, name))]:
         # rustdoc splits its arguments at spaces, so a doctest is chosen by its item or its file.
-        own = tuple(word for word in own if word not in ("--doc", "--lib", "--all-targets"))
         names = (found[2] or found[1] for found in doctests)
-        return replace(invocation, arguments=(*own, "--doc", "--", *names))
-    return replace(invocation, arguments=(*own, "--", *flags, "--exact", *selection.tests))
+        return replace(
+            invocation, arguments=(*without(own, flags=("--doc",)), "--doc", "--", *names)
+        )
+    return replace(invocation, arguments=(*own, "--", *flags, "--exact", *selection.only))
 
 
-RUNNER = TestRunner(name="cargo", select=_select)
+RUNNER = TestRunner(name="cargo", select=_select, is_command=_is_command)
 
 
 def _is_under_nextest(job: ParsedJob, line: Line) -> bool:
@@ -60,6 +70,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
     if not re.fullmatch(r"running \d+ tests?", line.text) or _is_under_nextest(job, line):
         return False
     process = results.launch(job, line, RUNNER)
+    process.parallel = True
     target = re.match(_TARGET, (line.above or line).text)
     process.suite = target[target.lastindex or 0] if target else None
     return True
@@ -105,7 +116,7 @@ def captured_output(job: ParsedJob, line: Line) -> bool:
     name = found[1]
     # `--show-output` prints the output of the tests that passed too.
     if name not in process.failed and job.passed.get(name) is process:
-        job.begin_test(process, name, RUNNER)
+        process.current = job.begin_test(process, name, RUNNER)
     else:
         process.current = _fail(job, line, name)
     return True

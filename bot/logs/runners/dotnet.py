@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -19,21 +19,23 @@ _FRAME = r"at (?:\S*\.)?(\w+)\S*\(.*\) in (.+):line (\d{1,9})"
 _THROWN = r"(?:-+>? ?)?(?:Test method .* threw exception: )?((?:\w+\.)+\w*Exception) ?: (.*)"
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    words = iter(invocation.arguments)
-    if base_name(invocation.program or "") != "dotnet" or "test" not in invocation.arguments:
-        invocation, words = Invocation(program="dotnet"), iter(("test",))
-    kept = []
-    for word in words:
-        if word == "--filter":
-            next(words, None)
-        elif not word.startswith("--filter="):
-            kept.append(word)
-    names = "|".join(f"FullyQualifiedName~{name.partition('(')[0]}" for name in selection.tests)
-    return replace(invocation, arguments=(kept[0], "--filter", names, *kept[1:]))
+def _is_command(invocation: Invocation) -> bool:
+    return (invocation.name, *invocation.arguments[:1]) == ("dotnet", "test")
 
 
-RUNNER = TestRunner(name="dotnet", select=_select)
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    """Select tests under all of their parameters, which a filter does not see."""
+    if selection.repeat > 1:
+        return None
+    arguments = invocation.arguments[1:] if _is_command(invocation) else invocation.arguments
+    if selection.only:
+        names = "|".join(f"FullyQualifiedName~{name.partition('(')[0]}" for name in selection.only)
+        own, rest = split_at(arguments, "--")
+        arguments = (*without(own, valued=("--filter",)), "--filter", names, *rest)
+    return replace(invocation, program="dotnet", arguments=("test", *arguments))
+
+
+RUNNER = TestRunner(name="dotnet", select=_select, is_command=_is_command)
 
 
 @rule("  Failed ", "  Passed ")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 from bot.logs import failures
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -16,6 +15,7 @@ from bot.logs.parsers import debuggers
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners import goroutines, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import any_of, split_at, without
 from bot.logs.scanner import rule
 from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
@@ -32,27 +32,35 @@ _COMPLAINT = r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|r
 _DEATH = r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]"
 
 
+def _is_command(invocation: Invocation) -> bool:
+    return (invocation.name, *invocation.arguments[:1]) == (
+        "go",
+        "test",
+    ) or invocation.name.endswith(".test")
+
+
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    arguments = invocation.arguments
-    is_binary = (invocation.program or "").endswith(".test")
-    if not is_binary and (base_name(invocation.program or "") != "go" or "test" not in arguments):
-        invocation, arguments = Invocation(program="go"), ("test", "./...")
+    if not _is_command(invocation):
+        arguments = ("test", "./...", *invocation.arguments)
+        invocation = replace(invocation, program="go", arguments=arguments)
     # Go matches each level of a subtest's name against its own part of the pattern.
-    names = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in selection.tests)
-    pattern = "|".join(f"^{name.replace('/', '$/^')}$" for name in names)
-    values = {"run": pattern, "count": selection.repeat, "shuffle": selection.seed}
-    start = "-test." if is_binary else "-"
-    flags = (f"{start}{name}={value}" for name, value in values.items() if value is not None)
-    own = tuple(takewhile("-args".__ne__, arguments))
-    return replace(invocation, arguments=(*own, *flags, *arguments[len(own) :]))
+    pattern = any_of(selection.only).replace("/", "$/^")
+    values = {"run": pattern or None, "count": selection.repeat, "shuffle": selection.seed}
+    start = "-" if invocation.name == "go" else "-test."
+    flags = {start + name: value for name, value in values.items() if value is not None}
+    own, rest = split_at(invocation.arguments, "-args")
+    chosen = (f"{name}={value}" for name, value in flags.items())
+    return replace(invocation, arguments=(*without(own, valued=flags), *chosen, *rest))
 
 
 def _select_packages(invocation: Invocation, selection: Selection) -> Invocation:
-    return replace(invocation, program="go", arguments=("test", *selection.tests))
+    options = (word for word in invocation.arguments if word.startswith("-") and "=" in word)
+    arguments = ("test", *options, f"-count={selection.repeat}", *selection.tests)
+    return replace(invocation, program="go", arguments=arguments)
 
 
-RUNNER = TestRunner(name="go", select=_select)
-PACKAGE = TestRunner(name="go", select=_select_packages, process_per_test=True)
+RUNNER = TestRunner(name="go", select=_select, is_command=_is_command, shuffles_on_request=True)
+PACKAGE = replace(RUNNER, select=_select_packages, process_per_test=True)
 """A package that fails with no failed test is itself the test, since later packages still pass."""
 
 

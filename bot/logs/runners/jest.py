@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -18,16 +21,28 @@ _FRAME = r"(?:at|❯) (?:.* )?\(?([^\s(]+):(\d{1,9}):\d+\)?$"  # noqa: RUF001
 _SOURCE = r">? *\d* ?\|"
 
 
-def _select(_invocation: Invocation, selection: Selection) -> Invocation:
-    return Invocation(program="npx", arguments=("jest", "--runTestsByPath", *selection.tests))
+def _select(
+    command: tuple[str, ...], invocation: Invocation, selection: Selection
+) -> Invocation | None:
+    """Select files. Only the job's options stay, since its other arguments are filters."""
+    if selection.repeat > 1:
+        return None
+    pairs = pairwise(("", *without(invocation.arguments, valued=("--shard",))))
+    kept = (word for before, word in pairs if word.startswith("--") or before == "--config")
+    return replace(invocation, program="npx", arguments=(*command, *selection.only, *kept))
 
 
-def _select_in_vitest(_invocation: Invocation, selection: Selection) -> Invocation:
-    return Invocation(program="npx", arguments=("vitest", "run", *selection.tests))
+def _runner(*command: str) -> TestRunner:
+    return TestRunner(
+        name="jest",
+        select=partial(_select, command),
+        is_command=lambda invocation: command[0] in (invocation.name, *invocation.arguments[:1]),
+        process_per_test=True,
+    )
 
 
-RUNNER = TestRunner(name="jest", select=_select, process_per_test=True)
-VITEST = replace(RUNNER, select=_select_in_vitest)
+RUNNER = _runner("jest", "--runTestsByPath")
+VITEST = _runner("vitest", "run")
 
 
 @rule(".test.js", ".test.ts", ".test.mjs", ".spec.js", ".spec.ts", ".spec.mjs")

@@ -11,6 +11,7 @@ from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import any_of, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -30,18 +31,34 @@ _OWN_LINE = (
 _FILECHECK = r"(\S.*?):(\d{1,9}):\d+: error: ([\w-]+: .+)"
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    names = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in selection.tests)
-    pattern = "|".join(f"^{name}$" for name in names)
-    if invocation.program is None:
+def _is_lit(invocation: Invocation) -> bool:
+    script = next(iter(invocation.arguments), "") if invocation.name.startswith("python") else ""
+    return bool(re.fullmatch(r"(?:llvm-)?lit(?:\.py)?", base_name(script) or invocation.name))
+
+
+def _is_command(invocation: Invocation) -> bool:
+    """Whether this is lit, or a build tool with a target that runs it, such as `check-all`."""
+    checks = any(word.startswith("check") for word in invocation.arguments)
+    return _is_lit(invocation) or (checks and invocation.name in ("ninja", "make", "cmake"))
+
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    if selection.repeat > 1:
+        return None
+    if not _is_command(invocation):
         invocation = replace(invocation, program="lit", arguments=("-v", "."))
-    if base_name(invocation.program or "").removesuffix(".py").endswith("lit"):
-        return replace(invocation, arguments=(*invocation.arguments, f"--filter={pattern}"))
-    # The variable reaches lit through a build tool or a script.
-    return replace(invocation, environment=(*invocation.environment, ("LIT_FILTER", pattern)))
+    if not selection.only:
+        return invocation
+    if not _is_lit(invocation):  # The variable reaches lit through the build tool.
+        environment = dict(invocation.environment) | {"LIT_FILTER": any_of(selection.only)}
+        return replace(invocation, environment=tuple(environment.items()))
+    kept = without(invocation.arguments, valued=("--filter", "--num-shards", "--run-shard"))
+    return replace(invocation, arguments=(*kept, f"--filter={any_of(selection.only)}"))
 
 
-RUNNER = TestRunner(name="lit", select=_select, process_per_test=True, runs_programs=True)
+RUNNER = TestRunner(
+    name="lit", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+)
 
 
 @rule("-- Testing: ")

@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -16,22 +15,29 @@ from bot.models.invocations import Invocation
 
 _WORDS = ("OK", "FAIL", "ERROR", "TIMEOUT", "UNEXPECTEDPASS", "EXPECTEDFAIL", "SKIP")
 _RESULT = rf"\d+/\d+ +(\S.*?) +(?:({'|'.join(_WORDS)}) +[\d.]+ ?s|RUNNING$)"
+_KEPT = ("--setup=", "--wrapper=", "--test-args=", "--timeout-multiplier=")
 _RULE = "―" * 70
 
 
+def _is_command(invocation: Invocation) -> bool:
+    return invocation.name in ("meson", "ninja") and "test" in invocation.arguments
+
+
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    folder: tuple[str, ...] = ()
-    if base_name(invocation.program or "") in ("meson", "ninja") and "-C" in invocation.arguments:
-        folder = invocation.arguments[invocation.arguments.index("-C") :][:2]
+    pairs = pairwise(invocation.arguments)
+    kept = [word for pair in pairs if pair[0] in ("-C", "--setup", "-t") for word in pair]
+    kept += (word for word in invocation.arguments if word.startswith(_KEPT))
     # The log puts a test's suites before its name, and Meson reads the name as a glob.
-    names = (re.sub(r"^\S+ [/-] ", "", name) for name in selection.tests)
+    names = (re.sub(r"^\S+ [/-] ", "", name) for name in selection.only)
     globs = (re.sub(r"[*?[]", r"[\g<0>]", name) for name in names)
     runs = (f"--repeat={selection.repeat}",) if selection.repeat > 1 else ()
-    arguments = ("test", *folder, "--print-errorlogs", *runs, *globs)
+    arguments = ("test", *kept, "--print-errorlogs", *runs, *globs)
     return replace(invocation, program="meson", arguments=arguments)
 
 
-RUNNER = TestRunner(name="meson", select=_select, process_per_test=True, runs_programs=True)
+RUNNER = TestRunner(
+    name="meson", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+)
 
 
 @rule(*(f" {word}  " for word in _WORDS), " RUNNING  ")

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
@@ -21,29 +21,42 @@ _STATUS = (
     r"(?:\[ *\d+(?:/\d+)?\] )?(?:\([ \d/─-]+\) )?(\S+ .+)"
 )
 _HEADING = r"[-─]{3,4} (?:TRY \d+ )?(?:STDOUT|STDERR|OUTPUT): +(\S+ .+?)(?: ---)?$"
+_FILTERS = ("-E", "--filterset", "--filter-expr", "--partition")
 _FAILED = ("FAIL", "XFAIL", "LEAK-FAIL", "LKFAIL", "FAIL + LEAK", "FL+LK", "FLKY-FL")
 _SHORT_SIGNALS = ("ABRT", "SEGV", "BUS", "ILL", "FPE", "KILL", "TRAP")
 _HARNESS = r"running 1 test|test result: |failures:$|\(test |std(?:out|err) ─|[-─]{3,}"
 
 
+def _is_command(invocation: Invocation) -> bool:
+    return (
+        invocation.name.startswith("cargo")
+        and "nextest" in invocation.arguments[:2]
+        and bool({"run", "r"} & set(invocation.arguments))
+    )
+
+
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
-    arguments = invocation.arguments
-    if not base_name(invocation.program or "").startswith("cargo") or "nextest" not in arguments:
-        invocation, arguments = Invocation(program="cargo"), ("nextest", "run", "--workspace")
-    # A test runs if it matches any filter set, so the job's own must go.
-    words, kept = takewhile("--".__ne__, arguments), []
-    for word in words:
-        if word in ("-E", "--filterset", "--filter-expr", "--partition"):
-            next(words, None)
-        elif not word.startswith(("-E", "--filterset=", "--filter-expr=", "--partition=")):
-            kept.append(word)
-    names = (re.sub(r"[\\),]", r"\\\g<0>", name).split(" ", 1) for name in selection.tests)
-    tests = " | ".join(f"binary_id(={name[0]}) & test(={name[-1]})" for name in names)
-    runs = (f"--stress-count={selection.repeat}",) if selection.repeat > 1 else ()
-    return replace(invocation, arguments=(*kept, *runs, "-E", tests))
+    if not _is_command(invocation):
+        arguments = ("nextest", "run", "--workspace", *invocation.arguments)
+        invocation = replace(invocation, program="cargo", arguments=arguments)
+    own, rest = split_at(invocation.arguments, "--")
+    kept = without(
+        own, valued=("--retries", "--stress-count", *(_FILTERS if selection.only else ()))
+    )
+    flags = [f"--stress-count={selection.repeat}"] if selection.repeat > 1 else []
+    names = [re.sub(r"[\\),]", r"\\\g<0>", name).split(" ", 1) for name in selection.only]
+    if names:
+        flags += ["-E", " | ".join(f"binary_id(={name[0]}) & test(={name[-1]})" for name in names)]
+    return replace(invocation, arguments=(*kept, *flags, *rest))
 
 
-RUNNER = TestRunner(name="nextest", select=_select, process_per_test=True, runs_programs=True)
+RUNNER = TestRunner(
+    name="nextest",
+    select=_select,
+    is_command=_is_command,
+    process_per_test=True,
+    runs_programs=True,
+)
 
 
 @rule(" tests across ", " test across ")

@@ -7,12 +7,19 @@ from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.runners import results
-from bot.logs.runners.base import TestRunner
+from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
+from bot.models.invocations import Invocation
 
 _RESULT = r"(?<!\S)([A-Za-z_]\w*+)(\(\w++=(?:[^()]++|\([^()]*+\))*+\)): (?:(.*) )?FAIL$"
 
-RUNNER = TestRunner(name="operations")
+
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
+    """Run the whole program, since the form of its results says nothing of its flags."""
+    return invocation if invocation.program and selection.repeat == 1 else None
+
+
+RUNNER = TestRunner(name="operations", select=_select)
 """Its passes are not read, since each device runs the same checks under the same names."""
 
 

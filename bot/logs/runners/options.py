@@ -1,5 +1,6 @@
 """Edits a test runner's arguments, for the `select` of each runner."""
 
+import re
 from collections.abc import Collection, Sequence
 
 
@@ -24,3 +25,15 @@ def without(
 
 def has(arguments: Sequence[str], *names: str) -> bool:
     return any(option_name(word) in names for word in arguments)
+
+
+def split_at(arguments: Sequence[str], marker: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Split arguments before a marker such as `--`, after which they go to another program."""
+    at = arguments.index(marker) if marker in arguments else len(arguments)
+    return tuple(arguments[:at]), tuple(arguments[at:])
+
+
+def any_of(names: Sequence[str]) -> str:
+    """Build a pattern that matches only these names, in Python's, Go's and POSIX's syntax."""
+    escaped = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in names)
+    return "|".join(f"^{name}$" for name in escaped)

@@ -85,7 +85,7 @@ def signal_of(printed: str) -> str | None:
     """Name the signal behind an exit status, as Python, a shell or Windows prints it."""
     status = int(printed, 16 if "x" in printed else 10)
     number = status - 128 if status in (132, 134, 135, 136, 139) else -status
-    if number in iter(signal.Signals):
+    if number in set(signal.Signals):
         return signal.Signals(number).name
     return _WINDOWS_SIGNALS.get(status & 0xFFFFFFFF)
 

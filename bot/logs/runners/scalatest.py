@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
-from bot.logs.runners import results
+from bot.logs.runners import java_builds, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import without
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import own_java_frame
 from bot.models.invocations import Invocation
@@ -28,20 +28,30 @@ _AFTER_MESSAGE = (
 _FRAMEWORKS = ("at org.scalatest.", "at org.scalactic.", "at org.apache.spark.", "at sbt.")
 
 
+def _is_command(invocation: Invocation) -> bool:
+    return invocation.name == "sbt" or java_builds.is_maven(invocation)
+
+
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     """Select by a part of the name, since the log leaves out the subject that a spec puts first."""
-    if base_name(invocation.program or "") == "sbt":
-        if any('"' in name or "\\" in name for name in selection.tests):
+    suites = [name for name in selection.only if re.match(_SUITE, f"{name}:")]
+    tests = [name for name in selection.only if name not in suites]
+    if invocation.name == "sbt":
+        if selection.repeat > 1 or any('"' in name or "\\" in name for name in tests):
             return None
-        names = " ".join(f'-z "{name}"' for name in selection.tests)
-        return replace(invocation, arguments=(f"testOnly * -- {names}",))
-    if not base_name(invocation.program or "").startswith("mvn"):
-        invocation = Invocation(program="mvn", arguments=("test",))
-    names = ",".join(name.replace(",", "\\,") for name in selection.tests)
-    return replace(invocation, arguments=(*invocation.arguments, f"-Dtests={names}"))
+        words = ["testOnly", *(f"*{name}" for name in suites)] if suites else ["testOnly *"]
+        words += ["--", *(f'-z "{name}"' for name in tests)] if tests else []
+        return replace(invocation, arguments=(" ".join(words),)) if selection.only else invocation
+    chosen = java_builds.select_in_maven(invocation, Selection(tests=(), repeat=selection.repeat))
+    if chosen is None or not selection.only:
+        return chosen
+    # A comma separates names, and a leading `@` asks for the whole name.
+    names = ",".join(name.lstrip("@").replace(",", "\\,") for name in tests)
+    flag = f"-Dtests={names}" if tests else f"-Dsuffixes=.*({'|'.join(suites)})"
+    return replace(chosen, arguments=(*without(chosen.arguments, flags=("-Dtests",)), flag))
 
 
-RUNNER = TestRunner(name="scalatest", select=_select)
+RUNNER = TestRunner(name="scalatest", select=_select, is_command=_is_command)
 
 
 @rule("Run starting. Expected test count", "Run completed in ")
@@ -102,7 +112,7 @@ def _is_trace(line: Line | None) -> bool:
 def _describe(texts: list[str]) -> ErrorMatch:
     causes = [n for n, text in enumerate(texts) if text.startswith(("Cause: ", "Caused by: "))]
     start = causes[-1] if causes else 0
-    message = []
+    message: list[str] = []
     for text in texts[start:]:
         if text.startswith(("at ", "...", "org.scalatest.exceptions.")) and message:
             break

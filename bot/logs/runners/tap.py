@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import replace
-from itertools import groupby, islice, takewhile
+from itertools import groupby, islice, pairwise, takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import any_of, split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
@@ -23,29 +23,44 @@ _MARGIN = r"#(?: \+| ?>(?= )|\t[<>](?= ))?"
 _PERL_FAILURE = r"# +Failed test(?: '(.*)'| \(?(?:at|in) (\S+) (?:at )?line (\d{1,9}))"
 _PLACES = r"(?:\(.*in (?:test )?file (\S+), line|(?:at|in) (\S+) (?:at )?line) (\d{1,9})"
 _NOT_DIAGNOSTICS = r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|#+\[|# +Failed "
+_PROVE_VALUED = ("-e", "--exec", "-I", "-j", "--jobs", "-M", "-P", "--ext", "--harness")
 _FILE_RESULT = r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)"
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
-    """Select the tests of Bats. The protocol itself has no way to choose a test."""
-    if base_name(invocation.program or "") != "bats":
+    """Select the tests of Bats. Other programs run whole, since the protocol has no filter."""
+    if selection.repeat > 1 or invocation.program is None:
         return None
-    names = (re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) for name in selection.tests)
-    pattern = "|".join(f"^{name}$" for name in names)
-    return replace(invocation, arguments=(*invocation.arguments, "--filter", pattern))
+    if invocation.name != "bats" or not selection.only:
+        return invocation
+    kept = without(invocation.arguments, valued=("-f", "--filter"))
+    return replace(invocation, arguments=("--filter", any_of(selection.only), *kept))
 
 
 def _select_files(invocation: Invocation, selection: Selection) -> Invocation | None:
-    if base_name(invocation.program or "") == "prove":
-        kept = (word for word in invocation.arguments if not re.search(r"^t/?$|\.t$", word))
-        return replace(invocation, arguments=(*kept, "-v", *selection.tests))
-    if all(name.endswith(".t") for name in selection.tests):
-        return Invocation(program="prove", arguments=("-lv", *selection.tests))
-    return None
+    is_perl = all(name.endswith(".t") for name in selection.tests)
+    if selection.repeat > 1 or not (invocation.program or is_perl):
+        return None
+    own, rest = split_at(invocation.arguments if invocation.program else ("-l",), "::")
+    pairs = pairwise(("", *own))
+    kept = (word for before, word in pairs if word.startswith("-") or before in _PROVE_VALUED)
+    arguments = (*kept, "-v", *selection.tests, *rest)
+    return replace(invocation, program=invocation.program or "prove", arguments=arguments)
 
 
-RUNNER = TestRunner(name="tap", select=_select, process_per_test=True)
-PROVE = TestRunner(name="prove", select=_select_files, process_per_test=True, runs_programs=True)
+RUNNER = TestRunner(
+    name="tap",
+    select=_select,
+    is_command=lambda command: command.name in ("bats", "prove"),
+    process_per_test=True,
+)
+PROVE = TestRunner(
+    name="prove",
+    select=_select_files,
+    is_command=lambda command: command.name == "prove",
+    process_per_test=True,
+    runs_programs=True,
+)
 
 
 @rule("\nok ", *(f" ok {digit}" for digit in range(1, 10)))

@@ -23,9 +23,11 @@ _CHECK = r"(.*?)(?: ?: )?(?:FAILED ==> (\S+):(\d{1,9})|(?<=: )FAILED$)"
 _RANK = r"^p=\d+ \| ?"
 
 
-def _select(invocation: Invocation, selection: Selection) -> Invocation:
+def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     """Select by the first and last words of the names, which do not show where the group ends."""
-    words = [name.removesuffix("_UnitTest").split("_") for name in selection.tests]
+    if selection.repeat > 1:
+        return None
+    words = [name.removesuffix("_UnitTest").split("_") for name in selection.only]
     groups, tests = {each[0] for each in words}, {each[-1] for each in words}
     flags = [f"--group-name={groups.pop()}*"] if len(groups) == 1 else []
     flags += [f"--test-name=*{tests.pop()}"] if len(tests) == 1 else []
