@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import takewhile
 
 from bot.logs import failures
+from bot.logs.fingerprints import message_parts
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
-from bot.logs.lines import Line
+from bot.logs.lines import MAX_TEXT, Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers import debuggers
 from bot.logs.records import Process, TestExecution
@@ -17,10 +18,11 @@ from bot.logs.runners import goroutines, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import any_of, split_at, without
 from bot.logs.scanner import rule
-from bot.models.findings import TestOutcome
+from bot.models.findings import Kind, TestOutcome
 from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 60
+MAX_BUILD_OUTPUT = 64 * 1024
 MAX_RETRIED = 100
 """Only this many of the latest failures are looked for in a package that passes."""
 
@@ -29,6 +31,7 @@ _SUMMARY = r"=== FAIL: (\S+) (\S+) \("
 _PACKAGE = r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))"
 _LOGGED = r"([\w.-]+\.go):(\d{1,9}):(?: (.*)|$)"
 _COMPLAINT = r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|race detected"
+_COMPILE_ERROR = r"(?<!\S)(\S+\.go):(\d{1,9}):\d+: (.+)"
 _DEATH = r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]"
 
 
@@ -53,15 +56,7 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
     return replace(invocation, arguments=(*without(own, valued=flags), *chosen, *rest))
 
 
-def _select_packages(invocation: Invocation, selection: Selection) -> Invocation:
-    options = (word for word in invocation.arguments if word.startswith("-") and "=" in word)
-    arguments = ("test", *options, f"-count={selection.repeat}", *selection.tests)
-    return replace(invocation, program="go", arguments=arguments)
-
-
 RUNNER = TestRunner(name="go", select=_select, is_command=_is_command, shuffles_on_request=True)
-PACKAGE = replace(RUNNER, select=_select_packages, process_per_test=True)
-"""A package that fails with no failed test is itself the test, since later packages still pass."""
 
 
 def _package(job: ParsedJob, line: Line) -> Process:
@@ -233,16 +228,12 @@ def package(job: ParsedJob, line: Line) -> bool:
     process = _package(job, line)
     if found[1] == "FAIL" and process.current and process.current.outcome is None:
         _fail(job, line, process.current.name)  # The test called `os.Exit` or `log.Fatal`.
-    elif found[1] == "FAIL" and not process.failed:
-        # The package died before its tests, or after them.
-        results.claim_errors_above(job, line, results.fail(job, line, found[2], PACKAGE))
     process.suite, process.current = found[2], None
     for test in process.failed.values():
         # `-count` runs a test again whatever its result, so a pass does not undo a failure.
         test.suite, test.recovered = found[2], False
     if found[1] == "ok":
-        job.step.did_work = True
-        job.step.progress += 1
+        job.step.did_work = True  # It is no progress, since Go goes on after a package fails.
         for test in job.failed_tests[-MAX_RETRIED:]:
             if test.suite == found[2] and job.passed.get(test.name) is process:
                 test.passed_in, test.recovered = process, process.step is test.process.step
@@ -252,13 +243,21 @@ def package(job: ParsedJob, line: Line) -> bool:
 
 @rule(" [build failed]")
 def not_built(job: ParsedJob, line: Line) -> bool:
+    """Read the compiler's first error in a package, which may lie above other packages' results."""
     found = re.match(r"FAIL\s+(\S+) \[build failed\]", line.text)
-    if not found:
+    above = line.bytes_before(MAX_BUILD_OUTPUT).decode(errors="replace") if found else ""
+    start = above.rfind(f"# {found[1]}") if found else -1
+    error = re.search(_COMPILE_ERROR, above[start : start + MAX_TEXT]) if start >= 0 else None
+    if not error:
         return False
-    test = results.fail(job, line, found[1], PACKAGE)
-    for key, seen in list(job.step.errors.items()):
-        if seen.kind.is_build:
-            test.errors[key] = job.step.errors.pop(key)
-    process = job.begin_process(line.stream, test.process.outer_test)
-    process.current, process.until = test, line.number
-    return False
+    failed_build = ErrorMatch(kind=Kind.BUILD, title="", identity=(("signature", "build-failed"),))
+    match = replace(
+        failed_build,
+        title=f"Compile error: {error[3]}",
+        identity=(*failed_build.identity, *message_parts(error[3], "reason")),
+        file=error[1],
+        line=int(error[2]),
+        excerpt=error[0],
+    )
+    job.record(line, match)
+    return True
