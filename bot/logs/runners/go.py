@@ -6,11 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from bot.logs import failures
-from bot.logs.fingerprints import message_parts
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
-from bot.logs.lines import MAX_TEXT, Line
+from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers import debuggers
 from bot.logs.records import Process, TestExecution
@@ -18,11 +16,10 @@ from bot.logs.runners import goroutines, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import any_of, split_at, without
 from bot.logs.scanner import rule
-from bot.models.findings import Kind, TestOutcome
+from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 60
-MAX_BUILD_OUTPUT = 64 * 1024
 MAX_RETRIED = 100
 """Only this many of the latest failures are looked for in a package that passes."""
 
@@ -31,7 +28,6 @@ _SUMMARY = r"=== FAIL: (\S+) (\S+) \("
 _PACKAGE = r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))"
 _LOGGED = r"([\w.-]+\.go):(\d{1,9}):(?: (.*)|$)"
 _COMPLAINT = r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|race detected"
-_COMPILE_ERROR = r"(?<!\S)(\S+\.go):(\d{1,9}):\d+: (.+)"
 _DEATH = r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]"
 
 
@@ -191,22 +187,19 @@ def death(job: ParsedJob, line: Line) -> bool:
     name = current.name if current else None
     if stack.test and stack.test != (name or "").partition("/")[0]:
         name = stack.test
-    if name is None and not stack.frames:
+    if name is None:
         return False
+    test = _fail(job, line, name)
     job.skip_to = stack.last_line + 1
     if signal := found[3] or stack.signal:
-        match = debuggers.crash(signal, line.text, stack.frames)
-    else:
-        where = stack.frames[0] if stack.frames else Frame()
-        match = results.exception([f"{found[1].capitalize()}: {found[2]}"], where)
-    if name is None:
-        job.record(line, match if signal else failures.uncaught(match), raised=True)
-    else:
-        test = _fail(job, line, name)
-        test.failure, test.outcome = match, TestOutcome.CRASHED if signal else TestOutcome.FAILED
+        test.outcome = TestOutcome.CRASHED
+        test.failure = debuggers.crash(signal, line.text, stack.frames)
+        return True
+    where = stack.frames[0] if stack.frames else Frame()
+    test.failure = results.exception([f"{found[1].capitalize()}: {found[2]}"], where)
     process.message_until = line.number
-    line.text = found[2] or ""  # The other rules look for an error in the message.
-    return bool(signal)
+    line.text = found[2]  # The other rules look for an error in the message.
+    return False
 
 
 def _time_out(job: ParsedJob, line: Line) -> bool:
@@ -238,26 +231,4 @@ def package(job: ParsedJob, line: Line) -> bool:
             if test.suite == found[2] and job.passed.get(test.name) is process:
                 test.passed_in, test.recovered = process, process.step is test.process.step
     job.begin_process(line.stream, process.outer_test)
-    return True
-
-
-@rule(" [build failed]")
-def not_built(job: ParsedJob, line: Line) -> bool:
-    """Read the compiler's first error in a package, which may lie above other packages' results."""
-    found = re.match(r"FAIL\s+(\S+) \[build failed\]", line.text)
-    above = line.bytes_before(MAX_BUILD_OUTPUT).decode(errors="replace") if found else ""
-    start = above.rfind(f"# {found[1]}") if found else -1
-    error = re.search(_COMPILE_ERROR, above[start : start + MAX_TEXT]) if start >= 0 else None
-    if not error:
-        return False
-    failed_build = ErrorMatch(kind=Kind.BUILD, title="", identity=(("signature", "build-failed"),))
-    match = replace(
-        failed_build,
-        title=f"Compile error: {error[3]}",
-        identity=(*failed_build.identity, *message_parts(error[3], "reason")),
-        file=error[1],
-        line=int(error[2]),
-        excerpt=error[0],
-    )
-    job.record(line, match)
     return True
