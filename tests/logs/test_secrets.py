@@ -172,6 +172,13 @@ def test_no_shape_leaves_the_reader_from_any_place():
         assert not fragments(VALUE, repr(asdict(reading))), shape
 
 
+@pytest.mark.parametrize("form", ["bash: line 1: {}: command not found", "a.cu(3): error: {}"])
+def test_a_piece_of_a_line_does_not_lose_its_label(form):
+    for shape in SHAPES:
+        reading = read(form.format(shape.replace("VALUE", VALUE)), failed=True)
+        assert not fragments(VALUE, repr(asdict(reading))), shape
+
+
 @pytest.mark.parametrize("edge", [400, 1000, 1500])
 def test_a_message_is_not_cut_inside_a_secret(edge):
     for shift in range(20, 80, 6):

@@ -9,7 +9,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
-from bot.logs.secrets import cut
+from bot.logs.secrets import cut, redact
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
 
@@ -122,6 +122,7 @@ def _record(job: ParsedJob, line: Line, match: ErrorMatch) -> None:
 
 
 def _describe(file: str, number: int, message: str, excerpt: list[str]) -> ErrorMatch:
+    message = redact(message)
     plain = re.sub('[‘’`"]', "'", folded(message, 0))  # noqa: RUF001
     return ErrorMatch(
         kind=Kind.BUILD,

@@ -7,6 +7,8 @@ from functools import lru_cache
 from bot.logs.secrets import commands, labelled, shapes
 from bot.logs.secrets.values import REDACTED, Span
 
+__all__ = ["REDACTED", "cut", "redact", "safe", "taken_from"]
+
 REACH = 400
 """A secret that a cut could divide, or part from its label, lies within this many characters."""
 
@@ -33,6 +35,12 @@ def cut(text: str, stop: int, *, start: int = 0) -> str:
             near = _find_near_cut(text[offset : edge + REACH])
             spans += ((offset + first, offset + last) for first, last in near)
     return _without(spans, text, start, stop) if spans else text[start:stop]
+
+
+def taken_from(text: str, piece: str) -> str:
+    """Return a piece of the text without the secrets whose labels are in the rest of it."""
+    start = text.rfind(piece)
+    return piece if start < 0 else cut(text, start + len(piece), start=start)
 
 
 def _find(text: str) -> list[Span]:

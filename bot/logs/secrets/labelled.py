@@ -54,7 +54,9 @@ _SCHEME = re.compile(
 )
 _PARAMETERS = re.compile(r"""(?:,? ?[\w-]++=(?:\\*+"[^"\n]*+"|[^\s,"']++))++""")
 _COOKIES = re.compile(r"""(?:(?<=;) [^\s"']++|(?<==)"[^"\n]*+";?)*+""")
-_MORE_WORDS = re.compile(rf"(?:(?<![,;)\]}}]) (?!{PROSE}|[\w.-]++=[^\s=])[\w+][^\s:'\"]*+(?!:))*+")
+_MORE_WORDS = re.compile(
+    rf"(?:(?<![,;)\]}}]) (?!{PROSE}|[\w.-]++=[^\s=]|[A-Za-z_-]++:)[\w+][^\s:'\"]*+)*+"
+)
 _ELEMENT = re.compile(r"\s{0,40}+([^<\n]*+)")
 
 

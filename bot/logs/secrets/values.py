@@ -63,7 +63,8 @@ def quoted(text: str, at: int, stop: int) -> Span | None:
 @lru_cache
 def _inside(quote: str) -> re.Pattern[str]:
     closing = re.escape(quote)
-    return re.compile(rf"(?:[\w ]++|(?!{closing}(?![^\W_]))(?:\\{closing}|\\\\|.))*+")
+    escaped = r"""'"'"'|'\\''|""" if quote == "'" else ""  # A shell closes a string to escape this.
+    return re.compile(rf"(?:{escaped}[\w ]++|(?!{closing}(?![^\W_]))(?:\\{closing}|\\\\|.))*+")
 
 
 def value_at(text: str, at: int, stop: int) -> Span:

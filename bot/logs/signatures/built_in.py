@@ -14,7 +14,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import crashes, exceptions, gpu_runtime
 from bot.logs.scanner import Rule
-from bot.logs.secrets import cut
+from bot.logs.secrets import cut, taken_from
 from bot.logs.signatures.details import DETAILS, Passage, detail_parts, frame_of, with_place
 from bot.logs.signatures.lists import is_listed
 from bot.logs.symbols import demangled, folded
@@ -94,6 +94,8 @@ class Signature:
     def _describe(self, job: ParsedJob, line: Line, found: PatternMatch) -> ErrorMatch | None:
         """Describe the error, with what the lines around it add. None means that it is not one."""
         groups = _groups(found)
+        if "what" in groups:
+            groups["what"] = taken_from(line.text, groups["what"])
         match = self._bare(groups, cut(line.text, 600))
         if self.details or self.place:
             passage = Passage(line, above=self.above, below=self.below)
