@@ -56,8 +56,9 @@ class Issues:
     ) -> Issue:
         return await self._update(number, title=title, body=body)
 
-    async def close(self, number: int) -> Issue:
-        return await self._update(number, state="closed", state_reason="completed")
+    async def close(self, number: int, *, as_duplicate: bool = False) -> Issue:
+        reason = "not_planned" if as_duplicate else "completed"
+        return await self._update(number, state="closed", state_reason=reason)
 
     async def reopen(self, number: int) -> Issue:
         return await self._update(number, state="open", state_reason="reopened")

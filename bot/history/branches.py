@@ -1,11 +1,11 @@
 """The results of a job on a tracked branch, run by run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy import ColumnElement, Executable, bindparam
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import job_attempts
@@ -38,12 +38,37 @@ _UNTIL = _Span(JobRow.run_at.between(bindparam("since"), bindparam("moment")), J
 _AFTER = _Span(JobRow.run_at > bindparam("moment"), JobRow.run_at.asc())
 
 
+class BranchJobs:
+    """Loads the jobs of tracked branches, with which of some findings each showed.
+
+    It remembers its answers, since the causes of one commit mostly ask about the same jobs.
+    """
+
+    def __init__(self, session: AsyncSession, repo_id: int, *findings: Finding) -> None:
+        self._session, self._repo_id = session, repo_id
+        self._findings = {finding.fingerprint: finding for finding in findings}
+        self._answers: dict[Hashable, list[JobAttempt]] = {}
+
+    async def load(
+        self, query: Executable, names: Sequence[str], **values: Hashable
+    ) -> list[JobAttempt]:
+        key = (query, *names, *values.items())
+        if key not in self._answers:
+            rows: list[Any] = []
+            for name in names:
+                named = {"repo": self._repo_id, "name": name, **values}
+                rows += await self._session.execute(query, named)
+            self._answers[key] = await job_attempts.complete(
+                self._session, rows, with_tests=True, only=self._findings
+            )
+        return self._answers[key]
+
+
 @dataclass(frozen=True)
 class BranchHistory:
     """Looks up whether some jobs of one tracked branch showed one finding."""
 
-    session: AsyncSession
-    repo_id: int
+    source: BranchJobs
     branch: str
     finding: Finding
     jobs: Collection[str]
@@ -59,18 +84,15 @@ class BranchHistory:
         by_family = self.match is BaseMatch.FAMILY
         names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
         limit = runs * (FAMILY_SIZE if by_family else 1)
-        values = {"repo": self.repo_id, "branch": self.branch, "limit": limit, **moments}
-        rows: list[Any] = []
-        for name in sorted(names)[:MAX_NAMES]:
-            query = span.by_family if by_family else span.by_name
-            rows += await self.session.execute(query, {"name": name, **values})
-        found = await job_attempts.complete(self.session, rows, with_tests=True)
+        query = span.by_family if by_family else span.by_name
+        found = await self.source.load(
+            query, sorted(names)[:MAX_NAMES], branch=self.branch, limit=limit, **moments
+        )
         return results(self.finding, found, same_job=not by_family)
 
 
 async def base_history(
-    session: AsyncSession,
-    repo_id: int,
+    source: BranchJobs,
     branch: str,
     finding: Finding,
     hits: Sequence[JobAttempt],
@@ -81,9 +103,9 @@ async def base_history(
     jobs = {hit.name for hit in hits}
     showing = {each.job for each in tracked if each.branch == branch}
     histories = [
-        BranchHistory(session, repo_id, branch, finding, _showing_first(jobs, showing)),
-        BranchHistory(session, repo_id, branch, finding, jobs, BaseMatch.FAMILY),
-        BranchHistory(session, repo_id, branch, finding, showing, BaseMatch.FINGERPRINT),
+        BranchHistory(source, branch, finding, _showing_first(jobs, showing)),
+        BranchHistory(source, branch, finding, jobs, BaseMatch.FAMILY),
+        BranchHistory(source, branch, finding, showing, BaseMatch.FINGERPRINT),
     ]
     for history in histories:
         before = await history.until(started)
@@ -108,7 +130,7 @@ class AdjacentRuns:
 
 
 async def adjacent_runs(
-    session: AsyncSession, repo_id: int, finding: Finding, tracked: Sequence[Sighting]
+    source: BranchJobs, finding: Finding, tracked: Sequence[Sighting]
 ) -> AdjacentRuns:
     one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
     if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip already proves it flaky.
@@ -116,7 +138,7 @@ async def adjacent_runs(
     isolated, returns, in_a_row = [], [], False
     for sighting in one_a_run[:MAX_RUNS_COMPARED]:
         jobs = {each.job for each in tracked if each.run == sighting.run}
-        history = BranchHistory(session, repo_id, sighting.branch or "", finding, jobs)
+        history = BranchHistory(source, sighting.branch or "", finding, jobs)
         before = await history.until(sighting.run_at - timedelta(microseconds=1), runs=4)
         after = await history.after(sighting.run_at, runs=4)
         beside = [result.present for result in (*before[-1:], *after[:1])]

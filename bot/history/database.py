@@ -3,9 +3,10 @@
 import asyncio
 import sqlite3
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy as sa
@@ -20,6 +21,8 @@ SQLITE_OPTIONS = {
     "factory": LockingConnection,
     "timeout": 30,  # Wait this many seconds for another writer, as DBOS does.
 }
+T = TypeVar("T")
+VALUES_AT_ONCE = 5000  # SQLite takes at most 32,766 values in one statement.
 CONNECTIONS = 12  # With the queue's 9, four machines fit in PostgreSQL's default limit of 100.
 POSTGRES_OPTIONS = {
     "connect_timeout": 5,
@@ -116,6 +119,13 @@ def is_outage(error: BaseException) -> bool:
         case psycopg.OperationalError() | psycopg.InterfaceError() | sa.exc.TimeoutError():
             return True
     return False
+
+
+def batches(values: Iterable[T]) -> Iterator[list[T]]:
+    """Split values into lists that are short enough for one `IN`."""
+    rest = iter(values)
+    while batch := list(islice(rest, VALUES_AT_ONCE)):
+        yield batch
 
 
 def insert(session: AsyncSession | Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import sightings
-from bot.history.branches import STALE_AFTER, BranchHistory, adjacent_runs
+from bot.history.branches import STALE_AFTER, BranchHistory, BranchJobs, adjacent_runs
 from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
 from bot.models.facts import BaseMatch, Sighting
 from bot.models.findings import Finding
@@ -31,7 +31,9 @@ async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> Issu
     seen = {*tracked, *await sightings.on_pulls(*key)}
     if bug.ever_flipped:
         seen.update(await sightings.flips(*key))
-    around = await adjacent_runs(session, bug.repo_id, bug.finding, tracked)
+    around = await adjacent_runs(
+        BranchJobs(session, bug.repo_id, bug.finding), bug.finding, tracked
+    )
     return IssueFacts(
         finding=bug.finding,
         example=bug.example,
@@ -143,10 +145,11 @@ async def clean_branches(
     showing = {each.branch for each in facts.sightings}
     jobs = {each.job for each in facts.sightings}
     clean: list[Link] = []
+    source = BranchJobs(session, repo_id, facts.finding)
     async for branch in _branches(session, repo_id):
         if branch in showing or len(clean) == MAX_BRANCHES:
             continue
-        history = BranchHistory(session, repo_id, branch, facts.finding, jobs, BaseMatch.FAMILY)
+        history = BranchHistory(source, branch, facts.finding, jobs, BaseMatch.FAMILY)
         if latest := await history.until(now, runs=2):
             since_it_began = await history.after(facts.first.run_at, runs=2)
             clean.append(Link(branch, (since_it_began or latest[-1:])[0].url))
@@ -159,8 +162,9 @@ async def regression_range(
     first = facts.example
     if first.branch is None or first.sha is None:
         return None
+    source = BranchJobs(session, repo_id, facts.finding)
     for match in (BaseMatch.JOB, BaseMatch.FAMILY):
-        history = BranchHistory(session, repo_id, first.branch, facts.finding, [first.job], match)
+        history = BranchHistory(source, first.branch, facts.finding, [first.job], match)
         earlier = [r for r in await history.until(first.run_at) if r.run_at < first.run_at]
         if earlier:
             good = earlier[-1]
@@ -220,9 +224,9 @@ async def _affected_job(
     )
     names = set(await session.scalars(select(JobRow.name).where(JobRow.run_id.in_(recent))))
     gone = last.job not in names and len(recent) in (0, GONE_AFTER_RUNS)
-    history = BranchHistory(
-        session, repo_id, branch, finding, [last.job], BaseMatch.FAMILY if gone else BaseMatch.JOB
-    )
+    match = BaseMatch.FAMILY if gone else BaseMatch.JOB
+    source = BranchJobs(session, repo_id, finding)
+    history = BranchHistory(source, branch, finding, [last.job], match)
     found = await history.until(now)
     since = [result for result in found if result.run_at > last.run_at]
     retired = gone and not since

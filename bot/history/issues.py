@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, exists, or_, select, update
+from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.database import batches
 from bot.history.reruns import DAY
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.repos import IssueState
@@ -14,10 +15,12 @@ from bot.models.repos import IssueState
 async def bugs(
     session: AsyncSession, repo_id: int, fingerprints: Collection[str]
 ) -> list[FingerprintRow]:
-    query = select(FingerprintRow).where(
-        FingerprintRow.repo_id == repo_id, FingerprintRow.fingerprint.in_(fingerprints)
-    )
-    return list(await session.scalars(query)) if fingerprints else []
+    query = select(FingerprintRow).where(FingerprintRow.repo_id == repo_id)
+    return [
+        bug
+        for batch in batches(fingerprints)
+        for bug in await session.scalars(query.where(FingerprintRow.fingerprint.in_(batch)))
+    ]
 
 
 async def trackers(session: AsyncSession, of: Collection[FingerprintRow]) -> dict[str, IssueRow]:
@@ -41,6 +44,12 @@ async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow
     rows = await session.scalars(select(FingerprintRow).where(FingerprintRow.issue_id == issue.id))
     return sorted(
         rows, key=lambda bug: (bug.fingerprint != issue.primary_fingerprint, bug.fingerprint)
+    )
+
+
+async def count_members(session: AsyncSession, issue: IssueRow) -> int:
+    return (
+        await session.scalar(select(func.count()).where(FingerprintRow.issue_id == issue.id)) or 0
     )
 
 
@@ -95,11 +104,12 @@ async def update_issue(session: AsyncSession, issue_id: int, **values: object) -
 async def update_bugs(
     session: AsyncSession, repo_id: int, fingerprints: Collection[str], **values: object
 ) -> None:
-    await session.execute(
-        update(FingerprintRow)
-        .where(FingerprintRow.repo_id == repo_id, FingerprintRow.fingerprint.in_(fingerprints))
-        .values(values)
-    )
+    for batch in batches(fingerprints):
+        await session.execute(
+            update(FingerprintRow)
+            .where(FingerprintRow.repo_id == repo_id, FingerprintRow.fingerprint.in_(batch))
+            .values(values)
+        )
 
 
 async def flag_changed(session: AsyncSession, repo_id: int, fingerprints: Collection[str]) -> None:

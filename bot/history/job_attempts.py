@@ -1,7 +1,7 @@
 """Loads job attempts, together with what their logs showed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Select, bindparam, select
@@ -21,6 +21,10 @@ _SIGHTINGS = (
     .where(SightingRow.job_id.in_(bindparam("jobs")))
     .order_by(SightingRow.rank)
 )
+_SHOWN = select(SightingRow.job_id, SightingRow.fingerprint, SightingRow.flipped).where(
+    SightingRow.job_id.in_(bindparam("jobs"))
+)
+_SHOWN_ONE = _SHOWN.where(SightingRow.fingerprint == bindparam("fingerprint"))
 _TEST_SETS = select(TestSetRow.digest, TestSetRow.packed).where(
     TestSetRow.repo_id == bindparam("repo"), TestSetRow.digest.in_(bindparam("digests"))
 )
@@ -42,24 +46,39 @@ async def by_id(session: AsyncSession, ids: Collection[int]) -> list[JobAttempt]
 
 
 async def load(
-    session: AsyncSession, query: Select[JobRow], *, with_tests: bool = False
+    session: AsyncSession,
+    query: Select[JobRow],
+    *,
+    with_tests: bool = False,
+    only: Mapping[str, Finding] | None = None,
 ) -> list[JobAttempt]:
     rows = await session.execute(query.with_only_columns(JobRow.__table__))
-    return await complete(session, rows.all(), with_tests=with_tests)
+    return await complete(session, rows.all(), with_tests=with_tests, only=only)
 
 
 async def complete(
-    session: AsyncSession, rows: Sequence[Any], *, with_tests: bool = False
+    session: AsyncSession,
+    rows: Sequence[Any],
+    *,
+    with_tests: bool = False,
+    only: Mapping[str, Finding] | None = None,
 ) -> list[JobAttempt]:
-    """Turn job rows into attempts, oldest first. Passed tests are loaded only for failed jobs."""
+    """Turn job rows into attempts, oldest first. Passed tests are loaded only for failed jobs.
+
+    A job can have thousands of causes. With `only`, those of its findings that the job showed stand
+    in for them, and no stored finding is loaded.
+    """
     causes: dict[int, dict[str, Finding]] = defaultdict(dict)
     flipped = defaultdict(set)
     if read := [row.id for row in rows if row.log is not LogState.NOT_NEEDED]:
-        for job, fingerprint, finding, flip in await session.execute(_SIGHTINGS, {"jobs": read}):
+        for job, fingerprint, finding, flip in await _sightings(session, read, only):
             causes[job][fingerprint] = finding
             if flip:
                 flipped[job].add(fingerprint)
     tests = await _test_sets(session, rows) if with_tests else {}
+    if tests and only is not None:
+        wanted = {finding.test for finding in only.values() if finding.test}
+        tests = {digest: passed.among(wanted) for digest, passed in tests.items() if wanted}
     attempts = [
         JobAttempt(
             id=row.id,
@@ -83,6 +102,16 @@ async def complete(
         for row in rows
     ]
     return sorted(attempts, key=lambda each: (each.order, each.name, each.url))
+
+
+async def _sightings(
+    session: AsyncSession, jobs: list[int], only: Mapping[str, Finding] | None
+) -> Iterable[Sequence[Any]]:
+    if only is None:
+        return await session.execute(_SIGHTINGS, {"jobs": jobs})
+    query = _SHOWN_ONE if len(only) == 1 else _SHOWN
+    rows = await session.execute(query, {"jobs": jobs, "fingerprint": next(iter(only))})
+    return [(job, key, only[key], flip) for job, key, flip in rows if key in only]
 
 
 async def _test_sets(session: AsyncSession, rows: Sequence[Any]) -> dict[str | None, PassedTests]:

@@ -1,14 +1,15 @@
 """Records what a job's log showed, and the flips that follow from it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sqlalchemy import delete, insert
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import environments, job_attempts
+from bot.history import environments, issues, job_attempts, sightings
 from bot.history.database import upsert
 from bot.history.health.counting import recount
+from bot.history.lineage.inheritance import inherit
 from bot.history.runs import runs_of_commit
 from bot.history.tables import (
     FailedTestRow,
@@ -22,6 +23,7 @@ from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests, Sigh
 from bot.models.findings import Finding, Kind, Reading, Role
 from bot.models.runs import Outcome, Trigger
 from bot.triage.flips import can_flip, find_flip
+from bot.triage.issues import MAX_FILED_CAUSES
 
 MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
 MAX_NOISE = 3
@@ -36,8 +38,11 @@ async def save_reading(
     log: LogState,
     failed: bool,
     passed: PassedTests,
-) -> None:
-    """Store a log's reading in place of any earlier failed one. Hold the repository's lock."""
+) -> bool:
+    """Store a log's reading in place of any earlier failed one. Hold the repository's lock.
+
+    Return whether one of its causes inherited from a fingerprint of an earlier release.
+    """
     job = await session.get_one(JobRow, job_id)
     run = await session.get_one(RunRow, job.run_id)
     causes = reading.causes
@@ -59,8 +64,11 @@ async def save_reading(
         await environments.save(session, job, reading.environment)
     await _save_failed_tests(session, job, reading)
     await session.execute(delete(SightingRow).where(SightingRow.job_id == job.id))
-    for rank, cause in enumerate(causes):
-        await _save_sighting(session, run, job, cause, rank)
+    if not causes:
+        return False
+    seen = _sighting(run, job)
+    await _save_sightings(session, job, seen, causes)
+    return await inherit(session, job, seen, reading)
 
 
 async def save_flips(
@@ -83,35 +91,65 @@ async def save_flips(
         jobs += await job_attempts.of_runs(session, other_runs, with_tests=True)
     for job in filter(lambda job: job.causes, jobs):
         same_commit = [e for e in jobs if e.run == job.run or (job.sha and e.sha == job.sha)]
+        urls = {}
         for fingerprint, finding in job.causes.items():
             flip = find_flip(finding, job, same_commit)
             if (flip is not None) != (fingerprint in job.flipped):
-                url = flip.url if flip else None
-                await _save_flip(session, run.repo_id, job.id, fingerprint, url)
-                changed.add(job.run)
+                urls[fingerprint] = flip.url if flip else None
+        if urls:
+            await _save_flips(session, run.repo_id, job.id, urls)
+            changed.add(job.run)
     if changed:
         await recount(session, changed)
     return [finding for job in jobs for finding in job.causes.values()]
 
 
-async def _save_flip(
-    session: AsyncSession, repo_id: int, job_id: int, fingerprint: str, url: str | None
+async def _save_flips(
+    session: AsyncSession, repo_id: int, job_id: int, urls: Mapping[str, str | None]
 ) -> None:
-    sighting = await session.get_one(SightingRow, (job_id, fingerprint))
-    sighting.flipped, sighting.flip_url = url is not None, url
-    bug = await session.get_one(FingerprintRow, (repo_id, fingerprint))
-    bug.ever_flipped |= sighting.flipped
-    bug.pending_changes += 1
+    """Store, for each fingerprint, the job in which it flipped, or None if it no longer has."""
+    rows = [
+        {"job_id": job_id, "fingerprint": key, "flipped": url is not None, "flip_url": url}
+        for key, url in urls.items()
+    ]
+    await session.execute(update(SightingRow), rows)
+    ranks = select(SightingRow.fingerprint).where(
+        SightingRow.job_id == job_id, SightingRow.rank < MAX_FILED_CAUSES
+    )
+    leading = set(await session.scalars(ranks))
+    for bug in await issues.bugs(session, repo_id, urls):
+        bug.ever_flipped |= urls[bug.fingerprint] is not None
+        bug.pending_changes += bug.fingerprint in leading or bug.issue_id is not None
 
 
-async def _save_sighting(
-    session: AsyncSession, run: RunRow, job: JobRow, finding: Finding, rank: int
+async def _save_sightings(
+    session: AsyncSession, job: JobRow, seen: Sighting, causes: Sequence[Finding]
 ) -> None:
-    key = {"repo_id": job.repo_id, "fingerprint": finding.fingerprint}
-    row = SightingRow(job_id=job.id, run_id=run.id, at=job.at, rank=rank, finding=finding, **key)
-    row.tracked = job.branch is not None
-    session.add(row)
-    seen = Sighting(
+    place = {"repo_id": job.repo_id, "job_id": job.id, "run_id": job.run_id, "at": job.at}
+    rows = [
+        {"fingerprint": each.fingerprint, "finding": each, "rank": rank, **place}
+        for rank, each in enumerate(causes)
+    ]
+    await session.execute(insert(SightingRow).values(tracked=job.branch is not None), rows)
+    stored = await issues.bugs(session, job.repo_id, [each.fingerprint for each in causes])
+    bugs = {bug.fingerprint: bug for bug in stored}
+    for rank, finding in enumerate(causes):
+        bug = bugs.get(finding.fingerprint)
+        if bug is None:
+            bug = FingerprintRow(repo_id=job.repo_id, fingerprint=finding.fingerprint)
+            bug.kind, bug.example, bug.first = finding.kind, seen, seen
+            bug.last_at, bug.pending_changes = seen.at, 0
+            session.add(bug)
+        bug.first = min(bug.first, seen, key=sightings.first_seen)
+        if seen is min(bug.example, seen, key=sightings.best_example):
+            bug.finding, bug.example = finding, seen
+        bug.last_at, bug.vague = max(bug.last_at, seen.at), finding.vague
+        may_be_filed = can_flip(finding.kind) and rank < MAX_FILED_CAUSES
+        bug.pending_changes += may_be_filed or bug.issue_id is not None
+
+
+def _sighting(run: RunRow, job: JobRow) -> Sighting:
+    return Sighting(
         execution=job.id,
         run=run.id,
         run_at=job.run_at,
@@ -125,16 +163,6 @@ async def _save_sighting(
         job_passed=job.outcome is Outcome.PASSED,
         backfilled=run.backfilled,
     )
-    bug = await session.get(FingerprintRow, (job.repo_id, finding.fingerprint))
-    if bug is None:
-        bug = FingerprintRow(kind=finding.kind, finding=finding, example=seen, first=seen, **key)
-        bug.last_at, bug.pending_changes = seen.at, 0
-        session.add(bug)
-    bug.first = min(bug.first, seen, key=lambda each: (each.run_at, each.at, each.url))
-    if seen is min(bug.example, seen, key=lambda each: (not each.branch, each.at, each.url)):
-        bug.finding, bug.example = finding, seen
-    bug.last_at, bug.vague = max(bug.last_at, seen.at), finding.vague
-    bug.pending_changes += can_flip(finding.kind)
 
 
 async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Reading) -> None:
@@ -165,6 +193,7 @@ def _summary(reading: Reading) -> LogSummary:
         did_work=reading.did_work,
         ends_early=reading.ends_early,
         partial=reading.partial,
+        read_in_part=reading.read_in_part,
         notes=reading.notes,
         noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MAX_NOISE]),
     )

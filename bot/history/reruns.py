@@ -53,11 +53,14 @@ async def intents(session: AsyncSession, run_ids: Collection[int]) -> list[Rerun
     return list(await session.scalars(query))
 
 
-async def was_probed(session: AsyncSession, run_ids: Collection[int], fingerprint: str) -> bool:
-    sent = (
-        each for each in await intents(session, run_ids) if each.state is not IntentState.DROPPED
-    )
-    return any(fingerprint in (each.probes or ()) for each in sent)
+async def probed_runs(session: AsyncSession, run_ids: Collection[int]) -> dict[str, set[int]]:
+    """Return, by fingerprint, those of the runs that were rerun to probe it."""
+    found: dict[str, set[int]] = {}
+    for intent in await intents(session, run_ids):
+        if intent.state is not IntentState.DROPPED:
+            for fingerprint in intent.probes or ():
+                found.setdefault(fingerprint, set()).add(intent.run_id)
+    return found
 
 
 async def save_rerun_result(session: AsyncSession, run: RunRow, *, green: bool) -> None:

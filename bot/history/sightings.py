@@ -1,12 +1,14 @@
-"""Where a fingerprint has been seen. Every query is a bounded range of one index."""
+"""Where a fingerprint has been seen."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import Executable, and_, bindparam, false, func, select, true
+from sqlalchemy import ColumnElement, Executable, and_, bindparam, false, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.database import batches
 from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
 from bot.models.findings import Kind, Site
@@ -17,9 +19,13 @@ MAX_SIGHTINGS = 100
 MAX_FLIPS = 50
 MIN_PULLS = 4  # Three authors make a failure widespread, and the limit may cut a fourth short.
 WIDE_QUERY_FACTOR = 10  # A matrix can have 256 jobs, so a few pull requests may need many rows.
+# A query for one fingerprint reads only its latest sightings, and one for many reads them all.
+MAX_SINGLE_QUERIES = 200
+
+ByFingerprint = dict[str, list[Sighting]]
 
 # These queries are built once, as building a statement costs more than running it.
-_JOINED = (
+JOINED = (
     select(
         *(SightingRow.at, SightingRow.flip_url, SightingRow.fingerprint),
         *(JobRow.id, JobRow.run_id, JobRow.run_at, JobRow.name, JobRow.url, JobRow.sha),
@@ -30,25 +36,46 @@ _JOINED = (
     .join(RunRow, RunRow.id == SightingRow.run_id)
     .outerjoin(PullRow, and_(PullRow.repo_id == JobRow.repo_id, PullRow.number == JobRow.pull))
 )
-_LATEST = (
-    _JOINED.where(
-        SightingRow.repo_id == bindparam("repo"),
-        SightingRow.fingerprint == bindparam("fingerprint"),
-    )
-    .order_by(SightingRow.at.desc())
-    .limit(bindparam("limit"))
-)
-_TRACKED = _LATEST.where(SightingRow.tracked == true())
-_FLIPPED = _LATEST.where(SightingRow.flipped == true())
-_ON_PULLS = _LATEST.where(
+
+
+class _Latest:
+    """The queries for the latest sightings that meet some conditions."""
+
+    def __init__(self, *where: ColumnElement[bool]) -> None:
+        ours = JOINED.where(SightingRow.repo_id == bindparam("repo"), *where)
+        latest_first = SightingRow.at.desc()
+        self.of_one = (
+            ours.where(SightingRow.fingerprint == bindparam("fingerprint"))
+            .order_by(latest_first)
+            .limit(bindparam("limit"))
+        )
+        age = func.row_number().over(partition_by=SightingRow.fingerprint, order_by=latest_first)
+        ranked = (
+            ours.with_only_columns(
+                SightingRow.fingerprint, SightingRow.job_id, SightingRow.flip_url, age.label("age")
+            )
+            .where(SightingRow.fingerprint.in_(bindparam("fingerprints")))
+            .subquery()
+        )
+        self.of_many = select(ranked.c.fingerprint, ranked.c.job_id, ranked.c.flip_url).where(
+            ranked.c.age <= bindparam("limit")
+        )
+
+
+_TRACKED = _Latest(SightingRow.tracked == true())
+_FLIPPED = _Latest(SightingRow.flipped == true())
+_ON_PULLS = _Latest(
     SightingRow.tracked == false(),
     JobRow.pull != bindparam("besides"),
     SightingRow.at <= bindparam("until"),
 )
+_ONE = JOINED.where(
+    SightingRow.job_id == bindparam("job"), SightingRow.fingerprint == bindparam("fingerprint")
+)
 _ON_PULL = SightingRow.run_id.in_(
     select(RunRow.id).where(RunRow.repo_id == bindparam("repo"), RunRow.pull == bindparam("pull"))
 )
-_FLIPS_ON_PULL = _JOINED.where(_ON_PULL, SightingRow.flip_url.is_not(None))
+_FLIPS_ON_PULL = JOINED.where(_ON_PULL, SightingRow.flip_url.is_not(None))
 _SHOWN_ON_PULL = select(SightingRow.fingerprint).where(_ON_PULL)
 _EVER = datetime.max.replace(tzinfo=UTC)
 _ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not Kind.UNKNOWN]
@@ -57,35 +84,52 @@ _ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not 
 async def on_tracked_branches(
     session: AsyncSession, repo_id: int, fingerprint: str
 ) -> list[Sighting]:
-    key = {"repo": repo_id, "fingerprint": fingerprint}
-    return await _latest(session, _TRACKED, **key, limit=MAX_SIGHTINGS)
+    return (await each_on_tracked_branches(session, repo_id, [fingerprint]))[fingerprint]
 
 
-async def on_pulls(
-    session: AsyncSession,
-    repo_id: int,
-    fingerprint: str,
-    *,
-    besides: int = 0,
-    until: datetime = _EVER,
-) -> list[Sighting]:
-    """Return the latest sightings on pull requests, and more if a wide matrix fills the limit."""
-    key = {"repo": repo_id, "fingerprint": fingerprint, "besides": besides, "until": until}
-    found = await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS)
-    if len(found) == MAX_SIGHTINGS and len({each.pull for each in found}) < MIN_PULLS:
-        return await _latest(session, _ON_PULLS, **key, limit=MAX_SIGHTINGS * WIDE_QUERY_FACTOR)
-    return found
+async def on_pulls(session: AsyncSession, repo_id: int, fingerprint: str) -> list[Sighting]:
+    return (await each_on_pulls(session, repo_id, [fingerprint]))[fingerprint]
 
 
 async def flips(session: AsyncSession, repo_id: int, fingerprint: str) -> list[Sighting]:
-    return await _latest(session, _FLIPPED, repo=repo_id, fingerprint=fingerprint, limit=MAX_FLIPS)
+    return (await flips_of_each(session, repo_id, [fingerprint]))[fingerprint]
 
 
-async def flips_on_pull(
-    session: AsyncSession, repo_id: int, number: int
-) -> dict[str, list[Sighting]]:
+async def each_on_tracked_branches(
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str]
+) -> ByFingerprint:
+    return await _latest(session, _TRACKED, fingerprints, repo=repo_id, limit=MAX_SIGHTINGS)
+
+
+async def each_on_pulls(
+    session: AsyncSession,
+    repo_id: int,
+    fingerprints: Collection[str],
+    *,
+    besides: int = 0,
+    until: datetime = _EVER,
+) -> ByFingerprint:
+    """Return the latest sightings on pull requests, and more if a wide matrix fills the limit."""
+    key = {"repo": repo_id, "besides": besides, "until": until}
+    found = await _latest(session, _ON_PULLS, fingerprints, **key, limit=MAX_SIGHTINGS)
+    crowded = [
+        fingerprint
+        for fingerprint, seen in found.items()
+        if len(seen) == MAX_SIGHTINGS and len({each.pull for each in seen}) < MIN_PULLS
+    ]
+    wide = MAX_SIGHTINGS * WIDE_QUERY_FACTOR
+    return found | await _latest(session, _ON_PULLS, crowded, **key, limit=wide)
+
+
+async def flips_of_each(
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str]
+) -> ByFingerprint:
+    return await _latest(session, _FLIPPED, fingerprints, repo=repo_id, limit=MAX_FLIPS)
+
+
+async def flips_on_pull(session: AsyncSession, repo_id: int, number: int) -> ByFingerprint:
     """Return the flips on any push to a pull request, by fingerprint."""
-    found: dict[str, list[Sighting]] = {}
+    found: ByFingerprint = {}
     for fingerprint, flip in await _load(session, _FLIPS_ON_PULL, repo=repo_id, pull=number):
         found.setdefault(fingerprint, []).append(flip)
     return found
@@ -131,8 +175,11 @@ async def open_pulls_showing(
     base: str | None = None,
 ) -> list[int]:
     """Return the open pull requests with one of `fingerprints`, or a cause `base` could share."""
-    values = {"repo": repo_id, "since": since, "fingerprints": list(fingerprints), "base": base}
-    return sorted(await session.scalars(_OPEN_PULLS_SHOWING, values))
+    values = {"repo": repo_id, "since": since, "base": base}
+    found: set[int] = set()
+    for batch in list(batches(fingerprints)) or [[]]:
+        found.update(await session.scalars(_OPEN_PULLS_SHOWING, {"fingerprints": batch, **values}))
+    return sorted(found)
 
 
 async def latest_branch_runs(
@@ -146,11 +193,15 @@ async def latest_branch_runs(
     seen = (
         select(SightingRow.run_id, age.label("age"))
         .join(RunRow, RunRow.id == SightingRow.run_id)
-        .where(SightingRow.repo_id == repo_id, SightingRow.fingerprint.in_(fingerprints))
+        .where(SightingRow.repo_id == repo_id, SightingRow.fingerprint.in_(bindparam("batch")))
         .where(SightingRow.tracked == true(), SightingRow.at >= since)
         .subquery()
     )
-    return sorted(set(await session.scalars(select(seen.c.run_id).where(seen.c.age == 1))))
+    latest = select(seen.c.run_id).where(seen.c.age == 1).distinct()
+    found: set[int] = set()
+    for batch in batches(fingerprints):
+        found.update(await session.scalars(latest, {"batch": batch}))
+    return sorted(found)
 
 
 async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site, ...]:
@@ -170,38 +221,64 @@ async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site
     return tuple(sorted(widest))
 
 
-async def _latest(session: AsyncSession, query: Executable, **values: object) -> list[Sighting]:
-    return [sighting for _, sighting in await _load(session, query, **values)]
+async def _latest(
+    session: AsyncSession, query: _Latest, fingerprints: Collection[str], **values: object
+) -> ByFingerprint:
+    found: ByFingerprint = {fingerprint: [] for fingerprint in fingerprints}
+    if len(found) <= MAX_SINGLE_QUERIES:
+        for key, seen in found.items():
+            seen += (s for _, s in await _load(session, query.of_one, fingerprint=key, **values))
+        return found
+    # These many fingerprints come from a few jobs, so one value serves all the sightings of a job.
+    shared: dict[tuple[int, str | None], Sighting | None] = {}
+    for batch in batches(found):
+        for key, job, flip in await session.execute(
+            query.of_many, {"fingerprints": batch, **values}
+        ):
+            if (job, flip) not in shared:
+                row = (await session.execute(_ONE, {"job": job, "fingerprint": key})).first()
+                shared[job, flip] = as_sighting(row) if row else None  # It may have been pruned.
+            if sighting := shared[job, flip]:
+                found[key].append(sighting)
+    return {key: sorted(seen, key=latest_first) for key, seen in found.items()}
 
 
 async def _load(
     session: AsyncSession, query: Executable, **values: object
 ) -> list[tuple[str, Sighting]]:
     rows = await session.execute(query, values)
-    found = [
-        (
-            row.fingerprint,
-            Sighting(
-                execution=row.id,
-                run=row.run_id,
-                run_at=row.run_at,
-                at=row.at,
-                job=row.name,
-                workflow=row.workflow,
-                url=row.url,
-                sha=row.sha,
-                branch=row.branch,
-                pull=row.pull,
-                author=row.author,
-                merged_into=row.base if row.state is PullState.MERGED else None,
-                job_passed=row.outcome is Outcome.PASSED,
-                flip_url=row.flip_url,
-                backfilled=row.backfilled,
-            ),
-        )
-        for row in rows
-    ]
+    found = [(row.fingerprint, as_sighting(row)) for row in rows]
     return sorted(found, key=lambda pair: latest_first(pair[1]))
+
+
+def as_sighting(row: Any) -> Sighting:
+    """Convert a row of `JOINED`."""
+    return Sighting(
+        execution=row.id,
+        run=row.run_id,
+        run_at=row.run_at,
+        at=row.at,
+        job=row.name,
+        workflow=row.workflow,
+        url=row.url,
+        sha=row.sha,
+        branch=row.branch,
+        pull=row.pull,
+        author=row.author,
+        merged_into=row.base if row.state is PullState.MERGED else None,
+        job_passed=row.outcome is Outcome.PASSED,
+        flip_url=row.flip_url,
+        backfilled=row.backfilled,
+    )
+
+
+def first_seen(sighting: Sighting) -> tuple[datetime, datetime, str]:
+    return sighting.run_at, sighting.at, sighting.url
+
+
+def best_example(sighting: Sighting) -> tuple[bool, datetime, str]:
+    """Put the first sighting on a tracked branch before all others."""
+    return not sighting.branch, sighting.at, sighting.url
 
 
 def latest_first(sighting: Sighting) -> tuple[float, str]:

@@ -1,10 +1,11 @@
 """The facts that history hands to the rules."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 
 from bot.models.findings import Finding
 from bot.models.repos import Pull
@@ -35,6 +36,7 @@ class LogSummary:
     did_work: bool = False
     ends_early: bool = False
     partial: bool = False
+    read_in_part: bool = False
     notes: tuple[str, ...] = ()
     noise: tuple[Finding, ...] = ()
 
@@ -50,7 +52,18 @@ class PassedTests:
         return cls(zlib.compress("\0".join(["", *sorted(names), ""]).encode()))
 
     def __contains__(self, name: str) -> bool:
-        return f"\0{name}\0".encode() in zlib.decompress(self.packed)
+        return name in self._names
+
+    def among(self, names: Set[str]) -> "PassedTests":
+        """Keep only some of the tests, so that asking about them takes little memory."""
+        return PassedTests.of(name for name in self._unpacked() if name in names)
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self._unpacked())
+
+    def _unpacked(self) -> list[str]:
+        return zlib.decompress(self.packed).decode().split("\0")[1:-1]
 
 
 @dataclass(frozen=True, kw_only=True)

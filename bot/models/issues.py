@@ -73,6 +73,10 @@ class IssueView:
     latest: Sighting
     companions: tuple[Finding, ...] = ()
     """The other fingerprints that always fail together with the primary one."""
+    kin: tuple[Finding, ...] = ()
+    """The other fingerprints that an earlier release did not tell apart."""
+    former_fingerprints: tuple[str, ...] = ()
+    """What an earlier release called these bugs. Their markers stay, for scripts that seek them."""
     flaky: bool = False
     marked: Marked | None = None
     linked: Override | None = None

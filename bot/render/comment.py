@@ -1,5 +1,6 @@
 """The comment on a pull request. People read it in e-mail and on phones, so the advice is first."""
 
+from bot.logs.matches import UNKNOWN
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.findings import Finding, Kind
@@ -112,6 +113,7 @@ def _render(view: CommentView, max_lines: int) -> str:
         headline=headline(view),
         summary=summary(view),
         label=label,
+        untitled=UNKNOWN.title,
         in_full=in_full,
         sections={
             "Also": [e for e in lines if e not in excused and not e.bystander],
@@ -157,6 +159,12 @@ def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
     if Verdict.UNKNOWN in verdicts:
         job = next(e for e in failing if e.judgement.verdict is Verdict.UNKNOWN).jobs[0]
         return ("Look at ", Code(job.name), ": it failed, and the cause is unknown.")
+    if unread := [job for e in failing for job in e.jobs if job.summary.read_in_part]:
+        return (
+            "Look at ",
+            Code(unread[0].name),
+            ": it failed, and part of its output went unread.",
+        )
     if Verdict.BROKEN_BASE in verdicts:
         broken = [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]
         if all(judgement.base_fixed for judgement in broken):

@@ -15,7 +15,8 @@ def title(view: IssueView) -> str:
 
 
 def block(view: IssueView) -> str:
-    findings = (view.facts.finding, *view.companions)
+    findings = (view.facts.finding, *view.companions, *view.kin)
+    fingerprints = dict.fromkeys([*(f.fingerprint for f in findings), *view.former_fingerprints])
     return templating.render(
         "issue.md.j2",
         view=view,
@@ -25,14 +26,15 @@ def block(view: IssueView) -> str:
         headline=_headline(view),
         branches=listed(map(Code, _branches(view))),
         companions=view.companions[:MAX_COMPANIONS],
+        kin=view.kin[:MAX_COMPANIONS],
         owners=Markdown(", ".join(_owner(view, owner) for owner in view.source.owners)),
         begin=markers.BLOCK_BEGIN,
-        markers=[*(markers.issue(each.fingerprint) for each in findings), markers.BLOCK_END],
+        markers=[*map(markers.issue, fingerprints), markers.BLOCK_END],
     ).strip()
 
 
 def handed_over(to: int | None) -> str:
-    """Return our block for an issue whose bugs a maintainer has linked to another issue."""
+    """Return our block for an issue whose bugs have all moved to another issue."""
     words = markdown.text(("This is now tracked in ", Number(to) if to else "another issue", "."))
     return f"{markers.BLOCK_BEGIN}\n{words}\n{markers.BLOCK_END}"
 

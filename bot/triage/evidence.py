@@ -12,6 +12,7 @@ from bot.models.facts import (
     Sighting,
     VerdictFacts,
 )
+from bot.models.findings import Finding
 from bot.models.text import Code, Link, Number, Text, commit, counted, listed, times
 from bot.models.verdicts import Marked, Muted
 
@@ -26,14 +27,18 @@ def muted(override: Muted) -> Text:
     return (Code(override.by), f" muted it on {override.at:%Y-%m-%d}: ", Code(override.reason), ".")
 
 
-def unknown(job: JobAttempt) -> Text:
+def unknown(finding: Finding, job: JobAttempt) -> Text:
     if job.log is LogState.MISSING:
         return ("The job left no log, or its log has expired.",)
     if job.log is not LogState.READ:
         return ("Its log could not be read.",)
     if job.summary.ends_early:
         return ("The log stops before the job did, and shows no cause.",)
-    if step := job.summary.failed_step:
+    step = job.summary.failed_step
+    if finding.excerpt:
+        what = ("Step ", Code(step)) if step else ("The job",)
+        return (*what, " failed, and its output fits no known kind of failure.")
+    if step:
         return ("Step ", Code(step), " failed, and the log does not say why.")
     return ("The log does not say why.",)
 

@@ -17,6 +17,9 @@ from bot.triage.flips import can_flip
 from bot.triage.verdicts import is_specific, mute_has_lapsed, widespread_pulls
 
 MAX_FROM_ONE_RUN = 5  # One bad merge must not flood the tracker.
+# Only this many of a log's causes are filed, and an issue tracks no more than this. The others get
+# their turn as those are fixed.
+MAX_FILED_CAUSES = 200
 STEADY_JOBS = 3  # A flake hardly strikes this many jobs of one run.
 STEADY_CLEAN_RUNS = 3
 SURELY_STEADY_FAILURES = 4  # A bug that fails half its runs often fails two or three in a row.

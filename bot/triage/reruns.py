@@ -62,6 +62,13 @@ def _pointless(attempt: RerunFacts, config: Config) -> Text:
     return ()
 
 
+def _read_in_part(attempt: RerunFacts, config: Config) -> Text:
+    for job in (job for cause in attempt.causes for job in cause.jobs):
+        if job.summary.read_in_part:
+            return ("part of the output of ", Code(job.name), " went unread, and may hold a fault")
+    return ()
+
+
 def _would_fail_again(attempt: RerunFacts, config: Config) -> Text:
     for cause in probed_causes(attempt):
         if not (attempt.first and config.rerun.probe and _worth_a_probe(cause, attempt)):
@@ -111,6 +118,7 @@ def _pool_is_sick(attempt: RerunFacts, config: Config) -> Text:
 OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
     (Choice.WITHHELD, _pointless),
     (Choice.WITHHELD, _would_fail_again),
+    (Choice.WITHHELD, _read_in_part),
     (Choice.WITHHELD, _turned_off),
     (Choice.WITHHELD, _over_budget),
     (Choice.WAITING, _would_hide_a_bug),

@@ -66,7 +66,8 @@ def _unknown(facts: VerdictFacts) -> Judgement | None:
     """A failure with no log, or with no cause in its log, is `unknown`."""
     if facts.finding.kind is not Kind.UNKNOWN:
         return None
-    return Judgement(Verdict.UNKNOWN, "no-known-cause", evidence.unknown(facts.hits[-1]))
+    reason = evidence.unknown(facts.finding, facts.hits[-1])
+    return Judgement(Verdict.UNKNOWN, "no-known-cause", reason)
 
 
 def _infrastructure(facts: VerdictFacts) -> Judgement | None:

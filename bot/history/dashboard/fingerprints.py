@@ -11,6 +11,7 @@ from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.issue_facts import gather_issue_facts
+from bot.history.lineage.inheritance import known_as
 from bot.history.tables import AssessmentRow, DecisionRow, FingerprintRow, RunRow, SightingRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.decisions import Subject
@@ -54,6 +55,8 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
     bug = await scope.session.get(FingerprintRow, (scope.repo.id, name))
     if bug is None:
         return None
+    bug, *_ = await known_as(scope.session, bug)  # A link from before an upgrade shows the heir.
+    name = bug.fingerprint
     facts = await gather_issue_facts(scope.session, bug)
     decision = await scope.session.get(DecisionRow, (scope.repo.id, Subject.ISSUE, name))
     (failure,) = await describe(scope, [name])
@@ -116,4 +119,5 @@ async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:
     both = union_all(*map(select, halves)).subquery()
     latest = select(both.c.job_id).order_by(both.c.at.desc(), both.c.job_id.desc())
     ids = await scope.session.scalars(latest.offset(paging.offset).limit(paging.limit))
-    return paging.of(list((await job_lines(scope.session, list(ids))).values()))
+    lines = await job_lines(scope.session, list(ids), including=name)
+    return paging.of(list(lines.values()))

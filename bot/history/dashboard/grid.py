@@ -63,10 +63,11 @@ async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) ->
     families = {family(each.job) for each in sightings if each.run in ids}
     ids += await _latest_on_branch(scope, sightings)
     alike = select(JobRow).where(JobRow.run_id.in_(ids), JobRow.family.in_(families))
+    only = {finding.fingerprint: finding}
     jobs: defaultdict[str, defaultdict[int, list[JobAttempt]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for attempt in await job_attempts.load(scope.session, alike, with_tests=True):
+    for attempt in await job_attempts.load(scope.session, alike, with_tests=True, only=only):
         jobs[attempt.name][attempt.run].append(attempt)
     found = await scope.session.execute(
         select(RunRow.id, RunRow.created_at, RunRow.branch, RunRow.pull)

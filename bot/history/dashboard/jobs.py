@@ -12,6 +12,8 @@ from bot.history.tables import JobRow, SightingRow
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
 
+MAX_CAUSES = 200  # A log can have 10,000, and a page lists many logs.
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -37,11 +39,17 @@ class JobLine:
     causes: list[Cause]
 
 
-async def job_lines(session: AsyncSession, ids: Sequence[int]) -> dict[int, JobLine]:
-    """Return the jobs' lines in the order of `ids`, without any job that was just pruned."""
+async def job_lines(
+    session: AsyncSession, ids: Sequence[int], *, including: str = ""
+) -> dict[int, JobLine]:
+    """Return the jobs' lines in the order of `ids`, without any job that was just pruned.
+
+    A line lists its job's first causes, and the fingerprint `including` wherever it ranks.
+    """
     causes = defaultdict(list)
-    seen = select(SightingRow).where(SightingRow.job_id.in_(ids)).order_by(SightingRow.rank)
-    for sighting in await session.scalars(seen):
+    listed = (SightingRow.rank < MAX_CAUSES) | (SightingRow.fingerprint == including)
+    seen = select(SightingRow).where(SightingRow.job_id.in_(ids), listed)
+    for sighting in await session.scalars(seen.order_by(SightingRow.rank)):
         causes[sighting.job_id].append(_cause(sighting.finding, sighting.flip_url))
     lines = {
         job.id: JobLine(

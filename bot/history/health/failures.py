@@ -8,6 +8,7 @@ from enum import StrEnum
 from sqlalchemy import Select, and_, case, exists, func, select
 
 from bot.history import issues
+from bot.history.database import batches
 from bot.history.flakes import is_flaky
 from bot.history.health.scope import Page, Paging, Scope, hours
 from bot.history.tables import FingerprintRow, IssueRow
@@ -110,13 +111,16 @@ async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
     if not fingerprints:
         return []
     totals = await scope.totals(*_MEASURES, names=fingerprints)
-    rows = await scope.session.execute(
+    query = (
         select(FingerprintRow, IssueRow.number, IssueRow.state)
         .outerjoin(IssueRow, IssueRow.id == FingerprintRow.issue_id)
-        .where(
-            FingerprintRow.repo_id == scope.repo.id, FingerprintRow.fingerprint.in_(fingerprints)
-        )
+        .where(FingerprintRow.repo_id == scope.repo.id)
     )
+    rows = [
+        row
+        for batch in batches(fingerprints)
+        for row in await scope.session.execute(query.where(FingerprintRow.fingerprint.in_(batch)))
+    ]
     found = {}
     for bug, number, state in rows:
         counts = totals[bug.fingerprint]

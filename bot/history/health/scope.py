@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.database import batches
 from bot.history.runs import latest_activity
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.repos import Repo
@@ -79,11 +80,11 @@ class Scope:
         """Return the total of each measure over the span, for each name."""
         key = (DailyCountRow.name, DailyCountRow.measure)
         query = select(*key, func.sum(DailyCountRow.value)).where(self.counted(*measures))
-        if names is not None:
-            query = query.where(DailyCountRow.name.in_(names))
+        some = (query.where(DailyCountRow.name.in_(batch)) for batch in batches(names or ()))
         found: defaultdict[str, Counter[Measure]] = defaultdict(Counter)
-        for name, measure, total in await self.session.execute(query.group_by(*key)):
-            found[name][measure] = int(total)
+        for each in [query] if names is None else some:
+            for name, measure, total in await self.session.execute(each.group_by(*key)):
+                found[name][measure] = int(total)
         return found
 
     async def daily(self, series: dict[str, Measure], *where: ColumnElement[bool]) -> list[Day]:

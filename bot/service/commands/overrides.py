@@ -1,9 +1,12 @@
 """`mute`, `unmute`, `mark` and `link`: overrides that record who set them and why."""
 
+from collections.abc import Sequence
+
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
 from bot.history import issues, sightings
+from bot.history.lineage.inheritance import known_as
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
 from bot.models.findings import Kind
@@ -21,42 +24,47 @@ from bot.triage.verdicts import MUTE_LASTS
 
 
 async def mute(given: CommandContext, command: Mute) -> CommandResult:
-    bug = await _bug(given, command.fingerprint)
-    async with given.project.db.read() as session:
-        sites = await sightings.widest_sites(session, bug)
-    muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
-    await _set_override(given, bug, "muted", muted)
+    bugs = await _bugs(given, command.fingerprint)
+    for bug in bugs:
+        async with given.project.db.read() as session:
+            sites = await sightings.widest_sites(session, bug)
+        muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
+        await _set_override(given, [bug], "muted", muted)
+    bug = bugs[0]
     receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")
     # A mark outranks a mute, which would otherwise seem to have done nothing.
     outranked = bug.marked is not None and bug.marked.mark is not MarkedAs.REAL
     note = ("Its mark still decides its verdict, until it is marked ", Code("auto"), ".")
     return CommandResult(
-        says=[note] if outranked else [], receipt=[receipt], work=await _follow_ups(given, bug)
+        says=[note] if outranked else [], receipt=[receipt], work=await _follow_ups(given, bugs)
     )
 
 
 async def unmute(given: CommandContext, command: Unmute) -> CommandResult:
-    bug = await _bug(given, command.fingerprint)
-    await _set_override(given, bug, "muted", None)
-    return await _done(given, bug, ("The ", *naming.in_sentence(bug.finding), " is not muted."))
+    bugs = await _bugs(given, command.fingerprint)
+    await _set_override(given, bugs, "muted", None)
+    return await _done(
+        given, bugs, ("The ", *naming.in_sentence(bugs[0].finding), " is not muted.")
+    )
 
 
 async def mark(given: CommandContext, command: Mark) -> CommandResult:
-    bug = await _bug(given, command.fingerprint)
-    name = naming.in_sentence(bug.finding)
+    bugs = await _bugs(given, command.fingerprint)
+    name = naming.in_sentence(bugs[0].finding)
     if command.verdict is MarkAs.AUTO:
-        await _set_override(given, bug, "marked", None)
-        return await _done(given, bug, ("The ", *name, " is judged by its history again."))
+        await _set_override(given, bugs, "marked", None)
+        return await _done(given, bugs, ("The ", *name, " is judged by its history again."))
     marked = Marked(
         by=given.requester.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
     )
-    await _set_override(given, bug, "marked", marked)
-    return await _done(given, bug, ("Marked the ", *name, f" {command.verdict}."))
+    await _set_override(given, bugs, "marked", marked)
+    return await _done(given, bugs, ("Marked the ", *name, f" {command.verdict}."))
 
 
 async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
     project, number = given.project, Number(command.number)
-    bug = await _bug(given, command.fingerprint)
+    bugs = await _bugs(given, command.fingerprint)
+    bug = bugs[0]
     if not can_be_filed(bug.kind):
         raise DeclinedError("Machine faults and failed checks have no tracking issues.")
     issue = await project.github.issues.get(command.number)
@@ -79,9 +87,10 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
             linked = Override(
                 by=given.requester.login, reason=f"tracked in #{issue.number}", at=given.at
             )
-            await _move(session, bug, row, linked)
+            for each in bugs:
+                await _move(session, each, row, linked)
     receipt = ("The ", *naming.in_sentence(bug.finding), " is now tracked in ", number, ".")
-    return await _done(given, bug, receipt)
+    return await _done(given, bugs, receipt)
 
 
 async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked: Override) -> None:
@@ -96,9 +105,11 @@ async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked
     await issues.flag_changed(session, bug.repo_id, concerned)
 
 
-async def _bug(given: CommandContext, fingerprint: str) -> FingerprintRow:
+async def _bugs(given: CommandContext, fingerprint: str) -> list[FingerprintRow]:
+    """Return the bug with a fingerprint, or those that have inherited from it."""
     async with given.project.db.read() as session:
         bug = await session.get(FingerprintRow, (given.project.repo.id, fingerprint))
+        bugs = await known_as(session, bug) if bug else []
     if bug is None:
         raise DeclinedError(
             "The fingerprint ",
@@ -107,25 +118,29 @@ async def _bug(given: CommandContext, fingerprint: str) -> FingerprintRow:
         )
     if bug.kind is Kind.UNKNOWN:
         raise DeclinedError(
-            Code(fingerprint), " stands for any failure of unknown cause, so it is not one bug."
+            Code(fingerprint), " stands for failures of unknown cause, so it is not one bug."
         )
-    return bug
+    return bugs
 
 
 async def _set_override(
-    given: CommandContext, bug: FingerprintRow, column: str, override: Override | None
+    given: CommandContext, bugs: Sequence[FingerprintRow], column: str, override: Override | None
 ) -> None:
     async with given.project.db.write(lock=given.project.lock) as session:
-        if await history.claim_override(session, bug.repo_id, bug.fingerprint, column, given.at):
-            await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], **{column: override})
-            await issues.flag_changed(session, bug.repo_id, [bug.fingerprint])
+        for repo, key in ((bug.repo_id, bug.fingerprint) for bug in bugs):
+            if await history.claim_override(session, repo, key, column, given.at):
+                await issues.update_bugs(session, repo, [key], **{column: override})
+                await issues.flag_changed(session, repo, [key])
 
 
-async def _done(given: CommandContext, bug: FingerprintRow, receipt: Text) -> CommandResult:
-    return CommandResult(receipt=[receipt], work=await _follow_ups(given, bug))
+async def _done(
+    given: CommandContext, bugs: Sequence[FingerprintRow], receipt: Text
+) -> CommandResult:
+    return CommandResult(receipt=[receipt], work=await _follow_ups(given, bugs))
 
 
-async def _follow_ups(given: CommandContext, bug: FingerprintRow) -> list[Work]:
-    here = [SyncComment(repo=bug.repo_id, pull=given.pull.number)] if given.pull else []
-    reports = await reassess_showing(given.project, [bug.fingerprint])
-    return [SyncIssues(repo=bug.repo_id), *dict.fromkeys([*here, *reports])]
+async def _follow_ups(given: CommandContext, bugs: Sequence[FingerprintRow]) -> list[Work]:
+    repo = given.project.repo.id
+    here = [SyncComment(repo=repo, pull=given.pull.number)] if given.pull else []
+    reports = await reassess_showing(given.project, [bug.fingerprint for bug in bugs])
+    return [SyncIssues(repo=repo), *dict.fromkeys([*here, *reports])]

@@ -85,8 +85,11 @@ def _entry(
         if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.running
     }
     tracker, assessment = commit.issues.get(fingerprint), commit.assessments[fingerprint]
+    finding = assessment.finding
+    if finding.kind.is_machine and any(job.summary.read_in_part for job in jobs):
+        finding = replace(finding, advice=None)  # The advice for a machine fault is to rerun.
     return CommentEntry(
-        finding=assessment.finding,
+        finding=finding,
         judgement=assessment.judgement,
         jobs=tuple(jobs),
         configurations=configurations({job.name for job in jobs}, passing) if jobs else None,

@@ -59,9 +59,7 @@ class ProcessResults(Work):
             following = await _follow_ups(session, project, run, jobs)
             shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
             if run.pull:
-                shared = {
-                    key for key in shared if await _may_change_other_verdicts(session, run, key)
-                }
+                shared = await _may_change_other_verdicts(session, run, shared)
             requested = ended and await rerun_requests.has_unreported(session, run.id)
         if requested or (ended and any(each.failed for each in current)):
             following.append(DecideRerun(repo=self.repo, run=run.id))
@@ -111,14 +109,16 @@ async def _follow_ups(
     return work
 
 
-async def _may_change_other_verdicts(session: AsyncSession, run: RunRow, fingerprint: str) -> bool:
-    key = (session, run.repo_id, fingerprint)
-    return may_change_other_verdicts(
-        await sightings.on_pulls(*key),
-        await sightings.flips(*key),
-        run=run.id,
-        now=run.at,
-    )
+async def _may_change_other_verdicts(
+    session: AsyncSession, run: RunRow, fingerprints: set[str]
+) -> set[str]:
+    on_pulls = await sightings.each_on_pulls(session, run.repo_id, fingerprints)
+    flips = await sightings.flips_of_each(session, run.repo_id, fingerprints)
+    return {
+        key
+        for key in fingerprints
+        if may_change_other_verdicts(on_pulls[key], flips[key], run=run.id, now=run.at)
+    }
 
 
 async def _needs_comment_sync(session: AsyncSession, repo_id: int, number: int) -> bool:

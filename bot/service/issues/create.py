@@ -4,6 +4,7 @@ from datetime import datetime
 
 from bot.history import decisions, issues
 from bot.history.issue_facts import gather_issue_facts
+from bot.history.lineage.inheritance import is_superseded
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.decisions import OBSERVING, Choice, Decision, Subject
 from bot.models.issues import IssueFacts
@@ -52,7 +53,8 @@ async def _consider(project: Project, bug: FingerprintRow, now: datetime) -> boo
     """Decide whether a bug gets an issue. Return False if it must wait for the issue budget."""
     async with project.db.read() as session:
         facts = await gather_issue_facts(session, bug)
-    reason = rules.why_open(facts, bug.marked)
+        superseded = await is_superseded(session, bug)
+    reason = () if superseded else rules.why_open(facts, bug.marked)
     if reason and not rules.why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
         bug_status = await status_of_bug(project, bug, facts, now=now)
         if not bug_status.close_decision.fixed:  # When events come late, it may be fixed already.
@@ -100,9 +102,12 @@ async def _assign_issue(
             issue.opened_at, issue.source_run = now, run
             session.add(issue)
             await session.flush()
-        if issue is not None:
+        decision = Decision(Choice.WAITING, wait) if wait else Decision(Choice.MADE, reason)
+        if issue and await issues.count_members(session, issue) >= rules.MAX_FILED_CAUSES:
+            decision = Decision(Choice.WITHHELD, ("it fails together with a full issue's bugs",))
+            await issues.clear_changes(session, [bug])
+        elif issue:
             await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], issue_id=issue.id)
-    decision = Decision(Choice.WAITING, wait) if wait else Decision(Choice.MADE, reason)
     await record_decision(project, bug, decision, now=now)
     return not wait
 

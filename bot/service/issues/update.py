@@ -19,7 +19,7 @@ from bot.render import markers
 from bot.service.comment.sync import digest_of
 from bot.service.context import Project
 from bot.service.issues import create
-from bot.service.issues.view import BugStatus, status_of_bug, view_of
+from bot.service.issues.view import BugStatus, once_the_same, status_of_bug, view_of
 from bot.service.write_once import write_once
 from bot.triage import issues as rules
 
@@ -36,7 +36,7 @@ class IssueUpdate:
         """Update the issue. Return False if it changed meanwhile and needs another update."""
         async with self._project.db.read() as session:
             bugs = await issues.members(session, self._row)
-        if not bugs:  # All of its bugs have been linked to other issues.
+        if not bugs:  # All of its bugs have moved to other issues.
             await self._retire()
             return True
         members: list[BugStatus] = []
@@ -63,7 +63,8 @@ class IssueUpdate:
             if (body := wording.with_block(issue.body, block)) != issue.body:
                 await github.edit(row.number, body=body)
             if row.opened_at and row.digest:  # If a person has reopened it since, it stays open.
-                await github.close(row.number)
+                merged = any(bug.predecessors and not bug.linked for bug in primary)
+                await github.close(row.number, as_duplicate=merged)
         await self._update(state=IssueState.GONE, digest=None)
 
     async def _status_of(self, bug: FingerprintRow) -> BugStatus:
@@ -77,10 +78,12 @@ class IssueUpdate:
     async def _split(self, members: Sequence[BugStatus]) -> bool:
         """Detach the bugs that proved unrelated, unless a person linked them. Say if any left."""
         primary, *others = members
+        kin = once_the_same(members)
         leaving = [
             each.bug.fingerprint
             for each in others
-            if not (each.bug.linked or rules.stays_with(primary.facts, each.facts))
+            if not (each.bug.linked or each.bug.fingerprint in kin)
+            and not rules.stays_with(primary.facts, each.facts)
         ]
         if leaving:
             async with self._project.db.write() as session:
@@ -186,8 +189,10 @@ class IssueUpdate:
     async def _open(self, members: Sequence[BugStatus], title: str, block: str) -> bool:
         project, primary = self._project, members[0].bug
         fingerprints = {each.bug.fingerprint for each in members}
+        # An earlier release may have opened it already, under the fingerprint that it had then.
+        marker = markers.issue((*primary.predecessors, primary.fingerprint)[0])
         try:
-            issue = await open_once(project, markers.issue(primary.fingerprint), title, block)
+            issue = await open_once(project, marker, title, block)
         except IssuesDisabledError:
             async with project.db.write() as session:
                 await issues.update_bugs(session, primary.repo_id, fingerprints, issue_id=None)

@@ -1,5 +1,6 @@
 """Builds what a tracking issue should say, from the stored facts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -56,6 +57,13 @@ async def status_of_bug(
     return BugStatus(bug, facts, rate, close_decision)
 
 
+def once_the_same(members: Sequence[BugStatus]) -> set[str]:
+    """Return the members that an earlier release gave the same fingerprint as another member."""
+    names = {m.bug.fingerprint: (m.bug.fingerprint, *m.bug.predecessors) for m in members}
+    uses = Counter(name for each in names.values() for name in each)
+    return {key for key, each in names.items() if any(uses[name] > 1 for name in each)}
+
+
 async def view_of(
     project: Project, members: Sequence[BugStatus], status: Text, now: datetime
 ) -> IssueView:
@@ -80,10 +88,13 @@ async def view_of(
         sanitizer_runs = await experiments.sanitizer_runs_of_issue(
             session, repo, issue.number if issue else None, tests
         )
+    kin = once_the_same(members)
     return IssueView(
         facts=facts,
         latest=shown[0],
-        companions=tuple(each.facts.finding for each in members[1:]),
+        companions=tuple(m.facts.finding for m in members[1:] if m.bug.fingerprint not in kin),
+        kin=tuple(m.facts.finding for m in members[1:] if m.bug.fingerprint in kin),
+        former_fingerprints=tuple(name for m in members for name in m.bug.predecessors),
         flaky=rules.is_flaky(facts, primary.bug.marked),
         marked=primary.bug.marked,
         linked=primary.bug.linked,

@@ -74,19 +74,15 @@ async def _gather(
     shown = dict.fromkeys(fingerprint for job in jobs for fingerprint in job.causes)
     # A cause that flipped on an earlier push is still assessed, by the job in which it flipped.
     earlier = {each: flips[each][0].execution for each in flips if each not in shown}
-    earlier_jobs = {job.id: job for job in await job_attempts.by_id(session, earlier.values())}
+    earlier_jobs = {job.id: job for job in await job_attempts.by_id(session, {*earlier.values()})}
     bugs = {b.fingerprint: b for b in await issues.bugs(session, key.repo_id, {*flips, *shown})}
-    all_facts = [
-        await gather_verdict_facts(
-            session,
-            project.repo,
-            bugs[each],
-            jobs if each in shown else [earlier_jobs[earlier[each]]],
-            pull=pull,
-            own_flips=flips.get(each, ()),
-        )
+    causes = [
+        (bugs[each], jobs if each in shown else [earlier_jobs[earlier[each]]])
         for each in dict.fromkeys([*flips, *shown])
     ]
+    all_facts = await gather_verdict_facts(
+        session, project.repo, causes, pull=pull, own_flips=flips
+    )
     trackers = await issues.trackers(session, bugs.values())
     commit = AssessedCommit(
         pull=pull, runs=rows, jobs=jobs, assessments={}, bugs=bugs, issues=trackers

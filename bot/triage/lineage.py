@@ -1,0 +1,243 @@
+"""Decides which sightings of an earlier recipe's fingerprint were of the bug in a new finding.
+
+An old fingerprint may have held many bugs, so each sighting is judged by what was stored with it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from enum import IntEnum, auto
+from functools import lru_cache
+from itertools import combinations
+
+from bot.logs.fingerprints import V2_PARTS, fingerprint, masked, without_parameters
+from bot.models.facts import Sighting
+from bot.models.findings import Finding, Kind, Parts
+from bot.models.verdicts import Marked, MarkedAs, Override
+
+ELIDED_SET = "{…}"
+ALIKE = 0.6  # Two lines that share this much of their words are one message with other values.
+
+_FROM_OTHER_LINES = frozenset({"reason", "step", "test"})
+"""These parts are found apart from the error's own line, which the new excerpt may leave out."""
+_NAME_A_BUG = frozenset({"function", "file", "message", "condition", "what", "custom", "test"})
+_BARE_VERDICTS = (Kind.TEST_FAILURE, Kind.CRASH, Kind.TIMEOUT)
+_UNKNOWN: Parts = (("kind", Kind.UNKNOWN.value),)
+_UNKNOWNS = (_UNKNOWN, (*_UNKNOWN, ("signature", "failed")))
+_WORD = re.compile(r"[^\W\d]++")
+
+
+class Likeness(IntEnum):
+    """What a stored sighting shows about a new finding."""
+
+    OTHER = auto()
+    """The sighting was of another bug."""
+    POSSIBLE = auto()
+    """The sighting shows nothing for or against its being the same bug."""
+    SAME = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occurrence:
+    """A finding, where it was seen, and what else its log showed."""
+
+    finding: Finding
+    sighting: Sighting
+    failed_step: str | None = None
+    failed_tests: frozenset[str] = frozenset()
+    """The tests that failed in the job, without their parameters."""
+    still_failing: bool = False
+    """The job is on a tracked branch, and has not passed there since."""
+
+
+def possible_predecessors(new: Finding, *, leads: bool) -> set[str]:
+    """Return the fingerprints that an earlier recipe may have given a finding, but for sets.
+
+    `leads` says that the finding is the first cause in its log.
+    """
+    recipes = list(_with_fewer_parts(new))
+    if _may_have_gone_unread(new) and new.test:
+        recipes.append((("kind", Kind.TEST_FAILURE.value), ("test", without_parameters(new.test))))
+    if _may_have_gone_unread(new) and leads:
+        recipes += _UNKNOWNS
+    return set(map(fingerprint, recipes)) - {new.fingerprint}
+
+
+def prints_a_set(new: Finding) -> bool:
+    return any(ELIDED_SET in value for parts in _forms(new) for _, value in parts)
+
+
+def prints_the_same_set(old: Finding, new: Finding) -> bool:
+    """Say whether an old finding's message is the new one's, with its set in some order."""
+    return any(_same_but_for_order(old.parts, parts) for parts in _forms(new))
+
+
+def likeness(old: Occurrence, new: Finding) -> Likeness:
+    """Compare a sighting of one of a finding's possible predecessors with that finding."""
+    before = dict(old.finding.parts)
+    added = {name: value for name, value in new.parts if before.get(name) != value}
+    if "test" in added and not _may_have_failed(old, added["test"], new):
+        return Likeness.OTHER
+    if prints_the_same_set(old.finding, new):
+        return Likeness.SAME
+    names = added.keys() - {"kind", "signature", "step"}
+    if names and all(_shows(old.finding, added[name]) for name in names):
+        return Likeness.SAME
+    same_error = before.items() <= set(new.parts) and bool(added.keys() - _FROM_OTHER_LINES)
+    differ = _excerpts_differ(old.finding.excerpt or "", new.excerpt or "", same_error)
+    return Likeness.OTHER if differ else Likeness.POSSIBLE
+
+
+def stood_for(stored: Sequence[Occurrence], new: Occurrence) -> list[Occurrence]:
+    """Choose the sightings of one old fingerprint that were of the new finding's bug."""
+    seen_in_this_job = any(old.sighting.job == new.sighting.job for old in stored)
+    return [
+        old
+        for old in stored
+        if (alike := likeness(old, new.finding)) is Likeness.SAME
+        or (alike is Likeness.POSSIBLE and _may_be_presumed(old, new, seen_in_this_job))
+    ]
+
+
+def hid_behind(old: Occurrence, new: Occurrence, others: int) -> bool:
+    """Say whether a sighting also stood for `new`, besides `others` findings of the same log.
+
+    An excerpt shows only the first of the errors that one old finding counted, such as the first of
+    three programs that crashed.
+    """
+    return 0 < others < old.finding.count and _in_the_same_place(old, new)
+
+
+def was_about(
+    override: Override | None,
+    new: Finding,
+    share: Sequence[Occurrence],
+    stored: Sequence[Occurrence],
+) -> bool:
+    """Say whether a mute or a mark was meant for the bug that inherits `share` of `stored`.
+
+    It was not if all that the maintainer could have seen by then was of other bugs.
+    """
+    if override is None or (isinstance(override, Marked) and override.mark is MarkedAs.REAL):
+        return True
+    inherited = {old.sighting.execution for old in share}
+    earlier = [old for old in stored if old.sighting.at <= override.at]
+    return not earlier or any(
+        old.sighting.execution in inherited or likeness(old, new) is not Likeness.OTHER
+        for old in earlier
+    )
+
+
+def restated(old: Finding, new: Finding) -> Finding:
+    """Give a stored finding the new one's identity, and keep what its own log showed."""
+    return replace(
+        old,
+        kind=new.kind,
+        fingerprint=new.fingerprint,
+        parts=new.parts,
+        outer_parts=new.outer_parts,
+        vague=new.vague,
+        title=new.title,
+        advice=new.advice,
+        function=new.function or old.function,
+        test=old.test or new.test,
+        tool=new.tool,
+    )
+
+
+def _forms(new: Finding) -> tuple[Parts, ...]:
+    return (new.parts, *new.outer_parts)
+
+
+def _with_fewer_parts(new: Finding) -> Iterator[Parts]:
+    for parts in _forms(new):
+        added = V2_PARTS | {"test", "function"} if new.kind is Kind.CRASH else V2_PARTS | {"test"}
+        optional = [part for part in parts if part[0] in added]
+        for count in range(len(optional) + 1):
+            for dropped in combinations(optional, count):
+                yield tuple(part for part in parts if part not in dropped)
+
+
+def _may_have_gone_unread(new: Finding) -> bool:
+    """Say whether a finding is of a sort that a release adds. Any release reads a compile error."""
+    return any(name in V2_PARTS or name == "signature" for name, _ in new.parts)
+
+
+def _may_have_failed(old: Occurrence, test: str, new: Finding) -> bool:
+    """Say whether the old job failed a test, or named none because its runner was not yet read."""
+    if old.failed_tests:
+        return test in old.failed_tests
+    return old.finding.parts in new.outer_parts or any(name in V2_PARTS for name, _ in new.parts)
+
+
+def _may_be_presumed(old: Occurrence, new: Occurrence, seen_in_this_job: bool) -> bool:
+    """Say whether a sighting that shows nothing either way is taken to be of the same bug."""
+    parts = dict(old.finding.parts)
+    if old.finding.kind is Kind.UNKNOWN:  # One that has since passed could have been anything.
+        return old.still_failing and _in_the_same_place(old, new)
+    if _in_the_same_place(old, new):
+        return True
+    is_bare = parts.keys() <= {"kind", "signal", "test"} and old.finding.kind in _BARE_VERDICTS
+    if is_bare or not parts.keys() & _NAME_A_BUG:
+        return False
+    # Without a test, one wrapper can hide another bug in each job, so each job claims its own.
+    return "test" in parts or not seen_in_this_job
+
+
+def _in_the_same_place(old: Occurrence, new: Occurrence) -> bool:
+    steps = {old.failed_step, new.failed_step} - {None}
+    return old.sighting.job == new.sighting.job and (len(steps) < 2 or bool(old.finding.test))
+
+
+def _shows(old: Finding, value: str) -> bool:
+    """Say whether a stored finding's text holds a part's value, whatever its numbers."""
+    wanted = _words(value)
+    lines = (old.title, old.function or "", old.test or "", *(old.excerpt or "").splitlines())
+    text = " ".join(word for line in lines for word in _words(line))
+    return bool(wanted) and f" {' '.join(wanted)} " in f" {text} "
+
+
+@lru_cache(maxsize=1024)
+def _words(line: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(masked(line)))
+
+
+@lru_cache(maxsize=1024)
+def _excerpts_differ(old: str, new: str, same_error: bool) -> bool:
+    """Say whether the old excerpt has a line where the new one has another.
+
+    With `same_error`, both quote the same line of their logs, so the old first line must be there.
+    """
+    before, after = ([_words(line) for line in text.splitlines()] for text in (old, new))
+    gone = [line for line in before if line and line not in after]
+    come = [line for line in after if line and line not in before]
+    if same_error and come and gone[:1] == before[:1] != []:
+        return True
+    return any(SequenceMatcher(None, a, b).ratio() >= ALIKE for a in gone for b in come)
+
+
+def _same_but_for_order(old: Parts, new: Parts) -> bool:
+    before, after = dict(old), dict(new)
+    elements = after.pop("elements", "")
+    printed = [name for name, value in after.items() if ELIDED_SET in value]
+    if len(printed) != 1 or before.keys() != after.keys():
+        return False
+    return _is_one_order(before.pop(printed[0]), after.pop(printed[0]), elements) and (
+        before == after
+    )
+
+
+def _is_one_order(message: str, elided: str, elements: str) -> bool:
+    """Say whether a message, which may be cut anywhere, prints the set that `elided` leaves out."""
+    start, _, end = elided.partition(ELIDED_SET)
+    if not message.startswith(f"{start}{{"):
+        return False
+    inside, closed, rest = message[len(start) + 1 :].partition("}")
+    shown = {each.strip("'\" ") for each in inside.split(",")[: None if closed else -1]}
+    known = {each.strip("'\" {}") for each in elements.split(",")}
+    if elements.endswith("…"):  # The sorted elements were cut, so the last ones are not known.
+        last = max(each for each in known if not each.endswith("…")) if len(known) > 1 else ""
+        shown, known = ({each for each in both if each <= last} for both in (shown, known))
+    same_end = end.startswith(rest.partition("{")[0])
+    return same_end and (shown == known if closed else shown <= known)
