@@ -4,14 +4,22 @@ An old fingerprint may have held many bugs, so each sighting is judged by what w
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum, auto
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 
-from bot.logs.fingerprints import V2_PARTS, fingerprint, masked, without_parameters
+from bot.logs.fingerprints import (
+    V2_PARTS,
+    base_name,
+    fingerprint,
+    is_vague,
+    masked,
+    without_parameters,
+)
+from bot.logs.reader import read_log
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, Parts
 from bot.models.verdicts import Marked, MarkedAs, Override
@@ -19,9 +27,8 @@ from bot.models.verdicts import Marked, MarkedAs, Override
 ELIDED_SET = "{…}"
 ALIKE = 0.6  # Two lines that share this much of their words are one message with other values.
 
-_FROM_OTHER_LINES = frozenset({"reason", "step", "test"})
-"""These parts are found apart from the error's own line, which the new excerpt may leave out."""
-_NAME_A_BUG = frozenset({"function", "file", "message", "condition", "what", "custom", "test"})
+_NAMED_IN_ONE_LINE = ("program", "package")
+"""These parts come from the error's own line, so a stored excerpt is enough to read them."""
 _BARE_VERDICTS = (Kind.TEST_FAILURE, Kind.CRASH, Kind.TIMEOUT)
 _UNKNOWN: Parts = (("kind", Kind.UNKNOWN.value),)
 _UNKNOWNS = (_UNKNOWN, (*_UNKNOWN, ("signature", "failed")))
@@ -57,7 +64,7 @@ def possible_predecessors(new: Finding, *, leads: bool) -> set[str]:
     `leads` says that the finding is the first cause in its log.
     """
     recipes = list(_with_fewer_parts(new))
-    if _may_have_gone_unread(new) and new.test:
+    if new.test and (new.kind is Kind.TEST_FAILURE or _may_have_gone_unread(new)):
         recipes.append((("kind", Kind.TEST_FAILURE.value), ("test", without_parameters(new.test))))
     if _may_have_gone_unread(new) and leads:
         recipes += _UNKNOWNS
@@ -84,7 +91,9 @@ def likeness(old: Occurrence, new: Finding) -> Likeness:
     names = added.keys() - {"kind", "signature", "step"}
     if names and all(_shows(old.finding, added[name]) for name in names):
         return Likeness.SAME
-    same_error = before.items() <= set(new.parts) and bool(added.keys() - _FROM_OTHER_LINES)
+    if _names_another(old.finding.excerpt or "", new):
+        return Likeness.OTHER
+    same_error = before.items() <= set(new.parts) and added.keys() != {"test"}
     differ = _excerpts_differ(old.finding.excerpt or "", new.excerpt or "", same_error)
     return Likeness.OTHER if differ else Likeness.POSSIBLE
 
@@ -151,12 +160,17 @@ def _forms(new: Finding) -> tuple[Parts, ...]:
 
 
 def _with_fewer_parts(new: Finding) -> Iterator[Parts]:
+    """Yield a finding's parts, and those of the errors around it, less any that may be new."""
     for parts in _forms(new):
-        added = V2_PARTS | {"test", "function"} if new.kind is Kind.CRASH else V2_PARTS | {"test"}
+        added = V2_PARTS | {"test"}
+        if ("kind", Kind.CRASH.value) in parts and "signal" in dict(parts):
+            added |= {"function", "file"}
         optional = [part for part in parts if part[0] in added]
         for count in range(len(optional) + 1):
             for dropped in combinations(optional, count):
                 yield tuple(part for part in parts if part not in dropped)
+    if new.file and new.parts[-1][0] == "test":  # The file stood in for a test that went unread.
+        yield (*new.parts[:-1], ("file", base_name(new.file)))
 
 
 def _may_have_gone_unread(new: Finding) -> bool:
@@ -168,6 +182,8 @@ def _may_have_failed(old: Occurrence, test: str, new: Finding) -> bool:
     """Say whether the old job failed a test, or named none because its runner was not yet read."""
     if old.failed_tests:
         return test in old.failed_tests
+    if new.line and (old.finding.file, old.finding.line) == (new.file, new.line):
+        return True
     return old.finding.parts in new.outer_parts or any(name in V2_PARTS for name, _ in new.parts)
 
 
@@ -179,7 +195,7 @@ def _may_be_presumed(old: Occurrence, new: Occurrence, seen_in_this_job: bool) -
     if _in_the_same_place(old, new):
         return True
     is_bare = parts.keys() <= {"kind", "signal", "test"} and old.finding.kind in _BARE_VERDICTS
-    if is_bare or not parts.keys() & _NAME_A_BUG:
+    if is_bare or is_vague(old.finding.parts):
         return False
     # Without a test, one wrapper can hide another bug in each job, so each job claims its own.
     return "test" in parts or not seen_in_this_job
@@ -194,8 +210,27 @@ def _shows(old: Finding, value: str) -> bool:
     """Say whether a stored finding's text holds a part's value, whatever its numbers."""
     wanted = _words(value)
     lines = (old.title, old.function or "", old.test or "", *(old.excerpt or "").splitlines())
-    text = " ".join(word for line in lines for word in _words(line))
-    return bool(wanted) and f" {' '.join(wanted)} " in f" {text} "
+    return bool(wanted) and _holds(map(_words, lines), wanted)
+
+
+def _holds(lines: Iterable[Sequence[str]], words: Sequence[str]) -> bool:
+    return f" {' '.join(words)} " in f" {' '.join(chain.from_iterable(lines))} "
+
+
+def _names_another(excerpt: str, new: Finding) -> bool:
+    """Say whether a stored excerpt names a program or a package, and the new finding another."""
+    ours = {part for parts in _forms(new) for part in parts}
+    ours |= {("program", base_name(program)) for program in new.programs}
+    theirs = dict(_parts_read_today(excerpt))
+    return any(
+        name in theirs and name in dict(ours) and (name, theirs[name]) not in ours
+        for name in _NAMED_IN_ONE_LINE
+    )
+
+
+@lru_cache(maxsize=1024)
+def _parts_read_today(excerpt: str) -> Parts:
+    return read_log([f"{excerpt}\n".encode(errors="replace")], failed=True).causes[0].parts
 
 
 @lru_cache(maxsize=1024)
@@ -210,7 +245,7 @@ def _excerpts_differ(old: str, new: str, same_error: bool) -> bool:
     With `same_error`, both quote the same line of their logs, so the old first line must be there.
     """
     before, after = ([_words(line) for line in text.splitlines()] for text in (old, new))
-    gone = [line for line in before if line and line not in after]
+    gone = [line for line in before if line and not _holds(after, line)]
     come = [line for line in after if line and line not in before]
     if same_error and come and gone[:1] == before[:1] != []:
         return True
