@@ -163,8 +163,8 @@ def _with_fewer_parts(new: Finding) -> Iterator[Parts]:
     """Yield a finding's parts, and those of the errors around it, less any that may be new."""
     for parts in _forms(new):
         added = V2_PARTS | {"test"}
-        if ("kind", Kind.CRASH.value) in parts and "signal" in dict(parts):
-            added |= {"function", "file"}
+        if ("kind", Kind.CRASH.value) in parts:  # Its backtrace may have gone unread.
+            added |= {"file" if "frame" in dict(parts) else "function"}
         optional = [part for part in parts if part[0] in added]
         for count in range(len(optional) + 1):
             for dropped in combinations(optional, count):
@@ -180,6 +180,8 @@ def _may_have_gone_unread(new: Finding) -> bool:
 
 def _may_have_failed(old: Occurrence, test: str, new: Finding) -> bool:
     """Say whether the old job failed a test, or named none because its runner was not yet read."""
+    if old.finding.test == new.test:
+        return True
     if old.failed_tests:
         return test in old.failed_tests
     if new.line and (old.finding.file, old.finding.line) == (new.file, new.line):

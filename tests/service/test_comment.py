@@ -202,3 +202,11 @@ async def test_old_events_write_nothing(bot, repo, github):
         await github.webhooks.deliver(event)
     await bot.settle()
     assert len(github.writes) == writes
+
+
+async def test_each_unknown_cause_shows_its_own_title_and_lines(bot, repo):
+    logs = {job: failed(f"frobnicate: error: the {job} table is stale\n") for job in ("a", "b")}
+    pull, _ = await on_pull(bot, repo, {**logs, "test": assertion()})
+    assert verdicts(pull) == ["new", "unknown", "unknown"]
+    assert pull.report.count("### Cause unknown: frobnicate") == 2
+    assert "\nfrobnicate: error: the b table is stale\n" in pull.report

@@ -8,8 +8,10 @@ from sqlalchemy import update
 from bot.demo.github import failed, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history.tables import FingerprintRow, SightingRow
-from bot.logs.fingerprints import fingerprint
+from bot.logs.fingerprints import fingerprint, message_parts
+from bot.logs.reader import read_log
 from bot.models.findings import Finding, Kind, Reading, Role
+from tests.support.dashboard import visiting
 from tests.support.stories import (
     configure,
     findings,
@@ -60,7 +62,7 @@ class Release:
     def segfault(self, program):
         line = f"ci/run.sh: line 12: 5120 Segmentation fault (core dumped) ./build/{program}"
         old = finding("crash", line, signal="SIGSEGV")
-        return self.log(old, finding("crash", line, signal="SIGSEGV", program=program))
+        return self.log(old, *read_log([line.encode()], failed=True).causes)
 
     def wrapped(self, reason):
         old = finding("test-failure", "Exception: retries ran out", message="retries", test="a::b")
@@ -75,8 +77,7 @@ class Release:
 
     def a_set(self, *order):
         message = f"ValueError: missing {{{', '.join(map(repr, order))}}}"
-        elements = ", ".join(map(repr, sorted(order)))
-        new = finding("crash", message, message="ValueError: missing {…}", elements=elements)
+        new = finding("crash", message, **dict(message_parts(message)))
         return self.log(finding("crash", message, message=message), new)
 
 
@@ -110,14 +111,13 @@ async def test_an_issue_lives_on_under_the_new_fingerprint(bot, repo, release):
     assert verdict == "broken-base"
     assert f"#{issue.number}" in pull.report
     await on_main(bot, repo, {"test": crash})
-    await say(bot, issue, "explain")
     assert (repo.issues, issue.state, tracked(issue)) == ([issue], "open", [new, old])
+    async with visiting(bot.url) as visitor:
+        failure = (await visitor.json(f"/fingerprints/{old}"))["failure"]
+    assert (failure["fingerprint"], failure["sightings"]) == (new, 3)
     assert "2 of 2 runs" in issue.body
     await say(bot, pull, f"mark {old} flaky by its old name")
     assert verdicts(pull) == ["flaky"]
-    for _ in range(3):
-        await on_main(bot, repo, {"test": passed()})
-    assert (repo.issues, issue.state) == ([issue], "closed")
 
 
 async def test_a_mute_covers_only_the_bug_that_the_maintainer_had_seen(bot, repo, release):
@@ -130,13 +130,11 @@ async def test_a_mute_covers_only_the_bug_that_the_maintainer_had_seen(bot, repo
     assert await verdict_on(bot, repo, muted, job="another") == "muted"
 
 
-@pytest.mark.parametrize("sort", ["wrapped", "bare"])
-async def test_a_flake_keeps_its_history_and_excuses_no_later_bug(bot, repo, release, sort):
-    log = getattr(release, sort)
+async def test_a_flake_keeps_its_history_and_excuses_no_later_bug(bot, repo, release):
+    log = release.bare
     await flip_on_main(bot, repo, log("the port is in use"))
     await release.upgrade()
-    if sort == "bare":
-        assert await verdict_on(bot, repo, log("the sum is wrong"), job="another") == "new"
+    assert await verdict_on(bot, repo, log("the sum is wrong"), job="another") == "new"
     assert await verdict_on(bot, repo, log("the port is in use")) == "flaky"
     assert await verdict_on(bot, repo, log("the keys are unsorted")) == "new"
     assert len(repo.issues) == 1

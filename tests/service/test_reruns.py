@@ -11,6 +11,7 @@ from tests.support.stories import (
     assertion,
     configure,
     flip_on_main,
+    gtest,
     headline,
     on_main,
     on_pull,
@@ -170,3 +171,14 @@ async def test_one_pull_request_cannot_make_a_pool_sick(bot, repo):
     await pull.push()
     await bot.run(repo, pull, {f"test ({n})": failed(DISK_FULL) for n in range(4)})
     assert (verdicts(pull), repo.issues, repo.reruns) == (["new"], [], [])
+
+
+async def test_a_log_that_was_read_in_part_is_neither_rerun_nor_said_to_need_it(
+    bot, repo, monkeypatch
+):
+    monkeypatch.setattr("bot.logs.reader.MAX_LOG_BYTES", len(DISK_FULL))
+    pull, run = await on_pull(
+        bot, repo, {"test": failed(DISK_FULL + gtest(fails=["A.B"]), raw=True)}
+    )
+    assert (verdicts(pull), run.reruns) == (["infrastructure"], [])
+    assert "part of its output went unread" in headline(pull)
