@@ -48,8 +48,6 @@ def reproduce(cause: Cause, match: ErrorMatch) -> Reproduction:
     process, test = cause.process, cause.test
     if process is None or match.kind.is_machine:
         return Reproduction()
-    if test is process.outer_test:  # A brief program names its test only after the error.
-        test = next((each for each in cause.failed if each.process is process), test)
     process = test.process if test else process
     runner = test.runner if test else process.runner
     job = job_command(match, process, runner, cause.line, in_test=test is not None)

@@ -9,7 +9,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
-from bot.logs.records import Process
+from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import has, without
 from bot.logs.scanner import rule
@@ -129,7 +129,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
             last = each
     process.message_until = last.number
     # With --gtest_brief the test is named only when it ends.
-    test = process.current or job.begin_test(process, "", RUNNER)
+    test = process.current or _begin_brief_test(job, process)
     if test.failure is None:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)
@@ -147,6 +147,17 @@ def _brief_process(job: ParsedJob, line: Line) -> Process:
         if launch is not process.launch and launch.program and process.used:
             return job.begin_process(line.stream)
     return process
+
+
+def _begin_brief_test(job: ParsedJob, process: Process) -> TestExecution:
+    """Begin a test at its failure. A fault that CTest's test holds so far is this test's own."""
+    test = job.begin_test(process, "", RUNNER)
+    fault, outer = process.fault, process.outer_test
+    # A fault with no frame of the project's is known by CTest's name for the test, and keeps it.
+    if fault and outer and fault.test is outer and not fault.match.keyed_by_test:
+        outer.errors.pop(fault.match.key, None)
+        fault.test, test.errors[fault.match.key] = test, fault
+    return test
 
 
 def _with_output(match: ErrorMatch, failure: Line, child_output: list[str]) -> ErrorMatch:
