@@ -48,7 +48,7 @@ _CTEST_STREAM = "ctest summary"
 def _select(invocation: Invocation, selection: Selection) -> Invocation:
     """Select tests. Each is a process of its own, so neither earlier tests nor a seed matter."""
     names = (re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", name) for name in selection.tests)
-    chosen = ("-R", "|".join(f"^{name}$" for name in names)) if selection.tests else ()
+    chosen = ["-R", "|".join(f"^{name}$" for name in names)] if selection.tests else []
     retries = any(re.search("until-pass|after-timeout", word) for word in invocation.arguments)
     replaced = (*_REPORTS, *(_SELECTS if chosen else ()))
     if retries or selection.repeat > 1:  # A retry would hide the failure.
@@ -57,7 +57,7 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
     if not any(word.lower() == "memcheck" for word in kept):
         kept = without(kept, valued=("-T", "--test-action"))
     if selection.repeat > 1:
-        chosen = (*chosen, "--repeat", f"until-fail:{selection.repeat}")
+        chosen += ["--repeat", f"until-fail:{selection.repeat}"]
     return replace(
         invocation,
         program=invocation.program or "ctest",
