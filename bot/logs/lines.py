@@ -238,7 +238,7 @@ def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _plain(data: bytes) -> bytes:
     """Remove what a terminal or a way of saving adds. Testing for a byte first is much faster."""
     if b"\0" in data:
-        data = data.replace(b"\0", b"")
+        data = data.translate(None, b"\0")
     if b"^" in data and _CARET_ESCAPE.search(data, data.find(b"^"), data.rfind(b"^") + 3):
         data = data.replace(b"^[[", b"\x1b[")
     if (first := data.find(b"\x1b")) >= 0:

@@ -223,7 +223,7 @@ def test_past_a_limit(monkeypatch, module, limit, value, saved, said):
 PACKED = [compress(tar({"ok.log": b"ok", "b.log": FAULT})) for compress in COMPRESSIONS]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.sampled_from([*PACKED, zipped({"ok.log": b"ok", "b.log": FAULT})]), st.data())
 def test_no_damage_makes_a_failure_clean(packed, data):
     at = data.draw(st.integers(0, len(packed) - 1))

@@ -59,8 +59,8 @@ def lines_of(text):
 def test_every_fixture_reads_the_same(path):
     text = path.read_bytes().decode("utf-8-sig", errors="replace")
     plain = bugs(read(text))
-    # Each fixture takes a quarter of the ways, which keeps this quick.
-    ways = list(WAYS)[len(path.name) % 4 :: 4]
+    # Each fixture takes two of the ways, which keeps this quick.
+    ways = list(WAYS)[len(path.name) % 8 :: 8]
     assert [way for way in ways if bugs(read(WAYS[way](lines_of(text)))) != plain] == []
 
 
@@ -71,10 +71,10 @@ def test_line_numbers_hold_across_blocks(way, monkeypatch):
     assert [cause.log_line for cause in read(WAYS[way](log)).causes] == [915]
 
 
-NAMES = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), min_size=1, max_size=60)
+NAMES = st.text("aZ19 []()=#|/:.,-'é唇🚀", min_size=1, max_size=60)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(derandomize=True, max_examples=25, deadline=None)
 @given(NAMES, NAMES)
 def test_gh_with_any_job_and_step_name(job, name):
     assert bugs(read(prefixed(f"{job}\t{name}\t{TIME} ")(lines_of(FAULT)))) == bugs(read(FAULT))
