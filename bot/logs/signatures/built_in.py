@@ -4,6 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from bot.logs import failures, gpu_errors, own_faults, servers
@@ -13,6 +14,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import crashes, exceptions, gpu_runtime
+from bot.logs.records import LoggedError
 from bot.logs.scanner import Rule
 from bot.logs.secrets import cut, taken_from
 from bot.logs.signatures.details import DETAILS, Passage, detail_parts, frame_of, with_place
@@ -22,6 +24,8 @@ from bot.models.findings import Kind
 from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
+SAME_ACCOUNT = 10
+"""A signature that matches again within this many lines is still in one tool's account."""
 LOOK_BACK = 2048
 """`unless_after` is searched for in this many bytes above a line, which is some twenty lines."""
 REASON_ABOVE = 8 * 1024
@@ -93,6 +97,10 @@ class Signature:
 
     def _describe(self, job: ParsedJob, line: Line, found: PatternMatch) -> ErrorMatch | None:
         """Describe the error, with what the lines around it add. None means that it is not one."""
+        earlier = self._earlier_error(job, line)
+        is_wide = self.above + self.below > SAME_ACCOUNT
+        if earlier and is_wide and line.number - earlier.last <= SAME_ACCOUNT:
+            return earlier.match
         groups = _groups(found)
         if "what" in groups:
             groups["what"] = taken_from(line.text, groups["what"])
@@ -103,8 +111,8 @@ class Signature:
             if details is None and self.needs_details:
                 return None
             unexplained = not detail_parts(groups) and not passage.adds_below(details)
-            if unexplained and self.below and (earlier := self._earlier_account(job, line)):
-                return earlier
+            if unexplained and self.below and earlier:
+                return earlier.match  # The tool ends its account by repeating the first line.
             groups = (details.groups if details else {}) | groups
             if self.place and "file" not in groups:
                 groups = with_place(groups, passage.place(self.place))
@@ -145,16 +153,16 @@ class Signature:
             advice=self.advice or (_STOPPED if kind is Kind.CRASH else None),
         )
 
-    def _earlier_account(self, job: ParsedJob, line: Line) -> ErrorMatch | None:
-        """Find this error's details, where a tool ends its account by repeating the first line."""
+    def _earlier_error(self, job: ParsedJob, line: Line) -> LoggedError | None:
+        """Find this signature's error, with details, among the latest of the test or step."""
         process = job.process(line.stream)
         test = process.current or process.outer_test
-        last = next(reversed((test.errors if test else job.step.errors).values()), None)
-        if last is None or last.progress < job.step.progress:
-            return None
-        identity = last.match.identity
-        same = identity[:1] == (("signature", self.name),) and identity[-1][0] in DETAILS
-        return last.match if same else None
+        errors = test.errors if test else job.step.errors
+        for seen in islice(reversed(errors.values()), SAME_ACCOUNT):
+            identity = seen.match.identity
+            if identity[:1] == (("signature", self.name),) and identity[-1][0] in DETAILS:
+                return seen if seen.progress == job.step.progress else None
+        return None
 
     def _outer(self, job: ParsedJob, line: Line) -> ErrorMatch | None:
         """Chain the less exact errors that the same log gives without this signature."""

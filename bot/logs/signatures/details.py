@@ -25,10 +25,12 @@ _PYTEST_MARK = re.compile(r"^E(?: ++|$)")
 _VERSION = re.compile(r"\b[0-9a-f]{8,}+\b|(?<![A-Za-z\d])\d[\d.]*+")
 _SUFFIX = re.compile(r"(?<=_)\d++\b")
 """Compilers number the names that they generate, as in `__hiprtc_16`."""
-_STEP_EDGES = (
+_EDGES = (
     "##[", "Process completed with exit code", "Error: Process completed with exit code",
     "Cleaning up project directory", "ERROR: Job failed: ", "ERROR: script returned exit code",
+    "FAILED ", "_____", "[ RUN ", "[  FAILED  ]",
 )  # fmt: skip
+"""A passage stops at these lines, which begin or end a step or a test."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def frame_of(groups: dict[str, str]) -> Frame:
 
 
 def _texts(lines: Iterable[Line]) -> list[str]:
-    texts = takewhile(lambda text: not text.startswith(_STEP_EDGES), (each.text for each in lines))
+    texts = takewhile(lambda text: not text.startswith(_EDGES), (each.text for each in lines))
     return list(filter(None, map(_plain, texts)))
 
 
