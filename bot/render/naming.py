@@ -1,8 +1,12 @@
 """What to call a finding, and where to say that it is."""
 
-from bot.models.comment import Source
+from typing import TYPE_CHECKING
+
 from bot.models.findings import Finding, Kind, Role
 from bot.models.text import Code, Text, counted, listed
+
+if TYPE_CHECKING:  # The comment's models would add a tenth to the start-up of `analyze`.
+    from bot.models.comment import Source
 
 MAX_PROGRAMS = 30
 """A fault in a shared library can reach every program, and the JSON lists them all."""
@@ -42,7 +46,7 @@ def programs(finding: Finding) -> Text:
     return listed([*map(Code, shown), *more]) if len(shown) > 1 else ()
 
 
-def location(finding: Finding, source: Source) -> Text:
+def location(finding: Finding, source: "Source") -> Text:
     if source.link:
         return (source.link,)
     if finding.file is None:

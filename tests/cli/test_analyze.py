@@ -136,6 +136,7 @@ def test_a_piped_log_loads_none_of_the_heavy_libraries():
     assert (done.returncode, done.stdout[:11]) == (1, b"-: 1 cause\n")
     assert "typer" in loaded
     assert not loaded & {"aiohttp", "asyncio", "dbos", "pydantic", "rich", "sqlalchemy", "yaml"}
+    assert not loaded & {"bot.models.facts", "defusedxml", "tarfile", "zipfile"}
 
 
 def test_output_is_utf8_whatever_the_locale():
