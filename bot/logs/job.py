@@ -1,5 +1,6 @@
 """What the parsers have learnt so far: a job's steps, processes, tests and errors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs.environments import LoggedEnvironment
@@ -176,6 +177,21 @@ class ParsedJob:
             self.passed[name] = process
         for test in self._failures.pop(name, ()):
             _note_retry(test, process, later=True)
+
+    def end_tests(self, process: Process, results: Sequence[tuple[str, bool]]) -> None:
+        """End many tests that did not fail. Each has its name, and whether it passed."""
+        names = [name for name, _ in results]
+        has_room = max(len(self.passed), len(process.ran)) + len(names) <= MAX_PASSED
+        known = process.running.keys() & names or self._failures.keys() & names
+        if known or not has_room or process.names_all_from is None:
+            for name, has_passed in results:
+                (self.pass_test if has_passed else self.skip_test)(process, name)
+            return
+        passed = [name for name, has_passed in results if has_passed]
+        self.step.progress += len(names)
+        self.passed.update(dict.fromkeys(passed, process))
+        process.ran += names
+        process.previous = passed[-1] if passed else process.previous
 
     def fail_test(
         self,

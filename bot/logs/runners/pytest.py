@@ -106,7 +106,7 @@ def _record_result(
             job.skip_test(process, name)
         elif process.summary is None or name not in process.failed:
             job.pass_test(process, name)
-        pytest_passes.read_following(job, line, parallel=bool(worker))
+        pytest_passes.read_following(job, line)
         return None
     if name not in process.failed and (section := _by_section_name(process, name)):
         job.rename(section, name)
