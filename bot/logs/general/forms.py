@@ -36,6 +36,7 @@ _NOISE = r"""(?x)
   | .*\d\ ?[kKMG]i?B/s
   | (?:\[INFO\]\ )?(?:Download|Collect|Compil|Install|Unpack|Extract|Fetch|Pull|[Cc]opy|[Cc]reat
       |Resolv|Receiv|Prepar|Select|Remov|Us|Upload)(?:ing|ed)\ (?!.*(?i:fail|error:))
+  | Run\ starting\.
   | Setting\ up|Requirement\ already|Get:\d|Hit:\d|checking\ |--\ (?:Installing|Looking|Performing)
   | g?make(?:\[\d++\])?:\ (?:Leaving|Entering|\*\*\*\ Waiting)|[0-9a-f]{12}:\ [A-Z]
   | \#\d++\ (?:DONE|CACHED|CANCELED|sha256:|extracting|\.\.\.)|(?:real|user|sys)\s++\d++m

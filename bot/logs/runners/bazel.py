@@ -113,7 +113,10 @@ def result(job: ParsedJob, line: Line) -> bool:
     if word != "PASSED":
         below = line.following(MAX_CASES)
         details = takewhile(lambda each: not re.match(_TARGET, each.text), below)
-        log = next((each.text for each in details if each.text.endswith(".log")), None)
+        shown = (
+            e.text for e in details if e.text.endswith(".log") or e.text.startswith("FAILED  ")
+        )
+        log = "\n".join(shown) or None
         _fail(job, line, target, word, log).explained_by_output |= _was_streamed(job)
     if word in ("PASSED", "FLAKY"):
         job.pass_test(process, target)

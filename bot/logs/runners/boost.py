@@ -20,6 +20,7 @@ MAX_MESSAGE = 20
 
 _PLACE = r"(.+?)(?:\((\d{1,9})\)|:(\d{1,9})): "
 _FAILURE = _PLACE + r'(?:fatal )?error(?: ?:)? in "([^"]+)": ?(.*)'
+_CHECKPOINT = _PLACE + r'last checkpoint(?:: "(.+)" test entry)?'
 _UNIT = r'(Entering|Leaving) test (suite|case) "([^"]+)"'
 _SIGNALS = {
     "memory access violation": "SIGSEGV", "signal: SIGABRT": "SIGABRT",
@@ -72,24 +73,30 @@ def failure(job: ParsedJob, line: Line) -> bool:
     found = re.match(_FAILURE, line.text)
     if not found:
         return False
-    file, number, other_number, name, words = found.groups()
+    file, name, words = found.group(1, 4, 5)
     process = job.process(line.stream)
+    below = list(takewhile(_continues, line.following(MAX_MESSAGE)))
+    last = (below or [line])[-1]
+    checkpoint = re.match(_CHECKPOINT, (last.below or last).text)
+    # `BOOST_THROW_EXCEPTION` puts its function where the test's name goes.
     if (current := process.current) and current.runner is RUNNER and current.outcome is None:
-        name = current.name  # `BOOST_THROW_EXCEPTION` puts its function where the test's name goes.
+        name = current.name
+    elif "(" in name and checkpoint and checkpoint[4]:
+        name = checkpoint[4]
     is_new = name not in process.failed or name in process.running
     test = results.fail(job, line, name, RUNNER)
     results.claim_errors_above(job, line, test)
-    below = list(takewhile(_continues, line.following(MAX_MESSAGE)))
-    test.claim_message((below or [line])[-1].number)
+    test.claim_message(last.number)
     known = not file.endswith("unknown location")
-    where = Frame(file=file, line=int(number or other_number))
-    where = where if known else _checkpoint((below or [line])[-1])
+    place = found if known else checkpoint
+    where = Frame(file=place[1], line=int(place[2] or place[3])) if place else Frame()
     if is_new and test.verdict and known:
         identity = (*test.verdict.identity, ("file", base_name(file)))
         test.verdict = replace(test.verdict, identity=identity)
     message = [words or "check failed", *(each.text for each in below)]
     _describe(test, message, where)
-    read_failure(job, line, message)
+    compared = re.search(r"\[(\d+) != (\d+)\]", words)
+    read_failure(job, line, [*message, " == ".join(compared.groups())] if compared else message)
     line.text = words  # The place before the message would make it look like a compile error.
     return False
 
@@ -104,12 +111,6 @@ def _continues(line: Line) -> bool:
     )
 
 
-def _checkpoint(message_end: Line) -> Frame:
-    below = message_end.below
-    found = re.match(_PLACE + "last checkpoint", below.text) if below else None
-    return Frame(file=found[1], line=int(found[2] or found[3])) if found else Frame()
-
-
 def _describe(test: TestExecution, message: list[str], where: Frame) -> None:
     words = message[0]
     if "(timeout while executing" in words:
@@ -118,7 +119,7 @@ def _describe(test: TestExecution, message: list[str], where: Frame) -> None:
         results.crash(test, name, words)
     elif test.failure is not None:
         return
-    elif thrown := re.match(r"(?:\w+::)+(\w+)(?:<.*?>)?: (.*)", words):
+    elif thrown := re.match(r"(?:[\w:]+<)*+(?:\w+::)+(\w+)[> ]*: (.*)", words):
         test.failure = results.exception([f"{thrown[1]}: {thrown[2]}", *message[1:]], where)
     else:
         test.failure = results.assertion(message, where, re.sub(r" \[.*\]\.?$", "", words))

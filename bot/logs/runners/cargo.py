@@ -13,6 +13,7 @@ from bot.logs.runners import nextest, outputs, panics, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
+from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
 
 MAX_OUTPUT = 16 * 1024
@@ -86,6 +87,8 @@ def result(job: ParsedJob, line: Line) -> bool:
     if not found or _is_under_nextest(job, line):
         return bool(found)
     name, mode, word = found.groups("")
+    if (slow := job.step.unfinished_test) and slow.name == name:
+        job.step.unfinished_test = None
     if word == "FAILED":
         test = _fail(job, line, name)
         # What C code and kernels print is not captured, so it comes before the result.
@@ -103,6 +106,28 @@ def quiet_result(job: ParsedJob, line: Line) -> bool:
     if name == line.text or job.process(line.stream).runner is not RUNNER:
         return False
     results.claim_errors_above(job, line, _fail(job, line, name))
+    return True
+
+
+@rule(" has been running for over ")
+def slow(job: ParsedJob, line: Line) -> bool:
+    """Note a slow test, which is the one that hangs if the job runs out of time."""
+    if found := re.match(r"test (\S+) has been running", line.text):
+        job.step.unfinished_test = TestExecution(found[1], RUNNER, job.process(line.stream))
+    return bool(found)
+
+
+@rule("has overflowed its stack")
+def overflow(job: ParsedJob, line: Line) -> bool:
+    found = re.search(r"thread '([^']*)' (?:\(\d+\) )?has overflowed", line.text)
+    test = found and _test_of(job, line, found[1])
+    if not test:
+        return False
+    match = replace(failures.crash("SIGABRT", line.text), title="Stack overflow")
+    test.failure = replace(match, advice="Look for unbounded recursion, or a large local array.")
+    if test.runner is RUNNER:
+        _fail(job, line, test.name)
+    test.outcome = TestOutcome.CRASHED
     return True
 
 
@@ -129,7 +154,7 @@ def _test_of(job: ParsedJob, line: Line, thread: str = "") -> TestExecution | No
         return test
     if process.current and not process.until:
         return process.current if process.current.runner is RUNNER else None
-    if process.runner is not RUNNER:
+    if process.runner is not RUNNER and "::" not in thread:
         return None
     named = re.fullmatch(r"\w+(?:::[\w#]+)*", thread) and thread != "main"
     name = _unfinished_above(line) or (thread if named else None)
@@ -223,8 +248,9 @@ def death(job: ParsedJob, line: Line) -> bool:
     if name := _unfinished_above(line):
         test = _fail(job, line, name)
         results.claim_errors_above(job, line, test)
-        if signal:
+        if signal and test.outcome is not TestOutcome.CRASHED:
             results.crash(test, signal, line.text)
-    elif signal:  # Several tests were running, and the harness does not say which.
+    elif signal and not any(test.outcome is TestOutcome.CRASHED for test in job.failed_tests[-1:]):
+        # Several tests were running, and the harness does not say which.
         job.record(line, failures.crash(signal, line.text))
     return True

@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from bot.logs.frames import Frame
+from bot.logs.frames import Frame, backtrace, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
-from bot.logs.matches import ErrorMatch
+from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import debuggers
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners import goroutines, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import any_of, split_at, without
 from bot.logs.scanner import rule
-from bot.models.findings import TestOutcome
+from bot.models.findings import Kind, TestOutcome
 from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 60
@@ -102,6 +102,8 @@ def result(job: ParsedJob, line: Line) -> bool:
     process = _package(job, line)
     if word == "FAIL":
         _fail(job, line, name)
+        if (below := line.below) and "_test.go:" not in below.text:
+            logged.handler(job, below)  # A helper in another file logged the message.
     else:
         (job.pass_test if word == "PASS" else job.skip_test)(process, name)
     return True
@@ -200,6 +202,24 @@ def death(job: ParsedJob, line: Line) -> bool:
     process.message_until = line.number
     line.text = found[2]  # The other rules look for an error in the message.
     return False
+
+
+@rule("WARNING: DATA RACE")
+def race(job: ParsedJob, line: Line) -> bool:
+    stack = goroutines.read(line)
+    if line.text != "WARNING: DATA RACE" or not stack.frames:
+        return False
+    where = stack.frames[0]
+    match = ErrorMatch(
+        kind=Kind.HOST_SANITIZER,
+        title=f"Data race in {where.function}",
+        identity=(("report", "data race"), *identity_of(where)),
+        strength=Strength.SANITIZER,
+        excerpt="\n".join([(line.below or line).text, *backtrace(stack.frames)]),
+        advice="Two goroutines use this memory with no lock or channel between them.",
+    )
+    job.record(line, where.locate(match))
+    return True
 
 
 def _time_out(job: ParsedJob, line: Line) -> bool:

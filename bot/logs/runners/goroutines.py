@@ -1,4 +1,4 @@
-"""Reads the stack that Go prints for the goroutine that panicked or got a signal."""
+"""Reads the stack that Go prints for the goroutine that panicked, got a signal or raced."""
 
 import re
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ MAX_STACK = 200
 MAX_PREAMBLE = 12
 """At most this many lines lie between a panic or a signal and the first stack."""
 
-_CALL = r"((?:[\w.~-]+/)*[\w-]+)\.(?:\(\*?\w+(?:\[\.\.\.\])?\)\.)?(\w+)\S*\(.*\)$"
+_CALL = r"((?:[\w.~-]+/)*[\w-]+)\.(\S+)\([^()]*\)$"
 _PLACE = r"(\S+\.go):(\d{1,9})"
 
 
@@ -26,7 +26,7 @@ class Stack:
 def read(header: Line) -> Stack:
     stack, call, began = Stack(header.number), None, False
     for count, line in enumerate(header.following(MAX_STACK)):
-        if line.text.startswith("goroutine "):
+        if re.match(r"goroutine |.* by (?:main )?goroutine.*:$", line.text):
             # A signal in C code shows the system stack, which is goroutine 0, first.
             if stack.frames:
                 break
@@ -36,17 +36,25 @@ def read(header: Line) -> Stack:
         elif _ends_stack(line) or (not began and count > MAX_PREAMBLE):
             break
         elif call and (place := re.match(_PLACE, line.text)):
-            if _is_own(call[1], call[2], place[1]):
-                stack.frames.append(Frame(call[2], place[1], int(place[2])))
-                is_test = call[2].startswith("Test") and place[1].endswith("_test.go")
-                stack.test = call[2] if is_test and call[2] != "TestMain" else stack.test
+            function = _function(call[2])
+            if _is_own(call[1], function, place[1]):
+                stack.frames.append(Frame(function, place[1], int(place[2])))
+                is_test = function.startswith("Test") and place[1].endswith("_test.go")
+                stack.test = function if is_test and function != "TestMain" else stack.test
             stack.last_line = line.number
         call = re.match(_CALL, line.text) or (None if line.text else call)
     return stack
 
 
+def _function(symbol: str) -> str:
+    """Name a function without its receiver. A closure is the function around it."""
+    names = re.findall(r"\w+", symbol)
+    named = (name for name in reversed(names) if not re.fullmatch(r"(?:func|\w+wrap)?\d+", name))
+    return next(named, symbol)
+
+
 def _ends_stack(line: Line) -> bool:
-    return line.text.startswith(("FAIL", "exit status", "panic: ")) and not line.indented
+    return line.text.startswith(("FAIL", "exit status", "panic: ", "=====")) and not line.indented
 
 
 def _is_own(package: str, function: str, file: str) -> bool:

@@ -155,7 +155,7 @@ def filecheck(job: ParsedJob, line: Line) -> bool:
         return False
     directive = (line.below or line).text.lstrip("/;#! ")
     notes = (each.text for each in line.following(MAX_NOTES))
-    shown = takewhile(lambda text: not text.startswith(("Input file", "# ")), notes)
+    shown = takewhile(lambda text: not text.startswith(("Input file", "# ", "--")), notes)
     message = [found[3], *(text for text in shown if text.strip("^~"))]
     match = results.assertion(message, Frame(file=found[1], line=int(found[2])), directive)
     job.record(line, replace(match, title=f"Failed FileCheck line: {directive}"), raised=True)

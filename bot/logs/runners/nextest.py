@@ -43,7 +43,10 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
     kept = without(
         own, valued=("--retries", "--stress-count", *(_FILTERS if selection.only else ()))
     )
-    flags = [f"--stress-count={selection.repeat}"] if selection.repeat > 1 else []
+    flags = []
+    if selection.repeat > 1:  # If it goes on after a failure, a later pass makes its status 0.
+        kept = without(kept, flags=("--no-fail-fast",))
+        flags += ["--fail-fast", f"--stress-count={selection.repeat}"]
     names = [re.sub(r"[\\),]", r"\\\g<0>", name).split(" ", 1) for name in selection.only]
     if names:
         flags += ["-E", " | ".join(f"binary_id(={name[0]}) & test(={name[-1]})" for name in names)]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
@@ -91,6 +92,15 @@ def failure(job: ParsedJob, line: Line) -> bool:
     return True
 
 
+@rule("most recent failure: ")
+def spark_task(job: ParsedJob, line: Line) -> bool:
+    """Show the other rules a task's own exception, without the long start that Spark gives it."""
+    test = job.process(line.stream).current
+    if test and test.runner is RUNNER and (thrown := list(re.finditer(_EXCEPTION, line.text))):
+        line.text = line.text[thrown[-1].start() :]
+    return False
+
+
 def _message_below(heading: Line) -> list[Line]:
     """Return a failure's message. It may have lines with no indent, but never ends with one."""
     lines: list[Line] = []
@@ -119,13 +129,17 @@ def _describe(texts: list[str]) -> ErrorMatch:
         message.append(text.removeprefix("Cause: ").removeprefix("Caused by: "))
     frames = (own_java_frame(text) for text in texts[start:] if not text.startswith(_FRAMEWORKS))
     where = next(filter(None, frames), Frame())
+    where = replace(where, symbol="") if "$" in where.symbol else where  # It is a test's body.
     if place := re.search(_PLACE, message[-1]):
         where = Frame(file=place[1], line=int(place[2]))
         message[-1] = message[-1][: place.start()]
     # A wrapper such as Spark's ends its own message with the exception that it wraps.
     thrown = list(re.finditer(_EXCEPTION, message[0]))
     if thrown and (causes or not place):
-        return results.exception([message[0][thrown[-1].start() :], *message[1:]], where)
+        message[0] = message[0][thrown[-1].start() :]
+        if not failures.is_assertion(message[0]):
+            return results.exception(message, where)
+        message[0] = message[0].partition(": ")[2] or message[0]
     return results.assertion(message, where)
 
 

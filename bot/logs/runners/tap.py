@@ -19,10 +19,12 @@ MAX_FILES = 100
 """Where `prove` shows single tests, one is among this many of its first failures."""
 
 _RESULT = r"(not )?ok (?:(\d+) (?:- )?)?([^#]*[^#\s])(?:\s*#(.*))?"
-_MARGIN = r"#(?: \+| ?>(?= )|\t[<>](?= ))?"
+_MARGIN = r"#(?: \+)?"
 _PERL_FAILURE = r"# +Failed test(?: '(.*)'| \(?(?:at|in) (\S+) (?:at )?line (\d{1,9}))"
 _PLACES = r"(?:\(.*in (?:test )?file (\S+), line|(?:at|in) (\S+) (?:at )?line) (\d{1,9})"
-_NOT_DIAGNOSTICS = r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|#+\[|# +Failed "
+_NOT_DIAGNOSTICS = (
+    r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|# -{10,}$|#+\[|# +Failed "
+)
 _PROVE_VALUED = ("-e", "--exec", "-I", "-j", "--jobs", "-M", "-P", "--ext", "--harness")
 _FILE_RESULT = r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)"
 
@@ -31,6 +33,8 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     """Select the tests of Bats. Other programs run whole, since the protocol has no filter."""
     if selection.repeat > 1 or invocation.program is None:
         return None
+    if selection.only and selection.only[0].endswith(".t"):
+        return _select_files(invocation, selection)
     if invocation.name != "bats" or not selection.only:
         return invocation
     kept = without(invocation.arguments, valued=("-f", "--filter"))
@@ -81,9 +85,8 @@ def failed(job: ParsedJob, line: Line) -> bool:
     if re.search(r"(?i)# *(?:todo|skip)", line.text):
         job.skip_test(process, name)
         return True
-    before = process.failed.get(process.previous or "")
     test = results.fail(job, line, name, RUNNER, suite="")
-    if before and before is not test and _ends_subtests(line):
+    if _ends_failed_subtests(line):
         test.explained_by_output = True
     elif _checks_output_of(name, process.failed):
         test.explained_by_output, test = True, process.failed[name.rpartition(" ")[0]]
@@ -98,9 +101,11 @@ def failed(job: ParsedJob, line: Line) -> bool:
     return True
 
 
-def _ends_subtests(line: Line) -> bool:
-    above = line.above or line
-    return above.text.startswith("1..") and results.indent_of(above) > results.indent_of(line)
+def _ends_failed_subtests(line: Line) -> bool:
+    indent = results.indent_of(line)
+    above = (each for each in line.preceding(MAX_DIAGNOSTICS) if each.text[:1] not in ("", "#"))
+    inner = takewhile(lambda each: results.indent_of(each) > indent, above)
+    return any(each.text.startswith("not ok ") for each in inner)
 
 
 def _checks_output_of(name: str, failed: dict[str, TestExecution]) -> bool:
@@ -131,6 +136,7 @@ def _read_diagnostics(job: ParsedJob, line: Line, test: TestExecution) -> None:
     where = Frame(file=place[1] or place[2], line=int(place[3]))
     message = [each.text for each in lines[last + 1 :] if each.text] or [test.name]
     test.failure = test.failure or results.assertion(message, where)
+    test.selector = where.file if (where.file or "").endswith(".t") else None
 
 
 def _uncommented(lines: list[Line]) -> list[Line]:

@@ -9,7 +9,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
-from bot.logs.runners import results
+from bot.logs.runners import outputs, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
@@ -19,7 +19,7 @@ MAX_LISTED = 10_000
 
 _START = r"(?:^|\s)\d+\. (\S+_UnitTest) \.\.\."
 _FAILED = r"\[FAILED\] +(?:\([^)]*\) +)?(\S+_UnitTest)"
-_CHECK = r"(.*?)(?: ?: )?(?:FAILED ==> (\S+):(\d{1,9})|(?<=: )FAILED$)"
+_CHECK = r"(.*?)(?: ?: )?(?:FAILED ==> (\S+):(\d{1,9})|(?<=: )(?:FAILED|failed!)$)"
 _RANK = r"^p=\d+ \| ?"
 
 
@@ -68,7 +68,7 @@ def passed(job: ParsedJob, line: Line) -> bool:
     return test is not None
 
 
-@rule("FAILED ==> ", " : FAILED")
+@rule("FAILED ==> ", " : FAILED", ": failed!")
 def check(job: ParsedJob, line: Line) -> bool:
     found = re.match(_CHECK, _text(line))
     process = job.process(line.stream)
@@ -78,6 +78,8 @@ def check(job: ParsedJob, line: Line) -> bool:
     if test.last_message is None:
         where = Frame(file=found[2], line=int(found[3])) if found[2] else Frame()
         words = found[1] or _text(line.above or line)
+        if words.startswith("<= "):  # A check of a relative error takes three lines.
+            words = " ".join([*(_text(each) for each in list(line.preceding(2))[::-1]), words])
         test.last_message = results.assertion([words], where, re.sub(r" = \S+", "", words))
         process.message_until = line.number
     return False
@@ -115,9 +117,11 @@ def failed(job: ParsedJob, line: Line) -> bool:
     test = _fail(job, line, found[1])
     place = re.match(r"Location: (\S+):(\d{1,9})", _text(line.below or line))
     if test.failure is None:
-        notes = (_text(each) for each in line.preceding(4))
-        note = next((text for text in notes if "failed on processes" in text), None)
-        advice = "Only other ranks failed. --output-to-root-rank-only=-1 shows their output."
+        above = line.preceding(outputs.MAX_TAIL)
+        printed = list(takewhile(lambda each: "_UnitTest" not in each.text, above))[::-1]
+        outputs.keep(job, test, printed)
+        note = next((_text(each) for each in printed if "failed on processes" in each.text), None)
+        advice = "It failed on other ranks. --output-to-root-rank-only=-1 shows their output."
         test.failure = results.verdict(RUNNER, note, advice) if note else None
     if place and test.failure and not test.failure.file:
         test.failure = replace(test.failure, file=place[1], line=int(place[2]))
