@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 from bot.logs import failures
 from bot.logs.frames import Frame
@@ -138,13 +139,21 @@ def captured_output(job: ParsedJob, line: Line) -> bool:
         return False
     process = job.process(line.stream)
     process.until = process.message_until = 0
-    name = found[1]
-    # `--show-output` prints the output of the tests that passed too.
-    if name not in process.failed and job.passed.get(name) is process:
-        process.current = job.begin_test(process, name, RUNNER)
-    else:
-        process.current = _fail(job, line, name)
+    if found[1] in process.failed or job.passed.get(found[1]) is not process:
+        process.current = _fail(job, line, found[1])
     return True
+
+
+@rule("successes:")
+def output_of_passes(job: ParsedJob, line: Line) -> bool:
+    """Skip what `--show-output` prints for the tests that passed."""
+    if line.text == "successes:" and job.process(line.stream).runner is RUNNER:
+        below = line.following(MAX_LISTED)
+        shown = takewhile(
+            lambda each: not each.text.startswith(("failures:", "test result")), below
+        )
+        job.skip_to = max((each.number + 1 for each in shown), default=0)
+    return False
 
 
 def _test_of(job: ParsedJob, line: Line, thread: str = "") -> TestExecution | None:

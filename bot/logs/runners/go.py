@@ -95,8 +95,8 @@ def running(job: ParsedJob, line: Line) -> bool:
 
 @rule("--- PASS: ", "--- FAIL: ", "--- SKIP: ")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.search(_RESULT, line.text)
-    if not found:
+    found = re.search(_RESULT, line.text)  # The test's output may have ended with no newline.
+    if not found or (found.start() and job.process(line.stream).runner is not RUNNER):
         return False
     word, name = found.groups()
     process = _package(job, line)
@@ -191,10 +191,14 @@ def death(job: ParsedJob, line: Line) -> bool:
         name = stack.test
     if name is None:
         return False
-    test = _fail(job, line, name)
+    # A test may print a panic and pass, so one that is still running fails only with its package.
+    process = _package(job, line)
+    test = process.running.get(name) or process.failed.get(name)
+    process.current = test = test or job.begin_test(process, name, RUNNER)
+    results.claim_errors_above(job, line, test)
     job.skip_to = stack.last_line + 1
     if signal := found[3] or stack.signal:
-        test.outcome = TestOutcome.CRASHED
+        test.outcome = test.outcome and TestOutcome.CRASHED
         test.failure = debuggers.crash(signal, line.text, stack.frames)
         return True
     where = stack.frames[0] if stack.frames else Frame()
@@ -240,7 +244,11 @@ def package(job: ParsedJob, line: Line) -> bool:
         return False
     process = _package(job, line)
     if found[1] == "FAIL" and process.current and process.current.outcome is None:
-        _fail(job, line, process.current.name)  # The test called `os.Exit` or `log.Fatal`.
+        test = _fail(job, line, process.current.name)  # It died, or it called `os.Exit`.
+        if test.failure and test.failure.kind is Kind.CRASH:
+            test.outcome = TestOutcome.CRASHED
+    for name in [each.name for each in process.running.values() if each.failure]:
+        job.skip_test(process, name)
     process.suite, process.current = found[2], None
     for test in process.failed.values():
         # `-count` runs a test again whatever its result, so a pass does not undo a failure.

@@ -20,7 +20,7 @@ _STATUS = (
     r"(?:TRY \d+ )?([A-Z][A-Z+-]+(?: [A-Z+]+)*)(?: \d+(?:/\d+)?)? \[[ >\d.]{7,}s?\] "
     r"(?:\[ *\d+(?:/\d+)?\] )?(?:\([ \d/─-]+\) )?(\S+ .+)"
 )
-_HEADING = r"[-─]{3,4} (?:TRY \d+ )?(?:STDOUT|STDERR|OUTPUT): +(\S+ .+?)(?: ---)?$"
+_HEADING = r"[-─]{3,4} (?:TRY \d+ )?(?:STDOUT|STDERR|OUTPUT): {2,}(\S+ .+?)(?: ---)?$"
 _FILTERS = ("-E", "--filterset", "--filter-expr", "--partition")
 _FAILED = ("FAIL", "XFAIL", "LEAK-FAIL", "LKFAIL", "FAIL + LEAK", "FL+LK", "FLKY-FL")
 _SHORT_SIGNALS = ("ABRT", "SEGV", "BUS", "ILL", "FPE", "KILL", "TRAP")
@@ -124,7 +124,7 @@ def output(job: ParsedJob, line: Line) -> bool:
     if outputs.open_output(job, line, RUNNER):
         return False
     found = re.match(_HEADING, line.text)
-    if found and process.runner is not RUNNER:
+    if found and process.runner is not RUNNER and found[1] not in job.passed:
         results.fail(job, line, found[1], RUNNER)  # The log begins in the middle of the run.
     name = found[1] if found else process.runner is RUNNER and process.previous
     if name and name in process.failed:
