@@ -186,15 +186,19 @@ def death(job: ParsedJob, line: Line) -> bool:
         return _time_out(job, line)
     stack = goroutines.read(line)
     current = process.current if process.current and process.current.runner is RUNNER else None
-    name = current.name if current else None
+    # A test's own panic follows its result. Any other comes from a test that is still running.
+    is_own = current and (current.outcome is None or stack.test or "[recovered" in line.text)
+    name = current.name if current and is_own else None
     if stack.test and stack.test != (name or "").partition("/")[0]:
         name = stack.test
     if name is None:
+        process.current = None if current else process.current
         return False
     # A test may print a panic and pass, so one that is still running fails only with its package.
     process = _package(job, line)
     test = process.running.get(name) or process.failed.get(name)
     process.current = test = test or job.begin_test(process, name, RUNNER)
+    test.line = test.line or line.number
     results.claim_errors_above(job, line, test)
     job.skip_to = stack.last_line + 1
     if signal := found[3] or stack.signal:
