@@ -1,6 +1,7 @@
 """Decides which program a process ran, and with which of the commands that the log shows."""
 
 import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bot.logs.causes import Cause
@@ -10,7 +11,7 @@ from bot.logs.records import Process
 from bot.logs.runners.base import TestRunner
 from bot.logs.runners.options import has, option_name
 from bot.logs.shell.echoes import Launch
-from bot.logs.shell.words import is_executable, is_python
+from bot.logs.shell.words import is_executable, is_python, without_secrets
 from bot.models.findings import Kind
 from bot.models.invocations import UNKNOWN, Invocation, program_name
 
@@ -29,8 +30,9 @@ class JobCommand:
     def is_whole(self) -> bool:
         return bool(self.invocation.program) and not (self.lacks_folder or self.lacks_flags)
 
-    def without_arguments(self) -> "JobCommand":
-        """Give up the words that the log does not show, and the options that they belong to."""
+    def attempts(self) -> Iterator["JobCommand"]:
+        """Yield this command, and then one without the words that the log does not show."""
+        yield self
         invocation = self.invocation
         wrappers = tuple(each for each in invocation.wrappers if UNKNOWN not in "".join(each))
         arguments = invocation.arguments
@@ -38,13 +40,21 @@ class JobCommand:
             options = (word for word in arguments if word.startswith("-") and "=" in word)
             arguments = tuple(word for word in options if UNKNOWN not in word)
         bare = replace(invocation, arguments=arguments, wrappers=wrappers)
-        return replace(self, invocation=bare, lacks_flags=True)
+        if bare != invocation:
+            yield replace(self, invocation=bare, lacks_flags=True)
 
 
 def job_command(
     match: ErrorMatch, process: Process, runner: TestRunner | None, line: int, *, in_test: bool
 ) -> JobCommand:
-    """Find the command behind an error. Its `program` is None if the log does not show one."""
+    """Find the command behind an error, with no secret. Its `program` is None if none is shown."""
+    job = _find(match, process, runner, line, in_test=in_test)
+    return replace(job, invocation=without_secrets(job.invocation))
+
+
+def _find(
+    match: ErrorMatch, process: Process, runner: TestRunner | None, line: int, *, in_test: bool
+) -> JobCommand:
     launch = process.launch or Launch()
     if not in_test:
         if not match.kind.is_from_a_run:

@@ -9,7 +9,7 @@ from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.secrets import REDACTED, redact
 from bot.logs.shell.tools import under_tool
-from bot.logs.shell.words import PROGRAM_VARIABLE, command_line, without_secrets
+from bot.logs.shell.words import PROGRAM_VARIABLE, command_line
 from bot.logs.shell.workspace import from_checkout
 from bot.models.findings import Kind
 from bot.models.invocations import UNKNOWN, Invocation
@@ -45,10 +45,10 @@ class Reproduction:
 
 
 def reproduce(cause: Cause, match: ErrorMatch) -> Reproduction:
-    process, test = cause.process, cause.test
+    test = cause.test
+    process = test.process if test else cause.process
     if process is None or match.kind.is_machine:
         return Reproduction()
-    process = test.process if test else process
     runner = test.runner if test else process.runner
     job = job_command(match, process, runner, cause.line, in_test=test is not None)
     selections = _selections(match, process, test)
@@ -56,19 +56,27 @@ def reproduce(cause: Cause, match: ErrorMatch) -> Reproduction:
         selections = [*(replace(each, repeat=FLAKY_RUNS) for each in selections), *selections]
     outer = process.outer_test
     if outer and outer is not test and not job.is_whole:
-        return _through_outer_test(match, outer, runner, job, selections[0])
-    if not test and not job.invocation.program:
+        result = _through_outer_test(match, outer, runner, selections[0])
+    elif not test and not job.invocation.program:
         return Reproduction()
-    if not (runner and runner.select and job.is_runners):
-        return _printed(match, job, None if test else job.invocation)
-    result = Reproduction(_shown(job))
-    for attempt in (job, job.without_arguments()):
+    elif runner and runner.select and job.is_runners:
+        result = _narrowed(match, job, runner, selections)
+    else:
+        result = Reproduction() if test else _printed(match, job, job.invocation)
+    return replace(result, invocation=_shown(job.invocation) or result.invocation)
+
+
+def _narrowed(
+    match: ErrorMatch, job: JobCommand, runner: TestRunner, selections: list[Selection]
+) -> Reproduction:
+    """Give the first selection that the runner can make, and that can be pasted."""
+    for attempt in job.attempts():
         for selection in selections:
-            chosen = runner.select(attempt.invocation, selection)
-            printed = _printed(match, attempt, chosen, runner, selection)
-            if printed.command:
-                return replace(printed, invocation=result.invocation)
-    return result
+            chosen = runner.select and runner.select(attempt.invocation, selection)
+            printed = chosen and _printed(match, attempt, chosen, runner, selection)
+            if printed and printed.command:
+                return printed
+    return Reproduction()
 
 
 def _selections(match: ErrorMatch, process: Process, test: TestExecution | None) -> list[Selection]:
@@ -110,62 +118,60 @@ def _launchers(match: ErrorMatch, test: TestExecution) -> tuple[str, ...]:
 
 
 def _through_outer_test(
-    match: ErrorMatch,
-    outer: TestExecution,
-    runner: TestRunner | None,
-    job: JobCommand,
-    selection: Selection,
+    match: ErrorMatch, outer: TestExecution, runner: TestRunner | None, selection: Selection
 ) -> Reproduction:
     """Run a program through the runner that started it, which knows its flags and variables."""
-    select = None if redact(outer.name) != outer.name else outer.runner.select
-    outer_job = job_command(match, outer.process, outer.runner, outer.line, in_test=True)
-    variables = runner.variables(selection) if runner and runner.variables else ()
-    for attempt in (outer_job, outer_job.without_arguments()):
-        own = attempt.invocation
-        own = replace(own, environment=(*own.environment, *variables))
-        chosen = select and select(own, Selection(tests=(outer.name,)))
-        printed = _printed(match, attempt, chosen, outer.runner, selection if variables else _ALL)
-        if printed.command:
-            break
-    return replace(printed, invocation=_shown(job) or _shown(outer_job))
+    job = job_command(match, outer.process, outer.runner, outer.line, in_test=True)
+    result = Reproduction()
+    if runner and runner.variables and not _names_a_secret(selection):
+        environment = (*job.invocation.environment, *runner.variables(selection))
+        within = replace(job, invocation=replace(job.invocation, environment=environment))
+        result = _narrowed(match, within, outer.runner, [Selection(tests=(outer.name,))])
+        note = " ".join(filter(None, (result.note, *_about(selection))))
+        result = replace(result, note=note or None)
+    if not result.command:
+        result = _narrowed(match, job, outer.runner, [Selection(tests=(outer.name,))])
+    return replace(result, invocation=_shown(job.invocation))
+
+
+def _names_a_secret(selection: Selection) -> bool:
+    """Check the names by themselves, since a runner's escapes could hide a secret in one."""
+    names = selection.tests[-1:] if selection.with_earlier else selection.tests
+    return any(redact(name) != name for name in names)
 
 
 def _printed(
     match: ErrorMatch,
     job: JobCommand,
-    chosen: Invocation | None,
+    chosen: Invocation,
     runner: TestRunner | None = None,
     selection: Selection = _ALL,
 ) -> Reproduction:
     """Write a command, unless it could not be pasted as it is shown."""
-    # A runner's escapes could hide a secret in a test's name from the check of the whole command.
-    names = selection.tests[-1:] if selection.with_earlier else selection.tests
-    if chosen is None or any(redact(name) != name for name in names):
-        return Reproduction(_shown(job))
     indirect = bool(runner and runner.runs_programs)
-    chosen = from_checkout(without_secrets(under_tool(chosen, match, indirect=indirect)))
+    chosen = from_checkout(under_tool(chosen, match, indirect=indirect))
     command = command_line(chosen)
-    words = (*chosen.arguments, *(word for wrapper in chosen.wrappers for word in wrapper))
-    if any(UNKNOWN in word for word in words) or not command.isprintable():
-        return Reproduction(_shown(job))
-    if len(command) > MAX_COMMAND or redact(command) != command:
-        return Reproduction(_shown(job))
+    if UNKNOWN in command or not command.isprintable() or len(command) > MAX_COMMAND:
+        return Reproduction()
+    if redact(command) != command or _names_a_secret(selection):
+        return Reproduction()
     notes = {
         _SET_PROGRAM: chosen.program is None,
         _FIND_PROGRAM: job.lacks_folder,
         _ADD_FLAGS: job.lacks_flags and not job.lacks_folder and chosen.program is not None,
         _ADD_SECRET: REDACTED in command,
-        _EARLIER: len(selection.tests) > 1 or bool(selection.tests and selection.with_earlier),
-        _REPEATS: selection.repeat > 1,
     }
-    note = " ".join(text for text, applies in notes.items() if applies)
-    return Reproduction(_shown(job), command, note or None)
+    note = " ".join([*(text for text, applies in notes.items() if applies), *_about(selection)])
+    return Reproduction(command=command, note=note or None)
 
 
-def _shown(job: JobCommand) -> Invocation | None:
-    """Give the job's own invocation as it may leave the reader."""
-    if not job.invocation.program:
-        return None
-    invocation = without_secrets(job.invocation)
+def _about(selection: Selection) -> list[str]:
+    earlier = len(selection.tests) > 1 or bool(selection.tests and selection.with_earlier)
+    return [_EARLIER] * earlier + [_REPEATS] * (selection.repeat > 1)
+
+
+def _shown(invocation: Invocation) -> Invocation | None:
+    """Give the job's own invocation, if it is known and fit to store."""
     line = command_line(invocation)
-    return invocation if line.isprintable() and len(line) <= MAX_COMMAND else None
+    fit = line.isprintable() and len(line) <= MAX_COMMAND
+    return invocation if invocation.program and fit else None

@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from functools import cached_property
 from itertools import islice
 
 from bot.logs.general.output import Output
 from bot.logs.lines import Block, Line, line_end
-from bot.logs.shell.scripts import HOUSEKEEPING, commands_in, moved, read_step
+from bot.logs.shell.scripts import HOUSEKEEPING, QUOTING, commands_in, moved, read_step
 from bot.logs.shell.variables import worth_keeping
 from bot.logs.shell.words import ASSIGNMENT, is_executable, parse
 from bot.models.invocations import UNKNOWN, Invocation
@@ -34,7 +35,7 @@ _ANNOUNCEMENT = re.compile(
 _PROGRAM_NAME = re.compile(r"/|[_.-]tests?(?![a-z])|^tests?[_-]|[a-z]Tests?$", re.IGNORECASE)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Launch:
     """What the log shows of how one or more processes were started."""
 
@@ -45,10 +46,14 @@ class Launch:
     processes: int = 0
     """How many processes followed. If they outnumber the commands, a command started others."""
 
+    @cached_property
+    def _executables(self) -> list[Invocation]:
+        return [each for each in self.commands if is_executable(each.program or "")]
+
     @property
     def executable(self) -> Invocation | None:
         """The one command that is a compiled program, unless it only started other programs."""
-        found = [each for each in self.commands if is_executable(each.program or "")]
+        found = self._executables
         if len(found) != 1 or self.processes > len(self.commands):
             return None
         return None if UNKNOWN in found[0].name else found[0]
@@ -151,6 +156,8 @@ def traced_words(text: str) -> list[str] | None:
     trace = _TRACE.match(text)
     if not trace:
         return None
+    if not QUOTING.search(text):
+        return text[trace.end() :].split()
     try:
         return shlex.split(re.sub(r"\$'(?:[^'\\]|\\.)*+'", UNKNOWN, text[trace.end() :]))
     except ValueError:  # The command goes on in the next line.

@@ -5,13 +5,15 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from bot.logs.shell.variables import worth_keeping
 from bot.logs.shell.words import ASSIGNMENT, parse
 from bot.models.invocations import UNKNOWN, Invocation
 
 MAX_CHARACTERS = 20_000
-"""A longer script does too much to say which of its commands ran a test."""
+MAX_COMMANDS = 50
+"""A script past either limit does too much to say which of its commands ran a test."""
 MAX_VALUE = 500
 
 HOUSEKEEPING = frozenset(
@@ -24,6 +26,10 @@ HOUSEKEEPING = frozenset(
 )  # fmt: skip
 """These commands start no test, though they may run beside one in a pipeline."""
 
+QUOTING = re.compile(r"['\"\\]")
+"""A line with none of these is split without `shlex`, which is many times slower."""
+
+_TOKEN = re.compile(r"[;&|()]++|[^\s;&|()]++")
 _SUBSTITUTION = re.compile(r"\$\([^()\n]*+\)|`[^`\n]*+`")
 _VARIABLE = re.compile(r"\$(?:\{([^{}]*+)\}|(\w++|[@*]))")
 _REDIRECTION = re.compile(r"(?<!\S)[\d&]?[<>]{1,2}(?:&\d| *+(?:\"[^\"]*+\"|[^\s;|&)]++))")
@@ -63,7 +69,8 @@ def commands_in(script: str, variables: Mapping[str, str]) -> tuple[Invocation, 
         for text in re.sub(r"\\\n", " ", script).split("\n")
         for words in _split(shell, text)
     )
-    return tuple(filter(None, found))
+    commands = tuple(islice(filter(None, found), MAX_COMMANDS + 1))
+    return commands if len(commands) <= MAX_COMMANDS else ()
 
 
 def _split(shell: _Shell, text: str) -> Iterator[list[str]]:
@@ -72,7 +79,7 @@ def _split(shell: _Shell, text: str) -> Iterator[list[str]]:
     lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()")
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        tokens = [*lexer, ";"]
+        tokens = [*(lexer if QUOTING.search(text) else _TOKEN.findall(text)), ";"]
     except ValueError:  # A quoted word goes on in the next line.
         return
     words: list[str] = []

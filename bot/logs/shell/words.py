@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from bot.logs.secrets import REDACTED, redact
 from bot.models.invocations import Invocation, program_name
@@ -133,6 +134,7 @@ def _quoted(argument: str) -> str:
     return f"'{quoted}'" if quoted.startswith("=") else quoted
 
 
+@lru_cache(maxsize=16)  # Thousands of failed tests can share one invocation.
 def without_secrets(invocation: Invocation) -> Invocation:
     """Leave out each variable that holds a secret, and redact the other words."""
     settings = (
