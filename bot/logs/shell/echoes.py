@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from functools import cached_property
 from itertools import islice
 
 from bot.logs.general.output import Output
