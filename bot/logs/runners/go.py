@@ -137,7 +137,7 @@ def _fail(job: ParsedJob, line: Line, name: str) -> TestExecution:
         test.explained_by_output = True  # gotestsum lists a test after its subtests.
     if "/" in name:
         results.give_verdict_to(test, name.partition("/")[0])
-    process.current, process.until = test, 0  # Without `-v`, its messages come next.
+    test.claim_message(line.number)  # Without `-v`, its messages come next.
     return test
 
 
@@ -152,6 +152,7 @@ def logged(job: ParsedJob, line: Line) -> bool:
     indent = results.indent_of(line)
     below = list(takewhile(lambda e: results.indent_of(e) > indent, line.following(MAX_MESSAGE)))
     message = [text for text in (found[3], *(each.text for each in below)) if text]
+    process.until = process.until and (below or [line])[-1].number
     complains = any(re.search(_COMPLAINT, text) for text in message)
     before = test.last_message
     if message and (complains or not (before and before.assertion)):
@@ -166,7 +167,9 @@ def logged(job: ParsedJob, line: Line) -> bool:
 
 def _describe(message: list[str], where: Frame) -> ErrorMatch:
     """Describe a message. Testify's has labelled fields, of which `Error:` is the check."""
-    start = next((n for n, text in enumerate(message) if re.match(r"Error:\s*\t", text)), None)
+    start = next(
+        (n for n, text in enumerate(message) if re.match(r"Error:(?:\t|\s\s)", text)), None
+    )
     if start is None:
         return results.assertion(message, where)
     fields = [text for text in message[start:] if not text.startswith("Test:")]
@@ -198,7 +201,7 @@ def death(job: ParsedJob, line: Line) -> bool:
     process = _package(job, line)
     test = process.running.get(name) or process.failed.get(name)
     process.current = test = test or job.begin_test(process, name, RUNNER)
-    test.line = test.line or line.number
+    test.line, process.until = test.line or line.number, 0
     results.claim_errors_above(job, line, test)
     job.skip_to = stack.last_line + 1
     if signal := found[3] or stack.signal:

@@ -35,7 +35,7 @@ def _is_command(invocation: Invocation) -> bool:
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     """Select by a part of the name, since the log leaves out the subject that a spec puts first."""
-    suites = [name for name in selection.only if re.match(_SUITE, f"{name}:")]
+    suites = [name for name in selection.only if re.match(rf"(?:\w+\.)*{_SUITE}", f"{name}:")]
     tests = [name for name in selection.only if name not in suites]
     if invocation.name == "sbt":
         if selection.repeat > 1 or any('"' in name or "\\" in name for name in tests):
@@ -80,7 +80,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     lines = _message_below(line)
     match = _describe([each.text for each in lines]) if lines else None
-    name = found[1] or (found[2] or "").rpartition(".")[2] or process.suite
+    name = found[1] or found[2] or process.suite
     if name is None:
         return bool(match and job.record(line, match, raised=True))
     if name in process.failed and process.failed[name].suite != (process.suite or ""):
