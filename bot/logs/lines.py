@@ -41,7 +41,7 @@ _PREFIXES = re.compile(
     | (?=[\ 0-9])(?:
           \ {{0,3}}+(?P<stream>\d{{1,5}}+):(?:\ |$)       # CTest, srun
         | \d++\.\d{{1,3}}+\ (?!passed)                    # BuildKit
-        | \ (?:│|\ \#\ \|)(?:\ |$)                          # rattler-build; lit, indented
+        | \ (?:│|\ ?\#\ \|)(?:\ |$)                         # rattler-build; lit, indented
         | \ ++\[exec\](?:\ |$)
         | (?<=Z\ )\d\d[OE][\ +]                           # GitLab's stream
       )

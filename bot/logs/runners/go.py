@@ -181,10 +181,10 @@ def _describe(message: list[str], where: Frame) -> ErrorMatch:
 
 @rule("panic: ", "fatal error: ", "SIGSEGV: seg", "SIGABRT: abort", "SIGBUS: bus", "SIGILL: ill")
 def death(job: ParsedJob, line: Line) -> bool:
-    found = None if line.indented else re.match(_DEATH, line.text)
+    found = re.match(_DEATH, line.text)
     process = job.process(line.stream)
-    if not found:
-        return False
+    if not found or (line.indented and line.number <= process.message_until):
+        return False  # A test's message may quote a panic.
     if line.text.startswith("panic: test timed out"):
         return _time_out(job, line)
     stack = goroutines.read(line)
@@ -235,7 +235,7 @@ def race(job: ParsedJob, line: Line) -> bool:
 
 def _time_out(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
-    listed = takewhile(lambda each: each.indented, line.following(MAX_MESSAGE))
+    listed = takewhile(lambda each: each.text, line.following(MAX_MESSAGE))
     names = [found[1] for each in listed if (found := re.match(r"(\S+) \(\d", each.text))]
     if not names and process.current and process.current.outcome is None:
         names = [process.current.name]

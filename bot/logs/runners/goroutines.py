@@ -54,7 +54,7 @@ def _function(symbol: str) -> str:
 
 
 def _ends_stack(line: Line) -> bool:
-    return line.text.startswith(("FAIL", "exit status", "panic: ", "=====")) and not line.indented
+    return line.text.startswith(("FAIL", "exit status", "panic: ", "====="))
 
 
 def _is_own(package: str, function: str, file: str) -> bool:
