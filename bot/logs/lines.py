@@ -239,15 +239,16 @@ def _plain(data: bytes) -> bytes:
     """Remove what a terminal or a way of saving adds. Testing for a byte first is much faster."""
     if b"\0" in data:
         data = data.translate(None, b"\0")
+    if b"\xa0" in data:  # A copy from a browser has non-breaking spaces.
+        data = data.replace(b"\xc2\xa0", b" ")
+    data = without_saved_prefixes(data)  # This joins a line's parts, which may split a code.
     if b"^" in data and _CARET_ESCAPE.search(data, data.find(b"^"), data.rfind(b"^") + 3):
         data = data.replace(b"^[[", b"\x1b[")
     if (first := data.find(b"\x1b")) >= 0:
         end = line_end(data, data.rfind(b"\x1b"))
         view = memoryview(data)
         data = b"".join([view[:first], _ESCAPE.sub(b"", view[first:end]), view[end:]])
-    if b"\xa0" in data:  # A copy from a browser has non-breaking spaces.
-        data = data.replace(b"\xc2\xa0", b" ")
-    data = without_saved_prefixes(data)
+        data = without_saved_prefixes(data)  # Compose colours its prefix.
     if b"\r" in data:
         # A lone carriage return starts a line. The NUL marks it as having no number of its own.
         data = data.replace(b"\r\n", b"\n")

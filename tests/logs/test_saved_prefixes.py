@@ -30,7 +30,7 @@ WAYS = {
     "journalctl, iso": prefixed("2026-05-05T07:08:09+0000 gpu-7.example.com bash[412]: "),
     "journalctl, precise": prefixed("May  5 07:08:09.123456 gpu7 ci@2.service[412]: "),
     "compose": prefixed("GPU_tests  | ", "Attaching to GPU_tests\n"),
-    "compose, times": prefixed(f"3d-tests-12  | {TIME} "),
+    "compose, times": prefixed(f"\x1b[36m3d-tests-12  | \x1b[0m{TIME} "),
     "pod": prefixed(f"{TIME} stdout F "),
     "pod, in parts": in_parts,
     "kubectl": prefixed(f"[pod/nightly-gpu-tests-28731420-{'x' * 40}/main] {TIME} "),
