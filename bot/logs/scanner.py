@@ -16,13 +16,13 @@ PIECE_BYTES = 32 * 1024
 Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. Returning True hides the line from later rules."""
 Hit = tuple[int, int]
-"""The offset at which a literal ends, and the index of its rule."""
+"""The offset of a literal's last byte, and the index of its rule."""
 
 
 @dataclass(frozen=True)
 class Rule:
     literals: tuple[str, ...]
-    """The handler sees only lines that hold one of these strings."""
+    """The handler sees only lines that hold one of these strings. One may end in a newline."""
     handler: Handler
 
 
@@ -63,7 +63,7 @@ class Scanner:
             self._database.scan(
                 data[start:end],
                 match_event_handler=_collect,
-                context=(hits.append, start),
+                context=(hits.append, start - 1),
                 scratch=self._scratch,
             )
             hits.sort()

@@ -64,7 +64,8 @@ def banner(job: ParsedJob, line: Line) -> bool:
     return False
 
 
-@rule("Suite:", "Spec:", "Test:", "Tests:")
+# Without the end of the line, these would match C++ frames such as `testing::Test::Run()`.
+@rule(*(f"{word}:{end}" for word in ("Suite", "Spec", "Test", "Tests") for end in "\n "))
 def suite(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if (process.runner is RUNNER or "[info] " in line.raw) and re.match(_SUITE, line.text):
