@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from bot.logs.causes import Cause, CauseRanker
-from bot.logs.fingerprints import fingerprint, is_vague, parts_of
+from bot.logs.fingerprints import fingerprint, is_vague, parts_of, without_parameters
 from bot.logs.job import MAX_FAILED, MAX_GRAVE, ParsedJob
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.programs import programs_with
@@ -14,12 +15,14 @@ from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import Reproduction, reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
-from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, Site, TestOutcome
+from bot.models.findings import FailedTest, Finding, Kind, Parts, Reading, Role, Site, TestOutcome
 
 MAX_CAUSES = MAX_FAILED + MAX_GRAVE
 """This is a cause for each failed test that is kept. Past it, the least important are dropped."""
 MAX_OTHERS = 20
 """At most this many consequences are kept, and as many findings that are noise."""
+MAX_MERGED = 100
+"""The outer errors of this many of a cause's tests are kept."""
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_ADVICE = 2000
@@ -99,7 +102,7 @@ def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
         kind=match.kind,
         fingerprint=fingerprint(parts),
         parts=parts,
-        outer_parts=tuple(parts_of(each, test_name) for each in _outer_errors(match, test)),
+        outer_parts=tuple(dict.fromkeys(_outer_parts(cause, match))),
         vague=is_vague(parts),
         title=safe(folded(demangled(redact(match.title))), MAX_TITLE),
         function=_optional(match.function, MAX_NAME),
@@ -124,6 +127,19 @@ def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
         passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
         order_dependent=any(each.passed_in_other_order for each in cause.failed),
     )
+
+
+def _outer_parts(cause: Cause, match: ErrorMatch) -> Iterator[Parts]:
+    """Yield what a less exact reading gives, for each test that the cause failed."""
+    first = cause.test
+    for each in _outer_errors(match, first):
+        yield parts_of(each, first.name if first else None)
+    if first and first.verdict and (program := first.process.outer_test):
+        yield parts_of(match, program.name)
+    by_name = {without_parameters(test.name): test for test in cause.failed if test is not first}
+    for test in islice(by_name.values(), MAX_MERGED):
+        own = test.failure if test.failure and test.failure.outer else replace(match, outer=None)
+        yield from (parts_of(each, test.name) for each in _outer_errors(own, test))
 
 
 def _outer_errors(match: ErrorMatch, test: TestExecution | None) -> Iterator[ErrorMatch]:

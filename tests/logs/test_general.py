@@ -105,3 +105,13 @@ def test_a_failed_job_always_has_a_cause_with_a_title(output):
     reading = read_log([output.encode(errors="replace")], failed=True)
     assert reading.causes[0].title
     assert (reading.causes[0].log_line or 0) <= output.count("\n") + output.count("\r") + 1
+
+
+def test_a_cause_of_several_tests_keeps_each_ones_wrapper():
+    def failure(name):
+        inner = traceback("RuntimeError: the solver is not available on this device")
+        message = "".join(f"E   {line}\n" for line in f"AssertionError: no\n{inner}".splitlines())
+        return f"___ {name} ___\n{message}"
+
+    (cause,) = read(f"=== FAILURES ===\n{failure('test_a')}{failure('test_b')}").causes
+    assert [dict(parts)["test"] for parts in cause.outer_parts] == ["test_a", "test_b"]
