@@ -18,7 +18,7 @@ from collections import defaultdict
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures"
-FOLDERS = [FIXTURES / "captured", FIXTURES / "reported"]
+FOLDERS = [FIXTURES / "captured", FIXTURES / "reported", FIXTURES / "ecosystem"]
 COMMAND = str(Path(sys.executable).with_name("warpwatch"))
 STYLES = {
     "plain": (b"", b"", b"\n"),

@@ -101,6 +101,8 @@ def _read_failure(job: ParsedJob, heading: Line, name: str) -> None:
             message = []
         elif message or (not each.indented and is_exception(each.text, frames)):
             message.append(each.whole)
+            if message == ["AssertionError"]:  # A bare `assert` has only its source to show.
+                message += [text.strip() for text in printed[-3:] if " assert " in text]
     process.current, process.until = test, last.number
     if message and test.failure is None:
         test.line = heading.number
