@@ -29,7 +29,9 @@ ALIKE = 0.6  # Two lines that share this much of their words are one message wit
 
 _NAMED_IN_ONE_LINE = ("program", "package")
 """These parts come from the error's own line, so a stored excerpt is enough to read them."""
-_BARE_VERDICTS = (Kind.TEST_FAILURE, Kind.CRASH, Kind.TIMEOUT)
+_BARE_KINDS = (Kind.TEST_FAILURE, Kind.CRASH, Kind.TIMEOUT)
+_BARE_PARTS = frozenset({"kind", "signature", "signal", "test"})
+"""With only these parts, a finding of those kinds says that a test failed, but not why."""
 _UNKNOWN: Parts = (("kind", Kind.UNKNOWN.value),)
 _UNKNOWNS = (_UNKNOWN, (*_UNKNOWN, ("signature", "failed")))
 _WORD = re.compile(r"[^\W\d]++")
@@ -180,13 +182,13 @@ def _may_have_gone_unread(new: Finding) -> bool:
 
 def _may_have_failed(old: Occurrence, test: str, new: Finding) -> bool:
     """Say whether the old job failed a test, or named none because its runner was not yet read."""
-    if old.finding.test == new.test:
+    if old.finding.test == new.test or old.finding.parts in new.outer_parts:
         return True
     if old.failed_tests:
         return test in old.failed_tests
     if new.line and (old.finding.file, old.finding.line) == (new.file, new.line):
         return True
-    return old.finding.parts in new.outer_parts or any(name in V2_PARTS for name, _ in new.parts)
+    return any(name in V2_PARTS for name, _ in new.parts)
 
 
 def _may_be_presumed(old: Occurrence, new: Occurrence, seen_in_this_job: bool) -> bool:
@@ -196,7 +198,7 @@ def _may_be_presumed(old: Occurrence, new: Occurrence, seen_in_this_job: bool) -
         return old.still_failing and _in_the_same_place(old, new)
     if _in_the_same_place(old, new):
         return True
-    is_bare = parts.keys() <= {"kind", "signal", "test"} and old.finding.kind in _BARE_VERDICTS
+    is_bare = old.finding.kind in _BARE_KINDS and parts.keys() <= _BARE_PARTS
     if is_bare or is_vague(old.finding.parts):
         return False
     # Without a test, one wrapper can hide another bug in each job, so each job claims its own.

@@ -11,6 +11,15 @@ from tests.support.stories import gtest
 
 NINJA = "FAILED: {}\ngenerator: the template is broken\nninja: build stopped: subcommand failed."
 ABORT = "ci/run.sh: line 3: 41 Aborted (core dumped) ./build/{}"
+CARGO = """running 1 test
+test sums ... FAILED
+
+failures:
+
+---- sums stdout ----
+thread 'sums' panicked at src/lib.rs:9:5:
+assertion failed: total > limit
+"""
 WEIGHTS = [f"encoder.layer.{name}.weight" for name in "abcdefghijklmnopqrstuvwxyz"]
 
 
@@ -57,6 +66,18 @@ CASES = {
         True,
         released("test-failure", None, test="Sort.Stable"),
         gtest(fails=["Sort.Stable"]),
+        "test",
+    ),
+    "a runner's bare verdict in another job": (
+        False,
+        released("test-failure", "test sums ... FAILED", signature="cargo", test="sums"),
+        CARGO,
+        "another",
+    ),
+    "a runner's bare verdict in the same job": (
+        True,
+        released("test-failure", "test sums ... FAILED", signature="cargo", test="sums"),
+        CARGO,
         "test",
     ),
     "an assertion in a test that timed out": (
