@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bot.logs import failures
+from bot.logs.cut_messages import complete_messages, cut_message
 from bot.logs.explanations import (
     FOLLOW_STICKY_ERROR,
     ends_a_server,
@@ -14,15 +15,14 @@ from bot.logs.explanations import (
     is_victim,
 )
 from bot.logs.fingerprints import is_vague, parts_of, without_parameters
-from bot.logs.general import fallback
+from bot.logs.general import beside_machine, fallback
 from bot.logs.job import ParsedJob
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
+from bot.logs.retries import discard_retries, inherit_ctest_retry
 from bot.logs.steps import best_of, failed_steps, step_level_cause
 from bot.models.findings import Kind, Site, TestOutcome
 
-MIN_CUT_MESSAGE = 17
-"""A cut message with fewer characters, dots included, says no more than `RuntimeError:`."""
 MAX_COMPARED = 20
 """A cut message is compared with only this many causes, which keeps the time linear."""
 
@@ -82,9 +82,9 @@ class CauseRanker:
         self._step_causes = {
             step: step_level_cause(step, failed=self.failed) for step in self.steps
         }
-        _complete_messages(job.failed_tests)
+        complete_messages(job.failed_tests)
         for test in job.failed_tests:
-            _inherit_ctest_retry(test)
+            inherit_ctest_retry(test)
             self._rank_test(test)
         self._rank_outside_tests()
         if failed is None and job.began:
@@ -92,9 +92,9 @@ class CauseRanker:
 
     @property
     def causes(self) -> list[Cause]:
-        def importance(cause: Cause) -> tuple[bool, bool, int, int]:
-            kind = cause.match.kind
-            return cause.recovered, kind.is_machine, PRECEDENCE[kind], cause.line
+        def importance(cause: Cause) -> tuple[bool, bool, bool, int, int]:
+            kind, echoes = cause.match.kind, cause.match.child_failed
+            return cause.recovered, echoes, kind.is_machine, PRECEDENCE[kind], cause.line
 
         recovered = set(self.recovered)
         return sorted((c for c in self._causes.values() if c not in recovered), key=importance)
@@ -105,7 +105,7 @@ class CauseRanker:
         if test.explained_by_output:
             return
         best = best_of(seen for seen in test.errors.values() if explains(seen, test))
-        if best and best.kind.is_machine and fallback.shows_failed_check(test, best):
+        if best and best.kind.is_machine and beside_machine.shows_failed_check(test, best):
             best = None
         if not self._is_reportable(test, best):
             return
@@ -173,8 +173,8 @@ class CauseRanker:
         timed_out = test.outcome is TestOutcome.TIMEOUT
         if match is None or (match.kind is Kind.TEST_FAILURE and timed_out):
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
-        if test.output and is_vague(parts_of(match, None)):
-            match = fallback.with_test_output(match, test)
+        if is_vague(parts_of(match, None)):
+            match = fallback.with_test_output(match, test, is_first=not self._causes)
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:
@@ -188,7 +188,7 @@ class CauseRanker:
 
     def _cause_with_full_message(self, test: TestExecution) -> Cause | None:
         """Find the cause whose message starts with this test's, which a summary cut short."""
-        start = _cut_message(test.failure)
+        start = cut_message(test.failure)
         if not start:
             return None
         for cause in islice(self._causes.values(), MAX_COMPARED):
@@ -209,7 +209,7 @@ class CauseRanker:
         for step, error in self._step_causes.items():
             if error and error not in self._counted and self._is_separate_cause(error, ci_error):
                 error = self._blame_running_test(error, step)
-                cause = self._accept(fallback.other_failure(error) or fallback.refined(error))
+                cause = self._accept(fallback.refined(error))
                 self._counted[error] = cause
                 self._add_consequences(cause, step.errors.values())
         if ci_error and self.steps:
@@ -217,7 +217,7 @@ class CauseRanker:
             if ci_error.kind.is_machine or not self._kinds() & set(hung_by):
                 self._accept(fallback.refined(self._blame_running_test(ci_error, self.steps[0])))
         if self.failed and not self._kinds():
-            self._discard_retries()
+            discard_retries(self.failed_tests)
         if self.failed and not self._kinds():
             self._accept(fallback.unknown_cause((self.steps or job.steps)[0]))
 
@@ -226,12 +226,6 @@ class CauseRanker:
 
     def _kinds(self) -> set[Kind]:
         return {cause.match.kind for cause in self._unrecovered()}
-
-    def _discard_retries(self) -> None:
-        """Treat later passes as other configurations, not retries, since the job still failed."""
-        for test in self.failed_tests:
-            if test.passed_in is not test.process and test.process.outer_test is None:
-                test.passed_in, test.recovered = None, False
 
     def _is_separate_cause(self, step_error: LoggedError, ci_error: LoggedError | None) -> bool:
         """Whether an error outside any test is a cause of its own, beside those already found."""
@@ -303,38 +297,12 @@ def _copy_location(seen: LoggedError, failure: ErrorMatch | None) -> None:
         seen.match = replace(match, function=failure.function, file=failure.file, line=failure.line)
 
 
-def _complete_messages(failed_tests: list[TestExecution]) -> None:
-    """Replace a cut message with the full one from the same test under other parameters."""
-    plain = [(test, test.failure) for test in failed_tests if test.failure and not test.errors]
-    uncut = [(test, failure) for test, failure in plain if not _cut_message(failure)]
-    whole = {without_parameters(test.name): failure for test, failure in uncut}
-    for test, failure in plain:
-        start, full = _cut_message(failure), whole.get(without_parameters(test.name))
-        if start and full and (full.excerpt or "").startswith(start):
-            test.failure = full
-
-
-def _cut_message(failure: ErrorMatch | None) -> str:
-    """Return what is left of a message that a summary cut, or "" if it is whole or too short."""
-    message = (failure and failure.excerpt) or ""
-    return message[:-3] if message.endswith("...") and len(message) >= MIN_CUT_MESSAGE else ""
-
-
-def _inherit_ctest_retry(test: TestExecution) -> None:
-    """Give a test its CTest test's retry, since CTest hides the output of the run that passed."""
-    ctest = test.process.outer_test
-    if ctest and ctest.passed_in and not test.passed_in:
-        test.recovered = ctest.recovered
-        if test.process.seed is None:
-            test.passed_in = ctest.passed_in
-
-
 def _merge_key(match: ErrorMatch, test: TestExecution | None) -> tuple[str, ...]:
     """Build a key that is equal for errors with one cause, such as 500 tests out of memory."""
     if match.kind in (Kind.GPU_OOM, Kind.COLLECTIVE) or match.kind.is_machine:
         return (match.kind,)
-    if match.kind is Kind.TEST_FAILURE and match.vague and match.line and not match.assertion:
+    if match.kind is Kind.TEST_FAILURE and match.per_test and match.line and not match.assertion:
         return match.kind, repr(match.identity), f"{match.file}:{match.line}"  # One line threw it.
-    apart = match.kind in _END_THE_TEST or match.vague or not match.identity
+    apart = match.kind in _END_THE_TEST or match.per_test or not match.identity
     test_name = without_parameters(test.name) if test and match.keyed_by_test and apart else ""
     return match.kind, repr(match.identity), test_name

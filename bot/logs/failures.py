@@ -30,7 +30,7 @@ _CHILD_FAILED = re.compile(
 def assertion(what: str, excerpt: Sequence[str], where: Frame) -> ErrorMatch:
     """Describe a failed check. `what` is the check as written, without the values that it met."""
     match = _failure("Failed assertion", (("message", masked(what)),), excerpt, where)
-    return replace(match, assertion=True, vague=True)
+    return replace(match, assertion=True, per_test=True)
 
 
 def is_assertion(exception_line: str) -> bool:
@@ -48,12 +48,12 @@ def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
         said = next((line.strip() for line in (what, *message[1:]) if line.strip()), "")
         title = f"Failed assertion: {said.removeprefix('assert ')}" if said else "Failed assertion"
         match = _failure(title, message_parts(what), message, where)
-        return replace(match, assertion=True, vague=True)
+        return replace(match, assertion=True, per_test=True)
     what = f"{name}:{text}" if name.isidentifier() else first
     title = what.rstrip(":") if name.isidentifier() else f"Error: {first}"
     match = _failure(title, message_parts(what), message, where)
-    vague = len(text) < MIN_SPECIFIC_MESSAGE
-    return replace(match, vague=vague, child_failed=bool(_CHILD_FAILED.search(first[:400])))
+    per_test = len(text) < MIN_SPECIFIC_MESSAGE
+    return replace(match, per_test=per_test, child_failed=bool(_CHILD_FAILED.search(first[:400])))
 
 
 def as_reason(match: ErrorMatch) -> ErrorMatch:

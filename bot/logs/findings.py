@@ -8,7 +8,8 @@ from itertools import islice
 
 from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, is_vague, parts_of, without_parameters
-from bot.logs.job import MAX_FAILED, MAX_GRAVE, ParsedJob
+from bot.logs.job import MAX_FAILED, ParsedJob
+from bot.logs.keeping import MAX_GRAVE
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.programs import programs_with
 from bot.logs.records import LoggedError, TestExecution

@@ -1,31 +1,25 @@
 """What the parsers have learnt so far: a job's steps, processes, tests and errors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bot.logs.environments import LoggedEnvironment
 from bot.logs.general.output import Output
+from bot.logs.keeping import MAX_GRAVE, MAX_TOTAL_ERRORS, ErrorKeeper, is_grave
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
+from bot.logs.retries import note_retry
 from bot.logs.runners.base import TestRunner
 from bot.logs.shell.echoes import Echoes, died_in
 from bot.models.findings import Kind, TestOutcome
 
 MAX_FAILED = 10_000
 """Past this many failed tests, only those that show a defect are kept."""
-MAX_GRAVE = 1000
-"""Each limit on tests and errors has this much room beyond it for defects."""
 MAX_PASSED = 300_000
 """This is more passing tests than the largest suites run in one job."""
-MAX_ERRORS_PER_SCOPE = 200
-"""At most this many different errors are kept for one test, or outside tests in one step."""
-MAX_TOTAL_ERRORS = 30_000
-"""This limit on all of a job's errors bounds memory, whatever the log holds."""
 MAX_RUNNING = 256
 """No machine runs this many tests or processes at once."""
 MAX_STEPS = 2000
-MAX_SITES = 50
 STEP_OUTPUT = 256 * 1024
 """This many bytes from the end of a failed step are kept, which is some two thousand lines."""
 TEST_OUTPUT = 16 * 1024
@@ -34,7 +28,6 @@ MAX_OUTPUTS = 32 * 1024**2
 MAX_PROGRAMS = 500
 """At most this many processes are remembered for each sanitizer's report."""
 
-_EXPECTED = "The test passed, so it expects or handles this error."
 _KILL_THE_PROCESS = frozenset(
     {Kind.INVALID_ACCESS, Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.HOST_SANITIZER, Kind.COLLECTIVE}
 )
@@ -49,6 +42,7 @@ class ParsedJob:
         self.passed: dict[str, Process] = {}
         self.errors: LoggedErrors = {}
         """Errors that count whatever became of their test or step, and all noise."""
+        self.keeper = ErrorKeeper()
         self.reported_in: dict[str, dict[Process, str | None]] = {}
         """For each sanitizer's report, its processes and the program that each backtrace names."""
         self.line: Line | None = None
@@ -71,7 +65,6 @@ class ParsedJob:
         self.succeeded = False
         self.cancelled = False
         self._failures: dict[str, list[TestExecution]] = {}
-        self._error_count = 0
         self._step_outputs = self._test_outputs = 0
 
     def mark_partial(self, note: str) -> None:
@@ -166,7 +159,7 @@ class ParsedJob:
         if process.fault is not None and process.fault.test is not test:
             process.fault = None  # The process survived the fault, so it was not sticky.
         if test is not None and test.errors:
-            self._drop_expected_errors(test)
+            self.keeper.drop_expected(test, self.errors)
 
     def pass_test(self, process: Process, name: str) -> None:
         self.skip_test(process, name)
@@ -176,7 +169,7 @@ class ParsedJob:
         if name in self.passed or len(self.passed) < MAX_PASSED:
             self.passed[name] = process
         for test in self._failures.pop(name, ()):
-            _note_retry(test, process, later=True)
+            note_retry(test, process, later=True)
 
     def end_tests(self, process: Process, results: Sequence[tuple[str, bool]]) -> None:
         """End many tests that did not fail. Each has its name, and whether it passed."""
@@ -220,18 +213,17 @@ class ParsedJob:
         return test
 
     def _keep_failed(self, test: TestExecution) -> None:
-        grave = test.outcome is TestOutcome.CRASHED or any(map(_is_grave, test.errors.values()))
+        grave = test.outcome is TestOutcome.CRASHED or any(map(is_grave, test.errors.values()))
         test.dropped = len(self.failed_tests) >= MAX_FAILED + MAX_GRAVE * grave
         if test.dropped:
             self.mark_unread(f"Past {MAX_FAILED:,} failed tests, only the gravest were kept.")
-            self._error_count -= len(test.errors)
-            test.errors = {}
+            self.keeper.release(test)
             return
         test.process.failed[test.name] = test
         self.failed_tests.append(test)
         self._failures.setdefault(test.name, []).append(test)
         if test.name in self.passed:
-            _note_retry(test, self.passed[test.name], later=False)
+            note_retry(test, self.passed[test.name], later=False)
 
     def awaiting_message(self, name: str) -> TestExecution | None:
         """Find this step's last failure of a test, if the log has not yet said why it failed."""
@@ -261,9 +253,9 @@ class ParsedJob:
         if match.strength is Strength.CI_REPORTED:
             self.step.failed_at = self.step.failed_at or number
         if match.strength in (Strength.NOISE, Strength.CI_REPORTED):
-            return self._keep(self.errors, seen)
+            return self.keeper.keep(self.errors, seen)
         self._note_program(line, seen)
-        seen = self._keep(test.errors if test else self.step.errors, seen)
+        seen = self.keeper.keep(test.errors if test else self.step.errors, seen)
         if test and test.dropped:
             self._keep_failed(test)  # Some runners print a test's output after its result.
         if process.fault is None and match.is_sticky and match.kind is not Kind.GPU_FATAL:
@@ -286,47 +278,6 @@ class ParsedJob:
         elif match.kind is Kind.CRASH and not (process.launch and process.launch.executable):
             in_program = seen.test and not seen.test.runner.is_command
             process.launch = (died_in(line) if in_program else None) or process.launch
-
-    def _drop_expected_errors(self, test: TestExecution) -> None:
-        """Drop a passing test's errors. Sanitizer reports stay causes, except in a death test."""
-        death_test = "DeathTest" in test.name
-        if death_test and test.process.fault and test.process.fault.test is test:
-            test.process.fault = None
-        test.process.context_lost = False
-        for seen in test.errors.values():
-            from_sanitizer = seen.strength is Strength.SANITIZER and not death_test
-            if from_sanitizer and test.process.outer_test is not None:
-                test.process.outer_test.explained_by_output = True
-            if from_sanitizer:
-                self._keep(self.errors, seen)
-            elif seen.match.tool or seen.match.is_sticky:
-                noise = replace(seen.match, strength=Strength.NOISE, advice=_EXPECTED)
-                self._keep(self.errors, replace(seen, match=noise))
-        self._error_count -= len(test.errors)
-        test.errors = {}
-
-    def _keep(self, kept: LoggedErrors, seen: LoggedError) -> LoggedError:
-        known = kept.get(seen.match.key)
-        if known is None:
-            room = MAX_GRAVE * _is_grave(seen)
-            if len(kept) >= MAX_ERRORS_PER_SCOPE:
-                # A failure is explained near its end, so the oldest error makes room.
-                droppable = (key for key, each in kept.items() if not _is_grave(each))
-                self._error_count -= kept.pop(next(droppable, ""), None) is not None
-            fits = len(kept) < MAX_ERRORS_PER_SCOPE + room
-            if fits and self._error_count < MAX_TOTAL_ERRORS + room:
-                kept[seen.match.key] = seen
-                self._error_count += 1
-            elif seen.strength is not Strength.NOISE:
-                self.mark_unread("The log has more different errors than are kept.")
-            return seen
-        known.count += seen.count
-        known.last, known.progress = seen.last, seen.progress
-        known.raised |= seen.raised
-        known.other_tests += seen.test is not known.test
-        if len(known.sites) < MAX_SITES:
-            known.sites |= seen.sites
-        return known
 
     def _end_unfinished(self, test: TestExecution) -> None:
         """End a test whose process stopped first. The test failed only if the log shows that."""
@@ -352,9 +303,8 @@ class ParsedJob:
             self._keep_unnamed(test)
         elif test is process.current:
             process.step.unfinished_test = test
-        self._error_count -= len(test.errors)
-        for seen in test.errors.values():
-            self._keep(process.step.errors, seen)
+        for seen in self.keeper.release(test):
+            self.keeper.keep(process.step.errors, seen)
 
     def _keep_unnamed(self, test: TestExecution) -> None:
         """Move a failure to its step, because the runner never named the test."""
@@ -364,28 +314,4 @@ class ParsedJob:
             step = test.process.step
             seen = LoggedError(test.failure, test.process, test.line, test.line, True)
             seen.progress = step.progress
-            self._keep(step.errors, seen)
-
-
-def _is_grave(seen: LoggedError) -> bool:
-    return seen.kind.is_defect and seen.strength < Strength.SECONDARY
-
-
-def _note_retry(failed: TestExecution, passed_in: Process, *, later: bool) -> None:
-    """Record that a failed test also passed, unless under another sanitizer or CTest name."""
-    process = failed.process
-    repeated = (process.first_iteration or process) is (passed_in.first_iteration or passed_in)
-    outer_names = [each.outer_test and each.outer_test.name for each in (process, passed_in)]
-    if not repeated and (process.tool != passed_in.tool or outer_names[0] != outer_names[1]):
-        return
-    if failed.suite not in (None, passed_in.suite):
-        return  # A test of the same name passed in another suite.
-    if process is passed_in and failed.runner.reports_once:
-        return  # The pass came from another MPI rank.
-    if later and process.step is not passed_in.step and process.step.failed_at:
-        return  # The earlier step has already failed, so a pass in this one is no retry.
-    if process.seed != passed_in.seed:
-        failed.passed_in_other_order = True
-    elif repeated or later:
-        failed.passed_in = passed_in
-        failed.recovered = later and passed_in.first_iteration is None
+            self.keeper.keep(step.errors, seen)

@@ -51,7 +51,7 @@ class ErrorMatch:
     """The host's functions that launched the faulty kernel."""
     assertion: bool = False
     """A test's own check failed, as opposed to an exception that it did not expect."""
-    vague: bool = False
+    per_test: bool = False
     """The message says so little that two tests that show it may have different bugs."""
     child_failed: bool = False
     """The exception says only that another process, such as a worker or a server, failed."""

@@ -137,8 +137,8 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
     match = cause.match
     if cause.process is None or not match.kind.is_from_a_run:
         return []
-    # A vague report is one cause for each test, so its other processes belong to other causes.
-    reported = {} if match.vague else job.reported_in.get(match.key, {})
+    # Such a report is one cause for each test, so its other processes belong to other causes.
+    reported = {} if match.per_test else job.reported_in.get(match.key, {})
     names = [_name(process, in_backtrace) for process, in_backtrace in reported.items()]
     for test in cause.failed or filter(None, [cause.test]):
         if test.runner.runs_programs:

@@ -65,6 +65,8 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
         job.mark_unread("The log is not text.")
     job.ends_in_a_test = any(p.current in p.running.values() for p in job.processes.values())
     job.end_step(last_line)
+    if job.keeper.lost_one:
+        job.mark_unread("The log has more different errors than are kept.")
     return job
 
 

@@ -59,17 +59,22 @@ class Scanner:
         job.read_to = 0
         while start < len(data):
             end = line_end(data, start + PIECE_BYTES) + 1
-            hits = [hit for hit in more_hits if start <= hit[0] < end]
-            self._database.scan(
-                data[start:end],
-                match_event_handler=_collect,
-                context=(hits.append, start - 1),
-                scratch=self._scratch,
-            )
+            hits = self._hits(data, start, end)
+            hits += [hit for hit in more_hits if start <= hit[0] < end]
             hits.sort()
             self._read(job, block, hits)
             start = max(end, job.read_to)
         job.line = None  # A line keeps every later block in memory.
+
+    def _hits(self, data: bytes, start: int, end: int) -> list[Hit]:
+        hits: list[Hit] = []
+        last = start - 1  # A literal can end in a newline, so a hit is its last byte.
+        self._database.scan(
+            data[start:end],
+            match_event_handler=lambda rule, _start, at, _flags, _: hits.append((last + at, rule)),
+            scratch=self._scratch,
+        )
+        return hits
 
     def _read(self, job: ParsedJob, block: Block, hits: Sequence[Hit]) -> None:
         data, handlers = block.data, self._handlers
@@ -92,9 +97,3 @@ class Scanner:
             for index in sorted(set(indexes)) if len(indexes) > 1 else indexes:
                 if handlers[index](job, line):
                     break
-
-
-def _collect(
-    index: int, _start: int, end: int, _flags: int, context: tuple[Callable[[Hit], None], int]
-) -> None:
-    context[0]((end + context[1], index))

@@ -5,35 +5,23 @@ from dataclasses import replace
 
 from bot.logs.fingerprints import base_name, is_vague, masked, parts_of
 from bot.logs.general import reasons
+from bot.logs.general.beside_machine import BESIDE, SURVIVED, is_about_the_machine, other_failure
 from bot.logs.general.forms import Form, form_of
 from bot.logs.general.output import Output
-from bot.logs.general.telling import Told, last_lines, telling_lines
+from bot.logs.general.telling import Telling, last_lines, telling_lines
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
 LAST_WORDS = 10
 """A program that aborts gives its reason within this many lines of its end."""
-BESIDE = 60
-"""This many of a step's last lines are searched for a failure beside the machine's error."""
-SURVIVED = 25
-"""A step that printed this many lines after an error, and then another error, had survived it."""
+ACCOUNT = 4
+"""A tool's other errors about one event lie within this many lines."""
 
 _NEED_A_REASON = (Kind.BUILD, Kind.CHECK, Kind.TEST_FAILURE, Kind.DEPENDENCY, Kind.CRASH)
 _FAULTS = frozenset(("signal", name) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"))
 """A program that dies of one of these signals has had no chance to say why."""
 _TOTAL = re.compile(r"\b\d++ (?:\w++ )?(?:error|problem|warning|violation|file|issue)|\d\W*$")
-_WRONG_RESULT = re.compile(
-    r"(?i)^(?!.*(?:checksum|sha\d|hash|md5|digest|bytes|size|length|version|status|http|eof\b))"
-    r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
-    r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed)"
-)
-_FAILED_TEST = re.compile(r"(?i)^(?!.*\b0 )(?:\S++ ){0,3}?test(?:s|_\w++| \S++)?:? failed\b")
-_ABOUT_THE_MACHINE = re.compile(
-    r"(?i)download|fetch|clon|pull|push|upload|connect|network|time[d ]*out|retr[yi]|attempt|resolv"
-    r"|http|ssl|tls|registry|repositor|install|archive|artifact|cache|gpu|cuda|driver|device|nvidia"
-    r"|space|disk|memory|kill|container|docker|no such file|not found|\beof\b|end of|does not exist"
-)
 
 
 def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:
@@ -56,12 +44,14 @@ def refined(error: LoggedError) -> LoggedError:
     match, step = error.match, error.process.step
     if match.kind is Kind.UNKNOWN:
         return unknown_cause(step, error)
-    if step.output is None or error.test or "\n" in (match.excerpt or ""):
+    if step.output is None or error.test:
         return error
-    was_killed = match.kind.is_machine and ("signal", "SIGKILL") in match.identity
-    if match.kind is Kind.TIMEOUT or was_killed:
-        above = last_lines(replace(step.output, last=error.first - 1), LAST_WORDS)
-        match = reasons.with_last_lines(match, above)
+    if match.kind.is_machine and match.strength >= Strength.ERROR:
+        return _beside_the_machine(error, step.output)
+    if "\n" in (match.excerpt or ""):
+        return error
+    if match.kind is Kind.TIMEOUT:
+        match = _with_output_above(error, step.output)
     elif match.kind in _NEED_A_REASON and is_vague(parts_of(match, None)):
         match = _more_exact(error, step.output)
     elif match.kind in (Kind.CHECK, Kind.DEPENDENCY):
@@ -69,6 +59,24 @@ def refined(error: LoggedError) -> LoggedError:
     elif match.kind is Kind.CRASH and match.strength is Strength.SECONDARY:
         match = _with_what_follows(error, step.output)
     return replace(error, match=match)
+
+
+def _beside_the_machine(error: LoggedError, output: Output) -> LoggedError:
+    """Give the step's other failure if it has one, or else the rest of the tool's account."""
+    telling = last_lines(output, BESIDE)
+    if other := other_failure(telling.lines, error):
+        match = reasons.unknown(replace(telling, reason=other), error.process.step.name)
+        return replace(error, match=replace(match, outer=error.match), first=other.number, count=1)
+    if ("signal", "SIGKILL") in error.match.identity:
+        return replace(error, match=_with_output_above(error, output))
+    near = [each for each in telling.lines if abs(each.number - error.first) <= ACCOUNT]
+    account = Telling(None, [each for each in near if each.form is Form.ERROR])
+    return replace(error, match=reasons.with_last_lines(error.match, account))
+
+
+def _with_output_above(error: LoggedError, output: Output) -> ErrorMatch:
+    above = last_lines(replace(output, last=error.first - 1), LAST_WORDS)
+    return reasons.with_last_lines(error.match, above)
 
 
 def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
@@ -84,7 +92,7 @@ def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
         return _with_later_error(error, reasons.with_own_line(match, line), output)
     telling = telling_lines(output)
     later = telling.reason if telling.reason and telling.reason.number > error.last else None
-    if later and is_total and _ABOUT_THE_MACHINE.search(later.text):
+    if later and is_total and is_about_the_machine(later):
         telling = telling_lines(replace(output, last=error.last))  # That error is from clean-up.
     match = reasons.with_reason(match, telling)
     return match if telling.reason else _with_program(error, match)
@@ -116,51 +124,27 @@ def _with_program(error: LoggedError, match: ErrorMatch) -> ErrorMatch:
     return replace(match, identity=(*match.identity, ("step", masked(step)))) if step else match
 
 
-def other_failure(error: LoggedError) -> LoggedError | None:
-    """Find a failure in an unknown format beside a machine's error, which no rerun would mend."""
-    step = error.process.step
-    if not error.kind.is_machine or error.strength < Strength.ERROR or error.test:
-        return None
-    if step.output is None:
-        return None
-    telling = last_lines(step.output, BESIDE)
-    after = [each for each in telling.lines if each.number > error.last]
-    failures = [each for each in telling.lines if _is_failed_check(each, error)]
-    errors = [each for each in after if each.form is Form.ERROR]
-    later = errors and errors[0] in after[SURVIVED:]
-    if later and not any(_ABOUT_THE_MACHINE.search(each.text) for each in errors):
-        failures += errors
-    if not failures:
-        return None
-    match = reasons.unknown(replace(telling, reason=failures[0]), step.name)
-    return replace(error, match=match, first=failures[0].number, count=1)
-
-
-def shows_failed_check(test: TestExecution, machine: LoggedError) -> bool:
-    """Whether a test's output has a failure in an unknown format beside a machine's error."""
-    if test.output is None or machine.strength < Strength.ERROR:
-        return False
-    return any(_is_failed_check(each, machine) for each in last_lines(test.output, BESIDE).lines)
-
-
-def _is_failed_check(line: Told, machine: LoggedError) -> bool:
-    """Whether the line reports a wrong result, or a test that failed before the machine did."""
-    if line.form <= Form.VERDICT and line.number < machine.first and _FAILED_TEST.search(line.text):
-        return True
-    return line.form <= Form.COMPLAINT and bool(_WRONG_RESULT.match(line.text[:400]))
-
-
-def with_test_output(match: ErrorMatch, test: TestExecution) -> ErrorMatch:
-    """Add the telling lines of a test that is a whole program to a match that has no message."""
-    has_verdict = test.outcome is TestOutcome.FAILED
-    telling = test.output and telling_lines(test.output, within=None if has_verdict else LAST_WORDS)
-    if not telling or not telling.lines:
+def with_test_output(match: ErrorMatch, test: TestExecution, *, is_first: bool) -> ErrorMatch:
+    """Add a failed test's telling lines to a match that has no message."""
+    has_verdict = test.outcome is TestOutcome.FAILED and match.kind is Kind.TEST_FAILURE
+    if test.output is None:
+        return _with_errors_above(match, test) if has_verdict and is_first else match
+    telling = telling_lines(test.output, within=None if has_verdict else LAST_WORDS)
+    if not telling.lines:
         return match
-    if has_verdict and match.kind is Kind.TEST_FAILURE:
-        machine = (seen for seen in test.errors.values() if seen.kind.is_machine)
-        checks = (
-            each for seen in machine for each in telling.lines if _is_failed_check(each, seen)
-        )
-        telling = replace(telling, reason=next(checks, telling.reason))
-        return reasons.with_reason(replace(match, advice=None), telling)
-    return reasons.with_last_lines(match, telling)
+    if not has_verdict:
+        return reasons.with_last_lines(match, telling)
+    machine = (seen for seen in test.errors.values() if seen.kind.is_machine)
+    others = filter(None, (other_failure(telling.lines, seen) for seen in machine))
+    telling = replace(telling, reason=next(others, telling.reason))
+    return reasons.with_reason(replace(match, advice=None, per_test=True), telling)
+
+
+def _with_errors_above(match: ErrorMatch, test: TestExecution) -> ErrorMatch:
+    """Show the errors just above a test's result. They may be another's, so they name no bug."""
+    output = test.process.step.output
+    telling = output and telling_lines(replace(output, last=test.line - 1), within=SURVIVED)
+    if not telling or not telling.reason:
+        return match
+    advice = "The log has no message that is surely this test's. These errors came just before it."
+    return replace(reasons.with_last_lines(match, telling), advice=advice)

@@ -15,7 +15,6 @@ class Output:
     """The number of the line just below `data`."""
     stream: str | None = None
     """If several processes share the lines, only this one's belong."""
-
     last: int | None = None
     """Lines below this one are left out."""
 
@@ -38,8 +37,9 @@ class Output:
         numbered = True
         while end > 0 and (number := number - numbered) >= self.first:
             start = data.rfind(b"\n", 0, end) + 1
-            line = Line(block, start, end)
-            numbered = not line.raw.startswith("\0")
-            if self.stream in (None, line.stream) and number <= (self.last or number):
-                yield number, line
+            numbered = not data.startswith(b"\0", start)
+            if self.last is None or number <= self.last:
+                line = Line(block, start, end)
+                if self.stream in (None, line.stream):
+                    yield number, line
             end = start - 1

@@ -36,7 +36,7 @@ def verdict(runner: TestRunner, excerpt: str, advice: str = _NO_OUTPUT) -> Error
         title="Test failure",
         identity=(("signature", runner.name),),
         keyed_by_test=True,
-        vague=True,
+        per_test=True,
         excerpt=excerpt,
         advice=advice,
     )

@@ -146,7 +146,7 @@ class Signature:
             identity=() if generic else parts,
             keyed_by_test=not (kind.is_machine or kind.is_build or kind is Kind.CHECK),
             assertion=kind is Kind.TEST_FAILURE,
-            vague=kind is Kind.TEST_FAILURE,
+            per_test=kind is Kind.TEST_FAILURE,
             strength=self.strength,
             error=error,
             excerpt=excerpt,
