@@ -1,11 +1,11 @@
 """Finds the innermost reason in a chain of Python exceptions."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.logs import failures
 from bot.logs.frames import Frame
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, python_frame
 
@@ -14,16 +14,16 @@ MAX_MESSAGE = 20
 MAX_SHOWN_OUTER = 3
 CHAINED = ("During handling of the above", "The above exception was the direct")
 
-_ANY_TYPE = re.compile(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
-_GAVE_UP = re.compile(
+_ANY_TYPE = regex(r"(?:\w++\.)*+[A-Z]\w++(?:: |$)")
+_GAVE_UP = regex(
     r"(?i)retr(?:y|ies)|attempts?\b|\btries\b|g[ai]ve up|giving up|see (?:above|root)|^Exception:"
 )
 # Code provokes and catches these on purpose, and then raises an error that says more.
-_ROUTINE = re.compile(
+_ROUTINE = regex(
     r"(?:\w++\.)*+(?:(?:Key|Index|Lookup|Attribute|Cancelled|BlockingIO|SSLWantRead)Error"
     r"|Stop(?:Async)?Iteration|Empty|Full|WouldBlock|EndOfStream|GeneratorExit|SystemExit)\b"
 )
-_GROUP_MARGIN = re.compile(r"^\s*+[|+] ?")
+_GROUP_MARGIN = regex(r"^\s*+[|+] ?")
 
 
 @dataclass

@@ -1,19 +1,18 @@
 """Tells a line that reports an error from one that only mentions it."""
 
-import re
-
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 
 MOCK_FRAME = 400
 """This many bytes hold the two lines above an exception, with their prefixes."""
 
-_RAISED = re.compile(
+_RAISED = regex(
     r"E {2,}|(?:E )?(?:[\w.$]++(?<=Error)|[\w.$]++(?<=Exception))(?:\(\w++\))?:|Caused by: "
     r"|what\(\):|C\+\+ exception with|(?:FAILED|ERROR) \S++ (?:\S++ )?- |\[ERROR\]\s++\w++\.\w"
     r"|[\w.]++(?<=Timeout): "
 )
-_QUOTED = re.compile(
+_QUOTED = regex(
     r"\+{1,9} |\$ |> {2,}|>>> |\d++ \||\| |={9} |// |# (?!A fatal)|\[command\]|#\d++ \[|Step \d++/"
     r"|(?:raise|return|if|elif|except|with|def|echo|printf|grep|import|case|throw|class) [^:]"
     r"|(?:print|self\.\w++|pytest\.\w++|logger\.\w++|warnings\.warn)\(|@|\w++ {1,40}= "
@@ -22,14 +21,14 @@ _QUOTED = re.compile(
     r"|(?:HEAD is now at|\* \[new) |(?:[A-Z_]++_)?(?:MESSAGE|MESSAGES|BODY|TITLE)[=:]"
     r"|Commit message: |\[  DEATH   \]"
 )
-_WARNING = re.compile(
+_WARNING = regex(
     r"Warning: |(?<![=\w])(?:WARN|WARNING|DEBUG)\b|\bwarning(?: #?[\w-]++)?\s?:"
     r"|^\[?W\d{0,4}:? |^I \w++/|:\[W\d*+ "
     r"|\[(?:warn|warning|debug)\]|^INFO[ :]| - INFO - |^I\d{4} |^:[345]:\w++\.cpp "
     r"|(?:[Gg]ot|[Cc]aught)(?: the| an)? expected "
     r"|NCCL INFO|level=(?:debug|warn)|[Rr]etrying|[Ww]ill retry|[Ff]alling back|\(ignored\)"
 )
-_MOCK = re.compile(rb"(?:_execute_mock_call|_is_exception\(\w++\):)\n.* raise \w++\n\Z")
+_MOCK = regex(rb"(?:_execute_mock_call|_is_exception\(\w++\):)\n.* raise \w++\n\Z")
 
 
 def is_raised(line: Line) -> bool:

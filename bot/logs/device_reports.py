@@ -15,18 +15,19 @@ from bot.logs.frames import (
     launched_by,
     program_of,
 )
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch, Strength
 from bot.models.findings import Kind, Parts
 
-_ACCESS = re.compile(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
-_DISTANCE = re.compile(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
+_ACCESS = regex(r"__([a-z_]{1,20}?)__ (?:memory )?(\S+)")
+_DISTANCE = regex(r"is (\d[\d,]{0,30}) bytes (after|before) the nearest")
 _NEAR_BYTES = 256
 """An access this close to an allocation overran it; a further one has a bad pointer or index."""
 _HOW_TO_SILENCE = (
     "Silence it with --suppressions FILE, or all such reports with --report-api-errors no."
 )
 # Programs use these calls as queries, so an error is a normal answer.
-_QUERY_CALLS = re.compile(
+_QUERY_CALLS = regex(
     r"cu(?:da)?(?:PointerGetAttribute|GetProcAddress|GetDriverEntryPoint|CtxGetDevice|CtxGetCurrent"
     r"|HostGetDevicePointer|HostGetFlags|MemHostGetFlags|MemRetainAllocationHandle|GetExportTable"
     r"|ModuleGetFunction|ModuleGetGlobal|DeviceGetAttribute)"

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from bot.logs.lazy import regex
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, TestExecution
 from bot.models.findings import Kind, TestOutcome
 
-_MENTIONS_GPU = re.compile(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
-_STILL_SET_UP = re.compile(
+_MENTIONS_GPU = regex(r"cuda|\bhip|cublas|cudnn|nccl|gpu|Accelerator", re.IGNORECASE)
+_STILL_SET_UP = regex(
     r"(?i)(?:init|start)\w*\b.{0,40}\btwice|already (?:been )?(?:initiali[sz]ed|started|running)"
     r"|address already in use"
 )

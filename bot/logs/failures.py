@@ -1,11 +1,11 @@
 """Describes assertions, exceptions, crashes and timeouts in the same way for every parser."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.logs.fingerprints import masked, message_parts, with_sets_in_order
 from bot.logs.frames import Frame
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.secrets import cut
 from bot.models.findings import Kind, Parts
@@ -14,7 +14,7 @@ _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure
 MIN_SPECIFIC_MESSAGE = 30
 """An exception with a shorter message, such as `KeyError: 0`, can come from any number of bugs."""
 MAX_LINES = 14
-_CHILD_FAILED = re.compile(
+_CHILD_FAILED = regex(
     r"See (?:root cause|stack trace \(above\))|EngineDeadError|ProcessRaisedException"
     r"|CalledProcessError"
     r"|Process(?:es)? [\d ]++exited with error code"

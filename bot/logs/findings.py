@@ -1,7 +1,6 @@
 """Builds the `Reading` of a parsed job. Every string that leaves the reader is redacted here."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +9,7 @@ from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, is_vague, parts_of, without_parameters
 from bot.logs.job import MAX_FAILED, ParsedJob
 from bot.logs.keeping import MAX_GRAVE
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.programs import programs_with
 from bot.logs.records import LoggedError, TestExecution
@@ -31,7 +31,7 @@ NAMES_PER_SEARCH = 500
 MAX_EXCERPT_LINES = 26
 MAX_EXCERPT_WIDTH = 240
 
-_WORKSPACE = re.compile(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
+_WORKSPACE = regex(r"(?:^/__w|/_?work|^[A-Z]:/a)/([^/]++)/\1/")
 _ADVICE = {
     Kind.CRASH: "A debugger's backtrace or an AddressSanitizer build shows where it died.",
     Kind.TIMEOUT: "Compare with its usual time: a hang points to a deadlock, a near miss to a slow"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.secrets import cut, redact, safe
 from bot.models.findings import Parts
@@ -20,20 +21,20 @@ _EXACT_PARTS = frozenset(
 )
 """A fingerprint with none of these parts is vague."""
 
-_PATH = re.compile(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
-_VALUE = re.compile(
+_PATH = regex(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
+_VALUE = regex(
     r"\b0x[0-9a-fA-F]++|\b(?=[a-f-]{0,8}\d)[0-9a-f-]{8,}+\b|\btmp\w{6,}+"
     r"|(?<![A-Za-z_\d])-?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?|\b-?(?:nan|inf)\b"
 )
-_VALUES = re.compile(r"#(?:[\s,.]++#)++")
-_GENERATED_CLASS = re.compile(r"_param_\d++(?:_\{.*\})?(?=::|\.)")
-_INSTANCE = re.compile(r"/\d++(?=\.)|(?<=\w)/\w++$")
+_VALUES = regex(r"#(?:[\s,.]++#)++")
+_GENERATED_CLASS = regex(r"_param_\d++(?:_\{.*\})?(?=::|\.)")
+_INSTANCE = regex(r"/\d++(?=\.)|(?<=\w)/\w++$")
 _ELEMENT = r"""(?:[bu]?'[^']*+'|"[^"]*+"|<[^<>]*+>|\([^()]*+\)|[\w.-]++)"""
 # The second form is a set that the log or a summary cut short.
-_SET = re.compile(
+_SET = regex(
     rf"\{{(?P<elements>{_ELEMENT}(?:, {_ELEMENT})++)\}}|\{{(?:{_ELEMENT}, ){{2}}[^{{}}]*+\}}?"
 )
-_REPEATED_METHOD = re.compile(r"^(\w++) \(([\w.]+)\.\1\)$")
+_REPEATED_METHOD = regex(r"^(\w++) \(([\w.]+)\.\1\)$")
 
 
 def masked(message: str) -> str:

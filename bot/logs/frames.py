@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bot.logs.fingerprints import base_name
+from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.symbols import lambda_owners, scopes, template_names
 from bot.models.findings import Parts, Site
@@ -22,21 +23,21 @@ _LIBRARIES = {
 _SUPPORT_NAMESPACES = frozenset(
     {"std", "testing", "Catch", "doctest", "pybind11", "nanobind", "cudart"}
 )
-_OUTSIDE_NAME = re.compile(
+_OUTSIDE_NAME = regex(
     r"__|_?Py|_?start$|_dl_|libcudart|ffi_|_ctypes|_call_function|gomp_|GOMP_|pthread_|ucs_"
     r"|start_thread$|clone3?$|\?\?|RUN_ALL_TESTS|operator$|atomic[A-Z]|gsignal$|raise$|abort$"
     r"|(?:[cm]|re|aligned_)alloc$|free$|(?:posix_)?memalign$|mem(?:cpy|set|move|cmp|chr)$"
     r"|str(?:n?cpy|n?len|n?cmp|n?dup|n?cat|r?chr|str)$|v?[fs]?n?printf(?:_common)?$"
 )
-_API_NAME = re.compile(r"(?:cu(?:da|blas|dnn|fft|solver|sparse|rand|File)?|hip|nccl)[A-Z]")
-_OUTSIDE_PATH = re.compile(
+_API_NAME = regex(r"(?:cu(?:da|blas|dnn|fft|solver|sparse|rand|File)?|hip|nccl)[A-Z]")
+_OUTSIDE_PATH = regex(
     r"^/usr/(?:include|lib|local/(?:cuda|include|lib))|^/opt/(?:rocm|nvidia)|^<"
     r"|/(?:_deps|third[_-]?party|3rdparty|extern(?:al)?|vendor|(?:site|dist)-packages)/"
     r"|/include/(?:c\+\+|cccl|cub|thrust|cuda|crt)/|/lib/python\d|/Lib/|/aten/src/|/torchinductor_"
     r"|/\.julia/packages/|/julia/stdlib/"
     r"|libsanitizer|compiler-rt|sysdeps/|/nptl/|/csu/|libgomp|vg_replace_|\.stub\.c$"
 )
-_OUTSIDE_HEADER = re.compile(
+_OUTSIDE_HEADER = regex(
     r"(?:sm_\d+_\w+|device_(?:atomic_)?functions|cuda_(?:fp|bf)\d+|cuda_runtime|stl_\w+)\.h(?:pp)?$"
     r"|(?:agent|dispatch)_\w+\.cuh$|thread_(?:load|store|reduce|operators)\.cuh$"
     r"|(?:block|warp)_(?:reduce|scan|load|store|exchange|radix)\w*\.cuh$"
@@ -44,12 +45,12 @@ _OUTSIDE_HEADER = re.compile(
     r"|(?:new_allocator|alloc_traits|unique_ptr|shared_ptr_base|std_function|char_traits)\.h$"
     r"|basic_string\.h$|(?:basic_string|vector|deque|list)\.tcc$"
 )
-_RUNTIME_MODULE = re.compile(
+_RUNTIME_MODULE = regex(
     r"(?:lib)?(?:cuda|cudart\w*|nvcuda\w*|c|m|dl|pthread|stdc\+\+|c\+\+|gcc_s|gomp|ffi|[atl]san"
     r"|ubsan|clang_rt|python[\d.]*\w?|ld-linux[\w-]*|sanitizer-\w+|_ctypes|ntdll|kernel32|amdhip64)(?:[.-]|$)",
     re.IGNORECASE,
 )
-_LIBRARY_MODULE = re.compile(
+_LIBRARY_MODULE = regex(
     r"(?:lib)?(cu(?:blas|dnn|fft|file|solver|sparse|rand|tensor|pti)|nccl|nv(?:jpeg|rtc|comp|shmem)"
     r"|uc[mpst]\b|uct_|mpi\b|open-pal|fabric|torch|c10|tensorflow)"
 )
@@ -67,8 +68,8 @@ _KERNEL_WORDS = frozenset(
      "run", "execute", "exec", "wrapper", "transform", "map", "impl", "val"}
 )  # fmt: skip
 _CALLERS = frozenset({"for_each", "transform", "_kernel_agent", "launch_global"})
-_FUNCTOR = r"(?i:functor|(?:^|_)(?:fn|op|func)$)|[a-z](?:Op|Fn|Func)$"
-_BUILT_IN = re.compile(r"void|bool|char|short|int|long|(?:un)?signed|float|double|const|true|false")
+_FUNCTOR = regex(r"(?i:functor|(?:^|_)(?:fn|op|func)$)|[a-z](?:Op|Fn|Func)$")
+_BUILT_IN = regex(r"void|bool|char|short|int|long|(?:un)?signed|float|double|const|true|false")
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ def launched_by(kernel: Frame) -> Frame | None:
         plain or kernel.library in ("Kokkos", "RAJA") or _CALLERS.intersection(kernel.names)
     )
     types = [each for each in _named_types(kernel) if each.own]
-    functors = (each for each in types if re.search(_FUNCTOR, each.function or ""))
+    functors = (each for each in types if _FUNCTOR.search(each.function or ""))
     return next(functors, types[0]) if types and only_calls else None
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from bot.logs.lazy import regex
 from bot.models.findings import Kind
 
 
@@ -128,13 +129,13 @@ _STATUS_ADVICE = {
     "BAD_PARAM|INVALID|NOT_SUPPORTED": "Check the call's shapes, types and library version.",
 }
 
-_PREFIX = re.compile(r"^(?:cuda|hip)error")
+_PREFIX = regex(r"^(?:cuda|hip)error")
 _BY_NAME = {
     name.lower(): error for error in ERRORS for name in (error.name, *error.aliases.split())
 }
 _BY_MESSAGE = [(error.message.lower(), error) for error in ERRORS]
-_CUT = re.compile(r"(?:cuda|hip)(?: error:)? (?:an )?([a-z -]{8,60})\.\.\.$")
-_CUBLAS = re.compile(r"(?:cublas failed |CUBLAS error)\((\d++)\)|CUDA error: ((?:the|an) .*)")
+_CUT = regex(r"(?:cuda|hip)(?: error:)? (?:an )?([a-z -]{8,60})\.\.\.$")
+_CUBLAS = regex(r"(?:cublas failed |CUBLAS error)\((\d++)\)|CUDA error: ((?:the|an) .*)")
 BY_NUMBER = {error.number: error for error in ERRORS}
 _RENUMBERED = {4: 719, 6: 702, 7: 701, 8: 98, 10: 101, 11: 1, 29: 4, 30: 999, 33: 400, 34: 600,
                38: 100, 48: 209, 50: 704, 59: 710, 73: 715, 74: 716, 77: 700}  # fmt: skip

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from bot.logs import secrets
+from bot.logs.lazy import regex
 from bot.logs.saved_prefixes import without_saved_prefixes
 
 BLOCK_BYTES = 256 * 1024
@@ -14,16 +15,16 @@ MAX_WHOLE = 32 * 1024
 """A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
 
 _CONTROL_CODES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
-_CARET_ESCAPE = re.compile(rb"\^\[\[")
-_COLOUR_RESIDUE = re.compile(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
+_ESCAPE = regex(rb"\x1b(?:\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
+_CARET_ESCAPE = regex(rb"\^\[\[")
+_COLOUR_RESIDUE = regex(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
 # Every line that a rule sees is matched against this. `re` skips an alternative at almost no cost
 # if it begins with a character or a set of them, so they are grouped by their first character.
 _TIME = r"\d\d:\d\d:\d\d"
 _AFTER_YEAR = rf"-\d\d-\d\d[T\ ]{_TIME}[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?[:|]?(?:\ |$)"
 _AFTER_HOUR = r":\d\d:\d\d(?:\.\d++)?\]?(?:\s|$)"
 _RANK = r"\d++,\d++\]<std(?:out|err)>:\ ?"
-_PREFIXES = re.compile(
+_PREFIXES = regex(
     rf"""(?:[0-9]{{4}}-[0-9:.T-]{{14,26}}+Z\ )?+          # GitHub Actions: the commonest, so first
     (?:
       \[(?!\ )(?:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs.frames import is_outside
 from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import HiddenGpus, Step
@@ -22,21 +23,23 @@ MAX_STATEMENT = 6
 MAX_LINES_TO_STATUS = 20
 """A shell's notice of a kill is followed this soon by the exit status, if the kill caused it."""
 
-_SETTING = (
+_SETTING = regex(
     r"""(?<![\w$])(?P<name>(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES)(?:=|:(?: |$))"""
     r"""(?P<value>[^\s;,]*+)"""
 )
 _NO_DEVICES = frozenset({"", "-1", "none", "void", "NoDevFiles"})
 _MISSING_GPU = frozenset({("error", "NoDevice"), ("signature", "no-gpu")})
 _ECHO = ("+ ", "++ ", "$ ")
-_ASSIGNMENT = r"\++ \w++=\S*+"
-_KILL = r"\b(?:p?kill|killall) (?:-\w++ )*?(?:-s |--signal[ =]|-)(?:9|(?:SIG)?KILL)\b|\bfuser -\w*k"
-_STOPPING = r"(?i)\b(?:killing|stopping|shutting down|terminating|tearing down)\b.{0,40}serv"
-_NOTICE = r"\d Killed(?:: 9)?(?: {2,}(.*)|$)|^Killed$"
-_SERVER = r"(?i)(?<![a-z])(?:serve|uvicorn|gunicorn|daemon|mongod|minio|etcd|nginx)|server\b"
-_TEST_COMMAND = r"pytest|unittest|ctest|(?<![a-z])tests?(?![a-z])"
-_KILLED_STATUS = r"(?i)(?:error|code|status):? 137\b|oom.?kill"
-_DISK_FULL_TEST = r"(?i)disk.?full|full.?disk|no.?space|enospc|out.?of.?(?:disk|space)"
+_ASSIGNMENT = regex(r"\++ \w++=\S*+")
+_KILL = regex(
+    r"\b(?:p?kill|killall) (?:-\w++ )*?(?:-s |--signal[ =]|-)(?:9|(?:SIG)?KILL)\b|\bfuser -\w*k"
+)
+_STOPPING = regex(r"(?i)\b(?:killing|stopping|shutting down|terminating|tearing down)\b.{0,40}serv")
+_NOTICE = regex(r"\d Killed(?:: 9)?(?: {2,}(.*)|$)|^Killed$")
+_SERVER = regex(r"(?i)(?<![a-z])(?:serve|uvicorn|gunicorn|daemon|mongod|minio|etcd|nginx)|server\b")
+_TEST_COMMAND = regex(r"pytest|unittest|ctest|(?<![a-z])tests?(?![a-z])")
+_KILLED_STATUS = regex(r"(?i)(?:error|code|status):? 137\b|oom.?kill")
+_DISK_FULL_TEST = regex(r"(?i)disk.?full|full.?disk|no.?space|enospc|out.?of.?(?:disk|space)")
 
 
 def read_script(step: Step, header: Output) -> None:
@@ -46,7 +49,7 @@ def read_script(step: Step, header: Output) -> None:
     for text in sorted(header.texts(), key=lambda text: "_VISIBLE_DEVICES:" not in text):
         if "_VISIBLE_DEVICES" in text and not text.startswith(("#", "echo ")):
             _read_setting(step, text, echoed_at=0)
-        if ("kill" in text or "fuser" in text) and re.search(_KILL, text):
+        if ("kill" in text or "fuser" in text) and _KILL.search(text):
             step.sends_sigkill = True
 
 
@@ -56,13 +59,13 @@ def visible_devices(job: ParsedJob, line: Line) -> bool:
     text = line.text
     if text.startswith(_ECHO) and " echo " not in text:
         _read_setting(job.step, text, echoed_at=0 if " export " in text else line.number)
-    elif re.fullmatch(_SETTING, text.removeprefix("export ")):
+    elif _SETTING.fullmatch(text.removeprefix("export ")):
         _read_setting(job.step, text, echoed_at=0)
     return False
 
 
 def _read_setting(step: Step, text: str, *, echoed_at: int) -> None:
-    if found := re.search(_SETTING, text):
+    if found := _SETTING.search(text):
         hides = found["value"].strip("'\"") in _NO_DEVICES
         step.hidden_gpus = HiddenGpus(found["name"], text, echoed_at) if hides else None
     elif re.search(r"\bunset .*_VISIBLE_DEVICES", text):
@@ -107,20 +110,20 @@ def _is_in_force(hidden: HiddenGpus, error: Line) -> bool:
     command = next((each for each in above if each.text.startswith(_ECHO)), None)
     if command is None:
         return True
-    settings = takewhile(lambda each: re.fullmatch(_ASSIGNMENT, each.text), command.preceding(9))
+    settings = takewhile(lambda each: _ASSIGNMENT.fullmatch(each.text), command.preceding(9))
     return any(each.number == hidden.echoed_at for each in (command, *settings))
 
 
 def _is_own_kill(step: Step, line: Line) -> bool:
     """Whether a shell's `Killed` is about a process that the script stopped, or could outlive."""
-    notice = re.search(_NOTICE, line.text) if "Killed" in line.text else None
+    notice = _NOTICE.search(line.text) if "Killed" in line.text else None
     if not notice:
         return False
     command = notice[1] or ""
-    server = re.search(_SERVER, command) and not re.search(_TEST_COMMAND, command)
-    if any(re.search(_KILLED_STATUS, each.text) for each in line.following(MAX_LINES_TO_STATUS)):
+    server = _SERVER.search(command) and not _TEST_COMMAND.search(command)
+    if any(_KILLED_STATUS.search(each.text) for each in line.following(MAX_LINES_TO_STATUS)):
         return bool(server and step.sends_sigkill)
-    announced = any(re.search(_STOPPING, each.text) for each in line.preceding(5))
+    announced = any(_STOPPING.search(each.text) for each in line.preceding(5))
     return bool(server or step.sends_sigkill or announced)
 
 
@@ -128,7 +131,7 @@ def _is_staged(job: ParsedJob, line: Line, match: ErrorMatch) -> bool:
     """Whether a test made up the error. The system's own errors have no text in the source."""
     test = job.process(line.stream).current
     disk = ("signature", "disk-full") in match.identity
-    if disk and re.search(_DISK_FULL_TEST, test.name if test else _summarised_test(line)):
+    if disk and _DISK_FULL_TEST.search(test.name if test else _summarised_test(line)):
         return True
     message = re.sub(r"^.*?(?:Error|Exception): (?:\[Errno \d++\] )?", "", line.text)
     if message == line.text:

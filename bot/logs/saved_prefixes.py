@@ -7,6 +7,8 @@ where most of a block's lines have it.
 import re
 from functools import cache
 
+from bot.logs.lazy import regex
+
 SAMPLE_LINES = 12
 SAMPLE_WIDTH = 600
 
@@ -22,7 +24,7 @@ _POD = rb"%s std(?:out|err) " % _STAMP
 _BROWSER = rb"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d GMT"
 _COMPOSE = rb"(?=[\d_.-]*+[A-Za-z])\w[\w.-]{1,100}+ ++\|(?: |(?=\r?$))"
 
-GH_LINE = re.compile(rb"%s(?P<job>[^\t\n]{1,300}+)\t[^\t\n]{0,300}+\t%s%s" % (_BOM, _BOM, _DATE))
+GH_LINE = regex(rb"%s(?P<job>[^\t\n]{1,300}+)\t[^\t\n]{0,300}+\t%s%s" % (_BOM, _BOM, _DATE))
 
 # Each has the pattern that shows the tool, and the pattern to remove.
 _PREFIXES = {
@@ -36,7 +38,7 @@ _PREFIXES = {
     "browser": (_BROWSER, _BROWSER + rb"(?:\r?\n(?!%s)|[ \t])?" % _BROWSER),
     "compose": (_COMPOSE, _COMPOSE),
 }
-_ANY = re.compile(
+_ANY = regex(
     _BOM + b"(?:%s)" % b"|".join(b"(?P<%s>%s)" % (k.encode(), v[0]) for k, v in _PREFIXES.items())
 )
 

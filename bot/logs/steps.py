@@ -1,6 +1,5 @@
 """Decides which step failed the job, and which error outside its tests is the reason."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ from bot.logs import failures
 from bot.logs.explanations import ends_a_server
 from bot.logs.general import fallback
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step
 from bot.models.findings import Kind
@@ -21,7 +21,7 @@ MAX_MESSAGE_SPAN = 25
 
 _EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
 """A check macro exits on these kinds, which leaves its test with no result."""
-_LINTER = re.compile(
+_LINTER = regex(
     r"\b(lint\w*|pre-commit|clang-(?:format|tidy)|ruff|flake8|pylint|mypy|pyright|black|isort"
     r"|sphinx-build|mkdocs|doxygen|doc-builder"
     r"|codespell|shellcheck|eslint|prettier|clippy|fmt|spotless\w*|check[_-]?(?:[Ss]tyle|[Ff]ormat)"

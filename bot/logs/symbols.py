@@ -1,33 +1,34 @@
 """Reduces a C++ symbol, as any tool spells it, to its plain scope and function names."""
 
-import re
 from functools import lru_cache
 from itertools import islice
 
 import pycxxfilt
+
+from bot.logs.lazy import regex
 
 MAX_MANGLED = 1024
 MAX_LAMBDAS = 8
 MAX_SUBSTITUTIONS = 24
 """Each back-reference in a mangled name can double its expansion."""
 
-_MANGLED = re.compile(r"_Z[A-Z\d][\w$]++")
-_SUBSTITUTION = re.compile(r"S[\dA-Z]{0,2}_")
-_NESTED_NAME = re.compile(r"_Z[ZNKL]*+")
-_LENGTH = re.compile(r"L?(\d{1,3})")
-_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|`anonymous namespace'::")
-_OPERATOR = re.compile(r"\boperator\s?(?:\(\)|\[\]|<<=?|>>=?|<=>|->|[-+*/%^&|!=<>]=?|\s\w+)")
-_BRACKET = re.compile(r"->|[<>()\[\]{}]")
-_CLONE = re.compile(
+_MANGLED = regex(r"_Z[A-Z\d][\w$]++")
+_SUBSTITUTION = regex(r"S[\dA-Z]{0,2}_")
+_NESTED_NAME = regex(r"_Z[ZNKL]*+")
+_LENGTH = regex(r"L?(\d{1,3})")
+_ANONYMOUS = regex(r"\(anonymous namespace\)::|<unnamed>::|`anonymous namespace'::")
+_OPERATOR = regex(r"\boperator\s?(?:\(\)|\[\]|<<=?|>>=?|<=>|->|[-+*/%^&|!=<>]=?|\s\w+)")
+_BRACKET = regex(r"->|[<>()\[\]{}]")
+_CLONE = regex(
     r"\.(?:part|isra|constprop|cold|_omp_fn|lto_priv|llvm|omp_outlined)\b.*"
     r"|\+0x[0-9a-f]++$|\$\d++$"
 )
-_TAG = re.compile(r"(?:CUB|THRUST|_V)_\d\w*|_?_\d+|__cxx11|_INTERNAL\w*|_GLOBAL__N\w*|__nv_\w*")
-_ARGUMENT_MARK = re.compile(r"(?P<owned>::(?=[\[{'<]lambda|\$_\d))|->|[<>()\[\]{},]")
-_DEVICE_LAMBDA = re.compile(r", &\(?(?:void )?([A-Za-z_][\w:]*+)")
+_TAG = regex(r"(?:CUB|THRUST|_V)_\d\w*|_?_\d+|__cxx11|_INTERNAL\w*|_GLOBAL__N\w*|__nv_\w*")
+_ARGUMENT_MARK = regex(r"(?P<owned>::(?=[\[{'<]lambda|\$_\d))|->|[<>()\[\]{},]")
+_DEVICE_LAMBDA = regex(r", &\(?(?:void )?([A-Za-z_][\w:]*+)")
 """nvcc's wrapper of an extended lambda takes the address of the function that defines it."""
 _QUALIFIERS = frozenset({"const", "volatile", "mutable", "noexcept", "&", "&&"})
-_QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")
+_QUALIFIED = regex(r"(?<![\w:])[A-Za-z_]\w*+(?:::\w++)*+")
 
 
 def demangled(text: str) -> str:

@@ -1,18 +1,18 @@
 """Reads the frames of Python's and Java's tracebacks, for several parsers."""
 
-import re
 from collections.abc import Sequence
 
 from bot.logs.frames import Frame, is_outside
+from bot.logs.lazy import regex
 
-EXCEPTION_LINE = re.compile(
+EXCEPTION_LINE = regex(
     r"(?:[a-zA-Z_]\w*+\.)*+(?:[A-Z_]\w*?)?"
     r"(?:Error|Exception|Timeout|Expired|Failure|Failed|Unsupported|NotFound)(?:\(\w+\))?(?::|$)"
 )
 
-_PYTHON_FRAME = re.compile(r'File "([^"]++)", line (\d{1,9})(?:,? in (\S+))?')
-_PYTEST_FRAME = re.compile(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S+)| \w*)?$")
-_JAVA_FRAME = re.compile(r"at (?:\S*/)?([\w.$<>]++) ?\(([\w$]++\.\w++):(\d{1,9})\)")
+_PYTHON_FRAME = regex(r'File "([^"]++)", line (\d{1,9})(?:,? in (\S+))?')
+_PYTEST_FRAME = regex(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S+)| \w*)?$")
+_JAVA_FRAME = regex(r"at (?:\S*/)?([\w.$<>]++) ?\(([\w$]++\.\w++):(\d{1,9})\)")
 _JAVA_OUTSIDE = (
     "java.", "javax.", "jdk.", "sun.", "scala.", "junit.", "org.junit.", "org.testng.",
     "org.hamcrest.", "org.assertj.", "org.opentest4j.", "org.apache.maven.",

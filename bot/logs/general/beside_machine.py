@@ -1,11 +1,11 @@
 """Finds a failure in an unknown format beside a machine's error, which no rerun would mend."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
 from bot.logs.general.forms import Form
 from bot.logs.general.telling import Told, last_lines
+from bot.logs.lazy import regex
 from bot.logs.matches import Strength
 from bot.logs.records import LoggedError, TestExecution
 
@@ -14,13 +14,13 @@ BESIDE = 60
 SURVIVED = 25
 """A step that printed this many lines after an error, and then another error, had survived it."""
 
-_WRONG_RESULT = re.compile(
+_WRONG_RESULT = regex(
     r"(?i)^(?!.*(?:checksum|sha\d|hash|md5|digest|bytes|size|length|version|status|http|eof\b))"
     r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
     r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed)"
 )
-_FAILED_TEST = re.compile(r"(?i)^(?!.*\b0 )(?:\S++ ){0,3}?test(?:s|_\w++| \S++)?:? failed\b")
-_ABOUT_THE_MACHINE = re.compile(
+_FAILED_TEST = regex(r"(?i)^(?!.*\b0 )(?:\S++ ){0,3}?test(?:s|_\w++| \S++)?:? failed\b")
+_ABOUT_THE_MACHINE = regex(
     r"(?i)download|fetch|clon|pull|push|upload|connect|network|time[d ]*out|retr[yi]|attempt|resolv"
     r"|http|ssl|tls|registry|repositor|install|archive|artifact|cache|gpu|cuda|driver|device|nvidia"
     r"|space|disk|memory|kill|container|docker|no such file|not found|\beof\b|end of|does not exist"

@@ -1,6 +1,5 @@
 """Calls on the general reader where the parsers' cause is missing, vague or doubtful."""
 
-import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import base_name, is_vague, masked, parts_of
@@ -9,6 +8,7 @@ from bot.logs.general.beside_machine import BESIDE, SURVIVED, is_about_the_machi
 from bot.logs.general.forms import Form, form_of
 from bot.logs.general.output import Output
 from bot.logs.general.telling import Telling, last_lines, telling_lines
+from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.models.findings import Kind, TestOutcome
@@ -21,7 +21,7 @@ ACCOUNT = 4
 _NEED_A_REASON = (Kind.BUILD, Kind.CHECK, Kind.TEST_FAILURE, Kind.DEPENDENCY, Kind.CRASH)
 _FAULTS = frozenset(("signal", name) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"))
 """A program that dies of one of these signals has had no chance to say why."""
-_TOTAL = re.compile(r"\b\d++ (?:\w++ )?(?:error|problem|warning|violation|file|issue)|\d\W*$")
+_TOTAL = regex(r"\b\d++ (?:\w++ )?(?:error|problem|warning|violation|file|issue)|\d\W*$")
 
 
 def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:

@@ -2,7 +2,8 @@
 
 import re
 from enum import IntEnum, auto
-from functools import cache
+
+from bot.logs.lazy import regex
 
 MAX_READ = 500
 """A line's form shows within this many characters."""
@@ -22,8 +23,8 @@ class Form(IntEnum):
     """This is progress, a stack frame, a hint, or a line of the CI system's own."""
 
 
-_COMMAND = r"\+{1,9} [^\s+]|\$ \S|(?:##)?\[command\]|Step \d+/\d+ : |#\d++ \[[^]]*\d/\d+\] "
-_NOISE = r"""(?x)
+_COMMAND = regex(r"\+{1,9} [^\s+]|\$ \S|(?:##)?\[command\]|Step \d+/\d+ : |#\d++ \[[^]]*\d/\d+\] ")
+_NOISE = regex(r"""(?x)
   # The CI system's own lines, and lines with no words
     \#\#\[|::(?:debug|notice|warning|group|endgroup)|\[Pipeline\]|section_(?:start|end):|travis_
   | (?:~~~|---|\+\+\+|\^\^\^)\ (?![ab]/|FAIL|/)|\+\ (?:echo|printf|set|exit|local|\[)\b
@@ -49,15 +50,17 @@ _NOISE = r"""(?x)
     | A\ complete\ log|After\ correcting|Get\ more\ help|Try:|Visit\ http|Some\ errors\ have
     | \[Help\ \d|/\S++\.log$)
   | npm\ (?:error|ERR!)\ (?:code|errno|syscall|path|command|cwd|workspace|location)\ \S
-"""
-_WARNING = r"""(?x)
+""")
+_WARNING = regex(r"""(?x)
     (?:\S++\ ){0,4}?[\[(]?(?:WARN(?:ING)?|DEBUG|TRACE|[Ww]arn(?:ing)?|\w++(?<=Warning))
       (?:[\]):]|\ ++[A-Z\[-]|\ \#?[\w-]++:)
   | (?:npm|yarn)\ (?:warn|notice|WARN)|warning\ |warnings\.warn|[WI]\d{4}\ |.*level=(?:warn|debug)
   | (?!.*(?i:error)).*\b(?:[Dd]eprecated|XFAIL)\b
-"""
-_FATAL_WARNINGS = r"(?i)warnings?,? (?:\w+ ){0,2}(?:as errors?|strict mode)|too many warnings"
-_LABEL = r"""(?x)
+""")
+_FATAL_WARNINGS = regex(
+    r"(?i)warnings?,? (?:\w+ ){0,2}(?:as errors?|strict mode)|too many warnings"
+)
+_LABEL = regex(r"""(?x)
     (?:^|[\s\[(:|>*])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAIL(?:ED|URE)?|ERR!)(?:$|[\s\]):!|])
   | (?:^|[:)\]>*]\ ++|\[|\d\ ++(?:-\ )?)(?:\w++\ )?
       (?i:error|fatal|critical|panic|exception|abort(?:ed|ing)?)
@@ -68,11 +71,13 @@ _LABEL = r"""(?x)
   | level"?[=:]\ ?"?(?:error|fatal)|^not\ ok\b|\*\*\*\ [A-Za-z].*\.\ ++Stop\.
   | ^\W{0,3}[❌✗✘✖\N{MULTIPLICATION SIGN}\N{VECTOR OR CROSS PRODUCT}🚨⛔🛑]
   | ^\S*sh:\ (?:line\ )?\d++:\ (?!\ *\d)
-"""
-_FROM_A_TOOL = r"(?!(?:info|debug|status|reason|message|result|usage):)[a-z./][\w./+-]{1,80}+: \S"
+""")
+_FROM_A_TOOL = regex(
+    r"(?!(?:info|debug|status|reason|message|result|usage):)[a-z./][\w./+-]{1,80}+: \S"
+)
 """Unix programs begin an error with their own name."""
-_LOCATED = r"[^\s:()]*[./]\w++(?::\d++(?::\d++)?:|\(\d++(?:,\d++)?\) ?:)\s*+\S"
-_COMPLAINT = r"""(?xi)
+_LOCATED = regex(r"[^\s:()]*[./]\w++(?::\d++(?::\d++)?:|\(\d++(?:,\d++)?\) ?:)\s*+\S")
+_COMPLAINT = regex(r"""(?xi)
     \b(?:fail(?:s|ed|ure|ures|ing)?|errors?|cannot|can't|could\ ?not|couldn't|unable|denied
     |refus\w++|reject\w*+|invalid|illegal|missing|mismatch\w*+|unexpected\w*+|unknown|undefined
     |unrecogni[sz]ed|unsupported|unresolved|unavailable|unauthori[sz]ed|forbidden|incompatible
@@ -82,19 +87,19 @@ _COMPLAINT = r"""(?xi)
     |(?:is|are|was|were|does|do|did|has|have|will)(?:\ not|n't)
     |not\ (?:\w++(?<=ed)|found|set|met|an?|valid)
     |no\ (?:\w++\ ){1,4}?(?:file|found|\w++(?<=ed)|available|left))(?![\w/-]|\.\w)
-"""
+""")
 # These phrases and command-line flags hold the words of failure, and report none.
-_ALL_WELL = r"""(?xi)
+_ALL_WELL = regex(r"""(?xi)
     \b(?:0|no|zero|without)\ (?:\w++\ )?(?:errors?|fail\w*+|issues|problems|violations)\b
   | \b(?:errors?|fail\w*+)\ ?[:=]\ ?(?:0|none|null|false|\[\])(?![\w.])
   | ^.*\((?:ignored|expected)\)
   | \bas\ expected|expected\ fail\w*+|(?<!\S)--?[a-z][\w-]*+(?:=\S++)?
-"""
-_PASSED_OR_QUOTED = r"""(?x)
+""")
+_PASSED_OR_QUOTED = regex(r"""(?x)
     \W{0,3}[✓✔✅√]|ok\b|\[?\ ?PASS|\d++\ ?\||[+-](?:\s\s|[^\s-])
   | .*(?:\.\.\.|\s-)\ ?(?:ok|OK|PASS(?:ED)?|Passed|Success|done)$
-"""
-_VERDICT = r"""(?xi)
+""")
+_VERDICT = regex(r"""(?xi)
     (?:exit(?:ed)?|return(?:ed|ing)?|fail(?:ed|ure)|finished|completed|terminated)\W{1,3}
       (?:\S++\ ){0,3}?(?:(?:exit\ ?)?(?:code|status|value|error)|with)\W{0,3}
       (?:-?\d{1,2}|[12]\d\d)?\W*+(?:\ in\ \S++)?$
@@ -107,16 +112,16 @@ _VERDICT = r"""(?xi)
   | \bcommand\ ['"`\[].*\b(?:failed|returned|exited)|lifecycle|custom\ build\ command
   | (?:finished|completed)\ with\ (?:\d++\ )?errors?\W*+$|exiting\ now|\bfail\w*+\W++in\ [\d.]++\ ?s
   | failed\ to\ execute\ goal.*(?:test\ failures|compilation\ failure:?\s*+$)
-"""
+""")
 # These words say that something failed, or what kind of thing it was, and nothing about why.
-_EMPTY_WORDS = r"""(?xi)
+_EMPTY_WORDS = regex(r"""(?xi)
     \b(?:fail\w*+|errors?|err|errored|fatal|critical|exception|abort\w*+|exit\w*+|stop\w*+|halted
     |builds?|compil\w++|tests?|checks?|checked|jobs?|steps?|tasks?|scripts?|commands?|process|run
     |running|make|npm|app|suites?|source|files?|problems?|warnings?|passed|passing|skipped|total
     |found|occurred|generated|completed?|finished|execution|status|code|result|summary|info|end
     |undefined|with|an?|the|in|of|to|while|some|one|or|more|there|w(?:as|ere)|ha(?:s|ve)|and
     |caused|by|ms|sec\w*+|time)\b
-"""
+""")
 
 _QUIET_FORMS = (
     (Form.NOISE, _NOISE),
@@ -125,13 +130,10 @@ _QUIET_FORMS = (
     (Form.OUTPUT, _PASSED_OR_QUOTED),
 )
 
-_compiled = cache(re.compile)
-"""Patterns are compiled on first use, since most logs never need them and start-up time counts."""
-
 
 def makes_warnings_fatal(text: str) -> bool:
     """Whether the line says that the warnings above it are what failed."""
-    return "arning" in text and bool(_compiled(_FATAL_WARNINGS).search(text[:MAX_READ]))
+    return "arning" in text and bool(_FATAL_WARNINGS.search(text[:MAX_READ]))
 
 
 def form_of(whole: str, *, annotated: bool = False) -> Form:
@@ -142,15 +144,15 @@ def form_of(whole: str, *, annotated: bool = False) -> Form:
         return Form.NOISE
     if not annotated:
         for form, pattern in _QUIET_FORMS:
-            if _compiled(pattern).match(text):
+            if pattern.match(text):
                 return form
-    said = _compiled(_ALL_WELL).sub(" ", text)
-    labelled = annotated or _compiled(_LABEL).search(said)
-    complains = labelled or _compiled(_COMPLAINT).search(said) or _compiled(_LOCATED).match(text)
-    if (complains or "exit" in whole or "return" in whole) and _compiled(_VERDICT).search(whole):
+    said = _ALL_WELL.sub(" ", text)
+    labelled = annotated or _LABEL.search(said)
+    complains = labelled or _COMPLAINT.search(said) or _LOCATED.match(text)
+    if (complains or "exit" in whole or "return" in whole) and _VERDICT.search(whole):
         return Form.VERDICT
     if not complains:
         return Form.OUTPUT
-    if not re.search(r"[^\W\d_]{2}", _compiled(_EMPTY_WORDS).sub("", text)):
+    if not re.search(r"[^\W\d_]{2}", _EMPTY_WORDS.sub("", text)):
         return Form.VERDICT
-    return Form.ERROR if labelled or _compiled(_FROM_A_TOOL).match(text) else Form.COMPLAINT
+    return Form.ERROR if labelled or _FROM_A_TOOL.match(text) else Form.COMPLAINT

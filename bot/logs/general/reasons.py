@@ -1,11 +1,11 @@
 """Gives a failure that no parser explains a title, an excerpt and an identity of its own."""
 
-import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import base_name, masked, message_parts, with_sets_in_order
 from bot.logs.general.forms import Form, form_of
 from bot.logs.general.telling import Telling
+from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.secrets import redact
 from bot.models.findings import Kind, Parts
@@ -16,20 +16,20 @@ MAX_BESIDE = 12
 MIN_SPECIFIC = 20
 """A shorter reason, such as `Not found`, can come from any step, so the step joins its identity."""
 
-_LEAD = re.compile(
+_LEAD = regex(
     r"(?:[^\w\s]++(?=\s)|\s|::error[^:]*+::|#\d++ |npm (?:error|ERR!) |Caused by: "
     r"|[EF]\d{4} [^]]*+\]|\[[^]]*\d\d:\d\d[^]]*+\]|\d[\d/:.,T-]{7,}+Z?"
     r"|[\[(]?(?i:error|fatal|critical)[\]):]++"
     r"|(?:ERROR|FATAL|CRITICAL|[Ee]:|error|critical)(?=\s))*+"
 )
-_PLACE = re.compile(
+_PLACE = regex(
     r"(?<![\w./\\:-])((?:[A-Z]:)?[\w./\\+@-]*\.[A-Za-z]\w{0,5})(?::|\(|, line )(\d{1,7})\b"
     r"(?:[:,]\d++)?\)?(?!\.\d|/)"
 )
-_HOST = re.compile(r"^//|\.(?:com|org|net|io|local|dev|cloud)$")
-_RULE_CODE = re.compile(r"[: ]++\[?[A-Z]{1,4}\d{2,4}[\]: ]")
-_FOLDERS = re.compile(r"(?<![\w:/.-])(?:[A-Z]:)?[/\\](?:[\w.+@-]++[/\\]){2,}+")
-_URL_QUERY = re.compile(r"(?<=\w)\?\w++=\S++")
+_HOST = regex(r"^//|\.(?:com|org|net|io|local|dev|cloud)$")
+_RULE_CODE = regex(r"[: ]++\[?[A-Z]{1,4}\d{2,4}[\]: ]")
+_FOLDERS = regex(r"(?<![\w:/.-])(?:[A-Z]:)?[/\\](?:[\w.+@-]++[/\\]){2,}+")
+_URL_QUERY = regex(r"(?<=\w)\?\w++=\S++")
 
 
 def unknown(telling: Telling, step: str | None) -> ErrorMatch:

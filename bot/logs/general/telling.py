@@ -1,6 +1,5 @@
 """Chooses the lines of a failed step or test that tell why it failed, by their form and place."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from itertools import chain, islice
 
 from bot.logs.general.forms import Form, form_of, makes_warnings_fatal
 from bot.logs.general.output import Output
+from bot.logs.lazy import regex
 from bot.logs.secrets import redact
 
 MAX_SHOWN = 18
@@ -23,7 +23,7 @@ MAX_ACCOUNT = 300
 COMMAND_GAP = 10
 """A later command that printed something counts as this many lines, since the script went on."""
 
-_ONLY_NAMES_WHAT_FAILED = re.compile(r"(?!.*(?i:error|fatal|expected|assert)).*\bFAIL")
+_ONLY_NAMES_WHAT_FAILED = regex(r"(?!.*(?i:error|fatal|expected|assert)).*\bFAIL")
 
 
 @dataclass(frozen=True)

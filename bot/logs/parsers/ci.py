@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs import failures, own_faults
 from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
@@ -18,9 +19,9 @@ MAX_SCRIPT = 1500
 """A step opens with at most this many lines of echoed script and environment."""
 
 _GROUP_MARKS = ("##[endgroup]", "##[group]")
-_HEADER_MARK = re.compile(rb"##\[|shell: ")
-_ACTION = re.compile(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
-_EXIT = re.compile(
+_HEADER_MARK = regex(rb"##\[|shell: ")
+_ACTION = regex(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
+_EXIT = regex(
     r"(?:Error: )?Process completed with exit code (-?\d+)"
     r"|(?:🚨 )?Error: The command exited with status (-?\d+)"
     r"|Buildkite job exited with status (-?\d+)"
@@ -39,17 +40,17 @@ _KILLED = ErrorMatch(
 )
 _KILLED_STATUS = 137
 _TIMEOUT_STATUS = 124
-_SCRIPT_END = re.compile(
+_SCRIPT_END = regex(
     r"Running after[_ ]script|Uploading artifacts for failed job|Cleaning up (?:project d|file b)"
     r'|\(Declarative: Post Actions\)|^Stage ".*" skipped due to earlier failure'
     r'|The command ".*" (?:failed and )?exited with [1-9]'
 )
-_COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
-_BUILD = re.compile(
+_COMMIT = regex(r"\b[0-9a-f]{40}\b")
+_BUILD = regex(
     r"-- (?:Conf|The CXX)|running build_ext|Building wheel|\[INFO\] --- maven-|INFO: Analyz"
     r"|The Meson|\[(?:1/\d+|100%)\] (?:Buil|Compiling|Linking|\S*(?:nvcc|c\+\+|hipcc) )"
 )
-_PROGRESS = re.compile(
+_PROGRESS = regex(
     r"(?:\[INFO\] )?BUILD SUCCESS|Successfully (?:installed|built)|Installed \d+ packages? in"
     r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
     r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"

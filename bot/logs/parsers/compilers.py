@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
@@ -18,35 +19,31 @@ MAX_QUOTED = 20
 """One diagnostic has at most this many lines of quoted source and notes."""
 
 _FILE = r"(?:^|(?<=[\s>]))((?:[A-Za-z]:[\\/](?:Program Files[^\\/]*+[\\/][^:(]*?)?)?[^\s:(]++)"
-_SOURCE = re.compile(
+_SOURCE = regex(
     r"\.(?:c|cc|[ch](?:pp|xx|\+\+)|h|hh|cuh?|hip|in[lc]|[it]pp|tcc|def|mm?|java|scala|kt"
     r"|[fF]\d*|ptx|proto|metal|cl|swift|[sSCH]|ii|cs|td|kernel|[ic]xx)$|/include/|/c\+\+/"
 )
-_CONFIGURE_CHECK = re.compile(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
+_CONFIGURE_CHECK = regex(r"(?:^|/)(?:conftest|testfile)\.c|/CMake(?:Tmp|Scratch)/")
 """A configure step compiles these programs only to learn whether they compile."""
-_DIAGNOSTIC = re.compile(
+_DIAGNOSTIC = regex(
     _FILE + r"(?::(\d{1,9})(?::\d++)?|\((\d{1,9})(?:,\d++)?\) ?): ++"
     r"(?:fatal |catastrophic |internal (?:compiler )?)?[Ee]rror(?: #?[A-Z]*+\d++(?:-D)?)? ?: (.+)"
 )
-_INTERNAL = re.compile(r": ++internal (?:compiler )?error|\bC1001: |: Internal Compiler Error")
+_INTERNAL = regex(r": ++internal (?:compiler )?error|\bC1001: |: Internal Compiler Error")
 _COMPILER_CRASHED = (
     "The compiler itself failed on this line, which may be valid code. Try another version of the"
     " compiler, or write the line another way."
 )
-_MAVEN = re.compile(
-    r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)"
-)
-_CMAKE = re.compile(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
-_CMAKE_SECONDARY = re.compile(
+_MAVEN = regex(r"\[ERROR\] +(\S+\.(?:java|scala|kt)):\[?(\d{1,9})(),?\d*\]?:? (?:error: )?(.+)")
+_CMAKE = regex(r"CMake Error(?: at (\S.*?):(\d{1,9})(?: \((\w+)\))?| in (\S+))?:(.*)")
+_CMAKE_SECONDARY = regex(
     r"execute_process failed|Child return code|step for \S+ failed|(?i:download)|Failed to clone"
     r"|not set, after EnableLanguage|[Tt]ests? failed"
     r"|return(?:ed)? (?:code|value)|exit(?:ed with)? code"
 )
-_CMAKE_TRIAL = re.compile(r"not able to compile a simple test|compiler identification source")
-_TRIAL_ERROR = re.compile(
-    r"\b(?:error|fatal)\b ?+(?:\w++)?\s*+: |: cannot find |undefined reference"
-)
-_CMAKE_MISSING = re.compile(r"Could NOT find|Could not find a (?:package )?configuration file")
+_CMAKE_TRIAL = regex(r"not able to compile a simple test|compiler identification source")
+_TRIAL_ERROR = regex(r"\b(?:error|fatal)\b ?+(?:\w++)?\s*+: |: cannot find |undefined reference")
+_CMAKE_MISSING = regex(r"Could NOT find|Could not find a (?:package )?configuration file")
 
 
 @rule(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.frames import Frame, first_own
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.parsers.gpu_runtime import assert_match
@@ -17,14 +18,14 @@ from bot.logs.shell.echoes import Launch
 from bot.logs.shell.scripts import commands_in
 from bot.models.findings import Kind
 
-_API = re.compile(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
-_HEADER = re.compile(
+_API = regex(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
+_HEADER = regex(
     r"(?:Invalid|Uninitialized) __|Host API memory|Barrier error|Leaked \d|Unused memory in"
     r"|Race reported|Potential \w+ hazard"
 )
 """These headers are recognised under any `--prefix`."""
-_HAZARD = re.compile(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)")
-_FAULT = re.compile(
+_HAZARD = regex(r"(?:\w{4,7}: ?)?(?:\(.{0,40}\) )?(?:Race reported|Potential \w+ hazard)")
+_FAULT = regex(
     r"(?:Warp |Lane |User |Error: |Potential )*"
     r"(?:Invalid (?:__|PC|managed|address space|program)|Uninitialized __"
     r"|Host API memory access|Barrier error|Out.of.range|Misaligned|Illegal|Hardware stack"
@@ -38,8 +39,8 @@ _SUMMARIES = {
     "LEAK": ErrorMatch(kind=Kind.LEAK, title="Leaked device memory"),
 }
 """A summary line stands for these errors when the log does not hold the reports themselves."""
-_BARE_COMMAND = re.compile(r"\S*compute-sanitizer -")
-_TOOL = re.compile(r"--tool[= \"]+(\w+check)")
+_BARE_COMMAND = regex(r"\S*compute-sanitizer -")
+_TOOL = regex(r"--tool[= \"]+(\w+check)")
 
 
 @rule("Program hit ")

@@ -7,6 +7,7 @@ from bot.logs.context import only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers.debuggers import FATAL_SIGNAL, crash, handler_stack
@@ -25,8 +26,8 @@ _SIGNALS = {
 }  # fmt: skip
 _NUMBERS = {"4": "SIGILL", "6": "SIGABRT", "7": "SIGBUS", "8": "SIGFPE", "11": "SIGSEGV"}
 _WORDS = "|".join(_SIGNALS)
-_SIGNAL = re.compile(rf"{_WORDS}|{FATAL_SIGNAL}")
-_DIED = re.compile(
+_SIGNAL = regex(rf"{_WORDS}|{FATAL_SIGNAL}")
+_DIED = regex(
     rf"(?:^|\d |: |\*\*\* |\] |\.|%|= |task\(s\) )(?:{_WORDS})(?:ed| trap)?(?:: \d+)?"
     r"(?:$| {2,}(?:\(core dumped\) )?(?P<program>\S+)| \((?:cor|\d|Add|sig)|: (?:addr|inval|Sent))"
     rf"|(?:{_WORDS})(?:ed)? +\(core dumped\)|monitored command dumped core|= EXC_BAD_ACCESS"
@@ -38,8 +39,8 @@ _DIED = re.compile(
 )
 _LAUNCHERS = ("env", "timeout", "time", "nice", "stdbuf", "numactl", "mpirun", "mpiexec", "srun")
 _IN_DUMP = ("File ", "<no", "...", "Python run", "Garbage-collecting")
-_INTERPRETER = re.compile(r"(?:python|pytest|julia|node|java|ruby|perl|(?:ba)?sh|Rscript)[\d.]*$")
-_HOST_ASSERT = re.compile(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion [`'](.*)' failed")
+_INTERPRETER = regex(r"(?:python|pytest|julia|node|java|ruby|perl|(?:ba)?sh|Rscript)[\d.]*$")
+_HOST_ASSERT = regex(r"(?:^|\s)([^\s:]++):(\d{1,9}):?(?: (.*):)? Assertion [`'](.*)' failed")
 
 
 @rule("Fatal Python error: ", "Windows fatal exception: ")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.logs import device_reports, failures
 from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.scanner import rule
@@ -17,10 +18,10 @@ MAX_PREAMBLE = 20
 """At most this many lines lie between a signal and the first frame of its stack."""
 FATAL_SIGNAL = r"SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b"
 
-_GDB_FRAME = re.compile(r"(?:#\d++ ++)?(?:0x[0-9a-f]++ in )?(.+)")
-_GDB_PLACE = re.compile(r"(?:^| )(?:at (\S++(?<=\d))|from (\S++))$")
-_UCX_FRAME = re.compile(r"(?:^|:)\s*\d+ 0x[0-9a-f]{16} (.*)\(\) +(\S+):(\d{1,9})$")
-_GLIBC_FRAME = re.compile(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0-9a-f]++\]$")
+_GDB_FRAME = regex(r"(?:#\d++ ++)?(?:0x[0-9a-f]++ in )?(.+)")
+_GDB_PLACE = regex(r"(?:^| )(?:at (\S++(?<=\d))|from (\S++))$")
+_UCX_FRAME = regex(r"(?:^|:)\s*\d+ 0x[0-9a-f]{16} (.*)\(\) +(\S+):(\d{1,9})$")
+_GLIBC_FRAME = regex(r"(?<!\S)([^\s(]++)\(([\w.]*+)\+0x[0-9a-f]++\) ?\[0x[0-9a-f]++\]$")
 
 
 def crash(signal: str, text: str, frames: Sequence[Frame] = ()) -> ErrorMatch:

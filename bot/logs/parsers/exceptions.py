@@ -1,6 +1,5 @@
 """Reads the Python and Julia exceptions that no other rule has recognised."""
 
-import re
 from dataclasses import replace
 from itertools import takewhile
 
@@ -8,6 +7,7 @@ from bot.logs import failures, gpu_errors
 from bot.logs.chains import CHAINED, chain_in, innermost_reason
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import UNKNOWN, ErrorMatch
 from bot.logs.scanner import rule
@@ -19,21 +19,19 @@ MAX_SOURCE = 8
 """At most this many lines of quoted source lie between two frames."""
 
 # These say only that a child process failed, or that a library gave up after another error.
-_WRAPPER = re.compile(
+_WRAPPER = regex(
     r"CalledProcessError|ChildFailedError|ProcessExitedException|ProcessRaisedException|SystemExit"
     r"|[Cc]ommand .{1,1500} (?:failed|returned|exited)|failed with (?:exit|return|status)"
     r"|exit(?:ed with)? (?:code|status)|Error (?:compiling objects|building extension)"
     r"|initialization failed|exited unexpectedly|See (?:root cause|above)|BrokenPipeError"
     r"|EngineDeadError|BuildScriptException| failed!?$|(?:ailed|nable) to (?:download|fetch)"
 )
-_LOST_PEER = re.compile(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Network|Store)Error")
-_RANK = re.compile(r"\[rank\d++\]:")
+_LOST_PEER = regex(r"gloo.*Connection (?:closed|reset) by peer|Dist(?:Network|Store)Error")
+_RANK = regex(r"\[rank\d++\]:")
 """PyTorch puts this prefix before an exception only if nothing caught it."""
-_ANY_EXCEPTION = re.compile(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
-_JULIA_ERROR = re.compile(r"ERROR: (?:LoadError: )++(.+)")
-_JULIA_TOTALS = re.compile(
-    r"Some tests did not pass|Test run finished with|There was an error during"
-)
+_ANY_EXCEPTION = regex(r"(?!KeyboardInterrupt)(?:\w++\.)*+[A-Z][a-z]+[A-Z]\w++(?:: |$)")
+_JULIA_ERROR = regex(r"ERROR: (?:LoadError: )++(.+)")
+_JULIA_TOTALS = regex(r"Some tests did not pass|Test run finished with|There was an error during")
 
 
 @rule("ERROR: LoadError: ")

@@ -11,6 +11,7 @@ from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
@@ -19,55 +20,51 @@ from bot.models.findings import Kind
 
 MAX_HINTS = 3
 
-_HINT = re.compile(r"[Pp]ossibl|[Dd]river version|Memory usage|[Ll]oaded runtime|[Ll]ast error")
-_NAME = re.compile(
+_HINT = regex(r"[Pp]ossibl|[Dd]river version|Memory usage|[Ll]oaded runtime|[Ll]ast error")
+_NAME = regex(
     r"(?<![\w/])(?:(?:cuda|hip)Error[A-Z][a-zA-Z]++|(?:CUDA|HIP)_ERROR_[A-Z_]++)\b(?!\(\D)"
 )
-_NOT_ERRORS = re.compile(r"(?:Check\w*|Handl\w+|String|Name|Code|Category|Macro|Test)$", re.I)
-_STATUS = re.compile(
+_NOT_ERRORS = regex(r"(?:Check\w*|Handl\w+|String|Name|Code|Category|Macro|Test)$", re.I)
+_STATUS = regex(
     r"\b(?:(?:CU|HIP|ROC|MIOPEN)[A-Z]*+_STATUS_(?!SUCCESS)[A-Z_]++|NVRTC_ERROR_[A-Z_]++"
     r"|CUFFT_(?:INTERNAL_ERROR|INVALID_\w+|[A-Z]+_FAILED)|rocblas_status_(?!success)\w+"
     r"|miopenStatus(?!Success)\w+)"
 )
-_NUMBER = re.compile(
+_NUMBER = regex(
     r"\b(?:cuda|hip)[ _]?(?:runtime |driver |api )?(?:(?:api)?error|failure)(?:_t)?(?: code)?"
     r"[ :=#(\[]{1,4}(\d{1,3})\b(?![.:]\d)",
     re.IGNORECASE,
 )
-_CALL_RETURNED = re.compile(
+_CALL_RETURNED = regex(
     r"\b(?:cuda|hip|cu(?!File))[A-Z][a-z]\w*+(?:\(.*\))?:? (?:failed|returned)(?: with)?"
     r"(?: error)?(?: code| status)?[ :=(]{1,3}(0x[0-9a-f]{1,3}|[1-9]\d{0,2})\b"
 )
-_SUCCESS = re.compile(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
-_COMPARED = re.compile(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
-_MENTIONS_GPU = re.compile(
+_SUCCESS = regex(r"\b(?:cuda|hip)Success\b|\bCUDA_SUCCESS\b")
+_COMPARED = regex(r"Which is: ([1-9]\d{0,2})$|^0 == ([1-9]\d{0,2})$|^([1-9]\d{0,2}) == 0$")
+_MENTIONS_GPU = regex(
     r"cuda|\bhip|(?<!\bw)gpu|rocm|(?-i:\bcu[A-Z])|\.cuh?\b|was encountered|thrust::|rmm::"
     r"|cublas|cudnn|parallel_for failed|failed to synchronize",
     re.IGNORECASE,
 )
-_URL = re.compile(r"https?://\S++")
-_MENTIONS_FAILURE = re.compile(
+_URL = regex(r"https?://\S++")
+_MENTIONS_FAILURE = regex(
     r"error|fail|unable|exception|return|Which is|Actual|fatal|abort|assert|results in"
     r"|\.(?:cuh?|cpp|cc) \d+$",
     re.IGNORECASE,
 )
-_UNDECLARED = re.compile(
-    r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)"
-)
-_NOT_FATAL = re.compile(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
+_UNDECLARED = regex(r"\d\)? ?: (?:error|note)\b.*(?:undeclared|not declared|undefined|no member)")
+_NOT_FATAL = regex(r"failed call to cuInit|Unable to register cu|_init: failed to initialize ")
 """TensorFlow, JAX and ggml print this on every machine without a GPU, and carry on."""
-_IS_HIP = re.compile(r"\bHIP\b|\bhip[A-Z]|ROCm")
-_NAMED_LOCATION = re.compile(r"file=(\S++) (?:; )?line=(\d{1,9})")
-_LOCATION = re.compile(
+_IS_HIP = regex(r"\bHIP\b|\bhip[A-Z]|ROCm")
+_NAMED_LOCATION = regex(r"file=(\S++) (?:; )?line=(\d{1,9})")
+_LOCATION = regex(
     r"(?<![^\s'\"=(\[])([^\s'\"=(\[:]++(?<=[.\w]))(?::|\(|(?: at|,)? line:? | )(\d{1,9})\b"
 )
-_PLACE_BELOW = re.compile(r"(?:, in function (\S++) at| in file:) (\S+):(\d{1,9})$")
-_SOURCE = re.compile(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
-_ASSERT = re.compile(
-    r"(?:block: \[[\d, ]++\], )?thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)"
-)
-_HIP_ASSERT = re.compile(r"Device-side assertion [`'](.*)")
-_ASSERT_PLACE = re.compile(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9})(?:: |$)(.*)")
+_PLACE_BELOW = regex(r"(?:, in function (\S++) at| in file:) (\S+):(\d{1,9})$")
+_SOURCE = regex(r"\.(?:cuh?|cc|[ch](?:pp|xx)?|hip|inl|H)$")
+_ASSERT = regex(r"(?:block: \[[\d, ]++\], )?thread: \[[\d, ]++\]:? Assertion (?:failed: )?[`'](.*)")
+_HIP_ASSERT = regex(r"Device-side assertion [`'](.*)")
+_ASSERT_PLACE = regex(r"(?:^|\s)([^\s:]*+(?::[\\/][^\s:]*+)?):(\d{1,9})(?:: |$)(.*)")
 
 _STICKY_ADVICE = (
     "This error poisons its process, and launches are asynchronous, so the fault may be in an"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
@@ -15,22 +16,22 @@ MAX_STACK = 80
 MAX_PREAMBLE = 6
 """At most this many lines lie between a report's header and its first frame."""
 
-_HEADER = re.compile(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
-_ACCESS = re.compile(r"(?:(READ|WRITE)|Read|Write) of size \d+ at 0x\w+ (?:by )?(?:main )?thread")
-_LEAK = re.compile(r"(Direct|Indirect) leak of \d+ byte")
-_UNDEFINED = re.compile(
+_HEADER = regex(r"(ERROR|WARNING|SUMMARY): (\w+)Sanitizer: ((?:[\w-]++ ?){1,4})")
+_ACCESS = regex(r"(?:(READ|WRITE)|Read|Write) of size \d+ at 0x\w+ (?:by )?(?:main )?thread")
+_LEAK = regex(r"(Direct|Indirect) leak of \d+ byte")
+_UNDEFINED = regex(
     r"(?:^|\s)([^\s:]++(?::\\[^\s:]++)?)(?<!\.go):(\d{1,9})(?::\d++)?: runtime error: (.+)"
 )
-_FRAME = re.compile(r"(?:#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?|0x[0-9a-f]++ in )(.*)")
-_MODULE = re.compile(r" ?\(([^()]++)\)$")
-_PLACE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
-_VALGRIND = re.compile(
+_FRAME = regex(r"(?:#\d++ ++(?:0x[0-9a-f]++ ++)?(?:in )?|0x[0-9a-f]++ in )(.*)")
+_MODULE = regex(r" ?\(([^()]++)\)$")
+_PLACE = regex(r"(.+?):(\d{1,9})(?::\d+)?")
+_VALGRIND = regex(
     r"==\d+== (Invalid (?:read|write|free)|Conditional jump or move|Use of uninitialised value"
     r"|Syscall param|Mismatched free|Source and destination overlap|Possible data race"
     r"|Jump to the invalid address"
     r"|[\d,]++ (?:\(.*\) )?bytes in [\d,]++ blocks are (definitely lost))"
 )
-_VALGRIND_FRAME = re.compile(r"==\d+== ++(?:at|by) 0x[0-9A-F]++: (.*)")
+_VALGRIND_FRAME = regex(r"==\d+== ++(?:at|by) 0x[0-9A-F]++: (.*)")
 _TOOLS = {"Address": "asan", "Leak": "lsan", "Thread": "tsan", "Memory": "msan",
           "UndefinedBehavior": "ubsan", "HWAddress": "asan"}  # fmt: skip
 _BAD_ACCESS = "Check the bounds, lifetime and first value of the memory that this code uses."

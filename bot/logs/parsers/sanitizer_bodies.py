@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from bot.logs.frames import Frame
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 
 MARK = "========="
@@ -14,18 +15,18 @@ MAX_BODY = 600
 MAX_STRAY = 3
 """This many of the program's own lines may interrupt a report."""
 
-_ACCESS = re.compile(r"(Read|Write) (?:access|Thread \([\d, ]*+\)) at (.*)")
-_HAZARDS = re.compile(r" \[\d+ hazards?\]$")
-_BODY = re.compile(
+_ACCESS = regex(r"(Read|Write) (?:access|Thread \([\d, ]*+\)) at (.*)")
+_HAZARDS = regex(r" \[\d+ hazards?\]$")
+_BODY = regex(
     r"  | (?:and|at|by|in|Saved|Address|Uninitialized access|Current|Not written|\d+% of|Access|"
     r"(?:Host|Device) Frame|\w+ Thread)\b"
 )
-_OPENS_BODY = re.compile(r"at |and \w+ access|Saved host|Uninitialized|Not written|\w+ Thread")
+_OPENS_BODY = regex(r"at |and \w+ access|Saved host|Uninitialized|Not written|\w+ Thread")
 _DETAILS = ("by thread", "Access", "Address", "and is", "Uninitialized", "Barrier")
-_PATH_FIRST = re.compile(r"([A-Za-z]:[\\/][^:<]++|[^\s:(<]++):(\d{1,9})(?::|$)(.*)")
-_OLD_HOST = re.compile(r"([^\s(/\\]*+[/\\][^\s(]*+|[\w+-]++\.[\w.]++)(?: \((.*) \+ 0x\w+\))?$")
-_MODULE = re.compile(r"[/\\]|\.(?:so|dll|exe)\b")
-_OFFSET = re.compile(r"\s?\+\s?0x[0-9a-f]++$")
+_PATH_FIRST = regex(r"([A-Za-z]:[\\/][^:<]++|[^\s:(<]++):(\d{1,9})(?::|$)(.*)")
+_OLD_HOST = regex(r"([^\s(/\\]*+[/\\][^\s(]*+|[\w+-]++\.[\w.]++)(?: \((.*) \+ 0x\w+\))?$")
+_MODULE = regex(r"[/\\]|\.(?:so|dll|exe)\b")
+_OFFSET = regex(r"\s?\+\s?0x[0-9a-f]++$")
 
 
 @dataclass

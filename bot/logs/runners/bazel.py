@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
@@ -18,8 +19,8 @@ MAX_CASES = 50
 
 _RULE = "=" * 80
 _TARGET = r"(@{0,2}[\w.~+-]*//\S*[^\s:])"
-_FAILED = rf"(FAIL|TIMEOUT): {_TARGET} (?:\(.*\) )?\((?:see (\S+)|Summary)\)"
-_RESULT = rf"{_TARGET} +(?:\([^)]*cached\) +)?(PASSED|FAILED|TIMEOUT|FLAKY)(?:, failed)? in "
+_FAILED = regex(rf"(FAIL|TIMEOUT): {_TARGET} (?:\(.*\) )?\((?:see (\S+)|Summary)\)")
+_RESULT = regex(rf"{_TARGET} +(?:\([^)]*cached\) +)?(PASSED|FAILED|TIMEOUT|FLAKY)(?:, failed)? in ")
 _REPLACED = ("--test_output", "--runs_per_test", "--flaky_test_attempts", "--target_pattern_file")
 _SIGNALS = {"(Segmentation fault)": "SIGSEGV", "(Aborted)": "SIGABRT", "(Bus error)": "SIGBUS"}
 
@@ -57,7 +58,7 @@ RUNNER = TestRunner(
 
 @rule("FAIL: //", "FAIL: @", "TIMEOUT: //", "TIMEOUT: @")
 def attempt(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_FAILED, line.text)
+    found = _FAILED.match(line.text)
     if not found:
         return False
     outputs.end_output(job, line, RUNNER)
@@ -105,7 +106,7 @@ def _is_printed(line: Line) -> bool:
 
 @rule(" PASSED in ", " FAILED in ", " TIMEOUT in ", " FLAKY, failed in ")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found:
         return False
     target, word = found.groups()

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
@@ -21,7 +22,7 @@ MAX_MESSAGE = 20
 _PLACE = r"(.+?)(?:\((\d{1,9})\)|:(\d{1,9})): "
 _FAILURE = _PLACE + r'(?:fatal )?error(?: ?:)? in "([^"]+)": ?(.*)'
 _CHECKPOINT = _PLACE + r'last checkpoint(?:: "(.+)" test entry)?'
-_UNIT = r'(Entering|Leaving) test (suite|case) "([^"]+)"'
+_UNIT = regex(r'(Entering|Leaving) test (suite|case) "([^"]+)"')
 _SIGNALS = {
     "memory access violation": "SIGSEGV", "signal: SIGABRT": "SIGABRT",
     "signal: illegal": "SIGILL", "signal: integer": "SIGFPE", "signal: floating": "SIGFPE",
@@ -54,7 +55,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
 @rule("Entering test ", "Leaving test ")
 def unit(job: ParsedJob, line: Line) -> bool:
     """Read the start or end of a suite or a test, which `--log_level=test_suite` prints."""
-    found = re.search(_UNIT, line.text)
+    found = _UNIT.search(line.text)
     if not found:
         return False
     process = job.process(line.stream)

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
@@ -21,11 +22,11 @@ MAX_OUTPUT = 16 * 1024
 """A test that runs alone is named at most this many bytes above what it prints."""
 MAX_LISTED = 10_000
 
-_RESULT = r"test (\S.*?)( - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)\b"
-_BARE_RESULT = r"\s(?:ok|FAILED|running \d+ tests?)\n"
-_DEATH = r"` \((?:signal: \d+, (SIG\w+)|exit (?:code|status): (0xc[\da-f]{7}|\d{1,9}))"
-_DOCTEST = r"(\S+) - (?:(\S+) )?\(line \d+\)"
-_TARGET = r"Running (?:.* \((\S+)\)|(\S*target\S+))$|Doc-tests (\S+)$"
+_RESULT = regex(r"test (\S.*?)( - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)\b")
+_BARE_RESULT = regex(r"\s(?:ok|FAILED|running \d+ tests?)\n")
+_DEATH = regex(r"` \((?:signal: \d+, (SIG\w+)|exit (?:code|status): (0xc[\da-f]{7}|\d{1,9}))")
+_DOCTEST = regex(r"(\S+) - (?:(\S+) )?\(line \d+\)")
+_TARGET = regex(r"Running (?:.* \((\S+)\)|(\S*target\S+))$|Doc-tests (\S+)$")
 _AFTER_LIST = ("test result", "---- ", "failures:")
 _KEPT = ("--ignored", "--include-ignored", "--nocapture", "--no-capture")
 
@@ -50,7 +51,7 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     if invocation.name != "cargo":
         return replace(invocation, arguments=(*flags, "--exact", *selection.only))
     own, _ = split_at(invocation.arguments, "--")
-    if doctests := [found for name in selection.only if (found := re.match(_DOCTEST, name))]:
+    if doctests := [found for name in selection.only if (found := _DOCTEST.match(name))]:
         # rustdoc splits its arguments at spaces, so a doctest is chosen by its item or its file.
         names = (found[2] or found[1] for found in doctests)
         return replace(
@@ -73,7 +74,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
         return False
     process = results.launch(job, line, RUNNER)
     process.parallel = True
-    target = re.match(_TARGET, (line.above or line).text)
+    target = _TARGET.match((line.above or line).text)
     process.suite = target[target.lastindex or 0] if target else None
     return True
 
@@ -84,7 +85,7 @@ def _fail(job: ParsedJob, line: Line, name: str) -> TestExecution:
 
 @rule(" ... ok", " ... FAILED", " ... ignored")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found or _is_under_nextest(job, line):
         return bool(found)
     name, mode, word = found.groups("")
@@ -180,7 +181,7 @@ def _unfinished_above(line: Line) -> str | None:
     above = line.bytes_before(MAX_OUTPUT).decode(errors="replace") + line.raw
     before, _, after = above.rpartition(" ... ")
     found = re.search(r"test (\S+)(?: - should panic)?$", before[-500:])
-    ended = re.match(r"ok\b|FAILED|ignored", after) or re.search(_BARE_RESULT, after)
+    ended = re.match(r"ok\b|FAILED|ignored", after) or _BARE_RESULT.search(after)
     return found[1] if found and not ended else None
 
 
@@ -250,7 +251,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
 
 @rule("process didn't exit successfully: ")
 def death(job: ParsedJob, line: Line) -> bool:
-    found = re.search(_DEATH, line.text)
+    found = _DEATH.search(line.text)
     if not found or job.process(line.stream).runner is not RUNNER:
         return False
     signal = found[1] or results.signal_of(found[2])

@@ -8,6 +8,7 @@ from itertools import pairwise
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import Process, TestExecution
@@ -22,8 +23,8 @@ MAX_MESSAGE = 30
 MAX_OUTPUT = 300
 """At most this many lines lie between a test's heading and its first failure."""
 
-_FAILED = re.compile(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
-_SIGNAL = re.compile(r"SIG[A-Z]{3,4}\b")
+_FAILED = regex(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
+_SIGNAL = regex(r"SIG[A-Z]{3,4}\b")
 _REPORTS = ("-r", "--reporter", "-o", "--out")
 _SHARDS = ("--shard-count", "--shard-index")
 _FLAGS = (

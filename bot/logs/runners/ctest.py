@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import TestExecution
@@ -18,20 +19,20 @@ from bot.models.invocations import UNKNOWN, Invocation
 
 MAX_VARIABLES = 60
 
-_CHANGE = re.compile(r"(?:(?:re|un)?set|(?:string|path_list|cmake_list)_(?:ap|pre)pend):")
-_START = re.compile(r"Start +(\d{1,6}): (.+)")
-_RESULT = re.compile(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
-_STATUS = re.compile(
+_CHANGE = regex(r"(?:(?:re|un)?set|(?:string|path_list|cmake_list)_(?:ap|pre)pend):")
+_START = regex(r"Start +(\d{1,6}): (.+)")
+_RESULT = regex(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
+_STATUS = regex(
     r"(?:\.| {2})(?: *+(Passed|Not Run \(Disabled\))|\*\*\*(\w[^\d]*+)"
     r"|((?:Subprocess|Child) \w++|Bus error|SIG\w++|Exit code \w++)\s?\*\*\*)"
 )
-_LISTED = re.compile(
+_LISTED = regex(
     r"(\d{1,6}) - (.+) \((Failed|Timeout|SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|Not Run"
     r"|INTERRUPT|(?:Subprocess|Child) \w+|Bus error|SIG\w+|Exit code \w+)\)(?: +[\w :;,.-]+)?$"
 )
 _SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
             "numerical": "SIGFPE", "bus error": "SIGBUS", "killed": "SIGKILL"}  # fmt: skip
-_WORD = re.compile(r'"(.*?)"(?= "|$)')
+_WORD = regex(r'"(.*?)"(?= "|$)')
 _SELECTS = (
     "-R", "--tests-regex", "-E", "--exclude-regex", "-L", "--label-regex", "-LE", "--label-exclude",
     "-I", "--tests-information", "--tests-from-file", "--exclude-from-file",

@@ -1,10 +1,10 @@
 """`dotnet test`, whichever of xUnit, NUnit and MSTest it runs."""
 
-import re
 from dataclasses import replace
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
@@ -14,9 +14,11 @@ from bot.models.invocations import Invocation
 
 MAX_FAILURE = 100
 
-_RESULT = r"(Passed|Failed) ([A-Z][\w.+]+(?:\(.*\))?) \[(?:< )?\d+ (?:ms|s|m|h)(?: \d+ [sm])?\]$"
-_FRAME = r"at (?:\S*\.)?(\w+)\S*\(.*\) in (.+):line (\d{1,9})"
-_THROWN = r"(?:-+>? ?)?(?:Test method .* threw exception: )?((?:\w+\.)+\w*Exception) ?: (.*)"
+_RESULT = regex(
+    r"(Passed|Failed) ([A-Z][\w.+]+(?:\(.*\))?) \[(?:< )?\d+ (?:ms|s|m|h)(?: \d+ [sm])?\]$"
+)
+_FRAME = regex(r"at (?:\S*\.)?(\w+)\S*\(.*\) in (.+):line (\d{1,9})")
+_THROWN = regex(r"(?:-+>? ?)?(?:Test method .* threw exception: )?((?:\w+\.)+\w*Exception) ?: (.*)")
 
 
 def _is_command(invocation: Invocation) -> bool:
@@ -40,7 +42,7 @@ RUNNER = TestRunner(name="dotnet", select=_select, is_command=_is_command)
 
 @rule("  Failed ", "  Passed ")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found:
         return False
     if found[1] == "Passed":
@@ -52,16 +54,16 @@ def result(job: ParsedJob, line: Line) -> bool:
     message: list[str] = []
     where, last, in_trace = Frame(), heading, False
     for each in heading.following(MAX_FAILURE):
-        if re.match(_RESULT, each.text) or each.text.startswith(("Failed!", "Standard ")):
+        if _RESULT.match(each.text) or each.text.startswith(("Failed!", "Standard ")):
             break
         in_trace |= each.text == "Stack Trace:"
-        if frame := re.match(_FRAME, each.text):
+        if frame := _FRAME.match(each.text):
             where = Frame(frame[1], frame[2], int(frame[3]))
             break
         if each.text and not in_trace:
             message.append(each.text)
             last = each
-    thrown = [found for text in message if (found := re.match(_THROWN, text))]
+    thrown = [found for text in message if (found := _THROWN.match(text))]
     if thrown:
         test.failure = results.exception([f"{thrown[-1][1]}: {thrown[-1][2]}"], where)
     elif message:

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from bot.logs.frames import Frame, backtrace, identity_of
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import debuggers
@@ -23,12 +24,12 @@ MAX_MESSAGE = 60
 MAX_RETRIED = 100
 """Only this many of the latest failures are looked for in a package that passes."""
 
-_RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \(\d"
-_SUMMARY = r"=== FAIL: (\S+) (\S+) \("
-_PACKAGE = r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))"
-_LOGGED = r"([\w.-]+\.go):(\d{1,9}):(?: (.*)|$)"
-_COMPLAINT = r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|race detected"
-_DEATH = r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]"
+_RESULT = regex(r"--- (PASS|FAIL|SKIP): (\S+) \(\d")
+_SUMMARY = regex(r"=== FAIL: (\S+) (\S+) \(")
+_PACKAGE = regex(r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))")
+_LOGGED = regex(r"([\w.-]+\.go):(\d{1,9}):(?: (.*)|$)")
+_COMPLAINT = regex(r"(?i)want|expect|\bgot\b|fail|err|mismatch|unable|cannot|not |!=|race detected")
+_DEATH = regex(r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+): [a-z]")
 
 
 def _is_command(invocation: Invocation) -> bool:
@@ -95,7 +96,7 @@ def running(job: ParsedJob, line: Line) -> bool:
 
 @rule("--- PASS: ", "--- FAIL: ", "--- SKIP: ")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.search(_RESULT, line.text)  # The test's output may have ended with no newline.
+    found = _RESULT.search(line.text)  # The test's output may have ended with no newline.
     if not found or (found.start() and job.process(line.stream).runner is not RUNNER):
         return False
     word, name = found.groups()
@@ -111,7 +112,7 @@ def result(job: ParsedJob, line: Line) -> bool:
 
 @rule("=== FAIL: ")
 def summary(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_SUMMARY, line.text)
+    found = _SUMMARY.match(line.text)
     if not found:
         return False
     recent = job.failed_tests[-MAX_RETRIED:]
@@ -146,14 +147,14 @@ def logged(job: ParsedJob, line: Line) -> bool:
     """Read a test's message. `t.Log` looks like `t.Error`, so the last complaint is the reason."""
     process = job.process(line.stream)
     test = process.current
-    found = test and test.runner is RUNNER and re.match(_LOGGED, line.text)
+    found = test and test.runner is RUNNER and _LOGGED.match(line.text)
     if not test or not found:
         return False
     indent = results.indent_of(line)
     below = list(takewhile(lambda e: results.indent_of(e) > indent, line.following(MAX_MESSAGE)))
     message = [text for text in (found[3], *(each.text for each in below)) if text]
     process.until = process.until and (below or [line])[-1].number
-    complains = any(re.search(_COMPLAINT, text) for text in message)
+    complains = any(_COMPLAINT.search(text) for text in message)
     before = test.last_message
     if message and (complains or not (before and before.assertion)):
         match = _describe(message, Frame(file=found[1], line=int(found[2])))
@@ -181,7 +182,7 @@ def _describe(message: list[str], where: Frame) -> ErrorMatch:
 
 @rule("panic: ", "fatal error: ", "SIGSEGV: seg", "SIGABRT: abort", "SIGBUS: bus", "SIGILL: ill")
 def death(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_DEATH, line.text)
+    found = _DEATH.match(line.text)
     process = job.process(line.stream)
     if not found or (line.indented and line.number <= process.message_until):
         return False  # A test's message may quote a panic.
@@ -246,7 +247,7 @@ def _time_out(job: ParsedJob, line: Line) -> bool:
 
 @rule("ok  \t", "FAIL\t", "ok  \\t", "FAIL\\t", "FAIL    ")
 def package(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_PACKAGE, line.text)
+    found = _PACKAGE.match(line.text)
     if not found:
         return False
     process = _package(job, line)

@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, field
 
 from bot.logs.frames import Frame
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 
 MAX_STACK = 200
 MAX_PREAMBLE = 12
 """At most this many lines lie between a panic or a signal and the first stack."""
 
-_CALL = r"((?:[\w.~-]+/)*[\w-]+)\.(\S+)\([^()]*\)$"
-_PLACE = r"(\S+\.go):(\d{1,9})"
+_CALL = regex(r"((?:[\w.~-]+/)*[\w-]+)\.(\S+)\([^()]*\)$")
+_PLACE = regex(r"(\S+\.go):(\d{1,9})")
 
 
 @dataclass
@@ -35,14 +36,14 @@ def read(header: Line) -> Stack:
             stack.signal = found[1]
         elif _ends_stack(line) or (not began and count > MAX_PREAMBLE):
             break
-        elif call and (place := re.match(_PLACE, line.text)):
+        elif call and (place := _PLACE.match(line.text)):
             function = _function(call[2])
             if _is_own(call[1], function, place[1]):
                 stack.frames.append(Frame(function, place[1], int(place[2])))
                 is_test = function.startswith("Test") and place[1].endswith("_test.go")
                 stack.test = function if is_test and function != "TestMain" else stack.test
             stack.last_line = line.number
-        call = re.match(_CALL, line.text) or (None if line.text else call)
+        call = _CALL.match(line.text) or (None if line.text else call)
     return stack
 
 

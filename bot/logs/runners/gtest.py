@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
@@ -20,19 +21,19 @@ MAX_OUTPUT = 40
 """A tool's error is looked for in this many lines of a test's output above its failure."""
 MAX_FROM_OUTPUT = 6
 
-_RESULT = re.compile(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
-_FAILURE = re.compile(
+_RESULT = regex(r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] +(\w[\w/:<>*-]*+\.[\w/.:<>*-]++)")
+_FAILURE = regex(
     r"(?:.* (?=/|\.\./|unknown file))?"  # The test's output may have ended with no newline.
     r"(?:unknown file|(\S[^:]*+(?::[\\/][^:]*+)?):(\d{1,9})): Failure$"
     r"|(?:unknown file|(\S[^(]*+)\((\d{1,9})\)): error: "
     r"(?=Expected|Value of|Failed$|The diff|SEH|C\+\+)"
 )
-_SEED = re.compile(r"with a seed of (\d{1,10})")
-_SHARD = re.compile(r"This is test shard (\d{1,6}) of (\d{1,6})")
+_SEED = regex(r"with a seed of (\d{1,10})")
+_SHARD = regex(r"This is test shard (\d{1,6}) of (\d{1,6})")
 _SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
 _REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
 _DEATH = "[  DEATH   ]"
-_TOOL_ERROR = re.compile(r"\S+:\d+:\d+: (?:fatal )?error: ")
+_TOOL_ERROR = regex(r"\S+:\d+:\d+: (?:fatal )?error: ")
 _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack trace:")
 
 

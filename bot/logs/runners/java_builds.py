@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from bot.logs.lazy import regex
 from bot.logs.runners.base import Selection
 from bot.logs.runners.options import without
 from bot.models.invocations import Invocation
@@ -24,7 +25,7 @@ _HIDES_FAILURES = (
 )  # fmt: skip
 _OTHER_MODULES = ("-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false")
 """Without these, the first module that lacks the test fails the build."""
-_NAME = re.compile(r"(?:([\w$]++)\.)?([\w$]*+)(.*)", re.DOTALL)
+_NAME = regex(r"(?:([\w$]++)\.)?([\w$]*+)(.*)", re.DOTALL)
 
 
 def is_maven(invocation: Invocation) -> bool:

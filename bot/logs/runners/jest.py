@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
@@ -16,9 +17,9 @@ from bot.models.invocations import Invocation
 
 MAX_FAILURE = 300
 
-_RESULT = r"(PASS|FAIL) +(?:\S+ +)?(\S+\.(?:test|spec)\.(?:[jt]sx?|mjs))\b( [>[] )?"
+_RESULT = regex(r"(PASS|FAIL) +(?:\S+ +)?(\S+\.(?:test|spec)\.(?:[jt]sx?|mjs))\b( [>[] )?")
 _FRAME = r"(?:at|❯) (?:.* )?\(?([^\s(]+):(\d{1,9}):\d+\)?$"  # noqa: RUF001
-_SOURCE = r">? *\d* ?\|"
+_SOURCE = regex(r">? *\d* ?\|")
 
 
 def _select(
@@ -47,7 +48,7 @@ VITEST = _runner("vitest", "run")
 
 @rule(".test.js", ".test.ts", ".test.mjs", ".spec.js", ".spec.ts", ".spec.mjs")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found:
         return False
     if found[1] == "PASS":
@@ -57,7 +58,7 @@ def result(job: ParsedJob, line: Line) -> bool:
     message: list[str] = []
     began, ended, where, last = bool(found[3]), False, Frame(), line
     for each in line.following(MAX_FAILURE):
-        if re.match(_RESULT, each.text) or each.text.startswith(("Test Suites:", "⎯")):
+        if _RESULT.match(each.text) or each.text.startswith(("Test Suites:", "⎯")):
             break
         if each.text.startswith("●"):
             if message:
@@ -65,7 +66,7 @@ def result(job: ParsedJob, line: Line) -> bool:
             began = each.text != "● Console"
         elif began and each.text:
             frame = re.match(_FRAME, each.text)
-            ended |= bool(frame or re.match(_SOURCE, each.text))
+            ended |= bool(frame or _SOURCE.match(each.text))
             if not ended:
                 message.append(each.text)
                 last = each

@@ -1,12 +1,12 @@
 """Julia's Test library. Each test set counts as one test."""
 
-import re
 from dataclasses import replace
 
 from bot.logs import failures
 from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.runners.base import TestRunner
@@ -14,12 +14,12 @@ from bot.logs.scanner import rule
 
 MAX_MESSAGE = 30
 
-_FAILURE = re.compile(
+_FAILURE = regex(
     r"(?:From worker \d++:\s++)?(?:(.{1,300}?): )?(Test Failed|Error During Test)"
     r" at (?:(\S+\.jl)|none|REPL\[\d++\]):(\d{1,9})$"
 )
-_HEADING = re.compile(r"Error in testset (.+):$")
-_FAILED_ROW = re.compile(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
+_HEADING = regex(r"Error in testset (.+):$")
+_FAILED_ROW = regex(r"(\S.{0,300}?) ++\(\d++\) \| ++failed at \d")
 _PREAMBLE = ("Got exception outside of a @test", "Test threw exception", "Expression: ")
 
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
@@ -20,15 +21,19 @@ MAX_LISTED = 10_000
 MAX_NOTES = 8
 
 _STARS = "*" * 20
-_RESULT = r"([A-Z]{4,11}): (\S.*) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)"
-_LIST = r"(Fail(?:ed|ing)|Unresolved|Timed Out|Unexpected(?:ly Passed| Passing)) Tests \(\d+\):$"
+_RESULT = regex(r"([A-Z]{4,11}): (\S.*) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)")
+_LIST = regex(
+    r"(Fail(?:ed|ing)|Unresolved|Timed Out|Unexpected(?:ly Passed| Passing)) Tests \(\d+\):$"
+)
 _LISTED_AS = {"Timed Out": "TIMEOUT", "Unexpectedly Passed": "XPASS", "Unexpected Passing": "XPASS"}
-_STATUS = r"(?:Exit Code|(?:# )?error: command failed with exit status): (-?\d{1,10}|0x[\da-f]{8})$"
-_OWN_LINE = (
+_STATUS = regex(
+    r"(?:Exit Code|(?:# )?error: command failed with exit status): (-?\d{1,10}|0x[\da-f]{8})$"
+)
+_OWN_LINE = regex(
     r"# |\$ |\+ |--$|(?:: ')?RUN: at line|(?:note|error): command |Command Output \(|Script:$"
     r"|(?:Exit Code|Command|Compiled With|Timeout): |Standard (?:Error|Output):$|.* unexpectedly!$"
 )
-_FILECHECK = r"(\S.*?):(\d{1,9}):\d+: error: ([\w-]+: .+)"
+_FILECHECK = regex(r"(\S.*?):(\d{1,9}):\d+: error: ([\w-]+: .+)")
 
 
 def _is_lit(invocation: Invocation) -> bool:
@@ -72,7 +77,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
 def result(job: ParsedJob, line: Line) -> bool:
     if line.text.startswith(_STARS):
         return _failed_output(job, line)
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found:
         return False
     word, name = found.groups()
@@ -106,7 +111,7 @@ def _output_below(line: Line) -> list[Line]:
 
 
 def _is_heading(text: str) -> bool:
-    return text.startswith(_STARS) or bool(re.match(_RESULT, text))
+    return text.startswith(_STARS) or bool(_RESULT.match(text))
 
 
 def _failed_output(job: ParsedJob, line: Line) -> bool:
@@ -120,13 +125,13 @@ def _failed_output(job: ParsedJob, line: Line) -> bool:
     limit = next((each.text for each in output if each.text.startswith("Timeout: Reached")), None)
     last_run = _last_run(output)
     job.skip_to = last_run[0].number if last_run else 0
-    statuses = [status[1] for each in last_run if (status := re.match(_STATUS, each.text))]
+    statuses = [status[1] for each in last_run if (status := _STATUS.match(each.text))]
     name = next(filter(None, map(results.signal_of, statuses)), None)
     if limit:
         results.time_out(test, limit)
     elif name and name != "SIGPIPE" and test.failure is None:
         results.crash(test, name, f"The command died of {name}.")
-    printed = [each for each in last_run if "# |" in each.raw or not re.match(_OWN_LINE, each.text)]
+    printed = [each for each in last_run if "# |" in each.raw or not _OWN_LINE.match(each.text)]
     outputs.keep(job, test, printed)
     if test.verdict and test.verdict.advice and statuses:
         excerpt = f"{test.name} exited with status {statuses[0]}"
@@ -150,7 +155,7 @@ def _last_run(output: list[Line]) -> list[Line]:
     "is on the same line as previous", "is not on the same line as the",
 )  # fmt: skip
 def filecheck(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_FILECHECK, line.text)
+    found = _FILECHECK.match(line.text)
     if not found:
         return False
     directive = (line.below or line).text.lstrip("/;#! ")
@@ -179,7 +184,7 @@ def end_of_output(job: ParsedJob, line: Line) -> bool:
 
 @rule(" Tests (")
 def summary(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_LIST, line.text)
+    found = _LIST.match(line.text)
     if not found:
         return False
     process = outputs.end_output(job, line, RUNNER)

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
@@ -14,7 +15,7 @@ from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
 _WORDS = ("OK", "FAIL", "ERROR", "TIMEOUT", "UNEXPECTEDPASS", "EXPECTEDFAIL", "SKIP")
-_RESULT = rf"\d+/\d+ +(\S.*?) +(?:({'|'.join(_WORDS)}) +[\d.]+ ?s|RUNNING$)"
+_RESULT = regex(rf"\d+/\d+ +(\S.*?) +(?:({'|'.join(_WORDS)}) +[\d.]+ ?s|RUNNING$)")
 _KEPT = ("--setup=", "--wrapper=", "--test-args=", "--timeout-multiplier=")
 _RULE = "―" * 70
 
@@ -42,7 +43,7 @@ RUNNER = TestRunner(
 
 @rule(*(f" {word}  " for word in _WORDS), " RUNNING  ")
 def result(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found:
         return False
     name, word = found.groups()

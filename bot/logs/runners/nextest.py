@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
@@ -20,11 +21,11 @@ _STATUS = (
     r"(?:TRY \d+ )?([A-Z][A-Z+-]+(?: [A-Z+]+)*)(?: \d+(?:/\d+)?)? \[[ >\d.]{7,}s?\] "
     r"(?:\[ *\d+(?:/\d+)?\] )?(?:\([ \d/─-]+\) )?(\S+ .+)"
 )
-_HEADING = r"[-─]{3,4} (?:TRY \d+ )?(?:STDOUT|STDERR|OUTPUT): {2,}(\S+ .+?)(?: ---)?$"
+_HEADING = regex(r"[-─]{3,4} (?:TRY \d+ )?(?:STDOUT|STDERR|OUTPUT): {2,}(\S+ .+?)(?: ---)?$")
 _FILTERS = ("-E", "--filterset", "--filter-expr", "--partition")
 _FAILED = ("FAIL", "XFAIL", "LEAK-FAIL", "LKFAIL", "FAIL + LEAK", "FL+LK", "FLKY-FL")
 _SHORT_SIGNALS = ("ABRT", "SEGV", "BUS", "ILL", "FPE", "KILL", "TRAP")
-_HARNESS = r"running 1 test|test result: |failures:$|\(test |std(?:out|err) ─|[-─]{3,}"
+_HARNESS = regex(r"running 1 test|test result: |failures:$|\(test |std(?:out|err) ─|[-─]{3,}")
 
 
 def _is_command(invocation: Invocation) -> bool:
@@ -112,7 +113,7 @@ def _note_output(job: ParsedJob, line: Line, test: TestExecution) -> None:
     heading = line.below
     if heading and re.match(r"[-─]{3,4} |std(?:out|err) ─|output ─", heading.text):
         output = list(takewhile(is_output, line.following(MAX_OUTPUT)))
-        outputs.keep(job, test, [each for each in output if not re.match(_HARNESS, each.text)])
+        outputs.keep(job, test, [each for each in output if not _HARNESS.match(each.text)])
     else:
         outputs.end_output(job, line, RUNNER)
 
@@ -123,7 +124,7 @@ def output(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if outputs.open_output(job, line, RUNNER):
         return False
-    found = re.match(_HEADING, line.text)
+    found = _HEADING.match(line.text)
     if found and process.runner is not RUNNER and found[1] not in job.passed:
         results.fail(job, line, found[1], RUNNER)  # The log begins in the middle of the run.
     name = found[1] if found else process.runner is RUNNER and process.previous

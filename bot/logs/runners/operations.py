@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
 
-_RESULT = r"(?<!\S)([A-Za-z_]\w*+)(\(\w++=(?:[^()]++|\([^()]*+\))*+\)): (?:(.*) )?FAIL$"
+_RESULT = regex(r"(?<!\S)([A-Za-z_]\w*+)(\(\w++=(?:[^()]++|\([^()]*+\))*+\)): (?:(.*) )?FAIL$")
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
@@ -25,7 +26,7 @@ RUNNER = TestRunner(name="operations", select=_select)
 
 @rule("): FAIL", ") FAIL", "failed FAIL", *(f"{digit} FAIL" for digit in range(10)))
 def failure(job: ParsedJob, line: Line) -> bool:
-    found = line.text.endswith("FAIL") and re.search(_RESULT, line.text)
+    found = line.text.endswith("FAIL") and _RESULT.search(line.text)
     if not found or line.text.startswith(("+", "$", "#", "echo ")):
         return False
     operation = found[1]

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.logs import failures, pytest_tracebacks
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import Process, PytestSummary, TestExecution
 from bot.logs.runners import pytest_passes
@@ -22,19 +23,19 @@ MAX_SUMMARY_MESSAGE = 40
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 # A class that is generated for each set of parameters can have them in its name, in braces.
 _NODE = r"[^\s:\[]*+::[^\s\[{]++(?:\{(?:.*?\}::)?[^\s\[]*+)?(?:\[.*?\](?=\s|$))?"
-_PROGRESS = re.compile(rf"({_NODE})(?: <- \S++)?(?: ++(?:\(')?({_WORDS})\b)?")
-_WORD_FIRST = re.compile(
+_PROGRESS = regex(rf"({_NODE})(?: <- \S++)?(?: ++(?:\(')?({_WORDS})\b)?")
+_WORD_FIRST = regex(
     rf"(?:\[(gw\d+)\] ?(?:\[[ \d%/]+\] )?)?({_WORDS}) (?:\[[\d.]+s\] )?"
     rf"({_NODE}|\S+\.py(?=$| - ))(?: - (.*))?"
 )
-_SUBTEST = re.compile(r"^SUBFAIL(?:ED)?(?:\[.*?\])? ?(?:\(.*?\) )?")
-_COLLECTED = re.compile(r"\.py|\.(?:rst|md|txt|ipynb|ya?ml)::|^::")
-_WORD_ALONE = re.compile(rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: *\[[ \d%/]+\])?$")
-_SECTION = re.compile(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+$")
-_SECTION_END = re.compile(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
-_TOTALS = re.compile(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
-_WORKER_CRASH = re.compile(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
-_SEED = re.compile(r"Using --randomly-seed=(\d{1,18})")
+_SUBTEST = regex(r"^SUBFAIL(?:ED)?(?:\[.*?\])? ?(?:\(.*?\) )?")
+_COLLECTED = regex(r"\.py|\.(?:rst|md|txt|ipynb|ya?ml)::|^::")
+_WORD_ALONE = regex(rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: *\[[ \d%/]+\])?$")
+_SECTION = regex(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+$")
+_SECTION_END = regex(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
+_TOTALS = regex(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
+_WORKER_CRASH = regex(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
+_SEED = regex(r"Using --randomly-seed=(\d{1,18})")
 
 
 RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest, keeps_order=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from bot.logs.lazy import regex
 from bot.logs.runners.base import Selection
 from bot.logs.runners.options import has, without
 from bot.logs.shell.words import is_python
@@ -23,13 +24,13 @@ _SELECTS = (
 )  # fmt: skip
 _RESUMES = ("--lf", "--last-failed", "--ff", "--failed-first", "--sw", "--stepwise")
 _NAMES_A_PATH = ("-c", "-p", "-o", "--rootdir", "--confcutdir", "--basetemp", "--cov", "--ignore")
-_FLAG = re.compile(
+_FLAG = regex(
     r"-[vqsxl]++|-r\w++|--(?:verbose|quiet|exitfirst|showlocals|cache-clear|forked|pyargs|lf|ff"
     r"|doctest-modules|strict-\w++|disable-\w*-?warnings|no-\w++|full-trace)"
 )
 """These are pytest's common options that take no value."""
 _OPERATORS = ("and", "or", "not")
-_UNITTEST = re.compile(r"(\w++) \(([\w.]++)\)")
+_UNITTEST = regex(r"(\w++) \(([\w.]++)\)")
 _DISCOVERY = ("discover", "-s", "--start-directory", "-p", "--pattern", "-t")
 
 

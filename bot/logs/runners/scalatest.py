@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.runners import java_builds, results
@@ -17,12 +18,14 @@ from bot.models.invocations import Invocation
 
 MAX_TRACE = 400
 
-_FAILED = r"- (.+) \*\*\* FAILED \*\*\*|(\S+) \*\*\* ABORTED \*\*\*|\*\*\* RUN ABORTED \*\*\*"
-_DURATION = r" \(\d+ (?:millisecond|second|minute|hour)[\w ,]*\)$"
+_FAILED = regex(
+    r"- (.+) \*\*\* FAILED \*\*\*|(\S+) \*\*\* ABORTED \*\*\*|\*\*\* RUN ABORTED \*\*\*"
+)
+_DURATION = regex(r" \(\d+ (?:millisecond|second|minute|hour)[\w ,]*\)$")
 _SUITE = r"[A-Z]\w*(?:Suite|Spec|Tests?):$"
-_PLACE = r" ?\((\w+\.scala):(\d{1,9})\)$"
-_EXCEPTION = r"(?:^|(?<=: ))(?:[a-z]\w*+\.)++[A-Z][\w$]*+(?=: |:?$)"
-_AFTER_MESSAGE = (
+_PLACE = regex(r" ?\((\w+\.scala):(\d{1,9})\)$")
+_EXCEPTION = regex(r"(?:^|(?<=: ))(?:[a-z]\w*+\.)++[A-Z][\w$]*+(?=: |:?$)")
+_AFTER_MESSAGE = regex(
     rf"- |{_SUITE}|Run completed|\*\*\* |\d\d/\d\d/\d\d |\[?(?:INFO|WARN|ERROR|DEBUG)\b"
     r"|.* \*\*\* (?:FAILED|ABORTED)"
 )
@@ -75,7 +78,7 @@ def suite(job: ParsedJob, line: Line) -> bool:
 
 @rule("*** FAILED ***", "ABORTED ***")
 def failure(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_FAILED, line.text)
+    found = _FAILED.match(line.text)
     if not found:
         return False
     process = job.process(line.stream)
@@ -97,7 +100,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
 def spark_task(job: ParsedJob, line: Line) -> bool:
     """Show the other rules a task's own exception, without the long start that Spark gives it."""
     test = job.process(line.stream).current
-    if test and test.runner is RUNNER and (thrown := list(re.finditer(_EXCEPTION, line.text))):
+    if test and test.runner is RUNNER and (thrown := list(_EXCEPTION.finditer(line.text))):
         line.text = line.text[thrown[-1].start() :]
     return False
 
@@ -106,10 +109,10 @@ def _message_below(heading: Line) -> list[Line]:
     """Return a failure's message. It may have lines with no indent, but never ends with one."""
     lines: list[Line] = []
     for each in heading.following(MAX_TRACE):
-        if re.match(_AFTER_MESSAGE, each.text) and (lines or not each.indented):
+        if _AFTER_MESSAGE.match(each.text) and (lines or not each.indented):
             break
         lines += [each] if each.text else []
-        if re.search(_PLACE, each.text) and not _is_trace(each) and not _is_trace(each.below):
+        if _PLACE.search(each.text) and not _is_trace(each) and not _is_trace(each.below):
             return lines
     while lines and not lines[-1].indented:
         lines.pop()
@@ -131,11 +134,11 @@ def _describe(texts: list[str]) -> ErrorMatch:
     frames = (own_java_frame(text) for text in texts[start:] if not text.startswith(_FRAMEWORKS))
     where = next(filter(None, frames), Frame())
     where = replace(where, symbol="") if "$" in where.symbol else where  # It is a test's body.
-    if place := re.search(_PLACE, message[-1]):
+    if place := _PLACE.search(message[-1]):
         where = Frame(file=place[1], line=int(place[2]))
         message[-1] = message[-1][: place.start()]
     # A wrapper such as Spark's ends its own message with the exception that it wraps.
-    thrown = list(re.finditer(_EXCEPTION, message[0]))
+    thrown = list(_EXCEPTION.finditer(message[0]))
     if thrown and (causes or not place):
         message[0] = message[0][thrown[-1].start() :]
         if not failures.is_assertion(message[0]):
@@ -149,7 +152,7 @@ def result(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if process.runner is not RUNNER or not process.suite or not line.text.startswith("- "):
         return False
-    name = re.sub(_DURATION, "", line.text[2:])
+    name = _DURATION.sub("", line.text[2:])
     if not name.endswith((" !!!", " (pending)")):
         job.pass_test(process, name)
     elif name.endswith("!!! CANCELED !!!") and (reason := _message_below(line)):

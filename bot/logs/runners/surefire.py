@@ -5,6 +5,7 @@ import re
 from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.runners.base import TestRunner
@@ -16,17 +17,17 @@ MAX_TRACE = 200
 MAX_SUMMARY = 5000
 
 # A log copied from GitHub's page has `Error: ` for `[ERROR]`.
-_LEVEL = re.compile(r"\[(?:ERROR|INFO|WARNING)\] *|Error:  +")
-_RESULT = re.compile(r"(.*?\S) ++(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
-_GRADLE = re.compile(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
-_SUMMARY = re.compile(
+_LEVEL = regex(r"\[(?:ERROR|INFO|WARNING)\] *|Error:  +")
+_RESULT = regex(r"(.*?\S) ++(?:-- )?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$")
+_GRADLE = regex(r"([\w.$]++) > (?:.* > )?(\w.*?)(?:\(\))? FAILED$")
+_SUMMARY = regex(
     r"(?:\[ERROR\]|Error:  ) {2,}(?:Run \d+: )?"
     r"([A-Z][\w$]*+)(?:>[\w$]++)?\.([\w$]++(?:\[[^]]*+\])?)"
     r"(?::(\d{1,9}))?(?:->\S++)?(?: [»?\ufffd]+)?(?: (.*))?$"
 )
-_FRAME = re.compile(r"at (?:[\w$]++\.)*?([\w$]++)\.([\w$]++)\(")
-_COMPARISON = re.compile(r"\bexpected: ?(?:not )?<| ==> |\bexpected \[.*\] but found \[")
-_OLD_SUMMARY = re.compile(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
+_FRAME = regex(r"at (?:[\w$]++\.)*?([\w$]++)\.([\w$]++)\(")
+_COMPARISON = regex(r"\bexpected: ?(?:not )?<| ==> |\bexpected \[.*\] but found \[")
+_OLD_SUMMARY = regex(r"([A-Z]\w*+\.[a-z]\w*+|\w++\((?:\w++\.)++\w++\))(?::\S*+)?(?: (.*))?$")
 
 
 RUNNER = TestRunner(name="surefire", select=select_in_maven, is_command=is_maven)

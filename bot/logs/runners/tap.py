@@ -6,6 +6,7 @@ from itertools import groupby, islice, pairwise, takewhile
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import TestExecution
 from bot.logs.runners import outputs, results
@@ -18,15 +19,15 @@ MAX_DIAGNOSTICS = 500
 MAX_FILES = 100
 """Where `prove` shows single tests, one is among this many of its first failures."""
 
-_RESULT = r"(not )?ok (?:(\d+) (?:- )?)?([^#]*[^#\s])(?:\s*#(.*))?"
-_MARGIN = r"#(?: \+)?"
-_PERL_FAILURE = r"# +Failed test(?: '(.*)'| \(?(?:at|in) (\S+) (?:at )?line (\d{1,9}))"
-_PLACES = r"(?:\(.*in (?:test )?file (\S+), line|(?:at|in) (\S+) (?:at )?line) (\d{1,9})"
-_NOT_DIAGNOSTICS = (
+_RESULT = regex(r"(not )?ok (?:(\d+) (?:- )?)?([^#]*[^#\s])(?:\s*#(.*))?")
+_MARGIN = regex(r"#(?: \+)?")
+_PERL_FAILURE = regex(r"# +Failed test(?: '(.*)'| \(?(?:at|in) (\S+) (?:at )?line (\d{1,9}))")
+_PLACES = regex(r"(?:\(.*in (?:test )?file (\S+), line|(?:at|in) (\S+) (?:at )?line) (\d{1,9})")
+_NOT_DIAGNOSTICS = regex(
     r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|# -{10,}$|#+\[|# +Failed "
 )
 _PROVE_VALUED = ("-e", "--exec", "-I", "-j", "--jobs", "-M", "-P", "--ext", "--harness")
-_FILE_RESULT = r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)"
+_FILE_RESULT = regex(r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)")
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
@@ -77,7 +78,7 @@ def passed(job: ParsedJob, line: Line) -> bool:
 
 @rule("not ok ")
 def failed(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_RESULT, line.text)
+    found = _RESULT.match(line.text)
     if not found or not found[1] or re.match(r"not ok \D\S* [^#]", line.text):
         return False
     name, comment = found[3], found[4] or ""
@@ -116,7 +117,7 @@ def _checks_output_of(name: str, failed: dict[str, TestExecution]) -> bool:
 
 def _read_diagnostics(job: ParsedJob, line: Line, test: TestExecution) -> None:
     def is_diagnostic(each: Line) -> bool:
-        return each.text[:1] in ("#", "") and not re.match(_NOT_DIAGNOSTICS, each.text)
+        return each.text[:1] in ("#", "") and not _NOT_DIAGNOSTICS.match(each.text)
 
     lines = [
         each for each in takewhile(is_diagnostic, line.following(MAX_DIAGNOSTICS)) if each.text
@@ -125,9 +126,7 @@ def _read_diagnostics(job: ParsedJob, line: Line, test: TestExecution) -> None:
         return
     lines = _uncommented(lines)
     test.process.current, test.process.until = test, lines[-1].number
-    places = [
-        (n, found) for n, each in enumerate(lines[:8]) if (found := re.match(_PLACES, each.text))
-    ]
+    places = [(n, found) for n, each in enumerate(lines[:8]) if (found := _PLACES.match(each.text))]
     if not places:
         outputs.keep(job, test, lines)
         return
@@ -145,7 +144,7 @@ def _uncommented(lines: list[Line]) -> list[Line]:
         data = bytearray(block.data)
         for each in group:
             at = data.find(each.whole.encode()[:20], each.start, each.end)
-            if at >= 0 and (margin := re.match(_MARGIN, each.whole)):
+            if at >= 0 and (margin := _MARGIN.match(each.whole)):
                 data[at : at + margin.end()] = b" " * margin.end()
         block.data = bytes(data)
     return [Line(each.block, each.start, each.end) for each in lines]
@@ -180,7 +179,7 @@ def _read_yaml(start: Line, test: TestExecution) -> None:
 @rule(" Failed test ")
 def perl_failure(job: ParsedJob, line: Line) -> bool:
     """Read Test::More's diagnostics, which are all that `prove` shows of a failure without `-v`."""
-    found = re.match(_PERL_FAILURE, line.text)
+    found = _PERL_FAILURE.match(line.text)
     if not found:
         return False
     test = results.fail(job, line, found[1] or found[2], RUNNER, suite="")
@@ -197,7 +196,7 @@ def perl_failure(job: ParsedJob, line: Line) -> bool:
 
 @rule("(Wstat: ")
 def failed_file(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_FILE_RESULT, line.text)
+    found = _FILE_RESULT.match(line.text)
     if not found:
         return False
     status, count = int(found[2][:9]), int(found[3][:9])

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import TestExecution
@@ -17,10 +18,10 @@ from bot.models.invocations import Invocation
 MAX_MESSAGE = 30
 MAX_LISTED = 10_000
 
-_START = r"(?:^|\s)\d+\. (\S+_UnitTest) \.\.\."
-_FAILED = r"\[FAILED\] +(?:\([^)]*\) +)?(\S+_UnitTest)"
-_CHECK = r"(.*?)(?: ?: )?(?:FAILED ==> (\S+):(\d{1,9})|(?<=: )(?:FAILED|failed!)$)"
-_RANK = r"^p=\d+ \| ?"
+_START = regex(r"(?:^|\s)\d+\. (\S+_UnitTest) \.\.\.")
+_FAILED = regex(r"\[FAILED\] +(?:\([^)]*\) +)?(\S+_UnitTest)")
+_CHECK = regex(r"(.*?)(?: ?: )?(?:FAILED ==> (\S+):(\d{1,9})|(?<=: )(?:FAILED|failed!)$)")
+_RANK = regex(r"^p=\d+ \| ?")
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
@@ -38,7 +39,7 @@ RUNNER = TestRunner(name="teuchos", select=_select, reports_once=True)
 
 
 def _text(line: Line) -> str:
-    return re.sub(_RANK, "", line.text).strip()
+    return _RANK.sub("", line.text).strip()
 
 
 def _running(job: ParsedJob, line: Line) -> TestExecution | None:
@@ -55,7 +56,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
 
 @rule("_UnitTest ...")
 def start(job: ParsedJob, line: Line) -> bool:
-    found, process = re.search(_START, line.text), job.process(line.stream)
+    found, process = _START.search(line.text), job.process(line.stream)
     if found and found[1] not in process.failed:
         job.begin_test(process, found[1], RUNNER)
     return False
@@ -70,7 +71,7 @@ def passed(job: ParsedJob, line: Line) -> bool:
 
 @rule("FAILED ==> ", " : FAILED", ": failed!")
 def check(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_CHECK, _text(line))
+    found = _CHECK.match(_text(line))
     process = job.process(line.stream)
     test = _running(job, line)
     if not found or not test:
@@ -111,7 +112,7 @@ def caught(job: ParsedJob, line: Line) -> bool:
 
 @rule("[FAILED] ")
 def failed(job: ParsedJob, line: Line) -> bool:
-    found = re.search(_FAILED, line.raw)
+    found = _FAILED.search(line.raw)
     if not found:
         return False
     test = _fail(job, line, found[1])
@@ -139,7 +140,7 @@ def summary(job: ParsedJob, line: Line) -> bool:
     """Read the list of failed tests, whose heading CTest would take for its own."""
     listed = False
     for each in line.following(MAX_LISTED):
-        if found := re.search(_START, each.text):
+        if found := _START.search(each.text):
             _fail(job, each, found[1])
             listed = True
         elif each.text:

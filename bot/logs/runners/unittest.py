@@ -7,6 +7,7 @@ from bot.logs import failures
 from bot.logs.chains import chain_in, innermost_reason, is_exception
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import TestRunner
@@ -19,8 +20,8 @@ MAX_RULER = 300
 """This many bytes above a traceback reach the dashed line under its heading."""
 
 _NAME = r"(\w++ \([\w.]++\))"
-_PROGRESS = re.compile(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
-_HEADING = re.compile(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
+_PROGRESS = regex(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?")
+_HEADING = regex(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
 
 
 RUNNER = TestRunner(

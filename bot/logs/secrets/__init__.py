@@ -1,9 +1,9 @@
 """Takes credentials out of text before it is stored or shown."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from bot.logs.lazy import regex
 from bot.logs.secrets import commands, labelled, shapes
 from bot.logs.secrets.values import REDACTED, Span
 
@@ -12,7 +12,7 @@ __all__ = ["REDACTED", "cut", "redact", "safe", "taken_from"]
 REACH = 400
 """A secret that a cut could divide, or part from its label, lies within this many characters."""
 
-_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def redact(text: str) -> str:

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from bot.logs.lazy import regex
 from bot.logs.secrets.values import QUOTE, SAMPLE, Needs, Span, could_be_secret, secret_at, value_at
 
 MAX_COMMAND = 500
 """A flag's program is looked for this many characters before it."""
 
-_FLAG = re.compile(
+_FLAG = regex(
     rf"""-(?<![^\s"'`]-)(?:(?P<long>-(?:proxy-)?user)\b|[sSfLkv]{{0,5}}(?=u\b)u|[uUptabkPw])
     (?P<gap>=|(?:{QUOTE},?)?\ {{1,8}}+|{QUOTE},)?""",
     re.VERBOSE,
 )
-_COMMAND_END = re.compile(r"&&|\|\|?|; |(?<!\\)\n")
+_COMMAND_END = regex(r"&&|\|\|?|; |(?<!\\)\n")
 _PROGRAMS = {
     "p": r"login|sshpass(?=\W*+$)|twine|mongo(?:sh|dump|restore)?|htpasswd|unlock-keychain",
     "P": r"sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[ps]ub",
@@ -26,7 +27,7 @@ _PROGRAMS = {
 """Each of these programs takes a secret after the flag of this letter."""
 _MYSQL = r"mysql[a-z]*+|mariadb|7za?"
 """These programs take a password only if it is joined to `-p`."""
-_USER = re.compile(r"[^\s:]{0,100}+:")
+_USER = regex(r"[^\s:]{0,100}+:")
 
 
 def find(text: str) -> Iterator[Span]:

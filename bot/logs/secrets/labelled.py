@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bot.logs.lazy import regex
 from bot.logs.secrets.labels import STEMS, Holds, Meaning, meaning_of
 from bot.logs.secrets.values import (
     PROSE,
@@ -21,7 +22,7 @@ MAX_GROUP = 2000
 MAX_NESTING = 3
 """Groups that overlap are read this many times at most, which keeps the search quick."""
 
-_LABELLED = re.compile(
+_LABELLED = regex(
     rf"""(?:{STEMS})[a-z\d_.-]{{0,40}}+(?=(?P<joint>
       (?P<entry>{QUOTE}?,?\s{{1,40}}+{QUOTE}?value{QUOTE}?\ ?[:=]\ ?)   # name: LABEL, value: X
     | (?P<equals>(?:{QUOTE}\]?|:\ ?str(?:ing)?)?[\ \t]{{0,40}}+
@@ -35,29 +36,29 @@ _LABELLED = re.compile(
     ))""",
     re.VERBOSE,
 )
-_NAME = re.compile(r"[A-Za-z\d_.-]*+")
-_WORD_BEFORE = re.compile(r" [A-Za-z]++")
-_QUERY = re.compile(r"(?:x-(?:amz|goog)-)?(?:sig|signature|credential|key|auth|pass)", re.I)
-_SETS = re.compile(
+_NAME = regex(r"[A-Za-z\d_.-]*+")
+_WORD_BEFORE = regex(r" [A-Za-z]++")
+_QUERY = regex(r"(?:x-(?:amz|goog)-)?(?:sig|signature|credential|key|auth|pass)", re.I)
+_SETS = regex(
     r"(?:\blogin \S++|\bconfig(?:ure)?\W{1,4}set|\bsetx|\bsetenv|\bENV)['\",]*+\s++['\"]?(?:\S*:)?$"
 )
-_PROSE = re.compile(PROSE, re.IGNORECASE)
-_CODE = re.compile(
+_PROSE = regex(PROSE, re.IGNORECASE)
+_CODE = regex(
     r"(?:self|cls|args|os|config|settings)\.[a-z_]|await |[a-z_.]++[(\[](?:[a-z_'\")]|-?\d\])"
 )
-_GROUP = re.compile(r"(?:[A-Z][A-Za-z]{2,30}+)?[(\[{](?=\s*+(?:[\w-]++=)?[(\[{]?[bu]?\\*+['\"])")
-_IN_GROUP = re.compile(rf"{QUOTE}|[(\[{{]|(?P<closing>[)\]}}])")
-_AFTER_STRING = re.compile(rf"{QUOTE}?(?P<key>\s?:)?")
-_SCHEME = re.compile(
+_GROUP = regex(r"(?:[A-Z][A-Za-z]{2,30}+)?[(\[{](?=\s*+(?:[\w-]++=)?[(\[{]?[bu]?\\*+['\"])")
+_IN_GROUP = regex(rf"{QUOTE}|[(\[{{]|(?P<closing>[)\]}}])")
+_AFTER_STRING = regex(rf"{QUOTE}?(?P<key>\s?:)?")
+_SCHEME = regex(
     rf"(?:[bu]?{QUOTE}|\[)?(?:(?P<known>(?i:bearer|basic|token|negotiate|ntlm))|[A-Za-z][\w-]{{1,19}}+)"
     rf"(?: {{1,3}}+|%20)(?!{PROSE})(?=\S)"
 )
-_PARAMETERS = re.compile(r"""(?:,? ?[\w-]++=(?:\\*+"[^"\n]*+"|[^\s,"']++))++""")
-_COOKIES = re.compile(r"""(?:(?<=;) [^\s"']++|(?<==)"[^"\n]*+";?)*+""")
-_MORE_WORDS = re.compile(
+_PARAMETERS = regex(r"""(?:,? ?[\w-]++=(?:\\*+"[^"\n]*+"|[^\s,"']++))++""")
+_COOKIES = regex(r"""(?:(?<=;) [^\s"']++|(?<==)"[^"\n]*+";?)*+""")
+_MORE_WORDS = regex(
     rf"(?:(?<![,;)\]}}]) (?!{PROSE}|[\w.-]++=[^\s=]|[A-Za-z_-]++:)[\w+][^\s:'\"]*+)*+"
 )
-_ELEMENT = re.compile(r"\s{0,40}+([^<\n]*+)")
+_ELEMENT = regex(r"\s{0,40}+([^<\n]*+)")
 
 
 def find(text: str) -> Iterator[Span]:

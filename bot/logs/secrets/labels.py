@@ -1,10 +1,10 @@
 """Decides by its words whether a name such as `dbPassword` or `eos_token` labels a secret."""
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
+from bot.logs.lazy import regex
 from bot.logs.secrets.values import Needs
 
 STEMS = "pass|pw|secret|token|key|auth|cred|cookie|sess|sig|jwt|bearer|api|pat(?![a-z])"
@@ -30,9 +30,9 @@ def _any(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
 
 
-_WORD = re.compile(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++")
-_ENCODING = re.compile(rf"(?: {_any('value val str string text raw plain b base hex header')})++$")
-_ABOUT = re.compile(
+_WORD = regex(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++")
+_ENCODING = regex(rf"(?: {_any('value val str string text raw plain b base hex header')})++$")
+_ABOUT = regex(
     _any(
         "files? path dir url uri host server endpoint ids? names? user(?:name)? type kind mode"
         " method len(?:gth)? size count num limit index idx ttl timeout expir[a-z]+ policy stdin"
@@ -63,7 +63,7 @@ _LOGS_IN = _any(
 # The first pattern that is found in a label's words gives its meaning. In English the last word
 # says what a thing is, so `hf token` is a token and `token ids` is not.
 _MEANINGS = tuple(
-    (re.compile(pattern), meaning)
+    (regex(pattern), meaning)
     for pattern, meaning in (
         (r"pass ?(?:word|wd|phrase|code)s?$", Meaning(Needs.ANYTHING, Holds.PHRASE)),
         (rf"\b{_LOGS_IN} ?(?:pass|pwd?)$", Meaning(Needs.ANYTHING, Holds.PHRASE)),
@@ -84,8 +84,8 @@ _MEANINGS = tuple(
         (r"\b(?:key|pass|pw|pat|bearer|secrets)$|sess(?:ion)? ?id$", Meaning(Needs.NO_WORD)),
     )
 )
-_WITHIN = re.compile(rf"password|passwd|secret|credential|\b{_GRANTS} ?(?:token|key)")
-_OF_A_VARIABLE = re.compile(r"[A-Z][A-Z\d_]*_(?:KEY|PASS|PW|PAT|AUTH|CREDS|CREDENTIALS)|PASS")
+_WITHIN = regex(rf"password|passwd|secret|credential|\b{_GRANTS} ?(?:token|key)")
+_OF_A_VARIABLE = regex(r"[A-Z][A-Z\d_]*_(?:KEY|PASS|PW|PAT|AUTH|CREDS|CREDENTIALS)|PASS")
 
 
 @lru_cache(maxsize=4096)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from bot.logs.lazy import regex
 from bot.logs.secrets.values import Needs, Span, could_be_secret
 
 # The pattern opens with the letters that a match can start with, which makes the search several
 # times faster. Extend those when you add a kind of token.
-_TOKEN = re.compile(
+_TOKEN = regex(
     r"""(?=[-ASbdeghnpstxy])(?<![A-Za-z0-9](?<!%[0-9A-F]{2})(?<!\\n))(?:
       gh[pousr]_[A-Za-z0-9_.-]{16,}+ | github_pat_\w{20,}+ | gl(?:pat|rt|dt|cbt|ptt)-[\w.-]{16,}+
     | xox[a-z][-.][\w.-]{10,}+ | xapp-[\w-]{10,}+
@@ -22,14 +23,14 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = regex(
     r"-----BEGIN[A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END[A-Z ]{0,50}-----|\Z)"
 )
-_KEY_END = re.compile(r"-----END[A-Z ]{0,30}PRIVATE KEY")
-_KEY_LINES = re.compile(r"(?:\s++[A-Za-z\d+/=]++(?!\S))++")
+_KEY_END = regex(r"-----END[A-Z ]{0,30}PRIVATE KEY")
+_KEY_LINES = regex(r"(?:\s++[A-Za-z\d+/=]++(?!\S))++")
 """This matches a key's lines backwards from its end, since an excerpt may lack its start."""
 # A password may hold a slash or an at sign of its own. A port is what tells a host from a user.
-_USER = re.compile(
+_USER = regex(
     r"""://(?:
       ((?: [^\s/@:"'\[]{0,200}+:(?!\d{1,5}+[/?\#"',)]|[$\{\\/])(?:(?!://)[^\s@]){1,1000}+
       | [^\s/@]{1,1000}+ | [A-Za-z\d+/]{20,1000}+=*+
@@ -38,13 +39,13 @@ _USER = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-_ENCODED_USER = re.compile(r"%3A%2F%2F((?:(?!%2F|%40)[\w.%~-]){1,1000}+)%40")
-_CHANNEL = re.compile(
+_ENCODED_USER = regex(r"%3A%2F%2F((?:(?!%2F|%40)[\w.%~-]){1,1000}+)%40")
+_CHANNEL = regex(
     r"/t/(/?[^\s/\"']++(?:/++[a-z\d]*+[A-Z+=][A-Za-z\d+=]*+(?=/))*+)(?=(?P<path>/[^\s\d])?)"
 )
 """This is where a conda channel's URL has its token. A forum's has a topic and then its number."""
-_URL_BEFORE = re.compile(r"(?:://\S*+|url: )$")
-_TOPIC = re.compile(r"(?:[a-z\d]{1,11}+-)++[a-z\d]{1,11}+\W*+")
+_URL_BEFORE = regex(r"(?:://\S*+|url: )$")
+_TOPIC = regex(r"(?:[a-z\d]{1,11}+-)++[a-z\d]{1,11}+\W*+")
 
 
 def find(text: str) -> Iterator[Span]:

@@ -4,6 +4,8 @@ import re
 from enum import IntEnum, auto
 from functools import lru_cache
 
+from bot.logs.lazy import regex
+
 REDACTED = "[redacted]"
 QUOTE = r"""(?:'"'"'|'\\''|\\{0,7}+["'`]|&quot;|&\#(?:34|39|x27);|%2[27])"""
 """A quote as a shell, a nested string, XML or a URL writes it."""
@@ -32,9 +34,9 @@ class Needs(IntEnum):
     """The whole value is long and looks generated."""
 
 
-_OPENING = re.compile(rf"""(?:[bru]|br|rb)?(\"\"\"|'''|{QUOTE})""")
-_BARE = re.compile(r"""(?:[^\s&"'\\]++|&(?![\w.-]{1,24}+=|&|\w{2,4};)|\\++(?!["'])|["'](?=\w))++""")
-_PLACEHOLDER = re.compile(
+_OPENING = regex(rf"""(?:[bru]|br|rb)?(\"\"\"|'''|{QUOTE})""")
+_BARE = regex(r"""(?:[^\s&"'\\]++|&(?![\w.-]{1,24}+=|&|\w{2,4};)|\\++(?!["'])|["'](?=\w))++""")
+_PLACEHOLDER = regex(
     r"""(?:
       (?i:none|null|nil|true|false|yes|no|undefined|unset|empty|removed|redacted|hidden|masked)
     | str|bytes|bool|int|[Ss]tring|SecretStr|Optional\[.* | \*++ | %s | %\w++% | \{[a-z_.]*+\}
@@ -42,15 +44,13 @@ _PLACEHOLDER = re.compile(
     )[\s,;:.)\]}`]*+ | [\W_]*+""",
     re.VERBOSE,
 )
-_MARK = re.compile(r"(?:-?\d{1,6}+(?:\.\d++)?|<.*>|\[[A-Z]++\]|\[\d.*|.{1,2})[,;:.)\]}]*+")
-_PATH = re.compile(r"(?:~|\.{0,2}|[A-Z]:)(?:[/\\]++[a-z_.-]++\d{0,4}+){2}|\w++://|/[a-z]++\W*+$")
-_RUN = re.compile(r"[A-Za-z\d]{6,}+")
-_NUMBERED_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{2,14}+\d{1,3}+(?=[-_./][a-z\d])")
-_WORDS = re.compile(
-    r"[a-z]{1,14}+|(?:[a-z]{2,14}+)?(?:[A-Z][a-z]{2,14}+)++[A-Z]{0,4}+|[A-Z]{1,14}+"
-)
-_MIXED = re.compile(r"(?=.*[a-z])(?=.*[A-Z\d])\w++[!@#$%^&*+]\S{4}|[\da-f]{8}-[\da-f]{4}-")
-_RANDOM = re.compile(r"(?=.{0,8}[^\W_]{8})(?=\D*+\d)[\w+/-]{16,}+=*+[,;.)\]}]*+")
+_MARK = regex(r"(?:-?\d{1,6}+(?:\.\d++)?|<.*>|\[[A-Z]++\]|\[\d.*|.{1,2})[,;:.)\]}]*+")
+_PATH = regex(r"(?:~|\.{0,2}|[A-Z]:)(?:[/\\]++[a-z_.-]++\d{0,4}+){2}|\w++://|/[a-z]++\W*+$")
+_RUN = regex(r"[A-Za-z\d]{6,}+")
+_NUMBERED_WORD = regex(r"(?<![A-Za-z\d])[a-z]{2,14}+\d{1,3}+(?=[-_./][a-z\d])")
+_WORDS = regex(r"[a-z]{1,14}+|(?:[a-z]{2,14}+)?(?:[A-Z][a-z]{2,14}+)++[A-Z]{0,4}+|[A-Z]{1,14}+")
+_MIXED = regex(r"(?=.*[a-z])(?=.*[A-Z\d])\w++[!@#$%^&*+]\S{4}|[\da-f]{8}-[\da-f]{4}-")
+_RANDOM = regex(r"(?=.{0,8}[^\W_]{8})(?=\D*+\d)[\w+/-]{16,}+=*+[,;.)\]}]*+")
 
 
 def quoted(text: str, at: int, stop: int) -> Span | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from bot.logs.general.output import Output
+from bot.logs.lazy import regex
 from bot.logs.lines import Block, Line, line_end
 from bot.logs.shell.scripts import HOUSEKEEPING, QUOTING, commands_in, moved, read_step
 from bot.logs.shell.variables import worth_keeping
@@ -23,15 +24,15 @@ MAX_SETUP = 12
 MAX_EXPORTED = 500
 
 _MARKS = (b"+ ", b"$ ", b"unning", b"xecuting", b"ing program: ", b"== Command: ")
-_TRACE = re.compile(r"(\+{1,9}) (?=[\w./'\[:(])")
-_PROMPT = re.compile(
+_TRACE = regex(r"(\+{1,9}) (?=[\w./'\[:(])")
+_PROMPT = regex(
     r"\$ |\W{0,20}(?:[Rr]unning|Executing)(?: command)?: |Starting program: |==\d++== Command: "
 )
-_DIED = re.compile(r"line \d++: ++\d++ [A-Z][a-z]++(?: [a-z]++)*+ ++(?:\(core dumped\) )?(.++)")
-_ANNOUNCEMENT = re.compile(
+_DIED = regex(r"line \d++: ++\d++ [A-Z][a-z]++(?: [a-z]++)*+ ++(?:\(core dumped\) )?(.++)")
+_ANNOUNCEMENT = regex(
     r"\W{0,80}(?:Running|Executing)(?: [\w-]++){0,3}?(?P<on> on)?:? ['\"]?(?P<name>[\w./+-]*\w)\W*+"
 )
-_PROGRAM_NAME = re.compile(r"/|[_.-]tests?(?![a-z])|^tests?[_-]|[a-z]Tests?$", re.IGNORECASE)
+_PROGRAM_NAME = regex(r"/|[_.-]tests?(?![a-z])|^tests?[_-]|[a-z]Tests?$", re.IGNORECASE)
 
 
 @dataclass(eq=False)

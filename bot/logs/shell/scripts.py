@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from bot.logs.lazy import regex
 from bot.logs.shell.variables import worth_keeping
 from bot.logs.shell.words import ASSIGNMENT, parse
 from bot.models.invocations import UNKNOWN, Invocation
@@ -26,14 +27,14 @@ HOUSEKEEPING = frozenset(
 )  # fmt: skip
 """These commands start no test, though they may run beside one in a pipeline."""
 
-QUOTING = re.compile(r"['\"\\]")
+QUOTING = regex(r"['\"\\]")
 """A line with none of these is split without `shlex`, which is many times slower."""
 
-_TOKEN = re.compile(r"[;&|()]++|[^\s;&|()]++")
-_SUBSTITUTION = re.compile(r"\$\([^()\n]*+\)|`[^`\n]*+`")
-_VARIABLE = re.compile(r"\$(?:\{([^{}]*+)\}|(\w++|[@*]))")
-_REDIRECTION = re.compile(r"(?<!\S)[\d&]?[<>]{1,2}(?:&\d| *+(?:\"[^\"]*+\"|[^\s;|&)]++))")
-_COMMENT = re.compile(r"(?<!\S)#[^'\"]*+$|^#.*")
+_TOKEN = regex(r"[;&|()]++|[^\s;&|()]++")
+_SUBSTITUTION = regex(r"\$\([^()\n]*+\)|`[^`\n]*+`")
+_VARIABLE = regex(r"\$(?:\{([^{}]*+)\}|(\w++|[@*]))")
+_REDIRECTION = regex(r"(?<!\S)[\d&]?[<>]{1,2}(?:&\d| *+(?:\"[^\"]*+\"|[^\s;|&)]++))")
+_COMMENT = regex(r"(?<!\S)#[^'\"]*+$|^#.*")
 _OPENS = ("if", "case")
 _CLOSES = ("fi", "esac")
 _KEYWORDS = frozenset({*_CLOSES, "if", "then", "elif", "else", "do", "done", "{", "}", "!"})

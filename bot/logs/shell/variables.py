@@ -1,24 +1,24 @@
 """Tells the variables that change what a program does from those that describe the machine."""
 
-import re
 from collections.abc import Mapping
 
+from bot.logs.lazy import regex
 from bot.models.invocations import UNKNOWN
 
 MAX_VARIABLES = 8
 """A job that sets more than this for all its commands is mostly setting up its own tools."""
 
-_MACHINE = re.compile(
+_MACHINE = regex(
     r"(?:GITHUB|RUNNER|ACTIONS|GH|BUILDKITE|JENKINS|CI|AWS|S?CCACHE|_?CONDA|MAMBA|PIP|UV|CMAKE"
     r"|DOCKER|DEBIAN|GIT|PR|JOB|BUILD|XDG|LC)_|[a-z_]|(?:CI|CC|CXX|FC|TERM|LANG|PATH|USER|PS\d)$"
     r"|(?:C|CXX|CPP|LD|NVCC|CUDA)FLAGS$"
     r"|\w*(?:VERSION|PROXY|URL|BRANCH|SHA1?|IMAGE|ARCH_LIST|_VISIBLE_DEVICES|_CAPABILITIES)$"
 )
-_RUNTIME = re.compile(
+_RUNTIME = regex(
     r"(?:CUDA|CUBLAS|CUDNN|CUPY|NUMBA|NCCL|UCX|OMPI?|RMM|HIP|HSA|ROCM|SYCL|ONEAPI|KOKKOS|TORCH"
     r"|PYTORCH|TRITON|XLA|JAX|TF|GTEST|PYTEST|[ALMT]SAN|UBSAN)_|LD_PRELOAD$"
 )
-_PLACE = re.compile(r"(?:PATH|HOME|DIR|ROOT|PREFIX|FILE)$")
+_PLACE = regex(r"(?:PATH|HOME|DIR|ROOT|PREFIX|FILE)$")
 
 
 def worth_keeping(variables: Mapping[str, str]) -> dict[str, str]:

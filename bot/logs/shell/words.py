@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from bot.logs.lazy import regex
 from bot.logs.secrets import REDACTED, redact
 from bot.models.invocations import Invocation, program_name
 
@@ -13,14 +14,14 @@ PROGRAM_VARIABLE = "TEST_PROGRAM"
 _UNKNOWN_PROGRAM = f'"${{{PROGRAM_VARIABLE}:?set it to the path of the test program}}"'
 """A shell refuses to run this, and says why, until the variable is set."""
 
-ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)=(.*)", re.DOTALL)
-_OPTION = re.compile(r"--?[A-Za-z][\w.-]*+=", re.ASCII)
-_WRAPPER = re.compile(
+ASSIGNMENT = regex(r"([A-Za-z_][A-Za-z0-9_]*+)=(.*)", re.DOTALL)
+_OPTION = regex(r"--?[A-Za-z][\w.-]*+=", re.ASCII)
+_WRAPPER = regex(
     r"compute-sanitizer|cuda-memcheck|valgrind|(?:cuda-|roc)?gdb|catchsegv|timeout|time|env|sudo"
     r"|exec|command|nice|nohup|stdbuf|setsid|taskset|numactl|xvfb-run|(?:mpi(?:run|exec)|srun"
     r"|jsrun|aprun|orterun)(?:\.\w++)?"
 )
-_RUNS = re.compile(r"conda|(?:micro)?mamba|uv|poetry|pixi|pipenv|flux")
+_RUNS = regex(r"conda|(?:micro)?mamba|uv|poetry|pixi|pipenv|flux")
 """These are wrappers when their first argument is `run`."""
 _LEFT_OUT = frozenset({"exec", "command", "time", "nohup", "sudo"})
 """These wrappers do not change what the program does, or are not ours to suggest."""
@@ -35,13 +36,13 @@ _TAKES_A_NAME = frozenset(
     }
 )  # fmt: skip
 """The value of each of these options of a wrapper can look like a program."""
-_TOOL = re.compile(
+_TOOL = regex(
     r"(?:python|pypy)[\d.]*+t?|py\.?test[\d.-]*+|ctest\d?|cmake\d?|g?make|ninja|meson|bazel(?:isk)?"
     r"|mvnw?|gradlew?|(?:llvm-)?lit|cargo|go|tox|nox|coverage|pip[\d.]*+|docker|conda|julia|java"
     r"|node|npm|perl|(?:ba|da|z)?sh|configure|test|nvidia-smi|nvcc|gtest-parallel|git|sbt|torchrun"
 )
-_SCRIPT = re.compile(r"\.(?:sh|bash|py|pl|rb|bat|cmd|ps1|cmake|jl|js|txt|log|xml|json)$")
-_SYSTEM_FOLDER = re.compile(r"(?:/usr(?:/local)?)?/s?bin/")
+_SCRIPT = regex(r"\.(?:sh|bash|py|pl|rb|bat|cmd|ps1|cmake|jl|js|txt|log|xml|json)$")
+_SYSTEM_FOLDER = regex(r"(?:/usr(?:/local)?)?/s?bin/")
 
 
 def parse(words: Sequence[str]) -> Invocation | None:

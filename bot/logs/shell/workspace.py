@@ -1,12 +1,12 @@
 """Rewrites paths in GitHub's workspace, so that a command works in anyone's checkout."""
 
 import posixpath
-import re
 from dataclasses import replace
 
+from bot.logs.lazy import regex
 from bot.models.invocations import Invocation
 
-_IN_WORKSPACE = re.compile(r"(--?[\w-]++=)?(?:/__w|/[^\s:]*?/_?work)/([^/:]++)/\2(?:/([^:]*+))?")
+_IN_WORKSPACE = regex(r"(--?[\w-]++=)?(?:/__w|/[^\s:]*?/_?work)/([^/:]++)/\2(?:/([^:]*+))?")
 
 
 def from_checkout(invocation: Invocation) -> Invocation:

@@ -1,6 +1,5 @@
 """Loads the signatures that ship with Warpwatch. docs/signatures.md describes their fields."""
 
-import re
 import tomllib
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,6 +10,7 @@ from bot.logs import failures, gpu_errors, own_faults, servers
 from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import crashes, exceptions, gpu_runtime
@@ -33,7 +33,7 @@ REASON_ABOVE = 8 * 1024
 REASON_BELOW = 4
 """`unless_near` is also searched for in this many lines below, where tools list the reason."""
 
-_SUMMARY_HEAD = re.compile(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
+_SUMMARY_HEAD = regex(r"^(?:FAILED|ERROR) \S++ (?:\S++ )?- ")
 """This strips the test's name, which can mention a download that the test never made."""
 _NO_DETAIL = (Kind.TIMEOUT, Kind.GPU_OOM)
 _GROUPS = ("what", "file", "line", "function", "error", "shown", *DETAILS)

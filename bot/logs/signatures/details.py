@@ -1,6 +1,5 @@
 """Finds, in the lines around a signature's own, what tells this failure from others of its kind."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +10,7 @@ import re2
 
 from bot.logs.fingerprints import base_name, masked
 from bot.logs.frames import Frame, is_outside
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.secrets import redact
 from bot.logs.symbols import demangled, folded
@@ -21,9 +21,9 @@ MAX_SHOWN = 12
 DETAILS = ("target", "program", "package", "reason")
 """These groups join the title and the fingerprint, in this order."""
 
-_PYTEST_MARK = re.compile(r"^E(?: ++|$)")
-_VERSION = re.compile(r"\b[0-9a-f]{8,}+\b|(?<![A-Za-z\d])\d[\d.]*+")
-_SUFFIX = re.compile(r"(?<=_)\d++\b")
+_PYTEST_MARK = regex(r"^E(?: ++|$)")
+_VERSION = regex(r"\b[0-9a-f]{8,}+\b|(?<![A-Za-z\d])\d[\d.]*+")
+_SUFFIX = regex(r"(?<=_)\d++\b")
 """Compilers number the names that they generate, as in `__hiprtc_16`."""
 _EDGES = (
     "##[", "Process completed with exit code", "Error: Process completed with exit code",

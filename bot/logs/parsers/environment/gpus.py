@@ -3,6 +3,7 @@
 import re
 
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.environment.tables import is_read, table
 from bot.logs.scanner import rule
@@ -51,22 +52,22 @@ _LISTINGS = {
     # CuPy's `show_config`:
     r"Device \d++ Name ++: ": (r"Device \d.*", r"Device (?P<index>\d++) Name ++: (?P<model>.+)"),
 }
-_DRIVER = (
+_DRIVER = regex(
     r"(?:\| NVIDIA-SMI .{0,80}?(?:Driver|KMD) Version:|(?:Nvidia d|D)river [Vv]ersion *+:"
     r"|NVRM version: .{0,80}?Module(?: for \w++)?|ROCk module version"
     rf"|(?:\| AMD-SMI|AMDSMI Tool:) .{{0,160}}?amdgpu version:) ++{_VERSION}"
 )
-_CUDA = (
+_CUDA = regex(
     r"(?:Cuda compilation tools, release [\d.]++, V|-- The CUDA compiler identification is NVIDIA "
     r"|-- Found CUDAToolkit: .{0,300}?\(found (?:suitable )?version \"|CUDA runtime version *+: "
     rf"|CUDA Version (?=[\d.]++$)){_VERSION}"
 )
-_ROCM = rf"(?:(?:\| AMD-SMI|AMDSMI Tool:) .{{0,160}}?)?ROCm version: {_VERSION}"
-_HIP = r"HIP (?:runtime )?version *+: (\d{1,2}\.\d{1,2})\."
+_ROCM = regex(rf"(?:(?:\| AMD-SMI|AMDSMI Tool:) .{{0,160}}?)?ROCm version: {_VERSION}")
+_HIP = regex(r"HIP (?:runtime )?version *+: (\d{1,2}\.\d{1,2})\.")
 """HIP's first two numbers are those of the ROCm release."""
-_BUILT_WITH = r"(CUDA|ROCM) used to build PyTorch *+: (\d{1,2}\.\d{1,2})"
-_CSV_HEADER = r"[a-z][\w.]*+(?: \[\w++\]| \[%\])?(?:, [a-z][\w.]*+(?: \[\w++\]| \[%\])?)*+"
-_CSV_MODEL = r"(?:NVIDIA|Tesla|Quadro) (?=.*\d)[\w -]{1,60}+"
+_BUILT_WITH = regex(r"(CUDA|ROCM) used to build PyTorch *+: (\d{1,2}\.\d{1,2})")
+_CSV_HEADER = regex(r"[a-z][\w.]*+(?: \[\w++\]| \[%\])?(?:, [a-z][\w.]*+(?: \[\w++\]| \[%\])?)*+")
+_CSV_MODEL = regex(r"(?:NVIDIA|Tesla|Quadro) (?=.*\d)[\w -]{1,60}+")
 
 
 @rule(
@@ -94,7 +95,7 @@ def listing(job: ParsedJob, line: Line) -> bool:
     "amdgpu version: ",
 )  # fmt: skip
 def driver(job: ParsedJob, line: Line) -> bool:
-    if found := re.match(_DRIVER, line.text):
+    if found := _DRIVER.match(line.text):
         job.environment.driver = found[1]
     return False
 
@@ -104,14 +105,14 @@ def csv(job: ParsedJob, line: Line) -> bool:
     """Read `nvidia-smi --query-gpu`. Its header names the columns, or else its command does."""
     if "driver_version" in line.text:
         first = line.below
-    elif any(re.fullmatch(_CSV_MODEL, cell) for cell in line.text.split(", ")):
+    elif any(_CSV_MODEL.fullmatch(cell) for cell in line.text.split(", ")):
         first = line
     else:
         return False
     if not first or is_read(job, first):
         return False
     above = first.above
-    if has_header := bool(above and re.fullmatch(_CSV_HEADER, above.text)):
+    if has_header := bool(above and _CSV_HEADER.fullmatch(above.text)):
         columns = above.text.split(", ") if above else []
     else:
         queries = re.findall(rb"--query-gpu[= ]['\"]?([\w.,]++)", first.bytes_before(QUERY_REACH))
@@ -123,7 +124,7 @@ def csv(job: ParsedJob, line: Line) -> bool:
     for text in table(job, first, row).split("\n"):
         cells = dict(zip(columns, text.split(", "), strict=False))
         model, version = cells.get("name") or cells.get("gpu_name"), cells.get("driver_version")
-        if model and re.fullmatch(_CSV_MODEL, model):
+        if model and _CSV_MODEL.fullmatch(model):
             models.append(model)
         elif model or not re.fullmatch(_VERSION, version or ""):
             break
@@ -140,10 +141,10 @@ def csv(job: ParsedJob, line: Line) -> bool:
     "HIP runtime version", " used to build PyTorch",
 )  # fmt: skip
 def toolkit(job: ParsedJob, line: Line) -> bool:
-    if found := re.match(_CUDA, line.text):
+    if found := _CUDA.match(line.text):
         job.environment.note_toolkit(f"CUDA {found[1]}")
-    elif found := re.match(_ROCM, line.text) or re.match(_HIP, line.text):
+    elif found := _ROCM.match(line.text) or _HIP.match(line.text):
         job.environment.note_toolkit(f"ROCm {found[1]}")
-    elif found := re.match(_BUILT_WITH, line.text):
+    elif found := _BUILT_WITH.match(line.text):
         job.environment.note_toolkit(f"{found[1].replace('ROCM', 'ROCm')} {found[2]}", sure=False)
     return False

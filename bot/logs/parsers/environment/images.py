@@ -4,6 +4,7 @@ import re
 
 from bot.logs.environments import ImageUse
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.scanner import rule
 
@@ -13,20 +14,20 @@ PULL_REACH = 8192
 # The patterns are compiled when they are first used, since most logs need few of them.
 _DIGEST = r"sha256:[\da-f]{64}"
 _IMAGE = rf"(?!sha256:)[a-z\d][\w./:-]{{1,400}}+(?:@{_DIGEST})?"
-_COMMAND = (
+_COMMAND = regex(
     r"(?:\++ |\$ |(?:##)?\[command\]|##\[group\]Run )?(?:sudo |retry )?(?:/[\w/]*/)?"
     r"(?P<program>(?:nvidia-)?docker|podman) (?:container )?(?:run|create) "
 )
-_WORD = r"""(?:[^\s"'`]++|"[^"]*+"|'[^']*+'|`[^`]*+`)++"""
-_SWITCH = (
+_WORD = regex(r"""(?:[^\s"'`]++|"[^"]*+"|'[^']*+'|`[^`]*+`)++""")
+_SWITCH = regex(
     r"-[ditPq]++|--(?:rm|detach|interactive|tty|init|privileged|read-only|quiet|publish-all"
     r"|no-healthcheck|oom-kill-disable|sig-proxy|replace)|-.*=.*|-[a-z].+|`.*"
 )
 """These options of `docker run` take no further word. Every other takes one."""
-_GPU = r"--gpus|--runtime[= ]nvidia|/dev/(?:kfd|nvidia)|nvidia\.com/gpu|^nvidia-docker"
-_NOT_THE_JOB = r"--network-alias|/github/workspace"
+_GPU = regex(r"--gpus|--runtime[= ]nvidia|/dev/(?:kfd|nvidia)|nvidia\.com/gpu|^nvidia-docker")
+_NOT_THE_JOB = regex(r"--network-alias|/github/workspace")
 """GitHub Actions starts a service's container, and a Docker action's, with these options."""
-_UTILITY = (
+_UTILITY = regex(
     r"(?:^|/)(?:alpine|busybox|binfmt|buildkit|qemu-user-static|gitlab-runner-helper)(?![\w-])"
 )
 _ANNOUNCED = (
@@ -39,23 +40,23 @@ _ANNOUNCED = (
 
 @rule("docker run ", "docker create ", "docker container ", "podman run ")
 def docker_run(job: ParsedJob, line: Line) -> bool:
-    found = re.match(_COMMAND, line.whole)
+    found = _COMMAND.match(line.whole)
     if not found:
         return False
-    words = re.findall(_WORD, line.whole[found.end() :])
+    words = _WORD.findall(line.whole[found.end() :])
     at = 0
     while at < len(words) and words[at].startswith(("-", "`")):
-        at += 1 if re.fullmatch(_SWITCH, words[at]) else 2
+        at += 1 if _SWITCH.fullmatch(words[at]) else 2
     image = words[at].strip("\"'") if at < len(words) else ""
     options = " ".join([found["program"], *words[:at]])
-    if not re.fullmatch(_IMAGE, image) or re.search(_NOT_THE_JOB, options):
+    if not re.fullmatch(_IMAGE, image) or _NOT_THE_JOB.search(options):
         return False
     if "/__w/_temp" in options:
         use = ImageUse.HOLDS_THE_JOB
     elif words[at + 1 : at + 2] == ["nvidia-smi"]:
         use = ImageUse.PULLED  # The job only checks that a container can see the GPU.
     else:
-        use = ImageUse.RUN_WITH_GPU if re.search(_GPU, options) else ImageUse.RUN
+        use = ImageUse.RUN_WITH_GPU if _GPU.search(options) else ImageUse.RUN
     _note(job, image, use)
     return False
 
@@ -91,5 +92,5 @@ def described(job: ParsedJob, line: Line) -> bool:
 
 def _note(job: ParsedJob, image: str, use: ImageUse) -> None:
     is_chore = use < ImageUse.HOLDS_THE_JOB or "gitlab-runner-helper" in image
-    if not job.step.cleanup and not (is_chore and re.search(_UTILITY, image)):
+    if not job.step.cleanup and not (is_chore and _UTILITY.search(image)):
         job.environment.note_image(image, use)

@@ -3,13 +3,14 @@
 import re
 
 from bot.logs.job import ParsedJob
+from bot.logs.lazy import regex
 from bot.logs.lines import BLOCK_BYTES, Line, line_end
 
 FIRST_LOOK = 2048
 """This many bytes are read first. The amount doubles for as long as the table goes on."""
 MAX_PREFIX = 300
 
-_VARIES = re.compile(r"(\d++|\s++)")
+_VARIES = regex(r"(\d++|\s++)")
 
 
 def is_read(job: ParsedJob, line: Line) -> bool:
