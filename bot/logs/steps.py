@@ -116,6 +116,8 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     live = [seen for seen in errors if _is_unresolved(seen, step, end)]
     secondary = best_of(seen for seen in live if seen.strength is Strength.SECONDARY)
     best = _last_failure([seen for seen in live if seen.strength is not Strength.SECONDARY])
+    if best and secondary and secondary.match.child_failed and ends_a_server(best):
+        best = _under_its_echo(best, secondary)
     if best and best.kind.is_machine and best.strength is Strength.ERROR:
         # A check had already failed, so the machine's error is from clean-up.
         best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
@@ -143,10 +145,8 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     last = max(errors, key=lambda seen: seen.last)
     near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
     if last.match.child_failed and (deaths := list(filter(ends_a_server, errors))):
-        reason = _last_failure(deaths)  # A client only waited for the server that this ended.
-        if reason and not reason.match.outer:
-            reason.match = replace(reason.match, outer=failures.uncaught(last.match))
-        return reason
+        reason = _last_failure(deaths)
+        return reason and _under_its_echo(reason, last)
 
     def belongs(seen: LoggedError) -> bool:
         kind = seen.kind
@@ -162,6 +162,13 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
         began = min(seen.first for seen in near if seen.kind is Kind.COLLECTIVE)
         return best_of(s for s in near if s.match.ends_rank and s.first < began) or best
     return best
+
+
+def _under_its_echo(reason: LoggedError, echo: LoggedError) -> LoggedError:
+    """Note that a client's error only followed from the one that ended its server."""
+    if reason.match.outer is None:
+        reason.match = replace(reason.match, outer=failures.uncaught(echo.match))
+    return reason
 
 
 def _is_unresolved(seen: LoggedError, step: Step, end: int) -> bool:

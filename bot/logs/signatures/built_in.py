@@ -63,6 +63,7 @@ class Signature:
     outer: list[str] = field(default_factory=list)
     remote: bool = False
     generic: bool = False
+    own_words: bool = False
     raised: bool = False
     warnings: bool = False
     advice: str | None = None
@@ -127,6 +128,7 @@ class Signature:
             frame_of(groups).locate(match),
             title=" ".join(title.split()),
             identity=(*match.identity, *parts),
+            without_test=(("reason", masked(title)),) if self.own_words else (),
             advice=(self.details_advice if parts else None) or match.advice,
             outer=self._outer(job, line),
         )
