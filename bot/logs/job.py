@@ -1,6 +1,7 @@
 """What the parsers have learnt so far: a job's steps, processes, tests and errors."""
 
 from collections.abc import Sequence
+from itertools import compress, repeat
 
 from bot.logs.environments import LoggedEnvironment
 from bot.logs.general.output import Output
@@ -171,18 +172,17 @@ class ParsedJob:
         for test in self._failures.pop(name, ()):
             note_retry(test, process, later=True)
 
-    def end_tests(self, process: Process, results: Sequence[tuple[str, bool]]) -> None:
-        """End many tests that did not fail. Each has its name, and whether it passed."""
-        names = [name for name, _ in results]
+    def end_tests(self, process: Process, names: list[str], passes: Sequence[object]) -> None:
+        """End many tests that did not fail. `passes` says of each whether it passed."""
         has_room = max(len(self.passed), len(process.ran)) + len(names) <= MAX_PASSED
-        known = process.running.keys() & names or self._failures.keys() & names
+        known = any(seen and seen.keys() & names for seen in (process.running, self._failures))
         if known or not has_room or process.names_all_from is None:
-            for name, has_passed in results:
+            for name, has_passed in zip(names, passes, strict=True):
                 (self.pass_test if has_passed else self.skip_test)(process, name)
             return
-        passed = [name for name, has_passed in results if has_passed]
+        passed = list(compress(names, passes))
         self.step.progress += len(names)
-        self.passed.update(dict.fromkeys(passed, process))
+        self.passed.update(zip(passed, repeat(process)))
         process.ran += names
         process.previous = passed[-1] if passed else process.previous
 

@@ -11,7 +11,9 @@ import hyperscan
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, line_end
 
-PIECE_BYTES = 32 * 1024
+FIRST_PIECE = 1024
+"""After a rule has read ahead, this many bytes are scanned, and then twice as many each time."""
+MAX_PIECE = 64 * 1024
 
 Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. Returning True hides the line from later rules."""
@@ -56,13 +58,15 @@ class Scanner:
     def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
         """Scan a block piece by piece, so that what a rule reads in bulk need not be scanned."""
         data, start = block.data, 0
+        size = FIRST_PIECE if job.read_to else MAX_PIECE
         job.read_to = 0
         while start < len(data):
-            end = line_end(data, start + PIECE_BYTES) + 1
+            end = line_end(data, start + size) + 1
             hits = self._hits(data, start, end)
             hits += [hit for hit in more_hits if start <= hit[0] < end]
             hits.sort()
             self._read(job, block, hits)
+            size = FIRST_PIECE if job.read_to > start else min(2 * size, MAX_PIECE)
             start = max(end, job.read_to)
         job.line = None  # A line keeps every later block in memory.
 

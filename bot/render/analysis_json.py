@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 
+from bot.models.environments import Environment
 from bot.models.findings import Finding
 from bot.render.analysis import Entry
 
@@ -32,6 +32,11 @@ def _finding(finding: Finding) -> dict[str, object]:
     return {key: getattr(finding, key) for key in _FINDING_KEYS} | {"invocation": invocation}
 
 
+def _environment(environment: Environment) -> dict[str, object]:
+    gpus, packages = environment.gpus, environment.packages
+    return vars(environment) | {"gpus": [*map(vars, gpus)], "packages": [*map(vars, packages)]}
+
+
 def _log(entry: Entry) -> dict[str, object]:
     reading = entry.reading
     return {
@@ -41,7 +46,7 @@ def _log(entry: Entry) -> dict[str, object]:
             {"name": test.name, "outcome": test.outcome, "victim": test.victim}
             for test in reading.tests
         ],
-        "environment": reading.environment and asdict(reading.environment),
+        "environment": reading.environment and _environment(reading.environment),
         "seed": reading.seed,
         "retry": reading.retry,
         "partial": reading.partial,

@@ -1,42 +1,39 @@
 """Reads a run of pytest's passing and skipped tests at once. They are most of a verbose log."""
 
-from collections.abc import Iterator
+import re
+from functools import lru_cache
 
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Line
 
-_PASSED = {"PASSED": True, "SKIPPED": False, "XFAIL": False}
+MAX_PREFIX = 100
+
+_NAME = rb"[a-zA-Z0-9_./-]++(?<=\.py)::[a-zA-Z0-9_:.-]++(?:\[[^]\n]*+\])?"
+_WORD = rb"(?:(PASSED)|SKIPPED|XFAIL)"
+_NAME_FIRST = rb"(%s) %s\b.*+\n" % (_NAME, _WORD)
+# xdist announces each test on a line of its own, and gives its result on another.
+_WORD_FIRST = rb"(?:\[gw\d++\] \[[ \d%%/]++\] %s (%s)|%s|) ?\n" % (_WORD, _NAME, _NAME)
+_ANY_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 
 
 def read_following(job: ParsedJob, line: Line) -> None:
     """Record the plain results straight below this one, and have the scanner skip them."""
-    process = job.process(line.stream)
-    if not line.stream and not process.summary:
-        job.end_tests(process, list(_results(job, line)))
+    process, width = job.process(line.stream), line.raw.find(line.text[:20])
+    if line.stream or process.summary or width > MAX_PREFIX:
+        return
+    parallel, data = line.text.startswith("[gw"), line.block.data
+    prefix = line.raw[:width].encode().translate(_ANY_DIGIT)
+    rows = _rows(prefix, parallel=parallel).findall(data, line.end + 1)
+    rest = rows.pop()[2] if rows and rows[-1][2] else b""
+    name, word = (1, 0) if parallel else (0, 1)
+    names = [row[name].decode("utf-8", "replace") for row in rows if row[name]]
+    passed = [row[word] for row in rows if row[name]]
+    job.end_tests(process, names, passed)
+    job.read_to = len(data) - len(rest)
 
 
-def _results(job: ParsedJob, first: Line) -> Iterator[tuple[str, bool]]:
-    """Yield each test's name and whether it passed, for as long as the lines have a plain form."""
-    prefix = first.raw[: first.raw.find(first.text[:20])]
-    width, opening, closing = len(prefix), prefix[:2], prefix[-2:]
-    parallel = first.text.startswith("[gw")
-    data, start = first.block.data, first.end + 1
-    while (end := data.find(b"\n", start)) >= 0:
-        text = data[start:end].decode("utf-8", "replace")
-        if not text.startswith(opening) or not text.endswith(closing, 0, width):
-            break
-        if parallel:
-            # xdist announces a test on one line, and gives its result on another.
-            rest = text[width:]
-            result = rest.rpartition("%] ")[2] if rest.startswith("[gw") else f"ANNOUNCED {rest}"
-            word, _, name = result.rstrip().partition(" ")
-        else:
-            name, _, result = text[width:].partition(" ")
-            word = result.partition(" ")[0]
-        is_name = ".py::" in name and " " not in name and ("[" in name) == name.endswith("]")
-        if is_name and word in _PASSED:
-            yield name, _PASSED[word]
-        elif word != "ANNOUNCED" or not parallel or (name and not is_name):
-            break
-        start = end + 1
-    job.read_to = start
+@lru_cache(maxsize=16)
+def _rows(prefix: bytes, *, parallel: bool) -> re.Pattern[bytes]:
+    """Make the pattern of a result with such a prefix. Its last group takes all after the run."""
+    row = re.escape(prefix).replace(b"0", b"[0-9]") + (_WORD_FIRST if parallel else _NAME_FIRST)
+    return re.compile(row + rb"|((?s:.+))")

@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from string import ascii_letters
 
 from bot.logs import failures
 from bot.logs.chains import chain_in, innermost_reason, is_exception
@@ -29,7 +30,8 @@ RUNNER = TestRunner(
 )
 
 
-@rule(") ...")
+# The lines of apt end in a version and the same dots, and are far commoner.
+@rule(") ... ", *(f"{last}) ...\n" for last in ascii_letters))
 def progress(job: ParsedJob, line: Line) -> bool:
     found = _PROGRESS.match(line.text)
     if not found:
