@@ -23,6 +23,10 @@ _ROUTINE = regex(
     r"(?:\w++\.)*+(?:(?:Key|Index|Lookup|Attribute|Cancelled|BlockingIO|SSLWantRead)Error"
     r"|Stop(?:Async)?Iteration|Empty|Full|WouldBlock|EndOfStream|GeneratorExit|SystemExit)\b"
 )
+_MISSING = regex(r"(?:FileNotFound|ModuleNotFound|Import)Error: (?:.*'(?P<name>[^']++)')?")
+_FROM_A_MACHINE = regex(r"(?i)http|connect|timed? ?out|\bno cuda|\bgpus?\b|driver")
+SLIP = regex(r"(?:Name|Attribute|Type|UnboundLocal)Error\b")
+"""Nobody raises these to wrap another error, so a handler that ends in one has a bug."""
 _GROUP_MARGIN = regex(r"^\s*+[|+] ?")
 
 
@@ -33,6 +37,8 @@ class Raised:
     message: list[str]
     frames: list[Frame] = field(default_factory=list)
     """These are its traceback's frames, outermost first."""
+    is_wrapper: bool = True
+    """It was raised `from` the one before it, and not merely while that one was being handled."""
 
 
 def chain_in(lines: Iterable[str]) -> list[Raised]:
@@ -43,11 +49,12 @@ def chain_in(lines: Iterable[str]) -> list[Raised]:
     chain: list[Raised] = []
     frames: list[Frame] = []
     current: Raised | None = None
+    is_wrapper = True
     for line in lines:
         line = _GROUP_MARGIN.sub("", line)
         text = line.strip()
         if text.startswith(CHAINED) or (text.startswith("---") and " ---" in text):
-            frames, current = [], None
+            frames, current, is_wrapper = [], None, not text.startswith(CHAINED[0])
         elif frame := python_frame(text):
             if current is not None and frame.symbol:
                 chain.pop()
@@ -58,7 +65,7 @@ def chain_in(lines: Iterable[str]) -> list[Raised]:
             if len(current.message) < MAX_MESSAGE:
                 current.message.append(text)
         elif not line[:1].isspace() and is_exception(text, frames):
-            chain.append(current := Raised([text], frames))
+            chain.append(current := Raised([text], frames, is_wrapper))
     return chain
 
 
@@ -72,7 +79,7 @@ def innermost_reason(outer: ErrorMatch, chain: Sequence[Raised]) -> ErrorMatch:
     if not chain:
         return outer
     at = len(chain) - 1
-    while at and _explains(chain[at - 1].message[0], chain[at].message[0]):
+    while at and _explains(chain[at - 1].message[0], chain[at]):
         at -= 1
     reason = chain[at]
     shown = (outer.excerpt or "").partition("\n")[0]
@@ -87,12 +94,17 @@ def innermost_reason(outer: ErrorMatch, chain: Sequence[Raised]) -> ErrorMatch:
     return replace(match, excerpt="\n".join([*own, *wrappers]), outer=outer)
 
 
-def _explains(inner: str, outer: str) -> bool:
+def _explains(inner: str, raised: Raised) -> bool:
     """Whether an exception says more than the one that was raised while it was being handled."""
+    outer = raised.message[0]
     if _GAVE_UP.search(outer):
         return True
     said, repeated = (text.partition(":")[2].strip() for text in (inner, outer))
     if not repeated:
         return bool(said)
+    if missing := _MISSING.match(inner):  # Code often looks for a file or a module, and goes on.
+        return raised.is_wrapper and (missing["name"] or said) not in repeated
+    if SLIP.match(outer) and _FROM_A_MACHINE.search(inner):
+        return False
     is_check = failures.is_assertion(outer) and not failures.is_assertion(inner)
     return not (is_check or _ROUTINE.match(inner) or said in repeated)

@@ -24,6 +24,7 @@ _EXACT_PARTS = frozenset(
 _PATH = regex(r"(?<![\w.~+@/\\-])(?:[A-Za-z]:)?(?:[\w.~+@-]*+[/\\])++")
 _VALUE = regex(
     r"\b0x[0-9a-fA-F]++|\b(?=[a-f-]{0,8}\d)[0-9a-f-]{8,}+\b|\btmp\w{6,}+"
+    r"|(?<=\.\.\.)x?[0-9a-f]++(?=>)"
     r"|(?<![A-Za-z_\d])-?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?|\b-?(?:nan|inf)\b"
 )
 _VALUES = regex(r"#(?:[\s,.]++#)++")

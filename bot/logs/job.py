@@ -55,6 +55,7 @@ class ParsedJob:
         self.seed: int | None = None
         self.commit: str | None = None
         self.environment = LoggedEnvironment()
+        self.secrets: set[bytes] = set()
         self.tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
         self.read_in_part = False

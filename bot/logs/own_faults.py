@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
+from bot.logs.chains import CHAINED, SLIP
 from bot.logs.frames import is_outside
 from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
@@ -12,12 +13,16 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import HiddenGpus, Step
 from bot.logs.scanner import rule
+from bot.logs.tracebacks import EXCEPTION_LINE
 from bot.models.findings import Kind
 
 MAX_COMMAND_OUTPUT = 200
 """The echo of the command that printed an error is looked for among this many lines."""
 LOOK_BACK = 8 * 1024
 """PyTorch warns of an old driver within this many bytes above its error about a missing GPU."""
+MAX_BYTES_TO_CHAIN = 600
+MAX_HANDLER = 80
+"""The traceback of an exception's handler takes at most this many lines."""
 MAX_STATEMENT = 6
 """A `raise` statement begins at most this many lines above its exception."""
 MAX_LINES_TO_STATUS = 20
@@ -74,6 +79,8 @@ def _read_setting(step: Step, text: str, *, echoed_at: int) -> None:
 
 def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | None:
     """Return the match, or what it is if the job caused it. None means that it is no error."""
+    if match.kind.is_machine and _handler_has_a_bug(line):
+        return None
     if match.kind is Kind.INFRASTRUCTURE:
         return None if _is_own_kill(job.step, line) or _is_staged(job, line, match) else match
     hidden = job.step.hidden_gpus
@@ -102,6 +109,15 @@ def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | 
             outer=match,
         )
     return match
+
+
+def _handler_has_a_bug(error: Line) -> bool:
+    """Whether Python code caught the error, and then failed through a slip of its own."""
+    if CHAINED[0].encode() not in error.block.data[error.end : error.end + MAX_BYTES_TO_CHAIN]:
+        return False
+    below = (each.text.removeprefix("E ").lstrip() for each in error.following(MAX_HANDLER))
+    handler = dropwhile(lambda text: not text.startswith(CHAINED[0]), below)
+    return bool(SLIP.match(next(filter(EXCEPTION_LINE.match, handler), "")))
 
 
 def _is_in_force(hidden: HiddenGpus, error: Line) -> bool:

@@ -1,6 +1,7 @@
 """Reads the traceback of one failure as pytest prints it, in any of its `--tb` styles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from textwrap import dedent
 
 from bot.logs import failures
@@ -17,18 +18,18 @@ def failure_in(section: Sequence[Line]) -> ErrorMatch | None:
         if line.text.startswith(CHAINED):
             parts.append([])
         parts[-1].append(line)
-    read = [(message, frames) for message, frames in map(_read, parts) if message]
+    read = [each for each in map(_read, parts) if each.message]
     if not read:  # pytest prints a group of exceptions as Python does.
         group = chain_in(line.whole for line in section if line.text.startswith(("|", "+")))
         if not group:
             return None
         return failures.as_reason(failures.exception(group[0].message, innermost(group[0].frames)))
-    where = innermost([frame for _, frames in read for frame in frames])
-    outer = failures.exception(_from_the_exception(read[-1][0]), where)
-    return innermost_reason(outer, [each for one in read for each in _exceptions(*one)])
+    where = innermost([frame for each in read for frame in each.frames])
+    outer = failures.exception(_from_the_exception(read[-1].message), where)
+    return innermost_reason(outer, [each for one in read for each in _exceptions(one)])
 
 
-def _read(part: Sequence[Line]) -> tuple[list[str], list[Frame]]:
+def _read(part: Sequence[Line]) -> Raised:
     """Return the last message in the lines, with its indent, and the frames outside it."""
     frames: list[Frame] = []
     message: list[str] = []
@@ -45,16 +46,17 @@ def _read(part: Sequence[Line]) -> tuple[list[str], list[Frame]]:
             in_message = False
             if frame := pytest_frame(text) or python_frame(text):
                 frames.append(frame)
-    return message, frames
+    return Raised(message, frames, not (part and part[0].text.startswith(CHAINED[0])))
 
 
-def _exceptions(message: list[str], frames: list[Frame]) -> list[Raised]:
+def _exceptions(printed: Raised) -> list[Raised]:
     """List the exceptions of one traceback. Its message can hold another process's traceback."""
+    message, frames = printed.message, printed.frames
     if any("Traceback (most recent call last)" in text for text in message):
         inner = chain_in(dedent("\n".join(message)).split("\n"))
         if inner:
-            return [Raised(each.message, [*frames, *each.frames]) for each in inner]
-    return [Raised(_from_the_exception(message), frames)]
+            return [replace(each, frames=[*frames, *each.frames]) for each in inner]
+    return [replace(printed, message=_from_the_exception(message))]
 
 
 def _from_the_exception(message: list[str]) -> list[str]:

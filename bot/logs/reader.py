@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, blocks
+from bot.logs.parsers import assigned_secrets
 from bot.logs.rules import ENVIRONMENT_RULES, ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Scanner
 from bot.logs.signatures.custom import CustomSignatures
@@ -55,6 +56,7 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
     last_line = 0
     binary_lead = 0  # This counts binary blocks minus text blocks.
     for block in blocks(_within_limit(chunks, job)):
+        assigned_secrets.mask(job, block.after)
         scanner.scan(job, block, [(end, len(first)) for end in custom.hits(block.data)])
         job.empty = job.empty and not block.data.strip(_BLANK)
         binary_lead += 1 if block.is_binary else -1

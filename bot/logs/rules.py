@@ -2,6 +2,7 @@
 
 from bot.logs import own_faults
 from bot.logs.parsers import (
+    assigned_secrets,
     ci,
     compilers,
     compute_sanitizer,
@@ -38,8 +39,8 @@ from bot.logs.runners import (
 from bot.logs.scanner import rules_in
 from bot.logs.signatures import built_in
 
-ENVIRONMENT_RULES = rules_in(gpus, packages, images)
-"""These rules note where the job ran. They hide no line, so they come first."""
+ENVIRONMENT_RULES = rules_in(assigned_secrets, gpus, packages, images)
+"""These rules note secrets and where the job ran. They hide no line, so they come first."""
 
 STRUCTURE_RULES = (
     *rules_in(ci, shell, gtest, teuchos, ctest, pytest, catch2, unittest, surefire, julia),

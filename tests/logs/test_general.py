@@ -1,5 +1,6 @@
 """Failures that no parser knows: what is shown of them, and which of them are one bug."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -115,3 +116,30 @@ def test_a_cause_of_several_tests_keeps_each_ones_wrapper():
 
     (cause,) = read(f"=== FAILURES ===\n{failure('test_a')}{failure('test_b')}").causes
     assert [dict(parts)["test"] for parts in cause.outer_parts] == ["test_a", "test_b"]
+
+
+SECRET = "Zx9qLm2Vt7Rb4Kd8"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        f"+ export API_TOKEN={SECRET}\n+ ./upload {SECRET}",
+        f"+ DB_PASSWORD={SECRET}\n{CHATTER * 300}error: the key {SECRET} is wrong",
+        f"+ tracker login {SECRET}",
+        f"error: cannot reach ci:{SECRET}@tcp(db:3306)/x",
+        f"___ test_a ___\napi_token = '{SECRET}'\nE   assert '{SECRET}' == 'x'",
+        f"___ test_a ___\nE   assert '{SECRET}' is None\nE    +  where '{SECRET}' = get('A_TOKEN')",
+    ],
+    ids=["argument", "far below", "login", "address", "fixture", "explained"],
+)
+def test_a_secret_stays_out_where_it_has_no_label_of_its_own(output):
+    assert SECRET[:8] not in repr(cause_of(output))
+
+
+def test_an_address_that_pytest_cut_is_masked():
+    first, second = (
+        cause_of(f"FAILED t.py::test_a - assert <Buffer...{address}> == 1")
+        for address in ("x7f49d8c2f250", "x7f85e2249fd0")
+    )
+    assert first.fingerprint == second.fingerprint

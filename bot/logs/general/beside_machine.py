@@ -17,9 +17,11 @@ SURVIVED = 25
 _WRONG_RESULT = regex(
     r"(?i)^(?!.*(?:checksum|sha\d|hash|md5|digest|bytes|size|length|version|status|http|eof\b))"
     r".*(?:mismatch|tolerance|threshold|\bexpected\b.*\b(?:got|found|actual|was)\b|\bdiffers?\b"
-    r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed)"
+    r"|(?:wrong|incorrect) (?:result|answer|value|output)|(?:verification|validation) failed"
+    r"|\bregress|\bis (?:below|nan)\b)"
 )
 _FAILED_TEST = regex(r"(?i)^(?!.*\b0 )(?:\S++ ){0,3}?test(?:s|_\w++| \S++)?:? failed\b")
+_GOES_ON = regex(r"(?i)\b(?:continuing|proceeding|ignor(?:ing|ed)|skipp(?:ing|ed)|non-?fatal)\b")
 _ABOUT_THE_MACHINE = regex(
     r"(?i)download|fetch|clon|pull|push|upload|connect|network|time[d ]*out|retr[yi]|attempt|resolv"
     r"|http|ssl|tls|registry|repositor|install|archive|artifact|cache|gpu|cuda|driver|device|nvidia"
@@ -63,6 +65,10 @@ def _error_before(lines: Sequence[Told], machine: LoggedError) -> Told | None:
 def _error_after(lines: Sequence[Told], machine: LoggedError) -> Told | None:
     """Find an error that the step went on to, having survived the machine's."""
     below = [each for each in lines if each.number > machine.last]
+    if said := next((n for n, each in enumerate(below[:3], 1) if _GOES_ON.search(each.text)), 0):
+        rest = [each for each in below[said:] if each.form not in (Form.WARNING, Form.VERDICT)]
+        if rest and not any(map(is_about_the_machine, rest[-SURVIVED:])):
+            return next((each for each in rest if each.form <= Form.COMPLAINT), rest[-1])
     errors = [each for each in below if each.form is Form.ERROR]
     went_on = errors and errors[0] in below[SURVIVED:]
     return errors[0] if went_on and not any(map(is_about_the_machine, errors)) else None

@@ -44,7 +44,7 @@ def refined(error: LoggedError) -> LoggedError:
     match, step = error.match, error.process.step
     if match.kind is Kind.UNKNOWN:
         return unknown_cause(step, error)
-    if step.output is None or error.test:
+    if step.output is None or (error.test and match.kind is not Kind.TIMEOUT):
         return error
     if match.kind.is_machine and match.strength >= Strength.ERROR:
         return _beside_the_machine(error, step.output)
@@ -52,6 +52,8 @@ def refined(error: LoggedError) -> LoggedError:
         return error
     if match.kind is Kind.TIMEOUT:
         match = _with_output_above(error, step.output)
+        if match.strength is Strength.SECONDARY and not error.test:
+            match = _with_program(error, match)
     elif match.kind in _NEED_A_REASON and is_vague(parts_of(match, None)):
         match = _more_exact(error, step.output)
     elif match.kind in (Kind.CHECK, Kind.DEPENDENCY):

@@ -38,7 +38,8 @@ _NOISE = regex(r"""(?x)
   | (?:\[INFO\]\ )?(?:Download|Collect|Compil|Install|Unpack|Extract|Fetch|Pull|[Cc]opy|[Cc]reat
       |Resolv|Receiv|Prepar|Select|Remov|Us|Upload)(?:ing|ed)\ (?!.*(?i:fail|error:))
   | Run\ starting\.
-  | Setting\ up|Requirement\ already|Get:\d|Hit:\d|checking\ |--\ (?:Installing|Looking|Performing)
+  | Setting\ up|Requirement\ already|Get:\d|Hit:\d|checking\ .*\.\.\.
+  | --\ (?:Installing|Looking|Performing)
   | g?make(?:\[\d++\])?:\ (?:Leaving|Entering|\*\*\*\ Waiting)|[0-9a-f]{12}:\ [A-Z]
   | \#\d++\ (?:DONE|CACHED|CANCELED|sha256:|extracting|\.\.\.)|(?:real|user|sys)\s++\d++m
   # A row of statistics
@@ -54,7 +55,8 @@ _NOISE = regex(r"""(?x)
 _WARNING = regex(r"""(?x)
     (?:\S++\ ){0,4}?[\[(]?(?:WARN(?:ING)?|DEBUG|TRACE|[Ww]arn(?:ing)?|\w++(?<=Warning))
       (?:[\]):]|\ ++[A-Z\[-]|\ \#?[\w-]++:)
-  | (?:npm|yarn)\ (?:warn|notice|WARN)|warning\ |warnings\.warn|[WI]\d{4}\ |.*level=(?:warn|debug)
+  | (?:npm|yarn)\ (?:warn|notice|WARN)|warning\ |warnings\.warn|[WI](?:\d{4}|\ \S++)\ (?<=[\d\]]\ )
+  | .*level=(?:warn|debug)
   | (?!.*(?i:error)).*\b(?:[Dd]eprecated|XFAIL)\b
 """)
 _FATAL_WARNINGS = regex(
@@ -72,9 +74,7 @@ _LABEL = regex(r"""(?x)
   | ^\W{0,3}[❌✗✘✖\N{MULTIPLICATION SIGN}\N{VECTOR OR CROSS PRODUCT}🚨⛔🛑]
   | ^\S*sh:\ (?:line\ )?\d++:\ (?!\ *\d)
 """)
-_FROM_A_TOOL = regex(
-    r"(?!(?:info|debug|status|reason|message|result|usage):)[a-z./][\w./+-]{1,80}+: \S"
-)
+_FROM_A_TOOL = regex(r"(?!(?:info|debug|status|reason|message|result):)[a-z./][\w./+-]{1,80}+: \S")
 """Unix programs begin an error with their own name."""
 _LOCATED = regex(r"[^\s:()]*[./]\w++(?::\d++(?::\d++)?:|\(\d++(?:,\d++)?\) ?:)\s*+\S")
 _COMPLAINT = regex(r"""(?xi)
@@ -83,7 +83,7 @@ _COMPLAINT = regex(r"""(?xi)
     |unrecogni[sz]ed|unsupported|unresolved|unavailable|unauthori[sz]ed|forbidden|incompatible
     |incorrect\w*+|wrong|bad|conflicts?|broken|corrupt\w*+|exceed\w*+|regress\w*+|violat\w++
     |differs?|expected|assert(?:ion)?|timed\ out|aborted|aborting|must|requires|outdated|out\ of
-    |too\ \w++|already\ exists|is\ below|usage:|nothing\ provides|dirty|not\ in
+    |too\ \w++|already\ exists|is\ (?:below|nan)|nothing\ provides|dirty|not\ in
     |(?:is|are|was|were|does|do|did|has|have|will)(?:\ not|n't)
     |not\ (?:\w++(?<=ed)|found|set|met|an?|valid)
     |no\ (?:\w++\ ){1,4}?(?:file|found|\w++(?<=ed)|available|left))(?![\w/-]|\.\w)
@@ -96,7 +96,7 @@ _ALL_WELL = regex(r"""(?xi)
   | \bas\ expected|expected\ fail\w*+|(?<!\S)--?[a-z][\w-]*+(?:=\S++)?
 """)
 _PASSED_OR_QUOTED = regex(r"""(?x)
-    \W{0,3}[✓✔✅√]|ok\b|\[?\ ?PASS|\d++\ ?\||[+-](?:\s\s|[^\s-])
+    \W{0,3}[✓✔✅√]|ok\b|\[?\ ?PASS|(?:ERROR:\ )?[Uu]sage:|\d++\ ?\||[+-](?:\s\s|[^\s-])
   | .*(?:\.\.\.|\s-)\ ?(?:ok|OK|PASS(?:ED)?|Passed|Success|done)$
 """)
 _VERDICT = regex(r"""(?xi)

@@ -29,6 +29,7 @@ _PLACE = regex(
 _HOST = regex(r"^//|\.(?:com|org|net|io|local|dev|cloud)$")
 _RULE_CODE = regex(r"[: ]++\[?[A-Z]{1,4}\d{2,4}[\]: ]")
 _FOLDERS = regex(r"(?<![\w:/.-])(?:[A-Z]:)?[/\\](?:[\w.+@-]++[/\\]){2,}+")
+_COMMAND = regex(r"""^.*?\b[Cc]ommand ['"`](.+)['"`] (?:returned|failed|exited).*""")
 _URL_QUERY = regex(r"(?<=\w)\?\w++=\S++")
 
 
@@ -41,6 +42,10 @@ def unknown(telling: Telling, step: str | None) -> ErrorMatch:
         is_specific = len(dict(match.identity)["reason"]) >= MIN_SPECIFIC
         return match if is_specific else replace(match, identity=(*match.identity, *where))
     verdicts = [each for each in telling.lines if each.form is Form.VERDICT]
+    if named := next((each for each in verdicts if _COMMAND.search(each.text)), None):
+        command = _COMMAND.sub(r"\1", named.text)
+        title = f"Failed command: {_title(command)}"
+        return replace(UNKNOWN, title=title, identity=(*_parts(command), *where), excerpt=excerpt)
     last = telling.last_output
     if last and (not telling.command or telling.command.number < last.number):
         title = f"Failure after: {_title(last.text)}"

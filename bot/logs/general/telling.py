@@ -8,7 +8,9 @@ from itertools import chain, islice
 from bot.logs.general.forms import Form, form_of, makes_warnings_fatal
 from bot.logs.general.output import Output
 from bot.logs.lazy import regex
+from bot.logs.lines import Line
 from bot.logs.secrets import redact
+from bot.logs.tracebacks import EXCEPTION_LINE
 
 MAX_SHOWN = 18
 MAX_WIDTH = 230
@@ -147,6 +149,8 @@ def _complaint(told: Sequence[Told]) -> Told | None:
 def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
     distance, printed, strict = 0, False, False
     for number, line in output.backwards():
+        if line.indented and _is_python_source(line):
+            continue
         form = form_of(line.text, annotated="##[error]" in line.raw)
         if form is not Form.COMMAND and distance < NEAR and makes_warnings_fatal(line.text):
             form, strict = Form.VERDICT, True
@@ -159,6 +163,11 @@ def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
             return  # The CI system ran each command itself, and stopped at the one that failed.
         distance += COMMAND_GAP * printed if form is Form.COMMAND else 1
         printed = form is not Form.COMMAND
+
+
+def _is_python_source(line: Line) -> bool:
+    above = line.bytes_before(MAX_WIDTH).rstrip(b"\n").rpartition(b"\n")[2]
+    return b'", line ' in above and not EXCEPTION_LINE.match(line.text)
 
 
 def _fitted(line: Told, rows: int) -> list[str]:

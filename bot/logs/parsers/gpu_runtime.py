@@ -141,7 +141,9 @@ def runtime_error(job: ParsedJob, line: Line) -> bool:
     if _NOT_FATAL.search(text):
         return True
     job.step.did_work = True
-    match = own_faults.reconsidered(job, line, _with_hints(_located(match, line), line)) or match
+    match = own_faults.reconsidered(job, line, _with_hints(_located(match, line), line))
+    if match is None:
+        return False
     job.record(line, match, raised=is_raised(line))
     return True
 

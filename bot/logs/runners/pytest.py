@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from bot.logs import failures, pytest_tracebacks
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
+from bot.logs.parsers import assigned_secrets
 from bot.logs.records import Process, PytestSummary, TestExecution
 from bot.logs.runners import pytest_passes
 from bot.logs.runners.base import TestRunner
@@ -19,6 +20,7 @@ from bot.models.findings import TestOutcome
 MAX_SECTION = 3000
 """One failure's traceback has at most this many lines."""
 MAX_SUMMARY_MESSAGE = 40
+MAX_UNCOLLECTED = 500
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 # A class that is generated for each set of parameters can have them in its name, in braces.
@@ -144,7 +146,12 @@ def _section_name(node: str) -> str:
 
 
 def _by_section_name(process: Process, node: str) -> TestExecution | None:
-    waiting = process.summary and process.summary.unnamed.get(_section_name(node))
+    unnamed = process.summary.unnamed if process.summary else {}
+    waiting = unnamed.get(_section_name(node))
+    if not waiting and node.endswith(".py"):
+        # A file's heading is relative to pytest's root, and its summary to the working folder.
+        headings = islice(unnamed, MAX_UNCOLLECTED)
+        waiting = next((unnamed[each] for each in headings if each.endswith(f"/{node}")), None)
     return waiting.pop(0) if waiting else None
 
 
@@ -197,6 +204,8 @@ def section(job: ParsedJob, line: Line) -> bool:
 def _read_traceback(job: ParsedJob, header: Line, test: TestExecution) -> None:
     lines = takewhile(lambda line: not _SECTION_END.match(line.text), header.following(MAX_SECTION))
     section = list(lines)
+    if sum(assigned_secrets.learn(job, line) for line in section if " = " in line.text):
+        section = [Line(line.block, line.start, line.end) for line in section]
     test.process.source_until = (section[-1] if section else header).number
     for line in section[:2]:
         if line.text.startswith("[gw"):

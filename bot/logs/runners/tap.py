@@ -27,6 +27,8 @@ _NOT_DIAGNOSTICS = regex(
     r"# (?:Subtest|Looks like|Failed test|tests \d|TEST|\$ )|# -{10,}$|#+\[|# +Failed "
 )
 _PROVE_VALUED = ("-e", "--exec", "-I", "-j", "--jobs", "-M", "-P", "--ext", "--harness")
+_DIED = regex(r"(?:^(?!#)|\.\. )([^#].*) at (\S+) line (\d{1,9})")
+_ONLY_GAVE_UP = ("BEGIN failed", "Compilation failed")
 _FILE_RESULT = regex(r"(\S+) +\(Wstat: (\d+)(?: \(.*\))? Tests: \d+ Failed: (\d+)\)")
 
 
@@ -155,7 +157,7 @@ def _read_yaml(start: Line, test: TestExecution) -> None:
         return each.text != "..." and not each.text.startswith(("ok ", "not ok "))
 
     lines = list(takewhile(is_yaml, start.following(MAX_DIAGNOSTICS)))
-    indent = results.indent_of(start)
+    indent = results.indent_of(lines[0] if lines else start)
     fields: dict[str, list[str]] = {}
     value: list[str] = []
     for each in lines:
@@ -224,11 +226,8 @@ def died(job: ParsedJob, line: Line) -> bool:
         return False
     test = results.fail(job, line, heading[1], PROVE)
     results.claim_errors_above(job, line, test)
-    for each in above:
-        found = re.search(
-            rf"(?:^|\.\. )([^#].*) at ({re.escape(test.name)}) line (\d{{1,9}})", each.text
-        )
-        if found and not each.text.startswith("#"):
-            test.failure = results.exception([found[1]], Frame(file=found[2], line=int(found[3])))
-            break
+    own = takewhile(lambda each: not each.text.endswith(" ok"), above)
+    deaths = filter(None, (_DIED.search(each.text) for each in own))
+    if found := next((each for each in deaths if not each[1].startswith(_ONLY_GAVE_UP)), None):
+        test.failure = results.exception([found[1]], Frame(file=found[2], line=int(found[3])))
     return True

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from bot.logs.lazy import regex
 from bot.logs.secrets import commands, labelled, shapes
-from bot.logs.secrets.values import REDACTED, Span
+from bot.logs.secrets.values import REDACTED, Needs, Span, could_be_secret
 
-__all__ = ["REDACTED", "cut", "redact", "safe", "taken_from"]
+__all__ = ["REDACTED", "cut", "generated_in", "redact", "safe", "taken_from"]
 
 REACH = 400
 """A secret that a cut could divide, or part from its label, lies within this many characters."""
@@ -41,6 +41,12 @@ def taken_from(text: str, piece: str) -> str:
     """Return a piece of the text without the secrets whose labels are in the rest of it."""
     start = text.rfind(piece)
     return piece if start < 0 else cut(text, start + len(piece), start=start)
+
+
+def generated_in(text: str) -> list[str]:
+    """List the labelled secrets that look generated, so that they cannot also be plain text."""
+    values = (text[start:end] for start, end in labelled.find(text))
+    return [value for value in values if could_be_secret(value, Needs.RANDOM)]
 
 
 def _find(text: str) -> list[Span]:

@@ -27,10 +27,15 @@ _PROGRAMS = {
 """Each of these programs takes a secret after the flag of this letter."""
 _MYSQL = r"mysql[a-z]*+|mariadb|7za?"
 """These programs take a password only if it is joined to `-p`."""
+_ARGUMENT = regex(r" (?:login|auth|config(?:ure)?(?: set)? \S*(?:token|key|pass)\S*+) ++(\S++)")
+"""A command such as `wandb login` takes a secret with no flag."""
 _USER = regex(r"[^\s:]{0,100}+:")
 
 
 def find(text: str) -> Iterator[Span]:
+    for found in _ARGUMENT.finditer(text):
+        if could_be_secret(found[1], Needs.RANDOM):
+            yield found.span(1)
     done = 0
     for flag in _FLAG.finditer(text):
         if flag.start() >= done and (span := _after_flag(text, flag)):

@@ -39,6 +39,7 @@ _USER = regex(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_DSN_USER = regex(r":([^\s:@]{1,200}+)@(?:tcp|unix)\(")
 _ENCODED_USER = regex(r"%3A%2F%2F((?:(?!%2F|%40)[\w.%~-]){1,1000}+)%40")
 _CHANNEL = regex(
     r"/t/(/?[^\s/\"']++(?:/++[a-z\d]*+[A-Z+=][A-Za-z\d+=]*+(?=/))*+)(?=(?P<path>/[^\s\d])?)"
@@ -55,7 +56,7 @@ def find(text: str) -> Iterator[Span]:
     if end := _KEY_END.search(text):
         lines = _KEY_LINES.match(text[: end.start()][::-1])
         yield from [(end.start() - lines.end(), end.start())] if lines else []
-    for pattern in (_USER, _ENCODED_USER):
+    for pattern in (_USER, _DSN_USER, _ENCODED_USER):
         for found in pattern.finditer(text):
             yield found.span(found.lastindex or 0)
     for found in _CHANNEL.finditer(text):
