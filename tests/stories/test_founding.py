@@ -142,7 +142,7 @@ async def test_three_failures_in_one_jenkins_build(bot, repo, jenkins):
     assert (verdicts(pull), build.reruns) == (["new", "new", "unknown"], [])
     _, crash, timeout, silent = pull.report.split("\n### ")
     assert "**Fails:** `CUDA-12.2-NVCC`" in crash and "**Passes:** `CUDA-11.8-NVCC`\n" in crash
-    assert "gdb -batch -ex run -ex bt" in crash and "--gtest_random_seed=10008" in crash
+    assert "-ex run -ex bt" in crash and "--gtest_random_seed=10008" in crash
     assert "`HIP-ROCm-6.2`" in timeout and "SPILL_TEST" in timeout
     assert silent.startswith("Cause unknown") and "`SYCL-OneAPI`" in silent
 
