@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import lru_cache
 
 from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
@@ -38,6 +39,7 @@ _SET = regex(
 _REPEATED_METHOD = regex(r"^(\w++) \(([\w.]+)\.\1\)$")
 
 
+@lru_cache(maxsize=64)
 def masked(message: str) -> str:
     """Remove the folders, addresses and numbers that differ from run to run."""
     text = _VALUE.sub("#", _PATH.sub("", redact(cut(message, 1000))))

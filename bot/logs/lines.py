@@ -15,7 +15,7 @@ MAX_WHOLE = 32 * 1024
 """A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
 
 _CONTROL_CODES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
-_AFTER_ESCAPE = regex(rb"\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\n]*+\x07?|\(B")
+_ESCAPE = regex(rb"\x1b(?:\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
 _CARET_ESCAPE = regex(rb"\^\[\[")
 _COLOUR_RESIDUE = regex(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
 # Every line that a rule sees is matched against this. `re` skips an alternative at almost no cost
@@ -246,21 +246,13 @@ def _plain(data: bytes) -> bytes:
     if b"^" in data and _CARET_ESCAPE.search(data, data.find(b"^"), data.rfind(b"^") + 3):
         data = data.replace(b"^[[", b"\x1b[")
     if b"\x1b" in data:
-        data = without_saved_prefixes(_without_escapes(data))  # Compose colours its prefix.
+        data = without_saved_prefixes(b"".join(_ESCAPE.split(data)))  # Compose colours its prefix.
     if b"\r" in data:
         # A lone carriage return starts a line. The NUL marks it as having no number of its own.
         data = data.replace(b"\r\n", b"\n")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n\0")
     return data
-
-
-def _without_escapes(data: bytes) -> bytes:
-    """Remove a terminal's escape codes. `split` finds them far faster than a pattern does."""
-    first, *pieces = data.split(b"\x1b")
-    match = _AFTER_ESCAPE.match
-    kept = [each[code.end() :] if (code := match(each)) else b"\x1b" + each for each in pieces]
-    return b"".join([first, *kept])
 
 
 def _newlines(data: bytes) -> int:

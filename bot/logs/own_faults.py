@@ -49,9 +49,8 @@ _DISK_FULL_TEST = regex(r"(?i)disk.?full|full.?disk|no.?space|enospc|out.?of.?(?
 
 def read_script(step: Step, header: Output) -> None:
     """Read a step's echoed script and then its `env:`, which the script's own settings override."""
-    if not any(word in header.data for word in (b"_VISIBLE_DEVICES", b"kill", b"fuser")):
-        return
-    for text in sorted(header.texts(), key=lambda text: "_VISIBLE_DEVICES:" not in text):
+    texts = header.texts_with((b"_VISIBLE_DEVICES", b"kill", b"fuser"))
+    for text in sorted(texts, key=lambda text: "_VISIBLE_DEVICES:" not in text):
         if "_VISIBLE_DEVICES" in text and not text.startswith(("#", "echo ")):
             _read_setting(step, text, echoed_at=0)
         if ("kill" in text or "fuser" in text) and _KILL.search(text):

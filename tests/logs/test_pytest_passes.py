@@ -9,6 +9,7 @@ from bot.logs.runners import pytest_passes
 from tests.logs.reading import read
 
 NAMES = ["t/a.py::test_a", "t/a.py::T::test_b[x y]", "t/b.py::test_c[[1], é]", "t/b.py::test_d[0]"]
+NAMES += ["t/b.py::test_e_{'a': 1, 'b': <X: 2>}", "t/b.py::T_{a=1}::test_f"]
 WORDS = ["PASSED", "PASSED", "SKIPPED", "XFAIL", "FAILED", "RERUN"]
 RESULTS = st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(WORDS)), max_size=12)
 FORMS = ["{name} {word} [ 50%]", "{name} \n[gw1] [ 50%] {word} {name} "]

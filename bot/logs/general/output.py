@@ -1,6 +1,6 @@
 """Keeps the end of a step's or a test's output, so that it can be read if nothing explains it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.logs.lines import Block, Line
@@ -28,6 +28,13 @@ class Output:
 
     def texts(self) -> list[str]:
         return [line.text for _, line in self.backwards()][::-1]
+
+    def texts_with(self, words: Sequence[bytes]) -> list[str]:
+        """List the lines that hold any of the words. This is far faster than reading them all."""
+        if not any(word in self.data for word in words):
+            return []
+        raws = (raw for raw in self.data.split(b"\n") if any(word in raw for word in words))
+        return [Line(Block(raw, 1), 0, len(raw)).text for raw in raws]
 
     def backwards(self) -> Iterator[tuple[int, Line]]:
         """Yield each line with its number, from the last to the first."""

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
 
 from bot.logs import failures, own_faults
 from bot.logs.general.output import Output
@@ -19,7 +18,7 @@ MAX_SCRIPT = 1500
 """A step opens with at most this many lines of echoed script and environment."""
 
 _GROUP_MARKS = ("##[endgroup]", "##[group]")
-_HEADER_MARK = regex(rb"##\[|shell: ")
+_HEADER_MARK = regex(rb"##\[")
 _ACTION = regex(r"[\w.-]++/[\w./-]++@\S++$|\./\S++$")
 _EXIT = regex(
     r"(?:Error: )?Process completed with exit code (-?\d+)"
@@ -70,15 +69,14 @@ def actions_step(job: ParsedJob, line: Line) -> bool:
     first, opened = next(line.following(1), None), line.number
     top = first.text if first and not first.text.startswith(_GROUP_MARKS) else None
     script, end = top == name[4:], line
-    marked = line.following_with(_HEADER_MARK)
-    for end in takewhile(lambda each: each.number - opened <= MAX_SCRIPT, marked):
-        if end.text.startswith(_GROUP_MARKS):
+    for end in line.following_with(_HEADER_MARK):
+        if end.text.startswith(_GROUP_MARKS) or end.number - opened > MAX_SCRIPT:
             break
-        script |= end.text.startswith("shell: ")
+    size = end.block.offset + end.start - line.block.offset - line.start
+    header = Output.above(end, opened + 1, size)
+    script = script or any(text.startswith("shell: ") for text in header.texts_with([b"shell: "]))
     if script or top in ("with:", "env:") or (top is None and _ACTION.match(name, 4)):
         _begin_step(job, line, Step(name, script=script, first=line.number))
-        size = end.block.offset + end.start - line.block.offset - line.start
-        header = Output.above(end, opened + 1, size)
         job.echoes = Echoes(end.number, header)
         own_faults.read_script(job.step, header)
         if end.text == "##[endgroup]":
