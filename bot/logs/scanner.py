@@ -13,7 +13,7 @@ from bot.logs.lines import Block, Line, line_end
 
 FIRST_PIECE = 1024
 """After a rule has read ahead, this many bytes are scanned, and then twice as many each time."""
-MAX_PIECE = 64 * 1024
+MAX_PIECE = 32 * 1024
 
 Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. Returning True hides the line from later rules."""

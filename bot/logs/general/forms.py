@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 
 from bot.logs.lazy import regex
 
-MAX_READ = 500
+MAX_READ = 300
 """A line's form shows within this many characters."""
 
 

@@ -74,13 +74,17 @@ def commands_in(script: str, variables: Mapping[str, str]) -> tuple[Invocation, 
     return commands if len(commands) <= MAX_COMMANDS else ()
 
 
+def _lexed(text: str) -> Iterator[str]:
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return lexer
+
+
 def _split(shell: _Shell, text: str) -> Iterator[list[str]]:
     """Yield the words of each command in a line."""
     text = _REDIRECTION.sub("", _SUBSTITUTION.sub(UNKNOWN, _COMMENT.sub("", text)))
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()")
-    lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        tokens = [*(lexer if QUOTING.search(text) else _TOKEN.findall(text)), ";"]
+        tokens = [*(_lexed(text) if QUOTING.search(text) else _TOKEN.findall(text)), ";"]
     except ValueError:  # A quoted word goes on in the next line.
         return
     words: list[str] = []
