@@ -63,7 +63,7 @@ class ErrorMatch:
     @cached_property
     def key(self) -> str:
         """A key that is equal for repeats of one error. It is a string, which caches its hash."""
-        return repr((self.kind.value, self.strength.value, self.identity, self.without_test))
+        return repr((str(self.kind), int(self.strength), self.identity, self.without_test))
 
     @property
     def is_sticky(self) -> bool:

@@ -20,7 +20,8 @@ MAX_COMMAND_OUTPUT = 200
 """The echo of the command that printed an error is looked for among this many lines."""
 LOOK_BACK = 8 * 1024
 """PyTorch warns of an old driver within this many bytes above its error about a missing GPU."""
-MAX_BYTES_TO_CHAIN = 600
+NEARBY = 1200
+"""A `raise` statement, or a chained exception's start, lies within this many bytes."""
 MAX_HANDLER = 80
 """The traceback of an exception's handler takes at most this many lines."""
 MAX_STATEMENT = 6
@@ -112,7 +113,7 @@ def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | 
 
 def _handler_has_a_bug(error: Line) -> bool:
     """Whether Python code caught the error, and then failed through a slip of its own."""
-    if CHAINED[0].encode() not in error.block.data[error.end : error.end + MAX_BYTES_TO_CHAIN]:
+    if CHAINED[0].encode() not in error.block.data[error.end : error.end + NEARBY]:
         return False
     below = (each.text.removeprefix("E ").lstrip() for each in error.following(MAX_HANDLER))
     handler = dropwhile(lambda text: not text.startswith(CHAINED[0]), below)
@@ -149,7 +150,7 @@ def _is_staged(job: ParsedJob, line: Line, match: ErrorMatch) -> bool:
     if disk and _DISK_FULL_TEST.search(test.name if test else _summarised_test(line)):
         return True
     message = re.sub(r"^.*?(?:Error|Exception): (?:\[Errno \d++\] )?", "", line.text)
-    if message == line.text:
+    if message == line.text or b"raise " not in line.bytes_before(NEARBY):
         return False
     source = " ".join([each.text for each in line.preceding(MAX_STATEMENT)][::-1])
     frame, _, statement = source.rpartition('File "')[2].partition("raise ")

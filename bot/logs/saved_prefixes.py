@@ -23,6 +23,8 @@ _JOURNAL = (
 _POD = rb"%s std(?:out|err) " % _STAMP
 _BROWSER = rb"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d GMT"
 _COMPOSE = rb"(?=[\d_.-]*+[A-Za-z])\w[\w.-]{1,100}+ ++\|(?: |(?=\r?$))"
+_ACTIONS = regex(rb"%s%s\.\d{7}Z (?!std(?:out|err) )" % (_BOM, _DATE))
+"""Most logs are GitHub Actions' own, and need no sample."""
 
 GH_LINE = regex(rb"%s(?P<job>[^\t\n]{1,300}+)\t[^\t\n]{0,300}+\t%s%s" % (_BOM, _BOM, _DATE))
 
@@ -58,6 +60,8 @@ def without_saved_prefixes(data: bytes) -> bytes:
 
 def _tool(data: bytes) -> str | None:
     """Name the tool whose prefix is on half of a sample of lines."""
+    if _ACTIONS.match(data) and _ACTIONS.match(data, data.rfind(b"\n", 0, -1) + 1):
+        return None
     step = len(data) // SAMPLE_LINES + 1
     starts = {data.rfind(b"\n", 0, at) + 1 for at in range(0, len(data), step)}
     matches = (

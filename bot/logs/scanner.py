@@ -9,7 +9,7 @@ from types import ModuleType
 import hyperscan
 
 from bot.logs.job import ParsedJob
-from bot.logs.lines import Block, Line, line_end
+from bot.logs.lines import MAX_TEXT, Block, Line, line_end
 
 FIRST_PIECE = 1024
 """After a rule has read ahead, this many bytes are scanned, and then twice as many each time."""
@@ -21,7 +21,7 @@ Hit = tuple[int, int]
 """The offset of a literal's last byte, and the index of its rule."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
     literals: tuple[str, ...]
     """The handler sees only lines that hold one of these strings. One may end in a newline."""
@@ -38,9 +38,9 @@ def rules_in(*parsers: ModuleType) -> list[Rule]:
 
 
 @cache
-def _database(literals: tuple[tuple[str, ...], ...]) -> hyperscan.Database:
+def _database(rules: tuple[Rule | None, ...]) -> hyperscan.Database:
     """Compile each rule's literals under its index. Ignoring case would take six times as long."""
-    entries = [(text.encode(), n) for n, texts in enumerate(literals) for text in texts]
+    entries = [(text.encode(), n) for n, each in enumerate(rules) if each for text in each.literals]
     expressions, indexes = zip(*entries, strict=True)
     database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
     database.compile(expressions=expressions, ids=indexes, flags=0, literal=True)
@@ -52,7 +52,7 @@ class Scanner:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._handlers = [each.handler for each in rules]
-        self._database = _database(tuple(each.literals for each in rules))
+        self._database = _database(tuple([each if each.literals else None for each in rules]))
         self._scratch = hyperscan.Scratch(self._database)
 
     def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
@@ -62,13 +62,25 @@ class Scanner:
         job.read_to = 0
         while start < len(data):
             end = line_end(data, start + size) + 1
-            hits = self._hits(data, start, end)
+            hits = self._piece_hits(data, start, end)
             hits += [hit for hit in more_hits if start <= hit[0] < end]
             hits.sort()
             self._read(job, block, hits)
             size = FIRST_PIECE if job.read_to > start else min(2 * size, MAX_PIECE)
             start = max(end, job.read_to)
         job.line = None  # A line keeps every later block in memory.
+
+    def _piece_hits(self, data: bytes, start: int, end: int) -> list[Hit]:
+        """Scan a piece, but for the middle of a long last line whose start has a hit.
+
+        Rules see only such a line's two ends, and it can list thousands of tests.
+        """
+        last_line = max(data.rfind(b"\n", start, end - 1) + 1, start)
+        if end - last_line <= 4 * MAX_TEXT:
+            return self._hits(data, start, end)
+        hits = self._hits(data, start, last_line + 2 * MAX_TEXT)
+        has_hit = any(last_line <= at < last_line + MAX_TEXT for at, _ in hits)
+        return hits + self._hits(data, end - MAX_TEXT if has_hit else last_line, end)
 
     def _hits(self, data: bytes, start: int, end: int) -> list[Hit]:
         hits: list[Hit] = []

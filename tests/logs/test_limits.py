@@ -26,3 +26,10 @@ def test_a_defect_that_is_printed_after_its_result_is_kept(monkeypatch):
     flood = "".join(f"FAILED t.py::test_a[{n}] - {NO_HOST}\n" for n in range(30))
     fault = "FAILED t.py::test_b - RuntimeError: CUDA error: misaligned address\n"
     assert kinds(read(flood + fault)) == ["gpu-fatal", "infrastructure"]
+
+
+def test_an_error_at_either_end_of_a_very_long_line_is_read():
+    listing = "t/a.py::test_a, " * 4000
+    error = "RuntimeError: CUDA error: misaligned address"
+    for line in (f"{error} {listing}", f"tests: {listing} {error}", f"{'.' * 50_000} {error}"):
+        assert kinds(read(f"{line}\n")) == ["gpu-fatal"]

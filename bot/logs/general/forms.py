@@ -146,7 +146,8 @@ def form_of(whole: str, *, annotated: bool = False) -> Form:
         for form, pattern in _QUIET_FORMS:
             if pattern.match(text):
                 return form
-    said = _ALL_WELL.sub(" ", text)
+    has_word = _COMPLAINT.search(text) or _LABEL.search(text)
+    said = _ALL_WELL.sub(" ", text) if has_word else ""
     labelled = annotated or _LABEL.search(said)
     complains = labelled or _COMPLAINT.search(said) or _LOCATED.match(text)
     if (complains or "exit" in whole or "return" in whole) and _VERDICT.search(whole):
