@@ -1,10 +1,11 @@
-"""Time `warpwatch analyze` beside ripgrep on two generated Actions logs.
+"""Time `warpwatch analyze` beside ripgrep, on two generated Actions logs and on real ones.
 
-    python benchmarks/speed.py [--command CMD] [--mb N] [--keep FOLDER]
+    python benchmarks/speed.py [--command CMD] [--mb N] [--keep FOLDER] [--real FOLDER]
 
 quiet: build output, with one real fault near the end. flood: passing tests and
-harmless sanitizer reports around that fault. ripgrep only counts the lines that
-match PATTERNS, on one thread. Exits 1 if a goal is missed or the fault is.
+harmless sanitizer reports around that fault. real: the *.log files of a folder,
+ten times over, in one call. ripgrep only counts the lines that match PATTERNS, on
+one thread. Exits 1 if a goal is missed or the fault is.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from pathlib import Path
 
 CAPTURED = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "captured"
 COMMAND = str(Path(sys.executable).with_name("warpwatch"))
-MAX_TIMES_RIPGREP = {"quiet": 1.5, "flood": 8.0}
+MAX_TIMES_RIPGREP = {"real": 10.0, "quiet": 1.5, "flood": 8.0}
 MAX_MB = 150
 PATTERNS = [
     r"========= (Invalid|Program hit|Uninitialized|Leaked|Barrier|(Error|Warning): )",
@@ -93,14 +94,15 @@ def run(command):
         return seconds, usage.ru_maxrss / 1024, out.read()
 
 
-def measure(name, path, command):
-    ripgrep = ["rg", "-j1", "--no-unicode", "-c", *(f"-e{p}" for p in PATTERNS), str(path)]
-    ours = [*shlex.split(command), "analyze", "--format", "json", str(path)]
+def measure(name, paths, command):
+    ripgrep = ["rg", "-j1", "-a", "--no-unicode", "-c", *(f"-e{p}" for p in PATTERNS), *paths]
+    ours = [*shlex.split(command), "analyze", "--format", "json", *paths]
     pairs = [(run(ours), run(ripgrep)) for _ in range(3)]
     ratio = statistics.median(a[0] / b[0] for a, b in pairs)
     peak = max(a[1] for a, _ in pairs)
     findings = json.loads(pairs[0][0][2])["logs"][0]["findings"]
-    right = [f["function"] for f in findings if f["role"] == "cause"] == ["fill_kernel"]
+    causes = [f["function"] for f in findings if f["role"] == "cause"]
+    right = name == "real" or causes == ["fill_kernel"]
     held = right and ratio <= MAX_TIMES_RIPGREP[name] and peak <= MAX_MB
     seconds = statistics.median(a[0] for a, _ in pairs)
     goal = MAX_TIMES_RIPGREP[name]
@@ -115,13 +117,16 @@ def main():
     parser.add_argument("--command", default=COMMAND)
     parser.add_argument("--mb", type=int, default=500)
     parser.add_argument("--keep", type=Path, help="write the logs here and leave them")
+    parser.add_argument("--real", type=Path, help="also time the real logs in this folder")
     args = parser.parse_args()
     results = []
+    if args.real:
+        results.append(measure("real", sorted(args.real.glob("*.log")) * 10, args.command))
     with tempfile.TemporaryDirectory() as scratch:
         for name, lines in (("quiet", build_lines), ("flood", flood_lines)):
             path = Path(args.keep or scratch, f"{name}.log")
             write_log(path, lines, args.mb)
-            results.append(measure(name, path, args.command))
+            results.append(measure(name, [path], args.command))
     print("; ".join(text for _, text in results))
     return int(not all(held for held, _ in results))
 

@@ -204,6 +204,12 @@ async def test_old_events_write_nothing(bot, repo, github):
     assert len(github.writes) == writes
 
 
+async def test_an_assertion_names_its_test_and_then_its_message(bot, repo):
+    log = "FAILED t.py::test_x - AssertionError: The recall is too low.\n"
+    pull, _ = await on_pull(bot, repo, {"test": failed(log)})
+    assert "Fix the failed assertion in `t.py::test_x`: The recall is too low." in pull.report
+
+
 async def test_each_unknown_cause_shows_its_own_title_and_lines(bot, repo):
     logs = {job: failed(f"frobnicate: error: the {job} table is stale\n") for job in ("a", "b")}
     pull, _ = await on_pull(bot, repo, {**logs, "test": assertion()})
