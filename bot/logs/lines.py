@@ -25,8 +25,8 @@ _AFTER_YEAR = rf"-\d\d-\d\d[T\ ]{_TIME}[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?[:|]?(?:\
 _AFTER_HOUR = r":\d\d:\d\d(?:\.\d++)?\]?(?:\s|$)"
 _RANK = r"\d++,\d++\]<std(?:out|err)>:\ ?"
 _PREFIXES = regex(
-    rf"""(?:[0-9]{{4}}-[0-9:.T-]{{14,26}}+Z\ )?+          # GitHub Actions: the commonest, so first
-    (?:
+    rf"""(?:[0-9]{{4}}-[0-9:.T-]{{14,26}}+Z\ |)           # GitHub Actions: the commonest, so first
+    (?:(?=[-=+/_]|\[\ ) | (?:                             # No prefix begins in these ways.
       \[(?!\ )(?:
           (?:task\ )?\d{{4}}{_AFTER_YEAR}
         | {_TIME}\](?:.?:)?\s*+\[Step\ \d++/\d++\]\ ?     # TeamCity
@@ -68,7 +68,7 @@ _PREFIXES = regex(
     | INTERNALERROR>(?:\ |$)                              # pytest
     | │(?:\ |$)
     | [\ufeff\0]
-    )*""",
+    )*)""",
     re.VERBOSE,
 )
 

@@ -9,11 +9,12 @@ from types import ModuleType
 import hyperscan
 
 from bot.logs.job import ParsedJob
-from bot.logs.lines import MAX_TEXT, Block, Line, line_end
+from bot.logs.lines import BLOCK_BYTES, MAX_TEXT, Block, Line, line_end
 
 FIRST_PIECE = 1024
 """After a rule has read ahead, this many bytes are scanned, and then twice as many each time."""
 MAX_PIECE = 32 * 1024
+"""Pieces grow past this size, up to a whole block, only while they have no hits."""
 
 Handler = Callable[[ParsedJob, Line], bool]
 """Reads a line into the job. Returning True hides the line from later rules."""
@@ -54,19 +55,20 @@ class Scanner:
         self._handlers = [each.handler for each in rules]
         self._database = _database(tuple([each if each.literals else None for each in rules]))
         self._scratch = hyperscan.Scratch(self._database)
+        self._piece = MAX_PIECE
 
     def scan(self, job: ParsedJob, block: Block, more_hits: Sequence[Hit]) -> None:
         """Scan a block piece by piece, so that what a rule reads in bulk need not be scanned."""
         data, start = block.data, 0
-        size = FIRST_PIECE if job.read_to else MAX_PIECE
         job.read_to = 0
         while start < len(data):
-            end = line_end(data, start + size) + 1
+            end = line_end(data, start + self._piece) + 1
             hits = self._piece_hits(data, start, end)
             hits += [hit for hit in more_hits if start <= hit[0] < end]
             hits.sort()
             self._read(job, block, hits)
-            size = FIRST_PIECE if job.read_to > start else min(2 * size, MAX_PIECE)
+            longest = MAX_PIECE if hits else BLOCK_BYTES
+            self._piece = FIRST_PIECE if job.read_to > start else min(2 * self._piece, longest)
             start = max(end, job.read_to)
         job.line = None  # A line keeps every later block in memory.
 
