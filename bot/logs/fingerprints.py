@@ -9,9 +9,12 @@ from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.secrets import cut, redact, safe
 from bot.models.findings import Parts
+from bot.models.paths import base_name
 
 V2_PARTS = frozenset({"reason", "program", "package", "target", "elements", "step", "frame"})
 """A fingerprint with any of these parts is of version 2. All others keep their first value."""
+ELIDED_SET = "{…}"
+"""This stands in a message for a printed set, whose elements are a part of their own."""
 MAX_PART = 300
 MAX_MESSAGE = 160
 """Only a message's start is kept, since it says what failed and the end tends to list values."""
@@ -56,10 +59,10 @@ def message_parts(message: str, name: str = "message") -> Parts:
             return found[0]
         is_whole = found["elements"] and not any("…" in each or "..." in each for each in listed)
         elements.update(listed if is_whole else "…")
-        return "{…}"
+        return ELIDED_SET
 
     text = masked(_SET.sub(elided, redact(message)) if "{" in message else message)
-    if "{…}" not in text or not elements:
+    if ELIDED_SET not in text or not elements:
         return ((name, text),)
     return (name, text), ("elements", ", ".join(sorted(elements)))
 
@@ -78,10 +81,6 @@ def without_parameters(test_name: str) -> str:
     if "[" in test_name:
         return test_name.partition("[")[0] or test_name
     return _INSTANCE.sub("", test_name) if "." in test_name and "::" not in test_name else test_name
-
-
-def base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:

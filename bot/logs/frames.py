@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bot.logs.fingerprints import base_name
 from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch
 from bot.logs.symbols import lambda_owners, scopes, template_names
 from bot.models.findings import Parts, Site
+from bot.models.paths import base_name
 
 MAX_SHOWN = 5
 """This many frames in an excerpt are enough to place the fault, and still fit a phone."""

@@ -96,10 +96,6 @@ class Block:
         self._cursor = offset
         return self._counted
 
-    @property
-    def is_binary(self) -> bool:
-        return is_binary(self.data)
-
 
 class Line:
     """One line. `text` and `whole` omit its prefixes and indent; `whole` has the higher limit."""

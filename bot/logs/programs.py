@@ -13,7 +13,8 @@ from bot.logs.runners.options import has, option_name
 from bot.logs.shell.echoes import Launch
 from bot.logs.shell.words import is_executable, is_python, without_secrets
 from bot.models.findings import Kind
-from bot.models.invocations import UNKNOWN, Invocation, program_name
+from bot.models.invocations import UNKNOWN, Invocation
+from bot.models.paths import base_name
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,12 @@ def _outside_tests(match: ErrorMatch, launch: Launch) -> JobCommand:
 def _compiled(launch: Launch, in_backtrace: str | None) -> JobCommand:
     """Find the command of a compiled program. A backtrace or a loop may give only its name."""
     name = launch.name or in_backtrace
-    if in_backtrace and program_name(in_backtrace) != program_name(name or ""):
+    if in_backtrace and base_name(in_backtrace) != base_name(name or ""):
         name = in_backtrace
     if name is None:
         command = launch.executable
         return _found(command) if command else JobCommand(Invocation())
-    base = program_name(name)
+    base = base_name(name)
     own = {each for each in launch.commands if each.name == base}
     if len(own) == 1:
         return _found(own.pop())
@@ -153,7 +154,7 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
 
 def _name(process: Process, in_backtrace: str | None) -> str:
     if program := in_backtrace or process.program:
-        return program_name(program)
+        return base_name(program)
     outer = process.outer_test
     # CMake can register each of a program's tests by itself, under the test's own name.
     return outer.name if outer and not any(name in outer.name for name in process.ran[:1]) else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
-from bot.logs.lines import Block, Line, blocks
+from bot.logs.lines import Block, Line, blocks, is_binary
 from bot.logs.parsers import assigned_secrets
 from bot.logs.rules import ENVIRONMENT_RULES, ERROR_RULES, STRUCTURE_RULES
 from bot.logs.scanner import Scanner
@@ -59,7 +59,7 @@ def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
         assigned_secrets.mask(job, block.after)
         scanner.scan(job, block, [(end, len(first)) for end in custom.hits(block.data)])
         job.empty = job.empty and not block.data.strip(_BLANK)
-        binary_lead += 1 if block.is_binary else -1
+        binary_lead += 1 if is_binary(block.data) else -1
         if block.after is None:
             last_line = block.number_at(len(block.data)) - block.data.endswith(b"\n")
             _keep_last_output(job, block)

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
+from bot.models.paths import base_name
+
 UNKNOWN = "…"
 """This stands in a word for a part that the log does not show, such as a variable's value."""
-
-
-def program_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,4 +23,4 @@ class Invocation:
     @property
     def name(self) -> str:
         """The program's name without its folder, or "" if it is unknown."""
-        return program_name(self.program or "")
+        return base_name(self.program or "")

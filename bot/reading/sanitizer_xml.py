@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
-from bot.logs.fingerprints import base_name
+from bot.models.paths import base_name
 
 _PREFIX = "========= "
 # This is GoogleTest's class for a test. More underscores, or a type, make the name ambiguous.

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import chain, combinations
 
 from bot.logs.fingerprints import (
+    ELIDED_SET,
     V2_PARTS,
-    base_name,
     fingerprint,
     is_vague,
     masked,
@@ -22,9 +22,9 @@ from bot.logs.fingerprints import (
 from bot.logs.reader import read_log
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, Parts
+from bot.models.paths import base_name
 from bot.models.verdicts import Marked, MarkedAs, Override
 
-ELIDED_SET = "{…}"
 ALIKE = 0.6  # Two lines that share this much of their words are one message with other values.
 
 _NAMED_IN_ONE_LINE = ("program", "package")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.models.facts import BranchResult, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind
+from bot.models.paths import base_name
 from bot.models.patterns import matches_any
 from bot.models.text import Text, counted
 from bot.models.verdicts import Assessment, Judgement, MarkedAs, Muted, Verdict

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.logs.fingerprints import base_name, is_vague, masked, parts_of
+from bot.logs.fingerprints import is_vague, masked, parts_of
 from bot.logs.general import reasons
 from bot.logs.general.beside_machine import BESIDE, SURVIVED, is_about_the_machine, other_failure
 from bot.logs.general.forms import Form, form_of
@@ -12,6 +12,7 @@ from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.models.findings import Kind, TestOutcome
+from bot.models.paths import base_name
 
 LAST_WORDS = 10
 """A program that aborts gives its reason within this many lines of its end."""
@@ -26,13 +27,13 @@ _TOTAL = regex(r"\b\d++ (?:\w++ )?(?:error|problem|warning|violation|file|issue)
 
 def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:
     """Describe a failed step for which the parsers found at most a line that says it failed."""
+    outer = error.match if error else UNKNOWN
+    if error and outer.identity and ("signature", "failed") not in outer.identity:
+        return error
     telling = step.output and telling_lines(step.output)
-    match = reasons.unknown(telling, step.name) if telling else UNKNOWN
     if error and not (telling and telling.lines):
         return error
-    outer = error.match if error else UNKNOWN
-    if error and error.match.identity and ("signature", "failed") not in outer.identity:
-        return error
+    match = reasons.unknown(telling, step.name) if telling else UNKNOWN
     told = telling and (telling.reason or telling.last_output)
     line = told.number if told else step.failed_at
     match = match if match is UNKNOWN else replace(match, outer=outer)

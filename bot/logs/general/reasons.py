@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from bot.logs.fingerprints import base_name, masked, message_parts, with_sets_in_order
+from bot.logs.fingerprints import masked, message_parts, with_sets_in_order
 from bot.logs.general.forms import Form, form_of
 from bot.logs.general.telling import Telling
 from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.secrets import redact
 from bot.models.findings import Kind, Parts
+from bot.models.paths import base_name
 
 MAX_TITLE = 110
 MAX_BESIDE = 12

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.logs.context import only_mentions
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
@@ -13,6 +13,7 @@ from bot.logs.scanner import rule
 from bot.logs.secrets import cut, redact
 from bot.logs.symbols import folded
 from bot.models.findings import Kind
+from bot.models.paths import base_name
 
 MAX_CMAKE_MESSAGE = 80
 MAX_QUOTED = 20

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.logs.context import only_mentions
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
@@ -14,6 +14,7 @@ from bot.logs.parsers.debuggers import FATAL_SIGNAL, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame
 from bot.models.findings import Kind
+from bot.models.paths import base_name
 
 MAX_THREADS = 1000
 """At most this many lines of other threads' stacks come before the thread that crashed."""

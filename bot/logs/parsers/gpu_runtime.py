@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from bot.logs import gpu_errors, own_faults
 from bot.logs.context import is_raised, only_mentions
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
 from bot.logs.job import ParsedJob
@@ -17,6 +17,7 @@ from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.logs.secrets import cut
 from bot.models.findings import Kind
+from bot.models.paths import base_name
 
 MAX_HINTS = 3
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame, backtrace, blamed_frame, identity_of
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
@@ -11,6 +11,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.scanner import rule
 from bot.models.findings import Kind
+from bot.models.paths import base_name
 
 MAX_STACK = 80
 MAX_PREAMBLE = 6

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
@@ -16,6 +15,7 @@ from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import split_at, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
+from bot.models.paths import base_name
 
 MAX_MESSAGE = 20
 

@@ -12,11 +12,11 @@ from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import Process, TestExecution
+from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import without
 from bot.logs.scanner import rule
 from bot.logs.shell.echoes import Launch
-from bot.models.findings import TestOutcome
 from bot.models.invocations import Invocation
 
 MAX_MESSAGE = 30
@@ -39,7 +39,7 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     if selection.repeat > 1:
         return None
     kept = without(invocation.arguments, valued=_REPORTS)
-    if selection.tests and not selection.with_earlier:
+    if selection.only:
         kept = without(kept, valued=(*_SHARDS, "-f", "--input-file"))
         escaped = (re.sub(r'[][,*"\\]|^[-~]', r"\\\g<0>", name) for name in selection.tests)
         kept = (",".join(escaped), *_without_names(kept))
@@ -60,7 +60,7 @@ def _select_doctest(invocation: Invocation, selection: Selection) -> Invocation 
     if selection.repeat > 1:
         return None
     chosen = {}
-    if selection.tests and not selection.with_earlier:
+    if selection.only:
         escaped = (re.sub(r"[,\\]", r"\\\g<0>", name) for name in selection.tests)
         chosen["test-case"] = ",".join(escaped)
     if selection.seed is not None:
@@ -79,9 +79,7 @@ DOCTEST = TestRunner(name="doctest", select=_select_doctest)
 @rule("Randomness seeded to: ")
 def banner(job: ParsedJob, line: Line) -> bool:
     if seed := re.search(r"seeded to: (\d{1,18})", line.text):
-        process = job.launch(line.stream)
-        job.seed = process.seed = int(seed[1])
-        process.runner = RUNNER
+        job.seed = results.launch(job, line, RUNNER).seed = int(seed[1])
     return True
 
 
@@ -160,8 +158,7 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
     text = " ".join(part.strip() for part in body)
     signal = _SIGNAL.search(text)
     if signal and ("fatal error condition" in text or "CRASHED" in text):
-        test.outcome = TestOutcome.CRASHED
-        test.failure = failures.crash(signal[0], "\n".join(body))
+        results.crash(test, signal[0], "\n".join(body))
     elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):
         test.failure = failures.exception([f"Exception: {thrown[1]}"], where)
     else:

@@ -11,6 +11,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.parsers.gpu_runtime import read_failure
 from bot.logs.records import Process, TestExecution
+from bot.logs.runners import results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import has, without
 from bot.logs.scanner import rule
@@ -40,7 +41,7 @@ _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack tra
 def _variables(selection: Selection) -> tuple[tuple[str, str], ...]:
     """Give a selection as variables. Each has a flag of the same name in lower case."""
     chosen = {}
-    if selection.tests and not selection.with_earlier:
+    if selection.only:
         # A filter has no escapes, and these characters would split it or act as wildcards.
         chosen["GTEST_FILTER"] = ":".join(re.sub("[-:*]", "?", name) for name in selection.tests)
     if selection.seed is not None:
@@ -203,8 +204,7 @@ def _describe(message: list[str], where: Frame) -> ErrorMatch:
 )  # fmt: skip
 def banner(job: ParsedJob, line: Line) -> bool:
     before = job.process(line.stream)
-    process = job.launch(line.stream)
-    process.runner = RUNNER
+    process = results.launch(job, line, RUNNER)
     settings = process.settings or Invocation()
     if (
         "Repeating all tests" in line.text

@@ -48,7 +48,7 @@ def select_in_maven(invocation: Invocation, selection: Selection) -> Invocation 
     # Failsafe runs the classes that are named as integration tests, and only under `verify`.
     integration = bool(patterns) and re.match(r"(?:\w*IT(?:Case)?|IT[A-Z]\w*)\b", patterns[-1])
     goal, key = ("verify", "-Dit.test") if integration else ("test", "-Dtest")
-    if patterns and not selection.with_earlier:
+    if selection.only:
         replaced = (key, *(option.partition("=")[0] for option in _OTHER_MODULES))
         kept = (*without(kept, flags=replaced), f"{key}={','.join(patterns)}", *_OTHER_MODULES)
     if selection.seed is not None:
@@ -64,14 +64,13 @@ def select_in_gradle(invocation: Invocation, selection: Selection) -> Invocation
     """Select tests. Of the job's tasks, only those that run tests are kept."""
     if selection.repeat > 1 or selection.seed is not None:
         return None
-    narrows = bool(selection.tests) and not selection.with_earlier
     arguments = without(
-        invocation.arguments, valued=("--tests",) if narrows else (), flags=("--scan",)
+        invocation.arguments, valued=("--tests",) if selection.only else (), flags=("--scan",)
     )
     words = list(_words(arguments, _GRADLE_VALUED))
     tasks = [word for word, is_option in words if not is_option and re.search("[Tt]est$", word)]
     tasks = [task for task in tasks if "clean" not in task] or ["test"]
-    patterns = (_pattern(name, ".") for name in selection.tests if narrows)
+    patterns = (_pattern(name, ".") for name in selection.only)
     filters = [word for pattern in patterns for word in ("--tests", pattern)]
     return replace(
         invocation,

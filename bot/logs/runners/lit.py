@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from bot.logs.fingerprints import base_name
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
@@ -15,6 +14,7 @@ from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import any_of, without
 from bot.logs.scanner import rule
 from bot.models.invocations import Invocation
+from bot.models.paths import base_name
 
 MAX_OUTPUT = 5000
 MAX_LISTED = 10_000

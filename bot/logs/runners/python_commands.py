@@ -62,7 +62,7 @@ def select_in_pytest(invocation: Invocation, selection: Selection) -> Invocation
     start = _module_end(invocation, "pytest")
     kept = without(_joined(invocation.arguments[start:]), valued=(*_REPORTS, *_RETRIES))
     nodes = [_as_argument(name) for name in selection.tests if _has_a_file(name)]
-    if selection.with_earlier or not selection.tests:
+    if not selection.only:
         files = dict.fromkeys(node.partition("::")[0] for node in nodes)
         kept = (*kept, *(() if known else files))
     elif len(nodes) < len(selection.tests) or "--pyargs" in kept:
@@ -122,7 +122,7 @@ def select_in_unittest(invocation: Invocation, selection: Selection) -> Invocati
             invocation = replace(
                 invocation, program="python", arguments=("-m", "unittest", *modules)
             )
-    if selection.with_earlier or not paths:
+    if not selection.only:
         return invocation
     arguments = without(invocation.arguments, valued=("-k",))
     start = _module_end(invocation, "unittest")

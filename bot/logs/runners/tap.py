@@ -185,7 +185,7 @@ def perl_failure(job: ParsedJob, line: Line) -> bool:
     if not found:
         return False
     test = results.fail(job, line, found[1] or found[2], RUNNER, suite="")
-    above = next((each for each in line.preceding(2) if each.text), line)
+    above = line.above or line
     if "Looks like you failed" in above.text and results.indent_of(above) > results.indent_of(line):
         test.explained_by_output = True
     _read_diagnostics(job, line, test)

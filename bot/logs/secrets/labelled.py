@@ -84,7 +84,7 @@ def _after_label(text: str, found: re.Match[str], groups: list[int]) -> list[Spa
     at = found.end("joint")
     if found["element"]:
         return _element(text, at, meaning) if before.endswith(("<", ":")) else []
-    needs = _needs(found, label, before)
+    needs = _needs(found, label, before, meaning)
     if needs is None:
         return []
     meaning = Meaning(max(meaning.needs, needs), meaning.holds)
@@ -111,7 +111,7 @@ def _meaning(label: str, before: str) -> Meaning | None:
     return meaning_of(label)
 
 
-def _needs(found: re.Match[str], label: str, before: str) -> Needs | None:
+def _needs(found: re.Match[str], label: str, before: str, meaning: Meaning) -> Needs | None:
     """Return what a value needs after this joint. A space or a colon also occurs in sentences."""
     is_string = found.string.startswith(("'", '"'), found.end("joint"))
     if found["equals"] == " = " and label.lower() == "token" and not is_string:
@@ -129,7 +129,7 @@ def _needs(found: re.Match[str], label: str, before: str) -> Needs | None:
         return Needs.ANYTHING if label.endswith(("Auth", "Password")) else Needs.NO_WORD
     if _SETS.search(before) or (found["item"] and "(" in before[-4:]):
         return Needs.ANYTHING
-    is_sure = (meaning := _meaning(label, before)) and meaning.needs <= Needs.TEXT
+    is_sure = meaning.needs <= Needs.TEXT
     return Needs.NO_WORD if is_sure or label.lower() in ("bearer", "token") else None
 
 

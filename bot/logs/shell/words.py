@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from bot.logs.lazy import regex
 from bot.logs.secrets import REDACTED, redact
-from bot.models.invocations import Invocation, program_name
+from bot.models.invocations import Invocation
+from bot.models.paths import base_name
 
 PROGRAM_VARIABLE = "TEST_PROGRAM"
 _UNKNOWN_PROGRAM = f'"${{{PROGRAM_VARIABLE}:?set it to the path of the test program}}"'
@@ -62,7 +63,7 @@ def parse(words: Sequence[str]) -> Invocation | None:
                 environment=tuple(environment.items()),
                 wrappers=tuple(wrappers),
             )
-        name = program_name(words[at])
+        name = base_name(words[at])
         end = _wrapped_at(words, at)
         if name not in _LEFT_OUT and (name != "env" or end > at + 1):
             wrappers.append((name, *words[at + 1 : end]))
@@ -71,7 +72,7 @@ def parse(words: Sequence[str]) -> Invocation | None:
 
 
 def _is_wrapper(words: Sequence[str], at: int) -> bool:
-    name = program_name(words[at])
+    name = base_name(words[at])
     return bool(
         _WRAPPER.fullmatch(name) or (_RUNS.fullmatch(name) and "run" in words[at + 1 :][:1])
     )
@@ -79,7 +80,7 @@ def _is_wrapper(words: Sequence[str], at: int) -> bool:
 
 def _wrapped_at(words: Sequence[str], wrapper: int) -> int:
     """Find where a wrapper's options end. Each has its own, so look for what can be a program."""
-    sets_variables = program_name(words[wrapper]) in ("env", "sudo")
+    sets_variables = base_name(words[wrapper]) in ("env", "sudo")
     for at in range(wrapper + 1, len(words)):
         word = words[at]
         if word.startswith("-") or words[at - 1] in _TAKES_A_NAME:
@@ -98,7 +99,7 @@ def _may_be_compiled(word: str) -> bool:
 
 def is_executable(program: str) -> bool:
     """Whether this is the project's own compiled program, and not a script or a common tool."""
-    name = program_name(program).removesuffix(".exe")
+    name = base_name(program).removesuffix(".exe")
     if not name or _TOOL.fullmatch(name) or _SCRIPT.search(name):
         return False
     return _may_be_compiled(name if _SYSTEM_FOLDER.match(program) else program)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.logs import failures, gpu_errors, own_faults, servers
 from bot.logs.context import is_raised, only_mentions
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
@@ -21,6 +21,7 @@ from bot.logs.signatures.details import DETAILS, Passage, detail_parts, frame_of
 from bot.logs.signatures.lists import is_listed
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Kind
+from bot.models.paths import base_name
 from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent

@@ -8,13 +8,14 @@ from typing import Any
 
 import re2
 
-from bot.logs.fingerprints import base_name, masked
+from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.secrets import redact
 from bot.logs.symbols import demangled, folded
 from bot.models.findings import Parts
+from bot.models.paths import base_name
 
 MAX_SHOWN = 12
 """This many lines and the signature's own fit in an excerpt."""
