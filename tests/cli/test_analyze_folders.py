@@ -9,7 +9,6 @@ import os
 import random
 import sys
 import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from hypothesis import strategies as st
 
 from bot.logs import reader
 from bot.reading import archives, compression, members
+from tests.support.archives import zipped
 from tests.support.cli import warpwatch
 
 if sys.version_info >= (3, 14):
@@ -42,14 +42,6 @@ def tar(files):
                 entry.type, entry.linkname, data = tarfile.SYMTYPE, data, b""
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
-    return buffer.getvalue()
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
     return buffer.getvalue()
 
 

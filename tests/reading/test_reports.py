@@ -1,7 +1,5 @@
 """XML reports: the same bugs as their logs show, whatever state the file is in."""
 
-import io
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from bot.models.findings import Kind
 from bot.reading import archives, xml_records
 from bot.reading.errors import ReadError
 from bot.reading.reports import read_report
+from tests.support.archives import zipped
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SAME_BUGS = {
@@ -38,14 +37,6 @@ def xml(name):
 
 GTEST = xml("captured/reports/gtest_sticky")
 LEAK = xml("captured/reports/memcheck_leak")
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def bugs(reading):

@@ -8,10 +8,11 @@ from sqlalchemy import update
 from bot.demo.github import failed, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history.tables import FingerprintRow, SightingRow
-from bot.logs.fingerprints import fingerprint, message_parts
+from bot.logs.fingerprints import message_parts
 from bot.logs.reader import read_log
-from bot.models.findings import Finding, Kind, Reading, Role
+from bot.models.findings import Reading
 from tests.support.dashboard import visiting
+from tests.support.lineage import finding
 from tests.support.stories import (
     configure,
     findings,
@@ -21,21 +22,6 @@ from tests.support.stories import (
     tracked,
     verdicts,
 )
-
-
-def finding(kind, excerpt, *, outer=None, count=1, **parts):
-    made_of = (("kind", kind), *parts.items())
-    return Finding(
-        role=Role.CAUSE,
-        kind=Kind(kind),
-        fingerprint=fingerprint(made_of),
-        parts=made_of,
-        outer_parts=(outer.parts,) if outer else (),
-        title=parts.get("reason", kind),
-        test=parts.get("test"),
-        excerpt=excerpt,
-        count=count,
-    )
 
 
 class Release:

@@ -2,11 +2,11 @@
 
 import pytest
 
-from bot.logs.fingerprints import fingerprint, masked
+from bot.logs.fingerprints import masked
 from bot.logs.reader import read_log
 from bot.models.facts import Sighting
-from bot.models.findings import Finding, Kind, Role
 from bot.triage.lineage import Occurrence, possible_predecessors, prints_the_same_set, stood_for
+from tests.support.lineage import finding as released
 from tests.support.stories import gtest
 
 NINJA = "FAILED: {}\ngenerator: the template is broken\nninja: build stopped: subcommand failed."
@@ -21,19 +21,6 @@ thread 'sums' panicked at src/lib.rs:9:5:
 assertion failed: total > limit
 """
 WEIGHTS = [f"encoder.layer.{name}.weight" for name in "abcdefghijklmnopqrstuvwxyz"]
-
-
-def released(kind, excerpt, **parts):
-    made_of = (("kind", kind), *parts.items())
-    return Finding(
-        role=Role.CAUSE,
-        kind=Kind(kind),
-        fingerprint=fingerprint(made_of),
-        parts=made_of,
-        title=kind,
-        excerpt=excerpt,
-        test=parts.get("test"),
-    )
 
 
 def missing(names):
