@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from cachetools import LRUCache, TTLCache
-from pydantic import Base64Bytes
+from pydantic import AliasPath, Base64Bytes, Field
 
 from bot.github.connection import Connection
 from bot.github.owners import LOCATIONS, Owners
@@ -35,6 +35,8 @@ class Comparison(Shape):
     status: Ancestry
     total_commits: int
     """The number of commits that the head has and the base lacks."""
+    merge_base: str | None = Field(None, validation_alias=AliasPath("merge_base_commit", "sha"))
+    """The newest commit that both have."""
 
 
 class _Content(Shape):

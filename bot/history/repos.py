@@ -57,6 +57,9 @@ def as_pull(row: PullRow) -> Pull:
         state=row.state,
         updated_at=row.updated_at,
         merge_sha=row.merge_sha,
+        base_sha=row.base_sha,
+        branch=row.branch,
+        fork=row.fork,
     )
 
 

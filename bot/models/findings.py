@@ -128,6 +128,10 @@ class Finding:
     """How many later tests failed only because this sticky error broke their process."""
     other_tests: int = 0
     """How many other tests hit this same cause themselves."""
+    failed_tests: tuple[str, ...] = ()
+    """Every test that this cause failed, with its parameters. Victims are left out."""
+    runner: str | None = None
+    """The test runner that named `test`, as `Reading.listed_by` spells it."""
     passed_on_retry: bool = False
     """Every test that this failed also passed in this log, under the same shuffle seed."""
     order_dependent: bool = False
@@ -153,6 +157,14 @@ class FailedTest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrialMerge:
+    """A pull request's head merged into its base, which is what most CI systems test."""
+
+    head: str
+    base: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     """All that one job's log shows."""
 
@@ -161,10 +173,16 @@ class Reading:
     tests: tuple[FailedTest, ...] = ()
     passed: frozenset[str] = frozenset()
     """Tests that ran and passed, spelled as `Finding.test` spells them."""
+    finished_files: frozenset[str] = frozenset()
+    """The test files that a runner ran to their end while printing only a mark for each test."""
+    listed_by: tuple[str, ...] = ()
+    """The runners of which the log shows every test or file that ran, so that no other did."""
     seed: int | None = None
     failed_step: str | None = None
     commit: str | None = None
     """The commit that the job's checkout step shows."""
+    merge: TrialMerge | None = None
+    """The two commits that `commit` merges, if the checkout step shows them."""
     environment: Environment | None = None
     """Where the job ran, or None if the log says nothing of it."""
     tools: tuple[str, ...] = ()

@@ -85,6 +85,10 @@ class Run:
     """The owner of the fork that `branch` is in."""
     pull: int | None = None
     """The pull request, if the run itself names one."""
+    builds_head: bool = False
+    """A pull request's run tests `sha` itself, and not a trial merge of it into the base."""
+    awaits_approval: bool = False
+    """The attempt ran no job, because a maintainer must approve it first."""
     outcome: Outcome
     """The outcome is `PENDING` until the attempt has ended."""
     created_at: datetime

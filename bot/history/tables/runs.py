@@ -48,6 +48,9 @@ class PullRow(Base):
     state: Mapped[PullState]
     updated_at: Mapped[datetime | None]
     merge_sha: Mapped[str | None]
+    base_sha: Mapped[str | None]
+    branch: Mapped[str | None]
+    fork: Mapped[bool] = mapped_column(default=False)
     comment_id: Mapped[int | None]
     comment_digest: Mapped[str | None]
     """The digest of the body last written, or empty while an intended write is unconfirmed."""
