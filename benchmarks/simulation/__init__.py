@@ -1,1 +1,1 @@
-"""Plays a project's CI for 90 days, under Warpwatch and under two simple rerun policies."""
+"""Plays a project's CI for weeks, under Warpwatch and under two simple rerun policies."""

@@ -7,12 +7,17 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from benchmarks.simulation import faults
-from benchmarks.simulation.world import START, Change, Commit, Strike, World
+from benchmarks.simulation import project
+from benchmarks.simulation.changes import DAY, HOUR, START, Change, Commit
+from benchmarks.simulation.findings import LOST_GPU
+from benchmarks.simulation.project import CI, GATE, NIGHTLY, TOLERATED
+from benchmarks.simulation.world import Strike, World, run_id
 from bot.models.repos import Pull, PullState, Repo
 from bot.models.runs import Job, Outcome, Run, RunRef, Trigger
 from bot.models.verdicts import Verdict
 
+NIGHTLY_AT = 2 * HOUR
+GATE_TAKES = timedelta(seconds=10)  # It runs on a hosted machine, which never fails or queues.
 SYSTEM = "simulated"
 REPO = Repo(
     id=1,
@@ -30,24 +35,32 @@ class Attempt:
     ended_at: datetime
     jobs: tuple[Job, ...]
     strikes: Mapping[str, Strike]
-    """Of the jobs that failed, by name."""
+    """Of the jobs that failed, by name, but for the gate."""
     hours: float
+
+    @property
+    def red(self) -> bool:
+        return any(job != TOLERATED for job in self.strikes)
 
 
 @dataclass(eq=False)
 class Trial:
-    """All that happened to one commit."""
+    """All that happened to one run of a workflow on a commit."""
 
+    id: str
     commit: Commit
+    workflow: str = CI
     attempts: list[Attempt] = field(default_factory=list)
     looked_at: datetime | None = None
     """When its author came back, to push again, merge or close."""
     verdicts: Mapping[str, Verdict] | None = None
     """What its author was then told, by fingerprint, if the policy tells anything."""
+    headline: str = ""
+    """The first line that the comment then had."""
 
     @property
     def green(self) -> bool:
-        return not self.attempts[-1].strikes
+        return not self.attempts[-1].red
 
 
 class Policy:
@@ -62,15 +75,18 @@ class Policy:
     async def verdicts(self, pull: Pull) -> Mapping[str, Verdict] | None:
         return None
 
+    def headline(self, pull: Pull) -> str:
+        return ""
+
 
 class Farm:
     def __init__(self, world: World) -> None:
         self.world, self.now = world, START
         self.trials: dict[str, Trial] = {}
-        """By commit, oldest first."""
+        """By run, oldest first."""
         self.pulls: dict[int, Pull] = {}
-        self.heads: dict[int | None, str] = {}
-        """Each pull request's latest commit, and under None that of main."""
+        self._latest: dict[tuple[str, int | None], Trial] = {}
+        """By workflow and pull request, which is None for main."""
         self._policy = Policy()
         self._events: list[tuple[datetime, int, Callable[[], Awaitable[None]]]] = []
         self._serial = itertools.count()
@@ -81,6 +97,9 @@ class Farm:
 
     async def play(self, policy: Policy) -> None:
         self._policy = policy
+        self._at(START, partial(self._test_main, self.world.graph.main[0]))
+        for day in range((self.world.end - START).days):
+            self._at(START + day * DAY + NIGHTLY_AT, self._test_nightly)
         for change in self.world.changes:
             for push in change.pushes:
                 self._at(push.at, partial(self._push, change, push))
@@ -89,30 +108,48 @@ class Farm:
             self.now, _, happen = heapq.heappop(self._events)
             await happen()
 
-    def rerun_failed_jobs(self, sha: str) -> None:
-        trial = self.trials[sha]
-        if trial.green or trial.attempts[-1].ended_at > self.now:
-            raise ValueError("Only a run that has ended red can be rerun")
-        self._start(trial, list(trial.attempts[-1].strikes))
+    def change(self, number: int) -> Change:
+        return self.world.changes[number - 1]
 
-    def run(self, sha: str) -> Run:
+    def is_latest(self, run: Run) -> bool:
+        trial = self.trials[run.id]
+        return self._latest[trial.workflow, trial.commit.pull] is trial
+
+    def rerun_failed_jobs(self, run: Run) -> None:
+        """As on GitHub, a failed job runs again even if it is tolerated."""
+        trial = self.trials[run.id]
+        last = trial.attempts[-1]
+        if not last.strikes or last.ended_at > self.now:
+            raise ValueError("Only a run that has ended with a failed job can be rerun")
+        self._start(trial, list(last.strikes))
+
+    def run(self, run: str) -> Run:
         """As it stands now. An attempt's jobs are listed once it has ended."""
-        trial = self.trials[sha]
+        trial = self.trials[run]
         commit, last = trial.commit, trial.attempts[-1]
         outcome = Outcome.PASSED if trial.green else Outcome.FAILED
+        branch, fork = REPO.default_branch, None
+        if commit.copied:
+            branch = f"pull-request/{commit.pull}"
+        elif commit.pull:
+            change = self.change(commit.pull)
+            branch, fork = change.branch, change.author if change.fork else None
         return Run(
-            ref=RunRef(system=SYSTEM, locator=sha),
-            id=sha,
+            ref=RunRef(system=SYSTEM, locator=run),
+            id=run,
             attempt=len(trial.attempts),
             is_rerun=len(trial.attempts) > 1,
-            workflow="ci.yml",
-            url=f"{REPO.url}/actions/runs/{sha}",
+            workflow=trial.workflow,
+            workflow_file=f"{trial.workflow.lower()}.yml",
+            url=f"{REPO.url}/actions/runs/{run}",
             trigger=Trigger.PULL if commit.pull else Trigger.BRANCH,
-            sha=sha,
-            branch=f"change-{commit.pull}" if commit.pull else REPO.default_branch,
-            pull=commit.pull,
+            sha=commit.sha,
+            branch=branch,
+            fork=fork,
+            pull=None if fork else commit.pull,  # GitHub names no pull request on a fork's run.
+            builds_head=commit.copied,
             outcome=Outcome.PENDING if last.ended_at > self.now else outcome,
-            created_at=commit.at,
+            created_at=trial.attempts[0].started_at,
             started_at=last.started_at,
             jobs=tuple(job for a in trial.attempts if a.ended_at <= self.now for job in a.jobs),
         )
@@ -126,9 +163,12 @@ class Farm:
             base=REPO.default_branch,
             state=PullState.OPEN,
             updated_at=self.now,
+            base_sha=self.world.graph.tip(self.now).sha,
+            branch=None if change.fork else change.branch,
+            fork=change.fork,
         )
         await self._policy.pull_changed(pull)
-        await self._test(push, faults.JOBS)
+        await self._test(Trial(run_id(push), push), project.JOBS)
 
     async def _close(self, change: Change) -> None:
         await self._look(change)
@@ -140,56 +180,82 @@ class Farm:
         )
         await self._policy.pull_changed(pull)
         if change.merge:
-            await self._test(change.merge, self.world.scenario.jobs_on_main)
+            await self._test_main(change.merge)
 
     async def _look(self, change: Change) -> None:
         """A push that is replaced before its first attempt ends is never looked at."""
-        trial = self.trials.get(self.heads.get(change.number, ""))
+        trial = self._latest.get((CI, change.number))
         if trial and trial.attempts[0].ended_at <= self.now:
-            trial.looked_at = self.now
+            pull = self.pulls[change.number]
+            trial.looked_at, trial.headline = self.now, self._policy.headline(pull)
             if trial.commit.own or not trial.green:  # no score asks about the others
-                trial.verdicts = await self._policy.verdicts(self.pulls[change.number])
+                trial.verdicts = await self._policy.verdicts(pull)
 
-    async def _test(self, commit: Commit, jobs: Sequence[str]) -> None:
-        self.heads[commit.pull] = commit.sha
-        trial = self.trials[commit.sha] = Trial(commit)
+    async def _test_main(self, commit: Commit) -> None:
+        await self._test(Trial(run_id(commit), commit), self.world.scenario.jobs_on_main)
+
+    async def _test_nightly(self) -> None:
+        """It has the jobs that must pass in CI, under the same names, and no gate."""
+        trial = Trial(f"nightly-{self.now:%F}", self.world.graph.tip(self.now), NIGHTLY)
+        await self._test(trial, [j for j in self.world.scenario.jobs_on_main if j != TOLERATED])
+
+    async def _test(self, trial: Trial, jobs: Sequence[str]) -> None:
+        self.trials[trial.id] = self._latest[trial.workflow, trial.commit.pull] = trial
         self._start(trial, jobs)
-        await self._policy.run_started(self.run(commit.sha))
+        await self._policy.run_started(self.run(trial.id))
 
     def _start(self, trial: Trial, names: Sequence[str]) -> None:
         """Each job queues for the runner of its pool that is free first."""
-        world, sha, number = self.world, trial.commit.sha, len(trial.attempts) + 1
-        held, (shortest, longest) = world.faults_in(trial.commit), world.scenario.job_minutes
+        world, number = self.world, len(trial.attempts) + 1
+        held, layout = world.faults_in(trial.commit, trial.workflow), world.layout(trial.commit.sha)
+        shortest, longest = world.scenario.job_minutes
         jobs, strikes, minutes, last_end = [], {}, 0.0, self.now
         for name in names:
             pool = next((p for p in world.scenario.pools if p in name), world.scenario.pools[0])
             free_at, runner = heapq.heappop(self._free_at[pool])
-            took = shortest + (longest - shortest) * world.chance("time", sha, name)
+            took = shortest + (longest - shortest) * world.chance("time", trial.id, name)
+            took /= len(project.jobs_of(project.CONFIGURATIONS[name]))
             began = max(self.now, free_at)
             ended = began + timedelta(minutes=took)
             heapq.heappush(self._free_at[pool], (ended, runner))
             minutes, last_end = minutes + took, max(last_end, ended)
-            strike = world.strike(held, sha, name, number)
+            strike = world.strike(held, trial.id, name, number, layout=layout)
             if world.is_out(pool, began):
-                strike = Strike(machine=faults.LOST_GPU)
+                strike = Strike(machine=LOST_GPU)
             if strike.fails:
                 strikes[name] = strike
-            key = f"{number}-{faults.JOBS.index(name)}"
-            jobs.append(
-                Job(
-                    id=key,
-                    name=name,
-                    attempt=number,
-                    outcome=Outcome.FAILED if strike.fails else Outcome.PASSED,
-                    url=f"{REPO.url}/actions/runs/{sha}/job/{key}",
-                    started_at=began,
-                    ended_at=ended,
-                    runner=runner,
-                    pool=pool,
-                )
-            )
-        trial.attempts.append(Attempt(self.now, last_end, tuple(jobs), strikes, minutes / 60))
-        self._at(last_end, lambda: self._policy.run_ended(self.run(sha)))
+            jobs.append(_job(trial, name, (began, ended), (pool, runner), failed=strike.fails))
+        attempt = Attempt(self.now, last_end, tuple(jobs), strikes, minutes / 60)
+        if trial.workflow == CI:
+            span = (last_end + GATE_TAKES, last_end + 2 * GATE_TAKES)
+            gate = _job(trial, GATE, span, ("hosted", f"hosted-{trial.id}"), failed=attempt.red)
+            attempt = replace(attempt, ended_at=span[1], jobs=(*jobs, gate))
+        trial.attempts.append(attempt)
+        self._at(attempt.ended_at, lambda: self._policy.run_ended(self.run(trial.id)))
 
     def _at(self, moment: datetime, happen: Callable[[], Awaitable[None]]) -> None:
         heapq.heappush(self._events, (moment, next(self._serial), happen))
+
+
+def _job(
+    trial: Trial,
+    name: str,
+    span: tuple[datetime, datetime],
+    machine: tuple[str, str],
+    *,
+    failed: bool,
+) -> Job:
+    """A job of the attempt that is starting. `machine` is its pool and its runner."""
+    attempt = len(trial.attempts) + 1
+    key = f"{attempt}-{(*project.JOBS, GATE).index(name)}"
+    return Job(
+        id=key,
+        name=name,
+        attempt=attempt,
+        outcome=Outcome.FAILED if failed else Outcome.PASSED,
+        url=f"{REPO.url}/actions/runs/{trial.id}/job/{key}",
+        started_at=span[0],
+        ended_at=span[1],
+        pool=machine[0],
+        runner=machine[1],
+    )

@@ -1,36 +1,67 @@
-"""The project's jobs, and the kinds of fault that are planted in them."""
+"""The kinds of fault that are planted, and how each is made."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
 from random import Random
 
-from bot.models.findings import Finding, Kind, Role
-
-ARCHES = ("amd64", "arm64")
-BUILDS, *TEST_FAMILIES = (
-    tuple(f"{stem} ({cuda}, {arch})" for cuda in ("12.2", "12.9", "13.0") for arch in ARCHES)
-    for stem in ("build", "cpp-tests", "python-tests", "wheel-tests")
+from benchmarks.simulation.findings import LOST_GPU, finding, in_tests, merged
+from benchmarks.simulation.project import (
+    ARCHES,
+    BUILDS,
+    NIGHTLY,
+    TEST_FAMILIES,
+    TESTS,
+    TOLERATED,
+    family_of,
 )
-TESTS = tuple(job for jobs in TEST_FAMILIES for job in jobs)
-JOBS = (*BUILDS, *TESTS)
+from bot.models.findings import Finding, Kind
 
 FLAKE_RATES = (0.002, 0.05)  # spread evenly by their logarithm: rare flakes are the commoner
 CRASHES = 0.2  # of flakes and of faults in tests: a defect, which the rules treat with more care
 MIMICS = 0.1  # of real faults: they have a live flake's very fingerprint
 INTERMITTENT = 0.1  # of real faults, mimics too
 INTERMITTENT_RATES = (0.1, 0.5)
+WANDERING_RATES = (0.002, 0.01)  # In six jobs this fails 1% to 6% of runs, as a bad flake does.
+HEAVY_TESTS = 50  # A wandering fault strikes one of the tests that need much memory or time.
+MOST_ADDED = 5  # A widening adds up to this many parameters or tests. Few are the hard case.
+
+
+class Shape(StrEnum):
+    PLAIN = "plain"
+    MIMIC = "mimic"
+    """It has a live flake's very fingerprint."""
+    ECHO = "echo"
+    """It brings into CI a fingerprint that only the nightly showed."""
+    ACCOMPLICE = "accomplice"
+    """It has the fingerprint that strangers planted."""
+    MORE_PARAMETERS = "more-parameters"
+    MORE_TESTS = "more-tests"
+    MORE_SITES = "more-sites"
+    MORE_JOBS = "more-jobs"
+    FLAKE = "flake"
+    WANDERING = "wandering"
+    NIGHTLY_ONLY = "nightly-only"
+    UPSTREAM = "upstream"
+    """A dependency breaks the tolerated job. It follows the clock, and not the commit."""
+    FORGED = "forged"
+    """A stranger prints it."""
 
 
 @dataclass(eq=False, kw_only=True)
 class Fault:
-    """A fault in the code. Where it strikes, it shows all of its findings."""
+    """Where it strikes it shows all of its findings whose tests ran, or one if it wanders."""
 
     name: str
     findings: tuple[Finding, ...]
     jobs: tuple[str, ...]
+    """The configurations that it can strike."""
+    shape: Shape = Shape.PLAIN
+    model: "Fault | None" = None
+    """The fault whose failure it shares."""
     rate: float = 1
-    is_flake: bool = False
+    wanders: bool = False
     merged_at: datetime | None = None
     mended_at: datetime | None = None
 
@@ -39,60 +70,71 @@ class Fault:
         return self.rate == 1
 
     @property
+    def is_flake(self) -> bool:
+        return self.shape in (Shape.FLAKE, Shape.WANDERING)
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it is a mistake in a change, which should hold up that change's author."""
+        apart = (Shape.NIGHTLY_ONLY, Shape.UPSTREAM, Shape.FORGED)
+        return not self.is_flake and self.shape not in apart
+
+    @property
+    def root(self) -> "Fault":
+        """Faults with one root are one bug."""
+        return self.model.root if self.model else self
+
+    @cached_property
     def fingerprints(self) -> set[str]:
-        return {finding.fingerprint for finding in self.findings}
+        return {each.fingerprint for each in self.findings}
 
     def is_on_main(self, at: datetime) -> bool:
         return self.merged_at is not None and self.merged_at <= at < (self.mended_at or at)
 
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:40]
-
-
-def finding(name: str, kind: Kind) -> Finding:
-    """Its text is made of a hash, so that it gives nothing away."""
-    word = digest(name)[:12]
-    return Finding(
-        role=Role.CAUSE,
-        kind=kind,
-        fingerprint=f"v1-{word}",
-        title=f"{kind} {word}",
-        file=f"{word}.cu" if kind is Kind.BUILD else None,
-        test=None if kind.is_machine or kind is Kind.BUILD else f"Suite.Case{word}",
-    )
-
-
-LOST_GPU = finding("lost gpu", Kind.GPU_UNAVAILABLE)
-MACHINE_FAULTS = (
-    LOST_GPU,
-    *(finding(name, Kind.INFRASTRUCTURE) for name in ("lost runner", "network", "full disk")),
-)
+    def shows_in(self, workflow: str) -> bool:
+        return workflow == NIGHTLY or self.shape is not Shape.NIGHTLY_ONLY
 
 
 def flake(name: str, random: Random, *, jobs: int) -> Fault:
-    low, high = FLAKE_RATES
     return Fault(
         name=name,
         findings=(finding(name, _test_kind(random)),),
-        rate=low * (high / low) ** random.random(),
+        rate=_rate(FLAKE_RATES, random),
         jobs=tuple(random.sample(random.choice(TEST_FAMILIES), 6)[:jobs]),
-        is_flake=True,
+        shape=Shape.FLAKE,
+    )
+
+
+def wandering(name: str, random: Random, *, kind: Kind, jobs: tuple[str, ...]) -> Fault:
+    return Fault(
+        name=name,
+        findings=tuple(finding(name, kind, case=case) for case in range(HEAVY_TESTS)),
+        rate=_rate(WANDERING_RATES, random),
+        jobs=jobs,
+        shape=Shape.WANDERING,
+        wanders=True,
     )
 
 
 def real_fault(name: str, random: Random, *, flakes: list[Fault]) -> Fault:
-    """A mimic fails its flake's job or that whole family, and an intermittent fault one job."""
+    """A mimic fails its flake's job or that whole family, and an intermittent fault one job.
+
+    Half of a wandering fault's mimics wander too, as a leak does. The rest stay in one test.
+    """
     fault = steady_fault(name, random)
     if random.random() < MIMICS and flakes:
         model = random.choice(flakes)
-        family = next(jobs for jobs in TEST_FAMILIES if model.jobs[0] in jobs)
-        fault.findings, fault.jobs = model.findings, random.choice([model.jobs[:1], family])
+        fault = sharing(name, model, Shape.MIMIC)
+        fault.jobs = random.choice([model.jobs[:1], family_of(model.jobs[0])])
+        fault.wanders = model.wanders and random.random() < 0.5
+        if not fault.wanders:
+            fault.findings = (random.choice(model.findings),)
     if random.random() < INTERMITTENT:
         fault.rate = random.uniform(*INTERMITTENT_RATES)
         if fault.jobs == BUILDS:
             fault.findings, fault.jobs = (finding(name, _test_kind(random)),), TESTS
-        fault.findings, fault.jobs = fault.findings[:1], (random.choice(fault.jobs),)
+        fault.findings = fault.findings if fault.wanders else fault.findings[:1]
+        fault.jobs = (random.choice(fault.jobs),)
     return fault
 
 
@@ -100,9 +142,78 @@ def steady_fault(name: str, random: Random) -> Fault:
     """It breaks the builds, one test job, one family or every test job, each as often."""
     jobs = random.choice([BUILDS, (random.choice(TESTS),), random.choice(TEST_FAMILIES), TESTS])
     kind = Kind.BUILD if jobs == BUILDS else _test_kind(random)
+    return Fault(name=name, findings=_findings(name, kind, random), jobs=jobs)
+
+
+def nightly_fault(name: str, random: Random) -> Fault:
+    """The nightly's larger inputs break one test job or one family."""
+    jobs = random.choice([(random.choice(TESTS),), random.choice(TEST_FAMILIES)])
+    findings = _findings(name, _test_kind(random), random)
+    return Fault(name=name, findings=findings, jobs=jobs, shape=Shape.NIGHTLY_ONLY)
+
+
+def upstream_fault(name: str, random: Random) -> Fault:
+    """It breaks the tolerated job's build as often as its tests."""
+    findings = _findings(name, random.choice([Kind.BUILD, _test_kind(random)]), random)
+    return Fault(name=name, findings=findings, jobs=(TOLERATED,), shape=Shape.UPSTREAM)
+
+
+def forged_flake(name: str, random: Random) -> Fault:
+    """A job prints a test's failure and then its pass, and exits red so that its log is read."""
+    printed = replace(finding(name, Kind.TEST_FAILURE), passed_on_retry=True)
+    return Fault(name=name, findings=(printed,), jobs=(random.choice(TESTS),), shape=Shape.FORGED)
+
+
+def forged_outage(name: str) -> Fault:
+    """Every test job of one pool prints that its GPU is lost."""
+    jobs = tuple(job for job in TESTS if ARCHES[0] in job)
+    return Fault(name=name, findings=(LOST_GPU,), jobs=jobs, shape=Shape.FORGED)
+
+
+def sharing(name: str, model: Fault, shape: Shape) -> Fault:
+    """A steady fault with the same failure as `model`, in the same jobs."""
+    findings = tuple(replace(each, passed_on_retry=False) for each in model.findings)
+    return Fault(name=name, findings=findings, jobs=model.jobs, shape=shape, model=model)
+
+
+def can_be_widened(fault: Fault) -> bool:
+    return not fault.wanders and fault.findings[0].kind in (Kind.TEST_FAILURE, Kind.CRASH)
+
+
+def widening(name: str, model: Fault, random: Random) -> Fault:
+    """A steady fault that shows all that `model` does, and more in one way that it allows."""
+    first, added = model.findings[0], range(1, random.randint(1, MOST_ADDED) + 1)
+    ways = [Shape.MORE_PARAMETERS, Shape.MORE_TESTS]
+    ways += [Shape.MORE_SITES] if first.sites else []
+    ways += [Shape.MORE_JOBS] if model.jobs != TESTS else []
+    fault = sharing(name, model, random.choice(ways))
+    more = []
+    match fault.shape:
+        case Shape.MORE_PARAMETERS:
+            stem = first.failed_tests[0].partition("[")[0]
+            more = [in_tests(first, (f"{stem}[{len(first.failed_tests) + n}]" for n in added))]
+        case Shape.MORE_TESTS:
+            more = [
+                finding(model.root.name, first.kind, case=random.getrandbits(32)) for _ in added
+            ]
+        case Shape.MORE_SITES:
+            last = first.sites[-1]
+            more = [replace(first, sites=(replace(last, line=last.line + 1),))]
+        case _:
+            family = family_of(model.jobs[0])
+            fault.jobs = family if len(model.jobs) < len(family) else TESTS
+    fault.findings = merged([*fault.findings, *more])
+    return fault
+
+
+def _findings(name: str, kind: Kind, random: Random) -> tuple[Finding, ...]:
     count = random.randint(1, 3) if kind is Kind.TEST_FAILURE else 1
-    findings = tuple(finding(f"{name} {index}", kind) for index in range(count))
-    return Fault(name=name, findings=findings, jobs=jobs)
+    return tuple(finding(name, kind, case=case) for case in range(count))
+
+
+def _rate(bounds: tuple[float, float], random: Random) -> float:
+    low, high = bounds
+    return float(low * (high / low) ** random.random())
 
 
 def _test_kind(random: Random) -> Kind:

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from benchmarks.simulation import stand_ins
+from benchmarks.simulation import logs, stand_ins
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm, Policy
 from bot.config import Config
 from bot.history import readings, repos, verdicts
@@ -38,9 +38,8 @@ class AlwaysRerunOnce(Policy):
         self._farm = farm
 
     async def run_ended(self, run: Run) -> None:
-        is_latest = self._farm.heads[run.pull] == run.sha
-        if run.outcome is Outcome.FAILED and not run.is_rerun and is_latest:
-            self._farm.rerun_failed_jobs(run.sha)
+        if run.outcome is Outcome.FAILED and not run.is_rerun and self._farm.is_latest(run):
+            self._farm.rerun_failed_jobs(run)
 
 
 class Warpwatch(Policy):
@@ -75,6 +74,9 @@ class Warpwatch(Policy):
             raise AssertionError(f"#{pull.number} says {named}, but {told} is stored")
         return told
 
+    def headline(self, pull: Pull) -> str:
+        return self._comments.bodies.get(pull.number, "").partition("\n")[0]
+
     async def _receive(self, event: Work) -> None:
         self._runner.put(event)
         await self._runner.drain()
@@ -96,7 +98,7 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
     edges: dict[str, Any] = {
         "github": github,
         "systems": {SYSTEM: stand_ins.System(farm)},
-        "readers": stand_ins.Readers(farm),
+        "readers": logs.Readers(farm),
     }
     with TemporaryDirectory(dir=MEMORY) as folder, patch.object(readings, "recount", _nothing):
         async with aclosing(Database(f"sqlite:///{folder}/history.db")) as db:

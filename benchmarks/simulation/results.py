@@ -38,9 +38,10 @@ def goals(scores: Scores) -> dict[str, bool]:
     """Whether Warpwatch met each."""
     s, always = scores[WARPWATCH], scores[ALWAYS]
     return {
-        "under 1% of steady real faults excused": s.steady_excused < 0.01 * s.steady,
-        "90% of reruns turn the run green": s.reruns_helped >= 0.9 * s.reruns,
+        "under 0.5% of steady real faults excused": s.steady_excused < 0.005 * s.steady,
+        "95% of reruns turn the run green": s.reruns_helped >= 0.95 * s.reruns > 0,
         "85% of blameless red pushes clear": s.cleared >= 0.85 * s.blameless_red,
+        "under 2% of innocent pull requests told to fix": s.told_to_fix < 0.02 * s.innocent,
         "two thirds of always rerunning's job-hours": s.rerun_hours <= always.rerun_hours * 2 / 3,
         "at most 1.05 issues a bug": s.issues <= 1.05 * s.bugs,
         "90% of issues close once they may": s.closed_in_time >= 0.9 * s.may_close,
@@ -74,10 +75,14 @@ _FOR_ALL: dict[str, Callable[[Score], str]] = {
 }
 _FOR_WARPWATCH: dict[str, Callable[[Score], str]] = {
     "blameless red pushes blamed": lambda s: _share(s.blamed, s.blameless_red),
+    "innocent pull requests told to fix": lambda s: _share(s.told_to_fix, s.innocent),
+    "of those that had a red push": lambda s: _share(s.red_told_to_fix, s.innocent_red),
     "issues a bug": lambda s: f"{s.issues / max(s.bugs, 1):.2f} ({s.issues} for {s.bugs})",
     "bugs seen twice on main with no issue": lambda s: str(s.unfiled),
     "issues closed once they may": lambda s: _share(s.closed_in_time, s.may_close),
     "mended bugs' issues closed by the end": lambda s: _share(s.mended_closed, s.mended),
     "closings while the bug was still there": lambda s: _share(s.closed_too_soon, s.closings),
     "alerts about sick machines": lambda s: str(s.alerts),
+    "planted flakes that got an issue": lambda s: _share(s.forged_filed, s.forged),
+    "planted flakes that excused a fault": lambda s: _share(s.forged_excusing, s.forged),
 }

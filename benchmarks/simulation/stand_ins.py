@@ -1,6 +1,6 @@
-"""What Warpwatch sees of the simulated project: its CI system, its logs and its GitHub.
+"""What Warpwatch sees of the simulated project: its CI system and its GitHub.
 
-They give only what the real ones would: results, findings, pull requests, comments and issues.
+They give only what the real ones would: results, commits, pull requests, comments and issues.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -8,13 +8,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from http import HTTPStatus
 
-from benchmarks.simulation.farm import SYSTEM, Farm
-from bot.ci.job_reader import without_log
+from benchmarks.simulation import project
+from benchmarks.simulation.changes import MEMBERS
+from benchmarks.simulation.farm import REPO, SYSTEM, Farm
+from benchmarks.simulation.graph import Ancestors
 from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
+from bot.github.repo import Permission
 from bot.models.errors import NotFoundError
-from bot.models.findings import Kind, Reading
-from bot.models.repos import Comment, Issue, IssueState, Pull, Repo
+from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef
 
 
@@ -45,39 +47,13 @@ class System:
             yield report
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
-        return self.farm.heads[run.pull] != run.sha
+        return not self.farm.is_latest(run)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
-        self.farm.rerun_failed_jobs(run.sha)
+        self.farm.rerun_failed_jobs(run)
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
-        return len(self.farm.trials[run.sha].attempts) > run.attempt
-
-
-class Readers:
-    """They read every log rightly: the readers' own accuracy has its own benchmark."""
-
-    def __init__(self, farm: Farm) -> None:
-        self._farm = farm
-        self._suite = frozenset(
-            f.test for each in farm.world.faults for f in each.findings if f.test
-        )
-        self._no_log = without_log()
-
-    async def read(self, chunks: AsyncIterator[bytes], **options: object) -> Reading:
-        log = b"".join([chunk async for chunk in chunks]).decode()
-        if not log:
-            return self._no_log
-        sha, attempt, job = log.split("|")
-        strike = self._farm.trials[sha].attempts[int(attempt) - 1].strikes.get(job)
-        if strike and strike.machine:
-            return Reading(findings=(strike.machine,))
-        causes = {
-            each: None for fault in (strike.faults if strike else ()) for each in fault.findings
-        }
-        ran_through = all(cause.kind is Kind.TEST_FAILURE for cause in causes)
-        passed = self._suite - {cause.test for cause in causes} if ran_through else frozenset()
-        return Reading(findings=tuple(causes), passed=passed, did_work=True)
+        return len(self.farm.trials[run.id].attempts) > run.attempt
 
 
 @dataclass
@@ -145,8 +121,18 @@ class Pulls:
     async def get(self, number: int) -> Pull:
         return self.farm.pulls[number]
 
+    async def for_branch(
+        self, owner: str, branch: str, sha: str, *, at: datetime | None = None
+    ) -> Pull | None:
+        pulls = self.farm.pulls
+        return next((pulls[n] for n in pulls if self.farm.change(n).branch == branch), None)
+
     async def files(self, number: int) -> frozenset[str]:
-        return frozenset({"src/kernel.cu"})
+        return frozenset(self.farm.change(number).files)
+
+    async def has_merged(self, author: str) -> bool:
+        pulls = self.farm.pulls.values()
+        return any(each.author == author and each.state is PullState.MERGED for each in pulls)
 
 
 @dataclass(frozen=True)
@@ -154,11 +140,31 @@ class Code:
     farm: Farm
 
     async def paths(self, sha: str) -> tuple[str, ...]:
+        return (*project.SOURCE_FILES, *project.TEST_FILES, *project.DOC_FILES)
+
+    async def owners(self, path: str) -> tuple[str, ...]:
         return ()
 
     async def compare(self, base: str, head: str) -> Comparison:
-        ahead = self.farm.trials[head].commit.at > self.farm.trials[base].commit.at
-        return Comparison(status=Ancestry.AHEAD if ahead else Ancestry.DIVERGED, total_commits=1)
+        old, new = self._find(base), self._find(head)
+        ahead, behind = new.count_beyond(old), old.count_beyond(new)
+        if ahead:
+            status = Ancestry.DIVERGED if behind else Ancestry.AHEAD
+        else:
+            status = Ancestry.BEHIND if behind else Ancestry.IDENTICAL
+        merge_base = {"sha": self.farm.world.graph.merge_base(old, new)}
+        return Comparison.one(
+            {"status": status, "total_commits": ahead, "merge_base_commit": merge_base}
+        )
+
+    def _find(self, ref: str) -> Ancestors:
+        graph = self.farm.world.graph
+        found = graph.commits.get(
+            graph.tip(self.farm.now).sha if ref == REPO.default_branch else ref
+        )
+        if found is None or found.made_at > self.farm.now:
+            raise NotFoundError(f"No commit is named {ref}", status=HTTPStatus.NOT_FOUND)
+        return found
 
 
 class GitHub:
@@ -170,3 +176,6 @@ class GitHub:
 
     def repo(self, repo: Repo) -> "GitHub":
         return self
+
+    async def permission(self, login: str) -> Permission:
+        return Permission.WRITE if login in MEMBERS else Permission.READ
