@@ -168,6 +168,10 @@ class Config(_Section):
     def is_gate(self, job: str) -> bool:
         return matches_any(job, self.gate_jobs)
 
+    @property
+    def names_its_gates(self) -> bool:
+        return "gate_jobs" in self.model_fields_set
+
     def is_optional(self, job: str) -> bool:
         return matches_any(job, self.optional_jobs)
 

@@ -1,6 +1,6 @@
 """Reads one job: its log, what its CI system notes beside the log, and its test reports."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
@@ -18,6 +18,8 @@ from bot.reading.errors import ReadError
 from bot.reading.readings import with_unread
 
 Chunks = AsyncIterator[bytes]
+
+CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class JobReader:
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
 
+    async def checkout(self, job: Job) -> str | None:
+        """Return the commit that a job checked out, reading only the start of its log."""
+        head = _first_bytes(self.system.log(self.repo, self.ref, job), CHECKOUT_WITHIN)
+        return (await self.readers.read(head, failed=False)).commit
+
     async def _read(self, job: Job, notes: JobNotes, chunks: Chunks, wait: bool) -> JobReading:
         # A job that was only cancelled may have failed by then or not, so its log decides.
         failed = notes.failed or (None if job.outcome is Outcome.CANCELLED else False)
@@ -100,6 +107,15 @@ class JobReader:
                 unread += report.notes if report.read_in_part else ()
                 return with_unread(reading, *unread) if unread else reading
         return reading
+
+
+async def _first_bytes(chunks: Chunks, size: int) -> Chunks:
+    async for chunk in chunks:
+        yield chunk
+        if (size := size - len(chunk)) <= 0:
+            break
+    if isinstance(chunks, AsyncGenerator):
+        await chunks.aclose()
 
 
 def without_log(*notes: str, failed: bool = True) -> Reading:

@@ -1,8 +1,10 @@
 """A repository's files and commits."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from enum import StrEnum
+from http import HTTPStatus
 
 from cachetools import LRUCache, TTLCache
 from pydantic import AliasPath, Base64Bytes, Field
@@ -18,7 +20,11 @@ CACHED_PATHS = 200_000
 # Owners change rarely, and a stale one does little harm.
 OWNERS_SECONDS = 300
 CACHED_OWNERS = 128
+CACHED_COMPARISONS = 4096
+# Each job of a matrix asks about the same commit, which may be another repository's.
+NOT_COMPARABLE_SECONDS = 60
 
+_COMMIT_ID = re.compile("[0-9a-f]{40,64}")
 _CONTENTS = "/contents{/path*}"
 
 
@@ -56,13 +62,17 @@ class _Tree(Shape):
 
 
 class CodeCache:
-    """Trees and owners of all repositories, cached together so that one size limit covers them."""
+    """What is known of all repositories' code, cached together so that one limit covers them."""
 
     def __init__(self) -> None:
         self.trees: LRUCache[tuple[int, str], tuple[str, ...]] = LRUCache(
             CACHED_PATHS, getsizeof=lambda paths: len(paths) + 1
         )
         self.owners: TTLCache[int, Owners] = TTLCache(CACHED_OWNERS, OWNERS_SECONDS)
+        self.comparisons: LRUCache[tuple[int, str, str], Comparison] = LRUCache(CACHED_COMPARISONS)
+        self.not_comparable: TTLCache[tuple[int, str, str], str] = TTLCache(
+            CACHED_COMPARISONS, NOT_COMPARABLE_SECONDS
+        )
 
 
 @dataclass(frozen=True)
@@ -105,9 +115,24 @@ class Code:
         return paths
 
     async def compare(self, base: str, head: str) -> Comparison:
-        """Compare two commits. Raise `NotFoundError` if one is unknown or they share no history."""
+        """Compare two commits. Raise `NotFoundError` if one is unknown or they share no history.
+
+        Either may be a branch. For two whole commit ids, the answer is remembered.
+        """
+        key = (self._repo.id, base, head)
+        if (known := self._cache.comparisons.get(key)) is not None:
+            return known
+        if (missing := self._cache.not_comparable.get(key)) is not None:
+            raise NotFoundError(missing, status=HTTPStatus.NOT_FOUND)
         route = "/compare/{base}...{head}{?per_page}"
-        return await self._api.get(route, Comparison.one, base=base, head=head, per_page=1)
+        try:
+            found = await self._api.get(route, Comparison.one, base=base, head=head, per_page=1)
+        except NotFoundError as error:
+            self._cache.not_comparable[key] = str(error)
+            raise
+        if _COMMIT_ID.fullmatch(base) and _COMMIT_ID.fullmatch(head):
+            self._cache.comparisons[key] = found
+        return found
 
     async def owners(self, path: str) -> tuple[str, ...]:
         """Return a path's owners according to the default branch's CODEOWNERS."""

@@ -75,6 +75,11 @@ class PullShape(Authored):
     state: Literal["open", "closed"]
     head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
     base_ref: str = Field(validation_alias=AliasPath("base", "ref"))
+    base_sha: str | None = Field(None, validation_alias=AliasPath("base", "sha"))
+    head_ref: str | None = Field(None, validation_alias=AliasPath("head", "ref"))
+    # The head's repository is null once a fork has been deleted.
+    head_repo: int | None = Field(None, validation_alias=AliasPath("head", "repo", "id"))
+    base_repo: int | None = Field(None, validation_alias=AliasPath("base", "repo", "id"))
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
@@ -85,6 +90,7 @@ class PullShape(Authored):
 
     def value(self) -> Pull:
         merged = bool(self.merged or self.merged_at)
+        fork = self.head_repo != self.base_repo
         return Pull(
             number=self.number,
             author=self.author,
@@ -94,6 +100,9 @@ class PullShape(Authored):
             updated_at=self.updated_at,
             # Before the merge, this field names a trial merge.
             merge_sha=self.merge_commit_sha if merged else None,
+            base_sha=self.base_sha,
+            branch=None if fork else self.head_ref,
+            fork=fork,
         )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import AliasPath, Field
+
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape
 from bot.models.errors import RefusedError
@@ -17,6 +19,12 @@ _LIST = "/pulls{?state,head,sort,direction,per_page}"
 class _File(Shape):
     filename: str
     previous_filename: str | None = None
+
+
+class _Closed(Shape):
+    """An issue or a pull request. Only the list of issues can be filtered by author."""
+
+    merged_at: str | None = Field(None, validation_alias=AliasPath("pull_request", "merged_at"))
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,12 @@ class Pulls:
         return frozenset(
             name for file in files for name in (file.filename, file.previous_filename) if name
         )
+
+    async def has_merged(self, author: str) -> bool:
+        """Say whether one of the author's latest closed pull requests was merged."""
+        route = "/issues{?creator,state,per_page}"
+        closed = await self._api.get(route, _Closed.many, creator=author, state="closed")
+        return any(each.merged_at for each in closed)
 
     async def _of_commit(self, sha: str) -> list[Pull]:
         route = "/commits/{sha}/pulls{?per_page}"

@@ -1,41 +1,61 @@
-"""The results of a job on a tracked branch, run by run."""
+"""The results of some jobs on a tracked branch, run by run, in the order of their commits."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, Executable, bindparam
+from sqlalchemy import ColumnElement, Executable, bindparam, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import job_attempts
 from bot.history.tables import JobRow
-from bot.models.facts import BaseHistory, BaseMatch, BranchResult, JobAttempt, Sighting
+from bot.history.tables.base import Moment
+from bot.models.facts import BaseMatch, BranchResult, JobAttempt, LogState, Position, Sighting
 from bot.models.findings import Finding
+from bot.models.runs import PASSED_OR_FAILED
+from bot.triage.branches import result_of
 from bot.triage.families import family
-from bot.triage.flips import results
 
 # The bounds keep a verdict's cost the same however long the history grows.
 MAX_NAMES = 6
-RUNS_BEFORE = 8  # This leaves room for cancelled runs and reruns among the few that count.
-RUNS_AFTER = 60  # This covers a few days of a busy branch.
+RUNS = 8  # This leaves room for runs that say nothing among the few that count.
+ATTEMPTS = 2
 FAMILY_SIZE = 12
 MAX_RUNS_COMPARED = 6
 STALE_AFTER = timedelta(days=30)
+END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+
+_POSITION = tuple_(JobRow.landed_at, JobRow.run_at)
+_GIVEN = tuple_(bindparam("landed_at", type_=Moment), bindparam("run_at", type_=Moment))
+# A job whose log was read may show the finding, in whichever family it is.
+_JOBS_OF_RUNS = job_attempts.JOBS.where(
+    JobRow.run_id.in_(bindparam("runs")),
+    JobRow.family.in_(bindparam("families")) | (JobRow.log != LogState.NOT_NEEDED),
+)
 
 
 class _Span:
-    """The queries for jobs before or after a moment, built once as a verdict runs dozens."""
+    """The queries for the runs on one side of a position, built once as a verdict runs dozens."""
 
-    def __init__(self, within: ColumnElement[bool], order: ColumnElement[datetime]) -> None:
-        ours = (JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
-        jobs = job_attempts.JOBS.where(*ours, within).order_by(order).limit(bindparam("limit"))
-        self.by_name = jobs.where(JobRow.name == bindparam("name"))
-        self.by_family = jobs.where(JobRow.family == bindparam("name"))
+    def __init__(self, within: ColumnElement[bool], *, backwards: bool) -> None:
+        self.backwards = backwards
+        columns = (JobRow.landed_at, JobRow.run_at)
+        runs = (
+            select(*columns, JobRow.run_id)
+            .where(JobRow.repo_id == bindparam("repo"), JobRow.branch == bindparam("branch"))
+            .where(within, JobRow.outcome.in_(PASSED_OR_FAILED))
+            .order_by(*(column.desc() if backwards else column for column in columns))
+            .limit(bindparam("limit"))
+        )
+        ours = runs.where(bindparam("workflow") == job_attempts.WORKFLOW)
+        self.by_name = ours.where(JobRow.name == bindparam("name"))
+        self.by_family = ours.where(JobRow.family == bindparam("name"))
+        self.in_any_workflow = runs.where(JobRow.family == bindparam("name"))
 
 
-_UNTIL = _Span(JobRow.run_at.between(bindparam("since"), bindparam("moment")), JobRow.run_at.desc())
-_AFTER = _Span(JobRow.run_at > bindparam("moment"), JobRow.run_at.asc())
+_UNTIL = _Span(_POSITION <= _GIVEN, backwards=True)
+_AFTER = _Span(_POSITION > _GIVEN, backwards=False)
 
 
 class BranchJobs:
@@ -45,23 +65,29 @@ class BranchJobs:
     """
 
     def __init__(self, session: AsyncSession, repo_id: int, *findings: Finding) -> None:
-        self._session, self._repo_id = session, repo_id
+        self._session, self.repo_id = session, repo_id
         self._findings = {finding.fingerprint: finding for finding in findings}
-        self._answers: dict[Hashable, list[JobAttempt]] = {}
+        self._runs: dict[Hashable, list[tuple[Position, int]]] = {}
+        self._jobs: dict[tuple[int, frozenset[str]], list[JobAttempt]] = {}
 
-    async def load(
-        self, query: Executable, names: Sequence[str], **values: Hashable
-    ) -> list[JobAttempt]:
-        key = (query, *names, *values.items())
-        if key not in self._answers:
-            rows: list[Any] = []
-            for name in names:
-                named = {"repo": self._repo_id, "name": name, **values}
-                rows += await self._session.execute(query, named)
-            self._answers[key] = await job_attempts.complete(
+    async def runs(self, query: Executable, **values: Hashable) -> list[tuple[Position, int]]:
+        key = (query, *values.items())
+        if key not in self._runs:
+            rows = await self._session.execute(query, {"repo": self.repo_id, **values})
+            self._runs[key] = [(Position(row.landed_at, row.run_at), row.run_id) for row in rows]
+        return self._runs[key]
+
+    async def jobs(self, runs: Sequence[int], families: frozenset[str]) -> list[list[JobAttempt]]:
+        if missing := [run for run in runs if (run, families) not in self._jobs]:
+            values = {"runs": missing, "families": list(families)}
+            rows = (await self._session.execute(_JOBS_OF_RUNS, values)).all()
+            by_run = defaultdict(list)
+            for job in await job_attempts.complete(
                 self._session, rows, with_tests=True, only=self._findings
-            )
-        return self._answers[key]
+            ):
+                by_run[job.run].append(job)
+            self._jobs |= {(run, families): by_run[run] for run in missing}
+        return [self._jobs[run, families] for run in runs]
 
 
 @dataclass(frozen=True)
@@ -71,51 +97,53 @@ class BranchHistory:
     source: BranchJobs
     branch: str
     finding: Finding
+    workflow: str | None
+    """The jobs' workflow, or None to take their families in any workflow."""
     jobs: Collection[str]
     match: BaseMatch = BaseMatch.JOB
 
-    async def until(self, moment: datetime, *, runs: int = RUNS_BEFORE) -> list[BranchResult]:
-        return await self._results(_UNTIL, runs, since=moment - STALE_AFTER, moment=moment)
+    async def until(self, position: Position, *, runs: int = RUNS) -> list[BranchResult]:
+        """Return the results up to a position and at it, oldest first, but for stale ones."""
+        return await self._results(_UNTIL, position, runs, position.landed_at - STALE_AFTER)
 
-    async def after(self, moment: datetime, *, runs: int = RUNS_AFTER) -> list[BranchResult]:
-        return await self._results(_AFTER, runs, moment=moment)
+    async def latest(self, now: datetime, *, runs: int = RUNS) -> list[BranchResult]:
+        tip = Position(END_OF_TIME, END_OF_TIME)
+        return await self._results(_UNTIL, tip, runs, now - STALE_AFTER)
 
-    async def _results(self, span: _Span, runs: int, **moments: datetime) -> list[BranchResult]:
+    async def after(self, position: Position, *, runs: int = RUNS) -> list[BranchResult]:
+        return await self._results(_AFTER, position, runs, position.landed_at - STALE_AFTER)
+
+    async def _results(
+        self, span: _Span, position: Position, count: int, since: datetime
+    ) -> list[BranchResult]:
         by_family = self.match is BaseMatch.FAMILY
-        names = {family(job) for job in self.jobs} if by_family else set(self.jobs)
-        limit = runs * (FAMILY_SIZE if by_family else 1)
+        families = frozenset(family(job) for job in self.jobs)
+        names = families if by_family else self.jobs
         query = span.by_family if by_family else span.by_name
-        found = await self.source.load(
-            query, sorted(names)[:MAX_NAMES], branch=self.branch, limit=limit, **moments
-        )
-        return results(self.finding, found, same_job=not by_family)
-
-
-async def base_history(
-    source: BranchJobs,
-    branch: str,
-    finding: Finding,
-    hits: Sequence[JobAttempt],
-    tracked: Sequence[Sighting],
-) -> BaseHistory:
-    """Return the base's results: of the same jobs, else their family, else any that showed it."""
-    started = max(hit.run_at for hit in hits)
-    jobs = {hit.name for hit in hits}
-    showing = {each.job for each in tracked if each.branch == branch}
-    histories = [
-        BranchHistory(source, branch, finding, _showing_first(jobs, showing)),
-        BranchHistory(source, branch, finding, jobs, BaseMatch.FAMILY),
-        BranchHistory(source, branch, finding, showing, BaseMatch.FINGERPRINT),
-    ]
-    for history in histories:
-        before = await history.until(started)
-        # If the branch never showed the finding, the later runs are all clean, so a few suffice.
-        after = await history.after(started, runs=RUNS_AFTER if showing else RUNS_BEFORE)
-        if before or after:
-            return BaseHistory(
-                branch=branch, match=history.match, before=tuple(before), after=tuple(after)
+        values = {"branch": self.branch, **position._asdict(), "workflow": self.workflow}
+        limit = count * (FAMILY_SIZE if by_family else ATTEMPTS)
+        found: set[tuple[Position, int]] = set()
+        for name in sorted(names)[:MAX_NAMES]:
+            chosen = query if self.workflow else span.in_any_workflow
+            found.update(await self.source.runs(chosen, name=name, limit=limit, **values))
+        nearest = sorted(found, reverse=span.backwards)[:count]
+        runs = sorted(each for each in nearest if each[0].run_at >= since)
+        jobs = await self.source.jobs([run for _, run in runs], families)
+        # The jobs of one run can check out different commits, and some are not the branch's.
+        results = (
+            result_of(
+                self.finding,
+                [job for job in run if job.landed_at == place.landed_at],
+                self.jobs,
+                same_job=not by_family,
             )
-    return BaseHistory(branch=branch)
+            for (place, _), run in zip(runs, jobs, strict=True)
+        )
+        return list(filter(None, results))
+
+
+def just_before(position: Position) -> Position:
+    return position._replace(run_at=position.run_at - timedelta(microseconds=1))
 
 
 @dataclass(frozen=True)
@@ -124,6 +152,8 @@ class AdjacentRuns:
 
     isolated: tuple[Sighting, ...] = ()
     """The sightings that lie between two clean runs."""
+    clean_runs: tuple[BranchResult, ...] = ()
+    """Those clean runs."""
     in_a_row: bool = False
     came_back_at: datetime | None = None
     """When the finding last returned to a job that had shown it and then run clean."""
@@ -135,22 +165,19 @@ async def adjacent_runs(
     one_a_run = list({each.run: each for each in reversed(tracked)}.values())[::-1]
     if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip already proves it flaky.
         return AdjacentRuns()
-    isolated, returns, in_a_row = [], [], False
+    isolated, clean, returns, in_a_row = [], [], [], False
     for sighting in one_a_run[:MAX_RUNS_COMPARED]:
         jobs = {each.job for each in tracked if each.run == sighting.run}
-        history = BranchHistory(source, sighting.branch or "", finding, jobs)
-        before = await history.until(sighting.run_at - timedelta(microseconds=1), runs=4)
-        after = await history.after(sighting.run_at, runs=4)
-        beside = [result.present for result in (*before[-1:], *after[:1])]
-        in_a_row |= any(beside)
-        if beside == [False, False]:
+        history = BranchHistory(source, sighting.branch or "", finding, sighting.workflow, jobs)
+        before = await history.until(just_before(sighting.position), runs=3)
+        beside = [*before[-1:], *(await history.after(sighting.position, runs=3))[:1]]
+        in_a_row |= any(result.present for result in beside)
+        if [result.present for result in beside] == [False, False]:
             isolated.append(sighting)
-        same = [each for each in tracked if each.branch == sighting.branch and each.job in jobs]
-        if before and not before[-1].present and same[-1].run_at < before[-1].run_at:
+            clean += beside
+        place = (sighting.branch, sighting.workflow)
+        same = [each for each in tracked if (each.branch, each.workflow) == place]
+        first = min(each.position for each in same if each.job in jobs)
+        if before and not before[-1].present and first < before[-1].job.position:
             returns.append(sighting.run_at)
-    return AdjacentRuns(tuple(isolated), in_a_row, max(returns, default=None))
-
-
-def _showing_first(jobs: set[str], showing: set[str]) -> list[str]:
-    """Choose at most `MAX_NAMES` jobs, preferring those that showed the finding on the branch."""
-    return sorted(jobs, key=lambda job: (job not in showing, job))[:MAX_NAMES]
+    return AdjacentRuns(tuple(isolated), tuple(clean), in_a_row, max(returns, default=None))

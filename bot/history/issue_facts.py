@@ -1,13 +1,13 @@
 """Gathers the facts that a tracking issue rests on."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import sightings
-from bot.history.branches import STALE_AFTER, BranchHistory, BranchJobs, adjacent_runs
+from bot.history.branches import STALE_AFTER, BranchHistory, BranchJobs, adjacent_runs, just_before
 from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
 from bot.models.facts import BaseMatch, Sighting
 from bot.models.findings import Finding
@@ -16,6 +16,7 @@ from bot.models.runs import PASSED_OR_FAILED
 from bot.models.text import Link
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
+from bot.triage.symptoms import wandering_flips
 
 MAX_AFFECTED_JOBS = 24
 MAX_BRANCHES = 5
@@ -31,6 +32,8 @@ async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> Issu
     seen = {*tracked, *await sightings.on_pulls(*key)}
     if bug.ever_flipped:
         seen.update(await sightings.flips(*key))
+    seen = {each for each in seen if not each.stranger} or seen
+    latest_first = tuple(sorted(seen or {bug.example}, key=sightings.latest_first))
     around = await adjacent_runs(
         BranchJobs(session, bug.repo_id, bug.finding), bug.finding, tracked
     )
@@ -38,7 +41,8 @@ async def gather_issue_facts(session: AsyncSession, bug: FingerprintRow) -> Issu
         finding=bug.finding,
         example=bug.example,
         first=bug.first,
-        sightings=tuple(sorted(seen or {bug.example}, key=sightings.latest_first)),
+        sightings=latest_first,
+        wanders=await _wanders(session, bug, latest_first),
         ever_flipped=bug.ever_flipped,
         isolated_failures=around.isolated,
         twice_in_a_row=around.in_a_row,
@@ -50,10 +54,11 @@ async def affected_jobs(
     session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
 ) -> tuple[AffectedJob, ...]:
     """Return the jobs on tracked branches that last showed the bug, with their recent results."""
-    latest = {(s.branch, s.job): s for s in reversed(facts.sightings) if s.branch}
+    latest = {(s.branch, s.workflow, s.job): s for s in reversed(facts.sightings) if s.branch}
     recent = sorted(latest.values(), key=sightings.latest_first)[:MAX_AFFECTED_JOBS]
+    source = BranchJobs(session, repo_id, facts.finding)
     return tuple(
-        [await _affected_job(session, repo_id, facts.finding, each, now) for each in recent]
+        [await _affected_job(session, source, facts.finding, each, now) for each in recent]
     )
 
 
@@ -149,9 +154,9 @@ async def clean_branches(
     async for branch in _branches(session, repo_id):
         if branch in showing or len(clean) == MAX_BRANCHES:
             continue
-        history = BranchHistory(source, branch, facts.finding, jobs, BaseMatch.FAMILY)
-        if latest := await history.until(now, runs=2):
-            since_it_began = await history.after(facts.first.run_at, runs=2)
+        history = BranchHistory(source, branch, facts.finding, None, jobs, BaseMatch.FAMILY)
+        if latest := await history.latest(now, runs=2):
+            since_it_began = await history.after(facts.first.position, runs=2)
             clean.append(Link(branch, (since_it_began or latest[-1:])[0].url))
     return tuple(clean)
 
@@ -164,9 +169,10 @@ async def regression_range(
         return None
     source = BranchJobs(session, repo_id, facts.finding)
     for match in (BaseMatch.JOB, BaseMatch.FAMILY):
-        history = BranchHistory(source, first.branch, facts.finding, [first.job], match)
-        earlier = [r for r in await history.until(first.run_at) if r.run_at < first.run_at]
-        if earlier:
+        history = BranchHistory(
+            source, first.branch, facts.finding, first.workflow, [first.job], match
+        )
+        if earlier := await history.until(just_before(first.position)):
             good = earlier[-1]
             known_good = not good.present and good.sha != first.sha
             return RegressionRange(first_bad=first.sha, last_good=good.sha if known_good else None)
@@ -193,6 +199,14 @@ async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
         yield branch
 
 
+async def _wanders(session: AsyncSession, bug: FingerprintRow, seen: Sequence[Sighting]) -> bool:
+    """Say whether a bug is a strike of a wandering flake: it flipped, or was seen only once."""
+    if bug.symptom is None or not (len(seen) == 1 or bug.ever_flipped):
+        return False
+    alike = await sightings.of_symptom(session, bug.repo_id, bug.symptom)
+    return bool(wandering_flips(alike, seen[0].job, now=seen[0].at))
+
+
 def _families(facts: IssueFacts) -> list[str]:
     return sorted({family(each.job) for each in facts.sightings})
 
@@ -209,9 +223,9 @@ async def _count_runs(
 
 
 async def _affected_job(
-    session: AsyncSession, repo_id: int, finding: Finding, last: Sighting, now: datetime
+    session: AsyncSession, source: BranchJobs, finding: Finding, last: Sighting, now: datetime
 ) -> AffectedJob:
-    branch = last.branch or ""
+    repo_id, branch = source.repo_id, last.branch or ""
     recent = list(
         await session.scalars(
             select(RunRow.id)
@@ -225,9 +239,8 @@ async def _affected_job(
     names = set(await session.scalars(select(JobRow.name).where(JobRow.run_id.in_(recent))))
     gone = last.job not in names and len(recent) in (0, GONE_AFTER_RUNS)
     match = BaseMatch.FAMILY if gone else BaseMatch.JOB
-    source = BranchJobs(session, repo_id, finding)
-    history = BranchHistory(source, branch, finding, [last.job], match)
-    found = await history.until(now)
+    history = BranchHistory(source, branch, finding, last.workflow, [last.job], match)
+    found = await history.latest(now)
     since = [result for result in found if result.run_at > last.run_at]
     retired = gone and not since
     return AffectedJob(branch=branch, job=last.job, results=tuple(found), retired=retired)

@@ -33,6 +33,18 @@ async def trackers(session: AsyncSession, of: Collection[FingerprintRow]) -> dic
     return {bug.fingerprint: rows[bug.issue_id] for bug in of if bug.issue_id in rows}
 
 
+async def issue_of_symptom(session: AsyncSession, bug: FingerprintRow) -> IssueRow | None:
+    """Return the issue that stands for a wandering flake, unless it was closed as fixed."""
+    return await session.scalar(
+        select(IssueRow)
+        .join(FingerprintRow, FingerprintRow.issue_id == IssueRow.id)
+        .where(FingerprintRow.repo_id == bug.repo_id, FingerprintRow.symptom == bug.symptom)
+        .where(IssueRow.state != IssueState.COMPLETED)
+        .order_by(IssueRow.state != IssueState.OPEN, IssueRow.id)
+        .limit(1)
+    )
+
+
 async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> IssueRow | None:
     return await session.scalar(
         select(IssueRow).where(IssueRow.repo_id == repo_id, IssueRow.number == number)

@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Select, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import JobRow, SightingRow, TestSetRow
+from bot.history.tables import JobRow, RunRow, SightingRow, TestSetRow
 from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests
 from bot.models.findings import Finding
-from bot.models.runs import Outcome
+from bot.triage.passes import failed_tests
 
 # Every event runs these queries, and building a statement costs more than running it.
-JOBS = select(JobRow.__table__)
+WORKFLOW = select(RunRow.workflow).where(RunRow.id == JobRow.run_id).scalar_subquery()
+_COLUMNS = (JobRow.__table__, WORKFLOW.label("workflow"))
+JOBS = select(*_COLUMNS)
 """Add conditions to this query to select the rows that `complete` takes."""
 _OF_RUNS = JOBS.where(JobRow.run_id.in_(bindparam("runs")))
 _SIGHTINGS = (
@@ -52,7 +55,7 @@ async def load(
     with_tests: bool = False,
     only: Mapping[str, Finding] | None = None,
 ) -> list[JobAttempt]:
-    rows = await session.execute(query.with_only_columns(JobRow.__table__))
+    rows = await session.execute(query.with_only_columns(*_COLUMNS))
     return await complete(session, rows.all(), with_tests=with_tests, only=only)
 
 
@@ -63,7 +66,7 @@ async def complete(
     with_tests: bool = False,
     only: Mapping[str, Finding] | None = None,
 ) -> list[JobAttempt]:
-    """Turn job rows into attempts, oldest first. Passed tests are loaded only for failed jobs.
+    """Turn job rows into attempts, oldest first.
 
     A job can have thousands of causes. With `only`, those of its findings that the job showed stand
     in for them, and no stored finding is loaded.
@@ -77,22 +80,26 @@ async def complete(
                 flipped[job].add(fingerprint)
     tests = await _test_sets(session, rows) if with_tests else {}
     if tests and only is not None:
-        wanted = {finding.test for finding in only.values() if finding.test}
+        wanted = {test for finding in only.values() for test in failed_tests(finding)}
         tests = {digest: passed.among(wanted) for digest, passed in tests.items() if wanted}
     attempts = [
         JobAttempt(
             id=row.id,
             run=row.run_id,
             run_at=row.run_at,
+            workflow=row.workflow,
             name=row.name,
             attempt=row.attempt,
             outcome=row.outcome,
             url=row.url,
             sha=row.sha,
+            landed_at=row.landed_at,
             at=row.at,
+            took=timedelta(seconds=row.seconds),
             runner=row.runner,
             pool=row.pool,
             soft_failed=row.soft_failed,
+            tolerated=row.tolerated,
             log=row.log,
             summary=row.summary or _NO_SUMMARY,
             causes=causes[row.id],
@@ -115,7 +122,7 @@ async def _sightings(
 
 
 async def _test_sets(session: AsyncSession, rows: Sequence[Any]) -> dict[str | None, PassedTests]:
-    digests = {row.passed_tests for row in rows if row.outcome is Outcome.FAILED} - {None}
+    digests = {row.passed_tests for row in rows} - {None}
     if not digests:
         return {}
     found = await session.execute(_TEST_SETS, {"repo": rows[0].repo_id, "digests": list(digests)})

@@ -1,16 +1,15 @@
-"""Records what a job's log showed, and the flips that follow from it."""
+"""Records what a job's log showed."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import environments, issues, job_attempts, sightings
+from bot.history import commits, environments, issues, repos, sightings
 from bot.history.database import upsert
-from bot.history.health.counting import recount
 from bot.history.lineage.inheritance import inherit
-from bot.history.runs import runs_of_commit
 from bot.history.tables import (
     FailedTestRow,
     FingerprintRow,
@@ -19,11 +18,12 @@ from bot.history.tables import (
     SightingRow,
     TestSetRow,
 )
-from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests, Sighting
+from bot.models.facts import LogState, LogSummary, PassedTests, Sighting
 from bot.models.findings import Finding, Kind, Reading, Role
-from bot.models.runs import Outcome, Trigger
-from bot.triage.flips import can_flip, find_flip
+from bot.models.runs import Outcome, TestedCommit
+from bot.triage.flips import can_flip
 from bot.triage.issues import MAX_FILED_CAUSES
+from bot.triage.symptoms import wandering_symptom
 
 MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
 MAX_NOISE = 3
@@ -38,22 +38,26 @@ async def save_reading(
     log: LogState,
     failed: bool,
     passed: PassedTests,
+    tested: TestedCommit | None = None,
 ) -> bool:
     """Store a log's reading in place of any earlier failed one. Hold the repository's lock.
 
+    `tested` is what a tracked branch's job checked out, if that is not simply its run's commit.
     Return whether one of its causes inherited from a fingerprint of an earlier release.
     """
     job = await session.get_one(JobRow, job_id)
     run = await session.get_one(RunRow, job.run_id)
     causes = reading.causes
+    stranger = bool(causes) and await repos.is_a_strangers(session, run)
+    if tested:
+        await commits.save_checkout(session, run, tested, job_id=job.id)
+        await session.refresh(job)
     if failed:
         job.outcome = Outcome.FAILED
-        job.machine_fault = _is_machine_fault(causes)
-    if run.run.trigger is Trigger.DISPATCH:
-        job.sha = reading.commit
+        job.machine_fault = None if stranger else _is_machine_fault(causes)
     job.log, job.summary = log, _summary(reading)
     job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
-    if reading.passed:
+    if reading.passed or reading.finished_files:
         job.passed_tests = hashlib.sha256(passed.packed).hexdigest()[:32]
         key = {"repo_id": job.repo_id, "digest": job.passed_tests}
         later = TestSetRow.used_at < job.at
@@ -66,60 +70,9 @@ async def save_reading(
     await session.execute(delete(SightingRow).where(SightingRow.job_id == job.id))
     if not causes:
         return False
-    seen = _sighting(run, job)
+    seen = replace(_sighting(run, job), stranger=stranger)
     await _save_sightings(session, job, seen, causes)
     return await inherit(session, job, seen, reading)
-
-
-async def save_flips(
-    session: AsyncSession, run: RunRow, own: Sequence[JobAttempt]
-) -> list[Finding]:
-    """Work out again which causes on the run's commit flipped, and return all the causes.
-
-    This is the last step in recording a run, so it also updates the daily counts.
-    """
-    jobs = list(own)
-    # Most events are about a green job of an unfinished run, which can be counted later.
-    waiting = run.outcome is Outcome.PENDING and not any(job.causes for job in own)
-    changed = set() if waiting else {run.id}
-    if run.branch:  # Only branch runs are compared: each pull request run tests its own merge.
-        other_runs = [
-            other.id
-            for other in await runs_of_commit(session, run.repo_id, run.sha)
-            if other.id != run.id and (other.branch, other.workflow) == (run.branch, run.workflow)
-        ]
-        jobs += await job_attempts.of_runs(session, other_runs, with_tests=True)
-    for job in filter(lambda job: job.causes, jobs):
-        same_commit = [e for e in jobs if e.run == job.run or (job.sha and e.sha == job.sha)]
-        urls = {}
-        for fingerprint, finding in job.causes.items():
-            flip = find_flip(finding, job, same_commit)
-            if (flip is not None) != (fingerprint in job.flipped):
-                urls[fingerprint] = flip.url if flip else None
-        if urls:
-            await _save_flips(session, run.repo_id, job.id, urls)
-            changed.add(job.run)
-    if changed:
-        await recount(session, changed)
-    return [finding for job in jobs for finding in job.causes.values()]
-
-
-async def _save_flips(
-    session: AsyncSession, repo_id: int, job_id: int, urls: Mapping[str, str | None]
-) -> None:
-    """Store, for each fingerprint, the job in which it flipped, or None if it no longer has."""
-    rows = [
-        {"job_id": job_id, "fingerprint": key, "flipped": url is not None, "flip_url": url}
-        for key, url in urls.items()
-    ]
-    await session.execute(update(SightingRow), rows)
-    ranks = select(SightingRow.fingerprint).where(
-        SightingRow.job_id == job_id, SightingRow.rank < MAX_FILED_CAUSES
-    )
-    leading = set(await session.scalars(ranks))
-    for bug in await issues.bugs(session, repo_id, urls):
-        bug.ever_flipped |= urls[bug.fingerprint] is not None
-        bug.pending_changes += bug.fingerprint in leading or bug.issue_id is not None
 
 
 async def _save_sightings(
@@ -143,7 +96,10 @@ async def _save_sightings(
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
             bug.finding, bug.example = finding, seen
-        bug.last_at, bug.vague = max(bug.last_at, seen.at), finding.vague
+        bug.vague, bug.symptom = finding.vague, wandering_symptom(finding)
+        if seen.stranger:
+            continue
+        bug.last_at = max(bug.last_at, seen.at)
         may_be_filed = can_flip(finding.kind) and rank < MAX_FILED_CAUSES
         bug.pending_changes += may_be_filed or bug.issue_id is not None
 
@@ -160,6 +116,7 @@ def _sighting(run: RunRow, job: JobRow) -> Sighting:
         sha=job.sha,
         branch=job.branch,
         pull=job.pull,
+        landed_at=job.landed_at,
         job_passed=job.outcome is Outcome.PASSED,
         backfilled=run.backfilled,
     )
@@ -195,5 +152,8 @@ def _summary(reading: Reading) -> LogSummary:
         partial=reading.partial,
         read_in_part=reading.read_in_part,
         notes=reading.notes,
+        listed_by=reading.listed_by,
+        commit=reading.commit,
+        merge=reading.merge,
         noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MAX_NOISE]),
     )

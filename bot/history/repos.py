@@ -8,7 +8,7 @@ from sqlalchemy import func, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import upsert
-from bot.history.tables import PullRow, RepoRow, StatusRow
+from bot.history.tables import PullRow, RepoRow, RunRow, StatusRow
 from bot.models.repos import Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
 
@@ -78,6 +78,42 @@ async def save_pull(session: AsyncSession, repo_id: int, pull: Pull, *, fresh: b
     )
 
 
+async def save_merge(session: AsyncSession, repo_id: int, pull: Pull) -> list[int]:
+    """Record that a pull request reached a tracked branch, and return all that did so with it."""
+    reached, branches = [pull.number], [pull.branch]
+    while branches := list(filter(None, branches)):
+        merged_into_them = await session.execute(
+            select(PullRow.number, PullRow.branch)
+            .filter_by(repo_id=repo_id, state=PullState.MERGED, reached=None)
+            .where(PullRow.base.in_(branches), PullRow.number.not_in(reached))
+        )
+        rows = merged_into_them.all()
+        reached += [row.number for row in rows]
+        branches = [row.branch for row in rows]
+    ours = update(PullRow).filter_by(repo_id=repo_id)
+    await session.execute(ours.where(PullRow.number.in_(reached)).values(reached=pull.base))
+    return reached
+
+
+async def has_merged(session: AsyncSession, repo_id: int, author: str) -> bool:
+    merged = select(PullRow.number).filter_by(repo_id=repo_id, state=PullState.MERGED)
+    return await session.scalar(merged.filter_by(author=author).limit(1)) is not None
+
+
+async def save_stranger(
+    session: AsyncSession, repo_id: int, author: str, *, stranger: bool
+) -> None:
+    """Record whether an author is a stranger, on each of their pull requests from a fork."""
+    theirs = update(PullRow).filter_by(repo_id=repo_id, author=author, fork=True)
+    await session.execute(theirs.values(stranger=stranger))
+
+
+async def is_a_strangers(session: AsyncSession, run: RunRow) -> bool:
+    """Say whether a run is of a stranger's pull request that has not been merged."""
+    row = await session.get(PullRow, (run.repo_id, run.pull)) if run.pull else None
+    return row is not None and bool(row.stranger) and row.state is not PullState.MERGED
+
+
 async def open_pull_at(session: AsyncSession, repo_id: int, sha: str) -> Pull | None:
     rows = await session.scalars(
         select(PullRow).where(PullRow.repo_id == repo_id, PullRow.head_sha == sha)
@@ -85,14 +121,8 @@ async def open_pull_at(session: AsyncSession, repo_id: int, sha: str) -> Pull | 
     return next((as_pull(row) for row in rows if row.state is PullState.OPEN), None)
 
 
-async def save_comment(
-    session: AsyncSession, repo_id: int, number: int, *, comment_id: int | None, digest: str
-) -> None:
-    await session.execute(
-        update(PullRow)
-        .where(PullRow.repo_id == repo_id, PullRow.number == number)
-        .values(comment_id=comment_id, comment_digest=digest)
-    )
+async def update_pull(session: AsyncSession, repo_id: int, number: int, **values: object) -> None:
+    await session.execute(update(PullRow).filter_by(repo_id=repo_id, number=number).values(values))
 
 
 async def save_status(

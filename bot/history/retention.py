@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Table, delete, select, tuple_
+from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import environments
@@ -11,6 +11,7 @@ from bot.history.runs import latest_activity
 from bot.history.tables import (
     AssessmentRow,
     Base,
+    CommitRow,
     DecisionRow,
     FailedTestRow,
     JobRow,
@@ -48,6 +49,11 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
         delete(RerunRow).where(RerunRow.run_id.in_(runs)),
         delete(JobRow).where(JobRow.run_id.in_(runs)),
         delete(RunRow).where(RunRow.id.in_(runs)),
+        delete(CommitRow).where(
+            CommitRow.repo_id == repo_id,
+            CommitRow.landed_at < now - KEEP_RUNS,
+            ~exists().where(RunRow.repo_id == repo_id, RunRow.sha == CommitRow.sha),
+        ),
         delete(TestSetRow).where(TestSetRow.repo_id == repo_id, TestSetRow.used_at < cutoff),
         delete(AssessmentRow).where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
@@ -14,11 +14,17 @@ from bot.history.tables import JobRow, RunRow, SightingRow
 from bot.logs.secrets import cut, redact
 from bot.models.facts import LogState
 from bot.models.repos import Pull, Repo
-from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome, Run, Trigger
+from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome, Run, TestedCommit, Trigger
 from bot.triage.families import family
 
 MAX_NAME_LENGTH = 500  # PostgreSQL limits an index entry to 2,700 bytes.
 MAX_RUNS_PER_COMMIT = 50
+
+_LOGS_BY_STATE = (
+    select(JobRow.log, func.count())
+    .where(JobRow.run_id == bindparam("run"), JobRow.log != LogState.NOT_NEEDED)
+    .group_by(JobRow.log)
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class RunTarget:
 
     branch: str | None = None
     pull: Pull | None = None
+    landed_at: datetime | None = None
+    """When the run's own commit reached the branch."""
 
 
 async def find_run(session: AsyncSession, repo_id: int, system: str, key: str) -> RunRow | None:
@@ -51,11 +59,14 @@ async def save_run(
         shown = select(SightingRow.fingerprint).where(SightingRow.run_id == row.id)
         await flag_changed(session, repo.id, set(await session.scalars(shown)))
     row.created_at, row.at = min(row.created_at, run.created_at), max(row.at, at)
-    if row.branch is None and row.pull is None:
+    if row.branch is None and row.pull is None and row.tested is None:
         row.branch = target.branch
         if target.pull:
             row.pull = target.pull.number
             row.pull_head = target.pull.head_sha if run.trigger is Trigger.MERGE_QUEUE else run.sha
+    if row.branch and row.tested is None:
+        sha = None if run.trigger is Trigger.DISPATCH else run.sha
+        row.tested = TestedCommit(sha=sha, landed_at=target.landed_at or row.created_at)
     if _progress(run.attempt, run.outcome) >= _progress(row.attempt, row.outcome):
         red = tuple(job for job in run.latest_jobs if job.outcome in RED)
         row.attempt, row.outcome = run.attempt, run.outcome
@@ -100,6 +111,13 @@ async def save_jobs(
         .returning(JobRow.id, JobRow.key)
     )
     return {job_id: wanted[key] for job_id, key in sorted(marked.all())}
+
+
+async def reading_progress(session: AsyncSession, run_id: int) -> tuple[int, int]:
+    """Return how many of a run's logs have been dealt with, and how many are still to be read."""
+    counts = dict((await session.execute(_LOGS_BY_STATE, {"run": run_id})).all())
+    waiting = counts.pop(LogState.WANTED, 0)
+    return sum(counts.values()), waiting
 
 
 async def failed_names(session: AsyncSession, row: RunRow) -> set[str]:
@@ -174,7 +192,8 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "run_at": row.created_at,
         "branch": row.branch,
         "pull": row.pull,
-        "sha": None if row.run.trigger is Trigger.DISPATCH else row.sha,
+        "sha": row.tested.sha if row.tested else row.sha,
+        "landed_at": row.tested.landed_at if row.tested else None,
         "name": name,
         "family": family(name),
         "attempt": job.attempt,

@@ -1,7 +1,7 @@
 """Where a fingerprint has been seen."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history.database import batches
 from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
-from bot.models.findings import Kind, Site
+from bot.models.findings import Finding, Site
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
 
@@ -30,7 +30,8 @@ JOINED = (
         *(SightingRow.at, SightingRow.flip_url, SightingRow.fingerprint),
         *(JobRow.id, JobRow.run_id, JobRow.run_at, JobRow.name, JobRow.url, JobRow.sha),
         *(JobRow.outcome, JobRow.branch, JobRow.pull, RunRow.workflow, RunRow.backfilled),
-        *(PullRow.author, PullRow.state, PullRow.base),
+        *(JobRow.landed_at, PullRow.author, PullRow.state, PullRow.base),
+        *(PullRow.reached, PullRow.stranger),
     )
     .join_from(SightingRow, JobRow, JobRow.id == SightingRow.job_id)
     .join(RunRow, RunRow.id == SightingRow.run_id)
@@ -78,7 +79,23 @@ _ON_PULL = SightingRow.run_id.in_(
 _FLIPS_ON_PULL = JOINED.where(_ON_PULL, SightingRow.flip_url.is_not(None))
 _SHOWN_ON_PULL = select(SightingRow.fingerprint).where(_ON_PULL)
 _EVER = datetime.max.replace(tzinfo=UTC)
-_ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not Kind.UNKNOWN]
+_OF_SYMPTOM = (
+    JOINED.where(SightingRow.repo_id == bindparam("repo"))
+    .where(
+        SightingRow.fingerprint.in_(
+            select(FingerprintRow.fingerprint)
+            .filter_by(repo_id=bindparam("repo"), symptom=bindparam("symptom"))
+            .order_by(FingerprintRow.last_at.desc())
+            .limit(MAX_SIGHTINGS)
+        )
+    )
+    .order_by(SightingRow.at.desc())
+    .limit(MAX_SIGHTINGS * 2)
+)
+_FINDINGS = select(SightingRow.fingerprint, SightingRow.job_id, SightingRow.finding).where(
+    SightingRow.job_id.in_(bindparam("jobs")),
+    SightingRow.fingerprint.in_(bindparam("fingerprints")),
+)
 
 
 async def on_tracked_branches(
@@ -140,46 +157,25 @@ async def of_pull_runs(session: AsyncSession, repo_id: int, number: int) -> set[
     return set(await session.scalars(_SHOWN_ON_PULL, {"repo": repo_id, "pull": number}))
 
 
-_BEARS_ON_BASE = and_(
-    PullRow.base == bindparam("base"),
-    RunRow.pull_head == PullRow.head_sha,
-    SightingRow.flip_url.is_(None),
-    select(FingerprintRow.kind)
-    .where(
-        FingerprintRow.repo_id == bindparam("repo"),
-        FingerprintRow.fingerprint == SightingRow.fingerprint,
-    )
-    .scalar_subquery()
-    .in_(_ABOUT_THE_CODE),
-)
-_OPEN_PULLS_SHOWING = select(PullRow.number).where(
-    PullRow.repo_id == bindparam("repo"),
-    PullRow.state == PullState.OPEN,
-    select(RunRow.id)
-    .join(SightingRow, SightingRow.run_id == RunRow.id)
-    .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
-    .where(RunRow.backfilled == false(), SightingRow.at >= bindparam("since"))
-    .where(SightingRow.fingerprint.in_(bindparam("fingerprints")) | _BEARS_ON_BASE)
-    .limit(1)  # With EXISTS instead, PostgreSQL may read every sighting.
-    .scalar_subquery()
-    .is_not(None),
-)
+async def of_symptom(session: AsyncSession, repo_id: int, symptom: str) -> ByFingerprint:
+    """Return the latest sightings of a fault that can wander, under any test."""
+    found: ByFingerprint = {}
+    for fingerprint, seen in await _load(session, _OF_SYMPTOM, repo=repo_id, symptom=symptom):
+        found.setdefault(fingerprint, []).append(seen)
+    return found
 
 
-async def open_pulls_showing(
-    session: AsyncSession,
-    repo_id: int,
-    *,
-    since: datetime,
-    fingerprints: Collection[str],
-    base: str | None = None,
-) -> list[int]:
-    """Return the open pull requests with one of `fingerprints`, or a cause `base` could share."""
-    values = {"repo": repo_id, "since": since, "base": base}
-    found: set[int] = set()
-    for batch in list(batches(fingerprints)) or [[]]:
-        found.update(await session.scalars(_OPEN_PULLS_SHOWING, {"fingerprints": batch, **values}))
-    return sorted(found)
+async def findings_in(
+    session: AsyncSession, jobs: Mapping[str, Collection[int]]
+) -> dict[str, dict[int, Finding]]:
+    """Return what some jobs showed, by fingerprint and job. `jobs` are by fingerprint too."""
+    found: dict[str, dict[int, Finding]] = defaultdict(dict)
+    for keys in batches(key for key in jobs if jobs[key]):
+        for ids in batches({job for key in keys for job in jobs[key]}):
+            rows = await session.execute(_FINDINGS, {"jobs": ids, "fingerprints": keys})
+            for key, job, finding in rows:
+                found[key][job] = finding
+    return found
 
 
 async def latest_branch_runs(
@@ -265,7 +261,10 @@ def as_sighting(row: Any) -> Sighting:
         branch=row.branch,
         pull=row.pull,
         author=row.author,
-        merged_into=row.base if row.state is PullState.MERGED else None,
+        base=row.base,
+        merged_into=row.reached,
+        stranger=bool(row.stranger) and row.state is not PullState.MERGED,
+        landed_at=row.landed_at,
         job_passed=row.outcome is Outcome.PASSED,
         flip_url=row.flip_url,
         backfilled=row.backfilled,
@@ -276,9 +275,9 @@ def first_seen(sighting: Sighting) -> tuple[datetime, datetime, str]:
     return sighting.run_at, sighting.at, sighting.url
 
 
-def best_example(sighting: Sighting) -> tuple[bool, datetime, str]:
-    """Put the first sighting on a tracked branch before all others."""
-    return not sighting.branch, sighting.at, sighting.url
+def best_example(sighting: Sighting) -> tuple[bool, bool, datetime, str]:
+    """Put the first sighting on a tracked branch before all others, and a stranger's last."""
+    return not sighting.branch, sighting.stranger, sighting.at, sighting.url
 
 
 def latest_first(sighting: Sighting) -> tuple[float, str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import branches, reruns, sightings
+from bot.history.bases import Base, base_histories
 from bot.history.machines import ran_on_sick_machines
 from bot.history.sightings import ByFingerprint
 from bot.history.tables import FingerprintRow
@@ -15,9 +16,12 @@ from bot.models.facts import JobAttempt, Sighting, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
+from bot.triage.excuses import WIDESPREAD_WINDOW, failed_again
 from bot.triage.flips import can_flip, find_other_order, recovered_hits
-from bot.triage.verdicts import WIDESPREAD_WINDOW, failed_again, repeats_on_machines
+from bot.triage.passes import needs_reading
+from bot.triage.vetoes import can_be_wider, repeats_on_machines
 
+MAX_COMPARED_SIGHTINGS = 30  # This many flips, and as many other sightings, show a bug's extent.
 MAX_MACHINES = 8
 
 
@@ -30,6 +34,7 @@ class _Past:
     on_other_pulls: ByFingerprint
     branch_jobs: branches.BranchJobs
     probes: Mapping[str, set[int]]
+    by_symptom: Mapping[str | None, ByFingerprint]
 
 
 async def gather_verdict_facts(
@@ -38,29 +43,45 @@ async def gather_verdict_facts(
     bugs: Sequence[tuple[FingerprintRow, Sequence[JobAttempt]]],
     *,
     pull: Pull | None,
+    base: Base,
     own_flips: Mapping[str, Sequence[Sighting]],
 ) -> list[VerdictFacts]:
     """Gather each bug's facts from a commit's job attempts, oldest first, of which one shows it."""
     if not bugs:
         return []
-    past = await _past(session, repo, bugs, pull)
+    on_commit = [_on_the_commit(bug, commit, pull, base) for bug, commit in bugs]
+    past = await _past(session, repo, bugs, on_commit, pull)
     gathered = []
-    for bug, commit in bugs:
-        facts = _on_the_commit(bug, commit, pull)
-        if facts.finding.kind.is_machine and bug.marked is None:
+    for facts, (bug, commit) in zip(on_commit, bugs, strict=True):
+        whole = facts
+        if bug.kind.is_machine and bug.marked is None:
             sick = repeats_on_machines(facts) and await _all_sick(session, repo, facts.streak)
-            facts = replace(facts, on_sick_machines=sick)
-        elif facts.finding.kind is not Kind.UNKNOWN:
-            facts = await _with_past(facts, commit, past, own_flips.get(bug.fingerprint, ()))
-        gathered.append(facts)
+            whole = replace(facts, on_sick_machines=sick)
+        elif bug.kind is not Kind.UNKNOWN:
+            whole = await _with_past(facts, bug, commit, past, own_flips.get(bug.fingerprint, ()))
+            if pull or bug.symptom:
+                tracked = past.tracked[bug.fingerprint]
+                histories = await base_histories(
+                    session, past.branch_jobs, base, facts.finding, facts.streak, tracked
+                )
+                whole = replace(whole, bases=histories)
+        gathered.append(whole)
         await asyncio.sleep(0)  # Thousands of causes must not keep webhooks from being answered.
-    return gathered
+    wanted = {f.finding.fingerprint: _jobs_to_compare(f) for f in gathered if can_be_wider(f)}
+    found = await sightings.findings_in(session, wanted)
+    return [
+        replace(facts, findings_elsewhere=found[key])
+        if (key := facts.finding.fingerprint) in found
+        else facts
+        for facts in gathered
+    ]
 
 
 async def _past(
     session: AsyncSession,
     repo: Repo,
     bugs: Sequence[tuple[FingerprintRow, Sequence[JobAttempt]]],
+    on_commit: Sequence[VerdictFacts],
     pull: Pull | None,
 ) -> _Past:
     rows = [
@@ -69,64 +90,93 @@ async def _past(
         if bug.kind is not Kind.UNKNOWN and (bug.marked or not bug.kind.is_machine)
     ]
     keys = [bug.fingerprint for bug in rows]
-    jobs = {job.id: job for _, commit in bugs for job in commit if job.causes}.values()
-    until = max(job.at for job in jobs) + WIDESPREAD_WINDOW
+    until = max(facts.now for facts in on_commit) + WIDESPREAD_WINDOW
     flipped = [bug.fingerprint for bug in rows if bug.ever_flipped]
+    runs = {hit.run for facts in on_commit for hit in facts.hits}
     return _Past(
         tracked=await sightings.each_on_tracked_branches(session, repo.id, keys),
         flips=await sightings.flips_of_each(session, repo.id, flipped),
         on_other_pulls=await sightings.each_on_pulls(
             session, repo.id, keys if pull else (), besides=pull.number if pull else 0, until=until
         ),
-        branch_jobs=branches.BranchJobs(session, repo.id, *(bug.finding for bug in rows)),
-        probes=await reruns.probed_runs(session, {job.run for job in jobs}),
+        branch_jobs=branches.BranchJobs(session, repo.id, *map(_with_all_tests, on_commit)),
+        probes=await reruns.probed_runs(session, runs),
+        by_symptom={
+            symptom: await sightings.of_symptom(session, repo.id, symptom)
+            for symptom in {bug.symptom for bug in rows if bug.symptom}
+        },
     )
 
 
 def _on_the_commit(
-    bug: FingerprintRow, commit: Sequence[JobAttempt], pull: Pull | None
+    bug: FingerprintRow, commit: Sequence[JobAttempt], pull: Pull | None, base: Base
 ) -> VerdictFacts:
     hits = [job for job in commit if bug.fingerprint in job.causes]
     finding = _clearest(bug.fingerprint, hits)
     recovered = recovered_hits(finding, hits, commit)
-    failed = (job for job in commit if job.outcome is Outcome.FAILED and job.id not in recovered)
-    failures = Counter(name for name, _ in {(job.name, job.order) for job in failed})
+    names = {hit.name for hit in hits}
+    failed = (job for job in commit if job.name in names and job.outcome is Outcome.FAILED)
+    tries = {(job.key, job.order) for job in failed if job.id not in recovered}
+    failures = Counter(key for key, _ in tries)
     return VerdictFacts(
         finding=finding,
         now=max(hit.at for hit in hits),
         hits=tuple(hits),
         recovered=recovered,
-        tries=max(failures[hit.name] for hit in hits),
+        tries=max(failures[hit.key] for hit in hits),
         pull=pull,
+        merged_at=base.merged_at,
         marked=bug.marked,
         muted=bug.muted,
+        example=bug.example,
     )
 
 
 async def _with_past(
-    facts: VerdictFacts, commit: Sequence[JobAttempt], past: _Past, own_flips: Sequence[Sighting]
+    facts: VerdictFacts,
+    bug: FingerprintRow,
+    commit: Sequence[JobAttempt],
+    past: _Past,
+    own_flips: Sequence[Sighting],
 ) -> VerdictFacts:
-    finding, key = facts.finding, facts.finding.fingerprint
+    finding, key = facts.finding, bug.fingerprint
     tracked = past.tracked[key]
-    if can_flip(finding.kind):
-        flips = {*own_flips, *past.flips.get(key, ())}
-        adjacent = await branches.adjacent_runs(past.branch_jobs, finding, tracked)
-        orders = (find_other_order(finding, hit, commit) for hit in facts.hits)
-        probed = any(hit.run in past.probes.get(key, ()) for hit in facts.streak)
-        facts = replace(
-            facts,
-            flips=tuple(sorted(flips, key=sightings.latest_first)),
-            isolated_failures=adjacent.isolated,
-            failed_a_probe=probed and failed_again(facts),
-            other_order=next(filter(None, orders), None),
-        )
-    if facts.pull is None:
+    others = [
+        each for each in past.on_other_pulls.get(key, ()) if each.at <= facts.now + WIDESPREAD_WINDOW
+    ]
+    facts = replace(facts, elsewhere=(*others, *tracked))
+    if not can_flip(finding.kind):
         return facts
-    others = [each for each in past.on_other_pulls[key] if each.at <= facts.now + WIDESPREAD_WINDOW]
-    base = await branches.base_history(
-        past.branch_jobs, facts.pull.base, finding, facts.hits, tracked
+    flips = {*own_flips, *past.flips.get(key, ())}
+    adjacent = await branches.adjacent_runs(past.branch_jobs, finding, tracked)
+    clean = [result.job for result in adjacent.clean_runs if len(adjacent.isolated) > 1]
+    orders = (find_other_order(finding, hit, commit) for hit in facts.hits)
+    probed = any(hit.run in past.probes.get(key, ()) for hit in facts.streak)
+    return replace(
+        facts,
+        flips=tuple(sorted(flips, key=sightings.latest_first)),
+        isolated_failures=adjacent.isolated,
+        unread_passes=tuple(job.id for job in clean if needs_reading(finding, job)),
+        failed_a_probe=probed and failed_again(facts),
+        other_order=next(filter(None, orders), None),
+        same_symptom=past.by_symptom.get(bug.symptom, {}),
     )
-    return replace(facts, elsewhere=(*others, *tracked[:1]), base=base)
+
+
+def _with_all_tests(facts: VerdictFacts) -> Finding:
+    """Return the finding with the tests that it failed in any job."""
+    tests = {test for hit in facts.hits for test in facts.finding_in(hit).failed_tests}
+    return replace(facts.finding, failed_tests=tuple(sorted(tests)))
+
+
+def _jobs_to_compare(facts: VerdictFacts) -> set[int]:
+    """Return the jobs elsewhere whose failures an excuse could be measured against."""
+    results = (each for base in facts.bases for each in (*base.before[-2:], *base.after[:2]))
+    on_pulls = [each for each in facts.elsewhere if each.pull and not each.stranger]
+    flips = [each for each in facts.flips if not each.stranger]
+    most = MAX_COMPARED_SIGHTINGS
+    seen = (*flips[:most], *facts.isolated_failures, *on_pulls[:most])
+    return {*(hit.id for each in results for hit in each.hits), *(each.execution for each in seen)}
 
 
 async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[JobAttempt]) -> bool:

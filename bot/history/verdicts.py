@@ -1,13 +1,16 @@
 """The stored assessments: one for each pull request or tracked branch, commit and cause."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, false, insert, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import AssessmentRow, RunRow
-from bot.models.verdicts import Assessment
+from bot.history.database import batches
+from bot.history.tables import AssessmentRow, FingerprintRow, PullRow, RunRow, SightingRow
+from bot.models.findings import Kind
+from bot.models.repos import PullState
+from bot.models.verdicts import Assessment, Verdict
 
 
 class CommitKey(NamedTuple):
@@ -34,7 +37,69 @@ async def replace_all(
     await session.execute(delete(AssessmentRow).filter_by(**commit._asdict()))
     rows = [
         {**commit._asdict(), "fingerprint": fingerprint, "at": each.at, "assessment": each}
+        | {"verdict": each.judgement.verdict, "awaits_base": each.awaits_base}
         for fingerprint, each in assessments.items()
     ]
     if rows:
         await session.execute(insert(AssessmentRow), rows)
+
+
+def _open_pulls(shows: ColumnElement[bool], *, settled: ColumnElement[bool]) -> Select[int]:
+    """Select the open pull requests with a sighting whose stored verdict is not settled."""
+    is_settled = select(AssessmentRow.at).where(
+        AssessmentRow.repo_id == PullRow.repo_id,
+        AssessmentRow.sha == PullRow.head_sha,
+        AssessmentRow.pull == PullRow.number,
+        AssessmentRow.branch == "",
+        AssessmentRow.fingerprint == SightingRow.fingerprint,
+        settled,
+    )
+    return select(PullRow.number).where(
+        PullRow.repo_id == bindparam("repo"),
+        PullRow.state == PullState.OPEN,
+        select(RunRow.id)
+        .join(SightingRow, SightingRow.run_id == RunRow.id)
+        .where(RunRow.repo_id == PullRow.repo_id, RunRow.pull == PullRow.number)
+        .where(RunRow.backfilled == false(), shows)
+        .where(~is_settled.correlate(PullRow, SightingRow).exists())
+        .limit(1)  # With EXISTS instead, PostgreSQL may read every sighting.
+        .scalar_subquery()
+        .is_not(None),
+    )
+
+
+_ON_THE_HEAD = RunRow.pull_head == PullRow.head_sha
+_SHOWING = _open_pulls(
+    SightingRow.fingerprint.in_(bindparam("fingerprints"))
+    & (_ON_THE_HEAD | SightingRow.flip_url.is_not(None)),
+    settled=AssessmentRow.verdict.in_(bindparam("settled")),
+)
+_KIND = select(FingerprintRow.kind).where(
+    FingerprintRow.repo_id == bindparam("repo"),
+    FingerprintRow.fingerprint == SightingRow.fingerprint,
+)
+_ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not Kind.UNKNOWN]
+_AWAITING = _open_pulls(
+    _ON_THE_HEAD & SightingRow.flip_url.is_(None) & _KIND.scalar_subquery().in_(_ABOUT_THE_CODE),
+    settled=AssessmentRow.awaits_base == false(),
+).where(PullRow.base == bindparam("base"))
+
+
+async def open_pulls_showing(
+    session: AsyncSession,
+    repo_id: int,
+    fingerprints: Collection[str],
+    *,
+    settled: Collection[Verdict] = (),
+) -> set[int]:
+    """Return the open pull requests with one of the causes, unless its verdict is in `settled`."""
+    found: set[int] = set()
+    for batch in batches(fingerprints):
+        values = {"repo": repo_id, "fingerprints": batch, "settled": list(settled)}
+        found.update(await session.scalars(_SHOWING, values))
+    return found
+
+
+async def open_pulls_awaiting(session: AsyncSession, repo_id: int, base: str) -> set[int]:
+    """Return the open pull requests with a verdict that a clean run of their base may change."""
+    return set(await session.scalars(_AWAITING, {"repo": repo_id, "base": base}))

@@ -31,6 +31,10 @@ class CommentEntry:
 
     finding: Finding
     judgement: Judgement
+    steady: bool = False
+    only_documentation: bool = False
+    being_probed: bool = False
+    """A rerun is under way to learn whether the cause is flaky."""
     jobs: tuple[JobAttempt, ...]
     """The jobs that show the cause now. It is empty if the failure has since passed."""
     configurations: Configurations | None = None
@@ -65,6 +69,8 @@ class CommentView:
     job_counts: JobCounts
     runs_unfinished: bool = False
     """A run has not ended, though none of its jobs may be listed yet."""
+    awaiting_approval: tuple[str, ...] = ()
+    """The workflows that will not run until a maintainer approves them."""
     entries: tuple[CommentEntry, ...] = ()
     """The causes, with those that this change is to blame for first."""
     reruns: tuple[tuple[str, Decision], ...] = ()
@@ -79,3 +85,13 @@ class CommentView:
     explain: bool = False
     """Someone asked for the evidence in full."""
     dashboard: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EarlyEdits:
+    """The writes of a comment while the jobs of its commit were still going."""
+
+    sha: str
+    count: int
+    advice: str
+    """A digest of what the last of them told the author to do."""

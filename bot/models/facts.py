@@ -1,16 +1,19 @@
 """The facts that history hands to the rules."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
-from bot.models.findings import Finding
+from bot.models.findings import Finding, Reading, TrialMerge
 from bot.models.repos import Pull
 from bot.models.runs import Outcome
 from bot.models.verdicts import Marked, Muted
+
+_FAILED = "\x01"
 
 
 class LogState(StrEnum):
@@ -39,11 +42,17 @@ class LogSummary:
     read_in_part: bool = False
     notes: tuple[str, ...] = ()
     noise: tuple[Finding, ...] = ()
+    listed_by: tuple[str, ...] = ()
+    commit: str | None = None
+    merge: TrialMerge | None = None
 
 
 @dataclass(frozen=True)
 class PassedTests:
-    """A job's passed tests as one compressed set, since there can be 100,000."""
+    """A job's passed tests as one compressed set, since there can be 100,000.
+
+    A file stands for all its tests, except those that are listed with `_FAILED` before the name.
+    """
 
     packed: bytes = zlib.compress(b"")
 
@@ -51,19 +60,42 @@ class PassedTests:
     def of(cls, names: Iterable[str]) -> "PassedTests":
         return cls(zlib.compress("\0".join(["", *sorted(names), ""]).encode()))
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._names
+    @classmethod
+    def in_reading(cls, reading: Reading) -> "PassedTests":
+        files = reading.finished_files
+        failed = [_FAILED + test.name for test in reading.tests if file_of(test.name) in files]
+        return cls.of({*reading.passed, *files, *failed})
 
-    def among(self, names: Set[str]) -> "PassedTests":
+    def __contains__(self, test: str) -> bool:
+        names = self._names
+        return test in names or (file_of(test) in names and _FAILED + test not in names)
+
+    def among(self, tests: Set[str]) -> "PassedTests":
         """Keep only some of the tests, so that asking about them takes little memory."""
-        return PassedTests.of(name for name in self._unpacked() if name in names)
+        whole = PassedTests(self.packed)  # This copy takes its unpacked names away with it.
+        return PassedTests.of(test for test in tests if test in whole)
 
     @cached_property
     def _names(self) -> frozenset[str]:
-        return frozenset(self._unpacked())
+        return frozenset(zlib.decompress(self.packed).decode().split("\0")[1:-1])
 
-    def _unpacked(self) -> list[str]:
-        return zlib.decompress(self.packed).decode().split("\0")[1:-1]
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+class JobKey(NamedTuple):
+    """What makes two jobs the same job. Many workflows have one named `test`."""
+
+    workflow: str
+    name: str
+
+
+class Position(NamedTuple):
+    """Where a run stands on a tracked branch: by its commit first, and then by when it began."""
+
+    landed_at: datetime
+    run_at: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,22 +105,40 @@ class JobAttempt:
     id: int
     run: int
     run_at: datetime
+    workflow: str = ""
     name: str
     attempt: int = 1
     outcome: Outcome
     url: str
     sha: str | None
     """The commit that the job tested, or None for a dispatched run that does not say."""
+    landed_at: datetime | None = None
+    """When that commit reached the tracked branch. Such times are always in the commits' order."""
     at: datetime
+    took: timedelta = timedelta()
     runner: str | None = None
     pool: str | None = None
     soft_failed: bool = False
+    tolerated: bool = False
+    """The job failed, but its run does not need it to pass."""
     log: LogState = LogState.NOT_NEEDED
     summary: LogSummary = LogSummary()
     causes: Mapping[str, Finding] = field(default_factory=dict)
     """The causes by fingerprint, the most important first."""
     flipped: frozenset[str] = frozenset()
     passed: PassedTests = PassedTests()
+
+    @property
+    def key(self) -> JobKey:
+        return JobKey(self.workflow, self.name)
+
+    @property
+    def started_at(self) -> datetime:
+        return self.at - self.took
+
+    @property
+    def position(self) -> Position:
+        return Position(self.landed_at or self.run_at, self.run_at)
 
     @property
     def order(self) -> tuple[datetime, int, int]:
@@ -115,25 +165,54 @@ class Sighting:
     """The branch, if it is a tracked one."""
     pull: int | None = None
     author: str | None = None
+    base: str | None = None
+    """The branch that the pull request targets."""
     merged_into: str | None = None
+    """The tracked branch that the pull request's code has reached, if any."""
+    stranger: bool = False
+    """A stranger's unmerged pull request showed it, so it is evidence about nothing else."""
+    landed_at: datetime | None = None
     job_passed: bool = False
     flip_url: str | None = None
     """The job on the same commit in which the fingerprint was then absent."""
     backfilled: bool = False
+
+    @property
+    def position(self) -> Position:
+        return Position(self.landed_at or self.run_at, self.run_at)
+
+    @property
+    def change(self) -> int | str:
+        return self.pull or self.sha or self.url
 
 
 @dataclass(frozen=True, kw_only=True)
 class BranchResult:
     """Whether one run of a tracked branch had a fingerprint."""
 
-    run_at: datetime
-    sha: str | None
-    url: str
-    job: str
-    present: bool
+    job: JobAttempt
+    """A job that showed the fingerprint, or else one in which it was absent."""
+    hits: tuple[JobAttempt, ...] = ()
+    """The run's jobs that showed the fingerprint, whether or not they were asked about."""
     flipped: bool = False
-    clean_jobs: frozenset[str] = frozenset()
-    """The jobs that ran without the fingerprint in this run, even if another job showed it."""
+    jobs: tuple[JobAttempt, ...] = ()
+    """The latest attempts of the jobs that were asked about, and of their fellow shards."""
+
+    @property
+    def present(self) -> bool:
+        return bool(self.hits)
+
+    @property
+    def run_at(self) -> datetime:
+        return self.job.run_at
+
+    @property
+    def sha(self) -> str | None:
+        return self.job.sha
+
+    @property
+    def url(self) -> str:
+        return self.job.url
 
 
 class BaseMatch(StrEnum):
@@ -145,12 +224,38 @@ class BaseMatch(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BaseCommit:
+    """The newest commit of the base that a pull request's run contains."""
+
+    branch: str | None = None
+    """The base for which it was stored, since a pull request can be moved to another."""
+    sha: str | None = None
+    landed_at: datetime | None = None
+    """Where the commit stands among the base's others, or None if that could not be found."""
+    problem: str | None = None
+    """A clause that says why it could not be found."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class BaseHistory:
+    """The base's results around the base commit, for the failed jobs of one job family."""
+
     branch: str
+    commit: BaseCommit = BaseCommit()
+    hits: tuple[JobAttempt, ...] = ()
+    """The failed jobs that these results are for."""
     match: BaseMatch = BaseMatch.JOB
     before: tuple[BranchResult, ...] = ()
-    """The earlier results, oldest first. The last is the base's result at this run's start."""
+    """The results up to the base commit and at it, oldest first."""
     after: tuple[BranchResult, ...] = ()
+    mended: BranchResult | None = None
+    """The first clean result after the base's last failure, if there is one."""
+    has_shown_it: bool = False
+
+    @property
+    def at_commit(self) -> BranchResult | None:
+        nearest = self.before[-1] if self.before else None
+        return nearest if nearest and nearest.sha == self.commit.sha else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,27 +274,43 @@ class VerdictFacts:
     failed_a_probe: bool = False
     """A probe, which is a rerun to learn whether the cause is flaky, has shown it again."""
     pull: Pull | None = None
+    merged_at: datetime | None = None
+    """When the pull request landed on its base. All later code contains it."""
     marked: Marked | None = None
     muted: Muted | None = None
+    example: Sighting | None = None
+    """The cause's first sighting on a tracked branch, or else its first."""
     flips: tuple[Sighting, ...] = ()
     """The cause's recent flips anywhere, and all its flips on this pull request, latest first."""
     isolated_failures: tuple[Sighting, ...] = ()
     """Recent sightings on a tracked branch, each between two runs without it."""
+    unread_passes: tuple[int, ...] = ()
+    """The jobs of those runs whose logs could yet show that the test never ran."""
     elsewhere: tuple[Sighting, ...] = ()
     """The cause's latest sightings on other pull requests and on tracked branches."""
-    base: BaseHistory | None = None
+    same_symptom: Mapping[str, Sequence[Sighting]] = field(default_factory=dict)
+    """If the cause can wander, its recent sightings under any test, by fingerprint."""
+    bases: tuple[BaseHistory, ...] = ()
+    """The base's results for each job family that failed."""
+    findings_elsewhere: Mapping[int, Finding] = field(default_factory=dict)
+    """What other jobs showed under this fingerprint, by job, if it can be wider or narrower."""
     on_sick_machines: bool = False
     """Every hit was on a runner or pool that was failing other changes too."""
     other_order: JobAttempt | None = None
     """A later job attempt that passed under another shuffle seed."""
     changed_files: frozenset[str] | None = None
     """The files that the pull request changes, or None if they are not known."""
+    independent: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each other commit that was compared has none of the pull request's own commits."""
 
     @property
-    def jobs(self) -> frozenset[str]:
-        return frozenset(hit.name for hit in self.hits)
+    def jobs(self) -> frozenset[JobKey]:
+        return frozenset(hit.key for hit in self.hits)
 
     @property
     def streak(self) -> list[JobAttempt]:
         """The hits that count as the cause repeating. A pass in another run ends a streak."""
         return [hit for hit in self.hits if hit.id not in self.recovered]
+
+    def finding_in(self, hit: JobAttempt) -> Finding:
+        return hit.causes[self.finding.fingerprint]

@@ -48,6 +48,8 @@ class IssueFacts:
     """The most recent sightings, latest first."""
     ever_flipped: bool = False
     isolated_failures: tuple[Sighting, ...] = ()
+    wanders: bool = False
+    """The bug struck once, and its symptom is a flake that strikes whichever test is running."""
     twice_in_a_row: bool = False
     """Two runs in a row of a tracked branch have shown the bug."""
     came_back_at: datetime | None = None

@@ -107,6 +107,18 @@ class Run:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TestedCommit:
+    """The commit that a job on a tracked branch checked out."""
+
+    __test__ = False  # Otherwise pytest would collect this class by its name.
+
+    sha: str | None
+    """The commit, or None for a dispatched run that has not shown it."""
+    landed_at: datetime | None
+    """When the commit reached the branch, or None if it is not on the branch."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class JobNotes:
     """What the CI system says about a job outside its log."""
 

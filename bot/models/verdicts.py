@@ -7,6 +7,9 @@ from enum import StrEnum
 from bot.models.findings import Finding, Site
 from bot.models.text import Text
 
+NEVER_STARTED = "never-started"
+"""The rule for a run that failed before any job began."""
+
 
 class Verdict(StrEnum):
     """The verdicts in the order that a comment shows them, those that blame the change first."""
@@ -29,15 +32,27 @@ class Verdict(StrEnum):
         return not self.blames and self is not Verdict.UNKNOWN
 
 
+class NextStep(StrEnum):
+    """What the author should do about a cause."""
+
+    FIX = "fix"
+    LOOK = "look"
+    """Nothing excuses the cause, but too little ties it to the change to ask for a fix."""
+    UPDATE_BRANCH = "update-branch"
+    WAIT_FOR_BASE = "wait-for-base"
+    RERUN = "rerun"
+    NOTHING = "nothing"
+
+
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
     rule: str
-    """The name of the rule that gave the verdict. Search `bot/triage/verdicts.py` for it."""
+    """The name of the rule or veto that gave the verdict, as `docs/verdicts.md` lists it."""
     evidence: Text
+    next_step: NextStep = NextStep.LOOK
     confirmed: bool = False
-    """A rerun or a maintainer has confirmed the verdict. An unconfirmed excuse says "probably"."""
-    base_fixed: bool = False
+    """The base, a rerun or a maintainer has proved the excuse. Any other says "probably"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +69,12 @@ class Assessment:
     """Another pull request or a tracked branch has shown the cause too."""
     passed_in_other_order: bool
     """A later attempt passed under another shuffle seed."""
+    steady: bool = False
+    """The evidence shows that a rerun would fail again."""
+    only_documentation: bool = False
+    """The change edits only documentation, and the cause is not about documentation."""
+    awaits_base: bool = True
+    """A clean run of the base could still change the verdict or the next step."""
 
 
 class MarkedAs(StrEnum):

@@ -1,11 +1,13 @@
 """The comment on a pull request. People read it in e-mail and on phones, so the advice is first."""
 
+from dataclasses import replace
+
 from bot.logs.matches import UNKNOWN
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.findings import Finding, Kind
 from bot.models.text import Code, Text, commit, counted
-from bot.models.verdicts import Verdict
+from bot.models.verdicts import NEVER_STARTED, NextStep, Verdict
 from bot.render import markers, naming, templating
 
 IN_FULL = 3
@@ -20,6 +22,20 @@ def render(view: CommentView) -> str:
     while len(body := _render(view, lines)) > templating.MAX_CHARACTERS and lines:
         lines //= 2
     return body
+
+
+def without_evidence(view: CommentView) -> str:
+    """Render all that a person acts on. Fresher evidence for the same advice is worth no edit."""
+    if view.explain:
+        return render(view)
+    entries = (replace(e, judgement=replace(e.judgement, evidence=())) for e in view.entries)
+    return render(replace(view, entries=tuple(entries)))
+
+
+def advice(view: CommentView) -> str:
+    """Sum up what the comment tells its reader to do, whatever the number of jobs that say so."""
+    verdicts = sorted({entry.judgement.verdict for entry in view.entries})
+    return repr((headline(view), verdicts, view.reruns))
 
 
 def shown_in_full(view: CommentView) -> list[CommentEntry]:
@@ -37,7 +53,7 @@ def headline(view: CommentView) -> Text:
     blamed = next((entry for entry in pressing if entry.judgement.verdict.blames), None)
     failing = [entry for entry in pressing if entry.fails_jobs]
     if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
-        return _what_to_fix(blamed, rerunning=rerunning)
+        return _what_to_do_about(blamed, view)
     faults = [f for run in view.sanitizer_runs if run.result for f in run.result.findings]
     excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
     if fault := next((each for each in faults if each.fingerprint not in excused), None):
@@ -46,6 +62,8 @@ def headline(view: CommentView) -> Text:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
         return _what_else_to_do(view, failing)
+    if view.awaiting_approval:
+        return ("Wait for a maintainer to approve ", Code(view.awaiting_approval[0]), ".")
     if view.job_counts.running or view.runs_unfinished or not view.job_counts.total:
         return ("Nothing to fix so far.",)
     if view.statuses:
@@ -102,7 +120,7 @@ _LABELS = {
 
 def _render(view: CommentView, max_lines: int) -> str:
     in_full = shown_in_full(view)
-    rest = [entry for entry in view.entries if entry not in in_full]
+    rest = [entry for entry in view.entries if all(entry is not each for each in in_full)]
     lines = rest[:max_lines]
     excused = [e for e in lines if e.judgement.verdict.excuses and not e.bystander]
     sure = all(entry.judgement.confirmed for entry in excused)
@@ -139,37 +157,49 @@ def _is_pressing(entry: CommentEntry) -> bool:
     return not entry.bystander or (entry.finding.kind.is_defect and entry.judgement.verdict.blames)
 
 
-def _what_to_fix(entry: CommentEntry, *, rerunning: bool) -> Text:
-    finding = entry.finding
-    name = naming.in_sentence(finding)
+def _what_to_do_about(entry: CommentEntry, view: CommentView) -> Text:
+    """Advise on a cause that nothing excuses, and claim no more than its evidence shows."""
+    name, step = naming.in_sentence(entry.finding), entry.judgement.next_step
+    if step is NextStep.UPDATE_BRANCH:
+        return ("Update your branch: ", Code(view.base), " had the ", *name, " until lately.")
+    if entry.only_documentation:
+        unlikely = " is unlikely to be yours: you changed only documentation."
+        return ("The ", *name, unlikely, *_about_a_rerun(entry, for_a_fix=False))
     if entry.judgement.verdict is Verdict.INTERMITTENT:
         return ("Check the ", *name, " before merging: it comes and goes.")
+    verb = "Fix" if step is NextStep.FIX and not entry.being_probed else "Look at"
+    if not entry.jobs:
+        return (f"{verb} the ", *name, " before merging. It passed only under another seed.")
     if not entry.fails_jobs:
-        return ("Fix the ", *name, " before merging. Its job is green, but the fault is real.")
-    if rerunning:
-        return ("Look at the ", *name, ". A rerun is checking whether it is flaky.")
-    if entry.jobs[0].summary.seed is not None and finding.kind is Kind.CRASH:
-        return ("Fix the ", *name, ". A rerun with another seed may pass, and only hide it.")
-    certain = finding.kind.is_defect or finding.kind.is_build
-    return ("Fix the ", *name, ". A rerun will not help." if certain else ".")
+        return (f"{verb} the ", *name, " before merging. Its job is green, but the fault is real.")
+    return (f"{verb} the ", *name, ".", *_about_a_rerun(entry, for_a_fix=verb == "Fix"))
+
+
+def _about_a_rerun(entry: CommentEntry, *, for_a_fix: bool) -> Text:
+    kind = entry.finding.kind
+    shuffled = bool(entry.jobs) and entry.jobs[0].summary.seed is not None
+    if shuffled and kind.is_from_a_run and not kind.from_sanitizer:
+        return (" A rerun with another seed may pass, and only hide it.",)
+    if entry.being_probed:
+        return (" A rerun is checking whether it is flaky.",)
+    return (" A rerun will not help.",) if entry.steady and for_a_fix else ()
 
 
 def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
     verdicts = {entry.judgement.verdict for entry in failing}
-    if Verdict.UNKNOWN in verdicts:
-        job = next(e for e in failing if e.judgement.verdict is Verdict.UNKNOWN).jobs[0]
-        return ("Look at ", Code(job.name), ": it failed, and the cause is unknown.")
-    if unread := [job for e in failing for job in e.jobs if job.summary.read_in_part]:
-        return (
-            "Look at ",
-            Code(unread[0].name),
-            ": it failed, and part of its output went unread.",
-        )
-    if Verdict.BROKEN_BASE in verdicts:
-        broken = [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]
-        if all(judgement.base_fixed for judgement in broken):
-            return ("Update your branch: ", Code(view.base), " was broken, and has been mended.")
-        return ("Wait for a fix on ", Code(view.base), ": this is probably not your change.")
+    if unknown := next((e for e in failing if e.judgement.verdict is Verdict.UNKNOWN), None):
+        job, what = unknown.jobs[0], "it failed, and the cause is unknown"
+        if unknown.judgement.rule == NEVER_STARTED:
+            what = "it never started"
+        elif job.summary.read_in_part:
+            what = "it failed, and part of its output went unread"
+        return ("Look at ", Code(job.name), f": {what}.")
+    if broken := [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]:
+        probably = "" if all(judgement.confirmed for judgement in broken) else "probably "
+        if all(judgement.next_step is NextStep.UPDATE_BRANCH for judgement in broken):
+            mended = f" was {probably}broken, and has been mended."
+            return ("Update your branch: ", Code(view.base), mended)
+        return ("Wait for a fix on ", Code(view.base), f": this is {probably}not your change.")
     if verdicts == {Verdict.MUTED}:
         return ("Nothing new to fix: only muted findings failed.",)
     if view.job_counts.running or view.runs_unfinished:

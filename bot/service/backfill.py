@@ -14,7 +14,7 @@ from bot.models.runs import Outcome, Run, RunRef
 from bot.render.backfill import render
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
-from bot.service.ingest.jobs import record_job
+from bot.service.ingest.logs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.retries import retry_briefly

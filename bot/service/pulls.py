@@ -1,8 +1,17 @@
-"""Finds pull requests, in the database where possible and otherwise on GitHub."""
+"""Finds pull requests and facts about them, in the database where possible and else on GitHub."""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import repos
-from bot.models.repos import Pull
+from bot.history.tables import PullRow
+from bot.models.errors import RefusedError, UnavailableError
+from bot.models.repos import Pull, PullState
 from bot.service.context import Project
+
+LIST_FILES_SECONDS = 15  # The largest change takes thirty calls, and must not hold up its comment.
 
 
 async def fresh_pull(project: Project, number: int) -> Pull:
@@ -12,8 +21,55 @@ async def fresh_pull(project: Project, number: int) -> Pull:
 async def store_pull(project: Project, pull: Pull) -> Pull:
     """Store a pull request that has just been fetched from GitHub, and return it."""
     async with project.db.write() as session:
-        await repos.save_pull(session, project.repo.id, pull, fresh=True)
+        await save_pull(session, project, pull, fresh=True)
     return pull
+
+
+async def save_pull(
+    session: AsyncSession, project: Project, pull: Pull, *, fresh: bool
+) -> list[int]:
+    """Store a pull request, and return those whose code its merge took to a tracked branch."""
+    await repos.save_pull(session, project.repo.id, pull, fresh=fresh)
+    if pull.state is not PullState.MERGED:
+        return []
+    if pull.fork:
+        await repos.save_stranger(session, project.repo.id, pull.author, stranger=False)
+    tracked = project.tracks(pull.base)
+    return await repos.save_merge(session, project.repo.id, pull) if tracked else []
+
+
+async def check_for_a_stranger(project: Project, number: int) -> None:
+    """Find out, once, whether a pull request is a stranger's. In doubt it is."""
+    async with project.db.read() as session:
+        row = await session.get(PullRow, (project.repo.id, number))
+        if row is None or not row.fork or row.stranger is not None:
+            return
+        known = await repos.has_merged(session, project.repo.id, row.author)
+    github = project.github
+    with suppress(RefusedError, UnavailableError):
+        known = known or (await github.permission(row.author)).can_write
+        known = known or await github.pulls.has_merged(row.author)
+    async with project.db.write() as session:
+        await repos.update_pull(session, project.repo.id, number, stranger=not known)
+
+
+async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
+    """Return the files that a pull request changes, or None if GitHub will not list them."""
+    key = f"{pull.head_sha} {pull.base}"
+    async with project.db.read() as session:
+        row = await session.get_one(PullRow, (project.repo.id, pull.number))
+    if row.changed_files_of == key:
+        return row.changed_files
+    try:
+        async with asyncio.timeout(LIST_FILES_SECONDS):
+            files = await project.github.pulls.files(pull.number)
+    except (RefusedError, UnavailableError, TimeoutError):
+        return None
+    async with project.db.write() as session:
+        await repos.update_pull(
+            session, project.repo.id, pull.number, changed_files=files, changed_files_of=key
+        )
+    return files
 
 
 async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:

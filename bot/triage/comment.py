@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from bot.models.comment import CommentEntry, JobCounts
-from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
 from bot.models.runs import Outcome
-from bot.models.verdicts import Assessment, Verdict
-from bot.triage.job_status import JobStatus
+from bot.models.verdicts import Assessment, NextStep, Verdict
+from bot.triage.job_status import JobStatus, plainly_did_no_work
 
 
 def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
@@ -20,7 +19,8 @@ def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
         if not (each.is_gate and each.bystander and not finding.kind.is_defect)
     ]
     found: dict[str, list[JobStatus]] = {}
-    for _, fingerprint, each in sorted(ranked, key=lambda row: row[0]):
+    # The first to fail stays first, so that later failures do not change the headline.
+    for _, fingerprint, each in sorted(ranked, key=lambda row: (row[0], row[2].job.at)):
         found.setdefault(fingerprint, []).append(each)
     return found
 
@@ -69,17 +69,12 @@ def _calls_for_a_comment(entry: CommentEntry, lone_gates: set[int]) -> bool:
     if entry.bystander or kind is Kind.CHECK:
         return False
     if kind is Kind.UNKNOWN:
-        return any(job.id in lone_gates or not _plainly_did_no_work(job) for job in entry.jobs)
+        return any(job.id in lone_gates or not plainly_did_no_work(job) for job in entry.jobs)
     return entry.fails_jobs or verdict is Verdict.INTERMITTENT
 
 
-def _plainly_did_no_work(job: JobAttempt) -> bool:
-    """Say whether a job's whole log shows no build, test or GPU work, as in a label check."""
-    whole = job.log is LogState.READ and not (job.summary.ends_early or job.summary.partial)
-    return whole and not job.summary.did_work
-
-
-def _importance(entry: CommentEntry) -> tuple[bool, int, bool, bool]:
+def _importance(entry: CommentEntry) -> tuple[bool, int, bool, bool, bool]:
     kind, verdict = entry.finding.kind, entry.judgement.verdict
     aside = entry.bystander and not (kind.is_defect and verdict.blames)
-    return aside, list(Verdict).index(verdict), not kind.is_defect, kind is Kind.CHECK
+    in_doubt = entry.judgement.next_step is not NextStep.FIX
+    return aside, list(Verdict).index(verdict), kind is Kind.CHECK, in_doubt, not kind.is_defect

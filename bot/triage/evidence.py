@@ -14,9 +14,14 @@ from bot.models.facts import (
 )
 from bot.models.findings import Finding
 from bot.models.text import Code, Link, Number, Text, commit, counted, listed, times
-from bot.models.verdicts import Marked, Muted
+from bot.models.verdicts import Judgement, Marked, Muted
+from bot.triage.passes import needs_reading
 
 MAX_PULLS = 3  # Each reference leaves a backlink on that pull request.
+_ORDINALS = ("one test", "a second", "a third")
+ONLY_DOCUMENTATION = (
+    " This pull request edits only documentation, so it is unlikely to be the cause.",
+)
 
 
 def marked(override: Marked) -> Text:
@@ -54,36 +59,53 @@ def sick_machines(hits: Sequence[JobAttempt]) -> Text:
     return (*machine(hits), " The same machines were failing other changes too.")
 
 
-def machine_fault_repeats(hits: Sequence[JobAttempt]) -> Text:
+def broken_base(base: BaseHistory, failures: Sequence[BranchResult], *, mended: bool) -> Text:
+    text = _base_had_it(base, failures)
+    if not (mended and base.mended):
+        return text
+    again = (Link("passed again", base.mended.url), " at ", commit(base.mended.sha))
+    return (*text, " It ", *again, ". Update your branch: a rerun would use the old code.")
+
+
+def mended_near_base(base: BaseHistory) -> Text:
+    broken, clean = base.before[-1], base.after[0]
     return (
-        f"It looks like a machine fault, but it struck {times(len(hits))} on this commit, on "
-        "machines that are not known to be failing, so this change probably causes it.",
+        *(Code(base.branch), " ", Link("had it", broken.url), " at ", commit(broken.sha)),
+        *(" and ", Link("passed", clean.url), " at ", commit(clean.sha), ". This run is based on "),
+        *(commit(base.commit.sha), ", between the two, and may lack the fix."),
     )
 
 
-def broken_base(base: BaseHistory, broken: BranchResult, fixed: BranchResult | None) -> Text:
-    branch, where = Code(base.branch), _matched(base, broken)
-    if fixed is None:
-        return (
-            branch,
-            " ",
-            Link("has it too", broken.url),
-            " at ",
-            commit(broken.sha),
-            *where,
-            ".",
-        )
+def vetoed(
+    excuse: Judgement, base_results: Sequence[tuple[BaseHistory, Sequence[BranchResult]]]
+) -> Text:
+    """Give the part of an excuse's evidence that stays true once the excuse has been vetoed."""
+    for base, failures in base_results:
+        if failures:
+            return _base_had_it(base, failures)
+    is_machine = excuse.rule == "machine-fault"
+    return ("It looks like a machine fault.",) if is_machine else excuse.evidence
+
+
+def more_tests(tests: Sequence[str]) -> Text:
+    others = f" and {counted(len(tests) - 1, 'other')}" if len(tests) > 1 else ""
+    return ("here it also fails ", Code(tests[0]), others)
+
+
+def edits(file: str) -> Text:
+    return (" This pull request edits ", Code(file), ".")
+
+
+def wanders(flips: Sequence[Sighting]) -> Text:
+    links = listed(Link(word, flip.url) for word, flip in zip(_ORDINALS, flips, strict=False))
     return (
-        *(branch, " ", Link("had it", broken.url), " at ", commit(broken.sha), *where, ", and "),
-        *(
-            Link("is clean", fixed.url),
-            " again. Update your branch: a rerun would use the old code.",
-        ),
+        "The same error strikes whichever test is running. On other changes it failed ",
+        *(*links, ", and each then passed with no change to the code."),
     )
 
 
 def flipped_on_branch(flips: Sequence[Sighting], window: timedelta) -> Text:
-    latest = flips[0]
+    latest = max(flips, key=lambda flip: flip.at)
     place: Text = (
         (Code(latest.branch),) if latest.branch else (*_pulls([latest]), " (since merged)")
     )
@@ -109,19 +131,17 @@ def flipped_on_pulls(flips: Sequence[Sighting], window: timedelta) -> Text:
 
 def failed_repeatedly(facts: VerdictFacts) -> Text:
     how = "with no pass since" if facts.recovered else "and never passed"
-    return (f"But here it has failed {times(len(facts.streak))} {how}: that is no flake.",)
+    return (f"here it has failed {times(len(facts.streak))} {how}: that is no flake",)
 
 
-def intermittent(facts: VerdictFacts, flip: Sighting) -> Text:
+def intermittent(facts: VerdictFacts, flip: Sighting, *, unlikely: bool) -> Text:
     earlier = facts.pull is not None and flip.sha != facts.pull.head_sha
-    verdict: Text = (
-        marked(facts.marked)
-        if facts.marked
-        else ("It is not a known flake, so this change may have brought it.",)
-    )
+    verdict: Text = (" ", *marked(facts.marked)) if facts.marked else ()
+    if not (verdict or unlikely):
+        verdict = (" No known flake explains it, so this change may have brought it.",)
     return (
         *("It ", *_failed_then_passed(flip), " on ", commit(flip.sha)),
-        *(", an earlier push," if earlier else "", " with no change to the code. ", *verdict),
+        *(", an earlier push," if earlier else "", " with no change to the code.", *verdict),
         " A pass does not show that it is gone.",
     )
 
@@ -136,20 +156,38 @@ def new(facts: VerdictFacts) -> Text:
 
 
 def _against_base(facts: VerdictFacts) -> Text:
-    base = facts.base
-    if base is None:
+    if facts.pull is None or not facts.bases:
         return ("Nothing shows it to be a flake or a machine fault.",)
-    known = [*base.before[-1:], *base.after]
-    if not known:
-        return ("There is no history of this job on ", Code(base.branch), " to compare with.")
-    result = known[0]
-    where = (" at ", commit(result.sha), *_matched(base, result))
-    if result.present and (passed := len(facts.jobs & result.clean_jobs)):
-        showed = (Code(base.branch), " ", Link("showed it", result.url), " at ", commit(result.sha))
-        return (*showed, f", but passed {passed} of the jobs that fail here.")
+    base = max(facts.bases, key=lambda each: bool(each.before or each.after))
+    branch = Code(base.branch)
+    if base.commit.problem:
+        return ("It could not be compared with ", branch, f": {base.commit.problem}.")
+    if not (nearest := [*base.before[-1:], *base.after]):
+        return ("There was no history of this job on ", branch, " to compare with.")
+    result = nearest[0]
+    where = (" at ", commit(result.sha), *_matched(base, result), ".")
     if result.present:
-        return (Code(base.branch), " ", Link("showed it once", result.url), *where, ".")
-    return (Code(base.branch), " ", Link("was clean", result.url), *where, ".")
+        return (branch, " ", Link("showed it once", result.url), *where)
+    unread = needs_reading(facts.finding, result.job)
+    return (branch, " ", Link("passed" if unread else "was clean", result.url), *where)
+
+
+def _base_had_it(base: BaseHistory, failures: Sequence[BranchResult]) -> Text:
+    branch = Code(base.branch)
+    result = base.at_commit if base.at_commit in failures else None
+    result = result or failures[0]
+    had_it = (branch, " ", Link("had it", result.url), " at ", commit(result.sha))
+    had_it += _matched(base, result)
+    if result is base.at_commit:
+        return (*had_it, ". This run is based on that commit.")
+    based_on = (". This run is based on ", commit(base.commit.sha))
+    if result not in base.after:
+        return (*had_it, *based_on, ", which is later.")
+    if not base.before:
+        return (*had_it, *based_on, ", which is earlier and was not tested, so probably has it too.")
+    last = base.before[-1]
+    earlier = (Link("the last result", last.url), " without it, at ", commit(last.sha))
+    return (*had_it, *based_on, ", between that and ", *earlier, ", so probably has it too.")
 
 
 def _test_order(facts: VerdictFacts) -> Text:
@@ -161,13 +199,14 @@ def _test_order(facts: VerdictFacts) -> Text:
 
 
 def _matched(base: BaseHistory, result: BranchResult) -> Text:
-    match base.match:
-        case BaseMatch.JOB:
-            return (", in the same job",)
-        case BaseMatch.FAMILY:
-            return (", in ", Code(result.job), " of the same job family")
-        case BaseMatch.FINGERPRINT:
-            return (", in another job, ", Code(result.job))
+    job = result.job
+    if any(hit.key == job.key for hit in base.hits):
+        return (", in the same job",)
+    if all(hit.workflow != job.workflow for hit in base.hits):
+        return (", in ", Code(job.name), " of ", Code(job.workflow))
+    if base.match is BaseMatch.FAMILY:
+        return (", in ", Code(job.name), " of the same job family")
+    return (", in another job, ", Code(job.name))
 
 
 def _failed_then_passed(flip: Sighting) -> Text:

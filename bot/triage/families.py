@@ -1,16 +1,22 @@
-"""Job families, and which of their configurations fail and pass."""
+"""Job families and shards, and which configurations fail and pass."""
 
 import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from bot.models.comment import Configurations
-from bot.models.text import Code, Text, counted, listed
+from bot.models.text import Code, Text, listed
 
 # GitHub cuts long job names short, so the closing bracket may be missing.
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")
 _NUMBERED_WORD = re.compile(r"(?<![a-z0-9.])[a-z]*[0-9][a-z0-9.]*")
 _SEPARATORS = re.compile(r"[\s_/-]+")
+_SHARD = re.compile(
+    r"(?<![a-z])(?:shard|split|group|part|chunk|batch|slice)[\s_:=#-]*[0-9]+(?![0-9.])"
+    r"|(?<![\w.])[0-9]+(?:/| of |-of-)[0-9]+(?![\w.])"
+    # A larger number that stands alone is more likely a version, such as C++ 17.
+    r"|(?<![\w.])[0-9](?![\w.])"
+)
 MAX_NAMED = 4  # A longer list is no help on a phone.
 
 
@@ -23,6 +29,12 @@ def family(job: str) -> str:
     return _SEPARATORS.sub(" ", stem).strip() or job.lower()
 
 
+@lru_cache(maxsize=4096)
+def without_shard(job: str) -> str:
+    """Return what a job's name shares with its fellow shards, between which a test can move."""
+    return _SHARD.sub("#", job.lower())
+
+
 def configurations(failing: Collection[str], passing: Collection[str]) -> Configurations:
     """Describe the failing jobs by what sets them apart from their passing siblings."""
     families = {family(job) for job in failing}
@@ -31,10 +43,9 @@ def configurations(failing: Collection[str], passing: Collection[str]) -> Config
     if not any(_split(job)[1] for job in failing):
         alike = siblings or [job for job in others if not _split(job)[1]]
         return Configurations(failing=_names(failing), passing=_names(alike))
-    if distinguishing := _distinguishing_values(sorted(failing), siblings):
-        only = ("only ", *listed(map(Code, distinguishing), last=" with "))
-        which = _names(failing) if len(failing) == 1 else (counted(len(failing), "job"),)
-        return Configurations(failing=(*only, " (", *which, ")"), passing=_names(siblings))
+    if value := _separating_value(failing, siblings):
+        only = ("only ", Code(value), f" ({len(failing):,} jobs)")
+        return Configurations(failing=only, passing=_names(siblings))
     if not siblings and len(families) == 1 and len(failing) > 1:
         stem = _split(min(failing))[0].strip(" /")
         return Configurations(failing=(f"all {len(failing)} ", Code(stem or "matrix"), " jobs"))
@@ -51,17 +62,13 @@ def _split(job: str) -> tuple[str, list[str]]:
     return stem, [value.strip() for group in groups for value in group.split(",") if value.strip()]
 
 
-def _distinguishing_values(failing: list[str], passing: list[str]) -> list[str]:
-    """Return the fewest values that all failing jobs have and no passing job has together."""
-    shared = [v for v in _split(failing[0])[1] if all(v in _split(job)[1] for job in failing)]
-    unexplained = [set(_split(job)[1]) for job in passing]
-    distinguishing: list[str] = []
-    while unexplained and shared:
-        best = min(shared, key=lambda value: sum(value in job for job in unexplained))
-        shared.remove(best)
-        distinguishing.append(best)
-        unexplained = [job for job in unexplained if best in job]
-    return [] if unexplained else distinguishing
+def _separating_value(failing: Collection[str], passing: Collection[str]) -> str | None:
+    """Return the value that several failing jobs all have and no passing job has, if just one."""
+    if len(failing) < 2 or not passing:
+        return None
+    shared = set.intersection(*(set(_split(job)[1]) for job in failing))
+    separating = shared.difference(*(_split(job)[1] for job in passing))
+    return separating.pop() if len(separating) == 1 else None
 
 
 def _names(jobs: Iterable[str]) -> Text:

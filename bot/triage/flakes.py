@@ -1,6 +1,7 @@
 """What "flaky" means, for verdicts, issues, the dashboard, chat and the backfill's summary."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.models.facts import Sighting
@@ -13,36 +14,39 @@ from bot.triage.flips import can_flip
 FLAKY_WINDOW = timedelta(days=30)  # A flake that has been quiet for longer is taken as fixed.
 
 
+@dataclass(frozen=True)
+class Flakiness:
+    """Why a fingerprint is flaky."""
+
+    evidence: Text
+    proof: Sequence[Sighting]
+    """The fewest sightings that show it."""
+
+
 def why_flaky(
-    kind: Kind,
-    flips: Iterable[Sighting],
-    isolated_failures: Sequence[Sighting],
-    *,
-    now: datetime,
-    pull: int | None = None,
-) -> Text:
-    """Return the evidence that a fingerprint is flaky, if any. Flips on `pull` do not count."""
+    kind: Kind, flips: Iterable[Sighting], isolated_failures: Sequence[Sighting], *, now: datetime
+) -> Flakiness | None:
     if not can_flip(kind):
-        return ()
+        return None
     recent = [flip for flip in flips if flip.at >= now - FLAKY_WINDOW]
-    others = [flip for flip in recent if flip.pull is None or flip.pull != pull]
-    if tracked := [flip for flip in others if flip.branch or flip.merged_into]:
-        return evidence.flipped_on_branch(tracked, FLAKY_WINDOW)
+    if tracked := [flip for flip in recent if flip.branch or flip.merged_into]:
+        return Flakiness(evidence.flipped_on_branch(tracked, FLAKY_WINDOW), tracked[:1])
     isolated = [each for each in isolated_failures if each.at >= now - FLAKY_WINDOW]
     if len(isolated) >= 2:  # A single one may be a bug and its revert.
-        return evidence.comes_and_goes(isolated, FLAKY_WINDOW)
-    if len(pulls := one_per_author(others)) >= 2:
-        return evidence.flipped_on_pulls(pulls, FLAKY_WINDOW)
-    return ()
+        return Flakiness(evidence.comes_and_goes(isolated, FLAKY_WINDOW), isolated[:2])
+    if len(pulls := one_per_author(recent)) >= 2:
+        return Flakiness(evidence.flipped_on_pulls(pulls, FLAKY_WINDOW), pulls[:2])
+    return None
 
 
-def counts_as_flaky(marked: Marked | None, why: Text) -> bool:
+def counts_as_flaky(marked: Marked | None, why: Flakiness | None) -> bool:
     """Say whether a fingerprint is flaky. A maintainer's mark outranks `why_flaky`'s evidence."""
     return marked.mark is MarkedAs.FLAKY if marked else bool(why)
 
 
 def one_per_author(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """Return each pull request author's earliest flip, or else their earliest sighting."""
-    ordered = sorted(sightings, key=lambda each: (each.flip_url is None, each.at, each.url))
-    by_author = {each.author: each for each in reversed(ordered) if each.pull and each.author}
+    """Return each author's earliest flip, or else their earliest sighting. Strangers have none."""
+    trusted = (each for each in sightings if each.pull and each.author and not each.stranger)
+    ordered = sorted(trusted, key=lambda each: (each.flip_url is None, each.at, each.url))
+    by_author = {each.author: each for each in reversed(ordered)}
     return sorted(by_author.values(), key=lambda each: each.pull or 0)

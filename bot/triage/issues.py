@@ -12,9 +12,11 @@ from bot.models.issues import AffectedJob, IssueFacts, Rate
 from bot.models.text import Code, Text, counted
 from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.triage import evidence
+from bot.triage.excuses import is_specific
 from bot.triage.flakes import counts_as_flaky, why_flaky
 from bot.triage.flips import can_flip
-from bot.triage.verdicts import is_specific, mute_has_lapsed, widespread_pulls
+from bot.triage.verdicts import may_make_it_widespread
+from bot.triage.vetoes import mute_has_lapsed
 
 MAX_FROM_ONE_RUN = 5  # One bad merge must not flood the tracker.
 # Only this many of a log's causes are filed, and an issue tracks no more than this. The others get
@@ -48,15 +50,17 @@ def why_no_issue_is_wanted(marked: Marked | None, muted: Muted | None, *, now: d
 def is_flaky(facts: IssueFacts, marked: Marked | None) -> bool:
     flips = [each for each in facts.sightings if each.flip_url]
     why = why_flaky(facts.finding.kind, flips, facts.isolated_failures, now=facts.sightings[0].at)
-    return counts_as_flaky(marked, why)
+    return counts_as_flaky(marked, why) or (facts.wanders and marked is None)
 
 
 def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
     """Return why a fingerprint deserves an issue, or nothing if it does not."""
     sightings, kind = facts.sightings, facts.finding.kind
     tracked = [each for each in sightings if each.branch]
-    if not can_be_filed(kind) or all(each.backfilled for each in sightings):
+    if not can_be_filed(kind) or all(each.backfilled or each.stranger for each in sightings):
         return ()
+    if facts.wanders:
+        return ("it is flaky, and strikes whichever test is running",)
     if not tracked and len({each.pull for each in sightings}) < 2:
         return ()
     if tracked and (kind.is_defect or kind.is_build):
@@ -66,8 +70,7 @@ def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
         return ("it has failed two runs of ", Code(tracked[0].branch or ""))
     if is_flaky(facts, marked):
         return ("it is flaky",)
-    # Three authors make it widespread, since each of them sees it fail for two others.
-    if is_specific(facts.finding) and len(widespread_pulls(sightings, now=sightings[0].at)) >= 3:
+    if is_specific(facts.finding) and may_make_it_widespread(sightings, now=sightings[0].at):
         return ("it fails the pull requests of several authors",)
     return ()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.models.commands import Rerun, RerunScope
-from bot.models.findings import Finding, Kind
+from bot.models.findings import Finding
 from bot.models.patterns import matches_any
 from bot.models.runs import RED, Job, Outcome, Run
 from bot.models.text import Code, Text, counted, listed
@@ -69,4 +69,4 @@ def will_fail_again(finding: Finding, verdict: Verdict, *, ever_flipped: bool) -
         Verdict.INTERMITTENT,
         Verdict.INFRASTRUCTURE,
     )
-    return steady and (finding.kind.is_defect or finding.kind is Kind.BUILD)
+    return steady and (finding.kind.is_defect or finding.kind.is_build)

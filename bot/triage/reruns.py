@@ -8,7 +8,7 @@ from bot.models.decisions import Choice, Decision
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
 from bot.models.text import Code, Piece, Text, counted
-from bot.models.verdicts import Assessment, Verdict
+from bot.models.verdicts import Assessment, NextStep, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,8 +117,8 @@ def _pool_is_sick(attempt: RerunFacts, config: Config) -> Text:
 
 OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
     (Choice.WITHHELD, _pointless),
-    (Choice.WITHHELD, _would_fail_again),
     (Choice.WITHHELD, _read_in_part),
+    (Choice.WITHHELD, _would_fail_again),
     (Choice.WITHHELD, _turned_off),
     (Choice.WITHHELD, _over_budget),
     (Choice.WAITING, _would_hide_a_bug),
@@ -127,15 +127,18 @@ OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
 
 
 def _worth_a_probe(cause: FailedCause, attempt: RerunFacts) -> bool:
-    verdict, kind = cause.verdict, cause.assessment.finding.kind
+    assessment = cause.assessment
+    verdict, kind = cause.verdict, assessment.finding.kind
     if verdict is Verdict.UNKNOWN:
         return all(map(_log_is_lost, cause.jobs))
-    if cause.assessment.failures > 1 or kind.is_build or kind is Kind.CHECK:
+    if kind.is_build or kind is Kind.CHECK or verdict not in (Verdict.NEW, Verdict.WIDESPREAD):
         return False
     if not attempt.on_pull:
-        return verdict is Verdict.NEW and not cause.probed
-    seen_before = cause.assessment.seen_elsewhere
-    return verdict in (Verdict.NEW, Verdict.WIDESPREAD) and not kind.is_defect and seen_before
+        return assessment.failures == 1 and not cause.probed
+    if assessment.judgement.next_step not in (NextStep.LOOK, NextStep.RERUN):
+        return False
+    may_be_a_flake = assessment.failures == 1 and assessment.seen_elsewhere and not kind.is_defect
+    return may_be_a_flake or (assessment.only_documentation and verdict is Verdict.NEW)
 
 
 def _log_is_lost(job: JobAttempt) -> bool:
@@ -150,6 +153,8 @@ def _why_it_blocks_a_rerun(cause: FailedCause) -> Text:
             return ("a rerun would test the same broken base",)
         case Verdict.INTERMITTENT:
             return ("a rerun would hide ", _name(cause), ", which this change may have brought")
+        case _ if cause.assessment.judgement.next_step is NextStep.UPDATE_BRANCH:
+            return ("a rerun would test the same old base",)
         case _:
             return (_name(cause), " would probably fail again")
 

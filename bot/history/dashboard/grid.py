@@ -15,7 +15,7 @@ from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED
 from bot.triage.families import family
-from bot.triage.flips import is_absent
+from bot.triage.passes import is_absent
 
 RUNS_THAT_SHOWED_IT = 10
 LATEST_BRANCH_RUNS = 4  # This is enough to see the three clean runs that close an issue.

@@ -10,6 +10,9 @@ from bot.history.tables.fingerprints import (
     SightingRow,
 )
 from bot.history.tables.runs import (
+    CommitRow,
+    Placement,
+    ToleratedJobRow,
     EnvironmentRow,
     JobRow,
     PullRow,
@@ -20,6 +23,9 @@ from bot.history.tables.runs import (
 )
 
 __all__ = [
+    "CommitRow",
+    "Placement",
+    "ToleratedJobRow",
     "AssessmentRow",
     "Base",
     "DecisionRow",

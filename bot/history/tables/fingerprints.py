@@ -9,7 +9,7 @@ from bot.history.tables.base import Base, Json, Key, TextKey
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, TestOutcome
 from bot.models.issues import Rate
-from bot.models.verdicts import Assessment, Marked, Muted, Override
+from bot.models.verdicts import Assessment, Marked, Muted, Override, Verdict
 
 RECIPE = 2
 """Raise this when a release changes fingerprints, so that new ones inherit from stored ones."""
@@ -22,6 +22,7 @@ class FingerprintRow(Base):
     __table_args__ = (
         Index("fingerprints_to_review", "repo_id", "pending_changes"),
         Index("fingerprints_by_issue", "issue_id"),
+        Index("fingerprints_by_symptom", "repo_id", "symptom"),
     )
 
     repo_id: Mapped[Key]
@@ -45,6 +46,8 @@ class FingerprintRow(Base):
     """The number of changes that the issue sync has not yet seen."""
     vague: Mapped[bool] = mapped_column(default=False)
     """Whether the fingerprint was `Finding.vague` when it was last seen."""
+    symptom: Mapped[str | None]
+    """For a fault that can wander between tests, a hash of the fingerprint without its test."""
     recipe: Mapped[int] = mapped_column(default=RECIPE)
     """The value of `RECIPE` when the fingerprint was first stored."""
     predecessors: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
@@ -93,6 +96,9 @@ class AssessmentRow(Base):
     fingerprint: Mapped[TextKey]
     at: Mapped[datetime]
     assessment: Mapped[Assessment] = mapped_column(Json(Assessment))
+    verdict: Mapped[Verdict | None]
+    """This and `awaits_base` repeat the assessment's, so that a query can skip what is settled."""
+    awaits_base: Mapped[bool] = mapped_column(default=True)
 
 
 class FailedTestRow(Base):

@@ -1,14 +1,16 @@
 """The tables of what GitHub and the CI systems have told us."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
-from bot.models.facts import LogState, LogSummary
+from bot.models.comment import EarlyEdits
+from bot.models.facts import BaseCommit, LogState, LogSummary
 from bot.models.repos import PullState
-from bot.models.runs import Outcome, Run, Status
+from bot.models.runs import Outcome, Run, Status, TestedCommit
 
 
 def _tracked(name: str, *columns: str) -> Index:
@@ -51,9 +53,17 @@ class PullRow(Base):
     base_sha: Mapped[str | None]
     branch: Mapped[str | None]
     fork: Mapped[bool] = mapped_column(default=False)
+    stranger: Mapped[bool | None]
+    """Whether a fork's author has no write access and nothing merged, or null until we ask."""
+    reached: Mapped[str | None]
+    """The tracked branch that the code has reached, by its own merge or by its base's."""
+    changed_files: Mapped[frozenset[str] | None] = mapped_column(Json(frozenset[str]))
+    changed_files_of: Mapped[str | None]
+    """The head and the base for which `changed_files` was listed."""
     comment_id: Mapped[int | None]
     comment_digest: Mapped[str | None]
-    """The digest of the body last written, or empty while an intended write is unconfirmed."""
+    """The digest of what the comment last said, or empty while a write is unconfirmed."""
+    early_edits: Mapped[EarlyEdits | None] = mapped_column(Json(EarlyEdits))
     explain_sha: Mapped[str | None]
     """The head for which someone asked to see all the evidence."""
 
@@ -89,6 +99,46 @@ class RunRow(Base):
     backfilled: Mapped[bool]
     run: Mapped[Run] = mapped_column(Json(Run))
     """The run with only its failed and cancelled jobs, which are all that a rerun needs."""
+    tested: Mapped[TestedCommit | None] = mapped_column(Json(TestedCommit))
+    """For a run that a tracked branch started, the commit of each job that shows no other."""
+    base_commit: Mapped[BaseCommit | None] = mapped_column(Json(BaseCommit))
+    """For a pull request's run, its base commit, once that has been found for certain."""
+
+
+class Placement(StrEnum):
+    """How we know where a commit stands on its branch."""
+
+    COMPARED = "compared"
+    BY_CLOCK = "by-clock"
+    """GitHub could not compare the commit, so it stands where its first run's time puts it."""
+    DROPPED = "dropped"
+    """A force-push has taken the commit off the branch."""
+
+
+class CommitRow(Base):
+    """A commit of a tracked branch that has had a run."""
+
+    __tablename__ = "branch_commits"
+    __table_args__ = (Index("branch_commits_in_order", "repo_id", "branch", "landed_at"),)
+
+    repo_id: Mapped[Key]
+    branch: Mapped[TextKey]
+    sha: Mapped[TextKey]
+    landed_at: Mapped[datetime]
+    """When its first run began, moved if need be so that these times are in the commits' order."""
+    placement: Mapped[Placement]
+
+
+class ToleratedJobRow(Base):
+    """What the latest run of a tracked branch to prove it says: may this job fail?"""
+
+    __tablename__ = "tolerated_jobs"
+
+    repo_id: Mapped[Key]
+    workflow: Mapped[TextKey]
+    name: Mapped[TextKey]
+    tolerated: Mapped[bool]
+    at: Mapped[datetime]
 
 
 class JobRow(Base):
@@ -97,8 +147,8 @@ class JobRow(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         Index("jobs_by_key", "run_id", "key", unique=True),
-        _tracked("jobs_by_name", "name", "run_at"),
-        _tracked("jobs_by_family", "family", "run_at"),
+        _tracked("jobs_by_name", "name", "landed_at", "run_at"),
+        _tracked("jobs_by_family", "family", "landed_at", "run_at"),
         # This index has every column that a count of runs needs, so the count reads no rows.
         Index("jobs_by_time", "repo_id", "family", "at", "run_id", "outcome", "clean", "pull"),
         Index("jobs_by_pool", "installation", "pool", "at"),
@@ -114,6 +164,8 @@ class JobRow(Base):
     branch: Mapped[str | None]
     pull: Mapped[int | None]
     sha: Mapped[str | None]
+    landed_at: Mapped[datetime | None]
+    """On a tracked branch, the `CommitRow.landed_at` of the job's commit."""
     name: Mapped[str]
     family: Mapped[str]
     attempt: Mapped[int]
@@ -124,6 +176,7 @@ class JobRow(Base):
     runner: Mapped[str | None]
     pool: Mapped[str | None]
     soft_failed: Mapped[bool]
+    tolerated: Mapped[bool] = mapped_column(default=False)
     machine_fault: Mapped[bool | None]
     """Whether the machine failed, or null if the job says nothing about its machine."""
     clean: Mapped[bool]

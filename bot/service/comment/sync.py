@@ -1,4 +1,4 @@
-"""Keeps a pull request's one comment up to date, writing it only when its text changes."""
+"""Keeps a pull request's one comment up to date, editing it only when that tells people something new."""
 
 import hashlib
 from contextlib import suppress
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.history import decisions, repos
 from bot.history.tables import PullRow
-from bot.models.comment import CommentView
+from bot.models.comment import CommentView, EarlyEdits
 from bot.models.decisions import OBSERVING, Choice, Decision, Subject, WriteState
 from bot.models.errors import NotFoundError
 from bot.models.repos import PullState
@@ -20,12 +20,14 @@ from bot.service.pulls import fresh_pull
 from bot.service.work import Work, declare
 from bot.service.write_once import write_once
 
+MAX_EARLY_EDITS = 5  # Past this, news of a matrix waits for its end unless the advice changes.
+
 _IN_DOUBT = ""  # The stored digest while a write may or may not have arrived.
 
 
 @declare("update-report", key="report:{repo}:{pull}", debounce=0.4)
 class SyncComment(Work):
-    """Assess a pull request's head, and write its comment if the text has changed."""
+    """Assess a pull request's head, and write its comment if there is news."""
 
     repo: int
     pull: int
@@ -39,8 +41,9 @@ class SyncComment(Work):
         pull = repos.as_pull(row)
         view = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
         wanted = view.explain or (view.worth_a_comment and pull.state is PullState.OPEN)
-        digest = digest_of(f"{project.writes_enabled}{comment.render(view)}")
-        if digest == row.comment_digest:
+        digest = digest_of(f"{project.writes_enabled}{comment.without_evidence(view)}")
+        early = _early_edits(row, view)
+        if digest == row.comment_digest or _can_wait(row, early):
             return []
         if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
             if view.entries:
@@ -58,9 +61,8 @@ class SyncComment(Work):
             decision = Decision(Choice.MADE, comment.headline(view))
         await _record(project, row, view, decision)
         async with ctx.db.write() as session:
-            await repos.save_comment(
-                session, self.repo, self.pull, comment_id=comment_id, digest=digest
-            )
+            written = {"comment_id": comment_id, "comment_digest": digest, "early_edits": early}
+            await repos.update_pull(session, self.repo, self.pull, **written)
         return []
 
 
@@ -68,14 +70,26 @@ def digest_of(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
 
 
+def _early_edits(row: PullRow, view: CommentView) -> EarlyEdits | None:
+    """Return the edits that will have been made while jobs were going, if this is one of them."""
+    if view.explain or not (view.runs_unfinished or view.job_counts.running):
+        return None
+    made = row.early_edits.count if row.early_edits and row.early_edits.sha == view.sha else 0
+    return EarlyEdits(sha=view.sha, count=made + 1, advice=digest_of(comment.advice(view)))
+
+
+def _can_wait(row: PullRow, early: EarlyEdits | None) -> bool:
+    if not (early and row.early_edits and row.comment_digest):
+        return False
+    return early.count > MAX_EARLY_EDITS and early.advice == row.early_edits.advice
+
+
 async def _write(project: Project, row: PullRow, body: str, *, may_create: bool) -> int | None:
     comments = project.github.comments
 
     async def save_doubt(_state: WriteState) -> None:
         async with project.db.write() as session:
-            await repos.save_comment(
-                session, row.repo_id, row.number, comment_id=row.comment_id, digest=_IN_DOUBT
-            )
+            await repos.update_pull(session, row.repo_id, row.number, comment_digest=_IN_DOUBT)
 
     async def edit_existing() -> int | None:
         if row.comment_id is not None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -10,12 +11,12 @@ from bot.ci.job_reader import without_log
 from bot.history import decisions, experiments, repos, reruns
 from bot.history.tables import RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
-from bot.models.decisions import Decision
+from bot.models.decisions import GIVEN_UP, Decision
 from bot.models.facts import JobAttempt, LogState
 from bot.models.repos import IssueState, Pull
-from bot.models.runs import Outcome
+from bot.models.runs import RED, Outcome
 from bot.models.text import Code
-from bot.models.verdicts import Judgement, Verdict
+from bot.models.verdicts import NEVER_STARTED, Judgement, Verdict
 from bot.service.context import Project
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage import comment
@@ -26,8 +27,10 @@ from bot.triage.job_status import JobStatus, job_statuses
 async def build_comment(project: Project, pull: Pull, *, explain: bool = False) -> CommentView:
     """Assess a pull request and build its comment, leaving out the permalinks, which cost calls."""
     repo, commit = project.repo.id, await assess_pull(project, pull)
+    latest = _latest_runs(commit.runs)
     async with project.db.read() as session:
-        decided = await _rerun_decisions(session, commit.runs)
+        decided = await _rerun_decisions(session, latest)
+        probed = await _being_probed(session, latest)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         sanitizer_runs = await experiments.sanitizer_runs_of_pull(
             session, repo, pull.number, pull.head_sha
@@ -37,16 +40,23 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, but its problem is shown only once.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
-    unreadable = [_unreadable(row) for row in builds.values()]
-    keys = dict.fromkeys([*showing, *warnings])
-    entries = [_entry(commit, key, showing.get(key, []), current) for key in keys]
-    entries = comment.worth_showing([*entries, *unreadable])
+    without_jobs = [
+        *(_unreadable(row) for row in builds.values()),
+        *filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)),
+    ]
+    passed = [each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running]
+    entries = [
+        replace(_entry(commit, key, showing.get(key, []), passed), being_probed=key in probed)
+        for key in dict.fromkeys([*showing, *warnings])
+    ]
+    entries = comment.worth_showing([*entries, *without_jobs])
     job_counts = comment.job_counts(current)
     return CommentView(
         sha=pull.head_sha,
         base=pull.base,
-        job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
+        job_counts=replace(job_counts, failed=job_counts.failed + len(without_jobs)),
         runs_unfinished=any(row.outcome is Outcome.PENDING for row in commit.runs),
+        awaiting_approval=tuple(row.run.workflow for row in latest if row.run.awaits_approval),
         entries=tuple(entries),
         reruns=decided,
         statuses=tuple(row.status for row in statuses if not row.problem),
@@ -75,15 +85,11 @@ def _entry(
     commit: AssessedCommit,
     fingerprint: str,
     showing: Sequence[JobStatus],
-    current: Sequence[JobStatus],
+    passed: Sequence[JobAttempt],
 ) -> CommentEntry:
     jobs = [each.job for each in showing]
     runs_hit = {job.run for job in jobs}
-    passing = {
-        each.job.name
-        for each in current
-        if each.job.outcome is Outcome.PASSED and each.job.run in runs_hit and not each.running
-    }
+    passing = {job.name for job in passed if job.run in runs_hit}
     tracker, assessment = commit.issues.get(fingerprint), commit.assessments[fingerprint]
     finding = assessment.finding
     if finding.kind.is_machine and any(job.summary.read_in_part for job in jobs):
@@ -91,6 +97,8 @@ def _entry(
     return CommentEntry(
         finding=finding,
         judgement=assessment.judgement,
+        steady=assessment.steady,
+        only_documentation=assessment.only_documentation,
         jobs=tuple(jobs),
         configurations=configurations({job.name for job in jobs}, passing) if jobs else None,
         bystander=bool(showing) and all(each.bystander for each in showing),
@@ -100,35 +108,65 @@ def _entry(
 
 def _unreadable(row: StatusRow) -> CommentEntry:
     """Make the entry for a failed build that could not be read from its CI server."""
-    status = row.status
+    status, reason = row.status, (f"The build could not be read. {row.problem}",)
+    judgement = Judgement(Verdict.UNKNOWN, "unreadable-build", reason)
+    return _without_a_job(status.context, status.target_url or "", status.at, judgement)
+
+
+def _no_job_failed(run: RunRow, jobs: Sequence[JobAttempt]) -> CommentEntry | None:
+    """Make the entry for a run that failed by itself, as one with a bad workflow file does."""
+    if run.outcome is not Outcome.FAILED or any(job.outcome in RED for job in jobs):
+        return None
+    if any(job.outcome is not Outcome.SKIPPED for job in jobs):
+        reason = ("The run failed, though none of its jobs did. Its page says why.",)
+        judgement = Judgement(Verdict.UNKNOWN, "no-job-failed", reason)
+    else:
+        reason = ("The run never started, so nothing was tested. Its page says why.",)
+        judgement = Judgement(Verdict.UNKNOWN, NEVER_STARTED, reason)
+    return _without_a_job(run.run.workflow, run.run.url, run.at, judgement)
+
+
+def _without_a_job(name: str, url: str, at: datetime, judgement: Judgement) -> CommentEntry:
     job = JobAttempt(
         id=0,
         run=0,
-        run_at=status.at,
-        name=status.context,
+        run_at=at,
+        name=name,
         outcome=Outcome.FAILED,
-        url=status.target_url or "",
-        sha=status.sha,
-        at=status.at,
+        url=url,
+        sha=None,
+        at=at,
         log=LogState.UNAVAILABLE,
     )
     return CommentEntry(
         finding=without_log().causes[0],
-        judgement=Judgement(
-            Verdict.UNKNOWN, "unreadable-build", (f"The build could not be read. {row.problem}",)
-        ),
+        judgement=judgement,
         jobs=(job,),
-        configurations=Configurations(failing=(Code(status.context),)),
+        configurations=Configurations(failing=(Code(name),)),
     )
 
 
+def _latest_runs(rows: Sequence[RunRow]) -> list[RunRow]:
+    return list({(row.system, row.workflow, row.run.trigger): row for row in rows}.values())
+
+
+async def _being_probed(session: AsyncSession, latest: Sequence[RunRow]) -> set[str]:
+    """Return the fingerprints that a rerun which has not yet ended is probing."""
+    unfinished = {row.id: row.attempt - (row.outcome is Outcome.PENDING) for row in latest}
+    return {
+        fingerprint
+        for intent in (await reruns.intents(session, unfinished) if unfinished else ())
+        if intent.attempt == unfinished[intent.run_id] and intent.state not in GIVEN_UP
+        for fingerprint in intent.probes or ()
+    }
+
+
 async def _rerun_decisions(
-    session: AsyncSession, rows: Sequence[RunRow]
+    session: AsyncSession, latest: Sequence[RunRow]
 ) -> tuple[tuple[str, Decision], ...]:
     """Return each workflow's latest rerun decision, or during a rerun the one that began it."""
-    latest = {(row.system, row.workflow, row.run.trigger): row for row in rows}
     found = []
-    for row in latest.values():
+    for row in latest:
         attempt = row.attempt
         if row.outcome is Outcome.PENDING and attempt > 1:
             attempt = max((i.attempt for i in await reruns.intents(session, [row.id])), default=0)

@@ -1,16 +1,15 @@
 """Handles webhooks about runs and pull requests. A run's state is then fetched from its CI."""
 
-from bot.history import repos, runs, sightings
-from bot.history.issues import flag_changed
+from bot.history import issues, repos, runs, sightings
 from bot.history.tables import PullRow
-from bot.models.repos import Pull, PullState
+from bot.models.repos import Pull
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context
 from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
-from bot.service.pulls import pull_at
+from bot.service.pulls import pull_at, save_pull
 from bot.service.verdicts.reassess import reassess_showing
 from bot.service.work import Event, Work, declare
 
@@ -85,7 +84,7 @@ class PullSeen(Event):
         project, pull = await ctx.project_of(self.repo), self.pull
         repo = project.repo.id
         async with ctx.db.write(lock=project.lock) as session:
-            await repos.save_pull(session, repo, pull, fresh=False)
+            merged = await save_pull(session, project, pull, fresh=False)
             has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
             commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
             # Some runs of this commit may have come before we knew of their pull request.
@@ -96,9 +95,10 @@ class PullSeen(Event):
                 and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
             ]
             flipped: set[str] = set()
-            if pull.state is PullState.MERGED:  # Its flips now count for its base branch.
-                flipped = set(await sightings.flips_on_pull(session, repo, pull.number))
-                await flag_changed(session, repo, flipped)
+            for number in merged:  # Their flips now count for a tracked branch.
+                flipped.update(await sightings.flips_on_pull(session, repo, number))
+            await issues.update_bugs(session, repo, flipped, ever_flipped=True)
+            await issues.flag_changed(session, repo, flipped)
         work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in unassigned_runs]
         if commented or has_causes:
             await ctx.project(repo, refresh=True)

@@ -10,19 +10,22 @@ from bot.history import (
     issues,
     job_attempts,
     machines,
-    readings,
+    flips,
     rerun_requests,
     reruns,
     runs,
     sightings,
 )
 from bot.history.tables import PullRow, RunRow
+from bot.history.tolerated import mark_tolerated
 from bot.models.facts import JobAttempt
-from bot.models.findings import Finding
+from bot.models.findings import Finding, Kind
 from bot.models.runs import Outcome
+from bot.models.verdicts import Verdict
 from bot.service.alerts import alert_work
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
+from bot.service.ingest.logs import record_passing_jobs
 from bot.service.issues.sync import SyncIssues
 from bot.service.machines import CheckMachines
 from bot.service.reruns.decide import DecideRerun
@@ -30,7 +33,10 @@ from bot.service.verdicts.reassess import AssessBranch, reassess_showing
 from bot.service.work import Work, declare
 from bot.triage.flips import can_flip
 from bot.triage.job_status import has_ended, job_statuses
-from bot.triage.verdicts import may_change_other_verdicts
+from bot.triage.symptoms import wandering_symptom
+from bot.triage.verdicts import may_make_it_widespread
+
+MAX_ROUNDS = 4  # Each round can find that the test has moved to yet another shard.
 
 
 class Results(NamedTuple):
@@ -38,6 +44,7 @@ class Results(NamedTuple):
     jobs: list[JobAttempt]
     seen: list[Finding]
     """The causes in this run, and in its workflow's other runs on the same commit."""
+    unread_passes: set[int]
 
 
 @declare("settle-run", key="settle:{run}")
@@ -52,14 +59,11 @@ class ProcessResults(Work):
         results = await save_results(project, self.run)
         if results is None or results.run.backfilled:
             return []
-        run, jobs, seen = results
+        run, jobs, seen, _ = results
         ended = has_ended(run.outcome, jobs)
         current = job_statuses(jobs, project.config)
         async with ctx.db.read() as session:
             following = await _follow_ups(session, project, run, jobs)
-            shared = {finding.fingerprint for finding in seen if can_flip(finding.kind)}
-            if run.pull:
-                shared = await _may_change_other_verdicts(session, run, shared)
             requested = ended and await rerun_requests.has_unreported(session, run.id)
         if requested or (ended and any(each.failed for each in current)):
             following.append(DecideRerun(repo=self.repo, run=run.id))
@@ -67,25 +71,39 @@ class ProcessResults(Work):
             following.append(AssessBranch(repo=self.repo, run=run.id))
         if ended or seen:
             following += alert_work(project, run)
-        base = run.branch if ended or seen else None
-        return list(
-            dict.fromkeys([*following, *await reassess_showing(project, shared, base=base)])
-        )
+        if run.pull:
+            following += await _news_for_others(project, run, jobs)
+        elif run.branch and (ended or seen):
+            about_code = (f for f in seen if not f.kind.is_machine and f.kind is not Kind.UNKNOWN)
+            shown = {finding.fingerprint for finding in about_code}
+            following += await reassess_showing(project, shown, base=run.branch)
+            following += await _news_of_symptoms(project, jobs)
+        return list(dict.fromkeys(following))
 
 
 async def save_results(project: Project, run_id: int) -> Results | None:
     """Record which failures on a run's commit have flipped, and whether a rerun helped."""
+    results = await _save_results(project, run_id)
+    for _ in range(MAX_ROUNDS):
+        if results is None or not await record_passing_jobs(project, results.unread_passes):
+            break
+        results = await _save_results(project, run_id)
+    return results
+
+
+async def _save_results(project: Project, run_id: int) -> Results | None:
     async with project.db.write(lock=project.lock) as session:
         run = await session.get(RunRow, run_id)
         if run is None:
             return None
         jobs = await job_attempts.of_runs(session, [run.id], with_tests=True)
-        seen = await readings.save_flips(session, run, jobs)
+        jobs = await mark_tolerated(session, run, jobs, project.config)
+        saved = await flips.save_flips(session, run, jobs)
         if run.attempt > 1 and has_ended(run.outcome, jobs):
             red = any(each.fails_the_run for each in job_statuses(jobs, project.config))
             green = not red and run.outcome is not Outcome.CANCELLED
             await reruns.save_rerun_result(session, run, green=green)
-    return Results(run, jobs, seen)
+    return Results(run, jobs, *saved)
 
 
 async def _follow_ups(
@@ -94,7 +112,8 @@ async def _follow_ups(
     """Return only the follow-ups that have something to do, since most runs change nothing."""
     repo = project.repo
     work: list[Work] = []
-    if run.pull and await _needs_comment_sync(session, repo.id, run.pull):
+    failed = run.outcome is Outcome.FAILED  # It may have no job, and so no cause.
+    if run.pull and (failed or await _needs_comment_sync(session, repo.id, run.pull)):
         work.append(SyncComment(repo=repo.id, pull=run.pull))
     now = await runs.latest_activity(session, repo.id) or run.at
     if await issues.has_work(session, repo.id, now):
@@ -109,16 +128,32 @@ async def _follow_ups(
     return work
 
 
-async def _may_change_other_verdicts(
-    session: AsyncSession, run: RunRow, fingerprints: set[str]
-) -> set[str]:
-    on_pulls = await sightings.each_on_pulls(session, run.repo_id, fingerprints)
-    flips = await sightings.flips_of_each(session, run.repo_id, fingerprints)
-    return {
-        key
-        for key in fingerprints
-        if may_change_other_verdicts(on_pulls[key], flips[key], run=run.id, now=run.at)
-    }
+async def _news_for_others(project: Project, run: RunRow, jobs: Sequence[JobAttempt]) -> list[Work]:
+    """Reassess what a pull request's run may have made flaky or widespread."""
+    shown = {key for job in jobs for key, cause in job.causes.items() if can_flip(cause.kind)}
+    if not shown:
+        return []
+    async with project.db.read() as session:
+        on_pulls = await sightings.each_on_pulls(session, run.repo_id, shown)
+    flipped = {key for key in shown if any(s.flip_url and s.run == run.id for s in on_pulls[key])}
+    common = {key for key in shown if may_make_it_widespread(on_pulls[key], now=run.at)}
+    excuses = [verdict for verdict in Verdict if verdict is not Verdict.NEW]
+    return [
+        *await reassess_showing(project, flipped, settled=[Verdict.FLAKY]),
+        *await reassess_showing(project, common, settled=excuses),
+        *await _news_of_symptoms(project, jobs),
+    ]
+
+
+async def _news_of_symptoms(project: Project, jobs: Sequence[JobAttempt]) -> list[Work]:
+    """Reassess the other tests that a symptom has struck, if it may have flipped in this run."""
+    last = max((job.attempt for job in jobs), default=0)
+    earlier = (cause for job in jobs if job.attempt < last for cause in job.causes.values())
+    struck: set[str] = set()
+    for symptom in filter(None, {wandering_symptom(cause) for cause in earlier}):
+        async with project.db.read() as session:
+            struck.update(await sightings.of_symptom(session, project.repo.id, symptom))
+    return await reassess_showing(project, struck, settled=[Verdict.FLAKY])
 
 
 async def _needs_comment_sync(session: AsyncSession, repo_id: int, number: int) -> bool:

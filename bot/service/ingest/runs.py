@@ -4,14 +4,16 @@ from collections.abc import Collection
 from functools import partial
 
 from bot.config import Config
-from bot.history import repos, rerun_requests, reruns, runs
+from bot.history import job_attempts, repos, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
+from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
 from bot.service import experiments
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.ingest.jobs import ReadJob
+from bot.service.ingest.logs import record_checkout
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.targets import find_target, is_sanitize_run
 from bot.service.pulls import pull_at
@@ -93,10 +95,18 @@ async def save_run(
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
         failed |= {job.name for job in run.jobs if job.attempt < run.attempt and job.outcome in RED}
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
-        wants_log = partial(_wants_log, config=project.config, failed=failed, replaced=replaced)
+        is_red = any(job.outcome is Outcome.FAILED for job in run.latest_jobs)
+        wants_log = partial(
+            _wants_log, config=project.config, failed=failed, replaced=replaced, is_red=is_red
+        )
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
             await runs.abandon_pending_jobs(session, row)
+        if unread:  # No comment may be built from a tolerated job's log before it is marked.
+            jobs = await job_attempts.of_runs(session, [row.id])
+            await mark_tolerated(session, row, jobs, project.config)
+    if row.tested and not row.tested.sha and not unread and run.outcome is Outcome.PASSED:
+        row = await record_checkout(project, row, run)
     return row, unread
 
 
@@ -111,10 +121,14 @@ async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
     return any(intent.attempt == run.attempt - 1 for intent in intents)
 
 
-def _wants_log(job: Job, *, config: Config, failed: Collection[str], replaced: bool) -> bool:
+def _wants_log(
+    job: Job, *, config: Config, failed: Collection[str], replaced: bool, is_red: bool
+) -> bool:
     if config.ignores(job.name):
         return False
     match job.outcome:
+        case Outcome.PASSED if is_red and config.is_gate(job.name) and not config.names_its_gates:
+            return True  # Only its log shows whether it is a gate, which tolerates the failed jobs.
         case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
             return config.reads_passing(job.name) or (job.attempt > 1 and job.name in failed)
         case Outcome.CANCELLED:  # A job that timed out is also listed as cancelled.

@@ -6,14 +6,16 @@ from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Run, Trigger
+from bot.service.commits import record_tip
 from bot.service.context import Project
 from bot.service.pulls import fresh_pull, store_pull
 
 
 async def known_target(project: Project, run: Run) -> RunTarget:
-    """Work out a run's target from the run and the database alone, without calling GitHub."""
+    """Work out a run's target without asking GitHub for its pull request."""
     if _is_on_a_tracked_branch(project, run):
-        return RunTarget(branch=run.branch)
+        landed_at = await record_tip(project, run.branch, run.sha, at=run.created_at)
+        return RunTarget(branch=run.branch, landed_at=landed_at)
     if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
         return RunTarget()
     async with project.db.read() as session:

@@ -53,8 +53,9 @@ async def _consider(project: Project, bug: FingerprintRow, now: datetime) -> boo
     """Decide whether a bug gets an issue. Return False if it must wait for the issue budget."""
     async with project.db.read() as session:
         facts = await gather_issue_facts(session, bug)
+        has_an_issue = facts.wanders and await issues.issue_of_symptom(session, bug)
         superseded = await is_superseded(session, bug)
-    reason = () if superseded else rules.why_open(facts, bug.marked)
+    reason = () if superseded or has_an_issue else rules.why_open(facts, bug.marked)
     if reason and not rules.why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
         bug_status = await status_of_bug(project, bug, facts, now=now)
         if not bug_status.close_decision.fixed:  # When events come late, it may be fixed already.

@@ -108,10 +108,11 @@ async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
     # A timeout also lists a run as cancelled, but reading that job recorded it as failed.
     listed = sum(job.outcome is Outcome.CANCELLED for job in run.run.jobs)
     recorded = sum(job.outcome is Outcome.CANCELLED and job.attempt == run.attempt for job in own)
+    attempts = {job.attempt for job in own if job.outcome is not Outcome.SKIPPED}
     return RerunFacts(
         causes=causes,
         on_pull=run.pull is not None,
-        first=not run.run.is_rerun and len({job.attempt for job in own}) == 1,
+        first=not run.run.is_rerun and len(attempts) == 1,
         cancelled=run.outcome is Outcome.CANCELLED and (recorded > 0 or listed == 0),
         outdated=outdated,
         sick_pool=sick_pool,

@@ -4,21 +4,28 @@ Whatever is about to act on a verdict calls it first, so that nothing acts on a 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import issues, job_attempts, repos, runs, sightings, verdicts
+from bot.history.bases import Base
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
 from bot.history.verdicts import CommitKey
-from bot.models.errors import RefusedError
 from bot.models.facts import JobAttempt, VerdictFacts
+from bot.models.findings import Kind
 from bot.models.repos import Pull
 from bot.models.verdicts import Assessment
 from bot.service.context import Project
-from bot.triage.verdicts import assess, needs_changed_files
+from bot.service.ingest.logs import record_passing_jobs
+from bot.service.pulls import changed_files
+from bot.service.verdicts.base_commits import base_of_branch, base_of_pull, is_independent
+from bot.triage.verdicts import assess, logs_to_read, unchecked_commits
+
+# A rule that lacks a fact asks for it, and the answer may raise another question.
+MAX_ROUNDS = 4
+MAX_COMPARED = 8  # This many commits are compared in a round.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,21 +55,28 @@ async def assess_run(project: Project, run: RunRow) -> AssessedCommit:
 async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -> AssessedCommit:
     async with project.db.read() as session:
         stored = await verdicts.of_commit(session, key)
-        commit, all_facts = await _gather(session, project, key, run)
-    if commit.pull and any(map(needs_changed_files, all_facts)):
-        with suppress(RefusedError):
-            files = await project.github.pulls.files(commit.pull.number)
-            all_facts = [replace(facts, changed_files=files) for facts in all_facts]
+        commit = await _load_commit(session, key, run)
+    if commit.pull:
+        base = await base_of_pull(project, commit.pull, commit.runs, commit.jobs)
+    else:
+        base = base_of_branch(key.branch, commit.jobs)
+    commit, all_facts = await _gather(project, key, commit, base)
+    for _ in range(MAX_ROUNDS):
+        unread = {job for facts in all_facts for job in logs_to_read(facts)}
+        if not await record_passing_jobs(project, unread):
+            break
+        commit, all_facts = await _gather(project, key, commit, base)
+    if commit.pull:
+        all_facts = await _with_the_change(project, commit.pull, base, all_facts)
     assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
     # Another worker may have stored verdicts from newer facts, and then we assess afresh.
     if assessments != stored and not await _store(project, key, assessments, instead_of=stored):
         return await _assess(project, key, run)
-    return replace(commit, assessments=assessments)
+    trackers = await _trackers(project, commit.bugs, assessments)
+    return replace(commit, assessments=assessments, issues=trackers)
 
 
-async def _gather(
-    session: AsyncSession, project: Project, key: CommitKey, run: RunRow | None
-) -> tuple[AssessedCommit, Sequence[VerdictFacts]]:
+async def _load_commit(session: AsyncSession, key: CommitKey, run: RunRow | None) -> AssessedCommit:
     pull = await repos.get_pull(session, key.repo_id, key.pull) if key.pull else None
     if pull:
         rows = await runs.runs_of_pull(session, key.repo_id, replace(pull, head_sha=key.sha))
@@ -70,24 +84,59 @@ async def _gather(
         latest = await runs.runs_of_commit(session, key.repo_id, key.sha)
         rows = [row for row in (*latest, run) if row and row.branch == key.branch]
     jobs = await job_attempts.of_runs(session, {row.id for row in rows}, with_tests=True)
-    flips = await sightings.flips_on_pull(session, key.repo_id, key.pull) if pull else {}
-    shown = dict.fromkeys(fingerprint for job in jobs for fingerprint in job.causes)
-    # A cause that flipped on an earlier push is still assessed, by the job in which it flipped.
-    earlier = {each: flips[each][0].execution for each in flips if each not in shown}
-    earlier_jobs = {job.id: job for job in await job_attempts.by_id(session, {*earlier.values()})}
-    bugs = {b.fingerprint: b for b in await issues.bugs(session, key.repo_id, {*flips, *shown})}
-    causes = [
-        (bugs[each], jobs if each in shown else [earlier_jobs[earlier[each]]])
-        for each in dict.fromkeys([*flips, *shown])
-    ]
-    all_facts = await gather_verdict_facts(
-        session, project.repo, causes, pull=pull, own_flips=flips
-    )
-    trackers = await issues.trackers(session, bugs.values())
-    commit = AssessedCommit(
-        pull=pull, runs=rows, jobs=jobs, assessments={}, bugs=bugs, issues=trackers
-    )
-    return commit, all_facts
+    return AssessedCommit(pull=pull, runs=rows, jobs=jobs, assessments={}, bugs={}, issues={})
+
+
+async def _gather(
+    project: Project, key: CommitKey, commit: AssessedCommit, base: Base
+) -> tuple[AssessedCommit, Sequence[VerdictFacts]]:
+    repo, pull, jobs = key.repo_id, commit.pull, commit.jobs
+    async with project.db.read() as session:
+        flips = await sightings.flips_on_pull(session, repo, key.pull) if pull else {}
+        shown = dict.fromkeys(fingerprint for job in jobs for fingerprint in job.causes)
+        # A cause that flipped on an earlier push is still assessed, by the job in which it flipped.
+        earlier = {each: flips[each][0].execution for each in flips if each not in shown}
+        by_id = {job.id: job for job in await job_attempts.by_id(session, {*earlier.values()})}
+        bugs = {b.fingerprint: b for b in await issues.bugs(session, repo, {*flips, *shown})}
+        causes = [
+            (bugs[each], jobs if each in shown else [by_id[earlier[each]]])
+            for each in dict.fromkeys([*flips, *shown])
+        ]
+        all_facts = await gather_verdict_facts(
+            session, project.repo, causes, pull=pull, base=base, own_flips=flips
+        )
+    return replace(commit, bugs=bugs), all_facts
+
+
+async def _with_the_change(
+    project: Project, pull: Pull, base: Base, all_facts: Sequence[VerdictFacts]
+) -> Sequence[VerdictFacts]:
+    """Add which files the pull request changes, and which other commits are without it."""
+    kinds = {facts.finding.kind for facts in all_facts}
+    if all(kind.is_machine or kind is Kind.UNKNOWN for kind in kinds):
+        return all_facts
+    files = await changed_files(project, pull)
+    independent: dict[str, bool] = {}  # All the facts share this, and so see each new answer.
+    all_facts = [replace(each, changed_files=files, independent=independent) for each in all_facts]
+    for _ in range(MAX_ROUNDS):
+        if not (shas := {sha for facts in all_facts for sha in unchecked_commits(facts)}):
+            break
+        for sha in sorted(shas)[:MAX_COMPARED]:
+            independent[sha] = await is_independent(project, pull, base, sha)
+    return all_facts
+
+
+async def _trackers(
+    project: Project, bugs: dict[str, FingerprintRow], assessments: dict[str, Assessment]
+) -> dict[str, IssueRow]:
+    """Return each cause's issue. A wandering flake has one for all the tests that it strikes."""
+    async with project.db.read() as session:
+        found = await issues.trackers(session, bugs.values())
+        for key, assessment in assessments.items():
+            if assessment.judgement.rule == "wandering-flake" and key not in found:
+                issue = await issues.issue_of_symptom(session, bugs[key])
+                found |= {key: issue} if issue and issue.number else {}
+    return found
 
 
 async def _store(

@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from bot.history import sightings
+from bot.history import sightings, verdicts
 from bot.history.health import broken
 from bot.history.health.scope import scope_of
 from bot.history.tables import RunRow
 from bot.models.runs import Outcome
+from bot.models.verdicts import Verdict
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 
-REASSESSED_FOR = timedelta(days=14)  # A pull request that is idle for longer is not worth an edit.
+# An older run of a branch is reassessed only if it is still its workflow's latest.
+BRANCH_RUNS_WITHIN = timedelta(days=14)
 
 
 @declare("assess-branch", key="assess:{run}", debounce=0.4)
@@ -47,21 +49,28 @@ class AssessBroken(Work):
 
 
 async def reassess_showing(
-    project: Project, fingerprints: Collection[str], *, base: str | None = None
+    project: Project,
+    fingerprints: Collection[str],
+    *,
+    settled: Collection[Verdict] = (),
+    base: str | None = None,
 ) -> list[Work]:
-    """Return the work that reassesses whatever shows these fingerprints or targets `base`."""
+    """Return the work that reassesses whatever shows these fingerprints, or awaits `base`.
+
+    A pull request is left alone if its verdict is in `settled`, which the news cannot change.
+    """
     if not fingerprints and base is None:
         return []
-    repo, since = project.repo.id, await project.now() - REASSESSED_FOR
+    repo, since = project.repo.id, await project.now() - BRANCH_RUNS_WITHIN
     async with project.db.read() as session:
-        pulls = await sightings.open_pulls_showing(
-            session, repo, since=since, fingerprints=fingerprints, base=base
-        )
+        pulls = await verdicts.open_pulls_showing(session, repo, fingerprints, settled=settled)
+        if base:
+            pulls |= await verdicts.open_pulls_awaiting(session, repo, base)
         runs = await sightings.latest_branch_runs(
             session, repo, since=since, fingerprints=fingerprints
         )
     return [
-        *(SyncComment(repo=repo, pull=number) for number in pulls),
+        *(SyncComment(repo=repo, pull=number) for number in sorted(pulls)),
         *(AssessBranch(repo=repo, run=run) for run in runs),
         AssessBroken(repo=repo),
     ]

@@ -1,0 +1,124 @@
+"""The base's results around a base commit, for the jobs that failed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import commits
+from bot.history.branches import END_OF_TIME, BranchHistory, BranchJobs
+from bot.history.tables import Placement
+from bot.models.facts import (
+    BaseCommit,
+    BaseHistory,
+    BaseMatch,
+    BranchResult,
+    JobAttempt,
+    Position,
+    Sighting,
+)
+from bot.models.findings import Finding
+from bot.triage.families import family
+
+RUNS_AFTER = 4  # Only the nearest two count, and some runs say nothing.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Base:
+    """The branch that some runs are judged against."""
+
+    branch: str
+    commits: Mapping[int, BaseCommit]
+    """The base commit of each run that has a cause."""
+    head: str | None = None
+    """The pull request's head. A result on it says nothing about the base."""
+    merged_at: datetime | None = None
+    """When the pull request landed on the base. No result from then on is without it."""
+    placements: dict[str, Placement | None] = field(default_factory=dict)
+    """The placements that have been looked up so far."""
+
+
+async def base_histories(
+    session: AsyncSession,
+    source: BranchJobs,
+    base: Base,
+    finding: Finding,
+    hits: Sequence[JobAttempt],
+    tracked: Sequence[Sighting],
+) -> tuple[BaseHistory, ...]:
+    """Return a history for each job family that failed, as of its latest failure's base commit."""
+    families = defaultdict(list)
+    for hit in hits:
+        families[hit.workflow, family(hit.name)].append(hit)
+    shown = [each for each in tracked if each.branch == base.branch]
+    found = []
+    for failed in families.values():
+        history = BaseHistory(
+            branch=base.branch,
+            commit=base.commits.get(failed[-1].run, BaseCommit()),
+            hits=tuple(failed),
+            has_shown_it=bool(shown),
+        )
+        for jobs in _stand_ins(source, history, finding, shown):
+            if filled := await _with_results(session, base, history, jobs, shown):
+                history = filled
+                break
+        found.append(history)
+    return tuple(found)
+
+
+def _stand_ins(
+    source: BranchJobs, history: BaseHistory, finding: Finding, shown: Sequence[Sighting]
+) -> Iterator[BranchHistory]:
+    """Yield the base's jobs that may speak for the failed ones, the most alike first."""
+    last, names = history.hits[-1], {hit.name for hit in history.hits}
+    same = BranchHistory(source, history.branch, finding, last.workflow, names)
+    yield same
+    yield replace(same, match=BaseMatch.FAMILY)
+    if alike := [each for each in shown if family(each.job) == family(last.name)] or shown:
+        showing = {each.job for each in alike if each.workflow == alike[0].workflow}
+        yield replace(same, workflow=alike[0].workflow, jobs=showing, match=BaseMatch.FINGERPRINT)
+    yield replace(same, workflow=None, match=BaseMatch.FAMILY)
+
+
+async def _with_results(
+    session: AsyncSession,
+    base: Base,
+    history: BaseHistory,
+    jobs: BranchHistory,
+    shown: Sequence[Sighting],
+) -> BaseHistory | None:
+    commit = history.commit
+    if commit.landed_at is None:
+        return None
+
+    async def usable(results: Sequence[BranchResult]) -> tuple[BranchResult, ...]:
+        if unknown := {each.sha for each in results if each.sha} - base.placements.keys():
+            known = await commits.placements(session, jobs.source.repo_id, base.branch, unknown)
+            base.placements.update(dict.fromkeys(unknown) | known)
+        return tuple(each for each in results if _speaks_for(base, commit, each))
+
+    position = Position(commit.landed_at, END_OF_TIME)
+    before = await usable(await jobs.until(position))
+    after = await usable(await jobs.after(position, runs=RUNS_AFTER))
+    if not (before or after):
+        return None
+    failures = [each.position for each in shown if each.workflow == jobs.workflow]
+    mended = None
+    if failures and any(result.present for result in (*before[-1:], *after)):
+        since = await usable(await jobs.after(max(failures), runs=RUNS_AFTER))
+        mended = next((result for result in since if not result.present), None)
+    return replace(history, match=jobs.match, before=before, after=after, mended=mended)
+
+
+def _speaks_for(base: Base, commit: BaseCommit, result: BranchResult) -> bool:
+    """Say whether a result is certainly of the base, at a known place, and without the change."""
+    if result.sha is None or result.sha == base.head:
+        return False
+    if base.merged_at and result.job.position.landed_at >= base.merged_at:
+        return False
+    placement = base.placements[result.sha]
+    is_base_commit = result.sha == commit.sha and placement is Placement.BY_CLOCK
+    return placement is Placement.COMPARED or is_base_commit

@@ -1,0 +1,114 @@
+"""Finds where a commit stands on a tracked branch, by asking GitHub to compare it with others."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from bot.github.code import Ancestry, Comparison
+from bot.history import commits
+from bot.history.commits import Landed
+from bot.history.tables import Placement, RunRow
+from bot.models.errors import RefusedError, UnavailableError
+from bot.models.runs import TestedCommit, Trigger
+from bot.service.context import Project
+
+COMPARE_SECONDS = 5  # A costly comparison can hang, and must not hold up a comment.
+
+_MOMENT = timedelta(milliseconds=1)
+
+
+class NotComparedError(Exception):
+    """GitHub could not compare two commits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """Where a commit stands among a branch's known commits."""
+
+    at: datetime
+    later: Sequence[Landed] = ()
+    """The known commits that it does not contain."""
+    diverged: bool = False
+    """Those commits do not contain it either."""
+    is_known: bool = False
+
+
+async def compare(project: Project, base: str, head: str) -> Comparison:
+    try:
+        async with asyncio.timeout(COMPARE_SECONDS):
+            return await project.github.code.compare(base, head)
+    except (RefusedError, UnavailableError, TimeoutError):
+        raise NotComparedError from None
+
+
+async def contains(project: Project, ref: str, sha: str) -> bool:
+    return (await compare(project, sha, ref)).status in (Ancestry.AHEAD, Ancestry.IDENTICAL)
+
+
+async def place_of(project: Project, branch: str, sha: str, *, near: datetime) -> Place:
+    """Find a commit's place. Its time is `near`, unless the order of the commits forbids that."""
+    async with project.db.read() as session:
+        if row := await commits.find(session, project.repo.id, branch, sha):
+            dropped = row.placement is Placement.DROPPED
+            return Place(at=row.landed_at, diverged=dropped, is_known=True)
+        known = await commits.latest(session, project.repo.id, branch)
+    # The commit contains `known[:low]`, and not `known[high:]`. It is nearly always the newest.
+    low, high, step, diverged = 0, len(known), 1, False
+    while low < high:
+        probe = max(high - step, (low + high) // 2)
+        status = (await compare(project, known[probe].sha, sha)).status
+        if status is Ancestry.AHEAD:
+            low = probe + 1
+        else:
+            high, step, diverged = probe, step * 2, status is Ancestry.DIVERGED
+    at = _between(known[low - 1] if low else None, known[low] if known[low:] else None, near)
+    return Place(at=at, later=known[low:], diverged=diverged)
+
+
+async def record_tip(project: Project, branch: str, sha: str, *, at: datetime) -> datetime:
+    """Record that a commit was the branch's tip at that time, and return when it landed."""
+    repo, placement = project.repo.id, Placement.COMPARED
+    try:
+        place = await place_of(project, branch, sha, near=at)
+    except NotComparedError:
+        place, placement = Place(at=at), Placement.BY_CLOCK
+    if place.is_known:
+        return place.at
+    async with project.db.write(lock=project.lock) as session:
+        if place.diverged and place.later[-1].at <= at:  # The branch has been force-pushed.
+            await commits.drop(session, repo, branch, place.later)
+        elif place.diverged:
+            placement = Placement.DROPPED
+        commit = Landed(sha, at if place.diverged else place.at)
+        return (await commits.save(session, repo, branch, commit, placement)).landed_at
+
+
+async def tested_commit(project: Project, run: RunRow, checkout: str | None) -> TestedCommit | None:
+    """Say what a tracked branch's job tested, if its checkout is not simply its run's commit."""
+    dispatched = run.run.trigger is Trigger.DISPATCH
+    branch = run.branch or (run.run.branch if run.tested else None)
+    if branch is None or checkout is None or (checkout == run.sha and not dispatched):
+        return None
+    try:
+        place = await place_of(project, branch, checkout, near=run.created_at)
+        # A commit that has all the known ones may be a pull request's, or a newer tip.
+        is_behind = place.is_known or bool(place.later)
+        if place.diverged or not (is_behind or await contains(project, branch, checkout)):
+            return TestedCommit(sha=checkout, landed_at=None)
+    except NotComparedError:  # The first checkout may be of another repository.
+        return TestedCommit(sha=checkout, landed_at=run.created_at) if dispatched else None
+    if place.is_known:
+        return TestedCommit(sha=checkout, landed_at=place.at)
+    async with project.db.write(lock=project.lock) as session:
+        commit = Landed(checkout, place.at)
+        row = await commits.save(session, project.repo.id, branch, commit, Placement.COMPARED)
+    return TestedCommit(sha=checkout, landed_at=row.landed_at)
+
+
+def _between(earlier: Landed | None, later: Landed | None, near: datetime) -> datetime:
+    if earlier and later and not earlier.at < near < later.at:
+        return earlier.at + (later.at - earlier.at) / 2
+    if earlier and not later:
+        return max(near, earlier.at + _MOMENT)
+    return min(near, later.at - timedelta(seconds=1)) if later and not earlier else near

@@ -1,0 +1,71 @@
+"""Reads a job's log, and stores what it shows."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+from bot.history import commits, readings
+from bot.history.tables import JobRow, RunRow
+from bot.models.errors import RefusedError, UnavailableError
+from bot.models.facts import LogState, PassedTests
+from bot.models.runs import Job, Outcome, Run, RunRef
+from bot.reading.errors import ReadError
+from bot.service.commits import tested_commit
+from bot.service.context import Project
+from bot.service.pulls import check_for_a_stranger
+from bot.service.retries import LATE_LOG_RETRIES, SHORT_RETRIES, retry_briefly
+
+MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
+
+
+async def record_job(
+    project: Project, ref: RunRef, row: int, job: Job, *, tries: int, wait_for_log: bool = True
+) -> bool:
+    """Read and store a job, and say whether earlier jobs' causes now have new fingerprints."""
+    wait_for_log &= tries < LATE_LOG_RETRIES
+    read = await project.job_reader(ref).read(job, skip_cancelled=True, wait_for_log=wait_for_log)
+    retry_briefly(read.error, tries)
+    reading = read.reading
+    async with project.db.read() as session:
+        run = await session.get_one(RunRow, (await session.get_one(JobRow, row)).run_id)
+    if run.pull and reading.causes:
+        await check_for_a_stranger(project, run.pull)
+    tested = await tested_commit(project, run, reading.commit)
+    passed = await asyncio.to_thread(PassedTests.in_reading, reading)
+    async with project.db.write(lock=project.lock) as session:
+        return await readings.save_reading(
+            session, row, reading, log=read.log, failed=read.failed, passed=passed, tested=tested
+        )
+
+
+async def record_passing_jobs(project: Project, rows: Collection[int]) -> bool:
+    """Read the passing jobs that a verdict turns on, and say whether any was read."""
+    was_read = False
+    for row_id in sorted(rows)[:MAX_PASSING_LOGS]:
+        async with project.db.read() as session:
+            row = await session.get_one(JobRow, row_id)
+            ref = (await session.get_one(RunRow, row.run_id)).run.ref
+        if row.log is LogState.NOT_NEEDED and ref.system in project.ctx.systems:
+            job = Job(
+                id=row.key, name=row.name, attempt=row.attempt, outcome=row.outcome, url=row.url
+            )
+            await record_job(project, ref, row_id, job, tries=SHORT_RETRIES)
+            was_read = True
+    return was_read
+
+
+async def record_checkout(project: Project, row: RunRow, run: Run) -> RunRow:
+    """Learn which commit a green dispatched run tested, from the start of its last job's log."""
+    passed = [job for job in run.jobs if job.outcome is Outcome.PASSED]
+    if not passed:
+        return row
+    last = max(passed, key=lambda job: job.ended_at or run.started_at)
+    checkout = None
+    with suppress(RefusedError, UnavailableError, ReadError):
+        checkout = await project.job_reader(run.ref).checkout(last)
+    if (tested := await tested_commit(project, row, checkout)) is None:
+        return row
+    async with project.db.write(lock=project.lock) as session:
+        current = await session.get_one(RunRow, row.id)
+        await commits.save_checkout(session, current, tested)
+    return current

@@ -1,0 +1,117 @@
+"""Finds each run's base commit: the newest commit of the base that the tested code contains."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from bot.history import commits
+from bot.history.bases import Base
+from bot.history.tables import RunRow
+from bot.models.facts import BaseCommit, JobAttempt
+from bot.models.findings import Kind
+from bot.models.repos import Pull, PullState
+from bot.models.runs import Trigger
+from bot.service.commits import NotComparedError, compare, place_of
+from bot.service.context import Project
+
+
+async def base_of_pull(
+    project: Project, pull: Pull, runs: Sequence[RunRow], jobs: Sequence[JobAttempt]
+) -> Base:
+    found = {}
+    for run in runs if project.tracks(pull.base) else ():
+        own = [job for job in jobs if job.run == run.id]
+        kinds = {cause.kind for job in own for cause in job.causes.values()}
+        if any(not kind.is_machine and kind is not Kind.UNKNOWN for kind in kinds):
+            found[run.id] = await _base_commit(project, pull, run, own)
+    merged_at = await _merged_at(project, pull, runs) if runs else None
+    return Base(branch=pull.base, commits=found, head=pull.head_sha, merged_at=merged_at)
+
+
+def base_of_branch(branch: str, jobs: Sequence[JobAttempt]) -> Base:
+    """Take what came before a tracked branch's commit as its base."""
+    moment = timedelta(microseconds=1)
+    earlier = {job.run: BaseCommit(landed_at=job.position.landed_at - moment) for job in jobs}
+    return Base(branch=branch, commits=earlier)
+
+
+async def is_independent(project: Project, pull: Pull, base: Base, sha: str) -> bool:
+    """Say whether all the commits that another one shares with a pull request are the base's."""
+    with suppress(NotComparedError):
+        if (shared := (await compare(project, sha, pull.head_sha)).merge_base) is None:
+            return False
+        async with project.db.read() as session:
+            known = await commits.find(session, project.repo.id, pull.base, shared)
+        if known and shared != pull.head_sha:
+            return True
+        ours = (each.sha for each in base.commits.values() if each.sha)
+        ref = next(ours, pull.base_sha or pull.base)
+        return (await compare(project, shared, ref)).merge_base == shared
+    return False
+
+
+async def _base_commit(
+    project: Project, pull: Pull, run: RunRow, jobs: Sequence[JobAttempt]
+) -> BaseCommit:
+    if (stored := run.base_commit) and stored.sha and stored.branch == pull.base:
+        async with project.db.read() as session:  # The commit may have had its first run since.
+            row = await commits.find(session, project.repo.id, pull.base, stored.sha)
+        return BaseCommit(sha=stored.sha, landed_at=row.landed_at) if row else stored
+    try:
+        if (sha := await _shown_base(project, pull, run, jobs)) is None:
+            return await _tip_at_the_start(project, pull, run)
+        place = await place_of(project, pull.base, sha, near=run.created_at)
+    except NotComparedError:
+        return BaseCommit(problem="GitHub could not compare their commits")
+    if place.diverged:
+        gone = "this run is based on a commit that is not on that branch, as after a force-push"
+        return BaseCommit(sha=sha, problem=gone)
+    found = BaseCommit(branch=pull.base, sha=sha, landed_at=place.at)
+    async with project.db.write() as session:
+        await commits.save_base_commit(session, run.id, found)
+    return found
+
+
+async def _shown_base(
+    project: Project, pull: Pull, run: RunRow, jobs: Sequence[JobAttempt]
+) -> str | None:
+    """Return the base commit, or None if the run tested a merge that its logs do not show."""
+    summaries = [job.summary for job in jobs]
+    if merges := [s.merge.base for s in summaries if s.merge and s.merge.head == run.sha]:
+        return merges[0]
+    # Once a pull request is merged, its base has all of it.
+    base = pull.base_sha if pull.state is PullState.MERGED and pull.base_sha else pull.base
+    checkout = next((each.commit for each in summaries if each.commit), None)
+    if run.run.builds_head or run.run.trigger is not Trigger.PULL or checkout == run.sha:
+        if shared := (await compare(project, base, run.sha)).merge_base:
+            return shared
+        raise NotComparedError
+    if checkout:
+        with suppress(NotComparedError):  # The first checkout may be of another repository.
+            return (await compare(project, base, checkout)).merge_base
+    return None
+
+
+async def _tip_at_the_start(project: Project, pull: Pull, run: RunRow) -> BaseCommit:
+    """Give the base's tip when the run began, as that is what a trial merge is made with."""
+    async with project.db.read() as session:
+        tip = await commits.tip_at(session, project.repo.id, pull.base, run.created_at)
+    if pull.base_sha and (tip is None or pull.base_sha != tip.sha):  # It may have had no run.
+        place = await place_of(project, pull.base, pull.base_sha, near=run.created_at)
+        if not place.diverged and (tip is None or tip.at < place.at <= run.created_at):
+            return BaseCommit(sha=pull.base_sha, landed_at=min(place.at, run.created_at))
+    if tip is None:
+        return BaseCommit(landed_at=run.created_at)
+    return BaseCommit(sha=tip.sha, landed_at=tip.at)
+
+
+async def _merged_at(project: Project, pull: Pull, runs: Sequence[RunRow]) -> datetime | None:
+    """Return when a merged pull request landed. In doubt, that was when its first run began."""
+    if pull.state is not PullState.MERGED:
+        return None
+    began = runs[0].created_at
+    if pull.merge_sha and project.tracks(pull.base):
+        with suppress(NotComparedError):
+            near = pull.updated_at or began
+            return (await place_of(project, pull.base, pull.merge_sha, near=near)).at
+    return began

@@ -1,0 +1,70 @@
+"""What a tracked branch's runs say about a finding, and whether that puts the blame on the base."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+from bot.models.facts import BaseHistory, BranchResult, JobAttempt
+from bot.models.findings import Finding
+from bot.models.runs import Outcome
+from bot.triage.families import family, without_shard
+from bot.triage.passes import clean_job, needs_reading
+
+
+def result_of(
+    finding: Finding, run: Sequence[JobAttempt], names: Collection[str], *, same_job: bool
+) -> BranchResult | None:
+    """Return one run's result for the named jobs or else their families, if it says anything."""
+    alike = without_shard if same_job else family
+    wanted = {alike(name) for name in names}
+    ran = [job for job in run if job.outcome is not Outcome.SKIPPED and alike(job.name) in wanted]
+    last = {job.name: job.attempt for job in ran}
+    jobs = tuple(job for job in ran if job.attempt == last[job.name])
+    if hits := tuple(job for job in run if finding.fingerprint in job.causes):
+        return BranchResult(
+            job=min(hits, key=lambda job: (job.name not in names, job.name not in last)),
+            hits=hits,
+            flipped=all(finding.fingerprint in hit.flipped for hit in hits),
+            jobs=jobs,
+        )
+    asked = [job for job in jobs if job.name in names or not same_job]
+    # A job whose log has been read comes first, so that no further log is asked for.
+    for job in sorted(asked, key=lambda job: needs_reading(finding, job)):
+        if clean := clean_job(finding, job.name, jobs, same_job=same_job):
+            return BranchResult(job=clean, jobs=jobs)
+    return None
+
+
+def base_failures(base: BaseHistory, *, comes_and_goes: bool) -> tuple[BranchResult, ...]:
+    """Return the results that show the base commit to have the failure, or probably to have it.
+
+    A failure that comes and goes must be in two results in a row.
+    """
+    if base.at_commit:
+        nearest = [base.at_commit]
+    else:
+        # Between a failure and a clean run, the fix may be on either side of the base commit.
+        deciding = base.after[:1] or base.before[-1:]
+        sides = [*base.before[-1:], *base.after[:1]]
+        nearest = sides if all(map(_stays_broken, deciding)) else []
+    failures = tuple(filter(_stays_broken, nearest))
+    if not comes_and_goes:
+        return failures
+    pairs = pairwise([*base.before[-2:], *base.after[:2]])
+    in_a_row = (pair for pair in pairs if all(map(_stays_broken, pair)))
+    return next((pair for pair in in_a_row if any(each in failures for each in pair)), ())
+
+
+def began_near_base(base: BaseHistory) -> bool:
+    """Say whether a failure of the base may have begun just after the base commit."""
+    return not (base.before and base.before[-1].present)
+
+
+def mended_near_base(base: BaseHistory) -> bool:
+    """Say whether the base was mended between the results on either side of the base commit."""
+    if base.at_commit or not (base.before and base.after):
+        return False
+    return _stays_broken(base.before[-1]) and not base.after[0].present
+
+
+def _stays_broken(result: BranchResult) -> bool:
+    return result.present and not result.flipped

@@ -1,0 +1,47 @@
+"""What a pull request's changed files say about a cause. They never excuse it."""
+
+import re
+
+from bot.models.facts import VerdictFacts, file_of
+from bot.models.findings import Kind
+from bot.models.paths import base_name, same_file
+from bot.models.patterns import matches_any
+
+_PROSE = ("*.md", "*.rst", "*.adoc", "*.markdown")
+_PICTURES = tuple(f"doc*/*.{ending}" for ending in ("png", "jpg", "jpeg", "gif", "svg"))
+_NOTICES = ("readme", "readme.txt", "license", "license.txt", "notice", "authors", "citation.cff")
+_TEST_DATA = ("test*/*", "*/test*/*")
+_DOCUMENTATION_WORD = re.compile(
+    r"(?<![a-z])(?:docs?|doctests?|documentation|doxygen|sphinx|readme)(?![a-z])", re.IGNORECASE
+)
+
+
+def edited_file(facts: VerdictFacts) -> str | None:
+    """Return a changed file that is the faulting file or the failed test's, if there is one."""
+    findings = [facts.finding_in(hit) for hit in facts.hits]
+    logged = {site.file for finding in findings for site in finding.sites}
+    logged |= {each.file for each in findings if each.file}
+    logged |= {file_of(each.test) for each in findings if each.test and "::" in each.test}
+    names = {base_name(file) for file in logged}
+    alike = [path for path in facts.changed_files or () if base_name(path) in names]
+    return min((p for p in alike if any(same_file(file, p) for file in logged)), default=None)
+
+
+def edits_only_documentation(facts: VerdictFacts) -> bool:
+    """Say whether the change edits only documentation, and the cause is about something else."""
+    finding = facts.finding
+    if not facts.changed_files or finding.kind is Kind.CHECK:
+        return False
+    if not all(map(_is_documentation, facts.changed_files)) or edited_file(facts):
+        return False
+    subjects = [finding.test or "", finding.file or "", *(hit.name for hit in facts.hits)]
+    return not any(_is_documentation(each) or _names_documentation(each) for each in subjects)
+
+
+def _is_documentation(path: str) -> bool:
+    is_text = matches_any(path, (*_PROSE, *_PICTURES)) or base_name(path).lower() in _NOTICES
+    return is_text and not matches_any(path, _TEST_DATA)
+
+
+def _names_documentation(name: str) -> bool:
+    return _DOCUMENTATION_WORD.search(name) is not None

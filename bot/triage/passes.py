@@ -1,0 +1,65 @@
+"""When a pass counts: only if the thing that failed ran."""
+
+from collections.abc import Sequence
+
+from bot.models.facts import JobAttempt, LogState
+from bot.models.findings import Finding
+from bot.models.runs import Outcome
+from bot.triage.families import without_shard
+
+
+def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -> bool:
+    """Say whether a job attempt would have shown the finding, and did not."""
+    if finding.fingerprint in attempt.causes:
+        return False
+    log_is_lost = attempt.log not in (LogState.READ, LogState.NOT_NEEDED)
+    if attempt.in_progress or (log_is_lost and finding.kind.is_defect):  # Green can hide a defect.
+        return False
+    if finding.kind.from_sanitizer:
+        tools = attempt.summary.tools  # A clean ASan run names no tool.
+        if attempt.summary.partial or not (finding.tool in tools or (same_job and not tools)):
+            return False
+    if saw_it_pass(finding, attempt):
+        return attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
+    never_ran = finding.test is not None and finding.runner in attempt.summary.listed_by
+    return attempt.outcome is Outcome.PASSED and not never_ran
+
+
+def saw_it_pass(finding: Finding, attempt: JobAttempt) -> bool:
+    """Say whether the log shows a pass of every test that the finding failed."""
+    return bool(finding.test) and all(test in attempt.passed for test in failed_tests(finding))
+
+
+def failed_tests(finding: Finding) -> tuple[str, ...]:
+    return finding.failed_tests or ((finding.test,) if finding.test else ())
+
+
+def clean_job(
+    finding: Finding, name: str, jobs: Sequence[JobAttempt], *, same_job: bool = True
+) -> JobAttempt | None:
+    """Return the job that shows the finding to be absent from `name`, among one attempt's jobs.
+
+    The test may have moved to another shard. So unless the job's own log shows it passing, every
+    shard must pass, and no other job may show the finding.
+    """
+    own = [job for job in jobs if job.name == name]  # Matrix jobs can share a name.
+    if not own:
+        return None
+    if all(saw_it_pass(finding, job) and is_absent(finding, job, same_job=same_job) for job in own):
+        return own[0]
+    configuration = without_shard(name)
+    shards = [job for job in jobs if job.name != name and without_shard(job.name) == configuration]
+    ran = [job for job in (*own, *shards) if job.outcome is not Outcome.SKIPPED]
+    if own[0] not in ran or any(job.outcome is not Outcome.PASSED for job in ran):
+        return None
+    if any(finding.fingerprint in job.causes for job in jobs):
+        return None
+    if all(is_absent(finding, job, same_job=same_job) for job in own):
+        return own[0]
+    moved = all(finding.runner in job.summary.listed_by for job in own)
+    return next((j for j in shards if moved and is_absent(finding, j, same_job=same_job)), None)
+
+
+def needs_reading(finding: Finding, passed: JobAttempt) -> bool:
+    """Say whether a pass is taken on trust, though its log could show that it proves nothing."""
+    return passed.log is LogState.NOT_NEEDED and bool(finding.test or finding.kind.is_defect)
