@@ -69,7 +69,8 @@ def work_for(event: str, payload: Payload) -> Work | None:
 
 def _run(payload: Payload) -> Work:
     repo = parse_repo(payload)
-    return RunSeen(repo=repo, run=parse_run(repo, payload.get("workflow_run")))
+    run = parse_run(repo, payload.get("workflow_run"), payload.get("workflow"))
+    return RunSeen(repo=repo, run=run)
 
 
 def _job(payload: Payload) -> Work:

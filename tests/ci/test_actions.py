@@ -6,18 +6,21 @@ from datetime import timedelta
 import pytest
 
 from bot.ci.actions import Actions, adapter, parse_job, parse_run, run_ref
+from bot.ci.actions.search import runs_of_commit
 from bot.demo.github import (
     FakeRun,
     api_actions,
     cancelled,
     failed,
     lost,
+    not_acquired,
     passed,
     skipped,
     timed_out,
 )
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import Outcome, Trigger
+from bot.web.events import work_for
 from tests.github.harness import connected
 
 
@@ -61,6 +64,7 @@ async def test_where_a_run_comes_from(hub, fork, event, origin):
     target = "main" if fork is None else await hub.repo.open_pull(fork=fork)
     run = await fetch(hub, await hub.repo.run(target, {"test": passed()}, event=event))
     assert (run.trigger, run.fork, run.pull) == origin
+    assert run.builds_head == (fork is not None and event == "push")
 
 
 async def test_a_fork_cannot_pose_as_another_pull_request_or_as_the_base(hub):
@@ -117,6 +121,52 @@ async def test_carried_over_jobs_are_no_new_evidence(hub):
     ]
 
 
+@pytest.mark.parametrize("listing", ["empty", "skipped", "missing"])
+async def test_an_attempt_that_ran_no_job_is_no_attempt(hub, listing):
+    played = await hub.repo.hold_run(await hub.repo.open_pull(fork=True))
+    held = await fetch(hub, played)
+    assert (held.awaits_approval, held.outcome) == (True, Outcome.SKIPPED)
+    if listing == "skipped":
+        played.conclusion = None
+        await played.finish_job("test", skipped())
+    if listing == "missing":
+        hub.github.faults.add("GET", "/attempts/1/jobs", status=404, times=None)
+    await played.approve(["test"])
+    await played.play({"test": failed()})
+    run = await fetch(hub, played)
+    assert (run.attempt, run.is_rerun, run.awaits_approval) == (2, False, False)
+    await played.rerun_by_person()
+    assert (await fetch(hub, played)).is_rerun
+
+
+async def test_a_run_that_never_started_has_failed_without_jobs(hub):
+    run = await fetch(hub, await hub.repo.fail_to_start("main"))
+    assert (run.outcome, run.jobs, run.awaits_approval) == (Outcome.FAILED, (), False)
+
+
+def lookups(hub):
+    return len([call for call in hub.github.calls if "/actions/workflows/" in call.path])
+
+
+@pytest.mark.parametrize(("run_name", "calls"), [(None, 0), ("Tests for kim", 1)])
+async def test_a_run_name_does_not_hide_the_workflows_name(hub, run_name, calls):
+    played = [await hub.repo.run("main", {}, run_name=run_name) for _ in range(2)]
+    runs = [await fetch(hub, each) for each in played]
+    runs.append(work_for("workflow_run", hub.github.webhooks.events[-1].payload).run)
+    assert lookups(hub) == calls
+    runs += await runs_of_commit(hub.client, hub.repo.head())
+    assert lookups(hub) == 2 * calls
+    assert [(run.workflow, run.title) for run in runs] == [("CI", played[0].title)] * 5
+
+
+async def test_a_refused_workflow_leaves_the_runs_own_name_and_is_not_asked_again(hub):
+    hub.github.faults.add("GET", "/actions/workflows/", status=404, times=None)
+    played = await hub.repo.run("main", {}, run_name="Tests for kim")
+    runs = [await fetch(hub, played) for _ in range(2)]
+    assert [(run.workflow, run.workflow_file) for run in runs] == [("Tests for kim", "ci.yml")] * 2
+    assert lookups(hub) == 1
+
+
 async def test_a_log_is_streamed_from_storage(hub):
     job = await one_job(hub, failed(lambda: [b"\xff" * 1024 * 1024] * 4, raw=True))
     sizes = [len(chunk) async for chunk in hub.actions.log(*job)]
@@ -171,6 +221,22 @@ async def test_notes_cost_one_call(hub, result, is_failure, cut_short, words):
     assert (notes.failed, notes.cut_short, len(hub.github.calls)) == (is_failure, cut_short, 1)
     assert words in notes.lines[0]
     assert not any("deprecated" in line for line in notes.lines)
+
+
+NO_RUNNER = [
+    "The job was not acquired by Runner of type self-hosted even after multiple attempts",
+    "The job has exceeded the maximum execution time while awaiting a runner for 24h0m0s",
+    "This request was automatically failed because there were no enabled runners online",
+    "The job was not started because it repeatedly failed to be acquired (5 attempts).",
+]
+
+
+@pytest.mark.parametrize("conclusion", ["cancelled", "failure"])
+@pytest.mark.parametrize("note", NO_RUNNER)
+async def test_a_job_that_no_runner_took_has_failed(hub, note, conclusion):
+    repo, ref, job = await one_job(hub, not_acquired(note, conclusion=conclusion))
+    notes = await hub.actions.notes(repo, ref, job)
+    assert (job.runner, notes.failed, notes.lines) == (None, True, (note,))
 
 
 async def test_refused_annotations_leave_what_the_job_itself_says(hub):

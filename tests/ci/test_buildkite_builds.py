@@ -155,6 +155,7 @@ HEADS = {
 async def test_what_a_build_tests(site, fields, expected):
     run = await fetch(site, **fields)
     assert (run.trigger, run.fork, run.branch, run.pull) == expected
+    assert run.builds_head == (run.trigger is Trigger.PULL)
 
 
 async def test_names_are_distinct_and_outlast_a_retry(site):

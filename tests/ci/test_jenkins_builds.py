@@ -99,6 +99,7 @@ SUBJECTS = {
 async def test_what_a_job_builds(site, job, expected):
     run = await fetch(site, job=job)
     assert (run.workflow, run.branch, run.trigger, run.pull) == expected
+    assert run.builds_head == job.endswith(("PR-7-head", "pull-request%252F7"))
 
 
 async def test_a_plain_job_takes_its_branch_from_its_checkout(site):

@@ -15,6 +15,7 @@ from yarl import URL
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.logs import stored_log
 from bot.demo.github.world import RefusalError
+from bot.logs.reader import read_log
 from bot.models.errors import NotFoundError, ServiceError
 from tests.github.harness import connected
 
@@ -130,6 +131,95 @@ def test_a_log_is_stamped_framed_and_marked_at_each_block():
     ]
     assert b"".join(stored_log(failed(log), at)) == log
     assert b"".join(stored_log(lost("last words"), at)).endswith(b" last words\n")
+
+
+async def log_of(hub, run):
+    chunks = hub.client.api.download("/actions/jobs/{job}/logs", job=run.jobs["test"].id)
+    return b"".join([chunk async for chunk in chunks]).decode()
+
+
+async def test_a_pull_requests_run_tests_a_trial_merge_that_its_rerun_keeps(hub):
+    pull = await hub.repo.open_pull(files={"ours": ""})
+    tip = hub.repo.push(files={"theirs": ""})
+    run = await hub.repo.run(pull, {"test": failed()})
+    hub.repo.push()
+    await run.rerun_by_person()
+    await run.play()
+    trial, log = run.tested, await log_of(hub, run)
+    assert (run.sha, trial.parents) == (pull.sha, (tip, pull.sha))
+    assert {"ours", "theirs"} <= set(trial.files)
+    assert f" HEAD is now at {trial.sha[:7]} Merge {pull.sha} into {tip}\n" in log
+    assert read_log([log.encode()]).commit == trial.sha
+
+
+@pytest.mark.parametrize(
+    ("event", "options", "shown"),
+    [
+        ("push", {}, "head"),
+        ("push", {"hide_checkout": True}, None),
+        ("workflow_dispatch", {}, None),
+        ("workflow_dispatch", {"checkout": "a" * 40}, "a" * 40),
+    ],
+)
+async def test_the_commit_that_a_log_shows(hub, event, options, shown):
+    run = await hub.repo.run("main", {"test": passed(**options)}, event=event)
+    reading = read_log([(await log_of(hub, run)).encode()])
+    assert reading.commit == (hub.repo.head() if shown == "head" else shown)
+
+
+async def test_a_job_starts_after_those_that_it_needs_and_is_rerun_with_them(hub):
+    run = await hub.repo.run("main", {"gate": failed(needs=["a"]), "a": failed(), "b": passed()})
+    assert run.jobs["gate"].started_at > run.jobs["a"].completed_at
+    await run.rerun_by_person("a")
+    await run.play()
+    assert run.jobs["gate"].started_at > run.jobs["a"].completed_at > run.jobs["b"].completed_at
+    assert run.conclusion == "success"
+
+
+async def test_a_job_that_continues_on_error_leaves_its_run_green(hub):
+    run = await hub.repo.run("main", {"test": failed(continue_on_error=True)})
+    assert (run.conclusion, run.jobs["test"].json()["conclusion"]) == ("success", "failure")
+
+
+async def test_a_pull_requests_base_moves_only_at_a_push(hub):
+    pull = await hub.repo.open_pull()
+    cut, tip = hub.repo.head(), hub.repo.push(files=["theirs"])
+    assert pull.json()["base"]["sha"] == cut
+    await pull.push()
+    assert (pull.json()["base"]["sha"], list(pull.changes)) == (tip, ["src/change.cu"])
+    assert (await hub.client.code.compare("main", pull.sha)).merge_base == cut
+
+
+async def test_a_force_push_leaves_the_old_commits_off_the_branch(hub):
+    repo, compare = hub.repo, hub.client.code.compare
+    pull = await repo.open_pull(base="release/1")
+    cut, dropped, old_head = repo.head(), repo.push("release/1"), pull.sha
+    tip = repo.force_push("release/1", onto=cut)
+    await pull.force_push()
+    assert (await compare(dropped, "release/1")).status == "diverged"
+    assert (await compare(old_head, pull.sha)).status == "diverged"
+    assert (await compare("release/1", pull.sha)).merge_base == tip
+    assert list(pull.changes) == ["src/change.cu"]
+
+
+@pytest.mark.parametrize(("squash", "status"), [(False, "ahead"), (True, "diverged")])
+async def test_a_squash_brings_the_changes_without_their_commits(hub, squash, status):
+    pull = await hub.repo.open_pull()
+    merged = await pull.merge(squash=squash)
+    assert "src/change.cu" in hub.repo.git.commits[merged].files
+    assert (await hub.client.code.compare(pull.sha, "main")).status == status
+
+
+async def test_an_authors_closed_pull_requests_say_if_they_were_merged(hub):
+    await (await hub.repo.open_pull(author="kim")).merge()
+    await (await hub.repo.open_pull(author="kim")).close()
+    await (await hub.repo.open_pull(author="lee")).merge()
+    await hub.repo.open_pull(author="kim")
+    listed = await hub.client.api.get(
+        "/issues{?creator,state}", list, creator="kim", state="closed"
+    )
+    merged = {each["number"]: bool(each["pull_request"]["merged_at"]) for each in listed}
+    assert merged == {1: True, 2: False}
 
 
 async def test_reruns_are_refused_as_github_refuses_them(hub):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import AwareDatetime
 
 from bot.ci.actions.artifacts import Artifact
+from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
 from bot.ci.actions.search import runs_of_workflow
 from bot.ci.protocol import Granularity
@@ -28,6 +29,10 @@ _NOT_A_CANCELLATION = re.compile(
     "has exceeded the maximum execution time"
     "|lost communication with the server"
     "|runner has received a shutdown signal"
+    "|was not acquired by Runner"
+    "|repeatedly failed to be acquired"
+    "|while awaiting a runner"
+    "|no enabled runners online"
 )
 _SECOND = timedelta(seconds=1)
 
@@ -56,6 +61,7 @@ class Actions:
 
     def __init__(self, github: GitHubApp | GitHubToken) -> None:
         self._github = github
+        self._names = WorkflowNames()
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
         """Claim no status, since Actions has its own webhooks and posts no statuses."""
@@ -69,11 +75,13 @@ class Actions:
             earlier = {(job.name, job.started_at, job.ended_at) for job in jobs}
             jobs += [
                 job
-                for job in await self._jobs(repo, ref, attempt)
+                for job in await self._jobs(repo, run, attempt)
                 if (job.name, job.started_at, job.ended_at) not in earlier
                 and not _predates_its_attempt(job, run)
             ]
-        return replace(run, jobs=tuple(jobs))
+        # Approving a held run starts its second attempt, though the first ran no job.
+        ran = any(job.attempt < run.attempt and job.outcome is not Outcome.SKIPPED for job in jobs)
+        return replace(run, jobs=tuple(jobs), is_rerun=ran)
 
     def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         return self._api(repo).download("/actions/jobs/{job}/logs", job=job.id)
@@ -120,7 +128,7 @@ class Actions:
         client, since = self._github.repo(repo), f">={_stamp(run.created_at)}"
         try:
             later = await runs_of_workflow(
-                client, run.workflow_file, branch=run.branch, created=since
+                client, self._names, run.workflow_file, branch=run.branch, created=since
             )
         except NotFoundError:
             return False
@@ -149,22 +157,28 @@ class Actions:
         return self._github.repo(repo).api
 
     async def _run(self, repo: Repo, ref: RunRef) -> Run:
-        shape = await self._api(repo).get("/actions/runs/{run}", RunShape.one, run=ref.locator)
-        return shape.value(repo)
+        client = self._github.repo(repo)
+        shape = await client.api.get("/actions/runs/{run}", RunShape.one, run=ref.locator)
+        return await self._names.run_of(client, shape)
 
-    async def _jobs(self, repo: Repo, ref: RunRef, attempt: int) -> list[Job]:
-        shapes = await self._api(repo).collect(
-            "/actions/runs/{run}/attempts/{attempt}/jobs{?per_page}",
-            JobShape.under("jobs"),
-            run=ref.locator,
-            attempt=attempt,
-        )
+    async def _jobs(self, repo: Repo, run: Run, attempt: int) -> list[Job]:
+        try:
+            shapes = await self._api(repo).collect(
+                "/actions/runs/{run}/attempts/{attempt}/jobs{?per_page}",
+                JobShape.under("jobs"),
+                run=run.ref.locator,
+                attempt=attempt,
+            )
+        except NotFoundError:
+            if attempt == run.attempt:
+                raise
+            return []  # An earlier attempt that ran no job may have no list.
         return [replace(shape.value(), attempt=attempt) for shape in shapes]
 
     async def _current_id(self, repo: Repo, run: Run, job: Job) -> str:
         """Return the job's id in the current attempt, since GitHub refuses to rerun an older id."""
         if job.attempt < run.attempt:
-            for current in await self._jobs(repo, run.ref, run.attempt):
+            for current in await self._jobs(repo, run, run.attempt):
                 if current.name == job.name:
                     return current.id
         return job.id

@@ -59,8 +59,13 @@ class _LinkedPull(Shape):
     base: _Side
 
 
+class WorkflowShape(Shape):
+    name: Redacted | None = None
+
+
 class RunShape(_Progress):
     id: int
+    workflow_id: int | None = None
     run_attempt: int = 1
     name: Redacted | None = None
     display_title: Redacted | None = None
@@ -74,7 +79,16 @@ class RunShape(_Progress):
     created_at: AwareDatetime
     run_started_at: AwareDatetime | None = None
 
-    def value(self, repo: Repo) -> Run:
+    @property
+    def may_have_run_name(self) -> bool:
+        """A workflow's `run-name` becomes both the name and the title of its runs.
+
+        See https://github.com/actions/runner/issues/4141.
+        """
+        return self.name == self.display_title
+
+    def value(self, repo: Repo, workflow: str | None = None) -> Run:
+        """Convert to a run. `workflow` is the workflow's own name, if that is known."""
         file = self.path.partition("@")[0].rpartition("/")[2] if self.path else None
         trigger, pull = self._origin(repo)
         return Run(
@@ -82,7 +96,7 @@ class RunShape(_Progress):
             id=str(self.id),
             attempt=self.run_attempt,
             is_rerun=self.run_attempt > 1,
-            workflow=self.name or file or "",
+            workflow=workflow or self.name or file or "",
             workflow_file=file,
             title=self.display_title or "",
             url=self.html_url,
@@ -91,6 +105,8 @@ class RunShape(_Progress):
             branch=self.head_branch or "",
             fork=self._fork(repo),
             pull=pull,
+            builds_head=trigger is Trigger.PULL and self.event == "push",
+            awaits_approval=self.conclusion == "action_required",
             outcome=self.outcome,
             created_at=self.created_at,
             started_at=self.run_started_at or self.created_at,
@@ -169,9 +185,10 @@ def run_ref(run_id: int | str) -> RunRef:
     return RunRef(system=SYSTEM, locator=str(run_id))
 
 
-def parse_run(repo: Repo, workflow_run: object) -> Run:
-    """Parse a payload's `workflow_run` into a run that has no jobs."""
-    return RunShape.one(workflow_run).value(repo)
+def parse_run(repo: Repo, workflow_run: object, workflow: object = None) -> Run:
+    """Parse a payload's `workflow_run` and `workflow` into a run that has no jobs."""
+    shape = RunShape.one(workflow_run)
+    return shape.value(repo, WorkflowShape.one(workflow or {}).name)
 
 
 def parse_job(workflow_job: object) -> tuple[RunRef, Job]:

@@ -103,6 +103,7 @@ class Jenkins:
             sha=sha,
             branch=branch,
             pull=pull,
+            builds_head=trigger is Trigger.PULL and not _builds_merge(address),
             outcome=build.ending.outcome,
             created_at=from_millis(build.timestamp),
             started_at=from_millis(build.timestamp),
@@ -254,6 +255,12 @@ def _run_target(
     # This is not a multibranch project, so the job is not named after a branch.
     project, branch = "/".join(address.names), checkouts.get(sha)
     return (project, branch, *trigger_of(branch)) if branch else (project, "", Trigger.OTHER, None)
+
+
+def _builds_merge(address: Address) -> bool:
+    """Say whether the job is `PR-N` or `PR-N-merge`, which merges the head with its base."""
+    pull = _PULL_JOB.fullmatch(address.names[-1])
+    return pull is not None and not pull[2]
 
 
 async def _in_one_chunk(data: bytes) -> AsyncIterator[bytes]:

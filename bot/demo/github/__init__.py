@@ -13,7 +13,16 @@ async with FakeGitHub() as github:
 from bot.demo.github.issues import FakeComment, FakeIssue
 from bot.demo.github.pulls import FakePull
 from bot.demo.github.repos import FakeRepo
-from bot.demo.github.results import Result, cancelled, failed, lost, passed, skipped, timed_out
+from bot.demo.github.results import (
+    Result,
+    cancelled,
+    failed,
+    lost,
+    not_acquired,
+    passed,
+    skipped,
+    timed_out,
+)
 from bot.demo.github.runs import FakeRun
 from bot.demo.github.server import FakeGitHub
 
@@ -28,6 +37,7 @@ __all__ = [
     "cancelled",
     "failed",
     "lost",
+    "not_acquired",
     "passed",
     "skipped",
     "timed_out",

@@ -26,11 +26,14 @@ def list_runs(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return _listing(request, repo.runs)
 
 
+@routes.repo("GET", "/actions/workflows/{workflow}", "actions")
+def get_workflow(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return ApiResponse(_workflow_runs(request, repo)[-1].workflow_json())
+
+
 @routes.repo("GET", "/actions/workflows/{workflow}/runs", "actions")
 def list_workflow_runs(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    name = request.path["workflow"]
-    runs = [run for run in repo.runs if name in (run.file, str(repo.workflow_id(run.file)))]
-    return _listing(request, found(runs or None))
+    return _listing(request, _workflow_runs(request, repo))
 
 
 @routes.repo("GET", "/actions/runs/{run}", "actions")
@@ -64,7 +67,7 @@ def get_log(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     result = job.result
     if result is None or result.log is None or job.log_requests <= result.log_delay:
         return _redirect(request, None)
-    return _redirect(request, lambda: stored_log(result, job.started_at))
+    return _redirect(request, lambda: stored_log(result, job.started_at, job.run.tested))
 
 
 @routes.repo("GET", "/actions/runs/{run}/artifacts", "actions")
@@ -116,13 +119,19 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     run = FakeRun(repo, ref, workflow=name, event="workflow_dispatch", file=file)
     run.inputs, run.actor = inputs, repo.world.app.login
     if title := _RUN_NAME.search(workflow.decode()):
-        run.title = _INPUT.sub(lambda used: str(inputs.get(used[1], "")), title[1])
+        run.run_name = _INPUT.sub(lambda used: str(inputs.get(used[1], "")), title[1])
     repo.send_soon("workflow_run", run.run_event("requested"))
     if not request.body.get("return_run_details"):
         return ApiResponse(status=204)
     return ApiResponse(
         {"workflow_run_id": run.id, "run_url": run.json()["url"], "html_url": run.url}
     )
+
+
+def _workflow_runs(request: ApiRequest, repo: FakeRepo) -> list[FakeRun]:
+    name = request.path["workflow"]
+    runs = [run for run in repo.runs if name in (run.file, str(repo.workflow_id(run.file)))]
+    return found(runs or None)
 
 
 def _run(request: ApiRequest, repo: FakeRepo) -> FakeRun:

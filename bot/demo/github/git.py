@@ -13,6 +13,7 @@ class Commit:
     sha: str
     parents: tuple[str, ...]
     files: Mapping[str, bytes]
+    message: str
 
 
 class Git:
@@ -21,7 +22,9 @@ class Git:
         self.commits: dict[str, Commit] = {}
         self.branches: dict[str, str] = {}
 
-    def commit(self, parents: tuple[str, ...], changes: Files) -> str:
+    def commit(
+        self, parents: tuple[str, ...], changes: Files, message: str = "Change the code"
+    ) -> str:
         sha = hashlib.sha256(f"{self._seed}/{len(self.commits)}".encode()).hexdigest()[:40]
         if not isinstance(changes, Mapping):
             changes = dict.fromkeys(changes, f"// Changed in {sha}\n")
@@ -31,8 +34,12 @@ class Git:
                 files.pop(path, None)
             else:
                 files[path] = content.encode() if isinstance(content, str) else content
-        self.commits[sha] = Commit(sha, parents, files)
+        self.commits[sha] = Commit(sha, parents, files, message)
         return sha
+
+    def merge(self, base: str, head: str) -> str:
+        """Make a commit that merges `head` into `base`, worded as GitHub words a trial merge."""
+        return self.commit((base, head), self.changes(base, head), f"Merge {head} into {base}")
 
     def find(self, ref: str) -> Commit | None:
         """Find a commit by a branch's name or by its hash."""

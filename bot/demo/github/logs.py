@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
+from bot.demo.github.git import Commit
 from bot.demo.github.results import Log, Result
 
 # The runner writes blocks of this size, each with its own byte order mark.
@@ -15,14 +16,14 @@ BLOCK_BYTES = 2 * 1024 * 1024
 _STAMPED = re.compile(rb"(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
-def stored_log(result: Result, at: datetime) -> Iterator[bytes]:
+def stored_log(result: Result, at: datetime, tested: Commit | None = None) -> Iterator[bytes]:
     """Add the runner's steps and timestamps to a log, unless it is `raw` or has timestamps."""
     chunks = _chunks(result.log or b"")
     first = next(chunks, b"")
     output = chain([first], chunks)
     if result.raw or _STAMPED.match(first):
         return output
-    framed = chain([_opening(result)], _whole_lines(output), [_closing(result)])
+    framed = chain([_opening(result, tested)], _whole_lines(output), [_closing(result)])
     return _stamped(framed, at.strftime("%Y-%m-%dT%H:%M:%S.0000000Z ").encode())
 
 
@@ -34,17 +35,24 @@ def _chunks(log: Log) -> Iterator[bytes]:
     return iter([log] if isinstance(log, bytes) else log())
 
 
-def _opening(result: Result) -> bytes:
-    checkout = (
-        "##[group]Run actions/checkout@v4\n##[endgroup]\n"
-        f"[command]/usr/bin/git log -1 --format=%H\n{result.checkout}\n"
-    )
+def _opening(result: Result, tested: Commit | None) -> bytes:
+    if result.checkout:
+        checkout = _checkout(result.checkout, "Change the code")
+    else:
+        checkout = _checkout(tested.sha, tested.message) if tested else ""
     step = (
         "##[group]Run ci/run.sh\n\x1b[36;1mci/run.sh\x1b[0m\n"
         "shell: /usr/bin/bash -e {0}\n##[endgroup]\n"
     )
+    shown = "" if result.hide_checkout else checkout
+    return f"Current runner version: '2.330.0'\n{shown}{step}".encode()
+
+
+def _checkout(sha: str, message: str) -> str:
     return (
-        f"Current runner version: '2.330.0'\n{checkout if result.checkout else ''}{step}".encode()
+        "##[group]Run actions/checkout@v4\n##[endgroup]\n"
+        f"##[group]Checking out the ref\nHEAD is now at {sha[:7]} {message}\n##[endgroup]\n"
+        f"[command]/usr/bin/git log -1 --format=%H\n{sha}\n"
     )
 
 

@@ -29,8 +29,7 @@ class FakePull(Thread):
         self.fork = fork
         self.fork_deleted = False
         self.merge_sha: str | None = None
-        self.base_sha = self.sha = repo.head(base)
-        self._commit((self.sha,), files)
+        self._commit((repo.head(base),), files)
 
     @property
     def report(self) -> str | None:
@@ -45,6 +44,10 @@ class FakePull(Thread):
         return self.repo.git.changes(self.base_sha, self.sha)
 
     @property
+    def merged_at(self) -> str | None:
+        return stamp(self.closed_at) if self.merge_sha else None
+
+    @property
     def head_label(self) -> str:
         return f"{self.author if self.fork else self.repo.owner}:{self.branch}"
 
@@ -54,13 +57,17 @@ class FakePull(Thread):
 
     async def update_branch(self) -> str:
         """Merge the base branch into the pull request, and return the new head."""
-        changes, self.base_sha = self.changes, self.repo.head(self.base)
-        return await self._synchronize((self.base_sha, self.sha), changes)
+        return await self._synchronize((self.repo.head(self.base), self.sha), self.changes)
 
-    async def merge(self) -> str:
+    async def force_push(self, files: Files | None = None) -> str:
+        """Replace the commits with one on the base's tip, by default of the same changes."""
+        changes = self.changes if files is None else files
+        return await self._synchronize((self.repo.head(self.base),), changes)
+
+    async def merge(self, *, squash: bool = False) -> str:
         """Merge the pull request, and return the base branch's new head."""
-        git = self.repo.git
-        self.merge_sha = git.commit((self.repo.head(self.base), self.sha), self.changes)
+        git, tip = self.repo.git, self.repo.head(self.base)
+        self.merge_sha = git.commit((tip,) if squash else (tip, self.sha), self.changes, self.title)
         git.branches[self.base] = self.merge_sha
         await self.close()
         return self.merge_sha
@@ -83,13 +90,13 @@ class FakePull(Thread):
 
     def issue_json(self) -> Json:
         link = {"url": f"{self.repo.api_url}/pulls/{self.number}", "html_url": self.url}
-        return super().issue_json() | {"pull_request": link}
+        return super().issue_json() | {"pull_request": link | {"merged_at": self.merged_at}}
 
     def listed_json(self) -> Json:
         return self.common_json() | {
             "url": f"{self.repo.api_url}/pulls/{self.number}",
             "draft": False,
-            "merged_at": stamp(self.closed_at) if self.merge_sha else None,
+            "merged_at": self.merged_at,
             # Before the merge, this names a trial merge.
             "merge_commit_sha": self.merge_sha or self.sha[::-1],
             "head": {
@@ -117,6 +124,8 @@ class FakePull(Thread):
 
     def _commit(self, parents: tuple[str, ...], files: Files) -> None:
         self.sha = self.repo.git.commit(parents, files)
+        # GitHub looks at the base's tip at each push, and not as the base moves.
+        self.base_sha = self.repo.head(self.base)
         self.updated_at = self.repo.world.clock.tick()
         if not self.fork:
             self.repo.git.branches[self.branch] = self.sha

@@ -30,8 +30,12 @@ class FakeRepo(RepoWithRuns):
 
     def push(self, branch: str | None = None, files: Files = ()) -> str:
         """Add a commit to a branch, and return its hash."""
+        return self.force_push(branch, files, onto=self.head(branch))
+
+    def force_push(self, branch: str | None = None, files: Files = (), *, onto: str) -> str:
+        """Replace a branch's commits after `onto` with a new one. The old ones stay readable."""
         self.world.clock.tick()
-        sha = self.git.commit((self.head(branch),), files)
+        sha = self.git.commit((onto,), files)
         self.git.branches[branch or self.default_branch] = sha
         return sha
 
@@ -65,13 +69,14 @@ class FakeRepo(RepoWithRuns):
         workflow: str = "CI",
         event: str | None = None,
         sha: str | None = None,
+        run_name: str | None = None,
     ) -> FakeRun:
         """Start jobs on the head of a pull request or a branch, or on an earlier `sha` of it.
 
         On a pull request, `event="push"` runs a `pull-request/N` copy, and `event="merge_group"`
         a merge queue's trial.
         """
-        run = FakeRun(self, target, workflow=workflow, event=event, sha=sha)
+        run = FakeRun(self, target, workflow=workflow, event=event, sha=sha, run_name=run_name)
         await run.start(jobs)
         return run
 
@@ -83,10 +88,26 @@ class FakeRepo(RepoWithRuns):
         workflow: str = "CI",
         event: str | None = None,
         sha: str | None = None,
+        run_name: str | None = None,
     ) -> FakeRun:
         """Play a whole run, with all its webhooks."""
-        run = await self.start_run(target, results, workflow=workflow, event=event, sha=sha)
+        first = [name for name, result in results.items() if not result.needs]
+        run = await self.start_run(
+            target, first, workflow=workflow, event=event, sha=sha, run_name=run_name
+        )
         await run.play(results)
+        return run
+
+    async def fail_to_start(self, target: FakePull | str, *, workflow: str = "CI") -> FakeRun:
+        """End a run before its first job, as a mistake in its workflow file does."""
+        run = FakeRun(self, target, workflow=workflow)
+        await run.finish("startup_failure")
+        return run
+
+    async def hold_run(self, pull: FakePull, *, workflow: str = "CI") -> FakeRun:
+        """Make a run that starts no job until a maintainer calls its `approve`."""
+        run = FakeRun(self, pull, workflow=workflow)
+        await run.finish("action_required")
         return run
 
     async def status(

@@ -10,6 +10,9 @@ Log = str | bytes | Path | Callable[[], Iterable[bytes]]
 
 _EXIT = "Process completed with exit code 1."
 _CANCELLED = "The operation was canceled."
+_NOT_ACQUIRED = (
+    "The job was not acquired by Runner of type self-hosted even after multiple attempts"
+)
 
 
 class Options(TypedDict, total=False):
@@ -17,7 +20,10 @@ class Options(TypedDict, total=False):
     labels: Sequence[str]
     minutes: float
     artifacts: Mapping[str, Mapping[str, str | bytes]]
+    needs: Sequence[str]
+    continue_on_error: bool
     checkout: str
+    hide_checkout: bool
     raw: bool
     log_delay: int
 
@@ -31,6 +37,8 @@ class Result:
     """The error that the runner adds at the end of the log, and as an annotation."""
     annotations: tuple[str, ...] = ()
     steps_finished: bool = True
+    acquired: bool = True
+    """A runner took the job. If none did, the job has no runner and no steps."""
     runner: str | None = None
     """The runner's name. By default, each job gets a new runner."""
     labels: Sequence[str] = ("self-hosted", "gpu")
@@ -38,8 +46,14 @@ class Result:
     """The job's minimum duration. The clock moves forward to the job's end."""
     artifacts: Mapping[str, Mapping[str, str | bytes]] = field(default_factory=dict, repr=False)
     """Each artifact's name, and the files in it."""
+    needs: Sequence[str] = ()
+    """The jobs that must end before this one starts. It is rerun whenever one of them is."""
+    continue_on_error: bool = False
+    """The job's failure does not fail its run."""
     checkout: str | None = None
-    """A commit for the log to show in a checkout step."""
+    """A commit for the log's checkout step to show, in place of the one that the run tests."""
+    hide_checkout: bool = False
+    """Leave the checkout step out of the log."""
     raw: bool = False
     """Serve the log as it is, without the runner's time stamps and steps."""
     log_delay: int = 0
@@ -61,6 +75,13 @@ def lost(log: Log | None = None, **options: Unpack[Options]) -> Result:
         " and has a healthy network connection."
     )
     return Result("failure", log, None, (note,), False, **options)
+
+
+def not_acquired(
+    note: str = _NOT_ACQUIRED, *, conclusion: str = "cancelled", **options: Unpack[Options]
+) -> Result:
+    """Return the result of a job that no runner took, which only its annotation explains."""
+    return Result(conclusion, None, None, (note,), acquired=False, **options)
 
 
 def timed_out(log: Log | None = "", **options: Unpack[Options]) -> Result:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 from bot.demo.github.artifacts import FakeArtifact, zipped
 from bot.demo.github.clock import stamp
+from bot.demo.github.git import Commit
 from bot.demo.github.issues import RepoWithThreads
 from bot.demo.github.pulls import FakePull
 from bot.demo.github.results import Result, passed
@@ -50,6 +51,7 @@ class FakeJob:
     created_at: datetime
     started_at: datetime
     runner: str
+    needs: Sequence[str] = ()
     completed_at: datetime | None = None
     result: Result | None = None
     log_requests: int = 0
@@ -68,7 +70,7 @@ class FakeJob:
         ]
 
     def json(self) -> Json:
-        run, api_url = self.run, self.run.repo.api_url
+        run, api_url, result = self.run, self.run.repo.api_url, self.result or passed()
         return {
             "id": self.id,
             "run_id": run.id,
@@ -78,7 +80,7 @@ class FakeJob:
             "html_url": f"{run.url}/job/{self.id}",
             "check_run_url": f"{api_url}/check-runs/{self.id}",
             "name": self.name,
-            "workflow_name": run.workflow,
+            "workflow_name": run.run_name or run.workflow,
             "head_sha": run.sha,
             "head_branch": run.branch,
             "status": "completed" if self.result else "in_progress",
@@ -86,9 +88,9 @@ class FakeJob:
             "created_at": stamp(self.created_at),
             "started_at": stamp(self.started_at),
             "completed_at": stamp(self.completed_at),
-            "labels": list((self.result or passed()).labels),
-            "runner_name": self.runner,
-            "steps": self._steps_json(),
+            "labels": list(result.labels),
+            "runner_name": self.runner if result.acquired else "",
+            "steps": self._steps_json() if result.acquired else [],
         }
 
     def _steps_json(self) -> list[Json]:
@@ -115,16 +117,20 @@ class FakeRun:
         event: str | None = None,
         sha: str | None = None,
         file: str | None = None,
+        run_name: str | None = None,
     ) -> None:
         self.repo = repo
         self.id = repo.world.new_id()
-        self.workflow = self.title = workflow
+        self.workflow = workflow
+        self.run_name = run_name
         self.file = file or re.sub(r"\W+", "-", workflow.lower()) + ".yml"
         self.pull = target if isinstance(target, FakePull) else None
         self.event = event or ("pull_request" if self.pull else "push")
         self.actor = self.pull.author if self.pull else MAINTAINER
         self.branch, head = self._branch_and_sha(target)
         self.sha = sha or head
+        self.tested = self._tested()
+        """The commit that the jobs check out, in every attempt."""
         self.created_at = self.started_at = self.updated_at = repo.world.clock.tick()
         self.attempts: list[list[FakeJob]] = [[]]
         self.conclusion: str | None = None
@@ -143,6 +149,13 @@ class FakeRun:
         return f"{self.repo.url}/actions/runs/{self.id}"
 
     @property
+    def title(self) -> str:
+        if self.pull and self.event.startswith("pull_request"):
+            return self.run_name or self.pull.title
+        pushed = self.tested if self.event in ("push", "merge_group") else None
+        return self.run_name or (pushed.message if pushed else self.workflow)
+
+    @property
     def attempt(self) -> int:
         return len(self.attempts)
 
@@ -158,6 +171,11 @@ class FakeRun:
         for job in jobs:
             await self._send_job("in_progress", job)
 
+    async def approve(self, names: Iterable[str]) -> None:
+        """Let a held run start these jobs, which GitHub counts as its second attempt."""
+        self._next_attempt()
+        await self.start(names)
+
     async def finish_job(self, name: str, result: Result) -> FakeJob:
         """End one job of the current attempt. An unknown name adds a new job."""
         if self.conclusion is not None:
@@ -166,6 +184,11 @@ class FakeRun:
         if job.result is not None:
             raise AssertionError(f"{name!r} is not running in {self}")
         world = self.repo.world
+        job.needs = result.needs or job.needs
+        for needed in job.needs:
+            if self.jobs[needed].result is None:
+                await self.finish_job(needed, passed())
+            job.started_at = world.clock.tick()
         world.clock.now = max(world.clock.now, job.started_at + timedelta(minutes=result.minutes))
         now = world.clock.tick()
         job.result, job.completed_at, job.runner = result, now, result.runner or job.runner
@@ -183,14 +206,15 @@ class FakeRun:
         for job in self.attempts[-1]:
             if job.result is None:
                 await self.finish_job(job.name, passed())
-        seen = {job.result.conclusion for job in self.attempts[-1] if job.result}
+        results = [job.result for job in self.attempts[-1] if job.result]
+        seen = {result.conclusion for result in results if not result.continue_on_error}
         worst = next((each for each in ("failure", "cancelled") if each in seen), "success")
         self.conclusion, self.updated_at = conclusion or worst, self.repo.world.clock.tick()
         await self.repo.send("workflow_run", self.run_event("completed"), self.actor)
 
     async def play(self, results: Mapping[str, Result] | None = None) -> None:
         """End the attempt with these results. Any other running job passes."""
-        for name, result in (results or {}).items():
+        for name, result in sorted((results or {}).items(), key=lambda each: bool(each[1].needs)):
             await self.finish_job(name, result)
         await self.finish()
 
@@ -214,20 +238,24 @@ class FakeRun:
         self.reruns.append(
             Rerun(kind="job" if isinstance(what, FakeJob) else what, jobs=names, by=by)
         )
-        self.started_at = self.updated_at = now = self.repo.world.clock.tick()
-        self.conclusion = None
-        self.attempts.append([])
+        now = self._next_attempt()
+        running = set(names)
         for job in before:
-            if job in again:
-                self._add_job(job.name)
+            if job in again or running.intersection(job.needs):
+                running.add(job.name)
+                self._add_job(job.name).needs = job.needs
             else:  # A job that is carried over gets a new id, but keeps its times and result.
                 new_id = self.repo.world.new_id()
                 self._list(replace(job, id=new_id, attempt=self.attempt, created_at=now))
 
     def run_event(self, action: str) -> Json:
-        workflow = {"name": self.workflow, "path": f".github/workflows/{self.file}"}
+        workflow = self.workflow_json()
         status = {"status": "queued"} if action == "requested" else {}
         return {"action": action, "workflow_run": self.json() | status, "workflow": workflow}
+
+    def workflow_json(self) -> Json:
+        path = f".github/workflows/{self.file}"
+        return {"id": self.repo.workflow_id(self.file), "name": self.workflow, "path": path}
 
     def json(self) -> Json:
         repo, world = self.repo, self.repo.world
@@ -240,8 +268,8 @@ class FakeRun:
         ]
         return {
             "id": self.id,
-            "name": self.workflow,
-            "display_title": source.title if source else self.title,
+            "name": self.run_name or self.workflow,
+            "display_title": self.title,
             "path": f".github/workflows/{self.file}",
             "workflow_id": repo.workflow_id(self.file),
             "run_attempt": self.attempt,
@@ -273,6 +301,19 @@ class FakeRun:
             trial = self.repo.git.commit((base, target.sha), target.changes)
             return f"gh-readonly-queue/{target.base}/pr-{target.number}-{base}", trial
         return target.branch, target.sha
+
+    def _tested(self) -> Commit | None:
+        """Return what the run tests. A dispatched run may check out anything, so that is None."""
+        git = self.repo.git
+        if self.pull and self.event.startswith("pull_request"):
+            return git.commits[git.merge(self.repo.head(self.pull.base), self.sha)]
+        return None if self.event.endswith("_dispatch") else git.find(self.sha)
+
+    def _next_attempt(self) -> datetime:
+        self.started_at = self.updated_at = self.repo.world.clock.tick()
+        self.conclusion = None
+        self.attempts.append([])
+        return self.started_at
 
     def _refusal(self, jobs: list[FakeJob], *, one_job: bool) -> str | None:
         if self.conclusion is None:
