@@ -15,7 +15,7 @@ from bot.models.runs import Job, JobNotes, Outcome, RunRef
 from bot.models.signatures import CustomSignature
 from bot.reading.child import Readers, no_log
 from bot.reading.errors import ReadError
-from bot.reading.readings import with_unread
+from bot.reading.readings import joined, with_unread
 
 Chunks = AsyncIterator[bytes]
 
@@ -81,8 +81,9 @@ class JobReader:
         return JobReading(log, reading, notes.failed)
 
     async def _with_reports(self, job: Job, reading: Reading) -> Reading:
-        """Replace `unknown` with the first of the job's test reports that names a cause."""
+        """Replace `unknown` with the causes that the job's test reports name."""
         unread: list[str] = []
+        reports: list[Reading] = []
         async for chunks in self.system.reports(self.repo, self.ref, job):
             try:
                 report = await self.readers.read_report(chunks, signatures=self.signatures)
@@ -90,16 +91,19 @@ class JobReader:
                 unread = ["One of the job's test reports could not be read."]
                 continue
             if is_explained(report):
-                reading = replace(
-                    reading,
-                    findings=report.findings,
-                    tests=report.tests or reading.tests,
-                    passed=reading.passed | report.passed,
-                    did_work=True,
-                )
-                unread += report.notes if report.read_in_part else ()
-                return with_unread(reading, *unread) if unread else reading
-        return reading
+                reports.append(report)
+        if not reports:
+            return reading
+        report = joined(reports) if reports[1:] else reports[0]
+        reading = replace(
+            reading,
+            findings=report.findings,
+            tests=report.tests or reading.tests,
+            passed=reading.passed | report.passed,
+            did_work=True,
+        )
+        unread += report.notes if report.read_in_part else ()
+        return with_unread(reading, *unread) if unread else reading
 
 
 def without_log(*notes: str, failed: bool = True) -> Reading:

@@ -1,13 +1,13 @@
 """Builds the `Reading` of a parsed job. Every string that leaves the reader is redacted here."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, is_vague, parts_of, without_parameters
-from bot.logs.job import MAX_FAILED, ParsedJob
+from bot.logs.job import MAX_FAILED, MAX_PASSED, ParsedJob
 from bot.logs.keeping import MAX_GRAVE
 from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch, Strength
@@ -49,31 +49,38 @@ _ADVICE = {
 }
 
 
-def build_reading(
-    job: ParsedJob, *, failed: bool | None, ends_early: bool, list_passed: bool
-) -> Reading:
+def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
     ranker = CauseRanker(job, failed=failed)
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
         job.mark_unread(f"Only {MAX_CAUSES:,} of {len(causes):,} causes are listed.")
     noise = (seen for seen in job.errors.values() if seen.strength is Strength.NOISE)
     findings: dict[str, Finding] = {}
+    twins: dict[str, list[Finding]] = {}
     for finding in (
         *(_finding(cause, Role.CAUSE, programs_with(cause, job)) for cause in causes[:MAX_CAUSES]),
         *_others(ranker.consequences, Role.CONSEQUENCE),
         *(_finding(cause, Role.NOISE) for cause in ranker.recovered[:MAX_OTHERS]),
         *_others(noise, Role.NOISE),
     ):
-        findings.setdefault(finding.fingerprint, finding)
+        known = findings.setdefault(finding.fingerprint, finding)
+        if known is not finding and known.role is finding.role:
+            twins.setdefault(finding.fingerprint, []).append(finding)
+    findings |= {key: widened(findings[key], others) for key, others in twins.items()}
+    is_cut = ends_early or job.read_in_part or len(job.passed) >= MAX_PASSED
+    merged = job.merged_as and (job.commit or "").startswith(job.merged_as)
     seeds = (cause.process.seed for cause in causes if cause.process)
     step = ranker.steps[0].name if ranker.steps else None
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(ranker.failed_tests, causes),
-        passed=frozenset(_safe_names(list(job.passed)) if list_passed else ()),
+        passed=frozenset(_safe_names(list(job.passed)) if job.lists_passed else ()),
+        finished_files=frozenset(_safe_names(job.listings.finished_files)),
+        listed_by=job.listings.whole if job.lists_passed and not is_cut else (),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,
+        merge=job.merge if merged else None,
         environment=job.environment.result(),
         tools=tuple(job.tools),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
@@ -81,6 +88,17 @@ def build_reading(
         partial=bool(job.notes),
         read_in_part=job.read_in_part,
         notes=tuple(job.notes),
+    )
+
+
+def widened(finding: Finding, twins: Sequence[Finding]) -> Finding:
+    """Add the tests and sites of other findings that have the same fingerprint."""
+    every = (finding, *twins)
+    return replace(
+        finding,
+        failed_tests=tuple(sorted({name for each in every for name in each.failed_tests})),
+        sites=tuple(sorted({site for each in every for site in each.sites})),
+        passed_on_retry=all(each.passed_on_retry for each in every),
     )
 
 
@@ -125,9 +143,17 @@ def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
         suspect=_optional(test.previous, MAX_NAME) if test and asynchronous else None,
         victims=len({each.name for each in cause.victims}),
         other_tests=len(others) + cause.passing_tests,
+        failed_tests=tuple(sorted(set(_safe_names(_failed_by(cause) if is_cause else [])))),
+        runner=test.runner.name if test and test_name else None,
         passed_on_retry=bool(cause.failed) and all(each.passed_in for each in cause.failed),
         order_dependent=any(each.passed_in_other_order for each in cause.failed),
     )
+
+
+def _failed_by(cause: Cause) -> list[str]:
+    """Name a cause's failed tests. An error outside any test can end the one that was running."""
+    tests = cause.failed or [test for test in [cause.test] if test and test.outcome]
+    return [test.name for test in tests]
 
 
 def _outer_parts(cause: Cause, match: ErrorMatch) -> Iterator[Parts]:

@@ -7,12 +7,13 @@ from bot.logs.environments import LoggedEnvironment
 from bot.logs.general.output import Output
 from bot.logs.keeping import MAX_GRAVE, MAX_TOTAL_ERRORS, ErrorKeeper, is_grave
 from bot.logs.lines import Line
+from bot.logs.listings import Listings
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.records import LoggedError, LoggedErrors, Process, Step, TestExecution
 from bot.logs.retries import note_retry
 from bot.logs.runners.base import TestRunner
 from bot.logs.shell.echoes import Echoes, died_in
-from bot.models.findings import Kind, TestOutcome
+from bot.models.findings import Kind, TestOutcome, TrialMerge
 
 MAX_FAILED = 10_000
 """Past this many failed tests, only those that show a defect are kept."""
@@ -35,12 +36,15 @@ _KILL_THE_PROCESS = frozenset(
 
 
 class ParsedJob:
-    def __init__(self) -> None:
+    def __init__(self, *, lists_passed: bool = True) -> None:
+        self.lists_passed = lists_passed
+        """The reading will say which tests passed."""
         self.step = Step()
         self.steps = [self.step]
         self.processes: dict[str, Process] = {}
         self.failed_tests: list[TestExecution] = []
         self.passed: dict[str, Process] = {}
+        self.listings = Listings()
         self.errors: LoggedErrors = {}
         """Errors that count whatever became of their test or step, and all noise."""
         self.keeper = ErrorKeeper()
@@ -54,6 +58,9 @@ class ParsedJob:
         """A rule has read the current block up to this offset, so no other need see it."""
         self.seed: int | None = None
         self.commit: str | None = None
+        self.merge: TrialMerge | None = None
+        self.merged_as: str | None = None
+        """The commit that `merge` made, which may be abbreviated."""
         self.environment = LoggedEnvironment()
         self.secrets: set[bytes] = set()
         self.tools: dict[str, None] = {}
@@ -139,6 +146,7 @@ class ParsedJob:
         if process := self.processes.pop(stream, None):
             for test in list(process.running.values()):
                 self._end_unfinished(test)
+            self.listings.end_session(process, has_totals=False)
 
     def begin_test(self, process: Process, name: str, runner: TestRunner) -> TestExecution:
         if len(process.running) >= MAX_RUNNING:

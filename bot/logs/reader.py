@@ -34,7 +34,7 @@ def read_log(
     the passing tests are left out, which saves redacting their names.
     """
     custom = CustomSignatures(signatures)
-    job = _parse(chunks, custom)
+    job = _parse(chunks, custom, list_passed=list_passed)
     cut = (job.began and failed is not False) or job.ends_in_a_test
     stopped = job.ended or any(step.failed_at for step in job.steps)
     ends_early = job.empty or (not stopped and cut)
@@ -45,11 +45,13 @@ def read_log(
             job = annotations
         else:
             merge_annotations(job, annotations)
-    return build_reading(job, failed=failed, ends_early=ends_early, list_passed=list_passed)
+    return build_reading(job, failed=failed, ends_early=ends_early)
 
 
-def _parse(chunks: Iterable[bytes], custom: CustomSignatures) -> ParsedJob:
-    job = ParsedJob()
+def _parse(
+    chunks: Iterable[bytes], custom: CustomSignatures, *, list_passed: bool = False
+) -> ParsedJob:
+    job = ParsedJob(lists_passed=list_passed)
     # A repository's signatures overrule ours, but cannot hide where a test or step begins.
     first = [*ENVIRONMENT_RULES, *STRUCTURE_RULES]
     scanner = Scanner([*first, custom.rule, *ERROR_RULES])

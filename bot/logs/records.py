@@ -1,6 +1,7 @@
 """The steps, processes and test executions that a log shows, and the errors in each."""
 
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 
 from bot.logs.general.output import Output
@@ -98,6 +99,33 @@ class PytestSummary:
 
 
 @dataclass(eq=False, slots=True)
+class MarkedFile:
+    """A test file for which pytest printed only a mark for each test."""
+
+    marks: Counter[str] = field(default_factory=Counter)
+    has_ended: bool = False
+    """Another file's row follows its last mark."""
+    is_last_test: bool = False
+    """Its last mark brought the session to 100%."""
+    is_legible: bool = False
+    """No other output lies among its marks."""
+
+
+@dataclass(eq=False, slots=True)
+class PytestSession:
+    """A pytest run between its banner and its totals."""
+
+    files: dict[str, MarkedFile] = field(default_factory=dict)
+    last: MarkedFile | None = None
+    interleaved: bool = False
+    """A file came up again after another."""
+    stopped: bool = False
+    """pytest said that it stopped early, as it does with `-x` or on an interrupt."""
+    splits_files: bool = False
+    """The session runs only some of a file's tests: one shard's, or those that failed last."""
+
+
+@dataclass(eq=False, slots=True)
 class Process:
     """One run of a program."""
 
@@ -131,6 +159,11 @@ class Process:
     seed: int | None = None
     suite: str | None = None
     summary: PytestSummary | None = None
+    session: PytestSession | None = None
+    awaits_totals: TestRunner | None = None
+    """The runner that has announced its tests, and has yet to count them."""
+    counted: int = 0
+    """The length of `ran` at pytest's last totals. With `-q`, no banner parts two sessions."""
     tool: str | None = None
     tool_named: bool = False
     """The log shows the sanitizer's command line, so `tool` is not just its default."""

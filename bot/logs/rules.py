@@ -30,6 +30,7 @@ from bot.logs.runners import (
     nextest,
     operations,
     pytest,
+    pytest_marks,
     scalatest,
     surefire,
     tap,
@@ -43,7 +44,8 @@ ENVIRONMENT_RULES = rules_in(assigned_secrets, gpus, packages, images)
 """These rules note secrets and where the job ran. They hide no line, so they come first."""
 
 STRUCTURE_RULES = (
-    *rules_in(ci, shell, gtest, teuchos, ctest, pytest, catch2, unittest, surefire, julia),
+    *rules_in(ci, shell, gtest, teuchos, ctest, pytest_marks, pytest),
+    *rules_in(catch2, unittest, surefire, julia),
     *rules_in(lit, bazel, meson, nextest, cargo, go, boost, scalatest, tap, jest, dotnet),
     *rules_in(operations),
 )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.logs.findings import widened
 from bot.logs.matches import PRECEDENCE
 from bot.models.findings import Finding, Reading, Role
 
@@ -13,12 +14,14 @@ def with_unread(reading: Reading, *notes: str) -> Reading:
 
 
 def joined(readings: Sequence[Reading]) -> Reading:
-    """Join the readings of several jobs. What only one can give comes from the gravest."""
+    """Join the readings of several jobs or reports. The gravest gives what only one can."""
     findings: dict[str, Finding] = {}
     for finding in sorted((f for each in readings for f in each.findings), key=_importance):
         known = findings.get(finding.fingerprint)
-        merged = replace(known, count=known.count + finding.count) if known else finding
-        findings[finding.fingerprint] = merged
+        if known:
+            same_role = [finding] if finding.role is known.role else []
+            known = replace(widened(known, same_role), count=known.count + finding.count)
+        findings[finding.fingerprint] = known or finding
     failing = (each for each in readings if each.causes)
     lead = min(failing, key=lambda each: _importance(each.causes[0]), default=readings[0])
     return replace(
@@ -26,6 +29,10 @@ def joined(readings: Sequence[Reading]) -> Reading:
         findings=tuple(findings.values()),
         tests=tuple(dict.fromkeys(test for each in readings for test in each.tests)),
         passed=frozenset().union(*(each.passed for each in readings)),
+        finished_files=frozenset().union(*(each.finished_files for each in readings)),
+        listed_by=tuple(
+            name for name in lead.listed_by if all(name in each.listed_by for each in readings)
+        ),
         ends_early=any(each.ends_early for each in readings),
         partial=any(each.partial for each in readings),
         read_in_part=any(each.read_in_part for each in readings),

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from bot.models.comment import Source
 from bot.models.errors import RefusedError
 from bot.models.findings import Finding
+from bot.models.paths import same_file
 from bot.models.text import Link
 from bot.service.context import Project
 
@@ -28,12 +29,12 @@ async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
 
 
 def _only_match(file: str, paths: Iterable[str]) -> str | None:
-    """Find the one path that ends like `file`, which may be a bare name or in a build folder."""
+    """Find the one path that can be `file`. Of several, that with most of its end wins."""
     parts = PureWindowsPath(file).parts  # This splits at either kind of slash.
-    candidates = list(paths)
-    for depth in range(1, len(parts) + 1):
-        end = "/" + "/".join(parts[-depth:])
-        candidates = [path for path in candidates if f"/{path}".endswith(end)]
+    candidates = [path for path in paths if same_file(file, path)]
+    for depth in range(2, len(parts) + 1):
         if len(candidates) <= 1:
             break
+        end = "/" + "/".join(parts[-depth:])
+        candidates = [path for path in candidates if f"/{path}".endswith(end)]
     return candidates[0] if len(candidates) == 1 else None

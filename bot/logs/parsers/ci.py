@@ -12,7 +12,7 @@ from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.logs.shell.echoes import Echoes
-from bot.models.findings import Kind
+from bot.models.findings import Kind, TrialMerge
 
 MAX_SCRIPT = 1500
 """A step opens with at most this many lines of echoed script and environment."""
@@ -45,6 +45,14 @@ _SCRIPT_END = regex(
     r'|The command ".*" (?:failed and )?exited with [1-9]'
 )
 _COMMIT = regex(r"\b[0-9a-f]{40}\b")
+_MERGED = regex(
+    r"HEAD is now at (?P<commit>[0-9a-f]{7,40})(?:\.{3})?"
+    r" Merge (?P<head>[0-9a-f]{40}) into (?P<base>[0-9a-f]{40})$"
+)
+_MERGING = regex(
+    r"Merging \S++ commit (?P<base>[0-9a-f]{40}) into PR head commit (?P<head>[0-9a-f]{40})$"
+)
+_MERGE_RESULT = regex(r"Merge succeeded, producing ([0-9a-f]{40})$")
 _BUILD = regex(
     r"-- (?:Conf|The CXX)|running build_ext|Building wheel|\[INFO\] --- maven-|INFO: Analyz"
     r"|The Meson|\[(?:1/\d+|100%)\] (?:Buil|Compiling|Linking|\S*(?:nvcc|c\+\+|hipcc) )"
@@ -212,6 +220,19 @@ def checkout(job: ParsedJob, line: Line) -> bool:
             return False
         found = _COMMIT.search(line.text)
         job.commit = found[0] if found else None
+    return False
+
+
+@rule("HEAD is now at ", " into PR head commit ", "Merge succeeded, producing ")
+def trial_merge(job: ParsedJob, line: Line) -> bool:
+    """Read the last merge above the first checkout's commit. A reused workspace shows others."""
+    if job.commit is not None:
+        return False
+    if found := _MERGED.match(line.text) or _MERGING.match(line.text):
+        job.merge = TrialMerge(head=found["head"], base=found["base"])
+        job.merged_as = found.groupdict().get("commit")
+    elif found := _MERGE_RESULT.match(line.text):
+        job.merged_as = found[1]
     return False
 
 

@@ -121,6 +121,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         _fail(job, line, target, word, log).explained_by_output |= _was_streamed(job)
     if word in ("PASSED", "FLAKY"):
         job.pass_test(process, target)
+        job.listings.hides_programs = True
     return True
 
 

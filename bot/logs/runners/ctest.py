@@ -30,6 +30,7 @@ _LISTED = regex(
     r"(\d{1,6}) - (.+) \((Failed|Timeout|SEGFAULT|ILLEGAL|NUMERICAL|OTHER_FAULT|BAD_COMMAND|Not Run"
     r"|INTERRUPT|(?:Subprocess|Child) \w+|Bus error|SIG\w+|Exit code \w+)\)(?: +[\w :;,.-]+)?$"
 )
+_TOTAL = regex(r"\d++% tests passed.* out of (\d{1,9})")
 _SIGNALS = {"segfault": "SIGSEGV", "aborted": "SIGABRT", "illegal": "SIGILL",
             "numerical": "SIGFPE", "bus error": "SIGBUS", "killed": "SIGKILL"}  # fmt: skip
 _WORD = regex(r'"(.*?)"(?= "|$)')
@@ -151,6 +152,7 @@ def result(job: ParsedJob, line: Line) -> bool:
     summary = test.process
     summary.running[name] = test
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
+        job.listings.hides_programs |= words == "Passed" and not process.output_from
         job.end_process(stream)
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
         return True
@@ -167,8 +169,14 @@ def totals(job: ParsedJob, line: Line) -> bool:
     _keep_output_on_failure(job, line)
     if job.process(line.stream).outer_test is not None and not line.stream:
         job.end_process(line.stream)
-    if line.text.startswith("Test project "):
+    if total := _TOTAL.match(line.text):
+        process = job.process(_CTEST_STREAM)
+        whole = process.awaits_totals is RUNNER and len(set(process.ran)) >= int(total[1])
+        job.listings.hides_programs |= not whole
+        job.listings.end(RUNNER, process, whole=whole)
+    elif line.text.startswith("Test project "):
         process = job.begin_process(_CTEST_STREAM)
+        job.listings.begin(RUNNER, process)
         job.find_launch(process)
         own = filter(_is_command, process.launch.commands if process.launch else ())
         # Either option finds the build folder from where the job stood.

@@ -31,6 +31,7 @@ _FAILURE = regex(
 )
 _SEED = regex(r"with a seed of (\d{1,10})")
 _SHARD = regex(r"This is test shard (\d{1,6}) of (\d{1,6})")
+_TOTAL = regex(r"\[=++\] (\d{1,9}) tests? from ")
 _SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
 _REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
 _DEATH = "[  DEATH   ]"
@@ -228,6 +229,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
         job.seed = process.seed = int(seed[1])
     elif "] Running" in line.text:  # This line is left out with `--gtest_brief`.
         process.names_all_from = 0
+        job.listings.begin(RUNNER, process)
     return True
 
 
@@ -237,6 +239,9 @@ def totals(job: ParsedJob, line: Line) -> bool:
     if not line.text.startswith("[==========] "):
         return False
     process = job.process(line.stream)
+    total = _TOTAL.match(line.text)
+    named = len(process.ran) if process.awaits_totals is RUNNER else 0
+    job.listings.end(RUNNER, process, whole=bool(total and named >= int(total[1])))
     process = process if process.began else _brief_process(job, line)
     job.find_launch(process)
     process.runner, process.used = RUNNER, True

@@ -86,6 +86,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         _fail(job, line, name, word)
     if word.endswith("PASS") and word != "XPASS":
         job.pass_test(process, name)
+        job.listings.hides_programs = True
     elif word in ("XFAIL", "UNSUPPORTED", "SKIPPED", "EXCLUDED"):
         job.skip_test(process, name)
     return True

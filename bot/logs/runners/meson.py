@@ -52,6 +52,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         outputs.begin_output(job, line, name, RUNNER)
     elif word == "OK":
         job.pass_test(process, name)
+        job.listings.hides_programs = True
     elif word in ("SKIP", "EXPECTEDFAIL"):
         job.skip_test(process, name)
     elif name in process.running or name not in process.failed:

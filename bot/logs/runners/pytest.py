@@ -10,7 +10,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers import assigned_secrets
-from bot.logs.records import Process, PytestSummary, TestExecution
+from bot.logs.records import Process, PytestSession, PytestSummary, TestExecution
 from bot.logs.runners import pytest_passes
 from bot.logs.runners.base import TestRunner
 from bot.logs.runners.python_commands import is_pytest, select_in_pytest
@@ -36,6 +36,12 @@ _WORD_ALONE = regex(rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: *\[[ \d%/]+\])
 _SECTION = regex(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+$")
 _SECTION_END = regex(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
 _TOTALS = regex(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
+_PASSED = regex(r"\b(\d{1,9}) passed")
+_NONE_PASSED = regex(
+    r"(?:=+ )?(?:no tests|[\d/]++ (?:skipped|deselected|xfailed|warnings?|tests? collected))\b"
+    r".* in [\d.]+ ?s"
+)
+_BARE_MARKS = regex(r"[.sFExXR]++ ++\[100%\]$")
 _WORKER_CRASH = regex(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
 _SEED = regex(r"Using --randomly-seed=(\d{1,18})")
 
@@ -46,7 +52,9 @@ RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest
 @rule(" test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via")
 def banner(job: ParsedJob, line: Line) -> bool:
     if "test session starts" in line.text:
-        job.launch(line.stream).used = True
+        process = job.launch(line.stream)
+        process.used, process.session = True, PytestSession()
+        job.listings.begin(RUNNER, process)
     elif seed := _SEED.match(line.text):
         job.seed = job.process(line.stream).seed = int(seed[1])
     elif re.match(r"\d+ workers \[|scheduling tests via", line.text):
@@ -225,6 +233,8 @@ def totals(job: ParsedJob, line: Line) -> bool:
     for test in process.failed.values():
         if test.retrying and not test.passed_in:
             job.pass_test(process, test.name)
+    passed = _PASSED.search(line.text)
+    _end_session(job, process, int(passed[1]) if passed else 0)
     job.step.did_work = True
     if not re.search(r"\d (?:failed|error)", line.text):
         job.step.progress += 1
@@ -232,3 +242,32 @@ def totals(job: ParsedJob, line: Line) -> bool:
         match = failures.assertion("", [line.text], Frame())
         job.record(line, replace(match, title="Test failure"))
     return True
+
+
+@rule(
+    " skipped in ", " deselected in ", " xfailed in ", " warning in ", " warnings in ",
+    "no tests ran in ", " collected in ", " deselected) in ",
+)  # fmt: skip
+def totals_without_results(job: ParsedJob, line: Line) -> bool:
+    if _NONE_PASSED.match(line.text):
+        _end_session(job, job.process(line.stream), 0)
+    return False
+
+
+@rule(" [100%]\n")
+def bare_marks(job: ParsedJob, line: Line) -> bool:
+    """Notice a session that has no banner. With `-qq` it will have no totals either."""
+    if _BARE_MARKS.match(line.text):
+        process = job.process(line.stream)
+        if process.awaits_totals is not RUNNER:
+            job.listings.begin(RUNNER, process)
+    return False
+
+
+def _end_session(job: ParsedJob, process: Process, passed: int) -> None:
+    """Check that the log shows each test that the totals count as passed, or else its file."""
+    shown = job.listings.end_session(process, has_totals=True)
+    if shown < passed and job.lists_passed:
+        shown += len(job.passed.keys() & process.ran[process.counted :])
+    process.counted = len(process.ran)
+    job.listings.end(RUNNER, process, whole=shown >= passed)
