@@ -87,7 +87,7 @@ async def save_base_commit(session: AsyncSession, run_id: int, base: BaseCommit)
 async def save_checkout(
     session: AsyncSession, run: RunRow, tested: TestedCommit, *, job_id: int | None = None
 ) -> None:
-    """Record what a job checked out. In a dispatched run, the first speaks for those that do not."""
+    """Record what a job checked out. In a dispatched run, that holds for jobs that show none."""
     if job_id is not None:
         await _move_jobs(session, tested, JobRow.id == job_id)
     if run.run.trigger is Trigger.DISPATCH and not (run.tested and run.tested.sha):

@@ -142,7 +142,9 @@ async def _with_past(
     finding, key = facts.finding, bug.fingerprint
     tracked = past.tracked[key]
     others = [
-        each for each in past.on_other_pulls.get(key, ()) if each.at <= facts.now + WIDESPREAD_WINDOW
+        each
+        for each in past.on_other_pulls.get(key, ())
+        if each.at <= facts.now + WIDESPREAD_WINDOW
     ]
     facts = replace(facts, elsewhere=(*others, *tracked))
     if not can_flip(finding.kind):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bot.logs.matches import UNKNOWN
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
-from bot.models.findings import Finding, Kind
+from bot.models.findings import Finding
 from bot.models.text import Code, Text, commit, counted
 from bot.models.verdicts import NEVER_STARTED, NextStep, Verdict
 from bot.render import markers, naming, templating

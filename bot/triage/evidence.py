@@ -176,15 +176,19 @@ def _base_had_it(base: BaseHistory, failures: Sequence[BranchResult]) -> Text:
     branch = Code(base.branch)
     result = base.at_commit if base.at_commit in failures else None
     result = result or failures[0]
-    had_it = (branch, " ", Link("had it", result.url), " at ", commit(result.sha))
-    had_it += _matched(base, result)
+    where = (" at ", commit(result.sha), *_matched(base, result))
+    had_it = (branch, " ", Link("had it", result.url), *where)
     if result is base.at_commit:
         return (*had_it, ". This run is based on that commit.")
     based_on = (". This run is based on ", commit(base.commit.sha))
     if result not in base.after:
         return (*had_it, *based_on, ", which is later.")
     if not base.before:
-        return (*had_it, *based_on, ", which is earlier and was not tested, so probably has it too.")
+        return (
+            *had_it,
+            *based_on,
+            ", which is earlier and was not tested, so probably has it too.",
+        )
     last = base.before[-1]
     earlier = (Link("the last result", last.url), " without it, at ", commit(last.sha))
     return (*had_it, *based_on, ", between that and ", *earlier, ", so probably has it too.")

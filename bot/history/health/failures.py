@@ -18,7 +18,7 @@ from bot.models.repos import IssueState
 from bot.models.verdicts import Marked, Muted
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.flips import can_flip
-from bot.triage.verdicts import mute_has_lapsed
+from bot.triage.vetoes import mute_has_lapsed
 
 # Recognising a flake that nobody reran takes a dozen queries or more, so only a few are checked.
 MAX_SUSPECTS = 5

@@ -11,23 +11,21 @@ from bot.history.tables.fingerprints import (
 )
 from bot.history.tables.runs import (
     CommitRow,
-    Placement,
-    ToleratedJobRow,
     EnvironmentRow,
     JobRow,
+    Placement,
     PullRow,
     RepoRow,
     RunRow,
     StatusRow,
     TestSetRow,
+    ToleratedJobRow,
 )
 
 __all__ = [
-    "CommitRow",
-    "Placement",
-    "ToleratedJobRow",
     "AssessmentRow",
     "Base",
+    "CommitRow",
     "DecisionRow",
     "EnvironmentRow",
     "FailedTestRow",
@@ -36,6 +34,7 @@ __all__ = [
     "IssueRow",
     "JobRow",
     "OutageRow",
+    "Placement",
     "PullRow",
     "RepoRow",
     "RerunRow",
@@ -43,6 +42,7 @@ __all__ = [
     "SightingRow",
     "StatusRow",
     "TestSetRow",
+    "ToleratedJobRow",
     "backfills",
     "commands",
     "daily_counts",

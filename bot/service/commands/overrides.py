@@ -20,7 +20,7 @@ from bot.service.issues.sync import SyncIssues
 from bot.service.verdicts.reassess import reassess_showing
 from bot.service.work import Work
 from bot.triage.issues import can_be_filed
-from bot.triage.verdicts import MUTE_LASTS
+from bot.triage.vetoes import MUTE_LASTS
 
 
 async def mute(given: CommandContext, command: Mute) -> CommandResult:

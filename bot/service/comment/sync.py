@@ -1,4 +1,4 @@
-"""Keeps a pull request's one comment up to date, editing it only when that tells people something new."""
+"""Keeps a pull request's one comment up to date, editing it only when there is news."""
 
 import hashlib
 from contextlib import suppress

@@ -44,7 +44,9 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         *(_unreadable(row) for row in builds.values()),
         *filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)),
     ]
-    passed = [each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running]
+    passed = [
+        each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
+    ]
     entries = [
         replace(_entry(commit, key, showing.get(key, []), passed), being_probed=key in probed)
         for key in dict.fromkeys([*showing, *warnings])

@@ -7,10 +7,10 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import (
     decisions,
+    flips,
     issues,
     job_attempts,
     machines,
-    flips,
     rerun_requests,
     reruns,
     runs,

@@ -80,5 +80,6 @@ def _order_the_past_by_its_runs() -> None:
     op.execute(
         "UPDATE pulls SET reached = base WHERE state = 'merged' AND ("
         " base = (SELECT default_branch FROM repos WHERE repos.id = pulls.repo_id) OR EXISTS ("
-        " SELECT 1 FROM branch_commits c WHERE c.repo_id = pulls.repo_id AND c.branch = pulls.base))"
+        " SELECT 1 FROM branch_commits c"
+        " WHERE c.repo_id = pulls.repo_id AND c.branch = pulls.base))"
     )
