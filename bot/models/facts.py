@@ -249,7 +249,9 @@ class BaseHistory:
     """The results up to the base commit and at it, oldest first."""
     after: tuple[BranchResult, ...] = ()
     mended: BranchResult | None = None
-    """The first clean result after the base's last failure, if there is one."""
+    """The first pass after the base's last failure, if it is after the base commit too."""
+    stopped_running_it: bool = False
+    """The base passed before the base commit, but only by leaving the failing test out."""
     has_shown_it: bool = False
 
     @property

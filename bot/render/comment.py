@@ -197,7 +197,7 @@ def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
     if broken := [e.judgement for e in failing if e.judgement.verdict is Verdict.BROKEN_BASE]:
         probably = "" if all(judgement.confirmed for judgement in broken) else "probably "
         if all(judgement.next_step is NextStep.UPDATE_BRANCH for judgement in broken):
-            mended = f" was {probably}broken, and has been mended."
+            mended = f" was {probably}broken, and now passes."
             return ("Update your branch: ", Code(view.base), mended)
         return ("Wait for a fix on ", Code(view.base), f": this is {probably}not your change.")
     if verdicts == {Verdict.MUTED}:

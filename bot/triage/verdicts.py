@@ -62,7 +62,7 @@ def logs_to_read(facts: VerdictFacts) -> list[int]:
     for base in (base for base in facts.bases if base.has_shown_it or wandering):
         nearest = [base.at_commit] if base.at_commit else [*base.before[-1:], *base.after[:1]]
         names = {hit.name for hit in base.hits}
-        for result in filter(None, (*nearest, base.mended)):
+        for result in nearest:
             jobs = [j for j in result.jobs if j.name in names] if result.present else [result.job]
             wanted += [job.id for job in jobs if needs_reading(facts.finding, job)][:1]
     return wanted

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from bot.models.facts import BaseHistory, BranchResult, JobAttempt, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
+from bot.models.runs import Outcome
 from bot.models.text import Code, Text, counted, times
 from bot.models.verdicts import Muted, Verdict
 from bot.triage import evidence
@@ -20,7 +21,7 @@ from bot.triage.excuses import (
     most_failures_of_a_job,
 )
 from bot.triage.families import without_shard
-from bot.triage.passes import failed_tests, is_absent
+from bot.triage.passes import failed_tests
 
 MUTE_LASTS = timedelta(days=90)  # After this long, an accepted finding gets looked at again.
 FLAKE_MAX_FAILURES = 3  # Even a 20% flake fails three times in a row less than 1% of the time.
@@ -127,10 +128,12 @@ def _follows_the_change(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 
 def _edits_the_file(facts: VerdictFacts, excuse: Excuse) -> Text:
+    """Withdraw an excuse that neither a rerun nor the base has proved for this code."""
     by_chance = bool(excuse.proof) and not excuse.judgement.confirmed
-    if facts.pull is None or not (by_chance or _mute(facts, excuse)):
+    left_out = any(base.stopped_running_it for base, _ in excuse.base_results)
+    if facts.pull is None or not (by_chance or left_out or _mute(facts, excuse)):
         return ()
-    if facts.changed_files is None and not by_chance and facts.finding.file:
+    if facts.changed_files is None and _mute(facts, excuse) and facts.finding.file:
         return ("the files that this pull request changes could not be listed",)
     return ("this pull request edits ", Code(file)) if (file := edited_file(facts)) else ()
 
@@ -224,7 +227,7 @@ def _passes(facts: VerdictFacts, hit: JobAttempt, base: BaseHistory, result: Bra
         failed_there = {test for each in there if each for test in failed_tests(each)}
         others = set(finding.failed_tests) - failed_there if failed_there else ()
         return any(test in job.passed for job in twins for test in others)
-    if not twins or not (passed_there or all(is_absent(finding, job) for job in twins)):
+    if not (passed_there or (twins and all(job.outcome is Outcome.PASSED for job in twins))):
         return False
     # A shard that does not name the test may only have lost it to the shard that failed.
     failing = {job.name for job in base.hits if without_shard(job.name) == shards}

@@ -53,7 +53,7 @@ async def test_the_body_has_what_an_owner_needs(bot, repo):
     for fact in (
         "Its job can pass all the same",
         "2 of 2 runs",
-        "only `arm64`",
+        "`memcheck (arm64)`",
         "`release/2.4` [is clean]",
         f"last good `{good.sha[:7]}`, first bad `{bad.sha[:7]}`",
         f"/blob/{bad.sha}/src/copying.cu#L14",

@@ -180,5 +180,5 @@ async def test_a_log_that_was_read_in_part_is_neither_rerun_nor_said_to_need_it(
     pull, run = await on_pull(
         bot, repo, {"test": failed(DISK_FULL + gtest(fails=["A.B"]), raw=True)}
     )
-    assert (verdicts(pull), run.reruns) == (["infrastructure"], [])
+    assert (verdicts(pull), run.reruns) == (["unknown"], [])
     assert "part of its output went unread" in headline(pull)

@@ -34,27 +34,30 @@ async def test_a_late_result_on_the_base_judges_again_and_so_does_its_fix(bot, r
 
 
 @pytest.mark.parametrize(
-    ("job", "words"),
+    ("workflow", "job", "words"),
     [
-        ("tests (12.2)", "in the same job"),
-        ("tests (13.0)", "in `tests (13.0)` of the same job family"),
-        ("nightly", "in another job, `nightly`"),
+        ("CI", "tests (12.2)", "in the same job"),
+        ("CI", "tests (13.0)", "in `tests (13.0)` of the same job family"),
+        ("CI", "nightly", "in another job, `nightly`"),
+        ("Nightly", "tests (12.2)", "in `tests (12.2)` of `nightly.yml`"),
     ],
 )
-async def test_the_base_is_matched_by_job_then_family_then_fingerprint(bot, repo, job, words):
-    await on_main(bot, repo, {job: failed(WRITE)}, workflow="Nightly", event="schedule")
+async def test_the_base_is_matched_by_job_then_family_then_fingerprint(
+    bot, repo, workflow, job, words
+):
+    await on_main(bot, repo, {job: failed(WRITE)}, workflow=workflow, event="schedule")
     pull, _ = await on_pull(bot, repo, {"tests (12.2)": failed(WRITE)})
     assert (verdicts(pull), words in pull.report) == (["broken-base"], True)
 
 
-@pytest.mark.parametrize(("on_base", "verdict"), [(1, "new"), (2, "broken-base")])
-async def test_the_base_is_not_blamed_for_three_jobs_that_it_passes(bot, repo, on_base, verdict):
+@pytest.mark.parametrize(("on_base", "verdict"), [(3, "new"), (4, "broken-base")])
+async def test_the_base_is_not_blamed_for_a_job_that_it_passes(bot, repo, on_base, verdict):
     jobs = [f"test ({n})" for n in range(4)]
     everywhere = dict.fromkeys(jobs, failed(WRITE))
     await on_main(bot, repo, everywhere | dict.fromkeys(jobs[on_base:], passed(CLEAN)))
     pull, _ = await on_pull(bot, repo, everywhere)
     assert verdicts(pull) == [verdict]
-    assert ("but passed 3 of the jobs that fail here" in pull.report) == (verdict == "new")
+    assert ("it fails `test (3)` here, and not on `main`" in pull.report) == (verdict == "new")
 
 
 async def test_a_forks_main_is_not_the_base(bot, repo):

@@ -1,9 +1,18 @@
 """Facts for the pure rules, with defaults so that a case names only what matters to it."""
 
 import itertools
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from bot.models.facts import BaseHistory, BranchResult, JobAttempt, LogState, Sighting, VerdictFacts
+from bot.models.facts import (
+    BaseCommit,
+    BaseHistory,
+    BranchResult,
+    JobAttempt,
+    LogState,
+    Sighting,
+    VerdictFacts,
+)
 from bot.models.findings import Finding, Kind, Role
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
@@ -24,6 +33,7 @@ def finding(kind=Kind.TEST_FAILURE, **fields):
 
 def execution(*causes, name="test", attempt=1, outcome=None, **fields):
     defaults = {"run": 1, "run_at": NOW, "at": NOW, "sha": PULL.head_sha, "log": LogState.READ}
+    defaults["workflow"] = "ci.yml"
     number = next(_ids)
     return JobAttempt(
         id=number,
@@ -49,23 +59,24 @@ def sighting(days_ago=1, *, flipped=False, **fields):
     )
 
 
-def results(pattern):
+def result(letter, cause=None):
     """`x` has it, `f` had it and then passed on that commit, `.` is clean."""
-    return tuple(
-        BranchResult(
-            run_at=NOW,
-            sha="b" * 40,
-            url="https://ci.example/base",
-            job="test",
-            present=letter != ".",
-            flipped=letter == "f",
-        )
-        for letter in pattern
-    )
+    shown = [] if letter == "." else [cause or finding()]
+    job = execution(*shown, name="test (0)", sha=f"{next(_ids):07x}".ljust(40, "b"))
+    return BranchResult(job=job, hits=(job,) * len(shown), flipped=letter == "f", jobs=(job,))
 
 
-def base(before, after=""):
-    return BaseHistory(branch="main", before=results(before), after=results(after))
+def results(pattern):
+    return tuple(map(result, pattern))
+
+
+def base(before, after="", *, at="", **fields):
+    """The base's results before the base commit, at it, and after it."""
+    earlier, later = results(before + at), results(after)
+    commit = BaseCommit(sha=earlier[-1].sha if at else "c" * 40, landed_at=NOW)
+    mended = later[-1] if after.endswith(".") and "x" in before + at + after else None
+    defaults = {"commit": commit, "mended": mended, "has_shown_it": "x" in before + at + after}
+    return BaseHistory(branch="main", before=earlier, after=later, **defaults | fields)
 
 
 def case(cause=None, *, jobs=1, attempts=1, job=None, **fields):
@@ -76,6 +87,8 @@ def case(cause=None, *, jobs=1, attempts=1, job=None, **fields):
         for attempt in range(attempts)
         for number in range(jobs)
     )
-    return VerdictFacts(
-        finding=cause, now=NOW, hits=hits, **{"pull": PULL, "base": base("")} | fields
-    )
+    history = fields.pop("base", base(""))
+    others = (*fields.get("flips", ()), *fields.get("elsewhere", ()))
+    defaults = {"pull": PULL, "independent": {each.sha: True for each in others}}
+    bases = (replace(history, hits=hits),) if history else ()
+    return VerdictFacts(finding=cause, now=NOW, hits=hits, bases=bases, **defaults | fields)

@@ -11,7 +11,13 @@ CAPTURED = Path(__file__).parent.parent / "fixtures" / "captured"
 WRITE = CAPTURED / "memcheck_fill_write_int.log"
 READ = CAPTURED / "memcheck_gather_read_device_function.log"
 RACE = CAPTURED / "racecheck_block_reduce.log"
-CLEAN = CAPTURED / "memcheck_clean_with_polling.log"
+# A pass counts only if the test ran, so these are the tests that `WRITE` and `READ` fail.
+CLEAN = (
+    (CAPTURED / "memcheck_clean_with_polling.log")
+    .read_text()
+    .replace("InterruptibleTest.PollsUntilDone", "FillTest/0.PartialBlock")
+    .replace("PoolTest.ReserveForSmallTable", "GatherTest.ShiftedMap")
+)
 STICKY = CAPTURED / "gtest_sticky_illegal_address_victims.log"
 NO_GPU = CAPTURED / "gtest_no_device.log"
 COMPILE_ERROR = CAPTURED / "build_compile_error.log"

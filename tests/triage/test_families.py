@@ -1,7 +1,7 @@
 import pytest
 
 from bot.models.text import plain
-from bot.triage.families import configurations, family
+from bot.triage.families import configurations, family, without_shard
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ MATRIX = [f"tests ({cpu}, {cuda})" for cpu in ("amd64", "arm64") for cuda in ("1
 @pytest.mark.parametrize(
     ("failing", "words"),
     [
-        (MATRIX[2:3], "only arm64 with 12.2 (tests (arm64, 12.2))"),
+        (MATRIX[2:3], "tests (arm64, 12.2)"),
         (MATRIX[2:], "only arm64 (2 jobs)"),
         (MATRIX[1:3], "tests (amd64, 13.0) and tests (arm64, 12.2)"),
         (MATRIX, "all 4 tests jobs"),
@@ -36,3 +36,26 @@ MATRIX = [f"tests ({cpu}, {cuda})" for cpu in ("amd64", "arm64") for cuda in ("1
 )
 def test_failing_jobs_are_told_by_what_sets_them_apart(failing, words):
     assert plain(configurations(failing, [*MATRIX, "lint"]).failing) == words
+
+
+def test_no_value_is_named_if_another_separates_the_jobs_as_well():
+    failing = ["t (arm64, a100, 12.2)", "t (arm64, a100, 13.0)"]
+    words = plain(configurations(failing, ["t (amd64, v100, 12.2)"]).failing)
+    assert words == " and ".join(failing)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("tests (12.2, shard 1)", "tests (12.2, shard 14)", True),
+        ("tests (12.2, shard 1)", "tests (13.0, shard 1)", False),
+        ("tests 1/12", "tests 11/12", True),
+        ("Kernels Test 1", "Kernels Test 2", True),
+        ("test (default, 1, 5, linux.g5)", "test (default, 4, 5, linux.g5)", True),
+        ("build (17)", "build (20)", False),
+        ("test (3.9)", "test (3.8)", False),
+        ("test (a1)", "test (a2)", False),
+    ],
+)
+def test_shards(one, other, same):
+    assert (without_shard(one) == without_shard(other)) == same

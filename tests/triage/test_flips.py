@@ -3,16 +3,22 @@ import pytest
 from bot.models.facts import LogState, LogSummary, PassedTests
 from bot.models.findings import Kind
 from bot.models.runs import Outcome
-from bot.triage.flips import find_flip, find_other_order, is_absent
+from bot.triage.flips import find_flip, find_other_order
+from bot.triage.passes import is_absent
 from tests.support.facts import execution, finding
 
 ASSERTION = finding()
+LISTED = finding(runner="gtest")
 RACE = finding(Kind.RACE, tool="racecheck")
 OTHER = finding(Kind.TIMEOUT, test="Join.Large")
 
 
 def again(*causes, **fields):
     return execution(*causes, attempt=2, **fields)
+
+
+def listing(*tests):
+    return {"summary": LogSummary(listed_by=("gtest",)), "passed": PassedTests.of(tests)}
 
 
 def seeded(seed):
@@ -48,6 +54,27 @@ CASES = {
     "or is not read yet": (False, RACE, {}, [again(log=LogState.WANTED)]),
     "or was cut by its print limit": (False, RACE, {}, [again(summary=LogSummary(partial=True))]),
     "or is another tool's": (False, RACE, {}, [again(summary=LogSummary(tools=("memcheck",)))]),
+    "a job of its name passed in another workflow": (False, ASSERTION, {}, [again(workflow="b")]),
+    "the log lists the tests, and not this one": (False, LISTED, {}, [again(**listing("A.B"))]),
+    "or this one too": (True, LISTED, {}, [again(**listing("Sort.Stable"))]),
+    "it moved to a shard that passed it": (
+        True,
+        LISTED,
+        {"name": "test 1/2"},
+        [again(name="test 1/2", **listing()), again(name="test 2/2", **listing("Sort.Stable"))],
+    ),
+    "it moved to a shard that failed it": (
+        False,
+        ASSERTION,
+        {"name": "test 1/2"},
+        [again(name="test 1/2"), again(ASSERTION, name="test 2/2")],
+    ),
+    "or that crashed first": (
+        False,
+        ASSERTION,
+        {"name": "test 1/2"},
+        [again(name="test 1/2"), again(OTHER, name="test 2/2")],
+    ),
     "unknown never flips": (False, finding(Kind.UNKNOWN), {}, [again()]),
     "nor does a check": (False, finding(Kind.CHECK), {}, [again()]),
 }

@@ -1,14 +1,15 @@
-"""Each row of the verdict table, and each of its exceptions."""
+"""Each excuse, and each veto over it."""
 
 from dataclasses import replace
 
 import pytest
 
+from bot.models.facts import BaseCommit, LogSummary
 from bot.models.findings import Kind, Site
 from bot.models.text import plain
 from bot.models.verdicts import Marked, MarkedAs, Muted
-from bot.triage.verdicts import judge, may_change_other_verdicts
-from tests.support.facts import NOW, PULL, ago, base, case, finding, sighting
+from bot.triage.verdicts import assess, judge
+from tests.support.facts import PULL, ago, base, case, finding, sighting
 
 MACHINE = finding(Kind.INFRASTRUCTURE, test=None)
 NO_GPU = finding(Kind.GPU_UNAVAILABLE)
@@ -18,6 +19,8 @@ RACE = finding(Kind.RACE, file="reduce.cu", sites=SITES)
 FLIP_ON_MAIN = (sighting(flipped=True, branch="main"),)
 FLIP_HERE = (sighting(flipped=True, pull=PULL.number, author=PULL.author),)
 NO_FILES = frozenset()
+IN_PART = {"summary": LogSummary(read_in_part=True)}
+NOT_COMPARED = BaseCommit(problem="GitHub could not compare their commits")
 
 
 def marked(mark):
@@ -64,22 +67,26 @@ CASES = {
     "a machine fault in one job twice": ("new", case(MACHINE, attempts=2)),
     "a machine fault in four jobs": ("new", case(MACHINE, jobs=4)),
     "in four jobs of a sick pool": ("infrastructure", case(MACHINE, jobs=4, on_sick_machines=True)),
-    "a driver fault stays the machine's": (
+    "a driver fault on one runner stays the machine's": (
         "infrastructure",
+        case(NO_GPU, jobs=4, attempts=2, job={"runner": "gpu-1"}),
+    ),
+    "until it has failed both reruns": ("new", case(NO_GPU, attempts=3, job={"runner": "gpu-1"})),
+    "on any runner it is the change's, whatever that edits": (
+        "new",
         case(NO_GPU, jobs=4, changed_files=frozenset({"src/a.cu"})),
     ),
-    "unless the change edits a workflow": (
-        "new",
-        case(NO_GPU, jobs=4, changed_files=frozenset({".github/workflows/ci.yml"})),
-    ),
-    "or a container file": (
-        "new",
-        case(NO_GPU, attempts=2, changed_files=frozenset({"images/Dockerfile.cuda"})),
-    ),
-    "the base has it at the start": ("broken-base", case(base=base(".x"))),
-    "a later result of the base has it": ("broken-base", case(base=base("..", "x"))),
-    "after a clean later result, once may be chance": ("new", case(base=base("..", ".x"))),
-    "but twice in a row is not": ("broken-base", case(base=base("..", ".xx"))),
+    "a machine fault in a log read in part": ("unknown", case(MACHINE, job=IN_PART)),
+    "a flake in one": ("new", case(flips=FLIP_ON_MAIN, job=IN_PART)),
+    "a marked one too": ("new", case(marked=marked(MarkedAs.FLAKY), job=IN_PART)),
+    "the base commit has it": ("broken-base", case(base=base(".", ".", at="x"))),
+    "the base commit is clean": ("new", case(base=base("x", "xx", at="."))),
+    "the results on both sides have it": ("broken-base", case(base=base("x", "x"))),
+    "the last result has it": ("broken-base", case(base=base(".x"))),
+    "the next result has it": ("broken-base", case(base=base("..", "x"))),
+    "the last has it and the next is clean": ("new", case(base=base("x", "."))),
+    "the next is clean": ("new", case(base=base("..", ".x"))),
+    "however often the base fails after that": ("new", case(base=base("..", ".xx"))),
     "the base was mended before the start": ("new", case(base=base("xx."))),
     "a flake on the base once is not a broken base": (
         "flaky",
@@ -143,6 +150,24 @@ CASES = {
         "widespread",
         case(elsewhere=in_two_jobs(on_pulls("a", "b")), jobs=3),
     ),
+    "for two strangers": ("new", case(elsewhere=on_pulls("a", "b", stranger=True))),
+    "on code that may contain this change": (
+        "new",
+        case(elsewhere=on_pulls("a", "b"), independent={}),
+    ),
+    "or with no base commit": (
+        "new",
+        case(elsewhere=on_pulls("a", "b"), base=base("", commit=NOT_COMPARED)),
+    ),
+    "a vague flake in its own job": (
+        "flaky",
+        case(finding(vague=True), flips=(sighting(flipped=True, branch="main", job="test (0)"),)),
+    ),
+    "and in another": ("new", case(finding(vague=True), flips=FLIP_ON_MAIN)),
+    "a flake whose test the change edits": (
+        "new",
+        case(finding(test="t/a.py::test"), flips=FLIP_ON_MAIN, changed_files=frozenset({"t/a.py"})),
+    ),
     "no history at all": ("new", case()),
 }
 
@@ -156,10 +181,12 @@ def test_verdict(verdict, facts):
     ("facts", "words"),
     [
         (case(), "no history of this job on main"),
-        (case(base=base(".")), "main was clean at bbbbbbb, in the same job"),
+        (case(base=base(".")), "main was clean at"),
         (case(base=base("x", "x.")), "Update your branch"),
+        (case(base=base(".", "x")), "so probably has it too"),
+        (case(base=base("", commit=NOT_COMPARED)), "could not be compared with main"),
         (case(flips=FLIP_ON_MAIN * 2), "on one commit twice in 30 days, last on main"),
-        (case(RACE, muted=muted(91)), "mute does not hold: it lapsed after 90 days"),
+        (case(RACE, muted=muted(91)), "But a mute lapses after 90 days"),
         (case(finding(order_dependent=True)), "depends on test order"),
     ],
 )
@@ -174,17 +201,39 @@ def test_only_a_rerun_or_a_maintainer_confirms_an_excuse():
     assert judge(case(marked=marked(MarkedAs.FLAKY))).confirmed
 
 
-SWAYING = {
-    "a second author": (False, on_pulls("a", "b")),
-    "a third": (True, on_pulls("a", "b", "c")),
-    "one author's many": (False, on_pulls(*"aaaaa")),
-    "a thirteenth pull request": (False, on_pulls(*"abcdefghijklm")),
-    "a flip in this run": (True, on_pulls("a", flipped=True, run=0)),
-    "a flip in another": (False, on_pulls("a", flipped=True)),
+README = frozenset({"README.md", "docs/images/plot.png"})
+NEXT_STEPS = {
+    "a failure seen nowhere else": ("fix", case(base=base("", at="."))),
+    "one failure that another has seen": ("look", case(elsewhere=on_pulls("a"))),
+    "but not once it has failed twice": ("fix", case(elsewhere=on_pulls("a"), attempts=2)),
+    "nor if the other is a stranger": ("fix", case(elsewhere=on_pulls("a", stranger=True))),
+    "a change to documentation": ("look", case(RACE, changed_files=README)),
+    "that fails the documentation": ("fix", case(finding(test="doc.py::t"), changed_files=README)),
+    "or a check": ("fix", case(CHECK, changed_files=README)),
+    "a text file that a test reads": ("fix", case(changed_files=frozenset({"tests/data/a.md"}))),
+    "a text file that builds": ("fix", case(changed_files=frozenset({"docs/CMakeLists.txt"}))),
+    "a broken base": ("wait-for-base", case(base=base("x"))),
+    "a mended base": ("update-branch", case(base=base("", ".", at="x"))),
+    "a base mended on one side or the other": ("update-branch", case(base=base("x", "."))),
+    "a machine fault that follows the change": ("look", case(MACHINE, jobs=4)),
 }
 
 
-@pytest.mark.parametrize(("sways", "seen"), SWAYING.values(), ids=SWAYING)
-def test_other_pull_requests_are_judged_again_only_on_news(sways, seen):
-    flips = [each for each in seen if each.flip_url]
-    assert may_change_other_verdicts(seen, flips, run=0, now=NOW) == sways
+@pytest.mark.parametrize(("step", "facts"), NEXT_STEPS.values(), ids=NEXT_STEPS)
+def test_next_step(step, facts):
+    assert judge(facts).next_step == step
+
+
+@pytest.mark.parametrize(
+    ("steady", "facts"),
+    [
+        (True, case(RACE)),
+        (True, case(finding(Kind.DEPENDENCY))),
+        (False, case(finding(Kind.CRASH))),
+        (True, case(finding(Kind.CRASH), jobs=2)),
+        (False, case(RACE, flips=on_pulls("a", flipped=True))),
+        (False, case(jobs=2)),
+    ],
+)
+def test_a_rerun_is_said_not_to_help_only_with_evidence(steady, facts):
+    assert assess(facts).steady == steady

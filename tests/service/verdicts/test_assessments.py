@@ -8,9 +8,13 @@ import pytest
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.history import backfill_summary
 from bot.history.verdicts import CommitKey, of_commit
+from bot.models.verdicts import NEVER_STARTED
 from bot.service.backfill import BeginBackfill
+from bot.service.comment import view
 from bot.service.verdicts import assess
+from bot.triage import excuses
 from bot.triage import verdicts as rules
+from bot.triage.vetoes import VETOES
 from tests.support.chat import CHANNEL, MEMBERS, READER, fingerprint, set_up
 from tests.support.stories import DISK_FULL, assertion, flip_on_main, on_main, on_pull, verdicts
 
@@ -221,9 +225,10 @@ async def test_chat_the_dashboard_and_the_backfill_list_the_same_flakes(bot, rep
     assert {each.finding.fingerprint for each in summary.flakes.worst} == flaky
 
 
-def test_the_manual_lists_every_rule_and_each_name_is_on_one_line():
-    source = Path(rules.__file__).read_text()
-    names = re.findall(r'Judgement\(\s*Verdict[\w.()]+,\s+"([a-z-]+)"', source)
-    assert len(set(names)) == len(names) == source.count("return Judgement(")
+def test_the_manual_lists_every_rule_and_veto():
+    source = "".join(Path(module.__file__).read_text() for module in (rules, excuses, view))
+    names = re.findall(r'Judgement\(\s*[Vv]erdict[\w.]*,\s+"([a-z-]+)"', source)
+    assert len(set(names)) == len(names) > len(excuses.RULES)
     manual = (Path(__file__).parents[3] / "docs" / "verdicts.md").read_text()
+    names += [NEVER_STARTED, *(veto.name for veto in VETOES)]
     assert [name for name in names if f"`{name}`" not in manual] == []
