@@ -1,6 +1,6 @@
 """Reads one job: its log, what its CI system notes beside the log, and its test reports."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
@@ -15,9 +15,11 @@ from bot.models.runs import Job, JobNotes, Outcome, RunRef
 from bot.models.signatures import CustomSignature
 from bot.reading.child import Readers, no_log
 from bot.reading.errors import ReadError
-from bot.reading.readings import with_unread
+from bot.reading.readings import joined, with_unread
 
 Chunks = AsyncIterator[bytes]
+
+CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class JobReader:
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
 
+    async def checkout(self, job: Job) -> str | None:
+        """Return the commit that a job checked out, reading only the start of its log."""
+        head = _first_bytes(self.system.log(self.repo, self.ref, job), CHECKOUT_WITHIN)
+        return (await self.readers.read(head, failed=False)).commit
+
     async def _read(self, job: Job, notes: JobNotes, chunks: Chunks, wait: bool) -> JobReading:
         # A job that was only cancelled may have failed by then or not, so its log decides.
         failed = notes.failed or (None if job.outcome is Outcome.CANCELLED else False)
@@ -81,8 +88,9 @@ class JobReader:
         return JobReading(log, reading, notes.failed)
 
     async def _with_reports(self, job: Job, reading: Reading) -> Reading:
-        """Replace `unknown` with the first of the job's test reports that names a cause."""
+        """Replace `unknown` with the causes that the job's test reports name."""
         unread: list[str] = []
+        reports: list[Reading] = []
         async for chunks in self.system.reports(self.repo, self.ref, job):
             try:
                 report = await self.readers.read_report(chunks, signatures=self.signatures)
@@ -90,16 +98,28 @@ class JobReader:
                 unread = ["One of the job's test reports could not be read."]
                 continue
             if is_explained(report):
-                reading = replace(
-                    reading,
-                    findings=report.findings,
-                    tests=report.tests or reading.tests,
-                    passed=reading.passed | report.passed,
-                    did_work=True,
-                )
-                unread += report.notes if report.read_in_part else ()
-                return with_unread(reading, *unread) if unread else reading
-        return reading
+                reports.append(report)
+        if not reports:
+            return reading
+        report = joined(reports) if reports[1:] else reports[0]
+        reading = replace(
+            reading,
+            findings=report.findings,
+            tests=report.tests or reading.tests,
+            passed=reading.passed | report.passed,
+            did_work=True,
+        )
+        unread += report.notes if report.read_in_part else ()
+        return with_unread(reading, *unread) if unread else reading
+
+
+async def _first_bytes(chunks: Chunks, size: int) -> Chunks:
+    async for chunk in chunks:
+        yield chunk
+        if (size := size - len(chunk)) <= 0:
+            break
+    if isinstance(chunks, AsyncGenerator):
+        await chunks.aclose()
 
 
 def without_log(*notes: str, failed: bool = True) -> Reading:

@@ -10,18 +10,22 @@ from bot.history.tables.fingerprints import (
     SightingRow,
 )
 from bot.history.tables.runs import (
+    CommitRow,
     EnvironmentRow,
     JobRow,
+    Placement,
     PullRow,
     RepoRow,
     RunRow,
     StatusRow,
     TestSetRow,
+    ToleratedJobRow,
 )
 
 __all__ = [
     "AssessmentRow",
     "Base",
+    "CommitRow",
     "DecisionRow",
     "EnvironmentRow",
     "FailedTestRow",
@@ -30,6 +34,7 @@ __all__ = [
     "IssueRow",
     "JobRow",
     "OutageRow",
+    "Placement",
     "PullRow",
     "RepoRow",
     "RerunRow",
@@ -37,6 +42,7 @@ __all__ = [
     "SightingRow",
     "StatusRow",
     "TestSetRow",
+    "ToleratedJobRow",
     "backfills",
     "commands",
     "daily_counts",
