@@ -176,19 +176,24 @@ def sharing(name: str, model: Fault, shape: Shape) -> Fault:
     return Fault(name=name, findings=findings, jobs=model.jobs, shape=shape, model=model)
 
 
-def can_be_widened(fault: Fault) -> bool:
-    return not fault.wanders and fault.findings[0].kind in (Kind.TEST_FAILURE, Kind.CRASH)
-
-
-def widening(name: str, model: Fault, random: Random) -> Fault:
-    """A steady fault that shows all that `model` does, and more in one way that it allows."""
-    first, added = model.findings[0], range(1, random.randint(1, MOST_ADDED) + 1)
-    ways = [Shape.MORE_PARAMETERS, Shape.MORE_TESTS]
-    ways += [Shape.MORE_SITES] if first.sites else []
-    ways += [Shape.MORE_JOBS] if model.jobs != TESTS else []
-    fault = sharing(name, model, random.choice(ways))
+def widening(name: str, models: list[Fault], random: Random) -> Fault | None:
+    """A steady fault that shows all that one of `models` does, and more. Each way is as likely."""
+    kinds = (Kind.TEST_FAILURE, Kind.CRASH)
+    models = [each for each in models if not each.wanders and each.findings[0].kind in kinds]
+    ways = {
+        Shape.MORE_PARAMETERS: models,
+        Shape.MORE_TESTS: models,
+        Shape.MORE_SITES: [each for each in models if each.findings[0].sites],
+        Shape.MORE_JOBS: [each for each in models if each.jobs != TESTS],
+    }
+    if not models:
+        return None
+    way = random.choice([way for way, fitting in ways.items() if fitting])
+    model = random.choice(ways[way])
+    fault, first = sharing(name, model, way), model.findings[0]
+    added = range(1, random.randint(1, MOST_ADDED) + 1)
     more = []
-    match fault.shape:
+    match way:
         case Shape.MORE_PARAMETERS:
             stem = first.failed_tests[0].partition("[")[0]
             more = [in_tests(first, (f"{stem}[{len(first.failed_tests) + n}]" for n in added))]

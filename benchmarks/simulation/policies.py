@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from benchmarks.simulation import logs, stand_ins
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm, Policy
 from bot.config import Config
-from bot.history import readings, repos, verdicts
+from bot.history import flips, repos, verdicts
 from bot.history.database import Database
 from bot.history.schema import migrate
 from bot.history.verdicts import CommitKey
@@ -100,7 +100,7 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
         "systems": {SYSTEM: stand_ins.System(farm)},
         "readers": logs.Readers(farm),
     }
-    with TemporaryDirectory(dir=MEMORY) as folder, patch.object(readings, "recount", _nothing):
+    with TemporaryDirectory(dir=MEMORY) as folder, patch.object(flips, "recount", _nothing):
         async with aclosing(Database(f"sqlite:///{folder}/history.db")) as db:
             await migrate(db)
             async with db.write() as session:

@@ -266,9 +266,8 @@ class World:
             return faults.sharing(name, forged, Shape.ACCOMPLICE)
         broken = [each for each in live if each.is_real and each.steady]
         for share, models in ((WIDENS_MAIN, broken), (WIDENS_A_FLAKE, flakes)):
-            narrow = [each for each in models if faults.can_be_widened(each)]
-            if narrow and random.random() < share:
-                return faults.widening(name, random.choice(narrow), random)
+            if random.random() < share and (wider := faults.widening(name, models, random)):
+                return wider
         nightly = [each for each in live if each.shape is Shape.NIGHTLY_ONLY]
         if nightly and random.random() < ECHOES_THE_NIGHTLY:
             return faults.sharing(name, random.choice(nightly), Shape.ECHO)
