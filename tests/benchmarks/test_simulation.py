@@ -208,7 +208,7 @@ def test_a_second_issue_and_an_early_closing_count_against_it(farm):
 
 
 async def test_warpwatch_clears_blameless_pushes_for_less_than_always_rerunning():
-    scores = await compare(World(1, SMALL, days=2))
+    scores = await compare(World(7, SMALL, days=2))
     ours = scores[WARPWATCH]
     assert (ours.steady > 0, ours.steady_excused) == (True, 0)
     assert ours.cleared >= 0.7 * ours.blameless_red > 0
