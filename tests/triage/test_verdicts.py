@@ -146,9 +146,9 @@ CASES = {
         "new",
         case(elsewhere=on_pulls("a", "b"), jobs=3),
     ),
-    "or several for each of them": (
+    "it fails as many jobs for them": (
         "widespread",
-        case(elsewhere=in_two_jobs(on_pulls("a", "b")), jobs=3),
+        case(elsewhere=in_two_jobs(on_pulls("a", "b")), jobs=2),
     ),
     "for two strangers": ("new", case(elsewhere=on_pulls("a", "b", stranger=True))),
     "on code that may contain this change": (
