@@ -74,7 +74,9 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(ranker.failed_tests, causes),
-        passed=frozenset(_safe_names(list(job.passed)) if job.lists_passed else ()),
+        passed=frozenset(
+            _safe_names(_passed(job, ranker.failed_tests)) if job.lists_passed else ()
+        ),
         finished_files=frozenset(_safe_names(job.listings.finished_files)),
         listed_by=job.listings.whole if job.lists_passed and not is_cut else (),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
@@ -203,6 +205,12 @@ def _failed_tests(failed_tests: list[TestExecution], causes: list[Cause]) -> tup
         )
         for name, runs in by_name.items()
     )
+
+
+def _passed(job: ParsedJob, failed_tests: list[TestExecution]) -> list[str]:
+    """List the tests that passed, but for those that also failed under other settings."""
+    failing = {test.name for test in failed_tests if not test.passed_in}
+    return [name for name in job.passed if name not in failing] if failing else list(job.passed)
 
 
 def _safe_names(names: list[str]) -> Iterator[str]:

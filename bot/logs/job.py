@@ -179,6 +179,7 @@ class ParsedJob:
         if name in self.passed or len(self.passed) < MAX_PASSED:
             self.passed[name] = process
         for test in self._failures.pop(name, ()):
+            self.find_launch(process)
             note_retry(test, process, later=True)
 
     def end_tests(self, process: Process, names: list[str], passes: Sequence[object]) -> None:
@@ -206,6 +207,9 @@ class ParsedJob:
         """End a test that failed. Naming it again, as a summary does, gives the same execution."""
         test = process.running.pop(name, None)
         process.current = None
+        self.find_launch(process)
+        if process.launch and self.line and process.outer_test is None:
+            self.echoes.note_failure(process.launch, self.line)
         if test is None and name in process.failed:
             return process.failed[name]
         test = test or TestExecution(name, runner, process)
@@ -213,7 +217,6 @@ class ParsedJob:
         test.position = len(process.ran)
         if len(process.ran) < MAX_PASSED:
             process.ran.append(name)
-        self.find_launch(process)
         process.previous = name
         process.used = self.step.did_work = True
         if process.outer_test is not None and not runner.runs_programs:

@@ -172,6 +172,10 @@ class Process:
     """The commands echoed after this process's own, each with the line of its first error."""
     settings: Invocation | None = None
     """What the runner's output says of its own arguments, variables and folder."""
+    header: tuple[str, ...] = ()
+    """The lines in which the runner describes its configuration."""
+    reruns_failures: bool = False
+    """The runner said that it runs only the tests that failed last time."""
     began: bool = False
     """The log shows the start of this process."""
     ran: list[str] = field(default_factory=list)
@@ -214,6 +218,8 @@ class Step:
     """The step's script holds a command such as `kill -9`."""
     progress: int = 0
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
+    retried_at: int = 0
+    """The last line that says that failed tests will be run again."""
     unfinished_test: TestExecution | None = None
     """The test that was still running when its process ended."""
     errors: LoggedErrors = field(default_factory=dict)

@@ -150,6 +150,6 @@ def test_a_flake_does_not_explain_a_failed_job():
 
 
 def test_a_later_pass_is_no_retry_if_the_job_failed_all_the_same():
-    log = f"{FAILING}\n[==========] Running 1 test\n{PASSING}"
+    log = f"{FAILING}\nRetrying\n[==========] Running 1 test\n{PASSING}"
     assert [cause.passed_on_retry for cause in read(log, failed=False).causes] == [True]
     assert [cause.passed_on_retry for cause in read(log, failed=True).causes] == [False]

@@ -49,3 +49,5 @@ class TestRunner:
     """Each test is a whole program, whose own runner may name the failure more exactly."""
     reports_once: bool = False
     """One process never reports a test twice, so a second result is another MPI rank's."""
+    lacks_banner: bool = False
+    """No line is read as the start of a run, so several runs look like one process."""

@@ -52,7 +52,12 @@ def _is_target(before: str, word: str) -> bool:
 
 
 RUNNER = TestRunner(
-    name="bazel", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+    name="bazel",
+    select=_select,
+    is_command=_is_command,
+    process_per_test=True,
+    runs_programs=True,
+    lacks_banner=True,
 )
 
 
@@ -118,7 +123,9 @@ def result(job: ParsedJob, line: Line) -> bool:
             e.text for e in details if e.text.endswith(".log") or e.text.startswith("FAILED  ")
         )
         log = "\n".join(shown) or None
-        _fail(job, line, target, word, log).explained_by_output |= _was_streamed(job)
+        test = _fail(job, line, target, word, log)
+        test.explained_by_output |= _was_streamed(job)
+        test.retrying = word == "FLAKY"
     if word in ("PASSED", "FLAKY"):
         job.pass_test(process, target)
         job.listings.hides_programs = True

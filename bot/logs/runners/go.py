@@ -13,6 +13,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
 from bot.logs.parsers import debuggers
 from bot.logs.records import Process, TestExecution
+from bot.logs.retries import ran_again
 from bot.logs.runners import goroutines, results
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.runners.options import any_of, split_at, without
@@ -264,7 +265,8 @@ def package(job: ParsedJob, line: Line) -> bool:
     if found[1] == "ok":
         job.step.did_work = True  # It is no progress, since Go goes on after a package fails.
         for test in job.failed_tests[-MAX_RETRIED:]:
-            if test.suite == found[2] and job.passed.get(test.name) is process:
-                test.passed_in, test.recovered = process, process.step is test.process.step
+            passed = test.suite == found[2] and job.passed.get(test.name) is process
+            if passed and (test.process is process or ran_again(test, process)):
+                test.passed_in, test.recovered = process, True
     job.begin_process(line.stream, process.outer_test)
     return True

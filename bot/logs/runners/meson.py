@@ -37,7 +37,12 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
 
 
 RUNNER = TestRunner(
-    name="meson", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+    name="meson",
+    select=_select,
+    is_command=_is_command,
+    process_per_test=True,
+    runs_programs=True,
+    lacks_banner=True,
 )
 
 

@@ -21,6 +21,7 @@ MAX_SECTION = 3000
 """One failure's traceback has at most this many lines."""
 MAX_SUMMARY_MESSAGE = 40
 MAX_UNCOLLECTED = 500
+MAX_HEADER = 20
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 # A class that is generated for each set of parameters can have them in its name, in braces.
@@ -43,23 +44,38 @@ _NONE_PASSED = regex(
 )
 _BARE_MARKS = regex(r"[.sFExXR]++ ++\[100%\]$")
 _WORKER_CRASH = regex(r"[Ww]orker '?(gw\d+)'? crashed while running ['\"](.+)['\"]")
+_LAST_FAILED = "run-last-failure: rerun previous "
+_SETTING = regex(r"(?!collect|created: |\d++ workers|\[?gw\d|=|\S+\.py\b)\S")
+_VARIES = regex(r"(?i)seed|^cachedir|^testpaths|^run-last-failure|^metadata")
+"""These lines of a session's header differ between a run and its retry."""
 _SEED = regex(r"Using --randomly-seed=(\d{1,18})")
 
 
 RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest, keeps_order=True)
 
 
-@rule(" test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via")
+@rule(
+    " test session starts ", "Using --randomly-seed=", " workers [", "scheduling tests via",
+    _LAST_FAILED,
+)  # fmt: skip
 def banner(job: ParsedJob, line: Line) -> bool:
     if "test session starts" in line.text:
         process = job.launch(line.stream)
         process.used, process.session = True, PytestSession()
+        process.header = _header(line)
         job.listings.begin(RUNNER, process)
+    elif line.text.startswith(_LAST_FAILED) and not line.text.endswith(" first"):
+        job.process(line.stream).reruns_failures = True
     elif seed := _SEED.match(line.text):
         job.seed = job.process(line.stream).seed = int(seed[1])
     elif re.match(r"\d+ workers \[|scheduling tests via", line.text):
         job.process(line.stream).parallel = True
     return False
+
+
+def _header(banner: Line) -> tuple[str, ...]:
+    texts = (line.text for line in banner.following(MAX_HEADER))
+    return tuple(text for text in takewhile(_SETTING.match, texts) if not _VARIES.search(text))
 
 
 @rule(" crashed while running ")
@@ -233,6 +249,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
     for test in process.failed.values():
         if test.retrying and not test.passed_in:
             job.pass_test(process, test.name)
+        test.retrying = False
     passed = _PASSED.search(line.text)
     _end_session(job, process, int(passed[1]) if passed else 0)
     job.step.did_work = True

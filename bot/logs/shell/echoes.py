@@ -10,6 +10,7 @@ from itertools import islice
 from bot.logs.general.output import Output
 from bot.logs.lazy import regex
 from bot.logs.lines import Block, Line, line_end
+from bot.logs.shell.repeats import only_repeats, retrying_lines
 from bot.logs.shell.scripts import HOUSEKEEPING, QUOTING, commands_in, moved, read_step
 from bot.logs.shell.variables import worth_keeping
 from bot.logs.shell.words import ASSIGNMENT, is_executable, parse
@@ -22,6 +23,8 @@ MAX_CANDIDATES = 60
 MAX_SETUP = 12
 """At most this many echoed lines above a command set its variables and its folder."""
 MAX_EXPORTED = 500
+MAX_BYTES_TO_RETRY = 128 * 1024
+"""A command that runs again does so within this many bytes of the last failed test."""
 
 _MARKS = (b"+ ", b"$ ", b"unning", b"xecuting", b"ing program: ", b"== Command: ")
 _TRACE = regex(r"(\+{1,9}) (?=[\w./'\[:(])")
@@ -45,10 +48,19 @@ class Launch:
     """The program that a loop announced, as in `Running compute-sanitizer on ORC_TEST`."""
     processes: int = 0
     """How many processes followed. If they outnumber the commands, a command started others."""
+    script: str = ""
+    """The step's script, if the commands come from that."""
+    repeats: "Launch | None" = None
+    """The first launch of this same command, if a test failed and nothing has changed since."""
 
     @cached_property
     def _executables(self) -> list[Invocation]:
         return [each for each in self.commands if is_executable(each.program or "")]
+
+    @cached_property
+    def retrying_lines(self) -> tuple[str, ...]:
+        """The script's lines that repeat a command until it passes."""
+        return retrying_lines(self.script) if self.commands else ()
 
     @property
     def executable(self) -> Invocation | None:
@@ -72,6 +84,7 @@ class Echoes:
         self._searched_to = -MAX_BYTES_ABOVE
         self._has_echoes = False
         self._launch: Launch | None = None
+        self._failed: tuple[Launch, int] | None = None
 
     @cached_property
     def _step(self) -> tuple[str, dict[str, str]]:
@@ -92,10 +105,14 @@ class Echoes:
             elif assigned and len(self._exported) < MAX_EXPORTED:
                 self._exported[assigned[1]] = assigned[2]
 
+    def note_failure(self, launch: Launch, line: Line) -> None:
+        """Remember where a launch last reported a failed test, in case it is run again."""
+        self._failed = launch, line.block.offset + line.start
+
     def above(self, line: Line) -> Launch:
         """Give the last launch above a line. It is the same object until the log shows another."""
         if self._launch is None:
-            self._launch = Launch(commands_in(*self._step))
+            self._launch = Launch(commands_in(*self._step), script=self._step[0])
         here = line.block.offset + line.start
         since, self._searched_to = here - self._searched_to, here
         commands, name = self._search(line, min(since, MAX_BYTES_ABOVE))
@@ -105,7 +122,21 @@ class Echoes:
             commands = tuple(c for c in self._launch.commands if not is_executable(c.program or ""))
         if commands is not None or name:
             self._launch = Launch(self._launch.commands if commands is None else commands, name)
+            self._launch.repeats = self._repeated(self._launch, line)
         return self._launch
+
+    def _repeated(self, launch: Launch, line: Line) -> Launch | None:
+        """Find the failed launch that `set -x` shows this one to repeat."""
+        if self._failed is None or len(launch.commands) != 1:
+            return None
+        failed, offset = self._failed
+        size = line.block.offset + line.start - offset
+        if failed.commands != launch.commands or size > MAX_BYTES_TO_RETRY:
+            return None
+        self._failed = None  # Only the next run can repeat it, which also keeps the time linear.
+        between = (each for each in _marked_lines(line, size) if not each.indented)
+        traced = filter(None, (traced_words(each.text) for each in between))
+        return (failed.repeats or failed) if only_repeats(traced, launch.commands[0]) else None
 
     def _search(self, line: Line, size: int) -> tuple[tuple[Invocation, ...] | None, str | None]:
         name = None

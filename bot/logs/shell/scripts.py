@@ -37,7 +37,9 @@ _REDIRECTION = regex(r"(?<!\S)[\d&]?[<>]{1,2}(?:&\d| *+(?:\"[^\"]*+\"|[^\s;|&)]+
 _COMMENT = regex(r"(?<!\S)#[^'\"]*+$|^#.*")
 _OPENS = ("if", "case")
 _CLOSES = ("fi", "esac")
-_KEYWORDS = frozenset({*_CLOSES, "if", "then", "elif", "else", "do", "done", "{", "}", "!"})
+_KEYWORDS = frozenset(
+    {*_CLOSES, "if", "then", "elif", "else", "until", "do", "done", "{", "}", "!"}
+)
 _ROOTS = {"GITHUB_WORKSPACE": ".", "CI_PROJECT_DIR": ".", "WORKSPACE": "."}
 
 
