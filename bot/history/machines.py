@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import JobRow, OutageRow
+from bot.history.tables import JobRow, OutageRow, RunRow
 from bot.models.facts import JobAttempt
 from bot.models.machines import Machines, RunnerJob
 from bot.triage.machines import SICK_AFTER, is_sick, streak
@@ -14,7 +14,7 @@ from bot.triage.machines import SICK_AFTER, is_sick, streak
 MAX_STREAK = 300  # This reaches past one large matrix and its rerun, to another change.
 
 
-def machines_of(job: JobAttempt) -> list[Machines]:
+def machines_of(job: JobAttempt | JobRow) -> list[Machines]:
     pool = [Machines("pool", job.pool)] if job.pool else []
     return pool + ([Machines("runner", job.runner)] if job.runner else [])
 
@@ -41,6 +41,13 @@ async def ran_on_sick_machines(session: AsyncSession, installation: int, job: Jo
         if is_sick(await _faults_around(session, installation, machines, job.at)):
             return True
     return False
+
+
+async def forget_faults(session: AsyncSession, repo_id: int, pull: int) -> None:
+    """Stop a stranger's pull request from counting against the machines that it ran on."""
+    its_runs = select(RunRow.id).filter_by(repo_id=repo_id, pull=pull)
+    faults = update(JobRow).where(JobRow.run_id.in_(its_runs), JobRow.machine_fault == true())
+    await session.execute(faults.values(machine_fault=None))
 
 
 async def outages(session: AsyncSession, installation: int) -> list[OutageRow]:

@@ -57,7 +57,7 @@ async def save_reading(
         job.machine_fault = None if stranger else _is_machine_fault(causes)
     job.log, job.summary = log, _summary(reading)
     job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
-    if reading.passed or reading.finished_files:
+    if reading.passed or reading.finished_files or (reading.tests and not failed):
         job.passed_tests = hashlib.sha256(passed.packed).hexdigest()[:32]
         key = {"repo_id": job.repo_id, "digest": job.passed_tests}
         later = TestSetRow.used_at < job.at

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, false, insert, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, false, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches
@@ -44,6 +44,12 @@ async def replace_all(
         await session.execute(insert(AssessmentRow), rows)
 
 
+async def unsettle(session: AsyncSession, repo_id: int, fingerprint: str) -> None:
+    """Have the base's next result reassess a cause, whatever its stored verdicts are."""
+    stored = update(AssessmentRow).filter_by(repo_id=repo_id, fingerprint=fingerprint)
+    await session.execute(stored.values(awaits_base=True))
+
+
 def _open_pulls(shows: ColumnElement[bool], *, settled: ColumnElement[bool]) -> Select[int]:
     """Select the open pull requests with a sighting whose stored verdict is not settled."""
     is_settled = select(AssessmentRow.at).where(
@@ -78,7 +84,7 @@ _KIND = select(FingerprintRow.kind).where(
     FingerprintRow.repo_id == bindparam("repo"),
     FingerprintRow.fingerprint == SightingRow.fingerprint,
 )
-_ABOUT_THE_CODE = [kind for kind in Kind if not kind.is_machine and kind is not Kind.UNKNOWN]
+_ABOUT_THE_CODE = [kind for kind in Kind if kind.is_about_the_code]
 _AWAITING = _open_pulls(
     _ON_THE_HEAD & SightingRow.flip_url.is_(None) & _KIND.scalar_subquery().in_(_ABOUT_THE_CODE),
     settled=AssessmentRow.awaits_base == false(),

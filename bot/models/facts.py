@@ -51,7 +51,7 @@ class LogSummary:
 class PassedTests:
     """A job's passed tests as one compressed set, since there can be 100,000.
 
-    A file stands for all its tests, except those that are listed with `_FAILED` before the name.
+    A file stands for all its tests, except the failed ones, which are listed after `_FAILED`.
     """
 
     packed: bytes = zlib.compress(b"")
@@ -62,18 +62,21 @@ class PassedTests:
 
     @classmethod
     def in_reading(cls, reading: Reading) -> "PassedTests":
-        files = reading.finished_files
-        failed = [_FAILED + test.name for test in reading.tests if file_of(test.name) in files]
-        return cls.of({*reading.passed, *files, *failed})
+        failed = [_FAILED + test.name for test in reading.tests if test.name not in reading.passed]
+        return cls.of({*reading.passed, *reading.finished_files, *failed})
 
     def __contains__(self, test: str) -> bool:
-        names = self._names
-        return test in names or (file_of(test) in names and _FAILED + test not in names)
+        return test in self._names or (file_of(test) in self._names and not self.failed(test))
+
+    def failed(self, test: str) -> bool:
+        """Say whether the test failed, which a green job can ignore."""
+        return _FAILED + test in self._names
 
     def among(self, tests: Set[str]) -> "PassedTests":
         """Keep only some of the tests, so that asking about them takes little memory."""
         whole = PassedTests(self.packed)  # This copy takes its unpacked names away with it.
-        return PassedTests.of(test for test in tests if test in whole)
+        failed = (_FAILED + test for test in tests if whole.failed(test))
+        return PassedTests.of([*(test for test in tests if test in whole), *failed])
 
     @cached_property
     def _names(self) -> frozenset[str]:

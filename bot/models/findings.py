@@ -62,6 +62,10 @@ class Kind(StrEnum):
         """Whether the machine or the network failed, not the code."""
         return self in (Kind.GPU_UNAVAILABLE, Kind.INFRASTRUCTURE)
 
+    @property
+    def is_about_the_code(self) -> bool:
+        return not self.is_machine and self is not Kind.UNKNOWN
+
 
 _SANITIZER = frozenset(
     {

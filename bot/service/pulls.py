@@ -1,7 +1,6 @@
 """Finds pull requests and facts about them, in the database where possible and else on GitHub."""
 
 import asyncio
-from contextlib import suppress
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -36,21 +35,6 @@ async def save_pull(
         await repos.save_stranger(session, project.repo.id, pull.author, stranger=False)
     tracked = project.tracks(pull.base)
     return await repos.save_merge(session, project.repo.id, pull) if tracked else []
-
-
-async def check_for_a_stranger(project: Project, number: int) -> None:
-    """Find out, once, whether a pull request is a stranger's. In doubt it is."""
-    async with project.db.read() as session:
-        row = await session.get(PullRow, (project.repo.id, number))
-        if row is None or not row.fork or row.stranger is not None:
-            return
-        known = await repos.has_merged(session, project.repo.id, row.author)
-    github = project.github
-    with suppress(RefusedError, UnavailableError):
-        known = known or (await github.permission(row.author)).can_write
-        known = known or await github.pulls.has_merged(row.author)
-    async with project.db.write() as session:
-        await repos.update_pull(session, project.repo.id, number, stranger=not known)
 
 
 async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:

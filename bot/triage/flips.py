@@ -10,7 +10,7 @@ from bot.triage.passes import clean_job
 
 def can_flip(kind: Kind) -> bool:
     """Say whether a kind can flip. No pass excuses a machine fault, `unknown` or a check."""
-    return not kind.is_machine and kind not in (Kind.UNKNOWN, Kind.CHECK)
+    return kind.is_about_the_code and kind is not Kind.CHECK
 
 
 def find_flip(

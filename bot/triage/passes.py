@@ -21,6 +21,8 @@ def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -
             return False
     if saw_it_pass(finding, attempt):
         return attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
+    if any(map(attempt.passed.failed, failed_tests(finding))):
+        return False
     never_ran = finding.test is not None and finding.runner in attempt.summary.listed_by
     return attempt.outcome is Outcome.PASSED and not never_ran
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commands, issues, reruns, sightings
+from bot.history import commands, issues, reruns, sightings, verdicts
 from bot.history.database import insert
 from bot.history.tables import DecisionRow, FingerprintRow, IssueRow, SightingRow
 from bot.history.tables.commands import AlertRow, OverrideTimeRow
@@ -144,6 +144,7 @@ async def _disinherit(session: AsyncSession, old: FingerprintRow, bug: Fingerpri
     own = await sightings.on_pulls(*key)
     if not own or await sightings.on_tracked_branches(*key):
         return
+    await verdicts.unsettle(session, bug.repo_id, bug.fingerprint)
     bug.first = bug.example = min(own, key=sightings.first_seen)
     bug.ever_flipped = any(each.flip_url for each in own)
     bug.muted = None if bug.muted == old.muted else bug.muted

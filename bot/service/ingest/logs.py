@@ -12,7 +12,7 @@ from bot.models.runs import Job, Outcome, Run, RunRef
 from bot.reading.errors import ReadError
 from bot.service.commits import tested_commit
 from bot.service.context import Project
-from bot.service.pulls import check_for_a_stranger
+from bot.service.ingest.strangers import check_for_strangers
 from bot.service.retries import LATE_LOG_RETRIES, SHORT_RETRIES, retry_briefly
 
 MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
@@ -27,9 +27,9 @@ async def record_job(
     retry_briefly(read.error, tries)
     reading = read.reading
     async with project.db.read() as session:
-        run = await session.get_one(RunRow, (await session.get_one(JobRow, row)).run_id)
-    if run.pull and reading.causes:
-        await check_for_a_stranger(project, run.pull)
+        stored = await session.get_one(JobRow, row)
+        run = await session.get_one(RunRow, stored.run_id)
+    await check_for_strangers(project, stored, reading.causes)
     tested = await tested_commit(project, run, reading.commit)
     passed = await asyncio.to_thread(PassedTests.in_reading, reading)
     async with project.db.write(lock=project.lock) as session:

@@ -19,7 +19,7 @@ from bot.history import (
 from bot.history.tables import PullRow, RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.facts import JobAttempt
-from bot.models.findings import Finding, Kind
+from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
 from bot.service.alerts import alert_work
@@ -74,8 +74,7 @@ class ProcessResults(Work):
         if run.pull:
             following += await _news_for_others(project, run, jobs)
         elif run.branch and (ended or seen):
-            about_code = (f for f in seen if not f.kind.is_machine and f.kind is not Kind.UNKNOWN)
-            shown = {finding.fingerprint for finding in about_code}
+            shown = {each.fingerprint for each in seen if each.kind.is_about_the_code}
             following += await reassess_showing(project, shown, base=run.branch)
             following += await _news_of_symptoms(project, jobs)
         return list(dict.fromkeys(following))

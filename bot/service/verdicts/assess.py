@@ -14,7 +14,6 @@ from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
 from bot.history.verdicts import CommitKey
 from bot.models.facts import JobAttempt, VerdictFacts
-from bot.models.findings import Kind
 from bot.models.repos import Pull
 from bot.models.verdicts import Assessment
 from bot.service.context import Project
@@ -112,8 +111,7 @@ async def _with_the_change(
     project: Project, pull: Pull, base: Base, all_facts: Sequence[VerdictFacts]
 ) -> Sequence[VerdictFacts]:
     """Add which files the pull request changes, and which other commits are without it."""
-    kinds = {facts.finding.kind for facts in all_facts}
-    if all(kind.is_machine or kind is Kind.UNKNOWN for kind in kinds):
+    if not any(facts.finding.kind.is_about_the_code for facts in all_facts):
         return all_facts
     files = await changed_files(project, pull)
     independent: dict[str, bool] = {}  # All the facts share this, and so see each new answer.

@@ -8,7 +8,6 @@ from bot.history import commits
 from bot.history.bases import Base
 from bot.history.tables import RunRow
 from bot.models.facts import BaseCommit, JobAttempt
-from bot.models.findings import Kind
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Trigger
 from bot.service.commits import NotComparedError, compare, place_of
@@ -21,8 +20,7 @@ async def base_of_pull(
     found = {}
     for run in runs if project.tracks(pull.base) else ():
         own = [job for job in jobs if job.run == run.id]
-        kinds = {cause.kind for job in own for cause in job.causes.values()}
-        if any(not kind.is_machine and kind is not Kind.UNKNOWN for kind in kinds):
+        if any(cause.kind.is_about_the_code for job in own for cause in job.causes.values()):
             found[run.id] = await _base_commit(project, pull, run, own)
     merged_at = await _merged_at(project, pull, runs) if runs else None
     return Base(branch=pull.base, commits=found, head=pull.head_sha, merged_at=merged_at)
