@@ -136,8 +136,9 @@ def is_excused(trial: Trial, fault: Fault) -> bool:
 def may_close_at(farm: Farm, bug: Bug) -> datetime | None:
     """When the runs that really happened first met the documented rule for closing.
 
-    A fault that is steady in truth needs three green runs of its jobs on main. Any other needs a
-    quiet week, and enough clean runs for the rate at which it was seen.
+    A fault that is steady in truth needs three green runs of its jobs on main, in each workflow
+    that showed it there. Any other needs a quiet week, and enough clean runs for the rate at which
+    it was seen.
     """
     jobs = {job for fault in bug.faults for job in fault.jobs}
     merged = [fault for fault in bug.faults if fault.merged_at] or bug.faults
@@ -149,10 +150,15 @@ def may_close_at(farm: Farm, bug: Bug) -> datetime | None:
         ),
         key=lambda trial: trial.attempts[0].ended_at,
     )
-    on_main = [trial.commit.at for trial in bug.shown if not trial.commit.pull]
+    on_main = [trial for trial in bug.shown if not trial.commit.pull]
     if on_main and all(fault.steady for fault in bug.faults):
-        later = [t for t in runs if not t.commit.pull and t.commit.at > max(on_main)]
-        return _end_of_clean_run(later, jobs, STEADY_CLEAN_RUNS)
+        newest = max(trial.commit.at for trial in on_main)
+        later = [t for t in runs if not t.commit.pull and t.commit.at > newest]
+        ends = [
+            _end_of_clean_run([t for t in later if t.workflow == workflow], jobs, STEADY_CLEAN_RUNS)
+            for workflow in {trial.workflow for trial in on_main}
+        ]
+        return max(filter(None, ends)) if all(ends) else None
     first, last = min(bug.shown.values()), max(bug.shown.values())
     seen_in = sum(first - RATE_LEAD <= trial.attempts[0].ended_at <= last for trial in runs)
     needed = clean_runs_needed(Rate(hits=len(bug.shown), runs=seen_in))
