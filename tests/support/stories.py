@@ -3,8 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from bot.config import CONFIG_PATH
-from bot.demo.github import failed
+from bot.demo.github import failed, passed
+
+ON_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+"""For stories about rules, which would prove nothing more on a second database."""
 
 CAPTURED = Path(__file__).parent.parent / "fixtures" / "captured"
 
@@ -16,6 +21,7 @@ STICKY = CAPTURED / "gtest_sticky_illegal_address_victims.log"
 NO_GPU = CAPTURED / "gtest_no_device.log"
 COMPILE_ERROR = CAPTURED / "build_compile_error.log"
 DISK_FULL = "cp: error writing 'build/libgpulib.so': No space left on device\n"
+OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB"
 
 
 def gtest(*, fails=(), passes=(), message="Value of: sorted(keys)", seed=None):
@@ -38,6 +44,22 @@ def assertion(test="Sort.Stable", **options):
     return failed(gtest(fails=[test], **options))
 
 
+def success(test="Sort.Stable", **options):
+    """A green job whose log shows that the test ran."""
+    return passed(gtest(passes=[test], **options))
+
+
+def pytest_log(*, fails=(), passes=(), skips=(), error="assert 3 == 4"):
+    """The output of `pytest -v`."""
+    ended = {"PASSED": passes, "SKIPPED": skips, "FAILED": fails}
+    lines = ["=== test session starts ==="]
+    lines += [f"{test} {word} [ 50%]" for word, tests in ended.items() for test in tests]
+    lines += ["=== short test summary info ==="] if fails else []
+    lines += [f"FAILED {test} - {error}" for test in fails]
+    totals = [f"{len(tests)} {word.lower()}" for word, tests in ended.items() if tests]
+    return "\n".join([*lines, f"=== {', '.join(totals)} in 1.00s ==="]) + "\n"
+
+
 def findings(report):
     """The fingerprint and verdict of each cause in a comment."""
     return re.findall(r"<!-- warpwatch:finding (\S+) (\S+) -->", report or "")
@@ -49,6 +71,11 @@ def verdicts(pull):
 
 def headline(pull):
     return pull.report.splitlines()[0]
+
+
+def advises(pull, opening):
+    """Whether the headline begins with these words."""
+    return headline(pull).startswith(f"**{opening}")
 
 
 def tracked(issue):

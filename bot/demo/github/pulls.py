@@ -29,7 +29,9 @@ class FakePull(Thread):
         self.fork = fork
         self.fork_deleted = False
         self.merge_sha: str | None = None
-        self._commit((repo.head(base),), files)
+        # A branch that exists already brings its commits along.
+        start = self.branch if not fork and self.branch in repo.git.branches else base
+        self._commit((repo.head(start),), files)
 
     @property
     def report(self) -> str | None:

@@ -1,0 +1,90 @@
+"""What cannot be found out gives no excuse, and does not hold up the comment."""
+
+import pytest
+
+from bot.demo.github import failed, lost, passed
+from tests.support.stories import ON_SQLITE, assertion, on_main, on_pull, success, verdicts
+
+pytestmark = ON_SQLITE
+
+BROKEN, CLEAN = {"test": assertion()}, {"test": success()}
+
+
+@pytest.mark.parametrize("status", [404, 422, 500, None])
+async def test_a_commit_that_cannot_be_compared_has_no_base(bot, repo, github, status):
+    await on_main(bot, repo, BROKEN)
+    if status:
+        github.faults.add("GET", "/compare/", status=status, times=None)
+    pull = await repo.open_pull()
+    await bot.run(repo, pull, BROKEN, event="push")
+    assert verdicts(pull) == ["new" if status else "broken-base"]
+    assert ("could not" in pull.report) == bool(status)
+
+
+@pytest.mark.parametrize(("forced", "verdict"), [(True, "new"), (False, "broken-base")])
+@pytest.mark.parametrize("runs_again", [False, True])
+async def test_a_commit_that_a_force_push_dropped_from_main_excuses_nothing(
+    bot, repo, forced, runs_again, verdict
+):
+    kept = (await on_main(bot, repo, CLEAN)).sha
+    await on_main(bot, repo, BROKEN)
+    repo.force_push(onto=kept if forced else repo.head())
+    if runs_again:
+        await bot.run(repo, "main", {"docs": passed()}, workflow="Docs")
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(("forced", "verdict"), [(True, "new"), (False, "broken-base")])
+async def test_a_pull_request_that_is_pushed_onto_a_mended_base_loses_its_excuse(
+    bot, repo, forced, verdict
+):
+    await on_main(bot, repo, BROKEN)
+    pull = await repo.open_pull()
+    await bot.run(repo, pull, BROKEN, event="push")
+    await on_main(bot, repo, CLEAN)
+    await (pull.force_push() if forced else pull.push())
+    await bot.run(repo, pull, BROKEN, event="push")
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"), [(failed(None), "unknown"), (lost(), "infrastructure")]
+)
+async def test_a_missing_log_is_unknown_unless_an_annotation_explains_it(
+    bot, repo, result, verdict
+):
+    await on_main(bot, repo, {"test": failed(None)})
+    pull, _ = await on_pull(bot, repo, {"test": result})
+    assert verdicts(pull) == [verdict]
+    assert verdict != "unknown" or "no log" in pull.report
+
+
+@pytest.mark.parametrize(
+    ("at_base", "verdict"),
+    [(passed(None), "new"), (assertion(), "broken-base")],
+    ids=["green, with no log", "broken"],
+)
+async def test_a_green_base_whose_log_is_missing_gives_no_excuse(bot, repo, at_base, verdict):
+    await on_main(bot, repo, BROKEN)
+    await on_main(bot, repo, {"test": at_base})
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("rerun", "verdict"), [(passed(None), "new"), (success(), "flaky")], ids=["no log", "a log"]
+)
+async def test_a_green_rerun_whose_log_is_missing_proves_no_flake(bot, repo, rerun, verdict):
+    await bot.replay(await on_main(bot, repo, BROKEN), {"test": rerun})
+    await on_main(bot, repo, CLEAN)
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize("hidden", [True, False])
+@pytest.mark.parametrize(("at_base", "verdict"), [(BROKEN, "broken-base"), (CLEAN, "new")])
+async def test_a_log_that_shows_no_checkout_still_has_a_base(bot, repo, hidden, at_base, verdict):
+    await on_main(bot, repo, at_base)
+    pull, _ = await on_pull(bot, repo, {"test": failed(assertion().log, hide_checkout=hidden)})
+    assert verdicts(pull) == [verdict]
