@@ -1,13 +1,25 @@
 """What cannot be found out gives no excuse, and does not hold up the comment."""
 
 import pytest
+from sqlalchemy import update
 
 from bot.demo.github import failed, lost, passed
-from tests.support.stories import ON_SQLITE, assertion, on_main, on_pull, success, verdicts
+from bot.history.tables import PullRow, RunRow
+from tests.support.stories import (
+    ON_SQLITE,
+    WRITE,
+    advises,
+    assertion,
+    on_main,
+    on_pull,
+    success,
+    verdicts,
+)
 
 pytestmark = ON_SQLITE
 
 BROKEN, CLEAN = {"test": assertion()}, {"test": success()}
+NO_ERRORS = "========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n"
 
 
 @pytest.mark.parametrize("status", [404, 422, 500, None])
@@ -73,12 +85,12 @@ async def test_a_green_base_whose_log_is_missing_gives_no_excuse(bot, repo, at_b
 
 
 @pytest.mark.parametrize(
-    ("rerun", "verdict"), [(passed(None), "new"), (success(), "flaky")], ids=["no log", "a log"]
+    ("log", "verdict"), [(None, "new"), (NO_ERRORS, "flaky")], ids=["no log", "a log"]
 )
-async def test_a_green_rerun_whose_log_is_missing_proves_no_flake(bot, repo, rerun, verdict):
-    await bot.replay(await on_main(bot, repo, BROKEN), {"test": rerun})
-    await on_main(bot, repo, CLEAN)
-    pull, _ = await on_pull(bot, repo, BROKEN)
+async def test_a_green_rerun_with_no_log_does_not_make_a_defect_flaky(bot, repo, log, verdict):
+    await bot.replay(await on_main(bot, repo, {"test": failed(WRITE)}), {"test": passed(log)})
+    await on_main(bot, repo, {"test": passed(NO_ERRORS)})
+    pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
     assert verdicts(pull) == [verdict]
 
 
@@ -88,3 +100,18 @@ async def test_a_log_that_shows_no_checkout_still_has_a_base(bot, repo, hidden, 
     await on_main(bot, repo, at_base)
     pull, _ = await on_pull(bot, repo, {"test": failed(assertion().log, hide_checkout=hidden)})
     assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["with no base commit", "with one"])
+@pytest.mark.parametrize(
+    ("at_base", "later", "verdict"), [(BROKEN, CLEAN, "broken-base"), (CLEAN, BROKEN, "new")]
+)
+async def test_stored_history_is_judged_again(bot, repo, stored, at_base, later, verdict):
+    await on_main(bot, repo, at_base)
+    pull, _ = await on_pull(bot, repo, {"test": failed(assertion().log, hide_checkout=True)})
+    if not stored:  # An earlier release kept none of these.
+        async with bot.ctx.db.write() as session:
+            await session.execute(update(RunRow).values(base_commit=None, tested=None))
+            await session.execute(update(PullRow).values(base_sha=None, branch=None))
+    await on_main(bot, repo, later)
+    assert (verdicts(pull), advises(pull, "Update your branch")) == ([verdict], later is CLEAN)

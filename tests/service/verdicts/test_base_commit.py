@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from bot.demo.github import failed
 from tests.support.stories import (
     ON_SQLITE,
+    WRITE,
     advises,
     assertion,
     configure,
@@ -115,6 +117,13 @@ async def test_a_dispatched_run_speaks_for_main_only_if_it_tests_main(
     assert verdicts(pull) == [verdict]
 
 
+@pytest.mark.parametrize(("of_main", "issues"), [(False, 0), (True, 1)])
+async def test_a_dispatched_run_of_a_pull_request_files_nothing(bot, repo, of_main, issues):
+    sha = repo.head() if of_main else (await repo.open_pull()).sha
+    await bot.run(repo, "main", {"test": failed(WRITE, checkout=sha)}, event="workflow_dispatch")
+    assert len(repo.issues) == issues
+
+
 @pytest.mark.parametrize(
     ("merged", "advice"), [(False, "Wait for a fix"), (True, "Update your branch")]
 )
@@ -137,7 +146,7 @@ async def test_a_green_dispatched_run_of_a_fix_mends_main_only_once_it_is_merged
     [
         (BROKEN, False, "broken-base", "Wait for a fix"),
         (CLEAN, False, "broken-base", "Update your branch"),
-        (CLEAN, True, "new", "Fix"),
+        (CLEAN, True, "new", "Look at"),
     ],
 )
 async def test_a_copy_cut_while_main_was_broken_is_told_to_update(
@@ -183,7 +192,18 @@ async def test_failures_stacked_on_a_change_do_not_excuse_it(bot, repo, stacked,
     pull, _ = await on_pull(bot, repo, BROKEN)
     for author in ("author-2", "author-3"):
         await on_pull(bot, repo, BROKEN, author=author, base=pull.branch if stacked else "main")
-    assert (verdicts(pull), bool(repo.issues)) == ([verdict], not stacked)
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize("flips", [False, True], ids=["it fails", "it flips"])
+@pytest.mark.parametrize(("stacked", "issues"), [(True, 0), (False, 1)])
+async def test_the_fault_of_one_unmerged_stack_is_not_filed(bot, repo, flips, stacked, issues):
+    base = "main"
+    for author in ("author-1", "author-2", "author-3"):
+        pull, run = await on_pull(bot, repo, BROKEN, author=author, base=base)
+        await bot.replay(run, CLEAN if flips else BROKEN)
+        base = pull.branch if stacked else "main"
+    assert len(repo.issues) == issues
 
 
 @pytest.mark.parametrize(("stacked", "verdict"), [(True, "new"), (False, "flaky")])

@@ -82,10 +82,22 @@ LATER = {
 
 @pytest.mark.parametrize(("later", "clears"), LATER.values(), ids=LATER)
 async def test_main_is_clean_only_where_the_test_ran_and_passed(bot, repo, later, clears):
+    configure(repo, "rerun: {auto: false}\n")
     await on_main(bot, repo, {"test": FAILS})
     await on_main(bot, repo, {"test": later})
     pull, _ = await on_pull(bot, repo, {"test": FAILS})
     assert verdicts(pull) == ["new" if clears else "broken-base"]
+
+
+@pytest.mark.parametrize("rerun_has_ended", [False, True])
+async def test_a_pass_in_a_red_job_stands_while_that_job_is_rerun(bot, repo, rerun_has_ended):
+    other_failure = {"test": failed(pytest_log(fails=[SCAN], passes=[SORT]))}
+    await on_main(bot, repo, {"test": FAILS})
+    probed = await on_main(bot, repo, other_failure)
+    if rerun_has_ended:
+        await bot.replay(probed, other_failure)
+    pull, _ = await on_pull(bot, repo, {"test": FAILS})
+    assert (len(probed.reruns), verdicts(pull)) == (1, ["new"])
 
 
 @pytest.mark.parametrize(("later", "advice"), [(SKIPS, "Wait for"), (PASSES, "Update your")])
@@ -160,4 +172,14 @@ async def test_an_issue_stays_open_while_another_shard_shows_its_bug(bot, repo, 
         await on_main(bot, repo, shards(failed(WRITE), passed(CLEAN), "memcheck"))
     for _ in range(3):
         await on_main(bot, repo, shards(passed(CLEAN), other_shard, "memcheck"))
+    assert [issue.state for issue in repo.issues] == [state]
+
+
+@pytest.mark.parametrize(("nightly", "state"), [(failed(WRITE), "open"), (passed(CLEAN), "closed")])
+async def test_an_issue_stays_open_while_newer_code_shows_its_bug(bot, repo, nightly, state):
+    configure(repo, "rerun: {auto: false}\n")
+    for result in [failed(WRITE)] * 2 + [passed(CLEAN)] * 2:
+        await on_main(bot, repo, {"memcheck": result})
+    await bot.run(repo, "main", {"memcheck": nightly}, workflow="Nightly", event="schedule")
+    await on_main(bot, repo, {"memcheck": passed(CLEAN)})
     assert [issue.state for issue in repo.issues] == [state]

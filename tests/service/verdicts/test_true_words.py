@@ -6,7 +6,9 @@ from bot.demo.github import failed, passed
 from bot.demo.github.world import MAINTAINER
 from tests.support.stories import (
     CAPTURED,
+    COMPILE_ERROR,
     ON_SQLITE,
+    STICKY,
     WRITE,
     advises,
     assertion,
@@ -97,7 +99,8 @@ async def test_documentation_beside_code_is_a_change_of_code(bot, repo):
 async def test_later_runs_of_main_edit_a_comment_only_if_its_advice_changes(
     bot, repo, mends, advice
 ):
-    await on_main(bot, repo, BROKEN)
+    for _ in range(2):  # The second run opens the issue that the comment links to.
+        await on_main(bot, repo, BROKEN)
     pull, _ = await on_pull(bot, repo, BROKEN)
     [comment] = pull.bot_comments
     before = len(comment.earlier)
@@ -122,6 +125,20 @@ async def test_every_open_pull_request_hears_of_a_flake_that_others_found(bot, r
     for author in ("author-2", "author-3"):
         await bot.replay((await on_pull(bot, repo, BROKEN, author=author))[1], CLEAN)
     assert [verdicts(pull) for pull in pulls] == [["flaky"]] * count
+
+
+@pytest.mark.parametrize(("ran", "clean"), [("Sort.Stable", True), ("Scan.Sum", False)])
+async def test_main_is_called_clean_only_where_it_ran_the_test(bot, repo, ran, clean):
+    await on_main(bot, repo, BROKEN)
+    later = await on_main(bot, repo, {"test": success(ran)})
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    assert (f"[was clean]({later.url}" in pull.report) == clean
+
+
+@pytest.mark.parametrize(("log", "certain"), [(COMPILE_ERROR, True), (STICKY, False)])
+async def test_only_a_steady_failure_is_said_to_be_beyond_a_rerun(bot, repo, log, certain):
+    pull, _ = await on_pull(bot, repo, {"test": failed(log)})
+    assert ("will not help" in pull.report) == certain
 
 
 # The matrix values of the jobs that fail, and of those that pass; then whether arm64 is named.

@@ -32,11 +32,12 @@ async def flip_under(bot, repo, tests, **options):
         await bot.replay(run, GREEN)
 
 
-@pytest.mark.parametrize(("flips", "verdict", "reruns"), [(3, "flaky", 1), (2, "new", 0)])
-async def test_out_of_memory_under_three_tests_is_one_flake(bot, repo, flips, verdict, reruns):
+@pytest.mark.parametrize(("flips", "verdict", "issues"), [(3, "flaky", 1), (2, "new", 0)])
+async def test_out_of_memory_under_three_tests_is_one_flake(bot, repo, flips, verdict, issues):
     await flip_under(bot, repo, TESTS[:flips])
     pull, run = await on_pull(bot, repo, strike(NEXT))
-    assert (verdicts(pull), len(run.reruns), len(repo.issues)) == ([verdict], reruns, reruns)
+    assert (verdicts(pull), len(repo.issues)) == ([verdict], issues)
+    assert len(run.reruns) == 1, "as a flake, or else as a probe"
 
 
 NEXT_STRIKES = {
@@ -76,3 +77,13 @@ async def test_three_flips_on_one_change_make_no_flake_for_others(bot, repo):
         await bot.replay(await bot.run(repo, leaky, strike(test)), GREEN)
     pull, _ = await on_pull(bot, repo, strike(NEXT))
     assert (verdicts(pull), repo.issues) == (["new"], [])
+
+
+@pytest.mark.parametrize(
+    ("error", "entries"),
+    [("ValueError: the plan has no stage of that name", 1), ("assert 3 == 4", 3)],
+    ids=["a specific error", "a bare mismatch"],
+)
+async def test_one_error_is_one_entry_whichever_tests_it_fails(bot, repo, error, entries):
+    pull, _ = await on_pull(bot, repo, strike(*FIRST_THREE, error=error))
+    assert verdicts(pull) == ["new"] * entries
