@@ -100,12 +100,15 @@ async def test_a_pass_in_a_red_job_stands_while_that_job_is_rerun(bot, repo, rer
     assert (len(probed.reruns), verdicts(pull)) == (1, ["new"])
 
 
-@pytest.mark.parametrize(("later", "advice"), [(SKIPS, "Wait for"), (PASSES, "Update your")])
-async def test_skipping_a_test_does_not_mend_main(bot, repo, later, advice):
+@pytest.mark.parametrize(("later", "advice"), [(FAILS, "Wait for"), (SKIPS, "Update your")])
+async def test_updating_helps_once_main_skips_the_test_but_it_is_not_called_fixed(
+    bot, repo, later, advice
+):
     await on_main(bot, repo, {"test": FAILS})
     pull, _ = await on_pull(bot, repo, {"test": FAILS})
     await on_main(bot, repo, {"test": later})
     assert advises(pull, advice)
+    assert not any(claim in pull.report for claim in ("clean", "mended", "fixed"))
 
 
 @pytest.mark.parametrize(("rerun", "verdict"), [(SKIPS, "new"), (PASSES, "flaky")])
