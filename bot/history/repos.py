@@ -78,6 +78,16 @@ async def save_pull(session: AsyncSession, repo_id: int, pull: Pull, *, fresh: b
     )
 
 
+async def save_stacking(session: AsyncSession, repo_id: int, pull: Pull, *, tracked: bool) -> None:
+    """Record whether a pull request is stacked on another. `tracked` is about its base."""
+    below = select(PullRow.number).filter_by(
+        repo_id=repo_id, state=PullState.OPEN, branch=pull.base
+    )
+    stacked = not tracked and await session.scalar(below.limit(1)) is not None
+    differs = update(PullRow).filter_by(repo_id=repo_id, number=pull.number, stacked=not stacked)
+    await session.execute(differs.values(stacked=stacked))
+
+
 async def save_merge(session: AsyncSession, repo_id: int, pull: Pull) -> list[int]:
     """Record that a pull request reached a tracked branch, and return all that did so with it."""
     reached, branches = [pull.number], [pull.branch]

@@ -81,12 +81,18 @@ async def save_jobs(
     row: RunRow,
     jobs: Sequence[Job],
     wants_log: Callable[[Job], bool],
+    *,
+    claim: str | None = None,
 ) -> dict[int, Job]:
-    """Record the job attempts, and return those whose logs are still to be read, by row id."""
-    known = await session.execute(
-        select(JobRow.key, JobRow.outcome, JobRow.log).where(JobRow.run_id == row.id)
-    )
-    settled = {key: log for key, outcome, log in known if outcome is not Outcome.PENDING}
+    """Record the job attempts, and return those whose logs are still to be read, by row id.
+
+    With `claim`, leave out the logs that were returned under another claim and are still waiting.
+    """
+    columns = select(JobRow.key, JobRow.outcome, JobRow.log, JobRow.claim)
+    known = (await session.execute(columns.where(JobRow.run_id == row.id))).all()
+    settled = {job.key: job.log for job in known if job.outcome is not Outcome.PENDING}
+    waiting = (job for job in known if job.log is LogState.WANTED)
+    taken = {job.key for job in waiting if claim and job.claim not in (None, claim)}
     wanted = {job.id: job for job in jobs if job.outcome is not Outcome.PENDING and wants_log(job)}
     updates = {
         job.id: _columns(repo, row, job, wanted=job.id in wanted)
@@ -101,13 +107,13 @@ async def save_jobs(
             list(updates.values()),
             execution_options={"render_nulls": True},
         )
-    unread = [key for key in wanted if settled.get(key, LogState.WANTED) in _TO_READ]
+    unread = [key for key in wanted.keys() - taken if settled.get(key, LogState.WANTED) in _TO_READ]
     if not unread:
         return {}
     marked = await session.execute(
         update(JobRow)
         .where(JobRow.run_id == row.id, JobRow.key.in_(unread))
-        .values(log=LogState.WANTED, clean=False)
+        .values(log=LogState.WANTED, clean=False, claim=claim)
         .returning(JobRow.id, JobRow.key)
     )
     return {job_id: wanted[key] for job_id, key in sorted(marked.all())}

@@ -31,7 +31,7 @@ JOINED = (
         *(JobRow.id, JobRow.run_id, JobRow.run_at, JobRow.name, JobRow.url, JobRow.sha),
         *(JobRow.outcome, JobRow.branch, JobRow.pull, RunRow.workflow, RunRow.backfilled),
         *(JobRow.landed_at, PullRow.author, PullRow.state, PullRow.base),
-        *(PullRow.reached, PullRow.stranger),
+        *(PullRow.reached, PullRow.stranger, PullRow.stacked),
     )
     .join_from(SightingRow, JobRow, JobRow.id == SightingRow.job_id)
     .join(RunRow, RunRow.id == SightingRow.run_id)
@@ -264,6 +264,7 @@ def as_sighting(row: Any) -> Sighting:
         base=row.base,
         merged_into=row.reached,
         stranger=bool(row.stranger) and row.state is not PullState.MERGED,
+        stacked=bool(row.stacked) and row.reached is None,
         landed_at=row.landed_at,
         job_passed=row.outcome is Outcome.PASSED,
         flip_url=row.flip_url,

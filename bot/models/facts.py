@@ -174,6 +174,8 @@ class Sighting:
     """The tracked branch that the pull request's code has reached, if any."""
     stranger: bool = False
     """A stranger's unmerged pull request showed it, so it is evidence about nothing else."""
+    stacked: bool = False
+    """The pull request is stacked on another, whose fault this may be."""
     landed_at: datetime | None = None
     job_passed: bool = False
     flip_url: str | None = None

@@ -29,11 +29,12 @@ async def save_pull(
 ) -> list[int]:
     """Store a pull request, and return those whose code its merge took to a tracked branch."""
     await repos.save_pull(session, project.repo.id, pull, fresh=fresh)
+    tracked = project.tracks(pull.base)
+    await repos.save_stacking(session, project.repo.id, pull, tracked=tracked)
     if pull.state is not PullState.MERGED:
         return []
     if pull.fork:
         await repos.save_stranger(session, project.repo.id, pull.author, stranger=False)
-    tracked = project.tracks(pull.base)
     return await repos.save_merge(session, project.repo.id, pull) if tracked else []
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from bot.models.facts import BaseHistory, BranchResult, JobAttempt
 from bot.models.findings import Finding
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.families import family, without_shard
 from bot.triage.passes import clean_job, needs_reading
 
@@ -17,7 +17,9 @@ def result_of(
     alike = without_shard if same_job else family
     wanted = {alike(name) for name in names}
     ran = [job for job in run if job.outcome is not Outcome.SKIPPED and alike(job.name) in wanted]
-    last = {job.name: job.attempt for job in ran}
+    # A job's result stands while it is being rerun.
+    decided = (job for job in ran if job.outcome in PASSED_OR_FAILED and not job.in_progress)
+    last = {job.name: job.attempt for job in (*ran, *decided)}
     jobs = tuple(job for job in ran if job.attempt == last[job.name])
     if hits := tuple(job for job in run if finding.fingerprint in job.causes):
         return BranchResult(

@@ -45,8 +45,9 @@ def counts_as_flaky(marked: Marked | None, why: Flakiness | None) -> bool:
 
 
 def one_per_author(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """Return each author's earliest flip, or else their earliest sighting. Strangers have none."""
-    trusted = (each for each in sightings if each.pull and each.author and not each.stranger)
+    """Return each independent author's earliest flip, or else their earliest sighting."""
+    on_pulls = (each for each in sightings if each.pull and each.author)
+    trusted = (each for each in on_pulls if not (each.stranger or each.stacked))
     ordered = sorted(trusted, key=lambda each: (each.flip_url is None, each.at, each.url))
     by_author = {each.author: each for each in reversed(ordered)}
     return sorted(by_author.values(), key=lambda each: each.pull or 0)

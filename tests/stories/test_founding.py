@@ -63,8 +63,9 @@ async def test_an_outside_library_errs_in_green_nightly_jobs(bot, github, repo):
 
 async def test_a_write_is_buried_in_harmless_reports(bot, repo):
     repo.head("release/1.4")
+    clean = CLEAN.replace("FillTest/0.PartialBlock", "Frame.border_between_waits")
     for branch in ("release/1.4", "main"):
-        await on_main(bot, repo, {"memcheck": passed(CLEAN)}, branch)
+        await on_main(bot, repo, {"memcheck": passed(clean)}, branch)
     pull, _ = await on_pull(bot, repo, {"memcheck": failed(FLOOD)})
     assert headline(pull).startswith("**Fix the out-of-bounds write in `mark_border`")
     assert verdicts(pull) == ["new"] and "**Owner:** `@acme/geometry`" in pull.report

@@ -18,14 +18,23 @@ class Commit:
 
 class Git:
     def __init__(self, seed: int) -> None:
-        self._seed = seed
+        self._seed, self._made = seed, 0
         self.commits: dict[str, Commit] = {}
         self.branches: dict[str, str] = {}
 
     def commit(
         self, parents: tuple[str, ...], changes: Files, message: str = "Change the code"
     ) -> str:
-        sha = hashlib.sha256(f"{self._seed}/{len(self.commits)}".encode()).hexdigest()[:40]
+        self._made += 1
+        return self._add(str(self._made - 1), parents, changes, message)
+
+    def merge(self, base: str, head: str) -> str:
+        """Make a trial merge of `head` into `base`. It does not change the ids of later commits."""
+        message = f"Merge {head} into {base}"
+        return self._add(message, (base, head), self.changes(base, head), message)
+
+    def _add(self, name: str, parents: tuple[str, ...], changes: Files, message: str) -> str:
+        sha = hashlib.sha256(f"{self._seed}/{name}".encode()).hexdigest()[:40]
         if not isinstance(changes, Mapping):
             changes = dict.fromkeys(changes, f"// Changed in {sha}\n")
         files = dict(self.commits[parents[0]].files) if parents else {}
@@ -36,10 +45,6 @@ class Git:
                 files[path] = content.encode() if isinstance(content, str) else content
         self.commits[sha] = Commit(sha, parents, files, message)
         return sha
-
-    def merge(self, base: str, head: str) -> str:
-        """Make a commit that merges `head` into `base`, worded as GitHub words a trial merge."""
-        return self.commit((base, head), self.changes(base, head), f"Merge {head} into {base}")
 
     def find(self, ref: str) -> Commit | None:
         """Find a commit by a branch's name or by its hash."""

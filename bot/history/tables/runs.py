@@ -55,6 +55,8 @@ class PullRow(Base):
     fork: Mapped[bool] = mapped_column(default=False)
     stranger: Mapped[bool | None]
     """Whether a fork's author has no write access and nothing merged, or null until we ask."""
+    stacked: Mapped[bool] = mapped_column(default=False)
+    """The base is another open pull request's branch, and is not tracked."""
     reached: Mapped[str | None]
     """The tracked branch that the code has reached, by its own merge or by its base's."""
     changed_files: Mapped[frozenset[str] | None] = mapped_column(Json(frozenset[str]))
@@ -182,6 +184,8 @@ class JobRow(Base):
     clean: Mapped[bool]
     """The job passed, and if we wanted its log, we read all of it."""
     log: Mapped[LogState]
+    claim: Mapped[str | None]
+    """Which piece of work has queued the reading of the log, so that no other need do so."""
     summary: Mapped[LogSummary | None] = mapped_column(Json(LogSummary))
     passed_tests: Mapped[str | None]
     """The digest of the job's row in `test_sets`."""

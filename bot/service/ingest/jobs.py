@@ -1,18 +1,15 @@
 """The work of reading one job."""
 
-from bot.history import runs
 from bot.history.tables import JobRow
 from bot.models.facts import LogState
 from bot.models.runs import Job, RunRef
 from bot.service.context import Context
 from bot.service.ingest.logs import record_job
-from bot.service.ingest.results import ProcessResults
+from bot.service.ingest.results import results_work
 from bot.service.verdicts.reassess import AssessBroken
 from bot.service.work import QueueName, Work, declare
 
 READS_PER_REPO = 2  # This cap keeps one repository's huge logs from taking every reader.
-# While a whole matrix waits to be read, its results are processed only after this many logs.
-PROCESSED_AFTER = (1, 8, 64)
 
 
 @declare("read-job", queue=QueueName.READS)
@@ -40,9 +37,4 @@ class ReadJob(Work):
             project, self.ref, self.row, self.job, tries=self.tries
         ):
             work.append(AssessBroken(repo=self.repo))
-        async with ctx.db.read() as session:
-            read, waiting = await runs.reading_progress(session, self.run)
-        # The last few may be huge or late, and the others' verdicts must not wait for them.
-        if waiting <= READS_PER_REPO or read in PROCESSED_AFTER:
-            work.append(ProcessResults(repo=self.repo, run=self.run))
-        return work
+        return [*work, *await results_work(project, self.run)]

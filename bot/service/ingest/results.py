@@ -36,6 +36,9 @@ from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.symptoms import wandering_symptom
 from bot.triage.verdicts import may_make_it_widespread
 
+# While a whole matrix waits to be read, its results are processed only after this many logs.
+PROCESSED_AFTER = (1, 8, 64)
+LAST_LOGS = 2  # These may be huge or late, and the others' verdicts must not wait for them.
 MAX_ROUNDS = 4  # Each round can find that the test has moved to yet another shard.
 
 
@@ -47,7 +50,7 @@ class Results(NamedTuple):
     unread_passes: set[int]
 
 
-@declare("settle-run", key="settle:{run}")
+@declare("settle-run", key="settle:{run}", debounce=0.1)
 class ProcessResults(Work):
     """Record which of a run's failures have flipped, and return the work that its results need."""
 
@@ -78,6 +81,14 @@ class ProcessResults(Work):
             following += await reassess_showing(project, shown, base=run.branch)
             following += await _news_of_symptoms(project, jobs)
         return list(dict.fromkeys(following))
+
+
+async def results_work(project: Project, run_id: int) -> list[Work]:
+    """Return the work that processes a run's results, unless many more are about to come."""
+    async with project.db.read() as session:
+        read, waiting = await runs.reading_progress(session, run_id)
+    due = waiting <= LAST_LOGS or read in PROCESSED_AFTER
+    return [ProcessResults(repo=project.repo.id, run=run_id)] if due else []
 
 
 async def save_results(project: Project, run_id: int) -> Results | None:

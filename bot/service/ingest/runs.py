@@ -1,7 +1,9 @@
 """Fetches a run and its jobs from their CI system, and records them."""
 
 from collections.abc import Collection
+from dataclasses import field
 from functools import partial
+from uuid import uuid4
 
 from bot.config import Config
 from bot.history import job_attempts, repos, rerun_requests, reruns, runs
@@ -14,7 +16,7 @@ from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.logs import record_checkout
-from bot.service.ingest.results import ProcessResults
+from bot.service.ingest.results import results_work
 from bot.service.ingest.targets import find_target, is_sanitize_run
 from bot.service.pulls import pull_at
 from bot.service.reruns.decide import DecideRerun
@@ -30,6 +32,8 @@ class SyncRun(Work):
     ref: RunRef
     status_sha: str | None = None
     """The commit whose status led here. If the fetch fails, the error is stored with it."""
+    claim: str = field(default_factory=lambda: uuid4().hex, compare=False)
+    """This is the same if the work is repeated after a crash, which must queue its reads again."""
 
     @property
     def owner(self) -> str:
@@ -57,16 +61,16 @@ class SyncRun(Work):
             )
         if run is None or not await _is_our_rerun_starting(project, run):
             project = await ctx.project(self.repo, refresh=True)
-        following = [] if run is None else await record_run(project, run)
+        following = [] if run is None else await record_run(project, run, claim=self.claim)
         if self.status_sha:
             following += await _save_problem(project, self, self.status_sha, None)
         return following
 
 
-async def record_run(project: Project, run: Run) -> list[Work]:
+async def record_run(project: Project, run: Run, *, claim: str | None = None) -> list[Work]:
     """Record a live run, and return the work that reads its logs or processes its results."""
     experiment = await experiments.track_run(project, run) if is_sanitize_run(project, run) else []
-    row, unread = await save_run(project, run)
+    row, unread = await save_run(project, run, claim=claim)
     if row is None:
         return experiment
     if row.branch is None and row.pull is None:
@@ -78,11 +82,11 @@ async def record_run(project: Project, run: Run) -> list[Work]:
         ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)
         for job_row, job in unread.items()
     ]
-    return reads or [ProcessResults(repo=row.repo_id, run=row.id)]
+    return reads or await results_work(project, row.id)
 
 
 async def save_run(
-    project: Project, run: Run, *, backfilled: bool = False
+    project: Project, run: Run, *, backfilled: bool = False, claim: str | None = None
 ) -> tuple[RunRow | None, dict[int, Job]]:
     """Store a run of a watched workflow. Return its row, and its unread jobs by their row ids."""
     if not project.config.watches(run.workflow, run.workflow_file):
@@ -99,10 +103,10 @@ async def save_run(
         wants_log = partial(
             _wants_log, config=project.config, failed=failed, replaced=replaced, is_red=is_red
         )
-        unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log)
+        unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log, claim=claim)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
             await runs.abandon_pending_jobs(session, row)
-        if unread:  # No comment may be built from a tolerated job's log before it is marked.
+        if is_red:  # No comment may be built from a tolerated job's log before it is marked.
             jobs = await job_attempts.of_runs(session, [row.id])
             await mark_tolerated(session, row, jobs, project.config)
     if row.tested and not row.tested.sha and not unread and run.outcome is Outcome.PASSED:

@@ -16,6 +16,7 @@ def upgrade() -> None:
             *("base_sha", "branch", "reached"),
             *("changed_files", "changed_files_of", "early_edits"),
         ),
+        "jobs": ("claim",),
         "runs": ("tested", "base_commit"),
         "fingerprints": ("symptom",),
     }.items():
@@ -26,6 +27,7 @@ def upgrade() -> None:
     op.add_column("assessments", sa.Column("verdict", sa.String(32), nullable=True))
     for table, name, default in (
         ("pulls", "fork", sa.false()),
+        ("pulls", "stacked", sa.false()),
         ("jobs", "tolerated", sa.false()),
         ("assessments", "awaits_base", sa.true()),
     ):
