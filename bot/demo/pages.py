@@ -77,7 +77,7 @@ class Pages:
             raise web.HTTPNotFound
         log = b"This job has no log."
         if job.result is not None and job.result.log is not None:
-            log = b"".join(stored_log(job.result, job.started_at))
+            log = b"".join(stored_log(job.result, job.started_at, job.run.tested))
         return self._listing(f"Log of {job.name}", log)
 
     async def _jenkins_log(self, request: web.Request) -> web.Response:

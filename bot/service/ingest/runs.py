@@ -32,8 +32,11 @@ class SyncRun(Work):
     ref: RunRef
     status_sha: str | None = None
     """The commit whose status led here. If the fetch fails, the error is stored with it."""
-    claim: str = field(default_factory=lambda: uuid4().hex, compare=False)
-    """This is the same if the work is repeated after a crash, which must queue its reads again."""
+    claim: str | None = field(default_factory=lambda: uuid4().hex, compare=False)
+    """Marks the logs that this work queues, so that only its own repeat queues them again.
+
+    With None, every waiting log is queued, in case its reading was lost.
+    """
 
     @property
     def owner(self) -> str:

@@ -55,7 +55,7 @@ class RecoverRuns(Work):
         to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
         abandoned = [unended[key] for key in ends.given_up]
         return [
-            *(SyncRun(repo=repo.id, ref=run.run.ref) for run in to_sync),
+            *(SyncRun(repo=repo.id, ref=run.run.ref, claim=None) for run in to_sync),
             *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in abandoned),
             *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
