@@ -15,7 +15,10 @@ MAX_WHOLE = 32 * 1024
 """A frame of nested C++ templates can take tens of kilobytes, and its file comes last."""
 
 _CONTROL_CODES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
-_ESCAPE = regex(rb"\x1b(?:\[[0-?]{0,40}+[ -/]?+[@-~]|[_\]][^\x07\x1b\n]*+\x07?|\(B)")
+# Jenkins hides a console note, which is base64, behind the code for concealed text.
+_ESCAPE = regex(
+    rb"\x1b(?:\[(?:8mha:[\w+/=]*+|[0-?]{0,40}+[ -/]?+[@-~])|[_\]][^\x07\x1b\n]*+\x07?|\(B)"
+)
 _CARET_ESCAPE = regex(rb"\^\[\[")
 _COLOUR_RESIDUE = regex(r"[\ufffd␛]?\[(?:\d{1,2}(?:;\d{1,3}){0,4})?[mK]")
 # Every line that a rule sees is matched against this. `re` skips an alternative at almost no cost

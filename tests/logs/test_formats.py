@@ -23,3 +23,9 @@ def test_reads_as_expected(name):
         assert {key: getattr(found, key) for key in wanted} == wanted
     if "tests" in case:
         assert {test.name: test.outcome for test in reading.tests} == case["tests"]
+
+
+def test_a_console_note_of_jenkins_is_not_quoted():
+    note = b"\x1b[8mha:////4AAAAlh+LCAAAAAAAAP9b85aBtbiIQTGjNKU4P08vOT+v==\x1b[0m"
+    [cause] = read_log([note + b"frobnicate: error: the table is stale\n"], failed=True).causes
+    assert cause.excerpt == "frobnicate: error: the table is stale"
