@@ -107,15 +107,12 @@ async def _with_results(
         return None
     failures = [each.position for each in shown if each.workflow == jobs.workflow]
     history = replace(history, match=jobs.match, before=before, after=after)
-    if not (failures and any(result.present for result in (*before[-1:], *after))):
+    if not failures:
         return history
     # If the base has skipped or deleted the test, an update gets rid of the failure all the same.
     any_pass = replace(jobs, finding=replace(jobs.finding, runner=None))
     since = await usable(await any_pass.after(max(failures), runs=RUNS_AFTER))
-    green = next((result for result in since if not result.present), None)
-    if green and green.job.position <= position:
-        return replace(history, stopped_running_it=True)
-    return replace(history, mended=green)
+    return replace(history, next_pass=next((each for each in since if not each.present), None))
 
 
 def _speaks_for(base: Base, commit: BaseCommit, result: BranchResult) -> bool:

@@ -21,6 +21,8 @@ from bot.triage.passes import needs_reading
 class Flips(NamedTuple):
     causes: list[Finding]
     """The causes in the run, and in its workflow's other runs on the same commit."""
+    flipped: list[Finding]
+    """Those of them that flipped in this run, or by a pass in it."""
     unread_passes: set[int]
     """The passing jobs whose logs must be read before they can count as flips."""
 
@@ -30,7 +32,7 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[JobAttemp
 
     This is the last step in recording a run, so it also updates the daily counts.
     """
-    jobs, unread = list(own), set()
+    jobs, flipped, unread = list(own), [], set()
     # Most events are about a green job of an unfinished run, which can be counted later.
     waiting = run.outcome is Outcome.PENDING and not any(job.causes for job in own)
     changed = set() if waiting else {run.id}
@@ -49,14 +51,17 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[JobAttemp
             flip = find_flip(finding, job, later)
             if flip and needs_reading(finding, flip):
                 unread.add(flip.id)
-            elif (flip is not None) != (fingerprint in job.flipped):
+                continue
+            if flip and run.id in (job.run, flip.run):
+                flipped.append(finding)
+            if (flip is not None) != (fingerprint in job.flipped):
                 urls[fingerprint] = flip.url if flip else None
         if urls:
             await _save_flips(session, run, job.id, urls)
             changed.add(job.run)
     if changed:
         await recount(session, changed)
-    return Flips([finding for job in jobs for finding in job.causes.values()], unread)
+    return Flips([finding for job in jobs for finding in job.causes.values()], flipped, unread)
 
 
 async def _save_flips(

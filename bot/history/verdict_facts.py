@@ -159,6 +159,7 @@ async def _with_past(
         flips=tuple(sorted(flips, key=sightings.latest_first)),
         isolated_failures=adjacent.isolated,
         unread_passes=tuple(job.id for job in clean if needs_reading(finding, job)),
+        twice_in_a_row=adjacent.in_a_row,
         failed_a_probe=probed and failed_again(facts),
         other_order=next(filter(None, orders), None),
         same_symptom=past.by_symptom.get(bug.symptom, {}),

@@ -1,6 +1,7 @@
 """The stored assessments: one for each pull request or tracked branch, commit and cause."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, false, insert, select, update
@@ -10,7 +11,8 @@ from bot.history.database import batches
 from bot.history.tables import AssessmentRow, FingerprintRow, PullRow, RunRow, SightingRow
 from bot.models.findings import Kind
 from bot.models.repos import PullState
-from bot.models.verdicts import Assessment, Verdict
+from bot.models.runs import Outcome
+from bot.models.verdicts import Assessment, Awaits, Verdict
 
 
 class CommitKey(NamedTuple):
@@ -37,7 +39,7 @@ async def replace_all(
     await session.execute(delete(AssessmentRow).filter_by(**commit._asdict()))
     rows = [
         {**commit._asdict(), "fingerprint": fingerprint, "at": each.at, "assessment": each}
-        | {"verdict": each.judgement.verdict, "awaits_base": each.awaits_base}
+        | {"verdict": each.judgement.verdict, "awaits": each.awaits}
         for fingerprint, each in assessments.items()
     ]
     if rows:
@@ -47,7 +49,7 @@ async def replace_all(
 async def unsettle(session: AsyncSession, repo_id: int, fingerprint: str) -> None:
     """Have the base's next result reassess a cause, whatever its stored verdicts are."""
     stored = update(AssessmentRow).filter_by(repo_id=repo_id, fingerprint=fingerprint)
-    await session.execute(stored.values(awaits_base=True))
+    await session.execute(stored.values(awaits=Awaits.ANY_RESULT))
 
 
 def _open_pulls(shows: ColumnElement[bool], *, settled: ColumnElement[bool]) -> Select[int]:
@@ -85,9 +87,19 @@ _KIND = select(FingerprintRow.kind).where(
     FingerprintRow.fingerprint == SightingRow.fingerprint,
 )
 _ABOUT_THE_CODE = [kind for kind in Kind if kind.is_about_the_code]
-_AWAITING = _open_pulls(
-    _ON_THE_HEAD & SightingRow.flip_url.is_(None) & _KIND.scalar_subquery().in_(_ABOUT_THE_CODE),
-    settled=AssessmentRow.awaits_base == false(),
+_ON_BASE = (
+    _ON_THE_HEAD & SightingRow.flip_url.is_(None) & _KIND.scalar_subquery().in_(_ABOUT_THE_CODE)
+)
+_IS_SHOWN = SightingRow.fingerprint.in_(bindparam("fingerprints"))
+_AWAITING_A_FAILURE = _open_pulls(
+    _IS_SHOWN & (_ON_THE_HEAD | SightingRow.flip_url.is_not(None)),
+    settled=(AssessmentRow.awaits == Awaits.A_PASS)
+    & (AssessmentRow.verdict == Verdict.BROKEN_BASE),
+)
+_AWAITING_A_PASS = _open_pulls(
+    _ON_BASE,
+    settled=(AssessmentRow.awaits == Awaits.A_FAILURE)
+    | ((AssessmentRow.awaits == Awaits.A_PASS) & _IS_SHOWN),
 ).where(PullRow.base == bindparam("base"))
 
 
@@ -106,6 +118,29 @@ async def open_pulls_showing(
     return found
 
 
-async def open_pulls_awaiting(session: AsyncSession, repo_id: int, base: str) -> set[int]:
-    """Return the open pull requests with a verdict that a clean run of their base may change."""
-    return set(await session.scalars(_AWAITING, {"repo": repo_id, "base": base}))
+async def open_pulls_awaiting(
+    session: AsyncSession, run: RunRow, failing: Collection[str], *, ended: bool
+) -> set[int]:
+    """Return the open pull requests with a verdict that this run of a branch may change."""
+    found: set[int] = set()
+    for batch in list(batches(failing)) or [[]]:
+        values = {"repo": run.repo_id, "fingerprints": batch}
+        if batch:
+            found.update(await session.scalars(_AWAITING_A_FAILURE, values))
+        if ended:
+            found.update(await session.scalars(_AWAITING_A_PASS, {"base": run.branch, **values}))
+    return found
+
+
+async def lately_failed_runs(
+    session: AsyncSession, repo_id: int, pulls: Collection[int], *, since: datetime
+) -> list[int]:
+    """Return the runs of these pull requests' heads that have ended red since then."""
+    is_its_head = (PullRow.number == RunRow.pull) & (PullRow.head_sha == RunRow.pull_head)
+    query = (
+        select(RunRow.id)
+        .join(PullRow, (PullRow.repo_id == RunRow.repo_id) & is_its_head)
+        .where(RunRow.repo_id == repo_id, RunRow.pull.in_(pulls), RunRow.at >= since)
+        .where(RunRow.outcome == Outcome.FAILED, RunRow.backfilled == false())
+    )
+    return sorted(await session.scalars(query)) if pulls else []

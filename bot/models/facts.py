@@ -253,11 +253,17 @@ class BaseHistory:
     before: tuple[BranchResult, ...] = ()
     """The results up to the base commit and at it, oldest first."""
     after: tuple[BranchResult, ...] = ()
-    mended: BranchResult | None = None
-    """The first pass after the base's last failure, if it is after the base commit too."""
-    stopped_running_it: bool = False
-    """The base passed before the base commit, but only by leaving the failing test out."""
     has_shown_it: bool = False
+    next_pass: BranchResult | None = None
+    """The first pass after the base's last failure, even one that left the test out."""
+
+    @property
+    def mended(self) -> BranchResult | None:
+        """That pass, if it is after the base commit, so that an update would bring it."""
+        passed, landed_at = self.next_pass, self.commit.landed_at
+        return (
+            passed if passed and landed_at and passed.job.position.landed_at > landed_at else None
+        )
 
     @property
     def at_commit(self) -> BranchResult | None:
@@ -293,6 +299,8 @@ class VerdictFacts:
     """Recent sightings on a tracked branch, each between two runs without it."""
     unread_passes: tuple[int, ...] = ()
     """The jobs of those runs whose logs could yet show that the test never ran."""
+    twice_in_a_row: bool = False
+    """Two runs in a row of a tracked branch have shown the cause."""
     elsewhere: tuple[Sighting, ...] = ()
     """The cause's latest sightings on other pull requests and on tracked branches."""
     same_symptom: Mapping[str, Sequence[Sighting]] = field(default_factory=dict)

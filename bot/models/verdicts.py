@@ -44,6 +44,15 @@ class NextStep(StrEnum):
     NOTHING = "nothing"
 
 
+class Awaits(StrEnum):
+    """Which further result of the base could change a verdict or its next step."""
+
+    ANY_RESULT = "any-result"
+    """The results nearest to the base commit may not all be in."""
+    A_PASS = "a-pass"
+    A_FAILURE = "a-failure"
+
+
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
@@ -66,15 +75,14 @@ class Assessment:
     failures: int
     """How many job attempts on this commit showed the cause."""
     seen_elsewhere: bool
-    """Another pull request or a tracked branch has shown the cause too."""
+    """Another pull request or a tracked branch has shown the cause too, as a flake would."""
     passed_in_other_order: bool
     """A later attempt passed under another shuffle seed."""
     steady: bool = False
     """The evidence shows that a rerun would fail again."""
     only_documentation: bool = False
     """The change edits only documentation, and the cause is not about documentation."""
-    awaits_base: bool = True
-    """A clean run of the base could still change the verdict or the next step."""
+    awaits: Awaits = Awaits.ANY_RESULT
 
 
 class MarkedAs(StrEnum):

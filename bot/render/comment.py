@@ -206,6 +206,8 @@ def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
         return ("Nothing to fix so far: what has failed is probably not this change.",)
     if any(decision.choice is Choice.WAITING for _, decision in view.reruns):
         return ("Nothing to do yet: this is probably not your change, and a rerun is waiting.",)
+    if Verdict.WIDESPREAD in verdicts:
+        return ("This is probably not your change: it fails for others too.",)
     return ("This is probably not your change, and a rerun may clear it.",)
 
 

@@ -131,7 +131,7 @@ def flipped_on_pulls(flips: Sequence[Sighting], window: timedelta) -> Text:
 
 def failed_repeatedly(facts: VerdictFacts) -> Text:
     how = "with no pass since" if facts.recovered else "and never passed"
-    return (f"here it has failed {times(len(facts.streak))} {how}: that is no flake",)
+    return (f"here it has failed {times(len(facts.streak))} {how}",)
 
 
 def intermittent(facts: VerdictFacts, flip: Sighting, *, unlikely: bool) -> Text:

@@ -13,6 +13,7 @@ from bot.models.text import Code, Text, counted
 from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.triage import evidence
 from bot.triage.excuses import is_specific
+from bot.triage.families import without_shard
 from bot.triage.flakes import counts_as_flaky, why_flaky
 from bot.triage.flips import can_flip
 from bot.triage.verdicts import may_make_it_widespread
@@ -188,10 +189,11 @@ def _clean_runs(facts: IssueFacts, affected: AffectedJob) -> int:
     )
 
 
-def _failed_attempts(facts: IssueFacts) -> dict[int, datetime]:
-    """Return the job attempts that showed a bug, only those on tracked branches if it has any.
+def _failed_attempts(facts: IssueFacts) -> dict[tuple[int, str], datetime]:
+    """Return the runs and jobs that showed a bug, only those on tracked branches if it has any.
 
-    A pull request may fix just one of two bugs that otherwise always fail together.
+    A pull request may fix just one of two bugs that otherwise always fail together. Shards count
+    as one job, since they share out the tests that one bug fails.
     """
     tracked = [each for each in facts.sightings if each.branch]
-    return {each.execution: each.at for each in tracked or facts.sightings}
+    return {(each.run, without_shard(each.job)): each.run_at for each in tracked or facts.sightings}

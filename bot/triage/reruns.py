@@ -1,4 +1,4 @@
-"""Decides whether a rerun is worth the GPU time, once for each attempt of a run."""
+"""Decides whether a rerun is worth the GPU time, for each attempt of a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -137,7 +137,10 @@ def _worth_a_probe(cause: FailedCause, attempt: RerunFacts) -> bool:
         return assessment.failures == 1 and not cause.probed
     if assessment.judgement.next_step not in (NextStep.LOOK, NextStep.RERUN):
         return False
-    may_be_a_flake = assessment.failures == 1 and assessment.seen_elsewhere and not kind.is_defect
+    # A pass would hide a defect, unless an issue tracks it and it is probably not this change's.
+    is_tracked = verdict is Verdict.WIDESPREAD and cause.has_open_issue and not assessment.steady
+    would_hide_it = kind.is_defect and not is_tracked
+    may_be_a_flake = assessment.failures == 1 and assessment.seen_elsewhere and not would_hide_it
     return may_be_a_flake or (assessment.only_documentation and verdict is Verdict.NEW)
 
 

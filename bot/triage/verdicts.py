@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
-from bot.models.facts import BaseHistory, Sighting, VerdictFacts
+from bot.models.facts import Sighting, VerdictFacts
 from bot.models.findings import Kind
 from bot.models.text import Text
-from bot.models.verdicts import Assessment, Judgement, NextStep, Verdict
+from bot.models.verdicts import Assessment, Awaits, Judgement, NextStep, Verdict
 from bot.triage import evidence
 from bot.triage.branches import mended_near_base
 from bot.triage.diffs import edited_file, edits_only_documentation
@@ -36,7 +36,7 @@ def assess(facts: VerdictFacts) -> Assessment:
         passed_in_other_order=in_other_order,
         steady=_is_steady(facts),
         only_documentation=edits_only_documentation(facts),
-        awaits_base=any(_awaits(base, judgement) for base in facts.bases),
+        awaits=_awaits(facts, judgement),
     )
 
 
@@ -119,6 +119,9 @@ def _with_diff(facts: VerdictFacts, judgement: Judgement) -> Judgement:
 
 
 def _seen_elsewhere(facts: VerdictFacts) -> bool:
+    """Say whether others have seen the cause too, and in a way that fits a flake."""
+    if facts.twice_in_a_row and not facts.flips:
+        return False
     under_other_tests = [each for seen in facts.same_symptom.values() for each in seen]
     return bool(facts.pull and without_the_change(facts, [*facts.elsewhere, *under_other_tests]))
 
@@ -131,8 +134,11 @@ def _is_steady(facts: VerdictFacts) -> bool:
     return kind.is_build or kind.from_sanitizer or (kind.is_defect and len(facts.streak) > 1)
 
 
-def _awaits(base: BaseHistory, judgement: Judgement) -> bool:
-    if judgement.verdict is Verdict.BROKEN_BASE:
-        return not (base.mended and base.at_commit)
-    unexcused = judgement.verdict.blames or judgement.verdict is Verdict.WIDESPREAD
-    return unexcused and (base.has_shown_it or bool(base.before and not base.after))
+def _awaits(facts: VerdictFacts, judgement: Judgement) -> Awaits:
+    if judgement.verdict in (Verdict.FLAKY, Verdict.INFRASTRUCTURE, Verdict.MUTED):
+        return Awaits.A_FAILURE
+    for base in facts.bases:
+        if not base.at_commit and len(base.after) < 2 and (base.before or base.has_shown_it):
+            return Awaits.ANY_RESULT
+    still_broken = any(base.has_shown_it and not base.next_pass for base in facts.bases)
+    return Awaits.A_PASS if still_broken else Awaits.A_FAILURE

@@ -130,7 +130,7 @@ def _follows_the_change(facts: VerdictFacts, excuse: Excuse) -> Text:
 def _edits_the_file(facts: VerdictFacts, excuse: Excuse) -> Text:
     """Withdraw an excuse that neither a rerun nor the base has proved for this code."""
     by_chance = bool(excuse.proof) and not excuse.judgement.confirmed
-    left_out = any(base.stopped_running_it for base, _ in excuse.base_results)
+    left_out = any(base.next_pass and not base.mended for base, _ in excuse.base_results)
     if facts.pull is None or not (by_chance or left_out or _mute(facts, excuse)):
         return ()
     if facts.changed_files is None and _mute(facts, excuse) and facts.finding.file:

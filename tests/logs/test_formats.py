@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.logs.reader import read_log
 from tests.logs.reading import read
 
 CASES = {

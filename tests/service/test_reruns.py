@@ -108,12 +108,13 @@ async def test_a_probe_learns_a_flake_with_nobody_rerunning(bot, repo):
 
 
 async def test_later_news_of_a_flake_does_not_excuse_what_failed_its_probe(bot, repo):
-    once, _ = await on_pull(bot, repo, {"test": assertion()}, author="author-2")
+    once, withheld = await on_pull(bot, repo, {"test": assertion()}, author="author-2")
     twice, probed = await on_pull(bot, repo, {"test": assertion()})
     await bot.replay(probed, {"test": assertion()})
     await flip_on_main(bot, repo, assertion())
     assert (verdicts(once), verdicts(twice), len(probed.reruns)) == (["flaky"], ["new"], 1)
     assert "failed twice and never passed" in twice.report
+    assert len(withheld.reruns) == 1, "the failure that was never probed gets its rerun now"
 
 
 async def test_a_fingerprint_is_probed_once(bot, repo):

@@ -74,8 +74,9 @@ def base(before, after="", *, at="", **fields):
     """The base's results before the base commit, at it, and after it."""
     earlier, later = results(before + at), results(after)
     commit = BaseCommit(sha=earlier[-1].sha if at else "c" * 40, landed_at=NOW)
-    mended = later[-1] if after.endswith(".") and "x" in before + at + after else None
-    defaults = {"commit": commit, "mended": mended, "has_shown_it": "x" in before + at + after}
+    later = tuple(replace(each, job=replace(each.job, landed_at=ago(-1))) for each in later)
+    passed = later[-1] if after.endswith(".") and "x" in before + at + after else None
+    defaults = {"commit": commit, "next_pass": passed, "has_shown_it": "x" in before + at + after}
     return BaseHistory(branch="main", before=earlier, after=later, **defaults | fields)
 
 

@@ -9,7 +9,7 @@ from bot.history.tables.base import Base, Json, Key, TextKey
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, TestOutcome
 from bot.models.issues import Rate
-from bot.models.verdicts import Assessment, Marked, Muted, Override, Verdict
+from bot.models.verdicts import Assessment, Awaits, Marked, Muted, Override, Verdict
 
 RECIPE = 2
 """Raise this when a release changes fingerprints, so that new ones inherit from stored ones."""
@@ -97,8 +97,8 @@ class AssessmentRow(Base):
     at: Mapped[datetime]
     assessment: Mapped[Assessment] = mapped_column(Json(Assessment))
     verdict: Mapped[Verdict | None]
-    """This and `awaits_base` repeat the assessment's, so that a query can skip what is settled."""
-    awaits_base: Mapped[bool] = mapped_column(default=True)
+    """This and `awaits` repeat the assessment's, so that a query can skip what is settled."""
+    awaits: Mapped[Awaits | None]
 
 
 class FailedTestRow(Base):

@@ -10,7 +10,7 @@ from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import pull_at, save_pull
-from bot.service.verdicts.reassess import reassess_showing
+from bot.service.verdicts.reassess import reassess_after_flips
 from bot.service.work import Event, Work, declare
 
 
@@ -104,5 +104,5 @@ class PullSeen(Event):
             await ctx.project(repo, refresh=True)
             work.append(SyncComment(repo=repo, pull=pull.number))
         if flipped:
-            work += [SyncIssues(repo=repo), *await reassess_showing(project, flipped)]
+            work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]
         return work

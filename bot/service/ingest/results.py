@@ -29,9 +29,13 @@ from bot.service.ingest.logs import record_passing_jobs
 from bot.service.issues.sync import SyncIssues
 from bot.service.machines import CheckMachines
 from bot.service.reruns.decide import DecideRerun
-from bot.service.verdicts.reassess import AssessBranch, reassess_showing
+from bot.service.verdicts.reassess import (
+    AssessBranch,
+    reassess_after_branch_run,
+    reassess_after_flips,
+    reassess_showing,
+)
 from bot.service.work import Work, declare
-from bot.triage.flips import can_flip
 from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.symptoms import wandering_symptom
 from bot.triage.verdicts import may_make_it_widespread
@@ -47,6 +51,7 @@ class Results(NamedTuple):
     jobs: list[JobAttempt]
     seen: list[Finding]
     """The causes in this run, and in its workflow's other runs on the same commit."""
+    flipped: list[Finding]
     unread_passes: set[int]
 
 
@@ -62,24 +67,26 @@ class ProcessResults(Work):
         results = await save_results(project, self.run)
         if results is None or results.run.backfilled:
             return []
-        run, jobs, seen, _ = results
+        run, jobs, seen = results.run, results.jobs, results.seen
         ended = has_ended(run.outcome, jobs)
         current = job_statuses(jobs, project.config)
         async with ctx.db.read() as session:
             following = await _follow_ups(session, project, run, jobs)
             requested = ended and await rerun_requests.has_unreported(session, run.id)
-        if requested or (ended and any(each.failed for each in current)):
+        is_red = run.outcome is not Outcome.PASSED and any(each.failed for each in current)
+        if requested or (ended and is_red):
             following.append(DecideRerun(repo=self.repo, run=run.id))
         if seen and run.branch:
             following.append(AssessBranch(repo=self.repo, run=run.id))
         if ended or seen:
             following += alert_work(project, run)
         if run.pull:
-            following += await _news_for_others(project, run, jobs)
+            following += await _news_of_other_authors(project, run, jobs)
         elif run.branch and (ended or seen):
-            shown = {each.fingerprint for each in seen if each.kind.is_about_the_code}
-            following += await reassess_showing(project, shown, base=run.branch)
-            following += await _news_of_symptoms(project, jobs)
+            causes = (cause for job in jobs for cause in job.causes.values())
+            failing = {each.fingerprint for each in causes if each.kind.is_about_the_code}
+            following += await reassess_after_branch_run(project, run, failing, ended=ended)
+        following += await reassess_after_flips(project, await _flipped(project, results.flipped))
         return list(dict.fromkeys(following))
 
 
@@ -138,32 +145,28 @@ async def _follow_ups(
     return work
 
 
-async def _news_for_others(project: Project, run: RunRow, jobs: Sequence[JobAttempt]) -> list[Work]:
-    """Reassess what a pull request's run may have made flaky or widespread."""
-    shown = {key for job in jobs for key, cause in job.causes.items() if can_flip(cause.kind)}
+async def _news_of_other_authors(
+    project: Project, run: RunRow, jobs: Sequence[JobAttempt]
+) -> list[Work]:
+    """Reassess what a pull request's run may have made widespread."""
+    causes = (cause for job in jobs for cause in job.causes.values())
+    shown = {cause.fingerprint for cause in causes if cause.kind.is_about_the_code}
     if not shown:
         return []
     async with project.db.read() as session:
         on_pulls = await sightings.each_on_pulls(session, run.repo_id, shown)
-    flipped = {key for key in shown if any(s.flip_url and s.run == run.id for s in on_pulls[key])}
     common = {key for key in shown if may_make_it_widespread(on_pulls[key], now=run.at)}
-    excuses = [verdict for verdict in Verdict if verdict is not Verdict.NEW]
-    return [
-        *await reassess_showing(project, flipped, settled=[Verdict.FLAKY]),
-        *await reassess_showing(project, common, settled=excuses),
-        *await _news_of_symptoms(project, jobs),
-    ]
+    settled = [verdict for verdict in Verdict if verdict is not Verdict.NEW]
+    return await reassess_showing(project, common, settled=settled)
 
 
-async def _news_of_symptoms(project: Project, jobs: Sequence[JobAttempt]) -> list[Work]:
-    """Reassess the other tests that a symptom has struck, if it may have flipped in this run."""
-    last = max((job.attempt for job in jobs), default=0)
-    earlier = (cause for job in jobs if job.attempt < last for cause in job.causes.values())
-    struck: set[str] = set()
-    for symptom in filter(None, {wandering_symptom(cause) for cause in earlier}):
+async def _flipped(project: Project, flipped: Sequence[Finding]) -> set[str]:
+    """Return the fingerprints that have flipped, and those that share a wandering symptom."""
+    found = {finding.fingerprint for finding in flipped}
+    for symptom in filter(None, {wandering_symptom(finding) for finding in flipped}):
         async with project.db.read() as session:
-            struck.update(await sightings.of_symptom(session, project.repo.id, symptom))
-    return await reassess_showing(project, struck, settled=[Verdict.FLAKY])
+            found.update(await sightings.of_symptom(session, project.repo.id, symptom))
+    return found
 
 
 async def _needs_comment_sync(session: AsyncSession, repo_id: int, number: int) -> bool:

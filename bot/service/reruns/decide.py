@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from bot.ci.protocol import CISystem, Granularity
 from bot.history import decisions, issues, machines, reruns, runs
-from bot.history.tables import RunRow
+from bot.history.tables import RerunRow, RunRow
 from bot.models.decisions import OBSERVING, Choice, Decision, IntentState
 from bot.models.repos import IssueState
 from bot.models.runs import Job, Outcome
@@ -31,6 +31,8 @@ class DecideRerun(Work):
 
     repo: int
     run: int
+    again: bool = False
+    """A verdict may have changed, so a rerun that was withheld is considered once more."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
@@ -43,7 +45,8 @@ class DecideRerun(Work):
         await accept_requests(project, system, run)  # People's requests come first.
         async with ctx.db.read() as session:
             decision = await decisions.rerun_decision(session, run, run.attempt)
-        if decision is None or decision.choice is Choice.WAITING:
+            tried = self.again and await session.get(RerunRow, (run.id, run.attempt))
+        if decision is None or decision.choice is Choice.WAITING or (self.again and not tried):
             await _decide(project, system, run)
         async with ctx.db.read() as session:
             intents = await reruns.intents(session, [run.id])

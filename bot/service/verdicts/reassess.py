@@ -11,6 +11,7 @@ from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
+from bot.service.reruns.decide import RERUN_WITHIN, DecideRerun
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 
@@ -49,23 +50,50 @@ class AssessBroken(Work):
 
 
 async def reassess_showing(
-    project: Project,
-    fingerprints: Collection[str],
-    *,
-    settled: Collection[Verdict] = (),
-    base: str | None = None,
+    project: Project, fingerprints: Collection[str], *, settled: Collection[Verdict] = ()
 ) -> list[Work]:
-    """Return the work that reassesses whatever shows these fingerprints, or awaits `base`.
+    """Return the work that reassesses whatever shows these fingerprints.
 
     A pull request is left alone if its verdict is in `settled`, which the news cannot change.
     """
-    if not fingerprints and base is None:
+    if not fingerprints:
         return []
+    async with project.db.read() as session:
+        pulls = await verdicts.open_pulls_showing(
+            session, project.repo.id, fingerprints, settled=settled
+        )
+    return await _reassess(project, pulls, fingerprints)
+
+
+async def reassess_after_flips(project: Project, fingerprints: Collection[str]) -> list[Work]:
+    """Reassess what may now be a known flake, and decide again on the reruns that it held back."""
+    if not fingerprints:
+        return []
+    repo, since = project.repo.id, await project.now() - RERUN_WITHIN
+    async with project.db.read() as session:
+        flaky = [Verdict.FLAKY]
+        pulls = await verdicts.open_pulls_showing(session, repo, fingerprints, settled=flaky)
+        runs = await verdicts.lately_failed_runs(session, repo, pulls, since=since)
+    return [
+        *(DecideRerun(repo=repo, run=run, again=True) for run in runs),
+        *await _reassess(project, pulls, fingerprints),
+    ]
+
+
+async def reassess_after_branch_run(
+    project: Project, run: RunRow, failing: Collection[str], *, ended: bool
+) -> list[Work]:
+    """Reassess what a tracked branch's run may change, by the causes that it has or lacks."""
+    async with project.db.read() as session:
+        pulls = await verdicts.open_pulls_awaiting(session, run, failing, ended=ended)
+    return await _reassess(project, pulls, failing)
+
+
+async def _reassess(
+    project: Project, pulls: Collection[int], fingerprints: Collection[str]
+) -> list[Work]:
     repo, since = project.repo.id, await project.now() - BRANCH_RUNS_WITHIN
     async with project.db.read() as session:
-        pulls = await verdicts.open_pulls_showing(session, repo, fingerprints, settled=settled)
-        if base:
-            pulls |= await verdicts.open_pulls_awaiting(session, repo, base)
         runs = await sightings.latest_branch_runs(
             session, repo, since=since, fingerprints=fingerprints
         )

@@ -24,14 +24,12 @@ def upgrade() -> None:
             op.add_column(table, sa.Column(name, sa.Text(), nullable=True))
     op.add_column("pulls", sa.Column("stranger", sa.Boolean(), nullable=True))
     op.add_column("jobs", sa.Column("landed_at", sa.DateTime(), nullable=True))
-    op.add_column("assessments", sa.Column("verdict", sa.String(32), nullable=True))
-    for table, name, default in (
-        ("pulls", "fork", sa.false()),
-        ("pulls", "stacked", sa.false()),
-        ("jobs", "tolerated", sa.false()),
-        ("assessments", "awaits_base", sa.true()),
-    ):
-        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=default))
+    for name in ("verdict", "awaits"):
+        op.add_column("assessments", sa.Column(name, sa.String(32), nullable=True))
+    for table, name in (("pulls", "fork"), ("pulls", "stacked"), ("jobs", "tolerated")):
+        op.add_column(
+            table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
     op.create_index("fingerprints_by_symptom", "fingerprints", ["repo_id", "symptom"])
     op.drop_index("jobs_by_name", "jobs")
     op.drop_index("jobs_by_family", "jobs")
