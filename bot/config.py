@@ -34,6 +34,9 @@ MAX_SIGNATURES = 50
 MAX_PROBLEMS = 10
 """A longer list would bury the first problem, which often causes the rest."""
 
+SUMMARY_JOBS = ("pr-builder*", "*all-green*", "*alls-green*")
+"""These default gates are named after actions that do nothing but sum up other jobs."""
+
 _Location = tuple[str | int, ...]
 
 
@@ -134,7 +137,7 @@ class Config(_Section):
     branches: _Names = ("release/*", "branch-*")
     workflows: _Names = ("*",)
     ignore_jobs: _Names = ()
-    gate_jobs: _Names = ("pr-builder*", "*all-green*", "*alls-green*", "*gate", "ci")
+    gate_jobs: _Names = (*SUMMARY_JOBS, "*gate", "ci")
     optional_jobs: _Names = ()
     backfill_days: _Count = 14
     read_passing_jobs: _Names = (

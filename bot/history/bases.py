@@ -11,6 +11,7 @@ from bot.history import commits
 from bot.history.branches import END_OF_TIME, BranchHistory, BranchJobs
 from bot.history.tables import Placement
 from bot.models.facts import (
+    NOT_COMPARED,
     BaseCommit,
     BaseHistory,
     BaseMatch,
@@ -20,6 +21,7 @@ from bot.models.facts import (
     Sighting,
 )
 from bot.models.findings import Finding
+from bot.models.runs import PASSED_OR_FAILED
 from bot.triage.families import family
 
 RUNS_AFTER = 4  # Only the nearest two count, and some runs say nothing.
@@ -74,13 +76,15 @@ def _stand_ins(
 ) -> Iterator[BranchHistory]:
     """Yield the base's jobs that may speak for the failed ones, the most alike first."""
     last, names = history.hits[-1], {hit.name for hit in history.hits}
-    same = BranchHistory(source, history.branch, finding, last.workflow, names)
-    yield same
-    yield replace(same, match=BaseMatch.FAMILY)
-    if alike := [each for each in shown if family(each.job) == family(last.name)] or shown:
-        showing = {each.job for each in alike if each.workflow == alike[0].workflow}
-        yield replace(same, workflow=alike[0].workflow, jobs=showing, match=BaseMatch.FINGERPRINT)
+    same = BranchHistory(source, history.branch, finding, last.workflow, names, trusts_passes=True)
+    alike = [each.workflow for each in shown if family(each.job) == family(last.name)]
+    for workflow in dict.fromkeys([last.workflow, *alike[:1]]):
+        yield replace(same, workflow=workflow)
+        yield replace(same, workflow=workflow, match=BaseMatch.FAMILY)
     yield replace(same, workflow=None, match=BaseMatch.FAMILY)
+    if shown:
+        showing = {each.job for each in shown if each.workflow == shown[0].workflow}
+        yield replace(same, workflow=shown[0].workflow, jobs=showing, match=BaseMatch.FINGERPRINT)
 
 
 async def _with_results(
@@ -94,33 +98,47 @@ async def _with_results(
     if commit.landed_at is None:
         return None
 
+    left_out: list[BranchResult] = []
+
     async def usable(results: Sequence[BranchResult]) -> tuple[BranchResult, ...]:
         if unknown := {each.sha for each in results if each.sha} - base.placements.keys():
             known = await commits.placements(session, jobs.source.repo_id, base.branch, unknown)
             base.placements.update(dict.fromkeys(unknown) | known)
-        return tuple(each for each in results if _speaks_for(base, commit, each))
+        of_base = [each for each in results if _is_of_the_base(base, each)]
+        left_out.extend(each for each in of_base if _may_be_misplaced(base, commit, each))
+        return tuple(each for each in of_base if not _may_be_misplaced(base, commit, each))
 
     position = Position(commit.landed_at, END_OF_TIME)
     before = await usable(await jobs.until(position))
     after = await usable(await jobs.after(position, runs=RUNS_AFTER))
-    if not (before or after):
+    if not (before or after or left_out):
         return None
-    failures = [each.position for each in shown if each.workflow == jobs.workflow]
     history = replace(history, match=jobs.match, before=before, after=after)
-    if not failures:
+    if left_out and not history.at_commit:
+        history = replace(history, commit=replace(commit, problem=NOT_COMPARED))
+    if not (failures := [each.position for each in shown if each.workflow == jobs.workflow]):
         return history
     # If the base has skipped or deleted the test, an update gets rid of the failure all the same.
-    any_pass = replace(jobs, finding=replace(jobs.finding, runner=None))
-    since = await usable(await any_pass.after(max(failures), runs=RUNS_AFTER))
-    return replace(history, next_pass=next((each for each in since if not each.present), None))
+    any_pass, last = replace(jobs, finding=replace(jobs.finding, runner=None)), max(failures)
+    since = await any_pass.after(last, runs=RUNS_AFTER) or await any_pass.latest(last.run_at)
+    passes = (each for each in await usable(since) if each.job.position > last)
+    return replace(history, next_pass=next(filter(_passed_in_full, passes), None))
 
 
-def _speaks_for(base: Base, commit: BaseCommit, result: BranchResult) -> bool:
-    """Say whether a result is certainly of the base, at a known place, and without the change."""
+def _is_of_the_base(base: Base, result: BranchResult) -> bool:
+    """Say whether a result is certainly of the base, and without the change."""
     if result.sha is None or result.sha == base.head:
         return False
     if base.merged_at and result.job.position.landed_at >= base.merged_at:
         return False
-    placement = base.placements[result.sha]
-    is_base_commit = result.sha == commit.sha and placement is Placement.BY_CLOCK
-    return placement is Placement.COMPARED or is_base_commit
+    return base.placements[result.sha] in (Placement.COMPARED, Placement.BY_CLOCK)
+
+
+def _may_be_misplaced(base: Base, commit: BaseCommit, result: BranchResult) -> bool:
+    """Say whether a failure's place is a guess. A pass may stay, since it can excuse nothing."""
+    guessed = base.placements[result.sha or ""] is Placement.BY_CLOCK
+    return guessed and result.present and result.sha != commit.sha
+
+
+def _passed_in_full(result: BranchResult) -> bool:
+    return not result.present and all(job.outcome in PASSED_OR_FAILED for job in result.jobs)

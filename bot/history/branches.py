@@ -1,8 +1,8 @@
 """The results of some jobs on a tracked branch, run by run, in the order of their commits."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Executable, bindparam, select, tuple_
@@ -13,7 +13,7 @@ from bot.history.tables import JobRow
 from bot.history.tables.base import Moment
 from bot.models.facts import BaseMatch, BranchResult, JobAttempt, LogState, Position, Sighting
 from bot.models.findings import Finding
-from bot.models.runs import PASSED_OR_FAILED
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.branches import result_of
 from bot.triage.families import family
 
@@ -26,6 +26,7 @@ MAX_RUNS_COMPARED = 6
 STALE_AFTER = timedelta(days=30)
 END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
+_LOST = (LogState.MISSING, LogState.UNAVAILABLE, LogState.UNREADABLE)
 _POSITION = tuple_(JobRow.landed_at, JobRow.run_at)
 _GIVEN = tuple_(bindparam("landed_at", type_=Moment), bindparam("run_at", type_=Moment))
 # A job whose log was read may show the finding, in whichever family it is.
@@ -64,9 +65,19 @@ class BranchJobs:
     It remembers its answers, since the causes of one commit mostly ask about the same jobs.
     """
 
-    def __init__(self, session: AsyncSession, repo_id: int, *findings: Finding) -> None:
+    def __init__(
+        self,
+        session: AsyncSession,
+        repo_id: int,
+        *findings: Finding,
+        aliases: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """A job that shows one of a fingerprint's `aliases` counts as showing that fingerprint."""
         self._session, self.repo_id = session, repo_id
-        self._findings = {finding.fingerprint: finding for finding in findings}
+        self._findings: dict[str, list[Finding]] = defaultdict(list)
+        for finding in findings:
+            for name in (finding.fingerprint, *(aliases or {}).get(finding.fingerprint, ())):
+                self._findings[name].append(finding)
         self._runs: dict[Hashable, list[tuple[Position, int]]] = {}
         self._jobs: dict[tuple[int, frozenset[str]], list[JobAttempt]] = {}
 
@@ -101,6 +112,8 @@ class BranchHistory:
     """The jobs' workflow, or None to take their families in any workflow."""
     jobs: Collection[str]
     match: BaseMatch = BaseMatch.JOB
+    trusts_passes: bool = False
+    """A green job whose log is lost counts as one whose log was not read."""
 
     async def until(self, position: Position, *, runs: int = RUNS) -> list[BranchResult]:
         """Return the results up to a position and at it, oldest first, but for stale ones."""
@@ -133,13 +146,17 @@ class BranchHistory:
         results = (
             result_of(
                 self.finding,
-                [job for job in run if job.landed_at == place.landed_at],
+                [self._as_counted(job) for job in run if job.landed_at == place.landed_at],
                 self.jobs,
                 same_job=not by_family,
             )
             for (place, _), run in zip(runs, jobs, strict=True)
         )
         return list(filter(None, results))
+
+    def _as_counted(self, job: JobAttempt) -> JobAttempt:
+        is_lost = job.outcome is Outcome.PASSED and job.log in _LOST
+        return replace(job, log=LogState.NOT_NEEDED) if self.trusts_passes and is_lost else job
 
 
 def just_before(position: Position) -> Position:

@@ -9,7 +9,6 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
 from bot.history.tables import CommitRow, JobRow, Placement, RunRow, SightingRow
-from bot.models.facts import BaseCommit
 from bot.models.runs import TestedCommit, Trigger
 
 MAX_COMMITS = 2000  # This is a month of the busiest branch, and results go stale in that time.
@@ -67,21 +66,17 @@ async def save(
 
 
 async def drop(session: AsyncSession, repo_id: int, branch: str, lost: Sequence[Landed]) -> None:
-    """Record a force-push. The base commits of pull requests must then be found again."""
+    """Record a force-push."""
     await session.execute(
         update(CommitRow)
         .filter_by(repo_id=repo_id, branch=branch)
         .where(CommitRow.sha.in_([each.sha for each in lost]))
         .values(placement=Placement.DROPPED)
     )
-    known = RunRow.base_commit.is_not(None)
-    await session.execute(
-        update(RunRow).where(RunRow.repo_id == repo_id, known).values(base_commit=None)
-    )
 
 
-async def save_base_commit(session: AsyncSession, run_id: int, base: BaseCommit) -> None:
-    await session.execute(update(RunRow).where(RunRow.id == run_id).values(base_commit=base))
+async def save_base_sha(session: AsyncSession, run_id: int, sha: str) -> None:
+    await session.execute(update(RunRow).where(RunRow.id == run_id).values(base_sha=sha))
 
 
 async def save_checkout(

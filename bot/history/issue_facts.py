@@ -16,7 +16,7 @@ from bot.models.runs import PASSED_OR_FAILED
 from bot.models.text import Link
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
-from bot.triage.symptoms import wandering_flips
+from bot.triage.symptoms import can_wander, wandering_flips
 
 MAX_AFFECTED_JOBS = 24
 MAX_BRANCHES = 5
@@ -201,7 +201,11 @@ async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
 
 async def _wanders(session: AsyncSession, bug: FingerprintRow, seen: Sequence[Sighting]) -> bool:
     """Say whether a bug is a strike of a wandering flake: it flipped, or was seen only once."""
-    if bug.symptom is None or not (len(seen) == 1 or bug.ever_flipped):
+    if (
+        bug.symptom is None
+        or not can_wander(bug.finding)
+        or not (len(seen) == 1 or bug.ever_flipped)
+    ):
         return False
     alike = await sightings.of_symptom(session, bug.repo_id, bug.symptom)
     return bool(wandering_flips(alike, seen[0].job, now=seen[0].at))

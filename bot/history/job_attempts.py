@@ -53,7 +53,7 @@ async def load(
     query: Select[JobRow],
     *,
     with_tests: bool = False,
-    only: Mapping[str, Finding] | None = None,
+    only: Mapping[str, Sequence[Finding]] | None = None,
 ) -> list[JobAttempt]:
     rows = await session.execute(query.with_only_columns(*_COLUMNS))
     return await complete(session, rows.all(), with_tests=with_tests, only=only)
@@ -64,12 +64,12 @@ async def complete(
     rows: Sequence[Any],
     *,
     with_tests: bool = False,
-    only: Mapping[str, Finding] | None = None,
+    only: Mapping[str, Sequence[Finding]] | None = None,
 ) -> list[JobAttempt]:
     """Turn job rows into attempts, oldest first.
 
-    A job can have thousands of causes. With `only`, those of its findings that the job showed stand
-    in for them, and no stored finding is loaded.
+    A job can have thousands of causes. With `only`, no stored finding is loaded: a job that showed
+    one of its fingerprints is given the findings listed under it.
     """
     causes: dict[int, dict[str, Finding]] = defaultdict(dict)
     flipped = defaultdict(set)
@@ -80,7 +80,9 @@ async def complete(
                 flipped[job].add(fingerprint)
     tests = await _test_sets(session, rows) if with_tests else {}
     if tests and only is not None:
-        wanted = {test for finding in only.values() for test in failed_tests(finding)}
+        wanted = {
+            test for each in only.values() for finding in each for test in failed_tests(finding)
+        }
         tests = {digest: passed.among(wanted) for digest, passed in tests.items() if wanted}
     attempts = [
         JobAttempt(
@@ -112,13 +114,17 @@ async def complete(
 
 
 async def _sightings(
-    session: AsyncSession, jobs: list[int], only: Mapping[str, Finding] | None
+    session: AsyncSession, jobs: list[int], only: Mapping[str, Sequence[Finding]] | None
 ) -> Iterable[Sequence[Any]]:
     if only is None:
         return await session.execute(_SIGHTINGS, {"jobs": jobs})
     query = _SHOWN_ONE if len(only) == 1 else _SHOWN
     rows = await session.execute(query, {"jobs": jobs, "fingerprint": next(iter(only))})
-    return [(job, key, only[key], flip) for job, key, flip in rows if key in only]
+    return [
+        (job, finding.fingerprint, finding, flip)
+        for job, key, flip in rows
+        for finding in only.get(key, ())
+    ]
 
 
 async def _test_sets(session: AsyncSession, rows: Sequence[Any]) -> dict[str | None, PassedTests]:

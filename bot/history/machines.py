@@ -6,9 +6,10 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables import JobRow, OutageRow, RunRow
+from bot.history.tables import JobRow, OutageRow, RunRow, SightingRow
 from bot.models.facts import JobAttempt
 from bot.models.machines import Machines, RunnerJob
+from bot.models.repos import Repo
 from bot.triage.machines import SICK_AFTER, is_sick, streak
 
 MAX_STREAK = 300  # This reaches past one large matrix and its rerun, to another change.
@@ -35,10 +36,21 @@ async def sick_pool(
     return None
 
 
-async def ran_on_sick_machines(session: AsyncSession, installation: int, job: JobAttempt) -> bool:
-    """Say whether a job's fault is part of an outage, even one recognised later or now over."""
+async def ran_on_sick_machines(
+    session: AsyncSession, repo: Repo, job: JobAttempt, fingerprint: str
+) -> bool:
+    """Say whether a job's fault is part of an outage, even one recognised later or now over.
+
+    A single unrelated fault beside one change's many is chance, and makes no outage of them.
+    """
     for machines in machines_of(job):
-        if is_sick(await _faults_around(session, installation, machines, job.at)):
+        faults = await _faults_around(session, repo.installation, machines, job.at)
+        own = {fault.change for fault in faults if fault.run == job.run}
+        others = [fault.run for fault in faults if fault.change not in own]
+        alike = select(SightingRow.job_id).where(
+            SightingRow.run_id.in_(others), SightingRow.fingerprint == fingerprint
+        )
+        if is_sick(faults) and (len(others) > 1 or await session.scalar(alike.limit(1))):
             return True
     return False
 

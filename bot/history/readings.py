@@ -23,7 +23,7 @@ from bot.models.findings import Finding, Kind, Reading, Role
 from bot.models.runs import Outcome, TestedCommit
 from bot.triage.flips import can_flip
 from bot.triage.issues import MAX_FILED_CAUSES
-from bot.triage.symptoms import wandering_symptom
+from bot.triage.symptoms import symptom
 
 MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
 MAX_NOISE = 3
@@ -54,7 +54,8 @@ async def save_reading(
         await session.refresh(job)
     if failed:
         job.outcome = Outcome.FAILED
-        job.machine_fault = None if stranger else _is_machine_fault(causes)
+        ignored = stranger and await repos.is_known_stranger(session, run)
+        job.machine_fault = None if ignored else _is_machine_fault(causes)
     job.log, job.summary = log, _summary(reading)
     job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
     if reading.passed or reading.finished_files or (reading.tests and not failed):
@@ -96,8 +97,8 @@ async def _save_sightings(
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
             bug.finding, bug.example = finding, seen
-        bug.vague, bug.symptom = finding.vague, wandering_symptom(finding)
-        if seen.stranger:
+        bug.vague, bug.symptom = finding.vague, symptom(finding)
+        if seen.stranger and finding.kind.is_about_the_code:
             continue
         bug.last_at = max(bug.last_at, seen.at)
         may_be_filed = can_flip(finding.kind) and rank < MAX_FILED_CAUSES

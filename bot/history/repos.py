@@ -4,13 +4,18 @@ from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
 
-from sqlalchemy import func, or_, select, true, update
+from sqlalchemy import and_, func, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import upsert
 from bot.history.tables import PullRow, RepoRow, RunRow, StatusRow
 from bot.models.repos import Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
+
+IS_A_STRANGERS = and_(
+    PullRow.fork, PullRow.stranger.is_not(False), PullRow.state != PullState.MERGED
+)
+"""A pull request from a fork is a stranger's until GitHub has said otherwise, or it is merged."""
 
 
 def as_repo(row: RepoRow) -> Repo:
@@ -119,9 +124,13 @@ async def save_stranger(
 
 
 async def is_a_strangers(session: AsyncSession, run: RunRow) -> bool:
-    """Say whether a run is of a stranger's pull request that has not been merged."""
+    query = select(IS_A_STRANGERS).where(PullRow.repo_id == run.repo_id, PullRow.number == run.pull)
+    return bool(run.pull and await session.scalar(query))
+
+
+async def is_known_stranger(session: AsyncSession, run: RunRow) -> bool:
     row = await session.get(PullRow, (run.repo_id, run.pull)) if run.pull else None
-    return row is not None and bool(row.stranger) and row.state is not PullState.MERGED
+    return row is not None and bool(row.stranger)
 
 
 async def open_pull_at(session: AsyncSession, repo_id: int, sha: str) -> Pull | None:

@@ -9,11 +9,12 @@ from sqlalchemy import ColumnElement, Executable, and_, bindparam, false, func, 
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches
+from bot.history.repos import IS_A_STRANGERS
 from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Site
-from bot.models.repos import PullState
 from bot.models.runs import Outcome
+from bot.triage.passes import count_of_tests
 
 MAX_SIGHTINGS = 100
 MAX_FLIPS = 50
@@ -30,8 +31,8 @@ JOINED = (
         *(SightingRow.at, SightingRow.flip_url, SightingRow.fingerprint),
         *(JobRow.id, JobRow.run_id, JobRow.run_at, JobRow.name, JobRow.url, JobRow.sha),
         *(JobRow.outcome, JobRow.branch, JobRow.pull, RunRow.workflow, RunRow.backfilled),
-        *(JobRow.landed_at, PullRow.author, PullRow.state, PullRow.base),
-        *(PullRow.reached, PullRow.stranger, PullRow.stacked),
+        *(JobRow.landed_at, PullRow.author, PullRow.base),
+        *(PullRow.reached, IS_A_STRANGERS.label("stranger"), PullRow.stacked),
     )
     .join_from(SightingRow, JobRow, JobRow.id == SightingRow.job_id)
     .join(RunRow, RunRow.id == SightingRow.run_id)
@@ -64,7 +65,7 @@ class _Latest:
 
 
 _TRACKED = _Latest(SightingRow.tracked == true())
-_FLIPPED = _Latest(SightingRow.flipped == true())
+_FLIPPED = _Latest(SightingRow.flipped == true(), IS_A_STRANGERS.is_not(True))
 _ON_PULLS = _Latest(
     SightingRow.tracked == false(),
     JobRow.pull != bindparam("besides"),
@@ -200,9 +201,13 @@ async def latest_branch_runs(
     return sorted(found)
 
 
-async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site, ...]:
-    """Return the most sites seen in one recent run. Merging runs would count moved lines twice."""
+async def widest(session: AsyncSession, bug: FingerprintRow) -> tuple[tuple[Site, ...], int]:
+    """Return the most sites seen in one recent run, and the most tests failed in one job.
+
+    Merging the sites of several runs would count moved lines twice.
+    """
     by_run: dict[int, set[Site]] = defaultdict(set)
+    tests = count_of_tests(bug.finding)
     for tracked in (True, False):
         rows = await session.execute(
             select(SightingRow.run_id, SightingRow.finding)
@@ -213,8 +218,9 @@ async def widest_sites(session: AsyncSession, bug: FingerprintRow) -> tuple[Site
         )
         for run, finding in rows:
             by_run[run].update(finding.sites)
-    widest = max([*by_run.values(), set(bug.finding.sites)], key=len)
-    return tuple(sorted(widest))
+            tests = max(tests, count_of_tests(finding))
+    sites = max([*by_run.values(), set(bug.finding.sites)], key=len)
+    return tuple(sorted(sites)), tests
 
 
 async def _latest(
@@ -263,7 +269,7 @@ def as_sighting(row: Any) -> Sighting:
         author=row.author,
         base=row.base,
         merged_into=row.reached,
-        stranger=bool(row.stranger) and row.state is not PullState.MERGED,
+        stranger=bool(row.stranger),
         stacked=bool(row.stacked) and row.reached is None,
         landed_at=row.landed_at,
         job_passed=row.outcome is Outcome.PASSED,

@@ -7,6 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.config import Config
+from bot.history.branches import STALE_AFTER
 from bot.history.database import upsert
 from bot.history.tables import JobRow, RunRow, ToleratedJobRow
 from bot.models.facts import JobAttempt
@@ -28,6 +29,7 @@ async def mark_tolerated(
             values = {"name": name, "tolerated": shown, "at": run.at, **workflow}
             await upsert(session, ToleratedJobRow, only_if=newer, **values)
     names = select(ToleratedJobRow.name).filter_by(**workflow, tolerated=True)
+    names = names.where(ToleratedJobRow.at >= run.at - STALE_AFTER)
     tolerated = tolerated_jobs(
         run.outcome, current, config, learned=set(await session.scalars(names))
     )

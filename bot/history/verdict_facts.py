@@ -1,13 +1,13 @@
 """Gathers the facts that a verdict rests on."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import branches, reruns, sightings
+from bot.history import branches, reruns, sightings, symptoms
 from bot.history.bases import Base, base_histories
 from bot.history.machines import ran_on_sick_machines
 from bot.history.sightings import ByFingerprint
@@ -18,7 +18,8 @@ from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
 from bot.triage.excuses import WIDESPREAD_WINDOW, failed_again
 from bot.triage.flips import can_flip, find_other_order, recovered_hits
-from bot.triage.passes import needs_reading
+from bot.triage.passes import failed_tests, needs_reading
+from bot.triage.symptoms import wandering_symptom
 from bot.triage.vetoes import can_be_wider, repeats_on_machines
 
 MAX_COMPARED_SIGHTINGS = 30  # This many flips, and as many other sightings, show a bug's extent.
@@ -35,6 +36,10 @@ class _Past:
     branch_jobs: branches.BranchJobs
     probes: Mapping[str, set[int]]
     by_symptom: Mapping[str | None, ByFingerprint]
+    aliases: Mapping[str, set[str]]
+
+    def names_of(self, fingerprint: str) -> list[str]:
+        return [fingerprint, *sorted(self.aliases.get(fingerprint, ()))]
 
 
 async def gather_verdict_facts(
@@ -55,26 +60,46 @@ async def gather_verdict_facts(
     for facts, (bug, commit) in zip(on_commit, bugs, strict=True):
         whole = facts
         if bug.kind.is_machine and bug.marked is None:
-            sick = repeats_on_machines(facts) and await _all_sick(session, repo, facts.streak)
+            sick = repeats_on_machines(facts) and await _all_sick(session, repo, facts)
             whole = replace(facts, on_sick_machines=sick)
         elif bug.kind is not Kind.UNKNOWN:
             whole = await _with_past(facts, bug, commit, past, own_flips.get(bug.fingerprint, ()))
-            if pull or bug.symptom:
-                tracked = past.tracked[bug.fingerprint]
+            if pull or whole.same_symptom:
+                shown = (
+                    each for key in past.names_of(bug.fingerprint) for each in past.tracked[key]
+                )
+                tracked = sorted(shown, key=sightings.latest_first)
                 histories = await base_histories(
                     session, past.branch_jobs, base, facts.finding, facts.streak, tracked
                 )
                 whole = replace(whole, bases=histories)
         gathered.append(whole)
         await asyncio.sleep(0)  # Thousands of causes must not keep webhooks from being answered.
-    wanted = {f.finding.fingerprint: _jobs_to_compare(f) for f in gathered if can_be_wider(f)}
-    found = await sightings.findings_in(session, wanted)
-    return [
-        replace(facts, findings_elsewhere=found[key])
-        if (key := facts.finding.fingerprint) in found
-        else facts
+    return await _with_findings_elsewhere(session, gathered, past)
+
+
+async def _with_findings_elsewhere(
+    session: AsyncSession, gathered: Sequence[VerdictFacts], past: _Past
+) -> list[VerdictFacts]:
+    """Add what other jobs showed of each cause that could be wider here than it is there."""
+    compared = {
+        key: facts
         for facts in gathered
-    ]
+        if (key := facts.finding.fingerprint) in past.aliases or can_be_wider(facts)
+    }
+    wanted: dict[str, set[int]] = defaultdict(set)
+    for key, facts in compared.items():
+        for name in past.names_of(key):
+            wanted[name] |= _jobs_to_compare(facts)
+    found = await sightings.findings_in(session, wanted)
+    for key, facts in compared.items():
+        by_job = found[key]
+        for alias in past.names_of(key)[1:]:
+            for job, finding in found[alias].items():
+                tests = {*failed_tests(finding), *failed_tests(by_job.get(job, finding))}
+                by_job = by_job | {job: replace(finding, failed_tests=tuple(sorted(tests)))}
+        compared[key] = replace(facts, findings_elsewhere=by_job)
+    return [compared.get(facts.finding.fingerprint, facts) for facts in gathered]
 
 
 async def _past(
@@ -93,17 +118,21 @@ async def _past(
     until = max(facts.now for facts in on_commit) + WIDESPREAD_WINDOW
     flipped = [bug.fingerprint for bug in rows if bug.ever_flipped]
     runs = {hit.run for facts in on_commit for hit in facts.hits}
+    findings = [_with_all_tests(facts) for facts in on_commit]
+    aliases = await symptoms.aliases(session, repo.id, findings) if pull else {}
+    all_names = set(keys).union(*aliases.values())
     return _Past(
-        tracked=await sightings.each_on_tracked_branches(session, repo.id, keys),
+        aliases=aliases,
+        tracked=await sightings.each_on_tracked_branches(session, repo.id, all_names),
         flips=await sightings.flips_of_each(session, repo.id, flipped),
         on_other_pulls=await sightings.each_on_pulls(
             session, repo.id, keys if pull else (), besides=pull.number if pull else 0, until=until
         ),
-        branch_jobs=branches.BranchJobs(session, repo.id, *map(_with_all_tests, on_commit)),
+        branch_jobs=branches.BranchJobs(session, repo.id, *findings, aliases=aliases),
         probes=await reruns.probed_runs(session, runs),
         by_symptom={
             symptom: await sightings.of_symptom(session, repo.id, symptom)
-            for symptom in {bug.symptom for bug in rows if bug.symptom}
+            for symptom in filter(None, set(map(wandering_symptom, findings)))
         },
     )
 
@@ -162,7 +191,7 @@ async def _with_past(
         twice_in_a_row=adjacent.in_a_row,
         failed_a_probe=probed and failed_again(facts),
         other_order=next(filter(None, orders), None),
-        same_symptom=past.by_symptom.get(bug.symptom, {}),
+        same_symptom=past.by_symptom.get(wandering_symptom(finding), {}),
     )
 
 
@@ -182,9 +211,9 @@ def _jobs_to_compare(facts: VerdictFacts) -> set[int]:
     return {*(hit.id for each in results for hit in each.hits), *(each.execution for each in seen)}
 
 
-async def _all_sick(session: AsyncSession, repo: Repo, hits: Sequence[JobAttempt]) -> bool:
-    for hit in hits[-MAX_MACHINES:]:
-        if not await ran_on_sick_machines(session, repo.installation, hit):
+async def _all_sick(session: AsyncSession, repo: Repo, facts: VerdictFacts) -> bool:
+    for hit in facts.streak[-MAX_MACHINES:]:
+        if not await ran_on_sick_machines(session, repo, hit, facts.finding.fingerprint):
             return False
     return True
 

@@ -13,6 +13,8 @@ from bot.models.repos import Pull
 from bot.models.runs import Outcome
 from bot.models.verdicts import Marked, Muted
 
+NOT_COMPARED = "GitHub could not compare their commits"
+
 _FAILED = "\x01"
 
 
@@ -232,8 +234,6 @@ class BaseMatch(StrEnum):
 class BaseCommit:
     """The newest commit of the base that a pull request's run contains."""
 
-    branch: str | None = None
-    """The base for which it was stored, since a pull request can be moved to another."""
     sha: str | None = None
     landed_at: datetime | None = None
     """Where the commit stands among the base's others, or None if that could not be found."""

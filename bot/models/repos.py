@@ -36,7 +36,7 @@ class Pull:
     updated_at: datetime | None = None
     merge_sha: str | None = None
     base_sha: str | None = None
-    """The base's tip when GitHub last looked, which is at each push. It never has this change."""
+    """The base's tip at the last push. It never has this change."""
     branch: str | None = None
     """The head branch, if it is in this repository."""
     fork: bool = False

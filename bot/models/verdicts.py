@@ -103,8 +103,11 @@ class Override:
 @dataclass(frozen=True, kw_only=True)
 class Marked(Override):
     mark: MarkedAs
+    tests: int | None = None
+    """The most tests that the cause had failed in one job by then, if that was stored."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Muted(Override):
     sites: tuple[Site, ...] = ()
+    tests: int | None = None

@@ -84,6 +84,23 @@ async def record_tip(project: Project, branch: str, sha: str, *, at: datetime) -
         return (await commits.save(session, repo, branch, commit, placement)).landed_at
 
 
+async def landed_at(project: Project, branch: str, sha: str, *, near: datetime) -> datetime | None:
+    """Return when a commit landed, or None if it is not in line with the branch's other commits.
+
+    The commit is stored, so that those which come to light later are put on its right side.
+    """
+    place = await place_of(project, branch, sha, near=near)
+    if place.diverged or place.is_known:
+        return None if place.diverged else place.at
+    # A commit that has all the known ones may be a pull request's, or a newer tip.
+    if not (place.later or await contains(project, branch, sha)):
+        return None
+    async with project.db.write(lock=project.lock) as session:
+        commit = Landed(sha, place.at)
+        row = await commits.save(session, project.repo.id, branch, commit, Placement.COMPARED)
+    return row.landed_at
+
+
 async def tested_commit(project: Project, run: RunRow, checkout: str | None) -> TestedCommit | None:
     """Say what a tracked branch's job tested, if its checkout is not simply its run's commit."""
     dispatched = run.run.trigger is Trigger.DISPATCH
@@ -91,19 +108,10 @@ async def tested_commit(project: Project, run: RunRow, checkout: str | None) -> 
     if branch is None or checkout is None or (checkout == run.sha and not dispatched):
         return None
     try:
-        place = await place_of(project, branch, checkout, near=run.created_at)
-        # A commit that has all the known ones may be a pull request's, or a newer tip.
-        is_behind = place.is_known or bool(place.later)
-        if place.diverged or not (is_behind or await contains(project, branch, checkout)):
-            return TestedCommit(sha=checkout, landed_at=None)
+        at = await landed_at(project, branch, checkout, near=run.created_at)
     except NotComparedError:  # The first checkout may be of another repository.
         return TestedCommit(sha=checkout, landed_at=run.created_at) if dispatched else None
-    if place.is_known:
-        return TestedCommit(sha=checkout, landed_at=place.at)
-    async with project.db.write(lock=project.lock) as session:
-        commit = Landed(checkout, place.at)
-        row = await commits.save(session, project.repo.id, branch, commit, Placement.COMPARED)
-    return TestedCommit(sha=checkout, landed_at=row.landed_at)
+    return TestedCommit(sha=checkout, landed_at=at)
 
 
 def _between(earlier: Landed | None, later: Landed | None, near: datetime) -> datetime:

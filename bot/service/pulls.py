@@ -1,6 +1,7 @@
 """Finds pull requests and facts about them, in the database where possible and else on GitHub."""
 
 import asyncio
+from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -28,6 +29,9 @@ async def save_pull(
     session: AsyncSession, project: Project, pull: Pull, *, fresh: bool
 ) -> list[int]:
     """Store a pull request, and return those whose code its merge took to a tracked branch."""
+    known = await repos.get_pull(session, project.repo.id, pull.number)
+    if known and known.base_sha and (known.head_sha, known.base) == (pull.head_sha, pull.base):
+        pull = replace(pull, base_sha=known.base_sha)  # A later one is not what the push met.
     await repos.save_pull(session, project.repo.id, pull, fresh=fresh)
     tracked = project.tracks(pull.base)
     await repos.save_stacking(session, project.repo.id, pull, tracked=tracked)

@@ -1,12 +1,14 @@
 """What a tracked branch's runs say about a finding, and whether that puts the blame on the base."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from itertools import pairwise
 
 from bot.models.facts import BaseHistory, BranchResult, JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.families import family, without_shard
+from bot.triage.flakes import FLAKE_MAX_FAILURES
 from bot.triage.passes import clean_job, needs_reading
 
 
@@ -39,7 +41,7 @@ def result_of(
 def base_failures(base: BaseHistory, *, comes_and_goes: bool) -> tuple[BranchResult, ...]:
     """Return the results that show the base commit to have the failure, or probably to have it.
 
-    A failure that comes and goes must be in two results in a row.
+    A failure that comes and goes must be in two results in a row, or three times in one.
     """
     if base.at_commit:
         nearest = [base.at_commit]
@@ -49,11 +51,19 @@ def base_failures(base: BaseHistory, *, comes_and_goes: bool) -> tuple[BranchRes
         sides = [*base.before[-1:], *base.after[:1]]
         nearest = sides if all(map(_stays_broken, deciding)) else []
     failures = tuple(filter(_stays_broken, nearest))
-    if not comes_and_goes:
+    if not comes_and_goes or any(len(each.hits) >= FLAKE_MAX_FAILURES for each in failures):
         return failures
     pairs = pairwise([*base.before[-2:], *base.after[:2]])
     in_a_row = (pair for pair in pairs if all(map(_stays_broken, pair)))
     return next((pair for pair in in_a_row if any(each in failures for each in pair)), ())
+
+
+def passes_despite(base: BaseHistory, since: datetime) -> bool:
+    """Say whether a family passes at the base commit, though another has failed since then."""
+    if not base.before or base.before[-1].present:
+        return False
+    on_both_sides = bool(base.after) and not base.after[0].present
+    return bool(base.at_commit) or on_both_sides or base.before[-1].job.position.landed_at >= since
 
 
 def began_near_base(base: BaseHistory) -> bool:

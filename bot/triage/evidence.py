@@ -163,7 +163,8 @@ def _against_base(facts: VerdictFacts) -> Text:
     if base.commit.problem:
         return ("It could not be compared with ", branch, f": {base.commit.problem}.")
     if not (nearest := [*base.before[-1:], *base.after]):
-        return ("There was no history of this job on ", branch, " to compare with.")
+        what = "this test in this job" if facts.finding.test else "this job"
+        return (f"There was no history of {what} on ", branch, " to compare with.")
     result = nearest[0]
     where = (" at ", commit(result.sha), *_matched(base, result), ".")
     if result.present:

@@ -83,7 +83,7 @@ def _broken_base(facts: VerdictFacts) -> Excuse | None:
     step = NextStep.UPDATE_BRANCH if mended else NextStep.WAIT_FOR_BASE
     base, failures = next((each for each in broken if began_near_base(each[0])), broken[0])
     reason = evidence.broken_base(base, failures, mended=mended)
-    if began_near_base(base):
+    if began_near_base(base) or len(broken) < len(results):
         judgement = Judgement(Verdict.BROKEN_BASE, "base-probably-has-it", reason, step)
     else:
         judgement = Judgement(Verdict.BROKEN_BASE, "base-has-it", reason, step, confirmed=True)
@@ -116,6 +116,8 @@ def _widespread(facts: VerdictFacts) -> Excuse | None:
         return None
     if flakiness(facts) or flips_here(facts) or any(base.commit.problem for base in facts.bases):
         return None
+    if any(base.has_shown_it and (base.before or base.after) for base in facts.bases):
+        return None  # The others may have it from their base commits, and this one has not.
     seen = without_the_change(facts, facts.elsewhere)
     others = [each for each in seen if each.pull and each.author != facts.pull.author]
     if not (pulls := widespread_pulls(others, now=facts.now)):
@@ -150,6 +152,7 @@ def without_the_change(facts: VerdictFacts, sightings: Iterable[Sighting]) -> li
         if each.pull != pull.number
         and each.sha is not None
         and facts.independent.get(each.sha, True)
+        and (each.merged_into or each.base in (None, pull.base))
         and (pull.branch is None or pull.branch not in (each.branch, each.base))
         and (facts.merged_at is None or each.position.landed_at < facts.merged_at)
     ]

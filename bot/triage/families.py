@@ -14,8 +14,8 @@ _SEPARATORS = re.compile(r"[\s_/-]+")
 _SHARD = re.compile(
     r"(?<![a-z])(?:shard|split|group|part|chunk|batch|slice)[\s_:=#-]*[0-9]+(?![0-9.])"
     r"|(?<![\w.])[0-9]+(?:/| of |-of-)[0-9]+(?![\w.])"
-    # A larger number that stands alone is more likely a version, such as C++ 17.
-    r"|(?<![\w.])[0-9](?![\w.])"
+    # A digit that ends a name or a value counts too. A larger number is more likely a version.
+    r"|(?<![\w.=])(?<!gpu )(?<!gpus )[0-9](?=\s*(?:[,)\]/]|$))"
 )
 MAX_NAMED = 4  # A longer list is no help on a phone.
 

@@ -12,6 +12,7 @@ from bot.triage import evidence
 from bot.triage.flips import can_flip
 
 FLAKY_WINDOW = timedelta(days=30)  # A flake that has been quiet for longer is taken as fixed.
+FLAKE_MAX_FAILURES = 3  # Even a 20% flake fails three times in a row less than 1% of the time.
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Which attempt gives each job's current status on a commit, and which jobs must pass."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from bot.config import Config
+from bot.config import SUMMARY_JOBS, Config
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
+from bot.models.patterns import matches_any
 from bot.models.runs import PASSED_OR_FAILED, RED, Outcome
+
+_GATE = re.compile(r"(?<![a-z])(?:gate|ci)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +72,7 @@ def shown_to_be_tolerated(
     failed = [each.job for each in current if each.job.outcome is Outcome.FAILED]
     if run is Outcome.PASSED:
         return {job.name: True for job in failed}
-    gates = [job for job in jobs if job.outcome is Outcome.PASSED and _is_named_gate(job, config)]
+    gates = [job for job in jobs if _is_a_gate_that_passed(job, jobs, config)]
     if any(each.is_gate and each.failed for each in current):
         gates = []
     shown = {job.name: True for job in failed if any(_sums_up(g, job, jobs) for g in gates)}
@@ -111,6 +115,16 @@ def _is_named_gate(job: JobAttempt, config: Config) -> bool:
     # The default globs also match real jobs, such as `tests-aggregate`.
     plain = _has_no_known_cause(job) and not job.summary.did_work
     return config.names_its_gates or (plain and (job.outcome in RED or plainly_did_no_work(job)))
+
+
+def _is_a_gate_that_passed(job: JobAttempt, jobs: Sequence[JobAttempt], config: Config) -> bool:
+    """A passing job shows little of itself, so a name such as `gpu-gate` is not enough."""
+    if job.outcome is not Outcome.PASSED or not _is_named_gate(job, config):
+        return False
+    if config.names_its_gates or matches_any(job.name, SUMMARY_JOBS):
+        return True
+    is_last = not any(other.started_at >= job.at for other in jobs if other is not job)
+    return is_last and _GATE.search(job.name) is not None
 
 
 def _sums_up(gate: JobAttempt, failed: JobAttempt, jobs: Sequence[JobAttempt]) -> bool:

@@ -36,6 +36,11 @@ def failed_tests(finding: Finding) -> tuple[str, ...]:
     return finding.failed_tests or ((finding.test,) if finding.test else ())
 
 
+def count_of_tests(finding: Finding) -> int:
+    """Return how many tests a finding failed. An earlier release stored only their number."""
+    return len(finding.failed_tests) or 1 + finding.other_tests
+
+
 def clean_job(
     finding: Finding, name: str, jobs: Sequence[JobAttempt], *, same_job: bool = True
 ) -> JobAttempt | None:

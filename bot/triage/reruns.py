@@ -152,13 +152,9 @@ def _why_it_blocks_a_rerun(cause: FailedCause) -> Text:
     match cause.verdict:
         case Verdict.UNKNOWN:
             return ("nothing shows why ", Code(cause.jobs[0].name), " failed")
-        case Verdict.BROKEN_BASE:
-            return ("a rerun would test the same broken base",)
         case Verdict.INTERMITTENT:
             return ("a rerun would hide ", _name(cause), ", which this change may have brought")
-        case _ if cause.assessment.judgement.next_step is NextStep.UPDATE_BRANCH:
-            return ("a rerun would test the same old base",)
-        case _:
+        case _:  # This stays true if news of the base moves the blame.
             return (_name(cause), " would probably fail again")
 
 

@@ -1,4 +1,4 @@
-"""Faults that wander: the test that they fail is just the one that was running."""
+"""A bug is its error, not its test. The fingerprint without its test is the symptom."""
 
 import hashlib
 import json
@@ -16,13 +16,22 @@ _CAN_WANDER = (Kind.GPU_OOM, Kind.CRASH, Kind.TIMEOUT, Kind.GPU_FATAL)
 _FRAMES = ("function", "frame")
 
 
-def wandering_symptom(finding: Finding) -> str | None:
-    """Return a hash of the fingerprint without its test, if it is of a fault that can wander."""
+def symptom(finding: Finding) -> str | None:
+    """Return a hash of the fingerprint without its test, or None if it has no test."""
     parts = dict(finding.parts)
-    has_frame = finding.kind.is_defect and any(parts.get(name) for name in _FRAMES)
-    if finding.kind not in _CAN_WANDER or has_frame or not parts.pop("test", None):
+    if not parts.pop("test", None):
         return None
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
+
+
+def can_wander(finding: Finding) -> bool:
+    """Say whether the test that a fault failed may just be the one that was running."""
+    has_frame = finding.kind.is_defect and any(dict(finding.parts).get(name) for name in _FRAMES)
+    return finding.kind in _CAN_WANDER and not has_frame
+
+
+def wandering_symptom(finding: Finding) -> str | None:
+    return symptom(finding) if can_wander(finding) else None
 
 
 def wandering_flips(

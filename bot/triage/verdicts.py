@@ -20,7 +20,7 @@ from bot.triage.excuses import (
     without_the_change,
 )
 from bot.triage.passes import needs_reading
-from bot.triage.vetoes import Veto, commits_to_compare, first_veto
+from bot.triage.vetoes import Veto, commits_to_compare, first_veto, repeats_on_machines
 
 
 def assess(facts: VerdictFacts) -> Assessment:
@@ -68,6 +68,12 @@ def logs_to_read(facts: VerdictFacts) -> list[int]:
     return wanted
 
 
+def depends_on_the_change(facts: VerdictFacts) -> bool:
+    """Say whether the changed files can matter, which cost a call to list."""
+    kind = facts.finding.kind
+    return kind.is_about_the_code or (kind.is_machine and repeats_on_machines(facts))
+
+
 def unchecked_commits(facts: VerdictFacts) -> set[str]:
     """Return the commits that must be without the change for an excuse to stand."""
     for excuse in excuses(facts):
@@ -87,7 +93,12 @@ def _vetoed(facts: VerdictFacts, excuse: Excuse, veto: Veto, why: Text) -> Judge
     if facts.finding.kind.is_machine:
         verdict = Verdict.UNKNOWN if veto.name == "read-in-part" else Verdict.NEW
         return Judgement(verdict, veto.name, reason)
-    sure = veto.blames or (veto.name in ("edits-the-file", "mute-lapsed") and _is_steady(facts))
+    # One failure of one test can always be a flake that has reached a new place.
+    just_once = len(facts.hits) == 1 and len(facts.finding.failed_tests) <= 1
+    by_chance = just_once and excuse.judgement.verdict is Verdict.FLAKY
+    sure = (veto.blames and not by_chance) or (
+        veto.name in ("edits-the-file", "mute-lapsed") and _is_steady(facts)
+    )
     to_fix = sure and not edits_only_documentation(facts)
     return Judgement(Verdict.NEW, veto.name, reason, NextStep.FIX if to_fix else NextStep.LOOK)
 

@@ -5,26 +5,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from bot.models.facts import BaseHistory, BranchResult, JobAttempt, VerdictFacts
+from bot.models.facts import BaseHistory, BranchResult, JobAttempt, LogState, VerdictFacts
 from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
 from bot.models.runs import Outcome
 from bot.models.text import Code, Text, counted, times
-from bot.models.verdicts import Muted, Verdict
+from bot.models.verdicts import Marked, Muted, Verdict
 from bot.triage import evidence
+from bot.triage.branches import passes_despite
 from bot.triage.diffs import edited_file
 from bot.triage.excuses import (
     Excuse,
+    Witness,
     failed_again,
     flipped_in_streak,
     is_on_the_base,
     most_failures_of_a_job,
 )
-from bot.triage.families import without_shard
-from bot.triage.passes import failed_tests
+from bot.triage.families import family, without_shard
+from bot.triage.flakes import FLAKE_MAX_FAILURES
+from bot.triage.passes import count_of_tests, failed_tests
+from bot.triage.symptoms import WANDERING_FLIPS
 
 MUTE_LASTS = timedelta(days=90)  # After this long, an accepted finding gets looked at again.
-FLAKE_MAX_FAILURES = 3  # Even a 20% flake fails three times in a row less than 1% of the time.
 MACHINE_JOBS = 4  # This many faults on one commit, on healthy machines, are no coincidence.
 BROKEN_GPU_TRIES = 3  # A rerun often lands on the same runner, since that is the one left idle.
 
@@ -66,43 +69,57 @@ def _vague(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 
 def _more_tests(facts: VerdictFacts, excuse: Excuse) -> Text:
-    if not (there := _findings_there(facts, excuse)):
+    most = max(len(facts.finding_in(hit).failed_tests) for hit in facts.streak)
+    if override := _override(facts, excuse):
+        explained = override.tests or most
+    elif not (there := _findings_there(facts, excuse.witnesses)):
         return ()
-    here = {test for hit in facts.streak for test in facts.finding_in(hit).failed_tests}
-    known = {test for finding in there for test in failed_tests(finding)}
-    if _may_strike_any_test(facts, excuse) or not all(map(_lists_its_tests, there)):
-        most = max(len(facts.finding_in(hit).failed_tests) for hit in facts.streak)
-        explained = max(map(_count_of_tests, there))
-        wider = most > max(explained, 1)
-        return (f"here it fails {most:,} tests, and there {explained:,}",) if wider else ()
-    return evidence.more_tests(sorted(here - known)) if known and here - known else ()
+    elif _tests_can_be_compared(facts, excuse, there):
+        here = {test for hit in facts.streak for test in facts.finding_in(hit).failed_tests}
+        others = here.difference(*map(failed_tests, there))
+        if others or excuse.judgement.verdict is not Verdict.FLAKY:
+            return evidence.more_tests(sorted(others)) if others else ()
+        explained = max(map(count_of_tests, there))
+    else:
+        explained = max(map(count_of_tests, there))
+    return (f"here it fails {most:,} tests, not {explained:,}",) if most > explained else ()
 
 
 def _more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
-    here = [facts.finding_in(hit) for hit in facts.streak]
     if mute := _mute(facts, excuse):
-        sites, explained = len({site for each in here for site in each.sites}), len(mute.sites)
-    elif there := _findings_there(facts, excuse):
-        if new_files := _faulting_files(here) - _faulting_files(there):
+        sites = {site for hit in facts.streak for site in facts.finding_in(hit).sites}
+        return _if_more_sites(len(sites), len(mute.sites))
+    if _override(facts, excuse) or not (anywhere := _findings_there(facts, excuse.witnesses)):
+        return ()
+    for hit in facts.streak:
+        same_job = [each for each in excuse.witnesses if each.key.name == hit.name]
+        here, there = facts.finding_in(hit), _findings_there(facts, same_job) or anywhere
+        if new_files := _faulting_files([here]) - _faulting_files(there):
             return ("here it is in another file, ", Code(min(new_files)))
         # Lines move with any edit above them, so only their number is compared.
-        sites = max(len(each.sites) for each in here)
-        explained = max(1, *(len(each.sites) for each in there))
-    else:
-        return ()
-    return (f"here it has {counted(sites, 'site')}, not {explained}",) if sites > explained else ()
+        if why := _if_more_sites(len(here.sites), max(1, *(len(each.sites) for each in there))):
+            return why
+    return ()
 
 
 def _more_jobs(facts: VerdictFacts, excuse: Excuse) -> Text:
+    broken = [each.job for _, failures in excuse.base_results for each in failures]
     for base, failures in excuse.base_results:
+        passes = passes_despite(base, min(job.position.landed_at for job in broken))
         for hit in base.hits:
-            if not failures or all(_passes(facts, hit, base, each) for each in failures):
+            if all(_passes(facts, hit, base, each) for each in failures) if failures else passes:
                 return ("it fails ", Code(hit.name), " here, and not on ", Code(base.branch))
-    if excuse.judgement.verdict is not Verdict.WIDESPREAD:
+    if not (excuse.proof and excuse.witnesses):
+        return ()
+    # Within a family, a flake can strike one job more than it has so far.
+    families = {family(each.key.name) for each in excuse.witnesses}
+    if excuse.judgement.verdict is Verdict.FLAKY and all(
+        family(hit.name) in families for hit in facts.streak
+    ):
         return ()
     explained = max(Counter(run for run, _ in {(w.run, w.key) for w in excuse.witnesses}).values())
-    jobs = max(Counter(run for run, _ in {(hit.run, hit.key) for hit in facts.hits}).values())
-    return (f"here it fails {jobs:,} jobs, and there {explained:,}",) if jobs > explained else ()
+    jobs = max(Counter(run for run, _ in {(hit.run, hit.key) for hit in facts.streak}).values())
+    return (f"here it fails {jobs:,} jobs, not {explained:,}",) if jobs > explained else ()
 
 
 def _flake_repeats(facts: VerdictFacts, excuse: Excuse) -> Text:
@@ -149,8 +166,8 @@ VETOES = (
     Veto("vague-fingerprint", _vague, blames=False),
     Veto("more-tests", _more_tests, blames=True),
     Veto("more-sites", _more_sites, blames=True),
-    Veto("more-jobs", _more_jobs, blames=True),
     Veto("flake-fails-repeatedly", _flake_repeats, blames=True),
+    Veto("more-jobs", _more_jobs, blames=True),
     Veto("machine-fault-repeats", _follows_the_change, blames=False),
     Veto("edits-the-file", _edits_the_file, blames=False),
     Veto("shared-code", _shared_code, blames=False),
@@ -174,7 +191,9 @@ def can_be_wider(facts: VerdictFacts) -> bool:
 
 
 def repeats_on_machines(facts: VerdictFacts) -> bool:
-    return failed_again(facts) or len(facts.streak) >= MACHINE_JOBS
+    # A pool with no free runner fails all of a run's jobs at once.
+    taken = [hit for hit in facts.streak if hit.runner or hit.log is not LogState.MISSING]
+    return failed_again(facts) or len(taken) >= MACHINE_JOBS
 
 
 def mute_has_lapsed(muted: Muted, *, now: datetime) -> bool:
@@ -185,29 +204,31 @@ def _mute(facts: VerdictFacts, excuse: Excuse) -> Muted | None:
     return facts.muted if excuse.judgement.verdict is Verdict.MUTED else None
 
 
-def _findings_there(facts: VerdictFacts, excuse: Excuse) -> list[Finding]:
-    """Return the failures that history gives as the excuse. A maintainer's word needs none."""
-    if excuse.judgement.rule in ("marked", "muted"):
-        return []
+def _override(facts: VerdictFacts, excuse: Excuse) -> Marked | Muted | None:
+    return facts.marked if excuse.judgement.rule == "marked" else _mute(facts, excuse)
+
+
+def _findings_there(facts: VerdictFacts, witnesses: Sequence[Witness]) -> list[Finding]:
     known = facts.findings_elsewhere
-    return [known[each.id] for each in excuse.witnesses if each.id in known]
+    return [known[each.id] for each in witnesses if each.id in known]
 
 
-def _may_strike_any_test(facts: VerdictFacts, excuse: Excuse) -> bool:
-    """Say whether only the number of tests can be compared.
+def _tests_can_be_compared(facts: VerdictFacts, excuse: Excuse, there: Sequence[Finding]) -> bool:
+    """Say whether it matters which tests fail, and not only how many.
 
-    A flake strikes a test's parameters at random, and a defect ends the first test to reach it.
+    A defect ends whichever test first reaches it, and some flakes strike any parameter of a test.
+    An earlier release stored only the first test.
     """
-    return excuse.judgement.verdict is Verdict.FLAKY or facts.finding.kind.is_defect
+    named = {each.test for each in there}
+    if facts.finding.kind.is_defect or not any(named):
+        return False
+    if excuse.judgement.verdict is Verdict.FLAKY and len(named) >= WANDERING_FLIPS:
+        return False
+    return all(each.failed_tests or not each.other_tests for each in there)
 
 
-def _lists_its_tests(finding: Finding) -> bool:
-    """Say whether all the tests are known. An earlier release stored only the first."""
-    return bool(finding.failed_tests) or not finding.other_tests
-
-
-def _count_of_tests(finding: Finding) -> int:
-    return len(finding.failed_tests) or 1 + finding.other_tests
+def _if_more_sites(sites: int, explained: int) -> Text:
+    return (f"here it has {counted(sites, 'site')}, not {explained}",) if sites > explained else ()
 
 
 def _faulting_files(findings: Sequence[Finding]) -> set[str]:
@@ -219,11 +240,13 @@ def _faulting_files(findings: Sequence[Finding]) -> set[str]:
 def _passes(facts: VerdictFacts, hit: JobAttempt, base: BaseHistory, result: BranchResult) -> bool:
     """Say whether a run of the base that has the failure still passed what this job fails."""
     finding, shards = facts.finding_in(hit), without_shard(hit.name)
-    twins = [job for job in result.jobs if job.key == hit.key]
+    twins = [job for job in result.jobs if job.name == hit.name]
     showing = {job.name for job in result.hits if without_shard(job.name) == shards}
     passed_there = any(test in job.passed for job in twins for test in finding.failed_tests)
     if hit.name in showing:  # A test can pass in one of a job's sessions and fail in another.
-        there = [facts.findings_elsewhere.get(job.id) for job in result.hits if job.key == hit.key]
+        there = [
+            facts.findings_elsewhere.get(job.id) for job in result.hits if job.name == hit.name
+        ]
         failed_there = {test for each in there if each for test in failed_tests(each)}
         others = set(finding.failed_tests) - failed_there if failed_there else ()
         return any(test in job.passed for job in twins for test in others)

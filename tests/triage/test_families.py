@@ -52,6 +52,8 @@ def test_no_value_is_named_if_another_separates_the_jobs_as_well():
         ("tests 1/12", "tests 11/12", True),
         ("Kernels Test 1", "Kernels Test 2", True),
         ("test (default, 1, 5, linux.g5)", "test (default, 4, 5, linux.g5)", True),
+        ("Distributed (2 GPUs)", "Distributed (4 GPUs)", False),
+        ("test (gpus=2)", "test (gpus=4)", False),
         ("build (17)", "build (20)", False),
         ("test (3.9)", "test (3.8)", False),
         ("test (a1)", "test (a2)", False),

@@ -43,7 +43,7 @@ CASES = {
         "come and go",
         attempt(cause(case(DEFECT, flips=FLIPS), has_open_issue=True)),
     ),
-    "a broken base": ("withheld", "same broken base", attempt(case(base=base("x")))),
+    "a broken base": ("withheld", "fail again", attempt(case(base=base("x")))),
     "an intermittent fault": (
         "withheld",
         "this change may have brought",

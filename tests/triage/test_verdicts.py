@@ -180,7 +180,7 @@ def test_verdict(verdict, facts):
 @pytest.mark.parametrize(
     ("facts", "words"),
     [
-        (case(), "no history of this job on main"),
+        (case(), "no history of this test in this job on main"),
         (case(base=base(".")), "main was clean at"),
         (case(base=base("x", "x.")), "Update your branch"),
         (case(base=base(".", "x")), "so probably has it too"),

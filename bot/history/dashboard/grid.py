@@ -63,7 +63,7 @@ async def grid(scope: Scope, finding: Finding, sightings: Sequence[Sighting]) ->
     families = {family(each.job) for each in sightings if each.run in ids}
     ids += await _latest_on_branch(scope, sightings)
     alike = select(JobRow).where(JobRow.run_id.in_(ids), JobRow.family.in_(families))
-    only = {finding.fingerprint: finding}
+    only = {finding.fingerprint: [finding]}
     jobs: defaultdict[str, defaultdict[int, list[JobAttempt]]] = defaultdict(
         lambda: defaultdict(list)
     )

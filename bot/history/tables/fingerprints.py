@@ -47,7 +47,7 @@ class FingerprintRow(Base):
     vague: Mapped[bool] = mapped_column(default=False)
     """Whether the fingerprint was `Finding.vague` when it was last seen."""
     symptom: Mapped[str | None]
-    """For a fault that can wander between tests, a hash of the fingerprint without its test."""
+    """A hash of the fingerprint without its test, if it has one."""
     recipe: Mapped[int] = mapped_column(default=RECIPE)
     """The value of `RECIPE` when the fingerprint was first stored."""
     predecessors: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())

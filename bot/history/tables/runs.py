@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.comment import EarlyEdits
-from bot.models.facts import BaseCommit, LogState, LogSummary
+from bot.models.facts import LogState, LogSummary
 from bot.models.repos import PullState
 from bot.models.runs import Outcome, Run, Status, TestedCommit
 
@@ -103,8 +103,8 @@ class RunRow(Base):
     """The run with only its failed and cancelled jobs, which are all that a rerun needs."""
     tested: Mapped[TestedCommit | None] = mapped_column(Json(TestedCommit))
     """For a run that a tracked branch started, the commit of each job that shows no other."""
-    base_commit: Mapped[BaseCommit | None] = mapped_column(Json(BaseCommit))
-    """For a pull request's run, its base commit, once that has been found for certain."""
+    base_sha: Mapped[str | None]
+    """For a pull request's run, its base commit, once that is known for certain."""
 
 
 class Placement(StrEnum):
@@ -118,7 +118,7 @@ class Placement(StrEnum):
 
 
 class CommitRow(Base):
-    """A commit of a tracked branch that has had a run."""
+    """A commit of a tracked branch that has had a run, or is the base commit of one."""
 
     __tablename__ = "branch_commits"
     __table_args__ = (Index("branch_commits_in_order", "repo_id", "branch", "landed_at"),)

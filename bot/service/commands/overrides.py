@@ -27,8 +27,9 @@ async def mute(given: CommandContext, command: Mute) -> CommandResult:
     bugs = await _bugs(given, command.fingerprint)
     for bug in bugs:
         async with given.project.db.read() as session:
-            sites = await sightings.widest_sites(session, bug)
-        muted = Muted(by=given.requester.login, reason=command.reason, at=given.at, sites=sites)
+            sites, tests = await sightings.widest(session, bug)
+        by, reason = given.requester.login, command.reason
+        muted = Muted(by=by, reason=reason, at=given.at, sites=sites, tests=tests)
         await _set_override(given, [bug], "muted", muted)
     bug = bugs[0]
     receipt = ("Muted the ", *naming.in_sentence(bug.finding), f" for {MUTE_LASTS.days} days.")
@@ -54,10 +55,12 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
     if command.verdict is MarkAs.AUTO:
         await _set_override(given, bugs, "marked", None)
         return await _done(given, bugs, ("The ", *name, " is judged by its history again."))
-    marked = Marked(
-        by=given.requester.login, reason=command.reason, at=given.at, mark=MarkedAs(command.verdict)
-    )
-    await _set_override(given, bugs, "marked", marked)
+    by, reason, verdict = given.requester.login, command.reason, MarkedAs(command.verdict)
+    for bug in bugs:
+        async with given.project.db.read() as session:
+            _, tests = await sightings.widest(session, bug)
+        marked = Marked(by=by, reason=reason, at=given.at, mark=verdict, tests=tests)
+        await _set_override(given, [bug], "marked", marked)
     return await _done(given, bugs, ("Marked the ", *name, f" {command.verdict}."))
 
 

@@ -43,7 +43,8 @@ async def record_passing_jobs(project: Project, rows: Collection[int]) -> bool:
     was_read = False
     for row_id in sorted(rows)[:MAX_PASSING_LOGS]:
         async with project.db.read() as session:
-            row = await session.get_one(JobRow, row_id)
+            if (row := await session.get(JobRow, row_id)) is None:  # It has just been pruned.
+                continue
             ref = (await session.get_one(RunRow, row.run_id)).run.ref
         if row.log is LogState.NOT_NEEDED and ref.system in project.ctx.systems:
             job = Job(

@@ -34,10 +34,13 @@ async def _check(project: Project, repo: int, number: int) -> None:
             return
         known = await repos.has_merged(session, repo, row.author)
     github = (await project.ctx.project(repo)).github
-    with suppress(RefusedError, UnavailableError):
+    stranger: bool | None = True
+    try:
         known = known or (await github.permission(row.author)).can_write
         known = known or await github.pulls.has_merged(row.author)
+    except (RefusedError, UnavailableError) as error:
+        stranger = None if isinstance(error, UnavailableError) else True  # With None, we ask again.
     async with project.db.write() as session:
-        await repos.update_pull(session, repo, number, stranger=not known)
+        await repos.update_pull(session, repo, number, stranger=False if known else stranger)
         if not known:
             await machines.forget_faults(session, repo, number)

@@ -45,8 +45,8 @@ class DecideRerun(Work):
         await accept_requests(project, system, run)  # People's requests come first.
         async with ctx.db.read() as session:
             decision = await decisions.rerun_decision(session, run, run.attempt)
-            tried = self.again and await session.get(RerunRow, (run.id, run.attempt))
-        if decision is None or decision.choice is Choice.WAITING or (self.again and not tried):
+            intended = await session.get(RerunRow, (run.id, run.attempt))
+        if decision is None or decision.choice is Choice.WAITING or (self.again and not intended):
             await _decide(project, system, run)
         async with ctx.db.read() as session:
             intents = await reruns.intents(session, [run.id])

@@ -20,7 +20,7 @@ from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.pulls import changed_files
 from bot.service.verdicts.base_commits import base_of_branch, base_of_pull, is_independent
-from bot.triage.verdicts import assess, logs_to_read, unchecked_commits
+from bot.triage.verdicts import assess, depends_on_the_change, logs_to_read, unchecked_commits
 
 # A rule that lacks a fact asks for it, and the answer may raise another question.
 MAX_ROUNDS = 4
@@ -111,7 +111,7 @@ async def _with_the_change(
     project: Project, pull: Pull, base: Base, all_facts: Sequence[VerdictFacts]
 ) -> Sequence[VerdictFacts]:
     """Add which files the pull request changes, and which other commits are without it."""
-    if not any(facts.finding.kind.is_about_the_code for facts in all_facts):
+    if not any(map(depends_on_the_change, all_facts)):
         return all_facts
     files = await changed_files(project, pull)
     independent: dict[str, bool] = {}  # All the facts share this, and so see each new answer.

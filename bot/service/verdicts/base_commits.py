@@ -7,11 +7,15 @@ from datetime import datetime, timedelta
 from bot.history import commits
 from bot.history.bases import Base
 from bot.history.tables import RunRow
-from bot.models.facts import BaseCommit, JobAttempt
+from bot.models.facts import NOT_COMPARED, BaseCommit, JobAttempt
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Trigger
-from bot.service.commits import NotComparedError, compare, place_of
+from bot.service.commits import NotComparedError, compare, contains, landed_at, place_of
 from bot.service.context import Project
+
+_NOT_ON_THE_BRANCH = (
+    "this run is based on a commit that the branch lacks, as after a force-push or a change of base"
+)
 
 
 async def base_of_pull(
@@ -51,23 +55,22 @@ async def is_independent(project: Project, pull: Pull, base: Base, sha: str) -> 
 async def _base_commit(
     project: Project, pull: Pull, run: RunRow, jobs: Sequence[JobAttempt]
 ) -> BaseCommit:
-    if (stored := run.base_commit) and stored.sha and stored.branch == pull.base:
-        async with project.db.read() as session:  # The commit may have had its first run since.
-            row = await commits.find(session, project.repo.id, pull.base, stored.sha)
-        return BaseCommit(sha=stored.sha, landed_at=row.landed_at) if row else stored
     try:
-        if (sha := await _shown_base(project, pull, run, jobs)) is None:
+        sha = run.base_sha or await _shown_base(project, pull, run, jobs)
+        if sha is None:
             return await _tip_at_the_start(project, pull, run)
+        if run.base_sha is None:
+            async with project.db.write() as session:
+                await commits.save_base_sha(session, run.id, sha)
+        if at := await landed_at(project, pull.base, sha, near=run.created_at):
+            return BaseCommit(sha=sha, landed_at=at)
         place = await place_of(project, pull.base, sha, near=run.created_at)
+        # A commit that came to the branch by a merge stands after the last one that it contains.
+        if place.diverged and not place.is_known and await contains(project, pull.base, sha):
+            return BaseCommit(sha=sha, landed_at=place.at)
     except NotComparedError:
-        return BaseCommit(problem="GitHub could not compare their commits")
-    if place.diverged:
-        gone = "this run is based on a commit that is not on that branch, as after a force-push"
-        return BaseCommit(sha=sha, problem=gone)
-    found = BaseCommit(branch=pull.base, sha=sha, landed_at=place.at)
-    async with project.db.write() as session:
-        await commits.save_base_commit(session, run.id, found)
-    return found
+        return BaseCommit(problem=NOT_COMPARED)
+    return BaseCommit(sha=sha, problem=_NOT_ON_THE_BRANCH)
 
 
 async def _shown_base(
@@ -94,10 +97,10 @@ async def _tip_at_the_start(project: Project, pull: Pull, run: RunRow) -> BaseCo
     """Give the base's tip when the run began, as that is what a trial merge is made with."""
     async with project.db.read() as session:
         tip = await commits.tip_at(session, project.repo.id, pull.base, run.created_at)
-    if pull.base_sha and (tip is None or pull.base_sha != tip.sha):  # It may have had no run.
-        place = await place_of(project, pull.base, pull.base_sha, near=run.created_at)
-        if not place.diverged and (tip is None or tip.at < place.at <= run.created_at):
-            return BaseCommit(sha=pull.base_sha, landed_at=min(place.at, run.created_at))
+    if pull.base_sha and (tip is None or pull.base_sha != tip.sha):  # Its run may come later.
+        at = await landed_at(project, pull.base, pull.base_sha, near=run.created_at)
+        if at and (tip is None or at > tip.at):
+            return BaseCommit(sha=pull.base_sha, landed_at=at)
     if tip is None:
         return BaseCommit(landed_at=run.created_at)
     return BaseCommit(sha=tip.sha, landed_at=tip.at)

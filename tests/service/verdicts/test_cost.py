@@ -49,7 +49,7 @@ async def test_later_green_runs_leave_a_settled_verdict_alone(bot, repo, monkeyp
     await on_main(bot, repo, {"test": on_base})
     await on_pull(bot, repo, {"test": assertion()})
     steps = count_steps(bot, monkeypatch)
-    for reassessed in (True, False):
+    for reassessed in (on_base.conclusion == "failure", False):
         steps.clear()
         await on_main(bot, repo, {"test": passed()})
         assert any(isinstance(work, SyncComment) for work in steps) == reassessed

@@ -17,7 +17,7 @@ def upgrade() -> None:
             *("changed_files", "changed_files_of", "early_edits"),
         ),
         "jobs": ("claim",),
-        "runs": ("tested", "base_commit"),
+        "runs": ("tested", "base_sha"),
         "fingerprints": ("symptom",),
     }.items():
         for name in names:
