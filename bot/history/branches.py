@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from sqlalchemy import ColumnElement, Executable, bindparam, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -183,10 +184,15 @@ async def adjacent_runs(
     if len(one_a_run) < 2 or tracked[0].flip_url:  # A flip already proves it flaky.
         return AdjacentRuns()
     isolated, clean, returns, in_a_row = [], [], [], False
-    for sighting in one_a_run[:MAX_RUNS_COMPARED]:
+    repeats: set[int] = set()  # These runs are known to follow another failure.
+    for sighting in (each for each in one_a_run[:MAX_RUNS_COMPARED] if each.run not in repeats):
         jobs = {each.job for each in tracked if each.run == sighting.run}
         history = BranchHistory(source, sighting.branch or "", finding, sighting.workflow, jobs)
         before = await history.until(just_before(sighting.position), runs=3)
+        if before and before[-1].present:
+            in_a_row = True
+            repeats.update(later.job.run for earlier, later in pairwise(before) if earlier.present)
+            continue
         beside = [*before[-1:], *(await history.after(sighting.position, runs=3))[:1]]
         in_a_row |= any(result.present for result in beside)
         if [result.present for result in beside] == [False, False]:
@@ -195,6 +201,6 @@ async def adjacent_runs(
         place = (sighting.branch, sighting.workflow)
         same = [each for each in tracked if (each.branch, each.workflow) == place]
         first = min(each.position for each in same if each.job in jobs)
-        if before and not before[-1].present and first < before[-1].job.position:
+        if before and first < before[-1].job.position:
             returns.append(sighting.run_at)
     return AdjacentRuns(tuple(isolated), tuple(clean), in_a_row, max(returns, default=None))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, job_attempts, repos
+from bot.history import commits, issues, job_attempts, repos, sightings
 from bot.history.health.counting import recount
 from bot.history.runs import runs_of_commit
-from bot.history.tables import RunRow, SightingRow
+from bot.history.tables import PullRow, RunRow, SightingRow
 from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
@@ -49,6 +49,8 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[JobAttemp
         urls = {}
         for fingerprint, finding in job.causes.items():
             flip = find_flip(finding, job, later)
+            if flip and await _base_may_have_mended_it(session, run, finding, job, flip):
+                flip = None
             if flip and needs_reading(finding, flip):
                 unread.add(flip.id)
                 continue
@@ -62,6 +64,20 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[JobAttemp
     if changed:
         await recount(session, changed)
     return Flips([finding for job in jobs for finding in job.causes.values()], flipped, unread)
+
+
+async def _base_may_have_mended_it(
+    session: AsyncSession, run: RunRow, finding: Finding, failed: JobAttempt, passed: JobAttempt
+) -> bool:
+    """Say whether a pass was on a newer base than the failure, and the base has had the cause."""
+    if not (run.run.merges_again and run.pull) or passed.attempt == failed.attempt:
+        return False
+    base = (await session.get_one(PullRow, (run.repo_id, run.pull))).base
+    tips = {
+        await commits.tip_at(session, run.repo_id, base, j.started_at) for j in (failed, passed)
+    }
+    shown = await sightings.on_tracked_branches(session, run.repo_id, finding.fingerprint)
+    return len(tips) > 1 and any(each.branch == base and not each.flip_url for each in shown)
 
 
 async def _save_flips(

@@ -31,6 +31,8 @@ class CommentEntry:
 
     finding: Finding
     judgement: Judgement
+    same_error: tuple[Finding, ...] = ()
+    """The same error in other tests, which other jobs showed under fingerprints of their own."""
     steady: bool = False
     only_documentation: bool = False
     being_probed: bool = False

@@ -87,6 +87,8 @@ class Run:
     """The pull request, if the run itself names one."""
     builds_head: bool = False
     """A pull request's run tests `sha` itself, and not a trial merge of it into the base."""
+    merges_again: bool = False
+    """Each attempt makes a new trial merge, so a rerun may test a newer base."""
     awaits_approval: bool = False
     """The attempt ran no job, because a maintainer must approve it first."""
     outcome: Outcome

@@ -1,12 +1,14 @@
 """The comment on a pull request. People read it in e-mail and on phones, so the advice is first."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from bot.logs.matches import UNKNOWN
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.findings import Finding
-from bot.models.text import Code, Text, commit, counted
+from bot.models.text import Code, Text, commit, counted, listed
 from bot.models.verdicts import NEVER_STARTED, NextStep, Verdict
 from bot.render import markers, naming, templating
 
@@ -14,6 +16,7 @@ IN_FULL = 3
 MAX_LINES = 40
 MAX_MARKERS = 200
 MAX_NOTES = 4
+MAX_OTHER_TESTS = 3
 MAX_STATUSES = 10
 
 
@@ -131,6 +134,7 @@ def _render(view: CommentView, max_lines: int) -> str:
         headline=headline(view),
         summary=summary(view),
         label=label,
+        other_tests=_other_tests,
         untitled=UNKNOWN.title,
         in_full=in_full,
         sections={
@@ -143,14 +147,19 @@ def _render(view: CommentView, max_lines: int) -> str:
         left_out=len(rest) - len(lines),
         noise=_noise(in_full),
         notes=_notes(view),
-        markers=[
-            markers.REPORT,
-            *(
-                markers.finding(entry.finding.fingerprint, entry.judgement.verdict)
-                for entry in view.entries[:MAX_MARKERS]
-            ),
-        ],
+        markers=[markers.REPORT, *islice(_finding_markers(view), MAX_MARKERS)],
     )
+
+
+def _finding_markers(view: CommentView) -> Iterator[str]:
+    for entry in view.entries:
+        for finding in (entry.finding, *entry.same_error):
+            yield markers.finding(finding.fingerprint, entry.judgement.verdict)
+
+
+def _other_tests(entry: CommentEntry) -> Text:
+    tests = [Code(each.test) for each in entry.same_error if each.test]
+    return listed([*tests[:MAX_OTHER_TESTS], "others"] if tests[MAX_OTHER_TESTS:] else tests)
 
 
 def _is_pressing(entry: CommentEntry) -> bool:

@@ -1,6 +1,6 @@
 """What belongs in a pull request's comment, and whether it is worth creating."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from bot.models.comment import CommentEntry, JobCounts
@@ -8,6 +8,7 @@ from bot.models.findings import Kind
 from bot.models.runs import Outcome
 from bot.models.verdicts import Assessment, NextStep, Verdict
 from bot.triage.job_status import JobStatus, plainly_did_no_work
+from bot.triage.symptoms import specific_symptom
 
 
 def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
@@ -23,6 +24,16 @@ def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
     for _, fingerprint, each in sorted(ranked, key=lambda row: (row[0], row[2].job.at)):
         found.setdefault(fingerprint, []).append(each)
     return found
+
+
+def one_group_an_error(assessments: Iterable[Assessment]) -> list[list[str]]:
+    """Group the fingerprints that one error has in different jobs, if their advice is the same."""
+    groups = defaultdict(list)
+    for each in assessments:
+        error = specific_symptom(each.finding) or each.finding.fingerprint
+        judgement = each.judgement
+        groups[error, judgement.verdict, judgement.next_step].append(each.finding.fingerprint)
+    return list(groups.values())
 
 
 def job_counts(current: Iterable[JobStatus]) -> JobCounts:

@@ -21,10 +21,8 @@ def find_flip(
         return None
     if finding.passed_on_retry:
         return failed
-    seed, merge = failed.summary.seed, failed.summary.merge
-    # Jenkins merges again for each build, and so may have tested a mended base.
-    same_code = (each for each in others if not merge or each.summary.merge in (None, merge))
-    later = _later_passes(finding, failed, same_code)
+    seed = failed.summary.seed
+    later = _later_passes(finding, failed, others)
     return next((each for each in later if seed in (None, each.summary.seed)), None)
 
 

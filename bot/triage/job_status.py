@@ -123,7 +123,7 @@ def _is_a_gate_that_passed(job: JobAttempt, jobs: Sequence[JobAttempt], config: 
         return False
     if config.names_its_gates or matches_any(job.name, SUMMARY_JOBS):
         return True
-    is_last = not any(other.started_at >= job.at for other in jobs if other is not job)
+    is_last = all(other.at <= job.at for other in jobs)
     return is_last and _GATE.search(job.name) is not None
 
 

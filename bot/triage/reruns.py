@@ -85,7 +85,7 @@ def _over_budget(attempt: RerunFacts, config: Config) -> Text:
     jobs = {
         job.id
         for cause in attempt.causes
-        if cause.verdict is not Verdict.INFRASTRUCTURE
+        if not (cause.verdict is Verdict.INFRASTRUCTURE or cause.assessment.finding.kind.is_machine)
         for job in cause.jobs
     }
     if len(jobs) > budget.max_failed_jobs:

@@ -24,6 +24,13 @@ def symptom(finding: Finding) -> str | None:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
+def specific_symptom(finding: Finding) -> str | None:
+    """Return the symptom if it is an error's type and message, and not a bare mismatch."""
+    has_message = dict(finding.parts).get("message", "").partition(": ")[2]
+    is_mismatch = finding.title.startswith("Failed assertion")
+    return symptom(finding) if has_message and not is_mismatch else None
+
+
 def can_wander(finding: Finding) -> bool:
     """Say whether the test that a fault failed may just be the one that was running."""
     has_frame = finding.kind.is_defect and any(dict(finding.parts).get(name) for name in _FRAMES)

@@ -216,3 +216,15 @@ async def test_under_observe_a_ci_system_refuses_a_rerun_by_itself(bot, repo, ci
     with pytest.raises(RefusedError, match="mode: observe"):
         await bot.ctx.systems[stored.ref.system].rerun(repo.model, stored, None)
     assert run.reruns == []
+
+
+@pytest.mark.parametrize(("mended", "expected"), [(True, []), (False, ["intermittent"])])
+async def test_a_jenkins_build_on_a_mended_base_is_no_flip(bot, repo, jenkins, mended, expected):
+    await bot.run(jenkins, "main", {"test": assertion()})
+    pull = await repo.open_pull()
+    await bot.run(jenkins, pull, {"test": assertion()})
+    if mended:
+        repo.push()
+        await bot.run(jenkins, "main", {"test": passed()})
+    await bot.run(jenkins, pull, {"test": passed()})
+    assert verdicts(pull) == expected

@@ -104,6 +104,7 @@ class Jenkins:
             branch=branch,
             pull=pull,
             builds_head=trigger is Trigger.PULL and not _builds_merge(address),
+            merges_again=trigger is Trigger.PULL and _builds_merge(address),
             outcome=build.ending.outcome,
             created_at=from_millis(build.timestamp),
             started_at=from_millis(build.timestamp),

@@ -1,7 +1,7 @@
 """Builds what a pull request's comment should say, from the stored facts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -47,9 +47,10 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     passed = [
         each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
     ]
+    causes = (commit.assessments[key] for key in dict.fromkeys([*showing, *warnings]))
     entries = [
-        replace(_entry(commit, key, showing.get(key, []), passed), being_probed=key in probed)
-        for key in dict.fromkeys([*showing, *warnings])
+        replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
+        for keys in comment.one_group_an_error(causes)
     ]
     entries = comment.worth_showing([*entries, *without_jobs])
     job_counts = comment.job_counts(current)
@@ -85,10 +86,12 @@ def _job_statuses(
 
 def _entry(
     commit: AssessedCommit,
-    fingerprint: str,
-    showing: Sequence[JobStatus],
+    fingerprints: Sequence[str],
+    by_cause: Mapping[str, Sequence[JobStatus]],
     passed: Sequence[JobAttempt],
 ) -> CommentEntry:
+    fingerprint, *others = fingerprints
+    showing = {each.job.id: each for key in fingerprints for each in by_cause.get(key, ())}.values()
     jobs = [each.job for each in showing]
     runs_hit = {job.run for job in jobs}
     passing = {job.name for job in passed if job.run in runs_hit}
@@ -99,6 +102,7 @@ def _entry(
     return CommentEntry(
         finding=finding,
         judgement=assessment.judgement,
+        same_error=tuple(commit.assessments[key].finding for key in others),
         steady=assessment.steady,
         only_documentation=assessment.only_documentation,
         jobs=tuple(jobs),

@@ -115,3 +115,20 @@ async def test_stored_history_is_judged_again(bot, repo, stored, at_base, later,
             await session.execute(update(PullRow).values(base_sha=None, branch=None))
     await on_main(bot, repo, later)
     assert (verdicts(pull), advises(pull, "Update your branch")) == ([verdict], later is CLEAN)
+
+
+async def test_a_fix_that_could_not_be_compared_still_ends_the_excuse(bot, github, repo):
+    await on_main(bot, repo, BROKEN)
+    github.faults.add("GET", "/compare/", status=500, times=None)
+    await on_main(bot, repo, CLEAN)
+    github.faults.clear()
+    repo.push()
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    assert verdicts(pull) == ["new"]
+
+
+async def test_a_green_base_whose_log_is_lost_gives_a_defect_no_excuse(bot, repo):
+    for result in (failed(WRITE), passed(None)):
+        await on_main(bot, repo, {"test": result})
+    pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
+    assert (verdicts(pull), "was clean" in pull.report) == (["new"], False)

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bot.demo.github import failed
+from bot.service.backfill import BeginBackfill
 from tests.support.stories import (
+    COMPILE_ERROR,
     ON_SQLITE,
     WRITE,
     advises,
@@ -216,3 +218,82 @@ async def test_flips_stacked_on_a_change_do_not_excuse_it(bot, repo, stacked, ve
         await bot.replay(run, CLEAN)
     await bot.run(repo, pull, BROKEN)
     assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(("on_base", "verdict"), [(BROKEN, "new"), (CLEAN, "widespread")])
+async def test_others_who_have_it_from_a_later_base_excuse_nothing(bot, repo, on_base, verdict):
+    await on_main(bot, repo, CLEAN)
+    pull = await repo.open_pull()
+    await on_main(bot, repo, on_base)
+    for author in ("author-2", "author-3"):
+        await on_pull(bot, repo, BROKEN, author=author)
+    await bot.run(repo, pull, BROKEN, event=COPY)
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "at_base", "verdict"), [(CLEAN, BROKEN, "broken-base"), (BROKEN, CLEAN, "new")]
+)
+async def test_a_base_commit_that_no_log_shows_may_be_built_later(
+    bot, repo, earlier, at_base, verdict
+):
+    await on_main(bot, repo, earlier, event="schedule")
+    repo.push()
+    pull, _ = await on_pull(bot, repo, {"test": replace(assertion(), hide_checkout=True)})
+    await bot.run(repo, "main", at_base, event="schedule")
+    assert verdicts(pull) == [verdict]
+
+
+async def test_a_base_commit_with_no_run_keeps_its_place_when_a_backfill_comes(bot, github, repo):
+    github.webhooks.drop = lambda event: event.name.startswith("workflow")
+    await on_main(bot, repo, CLEAN)
+    repo.push()
+    pull = await repo.open_pull()
+    for results in (CLEAN, BROKEN):
+        await on_main(bot, repo, results)
+    github.webhooks.drop = lambda event: False
+    await bot.run(repo, pull, BROKEN, event=COPY)
+    bot.queue.put(BeginBackfill(repo=repo.id))
+    await bot.settle()
+    assert verdicts(pull) == ["new"]
+
+
+async def test_a_pull_request_is_not_excused_by_a_base_that_it_never_ran_on(bot, repo):
+    await bot.run(repo, "release/1", BROKEN)
+    await on_main(bot, repo, CLEAN)
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    pull.base, pull.updated_at = "release/1", repo.world.clock.tick()
+    await repo.send("pull_request", pull.event("edited"), pull.author)
+    await bot.settle()
+    assert (verdicts(pull), "a change of base" in pull.report) == (["new"], True)
+
+
+async def test_a_base_commit_may_have_come_to_main_by_a_merge(bot, repo):
+    await on_main(bot, repo, BROKEN)
+    first = await repo.open_pull()
+    repo.git.branches["next"] = first.sha
+    await on_main(bot, repo, BROKEN)
+    await first.merge()
+    await bot.run(repo, "main", BROKEN)
+    pull = await repo.open_pull(branch="next")
+    await bot.run(repo, pull, BROKEN, event=COPY)
+    assert verdicts(pull) == ["broken-base"]
+
+
+async def test_a_fix_is_seen_after_many_runs_that_say_nothing(bot, repo):
+    configure(repo, "rerun: {auto: false}\n")
+    await on_main(bot, repo, BROKEN)
+    pull, _ = await on_pull(bot, repo, BROKEN)
+    for results in (*[{"test": failed(COMPILE_ERROR)}] * 4, CLEAN):
+        await on_main(bot, repo, results)
+    assert advises(pull, "Update")
+
+
+async def test_an_old_flake_that_fails_every_attempt_of_the_base_is_the_bases(bot, repo):
+    await bot.replay(await on_main(bot, repo, BROKEN), CLEAN)
+    await on_main(bot, repo, CLEAN)
+    run = await on_main(bot, repo, BROKEN)
+    for _ in range(2):
+        await bot.replay(run, BROKEN)
+    pull, run = await on_pull(bot, repo, BROKEN)
+    assert (verdicts(pull), run.reruns) == (["broken-base"], [])

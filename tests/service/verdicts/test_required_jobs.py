@@ -123,3 +123,27 @@ async def test_waiting_for_approval_is_no_attempt(bot, repo, first, reruns):
 async def test_a_job_that_no_runner_took_is_rerun(bot, repo, result, expected):
     pull, run = await on_pull(bot, repo, {"build": passed(), "test": result})
     assert (verdicts(pull), len(run.reruns)) == (expected, len(expected))
+
+
+@pytest.mark.parametrize(
+    ("name", "needs", "expected"),
+    [
+        ("coverage-aggregate", ["test"], ["new"]),
+        ("gpu-gate", ["build"], ["new"]),
+        ("merge-gate", ["build", "test"], []),
+    ],
+)
+async def test_a_passing_job_is_no_gate_by_its_name_alone(bot, repo, name, needs, expected):
+    pull = await repo.open_pull()
+    run = await repo.start_run(pull, ["build", "test"])
+    for job in needs:
+        await run.finish_job(job, failed(ASSERTION) if job == "test" else passed())
+    await run.finish_job(name, passed("Done.\n", needs=needs))
+    await run.play({} if "test" in needs else {"test": failed(ASSERTION)})
+    await bot.settle()
+    assert verdicts(pull) == expected
+
+
+async def test_many_jobs_that_no_runner_took_are_rerun(bot, repo):
+    pull, run = await on_pull(bot, repo, {f"test ({n})": not_acquired() for n in "abcd"})
+    assert (verdicts(pull), len(run.reruns)) == (["infrastructure"], 1)

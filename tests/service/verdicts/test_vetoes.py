@@ -2,18 +2,20 @@
 
 import pytest
 
-from bot.demo.github import failed, passed
+from bot.demo.github import cancelled, failed, lost, passed
 from tests.support.stories import (
     DISK_FULL,
     ON_SQLITE,
     OUT_OF_MEMORY,
     advises,
     assertion,
+    findings,
     flip_on_main,
     gtest,
     on_main,
     on_pull,
     pytest_log,
+    success,
     verdicts,
 )
 
@@ -166,3 +168,53 @@ async def test_a_change_that_edits_a_flaky_test_is_told_so(bot, repo, file, edit
     await flip_on_main(bot, repo, assertion())
     pull, _ = await on_pull(bot, repo, {"test": assertion()}, files=[file])
     assert ("edits" in pull.report, verdicts(pull)) == (edits_it, ["new" if edits_it else "flaky"])
+
+
+@pytest.mark.parametrize(("job", "verdict"), [("arm64", "broken-base"), ("amd64", "new")])
+async def test_another_workflows_job_excuses_only_its_own_configuration(bot, repo, job, verdict):
+    nightly = {"test (arm64)": assertion(), "test (amd64)": success()}
+    await on_main(bot, repo, nightly, workflow="Nightly", event="schedule")
+    pull, _ = await on_pull(bot, repo, {f"test ({job})": assertion()})
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(("wheel", "verdict"), [(cancelled(), "broken-base"), (success(), "new")])
+async def test_a_job_that_said_nothing_on_the_base_is_no_job_more(bot, repo, wheel, verdict):
+    await on_main(bot, repo, {"conda": success(), "wheel": success()})
+    await on_main(bot, repo, {"conda": assertion(), "wheel": wheel})
+    pull, _ = await on_pull(bot, repo, {"conda": assertion(), "wheel": assertion()})
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(("jobs", "verdict"), [(["conda"], "flaky"), (["conda", "wheel"], "new")])
+async def test_a_flake_of_one_job_does_not_cover_two_other_families(bot, repo, jobs, verdict):
+    await flip_on_main(bot, repo, assertion(), job="asan")
+    pull, _ = await on_pull(bot, repo, dict.fromkeys(jobs, assertion()))
+    assert verdicts(pull) == [verdict]
+
+
+@pytest.mark.parametrize(("parameter", "verdict"), [(0, "flaky"), (1, "new")])
+async def test_a_flaky_parameter_does_not_cover_another(bot, repo, parameter, verdict):
+    await flip_on_main(bot, repo, failed(pytest_log(fails=PARAMETERS[:1])))
+    pull, run = await on_pull(
+        bot, repo, {"test": failed(pytest_log(fails=[PARAMETERS[parameter]]))}
+    )
+    assert (verdicts(pull), len(run.reruns)) == ([verdict], 1)
+
+
+@pytest.mark.parametrize("command", ["mark {} flaky timing", "mute {} benign"])
+async def test_a_mark_or_a_mute_does_not_cover_more_tests(bot, repo, command):
+    first, _ = await on_pull(bot, repo, failing(1, PARAMETERS, "assert 3 == 4"))
+    await first.say("maintainer", "/warpwatch " + command.format(findings(first.report)[0][0]))
+    pull, _ = await on_pull(bot, repo, failing(1, PARAMETERS, "assert 3 == 4"))
+    wider, _ = await on_pull(bot, repo, failing(49, PARAMETERS, "assert 3 == 4"))
+    assert (verdicts(pull) in (["flaky"], ["muted"]), verdicts(wider)) == (True, ["new"])
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"), [(lost(), "new"), (failed(DISK_FULL), "infrastructure")]
+)
+async def test_one_unrelated_fault_elsewhere_makes_no_outage(bot, repo, other, verdict):
+    await on_pull(bot, repo, {"test": other}, author="author-2")
+    pull, _ = await on_pull(bot, repo, {f"test ({n})": failed(DISK_FULL) for n in "abcd"})
+    assert verdicts(pull) == [verdict]
