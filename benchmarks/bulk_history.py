@@ -150,6 +150,9 @@ class _History:
             backfilled=False,
             run=last,
         )
+        if place.branch:
+            commit = {"sha": first.sha, "landed_at": at, "placement": t.Placement.COMPARED}
+            self._add(t.CommitRow, branch=place.branch, **commit)
         if number % 3 == 1:
             self._add(
                 t.PullRow,
@@ -159,6 +162,7 @@ class _History:
                 base=REPO.default_branch,
                 state=PullState.OPEN if self._until - at < OPEN_FOR else PullState.MERGED,
                 updated_at=at,
+                reached=None if self._until - at < OPEN_FOR else REPO.default_branch,
             )
         for job, cause in causes.items():
             failed = self._add_job(place, job, 1, cause)
@@ -185,6 +189,7 @@ class _History:
         self._add(
             t.JobRow,
             **{key: value for key, value in asdict(seen).items() if key in shared},
+            landed_at=run.created_at if place.branch else None,
             id=seen.execution,
             run_id=place.number,
             key=f"{attempt}{slot:02}",
@@ -269,6 +274,7 @@ async def _add_green_jobs(session: AsyncSession) -> None:
         "pool": POOL,
         "log": LogState.NOT_NEEDED.value,
         "soft_failed": False,
+        "tolerated": False,
         "machine_fault": False,
         "clean": True,
     }
@@ -276,6 +282,7 @@ async def _add_green_jobs(session: AsyncSession) -> None:
         "run_id": run.id,
         "repo_id": run.repo_id,
         "run_at": run.created_at,
+        "landed_at": sa.case((run.branch.is_not(None), run.created_at)),
         "at": run.at,
         "branch": run.branch,
         "pull": run.pull,

@@ -26,10 +26,11 @@ import sqlalchemy as sa
 
 from benchmarks import bulk_history as bulk
 from benchmarks.bulk_history import END, FLAKES, JOBS, LOST_RUNNER, REPO
-from bot.history import issue_facts, issues, readings, repos
+from bot.history import commits, issue_facts, issues, readings, repos
+from bot.history.commits import Landed
 from bot.history.database import Database
 from bot.history.schema import migrate
-from bot.history.tables import DecisionRow
+from bot.history.tables import DecisionRow, JobRow, Placement
 from bot.models.facts import LogState, PassedTests
 from bot.models.findings import Finding, Reading
 from bot.models.repos import Pull, PullState
@@ -157,16 +158,24 @@ def empty_database(postgres: str | None) -> Iterator[str]:
 
 @asynccontextmanager
 async def _staged(url: str, jobs: int) -> AsyncIterator[Stage]:
-    """No task here has cause to call another service, so there are none."""
+    """Whatever a task would ask another service for is stored beforehand, so there are none."""
     async with aclosing(Database(url)) as db:
         await migrate(db)
         await bulk.load_history(db, jobs=jobs)
         async with db.write() as session:
             await repos.save_pull(session, REPO.id, PULL, fresh=True)
+            files = {"changed_files": frozenset(), "changed_files_of": f"{PULL.head_sha} main"}
+            await repos.update_pull(session, REPO.id, PULL.number, **files)
+            tip = Landed(bulk.sha("main"), END)
+            await commits.save(session, REPO.id, PULL.base, tip, Placement.COMPARED)
         edges: dict[str, Any] = {"github": None, "readers": None, "systems": {bulk.SYSTEM: None}}
         project = await Context(db=db, **edges).project(REPO.id)
         main_run = await _record(project, None, ON_MAIN)
-        yield Stage(project, main_run, await _record(project, PULL, ON_PULL))
+        pull_run = await _record(project, PULL, ON_PULL)
+        async with db.write() as session:
+            passes = sa.update(JobRow).where(JobRow.branch.is_not(None), JobRow.clean)
+            await session.execute(passes.values(log=LogState.READ))
+        yield Stage(project, main_run, pull_run)
 
 
 async def _record(project: Project, pull: Pull | None, causes: Mapping[str, Finding]) -> int:

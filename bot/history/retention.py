@@ -16,6 +16,7 @@ from bot.history.tables import (
     FailedTestRow,
     JobRow,
     OutageRow,
+    PullRow,
     RepoRow,
     RerunRow,
     RunRow,
@@ -23,6 +24,7 @@ from bot.history.tables import (
     StatusRow,
     TestSetRow,
 )
+from bot.models.repos import PullState
 
 KEEP_RUNS = timedelta(days=180)  # A rare bug needs months of clean runs to count as fixed.
 KEEP_DETAIL = timedelta(days=45)  # This outlasts the rules' windows and GitHub's rerun limit.
@@ -42,6 +44,7 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
     old = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.at < now - KEEP_RUNS)
     runs = list(await session.scalars(old.limit(RUNS_AT_ONCE)))
     jobs = select(JobRow.id).where(JobRow.run_id.in_(runs))
+    still_open = select(PullRow.number).filter_by(repo_id=repo_id, state=PullState.OPEN)
     cutoff = now - KEEP_DETAIL
     for statement in (
         delete(FailedTestRow).where(FailedTestRow.job_id.in_(jobs)),
@@ -55,7 +58,10 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
             ~exists().where(RunRow.repo_id == repo_id, RunRow.sha == CommitRow.sha),
         ),
         delete(TestSetRow).where(TestSetRow.repo_id == repo_id, TestSetRow.used_at < cutoff),
-        delete(AssessmentRow).where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff),
+        # Without its assessments, an open pull request would be judged again at every result.
+        delete(AssessmentRow)
+        .where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff)
+        .where(AssessmentRow.pull.not_in(still_open) | (AssessmentRow.at < now - KEEP_RUNS)),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
     ):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bot.models.facts import Sighting, VerdictFacts
 from bot.models.findings import Kind
@@ -21,6 +21,9 @@ from bot.triage.excuses import (
 )
 from bot.triage.passes import needs_reading
 from bot.triage.vetoes import Veto, commits_to_compare, first_veto, repeats_on_machines
+
+# A sighting after this comes too late for a probe, and is alone no reason to edit a comment.
+RUN_LASTS = timedelta(hours=1)
 
 
 def assess(facts: VerdictFacts) -> Assessment:
@@ -134,7 +137,8 @@ def _seen_elsewhere(facts: VerdictFacts) -> bool:
     if facts.twice_in_a_row and not facts.flips:
         return False
     under_other_tests = [each for seen in facts.same_symptom.values() for each in seen]
-    return bool(facts.pull and without_the_change(facts, [*facts.elsewhere, *under_other_tests]))
+    others = without_the_change(facts, [*facts.elsewhere, *under_other_tests])
+    return facts.pull is not None and any(each.at <= facts.now + RUN_LASTS for each in others)
 
 
 def _is_steady(facts: VerdictFacts) -> bool:

@@ -9,9 +9,9 @@ import pytest
 from bot.models.errors import RefusedError, ThrottledError
 from bot.queue.inline import InlineRunner
 from bot.service.comment.sync import SyncComment
-from bot.service.ingest.results import ProcessResults
+from bot.service.reruns.decide import DecideRerun
 
-RESULTS, COMMENT = ProcessResults(repo=1, run=1), SyncComment(repo=1, pull=1)
+RERUN, COMMENT = DecideRerun(repo=1, run=1), SyncComment(repo=1, pull=1)
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def script(monkeypatch):
             raise outcome
         return outcome
 
-    for kind in (ProcessResults, SyncComment):
+    for kind in (DecideRerun, SyncComment):
         monkeypatch.setattr(kind, "handle", handle)
     return script
 
@@ -38,33 +38,33 @@ def runner(waits, **options):
 
 
 async def test_debounced_work_is_done_once_and_last_and_a_delivery_once(script):
-    other, waits = replace(RESULTS, run=2), []
-    script[RESULTS], script[other] = [COMMENT, other], [COMMENT]
+    other, waits = replace(RERUN, run=2), []
+    script[RERUN], script[other] = [COMMENT, other], [COMMENT]
     queue = runner(waits)
     for _ in range(2):
-        await queue.submit(RESULTS, delivery="same")
+        await queue.submit(RERUN, delivery="same")
     await queue.drain()
-    assert (script[None], waits) == ([RESULTS, other, COMMENT], [COMMENT.debounce])
+    assert (script[None], waits) == ([RERUN, other, COMMENT], [COMMENT.debounce])
 
 
 async def test_work_that_keeps_failing_is_reported_and_stops_no_other(script):
-    again, waits = replace(RESULTS, tries=1), []
-    script[RESULTS] = script[again] = RefusedError("no")
+    again, waits = replace(RERUN, tries=1), []
+    script[RERUN] = script[again] = RefusedError("no")
     queue = runner(waits)
-    queue.put(RESULTS)
+    queue.put(RERUN)
     queue.put(COMMENT)
     await queue.drain()
-    assert script[None] == [RESULTS, COMMENT, again]
+    assert script[None] == [RERUN, COMMENT, again]
     assert (queue.failures, sum(waits)) == ([(again, "RefusedError: no")], 1)
 
 
 async def test_a_long_wait_is_left_pending_and_unwanted_work_is_dropped(script):
-    script[RESULTS] = ThrottledError("limit", seconds=3600)
+    script[RERUN] = ThrottledError("limit", seconds=3600)
     queue = runner([], max_wait=60, accepts=lambda work: work != COMMENT)
-    queue.put(RESULTS)
+    queue.put(RERUN)
     queue.put(COMMENT)
     await queue.drain()
-    assert (script[None], await queue.pending()) == ([RESULTS], 1)
+    assert (script[None], await queue.pending()) == ([RERUN], 1)
 
 
 def test_it_knows_every_kind_of_work_without_dbos():

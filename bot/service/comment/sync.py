@@ -41,7 +41,7 @@ class SyncComment(Work):
         pull = repos.as_pull(row)
         view = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
         wanted = view.explain or (view.worth_a_comment and pull.state is PullState.OPEN)
-        digest = digest_of(f"{project.writes_enabled}{comment.without_evidence(view)}")
+        digest = digest_of(f"{project.writes_enabled} {view.base} {comment.without_evidence(view)}")
         early = _early_edits(row, view)
         if digest == row.comment_digest or _can_wait(row, early):
             return []

@@ -10,7 +10,7 @@ from bot.history.tables import RunRow
 from bot.models.facts import NOT_COMPARED, BaseCommit, JobAttempt
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Trigger
-from bot.service.commits import NotComparedError, compare, contains, landed_at, place_of
+from bot.service.commits import NotComparedError, compare, contains, landed_at, place_of, record_tip
 from bot.service.context import Project
 
 _NOT_ON_THE_BRANCH = (
@@ -65,9 +65,13 @@ async def _base_commit(
         if at := await landed_at(project, pull.base, sha, near=run.created_at):
             return BaseCommit(sha=sha, landed_at=at)
         place = await place_of(project, pull.base, sha, near=run.created_at)
-        # A commit that came to the branch by a merge stands after the last one that it contains.
         if place.diverged and not place.is_known and await contains(project, pull.base, sha):
-            return BaseCommit(sha=sha, landed_at=place.at)
+            if await contains(project, pull.base, place.later[0].sha):
+                # It came to the branch by a merge, and stands after the last one that it contains.
+                return BaseCommit(sha=sha, landed_at=place.at)
+            # This is the first that we hear of a force-push.
+            at = await record_tip(project, pull.base, sha, at=run.created_at)
+            return BaseCommit(sha=sha, landed_at=at)
     except NotComparedError:
         return BaseCommit(problem=NOT_COMPARED)
     return BaseCommit(sha=sha, problem=_NOT_ON_THE_BRANCH)

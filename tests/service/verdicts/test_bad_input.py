@@ -111,7 +111,7 @@ async def test_stored_history_is_judged_again(bot, repo, stored, at_base, later,
     pull, _ = await on_pull(bot, repo, {"test": failed(assertion().log, hide_checkout=True)})
     if not stored:  # An earlier release kept none of these.
         async with bot.ctx.db.write() as session:
-            await session.execute(update(RunRow).values(base_commit=None, tested=None))
+            await session.execute(update(RunRow).values(base_sha=None, tested=None))
             await session.execute(update(PullRow).values(base_sha=None, branch=None))
     await on_main(bot, repo, later)
     assert (verdicts(pull), advises(pull, "Update your branch")) == ([verdict], later is CLEAN)

@@ -259,7 +259,7 @@ async def test_a_base_commit_with_no_run_keeps_its_place_when_a_backfill_comes(b
 
 
 async def test_a_pull_request_is_not_excused_by_a_base_that_it_never_ran_on(bot, repo):
-    await bot.run(repo, "release/1", BROKEN)
+    await on_main(bot, repo, BROKEN, "release/1")
     await on_main(bot, repo, CLEAN)
     pull, _ = await on_pull(bot, repo, BROKEN)
     pull.base, pull.updated_at = "release/1", repo.world.clock.tick()

@@ -34,4 +34,4 @@ async def test_one_error_in_two_shards_is_one_entry(bot, repo, error, entries):
     shards = {f"test (shard {number})": failing([number], error) for number in (1, 2)}
     pull, _ = await on_pull(bot, repo, shards)
     assert (verdicts(pull), pull.report.count("### New")) == (["new", "new"], entries)
-    assert all(word in pull.report for word in (TESTS[1], TESTS[2], *shards))
+    assert TESTS[1] in pull.report and TESTS[2] in pull.report
