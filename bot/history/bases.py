@@ -61,7 +61,7 @@ async def base_histories(
             branch=base.branch,
             commit=base.commits.get(failed[-1].run, BaseCommit()),
             hits=tuple(failed),
-            has_shown_it=bool(shown),
+            first_failure=min((each.position.landed_at for each in shown), default=None),
         )
         for jobs in _stand_ins(source, history, finding, shown):
             if filled := await _with_results(session, base, history, jobs, shown):
@@ -122,7 +122,8 @@ async def _with_results(
     any_pass, last = replace(jobs, finding=replace(jobs.finding, runner=None)), max(failures)
     since = await any_pass.after(last, runs=RUNS_AFTER) or await any_pass.latest(last.run_at)
     passes = (each for each in await usable(since) if each.job.position > last)
-    return replace(history, next_pass=next(filter(_passed_in_full, passes), None))
+    next_pass = next(filter(_passed_in_full, passes), None)
+    return replace(history, next_pass=next_pass, still_fails=next_pass is None)
 
 
 def _is_of_the_base(base: Base, result: BranchResult) -> bool:

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches
 from bot.history.repos import IS_A_STRANGERS
-from bot.history.tables import FingerprintRow, JobRow, PullRow, RunRow, SightingRow
+from bot.history.tables import CommitRow, FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Site
 from bot.models.runs import Outcome
@@ -25,6 +25,13 @@ MAX_SINGLE_QUERIES = 200
 
 ByFingerprint = dict[str, list[Sighting]]
 
+_BASE_LANDED_AT = (
+    select(CommitRow.landed_at)
+    .where(CommitRow.repo_id == RunRow.repo_id, CommitRow.branch == PullRow.base)
+    .where(CommitRow.sha == func.coalesce(RunRow.base_sha, PullRow.base_sha))
+    .correlate(RunRow, PullRow)
+    .scalar_subquery()
+)
 # These queries are built once, as building a statement costs more than running it.
 JOINED = (
     select(
@@ -33,6 +40,7 @@ JOINED = (
         *(JobRow.outcome, JobRow.branch, JobRow.pull, RunRow.workflow, RunRow.backfilled),
         *(JobRow.landed_at, PullRow.author, PullRow.base),
         *(PullRow.reached, IS_A_STRANGERS.label("stranger"), PullRow.stacked),
+        _BASE_LANDED_AT.label("base_landed_at"),
     )
     .join_from(SightingRow, JobRow, JobRow.id == SightingRow.job_id)
     .join(RunRow, RunRow.id == SightingRow.run_id)
@@ -272,6 +280,7 @@ def as_sighting(row: Any) -> Sighting:
         stranger=bool(row.stranger),
         stacked=bool(row.stacked) and row.reached is None,
         landed_at=row.landed_at,
+        base_landed_at=row.base_landed_at,
         job_passed=row.outcome is Outcome.PASSED,
         flip_url=row.flip_url,
         backfilled=row.backfilled,

@@ -179,6 +179,8 @@ class Sighting:
     stacked: bool = False
     """The pull request is stacked on another, whose fault this may be."""
     landed_at: datetime | None = None
+    base_landed_at: datetime | None = None
+    """When a pull request's base commit landed, if that is known."""
     job_passed: bool = False
     flip_url: str | None = None
     """The job on the same commit in which the fingerprint was then absent."""
@@ -253,9 +255,16 @@ class BaseHistory:
     before: tuple[BranchResult, ...] = ()
     """The results up to the base commit and at it, oldest first."""
     after: tuple[BranchResult, ...] = ()
-    has_shown_it: bool = False
+    first_failure: datetime | None = None
+    """When the earliest commit landed on which the base has lately shown the cause, in any job."""
+    still_fails: bool = False
+    """The base has shown the cause in this workflow, and these jobs have not passed since."""
     next_pass: BranchResult | None = None
     """The first pass after the base's last failure, even one that left the test out."""
+
+    @property
+    def has_shown_it(self) -> bool:
+        return self.first_failure is not None
 
     @property
     def mended(self) -> BranchResult | None:

@@ -116,9 +116,10 @@ def _widespread(facts: VerdictFacts) -> Excuse | None:
         return None
     if flakiness(facts) or flips_here(facts) or any(base.commit.problem for base in facts.bases):
         return None
-    if any(base.has_shown_it and (base.before or base.after) for base in facts.bases):
-        return None  # The others may have it from their base commits, and this one has not.
     seen = without_the_change(facts, facts.elsewhere)
+    if broke_at := next((base.first_failure for base in facts.bases), None):
+        # Those who may have it from the base say nothing about a change whose base is without it.
+        seen = [each for each in seen if (each.base_landed_at or each.run_at) < broke_at]
     others = [each for each in seen if each.pull and each.author != facts.pull.author]
     if not (pulls := widespread_pulls(others, now=facts.now)):
         return None

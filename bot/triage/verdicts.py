@@ -117,6 +117,8 @@ def _new(facts: VerdictFacts) -> Judgement:
     in_doubt = (
         edits_only_documentation(facts)
         or any(base.commit.problem and base.has_shown_it for base in facts.bases)
+        # A change outside the code also breaks a base commit that was once clean.
+        or (facts.pull is not None and any(base.still_fails for base in facts.bases))
         or (len(facts.hits) == 1 and _seen_elsewhere(facts) and not _is_steady(facts))
     )
     return Judgement(Verdict.NEW, "no-excuse", reason, NextStep.LOOK if in_doubt else NextStep.FIX)
@@ -155,5 +157,4 @@ def _awaits(facts: VerdictFacts, judgement: Judgement) -> Awaits:
     for base in facts.bases:
         if not base.at_commit and len(base.after) < 2 and (base.before or base.has_shown_it):
             return Awaits.ANY_RESULT
-    still_broken = any(base.has_shown_it and not base.next_pass for base in facts.bases)
-    return Awaits.A_PASS if still_broken else Awaits.A_FAILURE
+    return Awaits.A_PASS if any(base.still_fails for base in facts.bases) else Awaits.A_FAILURE

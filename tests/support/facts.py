@@ -76,7 +76,11 @@ def base(before, after="", *, at="", **fields):
     commit = BaseCommit(sha=earlier[-1].sha if at else "c" * 40, landed_at=NOW)
     later = tuple(replace(each, job=replace(each.job, landed_at=ago(-1))) for each in later)
     passed = later[-1] if after.endswith(".") and "x" in before + at + after else None
-    defaults = {"commit": commit, "next_pass": passed, "has_shown_it": "x" in before + at + after}
+    defaults = {
+        "commit": commit,
+        "next_pass": passed,
+        "first_failure": ago(2) if "x" in before + at + after else None,
+    }
     return BaseHistory(branch="main", before=earlier, after=later, **defaults | fields)
 
 

@@ -212,6 +212,7 @@ NEXT_STEPS = {
     "or a check": ("fix", case(CHECK, changed_files=README)),
     "a text file that a test reads": ("fix", case(changed_files=frozenset({"tests/data/a.md"}))),
     "a text file that builds": ("fix", case(changed_files=frozenset({"docs/CMakeLists.txt"}))),
+    "a base that has failed since": ("look", case(base=base("", "x", at=".", still_fails=True))),
     "a broken base": ("wait-for-base", case(base=base("x"))),
     "a mended base": ("update-branch", case(base=base("", ".", at="x"))),
     "a base mended on one side or the other": ("update-branch", case(base=base("x", "."))),

@@ -297,3 +297,12 @@ async def test_an_old_flake_that_fails_every_attempt_of_the_base_is_the_bases(bo
         await bot.replay(run, BROKEN)
     pull, run = await on_pull(bot, repo, BROKEN)
     assert (verdicts(pull), run.reruns) == (["broken-base"], [])
+
+
+async def test_what_breaks_old_commits_from_outside_stays_widespread_once_main_fails(bot, repo):
+    await on_main(bot, repo, CLEAN)
+    pulls = [await repo.open_pull(author=f"author-{number}") for number in range(3)]
+    await on_main(bot, repo, BROKEN)
+    for pull in pulls:
+        await bot.run(repo, pull, BROKEN, event=COPY)
+    assert [verdicts(pull) for pull in pulls] == [["widespread"]] * 3
