@@ -10,18 +10,10 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history import commits
 from bot.history.branches import END_OF_TIME, BranchHistory, BranchJobs
 from bot.history.tables import Placement
-from bot.models.facts import (
-    NOT_COMPARED,
-    BaseCommit,
-    BaseHistory,
-    BaseMatch,
-    BranchResult,
-    JobAttempt,
-    Position,
-    Sighting,
-)
+from bot.models.facts import BranchResult, JobAttempt, Position, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED
+from bot.models.verdict_facts import NOT_COMPARED, BaseCommit, BaseHistory, BaseMatch
 from bot.triage.families import family
 
 RUNS_AFTER = 4  # Only the nearest two count, and some runs say nothing.

@@ -12,9 +12,10 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history import job_attempts
 from bot.history.tables import JobRow
 from bot.history.tables.base import Moment
-from bot.models.facts import BaseMatch, BranchResult, JobAttempt, LogState, Position, Sighting
+from bot.models.facts import BranchResult, JobAttempt, LogState, Position, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED, Outcome
+from bot.models.verdict_facts import BaseMatch
 from bot.triage.branches import result_of
 from bot.triage.families import family
 

@@ -9,11 +9,12 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history import sightings
 from bot.history.branches import STALE_AFTER, BranchHistory, BranchJobs, adjacent_runs, just_before
 from bot.history.tables import FingerprintRow, JobRow, RunRow, SightingRow
-from bot.models.facts import BaseMatch, Sighting
+from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.issues import AffectedJob, IssueFacts, Rate, RegressionRange
 from bot.models.runs import PASSED_OR_FAILED
 from bot.models.text import Link
+from bot.models.verdict_facts import BaseMatch
 from bot.triage.families import family
 from bot.triage.issues import RATE_LEAD
 from bot.triage.symptoms import can_wander, wandering_flips

@@ -12,15 +12,17 @@ from bot.history.bases import Base, base_histories
 from bot.history.machines import ran_on_sick_machines
 from bot.history.sightings import ByFingerprint
 from bot.history.tables import FingerprintRow
-from bot.models.facts import JobAttempt, Sighting, VerdictFacts
+from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding, Kind
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
+from bot.models.verdict_facts import VerdictFacts
 from bot.triage.excuses import WIDESPREAD_WINDOW, failed_again
+from bot.triage.extent import can_be_wider
 from bot.triage.flips import can_flip, find_other_order, recovered_hits
 from bot.triage.passes import failed_tests, needs_reading
 from bot.triage.symptoms import wandering_symptom
-from bot.triage.vetoes import can_be_wider, repeats_on_machines
+from bot.triage.vetoes import repeats_on_machines
 
 MAX_COMPARED_SIGHTINGS = 30  # This many flips, and as many other sightings, show a bug's extent.
 MAX_MACHINES = 8

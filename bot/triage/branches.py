@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import pairwise
 
-from bot.models.facts import BaseHistory, BranchResult, JobAttempt
+from bot.models.facts import BranchResult, JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED, Outcome
+from bot.models.verdict_facts import BaseHistory
 from bot.triage.families import family, without_shard
 from bot.triage.flakes import FLAKE_MAX_FAILURES
 from bot.triage.passes import clean_job, needs_reading

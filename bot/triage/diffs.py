@@ -2,10 +2,11 @@
 
 import re
 
-from bot.models.facts import VerdictFacts, file_of
+from bot.models.facts import file_of
 from bot.models.findings import Kind
 from bot.models.paths import base_name, same_file
 from bot.models.patterns import matches_any
+from bot.models.verdict_facts import VerdictFacts
 
 _PROSE = ("*.md", "*.rst", "*.adoc", "*.markdown")
 _PICTURES = tuple(f"doc*/*.{ending}" for ending in ("png", "jpg", "jpeg", "gif", "svg"))

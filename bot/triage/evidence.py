@@ -3,17 +3,10 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from bot.models.facts import (
-    BaseHistory,
-    BaseMatch,
-    BranchResult,
-    JobAttempt,
-    LogState,
-    Sighting,
-    VerdictFacts,
-)
+from bot.models.facts import BranchResult, JobAttempt, LogState, Sighting
 from bot.models.findings import Finding
 from bot.models.text import Code, Link, Number, Text, commit, counted, listed, times
+from bot.models.verdict_facts import BaseHistory, BaseMatch, VerdictFacts
 from bot.models.verdicts import Judgement, Marked, Muted
 from bot.triage.passes import needs_reading
 

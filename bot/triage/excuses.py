@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bot.models.facts import BaseHistory, BranchResult, JobKey, Sighting, VerdictFacts
+from bot.models.facts import BranchResult, JobKey, Sighting
 from bot.models.findings import Finding
-from bot.models.verdicts import Judgement, MarkedAs, NextStep, Verdict
+from bot.models.verdict_facts import BaseHistory, VerdictFacts
+from bot.models.verdicts import Judgement, Marked, MarkedAs, Muted, NextStep, Verdict
 from bot.triage import evidence
 from bot.triage.branches import base_failures, began_near_base
 from bot.triage.flakes import Flakiness, one_per_author, why_flaky
@@ -35,6 +36,12 @@ class Excuse:
     """The sightings that the excuse needs, none of which may contain the change."""
     base_results: Sequence[tuple[BaseHistory, Sequence[BranchResult]]] = ()
     """For each failed job family, the base's results that have the failure."""
+    override: Marked | Muted | None = None
+    """The maintainer's word, if that is the excuse."""
+
+    @property
+    def mute(self) -> Muted | None:
+        return self.override if isinstance(self.override, Muted) else None
 
 
 def excuses(facts: VerdictFacts) -> Iterator[Excuse]:
@@ -47,7 +54,7 @@ def _as_marked(facts: VerdictFacts) -> Excuse | None:
         return None
     verdict, reason = Verdict(facts.marked.mark), evidence.marked(facts.marked)
     judgement = Judgement(verdict, "marked", reason, NextStep.RERUN, confirmed=True)
-    return Excuse(judgement, _seen_until(facts, facts.marked.at))
+    return Excuse(judgement, _seen_until(facts, facts.marked.at), override=facts.marked)
 
 
 def _muted(facts: VerdictFacts) -> Excuse | None:
@@ -56,7 +63,7 @@ def _muted(facts: VerdictFacts) -> Excuse | None:
         return None
     reason = evidence.muted(facts.muted)
     judgement = Judgement(Verdict.MUTED, "muted", reason, NextStep.NOTHING, confirmed=True)
-    return Excuse(judgement, _seen_until(facts, facts.muted.at))
+    return Excuse(judgement, _seen_until(facts, facts.muted.at), override=facts.muted)
 
 
 def _machine_fault(facts: VerdictFacts) -> Excuse | None:

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bot.models.facts import Sighting, VerdictFacts
+from bot.models.facts import Sighting
 from bot.models.findings import Kind
 from bot.models.text import Text
+from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Assessment, Awaits, Judgement, NextStep, Verdict
 from bot.triage import evidence
 from bot.triage.branches import mended_near_base

@@ -4,18 +4,11 @@ import itertools
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from bot.models.facts import (
-    BaseCommit,
-    BaseHistory,
-    BranchResult,
-    JobAttempt,
-    LogState,
-    Sighting,
-    VerdictFacts,
-)
+from bot.models.facts import BranchResult, JobAttempt, LogState, Sighting
 from bot.models.findings import Finding, Kind, Role
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
+from bot.models.verdict_facts import BaseCommit, BaseHistory, VerdictFacts
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 PULL = Pull(number=7, author="author", head_sha="a" * 40, base="main", state=PullState.OPEN)

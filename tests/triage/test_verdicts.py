@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.models.facts import BaseCommit, LogSummary
+from bot.models.facts import LogSummary
 from bot.models.findings import Kind, Site
 from bot.models.text import plain
+from bot.models.verdict_facts import BaseCommit
 from bot.models.verdicts import Marked, MarkedAs, Muted
 from bot.triage.verdicts import assess, judge
 from tests.support.facts import PULL, ago, base, case, finding, sighting

@@ -13,8 +13,9 @@ from bot.history.bases import Base
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
 from bot.history.verdicts import CommitKey
-from bot.models.facts import JobAttempt, VerdictFacts
+from bot.models.facts import JobAttempt
 from bot.models.repos import Pull
+from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Assessment
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs

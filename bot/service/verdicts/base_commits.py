@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from bot.history import commits
 from bot.history.bases import Base
 from bot.history.tables import RunRow
-from bot.models.facts import NOT_COMPARED, BaseCommit, JobAttempt
+from bot.models.facts import JobAttempt
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Trigger
+from bot.models.verdict_facts import NOT_COMPARED, BaseCommit
 from bot.service.commits import NotComparedError, compare, contains, landed_at, place_of, record_tip
 from bot.service.context import Project
 
