@@ -71,6 +71,8 @@ class CommentView:
     job_counts: JobCounts
     runs_unfinished: bool = False
     """A run has not ended, though none of its jobs may be listed yet."""
+    runs_failed_alone: int = 0
+    """How many runs failed though none of their jobs did."""
     awaiting_approval: tuple[str, ...] = ()
     """The workflows that will not run until a maintainer approves them."""
     entries: tuple[CommentEntry, ...] = ()

@@ -79,8 +79,11 @@ def headline(view: CommentView) -> Text:
 def summary(view: CommentView) -> Text:
     job_counts, sha = view.job_counts, commit(view.sha)
     if not job_counts.total:
-        return ("No job has ended on ", sha, " yet.")
-    if job_counts.passed == job_counts.total and not view.runs_unfinished:
+        alone = view.runs_failed_alone
+        return ("No job ran on ", sha, ".") if alone else ("No job has ended on ", sha, " yet.")
+    if job_counts.passed == job_counts.total and not (
+        view.runs_unfinished or view.runs_failed_alone
+    ):
         passed = "The one job" if job_counts.total == 1 else f"All {job_counts.total:,} jobs"
         return (f"{passed} passed on ", sha, ".")
     count, verb = (
@@ -91,6 +94,7 @@ def summary(view: CommentView) -> Text:
         for number, one, many in (
             (job_counts.running, "is still going", "are still going"),
             (job_counts.cancelled, "was cancelled", "were cancelled"),
+            (view.runs_failed_alone, "run failed by itself", "runs failed by themselves"),
         )
         if number
     ]

@@ -40,10 +40,8 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, but its problem is shown only once.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
-    without_jobs = [
-        *(_unreadable(row) for row in builds.values()),
-        *filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)),
-    ]
+    unreadable = [_unreadable(row) for row in builds.values()]
+    failed_alone = list(filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)))
     passed = [
         each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
     ]
@@ -52,12 +50,13 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
         for keys in comment.one_group_an_error(causes)
     ]
-    entries = comment.worth_showing([*entries, *without_jobs])
+    entries = comment.worth_showing([*entries, *unreadable, *failed_alone])
     job_counts = comment.job_counts(current)
     return CommentView(
         sha=pull.head_sha,
         base=pull.base,
-        job_counts=replace(job_counts, failed=job_counts.failed + len(without_jobs)),
+        job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
+        runs_failed_alone=len(failed_alone),
         runs_unfinished=any(row.outcome is Outcome.PENDING for row in commit.runs),
         awaiting_approval=tuple(row.run.workflow for row in latest if row.run.awaits_approval),
         entries=tuple(entries),
@@ -145,7 +144,7 @@ def _without_a_job(name: str, url: str, at: datetime, judgement: Judgement) -> C
         log=LogState.UNAVAILABLE,
     )
     return CommentEntry(
-        finding=without_log().causes[0],
+        finding=replace(without_log().causes[0], advice=None),  # No signature would help.
         judgement=judgement,
         jobs=(job,),
         configurations=Configurations(failing=(Code(name),)),

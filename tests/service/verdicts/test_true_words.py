@@ -37,6 +37,7 @@ async def test_a_run_that_never_started_is_not_green(bot, repo, starts):
         not starts,
     )
     assert (verdicts(pull), repo.reruns) == ([] if starts else ["unknown"], [])
+    assert ("1 of 1 job passed" in pull.report and "failed by itself" in pull.report) != starts
 
 
 @pytest.mark.parametrize(
