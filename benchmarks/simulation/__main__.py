@@ -34,7 +34,7 @@ def main() -> int:
     )
     parser.add_argument("--scenario", choices=SCENARIOS, default="standard")
     parser.add_argument("--seeds", type=int, nargs="+", default=HELD_BACK, metavar="N")
-    parser.add_argument("--days", type=int, choices=range(1, DAYS + 1), default=30, metavar="N")
+    parser.add_argument("--days", type=int, choices=range(1, DAYS + 1), default=25, metavar="N")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="seeds to play at once")
     args = parser.parse_args()
     if args.jobs < 1:
