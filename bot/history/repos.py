@@ -115,12 +115,10 @@ async def has_merged(session: AsyncSession, repo_id: int, author: str) -> bool:
     return await session.scalar(merged.filter_by(author=author).limit(1)) is not None
 
 
-async def save_stranger(
-    session: AsyncSession, repo_id: int, author: str, *, stranger: bool
-) -> None:
-    """Record whether an author is a stranger, on each of their pull requests from a fork."""
+async def trust_author(session: AsyncSession, repo_id: int, author: str) -> None:
+    """Record that an author is no stranger, on each of their pull requests from a fork."""
     theirs = update(PullRow).filter_by(repo_id=repo_id, author=author, fork=True)
-    await session.execute(theirs.values(stranger=stranger))
+    await session.execute(theirs.values(stranger=False))
 
 
 async def is_a_strangers(session: AsyncSession, run: RunRow) -> bool:

@@ -155,10 +155,7 @@ async def flips_of_each(
 
 async def flips_on_pull(session: AsyncSession, repo_id: int, number: int) -> ByFingerprint:
     """Return the flips on any push to a pull request, by fingerprint."""
-    found: ByFingerprint = {}
-    for fingerprint, flip in await _load(session, _FLIPS_ON_PULL, repo=repo_id, pull=number):
-        found.setdefault(fingerprint, []).append(flip)
-    return found
+    return _by_fingerprint(await _load(session, _FLIPS_ON_PULL, repo=repo_id, pull=number))
 
 
 async def of_pull_runs(session: AsyncSession, repo_id: int, number: int) -> set[str]:
@@ -168,10 +165,7 @@ async def of_pull_runs(session: AsyncSession, repo_id: int, number: int) -> set[
 
 async def of_symptom(session: AsyncSession, repo_id: int, symptom: str) -> ByFingerprint:
     """Return the latest sightings of a fault that can wander, under any test."""
-    found: ByFingerprint = {}
-    for fingerprint, seen in await _load(session, _OF_SYMPTOM, repo=repo_id, symptom=symptom):
-        found.setdefault(fingerprint, []).append(seen)
-    return found
+    return _by_fingerprint(await _load(session, _OF_SYMPTOM, repo=repo_id, symptom=symptom))
 
 
 async def findings_in(
@@ -259,6 +253,13 @@ async def _load(
     rows = await session.execute(query, values)
     found = [(row.fingerprint, as_sighting(row)) for row in rows]
     return sorted(found, key=lambda pair: latest_first(pair[1]))
+
+
+def _by_fingerprint(loaded: list[tuple[str, Sighting]]) -> ByFingerprint:
+    found: ByFingerprint = {}
+    for fingerprint, sighting in loaded:
+        found.setdefault(fingerprint, []).append(sighting)
+    return found
 
 
 def as_sighting(row: Any) -> Sighting:

@@ -77,11 +77,9 @@ def _open_pulls(shows: ColumnElement[bool], *, settled: ColumnElement[bool]) -> 
 
 
 _ON_THE_HEAD = RunRow.pull_head == PullRow.head_sha
-_SHOWING = _open_pulls(
-    SightingRow.fingerprint.in_(bindparam("fingerprints"))
-    & (_ON_THE_HEAD | SightingRow.flip_url.is_not(None)),
-    settled=AssessmentRow.verdict.in_(bindparam("settled")),
-)
+_IS_SHOWN = SightingRow.fingerprint.in_(bindparam("fingerprints"))
+_IS_IN_THE_COMMENT = _IS_SHOWN & (_ON_THE_HEAD | SightingRow.flip_url.is_not(None))
+_SHOWING = _open_pulls(_IS_IN_THE_COMMENT, settled=AssessmentRow.verdict.in_(bindparam("settled")))
 _KIND = select(FingerprintRow.kind).where(
     FingerprintRow.repo_id == bindparam("repo"),
     FingerprintRow.fingerprint == SightingRow.fingerprint,
@@ -90,9 +88,8 @@ _ABOUT_THE_CODE = [kind for kind in Kind if kind.is_about_the_code]
 _ON_BASE = (
     _ON_THE_HEAD & SightingRow.flip_url.is_(None) & _KIND.scalar_subquery().in_(_ABOUT_THE_CODE)
 )
-_IS_SHOWN = SightingRow.fingerprint.in_(bindparam("fingerprints"))
 _AWAITING_A_FAILURE = _open_pulls(
-    _IS_SHOWN & (_ON_THE_HEAD | SightingRow.flip_url.is_not(None)),
+    _IS_IN_THE_COMMENT,
     settled=(AssessmentRow.awaits == Awaits.A_PASS)
     & (AssessmentRow.verdict == Verdict.BROKEN_BASE),
 )

@@ -38,7 +38,7 @@ async def save_pull(
     if pull.state is not PullState.MERGED:
         return []
     if pull.fork:
-        await repos.save_stranger(session, project.repo.id, pull.author, stranger=False)
+        await repos.trust_author(session, project.repo.id, pull.author)
     return await repos.save_merge(session, project.repo.id, pull) if tracked else []
 
 

@@ -76,7 +76,7 @@ def shown_to_be_tolerated(
     if any(each.is_gate and each.failed for each in current):
         gates = []
     shown = {job.name: True for job in failed if any(_sums_up(g, job, jobs) for g in gates)}
-    suspects = [each.job for each in current if each.job.outcome in RED and not each.is_gate]
+    suspects = _suspects(current)
     if run is Outcome.FAILED and len(suspects) == 1:
         shown.setdefault(suspects[0].name, False)
     return shown
@@ -88,7 +88,7 @@ def tolerated_jobs(
     """Return the failed jobs that need not pass. `learned` are those that a branch tolerates."""
     shown = shown_to_be_tolerated(run, current, config)
     failed = [each.job for each in current if each.job.outcome is Outcome.FAILED]
-    suspects = {each.job.name for each in current if each.job.outcome in RED and not each.is_gate}
+    suspects = {job.name for job in _suspects(current)}
     if run is Outcome.FAILED and suspects <= set(learned):  # One of them must have failed the run.
         learned = ()
     return {job.id for job in failed if shown.get(job.name, job.name in learned)}
@@ -98,6 +98,11 @@ def plainly_did_no_work(job: JobAttempt) -> bool:
     """Say whether a job's whole log shows no build, test or GPU work, as in a label check."""
     whole = job.log is LogState.READ and not (job.summary.ends_early or job.summary.partial)
     return whole and not job.summary.did_work
+
+
+def _suspects(current: Iterable[JobStatus]) -> list[JobAttempt]:
+    """Return the jobs that could have turned their run red."""
+    return [each.job for each in current if each.job.outcome in RED and not each.is_gate]
 
 
 def _is_gate(job: JobAttempt, red: Sequence[JobAttempt], config: Config) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.job_reader import without_log
 from bot.history import decisions, experiments, repos, reruns
-from bot.history.tables import RunRow, StatusRow
+from bot.history.tables import RerunRow, RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
 from bot.models.decisions import GIVEN_UP, Decision
 from bot.models.facts import JobAttempt, LogState
@@ -29,8 +29,8 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     repo, commit = project.repo.id, await assess_pull(project, pull)
     latest = _latest_runs(commit.runs)
     async with project.db.read() as session:
-        decided = await _rerun_decisions(session, latest)
-        probed = await _being_probed(session, latest)
+        intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
+        decided = await _rerun_decisions(session, latest, intents)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         sanitizer_runs = await experiments.sanitizer_runs_of_pull(
             session, repo, pull.number, pull.head_sha
@@ -45,6 +45,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     passed = [
         each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
     ]
+    probed = _being_probed(latest, intents)
     causes = (commit.assessments[key] for key in dict.fromkeys([*showing, *warnings]))
     entries = [
         replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
@@ -155,26 +156,26 @@ def _latest_runs(rows: Sequence[RunRow]) -> list[RunRow]:
     return list({(row.system, row.workflow, row.run.trigger): row for row in rows}.values())
 
 
-async def _being_probed(session: AsyncSession, latest: Sequence[RunRow]) -> set[str]:
+def _being_probed(latest: Sequence[RunRow], intents: Sequence[RerunRow]) -> set[str]:
     """Return the fingerprints that a rerun which has not yet ended is probing."""
     unfinished = {row.id: row.attempt - (row.outcome is Outcome.PENDING) for row in latest}
     return {
         fingerprint
-        for intent in (await reruns.intents(session, unfinished) if unfinished else ())
+        for intent in intents
         if intent.attempt == unfinished[intent.run_id] and intent.state not in GIVEN_UP
         for fingerprint in intent.probes or ()
     }
 
 
 async def _rerun_decisions(
-    session: AsyncSession, latest: Sequence[RunRow]
+    session: AsyncSession, latest: Sequence[RunRow], intents: Sequence[RerunRow]
 ) -> tuple[tuple[str, Decision], ...]:
     """Return each workflow's latest rerun decision, or during a rerun the one that began it."""
     found = []
     for row in latest:
         attempt = row.attempt
         if row.outcome is Outcome.PENDING and attempt > 1:
-            attempt = max((i.attempt for i in await reruns.intents(session, [row.id])), default=0)
+            attempt = max((i.attempt for i in intents if i.run_id == row.id), default=0)
         if row.outcome is not Outcome.PASSED and (
             decision := await decisions.rerun_decision(session, row, attempt)
         ):

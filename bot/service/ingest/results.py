@@ -83,8 +83,7 @@ class ProcessResults(Work):
         if run.pull:
             following += await _news_of_other_authors(project, run, jobs)
         elif run.branch and (ended or seen):
-            causes = (cause for job in jobs for cause in job.causes.values())
-            failing = {each.fingerprint for each in causes if each.kind.is_about_the_code}
+            failing = _about_the_code(jobs)
             following += await reassess_after_branch_run(project, run, failing, ended=ended)
         following += await reassess_after_flips(project, await _flipped(project, results.flipped))
         return list(dict.fromkeys(following))
@@ -149,8 +148,7 @@ async def _news_of_other_authors(
     project: Project, run: RunRow, jobs: Sequence[JobAttempt]
 ) -> list[Work]:
     """Reassess what a pull request's run may have made widespread."""
-    causes = (cause for job in jobs for cause in job.causes.values())
-    shown = {cause.fingerprint for cause in causes if cause.kind.is_about_the_code}
+    shown = _about_the_code(jobs)
     if not shown:
         return []
     async with project.db.read() as session:
@@ -158,6 +156,12 @@ async def _news_of_other_authors(
     common = {key for key in shown if may_make_it_widespread(on_pulls[key], now=run.at)}
     settled = [verdict for verdict in Verdict if verdict is not Verdict.NEW]
     return await reassess_showing(project, common, settled=settled)
+
+
+def _about_the_code(jobs: Sequence[JobAttempt]) -> set[str]:
+    """Return the fingerprints of the jobs' causes, but for machine faults and unknown ones."""
+    causes = (cause for job in jobs for cause in job.causes.values())
+    return {cause.fingerprint for cause in causes if cause.kind.is_about_the_code}
 
 
 async def _flipped(project: Project, flipped: Sequence[Finding]) -> set[str]:
