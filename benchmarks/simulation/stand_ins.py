@@ -75,6 +75,9 @@ class Issues:
     async def ours(self, marker: str = "") -> list[Issue]:
         return [each.issue for each in reversed(self.tickets) if marker in each.issue.body]
 
+    async def open_by_others(self, *, limit: int) -> list[Issue]:
+        return []
+
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
         issue = Issue(number=len(self.tickets) + 1, state=IssueState.OPEN, title=title, body=body)
         self.tickets.append(Ticket(issue, [(self.farm.now, issue.state)]))

@@ -1,6 +1,7 @@
 """Issues, which people may close, transfer, delete or turn off."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -9,6 +10,9 @@ from bot.github.payloads import IssueShape
 from bot.github.transport import MovedError
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Issue, IssueState
+
+MAX_OPEN_PAGES = 10
+"""GitHub lists pull requests among the issues, and a busy repository has more of those."""
 
 
 class IssuesDisabledError(RefusedError):
@@ -40,6 +44,23 @@ class Issues:
             for issue in page
             if issue.author == login and issue.pull_request is None and marker in (issue.body or "")
         ]
+
+    async def open_by_others(self, *, limit: int) -> list[Issue]:
+        """Return up to `limit` open issues that are not ours, the most recently updated first."""
+        login = await self._login()
+        route = "/issues{?state,sort,per_page}"
+        pages = self._api.pages(
+            route, IssueShape.many, max_pages=MAX_OPEN_PAGES, state="open", sort="updated"
+        )
+        found: list[Issue] = []
+        with suppress(NotFoundError):  # The repository has turned its issues off.
+            async for page in pages:
+                issues = (each.value() for each in page if each.author != login)
+                found += (issue for issue in issues if not issue.is_pull)
+                if len(found) >= limit:
+                    break
+        # An issue that is updated while we turn the pages pushes another onto two of them.
+        return list({issue.number: issue for issue in found}.values())[:limit]
 
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
         """Open an issue. After an `UnavailableError`, look for it with `ours` before retrying."""

@@ -130,6 +130,7 @@ class IssueShape(Authored):
             body=self.body or "",
             closed_at=self.closed_at,
             is_pull=self.pull_request is not None,
+            author=self.author,
         )
 
 

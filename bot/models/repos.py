@@ -59,6 +59,7 @@ class Issue:
     body: str = ""
     closed_at: datetime | None = None
     is_pull: bool = False
+    author: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

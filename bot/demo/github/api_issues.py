@@ -25,6 +25,8 @@ def list_issues(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         and request.query.get("creator") in (None, thread.author)
         and labels <= set(thread.labels)
     ]
+    if request.query.get("sort") == "updated":
+        matching.sort(key=lambda thread: thread.updated_at, reverse=True)
     return request.page(matching, lambda thread: thread.issue_json())
 
 

@@ -77,6 +77,7 @@ class Thread:
         self.id = repo.world.new_id()
         self.number = len(repo.threads) + 1
         self.author = author
+        self.author_deleted = False
         self.title = title
         self.body = body
         self.labels: list[str] = []
@@ -130,7 +131,7 @@ class Thread:
             "state": self.state,
             "title": self.title,
             "body": self.body or None,
-            "user": self.repo.world.user(self.author),
+            "user": None if self.author_deleted else self.repo.world.user(self.author),
             "labels": [{"name": name} for name in self.labels],
             "created_at": stamp(self.created_at),
             "updated_at": stamp(self.updated_at),
