@@ -154,6 +154,7 @@ def _summary(reading: Reading) -> LogSummary:
         read_in_part=reading.read_in_part,
         notes=reading.notes,
         listed_by=reading.listed_by,
+        programs=reading.programs,
         commit=reading.commit,
         merge=reading.merge,
         noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MAX_NOISE]),

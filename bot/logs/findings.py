@@ -11,7 +11,7 @@ from bot.logs.job import MAX_FAILED, MAX_PASSED, ParsedJob
 from bot.logs.keeping import MAX_GRAVE
 from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch, Strength
-from bot.logs.programs import programs_with
+from bot.logs.programs import finished_programs, programs_with
 from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import Reproduction, reproduce
 from bot.logs.secrets import redact, safe
@@ -24,6 +24,8 @@ MAX_OTHERS = 20
 """At most this many consequences are kept, and as many findings that are noise."""
 MAX_MERGED = 100
 """The outer errors of this many of a cause's tests are kept."""
+MAX_FINISHED = 500
+"""This many programs that ran to their end are named. The list is stored for each job."""
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_ADVICE = 2000
@@ -79,6 +81,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         ),
         finished_files=frozenset(_safe_names(job.listings.finished_files)),
         listed_by=job.listings.whole if job.lists_passed and not is_cut else (),
+        programs=tuple(safe(name, MAX_TITLE) for name in finished_programs(job)[:MAX_FINISHED]),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,

@@ -146,7 +146,7 @@ class ParsedJob:
         if process := self.processes.pop(stream, None):
             for test in list(process.running.values()):
                 self._end_unfinished(test)
-            self.listings.end_session(process, has_totals=False)
+            self.listings.end_process(process)
 
     def begin_test(self, process: Process, name: str, runner: TestRunner) -> TestExecution:
         if len(process.running) >= MAX_RUNNING:

@@ -7,6 +7,8 @@ from bot.logs.runners.base import TestRunner
 
 _NOT_RUN = frozenset("sxy-")
 """pytest gives these marks to a test that it skipped or expected to fail."""
+MAX_PROCESSES = 2000
+"""This many runs of programs are remembered, and as many programs that an outer runner passed."""
 
 
 class Listings:
@@ -15,6 +17,10 @@ class Listings:
     def __init__(self) -> None:
         self.hides_programs = False
         """A runner of whole programs left out what a passing one printed."""
+        self.processes: list[Process] = []
+        """The runs of programs whose start or end the log shows."""
+        self.passed_programs: dict[str, None] = {}
+        """The tests that a runner of whole programs passed."""
         self._runners: dict[TestRunner, bool] = {}
         self._unended: Counter[TestRunner] = Counter()
         self._files: dict[str, bool] = {}
@@ -29,6 +35,16 @@ class Listings:
             self._unended[runner] -= 1
             process.awaits_totals = None
         self._runners[runner] = whole and self._runners.get(runner, True)
+
+    def end_process(self, process: Process) -> None:
+        self.end_session(process, has_totals=False)
+        shown = process.began or process.finished or process.failed
+        if shown and len(self.processes) < MAX_PROCESSES:
+            self.processes.append(process)
+
+    def pass_program(self, name: str) -> None:
+        if len(self.passed_programs) < MAX_PROCESSES:
+            self.passed_programs[name] = None
 
     def end_session(self, process: Process, *, has_totals: bool) -> int:
         """Record which files a pytest session finished, and count the tests that they passed."""

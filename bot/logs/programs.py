@@ -12,7 +12,7 @@ from bot.logs.runners.base import TestRunner
 from bot.logs.runners.options import has, option_name
 from bot.logs.shell.echoes import Launch
 from bot.logs.shell.words import is_executable, is_python, without_secrets
-from bot.models.findings import Kind
+from bot.models.findings import Kind, TestOutcome
 from bot.models.invocations import UNKNOWN, Invocation
 from bot.models.paths import base_name
 
@@ -150,6 +150,23 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
         own = job_command(match, cause.process, None, cause.line, in_test=False).invocation
         names.append(own.name if is_executable(own.program or "") else "")
     return list(dict.fromkeys(filter(None, names)))
+
+
+def finished_programs(job: ParsedJob) -> list[str]:
+    """Name each program that ran to its end every time, as `programs_with` would name it."""
+    in_backtraces: dict[Process, dict[str | None, None]] = {}
+    for reported in job.reported_in.values():
+        for process, program in reported.items():
+            in_backtraces.setdefault(process, {})[program] = None
+    finished: dict[str, bool] = {}
+    for process in job.listings.processes:
+        # Catch2 and Boost.Test catch a fatal signal, and still print their totals.
+        crashed = any(test.outcome is TestOutcome.CRASHED for test in process.failed.values())
+        for program in (None, *in_backtraces.get(process, ())):
+            name = _name(process, program)
+            finished[name] = process.finished and not crashed and finished.get(name, True)
+    names = dict.fromkeys([*finished, *job.listings.passed_programs])
+    return [name for name in names if name and finished.get(name, True)]
 
 
 def _name(process: Process, in_backtrace: str | None) -> str:

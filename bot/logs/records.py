@@ -178,6 +178,8 @@ class Process:
     """The runner said that it runs only the tests that failed last time."""
     began: bool = False
     """The log shows the start of this process."""
+    finished: bool = False
+    """The log shows that the program ran to its end, whether or not its tests passed."""
     ran: list[str] = field(default_factory=list)
     """The tests that have ended, in order."""
     names_all_from: int | None = None

@@ -43,6 +43,7 @@ class LogSummary:
     listed_by: tuple[str, ...] = ()
     commit: str | None = None
     merge: TrialMerge | None = None
+    programs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

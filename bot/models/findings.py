@@ -181,6 +181,8 @@ class Reading:
     """The test files that a runner ran to their end while printing only a mark for each test."""
     listed_by: tuple[str, ...] = ()
     """The runners of which the log shows every test or file that ran, so that no other did."""
+    programs: tuple[str, ...] = ()
+    """The test programs that ran to their end, spelled as `Finding.programs` spells them."""
     seed: int | None = None
     failed_step: str | None = None
     commit: str | None = None

@@ -33,6 +33,7 @@ def joined(readings: Sequence[Reading]) -> Reading:
         listed_by=tuple(
             name for name in lead.listed_by if all(name in each.listed_by for each in readings)
         ),
+        programs=tuple(dict.fromkeys(name for each in readings for name in each.programs)),
         ends_early=any(each.ends_early for each in readings),
         partial=any(each.partial for each in readings),
         read_in_part=any(each.read_in_part for each in readings),

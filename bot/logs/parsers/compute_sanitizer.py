@@ -40,6 +40,7 @@ _SUMMARIES = {
 }
 """A summary line stands for these errors when the log does not hold the reports themselves."""
 _BARE_COMMAND = regex(r"\S*compute-sanitizer -")
+_STOPPED = regex(r"= (?:Target application returned an error|Error: process didn't terminate)")
 _TOOL = regex(r"--tool[= \"]+(\w+check)")
 
 
@@ -227,6 +228,9 @@ def summary(job: ParsedJob, line: Line) -> bool:
         job.tools["racecheck"] = None
     elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
         job.tools[process.tool] = None
+    if "SUMMARY" in text and process.tool and process.runner is None:
+        # With no runner to count its tests, a program that exits with an error may have given up.
+        process.finished |= not any(_STOPPED.search(each.text) for each in line.preceding(4))
     process.used = True
     return bool(text)
 

@@ -128,6 +128,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         test.retrying = word == "FLAKY"
     if word in ("PASSED", "FLAKY"):
         job.pass_test(process, target)
+        job.listings.pass_program(target)
         job.listings.hides_programs = True
     return True
 

@@ -126,6 +126,13 @@ def _describe(test: TestExecution, message: list[str], where: Frame) -> None:
         test.failure = results.assertion(message, where, re.sub(r" \[.*\]\.?$", "", words))
 
 
+@rule(" detected in the test module")
+def totals(job: ParsedJob, line: Line) -> bool:
+    process = job.process(line.stream)
+    process.finished |= process.runner is RUNNER and line.text.startswith("*** ")
+    return False
+
+
 @rule("*** No errors detected")
 def success(job: ParsedJob, line: Line) -> bool:
     """End a program that passed. Any failures that it printed were declared as expected."""
@@ -134,6 +141,6 @@ def success(job: ParsedJob, line: Line) -> bool:
         if process.failed:
             job.failed_tests[:] = [each for each in job.failed_tests if each.process is not process]
             process.failed.clear()
-        process.used = True
+        process.used = process.finished = True
         job.step.progress += 1
     return False

@@ -24,6 +24,7 @@ MAX_OUTPUT = 300
 """At most this many lines lie between a test's heading and its first failure."""
 
 _FAILED = regex(r"(\S.*?)(?::(\d{1,9})|\((\d{1,9})\)): (?:FAILED:|(?:FATAL )?ERROR: (.+))$")
+_FAILED_TOTALS = regex(r"(?:\[doctest\] )?test cases: ++\d++ \|.* [1-9]\d*+ failed")
 _SIGNAL = regex(r"SIG[A-Z]{3,4}\b")
 _REPORTS = ("-r", "--reporter", "-o", "--out")
 _SHARDS = ("--shard-count", "--shard-index")
@@ -106,8 +107,18 @@ def program(job: ParsedJob, line: Line) -> bool:
         commands = process.launch.commands if process.launch else ()
         process.launch = Launch(commands, line.text.partition(" is a Catch")[0])
     elif " is a Catch" not in line.text:
-        process.used = job.step.did_work = True
+        if process.finished:  # A program that passes may print nothing but this line.
+            process = _begin(job, line)
+        job.find_launch(process)
+        process.used = process.finished = job.step.did_work = True
         job.step.progress += 1
+    return False
+
+
+@rule("test cases: ")
+def totals(job: ParsedJob, line: Line) -> bool:
+    if _FAILED_TOTALS.match(line.text):
+        job.process(line.stream).finished = True
     return False
 
 

@@ -153,6 +153,9 @@ def result(job: ParsedJob, line: Line) -> bool:
     summary.running[name] = test
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
         job.listings.hides_programs |= words == "Passed" and not process.output_from
+        if words == "Passed":
+            process.finished = True
+            job.listings.pass_program(name)
         job.end_process(stream)
         (job.pass_test if words == "Passed" else job.skip_test)(summary, name)
         return True

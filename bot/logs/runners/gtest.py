@@ -245,6 +245,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
     process = process if process.began else _brief_process(job, line)
     job.find_launch(process)
     process.runner, process.used = RUNNER, True
+    process.finished = bool(total and int(total[1]))
     commands = process.launch.commands if process.launch else ()
     repeats = any(has(each.arguments, "--gtest_repeat") for each in commands)
     if not (process.began or process.outer_test or repeats) and not any(

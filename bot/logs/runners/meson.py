@@ -57,6 +57,7 @@ def result(job: ParsedJob, line: Line) -> bool:
         outputs.begin_output(job, line, name, RUNNER)
     elif word == "OK":
         job.pass_test(process, name)
+        job.listings.pass_program(name)
         job.listings.hides_programs = True
     elif word in ("SKIP", "EXPECTEDFAIL"):
         job.skip_test(process, name)
