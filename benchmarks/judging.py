@@ -26,7 +26,7 @@ import sqlalchemy as sa
 
 from benchmarks import bulk_history as bulk
 from benchmarks.bulk_history import END, FLAKES, JOBS, LOST_RUNNER, REPO
-from bot.history import commits, issue_facts, issues, readings, repos
+from bot.history import commits, issues, readings, repos
 from bot.history.commits import Landed
 from bot.history.database import Database
 from bot.history.schema import migrate
@@ -41,7 +41,8 @@ from bot.service.context import Context, Project
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import record_run
-from bot.service.issues.view import status_of_bug, view_of
+from bot.service.issues.status import status_of_bug
+from bot.service.issues.view import view_of
 from bot.service.machines import CheckMachines
 from bot.service.reruns.decide import DecideRerun
 
@@ -108,8 +109,7 @@ async def _review(finding: Finding, stage: Stage) -> None:
     now = await project.now()
     async with project.db.read() as session:
         (bug,) = await issues.bugs(session, REPO.id, [finding.fingerprint])
-        facts = await issue_facts.gather_issue_facts(session, bug)
-    await view_of(project, [await status_of_bug(project, bug, facts, now=now)], (), now)
+    await view_of(project, [await status_of_bug(project, [bug], now=now)], (), now)
 
 
 TASKS: dict[str, Callable[[Stage], Awaitable[None]]] = {

@@ -27,7 +27,7 @@ GATE_FAILED = _read("##[error]Some required jobs did not succeed.")
 def finding(name: str, kind: Kind, *, case: int = 0) -> Finding:
     """The failure that the fault `name` causes in its test number `case`.
 
-    A build error is keyed by its file and message, a crash by its function, an assertion by its
+    A build error is keyed by its file and message, a crash by its function, an exception by its
     message and test, and out-of-memory or a timeout by its test alone.
     """
     word, module = digest(name)[:12], int(digest(name), 16) % MODULES
@@ -41,7 +41,7 @@ def finding(name: str, kind: Kind, *, case: int = 0) -> Finding:
         crash = _keyed(kind, (("function", f"kernel_{word}"),), file=source)
         found = replace(crash, function=f"kernel_{word}", sites=(Site(source, 1),))
     else:
-        message = (("message", word),) if kind is Kind.TEST_FAILURE else ()
+        message = (("message", f"ValueError: no {word}"),) if kind is Kind.TEST_FAILURE else ()
         found = _keyed(kind, (*message, ("test", without_parameters(test))), file=test_file)
     return in_tests(replace(found, runner=RUNNER), [test])
 

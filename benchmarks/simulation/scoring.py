@@ -14,7 +14,7 @@ from benchmarks.simulation.stand_ins import Ticket
 from bot.models.issues import Rate
 from bot.models.repos import IssueState
 from bot.render import markers
-from bot.triage.issues import QUIET_PERIOD, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed
+from bot.triage.issues.closing import QUIET_PERIOD, RATE_LEAD, STEADY_CLEAN_RUNS, clean_runs_needed
 
 GRACE = DAY  # from when an issue may close until it must have
 FIX = "**Fix"

@@ -83,13 +83,13 @@ class Issues:
         self.tickets.append(Ticket(issue, [(self.farm.now, issue.state)]))
         return issue
 
-    async def edit(self, number: int, *, body: str) -> Issue:
+    async def edit(self, number: int, *, body: str, title: str | None = None) -> Issue:
         ticket = self.tickets[number - 1]
-        ticket.issue = replace(ticket.issue, body=body)
+        ticket.issue = replace(ticket.issue, body=body, title=title or ticket.issue.title)
         return ticket.issue
 
-    async def close(self, number: int) -> Issue:
-        return self._move(number, IssueState.COMPLETED)
+    async def close(self, number: int, *, as_duplicate: bool = False) -> Issue:
+        return self._move(number, IssueState.DISMISSED if as_duplicate else IssueState.COMPLETED)
 
     async def reopen(self, number: int) -> Issue:
         return self._move(number, IssueState.OPEN)

@@ -174,8 +174,8 @@ class AdjacentRuns:
     clean_runs: tuple[BranchResult, ...] = ()
     """Those clean runs."""
     in_a_row: bool = False
-    came_back_at: datetime | None = None
-    """When the finding last returned to a job that had shown it and then run clean."""
+    returns: tuple[datetime, ...] = ()
+    """When the finding returned to a job that had shown it and then run clean."""
 
 
 async def adjacent_runs(
@@ -204,4 +204,4 @@ async def adjacent_runs(
         first = min(each.position for each in same if each.job in jobs)
         if before and first < before[-1].job.position:
             returns.append(sighting.run_at)
-    return AdjacentRuns(tuple(isolated), tuple(clean), in_a_row, max(returns, default=None))
+    return AdjacentRuns(tuple(isolated), tuple(clean), in_a_row, tuple(returns))

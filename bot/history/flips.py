@@ -14,7 +14,7 @@ from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.triage.flips import find_flip
-from bot.triage.issues import MAX_FILED_CAUSES
+from bot.triage.issues.opening import MAX_FILED_CAUSES
 from bot.triage.passes import needs_reading
 
 

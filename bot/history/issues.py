@@ -1,7 +1,8 @@
 """Which bugs have which tracking issues, and which of those issues need syncing."""
 
 from collections.abc import Collection
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -10,6 +11,9 @@ from bot.history.database import batches
 from bot.history.reruns import DAY
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.repos import IssueState
+
+AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+"""An open issue with this `due_at` is looked at by the next sync."""
 
 
 async def bugs(
@@ -54,9 +58,8 @@ async def issue_by_number(session: AsyncSession, repo_id: int, number: int) -> I
 async def members(session: AsyncSession, issue: IssueRow) -> list[FingerprintRow]:
     """Return the issue's fingerprints, the primary one first."""
     rows = await session.scalars(select(FingerprintRow).where(FingerprintRow.issue_id == issue.id))
-    return sorted(
-        rows, key=lambda bug: (bug.fingerprint != issue.primary_fingerprint, bug.fingerprint)
-    )
+    primary = issue.primary_fingerprint
+    return sorted(rows, key=lambda bug: (bug.fingerprint != primary, bug.first.at, bug.fingerprint))
 
 
 async def count_members(session: AsyncSession, issue: IssueRow) -> int:
@@ -65,25 +68,40 @@ async def count_members(session: AsyncSession, issue: IssueRow) -> int:
     )
 
 
-async def unfiled_bugs(session: AsyncSession, repo_id: int) -> list[FingerprintRow]:
-    """Return the bugs that have pending changes, such as a postponed filing, and no issue."""
-    query = select(FingerprintRow).where(*_has_changes(repo_id))
-    return [bug for bug in await session.scalars(query) if bug.issue_id is None]
+async def changed_bugs(session: AsyncSession, repo_id: int) -> list[FingerprintRow]:
+    """Return the fingerprints that have pending changes, such as a postponed filing."""
+    return list(await session.scalars(select(FingerprintRow).where(*_has_changes(repo_id))))
 
 
 async def issues_due(session: AsyncSession, repo_id: int, now: datetime) -> list[IssueRow]:
-    """Return the issues with pending changes, and the open ones that a clean run could close."""
+    """Return the issues with pending changes or whose time has come, the unopened ones first."""
     with_changes = select(FingerprintRow.issue_id).where(*_has_changes(repo_id))
     query = select(IssueRow).where(
-        IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_changes), _closable(now))
+        IssueRow.repo_id == repo_id, or_(IssueRow.id.in_(with_changes), _is_due(now))
     )
-    return list(await session.scalars(query.order_by(IssueRow.id)))
+    return list(await session.scalars(query.order_by(IssueRow.number.is_not(None), IssueRow.id)))
+
+
+async def flag_those_waiting_for_a_branch(session: AsyncSession, repo_id: int) -> None:
+    """Flag the open issues that the end of a tracked branch's run may change."""
+    waiting = select(IssueRow.id).filter_by(repo_id=repo_id, state=IssueState.OPEN, due_at=None)
+    flag = update(FingerprintRow).values(pending_changes=FingerprintRow.pending_changes + 1)
+    await session.execute(
+        flag.where(FingerprintRow.issue_id.in_(waiting)),
+        execution_options={"synchronize_session": False},
+    )
 
 
 async def has_work(session: AsyncSession, repo_id: int, now: datetime) -> bool:
     changed = exists().where(*_has_changes(repo_id))
-    closable = exists().where(IssueRow.repo_id == repo_id, _closable(now))
-    return bool(await session.scalar(select(or_(changed, closable))))
+    due = exists().where(IssueRow.repo_id == repo_id, _is_due(now))
+    return bool(await session.scalar(select(or_(changed, due))))
+
+
+async def numbers(session: AsyncSession, ids: Collection[int]) -> dict[int, int]:
+    """Return the numbers of those of some issues that exist on GitHub."""
+    query = select(IssueRow.id, IssueRow.number).where(IssueRow.id.in_(ids))
+    return {key: number for key, number in await session.execute(query) if number} if ids else {}
 
 
 async def issues_from_run(session: AsyncSession, repo_id: int, run_id: int) -> list[IssueRow]:
@@ -111,6 +129,12 @@ async def opened_today(session: AsyncSession, repo_id: int, now: datetime) -> li
 
 async def update_issue(session: AsyncSession, issue_id: int, **values: object) -> None:
     await session.execute(update(IssueRow).where(IssueRow.id == issue_id).values(values))
+
+
+async def refresh(session: AsyncSession, issue_id: int | None) -> None:
+    """Have an issue written again at its next update, even if its story is the same."""
+    if issue := await session.get(IssueRow, issue_id):
+        issue.told = issue.told and replace(issue.told, gist="")
 
 
 async def update_bugs(
@@ -142,9 +166,8 @@ def _has_changes(repo_id: int) -> tuple[ColumnElement[bool], ...]:
     return FingerprintRow.repo_id == repo_id, FingerprintRow.pending_changes > 0
 
 
-def _closable(now: datetime) -> ColumnElement[bool]:
-    due = or_(IssueRow.due_at.is_(None), IssueRow.due_at <= now)
-    return (IssueRow.state == IssueState.OPEN) & due
+def _is_due(now: datetime) -> ColumnElement[bool]:
+    return (IssueRow.state == IssueState.OPEN) & (IssueRow.due_at <= now)
 
 
 async def fingerprints_of_test(session: AsyncSession, repo_id: int, test: str) -> list[str]:

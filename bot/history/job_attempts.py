@@ -100,6 +100,7 @@ async def complete(
             took=timedelta(seconds=row.seconds),
             runner=row.runner,
             pool=row.pool,
+            environment=row.environment,
             soft_failed=row.soft_failed,
             tolerated=row.tolerated,
             log=row.log,

@@ -22,7 +22,8 @@ from bot.models.facts import LogState, LogSummary, PassedTests, Sighting
 from bot.models.findings import Finding, Kind, Reading, Role
 from bot.models.runs import Outcome, TestedCommit
 from bot.triage.flips import can_flip
-from bot.triage.issues import MAX_FILED_CAUSES
+from bot.triage.issues.grouping import bug_key
+from bot.triage.issues.opening import MAX_FILED_CAUSES
 from bot.triage.symptoms import symptom
 
 MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
@@ -92,7 +93,7 @@ async def _save_sightings(
         if bug is None:
             bug = FingerprintRow(repo_id=job.repo_id, fingerprint=finding.fingerprint)
             bug.kind, bug.example, bug.first = finding.kind, seen, seen
-            bug.last_at, bug.pending_changes = seen.at, 0
+            bug.last_at, bug.pending_changes, bug.bug_key = seen.at, 0, bug_key(finding)
             session.add(bug)
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
@@ -101,7 +102,8 @@ async def _save_sightings(
         if seen.stranger and finding.kind.is_about_the_code:
             continue
         bug.last_at = max(bug.last_at, seen.at)
-        may_be_filed = can_flip(finding.kind) and rank < MAX_FILED_CAUSES
+        is_unexplained = finding.kind is Kind.UNKNOWN and seen.branch is not None
+        may_be_filed = (can_flip(finding.kind) or is_unexplained) and rank < MAX_FILED_CAUSES
         bug.pending_changes += may_be_filed or bug.issue_id is not None
 
 

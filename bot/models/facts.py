@@ -120,6 +120,8 @@ class JobAttempt:
     took: timedelta = timedelta()
     runner: str | None = None
     pool: str | None = None
+    environment: str | None = None
+    """A digest of the packages, image and machine that its log shows."""
     soft_failed: bool = False
     tolerated: bool = False
     """The job failed, but its run does not need it to pass."""

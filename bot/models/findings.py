@@ -141,6 +141,12 @@ class Finding:
     order_dependent: bool = False
     """The test also passed in this log, but under another shuffle seed."""
 
+    @property
+    def test_is_incidental(self) -> bool:
+        """Whether the test merely came first, as for noise and an outside library's errors."""
+        in_a_library = self.library is not None and self.kind is Kind.API_ERROR
+        return in_a_library or self.role is Role.NOISE
+
 
 class TestOutcome(StrEnum):
     __test__ = False  # Otherwise pytest would collect this class by its name.

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from bot.models.comment import Configurations, Source
 from bot.models.experiments import SanitizerRun
-from bot.models.facts import BranchResult, Sighting
+from bot.models.facts import BranchResult, Position, Sighting
 from bot.models.findings import Finding
 from bot.models.text import Link, Text
 from bot.models.verdicts import Marked, Override
@@ -17,15 +18,28 @@ class AffectedJob:
 
     branch: str
     job: str
+    finding: Finding
+    """What the job last showed of the bug."""
     results: tuple[BranchResult, ...]
-    """The job's latest results, oldest first. If the job was renamed, they are its family's."""
+    """The job's latest results, oldest first."""
+    renamed: bool = False
+    """The job is gone, and the results are those of the new jobs in its family."""
     retired: bool = False
-    """Neither the job nor its family runs on the branch any more."""
+    """The job is gone, and no other has taken its place."""
 
     @property
     def clean_runs(self) -> int:
         latest_first = [result.present for result in reversed(self.results)]
         return latest_first.index(True) if True in latest_first else len(latest_first)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the job has stopped showing the bug, because it is clean or gone."""
+        return self.retired or self.clean_runs > 0
+
+    def clean_runs_since(self, moment: datetime | None) -> int:
+        later = sum(moment is None or result.run_at > moment for result in self.results)
+        return min(self.clean_runs, later)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,33 +52,116 @@ class Rate:
 
 @dataclass(frozen=True, kw_only=True)
 class IssueFacts:
-    """What is known of one fingerprint, across branches and pull requests."""
+    """What is known of one bug, across its fingerprints, branches and pull requests."""
 
     finding: Finding
+    fingerprints: tuple[str, ...] = ()
     example: Sighting
     """The sighting that `finding` is from: the first on a tracked branch, or else the first."""
     first: Sighting
     sightings: tuple[Sighting, ...]
-    """The most recent sightings, latest first."""
+    """The most recent sightings, latest first. A job attempt has at most one."""
     ever_flipped: bool = False
     isolated_failures: tuple[Sighting, ...] = ()
     wanders: bool = False
-    """The bug struck once, and its symptom is a flake that strikes whichever test is running."""
+    """The bug's symptom is a flake that strikes whichever test is running."""
     twice_in_a_row: bool = False
     """Two runs in a row of a tracked branch have shown the bug."""
-    came_back_at: datetime | None = None
-    """When the bug last returned to a job of a tracked branch after a clean run."""
+    returns: tuple[datetime, ...] = ()
+    """When the bug came back to a job of a tracked branch after a clean run, oldest first."""
     affected_jobs: tuple[AffectedJob, ...] = ()
     passed_meanwhile: bool = False
     """A pull request passed the bug's jobs while a tracked branch failed them."""
 
+    @cached_property
+    def tracked(self) -> list[Sighting]:
+        return [each for each in self.sightings if each.branch]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mended:
+    """The first job in which a test or a program ran without the bug."""
+
+    sha: str | None
+    url: str
+    position: Position
+
+
+@dataclass(frozen=True, kw_only=True)
+class AffectedTest:
+    """A test or a test program that has shown a bug, and the job where it last did."""
+
+    name: str
+    is_program: bool = False
+    cases: tuple[str, ...] = ()
+    """Some of the failing tests that it stands for, with their parameters."""
+    branch: str | None
+    workflow: str
+    job: str
+    position: Position
+    repeated: bool = False
+    """It has shown the bug in more than one run."""
+    came_back: bool = False
+    mended: Mended | None = None
+
+    @property
+    def key(self) -> tuple[bool, str]:
+        return self.is_program, self.name
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way in which two runs' environments differ. A package may be missing from either."""
+
+    what: str
+    before: str | None
+    after: str | None
+    is_package: bool = False
+
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionRange:
-    """Where on a tracked branch a bug began."""
+    """Where on a tracked branch a bug began, or last came back."""
 
-    first_bad: str
+    first_bad: Sighting
+    came_back: bool = False
     last_good: str | None = None
+    last_good_url: str | None = None
+    differences: tuple[Difference, ...] = ()
+    same_packages: bool = False
+    """Both runs list their packages, and the lists are the same."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Story:
+    """What an issue has learned of its bug, which the bug's latest sightings no longer show."""
+
+    tests: tuple[AffectedTest, ...] = ()
+    jobs: tuple[str, ...] = ()
+    returns: tuple[datetime, ...] = ()
+    regression_range: RegressionRange | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Told:
+    """What we last wrote in an issue, as far as it decides when to write again."""
+
+    gist: str
+    """A digest of all that would change what a maintainer does."""
+    title: str
+    needed: int
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relations:
+    """The other issues that an issue points to. Ours go by row, as they may have no number yet."""
+
+    moved_from: tuple[int, ...] = ()
+    moved_to: tuple[int, ...] = ()
+    arrived_with: tuple[int, ...] = ()
+    reported_in: tuple[int, ...] = ()
+    """The numbers of people's issues that show the same failure."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,29 +169,46 @@ class IssueView:
     """A tracking issue."""
 
     facts: IssueFacts
+    finding: Finding
+    """The finding whose excerpt and command are shown."""
+    ran_on: tuple[tuple[str, str], ...] = ()
+    """The image, driver and so on of the job that showed `finding`, each with its label."""
     latest: Sighting
-    companions: tuple[Finding, ...] = ()
-    """The other fingerprints that always fail together with the primary one."""
-    kin: tuple[Finding, ...] = ()
-    """The other fingerprints that an earlier release did not tell apart."""
-    former_fingerprints: tuple[str, ...] = ()
-    """What an earlier release called these bugs. Their markers stay, for scripts that seek them."""
+    test_file: str | None = None
+    """The file whose tests share the issue, if their error says too little to be its name."""
+    is_of_a_job: bool = False
+    """The issue is for one job's unknown causes, which differ from run to run."""
+    story: Story
+    steady: bool = False
+    fixed: bool = False
+    clean_everywhere: bool = False
+    """The bug is steady, and the latest run of each of its jobs did not show it."""
+    others: tuple[tuple[Finding, bool], ...] = ()
+    """The bugs that a person or an earlier release put in the issue, and whether each is fixed."""
+    fingerprints: tuple[str, ...]
+    """These include what an earlier release called them, for scripts that seek their markers."""
     flaky: bool = False
+    comes_and_goes: bool = False
+    merged_flip: Sighting | None = None
     marked: Marked | None = None
     linked: Override | None = None
     sanitizer_runs: tuple[SanitizerRun, ...] = ()
     can_sanitize: bool = False
     rate: Rate
     rate_since: datetime
+    failing_jobs: tuple[str, ...]
+    """The jobs whose latest run showed the bug, if it is steady."""
     configurations: Configurations
     clean_branches: tuple[Link, ...] = ()
-    regression_range: RegressionRange | None = None
+    relations: Relations
+    """Here every issue goes by its number."""
     source: Source
     mention_owners: bool = False
     status: Text
     """When the issue will close, or why it closed."""
     repo_url: str
     dashboard: str | None = None
+    now: datetime
 
     @property
     def in_green_job(self) -> bool:

@@ -1,36 +1,36 @@
 """A tracking issue's title, and our block in its body."""
 
-from bot.models.issues import IssueView
-from bot.models.text import Code, Number, Text, listed, plain
+from dataclasses import replace
+
+from bot.logs.fingerprints import without_parameters
+from bot.models.findings import Kind
+from bot.models.issues import AffectedTest, IssueView
+from bot.models.paths import base_name
+from bot.models.text import Code, Link, Number, Text, commit, listed, plain
 from bot.render import markdown, markers, naming, templating
 from bot.render.templating import Markdown
 
-MAX_COMPANIONS = 30
+MAX_LISTED = 30
+MAX_NAME = 120  # Thirty names of this length leave room for the evidence.
 
 
 def title(view: IssueView) -> str:
-    finding = view.facts.finding
-    words = plain(naming.name(finding))
-    return markdown.title(f"Flaky: {words}" if view.flaky and not finding.kind.is_defect else words)
+    words = plain(_name(view))
+    is_flake = view.flaky and not view.facts.finding.kind.is_defect
+    return markdown.title(f"Flaky: {words}" if is_flake else words)
 
 
 def block(view: IssueView) -> str:
-    findings = (view.facts.finding, *view.companions, *view.kin)
-    fingerprints = dict.fromkeys([*(f.fingerprint for f in findings), *view.former_fingerprints])
-    return templating.render(
-        "issue.md.j2",
-        view=view,
-        finding=view.facts.finding,
-        sanitizer_runs=view.sanitizer_runs,
-        source=view.source,
-        headline=_headline(view),
-        branches=listed(map(Code, _branches(view))),
-        companions=view.companions[:MAX_COMPANIONS],
-        kin=view.kin[:MAX_COMPANIONS],
-        owners=Markdown(", ".join(_owner(view, owner) for owner in view.source.owners)),
-        begin=markers.BLOCK_BEGIN,
-        markers=[*map(markers.issue, fingerprints), markers.BLOCK_END],
-    ).strip()
+    ends = [*map(markers.issue, view.fingerprints), markers.BLOCK_END]
+    return _render(view, opening=markers.BLOCK_BEGIN, markers=ends, is_comment=False)
+
+
+def comment(view: IssueView, number: int) -> str:
+    """Return our one comment on an issue that a person has filed for the bug."""
+    ends = [*map(markers.issue, view.fingerprints)]
+    return _render(
+        view, opening=markers.SEEN_IN_CI, markers=ends, is_comment=True, number_here=number
+    )
 
 
 def handed_over(to: int | None) -> str:
@@ -50,12 +50,99 @@ def with_block(body: str, block: str) -> str:
     return f"{theirs}\n\n{block}" if theirs else block
 
 
+def _render(view: IssueView, **values: object) -> str:
+    return templating.render(
+        "issue.md.j2",
+        view=view,
+        finding=view.finding,
+        sanitizer_runs=view.sanitizer_runs,
+        source=view.source,
+        ran_on=_ran_on(view),
+        headline=_headline(view),
+        branches=listed(map(Code, _branches(view))),
+        test_lists=_test_lists(view),
+        related=_related(view),
+        owners=Markdown(", ".join(_owner(view, owner) for owner in view.source.owners)),
+        most=MAX_LISTED,
+        **values,
+    ).strip()
+
+
+def _name(view: IssueView) -> Text:
+    """Name the error. Its test is added if it has only one, or their file if the error needs it."""
+    finding = view.facts.finding
+    if finding.kind is Kind.UNKNOWN:
+        jobs = sorted({each.job for each in view.facts.tracked})
+        if view.is_of_a_job or len(jobs) == 1:
+            said = "" if view.is_of_a_job or finding.vague else f": {finding.title}"
+            return (Code(view.latest.job), f" keeps failing{said or ' with no known cause'}")
+    tests = [test for test in view.story.tests if not test.is_program]
+    if len(tests) > 1 or view.facts.wanders:
+        subject = view.test_file and base_name(view.test_file)
+        name = naming.name(replace(finding, test=subject))
+        return (*name, " in whichever test is running") if view.facts.wanders else name
+    file, separator, rest = without_parameters(finding.test or "").partition("::")
+    short = f"{base_name(file)}::{rest}" if separator else file
+    is_named = finding.test is None or finding.test in finding.title
+    return naming.name(finding if is_named else replace(finding, test=short))
+
+
 def _headline(view: IssueView) -> Text:
-    finding, branches = view.facts.finding, _branches(view)
-    where = (" on ", Code(branches[0])) if branches else (" on several pull requests",)
-    comes_and_goes = ", which comes and goes" if view.flaky else ""
+    branches = _branches(view)
+    where: Text = (" on several pull requests",)
+    if branches:
+        where = (" on ", Code(branches[0]))
+    elif view.merged_flip and view.merged_flip.merged_into:
+        where = (", merged into ", Code(view.merged_flip.merged_into))
+    comes_and_goes = ", which comes and goes" if view.comes_and_goes else ""
     green = " Its job can pass all the same." if view.in_green_job else ""
-    return (*naming.name(finding), *where, f"{comes_and_goes}.{green}")
+    return (*_name(view), *where, f"{comes_and_goes}.{green}")
+
+
+def _test_lists(view: IssueView) -> list[tuple[str, list[Text]]]:
+    """Return the tests and programs under their headings, unless one line says it all."""
+    programs = [test for test in view.story.tests if test.is_program]
+    tests = [test for test in view.story.tests if not test.is_program]
+    shown = tests if tests and len(programs) == 1 else [*programs, *tests]
+    if len(shown) < 2:
+        return []
+    if view.fixed or not view.steady:
+        return [("Mended" if view.fixed else "Seen in", [_test_line(test) for test in shown])]
+    lists = {
+        "Not yet seen to pass" if view.clean_everywhere else "Still has it": [
+            _test_line(test) for test in shown if not test.mended
+        ],
+        "Mended": [_test_line(test) for test in shown if test.mended],
+    }
+    return [(heading, lines) for heading, lines in lists.items() if lines]
+
+
+def _test_line(test: AffectedTest) -> Text:
+    name = Code(test.name if len(test.name) <= MAX_NAME else f"…{test.name[-MAX_NAME:]}")
+    what = ("the program ", name) if test.is_program else (name,)
+    if test.mended:
+        return (*what, ", ", Link("clean", test.mended.url), " at ", commit(test.mended.sha))
+    return (*what, ", which passed for a time") if test.came_back else what
+
+
+def _ran_on(view: IssueView) -> Text:
+    pieces = [piece for label, value in view.ran_on for piece in (", ", f"{label} ", Code(value))]
+    return tuple(pieces[1:])
+
+
+def _related(view: IssueView) -> list[Text]:
+    relations = view.relations
+    sentences = (
+        ("It was tracked in ", relations.moved_from, " before."),
+        ("Other bugs that were tracked here have moved to ", relations.moved_to, "."),
+        ("It was first seen in the same run as ", relations.arrived_with, "."),
+        ("The same failure is reported in ", relations.reported_in, "."),
+    )
+    return [
+        (start, *listed(map(Number, numbers[-MAX_LISTED:])), end)
+        for start, numbers, end in sentences
+        if numbers
+    ]
 
 
 def _branches(view: IssueView) -> list[str]:

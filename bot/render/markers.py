@@ -7,6 +7,7 @@ from bot.models.machines import Machines
 from bot.models.verdicts import Verdict
 
 REPORT = "<!-- warpwatch:report -->"
+SEEN_IN_CI = "<!-- warpwatch:seen -->"
 BLOCK_BEGIN = "<!-- warpwatch:begin -->"
 BLOCK_END = "<!-- warpwatch:end -->"
 

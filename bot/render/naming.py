@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bot.models.findings import Finding, Kind, Role
+from bot.models.findings import Finding
 from bot.models.text import Code, Text, counted, listed
 
 if TYPE_CHECKING:  # The comment's models would add a tenth to the start-up of `analyze`.
@@ -21,16 +21,10 @@ def name(finding: Finding) -> Text:
         before, found, after = finding.title.rpartition(f" {subject}")
         if found and not after[:1].isalnum():
             return (f"{before} ", Code(subject), after)
-    if finding.test and not test_is_incidental(finding):
+    if finding.test and not finding.test_is_incidental:
         joint = ", from " if " in " in finding.title else " in "
-        return (finding.title, joint, Code(finding.test))
+        return (finding.title.removesuffix("."), joint, Code(finding.test))
     return (finding.title,)
-
-
-def test_is_incidental(finding: Finding) -> bool:
-    """Say whether the test is incidental, as it is for noise and an outside library's errors."""
-    in_a_library = finding.library is not None and finding.kind is Kind.API_ERROR
-    return in_a_library or finding.role is Role.NOISE
 
 
 def in_sentence(finding: Finding) -> Text:

@@ -18,7 +18,7 @@ from bot.service.context import Context, Project
 from bot.service.outbox import SendOutbox, digest
 from bot.service.verdicts.assess import AssessedCommit, assess_run
 from bot.service.work import Work, declare
-from bot.triage.issues import MAX_FROM_ONE_RUN, severity
+from bot.triage.issues.opening import MAX_FROM_ONE_RUN, severity
 from bot.triage.job_status import has_ended, job_statuses
 
 _NOT_BROKEN = (Verdict.FLAKY, Verdict.INTERMITTENT, Verdict.INFRASTRUCTURE, Verdict.MUTED)

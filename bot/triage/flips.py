@@ -22,7 +22,7 @@ def find_flip(
     if finding.passed_on_retry:
         return failed
     seed = failed.summary.seed
-    later = _later_passes(finding, failed, others)
+    later = (e for e in _later_passes(finding, failed, others) if not _ran_on_other(failed, e))
     return next((each for each in later if seed in (None, each.summary.seed)), None)
 
 
@@ -47,6 +47,12 @@ def recovered_hits(
         passed = {hit.id for hit in hits if _later_passes(finding, hit, commit)}
     latest = ([hit for hit in hits if hit.id not in passed] or hits)[-1]
     return frozenset(hit.id for hit in hits if hit.id in passed and hit.run != latest.run)
+
+
+def _ran_on_other(failed: JobAttempt, passed: JobAttempt) -> bool:
+    """Say whether a later run of the commit had other packages, which may have mended the bug."""
+    environments = {failed.environment, passed.environment} - {None}
+    return passed.run != failed.run and len(environments) == 2
 
 
 def _later_passes(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -14,6 +15,10 @@ WANDERING_FLIPS = 3  # Two tests could each have a flake of their own.
 
 _CAN_WANDER = (Kind.GPU_OOM, Kind.CRASH, Kind.TIMEOUT, Kind.GPU_FATAL)
 _FRAMES = ("function", "frame")
+_NAMES = (*_FRAMES, "functor", "library", "condition", "what", "custom")
+_RAISED = (Kind.TEST_FAILURE, Kind.CRASH)
+_TYPE_AND_WORDS = re.compile(r"[\w.:]+: .*[^\W\d]")
+_SENTENCE = re.compile(r"[^\W\d]{2} +[^\W\d]")
 
 
 def symptom(finding: Finding) -> str | None:
@@ -21,14 +26,37 @@ def symptom(finding: Finding) -> str | None:
     parts = dict(finding.parts)
     if not parts.pop("test", None):
         return None
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
+    return _hashed(parts)
 
 
 def specific_symptom(finding: Finding) -> str | None:
-    """Return the symptom if it is an error's type and message, and not a bare mismatch."""
-    has_message = dict(finding.parts).get("message", "").partition(": ")[2]
-    is_mismatch = finding.title.startswith("Failed assertion")
-    return symptom(finding) if has_message and not is_mismatch else None
+    """Return a hash of the error if it is specific enough to be one bug in whichever test.
+
+    An exception's type and message are, and so is a GPU error's code or a faulting function.
+    """
+    parts = dict(finding.parts)
+    message = parts.get("reason") or parts.get("message", "")
+    if is_mismatch(finding):
+        return None
+    if finding.kind in _RAISED and _TYPE_AND_WORDS.match(message):
+        return _hashed(message)
+    is_typed = finding.kind is Kind.GPU_ERROR and "error" in parts
+    says_more = any(parts.get(name) for name in _NAMES) or _SENTENCE.search(message)
+    return symptom(finding) if is_typed or says_more else None
+
+
+def is_mismatch(finding: Finding) -> bool:
+    """Say whether a test's own check failed, or the test failed and gave no reason.
+
+    An assertion in the code under test, with a message that someone wrote, is an error instead.
+    """
+    parts = dict(finding.parts)
+    if not finding.title.startswith("Failed assertion"):
+        return finding.kind is Kind.TEST_FAILURE and parts.keys() <= {"kind", "test"}
+    message = parts.get("reason") or parts.get("message", "")
+    path = (finding.file or "").rpartition("-packages/")[2]
+    in_the_code = path.endswith(".py") and "test" not in path.lower()
+    return not (in_the_code and _SENTENCE.search(message) and not message.startswith("assert "))
 
 
 def can_wander(finding: Finding) -> bool:
@@ -59,3 +87,7 @@ def wandering_flips(
         if len(chosen) == WANDERING_FLIPS:
             return list(chosen.values())
     return []
+
+
+def _hashed(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]

@@ -18,7 +18,7 @@ from bot.models.decisions import Subject
 from bot.models.facts import Sighting
 from bot.models.text import Text
 from bot.models.verdicts import Override, Verdict
-from bot.triage.issues import is_flaky
+from bot.triage.issues.opening import is_flaky
 
 MAX_VERDICTS = 10
 _SERIES = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}

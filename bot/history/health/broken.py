@@ -15,7 +15,7 @@ from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import Measure
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdicts import Verdict
-from bot.triage.issues import severity
+from bot.triage.issues.opening import severity
 from bot.triage.job_status import job_statuses
 
 MAX_WORKFLOWS = 60  # This counts pairs of a branch and a workflow. The busiest are kept.

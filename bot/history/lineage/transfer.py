@@ -121,7 +121,7 @@ async def _share_issue(session: AsyncSession, old: FingerprintRow, heir: Fingerp
     )
     heir.issue_id, heir.linked = keeper.issue_id, keeper.linked
     for issue in rows.values():
-        issue.due_at = None
+        issue.due_at = issues.AT_ONCE
         if issue.primary_fingerprint == old.fingerprint:
             issue.primary_fingerprint = heir.fingerprint
 

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.decisions import Choice, IntentState, Subject
+from bot.models.issues import Relations, Story, Told
 from bot.models.machines import Machines, RunnerJob
 from bot.models.repos import IssueState
 from bot.models.runs import Job, Run
@@ -83,7 +84,12 @@ class IssueRow(Base):
     reopened_at: Mapped[datetime | None]
     """When a person last reopened it. Only later runs can close it again."""
     due_at: Mapped[datetime | None]
-    """No clean run can close the issue before this time."""
+    """When to look at it again. If it is null, that is at the next run of a tracked branch."""
+    is_theirs: Mapped[bool] = mapped_column(default=False)
+    """A person filed it and nobody has linked it, so we comment once and change nothing."""
+    story: Mapped[Story | None] = mapped_column(Json(Story))
+    told: Mapped[Told | None] = mapped_column(Json(Told))
+    relations: Mapped[Relations | None] = mapped_column(Json(Relations))
 
 
 class OutageRow(Base):

@@ -23,6 +23,7 @@ class FingerprintRow(Base):
         Index("fingerprints_to_review", "repo_id", "pending_changes"),
         Index("fingerprints_by_issue", "issue_id"),
         Index("fingerprints_by_symptom", "repo_id", "symptom"),
+        Index("fingerprints_by_bug", "repo_id", "bug_key", "last_at"),
     )
 
     repo_id: Mapped[Key]
@@ -48,6 +49,8 @@ class FingerprintRow(Base):
     """Whether the fingerprint was `Finding.vague` when it was last seen."""
     symptom: Mapped[str | None]
     """A hash of the fingerprint without its test, if it has one."""
+    bug_key: Mapped[str]
+    """The fingerprints with one key are one bug, and share an issue."""
     recipe: Mapped[int] = mapped_column(default=RECIPE)
     """The value of `RECIPE` when the fingerprint was first stored."""
     predecessors: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())

@@ -19,7 +19,8 @@ from bot.service.comment.sync import SyncComment
 from bot.service.issues.sync import SyncIssues
 from bot.service.verdicts.reassess import reassess_showing
 from bot.service.work import Work
-from bot.triage.issues import can_be_filed
+from bot.triage.issues.grouping import GroupedBy, grouped_by
+from bot.triage.issues.opening import can_be_filed
 from bot.triage.vetoes import MUTE_LASTS
 
 
@@ -86,6 +87,8 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
                 session.add(row)
             elif row.state is IssueState.GONE:  # All its bugs had been linked to other issues.
                 row.state, row.primary_fingerprint, row.digest = issue.state, bug.fingerprint, None
+            if row.is_theirs:
+                row.is_theirs, row.digest = False, None
             await session.flush()
             linked = Override(
                 by=given.requester.login, reason=f"tracked in #{issue.number}", at=given.at
@@ -99,12 +102,15 @@ async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
 async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked: Override) -> None:
     """Move a bug to another issue, and flag both issues for an update."""
     current = await session.get_one(FingerprintRow, (bug.repo_id, bug.fingerprint))
-    concerned = [bug.fingerprint]
+    concerned, moving = [bug.fingerprint], [bug.fingerprint]
     if current.issue_id not in (None, to.id):
         left = await session.get_one(IssueRow, current.issue_id)
-        left.due_at = None
-        concerned += [each.fingerprint for each in await issues.members(session, left)]
-    await issues.update_bugs(session, bug.repo_id, [bug.fingerprint], issue_id=to.id, linked=linked)
+        left.due_at = issues.AT_ONCE
+        members = await issues.members(session, left)
+        concerned += [each.fingerprint for each in members]
+        if grouped_by(bug.bug_key) is not GroupedBy.TEST_FILE:  # Its other tests go with it.
+            moving += [each.fingerprint for each in members if each.bug_key == bug.bug_key]
+    await issues.update_bugs(session, bug.repo_id, moving, issue_id=to.id, linked=linked)
     await issues.flag_changed(session, bug.repo_id, concerned)
 
 

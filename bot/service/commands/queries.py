@@ -45,6 +45,7 @@ async def explain(given: CommandContext, command: Explain) -> CommandResult:
         raise DeclinedError("This issue tracks no failure. Ask on a pull request instead.")
     async with given.project.db.write() as session:
         await issues.flag_changed(session, repo, [bug.fingerprint for bug in bugs])
+        await issues.refresh(session, bugs[0].issue_id)
     lines = tuple((*located(bug.finding), " ", Code(bug.fingerprint)) for bug in bugs[:MAX_LINES])
     receipt: list[Part] = [("The issue's evidence is being refreshed. It tracks:",), Bullets(lines)]
     return CommandResult(receipt=receipt, work=[SyncIssues(repo=repo)])

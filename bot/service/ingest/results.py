@@ -18,7 +18,7 @@ from bot.history import (
 )
 from bot.history.tables import PullRow, RunRow
 from bot.history.tolerated import mark_tolerated
-from bot.models.facts import JobAttempt
+from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
@@ -70,6 +70,9 @@ class ProcessResults(Work):
         run, jobs, seen = results.run, results.jobs, results.seen
         ended = has_ended(run.outcome, jobs)
         current = job_statuses(jobs, project.config)
+        if run.branch and ended:
+            async with ctx.db.write() as session:
+                await issues.flag_those_waiting_for_a_branch(session, self.repo)
         async with ctx.db.read() as session:
             following = await _follow_ups(session, project, run, jobs)
             requested = ended and await rerun_requests.has_unreported(session, run.id)
@@ -132,7 +135,8 @@ async def _follow_ups(
     if run.pull and (failed or await _needs_comment_sync(session, repo.id, run.pull)):
         work.append(SyncComment(repo=repo.id, pull=run.pull))
     now = await runs.latest_activity(session, repo.id) or run.at
-    if await issues.has_work(session, repo.id, now):
+    is_read = all(job.log is not LogState.WANTED for job in jobs)
+    if is_read and await issues.has_work(session, repo.id, now):
         work.append(SyncIssues(repo=repo.id))
     used = {each for job in jobs for each in machines.machines_of(job)}
     if (

@@ -4,7 +4,7 @@ from bot.history import decisions, issues
 from bot.models.errors import RefusedError
 from bot.service.alerts import alert_work
 from bot.service.context import Context
-from bot.service.issues import create
+from bot.service.issues.create import Filing
 from bot.service.issues.update import IssueUpdate, adopt_state
 from bot.service.reruns.decide import DecideRerun
 from bot.service.verdicts.reassess import reassess_showing
@@ -36,12 +36,13 @@ class SyncIssues(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
         now = await project.now()
-        again = await create.file_bugs(project, now)
+        filing = Filing(project, now)
+        again = await filing.run()
         if not (project.writes_enabled and project.config.issues.enabled):
             return [SyncIssues(repo=self.repo)] if again else []
         async with ctx.db.read() as session:
             due = await issues.issues_due(session, self.repo, now)
-        changed: set[str] = set()
+        changed = filing.filed
         refusal = None
         for row in due:
             update = IssueUpdate(project, row, now)

@@ -8,20 +8,26 @@ from functools import partial
 from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
 from bot.history import issue_facts, issues, repos
-from bot.history.tables import FingerprintRow, IssueRow
+from bot.history.branches import END_OF_TIME
+from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.models.decisions import Choice, Decision
 from bot.models.errors import NotFoundError
 from bot.models.facts import Sighting
-from bot.models.repos import Issue, IssueState
+from bot.models.issues import IssueView, Told
+from bot.models.repos import Comment, Issue, IssueState
+from bot.models.runs import Outcome
 from bot.models.text import Link, Text
 from bot.render import issues as wording
 from bot.render import markers
 from bot.service.comment.sync import digest_of
 from bot.service.context import Project
-from bot.service.issues import create
-from bot.service.issues.view import BugStatus, once_the_same, status_of_bug, view_of
+from bot.service.issues import create, moves
+from bot.service.issues.status import BugStatus, status_of_bug
+from bot.service.issues.view import view_of
 from bot.service.write_once import write_once
-from bot.triage import issues as rules
+from bot.triage.issues import edits
+from bot.triage.issues.closing import CloseDecision, sightings_that_reopen
+from bot.triage.issues.opening import why_no_issue_is_wanted
 
 MAX_COMPARED = 3  # Only this many new sightings are checked for a reopening, at one call each.
 
@@ -30,26 +36,26 @@ class IssueUpdate:
     def __init__(self, project: Project, row: IssueRow, now: datetime) -> None:
         self._project, self._row, self._now = project, row, now
         self.changed: set[str] = set()
-        """The issue's fingerprints, if this update opened, closed or reopened it."""
+        """The issue's fingerprints, if this update opened, closed, reopened or moved them."""
 
     async def run(self) -> bool:
         """Update the issue. Return False if it changed meanwhile and needs another update."""
         async with self._project.db.read() as session:
+            self._row = await session.get_one(IssueRow, self._row.id)
             bugs = await issues.members(session, self._row)
         if not bugs:  # All of its bugs have moved to other issues.
             await self._retire()
             return True
-        members: list[BugStatus] = []
+        statuses: list[BugStatus] = []
         if self._row.state in (IssueState.OPEN, IssueState.COMPLETED):
-            members = [await self._status_of(bug) for bug in bugs]
-            if await self._split(members) or not await self._reconcile(members):
+            statuses = await self._statuses(bugs)
+            if not await self._reconcile(statuses):
                 return False
         async with self._project.db.write() as session:
             await issues.clear_changes(session, bugs)
-            for each in members:
-                if each.rate != each.bug.rate:
-                    key = [each.bug.fingerprint]
-                    await issues.update_bugs(session, each.bug.repo_id, key, rate=each.rate)
+            for each in (each for each in statuses if each.rate != each.bugs[0].rate):
+                key = [each.bugs[0].fingerprint]
+                await issues.update_bugs(session, self._row.repo_id, key, rate=each.rate)
         return True
 
     async def _retire(self) -> None:
@@ -58,72 +64,88 @@ class IssueUpdate:
         async with self._project.db.read() as session:
             primary = await issues.bugs(session, row.repo_id, [row.primary_fingerprint])
             successor = (await issues.trackers(session, primary)).get(row.primary_fingerprint)
-        if row.number and (issue := await github.get(row.number)).state is IssueState.OPEN:
+        number = None if row.is_theirs else row.number
+        if number and (issue := await github.get(number)).state is IssueState.OPEN:
             block = wording.handed_over(successor.number if successor else None)
             if (body := wording.with_block(issue.body, block)) != issue.body:
-                await github.edit(row.number, body=body)
+                await github.edit(number, body=body)
             if row.opened_at and row.digest:  # If a person has reopened it since, it stays open.
-                merged = any(bug.predecessors and not bug.linked for bug in primary)
-                await github.close(row.number, as_duplicate=merged)
+                merged = not any(bug.linked for bug in primary)
+                await github.close(number, as_duplicate=merged)
         await self._update(state=IssueState.GONE, digest=None)
 
-    async def _status_of(self, bug: FingerprintRow) -> BugStatus:
-        async with self._project.db.read() as session:
-            facts = await issue_facts.gather_issue_facts(session, bug)
-        reopened_at = self._row.reopened_at
-        return await status_of_bug(
-            self._project, bug, facts, now=self._now, reopened_at=reopened_at
-        )
-
-    async def _split(self, members: Sequence[BugStatus]) -> bool:
-        """Detach the bugs that proved unrelated, unless a person linked them. Say if any left."""
-        primary, *others = members
-        kin = once_the_same(members)
-        leaving = [
-            each.bug.fingerprint
-            for each in others
-            if not (each.bug.linked or each.bug.fingerprint in kin)
-            and not rules.stays_with(primary.facts, each.facts)
-        ]
-        if leaving:
-            async with self._project.db.write() as session:
-                await issues.update_bugs(session, self._row.repo_id, leaving, issue_id=None)
-                everyone = [each.bug.fingerprint for each in members]
-                await issues.flag_changed(session, self._row.repo_id, everyone)
-        return bool(leaving)
-
-    async def _reconcile(self, members: Sequence[BugStatus]) -> bool:
+    async def _statuses(self, bugs: Sequence[FingerprintRow]) -> list[BugStatus]:
+        """Return the status of each bug. Its muted fingerprints count as another, and come last."""
+        groups: dict[tuple[bool, str], list[FingerprintRow]] = {}
+        for bug in bugs:
+            groups.setdefault((bool(self._override(bug)), bug.bug_key), []).append(bug)
         row = self._row
-        overrides = [
-            rules.why_no_issue_is_wanted(m.bug.marked, m.bug.muted, now=self._now) for m in members
+        returns = row.story.returns if row.story else ()
+        return [
+            await status_of_bug(
+                self._project,
+                groups[key],
+                now=self._now,
+                returns=() if index else returns,
+                reopened_at=row.reopened_at,
+            )
+            for index, key in enumerate(sorted(groups, key=lambda key: key[0]))
         ]
-        live = [each for each, override in zip(members, overrides, strict=True) if not override]
+
+    def _override(self, bug: FingerprintRow) -> Text:
+        return why_no_issue_is_wanted(bug.marked, bug.muted, now=self._now)
+
+    async def _reconcile(self, statuses: Sequence[BugStatus]) -> bool:
+        row = self._row
+        live = [each for each in statuses if not self._override(each.bugs[0])]
         unfixed = [each for each in live if not each.close_decision.fixed]
-        if row.state is IssueState.COMPLETED:
-            if unfixed and (why := await self._why_reopen(unfixed)):
-                return await self._write(
-                    members, (*why, *unfixed[0].close_decision.status), is_open=True
-                )
+        why: Text = ()
+        if row.state is IssueState.COMPLETED and not (why := await self._why_reopen(unfixed)):
             return True
-        if not unfixed:
-            status = live[0].close_decision.status if live else ("Closed. ", *overrides[0])
-            return await self._write(members, status, is_open=False, closed_by_override=not live)
-        due_at = max(
-            (m.close_decision.not_before for m in unfixed if m.close_decision.not_before),
-            default=None,
-        )
-        if due_at != row.due_at:
-            await self._update(due_at=due_at)
-        if row.number is None or any(each.bug.pending_changes for each in members):
-            return await self._write(members, unfixed[0].close_decision.status, is_open=True)
+        if row.is_theirs:
+            return await self._follow_theirs(statuses, unfixed)
+        if await moves.move_strays(self._project, row, live, self._now):
+            self.changed = _fingerprints(statuses)
+            return False
+        if not live:
+            muted = CloseDecision(True, "muted", ("Closed. ", *self._override(statuses[0].bugs[0])))
+            return await self._write(statuses, muted, muted.status, closed_by_override=True)
+        times = [each.close_decision.check_at for each in unfixed]
+        await self._look_again(max(filter(None, times), default=None) if all(times) else None)
+        decision = (unfixed or live)[0].close_decision
+        return await self._write(statuses, decision, (*why, *decision.status))
+
+    async def _follow_theirs(
+        self, statuses: Sequence[BugStatus], unfixed: Sequence[BugStatus]
+    ) -> bool:
+        """Comment once on a person's issue. If the bug outlives that issue, it gets one of ours."""
+        project, row, number = self._project, self._row, self._row.number or 0
+        await self._look_again(END_OF_TIME)  # Only a new sighting or a person changes anything.
+        if await adopt_state(project, row, await project.github.issues.get(number)):
+            return False
+        if row.state is IssueState.COMPLETED:
+            return not await moves.move(project, row, unfixed[0].bugs, None, self._now)
+        if row.digest is None:
+            body = wording.comment(await view_of(project, statuses, (), self._now, row), number)
+            comments = project.github.comments
+
+            async def find() -> Comment | None:
+                return next(iter(await comments.marked(number, markers.SEEN_IN_CI)), None)
+
+            await write_once(find=find, write=partial(comments.create, number, body))
+            await self._update(digest=digest_of(body))
         return True
 
+    async def _look_again(self, due_at: datetime | None) -> None:
+        if due_at != self._row.due_at:
+            await self._update(due_at=due_at)
+
     async def _why_reopen(self, unfixed: Sequence[BugStatus]) -> Text:
-        if self._row.closed_by_override:
+        if unfixed and self._row.closed_by_override:
             return ("Reopened, as it is no longer muted or excused. ",)
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
-            later = rules.sightings_that_reopen(each.facts.sightings, closed_at=closed_at)
+            later = sightings_that_reopen(each.facts.sightings, closed_at=closed_at)
             for sighting in later[:MAX_COMPARED]:
                 if await self._is_newer(sighting, closed_at):
                     return ("Reopened, as it ", Link("came back", sighting.url), ". ")
@@ -150,64 +172,86 @@ class IssueUpdate:
 
     async def _write(
         self,
-        members: Sequence[BugStatus],
+        statuses: Sequence[BugStatus],
+        decision: CloseDecision,
         status: Text,
         *,
-        is_open: bool,
         closed_by_override: bool = False,
     ) -> bool:
         row, github = self._row, self._project.github.issues
-        view = await view_of(self._project, members, status, self._now)
-        block = wording.block(view)
-        state = IssueState.OPEN if is_open else IssueState.COMPLETED
-        if (digest_of(block), state) == (row.digest, row.state):
+        state = IssueState.COMPLETED if decision.fixed else IssueState.OPEN
+        is_an_edit = bool(row.digest) and state is row.state
+        if is_an_edit and await self._is_mid_run(statuses):
+            await self._update(due_at=None)
+            return True
+        view = await view_of(self._project, statuses, status, self._now, row)
+        told = edits.telling(view, decision, title=wording.title(view))
+        if view.story != row.story:
+            await self._update(story=view.story)
+        if is_an_edit and not edits.is_news(told, row.told, view):
             return True
         if row.number is None:
-            return await self._open(members, wording.title(view), block)
+            return await self._open(statuses[0].bugs[0], view, told)
         issue = await github.get(row.number)
         if await adopt_state(self._project, row, issue):
             return False
-        if (body := wording.with_block(issue.body, block)) != issue.body:
-            await github.edit(row.number, body=body)
-        await self._update(digest=digest_of(block))
+        block = wording.block(view)
+        body = wording.with_block(issue.body, block)
+        is_our_title = bool(row.opened_at and row.told and row.told.title == issue.title)
+        title = told.title if is_our_title and told.title != issue.title else None
+        if title or body != issue.body:
+            await github.edit(row.number, title=title, body=body)
+        await self._update(digest=digest_of(block), told=told)
         if state is not row.state:
-            await (github.reopen if is_open else github.close)(row.number)
+            await (github.close if decision.fixed else github.reopen)(row.number)
             await self._update(
                 state=state,
                 closed_at=self._now,
                 closed_by_us=True,
                 closed_by_override=closed_by_override,
-                due_at=None,
             )
-            self.changed = {each.bug.fingerprint for each in members}
-            decision = Decision(Choice.MADE, status)
+            self.changed = _fingerprints(statuses)
+            made = Decision(Choice.MADE, status)
             await create.record_decision(
-                self._project, members[0].bug, decision, now=self._now, body=block
+                self._project, statuses[0].bugs[0], made, now=self._now, body=block
             )
         return True
 
-    async def _open(self, members: Sequence[BugStatus], title: str, block: str) -> bool:
-        project, primary = self._project, members[0].bug
-        fingerprints = {each.bug.fingerprint for each in members}
+    async def _is_mid_run(self, statuses: Sequence[BugStatus]) -> bool:
+        """Say whether the run that last showed the bug is still going, so that more may come."""
+        seen = statuses[0].facts.sightings[0]
+        async with self._project.db.read() as session:
+            run = await session.get(RunRow, seen.run) if seen.branch else None
+        return run is not None and run.outcome is Outcome.PENDING and run.attempt == 1
+
+    async def _open(self, primary: FingerprintRow, view: IssueView, told: Told) -> bool:
+        project, block = self._project, wording.block(view)
         # An earlier release may have opened it already, under the fingerprint that it had then.
         marker = markers.issue((*primary.predecessors, primary.fingerprint)[0])
         try:
-            issue = await open_once(project, marker, title, block)
+            issue = await open_once(project, marker, told.title, block)
         except IssuesDisabledError:
             async with project.db.write() as session:
-                await issues.update_bugs(session, primary.repo_id, fingerprints, issue_id=None)
-                await session.delete(await session.get_one(IssueRow, self._row.id))
+                row = await session.get_one(IssueRow, self._row.id)
+                for bug in await issues.members(session, row):
+                    bug.issue_id = None
+                await session.delete(row)
             decision = Decision(Choice.WITHHELD, ("the repository has its issues turned off",))
             await create.record_decision(project, primary, decision, now=self._now, body=block)
             return True
         up_to_date = issue.body == block  # An earlier try may have written an older text.
-        await self._update(number=issue.number, digest=digest_of(block) if up_to_date else None)
-        self.changed = fingerprints
+        digest = digest_of(block) if up_to_date else None
+        await self._update(number=issue.number, digest=digest, told=told)
+        self.changed = set(view.fingerprints)
         return up_to_date and not await adopt_state(project, self._row, issue)
 
     async def _update(self, **values: object) -> None:
         async with self._project.db.write() as session:
             await issues.update_issue(session, self._row.id, **values)
+
+
+def _fingerprints(statuses: Sequence[BugStatus]) -> set[str]:
+    return {bug.fingerprint for each in statuses for bug in each.bugs}
 
 
 async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:

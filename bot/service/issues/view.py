@@ -1,113 +1,129 @@
 """Builds what a tracking issue should say, from the stored facts."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 
-from bot.history import experiments, issue_facts
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import environments, experiments, issue_facts, issue_rates, issues
 from bot.history.tables import FingerprintRow, IssueRow
-from bot.models.issues import IssueFacts, IssueView, Rate
+from bot.models.facts import Sighting
+from bot.models.findings import Finding
+from bot.models.issues import IssueFacts, IssueView, Relations, Story
 from bot.models.text import Text
 from bot.service.context import Project
+from bot.service.issues.status import BugStatus
+from bot.service.issues.story import story_of
 from bot.service.permalinks import locate
-from bot.triage import issues as rules
 from bot.triage.families import configurations
-
-
-@dataclass(frozen=True)
-class BugStatus:
-    bug: FingerprintRow
-    facts: IssueFacts
-    rate: Rate
-    close_decision: rules.CloseDecision
-
-
-async def status_of_bug(
-    project: Project,
-    bug: FingerprintRow,
-    facts: IssueFacts,
-    *,
-    now: datetime,
-    reopened_at: datetime | None = None,
-) -> BugStatus:
-    """Work out a bug's failure rate, and whether it is fixed.
-
-    A person who reopened its issue saw the earlier clean runs, so only later ones count.
-    """
-    quiet_since = max(bug.last_at, reopened_at or bug.last_at)
-    async with project.db.read() as session:
-        affected_jobs = await issue_facts.affected_jobs(session, bug.repo_id, facts, now=now)
-        rate = bug.rate
-        if rate is None or bug.pending_changes:
-            rate = await issue_facts.rate(session, bug.repo_id, facts)
-        clean_runs = await issue_facts.clean_runs(session, bug.repo_id, facts, quiet_since)
-        if rules.may_be_intermittent(facts):
-            passed = await issue_facts.passed_meanwhile(session, bug.repo_id, facts)
-            facts = replace(facts, passed_meanwhile=passed)
-    if reopened_at:
-        affected_jobs = tuple(
-            replace(affected, results=tuple(r for r in affected.results if r.run_at > reopened_at))
-            for affected in affected_jobs
-        )
-    facts = replace(facts, affected_jobs=affected_jobs)
-    close_decision = rules.close_decision(
-        facts, rate=rate, clean_runs=clean_runs, quiet_since=quiet_since, now=now
-    )
-    return BugStatus(bug, facts, rate, close_decision)
-
-
-def once_the_same(members: Sequence[BugStatus]) -> set[str]:
-    """Return the members that an earlier release gave the same fingerprint as another member."""
-    names = {m.bug.fingerprint: (m.bug.fingerprint, *m.bug.predecessors) for m in members}
-    uses = Counter(name for each in names.values() for name in each)
-    return {key for key, each in names.items() if any(uses[name] > 1 for name in each)}
+from bot.triage.issues.affected_tests import shown_by
+from bot.triage.issues.closing import is_steady, recent_returns
+from bot.triage.issues.environments import described
+from bot.triage.issues.grouping import GroupedBy, grouped_by, test_file
+from bot.triage.issues.opening import is_flaky, merged_flip
 
 
 async def view_of(
-    project: Project, members: Sequence[BugStatus], status: Text, now: datetime
+    project: Project,
+    statuses: Sequence[BugStatus],
+    status: Text,
+    now: datetime,
+    row: IssueRow | None = None,
 ) -> IssueView:
-    """Build an issue's view. The first of `members` is its primary bug."""
-    primary, repo = members[0], project.repo.id
-    facts = primary.facts
-    tracked = [each for each in facts.sightings if each.branch]
+    """Build an issue's view. The first of `statuses` is the bug that it is named after."""
+    main, repo = statuses[0], project.repo.id
+    facts, lead = main.facts, main.bugs[0]
+    steady, flaky = is_steady(facts), is_flaky(facts, lead.marked)
+    comes_and_goes = flaky or (len(recent_returns(facts)) >= 2 and not steady and not lead.marked)
+    story = await story_of(project, main, row.story if row else None, comes_and_goes=comes_and_goes)
     # Pull requests on an old base keep showing a steady bug, so only tracked branches count.
-    steady = rules.is_steady(facts)
-    shown = tracked if steady else facts.sightings
-    since = (facts.example if steady else facts.first).at
+    shown = facts.tracked if steady else facts.sightings
+    began = story.regression_range.first_bad if story.regression_range else facts.example
+    everyone = [bug for each in statuses for bug in each.bugs]
     async with project.db.read() as session:
-        since = await issue_facts.countable_since(session, repo, facts, since, shown[0].at)
-        rate = await issue_facts.rate_between(
-            session, repo, facts, since, shown[0].at, tracked_only=steady
-        )
-        passing = await issue_facts.passing_jobs(session, repo, facts)
+        since = (began if steady else facts.first).at
+        since = await issue_rates.countable_since(session, repo, facts, since, now)
+        rate = await issue_rates.rate_between(session, repo, facts, since, now, tracked_only=steady)
+        passing = await issue_facts.passing_jobs(session, facts)
         clean_branches = await issue_facts.clean_branches(session, repo, facts, now=now)
-        regression_range = await issue_facts.regression_range(session, repo, facts)
-        issue = await session.get(IssueRow, primary.bug.issue_id) if primary.bug.issue_id else None
-        tests = {each.bug.finding.test for each in members if each.bug.finding.test}
+        tests = {bug.finding.test for bug in everyone if bug.finding.test}
         sanitizer_runs = await experiments.sanitizer_runs_of_issue(
-            session, repo, issue.number if issue else None, tests
+            session, repo, row.number if row else None, tests
         )
-    kin = once_the_same(members)
+        exhibit, finding = await _exhibit(session, facts, story)
+        environment = await environments.of_job(session, exhibit.execution)
+        relations = await _numbered(session, (row and row.relations) or Relations())
+    still = {job.job for job in facts.affected_jobs if steady and not job.is_clear}
+    failing = still or {each.job for each in shown}
     return IssueView(
         facts=facts,
+        finding=finding,
+        ran_on=described(environment) if environment else (),
         latest=shown[0],
-        companions=tuple(m.facts.finding for m in members[1:] if m.bug.fingerprint not in kin),
-        kin=tuple(m.facts.finding for m in members[1:] if m.bug.fingerprint in kin),
-        former_fingerprints=tuple(name for m in members for name in m.bug.predecessors),
-        flaky=rules.is_flaky(facts, primary.bug.marked),
-        marked=primary.bug.marked,
-        linked=primary.bug.linked,
+        test_file=test_file(lead.finding) if _is_by(lead, GroupedBy.TEST_FILE) else None,
+        is_of_a_job=_is_by(lead, GroupedBy.JOB),
+        story=story,
+        steady=steady,
+        fixed=main.close_decision.fixed,
+        clean_everywhere=steady
+        and not still
+        and any(job.clean_runs for job in facts.affected_jobs),
+        others=tuple((each.facts.finding, each.close_decision.fixed) for each in statuses[1:]),
+        fingerprints=tuple(
+            dict.fromkeys(
+                [bug.fingerprint for bug in everyone]
+                + [name for bug in everyone for name in bug.predecessors]
+            )
+        ),
+        flaky=flaky,
+        comes_and_goes=comes_and_goes,
+        merged_flip=merged_flip(facts),
+        marked=lead.marked,
+        linked=lead.linked,
         sanitizer_runs=sanitizer_runs,
         can_sanitize=project.config.sanitize.workflow is not None,
         rate=rate,
         rate_since=since,
-        configurations=configurations({each.job for each in shown}, passing),
+        failing_jobs=tuple(sorted(still)),
+        configurations=configurations(failing, passing),
         clean_branches=clean_branches,
-        regression_range=regression_range,
-        source=await locate(project, facts.finding, facts.example.sha),
+        relations=relations,
+        source=await locate(project, finding, exhibit.sha),
         mention_owners=project.config.issues.mention_owners,
         status=status,
         repo_url=project.repo.url,
         dashboard=project.dashboard,
+        now=now,
+    )
+
+
+def _is_by(bug: FingerprintRow, how: GroupedBy) -> bool:
+    return grouped_by(bug.bug_key) is how
+
+
+async def _exhibit(
+    session: AsyncSession, facts: IssueFacts, story: Story
+) -> tuple[Sighting, Finding]:
+    """Choose the evidence to show: the first, unless its command may no longer reproduce the bug."""
+    mended = {test.key for test in story.tests if test.mended}
+    is_outdated = any(test.key in mended for test in shown_by(facts.finding, facts.example))
+    came_back = story.regression_range and story.regression_range.came_back
+    if facts.tracked and (is_outdated or came_back):
+        latest = facts.tracked[0]
+        for finding in (await issue_facts.shown_in(session, facts, [latest]))[latest]:
+            return latest, finding
+    return facts.example, facts.finding
+
+
+async def _numbered(session: AsyncSession, rows: Relations) -> Relations:
+    known = await issues.numbers(session, {*rows.moved_from, *rows.moved_to, *rows.arrived_with})
+
+    def numbers(ids: Sequence[int]) -> tuple[int, ...]:
+        return tuple(known[each] for each in ids if each in known)
+
+    return Relations(
+        moved_from=numbers(rows.moved_from),
+        moved_to=numbers(rows.moved_to),
+        arrived_with=numbers(rows.arrived_with),
+        reported_in=rows.reported_in,
     )

@@ -14,6 +14,7 @@ from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
 from bot.history.verdicts import CommitKey
 from bot.models.facts import JobAttempt
+from bot.models.findings import Kind
 from bot.models.repos import Pull
 from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Assessment
@@ -130,7 +131,9 @@ async def _trackers(
 ) -> dict[str, IssueRow]:
     """Return each cause's issue. A wandering flake has one for all the tests that it strikes."""
     async with project.db.read() as session:
-        found = await issues.trackers(session, bugs.values())
+        # An issue for a vague unknown cause is about its own job, and may not be about this one.
+        sure = [bug for bug in bugs.values() if not (bug.vague and bug.kind is Kind.UNKNOWN)]
+        found = await issues.trackers(session, sure)
         for key, assessment in assessments.items():
             if assessment.judgement.rule == "wandering-flake" and key not in found:
                 issue = await issues.issue_of_symptom(session, bugs[key])

@@ -1,0 +1,69 @@
+"""Gives a fingerprint another bug key when its history shows which bug it is part of."""
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import issue_groups, issues, job_attempts, sightings
+from bot.history.issue_facts import gather_issue_facts
+from bot.history.tables import FingerprintRow, IssueRow
+from bot.models.facts import Sighting
+from bot.models.findings import Kind
+from bot.models.repos import IssueState
+from bot.service.context import Project
+from bot.triage.flakes import FLAKY_WINDOW
+from bot.triage.issues.grouping import GroupedBy, grouped_by, job_key, wandering_key
+from bot.triage.issues.opening import UNKNOWN_RUNS, why_open
+from bot.triage.job_status import job_statuses
+from bot.triage.symptoms import can_wander
+
+
+async def regroup(project: Project, bug: FingerprintRow) -> None:
+    """Change the key of a wandering flake's strike, or of one job's unknown causes."""
+    async with project.db.read() as session:
+        if bug.kind is Kind.UNKNOWN:
+            key, alike = await _of_one_job(session, bug)
+        else:
+            key, alike = await _as_wandering(session, bug), []
+    if key != bug.bug_key:
+        bug.bug_key = key
+        async with project.db.write() as session:
+            await issues.update_bugs(session, bug.repo_id, {bug.fingerprint, *alike}, bug_key=key)
+
+
+async def has_another_reason(session: AsyncSession, project: Project, seen: Sighting) -> bool:
+    """Say whether a job with an unknown cause is a gate, need not pass, or has a known one too."""
+    current = job_statuses(await job_attempts.of_runs(session, [seen.run]), project.config)
+    return any(
+        each.is_gate
+        or each.bystander
+        or any(cause.kind is not Kind.UNKNOWN for cause in each.job.causes.values())
+        for each in current
+        if each.job.name == seen.job
+    )
+
+
+async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str:
+    """A fault that can wander, and has passed on a rerun, is not about its test."""
+    if grouped_by(bug.bug_key) is not GroupedBy.TEST_FILE or not can_wander(bug.finding):
+        return bug.bug_key
+    if bug.issue_id:
+        issue = await session.get_one(IssueRow, bug.issue_id)
+        if await issues.count_members(session, issue) > 1:
+            return bug.bug_key
+    if bug.ever_flipped or (await gather_issue_facts(session, bug)).wanders:
+        return wandering_key(bug.finding, bug.example.job)
+    return bug.bug_key
+
+
+async def _of_one_job(session: AsyncSession, bug: FingerprintRow) -> tuple[str, list[str]]:
+    """A job that ends in other words each time has one issue for them all."""
+    tracked = await sightings.on_tracked_branches(session, bug.repo_id, bug.fingerprint)
+    if bug.issue_id or not tracked:
+        return bug.bug_key, []
+    key, since = job_key(tracked[0]), tracked[0].at - FLAKY_WINDOW
+    holding = await issue_groups.issues_of(session, bug.repo_id, key)
+    if any(issue.state is not IssueState.COMPLETED for issue in holding):
+        return key, []
+    by_run = await issue_groups.unknown_in_job(session, bug.repo_id, tracked[0], since=since)
+    if len(by_run) < UNKNOWN_RUNS or why_open(await gather_issue_facts(session, bug), None):
+        return bug.bug_key, []
+    return key, [each.fingerprint for found in by_run.values() for each in found]

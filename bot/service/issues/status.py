@@ -1,0 +1,94 @@
+"""Works out whether a bug is fixed, and reads the passing logs that this turns on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from bot.history import issue_facts, issue_rates
+from bot.history.tables import FingerprintRow
+from bot.models.issues import IssueFacts, Rate
+from bot.service.context import Project
+from bot.service.ingest.logs import record_passing_jobs
+from bot.triage.issues import closing as rules
+from bot.triage.passes import needs_reading
+
+MAX_ROUNDS = 16  # This is enough to read three runs of every affected job.
+
+
+@dataclass(frozen=True)
+class BugStatus:
+    bugs: Sequence[FingerprintRow]
+    """The bug's fingerprints. The first one leads."""
+    facts: IssueFacts
+    rate: Rate | None
+    """The rate that decides its closing. A steady bug needs none."""
+    close_decision: rules.CloseDecision
+
+
+async def status_of_bug(
+    project: Project,
+    bugs: Sequence[FingerprintRow],
+    *,
+    now: datetime,
+    returns: Sequence[datetime] = (),
+    reopened_at: datetime | None = None,
+) -> BugStatus:
+    status = await _status(project, bugs, now, returns, reopened_at)
+    for _ in range(MAX_ROUNDS):
+        if not await record_passing_jobs(project, _passes_taken_on_trust(status)):
+            break
+        status = await _status(project, bugs, now, returns, reopened_at)
+    return status
+
+
+def _passes_taken_on_trust(status: BugStatus) -> set[int]:
+    """Return the green jobs that count as clean, though their tests may have been skipped."""
+    if rules.is_steady(status.facts):
+        wanted = rules.STEADY_CLEAN_RUNS
+    else:
+        wanted = int(status.close_decision.fixed)
+    return {
+        result.job.id
+        for job in status.facts.affected_jobs
+        for result in job.results[::-1][: min(wanted, job.clean_runs)]
+        if needs_reading(job.finding, result.job)
+    }
+
+
+async def _status(
+    project: Project,
+    bugs: Sequence[FingerprintRow],
+    now: datetime,
+    returns: Sequence[datetime],
+    reopened_at: datetime | None,
+) -> BugStatus:
+    """A person who reopened the issue saw the earlier clean runs, so only later ones count."""
+    repo, last_at = project.repo.id, max(bug.last_at for bug in bugs)
+    quiet_since = max(last_at, reopened_at or last_at)
+    async with project.db.read() as session:
+        facts = await issue_facts.gather_issue_facts(session, *bugs, returns=returns)
+        steady = rules.is_steady(facts)
+        has_been_quiet = now - quiet_since >= rules.QUIET_PERIOD
+        rate, clean_runs = bugs[0].rate or Rate(hits=1, runs=1), 0
+        if not steady and (bugs[0].rate is None or not has_been_quiet):
+            rate = await issue_rates.rate_for_closing(session, repo, facts)
+        if rules.may_be_intermittent(facts):
+            passed = await issue_rates.passed_meanwhile(session, repo, facts)
+            facts = replace(facts, passed_meanwhile=passed)
+        if facts.passed_meanwhile or (has_been_quiet and not steady):
+            enough = rules.clean_runs_wanted(facts, rate, quiet=now - quiet_since)
+            clean_runs = await issue_rates.clean_runs(
+                session, repo, facts, quiet_since, enough=enough
+            )
+        if steady or has_been_quiet:
+            jobs = await issue_facts.affected_jobs(session, repo, facts, now=now)
+            if reopened_at:
+                jobs = tuple(
+                    replace(job, results=tuple(r for r in job.results if r.run_at > reopened_at))
+                    for job in jobs
+                )
+            facts = replace(facts, affected_jobs=jobs)
+    decision = rules.close_decision(
+        facts, rate=rate, clean_runs=clean_runs, quiet_since=quiet_since, now=now
+    )
+    return BugStatus(bugs, facts, None if steady else rate, decision)

@@ -1,0 +1,123 @@
+"""Brings up to date what an issue knows of its bug: its tests, its jobs and where it began."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.history import environments, issue_facts
+from bot.history.sightings import best_example
+from bot.models.facts import JobAttempt, Sighting
+from bot.models.issues import AffectedTest, IssueFacts, RegressionRange, Story
+from bot.service.context import Project
+from bot.service.ingest.logs import record_passing_jobs
+from bot.service.issues.status import BugStatus
+from bot.triage.families import without_shard
+from bot.triage.issues import affected_tests
+from bot.triage.issues.closing import is_steady
+from bot.triage.issues.environments import differences
+
+LATEST_SIGHTINGS = 10  # The story has the earlier ones already.
+MAX_JOBS = 100
+MAX_DIFFERENCES = 300
+MAX_GOOD_LOGS = 4  # A green job's log may show that its test never ran, or that it had the bug.
+
+
+async def story_of(
+    project: Project, status: BugStatus, known: Story | None, *, comes_and_goes: bool
+) -> Story:
+    facts, story = status.facts, known or Story()
+    # A pull request's own fault can fail more tests and jobs with the same error.
+    seen = [each for each in facts.sightings if each.branch or each.flip_url] or facts.sightings
+    tests = await _tests(project, status, story.tests, seen[:LATEST_SIGHTINGS] if known else seen)
+    jobs = dict.fromkeys([*story.jobs, *(each.job for each in seen)])
+    # A pass says little about a flake, so no commit is given as its beginning.
+    began = None if comes_and_goes else await _range(project, status, story.regression_range)
+    return Story(
+        tests=tuple(tests),
+        jobs=tuple(jobs)[:MAX_JOBS],
+        returns=facts.returns,
+        regression_range=began,
+    )
+
+
+async def _tests(
+    project: Project, status: BugStatus, known: Sequence[AffectedTest], seen: Sequence[Sighting]
+) -> list[AffectedTest]:
+    facts = status.facts
+    latest = issue_facts.latest_of_each_job(facts)
+    async with project.db.read() as session:
+        shown = await issue_facts.shown_in(session, facts, list({*seen, *latest}))
+        pairs = [(each, finding) for each, findings in shown.items() for finding in findings]
+        pairs += [(bug.example, bug.finding) for bug in status.bugs]
+        tests = affected_tests.with_sightings(known, pairs)
+        if not is_steady(facts):
+            return tests
+        failing = {(job.branch, job.job) for job in facts.affected_jobs if not job.is_clear}
+        still = {
+            test.key
+            for each in latest
+            if (each.branch, each.job) in failing
+            for finding in shown[each]
+            for test in affected_tests.shown_by(finding, each)
+        }
+        attempts: dict[tuple[object, ...], list[JobAttempt]] = {}
+        for index, test in enumerate(tests):
+            if test.mended or test.key in still or test.branch is None:
+                continue
+            place = (test.branch, test.workflow, test.job, test.position)
+            if place not in attempts and len(attempts) < issue_facts.MAX_AFFECTED_JOBS:
+                attempts[place] = await issue_facts.attempts_since(session, project.repo.id, test)
+            later = attempts.get(place, [])
+            mended = affected_tests.mended(test, later, facts.finding, facts.fingerprints)
+            tests[index] = replace(test, mended=mended)
+    return tests
+
+
+async def _range(
+    project: Project, status: BugStatus, known: RegressionRange | None
+) -> RegressionRange | None:
+    facts = status.facts
+    bad = min((bug.example for bug in status.bugs), key=best_example)
+    if facts.returns:
+        seen = [*facts.tracked, *([known.first_bad] if known else [])]
+        bad = min(
+            (each for each in seen if each.run_at >= facts.returns[-1]),
+            key=best_example,
+            default=bad,
+        )
+    if bad.branch is None or bad.sha is None:
+        return None
+    found = RegressionRange(first_bad=bad, came_back=bool(facts.returns))
+    good = await _last_good(project, facts, bad)
+    if (
+        known
+        and known.first_bad.url == bad.url
+        and (good is None or good.url == known.last_good_url)
+    ):
+        return known  # The runs behind it may have been pruned.
+    if good is None:
+        return found
+    found = replace(found, last_good=good.sha, last_good_url=good.url)
+    async with project.db.read() as session:
+        before = await environments.of_job(session, good.id)
+        after = await environments.of_job(session, bad.execution)
+    if not (before and after) or without_shard(good.name) != without_shard(bad.job):
+        return found
+    changed = differences(before, after, library=facts.finding.library)
+    listed = bool(before.packages and after.packages)
+    return replace(
+        found,
+        differences=tuple(changed[:MAX_DIFFERENCES]),
+        same_packages=listed and not any(each.is_package for each in changed),
+    )
+
+
+async def _last_good(project: Project, facts: IssueFacts, bad: Sighting) -> JobAttempt | None:
+    """Return the last clean job before a sighting. Its log is read, to learn where it ran."""
+    for _ in range(MAX_GOOD_LOGS):
+        async with project.db.read() as session:
+            result = await issue_facts.result_before(session, project.repo.id, facts, bad)
+        if result is None or result.present or result.sha is None:
+            return None
+        if not await record_passing_jobs(project, [result.job.id]):
+            return result.job
+    return None

@@ -1,0 +1,65 @@
+"""Which fingerprints are one bug. They have the same bug key, and share an issue."""
+
+import hashlib
+import json
+import re
+from enum import StrEnum
+
+from bot.logs.fingerprints import without_parameters
+from bot.models.facts import Sighting
+from bot.models.findings import Finding
+from bot.models.paths import base_name
+from bot.triage.families import family
+from bot.triage.symptoms import is_mismatch, specific_symptom, symptom
+
+_UNITTEST = re.compile(r"\w+ \(([\w.]+?)\.[A-Z_][\w.]*\)")
+_SHARED_CHECKS = re.compile(r"util|helper|common|fixture|compar|assert|matcher", re.IGNORECASE)
+
+
+class GroupedBy(StrEnum):
+    ERROR = "error"
+    """The error is specific, so it is the same bug in any test and at any later time."""
+    TEST_FILE = "test-file"
+    """The error says little, so a later one in another test may be another bug."""
+    WANDERING = "wandering"
+    JOB = "job"
+
+
+def bug_key(finding: Finding) -> str:
+    """Return the key that a finding has until its history shows that it needs another."""
+    if error := specific_symptom(finding):
+        return _key(GroupedBy.ERROR, error)
+    if symptom(finding) is None:
+        return _key(GroupedBy.ERROR, finding.fingerprint)
+    error = finding.kind if is_mismatch(finding) else symptom(finding)
+    return _key(GroupedBy.TEST_FILE, error, test_file(finding))
+
+
+def wandering_key(finding: Finding, job: str) -> str:
+    return _key(GroupedBy.WANDERING, symptom(finding), family(job))
+
+
+def job_key(sighting: Sighting) -> str:
+    """Return the key of a job's failures that have no known cause."""
+    return _key(GroupedBy.JOB, sighting.workflow, sighting.job)
+
+
+def grouped_by(key: str) -> GroupedBy:
+    return GroupedBy(key.partition(":")[0])
+
+
+def test_file(finding: Finding) -> str:
+    """Return the file of a finding's test, or its suite where the log shows no such file."""
+    test = without_parameters(finding.test or "")
+    file, separator, _ = test.partition("::")
+    if separator and "." in file:
+        return file
+    if module := _UNITTEST.fullmatch(test):
+        return module[1]
+    if is_mismatch(finding) and finding.file and not _SHARED_CHECKS.search(base_name(finding.file)):
+        return "/".join(finding.file.split("/")[-2:])  # The folders above differ between jobs.
+    return test.rpartition("::" if separator else ".")[0] or test
+
+
+def _key(how: GroupedBy, *parts: str | None) -> str:
+    return f"{how}:{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]}"
