@@ -1,5 +1,6 @@
 """A repository's `.github/warpwatch.yml`: its keys, their defaults, and what is wrong with one."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import StrEnum
@@ -36,6 +37,13 @@ MAX_PROBLEMS = 10
 
 SUMMARY_JOBS = ("pr-builder*", "*all-green*", "*alls-green*")
 """These default gates are named after actions that do nothing but sum up other jobs."""
+
+_LONG_SANITIZERS = ("*sanitiz*", "*memcheck*", "*racecheck*", "*initcheck*", "*synccheck*")
+_SHORT_SANITIZERS = ("*asan*", "*tsan*", "*ubsan*")
+# This finds the short names as words: in `NightlyASan`, but not in `Asana` or `TestsAndLint`.
+_SHORT_SANITIZER_WORD = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:hw|k)?asan|tsan|ubsan)(?![a-z])"
+)
 
 _Location = tuple[str | int, ...]
 
@@ -140,10 +148,7 @@ class Config(_Section):
     gate_jobs: _Names = (*SUMMARY_JOBS, "*gate", "ci")
     optional_jobs: _Names = ()
     backfill_days: _Count = 14
-    read_passing_jobs: _Names = (
-        *("*sanitiz*", "*memcheck*", "*racecheck*", "*initcheck*", "*synccheck*"),
-        *("*asan*", "*tsan*", "*ubsan*", "*valgrind*"),
-    )
+    read_passing_jobs: _Names = (*_LONG_SANITIZERS, *_SHORT_SANITIZERS, "*valgrind*")
     rerun: Rerun = Rerun()
     issues: Issues = Issues()
     signature_entries: Annotated[tuple[Signature, ...], AfterValidator(_distinct)] = Field(
@@ -160,6 +165,10 @@ class Config(_Section):
     def tracks(self, branch: str) -> bool:
         """Whether `branches` matches a branch. The default branch is tracked regardless."""
         return matches_any(branch, self.branches)
+
+    @property
+    def names_its_branches(self) -> bool:
+        return "branches" in self.model_fields_set
 
     def watches(self, *workflow_names: str | None) -> bool:
         """Whether `workflows` matches any of a workflow's names: its title or its file name."""
@@ -178,8 +187,18 @@ class Config(_Section):
     def is_optional(self, job: str) -> bool:
         return matches_any(job, self.optional_jobs)
 
-    def reads_passing(self, job: str) -> bool:
-        return matches_any(job, self.read_passing_jobs)
+    def reads_passing(self, job: str, *workflow_names: str | None) -> bool:
+        """Whether `read_passing_jobs` matches a job, or its workflow's title or file name."""
+        workflows = filter(None, workflow_names)
+        return matches_any(job, self.read_passing_jobs) or any(map(self._reads_all_of, workflows))
+
+    def _reads_all_of(self, workflow: str) -> bool:
+        """Match a workflow. A chance match costs all its logs, so short defaults must be words."""
+        globs = self.read_passing_jobs
+        if "read_passing_jobs" in self.model_fields_set:
+            return matches_any(workflow, globs)
+        long_globs = (glob for glob in globs if glob not in _SHORT_SANITIZERS)
+        return matches_any(workflow, long_globs) or bool(_SHORT_SANITIZER_WORD.search(workflow))
 
 
 def parse_config(data: bytes) -> Config:

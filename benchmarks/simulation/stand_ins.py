@@ -142,6 +142,9 @@ class Code:
     async def paths(self, sha: str) -> tuple[str, ...]:
         return (*project.SOURCE_FILES, *project.TEST_FILES, *project.DOC_FILES)
 
+    async def source(self, path: str, sha: str) -> str | None:
+        return None
+
     async def owners(self, path: str) -> tuple[str, ...]:
         return ()
 

@@ -20,6 +20,9 @@ CACHED_PATHS = 200_000
 # Owners change rarely, and a stale one does little harm.
 OWNERS_SECONDS = 300
 CACHED_OWNERS = 128
+# Several findings of one commit often lead to the same source files.
+CACHED_SOURCE_CHARS = 8 * 1024 * 1024
+SOURCE_ENTRY_CHARS = 1024
 CACHED_COMPARISONS = 4096
 # Each job of a matrix asks about the same commit, which may be another repository's.
 NOT_COMPARABLE_SECONDS = 60
@@ -68,6 +71,9 @@ class CodeCache:
         self.trees: LRUCache[tuple[int, str], tuple[str, ...]] = LRUCache(
             CACHED_PATHS, getsizeof=lambda paths: len(paths) + 1
         )
+        self.sources: LRUCache[tuple[int, str, str], str | None] = LRUCache(
+            CACHED_SOURCE_CHARS, getsizeof=lambda text: len(text or "") + SOURCE_ENTRY_CHARS
+        )
         self.owners: TTLCache[int, Owners] = TTLCache(CACHED_OWNERS, OWNERS_SECONDS)
         self.comparisons: LRUCache[tuple[int, str, str], Comparison] = LRUCache(CACHED_COMPARISONS)
         self.not_comparable: TTLCache[tuple[int, str, str], str] = TTLCache(
@@ -94,6 +100,22 @@ class Code:
             return await self._api.get_raw(_CONTENTS, path=segments)
         except NotFoundError:
             return None
+
+    async def source(self, path: str, sha: str) -> str | None:
+        """Return a file's text at a commit, or None if it is missing or over 1 MB."""
+        key = (self._repo.id, sha, path)
+        if key in self._cache.sources:
+            return self._cache.sources[key]
+        try:
+            route = _CONTENTS + "{?ref}"
+            file = await self._api.get(route, _read_file, path=path.split("/"), ref=sha)
+        except NotFoundError:
+            return None
+        text = None
+        if file is not None and (file.content or file.size == 0):
+            text = (file.content or b"").decode(errors="replace")
+        self._cache.sources[key] = text
+        return text
 
     async def paths(self, sha: str) -> tuple[str, ...]:
         """Return every file's path at a commit, or none if it is unknown or its tree is too large.

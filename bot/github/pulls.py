@@ -49,7 +49,7 @@ class Pulls:
             )
             if exact := [pull for pull in pulls if pull.head_sha == sha]:
                 return exact[0].value()
-            candidates += [pull for pull in pulls if at is None or _was_open(pull, at)]
+            candidates += [pull for pull in pulls if at is None or was_open(pull, at)]
         return candidates[0].value() if candidates else None
 
     async def for_sha(self, sha: str) -> Pull | None:
@@ -89,5 +89,5 @@ class Pulls:
         return [pull.value() for pull in pulls]
 
 
-def _was_open(pull: PullShape, at: datetime) -> bool:
+def was_open(pull: PullShape, at: datetime) -> bool:
     return (pull.created_at or at) <= at <= (pull.closed_at or at)

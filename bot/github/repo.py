@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from cachetools import TTLCache
 
+from bot.github.branches import BranchCache, Branches
 from bot.github.code import Code, CodeCache
 from bot.github.comments import Comments
 from bot.github.connection import Connection
@@ -49,6 +50,7 @@ class Caches:
 
     def __init__(self) -> None:
         self.code = CodeCache()
+        self.branches = BranchCache()
         self.permissions: TTLCache[tuple[int, str], Permission] = TTLCache(
             CACHED_PERMISSIONS, PERMISSION_SECONDS
         )
@@ -71,6 +73,7 @@ class RepoClient:
         self.comments = Comments(self.api, login)
         self.issues = Issues(self.api, login)
         self.code = Code(self.api, repo, caches.code)
+        self.branches = Branches(self.api, repo, caches.branches)
         self._permissions = caches.permissions
 
     async def permission(self, login: str) -> Permission:

@@ -148,6 +148,7 @@ def _summary(reading: Reading) -> LogSummary:
         seed=reading.seed,
         failed_step=reading.failed_step,
         tools=reading.tools,
+        possible_tools=reading.possible_tools,
         did_work=reading.did_work,
         ends_early=reading.ends_early,
         partial=reading.partial,

@@ -110,6 +110,17 @@ async def save_merge(session: AsyncSession, repo_id: int, pull: Pull) -> list[in
     return reached
 
 
+async def has_pull_into(session: AsyncSession, repo_id: int, branch: str) -> bool:
+    into = select(PullRow.number).filter_by(repo_id=repo_id, base=branch)
+    # Naming every state lets the database use its index of bases.
+    return await session.scalar(into.where(PullRow.state.in_(PullState)).limit(1)) is not None
+
+
+async def has_pull_from(session: AsyncSession, repo_id: int, branch: str) -> bool:
+    own = select(PullRow.number).filter_by(repo_id=repo_id, branch=branch)
+    return await session.scalar(own.limit(1)) is not None
+
+
 async def has_merged(session: AsyncSession, repo_id: int, author: str) -> bool:
     merged = select(PullRow.number).filter_by(repo_id=repo_id, state=PullState.MERGED)
     return await session.scalar(merged.filter_by(author=author).limit(1)) is not None

@@ -89,6 +89,7 @@ def _with_launched_code(
         title=f"{title} in {code.function}",
         identity=match.identity if known else (*match.identity, ("target", code.identity)),
         function=code.function,
+        scope=code.names[:-1],
         library=None,
     )
 

@@ -16,7 +16,17 @@ from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import Reproduction, reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
-from bot.models.findings import FailedTest, Finding, Kind, Parts, Reading, Role, Site, TestOutcome
+from bot.models.findings import (
+    GPU_TOOLS,
+    FailedTest,
+    Finding,
+    Kind,
+    Parts,
+    Reading,
+    Role,
+    Site,
+    TestOutcome,
+)
 
 MAX_CAUSES = MAX_FAILED + MAX_GRAVE
 """This is a cause for each failed test that is kept. Past it, the least important are dropped."""
@@ -24,6 +34,7 @@ MAX_OTHERS = 20
 """At most this many consequences are kept, and as many findings that are noise."""
 MAX_MERGED = 100
 """The outer errors of this many of a cause's tests are kept."""
+MAX_SCOPES = 16
 MAX_NAME = 500
 MAX_TITLE = 120
 MAX_ADVICE = 2000
@@ -85,12 +96,25 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         merge=job.merge if merged else None,
         environment=job.environment.result(),
         tools=tuple(job.tools),
+        possible_tools=_possible_tools(job, findings.values()),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,
         partial=bool(job.notes),
         read_in_part=job.read_in_part,
         notes=tuple(job.notes),
     )
+
+
+def _possible_tools(job: ParsedJob, findings: Iterable[Finding]) -> tuple[str, ...]:
+    """Take a clean run that names no tool to be of one that reports elsewhere in the log.
+
+    That cannot be racecheck, whose summary is its own.
+    """
+    has_reported = any(
+        each.role is Role.CAUSE and each.tool in GPU_TOOLS and each.tool != "racecheck"
+        for each in findings
+    )
+    return () if has_reported else tuple(job.possible_tools)
 
 
 def widened(finding: Finding, twins: Sequence[Finding]) -> Finding:
@@ -127,6 +151,9 @@ def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
         vague=is_vague(parts),
         title=safe(folded(demangled(redact(match.title))), MAX_TITLE),
         function=_optional(match.function, MAX_NAME),
+        scope=()
+        if match.file
+        else tuple(safe(name, MAX_NAME) for name in match.scope[:MAX_SCOPES]),
         file=_path(match.file) if match.file else None,
         line=match.line,
         test=_optional(test_name, MAX_NAME),

@@ -129,7 +129,9 @@ class Frame:
 
     def locate(self, match: ErrorMatch) -> ErrorMatch:
         """Return a copy of `match` with this frame's function, file and line."""
-        return replace(match, function=self.function, file=self.file, line=self.line)
+        return replace(
+            match, function=self.function, scope=self.names[:-1], file=self.file, line=self.line
+        )
 
     def __str__(self) -> str:
         name = "::".join(self.names[-2:] if self.library else self.identity.split("::")) or "?"

@@ -64,6 +64,7 @@ class ParsedJob:
         self.environment = LoggedEnvironment()
         self.secrets: set[bytes] = set()
         self.tools: dict[str, None] = {}
+        self.possible_tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
         self.read_in_part = False
         self.began = False

@@ -37,6 +37,7 @@ class ErrorMatch:
     """These parts take the test's place if no test was running."""
     strength: Strength = Strength.ERROR
     function: str | None = None
+    scope: tuple[str, ...] = ()
     file: str | None = None
     line: int | None = None
     error: str | None = None

@@ -166,7 +166,7 @@ class Process:
     """The length of `ran` at pytest's last totals. With `-q`, no banner parts two sessions."""
     tool: str | None = None
     tool_named: bool = False
-    """The log shows the sanitizer's command line, so `tool` is not just its default."""
+    """The log shows which sanitizer this is, so `tool` is not just its default."""
     launch: Launch | None = None
     later_launches: list[tuple[int, Launch]] = field(default_factory=list)
     """The commands echoed after this process's own, each with the line of its first error."""

@@ -1,6 +1,7 @@
 """What a comment or a tracking issue says, before it is worded."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from bot.models.decisions import Decision
 from bot.models.experiments import SanitizerRun
@@ -11,12 +12,31 @@ from bot.models.text import Link, Text
 from bot.models.verdicts import Judgement
 
 
+class Basis(StrEnum):
+    """What ties a file to a finding."""
+
+    REPORT = "report"
+    """The log names the file."""
+    DEFINITION = "definition"
+    """The log names only a function, which the file defines."""
+    TEST = "test"
+    """The file has the test that ran the function."""
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    line: int | None = None
+    basis: Basis = Basis.REPORT
+
+
 @dataclass(frozen=True)
 class Source:
     """A link to a finding's file in the repository, and that file's owners."""
 
     link: Link | None = None
     owners: tuple[str, ...] = ()
+    basis: Basis = Basis.REPORT
 
 
 @dataclass(frozen=True, kw_only=True)

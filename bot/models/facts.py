@@ -34,6 +34,7 @@ class LogSummary:
     seed: int | None = None
     failed_step: str | None = None
     tools: tuple[str, ...] = ()
+    possible_tools: tuple[str, ...] = ()
     did_work: bool = False
     ends_early: bool = False
     partial: bool = False

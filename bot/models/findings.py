@@ -8,6 +8,9 @@ from bot.models.invocations import Invocation
 
 Parts = tuple[tuple[str, str], ...]
 
+GPU_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+"""The tools of compute-sanitizer."""
+
 
 class Role(StrEnum):
     CAUSE = "cause"
@@ -46,6 +49,11 @@ class Kind(StrEnum):
     def is_defect(self) -> bool:
         """Whether this kind is a bug in the code, which must never be worded as harmless."""
         return self.from_sanitizer or self in (Kind.DEVICE_ASSERT, Kind.GPU_FATAL, Kind.CRASH)
+
+    @property
+    def is_in_a_kernel(self) -> bool:
+        reported = (Kind.INVALID_ACCESS, Kind.RACE, Kind.UNINITIALIZED, Kind.BARRIER)
+        return self in (*reported, Kind.DEVICE_ASSERT, Kind.GPU_FATAL)
 
     @property
     def is_from_a_run(self) -> bool:
@@ -105,6 +113,8 @@ class Finding:
     title: str
     """A short noun phrase with no file or line: `Out-of-bounds write in fill_kernel`."""
     function: str | None = None
+    scope: tuple[str, ...] = ()
+    """The namespaces and classes around `function`. They are kept only if there is no `file`."""
     file: str | None = None
     line: int | None = None
     test: str | None = None
@@ -191,6 +201,8 @@ class Reading:
     """Where the job ran, or None if the log says nothing of it."""
     tools: tuple[str, ...] = ()
     """The sanitizers that ran and checked something."""
+    possible_tools: tuple[str, ...] = ()
+    """The sanitizers that a clean run may have been of, where the log does not say which."""
     did_work: bool = False
     """The log shows a build, a test or use of a GPU."""
     ends_early: bool = False

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
 
 _Parts = tuple[str, ...]
 
@@ -42,6 +44,18 @@ def same_file(logged: str, path: str) -> bool:
     if _OTHER_PROJECTS.search(logged) or _OTHER_PROJECTS.search(path):
         return False
     return _is_installed(seen, own) or _is_copied_by_build(seen, own)
+
+
+def only_match(file: str, paths: Iterable[str]) -> str | None:
+    """Find the one path that can be `file`. Of several, that with most of its end wins."""
+    parts = PureWindowsPath(file).parts  # This splits at either kind of slash.
+    candidates = [path for path in paths if same_file(file, path)]
+    for depth in range(2, len(parts) + 1):
+        if len(candidates) <= 1:
+            break
+        end = "/" + "/".join(parts[-depth:])
+        candidates = [path for path in candidates if f"/{path}".endswith(end)]
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def _is_checkout(above: _Parts, own: _Parts, *, absolute: bool) -> bool:

@@ -50,7 +50,8 @@ def programs(finding: Finding) -> Text:
 
 
 def location(finding: Finding, source: "Source") -> Text:
-    if source.link:
+    """Return the place that the log reports, which a kernel's definition or test is not."""
+    if source.link and source.basis == "report":
         return (source.link,)
     if finding.file is None:
         return ()

@@ -1,13 +1,14 @@
 """What a handler works with: the database, the outside services, and one repository."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import structlog
+from cachetools import LRUCache
 
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
@@ -19,6 +20,7 @@ from bot.history.database import Database
 from bot.history.runs import latest_activity
 from bot.history.tables import RepoRow
 from bot.logs.secrets import redact
+from bot.models.comment import Place
 from bot.models.decisions import OBSERVING
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
@@ -28,6 +30,8 @@ from bot.reading.child import Readers
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
+
+CACHED_PLACES = 4096
 
 log = structlog.get_logger()
 
@@ -45,6 +49,10 @@ class Context:
     slack: "Slack | None" = None
     url: str | None = None
     """The dashboard's public address."""
+    places: LRUCache[Hashable, Place | None] = field(
+        default_factory=lambda: LRUCache(CACHED_PLACES)
+    )
+    """Where the kernels whose reports name no file were found, or None where the search failed."""
 
     async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
         """Load a repository and its config. `refresh` rereads the config from GitHub."""
@@ -143,6 +151,3 @@ class Project:
         """Return the time of the latest CI activity, so that a backfill and a live run agree."""
         async with self.db.read() as session:
             return await latest_activity(session, self.repo.id) or datetime.now(UTC)
-
-    def tracks(self, branch: str) -> bool:
-        return branch == self.repo.default_branch or self.config.tracks(branch)

@@ -1,40 +1,43 @@
 """Finds a finding's file in the repository, to give its permalink and its code owners."""
 
-from collections.abc import Iterable
-from pathlib import PureWindowsPath
+import asyncio
 from urllib.parse import quote
 
-from bot.models.comment import Source
-from bot.models.errors import RefusedError
+from bot.models.comment import Place, Source
+from bot.models.errors import RefusedError, UnavailableError
 from bot.models.findings import Finding
-from bot.models.paths import same_file
+from bot.models.paths import only_match
 from bot.models.text import Link
 from bot.service.context import Project
+from bot.service.definitions import place_of_kernel
+
+SEARCH_SECONDS = 15  # The search for a kernel takes up to ten calls, and must not hold up a post.
 
 
 async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
-    if finding.file is None or sha is None:
+    if sha is None:
         return Source()
     try:
-        path = _only_match(finding.file, await project.github.code.paths(sha))
-        if path is None:
+        if (place := await _place(project, finding, sha)) is None:
             return Source()
-        owners = await project.github.code.owners(path)
+        owners = await project.github.code.owners(place.path)
     except RefusedError:
         return Source()
-    label, url = path, f"{project.repo.url}/blob/{sha}/{quote(path)}"
-    if finding.line:
-        label, url = f"{label}:{finding.line}", f"{url}#L{finding.line}"
-    return Source(Link(label, url), owners)
+    label, url = place.path, f"{project.repo.url}/blob/{sha}/{quote(place.path)}"
+    if place.line:
+        label, url = f"{label}:{place.line}", f"{url}#L{place.line}"
+    return Source(Link(label, url), owners, place.basis)
 
 
-def _only_match(file: str, paths: Iterable[str]) -> str | None:
-    """Find the one path that can be `file`. Of several, that with most of its end wins."""
-    parts = PureWindowsPath(file).parts  # This splits at either kind of slash.
-    candidates = [path for path in paths if same_file(file, path)]
-    for depth in range(2, len(parts) + 1):
-        if len(candidates) <= 1:
-            break
-        end = "/" + "/".join(parts[-depth:])
-        candidates = [path for path in candidates if f"/{path}".endswith(end)]
-    return candidates[0] if len(candidates) == 1 else None
+async def _place(project: Project, finding: Finding, sha: str) -> Place | None:
+    if finding.file is not None:
+        path = only_match(finding.file, await project.github.code.paths(sha))
+        return Place(path, finding.line) if path else None
+    # With no function, the test may only be the one that was running when an error surfaced.
+    if finding.function is None or not finding.kind.is_in_a_kernel:
+        return None
+    try:
+        async with asyncio.timeout(SEARCH_SECONDS):
+            return await place_of_kernel(project, finding, sha)
+    except (UnavailableError, TimeoutError):
+        return None

@@ -10,6 +10,7 @@ from bot.history.tables import PullRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.service.context import Project
+from bot.service.tracked_branches import is_tracked
 
 LIST_FILES_SECONDS = 15  # The largest change takes thirty calls, and must not hold up its comment.
 
@@ -20,20 +21,20 @@ async def fresh_pull(project: Project, number: int) -> Pull:
 
 async def store_pull(project: Project, pull: Pull) -> Pull:
     """Store a pull request that has just been fetched from GitHub, and return it."""
+    tracked = await is_tracked(project, pull.base, is_a_base=True)
     async with project.db.write() as session:
-        await save_pull(session, project, pull, fresh=True)
+        await save_pull(session, project, pull, fresh=True, tracked=tracked)
     return pull
 
 
 async def save_pull(
-    session: AsyncSession, project: Project, pull: Pull, *, fresh: bool
+    session: AsyncSession, project: Project, pull: Pull, *, fresh: bool, tracked: bool
 ) -> list[int]:
-    """Store a pull request, and return those whose code its merge took to a tracked branch."""
+    """Store a pull request, and return those whose code its merge took to a `tracked` base."""
     known = await repos.get_pull(session, project.repo.id, pull.number)
     if known and known.base_sha and (known.head_sha, known.base) == (pull.head_sha, pull.base):
         pull = replace(pull, base_sha=known.base_sha)  # A later one is not what the push met.
     await repos.save_pull(session, project.repo.id, pull, fresh=fresh)
-    tracked = project.tracks(pull.base)
     await repos.save_stacking(session, project.repo.id, pull, tracked=tracked)
     if pull.state is not PullState.MERGED:
         return []

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from bot.models.facts import JobAttempt, LogState
-from bot.models.findings import Finding
+from bot.models.facts import JobAttempt, LogState, LogSummary
+from bot.models.findings import GPU_TOOLS, Finding
 from bot.models.runs import Outcome
 from bot.triage.families import without_shard
+
+# These runners are the process that a sanitizer checks, so their output comes under its banner.
+_RUN_UNDER_THE_TOOL = ("gtest", "pytest")
 
 
 def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -> bool:
@@ -15,16 +18,36 @@ def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -
     log_is_lost = attempt.log not in (LogState.READ, LogState.NOT_NEEDED)
     if attempt.in_progress or (log_is_lost and finding.kind.is_defect):  # Green can hide a defect.
         return False
-    if finding.kind.from_sanitizer:
-        tools = attempt.summary.tools  # A clean ASan run names no tool.
-        if attempt.summary.partial or not (finding.tool in tools or (same_job and not tools)):
-            return False
+    if finding.kind.from_sanitizer and not _was_checked(
+        finding, attempt.summary, same_job=same_job
+    ):
+        return False
     if saw_it_pass(finding, attempt):
         return attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
     if any(map(attempt.passed.failed, failed_tests(finding))):
         return False
     never_ran = finding.test is not None and finding.runner in attempt.summary.listed_by
     return attempt.outcome is Outcome.PASSED and not never_ran
+
+
+def _was_checked(finding: Finding, log: LogSummary, *, same_job: bool) -> bool:
+    """Say whether the finding's sanitizer ran. One that is not named is taken for the job's own."""
+    if log.partial:
+        return False
+    if finding.tool in log.tools:
+        return True
+    if log.tools or log.possible_tools:
+        return same_job and finding.tool in log.possible_tools
+    # A clean ASan run prints nothing, and CTest hides the output of a test that passes.
+    return same_job and not _ran_bare(finding, log)
+
+
+def _ran_bare(finding: Finding, log: LogSummary) -> bool:
+    """Say whether compute-sanitizer's banner would be in this log, had it run."""
+    wrappers = finding.invocation.wrappers if finding.invocation else ()
+    is_quiet = any(word in ("-q", "--quiet") for wrapper in wrappers for word in wrapper)
+    shows_output = finding.runner in _RUN_UNDER_THE_TOOL and finding.runner in log.listed_by
+    return finding.tool in GPU_TOOLS and shows_output and not is_quiet
 
 
 def saw_it_pass(finding: Finding, attempt: JobAttempt) -> bool:

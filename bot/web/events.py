@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from bot.ci.actions import parse_job, parse_run
+from bot.ci.actions import parse_job, parse_run, parse_workflow_name
 from bot.github.payloads import (
     Identified,
     IssueShape,
@@ -75,7 +75,8 @@ def _run(payload: Payload) -> Work:
 
 def _job(payload: Payload) -> Work:
     ref, job = parse_job(payload.get("workflow_job"))
-    return JobEnded(repo=parse_repo(payload), ref=ref, job=job)
+    workflow = parse_workflow_name(payload.get("workflow_job"))
+    return JobEnded(repo=parse_repo(payload), ref=ref, job=job, workflow=workflow)
 
 
 def _status(payload: Payload) -> Work:

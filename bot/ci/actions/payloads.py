@@ -63,6 +63,10 @@ class WorkflowShape(Shape):
     name: Redacted | None = None
 
 
+class _OfWorkflow(Shape):
+    workflow_name: Redacted | None = None
+
+
 class RunShape(_Progress):
     id: int
     workflow_id: int | None = None
@@ -195,3 +199,7 @@ def parse_job(workflow_job: object) -> tuple[RunRef, Job]:
     """Parse a payload's `workflow_job`. Only `Actions.fetch` can tell if it was carried over."""
     shape = JobShape.one(workflow_job)
     return run_ref(shape.run_id), shape.value()
+
+
+def parse_workflow_name(workflow_job: object) -> str | None:
+    return _OfWorkflow.one(workflow_job).workflow_name

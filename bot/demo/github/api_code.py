@@ -1,6 +1,7 @@
 """Endpoints about a repository's files, commits, people and pull requests."""
 
 import base64
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from bot.demo.github.pulls import FakePull
@@ -33,6 +34,14 @@ def get_permission(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(
         {"permission": permission, "role_name": role, "user": repo.world.user(login)}
     )
+
+
+@routes.repo("GET", "/branches/{branch:.+}", "contents")
+def get_branch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    name = request.path["branch"]
+    sha = found(repo.git.branches.get(name))
+    protected = any(fnmatchcase(name, glob) for glob in repo.protected)
+    return ApiResponse({"name": name, "commit": {"sha": sha}, "protected": protected})
 
 
 @routes.repo("GET", "/contents/{path:.+}", "contents")
@@ -120,6 +129,7 @@ def list_pulls(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         for pull in reversed(repo.pulls)
         if request.query.get("state", "open") in ("all", pull.state)
         and request.query.get("head") in (None, pull.head_label)
+        and request.query.get("base") in (None, pull.base)
     ]
     if request.query.get("sort") == "updated":
         pulls.sort(

@@ -22,6 +22,8 @@ class RepoBase:
     has_issues: bool = True
     permissions: dict[str, str] = field(default_factory=lambda: {MAINTAINER: "admin"})
     """Each login's role. Anyone else may read, unless the repository is private."""
+    protected: list[str] = field(default_factory=lambda: ["release/*"])
+    """Globs of the protected branches."""
     statuses: dict[str, list[Json]] = field(default_factory=dict)
 
     def __post_init__(self, files: Files) -> None:

@@ -16,7 +16,8 @@ from bot.logs.records import LoggedError, Process
 from bot.logs.scanner import rule
 from bot.logs.shell.echoes import Launch
 from bot.logs.shell.scripts import commands_in
-from bot.models.findings import Kind
+from bot.models import invocations
+from bot.models.findings import GPU_TOOLS, Kind
 
 _API = regex(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
 _HEADER = regex(
@@ -196,9 +197,24 @@ def banner(job: ParsedJob, line: Line) -> bool:
     if _BARE_COMMAND.match(command) and (printed := commands_in(command, {})):
         process.launch = Launch(printed)  # A script printed the command with no mark before it.
     named = _TOOL.search(command)
-    process.tool = named[1] if named else "memcheck"
-    process.tool_named = bool(named)
+    tools = (named[1],) if named else _launched_tools(process)
+    process.tool_named = len(tools) == 1
+    process.tool = tools[0] if process.tool_named else "memcheck"
     return True
+
+
+def _launched_tools(process: Process) -> tuple[str, ...]:
+    """Return the tools that a process may be under, by the command or script that started it."""
+    commands = process.launch.commands if process.launch else ()
+    tools: dict[str, None] = {}
+    for wrapper in (each for command in commands for each in command.wrappers):
+        if wrapper[0] in ("compute-sanitizer", "cuda-memcheck"):
+            words = " ".join(wrapper)
+            named = _TOOL.search(words)
+            if not named and ("--tool" in words or invocations.UNKNOWN in words):
+                return GPU_TOOLS
+            tools[named[1] if named else "memcheck"] = None
+    return tuple(tools) or GPU_TOOLS
 
 
 @rule(
@@ -225,8 +241,14 @@ def summary(job: ParsedJob, line: Line) -> bool:
         job.record(line, replace(match, excerpt=text).as_secondary())
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
-    elif text.startswith("ERROR") and process.tool and (process.tool_named or not job.tools):
-        job.tools[process.tool] = None
+    elif text.startswith("LEAK") and process.tool:  # Only memcheck looks for leaks.
+        process.tool_named = True
+    elif text.startswith("ERROR") and process.tool:
+        is_clean = not any(numbers[:1])
+        if process.tool_named or not (is_clean or job.tools):
+            job.tools[process.tool] = None
+        elif is_clean:
+            job.possible_tools.update(dict.fromkeys(_launched_tools(process)))
     process.used = True
     return bool(text)
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from bot.logs.matches import ErrorMatch
 from bot.logs.runners.options import has, without
 from bot.logs.shell.words import is_executable
-from bot.models.findings import Kind
+from bot.models.findings import GPU_TOOLS, Kind
 from bot.models.invocations import Invocation
 
 Wrapper = tuple[str, ...]
 
-_GPU_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 _SANITIZERS = ("compute-sanitizer", "cuda-memcheck", "valgrind")
 _DEBUGGERS = ("gdb", "cuda-gdb", "rocgdb")
 _REPORT_FILES = ("--log-file", "--save", "--xml-file")
@@ -29,7 +28,7 @@ def under_tool(invocation: Invocation, match: ErrorMatch, *, indirect: bool) -> 
 
 
 def _tool_for(invocation: Invocation, match: ErrorMatch) -> Wrapper | None:
-    if match.tool in _GPU_TOOLS:
+    if match.tool in GPU_TOOLS:
         leaks = ("--leak-check", "full") if match.kind is Kind.LEAK else ()
         unused = ("--track-unused-memory",) if match.title.startswith("Unused") else ()
         return "compute-sanitizer", "--tool", match.tool, *leaks, *unused

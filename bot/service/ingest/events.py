@@ -5,11 +5,12 @@ from bot.history.tables import PullRow
 from bot.models.repos import Pull
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
 from bot.service.comment.sync import SyncComment
-from bot.service.context import Context
+from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import pull_at, save_pull
+from bot.service.tracked_branches import is_tracked
 from bot.service.verdicts.reassess import reassess_after_flips
 from bot.service.work import Event, Work, declare
 
@@ -39,17 +40,25 @@ class JobEnded(Event):
 
     ref: RunRef
     job: Job
+    workflow: str | None = None
+    """The payload's name for the workflow, which may be the run's own `run-name`."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project, job = await ctx.project_of(self.repo), self.job
+        if project.config.ignores(job.name):
+            return []
         can_wait = job.outcome is Outcome.SKIPPED or (
             job.outcome is Outcome.PASSED
             and job.attempt == 1
-            and not project.config.reads_passing(job.name)
+            and not project.config.reads_passing(job.name, *await self._workflow_names(project))
         )
-        if can_wait or project.config.ignores(job.name):
-            return []
-        return [SyncRun(repo=project.repo.id, ref=self.ref)]
+        return [] if can_wait else [SyncRun(repo=project.repo.id, ref=self.ref)]
+
+    async def _workflow_names(self, project: Project) -> tuple[str | None, ...]:
+        """Prefer the stored run's names, since the payload lacks the workflow's file."""
+        async with project.db.read() as session:
+            row = await runs.find_run(session, project.repo.id, self.ref.system, self.ref.locator)
+        return (row.run.workflow, row.run.workflow_file) if row else (self.workflow,)
 
 
 @declare("status-seen", key="status:{repo.id}:{status.sha}:{status.context:.100}")
@@ -83,8 +92,9 @@ class PullSeen(Event):
     async def handle(self, ctx: Context) -> list[Work]:
         project, pull = await ctx.project_of(self.repo), self.pull
         repo = project.repo.id
+        tracked = await is_tracked(project, pull.base, is_a_base=True)
         async with ctx.db.write(lock=project.lock) as session:
-            merged = await save_pull(session, project, pull, fresh=False)
+            merged = await save_pull(session, project, pull, fresh=False, tracked=tracked)
             has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
             commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
             # Some runs of this commit may have come before we knew of their pull request.
@@ -94,6 +104,14 @@ class PullSeen(Event):
                 if not (row.branch or row.pull)
                 and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
             ]
+            if tracked and pull.base_sha and pull.base != project.repo.default_branch:
+                # The base may be tracked only from now on, and verdicts need its results.
+                unassigned_runs += [
+                    row.run.ref
+                    for row in await runs.runs_of_commit(session, repo, pull.base_sha)
+                    if not (row.branch or row.pull)
+                    and (row.run.trigger, row.run.branch) == (Trigger.BRANCH, pull.base)
+                ]
             flipped: set[str] = set()
             for number in merged:  # Their flips now count for a tracked branch.
                 flipped.update(await sightings.flips_on_pull(session, repo, number))

@@ -104,7 +104,12 @@ async def save_run(
         replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
         is_red = any(job.outcome is Outcome.FAILED for job in run.latest_jobs)
         wants_log = partial(
-            _wants_log, config=project.config, failed=failed, replaced=replaced, is_red=is_red
+            _wants_log,
+            run=run,
+            config=project.config,
+            failed=failed,
+            replaced=replaced,
+            is_red=is_red,
         )
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log, claim=claim)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
@@ -129,7 +134,7 @@ async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
 
 
 def _wants_log(
-    job: Job, *, config: Config, failed: Collection[str], replaced: bool, is_red: bool
+    job: Job, *, run: Run, config: Config, failed: Collection[str], replaced: bool, is_red: bool
 ) -> bool:
     if config.ignores(job.name):
         return False
@@ -137,7 +142,8 @@ def _wants_log(
         case Outcome.PASSED if is_red and config.is_gate(job.name) and not config.names_its_gates:
             return True  # Only its log shows whether it is a gate, which tolerates the failed jobs.
         case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
-            return config.reads_passing(job.name) or (job.attempt > 1 and job.name in failed)
+            is_listed = config.reads_passing(job.name, run.workflow, run.workflow_file)
+            return is_listed or (job.attempt > 1 and job.name in failed)
         case Outcome.CANCELLED:  # A job that timed out is also listed as cancelled.
             return job.started_at is not None and not replaced
         case _:

@@ -9,11 +9,12 @@ from bot.models.runs import Run, Trigger
 from bot.service.commits import record_tip
 from bot.service.context import Project
 from bot.service.pulls import fresh_pull, store_pull
+from bot.service.tracked_branches import is_tracked
 
 
 async def known_target(project: Project, run: Run) -> RunTarget:
     """Work out a run's target without asking GitHub for its pull request."""
-    if _is_on_a_tracked_branch(project, run):
+    if await _is_on_a_tracked_branch(project, run):
         landed_at = await record_tip(project, run.branch, run.sha, at=run.created_at)
         return RunTarget(branch=run.branch, landed_at=landed_at)
     if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
@@ -54,12 +55,12 @@ def is_sanitize_run(project: Project, run: Run) -> bool:
     return ours is not None and (run.workflow_file or "").lower() == ours.lower()
 
 
-def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
+async def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
     return (
         run.trigger in (Trigger.BRANCH, Trigger.DISPATCH)
         and run.fork is None
-        and project.tracks(run.branch)
         and not is_sanitize_run(project, run)
+        and await is_tracked(project, run.branch)
     )
 
 

@@ -13,6 +13,7 @@ from bot.models.runs import Trigger
 from bot.models.verdict_facts import NOT_COMPARED, BaseCommit
 from bot.service.commits import NotComparedError, compare, contains, landed_at, place_of, record_tip
 from bot.service.context import Project
+from bot.service.tracked_branches import is_tracked
 
 _NOT_ON_THE_BRANCH = (
     "this run is based on a commit that the branch lacks, as after a force-push or a change of base"
@@ -23,7 +24,8 @@ async def base_of_pull(
     project: Project, pull: Pull, runs: Sequence[RunRow], jobs: Sequence[JobAttempt]
 ) -> Base:
     found = {}
-    for run in runs if project.tracks(pull.base) else ():
+    tracked = bool(runs) and await is_tracked(project, pull.base, is_a_base=True)
+    for run in runs if tracked else ():
         own = [job for job in jobs if job.run == run.id]
         if any(cause.kind.is_about_the_code for job in own for cause in job.causes.values()):
             found[run.id] = await _base_commit(project, pull, run, own)
@@ -116,7 +118,7 @@ async def _merged_at(project: Project, pull: Pull, runs: Sequence[RunRow]) -> da
     if pull.state is not PullState.MERGED:
         return None
     began = runs[0].created_at
-    if pull.merge_sha and project.tracks(pull.base):
+    if pull.merge_sha and await is_tracked(project, pull.base, is_a_base=True):
         with suppress(NotComparedError):
             near = pull.updated_at or began
             return (await place_of(project, pull.base, pull.merge_sha, near=near)).at

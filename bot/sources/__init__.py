@@ -1,0 +1,1 @@
+"""Reads a repository's source files, without any I/O."""
