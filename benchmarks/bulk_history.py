@@ -24,6 +24,7 @@ from bot.models.repos import PullState, Repo
 from bot.models.runs import Outcome, Run, RunRef, Trigger
 from bot.models.text import Link
 from bot.triage.families import family
+from bot.triage.issues.grouping import bug_key
 
 REPO = Repo(
     id=1,
@@ -226,6 +227,7 @@ class _History:
             outcome = TestOutcome.FAILED
             self._add(t.FailedTestRow, **where, name=cause.test, outcome=outcome, victim=False)
         new = {"repo_id": REPO.id, "fingerprint": cause.fingerprint, "kind": cause.kind}
+        new["bug_key"] = bug_key(cause)
         new |= {"finding": cause, "example": seen, "first": seen, "ever_flipped": False}
         bug = self.bugs.setdefault(cause.fingerprint, new)
         bug["last_at"] = seen.at

@@ -60,7 +60,7 @@ class Filing:
         return False
 
     async def _consider(self, bug: FingerprintRow) -> bool:
-        """Decide whether a fingerprint gets an issue. Return False if it must wait for the budget."""
+        """Decide whether a fingerprint gets an issue. Return False if it must wait its turn."""
         await regroup(self._project, bug)
         async with self._project.db.read() as session:
             own = await gather_issue_facts(session, bug)
@@ -140,7 +140,7 @@ class Filing:
     async def _open_or_adopt(
         self, bugs: Sequence[FingerprintRow], facts: IssueFacts, reason: Text
     ) -> Decision:
-        """Record the intent to open an issue, unless someone with write access has filed the bug."""
+        """Record the intent to open an issue, unless a maintainer has filed the bug."""
         project, lead = self._project, bugs[0]
         is_exact = grouped_by(lead.bug_key) is GroupedBy.ERROR
         findings = [bug.finding for bug in bugs if not bug.vague and bug.kind is not Kind.UNKNOWN]

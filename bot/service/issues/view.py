@@ -104,7 +104,7 @@ def _is_by(bug: FingerprintRow, how: GroupedBy) -> bool:
 async def _exhibit(
     session: AsyncSession, facts: IssueFacts, story: Story
 ) -> tuple[Sighting, Finding]:
-    """Choose the evidence to show: the first, unless its command may no longer reproduce the bug."""
+    """Choose the evidence to show: the first, unless its command may no longer fail."""
     mended = {test.key for test in story.tests if test.mended}
     is_outdated = any(test.key in mended for test in shown_by(facts.finding, facts.example))
     came_back = story.regression_range and story.regression_range.came_back
