@@ -18,6 +18,7 @@ from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdict_facts import BaseMatch
 from bot.triage.branches import result_of
 from bot.triage.families import family
+from bot.triage.passes import overlooking_other_errors
 
 # The bounds keep a verdict's cost the same however long the history grows.
 MAX_NAMES = 6
@@ -116,6 +117,8 @@ class BranchHistory:
     match: BaseMatch = BaseMatch.JOB
     trusts_passes: bool = False
     """A green job whose log is lost counts as one whose log was not read."""
+    by_its_error: bool = False
+    """If some of the finding's tests pass, those that fail with another error count as clean."""
 
     async def until(self, position: Position, *, runs: int = RUNS) -> list[BranchResult]:
         """Return the results up to a position and at it, oldest first, but for stale ones."""
@@ -157,6 +160,8 @@ class BranchHistory:
         return list(filter(None, results))
 
     def _as_counted(self, job: JobAttempt) -> JobAttempt:
+        if self.by_its_error:
+            job = overlooking_other_errors(self.finding, job)
         is_lost = job.outcome is Outcome.PASSED and job.log in _LOST
         return replace(job, log=LogState.NOT_NEEDED) if self.trusts_passes and is_lost else job
 

@@ -20,7 +20,7 @@ from bot.history.tables import FingerprintRow, JobRow, RunRow
 from bot.logs.findings import widened
 from bot.models.facts import BranchResult, JobAttempt, Sighting
 from bot.models.findings import Finding
-from bot.models.issues import AffectedJob, AffectedTest, IssueFacts
+from bot.models.issues import AffectedJob, AffectedTest, IssueFacts, Story
 from bot.models.runs import PASSED_OR_FAILED
 from bot.models.text import Link
 from bot.models.verdict_facts import BaseMatch
@@ -39,12 +39,13 @@ Shown = dict[Sighting, list[Finding]]
 
 
 async def gather_issue_facts(
-    session: AsyncSession, *bugs: FingerprintRow, returns: Sequence[datetime] = ()
+    session: AsyncSession, *bugs: FingerprintRow, story: Story | None = None
 ) -> IssueFacts:
     """Gather the facts of one bug's fingerprints, except its affected jobs. The first one leads.
 
-    `returns` are those that its issue remembers, since only the latest runs are looked at.
+    `story` is what its issue remembers, since only the latest runs are looked at.
     """
+    story = story or Story()
     lead, names = bugs[0], tuple(bug.fingerprint for bug in bugs)
     latest_first = await _sightings(session, bugs)
     facts = IssueFacts(
@@ -62,7 +63,8 @@ async def gather_issue_facts(
         facts,
         isolated_failures=around.isolated,
         twice_in_a_row=around.in_a_row,
-        returns=tuple(sorted({*returns, *around.returns})[-MAX_RETURNS:]),
+        returns=tuple(sorted({*story.returns, *around.returns})[-MAX_RETURNS:]),
+        keeps_returning=story.keeps_returning,
     )
 
 
@@ -91,7 +93,9 @@ async def affected_jobs(
     for last, findings in shown.items():
         first, *others = sorted(findings or [facts.finding], key=lambda each: each.fingerprint)
         # Jobs that fail the same tests then share their look-ups.
-        finding = replace(widened(first, others), excerpt=None, log_line=None, count=1)
+        programs = tuple(name for each in (first, *others) for name in each.programs)
+        whole = widened(first, others)
+        finding = replace(whole, programs=programs, excerpt=None, log_line=None, count=1)
         source = sources.setdefault(finding, _jobs_showing(session, repo_id, facts, finding))
         found.append(await _affected_job(session, source, finding, last, now))
     return tuple(found)
@@ -105,7 +109,7 @@ async def attempts_since(
         select(JobRow)
         .where(JobRow.repo_id == repo_id, JobRow.branch == test.branch, JobRow.name == test.job)
         .where(JobRow.landed_at >= test.position.landed_at, JobRow.run_at != test.position.run_at)
-        .where(JobRow.outcome.in_(PASSED_OR_FAILED), test.workflow == job_attempts.WORKFLOW)
+        .where(JobRow.outcome.in_(PASSED_OR_FAILED), job_attempts.WORKFLOW.in_([test.workflow]))
         .order_by(JobRow.landed_at.desc(), JobRow.run_at.desc())
         .limit(RUNS // 2)
     )
@@ -154,6 +158,7 @@ async def result_before(
             [bad.job],
             match,
             trusts_passes=_turns_its_job_red(finding, bad),
+            by_its_error=True,
         )
         if earlier := await history.until(just_before(bad.position)):
             return earlier[-1]
@@ -235,7 +240,7 @@ async def _affected_job(
         successors = {name for name in names.difference(*then) if family(name) == family(last.job)}
     trusts = _turns_its_job_red(finding, last)
     history = BranchHistory(
-        source, branch, finding, last.workflow, [last.job], trusts_passes=trusts
+        source, branch, finding, last.workflow, [last.job], trusts_passes=trusts, by_its_error=True
     )
     own = await history.latest(now)
     results = await replace(history, jobs=successors).latest(now) if successors else own

@@ -83,11 +83,16 @@ def without_parameters(test_name: str) -> str:
     return _INSTANCE.sub("", test_name) if "." in test_name and "::" not in test_name else test_name
 
 
+def method_named_once(test_name: str) -> str:
+    """Since Python 3.11, unittest names a test's method twice."""
+    return _REPEATED_METHOD.sub(r"\1 (\2)", test_name)
+
+
 def parts_of(match: ErrorMatch, test_name: str | None) -> Parts:
     parts = [("kind", match.kind.value), *match.identity]
     if match.keyed_by_test and test_name:
-        if _is_v2(match.identity):  # Since Python 3.11, unittest names a test's method twice.
-            test_name = _REPEATED_METHOD.sub(r"\1 (\2)", test_name)
+        if _is_v2(match.identity):
+            test_name = method_named_once(test_name)
         parts.append(("test", without_parameters(test_name)))
     elif match.keyed_by_test:
         parts += [("file", base_name(match.file))] if match.file else []

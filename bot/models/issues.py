@@ -1,5 +1,6 @@
 """What a tracking issue rests on and what it says, before it is worded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -69,6 +70,8 @@ class IssueFacts:
     """Two runs in a row of a tracked branch have shown the bug."""
     returns: tuple[datetime, ...] = ()
     """When the bug came back to a job of a tracked branch after a clean run, oldest first."""
+    keeps_returning: bool = False
+    """The bug or its tests have come back twice in a month, since its issue last opened."""
     affected_jobs: tuple[AffectedJob, ...] = ()
     passed_meanwhile: bool = False
     """A pull request passed the bug's jobs while a tracked branch failed them."""
@@ -76,6 +79,11 @@ class IssueFacts:
     @cached_property
     def tracked(self) -> list[Sighting]:
         return [each for each in self.sightings if each.branch]
+
+    @property
+    def telling(self) -> Sequence[Sighting]:
+        """The sightings that say where the bug is. A pull request's own fault can widen it."""
+        return [each for each in self.sightings if each.branch or each.flip_url] or self.sightings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +109,8 @@ class AffectedTest:
     position: Position
     repeated: bool = False
     """It has shown the bug in more than one run."""
-    came_back: bool = False
+    came_back_at: datetime | None = None
+    """When it showed the bug again, after it had seemed mended."""
     mended: Mended | None = None
 
     @property
@@ -139,6 +148,7 @@ class Story:
     tests: tuple[AffectedTest, ...] = ()
     jobs: tuple[str, ...] = ()
     returns: tuple[datetime, ...] = ()
+    keeps_returning: bool = False
     regression_range: RegressionRange | None = None
 
 
@@ -181,6 +191,8 @@ class IssueView:
     story: Story
     steady: bool = False
     fixed: bool = False
+    never_clean: bool = False
+    """The bug is steady, and no job that showed it has run clean since."""
     clean_everywhere: bool = False
     """The bug is steady, and the latest run of each of its jobs did not show it."""
     others: tuple[tuple[Finding, bool], ...] = ()

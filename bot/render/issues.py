@@ -70,7 +70,7 @@ def _render(view: IssueView, **values: object) -> str:
 
 def _name(view: IssueView) -> Text:
     """Name the error. Its test is added if it has only one, or their file if the error needs it."""
-    finding = view.facts.finding
+    finding = replace(view.facts.finding, title=view.facts.finding.title.removesuffix("."))
     if finding.kind is Kind.UNKNOWN:
         jobs = sorted({each.job for each in view.facts.tracked})
         if view.is_of_a_job or len(jobs) == 1:
@@ -106,23 +106,25 @@ def _test_lists(view: IssueView) -> list[tuple[str, list[Text]]]:
     shown = tests if tests and len(programs) == 1 else [*programs, *tests]
     if len(shown) < 2:
         return []
-    if view.fixed or not view.steady:
-        return [("Mended" if view.fixed else "Seen in", [_test_line(test) for test in shown])]
+    if not view.steady:
+        return [("Seen in", [_test_name(test) for test in shown])]
+    stopped = view.fixed or view.clean_everywhere
     lists = {
-        "Not yet seen to pass" if view.clean_everywhere else "Still has it": [
-            _test_line(test) for test in shown if not test.mended
+        "No longer seen in" if stopped else "Still has it": [
+            _test_name(test) for test in shown if not test.mended
         ],
-        "Mended": [_test_line(test) for test in shown if test.mended],
+        "Mended": [
+            (*_test_name(test), ", ", Link("clean", clean.url), " at ", commit(clean.sha))
+            for test in shown
+            if (clean := test.mended)
+        ],
     }
     return [(heading, lines) for heading, lines in lists.items() if lines]
 
 
-def _test_line(test: AffectedTest) -> Text:
+def _test_name(test: AffectedTest) -> Text:
     name = Code(test.name if len(test.name) <= MAX_NAME else f"…{test.name[-MAX_NAME:]}")
-    what = ("the program ", name) if test.is_program else (name,)
-    if test.mended:
-        return (*what, ", ", Link("clean", test.mended.url), " at ", commit(test.mended.sha))
-    return (*what, ", which passed for a time") if test.came_back else what
+    return ("the program ", name) if test.is_program else (name,)
 
 
 def _ran_on(view: IssueView) -> Text:

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from sqlalchemy.ext.asyncio import AsyncSession
+
 from bot.history import issue_facts, issue_rates
 from bot.history.tables import FingerprintRow
-from bot.models.issues import IssueFacts, Rate
+from bot.models.issues import AffectedTest, IssueFacts, Rate, Story
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
+from bot.triage.issues import affected_tests
 from bot.triage.issues import closing as rules
 from bot.triage.passes import needs_reading
 
+LATEST_SIGHTINGS = 10  # An issue's story has the tests of the earlier ones already.
 MAX_ROUNDS = 16  # This is enough to read three runs of every affected job.
 
 
@@ -20,6 +24,7 @@ class BugStatus:
     bugs: Sequence[FingerprintRow]
     """The bug's fingerprints. The first one leads."""
     facts: IssueFacts
+    tests: Sequence[AffectedTest]
     rate: Rate | None
     """The rate that decides its closing. A steady bug needs none."""
     close_decision: rules.CloseDecision
@@ -30,14 +35,14 @@ async def status_of_bug(
     bugs: Sequence[FingerprintRow],
     *,
     now: datetime,
-    returns: Sequence[datetime] = (),
+    story: Story | None = None,
     reopened_at: datetime | None = None,
 ) -> BugStatus:
-    status = await _status(project, bugs, now, returns, reopened_at)
+    status = await _status(project, bugs, now, story, reopened_at)
     for _ in range(MAX_ROUNDS):
         if not await record_passing_jobs(project, _passes_taken_on_trust(status)):
             break
-        status = await _status(project, bugs, now, returns, reopened_at)
+        status = await _status(project, bugs, now, story, reopened_at)
     return status
 
 
@@ -59,14 +64,16 @@ async def _status(
     project: Project,
     bugs: Sequence[FingerprintRow],
     now: datetime,
-    returns: Sequence[datetime],
+    story: Story | None,
     reopened_at: datetime | None,
 ) -> BugStatus:
     """A person who reopened the issue saw the earlier clean runs, so only later ones count."""
     repo, last_at = project.repo.id, max(bug.last_at for bug in bugs)
     quiet_since = max(last_at, reopened_at or last_at)
     async with project.db.read() as session:
-        facts = await issue_facts.gather_issue_facts(session, *bugs, returns=returns)
+        facts = await issue_facts.gather_issue_facts(session, *bugs, story=story)
+        tests = await _tests(session, facts, bugs, story)
+        facts = replace(facts, keeps_returning=rules.keeps_returning(facts, tests))
         steady = rules.is_steady(facts)
         has_been_quiet = now - quiet_since >= rules.QUIET_PERIOD
         rate, clean_runs = bugs[0].rate or Rate(hits=1, runs=1), 0
@@ -91,4 +98,16 @@ async def _status(
     decision = rules.close_decision(
         facts, rate=rate, clean_runs=clean_runs, quiet_since=quiet_since, now=now
     )
-    return BugStatus(bugs, facts, None if steady else rate, decision)
+    return BugStatus(bugs, facts, tests, None if steady else rate, decision)
+
+
+async def _tests(
+    session: AsyncSession, facts: IssueFacts, bugs: Sequence[FingerprintRow], story: Story | None
+) -> list[AffectedTest]:
+    """Add to the tests that the story knows of those that have shown the bug since."""
+    seen = facts.telling[:LATEST_SIGHTINGS] if story else facts.telling
+    latest = issue_facts.latest_of_each_job(facts)
+    shown = await issue_facts.shown_in(session, facts, list({*seen, *latest}))
+    pairs = [(each, finding) for each, findings in shown.items() for finding in findings]
+    pairs += [(bug.example, bug.finding) for bug in bugs]
+    return affected_tests.with_sightings(story.tests if story else (), pairs)

@@ -1,6 +1,5 @@
 """Brings up to date what an issue knows of its bug: its tests, its jobs and where it began."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.history import environments, issue_facts
@@ -15,7 +14,6 @@ from bot.triage.issues import affected_tests
 from bot.triage.issues.closing import is_steady
 from bot.triage.issues.environments import differences
 
-LATEST_SIGHTINGS = 10  # The story has the earlier ones already.
 MAX_JOBS = 100
 MAX_DIFFERENCES = 300
 MAX_GOOD_LOGS = 4  # A green job's log may show that its test never ran, or that it had the bug.
@@ -25,50 +23,39 @@ async def story_of(
     project: Project, status: BugStatus, known: Story | None, *, comes_and_goes: bool
 ) -> Story:
     facts, story = status.facts, known or Story()
-    # A pull request's own fault can fail more tests and jobs with the same error.
-    seen = [each for each in facts.sightings if each.branch or each.flip_url] or facts.sightings
-    tests = await _tests(project, status, story.tests, seen[:LATEST_SIGHTINGS] if known else seen)
-    jobs = dict.fromkeys([*story.jobs, *(each.job for each in seen)])
+    tests = await _with_mended(project, status) if is_steady(facts) else status.tests
+    jobs = dict.fromkeys([*story.jobs, *(each.job for each in facts.telling)])
     # A pass says little about a flake, so no commit is given as its beginning.
     began = None if comes_and_goes else await _range(project, status, story.regression_range)
     return Story(
         tests=tuple(tests),
         jobs=tuple(jobs)[:MAX_JOBS],
         returns=facts.returns,
+        keeps_returning=facts.keeps_returning and not status.close_decision.fixed,
         regression_range=began,
     )
 
 
-async def _tests(
-    project: Project, status: BugStatus, known: Sequence[AffectedTest], seen: Sequence[Sighting]
-) -> list[AffectedTest]:
-    facts = status.facts
-    latest = issue_facts.latest_of_each_job(facts)
-    async with project.db.read() as session:
-        shown = await issue_facts.shown_in(session, facts, list({*seen, *latest}))
-        pairs = [(each, finding) for each, findings in shown.items() for finding in findings]
-        pairs += [(bug.example, bug.finding) for bug in status.bugs]
-        tests = affected_tests.with_sightings(known, pairs)
-        if not is_steady(facts):
-            return tests
-        failing = {(job.branch, job.job) for job in facts.affected_jobs if not job.is_clear}
-        still = {
-            test.key
-            for each in latest
-            if (each.branch, each.job) in failing
-            for finding in shown[each]
-            for test in affected_tests.shown_by(finding, each)
-        }
-        attempts: dict[tuple[object, ...], list[JobAttempt]] = {}
-        for index, test in enumerate(tests):
-            if test.mended or test.key in still or test.branch is None:
-                continue
-            place = (test.branch, test.workflow, test.job, test.position)
-            if place not in attempts and len(attempts) < issue_facts.MAX_AFFECTED_JOBS:
+async def _with_mended(project: Project, status: BugStatus) -> list[AffectedTest]:
+    """Return a steady bug's tests, and for each that no job still fails, where it was clean."""
+    facts, tests = status.facts, list(status.tests)
+    still = {
+        test.key
+        for job in facts.affected_jobs
+        if not job.is_clear
+        for test in affected_tests.shown_by(job.finding, facts.example)
+    }
+    attempts: dict[tuple[object, ...], list[JobAttempt]] = {}
+    for index, test in enumerate(tests):
+        if test.mended or test.key in still or test.branch is None:
+            continue
+        place = (test.branch, test.workflow, test.job, test.position)
+        if place not in attempts and len(attempts) < issue_facts.MAX_AFFECTED_JOBS:
+            async with project.db.read() as session:
                 attempts[place] = await issue_facts.attempts_since(session, project.repo.id, test)
-            later = attempts.get(place, [])
-            mended = affected_tests.mended(test, later, facts.finding, facts.fingerprints)
-            tests[index] = replace(test, mended=mended)
+        later = attempts.get(place, [])
+        mended = affected_tests.mended(test, later, facts.finding, facts.fingerprints)
+        tests[index] = replace(test, mended=mended)
     return tests
 
 

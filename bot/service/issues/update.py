@@ -80,13 +80,12 @@ class IssueUpdate:
         for bug in bugs:
             groups.setdefault((bool(self._override(bug)), bug.bug_key), []).append(bug)
         row = self._row
-        returns = row.story.returns if row.story else ()
         return [
             await status_of_bug(
                 self._project,
                 groups[key],
                 now=self._now,
-                returns=() if index else returns,
+                story=None if index else row.story,
                 reopened_at=row.reopened_at,
             )
             for index, key in enumerate(sorted(groups, key=lambda key: key[0]))

@@ -17,9 +17,9 @@ from bot.service.issues.story import story_of
 from bot.service.permalinks import locate
 from bot.triage.families import configurations
 from bot.triage.issues.affected_tests import shown_by
-from bot.triage.issues.closing import is_steady, recent_returns
+from bot.triage.issues.closing import is_steady
 from bot.triage.issues.environments import described
-from bot.triage.issues.grouping import GroupedBy, grouped_by, test_file
+from bot.triage.issues.grouping import GroupedBy, at_its_test, grouped_by, test_file
 from bot.triage.issues.opening import is_flaky, merged_flip
 
 
@@ -34,7 +34,7 @@ async def view_of(
     main, repo = statuses[0], project.repo.id
     facts, lead = main.facts, main.bugs[0]
     steady, flaky = is_steady(facts), is_flaky(facts, lead.marked)
-    comes_and_goes = flaky or (len(recent_returns(facts)) >= 2 and not steady and not lead.marked)
+    comes_and_goes = flaky or (facts.keeps_returning and not lead.marked)
     story = await story_of(project, main, row.story if row else None, comes_and_goes=comes_and_goes)
     # Pull requests on an old base keep showing a steady bug, so only tracked branches count.
     shown = facts.tracked if steady else facts.sightings
@@ -51,6 +51,7 @@ async def view_of(
             session, repo, row.number if row else None, tests
         )
         exhibit, finding = await _exhibit(session, facts, story)
+        finding = at_its_test(finding)
         environment = await environments.of_job(session, exhibit.execution)
         relations = await _numbered(session, (row and row.relations) or Relations())
     still = {job.job for job in facts.affected_jobs if steady and not job.is_clear}
@@ -58,6 +59,7 @@ async def view_of(
     return IssueView(
         facts=facts,
         finding=finding,
+        never_clean=steady and not any(job.is_clear for job in facts.affected_jobs),
         ran_on=described(environment) if environment else (),
         latest=shown[0],
         test_file=test_file(lead.finding) if _is_by(lead, GroupedBy.TEST_FILE) else None,

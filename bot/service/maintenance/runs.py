@@ -46,7 +46,7 @@ class RecoverRuns(Work):
             unended = _by_attempt(await recovery.unended_runs(session, repo.id))
             unread = _by_attempt(await recovery.runs_with_unread_logs(session, repo.id))
             waiting = await decisions.waiting_runs(session, repo.installation)
-            bugs_wait = bool(await issues.unfiled_bugs(session, repo.id))
+            bugs_wait = bool(await issues.changed_bugs(session, repo.id))
         async with ctx.db.write() as session:
             ends = await recovery.due_retries(
                 session, repo.id, UNENDED_RUNS, list(unended), self.at

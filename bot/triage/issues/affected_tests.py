@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.logs.fingerprints import without_parameters
+from bot.logs.fingerprints import method_named_once, without_parameters
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding
 from bot.models.issues import AffectedTest, Mended
@@ -26,7 +26,7 @@ def shown_by(finding: Finding, seen: Sighting) -> Iterator[AffectedTest]:
         yield replace(bare, name=program, is_program=True, cases=own_test)
     cases = defaultdict(list)
     for test in () if finding.test_is_incidental and finding.programs else failed_tests(finding):
-        cases[without_parameters(test)].append(test)
+        cases[without_parameters(method_named_once(test))].append(test)
     for name, tests in cases.items():
         yield replace(bare, name=name, cases=tuple(tests[:MAX_PARAMETERS]))
 
@@ -41,8 +41,9 @@ def with_sightings(
             if (old := tests.get(new.key)) is None:
                 tests[new.key] = new
             elif new.position > old.position:
-                came_back = old.came_back or bool(old.mended and new.position > old.mended.position)
-                tests[new.key] = replace(new, repeated=True, came_back=came_back)
+                is_back = old.mended is not None and new.position > old.mended.position
+                came_back_at = sighting.run_at if is_back else old.came_back_at
+                tests[new.key] = replace(new, repeated=True, came_back_at=came_back_at)
             elif new.position < old.position:
                 tests[new.key] = replace(old, repeated=True)
     kept = sorted(tests.values(), key=lambda each: each.mended is not None)[:MAX_AFFECTED_TESTS]
@@ -58,7 +59,7 @@ def mended(
     """
     clean = [job for job in later if job.position > test.position]
     clean = [job for job in clean if _is_clean(test, job, finding, bug)]
-    if test.came_back or len(clean) < (1 if test.repeated else STEADY_CLEAN_RUNS):
+    if test.came_back_at or len(clean) < (1 if test.repeated else STEADY_CLEAN_RUNS):
         return None
     return Mended(sha=clean[0].sha, url=clean[0].url, position=clean[0].position)
 

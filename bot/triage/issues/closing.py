@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.models.facts import Sighting
-from bot.models.issues import AffectedJob, IssueFacts, Rate
+from bot.models.issues import AffectedJob, AffectedTest, IssueFacts, Rate
 from bot.models.text import Text, counted
 from bot.triage.flakes import FLAKY_WINDOW, one_per_author
 
@@ -45,9 +45,10 @@ def is_steady(facts: IssueFacts) -> bool:
         return False
     if facts.finding.kind.is_build:
         return True
+    if facts.keeps_returning:
+        return False
     if facts.returns:
-        in_a_row = sum(each.run_at >= facts.returns[-1] for each in tracked)
-        return in_a_row >= SURELY_STEADY_FAILURES * max(len(recent_returns(facts)), 1)
+        return sum(each.run_at >= facts.returns[-1] for each in tracked) >= SURELY_STEADY_FAILURES
     return (
         facts.twice_in_a_row
         or max(Counter(each.run for each in tracked).values()) >= STEADY_JOBS
@@ -55,8 +56,11 @@ def is_steady(facts: IssueFacts) -> bool:
     )
 
 
-def recent_returns(facts: IssueFacts) -> list[datetime]:
-    return [at for at in facts.returns if at >= facts.sightings[0].at - FLAKY_WINDOW]
+def keeps_returning(facts: IssueFacts, tests: Iterable[AffectedTest]) -> bool:
+    """Say whether a bug comes and goes with no rerun to show it. One return may be a revert."""
+    returns = {*facts.returns, *(test.came_back_at for test in tests if test.came_back_at)}
+    recent = [at for at in returns if at >= facts.sightings[0].at - FLAKY_WINDOW]
+    return not facts.finding.kind.is_build and (facts.keeps_returning or len(recent) >= 2)
 
 
 def may_be_intermittent(facts: IssueFacts) -> bool:
@@ -79,7 +83,7 @@ def close_decision(
     long = _long_silence(rate)
     usual = f"{QUIET_PERIOD.days} quiet days and {counted(needed, 'clean run')}"
     slow = f"{long.days} quiet days and {CLEAN_RUNS_IN_A_LONG_SILENCE} clean runs"
-    luck = "A bug as rare as this one would pass that many by luck less than 1% of the time."
+    luck = "If it still failed at its old rate, that many would pass less than 1% of the time."
     is_proved = quiet >= QUIET_PERIOD and clean_runs >= needed
     is_silent = quiet >= long and clean_runs >= CLEAN_RUNS_IN_A_LONG_SILENCE
     if (is_proved or is_silent) and all(job.clean_runs for job in jobs):

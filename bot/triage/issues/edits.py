@@ -16,7 +16,7 @@ def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
     story, began = view.story, view.story.regression_range
     gist = (
         (decision.rule, view.clean_everywhere, view.comes_and_goes, view.failing_jobs),
-        [(test.key, bool(test.mended), test.came_back) for test in story.tests],
+        [(test.key, view.steady and bool(test.mended)) for test in story.tests],
         (sorted(story.jobs), sorted({each.branch or "" for each in view.facts.tracked})),
         [link.label for link in view.clean_branches],
         began and (began.first_bad.sha, began.last_good, began.differences),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 from enum import StrEnum
 
 from bot.logs.fingerprints import without_parameters
@@ -59,6 +60,15 @@ def test_file(finding: Finding) -> str:
     if is_mismatch(finding) and finding.file and not _SHARED_CHECKS.search(base_name(finding.file)):
         return "/".join(finding.file.split("/")[-2:])  # The folders above differ between jobs.
     return test.rpartition("::" if separator else ".")[0] or test
+
+
+def at_its_test(finding: Finding) -> Finding:
+    """Place a mismatch in its test's file, and not in the helper that compared the values."""
+    file, separator, _ = (finding.test or "").partition("::")
+    is_elsewhere = separator and "." in file and base_name(finding.file or "") != base_name(file)
+    return (
+        replace(finding, file=file, line=None) if is_elsewhere and is_mismatch(finding) else finding
+    )
 
 
 def _key(how: GroupedBy, *parts: str | None) -> str:
