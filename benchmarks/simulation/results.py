@@ -45,7 +45,7 @@ def goals(scores: Scores) -> dict[str, bool]:
         "two thirds of always rerunning's job-hours": s.rerun_hours <= always.rerun_hours * 2 / 3,
         "at most 1.05 issues a bug": s.issues <= 1.05 * s.bugs,
         "90% of issues close once they may": s.closed_in_time >= 0.9 * s.may_close,
-        "under 5% of closings too soon": s.closed_too_soon < 0.05 * s.closings,
+        "under 2% of closings too soon": s.closed_too_soon < 0.02 * s.closings,
     }
 
 

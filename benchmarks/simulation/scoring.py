@@ -180,7 +180,7 @@ def bugs_of(farm: Farm) -> dict[Fault, Bug]:
 
 def tickets_of(bug: Bug, tickets: Sequence[Ticket]) -> list[Ticket]:
     marks = {markers.issue(key) for fault in bug.faults for key in fault.fingerprints}
-    return [ticket for ticket in tickets if any(mark in ticket.issue.body for mark in marks)]
+    return [t for t in tickets if any(mark in t.first_body + t.issue.body for mark in marks)]
 
 
 def _push_counts(farm: Farm, trial: Trial) -> Iterator[str]:
@@ -241,7 +241,7 @@ def _issue_counts(farm: Farm, tickets: Sequence[Ticket]) -> Counter[str]:
             counts.update(
                 closings=len(closings), closed_too_soon=sum(map(bug.is_on_main, closings))
             )
-            if bug.is_on_main(farm.world.end):
+            if bug.is_on_main(farm.world.end) or ticket.issue.state is IssueState.DISMISSED:
                 continue
             counts.update(mended=1, mended_closed=_is_closed(ticket, farm.world.end))
             if (due := may_close_at(farm, bug)) and due + GRACE <= farm.world.end:

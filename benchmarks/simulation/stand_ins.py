@@ -62,6 +62,8 @@ class Ticket:
 
     issue: Issue
     states: list[tuple[datetime, IssueState]]
+    first_body: str = ""
+    """A duplicate loses its markers when it is merged, and still counts as an issue."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Issues:
 
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
         issue = Issue(number=len(self.tickets) + 1, state=IssueState.OPEN, title=title, body=body)
-        self.tickets.append(Ticket(issue, [(self.farm.now, issue.state)]))
+        self.tickets.append(Ticket(issue, [(self.farm.now, issue.state)], body))
         return issue
 
     async def edit(self, number: int, *, body: str, title: str | None = None) -> Issue:

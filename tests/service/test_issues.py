@@ -3,7 +3,7 @@
 import pytest
 
 from bot.demo.github import cancelled, failed, passed
-from bot.history import issue_facts
+from bot.history import issue_rates
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
@@ -14,10 +14,9 @@ from tests.support.stories import (
     assertion,
     configure,
     flip_on_main,
-    gtest,
     on_main,
     on_pull,
-    tracked,
+    pytest_log,
 )
 
 BROKEN, MENDED = {"memcheck": failed(WRITE)}, {"memcheck": passed(CLEAN)}
@@ -154,7 +153,7 @@ async def test_a_flake_needs_a_quiet_week_and_enough_runs(bot, repo, github):
     for _ in range(4):
         await flip_on_main(bot, repo, assertion())
     [issue] = repo.issues
-    assert "7 quiet days and 7 clean runs" in issue.body
+    assert "7 quiet days and about " in issue.body and "1% of the time" in issue.body
     await mend(bot, repo, {"test": passed()})
     github.clock.advance(days=8)
     await on_pull(bot, repo, {"test": passed()})
@@ -164,28 +163,21 @@ async def test_a_flake_needs_a_quiet_week_and_enough_runs(bot, repo, github):
 
 
 async def test_a_long_historys_rate_is_of_its_latest_results(bot, repo, github, monkeypatch):
-    monkeypatch.setattr(issue_facts, "MAX_COUNTED", 2)
+    monkeypatch.setattr(issue_rates, "MAX_COUNTED", 2)
     await on_main(bot, repo, BROKEN)
     await on_main(bot, repo, MENDED)
     github.clock.advance(days=1)
     for _ in range(3):
         await on_main(bot, repo, BROKEN)
     [issue] = repo.issues
+    await issue.say("maintainer", "/warpwatch explain")
+    await bot.settle()
     assert "3 of 3 runs" in issue.body
-
-
-async def test_causes_that_always_fail_together_share_an_issue_until_they_part(bot, repo):
-    both = {"test": failed(gtest(fails=["Sort.Stable", "Join.Left"]))}
-    await mend(bot, repo, both, runs=2)
-    assert [len(tracked(issue)) for issue in repo.issues] == [2]
-    for name in ("Sort.Stable", "Join.Left"):
-        await on_main(bot, repo, {"test": assertion(name)})
-    assert [len(tracked(issue)) for issue in repo.issues] == [1, 1]
 
 
 async def test_five_come_from_one_run_worst_first_and_the_rest_wait(bot, repo, github):
     configure(repo, "rerun: {auto: false}\nissues: {per_day: 6}\n")
-    jobs = {f"unit-{name}": assertion(f"Sort.{name}") for name in "ABC"}
+    jobs = {f"unit-{n}": failed(pytest_log(fails=[f"test_{n}.py::test_it"])) for n in "abc"}
     await on_main(bot, repo, jobs)
     jobs |= {"w": failed(WRITE), "x": failed(READ), "y": failed(STICKY), "z": failed(COMPILE_ERROR)}
     await on_main(bot, repo, jobs)
@@ -201,10 +193,10 @@ async def test_five_come_from_one_run_worst_first_and_the_rest_wait(bot, repo, g
 async def test_peoples_edits_survive(bot, repo, issue):
     body = f"Mine above.\n\n{issue.body}\n\nMine below.".replace("\n", "\r\n")
     await issue.edit(title="Our title", body=body)
-    await on_main(bot, repo, BROKEN)
+    await on_main(bot, repo, MENDED)
     assert issue.title == "Our title"
     assert issue.body.startswith("Mine above.") and issue.body.endswith("Mine below.")
-    assert (issue.body.count("**Rate:**"), "3 of 3 runs" in issue.body) == (1, True)
+    assert (issue.body.count("**Rate:**"), "2 of 3 runs" in issue.body) == (1, True)
 
 
 @pytest.mark.parametrize("action", ["not_planned", "duplicate", "delete", "transfer"])

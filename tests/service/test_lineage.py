@@ -174,7 +174,7 @@ async def test_the_bugs_that_shared_an_issue_keep_it_open_until_all_are_fixed(bo
     await release.upgrade()
     await on_main(bot, repo, {"sort": sort})
     await on_main(bot, repo, {"sort": passed(), "scan": scan})
-    assert "did not tell apart" in issue.body
+    assert "also tracks" in issue.body
     for _ in range(2):
         await on_main(bot, repo, {"sort": passed(), "scan": scan})
     assert (repo.issues, issue.state) == ([issue], "open")

@@ -9,7 +9,7 @@ TESTS = [f"Sort.Case{letter}" for letter in "ABCDEFGH"]
 async def test_every_cause_gets_its_verdict_and_the_first_share_an_issue(bot, repo, monkeypatch):
     monkeypatch.setattr("bot.history.sightings.MAX_SINGLE_QUERIES", 2)
     monkeypatch.setattr("bot.history.database.VALUES_AT_ONCE", 3)
-    for module in ("history.readings", "history.flips", "triage.issues"):
+    for module in ("history.readings", "history.flips", "triage.issues.opening"):
         monkeypatch.setattr(f"bot.{module}.MAX_FILED_CAUSES", 2)
     configure(repo, "rerun: {auto: false}")
     for order in (TESTS[1:], TESTS[:0:-1]):

@@ -4,7 +4,8 @@ import pytest
 
 from bot.models.findings import Kind
 from bot.models.issues import AffectedJob, IssueFacts, Rate
-from bot.triage.issues import clean_runs_needed, close_decision, why_open
+from bot.triage.issues.closing import clean_runs_needed, close_decision, strikes
+from bot.triage.issues.opening import why_open
 from tests.support.facts import NOW, ago, finding, results, sighting
 
 
@@ -16,7 +17,11 @@ def facts(kind, *sightings, affected_jobs=(), **fields):
         sightings=sightings,
         affected_jobs=tuple(
             AffectedJob(
-                branch="main", job="test", results=results(each or ""), retired=each is None
+                branch="main",
+                job="test",
+                finding=finding(kind),
+                results=results(each or ""),
+                retired=each is None,
             )
             for each in affected_jobs
         ),
@@ -44,14 +49,18 @@ OPENING = {
     "a flake of two authors": (True, facts(TEST, pull(1, flipped=True), pull(2, flipped=True))),
     "a widespread failure": (True, facts(TEST, pull(1), pull(2), pull(3))),
     "two pull requests": (False, facts(Kind.RACE, pull(1), pull(2))),
-    "one pull request, though merged": (
-        False,
+    "a flip on one pull request": (False, facts(Kind.RACE, pull(1, flipped=True))),
+    "a merged pull request that only failed": (False, facts(TEST, pull(1, merged_into="main"))),
+    "a flip on a merged pull request": (
+        True,
         facts(Kind.RACE, pull(1, flipped=True, merged_into="main")),
     ),
     "backfilled sightings alone": (False, facts(Kind.RACE, main(backfilled=True))),
     "a live one after them": (True, facts(TEST, main(), main(backfilled=True))),
     "infrastructure": (False, facts(Kind.INFRASTRUCTURE, main(), main())),
-    "unknown": (False, facts(Kind.UNKNOWN, main(), main())),
+    "unknown, twice": (False, facts(Kind.UNKNOWN, main(), main())),
+    "three times": (True, facts(Kind.UNKNOWN, main(), main(), main())),
+    "over months": (False, facts(Kind.UNKNOWN, main(), main(), main(days_ago=40))),
     "a check": (False, facts(Kind.CHECK, main(), main())),
 }
 
@@ -103,13 +112,13 @@ CLOSING = {
     "and with enough": (True, steady("xx...", passed_meanwhile=True), 0, 40),
     "a bug that came back needs its quiet week": (
         False,
-        steady("xx...", came_back_at=ago(1)),
+        steady("xx...", returns=(ago(1),)),
         6,
         999,
     ),
     "unless it is a build error": (
         True,
-        facts(Kind.BUILD, main(), main(days_ago=2), affected_jobs=["x.x..."], came_back_at=ago(1)),
+        facts(Kind.BUILD, main(), main(days_ago=2), affected_jobs=["x.x..."], returns=(ago(1),)),
         0,
         3,
     ),
@@ -131,6 +140,9 @@ CLOSING = {
     "nor is anything that ever flipped": (False, steady("xx...", ever_flipped=True), 0, 3),
     "a flake, after enough quiet": (True, steady("x.", ever_flipped=True), 7, 82),
     "a run too few": (False, steady("x.", ever_flipped=True), 7, 81),
+    "a job that runs seldom, after a long silence": (True, steady("x.", ever_flipped=True), 90, 10),
+    "but not if it hardly ran": (False, steady("x.", ever_flipped=True), 90, 9),
+    "what keeps returning is not steady": (False, steady("xx...", keeps_returning=True), 0, 3),
     "a day too few": (False, steady("x.", ever_flipped=True), 6, 999),
     "but not clean on its branch": (False, steady("x", ever_flipped=True), 7, 999),
 }
@@ -149,3 +161,9 @@ def test_closing(closes, facts, days, runs):
 def test_silence_must_be_unlikely_at_the_wilson_lower_bound(hits, runs, lower_bound):
     needed = clean_runs_needed(Rate(hits=hits, runs=runs))
     assert (1 - lower_bound) ** needed < 0.01 <= (1 - lower_bound) ** (needed - 1)
+
+
+def test_a_burst_of_failures_does_not_make_a_flake_look_common():
+    burst = [(NOW, False)] * 30
+    assert strikes([(ago(9), True), (ago(5), True), *burst]) == 3
+    assert strikes(burst) == 30

@@ -81,7 +81,7 @@ def close_decision(
         return _for_a_steady_bug(facts, jobs, clean_runs, now)
     needed, quiet = clean_runs_needed(rate), now - quiet_since
     long = _long_silence(rate)
-    usual = f"{QUIET_PERIOD.days} quiet days and {counted(needed, 'clean run')}"
+    usual = f"{QUIET_PERIOD.days} quiet days and about {counted(needed, 'clean run')}"
     slow = f"{long.days} quiet days and {CLEAN_RUNS_IN_A_LONG_SILENCE} clean runs"
     luck = "If it still failed at its old rate, that many would pass less than 1% of the time."
     is_proved = quiet >= QUIET_PERIOD and clean_runs >= needed
@@ -96,7 +96,8 @@ def close_decision(
         status = (f"{status[0]} If its jobs run too seldom for that, {slow} will do.",)
     is_near = 0 < needed - clean_runs <= FAR_FROM_CLOSING
     check_at = max(now if is_near else now + RECHECK_AFTER, quiet_since + QUIET_PERIOD)
-    return CloseDecision(False, "not-steady", status, None if is_proved else check_at, needed)
+    rule = "comes-and-goes" if rate.hits > 1 else "seen-once"
+    return CloseDecision(False, rule, status, None if is_proved else check_at, needed)
 
 
 def clean_runs_wanted(facts: IssueFacts, rate: Rate, *, quiet: timedelta) -> int:

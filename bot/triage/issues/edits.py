@@ -8,7 +8,7 @@ from bot.triage.issues.closing import CloseDecision
 
 # GitHub keeps a log for 90 days, so a bug that is still there gets a newer link before then.
 REFRESH_AFTER = timedelta(days=75)
-NEEDED_RUNS_FACTOR = 3  # The clean runs that an issue asks for may drift this far from its text.
+NEEDED_RUNS_FACTOR = 2  # The clean runs that an issue asks for may drift this far from its text.
 
 
 def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:

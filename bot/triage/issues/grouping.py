@@ -66,9 +66,9 @@ def at_its_test(finding: Finding) -> Finding:
     """Place a mismatch in its test's file, and not in the helper that compared the values."""
     file, separator, _ = (finding.test or "").partition("::")
     is_elsewhere = separator and "." in file and base_name(finding.file or "") != base_name(file)
-    return (
-        replace(finding, file=file, line=None) if is_elsewhere and is_mismatch(finding) else finding
-    )
+    if is_elsewhere and is_mismatch(finding):
+        return replace(finding, file=file, line=None)
+    return finding
 
 
 def _key(how: GroupedBy, *parts: str | None) -> str:
