@@ -73,6 +73,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
     merged = job.merged_as and (job.commit or "").startswith(job.merged_as)
     seeds = (cause.process.seed for cause in causes if cause.process)
     step = ranker.steps[0].name if ranker.steps else None
+    finished = finished_programs(job, causes)[:MAX_FINISHED]
     return Reading(
         findings=tuple(findings.values()),
         tests=_failed_tests(ranker.failed_tests, causes),
@@ -81,7 +82,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         ),
         finished_files=frozenset(_safe_names(job.listings.finished_files)),
         listed_by=job.listings.whole if job.lists_passed and not is_cut else (),
-        programs=tuple(safe(name, MAX_TITLE) for name in finished_programs(job)[:MAX_FINISHED]),
+        programs=tuple(safe(name, MAX_TITLE) for name in finished),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,

@@ -1,7 +1,7 @@
 """Decides which program a process ran, and with which of the commands that the log shows."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from bot.logs.causes import Cause
@@ -152,12 +152,15 @@ def programs_with(cause: Cause, job: ParsedJob) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def finished_programs(job: ParsedJob) -> list[str]:
+def finished_programs(job: ParsedJob, causes: Iterable[Cause]) -> list[str]:
     """Name each program that ran to its end every time, as `programs_with` would name it."""
     in_backtraces: dict[Process, dict[str | None, None]] = {}
     for reported in job.reported_in.values():
         for process, program in reported.items():
             in_backtraces.setdefault(process, {})[program] = None
+    for cause in causes:
+        if cause.process and cause.match.program:
+            in_backtraces.setdefault(cause.process, {})[cause.match.program] = None
     finished: dict[str, bool] = {}
     for process in job.listings.processes:
         # Catch2 and Boost.Test catch a fatal signal, and still print their totals.

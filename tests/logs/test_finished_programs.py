@@ -3,7 +3,7 @@
 import pytest
 
 from bot.logs import findings
-from tests.logs.reading import read
+from tests.logs.reading import captured, read
 from tests.logs.test_listings import ctest, gtest
 
 PASSES = gtest(("Sort.Small", "OK"))
@@ -70,6 +70,11 @@ def test_a_mended_program_is_named_as_its_finding_named_it(output):
     after = read(checked("A_TEST", output) + checked("B_TEST", broken))
     assert [each.programs for each in (*before.causes, *after.causes)] == [BOTH, ("B_TEST",)]
     assert before.programs == after.programs == BOTH
+
+
+def test_a_program_that_only_a_backtrace_names_is_named():
+    reading = read(captured("memcheck_failed_malloc"))
+    assert reading.programs == reading.causes[0].programs == ("RUNTIME_TEST",)
 
 
 def test_the_names_are_bounded_and_redacted(monkeypatch):
