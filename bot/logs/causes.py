@@ -175,6 +175,10 @@ class CauseRanker:
             match = _WITHOUT_MESSAGE[test.outcome or TestOutcome.FAILED]
         if is_vague(parts_of(match, None)):
             match = fallback.with_test_output(match, test, is_first=not self._causes)
+            # A line that reads as an error says more than the message's first line does.
+            said_less = (test.title or "").startswith("Test failure") and match.identity
+            if test.title and not test.failure and not timed_out and not said_less:
+                match = replace(match, title=test.title)
         return self._accept(LoggedError(match, test.process, test.line, test.line), test)
 
     def _report_above(self, test: TestExecution) -> LoggedError | None:

@@ -27,9 +27,15 @@ _CHILD_FAILED = regex(
 )
 
 
-def assertion(what: str, excerpt: Sequence[str], where: Frame) -> ErrorMatch:
-    """Describe a failed check. `what` is the check as written, without the values that it met."""
-    match = _failure("Failed assertion", (("message", masked(what)),), excerpt, where)
+def assertion(
+    what: str, excerpt: Sequence[str], where: Frame, *, shown: str | None = None
+) -> ErrorMatch:
+    """Describe a failed check. `what` is the check as written, without the values that it met.
+
+    The title gives `shown` in its place, if there is one. The fingerprint never holds that.
+    """
+    title = f"Failed assertion: {(what if shown is None else shown).strip()}".rstrip(": ")
+    match = _failure(title, (("message", masked(what)),), excerpt, where)
     return replace(match, assertion=True, per_test=True)
 
 

@@ -7,9 +7,14 @@ from textwrap import dedent
 from bot.logs import failures
 from bot.logs.chains import CHAINED, Raised, chain_in, innermost_reason
 from bot.logs.frames import Frame
+from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.tracebacks import EXCEPTION_LINE, innermost, pytest_frame, python_frame
+
+_UNEXPECTED_PASS = regex(r"\[XPASS\(strict\)\]|(?:Failed: )?Unexpected success:?")
+_WORKER = regex(r"(?:\[gw\d++\] )?\w++ -- Python \d")
+_EXAMPLE = regex(r"(?:\d{3,}+|\?{3}) ++>>> (.+)")
 
 
 def failure_in(section: Sequence[Line]) -> ErrorMatch | None:
@@ -27,6 +32,22 @@ def failure_in(section: Sequence[Line]) -> ErrorMatch | None:
     where = innermost([frame for each in read for frame in each.frames])
     outer = failures.exception(_from_the_exception(read[-1].message), where)
     return innermost_reason(outer, [each for one in read for each in _exceptions(one)])
+
+
+def unexpected_pass(text: str) -> str | None:
+    """Give the title of a test that failed by passing, if that is what its message says."""
+    found = _UNEXPECTED_PASS.match(text)
+    return f"Unexpected pass: {text[found.end() :].strip()}".rstrip(": ") if found else None
+
+
+def title_without_traceback(section: Sequence[str]) -> str | None:
+    """Name an unexpected pass, a failed doctest, or a `pytest.fail` with `pytrace=False`."""
+    said = [text for text in section if text and not _WORKER.match(text)]
+    if not said:
+        return None
+    if examples := [found[1] for found in map(_EXAMPLE.match, said) if found]:
+        return f"Failed doctest: {examples[-1]}"  # pytest quotes the source up to the failure.
+    return unexpected_pass(said[0]) or f"Test failure: {said[0]}"
 
 
 def _read(part: Sequence[Line]) -> Raised:

@@ -57,6 +57,8 @@ class TestExecution:
     """The failure that the test runner reported."""
     verdict: ErrorMatch | None = None
     """The runner's bare word that the test failed. It is the cause if the log shows no message."""
+    title: str | None = None
+    """What the runner said of a failure that raised nothing. It is no part of the fingerprint."""
     last_message: ErrorMatch | None = None
     """What the running test has logged, which becomes its failure if it then fails."""
     suite: str | None = None

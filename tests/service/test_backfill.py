@@ -87,7 +87,8 @@ async def test_it_sums_up_the_past_and_writes_nothing(bot, github, repo):
     text = render(repo.name, await learnt(bot, repo))
     assert "6 runs with 10 jobs, of which 6 failed" in text
     assert (
-        "1. Failed assertion in Sort.Stable\n     failed 2 jobs, which took 2.0 job-hours" in text
+        "1. Failed assertion in Sort.Stable: sorted(keys)\n"
+        "     failed 2 jobs, which took 2.0 job-hours" in text
     )
     assert "2. Failed assertion in Scan.Empty" in text
     flakes, hidden = text.split("Findings hidden in green jobs")

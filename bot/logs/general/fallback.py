@@ -36,6 +36,10 @@ def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:
     match = reasons.unknown(telling, step.name) if telling else UNKNOWN
     told = telling and (telling.reason or telling.last_output)
     line = told.number if told else step.failed_at
+    if (
+        match.kind is Kind.TEST_FAILURE and match.outer
+    ):  # It keeps the history that it had as unknown.
+        outer = replace(match.outer, outer=outer)
     match = match if match is UNKNOWN else replace(match, outer=outer)
     return LoggedError(match, Process(step), line, line, progress=step.progress)
 

@@ -29,6 +29,10 @@ _PLACE = regex(
 )
 _HOST = regex(r"^//|\.(?:com|org|net|io|local|dev|cloud)$")
 _RULE_CODE = regex(r"[: ]++\[?[A-Z]{1,4}\d{2,4}[\]: ]")
+_FAILED_TEST = regex(
+    r"\W{0,4}(?i:test(?: ?case)?|case|trial|scenario)\b[\w #./-]{0,60}+: FAIL(?:ED)?\b"
+)
+"""A project's own harness reports a test this way. `Upload: FAILED` is no test's result."""
 _FOLDERS = regex(r"(?<![\w:/.-])(?:[A-Z]:)?[/\\](?:[\w.+@-]++[/\\]){2,}+")
 _COMMAND = regex(r"""^.*?\b[Cc]ommand ['"`](.+)['"`] (?:returned|failed|exited).*""")
 _URL_QUERY = regex(r"(?<=\w)\?\w++=\S++")
@@ -41,7 +45,11 @@ def unknown(telling: Telling, step: str | None) -> ErrorMatch:
     if telling.reason:
         match = with_reason(replace(UNKNOWN, title=""), telling)
         is_specific = len(dict(match.identity)["reason"]) >= MIN_SPECIFIC
-        return match if is_specific else replace(match, identity=(*match.identity, *where))
+        match = match if is_specific else replace(match, identity=(*match.identity, *where))
+        if match.kind is Kind.UNKNOWN and _FAILED_TEST.match(telling.reason.text):
+            title = f"Test failure: {match.title}"
+            return replace(match, kind=Kind.TEST_FAILURE, title=title, outer=match)
+        return match
     verdicts = [each for each in telling.lines if each.form is Form.VERDICT]
     if named := next((each for each in verdicts if _COMMAND.search(each.text)), None):
         command = _COMMAND.sub(r"\1", named.text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from bot.logs import failures
 from bot.logs.frames import Frame
@@ -173,4 +173,14 @@ def _describe(test: TestExecution, body: list[str], where: Frame) -> None:
     elif thrown := re.search(r"(?:exception with messages?|THREW exception): (.*)", text):
         test.failure = failures.exception([f"Exception: {thrown[1]}"], where)
     else:
-        test.failure = failures.assertion(body[0] if body else "", body, where)
+        what = body[0] if body else ""
+        test.failure = failures.assertion(what, body, where, shown=_check(body))
+
+
+def _check(body: list[str]) -> str:
+    """Give the check as written, which Catch2 wraps, or else the message of a `FAIL`."""
+    if body and body[0].startswith("explicitly with message"):
+        body = body[1:]
+    wrapped = takewhile(lambda text: text.startswith(" "), body)
+    check = " ".join(text.strip() for text in wrapped) or "".join(body[:1])
+    return check.removesuffix(" is NOT correct!")

@@ -36,6 +36,7 @@ _SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE
 _REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
 _DEATH = "[  DEATH   ]"
 _TOOL_ERROR = regex(r"\S+:\d+:\d+: (?:fatal )?error: ")
+_NEAR = regex(r"The difference between (.+) is \S++ which exceeds (.+), where$")
 _VALUES = ("Which is:", "Actual:", "Google Test trace", "With diff:", "Stack trace:")
 
 
@@ -196,7 +197,27 @@ def _describe(message: list[str], where: Frame) -> ErrorMatch:
         return failures.exception([f"Exception: {text}", *message[1:]], where)
     lines = [text.strip() for text in message if not text.strip().startswith(_VALUES)]
     length = 3 if first.startswith("Expected equality") else 1
-    return failures.assertion(" ".join(lines[:length]).partition(", actual:")[0], message, where)
+    what = " ".join(lines[:length]).partition(", actual:")[0]
+    return failures.assertion(what, message, where, shown=_check(lines))
+
+
+def _check(lines: list[str]) -> str:
+    """Put a check back together from a message's lines, which hold none of the values it met."""
+    first, second, third = (*lines, "", "", "")[:3]
+    if first.startswith("Expected equality") and third:
+        return f"{second} == {third}"
+    if first.startswith("Value of: "):
+        value, expected = first.removeprefix("Value of: "), second.removeprefix("Expected: ")
+        if expected == "false":
+            return f"!({value})"
+        return value if expected in ("true", second) else f"{value} (expected: {expected})"
+    if second.startswith("To be equal to: "):  # GoogleTest 1.8.0 words an equality this way.
+        return f"{first.removeprefix('Expected: ')} == {second.removeprefix('To be equal to: ')}"
+    if near := _NEAR.match(first):
+        return f"{near[1]} differ by at most {near[2]}"
+    if first == "Failed":  # `FAIL()` and `ADD_FAILURE()` have only the message that follows.
+        return second
+    return first.removeprefix("Expected: ").partition(", actual:")[0]
 
 
 @rule(

@@ -59,7 +59,8 @@ def _describe(message: list[str], where: Frame, *, threw: bool) -> ErrorMatch:
     thrown = [text for text in message if not text.startswith(_PREAMBLE)]
     if threw and thrown:
         return failures.exception([thrown[0].replace("LoadError: ", ""), *thrown[1:]], where)
-    return failures.assertion(message[0] if message else "", message, where)
+    what = message[0] if message else ""
+    return failures.assertion(what, message, where, shown=what.strip().removeprefix("Expression: "))
 
 
 @rule(" failed at 20")

@@ -159,6 +159,8 @@ def _summarise(line: Line, test: TestExecution, message: str) -> bool:
     if test.failure is not None:
         return False
     test.failure, test.line = failures.exception([message], Frame()), line.number
+    if title := pytest_tracebacks.unexpected_pass(message):
+        test.failure = replace(test.failure, title=title)
     test.claim_message(line.number)
     return True
 
@@ -236,6 +238,7 @@ def _read_traceback(job: ParsedJob, header: Line, test: TestExecution) -> None:
             test.worker = line.text[1:].partition("]")[0]
     test.failure = pytest_tracebacks.failure_in(section) or test.failure
     if section and test.failure is None:  # A doctest or an unexpected pass has no traceback.
+        test.title = pytest_tracebacks.title_without_traceback([line.text for line in section])
         job.keep_test_output(test, header.number + 1, next(section[-1].following(1), section[-1]))
 
 

@@ -95,9 +95,8 @@ def assertion(message: Sequence[str], where: Frame, check: str | None = None) ->
     first = message[0].strip()
     if first.endswith(":") or first.startswith("got: "):
         first = " ".join(text.strip() for text in message[:2])
-    match = failures.assertion(check or first, message, where)
     words = re.sub(r"(?i)^assertion(?: failed|error)?\b:? ?", "", first)
-    return failures.as_reason(replace(match, title=f"{match.title}: {words}".rstrip(": ")))
+    return failures.as_reason(failures.assertion(check or first, message, where, shown=words))
 
 
 def exception(message: Sequence[str], where: Frame) -> ErrorMatch:
