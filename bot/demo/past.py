@@ -43,7 +43,8 @@ async def play_past(gpulib: FakeRepo, observed: FakeRepo) -> None:
 
 
 async def _night(repo: FakeRepo, days_ago: int) -> None:
-    jobs = project.nightly(cublas_error=days_ago <= CUBLAS_ERROR_BEGAN)
+    upgraded = days_ago <= CUBLAS_ERROR_BEGAN
+    jobs = project.nightly(erring=samples.LINALG_PROGRAMS if upgraded else (), new_cublas=upgraded)
     await repo.run("main", jobs, workflow="Nightly", event="schedule")
     if days_ago <= _PYTHON_ADDED:
         broken = red("pytest", captured("pytest_xdist_oom_and_mismatch"))

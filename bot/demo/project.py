@@ -1,10 +1,12 @@
 """The invented project of the demo: its repositories, and its workflows when all is well."""
 
+from collections.abc import Collection
+
 from bot.config import CONFIG_PATH
 from bot.demo.github import FakeGitHub, FakeRepo, Result, failed, passed
 from bot.demo.github.results import Log
 from bot.demo.github.world import MAINTAINER
-from bot.demo.samples import captured, source
+from bot.demo.samples import captured, linalg_memcheck, source
 
 HISTORY_DAYS = 28
 SANITIZE_WORKFLOW = "warpwatch-sanitize.yml"
@@ -65,15 +67,10 @@ def ci() -> dict[str, Result]:
     return {"build": green("build", minutes=9), **tests}
 
 
-def nightly(*, cublas_error: bool) -> dict[str, Result]:
+def nightly(*, erring: Collection[str], new_cublas: bool) -> dict[str, Result]:
     """Return the nightly workflow's results. Its jobs pass whatever the sanitizer finds."""
-    clean = captured("memcheck_clean_with_polling")
     logs = {
-        f"memcheck ({program})": captured(f"memcheck_cublas_api_error_{program}")
-        if cublas_error
-        else clean
-        for program in ("solver", "projector")
+        "memcheck (linalg)": linalg_memcheck(erring=erring, new_cublas=new_cublas),
+        GRID_MEMCHECK: captured("memcheck_clean_with_polling"),
     }
-    return {
-        job: green(job, log, minutes=38) for job, log in (logs | {GRID_MEMCHECK: clean}).items()
-    }
+    return {job: green(job, log, minutes=38) for job, log in logs.items()}

@@ -114,6 +114,8 @@ async def test_a_pull_request_brings_a_flake_that_spreads(bot, repo):
     assert (verdicts(pull), repo.issues) == (["intermittent"], [])
 
     await pull.merge()
+    await bot.settle()
+    assert [f"on #{pull.number}" in issue.body for issue in repo.issues] == [True]
     victim, run = await on_pull(bot, repo, wrong_sum, author="author-2")
     assert (verdicts(victim), len(run.reruns)) == (["flaky"], 1)
     (issue,) = repo.issues

@@ -88,6 +88,12 @@ def tracked(issue):
     return re.findall(r"<!-- warpwatch:issue (\S+) -->", issue.body)
 
 
+def section(issue, heading):
+    """The names that an issue lists under a heading."""
+    lines = issue.body.partition(f"### {heading}\n")[2].partition("\n\n")[0]
+    return re.findall(r"(?m)^- [^`]*`([^`]+)`", lines)
+
+
 def configure(repo, text):
     repo.push(files={CONFIG_PATH: text})
 
@@ -96,6 +102,10 @@ async def on_main(bot, repo, results, branch="main", **options):
     """A new commit on a branch, and its run."""
     repo.push(branch)
     return await bot.run(repo, branch, results, **options)
+
+
+async def several_on_main(bot, repo, count, results, **options):
+    return [await on_main(bot, repo, results, **options) for _ in range(count)]
 
 
 async def on_pull(bot, repo, results, *, author="author-1", **options):

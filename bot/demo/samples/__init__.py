@@ -1,6 +1,11 @@
 """What the demo's jobs print, and the source files that it points to."""
 
+import re
+from collections.abc import Collection
 from importlib.resources import files
+
+LINALG_PROGRAMS = {"SOLVER_TEST": "solver", "PROJECTOR_TEST": "projector"}
+OLD_CUBLAS, NEW_CUBLAS = "13.0.0.19", "13.1.0.3"
 
 
 def captured(name: str) -> str:
@@ -9,6 +14,30 @@ def captured(name: str) -> str:
 
 def source(name: str) -> str:
     return (files(__name__) / "src" / name).read_text("utf-8")
+
+
+def linalg_memcheck(*, erring: Collection[str], new_cublas: bool) -> str:
+    """Return the log of a job that lists its packages, and runs two programs under memcheck."""
+    log = f"""\
++ nvidia-smi --query-gpu=name,driver_version --format=csv
+name, driver_version
+NVIDIA H100 80GB HBM3, 580.65.06
++ conda list
+# packages in environment at /opt/conda/envs/test:
+#
+# Name                    Version                   Build  Channel
+cuda-cudart               13.0.48              hecca717_0    conda-forge
+gtest                     1.17.0               h84d6215_1    conda-forge
+libcublas                 {NEW_CUBLAS if new_cublas else OLD_CUBLAS:20} h676940d_0    conda-forge
+"""
+    for program, sample in LINALG_PROGRAMS.items():
+        output = captured(f"memcheck_cublas_api_error_{sample}")
+        if program not in erring:
+            output = re.sub(r"(?m)^========= (?!COMPUTE|ERROR).*\n", "", output)
+            output = re.sub(r"SUMMARY: .*", "SUMMARY: 0 errors", output)
+        log += f"+ compute-sanitizer --tool memcheck build/{program}\n"
+        log += output.replace(" in linalg_check\n", f" in {program}\n")
+    return log
 
 
 def failed_expectation(test: str, where: str, *, expression: str, got: int, wanted: int) -> str:

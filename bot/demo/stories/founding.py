@@ -19,11 +19,29 @@ async def error_in_a_green_job(sandbox: Sandbox, chapter: Chapter) -> AsyncItera
         "under a different test in each of two programs. Its jobs pass, so nobody looks. "
         "Tonight it runs again."
     )
-    jobs = project.nightly(cublas_error=True)
-    await sandbox.repo.run("main", jobs, workflow="Nightly", event="schedule")
+    repo = sandbox.repo
+    jobs = project.nightly(erring=samples.LINALG_PROGRAMS, new_cublas=True)
+    await repo.run("main", jobs, workflow="Nightly", event="schedule")
     yield
-    issue = chapter.only_issue(sandbox.repo, "libcublas")
-    chapter.issue(issue, saying=("inside libcublas", "First seen", "solver", "projector"))
+    issue = chapter.only_issue(repo, "libcublas")
+    chapter.outcome(
+        f"Issue #{issue.number} names both programs, and the package that changed that night.",
+        only_if=all(each in issue.body for each in (*samples.LINALG_PROGRAMS, samples.NEW_CUBLAS)),
+    )
+    chapter.say("A change mends one of the two programs, and the memcheck runs again.")
+    repo.push()
+    jobs = project.nightly(erring=["SOLVER_TEST"], new_cublas=True)
+    await repo.run("main", jobs, workflow="Nightly", event="schedule")
+    yield
+    chapter.issue(
+        issue,
+        saying=(
+            "inside libcublas",
+            f"`libcublas`: `{samples.OLD_CUBLAS}` → `{samples.NEW_CUBLAS}`",
+            "Still has it\n- the program `SOLVER_TEST`",
+            "Mended\n- the program `PROJECTOR_TEST`",
+        ),
+    )
 
 
 async def write_in_a_flood(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
@@ -75,12 +93,14 @@ async def flake_that_spreads(sandbox: Sandbox, chapter: Chapter) -> AsyncIterato
     yield
     chapter.slack([*sandbox.slack.responses, *sandbox.slack.messages], saying=("passed",))
     chapter.comment(pull, saying=("Intermittent", "before merging"))
-    chapter.say("It is merged all the same, and the test fails on main.")
+    chapter.say("It is merged all the same.")
     await pull.merge()
-    run = await repo.run("main", project.ci() | wrong_sum)
     yield
     issue = chapter.only_issue(sandbox.repo, RACY_TEST)
-    chapter.outcome(f"Issue #{issue.number} is opened, and main is rerun.", only_if=run.reruns)
+    chapter.say(f"Issue #{issue.number} is opened at the merge. Then the test fails on main.")
+    run = await repo.run("main", project.ci() | wrong_sum)
+    yield
+    chapter.outcome("Main is rerun.", only_if=run.reruns)
     await run.play({AMD_NEW: green(AMD_NEW)})
     command = f"/warpwatch sanitize {RACY_TEST}"
     chapter.say(f"On the issue, a maintainer comments: {command}")

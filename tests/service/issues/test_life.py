@@ -22,11 +22,6 @@ from tests.support.stories import (
 BROKEN, MENDED = {"memcheck": failed(WRITE)}, {"memcheck": passed(CLEAN)}
 
 
-@pytest.fixture(autouse=True)
-def no_reruns(repo):
-    configure(repo, "rerun: {auto: false}\n")
-
-
 @pytest.fixture
 async def issue(bot, repo, no_reruns):
     """For a steady defect."""

@@ -1,0 +1,122 @@
+"""An issue closes when its bug is gone, and not before."""
+
+from bot.demo.github import failed, passed
+from tests.support.stories import (
+    CLEAN,
+    ON_SQLITE,
+    WRITE,
+    assertion,
+    flip_on_main,
+    gtest,
+    on_main,
+    on_pull,
+    pytest_log,
+    several_on_main,
+    success,
+)
+
+pytestmark = ON_SQLITE
+
+BROKEN, MENDED = {"test": assertion()}, {"test": success()}
+
+
+async def test_a_namesake_in_another_workflow_closes_nothing(bot, repo, github):
+    await several_on_main(bot, repo, 2, BROKEN, workflow="Nightly")
+    await several_on_main(bot, repo, 3, MENDED)
+    assert repo.issues[0].state == "open"
+    await several_on_main(bot, repo, 3, MENDED, workflow="Nightly")
+    assert repo.issues[0].state == "closed"
+
+
+async def test_nor_do_its_runs_clear_a_flake(bot, repo, github):
+    for _ in range(4):
+        await bot.replay(await on_main(bot, repo, BROKEN, workflow="Nightly"), MENDED)
+    github.clock.advance(days=8)
+    await on_main(bot, repo, MENDED, workflow="Nightly")
+    await several_on_main(bot, repo, 7, MENDED)
+    assert repo.issues[0].state == "open"
+    await several_on_main(bot, repo, 6, MENDED, workflow="Nightly")
+    assert repo.issues[0].state == "closed"
+
+
+async def test_a_dropped_configuration_is_not_mended_by_a_sibling(bot, repo, github):
+    sibling = {"test (amd64)": success()}
+    await several_on_main(bot, repo, 4, sibling | {"test (arm64)": assertion()})
+    await several_on_main(bot, repo, 3, sibling)
+    github.clock.advance(days=8)
+    await on_main(bot, repo, sibling)
+    [issue] = repo.issues
+    assert issue.state == "open" and "only a person can close this" in issue.body
+
+
+async def test_it_stays_open_while_pull_requests_show_it_in_a_dropped_job(bot, repo, github):
+    await several_on_main(bot, repo, 4, {"test (12.2)": assertion()})
+    await on_main(bot, repo, {"test (13.0)": success()})
+    await on_pull(bot, repo, {"test (12.2)": assertion()})
+    await several_on_main(bot, repo, 3, {"test (13.0)": success()})
+    assert repo.issues[0].state == "open"
+    github.clock.advance(days=8)
+    await on_main(bot, repo, {"test (13.0)": success()})
+    assert repo.issues[0].state == "closed"
+
+
+async def test_two_authors_on_newer_code_reopen_it(bot, repo):
+    await several_on_main(bot, repo, 2, BROKEN)
+    await several_on_main(bot, repo, 4, MENDED)
+    [issue] = repo.issues
+    for author, state in (("author-1", "closed"), ("author-2", "open")):
+        await on_pull(bot, repo, BROKEN, author=author)
+        assert issue.state == state
+
+
+async def test_a_green_job_that_skips_the_test_closes_nothing(bot, repo):
+    await several_on_main(bot, repo, 2, BROKEN)
+    await several_on_main(bot, repo, 3, {"test": passed(gtest(passes=["Sort.Other"]))})
+    assert repo.issues[0].state == "open"
+
+
+async def test_a_flake_closes_in_a_job_that_is_never_green(bot, repo, github):
+    flake, other = "test_a.py::test_flake", "test_b.py::test_broken"
+    without = {"test": failed(pytest_log(fails=[other], passes=[flake]))}
+    for _ in range(4):
+        run = await on_main(bot, repo, {"test": failed(pytest_log(fails=[flake, other]))})
+        await bot.replay(run, without)
+    github.clock.advance(days=8)
+    await several_on_main(bot, repo, 7, without)
+    assert {"flake" in issue.title: issue.state for issue in repo.issues} == {
+        True: "closed",
+        False: "open",
+    }
+
+
+async def test_a_bug_that_came_back_gives_the_commits_of_its_return(bot, repo):
+    await on_main(bot, repo, MENDED)
+    first, _ = await several_on_main(bot, repo, 2, BROKEN)
+    *_, good = await several_on_main(bot, repo, 3, MENDED)
+    bad, *_ = await several_on_main(bot, repo, 8, BROKEN)
+    [issue] = repo.issues
+    assert f"**Came back:** last good `{good.sha[:7]}`, first bad `{bad.sha[:7]}`" in issue.body
+    assert f"`{first.sha[:7]}`" not in issue.body
+
+
+async def test_a_rate_names_its_span_and_counts_the_clean_runs_too(bot, repo, github):
+    for _ in range(2):
+        await flip_on_main(bot, repo, assertion())
+    await several_on_main(bot, repo, 2, MENDED)
+    [issue] = repo.issues
+    await issue.say("maintainer", "/warpwatch explain")
+    await bot.settle()
+    assert "2 of 4 runs from " in issue.body and f" to {github.clock.now.date()}" in issue.body
+
+
+async def test_a_defect_seen_once_in_a_rare_job_says_what_closes_it(bot, repo, github):
+    clean = {"memcheck": passed(CLEAN)}
+    await several_on_main(bot, repo, 3, clean)
+    await on_main(bot, repo, {"memcheck": passed(WRITE)})
+    [issue] = repo.issues
+    assert "1% of the time" in issue.body and "30 quiet days and 10 clean runs" in issue.body
+    for _ in range(10):
+        assert issue.state == "open"
+        github.clock.advance(days=3.5)
+        await on_main(bot, repo, clean)
+    assert issue.state == "closed" and "No fix is proved" in issue.body
