@@ -17,7 +17,7 @@ _NOT_CODE = re.compile(
 )
 _PUNCTUATION = re.compile(r"[{};]")
 _NAMESPACE = re.compile(r"\bnamespace\b(.*)", re.DOTALL)
-_CLASS = re.compile(r"\b(?:struct|class)\s++(\w++)\s*+(?:final\s*+)?(?::(?!:)[^(){]*+)?\Z")
+_CLASS = re.compile(r"\b(?:struct|class)\s++(\w++)\s*+(?:final\s*+)?(?::(?!:)[^(){]{0,300}+)?\Z")
 _STATIC = re.compile(r"\bstatic\b")
 _ANONYMOUS = ""
 
