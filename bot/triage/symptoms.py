@@ -16,6 +16,7 @@ WANDERING_FLIPS = 3  # Two tests could each have a flake of their own.
 _CAN_WANDER = (Kind.GPU_OOM, Kind.CRASH, Kind.TIMEOUT, Kind.GPU_FATAL)
 _FRAMES = ("function", "frame")
 _NAMES = (*_FRAMES, "functor", "library", "condition", "what", "custom")
+_ASSERTION = "Failed assertion"
 _RAISED = (Kind.TEST_FAILURE, Kind.CRASH)
 _TYPE_AND_WORDS = re.compile(r"[\w.:]+: .*[^\W\d]")
 _SENTENCE = re.compile(r"[^\W\d]{2} +[^\W\d]")
@@ -41,8 +42,10 @@ def specific_symptom(finding: Finding) -> str | None:
     if finding.kind in _RAISED and _TYPE_AND_WORDS.match(message):
         return _hashed(message)
     is_typed = finding.kind is Kind.GPU_ERROR and "error" in parts
-    says_more = any(parts.get(name) for name in _NAMES) or _SENTENCE.search(message)
-    return symptom(finding) if is_typed or says_more else None
+    # A test's own report, such as `mismatch at 3`, may be what every test of the project prints.
+    is_a_report = finding.kind is Kind.TEST_FAILURE and not finding.title.startswith(_ASSERTION)
+    has_words = _SENTENCE.search(message) and not is_a_report
+    return symptom(finding) if is_typed or has_words or any(map(parts.get, _NAMES)) else None
 
 
 def is_mismatch(finding: Finding) -> bool:
@@ -51,7 +54,7 @@ def is_mismatch(finding: Finding) -> bool:
     An assertion in the code under test, with a message that someone wrote, is an error instead.
     """
     parts = dict(finding.parts)
-    if not finding.title.startswith("Failed assertion"):
+    if not finding.title.startswith(_ASSERTION):
         return finding.kind is Kind.TEST_FAILURE and parts.keys() <= {"kind", "test"}
     message = parts.get("reason") or parts.get("message", "")
     path = (finding.file or "").rpartition("-packages/")[2]

@@ -39,19 +39,19 @@ class Filing:
         self._project, self._now = project, now
         self.filed: set[str] = set()
         """The fingerprints that this pass has given an issue."""
+        self._decided: set[str] = set()
 
     async def run(self) -> bool:
         """Consider the fingerprints, worst first, and say whether another pass is needed."""
         async with self._project.db.read() as session:
             changed = await issues.changed_bugs(session, self._project.repo.id)
-        for bug in (bug for bug in changed if bug.issue_id):
-            await regroup(self._project, bug)
+        await regroup(self._project, changed)
         bugs = [bug for bug in changed if bug.issue_id is None]
         bugs.sort(key=lambda bug: (rules.severity(bug.finding), bug.first.at, bug.fingerprint))
         waiting: set[str] = set()
         considered = 0
         for bug in bugs:
-            if bug.fingerprint in self.filed or bug.bug_key in waiting:
+            if bug.fingerprint in self._decided or bug.bug_key in waiting:
                 continue
             if (considered := considered + 1) > MAX_BUGS_PER_PASS:
                 return len(waiting) < MAX_BUGS_PER_PASS
@@ -61,7 +61,6 @@ class Filing:
 
     async def _consider(self, bug: FingerprintRow) -> bool:
         """Decide whether a fingerprint gets an issue. Return False if it must wait its turn."""
-        await regroup(self._project, bug)
         async with self._project.db.read() as session:
             own = await gather_issue_facts(session, bug)
             wanted = await self._is_wanted(session, bug, own)
@@ -73,11 +72,13 @@ class Filing:
         elif wanted and not home and (reason := rules.why_open(facts, group[0].marked)):
             # What only a pull request has shown may be its own, unless that is all there is.
             members = [b for b in group if b.example.branch or not facts.tracked or facts.wanders]
-            if not await self._file(members or group, facts, reason):
+            group = members or group
+            if not await self._file(group, facts, reason):
                 return False
-        if bug.fingerprint not in self.filed:
-            async with self._project.db.write() as session:
-                await issues.clear_changes(session, [bug])
+        done = {b.fingerprint: b for b in (*group, bug) if b.fingerprint not in self._decided}
+        self._decided.update(done)
+        async with self._project.db.write() as session:
+            await issues.clear_changes(session, [done[name] for name in done.keys() - self.filed])
         return True
 
     async def _is_wanted(self, session: AsyncSession, bug: FingerprintRow, own: IssueFacts) -> bool:

@@ -1,8 +1,10 @@
 """Gives a fingerprint another bug key when its history shows which bug it is part of."""
 
+from collections.abc import Sequence
+
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issue_groups, issues, job_attempts, sightings
+from bot.history import issue_groups, issues, job_attempts, sightings, symptoms
 from bot.history.issue_facts import gather_issue_facts
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.facts import Sighting
@@ -13,20 +15,27 @@ from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.issues.grouping import GroupedBy, grouped_by, job_key, wandering_key
 from bot.triage.issues.opening import UNKNOWN_RUNS, why_open
 from bot.triage.job_status import job_statuses
-from bot.triage.symptoms import can_wander
+from bot.triage.passes import count_of_tests
+from bot.triage.symptoms import can_wander, is_mismatch
 
 
-async def regroup(project: Project, bug: FingerprintRow) -> None:
-    """Change the key of a wandering flake's strike, or of one job's unknown causes."""
-    async with project.db.read() as session:
-        if bug.kind is Kind.UNKNOWN:
-            key, alike = await _of_one_job(session, bug)
-        else:
-            key, alike = await _as_wandering(session, bug), []
-    if key != bug.bug_key:
-        bug.bug_key = key
-        async with project.db.write() as session:
-            await issues.update_bugs(session, bug.repo_id, {bug.fingerprint, *alike}, bug_key=key)
+async def regroup(project: Project, bugs: Sequence[FingerprintRow]) -> None:
+    """Change the key of each fingerprint that is part of a bug which its own log cannot show."""
+    for bug in bugs:
+        if bug.kind is not Kind.UNKNOWN and grouped_by(bug.bug_key) is not GroupedBy.TEST_FILE:
+            continue
+        async with project.db.read() as session:
+            if bug.kind is Kind.UNKNOWN:
+                key, alike = await _of_one_job(session, bug)
+            else:
+                key = await _as_wandering(session, bug) or await _of_its_tests(session, bug)
+                alike = []
+        if key != bug.bug_key:
+            names = {bug.fingerprint, *alike}
+            for each in (each for each in bugs if each.fingerprint in names):
+                each.bug_key = key
+            async with project.db.write() as session:
+                await issues.update_bugs(session, bug.repo_id, names, bug_key=key)
 
 
 async def has_another_reason(session: AsyncSession, project: Project, seen: Sighting) -> bool:
@@ -41,17 +50,26 @@ async def has_another_reason(session: AsyncSession, project: Project, seen: Sigh
     )
 
 
-async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str:
+async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str | None:
     """A fault that can wander, and has passed on a rerun, is not about its test."""
-    if grouped_by(bug.bug_key) is not GroupedBy.TEST_FILE or not can_wander(bug.finding):
-        return bug.bug_key
+    if not can_wander(bug.finding):
+        return None
     if bug.issue_id:
         issue = await session.get_one(IssueRow, bug.issue_id)
         if await issues.count_members(session, issue) > 1:
-            return bug.bug_key
+            return None
     if bug.ever_flipped or (await gather_issue_facts(session, bug)).wanders:
         return wandering_key(bug.finding, bug.example.job)
-    return bug.bug_key
+    return None
+
+
+async def _of_its_tests(session: AsyncSession, bug: FingerprintRow) -> str:
+    """An error that fails many tests is named after the first, which may be in any file."""
+    if bug.issue_id or is_mismatch(bug.finding) or count_of_tests(bug.finding) < 2:
+        return bug.bug_key
+    names = (await symptoms.aliases(session, bug.repo_id, [bug.finding])).get(bug.fingerprint, ())
+    alike = [bug, *await issues.bugs(session, bug.repo_id, names)]
+    return min(alike, key=lambda e: (e.issue_id is None, e.first.at, e.fingerprint)).bug_key
 
 
 async def _of_one_job(session: AsyncSession, bug: FingerprintRow) -> tuple[str, list[str]]:

@@ -14,6 +14,9 @@ from bot.triage.families import family
 from bot.triage.symptoms import is_mismatch, specific_symptom, symptom
 
 _UNITTEST = re.compile(r"\w+ \(([\w.]+?)\.[A-Z_][\w.]*\)")
+# Other names with a dot, such as `scan.cpp` or `unit.scan`, are whole files or programs.
+_IN_A_SUITE = re.compile(r"(.*\w(?=::)|(?:.*[./])?[A-Z][\w/]*)(?:::|\.)\w+")
+_DOTTED = re.compile(r"(.+)\..+")
 _SHARED_CHECKS = re.compile(r"util|helper|common|fixture|compar|assert|matcher", re.IGNORECASE)
 
 
@@ -53,13 +56,14 @@ def test_file(finding: Finding) -> str:
     """Return the file of a finding's test, or its suite where the log shows no such file."""
     test = without_parameters(finding.test or "")
     file, separator, _ = test.partition("::")
-    if separator and "." in file:
-        return file
+    if (separator and "." in file) or " :: " in test:  # The second is how lit names a file.
+        return file if "." in file else test
     if module := _UNITTEST.fullmatch(test):
         return module[1]
     if is_mismatch(finding) and finding.file and not _SHARED_CHECKS.search(base_name(finding.file)):
         return "/".join(finding.file.split("/")[-2:])  # The folders above differ between jobs.
-    return test.rpartition("::" if separator else ".")[0] or test
+    in_a_suite = (_DOTTED if finding.runner == "gtest" else _IN_A_SUITE).fullmatch(test)
+    return in_a_suite[1] if in_a_suite else test
 
 
 def at_its_test(finding: Finding) -> Finding:

@@ -106,6 +106,12 @@ async def test_a_wandering_fault_has_one_issue_from_its_first_flip(bot, repo):
     assert section(issue, "Seen in") == [A, B, C]
 
 
+async def test_memory_that_runs_out_in_many_tests_is_one_bug_whichever_is_first(bot, repo):
+    for order in ((A, B, C), (B, C, A), (C, A, B), (B, A, C)):
+        await on_main(bot, repo, {"unit": job(*order, error=OUT_OF_MEMORY)})
+    assert [len(tracked(issue)) for issue in repo.issues] == [3]
+
+
 async def test_an_issue_is_edited_only_when_its_story_changes(bot, repo, github):
     await several_on_main(bot, repo, 2, {"unit": job(A)})
     for _ in range(2):
