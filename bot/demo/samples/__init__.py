@@ -21,7 +21,7 @@ def linalg_memcheck(*, erring: Collection[str], new_cublas: bool) -> str:
     log = f"""\
 + nvidia-smi --query-gpu=name,driver_version --format=csv
 name, driver_version
-NVIDIA H100 80GB HBM3, 580.65.06
+NVIDIA H100 80GB HBM3, 580.178.04
 + conda list
 # packages in environment at /opt/conda/envs/test:
 #
