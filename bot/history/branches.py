@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 
 from sqlalchemy import ColumnElement, Executable, bindparam, select, tuple_
@@ -18,7 +19,7 @@ from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdict_facts import BaseMatch
 from bot.triage.branches import result_of
 from bot.triage.families import family
-from bot.triage.passes import overlooking_other_errors
+from bot.triage.issues.results import LastFailure, result_in_job
 
 # The bounds keep a verdict's cost the same however long the history grows.
 MAX_NAMES = 6
@@ -117,8 +118,8 @@ class BranchHistory:
     match: BaseMatch = BaseMatch.JOB
     trusts_passes: bool = False
     """A green job whose log is lost counts as one whose log was not read."""
-    by_its_error: bool = False
-    """If some of the finding's tests pass, those that fail with another error count as clean."""
+    for_an_issue: LastFailure | None = None
+    """With this, a result is about the named jobs alone, and a red one can be clean."""
 
     async def until(self, position: Position, *, runs: int = RUNS) -> list[BranchResult]:
         """Return the results up to a position and at it, oldest first, but for stale ones."""
@@ -147,10 +148,12 @@ class BranchHistory:
         nearest = sorted(found, reverse=span.backwards)[:count]
         runs = sorted(each for each in nearest if each[0].run_at >= since)
         jobs = await self.source.jobs([run for _, run in runs], families)
+        result = partial(result_of, self.finding)
+        if self.for_an_issue:
+            result = partial(result_in_job, self.finding, self.for_an_issue)
         # The jobs of one run can check out different commits, and some are not the branch's.
         results = (
-            result_of(
-                self.finding,
+            result(
                 [self._as_counted(job) for job in run if job.landed_at == place.landed_at],
                 self.jobs,
                 same_job=not by_family,
@@ -160,8 +163,6 @@ class BranchHistory:
         return list(filter(None, results))
 
     def _as_counted(self, job: JobAttempt) -> JobAttempt:
-        if self.by_its_error:
-            job = overlooking_other_errors(self.finding, job)
         is_lost = job.outcome is Outcome.PASSED and job.log in _LOST
         return replace(job, log=LogState.NOT_NEEDED) if self.trusts_passes and is_lost else job
 

@@ -7,43 +7,39 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import job_attempts, sightings
+from bot.history import sightings
 from bot.history.branches import (
-    RUNS,
-    STALE_AFTER,
     BranchHistory,
     BranchJobs,
     adjacent_runs,
-    just_before,
 )
 from bot.history.tables import FingerprintRow, JobRow, RunRow
-from bot.logs.findings import widened
-from bot.models.facts import BranchResult, JobAttempt, Sighting
+from bot.models.facts import Sighting
 from bot.models.findings import Finding
-from bot.models.issues import AffectedJob, AffectedTest, IssueFacts, Story
-from bot.models.runs import PASSED_OR_FAILED
+from bot.models.issues import IssueFacts, Story
 from bot.models.text import Link
 from bot.models.verdict_facts import BaseMatch
-from bot.triage.families import family
-from bot.triage.issues.closing import QUIET_PERIOD
 from bot.triage.symptoms import can_wander, wandering_flips
 
 MAX_FINGERPRINTS = 10  # Only the sightings of a bug's latest fingerprints are loaded.
-MAX_AFFECTED_JOBS = 24
+MAX_AFFECTED_JOBS = 300  # A matrix has at most 256.
 MAX_BRANCHES = 5
 MAX_RETURNS = 5
-GONE_AFTER_RUNS = 3  # A job that is missing from this many runs may be renamed or dropped.
 
 Shown = dict[Sighting, list[Finding]]
 """What each of some job attempts showed of a bug."""
 
 
 async def gather_issue_facts(
-    session: AsyncSession, *bugs: FingerprintRow, story: Story | None = None
+    session: AsyncSession,
+    *bugs: FingerprintRow,
+    story: Story | None = None,
+    fixed_at: datetime | None = None,
 ) -> IssueFacts:
     """Gather the facts of one bug's fingerprints, except its affected jobs. The first one leads.
 
-    `story` is what its issue remembers, since only the latest runs are looked at.
+    `story` is what its issue remembers, since only the latest runs are looked at. A sighting after
+    `fixed_at` is a return, in whichever job.
     """
     story = story or Story()
     lead, names = bugs[0], tuple(bug.fingerprint for bug in bugs)
@@ -54,16 +50,20 @@ async def gather_issue_facts(
         example=lead.example,
         first=min((bug.first for bug in bugs), key=sightings.first_seen),
         sightings=latest_first,
+        last_in_each_job=_last_in_each_job([*story.last_in_each_job, *latest_first]),
         wanders=await _wanders(session, bugs, latest_first),
         ever_flipped=any(bug.ever_flipped for bug in bugs),
     )
-    source = _jobs_showing(session, lead.repo_id, facts, lead.finding)
+    source = jobs_showing(session, lead.repo_id, facts, lead.finding)
     around = await adjacent_runs(source, lead.finding, facts.tracked)
+    returns = {*story.returns, *around.returns}
+    if fixed_at and not any(at > fixed_at for at in returns):
+        returns.update(sorted(e.run_at for e in facts.tracked if e.run_at > fixed_at)[:1])
     return replace(
         facts,
         isolated_failures=around.isolated,
         twice_in_a_row=around.in_a_row,
-        returns=tuple(sorted({*story.returns, *around.returns})[-MAX_RETURNS:]),
+        returns=tuple(sorted(returns)[-MAX_RETURNS:]),
         keeps_returning=story.keeps_returning,
     )
 
@@ -75,45 +75,6 @@ async def shown_in(session: AsyncSession, facts: IssueFacts, seen: Sequence[Sigh
         each: [by_job[each.execution] for by_job in found.values() if each.execution in by_job]
         for each in seen
     }
-
-
-def latest_of_each_job(facts: IssueFacts) -> list[Sighting]:
-    in_order = sorted(facts.tracked, key=lambda each: (each.position, each.at))
-    latest = {(each.branch, each.workflow, each.job): each for each in in_order}
-    return sorted(latest.values(), key=sightings.latest_first)
-
-
-async def affected_jobs(
-    session: AsyncSession, repo_id: int, facts: IssueFacts, *, now: datetime
-) -> tuple[AffectedJob, ...]:
-    """Return the jobs on tracked branches that last showed the bug, with their recent results."""
-    shown = await shown_in(session, facts, latest_of_each_job(facts)[:MAX_AFFECTED_JOBS])
-    sources: dict[Finding, BranchJobs] = {}
-    found = []
-    for last, findings in shown.items():
-        first, *others = sorted(findings or [facts.finding], key=lambda each: each.fingerprint)
-        # Jobs that fail the same tests then share their look-ups.
-        programs = tuple(name for each in (first, *others) for name in each.programs)
-        whole = widened(first, others)
-        finding = replace(whole, programs=programs, excerpt=None, log_line=None, count=1)
-        source = sources.setdefault(finding, _jobs_showing(session, repo_id, facts, finding))
-        found.append(await _affected_job(session, source, finding, last, now))
-    return tuple(found)
-
-
-async def attempts_since(
-    session: AsyncSession, repo_id: int, test: AffectedTest
-) -> list[JobAttempt]:
-    """Return the latest attempts of the job in which a test last failed, oldest first."""
-    query = (
-        select(JobRow)
-        .where(JobRow.repo_id == repo_id, JobRow.branch == test.branch, JobRow.name == test.job)
-        .where(JobRow.landed_at >= test.position.landed_at, JobRow.run_at != test.position.run_at)
-        .where(JobRow.outcome.in_(PASSED_OR_FAILED), job_attempts.WORKFLOW.in_([test.workflow]))
-        .order_by(JobRow.landed_at.desc(), JobRow.run_at.desc())
-        .limit(RUNS // 2)
-    )
-    return await job_attempts.load(session, query, with_tests=True)
 
 
 async def passing_jobs(session: AsyncSession, facts: IssueFacts) -> set[str]:
@@ -132,7 +93,7 @@ async def clean_branches(
     workflows = {each.workflow for each in facts.tracked}
     workflow = workflows.pop() if len(workflows) == 1 else None
     clean: list[Link] = []
-    source = _jobs_showing(session, repo_id, facts, facts.finding)
+    source = jobs_showing(session, repo_id, facts, facts.finding)
     async for branch in _branches(session, repo_id):
         if branch in showing or len(clean) == MAX_BRANCHES:
             continue
@@ -141,28 +102,6 @@ async def clean_branches(
             since_it_began = await history.after(facts.first.position, runs=2)
             clean.append(Link(branch, (since_it_began or latest[-1:])[0].url))
     return tuple(clean)
-
-
-async def result_before(
-    session: AsyncSession, repo_id: int, facts: IssueFacts, bad: Sighting
-) -> BranchResult | None:
-    """Return the last result of a sighting's job before it, or else that of the job's family."""
-    finding = next(iter((await shown_in(session, facts, [bad]))[bad]), facts.finding)
-    source = _jobs_showing(session, repo_id, facts, finding)
-    for match in (BaseMatch.JOB, BaseMatch.FAMILY):
-        history = BranchHistory(
-            source,
-            bad.branch or "",
-            finding,
-            bad.workflow,
-            [bad.job],
-            match,
-            trusts_passes=_turns_its_job_red(finding, bad),
-            by_its_error=True,
-        )
-        if earlier := await history.until(just_before(bad.position)):
-            return earlier[-1]
-    return None
 
 
 async def tip_before(
@@ -193,16 +132,17 @@ async def _sightings(session: AsyncSession, bugs: Sequence[FingerprintRow]) -> t
     return tuple(sorted(once.values(), key=sightings.latest_first))
 
 
-def _jobs_showing(
+def _last_in_each_job(seen: Sequence[Sighting]) -> tuple[Sighting, ...]:
+    in_order = sorted((each for each in seen if each.branch), key=lambda e: (e.position, e.at))
+    last = {(each.branch, each.workflow, each.job): each for each in in_order}
+    return tuple(sorted(last.values(), key=sightings.latest_first)[:MAX_AFFECTED_JOBS])
+
+
+def jobs_showing(
     session: AsyncSession, repo_id: int, facts: IssueFacts, finding: Finding
 ) -> BranchJobs:
     others = set(facts.fingerprints) - {finding.fingerprint}
     return BranchJobs(session, repo_id, finding, aliases={finding.fingerprint: others})
-
-
-def _turns_its_job_red(finding: Finding, seen: Sighting) -> bool:
-    """Say whether the job's pass shows the bug to be absent, even if its log is lost."""
-    return not (finding.kind.from_sanitizer or seen.job_passed)
 
 
 async def _branches(session: AsyncSession, repo_id: int) -> AsyncIterator[str]:
@@ -223,53 +163,3 @@ async def _wanders(
         return False
     alike = await sightings.of_symptom(session, lead.repo_id, lead.symptom)
     return bool(wandering_flips(alike, seen[0].job, now=seen[0].at))
-
-
-async def _affected_job(
-    session: AsyncSession, source: BranchJobs, finding: Finding, last: Sighting, now: datetime
-) -> AffectedJob:
-    repo_id, branch = source.repo_id, last.branch or ""
-    recent = await _jobs_of_last_runs(session, repo_id, last, now - STALE_AFTER, now)
-    names = {name for run in recent for name in run}
-    gone = last.job not in names and len(recent) in (0, GONE_AFTER_RUNS)
-    successors: set[str] = set()
-    if gone:  # A sibling that passed beside the bug says nothing of it, so only a new job counts.
-        then = await _jobs_of_last_runs(
-            session, repo_id, last, last.run_at - STALE_AFTER, last.run_at
-        )
-        successors = {name for name in names.difference(*then) if family(name) == family(last.job)}
-    trusts = _turns_its_job_red(finding, last)
-    history = BranchHistory(
-        source, branch, finding, last.workflow, [last.job], trusts_passes=trusts, by_its_error=True
-    )
-    own = await history.latest(now)
-    results = await replace(history, jobs=successors).latest(now) if successors else own
-    job = AffectedJob(
-        branch=branch,
-        job=last.job,
-        finding=finding,
-        results=tuple(results),
-        renamed=bool(successors),
-    )
-    last_ran = max([last.run_at, *(result.run_at for result in own)])
-    is_dropped = gone and not successors and now - last_ran >= QUIET_PERIOD
-    return replace(job, retired=is_dropped and job.clean_runs < GONE_AFTER_RUNS)
-
-
-async def _jobs_of_last_runs(
-    session: AsyncSession, repo_id: int, like: Sighting, since: datetime, until: datetime
-) -> list[set[str]]:
-    """Return the names of the jobs in each of the last few runs of a sighting's workflow."""
-    runs = await session.scalars(
-        select(RunRow.id)
-        .where(RunRow.repo_id == repo_id, RunRow.branch == like.branch)
-        .where(RunRow.workflow == like.workflow, RunRow.created_at.between(since, until))
-        .where(RunRow.outcome.in_(PASSED_OR_FAILED))
-        .order_by(RunRow.created_at.desc())
-        .limit(GONE_AFTER_RUNS)
-    )
-    names: dict[int, set[str]] = {run: set() for run in runs}
-    jobs = select(JobRow.run_id, JobRow.name).where(JobRow.run_id.in_(names))
-    for run, name in await session.execute(jobs):
-        names[run].add(name)
-    return list(names.values())

@@ -56,7 +56,7 @@ async def was_read_by_this_recipe(session: AsyncSession, repo_id: int, key: str)
 async def unknown_in_job(
     session: AsyncSession, repo_id: int, like: Sighting, *, since: datetime
 ) -> dict[int, list[FingerprintRow]]:
-    """Return, by run, the unfiled unknown causes of a sighting's job on its tracked branch."""
+    """Return, by run, the unknown causes of a sighting's job on its tracked branch."""
     rows = await session.execute(
         select(JobRow.run_id, FingerprintRow)
         .join(RunRow, RunRow.id == JobRow.run_id)
@@ -69,7 +69,6 @@ async def unknown_in_job(
         .where(JobRow.repo_id == repo_id, JobRow.branch == like.branch, JobRow.name == like.job)
         .where(JobRow.landed_at >= since, RunRow.workflow == like.workflow)
         .where(SightingRow.tracked == true(), FingerprintRow.kind == Kind.UNKNOWN)
-        .where(FingerprintRow.issue_id.is_(None))
         .order_by(JobRow.landed_at.desc())
         .limit(MAX_FILED_CAUSES)
     )

@@ -107,6 +107,7 @@ async def complete(
             summary=row.summary or _NO_SUMMARY,
             causes=causes[row.id],
             flipped=frozenset(flipped[row.id]),
+            ran_tests=bool(row.passed_tests or (row.summary and row.summary.programs)),
             passed=tests.get(row.passed_tests, _NO_TESTS),
         )
         for row in rows

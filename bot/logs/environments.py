@@ -39,6 +39,7 @@ class LoggedEnvironment:
         self._image_use = ImageUse.PULLED
         self._digests: dict[str, str] = {}
         self._packages: dict[str, Row] = {}
+        self._is_whole = False
 
     def note_gpus(self, models: Sequence[str], *, sure: bool = True) -> None:
         """Note each GPU's model. A listing that is not sure may leave some GPUs out."""
@@ -61,9 +62,10 @@ class LoggedEnvironment:
             del self._digests[next(iter(self._digests))]
         self._digests[_short_name(image)] = digest
 
-    def note_packages(self, rows: Iterable[Row]) -> None:
+    def note_packages(self, rows: Iterable[Row], *, whole: bool = False) -> None:
         packages = self._packages
         for name, version, build in rows:
+            self._is_whole |= whole
             key = name.lower().replace("_", "-").replace(".", "-")
             known = packages.get(key)
             if not version:
@@ -80,6 +82,7 @@ class LoggedEnvironment:
             gpus=tuple(Gpu(*each) for each in sorted(counts.items())[:MAX_MODELS]),
             driver=self.driver and safe(self.driver, MAX_TEXT),
             toolkit=self._toolkit and safe(self._toolkit, MAX_TEXT),
+            lists_all_packages=self._is_whole,
             image=safe(image, MAX_TEXT) or None,
             image_digest=digest or self._digests.get(_short_name(image)),
             packages=tuple(

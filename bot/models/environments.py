@@ -29,3 +29,5 @@ class Environment:
     image_digest: str | None = None
     packages: tuple[Package, ...] = ()
     """There is one entry for each name, in alphabetical order."""
+    lists_all_packages: bool = False
+    """The log has a whole listing, such as `pip freeze`, and not only what an installer changed."""

@@ -132,6 +132,8 @@ class JobAttempt:
     """The causes by fingerprint, the most important first."""
     flipped: frozenset[str] = frozenset()
     passed: PassedTests = PassedTests()
+    ran_tests: bool = False
+    """Its log shows a test that passed or a test program that finished."""
 
     @property
     def key(self) -> JobKey:

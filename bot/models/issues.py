@@ -22,7 +22,9 @@ class AffectedJob:
     finding: Finding
     """What the job last showed of the bug."""
     results: tuple[BranchResult, ...]
-    """The job's latest results, oldest first."""
+    """The job's latest results, oldest first. None are loaded if the latest run has the bug."""
+    silent_runs: int = 0
+    """How many of its latest runs say nothing of the bug, as when its tests are skipped."""
     renamed: bool = False
     """The job is gone, and the results are those of the new jobs in its family."""
     retired: bool = False
@@ -32,11 +34,6 @@ class AffectedJob:
     def clean_runs(self) -> int:
         latest_first = [result.present for result in reversed(self.results)]
         return latest_first.index(True) if True in latest_first else len(latest_first)
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether the job has stopped showing the bug, because it is clean or gone."""
-        return self.retired or self.clean_runs > 0
 
     def clean_runs_since(self, moment: datetime | None) -> int:
         later = sum(moment is None or result.run_at > moment for result in self.results)
@@ -62,6 +59,8 @@ class IssueFacts:
     first: Sighting
     sightings: tuple[Sighting, ...]
     """The most recent sightings, latest first. A job attempt has at most one."""
+    last_in_each_job: tuple[Sighting, ...] = ()
+    """The last sighting in each job of a tracked branch, however many have come since."""
     ever_flipped: bool = False
     isolated_failures: tuple[Sighting, ...] = ()
     wanders: bool = False
@@ -100,6 +99,7 @@ class AffectedTest:
     """A test or a test program that has shown a bug, and the job where it last did."""
 
     name: str
+    fingerprint: str
     is_program: bool = False
     cases: tuple[str, ...] = ()
     """Some of the failing tests that it stands for, with their parameters."""
@@ -111,6 +111,8 @@ class AffectedTest:
     """It has shown the bug in more than one run."""
     came_back_at: datetime | None = None
     """When it showed the bug again, after it had seemed mended."""
+    is_quiet: bool = False
+    """No job's latest run showed the bug in it."""
     mended: Mended | None = None
 
     @property
@@ -147,6 +149,8 @@ class Story:
 
     tests: tuple[AffectedTest, ...] = ()
     jobs: tuple[str, ...] = ()
+    last_in_each_job: tuple[Sighting, ...] = ()
+    merged_flip: Sighting | None = None
     returns: tuple[datetime, ...] = ()
     keeps_returning: bool = False
     regression_range: RegressionRange | None = None
@@ -201,15 +205,16 @@ class IssueView:
     """These include what an earlier release called them, for scripts that seek their markers."""
     flaky: bool = False
     comes_and_goes: bool = False
-    merged_flip: Sighting | None = None
     marked: Marked | None = None
     linked: Override | None = None
     sanitizer_runs: tuple[SanitizerRun, ...] = ()
     can_sanitize: bool = False
     rate: Rate
     rate_since: datetime
-    failing_jobs: tuple[str, ...]
-    """The jobs whose latest run showed the bug, if it is steady."""
+    failing_jobs: tuple[tuple[str, str], ...]
+    """The branches and jobs that still show the bug, if it is steady."""
+    mended_branches: tuple[str, ...] = ()
+    """The branches whose jobs all run clean, while another's do not."""
     configurations: Configurations
     clean_branches: tuple[Link, ...] = ()
     relations: Relations

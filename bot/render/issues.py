@@ -1,17 +1,22 @@
 """A tracking issue's title, and our block in its body."""
 
+import html
+import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import without_parameters
 from bot.models.findings import Kind
 from bot.models.issues import AffectedTest, IssueView
 from bot.models.paths import base_name
+from bot.models.repos import Issue
 from bot.models.text import Code, Link, Number, Text, commit, listed, plain
 from bot.render import markdown, markers, naming, templating
 from bot.render.templating import Markdown
 
 MAX_LISTED = 30
 MAX_NAME = 120  # Thirty names of this length leave room for the evidence.
+
+_NOT_A_WORD = re.compile(r"[\W_]+")
 
 
 def title(view: IssueView) -> str:
@@ -37,6 +42,15 @@ def handed_over(to: int | None) -> str:
     """Return our block for an issue whose bugs have all moved to another issue."""
     words = markdown.text(("This is now tracked in ", Number(to) if to else "another issue", "."))
     return f"{markers.BLOCK_BEGIN}\n{words}\n{markers.BLOCK_END}"
+
+
+def has_our_title(issue: Issue) -> bool:
+    """Say whether the title is still as we wrote it, which is how our block begins."""
+    headline = issue.body.partition(markers.BLOCK_BEGIN)[2].lstrip().partition("\n")[0]
+    ours, its = (_NOT_A_WORD.sub("", html.unescape(text)) for text in (headline, issue.title))
+    its = its.removeprefix("Flaky")
+    endings = ("",) if issue.title.endswith("…") else ("on", "mergedinto")
+    return bool(its) and any(ours.startswith(its + ending) for ending in endings)
 
 
 def with_block(body: str, block: str) -> str:
@@ -91,9 +105,10 @@ def _headline(view: IssueView) -> Text:
     branches = _branches(view)
     where: Text = (" on several pull requests",)
     if branches:
-        where = (" on ", Code(branches[0]))
-    elif view.merged_flip and view.merged_flip.merged_into:
-        where = (", merged into ", Code(view.merged_flip.merged_into))
+        failing = [branch for branch, _ in view.failing_jobs]
+        where = (" on ", Code((failing or branches)[0]))
+    elif view.story.merged_flip and view.story.merged_flip.merged_into:
+        where = (", merged into ", Code(view.story.merged_flip.merged_into))
     comes_and_goes = ", which comes and goes" if view.comes_and_goes else ""
     green = " Its job can pass all the same." if view.in_green_job else ""
     return (*_name(view), *where, f"{comes_and_goes}.{green}")
@@ -108,10 +123,12 @@ def _test_lists(view: IssueView) -> list[tuple[str, list[Text]]]:
         return []
     if not view.steady:
         return [("Seen in", [_test_name(test) for test in shown])]
-    stopped = view.fixed or view.clean_everywhere
+    unmended = [test for test in shown if not test.mended]
+    quiet = [t for t in unmended if not view.failing_jobs or (t.is_program and t.is_quiet)]
     lists = {
-        "No longer seen in" if stopped else "Still has it": [
-            _test_name(test) for test in shown if not test.mended
+        "Still has it": [_test_name(test) for test in unmended if test not in quiet],
+        "No longer seen in" if view.fixed else "Not in the latest log, but not proved mended": [
+            _test_name(test) for test in quiet
         ],
         "Mended": [
             (*_test_name(test), ", ", Link("clean", clean.url), " at ", commit(clean.sha))
@@ -148,7 +165,7 @@ def _related(view: IssueView) -> list[Text]:
 
 
 def _branches(view: IssueView) -> list[str]:
-    return sorted({each.branch for each in view.facts.sightings if each.branch})
+    return sorted({each.branch for each in view.facts.last_in_each_job if each.branch})
 
 
 def _owner(view: IssueView, owner: str) -> str:

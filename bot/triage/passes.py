@@ -1,9 +1,8 @@
 """When a pass counts: only if the thing that failed ran."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests
+from bot.models.facts import JobAttempt, LogState, LogSummary
 from bot.models.findings import GPU_TOOLS, Finding
 from bot.models.runs import Outcome
 from bot.triage.families import without_shard
@@ -54,19 +53,6 @@ def _ran_bare(finding: Finding, log: LogSummary) -> bool:
 def saw_it_pass(finding: Finding, attempt: JobAttempt) -> bool:
     """Say whether the log shows a pass of every test that the finding failed."""
     return bool(finding.test) and all(test in attempt.passed for test in failed_tests(finding))
-
-
-def overlooking_other_errors(finding: Finding, attempt: JobAttempt) -> JobAttempt:
-    """Count the finding's tests that failed another way as passed, if any of its tests did pass.
-
-    Otherwise one test with a second bug would hide that an error in fifty tests is gone.
-    """
-    tests = failed_tests(finding)
-    passed = [test for test in tests if test in attempt.passed]
-    failed = [test for test in tests if attempt.passed.failed(test)]
-    if not (passed and failed) or attempt.outcome is not Outcome.FAILED:
-        return attempt
-    return replace(attempt, passed=PassedTests.of([*passed, *failed]))
 
 
 def failed_tests(finding: Finding) -> tuple[str, ...]:

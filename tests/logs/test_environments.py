@@ -33,6 +33,7 @@ def expected(case):
     environment = Environment(
         gpus=tuple(Gpu(*each) for each in case.get("gpus", {}).items()),
         packages=tuple(Package(*each.split()) for each in case.get("packages", ())),
+        lists_all_packages=case.get("whole", False),
         **{key: case.get(key) for key in ("driver", "toolkit", "image", "image_digest")},
     )
     return environment if len(case) > 1 else None

@@ -144,7 +144,7 @@ class Filing:
         """Record the intent to open an issue, unless a maintainer has filed the bug."""
         project, lead = self._project, bugs[0]
         is_exact = grouped_by(lead.bug_key) is GroupedBy.ERROR
-        findings = [bug.finding for bug in bugs if not bug.vague and bug.kind is not Kind.UNKNOWN]
+        findings = [bug.finding for bug in bugs if not bug.vague]
         names = {finding.fingerprint for finding in findings}
 
         def shows_it(pasted: Finding) -> bool:

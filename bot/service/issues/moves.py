@@ -12,6 +12,7 @@ from bot.models.repos import IssueState
 from bot.service.context import Project
 from bot.service.issues.create import home_of, new_issue, why_wait
 from bot.service.issues.status import BugStatus
+from bot.triage.issues.grouping import GroupedBy, grouped_by
 
 
 async def move_strays(
@@ -35,6 +36,20 @@ async def move_strays(
             ):
                 continue
         moved |= await move(project, row, each.bugs, home, now)
+    return moved
+
+
+async def move_duplicates(
+    project: Project, row: IssueRow, bugs: Sequence[FingerprintRow], now: datetime
+) -> bool:
+    """Move the fingerprints of an issue that a person put away, if their error has another."""
+    moved = False
+    for key in {bug.bug_key for bug in bugs if grouped_by(bug.bug_key) is GroupedBy.ERROR}:
+        async with project.db.read() as session:
+            holding = await issue_groups.issues_of(session, row.repo_id, key)
+        kept = [each for each in holding if each.state in (IssueState.OPEN, IssueState.COMPLETED)]
+        if kept and (same := [bug for bug in bugs if bug.bug_key == key and not bug.linked]):
+            moved |= await move(project, row, same, kept[0], now)
     return moved
 
 

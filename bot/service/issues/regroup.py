@@ -51,14 +51,18 @@ async def has_another_reason(session: AsyncSession, project: Project, seen: Sigh
 
 
 async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str | None:
-    """A fault that can wander, and has passed on a rerun, is not about its test."""
+    """A fault that can wander, and has passed on a rerun, is not about its test.
+
+    Nor is out-of-memory, which an earlier test's leak can cause in any test after it.
+    """
     if not can_wander(bug.finding):
         return None
     if bug.issue_id:
         issue = await session.get_one(IssueRow, bug.issue_id)
         if await issues.count_members(session, issue) > 1:
             return None
-    if bug.ever_flipped or (await gather_issue_facts(session, bug)).wanders:
+    is_memory = bug.kind is Kind.GPU_OOM
+    if is_memory or bug.ever_flipped or (await gather_issue_facts(session, bug)).wanders:
         return wandering_key(bug.finding, bug.example.job)
     return None
 
@@ -77,11 +81,13 @@ async def _of_one_job(session: AsyncSession, bug: FingerprintRow) -> tuple[str, 
     tracked = await sightings.on_tracked_branches(session, bug.repo_id, bug.fingerprint)
     if bug.issue_id or not tracked:
         return bug.bug_key, []
-    key, since = job_key(tracked[0]), tracked[0].at - FLAKY_WINDOW
-    holding = await issue_groups.issues_of(session, bug.repo_id, key)
-    if any(issue.state is not IssueState.COMPLETED for issue in holding):
-        return key, []
+    since = tracked[0].at - FLAKY_WINDOW
     by_run = await issue_groups.unknown_in_job(session, bug.repo_id, tracked[0], since=since)
-    if len(by_run) < UNKNOWN_RUNS or why_open(await gather_issue_facts(session, bug), None):
+    for each in {each.issue_id: each for found in by_run.values() for each in found}.values():
+        issue = await session.get(IssueRow, each.issue_id) if each.issue_id else None
+        if issue and issue.state is not IssueState.COMPLETED:
+            return each.bug_key, []
+    unfiled = [found[0] for found in by_run.values() if found[0].issue_id is None]
+    if len(unfiled) < UNKNOWN_RUNS or why_open(await gather_issue_facts(session, bug), None):
         return bug.bug_key, []
-    return key, [each.fingerprint for found in by_run.values() for each in found]
+    return job_key(tracked[0]), [each.fingerprint for each in unfiled]

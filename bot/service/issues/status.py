@@ -7,8 +7,10 @@ from datetime import datetime
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import issue_facts, issue_rates
-from bot.history.tables import FingerprintRow
+from bot.history.affected_jobs import affected_jobs
+from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.issues import AffectedTest, IssueFacts, Rate, Story
+from bot.models.repos import IssueState
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.triage.issues import affected_tests
@@ -16,7 +18,7 @@ from bot.triage.issues import closing as rules
 from bot.triage.passes import needs_reading
 
 LATEST_SIGHTINGS = 10  # An issue's story has the tests of the earlier ones already.
-MAX_ROUNDS = 16  # This is enough to read three runs of every affected job.
+MAX_ROUNDS = 50  # This is enough to read one run of every affected job.
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,14 @@ async def status_of_bug(
     bugs: Sequence[FingerprintRow],
     *,
     now: datetime,
+    row: IssueRow | None = None,
     story: Story | None = None,
-    reopened_at: datetime | None = None,
 ) -> BugStatus:
-    status = await _status(project, bugs, now, story, reopened_at)
+    status = await _status(project, bugs, now, row, story)
     for _ in range(MAX_ROUNDS):
         if not await record_passing_jobs(project, _passes_taken_on_trust(status)):
             break
-        status = await _status(project, bugs, now, story, reopened_at)
+        status = await _status(project, bugs, now, row, story)
     return status
 
 
@@ -64,14 +66,17 @@ async def _status(
     project: Project,
     bugs: Sequence[FingerprintRow],
     now: datetime,
+    row: IssueRow | None,
     story: Story | None,
-    reopened_at: datetime | None,
 ) -> BugStatus:
     """A person who reopened the issue saw the earlier clean runs, so only later ones count."""
     repo, last_at = project.repo.id, max(bug.last_at for bug in bugs)
+    reopened_at = row.reopened_at if row else None
     quiet_since = max(last_at, reopened_at or last_at)
     async with project.db.read() as session:
-        facts = await issue_facts.gather_issue_facts(session, *bugs, story=story)
+        facts = await issue_facts.gather_issue_facts(
+            session, *bugs, story=story, fixed_at=_fixed_at(row)
+        )
         tests = await _tests(session, facts, bugs, story)
         facts = replace(facts, keeps_returning=rules.keeps_returning(facts, tests))
         steady = rules.is_steady(facts)
@@ -88,7 +93,8 @@ async def _status(
                 session, repo, facts, quiet_since, enough=enough
             )
         if steady or has_been_quiet:
-            jobs = await issue_facts.affected_jobs(session, repo, facts, now=now)
+            unmended = [test for test in tests if steady and not test.mended]
+            jobs = await affected_jobs(session, repo, facts, unmended, now=now)
             if reopened_at:
                 jobs = tuple(
                     replace(job, results=tuple(r for r in job.results if r.run_at > reopened_at))
@@ -101,13 +107,27 @@ async def _status(
     return BugStatus(bugs, facts, tests, None if steady else rate, decision)
 
 
+def _fixed_at(row: IssueRow | None) -> datetime | None:
+    """Return when we closed an issue that is still closed, if that was because of clean runs."""
+    if (
+        row
+        and row.state is IssueState.COMPLETED
+        and row.closed_by_us
+        and not row.closed_by_override
+    ):
+        return row.closed_at
+    return None
+
+
 async def _tests(
     session: AsyncSession, facts: IssueFacts, bugs: Sequence[FingerprintRow], story: Story | None
 ) -> list[AffectedTest]:
     """Add to the tests that the story knows of those that have shown the bug since."""
     seen = facts.telling[:LATEST_SIGHTINGS] if story else facts.telling
-    latest = issue_facts.latest_of_each_job(facts)
-    shown = await issue_facts.shown_in(session, facts, list({*seen, *latest}))
+    shown = await issue_facts.shown_in(session, facts, list({*seen, *facts.last_in_each_job}))
     pairs = [(each, finding) for each, findings in shown.items() for finding in findings]
     pairs += [(bug.example, bug.finding) for bug in bugs]
-    return affected_tests.with_sightings(story.tests if story else (), pairs)
+    known = (
+        [test for test in story.tests if test.fingerprint in facts.fingerprints] if story else []
+    )
+    return affected_tests.with_sightings(known, pairs)

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from bot.history import environments, issue_facts
-from bot.history.sightings import best_example
+from bot.history import affected_jobs, environments
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.issues import AffectedTest, IssueFacts, RegressionRange, Story
 from bot.service.context import Project
@@ -11,8 +10,9 @@ from bot.service.ingest.logs import record_passing_jobs
 from bot.service.issues.status import BugStatus
 from bot.triage.families import without_shard
 from bot.triage.issues import affected_tests
-from bot.triage.issues.closing import is_steady
+from bot.triage.issues.closing import is_steady, still_shows_it
 from bot.triage.issues.environments import differences
+from bot.triage.issues.opening import merged_flip
 
 MAX_JOBS = 100
 MAX_DIFFERENCES = 300
@@ -30,6 +30,8 @@ async def story_of(
     return Story(
         tests=tuple(tests),
         jobs=tuple(jobs)[:MAX_JOBS],
+        last_in_each_job=() if status.close_decision.fixed else facts.last_in_each_job,
+        merged_flip=story.merged_flip or merged_flip(facts),
         returns=facts.returns,
         keeps_returning=facts.keeps_returning and not status.close_decision.fixed,
         regression_range=began,
@@ -42,20 +44,22 @@ async def _with_mended(project: Project, status: BugStatus) -> list[AffectedTest
     still = {
         test.key
         for job in facts.affected_jobs
-        if not job.is_clear
+        if still_shows_it(job) and not job.silent_runs
         for test in affected_tests.shown_by(job.finding, facts.example)
     }
     attempts: dict[tuple[object, ...], list[JobAttempt]] = {}
     for index, test in enumerate(tests):
-        if test.mended or test.key in still or test.branch is None:
+        if test.mended or test.branch is None:
+            continue
+        if test.key in still:
+            tests[index] = replace(test, is_quiet=False)
             continue
         place = (test.branch, test.workflow, test.job, test.position)
-        if place not in attempts and len(attempts) < issue_facts.MAX_AFFECTED_JOBS:
+        if place not in attempts:
             async with project.db.read() as session:
-                attempts[place] = await issue_facts.attempts_since(session, project.repo.id, test)
-        later = attempts.get(place, [])
-        mended = affected_tests.mended(test, later, facts.finding, facts.fingerprints)
-        tests[index] = replace(test, mended=mended)
+                attempts[place] = await affected_jobs.attempts_since(session, project.repo.id, test)
+        mended = affected_tests.mended(test, attempts[place], facts.finding, facts.fingerprints)
+        tests[index] = replace(test, mended=mended, is_quiet=True)
     return tests
 
 
@@ -63,15 +67,11 @@ async def _range(
     project: Project, status: BugStatus, known: RegressionRange | None
 ) -> RegressionRange | None:
     facts = status.facts
-    bad = min((bug.example for bug in status.bugs), key=best_example)
-    if facts.returns:
-        seen = [*facts.tracked, *([known.first_bad] if known else [])]
-        bad = min(
-            (each for each in seen if each.run_at >= facts.returns[-1]),
-            key=best_example,
-            default=bad,
-        )
-    if bad.branch is None or bad.sha is None:
+    seen = [*facts.tracked, *(bug.example for bug in status.bugs if bug.example.branch)]
+    seen += [known.first_bad] if known else []
+    since = [each for each in seen if facts.returns and each.run_at >= facts.returns[-1]]
+    bad = min(since or seen, key=lambda each: (each.position, each.url), default=None)
+    if bad is None or bad.sha is None:
         return None
     found = RegressionRange(first_bad=bad, came_back=bool(facts.returns))
     good = await _last_good(project, facts, bad)
@@ -90,7 +90,7 @@ async def _range(
     if not (before and after) or without_shard(good.name) != without_shard(bad.job):
         return found
     changed = differences(before, after, library=facts.finding.library)
-    listed = bool(before.packages and after.packages)
+    listed = before.lists_all_packages and after.lists_all_packages
     return replace(
         found,
         differences=tuple(changed[:MAX_DIFFERENCES]),
@@ -102,7 +102,7 @@ async def _last_good(project: Project, facts: IssueFacts, bad: Sighting) -> JobA
     """Return the last clean job before a sighting. Its log is read, to learn where it ran."""
     for _ in range(MAX_GOOD_LOGS):
         async with project.db.read() as session:
-            result = await issue_facts.result_before(session, project.repo.id, facts, bad)
+            result = await affected_jobs.result_before(session, project.repo.id, facts, bad)
         if result is None or result.present or result.sha is None:
             return None
         if not await record_passing_jobs(project, [result.job.id]):

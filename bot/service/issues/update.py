@@ -47,6 +47,10 @@ class IssueUpdate:
             await self._retire()
             return True
         statuses: list[BugStatus] = []
+        if self._row.state is IssueState.DISMISSED and await moves.move_duplicates(
+            self._project, self._row, bugs, self._now
+        ):
+            return False
         if self._row.state in (IssueState.OPEN, IssueState.COMPLETED):
             statuses = await self._statuses(bugs)
             if not await self._reconcile(statuses):
@@ -86,7 +90,7 @@ class IssueUpdate:
                 groups[key],
                 now=self._now,
                 story=None if index else row.story,
-                reopened_at=row.reopened_at,
+                row=row,
             )
             for index, key in enumerate(sorted(groups, key=lambda key: key[0]))
         ]
@@ -196,7 +200,7 @@ class IssueUpdate:
             return False
         block = wording.block(view)
         body = wording.with_block(issue.body, block)
-        is_our_title = bool(row.opened_at and row.told and row.told.title == issue.title)
+        is_our_title = row.opened_at is not None and wording.has_our_title(issue)
         title = told.title if is_our_title and told.title != issue.title else None
         if title or body != issue.body:
             await github.edit(row.number, title=title, body=body)

@@ -17,10 +17,10 @@ from bot.service.issues.story import story_of
 from bot.service.permalinks import locate
 from bot.triage.families import configurations
 from bot.triage.issues.affected_tests import shown_by
-from bot.triage.issues.closing import is_steady
+from bot.triage.issues.closing import is_steady, still_shows_it
 from bot.triage.issues.environments import described
 from bot.triage.issues.grouping import GroupedBy, at_its_test, grouped_by, test_file
-from bot.triage.issues.opening import is_flaky, merged_flip
+from bot.triage.issues.opening import is_flaky
 
 
 async def view_of(
@@ -54,12 +54,15 @@ async def view_of(
         finding = at_its_test(finding)
         environment = await environments.of_job(session, exhibit.execution)
         relations = await _numbered(session, (row and row.relations) or Relations())
-    still = {job.job for job in facts.affected_jobs if steady and not job.is_clear}
-    failing = still or {each.job for each in shown}
+    jobs = facts.affected_jobs if steady else ()
+    still = {(job.branch, job.job) for job in jobs if still_shows_it(job)}
+    unclean = {job.branch for job in jobs if not (job.clean_runs or job.retired)}
+    latest = [each for each in shown if comes_and_goes or each.run_at >= began.run_at] or shown
+    failing = {job for _, job in still} or {each.job for each in latest}
     return IssueView(
         facts=facts,
         finding=finding,
-        never_clean=steady and not any(job.is_clear for job in facts.affected_jobs),
+        never_clean=bool(jobs) and all(map(still_shows_it, jobs)),
         ran_on=described(environment) if environment else (),
         latest=shown[0],
         test_file=test_file(lead.finding) if _is_by(lead, GroupedBy.TEST_FILE) else None,
@@ -67,9 +70,10 @@ async def view_of(
         story=story,
         steady=steady,
         fixed=main.close_decision.fixed,
-        clean_everywhere=steady
-        and not still
-        and any(job.clean_runs for job in facts.affected_jobs),
+        clean_everywhere=not unclean and any(job.clean_runs for job in jobs),
+        mended_branches=tuple(
+            sorted({j.branch for j in jobs if unclean and j.clean_runs} - unclean)
+        ),
         others=tuple((each.facts.finding, each.close_decision.fixed) for each in statuses[1:]),
         fingerprints=tuple(
             dict.fromkeys(
@@ -79,7 +83,6 @@ async def view_of(
         ),
         flaky=flaky,
         comes_and_goes=comes_and_goes,
-        merged_flip=merged_flip(facts),
         marked=lead.marked,
         linked=lead.linked,
         sanitizer_runs=sanitizer_runs,

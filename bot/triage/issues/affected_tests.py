@@ -19,7 +19,12 @@ MAX_PARAMETERS = 5  # These few stand for a test's failing parameters when a pas
 def shown_by(finding: Finding, seen: Sighting) -> Iterator[AffectedTest]:
     """Yield the programs and the tests of one finding. A test is named without its parameters."""
     bare = AffectedTest(
-        name="", branch=seen.branch, workflow=seen.workflow, job=seen.job, position=seen.position
+        name="",
+        fingerprint=finding.fingerprint,
+        branch=seen.branch,
+        workflow=seen.workflow,
+        job=seen.job,
+        position=seen.position,
     )
     own_test = failed_tests(finding)[:1] if len(finding.programs) == 1 else ()
     for program in finding.programs:

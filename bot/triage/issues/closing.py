@@ -63,6 +63,10 @@ def keeps_returning(facts: IssueFacts, tests: Iterable[AffectedTest]) -> bool:
     return not facts.finding.kind.is_build and (facts.keeps_returning or len(recent) >= 2)
 
 
+def still_shows_it(job: AffectedJob) -> bool:
+    return not (job.retired or job.clean_runs or job.silent_runs >= STEADY_CLEAN_RUNS)
+
+
 def may_be_intermittent(facts: IssueFacts) -> bool:
     """Say whether a bug looks steady on so few failures that it could still be intermittent."""
     few = len(facts.tracked) < SURELY_STEADY_FAILURES
@@ -75,7 +79,9 @@ def close_decision(
     """Decide whether a bug is fixed. `clean_runs` counts the runs since `quiet_since`."""
     jobs = [job for job in facts.affected_jobs if not job.retired]
     if facts.affected_jobs and not jobs:
-        status = ("No job that showed it runs any more, so only a person can close this.",)
+        status = (
+            "Its branches no longer run any job that showed it, so only a person can close this.",
+        )
         return CloseDecision(False, "no-job-left", status, now + RECHECK_AFTER)
     if is_steady(facts):
         return _for_a_steady_bug(facts, jobs, clean_runs, now)
@@ -89,7 +95,7 @@ def close_decision(
     if (is_proved or is_silent) and all(job.clean_runs for job in jobs):
         unproved = f"Closed after {slow}. No fix is proved, and this reopens if it comes back."
         return CloseDecision(
-            True, "silent", (f"Closed after {usual}. {luck}" if is_proved else unproved,)
+            True, "gone", (f"Closed after {usual}. {luck}" if is_proved else unproved,)
         )
     status = (f"This issue closes after {usual}. {luck}",)
     if needed > CLEAN_RUNS_IN_A_LONG_SILENCE:
@@ -164,7 +170,13 @@ def _for_a_steady_bug(
         condition += f", and {DOUBTFUL_CLEAN_RUNS} counting pull requests, as it may come and go"
         fixed &= clean_runs >= DOUBTFUL_CLEAN_RUNS
     status = f"{'Closed' if fixed else 'This issue closes'} after {condition}."
-    if facts.finding.test and not fixed:
+    if any(job.silent_runs >= STEADY_CLEAN_RUNS > job.clean_runs for job in jobs):
+        rule = "silent"
+        status += (
+            " The latest runs say nothing of it, since what failed was skipped, is gone or fails"
+            " another way. If that stays so, only a person can close this."
+        )
+    elif facts.finding.test and not fixed:
         status += " A run is clean if the tests ran without this error, even in a red job."
     return CloseDecision(fixed, rule, (status,), check_at)
 

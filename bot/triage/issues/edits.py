@@ -3,6 +3,7 @@
 import hashlib
 from datetime import timedelta
 
+from bot.models.findings import Kind
 from bot.models.issues import IssueView, Told
 from bot.triage.issues.closing import CloseDecision
 
@@ -17,13 +18,14 @@ def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
     gist = (
         (decision.rule, view.clean_everywhere, view.comes_and_goes, view.failing_jobs),
         [(test.key, view.steady and bool(test.mended)) for test in story.tests],
-        (sorted(story.jobs), sorted({each.branch or "" for each in view.facts.tracked})),
+        (sorted(story.jobs), sorted({each.branch or "" for each in view.facts.last_in_each_job})),
+        [test.key for test in story.tests if view.steady and test.is_program and test.is_quiet],
         [link.label for link in view.clean_branches],
         began and (began.first_bad.sha, began.last_good, began.differences),
         (view.source.owners, view.mention_owners, view.marked, view.linked, view.sanitizer_runs),
-        () if view.is_of_a_job else sorted(view.fingerprints),
+        () if view.finding.kind is Kind.UNKNOWN else sorted(view.fingerprints),
         [(finding.fingerprint, fixed) for finding, fixed in view.others],
-        (view.relations, view.merged_flip and view.merged_flip.pull),
+        (view.relations, story.merged_flip and story.merged_flip.pull),
     )
     digest = hashlib.sha256(repr(gist).encode()).hexdigest()[:32]
     return Told(gist=digest, title=title, needed=decision.needed, at=view.now)

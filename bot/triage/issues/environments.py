@@ -19,12 +19,11 @@ def differences(
     digests = (good.image_digest, bad.image_digest)
     if good.image == bad.image and all(digests) and digests[0] != digests[1]:
         found.append(Difference("image digest", *digests))
-    if not (good.packages and bad.packages):
-        return found
     old, new = ({_normal(each.name): each for each in run.packages} for run in (good, bad))
+    are_whole = good.lists_all_packages and bad.lists_all_packages
     packages = [
         Difference(name, *_versions(old.get(name), new.get(name)), is_package=True)
-        for name in sorted(old.keys() | new.keys())
+        for name in sorted(old.keys() | new.keys() if are_whole else old.keys() & new.keys())
     ]
     stem = (library or "").partition(".")[0].removeprefix("lib").lower()
 

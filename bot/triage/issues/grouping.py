@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from bot.logs.fingerprints import without_parameters
 from bot.models.facts import Sighting
-from bot.models.findings import Finding
+from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
 from bot.triage.families import family
 from bot.triage.symptoms import is_mismatch, specific_symptom, symptom
@@ -33,6 +33,8 @@ def bug_key(finding: Finding) -> str:
     """Return the key that a finding has until its history shows that it needs another."""
     if error := specific_symptom(finding):
         return _key(GroupedBy.ERROR, error)
+    if finding.kind is Kind.UNKNOWN and (words := dict(finding.parts).get("reason")):
+        return _key(GroupedBy.ERROR, finding.kind, words)
     if symptom(finding) is None:
         return _key(GroupedBy.ERROR, finding.fingerprint)
     error = finding.kind if is_mismatch(finding) else symptom(finding)

@@ -68,9 +68,10 @@ def why_open(facts: IssueFacts, marked: Marked | None) -> Text:
 
 
 def merged_flip(facts: IssueFacts) -> Sighting | None:
-    """Return a flip on the pull request that first showed the bug, if that has been merged."""
-    flips = (each for each in facts.sightings if each.flip_url and each.merged_into)
-    return next((each for each in flips if each.pull == facts.first.pull), None)
+    """Return the first flip on a merged pull request, if no tracked branch had the bug by then."""
+    flips = [each for each in facts.sightings if each.flip_url and each.merged_into]
+    first = min(flips, key=lambda each: each.at, default=None)
+    return None if first and facts.example.branch and facts.example.at < first.at else first
 
 
 def severity(finding: Finding) -> int:

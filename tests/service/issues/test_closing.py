@@ -1,8 +1,10 @@
 """An issue closes when its bug is gone, and not before."""
 
 from bot.demo.github import failed, passed
+from bot.demo.samples import linalg_memcheck
 from tests.support.stories import (
     CLEAN,
+    COMPILE_ERROR,
     ON_SQLITE,
     WRITE,
     assertion,
@@ -11,6 +13,7 @@ from tests.support.stories import (
     on_main,
     on_pull,
     pytest_log,
+    section,
     several_on_main,
     success,
 )
@@ -120,3 +123,54 @@ async def test_a_defect_seen_once_in_a_rare_job_says_what_closes_it(bot, repo, g
         github.clock.advance(days=3.5)
         await on_main(bot, repo, clean)
     assert issue.state == "closed" and "No fix is proved" in issue.body
+
+
+async def test_a_job_is_remembered_however_many_sightings_come_after_it(bot, repo, monkeypatch):
+    monkeypatch.setattr("bot.history.sightings.MAX_SIGHTINGS", 4)
+    await several_on_main(bot, repo, 2, BROKEN, branch="release/2.4")
+    await several_on_main(bot, repo, 4, BROKEN)
+    await several_on_main(bot, repo, 3, MENDED)
+    [issue] = repo.issues
+    assert issue.state == "open"
+    assert " on `release/2.4`.**" in issue.body and "`main` now runs clean" in issue.body
+
+
+async def test_a_test_that_a_stop_at_the_first_failure_hid_must_pass_too(bot, repo):
+    one, two, error = "test_a.py::test_one", "test_b.py::test_two", "OSError: the device is gone"
+    await several_on_main(bot, repo, 2, {"test": failed(pytest_log(fails=[one, two], error=error))})
+    await on_main(bot, repo, {"test": failed(pytest_log(fails=[one], error=error))})
+    await several_on_main(bot, repo, 3, {"test": passed(pytest_log(passes=[one], skips=[two]))})
+    [issue] = repo.issues
+    assert (issue.state, section(issue, "Mended")) == ("open", [one])
+    assert "only a person can close this" in issue.body and "Still has it" not in issue.body
+
+
+async def test_a_program_that_is_dropped_closes_nothing(bot, repo):
+    log = linalg_memcheck(erring=["PROJECTOR_TEST"], new_cublas=True)
+    brief = "".join(line for line in log.splitlines(True) if not line.startswith(("[ RUN", "[   ")))
+    await several_on_main(bot, repo, 2, {"memcheck": passed(brief)})
+    await several_on_main(bot, repo, 3, {"memcheck": passed(brief.rpartition("+ compute")[0])})
+    assert repo.issues[0].state == "open"
+
+
+async def test_a_build_error_closes_once_tests_run_though_they_fail(bot, repo):
+    await on_main(bot, repo, {"test": failed(COMPILE_ERROR)})
+    red = failed(gtest(fails=["Sort.Stable"], passes=["Sort.Empty"]))
+    await several_on_main(bot, repo, 3, {"test": red})
+    assert [issue.state for issue in repo.issues] == ["closed", "open"]
+
+
+async def test_a_test_that_passes_in_another_shard_is_mended(bot, repo):
+    await several_on_main(bot, repo, 2, {"test (1/2)": assertion(), "test (2/2)": passed()})
+    other = failed(pytest_log(fails=["test_a.py::test_other"]))
+    await several_on_main(bot, repo, 3, {"test (1/2)": other, "test (2/2)": success()})
+    assert [issue.state for issue in repo.issues] == ["closed", "open"]
+
+
+async def test_a_return_in_another_job_gives_its_own_commits(bot, repo):
+    await several_on_main(bot, repo, 2, {"old": assertion(), "new": success()})
+    *_, good = await several_on_main(bot, repo, 3, {"old": success(), "new": success()})
+    bad = await on_main(bot, repo, {"old": success(), "new": assertion()})
+    [issue] = repo.issues
+    assert f"last good `{good.sha[:7]}`, first bad `{bad.sha[:7]}`" in issue.body
+    assert "**Fails:** `new`\n" in issue.body

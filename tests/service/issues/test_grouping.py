@@ -146,6 +146,8 @@ async def test_a_job_that_keeps_failing_with_no_known_cause(bot, repo, endings):
         await on_main(bot, repo, {"bench": failed(f"bench: cannot go on after {ending}\n")})
     [issue] = repo.issues
     assert issue.title.startswith("bench keeps failing") and "cannot go on" in issue.body
+    await several_on_main(bot, repo, 3, {"bench": failed("bench: cannot find its way\n")})
+    assert repo.issues == [issue]
     await several_on_main(bot, repo, 3, {"bench": passed()})
     assert issue.state == "closed"
 

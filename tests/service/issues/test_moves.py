@@ -47,3 +47,25 @@ async def test_two_issues_of_one_error_are_merged_into_the_older(bot, repo, monk
     older, newer = repo.issues
     assert (len(tracked(older)), older.state, newer.state) == (2, "open", "closed")
     assert f"now tracked in #{older.number}" in newer.body and f"#{newer.number}" in older.body
+
+
+async def test_a_duplicate_that_a_person_closed_keeps_the_other_open(bot, repo, monkeypatch):
+    results = jobs(NO_SOLVER, NO_SOLVER)
+    await file_with_keys(bot, repo, monkeypatch, results, lambda f: f"error:{f.fingerprint}")
+    kept, duplicate = repo.issues
+    await duplicate.close("duplicate")
+    await on_main(bot, repo, results)
+    assert (repo.issues, len(tracked(kept)), duplicate.state) == ([kept, duplicate], 2, "closed")
+
+
+async def test_an_old_title_is_replaced_if_no_person_wrote_it(bot, repo):
+    results = jobs(NO_SOLVER, NO_LIST)
+    await several_on_main(bot, repo, 2, results)
+    for issue, title in zip(repo.issues, ("Test failure in x_y", "Test failure"), strict=True):
+        old = (
+            "<!-- warpwatch:begin -->\n**Test failure in `x_y` on `main`.**\n<!-- warpwatch:end -->"
+        )
+        await issue.edit(title=title, body=old)
+        await issue.say("maintainer", "/warpwatch explain")
+    await bot.settle()
+    assert ["Error: " in issue.title for issue in repo.issues] == [True, False]

@@ -42,6 +42,12 @@ async def test_a_log_with_no_packages_gives_no_comparison(bot, repo):
     assert "What changed" not in issue.body and "numpy" not in issue.body
 
 
+async def test_what_an_installer_did_not_mention_was_not_removed(bot, repo):
+    good = "Successfully installed numpy-2.1.0 scipy-1.14.0\n"
+    issue = await break_main(bot, repo, good, "Successfully installed numpy-2.2.0\n")
+    assert "`2.1.0` → `2.2.0`" in issue.body and "scipy" not in issue.body
+
+
 async def test_a_package_breaks_two_programs_and_one_is_mended_first(bot, repo):
     async def nights(count, erring, *, new_cublas=True):
         log = linalg_memcheck(erring=erring, new_cublas=new_cublas)
@@ -70,3 +76,29 @@ async def test_a_program_that_no_longer_runs_is_not_called_mended(bot, repo):
     await several_on_main(bot, repo, 2, {"memcheck": passed(both)})
     await on_main(bot, repo, {"memcheck": passed(both.rpartition("+ compute-sanitizer")[0])})
     assert section(repo.issues[0], "Mended") == []
+
+
+async def test_with_a_job_for_each_program_one_is_mended_first(bot, repo):
+    def jobs(*erring):
+        runs = linalg_memcheck(erring=erring, new_cublas=True).split("+ compute")[1:]
+        names = (f"memcheck ({program})" for program in LINALG_PROGRAMS)
+        return {name: passed(f"+ compute{run}") for name, run in zip(names, runs, strict=True)}
+
+    await several_on_main(bot, repo, 2, jobs(*LINALG_PROGRAMS))
+    await on_main(bot, repo, jobs("PROJECTOR_TEST"))
+    [issue] = repo.issues
+    assert section(issue, "Mended") == ["SOLVER_TEST"]
+    assert "**Seen in:** `memcheck (PROJECTOR_TEST)`\n" in issue.body
+
+
+async def test_the_first_bad_run_goes_by_its_commit_and_not_by_when_it_ended(bot, repo):
+    await on_main(bot, repo, {"test": passed(setup(numpy="2.0") + gtest(passes=["Sort.Stable"]))})
+    runs = []
+    for _ in range(3):
+        repo.push()
+        runs.append(await repo.start_run("main", ["test"]))
+    for minor, run in reversed(list(enumerate(runs, start=1))):
+        await run.play({"test": failed(setup(numpy=f"2.{minor}") + gtest(fails=["Sort.Stable"]))})
+        await bot.settle()
+    [issue] = repo.issues
+    assert f"first bad `{runs[0].sha[:7]}`" in issue.body and "`2.0` → `2.1`" in issue.body

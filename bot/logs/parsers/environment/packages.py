@@ -44,7 +44,8 @@ def pip_list(job: ParsedJob, line: Line) -> bool:
     header = r"Package ++Version(?: ++(?:Editable project location|Location|Installer|Build))*+"
     if re.fullmatch(header, line.text) and not is_read(job, line):
         text = table(job, line, rf"{_RULER}|{_NAME} ++{_VERSION}(?: ++(?:/|[A-Z]:|\d).*| *+)")
-        job.environment.note_packages(re.findall(rf"(?m)^({_NAME}) ++({_VERSION})()", text))
+        rows = re.findall(rf"(?m)^({_NAME}) ++({_VERSION})()", text)
+        job.environment.note_packages(rows, whole=True)
     return False
 
 
@@ -62,7 +63,7 @@ def pip_freeze(job: ParsedJob, line: Line) -> bool:
     said = re.findall(rb"freeze|requirements|constraints", first.bytes_before(COMMAND_REACH))
     is_freeze = said[-1] == b"freeze" if said else len(pins) >= MIN_UNANNOUNCED_FREEZE
     if is_freeze or "[pip3] " in line.raw:
-        job.environment.note_packages(pins)
+        job.environment.note_packages(pins, whole="[pip3] " not in line.raw)
     return False
 
 
@@ -83,7 +84,8 @@ def conda_table(job: ParsedJob, line: Line) -> bool:
         is_plan = bool(re.search(r"Channel ++Size", line.text))
         sign = "([-+o]) " if is_plan else "()"
         text = table(job, line, rf"{_RULER}|[A-Z][a-z]++:|{sign}{_NAME}  *+\S++  ++\S.*")
-        job.environment.note_packages(_changed(re.findall(rf"(?m)^{sign}{_CONDA_ROW}", text)))
+        rows = _changed(re.findall(rf"(?m)^{sign}{_CONDA_ROW}", text))
+        job.environment.note_packages(rows, whole=not is_plan)
     return False
 
 
