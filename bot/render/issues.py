@@ -4,7 +4,7 @@ import html
 import re
 from dataclasses import replace
 
-from bot.logs.fingerprints import without_parameters
+from bot.logs.fingerprints import method_named_once, without_parameters
 from bot.models.findings import Kind
 from bot.models.issues import AffectedTest, IssueView
 from bot.models.paths import base_name
@@ -95,7 +95,9 @@ def _name(view: IssueView) -> Text:
         subject = view.test_file and base_name(view.test_file)
         name = naming.name(replace(finding, test=subject))
         return (*name, " in whichever test is running") if view.facts.wanders else name
-    file, separator, rest = without_parameters(finding.test or "").partition("::")
+    file, separator, rest = without_parameters(method_named_once(finding.test or "")).partition(
+        "::"
+    )
     short = f"{base_name(file)}::{rest}" if separator else file
     is_named = finding.test is None or finding.test in finding.title
     return naming.name(finding if is_named else replace(finding, test=short))

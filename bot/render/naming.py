@@ -15,7 +15,7 @@ MAX_PROGRAMS = 30
 def name(finding: Finding) -> Text:
     """Return the title with its function or test as code. If it names neither, add the test."""
     kind, _, message = finding.title.partition(": ")
-    if kind == "Failed assertion" and message and finding.test:
+    if kind in ("Failed assertion", "Unexpected pass") and message and finding.test:
         return (f"{kind} in ", Code(finding.test), f": {message.rstrip('.')}")
     for subject in filter(None, (finding.function, finding.test)):
         before, found, after = finding.title.rpartition(f" {subject}")

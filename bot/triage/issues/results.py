@@ -41,7 +41,8 @@ def result_in_job(
     programs = set(finding.programs).intersection(then.programs)
     ran = {name for job in jobs for name in job.summary.programs}
     has_moved = len(programs) == 1 and any(saw_it_pass(finding, job) for job in jobs)
-    if not (programs <= ran or has_moved) and all(job.log is LogState.READ for job in jobs):
+    is_listed = bool(ran) and all(job.log is LogState.READ for job in jobs)
+    if is_listed and not (programs <= ran or has_moved):
         return None
     if result or not same_job:
         return result
