@@ -34,7 +34,8 @@ def _finding(finding: Finding) -> dict[str, object]:
 
 def _environment(environment: Environment) -> dict[str, object]:
     gpus, packages = environment.gpus, environment.packages
-    return vars(environment) | {"gpus": [*map(vars, gpus)], "packages": [*map(vars, packages)]}
+    fields = {key: value for key, value in vars(environment).items() if key != "lists_all_packages"}
+    return fields | {"gpus": [*map(vars, gpus)], "packages": [*map(vars, packages)]}
 
 
 def _log(entry: Entry) -> dict[str, object]:
