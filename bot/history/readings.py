@@ -98,6 +98,8 @@ async def _save_sightings(
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
             bug.finding, bug.example = finding, seen
+        elif seen.branch and ": " in finding.title and ": " not in bug.finding.title:
+            bug.finding = replace(bug.finding, title=finding.title)  # This one has the message.
         bug.vague, bug.symptom = finding.vague, symptom(finding)
         if seen.stranger and finding.kind.is_about_the_code:
             continue

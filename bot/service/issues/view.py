@@ -124,7 +124,7 @@ async def _numbered(session: AsyncSession, rows: Relations) -> Relations:
     known = await issues.numbers(session, {*rows.moved_from, *rows.moved_to, *rows.arrived_with})
 
     def numbers(ids: Sequence[int]) -> tuple[int, ...]:
-        return tuple(known[each] for each in ids if each in known)
+        return tuple(sorted({known[each] for each in ids if each in known}))
 
     return Relations(
         moved_from=numbers(rows.moved_from),

@@ -1,11 +1,20 @@
 """Issues that an earlier release grouped otherwise are split or merged, with a pointer."""
 
+from dataclasses import replace
+
 from sqlalchemy import select
 
 from bot.demo.github import failed
 from bot.history.tables import FingerprintRow
 from bot.triage.issues.grouping import bug_key
-from tests.support.stories import ON_SQLITE, on_main, pytest_log, several_on_main, tracked
+from tests.support.stories import (
+    ON_SQLITE,
+    assertion,
+    on_main,
+    pytest_log,
+    several_on_main,
+    tracked,
+)
 
 pytestmark = ON_SQLITE
 
@@ -69,3 +78,12 @@ async def test_an_old_title_is_replaced_if_no_person_wrote_it(bot, repo):
         await issue.say("maintainer", "/warpwatch explain")
     await bot.settle()
     assert ["Error: " in issue.title for issue in repo.issues] == [True, False]
+
+
+async def test_a_bare_title_gains_the_message_that_a_later_log_gives(bot, repo):
+    await several_on_main(bot, repo, 2, {"unit": assertion()})
+    async with bot.ctx.db.write() as session:
+        for bug in await session.scalars(select(FingerprintRow)):
+            bug.finding = replace(bug.finding, title="Failed assertion")
+    await on_main(bot, repo, {"unit": assertion()})
+    assert repo.issues[0].title == "Failed assertion in Sort.Stable: sorted(keys)"
