@@ -108,6 +108,14 @@ async def passed_meanwhile(session: AsyncSession, repo_id: int, facts: IssueFact
     )
 
 
+async def runs_a_day(session: AsyncSession, repo_id: int, facts: IssueFacts) -> int:
+    """Count the green runs of the bug's jobs in the day before it first failed a tracked branch."""
+    until = facts.tracked[-1].at
+    in_that_day = JobRow.at.between(until - timedelta(days=1), until)
+    names = JobRow.name.in_({each.job for each in facts.tracked})
+    return await _count_runs(session, repo_id, facts, in_that_day, names, JobRow.clean == true())
+
+
 def _shows_it(
     repo_id: int, facts: IssueFacts, since: datetime, until: datetime
 ) -> list[ColumnElement[bool]]:

@@ -72,6 +72,8 @@ class IssueFacts:
     keeps_returning: bool = False
     """The bug or its tests have come back twice in a month, since its issue last opened."""
     affected_jobs: tuple[AffectedJob, ...] = ()
+    is_busy: bool = False
+    """The bug's jobs run so often that more proof of a fix takes less than a day."""
     passed_meanwhile: bool = False
     """A pull request passed the bug's jobs while a tracked branch failed them."""
 

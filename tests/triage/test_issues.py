@@ -59,8 +59,12 @@ OPENING = {
     "a live one after them": (True, facts(TEST, main(), main(backfilled=True))),
     "infrastructure": (False, facts(Kind.INFRASTRUCTURE, main(), main())),
     "unknown, twice": (False, facts(Kind.UNKNOWN, main(), main())),
-    "three times": (True, facts(Kind.UNKNOWN, main(), main(), main())),
-    "over months": (False, facts(Kind.UNKNOWN, main(), main(), main(days_ago=40))),
+    "three times": (True, facts(Kind.UNKNOWN, main(), main(), main(), twice_in_a_row=True)),
+    "scattered, with no output": (False, facts(Kind.UNKNOWN, main(), main(), main())),
+    "over months": (
+        False,
+        facts(Kind.UNKNOWN, main(), main(), main(days_ago=40), twice_in_a_row=True),
+    ),
     "a check": (False, facts(Kind.CHECK, main(), main())),
 }
 
@@ -108,6 +112,20 @@ CLOSING = {
         steady("xx...", passed_meanwhile=True),
         30,
         39,
+    ),
+    "two failures of a busy job, a run too few": (False, steady("xx...", is_busy=True), 0, 39),
+    "the same, with enough": (True, steady("xx...", is_busy=True), 0, 40),
+    "the same, seen since on a newer base": (
+        False,
+        facts(
+            TEST,
+            *(pull(1, base_landed_at=NOW), main(), main()),
+            affected_jobs=["xx..."],
+            twice_in_a_row=True,
+            is_busy=True,
+        ),
+        0,
+        40,
     ),
     "and with enough": (True, steady("xx...", passed_meanwhile=True), 0, 40),
     "a bug that came back needs its quiet week": (

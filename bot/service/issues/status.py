@@ -79,15 +79,18 @@ async def _status(
         )
         tests = await _tests(session, facts, bugs, story)
         facts = replace(facts, keeps_returning=rules.keeps_returning(facts, tests))
+        if rules.may_be_intermittent(facts):
+            passed = await issue_rates.passed_meanwhile(session, repo, facts)
+            is_busy = (
+                await issue_rates.runs_a_day(session, repo, facts) >= rules.DOUBTFUL_CLEAN_RUNS
+            )
+            facts = replace(facts, passed_meanwhile=passed, is_busy=is_busy)
         steady = rules.is_steady(facts)
         has_been_quiet = now - quiet_since >= rules.QUIET_PERIOD
         rate, clean_runs = bugs[0].rate or Rate(hits=1, runs=1), 0
         if not steady and (bugs[0].rate is None or not has_been_quiet):
             rate = await issue_rates.rate_for_closing(session, repo, facts)
-        if rules.may_be_intermittent(facts):
-            passed = await issue_rates.passed_meanwhile(session, repo, facts)
-            facts = replace(facts, passed_meanwhile=passed)
-        if facts.passed_meanwhile or (has_been_quiet and not steady):
+        if rules.is_doubtful(facts) or (has_been_quiet and not steady):
             enough = rules.clean_runs_wanted(facts, rate, quiet=now - quiet_since)
             clean_runs = await issue_rates.clean_runs(
                 session, repo, facts, quiet_since, enough=enough

@@ -45,7 +45,7 @@ def is_steady(facts: IssueFacts) -> bool:
         return False
     if facts.finding.kind.is_build:
         return True
-    if facts.keeps_returning:
+    if facts.keeps_returning or (facts.is_busy and _outlived_its_few_failures(facts)):
         return False
     if facts.returns:
         return sum(each.run_at >= facts.returns[-1] for each in tracked) >= SURELY_STEADY_FAILURES
@@ -71,6 +71,11 @@ def may_be_intermittent(facts: IssueFacts) -> bool:
     """Say whether a bug looks steady on so few failures that it could still be intermittent."""
     few = len(facts.tracked) < SURELY_STEADY_FAILURES
     return few and is_steady(facts) and not facts.finding.kind.is_build
+
+
+def is_doubtful(facts: IssueFacts) -> bool:
+    """Say whether a bug that may only look steady must wait for many more clean runs."""
+    return (facts.passed_meanwhile or facts.is_busy) and may_be_intermittent(facts)
 
 
 def close_decision(
@@ -147,6 +152,13 @@ def sightings_that_reopen(sightings: Iterable[Sighting], *, closed_at: datetime)
     return found or (several if len(several) >= 2 else [])
 
 
+def _outlived_its_few_failures(facts: IssueFacts) -> bool:
+    """Say whether a pull request showed it on a base newer than its few failures on a branch."""
+    last_bad = max(each.position.landed_at for each in facts.tracked)
+    is_few = len(facts.tracked) < SURELY_STEADY_FAILURES
+    return is_few and any((each.base_landed_at or last_bad) > last_bad for each in facts.sightings)
+
+
 def _long_silence(rate: Rate) -> timedelta:
     return LONG_SILENCE if rate.hits > 1 else LONG_SILENCE_IF_SEEN_ONCE
 
@@ -165,7 +177,7 @@ def _for_a_steady_bug(
         rule = "steady-on-pulls"
         condition += f", and {QUIET_PERIOD.days} days in which no pull request shows it"
         fixed &= now - max(elsewhere) >= QUIET_PERIOD
-    if facts.passed_meanwhile and may_be_intermittent(facts):
+    if is_doubtful(facts):
         rule, check_at = "doubtful", now if fixed else None
         condition += f", and {DOUBTFUL_CLEAN_RUNS} counting pull requests, as it may come and go"
         fixed &= clean_runs >= DOUBTFUL_CLEAN_RUNS

@@ -81,6 +81,8 @@ def severity(finding: Finding) -> int:
 
 def _why_open_for_unknown(facts: IssueFacts) -> Text:
     """A vague fingerprint may stand for another bug in each job, so its jobs are counted apart."""
+    if not (facts.finding.excerpt or facts.twice_in_a_row):
+        return ()  # Any busy job loses its log now and then.
     since = facts.sightings[0].at - FLAKY_WINDOW
     runs = {
         (each.branch or "", each.job if facts.finding.vague else "", each.run)
