@@ -7,22 +7,35 @@ from http import HTTPStatus
 import aiohttp
 
 from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+from bot.proxies import ProxySettings
 
 CHUNK_BYTES = 256 * 1024
 # GitHub's largest ordinary response is a 7 MB tree, and a Buildkite build takes about 4 kB a job.
 MAX_BODY_BYTES = 32 * 1024 * 1024
 
+PROXY_ERRORS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
+"""The proxy is down or refused a tunnel, so the request never reached its server."""
+# Neither says anything about the request, so it is tried again.
+_NOT_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 
-def new_session() -> aiohttp.ClientSession:
+
+def new_session(proxies: ProxySettings) -> aiohttp.ClientSession:
     """Make a session that keeps no cookies, since calls with different credentials share it."""
-    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+
+    class ProxiedRequest(aiohttp.ClientRequest):
+        """Chooses the proxy for each request and redirect, whatever a library has asked for."""
+
+        def update_proxy(self, proxy: object, proxy_auth: object, proxy_headers: object) -> None:
+            super().update_proxy(proxies.proxy_for(self.url), None, None)
+
+    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), request_class=ProxiedRequest)
 
 
 def status_error(status: int, message: str) -> ServiceError:
     """Return the error for an unwanted status. Each client looks for its rate limit first."""
     if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         return NotFoundError(message, status=status)
-    if 400 <= status < 500 and status != HTTPStatus.REQUEST_TIMEOUT:
+    if 400 <= status < 500 and status not in _NOT_REFUSALS:
         return RefusedError(message, status=status)
     return UnavailableError(message)
 
@@ -35,8 +48,16 @@ def network_errors(describe: Callable[[type[Exception]], str]) -> Iterator[None]
     """
     try:
         yield
+    except PROXY_ERRORS as error:
+        raise UnavailableError(f"{describe(type(error))} {_proxy_problem(error)}") from None
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         raise UnavailableError(describe(type(error))) from None
+
+
+def _proxy_problem(error: aiohttp.ClientError) -> str:
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"The proxy answered {error.status}."
+    return "The proxy cannot be reached."
 
 
 async def read_body(response: aiohttp.ClientResponse, *, too_large: str) -> bytes:

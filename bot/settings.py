@@ -21,6 +21,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from bot.proxies import ProxySettings
+
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
@@ -89,7 +91,7 @@ class StorageSettings(BaseSettings):
     )
 
 
-class SetupSettings(StorageSettings):
+class SetupSettings(ProxySettings, StorageSettings):
     """The settings that exist before an App is registered."""
 
     host: str = "127.0.0.1"
@@ -159,17 +161,17 @@ _NEEDS = {
     "slack_app_token": "slack_bot_token",
 }
 
-S = TypeVar("S", bound=StorageSettings)
+S = TypeVar("S", bound=BaseSettings)
 
 
 def env_file() -> Path:
     return Path(os.environ.get("WARPWATCH_ENV_FILE") or ".env")
 
 
-def load(kind: type[S], **given: Any) -> S:
+def load(kind: type[S], *, file: bool = True, **given: Any) -> S:
     """Load settings. `given` values win over the environment, which wins over the file."""
     try:
-        return kind(_env_file=env_file(), **given)
+        return kind(_env_file=env_file() if file else None, **given)
     except ValidationError as error:
         problems = []
         for fault in error.errors():

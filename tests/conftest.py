@@ -2,14 +2,22 @@
 
 import asyncio
 import gc
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bot.demo.github import FakeGitHub
+from bot.proxies import ProxySettings
 from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
 from tests.support.service import open_bot
+
+
+def pytest_configure():
+    """The stand-ins are on loopback, which a developer's own proxy cannot reach."""
+    for name in [name for name in os.environ if name.lower() in ProxySettings.model_fields]:
+        del os.environ[name]
 
 
 def pytest_collection_finish():

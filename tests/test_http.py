@@ -9,6 +9,7 @@ import pytest
 
 from bot import http
 from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
+from bot.proxies import ProxySettings
 from bot.slack.client import Slack
 from tests.support.canned import canned, reply
 
@@ -16,6 +17,7 @@ STATUSES = {
     400: RefusedError,
     403: RefusedError,
     404: NotFoundError,
+    407: UnavailableError,
     408: UnavailableError,
     410: NotFoundError,
     422: RefusedError,
@@ -31,7 +33,7 @@ def test_a_status_has_one_meaning(status, error):
 
 @pytest.mark.parametrize(("status", "error"), (STATUSES | {429: ThrottledError}).items())
 async def test_slack_gives_a_status_the_same_meaning(status, error):
-    async with canned() as site, http.new_session() as session:
+    async with canned() as site, http.new_session(ProxySettings()) as session:
         site.answers["/auth.test"] = reply(status, "{}", "application/json")
         with pytest.raises(error):
             await Slack(session, token="xoxb-1", api_url=site.url).team()
@@ -47,7 +49,7 @@ def test_a_failure_is_named_but_never_quoted(failure):
 
 
 async def test_a_session_sends_no_cookie_back():
-    async with canned() as site, http.new_session() as session:
+    async with canned() as site, http.new_session(ProxySettings()) as session:
         site.answers["/"] = reply(200, Set_Cookie="who=first")
         for _ in range(2):
             # aiohttp would ignore a cookie from a bare IP address anyway.

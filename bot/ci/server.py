@@ -32,6 +32,7 @@ _LOGIN_PATH = re.compile(r"(?<!/job)/(commence)?(log|sign)[-_]?in/?(\?|$)", re.I
 _FAILURES = (
     (TimeoutError, "{} did not answer in time."),
     (aiohttp.ClientSSLError, "No secure connection to {} could be made."),
+    (http.PROXY_ERRORS, "{} cannot be reached."),
     (aiohttp.ClientConnectorError, "{} is down, or cannot be reached."),
     (ValueError, "The address or token of {} cannot be used in a request."),
     (Exception, "{} broke off its answer."),

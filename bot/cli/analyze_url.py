@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import replace
 
+from bot import settings
 from bot.ci.actions import Actions, run_ref
 from bot.ci.actions.payloads import JobShape
 from bot.ci.job_reader import JobReader, is_explained
@@ -17,6 +18,7 @@ from bot.models.errors import ServiceError
 from bot.models.facts import LogState
 from bot.models.findings import Reading
 from bot.models.runs import Job, Outcome, Run
+from bot.proxies import ProxySettings
 from bot.reading.child import MAX_READS, ReadError, Readers
 from bot.render.analysis import Entry
 
@@ -35,6 +37,14 @@ def read_url(url: str, config: Config | None, progress: Progress) -> list[Entry]
         return [Entry(url, error=str(error))]
 
 
+def _proxies() -> ProxySettings:
+    """Read the environment alone: a `.env` here may belong to the code that is being tested."""
+    try:
+        return settings.load(ProxySettings, file=False)
+    except settings.SettingsError as error:
+        raise ReadError(str(error)) from None
+
+
 async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]:
     api_url = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or API_URL
     token = os.environ.get("GITHUB_TOKEN", "").strip()
@@ -45,7 +55,7 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
         raise ReadError(f"set GITHUB_API_URL to the API of {target['host']}")
     if not token or not token.isprintable():
         raise ReadError("set GITHUB_TOKEN: GitHub gives logs only to a token, even public ones")
-    async with new_session() as session, Readers() as readers:
+    async with new_session(_proxies()) as session, Readers() as readers:
         github = GitHubToken(session, token=token, api_url=api_url)
         actions = Actions(github)
         with progress.task(f"Listing the jobs of run {target['run']}"):

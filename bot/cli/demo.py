@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from contextlib import suppress
 from typing import Annotated
 
@@ -32,8 +31,6 @@ def command(
     It needs no account or network, and reads no settings but HOST and PORT.
     """
     port = _usable_port(host, port, any_will_do=once)
-    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
-        os.environ.pop(name, None)  # Slack's client would reach the stand-in through the proxy.
     startup.configure_logs(logging.ERROR)
     try:
         startup.run(_demo(host, port, once=once))

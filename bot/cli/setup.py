@@ -76,8 +76,9 @@ def command(
 
 
 def _settings(url: str | None) -> settings.SetupSettings:
+    given = {"warpwatch_url": url} if url else {}
     try:
-        return settings.load(settings.SetupSettings, **({"warpwatch_url": url} if url else {}))
+        return settings.load(settings.SetupSettings, file=True, **given)
     except settings.SettingsError as error:
         startup.fail(str(error), status=USAGE_ERROR)
 
@@ -117,7 +118,7 @@ class _SettingsWriter:
             )
 
     async def finish(self, code: str) -> NewApp:
-        async with new_session() as session:
+        async with new_session(self.known) as session:
             app = await manifest.convert(session, self.known.github_api_url, code)
         values = self._values(app)
         await asyncio.to_thread(self._save, values)

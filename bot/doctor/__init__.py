@@ -3,6 +3,8 @@
 import stat
 from collections.abc import AsyncIterator
 
+from yarl import URL
+
 from bot import settings
 from bot.doctor import database, github, services
 from bot.doctor.results import CheckResult, failed, ok, warning
@@ -28,8 +30,10 @@ async def check_all() -> AsyncIterator[CheckResult]:
     for private in filter(None, (path, loaded.github_private_key_path)):
         if private.is_file() and private.stat().st_mode & stat.S_IROTH:
             yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
+    if proxy := loaded.proxy_for(URL(loaded.github_api_url)):
+        yield ok("Settings", f"Calls to GitHub go through the proxy at {proxy.origin()}.")
     yield await database.check(loaded)
-    async with new_session() as session:
+    async with new_session(loaded) as session:
         async for result in github.check(loaded, session):
             yield result
         async for result in services.check(loaded, session):

@@ -16,6 +16,7 @@ from bot.github.app import GitHubToken
 from bot.github.payloads import Shape
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.models.errors import RefusedError
+from bot.proxies import ProxySettings
 
 
 class _Grant(Shape):
@@ -32,6 +33,7 @@ class SignIn:
     client_secret: str = field(repr=False)
     callback: str | None
     """Where GitHub sends the visitor back to. With None, it uses the App's first callback URL."""
+    proxies: ProxySettings = field(repr=False)
 
     def start_url(self, *, state: str, verifier: str) -> URL:
         """Return the URL that starts a sign-in. Its code will work only with `verifier` (PKCE)."""
@@ -42,7 +44,7 @@ class SignIn:
 
     async def identify(self, *, code: str, verifier: str) -> str:
         """Return the login of the person to whom GitHub gave `code`."""
-        async with http.new_session() as session:
+        async with http.new_session(self.proxies) as session:
             token = await self._exchange(session, code, verifier)
             return await GitHubToken(session, token=token, api_url=self.api_url).login()
 

@@ -30,7 +30,7 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     """Migrate the database, open the clients, and yield the context that holds them."""
     async with (
         aclosing(Database(settings.database_url.get_secret_value())) as db,
-        new_session() as session,
+        new_session(settings) as session,
         Readers() as readers,
     ):
         await migrate(db)

@@ -141,7 +141,7 @@ class Slack:
             ) as response:
                 if response.status != HTTPStatus.OK:
                     raise _error("a response_url", response.status, response.headers, None)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, *http.PROXY_ERRORS):
             raise UnavailableError("Slack cannot be reached") from None
         # The error's text would quote the URL.
         except (aiohttp.ClientError, TimeoutError) as error:

@@ -19,8 +19,10 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.http import new_session
 from bot.models.commands import Command, Help, Medium, Mistake, Rerun, Sanitize
 from bot.models.messages import Message, ToChannel, ToRequester
+from bot.proxies import ProxySettings
 from bot.render import answers, slack
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_slack import SlackCommandSeen, known_head
@@ -42,7 +44,7 @@ def setup(app: web.Application) -> None:
         app.router.add_post("/webhooks/slack", partial(_receive, bolt, verifier))
     if settings.slack_app_token:
         token = settings.slack_app_token.get_secret_value()
-        app.cleanup_ctx.append(lambda _: _socket_mode(bolt, token))
+        app.cleanup_ctx.append(lambda _: _socket_mode(bolt, token, settings))
 
 
 def _bolt(app: web.Application) -> AsyncApp:
@@ -94,8 +96,11 @@ async def _receive(
     return await to_aiohttp_response(await bolt.async_dispatch(parsed))
 
 
-async def _socket_mode(bolt: AsyncApp, token: str) -> AsyncIterator[None]:
+async def _socket_mode(bolt: AsyncApp, token: str, proxies: ProxySettings) -> AsyncIterator[None]:
     handler = AsyncSocketModeHandler(bolt, token)
+    # The library's own sessions ignore NO_PROXY. The handler closes the one that replaces them.
+    await handler.client.aiohttp_client_session.close()
+    handler.client.aiohttp_client_session = bolt.client.session = new_session(proxies)
     # Connect in the background: the client retries for ever, and GitHub's events must not wait.
     connecting = asyncio.create_task(handler.client.connect())  # type: ignore[no-untyped-call]
     yield

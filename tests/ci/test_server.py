@@ -13,6 +13,7 @@ from bot.ci import server
 from bot.ci.buildkite import Buildkite
 from bot.ci.jenkins import Jenkins
 from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
+from bot.proxies import ProxySettings
 from tests.support.canned import REPO, SHA, canned, read, reply, status
 
 TOKEN = "not-a-real-token"
@@ -190,7 +191,7 @@ async def test_a_server_that_has_stopped_is_down(system):
 
 
 async def test_a_token_that_cannot_be_sent_is_not_quoted():
-    async with canned() as site, http.new_session() as session:
+    async with canned() as site, http.new_session(ProxySettings()) as session:
         client = server.Server(session, name="CI", url=site.url, authorization=f"Bearer {TOKEN}\n")
         with pytest.raises(UnavailableError, match="token of CI cannot be used") as caught:
             await read(client.stream("log"))

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.github.sign_in import SignIn
+from bot.proxies import ProxySettings
 
 
 @pytest.mark.parametrize(
@@ -16,7 +17,13 @@ from bot.github.sign_in import SignIn
     ],
 )
 def test_it_starts_on_the_web_host(api_url, site):
-    sign_in = SignIn(api_url=api_url, client_id="id", client_secret="hush", callback=None)
+    sign_in = SignIn(
+        api_url=api_url,
+        client_id="id",
+        client_secret="hush",
+        callback=None,
+        proxies=ProxySettings(),
+    )
 
     # The verifier and its challenge are RFC 7636's example.
     url = sign_in.start_url(state="s", verifier="dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk")

@@ -47,6 +47,7 @@ class Site:
                 client_id=settings.github_client_id,
                 client_secret=secret,
                 callback=public and f"{public}/auth/callback",
+                proxies=settings,
             )
         url = URL(public or "")
         return cls(
