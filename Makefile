@@ -30,6 +30,9 @@ install: .venv/installed
 	$(BIN)/python -m compileall -q bot
 	touch $@
 
-# Rewrites the pins from what is installed.
+# Rewrites the pins from what is installed. The newest cryptography and RE2 have no wheel for some
+# Macs, so there pip takes the newest release that has one.
 pin:
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	echo --prefer-binary > constraints.txt
+	$(BIN)/pip freeze --exclude-editable \
+		| sed -E 's/^(cryptography|google-re2)==.*/&; sys_platform != "darwin"/' >> constraints.txt
