@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 
-from bot.ci.protocol import CISystem
+from bot.ci.protocol import CISystem, CutShortError
 from bot.logs.reader import read_log
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.facts import LogState
@@ -75,6 +75,8 @@ class JobReader:
         # A job that was only cancelled may have failed by then or not, so its log decides.
         failed = notes.failed or (None if job.outcome is Outcome.CANCELLED else False)
         read = partial(self.readers.read, failed=failed, trailer=notes.lines)
+        unread: list[str] = []
+        chunks = _until_cut(chunks, unread)
         try:
             log, reading = LogState.READ, await read(chunks, signatures=self.signatures)
         except NotFoundError as error:
@@ -85,7 +87,7 @@ class JobReader:
         if notes.failed and not is_explained(reading):
             reading = await self._with_reports(job, reading)
         reading = replace(reading, ends_early=reading.ends_early or notes.cut_short)
-        return JobReading(log, reading, notes.failed)
+        return JobReading(log, with_unread(reading, *unread) if unread else reading, notes.failed)
 
     async def _with_reports(self, job: Job, reading: Reading) -> Reading:
         """Replace `unknown` with the causes that the job's test reports name."""
@@ -111,6 +113,18 @@ class JobReader:
         )
         unread += report.notes if report.read_in_part else ()
         return with_unread(reading, *unread) if unread else reading
+
+
+async def _until_cut(chunks: Chunks, unread: list[str]) -> Chunks:
+    """Pass on a log. If the CI system shows only a part, add its reason to `unread`."""
+    try:
+        async for chunk in chunks:
+            yield chunk
+    except CutShortError as error:
+        unread.append(str(error))
+    finally:
+        if isinstance(chunks, AsyncGenerator):
+            await chunks.aclose()
 
 
 async def _first_bytes(chunks: Chunks, size: int) -> Chunks:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
+from bot.models.errors import RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Run, RunRef, Status
 
@@ -17,6 +18,10 @@ class Granularity(StrEnum):
     ONE_OR_FAILED = "one-or-failed"
     """A rerun covers either one job or all the failed ones."""
     WHOLE_RUN = "whole-run"
+
+
+class CutShortError(RefusedError):
+    """A stream has given all that the system will show, and that is not the whole log."""
 
 
 class CISystem(Protocol):
@@ -37,7 +42,10 @@ class CISystem(Protocol):
         """Fetch the run's present state, or None if there is none yet, as for a queued build."""
 
     def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
-        """Stream a job's log. Raise `NotFoundError` if there is none, or none yet."""
+        """Stream a job's log. Raise `NotFoundError` if there is none, or none yet.
+
+        If only a part is to be had, stream it and then raise `CutShortError`.
+        """
 
     async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
         """Return what the system reports about a failed or cancelled job outside its log."""

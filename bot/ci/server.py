@@ -67,8 +67,10 @@ class Server:
                 raise self._login_page() from None
             raise RefusedError(f"{self._name}'s answer is not in a form that we know.") from None
 
-    async def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
-        async with self._open(path, query, "text/plain", LOG_TIMEOUT) as response:
+    async def stream(
+        self, path: str, query: Query | None = None, *, accept: str = "text/plain"
+    ) -> AsyncGenerator[bytes, None]:
+        async with self._open(path, query, accept, LOG_TIMEOUT) as response:
             async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
                 yield chunk
 
@@ -99,7 +101,7 @@ class Server:
                 if target := self._redirect(url, response):
                     url = target
                     continue
-                if response.content_type == "text/html":
+                if response.content_type == "text/html" and accept != "text/html":
                     raise self._login_page()
                 yield response
                 return

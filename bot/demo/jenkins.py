@@ -83,6 +83,10 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         self.plugins = plugins
         self.abort_previous = True
         """If true, a new build aborts the one that its job is still running."""
+        self.quiet_steps: dict[str, int] = {}
+        """For a job's name, how many steps pass before the one that prints its output."""
+        self.labels_console = True
+        """If false, the console is to be had only as plain text."""
 
     @property
     def url(self) -> str:
@@ -141,7 +145,12 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         if page.startswith("stages/") and "graph-view" in self.plugins:
             return views.graph_view(build, page, request.query)
         if page.startswith(("wfapi/", "execution/")) and "stage-view" in self.plugins:
-            return views.stage_view(build, page)
+            return views.stage_view(build, page, self.quiet_steps)
+        if page == "consoleText":
+            return views.console(build, self.quiet_steps, html=False)
+        if page == "logText/progressiveHtml" and self.labels_console:
+            html = b"".join(views.console(build, self.quiet_steps, html=True))
+            return web.Response(body=html, content_type="text/html")
         return views.core(build, page, request.query)
 
     def _started(self, job_path: str) -> dict[str, Build]:

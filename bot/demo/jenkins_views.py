@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from html import escape
 from itertools import chain, zip_longest
 from xml.etree.ElementTree import Element
 
@@ -29,6 +30,7 @@ _ERROR_LINES = {
 _STATES = {"running": "running", "passed": "success", "failed": "failure", "skipped": "not_built"}
 _STAGE_VIEW_STATES = {"running": "IN_PROGRESS", "failure": "FAILED", "not_built": "NOT_EXECUTED"}
 _CONSOLE_NOTE = b"\x1b[8mha:////4NotARealNoteAAAAlh+LCAAAAAAAAP9b85aBtbiIQTGjNKU4P08vOT+v\x1b[0m"
+_MAX_LISTED_STEPS = 100
 _GROUP = {"id": "3", "name": "Build"}
 
 
@@ -59,8 +61,6 @@ def job(builds: list[Build]) -> Json:
 def core(build: Build, page: str, query: Mapping[str, str]) -> View:
     if page == "api/json":
         return _build(build, detailed="tree" in query)
-    if page == "consoleText":
-        return _console(build)
     if page == "testReport/api/json":
         suites = [suite for each in build.executions for suite in _suites(each)]
         return {"suites": suites} if suites else None
@@ -114,7 +114,7 @@ def blue_ocean(build: Build, page: str, query: Mapping[str, str]) -> View:
     return nodes[int(query.get("start", 0)) :][:100] if page == "nodes/" else None
 
 
-def stage_view(build: Build, page: str) -> View:
+def stage_view(build: Build, page: str, quiet_steps: Mapping[str, int]) -> View:
     def node(state: str, **fields: object) -> Json:
         return {"status": _STAGE_VIEW_STATES.get(state, state.upper()), **fields}
 
@@ -125,10 +125,52 @@ def stage_view(build: Build, page: str) -> View:
         return {"id": str(build.number), "stages": [group, *stages] if stages else []}
     if stage := re.fullmatch(r"execution/node/(\w+)/wfapi/describe", page):
         found = _find(build, stage[1])
-        steps = [node(_state(found), id=f"{found.id}0", name="Shell Script")] if found else []
-        return {"id": stage[1], "stageFlowNodes": steps}
-    step = re.fullmatch(r"execution/node/(\w+)0/log/logText/progressiveText", page)
-    return _log(found) if step and (found := _find(build, step[1])) else None
+        steps = [
+            node(state, id=step, name="Shell Script")
+            for step, state, _ in (_steps(found, quiet_steps) if found else ())
+        ]
+        return {"id": stage[1], "stageFlowNodes": steps[:_MAX_LISTED_STEPS]}
+    if asked := re.fullmatch(r"execution/node/((\w+)-\w+)/log/logText/progressiveText", page):
+        found = _find(build, asked[2])
+        logs = {step: log for step, _, log in _steps(found, quiet_steps)} if found else {}
+        return logs.get(asked[1])
+    return None
+
+
+def console(build: Build, quiet_steps: Mapping[str, int], *, html: bool) -> Iterator[bytes]:
+    """Yield the console, where the branches' lines are interleaved. Only its HTML has labels."""
+
+    def span(attributes: str, text: bytes) -> bytes:
+        escaped = escape(text.decode(errors="replace"))
+        return f"<span {attributes}>{escaped}</span>".encode() if html else text
+
+    def lines(each: JobAttempt) -> Iterator[bytes]:
+        new, stage = 'class="pipeline-new-node"', each.id
+        opening = f"[Pipeline] {{ ({each.name})\n".encode()
+        yield span(f'{new} nodeId="{stage}" startId="{stage}" enclosingId="3"', opening)
+        for step, _, log in _steps(each, quiet_steps, note=b""):
+            yield span(f'{new} nodeId="{step}" enclosingId="{stage}"', b"[Pipeline] sh\n")
+            for line in b"".join(log).splitlines(keepends=True):
+                yield span(f'class="pipeline-node-{step}"', line)
+        if each.result:
+            yield span(f'{new} nodeId="{stage}-end" startId="{stage}"', b"[Pipeline] }\n")
+
+    yield b"[Pipeline] Start of Pipeline\n[Pipeline] parallel\n"
+    yield b"".join(chain.from_iterable(zip_longest(*map(lines, build.executions), fillvalue=b"")))
+    for each in build.executions:
+        if each.has_failed:
+            yield span("", f"Failed in branch {each.name}\n".encode())
+    if build.conclusion:
+        yield f"[Pipeline] End of Pipeline\nFinished: {ending(build)[0]}\n".encode()
+
+
+def _steps(
+    each: JobAttempt, quiet_steps: Mapping[str, int], note: bytes = _CONSOLE_NOTE
+) -> Iterator[tuple[str, str, Iterator[bytes]]]:
+    """Yield the id, state and log of each step. The last one prints the job's output."""
+    for number in range(quiet_steps.get(each.name, 0)):
+        yield f"{each.id}-{number}", "success", iter([b"+ ci/prepare.sh %d\n" % number])
+    yield f"{each.id}-last", _state(each), _log(each, note)
 
 
 def _build(build: Build, *, detailed: bool) -> Json:
@@ -171,18 +213,6 @@ def _log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
     yield from each.output(stamp, b"\n")
     if each.end in _ERROR_LINES:
         yield f"{_ERROR_LINES[each.end]}\n".encode()
-
-
-def _console(build: Build) -> Iterator[bytes]:
-    """Yield the console, where the branches' lines are interleaved without labels."""
-    yield b"[Pipeline] Start of Pipeline\n[Pipeline] parallel\n"
-    logs = [b"".join(_log(each, b"")).splitlines(keepends=True) for each in build.executions]
-    yield b"".join(chain.from_iterable(zip_longest(*logs, fillvalue=b"")))
-    for each in build.executions:
-        if each.has_failed:
-            yield f"Failed in branch {each.name}\n".encode()
-    if build.conclusion:
-        yield f"[Pipeline] End of Pipeline\nFinished: {ending(build)[0]}\n".encode()
 
 
 def _suites(each: JobAttempt) -> Iterator[Json]:

@@ -18,6 +18,9 @@ def is_absent(finding: Finding, attempt: JobAttempt, *, same_job: bool = True) -
     log_is_lost = attempt.log not in (LogState.READ, LogState.NOT_NEEDED)
     if attempt.in_progress or (log_is_lost and finding.kind.is_defect):  # Green can hide a defect.
         return False
+    unseen = finding.kind.is_defect or (finding.test and not saw_it_pass(finding, attempt))
+    if attempt.summary.read_in_part and unseen:
+        return False
     if finding.kind.from_sanitizer and not _was_checked(
         finding, attempt.summary, same_job=same_job
     ):

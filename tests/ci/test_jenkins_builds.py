@@ -6,6 +6,7 @@ import aiohttp
 import pytest
 
 from bot.ci.jenkins import Jenkins
+from bot.ci.protocol import CutShortError
 from bot.models.errors import RefusedError
 from bot.models.runs import Outcome, Trigger
 from tests.support.canned import OTHER_SHA, REPO, SHA, canned, read, reply, status
@@ -284,3 +285,63 @@ async def test_without_a_token_nothing_is_sent_and_a_refusal_says_so(site):
     with pytest.raises(RefusedError, match="no token is set"):
         await site.ci.fetch(REPO, claim(site, f"{JOB}/1/"))
     assert "Authorization" not in site.requests[0].headers
+
+
+def stage_view(site, **stages):
+    """List failed stages, each with the states of its steps."""
+    listed = [{"id": name, "name": name, "status": "FAILED"} for name in stages]
+    site.answers[f"/{JOB}/1/wfapi/describe"] = {"id": "1", "stages": listed}
+    for name, states in stages.items():
+        steps = [{"id": f"{name}-{n}", "status": state} for n, state in enumerate(states)]
+        node = f"/{JOB}/1/execution/node/{name}"
+        site.answers[f"{node}/wfapi/describe"] = {"id": name, "stageFlowNodes": steps}
+        for n in range(len(states)):
+            site.answers[f"{node}-{n}/log/logText/progressiveText"] = f"{name} says {n}\r\n"
+
+
+@pytest.mark.parametrize("steps", [[], ["SUCCESS"]])
+async def test_a_branch_that_lists_no_failed_step_is_read_from_the_console(site, steps):
+    stage_view(site, group=[], cuda=["FAILED"], hip=steps, later=[])
+    site.answers[f"/{JOB}/1/consoleText"] = (
+        "cuda says 0\nno such image\nFailed in branch cuda\nFailed in branch hip\n"
+        'Stage "later" skipped due to earlier failure(s)\nFailed in branch later\n'
+    )
+    run = await fetch(site)
+    assert list(outcomes(run).values()) == ["skipped", "failed", "failed", "skipped"]
+    log = await read(site.ci.log(REPO, run.ref, run.jobs[2]))
+    assert log.startswith(b"no such image\n") and b"cuda" not in log
+
+
+async def test_a_long_stage_waits_for_the_end_of_its_build(site):
+    stage_view(site, cuda=["FAILED"] * 100, hip=["FAILED"])
+    assert outcomes(await fetch(site, building=True)) == {"cuda": "pending", "hip": "failed"}
+
+
+async def test_the_labelled_console_gives_a_stage_its_nested_steps_as_plain_text(site):
+    def new(node, **ids):
+        attributes = "".join(f' {name}Id="{value}"' for name, value in ids.items())
+        return f'<span class="pipeline-new-node" nodeId="{node}"{attributes}>[Pipeline] x\n</span>'
+
+    html = (
+        f"{new('cuda', start='cuda', enclosing=2)}{new(4, start=4, enclosing='cuda')}"
+        f"{new('inner', start='inner', enclosing=4)}{new(5, enclosing='inner')}"
+        f"{new(6, enclosing=4)}<span class='pipeline-node-5'>theirs\n</span>"
+        '<span class="pipeline-node-6"><span class="timestamp"><b>16:13</b> </span>'
+        'f&lt;int&gt;: <span style="color: red">&lt;/span&gt;</span> é\n</span>no one\'s\n'
+    )
+    stage_view(site, cuda=["SUCCESS"], inner=["FAILED"])
+    run = await fetch(site)
+    page = f"/{JOB}/1/logText/progressiveHtml"
+    site.answers[page] = reply(200, html + new(7, start="cuda"), "text/html")
+    assert await read(site.ci.log(REPO, run.ref, run.jobs[0])) == "f<int>: </span> é\n".encode()
+    site.answers[page] = reply(200, html, "text/html")
+    with pytest.raises(CutShortError):
+        await read(site.ci.log(REPO, run.ref, run.jobs[0]))
+
+
+async def test_a_stage_with_no_steps_failed_if_its_error_is_its_own(site):
+    stage_view(site, group=[], lint=["FAILED"], test=[])
+    errors = ("exit code 1", "exit code 1", "no such image")
+    for node, error in zip(site.answers[f"/{JOB}/1/wfapi/describe"]["stages"], errors, strict=True):
+        node["error"] = {"message": error}
+    assert outcomes(await fetch(site)) == {"group": "skipped", "lint": "failed", "test": "failed"}

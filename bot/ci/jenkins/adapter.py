@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import aiohttp
 
 from bot.ci.branches import trigger_of
+from bot.ci.jenkins import console
 from bot.ci.jenkins.builds import (
     BUILD_TREE,
     JOB_TREE,
@@ -33,7 +34,7 @@ from bot.ci.jenkins.jobs import (
 from bot.ci.jenkins.junit import REPORT_TREE, JUnitReport, failures_as_xml
 from bot.ci.jenkins.links import Address, parse_link, parse_path
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
-from bot.ci.protocol import Granularity
+from bot.ci.protocol import CutShortError, Granularity
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
@@ -86,7 +87,8 @@ class Jenkins:
         build = await self._build(repo, address, sha)
         workflow, branch, trigger, pull = _run_target(address, build, repo, sha)
         url = f"{self.server.url}/{address.path}/"
-        jobs = jobs_of(build, await read_stages(self.server, address), url=url)
+        stages = await read_stages(self.server, address, building=build.building)
+        jobs = jobs_of(build, stages, url=url)
         green = build.ending.outcome is Outcome.PASSED and not has_pipeline_job(jobs)
         if green and await self._follows_pipeline_failure(repo, address, build, sha):
             # Without a pass, the earlier failure would stand for good.
@@ -115,9 +117,9 @@ class Jenkins:
         address, node = self._build_of(repo, ref, job), node_of(job)
         chunks: AsyncIterator[bytes]
         if node == PIPELINE_JOB:
-            chunks = self.server.stream(f"{address.path}/consoleText")
+            chunks = console.plain(self.server, address)
         else:
-            chunks = read_stage_log(self.server, address, node)
+            chunks = read_stage_log(self.server, address, node, job.outcome)
         async for chunk in chunks:
             yield chunk
 
@@ -235,7 +237,7 @@ class Jenkins:
 
     async def _tail(self, repo: Repo, ref: RunRef, job: Job) -> bytes:
         tail = b""
-        with suppress(NotFoundError):
+        with suppress(NotFoundError, CutShortError):
             async for chunk in self.log(repo, ref, job):
                 tail = (tail + chunk)[-_LOG_TAIL_BYTES:]
         return tail

@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import groupby
 
 from bot.ci.jenkins.builds import Build, Ending, from_millis
-from bot.ci.jenkins.plugins import Stage
+from bot.ci.jenkins.stages import Stage
 from bot.logs.secrets import redact
 from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome
 

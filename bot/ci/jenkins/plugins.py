@@ -4,83 +4,69 @@ Jenkins itself offers only the whole console, where parallel branches are mixed 
 All three plugins number a stage by its flow node, so one's id is good with another.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Annotated
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
 
 from pydantic import AliasPath, AwareDatetime, Field, RootModel
 
+from bot.ci.jenkins import console
 from bot.ci.jenkins.builds import JenkinsModel, Millis, from_millis
 from bot.ci.jenkins.links import Address
+from bot.ci.jenkins.stage_view import StageView
+from bot.ci.jenkins.stages import NodeId, Stage, outcome_of
+from bot.ci.protocol import CutShortError
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.runs import RED, Outcome
-
-# A node's id is put into paths and links, so it must be plain.
-_NodeId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]
+from bot.models.runs import Outcome
 
 _BLUE_OCEAN_PAGE = 100
 # No real pipeline has this many stages. The limit ends the paging if a server ignores `start`.
 _MAX_STAGES = 5000
-# These are the plugins' words for a stage's state. Any other word means that it did not run.
-_OUTCOMES = {
-    "success": Outcome.PASSED,
-    "aborted": Outcome.CANCELLED,
-    **dict.fromkeys(("failure", "failed", "unstable"), Outcome.FAILED),
-    **dict.fromkeys(
-        ("queued", "running", "paused", "in_progress", "paused_pending_input"), Outcome.PENDING
-    ),
-}
 
 
-@dataclass(kw_only=True)
-class Stage:
-    node: str
-    name: str
-    outcome: Outcome
-    parallel: bool = False
-    """Whether the stage is one branch of a `parallel` or a `matrix`."""
-    started_at: datetime | None = None
-    millis: int | None = None
-    agent: str | None = None
-    page: str = "console"
-    """The page where a person can read the stage's log, relative to the build."""
-    children: list["Stage"] = field(default_factory=list)
-
-
-async def read_stages(server: Server, build: Address) -> list[Stage]:
+async def read_stages(server: Server, build: Address, *, building: bool = False) -> list[Stage]:
     """Return the top-level stages, or an empty list if no plugin will list them."""
-    for read in (_graph_view_stages, _blue_ocean_stages, _stage_view_stages):
+    for read in (
+        partial(_graph_view_stages, server, build),
+        partial(_blue_ocean_stages, server, build),
+        partial(StageView(server, build).stages, building=building),
+    ):
         with suppress(RefusedError):
-            return await read(server, build)
+            return await read()
     return []
 
 
-async def read_stage_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
+async def read_stage_log(
+    server: Server, build: Address, node: str, outcome: Outcome
+) -> AsyncIterator[bytes]:
     refusals = []
     for chunks in (
         server.stream(f"{build.path}/stages/log", {"nodeId": node}),
         server.stream(f"{build.blue_ocean_path}/nodes/{node}/log/", {"start": 0}),
-        _stage_view_log(server, build, node),
+        StageView(server, build).log(node, outcome),
     ):
+        is_empty = True
         try:
             async for chunk in chunks:
+                is_empty = False
                 yield chunk
-            return
+            break
         except RefusedError as refusal:
+            if not is_empty or isinstance(refusal, CutShortError):
+                raise
             refusals.append(refusal)
-    # A 404 usually means that the plugin is missing, so any other refusal is more informative.
-    raise min(refusals, key=lambda refusal: isinstance(refusal, NotFoundError))
-
-
-def _outcome(state: str | None) -> Outcome:
-    return _OUTCOMES.get((state or "").lower(), Outcome.SKIPPED)
+    else:
+        # A 404 usually means that the plugin is missing, so any other refusal is more informative.
+        raise min(refusals, key=lambda refusal: isinstance(refusal, NotFoundError))
+    # The plugins leave out what a block prints itself, such as why its container did not start.
+    if is_empty and outcome is Outcome.FAILED and await console.has_labels(server, build):
+        async for chunk in console.labelled_log(server, build, node):
+            yield chunk
 
 
 class _GraphStage(JenkinsModel):
-    id: _NodeId
+    id: NodeId
     name: str
     state: str | None = None
     type: str = "STAGE"
@@ -94,7 +80,7 @@ class _GraphStage(JenkinsModel):
         return Stage(
             node=self.id,
             name=self.name,
-            outcome=_outcome(self.state),
+            outcome=outcome_of(self.state),
             parallel=self.type == "PARALLEL",
             started_at=from_millis(self.start_time_millis) if self.start_time_millis else None,
             millis=self.total_duration_millis,
@@ -114,7 +100,7 @@ async def _graph_view_stages(server: Server, build: Address) -> list[Stage]:
 
 
 class _BlueNode(JenkinsModel):
-    id: _NodeId
+    id: NodeId
     display_name: str
     type: str = "STAGE"
     state: str | None = None
@@ -127,7 +113,7 @@ class _BlueNode(JenkinsModel):
         return Stage(
             node=self.id,
             name=self.display_name,
-            outcome=_outcome(self.result if self.state == "FINISHED" else self.state),
+            outcome=outcome_of(self.result if self.state == "FINISHED" else self.state),
             parallel=self.type == "PARALLEL",
             started_at=self.start_time,
             millis=self.duration_in_millis,
@@ -164,71 +150,3 @@ def _nest(nodes: list[_BlueNode]) -> list[Stage]:
         home.append(stage)
         stages[node.id], siblings[node.id] = stage, home
     return top
-
-
-class _FlowNode(JenkinsModel):
-    """A run, a stage or a step of Stage View's `wfapi`."""
-
-    id: _NodeId
-    name: str = ""
-    status: str | None = None
-    start_time_millis: Millis | None = None
-    duration_millis: Millis | None = None
-    exec_node: str | None = None
-    error: str | None = Field(None, validation_alias=AliasPath("error", "message"))
-    stages: tuple["_FlowNode", ...] = ()
-    stage_flow_nodes: tuple["_FlowNode", ...] = ()
-
-
-async def _stage_view_stages(server: Server, build: Address) -> list[Stage]:
-    stages = []
-    failed_steps: list[_FlowNode] = []
-    for node in (await server.get(f"{build.path}/wfapi/describe", _FlowNode)).stages:
-        outcome = _outcome(node.status)
-        if outcome in RED:
-            steps = await _steps(server, build, node.id)
-            failed_steps += steps
-            # Stage View also fails the stages around a failure, and those skipped after it.
-            outcome = outcome if steps else Outcome.SKIPPED
-        stages.append(
-            Stage(
-                node=node.id,
-                name=node.name,
-                outcome=outcome,
-                started_at=from_millis(node.start_time_millis) if node.start_time_millis else None,
-                millis=node.duration_millis,
-                agent=node.exec_node or None,
-            )
-        )
-    if failed_steps and not await _any_log(server, build, failed_steps):
-        return []
-    return stages
-
-
-async def _stage_view_log(server: Server, build: Address, node: str) -> AsyncIterator[bytes]:
-    for step in await _steps(server, build, node):
-        with suppress(NotFoundError):  # A step that printed nothing has no log.
-            async for chunk in _step_log(server, build, step):
-                yield chunk
-        if step.error:
-            yield f"\n{step.error}\n".encode(errors="replace")
-
-
-async def _steps(server: Server, build: Address, node: str) -> tuple[_FlowNode, ...]:
-    path = f"{build.path}/execution/node/{node}/wfapi/describe"
-    return (await server.get(path, _FlowNode)).stage_flow_nodes
-
-
-def _step_log(server: Server, build: Address, step: _FlowNode) -> AsyncGenerator[bytes, None]:
-    """Stream a step's whole log. `wfapi/log` would give only the last 10 KiB, as HTML."""
-    path = f"{build.path}/execution/node/{step.id}/log/logText/progressiveText"
-    return server.stream(path, {"start": 0})
-
-
-async def _any_log(server: Server, build: Address, steps: list[_FlowNode]) -> bool:
-    for step in steps:
-        with suppress(NotFoundError):
-            async with aclosing(_step_log(server, build, step)) as chunks:
-                if await anext(chunks, b""):
-                    return True
-    return False
