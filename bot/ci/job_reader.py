@@ -29,7 +29,7 @@ class JobReading:
     failed: bool
     """True also for a job that is listed as cancelled because it timed out or lost its runner."""
     error: Exception | None = None
-    """Why the log is unavailable or unreadable."""
+    """Why the log is unavailable or unreadable, or its reports are not there yet."""
 
 
 @dataclass(frozen=True)
@@ -84,25 +84,34 @@ class JobReader:
             # If the notes explain the failure, as they do for a lost runner, no log will come.
             if wait and error.status != HTTPStatus.GONE and not is_explained(reading):
                 raise UnavailableError("The job's log is not there yet") from None
+        late = None
         if notes.failed and not is_explained(reading):
-            reading = await self._with_reports(job, reading)
+            reading, late = await self._with_reports(job, reading)
         reading = replace(reading, ends_early=reading.ends_early or notes.cut_short)
-        return JobReading(log, with_unread(reading, *unread) if unread else reading, notes.failed)
+        reading = with_unread(reading, *unread) if unread else reading
+        return JobReading(log, reading, notes.failed, late)
 
-    async def _with_reports(self, job: Job, reading: Reading) -> Reading:
-        """Replace `unknown` with the causes that the job's test reports name."""
+    async def _with_reports(self, job: Job, reading: Reading) -> tuple[Reading, Exception | None]:
+        """Replace `unknown` with the causes that the job's test reports name.
+
+        Also return why some reports could not be had, if they may be later.
+        """
         unread: list[str] = []
         reports: list[Reading] = []
-        async for chunks in self.system.reports(self.repo, self.ref, job):
-            try:
-                report = await self.readers.read_report(chunks, signatures=self.signatures)
-            except (ReadError, RefusedError):
-                unread = ["One of the job's test reports could not be read."]
-                continue
-            if is_explained(report):
-                reports.append(report)
+        late = None
+        try:
+            async for chunks in self.system.reports(self.repo, self.ref, job):
+                try:
+                    report = await self.readers.read_report(chunks, signatures=self.signatures)
+                except (ReadError, RefusedError):
+                    unread = ["One of the job's test reports could not be read."]
+                    continue
+                if is_explained(report):
+                    reports.append(report)
+        except (RefusedError, UnavailableError) as error:
+            unread, late = [str(error)], error if isinstance(error, UnavailableError) else None
         if not reports:
-            return reading
+            return reading, late
         report = joined(reports) if reports[1:] else reports[0]
         reading = replace(
             reading,
@@ -112,7 +121,7 @@ class JobReader:
             did_work=True,
         )
         unread += report.notes if report.read_in_part else ()
-        return with_unread(reading, *unread) if unread else reading
+        return with_unread(reading, *unread) if unread else reading, late
 
 
 async def _until_cut(chunks: Chunks, unread: list[str]) -> Chunks:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
-from bot.models.errors import RefusedError
+from bot.models.errors import RefusedError, ServiceError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, Run, RunRef, Status
 
@@ -21,7 +21,29 @@ class Granularity(StrEnum):
 
 
 class CutShortError(RefusedError):
-    """A stream has given all that the system will show, and that is not the whole log."""
+    """A job's log or reports have been given as far as they can be, and more went unread."""
+
+
+class PartlyListedError(ServiceError):
+    """Only some past runs were listed. `runs` has those, and `cause` says why there may be more."""
+
+    def __init__(self, cause: ServiceError, runs: Sequence[RunRef]) -> None:
+        super().__init__(str(cause))
+        self.cause = cause
+        self.runs = runs
+
+
+class Leads(Protocol):
+    """What helps a system that serves many repositories to find the past runs of one."""
+
+    def may_track(self, branch: str) -> bool:
+        """Say whether a branch other than the default one may be tracked."""
+
+    async def recent_commits(self) -> Sequence[str]:
+        """Return some commits that are likely to have statuses."""
+
+    async def status_links(self, sha: str) -> Sequence[str]:
+        """Return the links of a commit's statuses, which are untrusted."""
 
 
 class CISystem(Protocol):
@@ -34,6 +56,8 @@ class CISystem(Protocol):
     """How long after its start a run can still be rerun."""
     can_resend: bool
     """Whether it is safe to repeat a rerun request, because the system will not run it twice."""
+    lists_by_date: bool
+    """Whether listing a short span of past runs costs less than listing a long one."""
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
         """Return a status's run if it is on this system and `repo` may use it. Sends no request."""
@@ -51,7 +75,10 @@ class CISystem(Protocol):
         """Return what the system reports about a failed or cancelled job outside its log."""
 
     def reports(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[AsyncIterator[bytes]]:
-        """Stream each test or sanitizer report that is certainly this job's, as XML or a zip."""
+        """Stream each test or sanitizer report that is certainly this job's, as XML or a zip.
+
+        Then raise `CutShortError` if others were left out, or `UnavailableError` if they may come.
+        """
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         """Say whether the run's branch has a later run of the same workflow."""
@@ -66,5 +93,11 @@ class CISystem(Protocol):
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         """Say whether an attempt after `run.attempt` exists or is queued."""
 
-    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """List the finished runs created in that span, oldest first, if the system can."""
+    async def past_runs(
+        self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
+    ) -> Sequence[RunRef]:
+        """List the finished runs created in that span, oldest first."""
+
+
+async def in_one_chunk(data: bytes) -> AsyncIterator[bytes]:
+    yield data

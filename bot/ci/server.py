@@ -74,6 +74,14 @@ class Server:
             async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
                 yield chunk
 
+    async def location(self, path: str) -> str:
+        """Return where a path redirects to, without going there. The address may be a secret."""
+        url = f"{self.url}/{path}"
+        async with self._request("GET", url, "application/json", CALL_TIMEOUT) as response:
+            if target := self._redirect(url, response):
+                return target
+        raise RefusedError(f"{self._name} did not say where the file is.")
+
     async def send(self, method: str, path: str) -> None:
         """Send a request that makes a change. It is never repeated, and no redirect is followed."""
         url = f"{self.url}/{path}"

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from aiohttp import web
 
@@ -25,6 +25,7 @@ Plugin = Literal["graph-view", "blue-ocean", "stage-view"]
 
 USER = "warpwatch"
 _PREFIX = "/jenkins"
+_FOLDER = re.compile(r"/(job/[^/]+/)?api/json")
 _JOB = re.compile(r"/(job/[^/]+/job/[^/]+)/(?:([0-9]+)/)?(.*)")
 _BLUE_OCEAN = re.compile(
     r"/blue/rest/organizations/jenkins/pipelines/([^/]+)/branches/([^/]+)/runs/([0-9]+)/(.*)"
@@ -87,6 +88,9 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         """For a job's name, how many steps pass before the one that prints its output."""
         self.labels_console = True
         """If false, the console is to be had only as plain text."""
+        self.ignores_tree = False
+        """If true, `tree` has no effect, as behind a proxy that drops it."""
+        self.deleted: list[Build] = []
 
     @property
     def url(self) -> str:
@@ -128,6 +132,8 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         if path == "/queue/api/json":
             waiting = [run for run in self.runs if run.build.queued]
             return {"items": [{"task": {"url": run.job_url}} for run in waiting]}
+        if folder := _FOLDER.fullmatch(path):
+            return self._folder(folder[1] or "", detailed="tree" in self._query(request))
         if (blue := _BLUE_OCEAN.fullmatch(path)) and "blue-ocean" in self.plugins:
             build = self._started(f"job/{blue[1]}/job/{blue[2]}").get(blue[3])
             return views.blue_ocean(build, blue[4], request.query) if build else None
@@ -135,7 +141,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
             return None
         builds = self._started(job[1])
         if builds and (job[2], job[3]) == (None, "api/json"):
-            return views.job(list(builds.values()))
+            return views.job(list(builds.values()), self._query(request))
         return self._of_build(request, builds[job[2]], job[3]) if job[2] in builds else None
 
     def _of_build(self, request: web.Request, build: Build, page: str) -> views.View | web.Response:
@@ -151,10 +157,23 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         if page == "logText/progressiveHtml" and self.labels_console:
             html = b"".join(views.console(build, self.quiet_steps, html=True))
             return web.Response(body=html, content_type="text/html")
-        return views.core(build, page, request.query)
+        return views.core(build, page, self._query(request))
+
+    def _folder(self, path: str, *, detailed: bool) -> views.View:
+        """List the server's projects, or the jobs of the project at `path`."""
+        jobs = {}
+        for run in (run for run in self.runs if run.job_path.startswith(path)):
+            name = unquote(run.job_path.removeprefix(path).split("/")[1])
+            details = {"color": "blue", "actions": [views.job_link(run)] if detailed else []}
+            jobs[name] = {"name": name, **(details if path else {})}
+        return {"jobs": list(jobs.values())} if jobs or not path else None
+
+    def _query(self, request: web.Request) -> Mapping[str, str]:
+        return {} if self.ignores_tree else request.query
 
     def _started(self, job_path: str) -> dict[str, Build]:
-        return {str(build.number): build for build in self.builds_of(job_path) if not build.queued}
+        kept = (build for build in self.builds_of(job_path) if build not in self.deleted)
+        return {str(build.number): build for build in kept if not build.queued}
 
 
 def _page(status: int, text: str) -> web.Response:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
-from bot.demo.ci_runs import Build, JobAttempt
+from bot.demo.ci_runs import Build, JobAttempt, ScriptedRun
 from bot.demo.github.webhooks import Json
 
 View = Json | list[Json] | Iterator[bytes] | None
@@ -30,6 +30,7 @@ _ERROR_LINES = {
 _STATES = {"running": "running", "passed": "success", "failed": "failure", "skipped": "not_built"}
 _STAGE_VIEW_STATES = {"running": "IN_PROGRESS", "failure": "FAILED", "not_built": "NOT_EXECUTED"}
 _CONSOLE_NOTE = b"\x1b[8mha:////4NotARealNoteAAAAlh+LCAAAAAAAAP9b85aBtbiIQTGjNKU4P08vOT+v\x1b[0m"
+_MAX_BUILDS = 100
 _MAX_LISTED_STEPS = 100
 _GROUP = {"id": "3", "name": "Build"}
 
@@ -46,16 +47,24 @@ def ending(build: Build) -> tuple[str, str | None]:
     return "SUCCESS" if build.conclusion == "success" else "FAILURE", None
 
 
-def job(builds: list[Build]) -> Json:
-    listed = [
-        {
-            "number": build.number,
-            "result": build.conclusion and ending(build)[0],
-            "actions": [_revision(build)],
-        }
-        for build in builds
-    ]
-    return {"inQueue": False, "lastBuild": {"number": builds[0].number}, "builds": listed}
+def job(builds: list[Build], query: Mapping[str, str]) -> Json:
+    """Show a job. `builds` has its newest builds, and only a `tree` can ask for `allBuilds`."""
+    tree = query.get("tree", "")
+    span = re.search(r"\{([0-9]+),([0-9]+)\}", tree)
+    key, listed = ("allBuilds", builds) if "allBuilds" in tree else ("builds", builds[:_MAX_BUILDS])
+    listed = listed[int(span[1]) : int(span[2])] if span else listed
+    return {
+        "inQueue": False,
+        "actions": [job_link(builds[0].run) if tree else {}],
+        "firstBuild": {"number": builds[-1].number},
+        "lastBuild": {"number": builds[0].number},
+        key: [_build(each, detailed=True) if tree else {"number": each.number} for each in listed],
+    }
+
+
+def job_link(run: ScriptedRun) -> Json:
+    page = f"pull/{run.pull.number}" if run.pull else f"tree/{run.branch}"
+    return {"objectUrl": f"{run.repo.url}/{page}"}
 
 
 def core(build: Build, page: str, query: Mapping[str, str]) -> View:

@@ -17,6 +17,7 @@ from bot.slack.client import Slack, SlackRefusedError
 
 SLACK_SCOPES = ("chat:write", "commands")
 BUILDKITE_SCOPES = ("read_builds", "read_build_logs")
+_USEFUL_BUILDKITE_SCOPES = {"read_artifacts": "read test reports", "write_builds": "rerun jobs"}
 # In each row, the first setting does nothing without the second. `Settings` checks other pairs.
 _NEEDS = (
     ("Sign-in", "github_client_id", "warpwatch_url"),
@@ -109,7 +110,7 @@ async def _check_buildkite(
         authorization=f"Bearer {token.get_secret_value()}",
     )
     builds = f"organizations/{quote(settings.buildkite_org or '', safe='')}/builds"
-    scopes = [*BUILDKITE_SCOPES, "write_builds"]
+    scopes = [*BUILDKITE_SCOPES, *_USEFUL_BUILDKITE_SCOPES]
     fix = f"Give BUILDKITE_TOKEN access to BUILDKITE_ORG, with {', '.join(scopes)}."
     try:
         await server.get(builds, RootModel[list[_Anything]], {"per_page": 1})
@@ -119,6 +120,7 @@ async def _check_buildkite(
         return failed("Buildkite", str(error), fix)
     if lacks := [scope for scope in BUILDKITE_SCOPES if scope not in scopes]:
         return failed("Buildkite", f"The token lacks {', '.join(lacks)}.", fix)
-    if "write_builds" not in scopes:
-        return warning("Buildkite", "The token cannot rerun jobs.", fix)
+    if lacks := [scope for scope in _USEFUL_BUILDKITE_SCOPES if scope not in scopes]:
+        cannot = " or ".join(_USEFUL_BUILDKITE_SCOPES[scope] for scope in lacks)
+        return warning("Buildkite", f"The token lacks {', '.join(lacks)}: it cannot {cannot}.", fix)
     return ok("Buildkite", "It accepts the token.")

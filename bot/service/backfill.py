@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import structlog
 
-from bot.ci.protocol import CISystem
+from bot.ci.protocol import CISystem, PartlyListedError
 from bot.history import backfill, backfill_summary, runs
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
 from bot.logs.secrets import redact
@@ -17,6 +17,7 @@ from bot.service.context import Context, Project
 from bot.service.ingest.logs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
+from bot.service.leads import ProjectLeads
 from bot.service.retries import retry_briefly
 from bot.service.verdicts.reassess import AssessBroken
 from bot.service.work import QueueName, Work, declare
@@ -110,7 +111,7 @@ async def _step(project: Project, *, tries: int) -> bool:
         return False
     if row.listed_until < row.until:
         span = row.listed_until, min(row.listed_until + LISTED_AT_ONCE, row.until)
-        await _list_runs(project, span, tries=tries)
+        await _list_runs(project, row, span, tries=tries)
     elif past is not None:
         await _backfill_run(project, past, tries=tries)
     else:
@@ -128,13 +129,25 @@ async def _conclude(project: Project) -> list[Work]:
     return [RefreshComments(repo=project.repo.id)]
 
 
-async def _list_runs(project: Project, span: tuple[datetime, datetime], *, tries: int) -> None:
+async def _list_runs(
+    project: Project, row: BackfillRow, span: tuple[datetime, datetime], *, tries: int
+) -> None:
+    """List a span's runs. A system that cannot list by date gives all its runs with the last."""
     refs: list[RunRef] = []
     problems = []
-    for system in project.ctx.systems.values():
+    leads = ProjectLeads(project)
+    systems = [each for each in project.ctx.systems.values() if each.lists_by_date]
+    if span[1] == row.until:
+        systems += [each for each in project.ctx.systems.values() if not each.lists_by_date]
+    for system in systems:
         _require_spare_calls(project, system)
+        since = span[0] if system.lists_by_date else row.since
         try:
-            refs += await system.past_runs(project.repo, since=span[0], until=span[1])
+            refs += await system.past_runs(project.repo, since=since, until=span[1], leads=leads)
+        except PartlyListedError as error:
+            retry_briefly(error.cause, tries)
+            refs += error.runs
+            problems.append(redact(str(error)))
         except (RefusedError, UnavailableError) as error:
             retry_briefly(error, tries)
             problems.append(redact(str(error)))

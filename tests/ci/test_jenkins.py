@@ -1,6 +1,7 @@
 """The Jenkins adapter, from the statuses that its stand-in posts."""
 
 from contextlib import AsyncExitStack
+from datetime import timedelta
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -181,3 +182,35 @@ async def test_a_login_page_is_named(world):
     world.jenkins.behind_login = True
     with pytest.raises(RefusedError, match=r"^Jenkins answered with a login page\.$"):
         await latest(world, run)
+
+
+@pytest.mark.parametrize("ignores_tree", [False, True])
+async def test_past_runs_reach_beyond_the_newest_hundred_builds(world, ignores_tree):
+    jenkins, clock = world.jenkins, world.repo.world.clock
+    await jenkins.run("main", {"too old": passed()})
+    since = clock.advance(days=1)
+    world.repo.push()
+    runs = [await jenkins.run("main", results) for results in ({}, {"a": passed()})]
+    runs[0].build.conclusion = "failure"  # It failed outside any stage.
+    world.repo.push()
+    runs += [await jenkins.run("main", {}) for _ in range(120)]
+    await jenkins.start_run("main", ["still running"])
+    jenkins.ignores_tree = ignores_tree
+    jenkins.deleted = [runs.pop(place).build for place in (50, 5)]
+
+    leads = AsyncMock(**{"status_links.return_value": [runs[0].url]})
+    leads.recent_commits.return_value = [runs[0].sha]
+    until = since + timedelta(days=30)
+    refs = await world.ci.past_runs(world.model, since=since, until=until, leads=leads)
+    assert [ref.locator for ref in refs] == [
+        f"{run.job_path}/{run.build.number}@{run.sha}" for run in runs
+    ]
+    mended = await world.ci.fetch(world.model, refs[1])
+    assert outcomes(mended) == {"a": "passed", "pipeline": "passed"}
+
+
+async def test_a_job_that_only_clones_the_repository_has_no_past_runs(world):
+    since = world.repo.world.clock.now
+    await world.jenkins.run("main", {"a": failed()})
+    world.jenkins.ignores_tree = True  # So nothing but the clone ties the job to the repository.
+    assert await world.ci.past_runs(world.model, since=since, until=since + timedelta(1)) == []

@@ -132,6 +132,14 @@ async def test_a_ci_system(github, repo, monkeypatch, server, name):
     assert "does not reach a/b" in done.warnings
 
 
+async def test_a_buildkite_token_that_cannot_read_artifacts(github, repo, monkeypatch):
+    async with FakeBuildkite(repo) as buildkite:
+        buildkite.scopes.remove("read_artifacts")
+        export(monkeypatch, buildkite.environment)
+        done = await doctor(github, buildkite.token)
+    assert "lacks read_artifacts" in done.warnings and not done.failures
+
+
 @pytest.mark.parametrize(
     ("bot_token", "app_token", "scopes", "says"),
     [

@@ -12,6 +12,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack
 from datetime import datetime
 from uuid import UUID
 
@@ -24,8 +25,10 @@ from bot.demo.github.clock import stamp
 from bot.demo.github.runs import Rerun
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER
+from tests.support.canned import Canned, canned
 
 USER = "warpwatch"
+SIGNATURE = "5i4%2B99rU/nSzsQ"
 _WINDOW_SECONDS = 60
 _CONTEXT_LENGTH = 49
 _PATH = re.compile(r"(?:/pipelines/([\w-]+))?/builds(?:/([0-9]+)(?:/jobs/([\w-]+))?(?:/(.+))?)?")
@@ -114,9 +117,23 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         """The names of the jobs that may fail."""
         self.no_retry: set[str] = set()
         """The names of the jobs whose steps forbid a retry."""
+        self.scopes = ["read_builds", "read_build_logs", "read_artifacts", "write_builds"]
+        self.uploading = 0
+        """How many more listings show the artifacts as still being uploaded."""
+        self.storage = Canned()
+        """The other host, where the artifacts are."""
+        self._stack = AsyncExitStack()
         self._clock = clock
         self._window_ends = -math.inf
         self._used = 0
+
+    async def __aenter__(self):
+        self.storage = await self._stack.enter_async_context(canned())
+        return await super().__aenter__()
+
+    async def __aexit__(self, *_):
+        await super().__aexit__()
+        await self._stack.aclose()
 
     @property
     def environment(self) -> dict[str, str]:
@@ -151,6 +168,8 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         return response
 
     def _route(self, request: web.Request) -> web.Response:
+        if request.path == "/v2/access-token":
+            return web.json_response({"scopes": self.scopes})
         path = _PATH.fullmatch(request.path.removeprefix(f"/v2/organizations/{self.org}"))
         if path is None:
             return _refusal(404, "Not Found")
@@ -169,9 +188,35 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             case "GET", "log.txt" if job:
                 line_stamp = b"\x1b_bk;t=%d\x07" % (job.started_at.timestamp() * 1000)
                 return text_response(_log(job, line_stamp))
+            case "GET", str() if job and action.startswith("artifacts"):
+                return self._artifacts(job, action, request)
             case "PUT", "retry" if build and job:
                 return self._retry(build, job)
         return _refusal(404, "Not Found")
+
+    def _artifacts(self, job: JobAttempt, action: str, request: web.Request) -> web.Response:
+        if "read_artifacts" not in self.scopes:
+            return _refusal(403, "Your access token doesn't have the read_artifacts scope")
+        folders = job.result.artifacts if job.result else {}
+        files = [(f"{to}/{name}", text) for to in folders for name, text in folders[to].items()]
+        if download := re.fullmatch(r"artifacts/([0-9]+)/download", action):
+            stored = f"/{job.id}/{download[1]}"
+            self.storage.answers.setdefault(stored, files[int(download[1])][1])
+            url = f"{self.storage.url}{stored}?Signature={SIGNATURE}"
+            return web.json_response({"url": url}, status=302, headers={"Location": url})
+        state = "new" if self.uploading else "finished"
+        self.uploading = max(0, self.uploading - 1)
+        listed = [
+            {
+                "id": str(n),
+                "job_id": _uuid(job),
+                "state": state,
+                "path": path,
+                "file_size": len(text),
+            }
+            for n, (path, text) in enumerate(files)
+        ]
+        return web.json_response(_page(listed, request))
 
     def _retry(self, build: Build, job: JobAttempt) -> web.Response:
         open_runs = [run for run in self.runs if run.build is build]
@@ -192,8 +237,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             and (since is None or build.started_at >= datetime.fromisoformat(since))
             and (until is None or build.started_at < datetime.fromisoformat(until))
         ]
-        size = min(int(query.get("per_page", 30)), 100)
-        return found[(int(query.get("page", 1)) - 1) * size :][:size]
+        return _page(found, request)
 
     def _build_json(self, build: Build, request: web.Request) -> Json:
         run, pull = build.run, build.run.pull
@@ -234,6 +278,11 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             "started_at": stamp(job.started_at),
             "finished_at": stamp(job.ended_at),
         }
+
+
+def _page(entries: list[Json], request: web.Request) -> list[Json]:
+    size = min(int(request.query.get("per_page", 30)), 100)
+    return entries[(int(request.query.get("page", 1)) - 1) * size :][:size]
 
 
 def _log(job: JobAttempt, line_stamp: bytes) -> Iterator[bytes]:

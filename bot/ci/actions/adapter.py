@@ -11,7 +11,7 @@ from bot.ci.actions.artifacts import Artifact
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
 from bot.ci.actions.search import runs_of_workflow
-from bot.ci.protocol import Granularity
+from bot.ci.protocol import Granularity, Leads
 from bot.github.app import GitHubApp, GitHubToken
 from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
@@ -58,6 +58,7 @@ class Actions:
     obeys_aliases = False
     reruns_for = timedelta(days=30)
     can_resend = True
+    lists_by_date = True
 
     def __init__(self, github: GitHubApp | GitHubToken) -> None:
         self._github = github
@@ -148,7 +149,9 @@ class Actions:
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         return (await self._run(repo, run.ref)).attempt > run.attempt
 
-    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
+    async def past_runs(
+        self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
+    ) -> Sequence[RunRef]:
         since, until = since.replace(microsecond=0), until.replace(microsecond=0)
         runs = set(await self._runs_between(repo, since, until))
         return [run_ref(run.id) for run in sorted(runs, key=lambda run: (run.created_at, run.id))]

@@ -13,8 +13,10 @@ from cachetools import LRUCache
 from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
-from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, Build, run_of
-from bot.ci.protocol import Granularity
+from bot.ci.buildkite.artifacts import Artifacts
+from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, PAGE_SIZE, Build, run_of
+from bot.ci.buildkite.past import MAX_PAGES, Listing
+from bot.ci.protocol import Granularity, Leads, PartlyListedError, in_one_chunk
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
@@ -24,15 +26,13 @@ from bot.models.text import counted
 # Links to this site are parsed, but never fetched.
 _SITE = "https://buildkite.com"
 _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
-# Buildkite lists no more than this on one page.
-_PAGE_SIZE = 100
-# A backfill draws on the same 50 calls a minute as live builds.
-_MAX_PAST_PAGES = 5
 # A backfill leaves half of those 50 calls to live builds, of which 5 are left to other tools.
 _CALLS_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
 _CACHED_REBUILDS = 1000
+# Each repository's backfill has one listing under way.
+_CACHED_LISTINGS = 100
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Buildkite:
     obeys_aliases = False
     reruns_for = timedelta.max
     can_resend = True
+    lists_by_date = True
 
     def __init__(
         self,
@@ -78,6 +79,10 @@ class Buildkite:
             url=f"{api_url.rstrip('/')}/v2/organizations/{quote(self._org, safe='')}",
             authorization=f"Bearer {token}",
             clock=clock,
+        )
+        self._artifacts = Artifacts(self._server, session)
+        self._listings: LRUCache[tuple[int, datetime, datetime], Listing] = LRUCache(
+            _CACHED_LISTINGS
         )
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
@@ -110,10 +115,8 @@ class Buildkite:
     async def reports(
         self, repo: Repo, ref: RunRef, job: Job
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """Yield nothing, since Buildkite serves artifacts from outside the configured server."""
-        no_reports: tuple[AsyncIterator[bytes], ...] = ()
-        for report in no_reports:
-            yield report
+        async for report in self._artifacts.reports(self._locate(repo, ref).path, job.id):
+            yield in_one_chunk(report)
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         address = self._locate(repo, run.ref)
@@ -138,26 +141,35 @@ class Buildkite:
         build = await self._build(repo, address)
         return build.attempt > run.attempt % ATTEMPTS_PER_BUILD or await self._was_rebuilt(address)
 
-    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """List only the default branch's builds, since the rate limit leaves no room for more."""
+    async def past_runs(
+        self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
+    ) -> Sequence[RunRef]:
+        """List the tracked branches' builds. The rate limit leaves no room for pull requests'."""
         if repo.name.lower() not in self._repos:
             return ()
-        span = {"created_from": since.isoformat(), "created_to": until.isoformat()}
-        builds: list[Build] = []
-        for page in range(1, _MAX_PAST_PAGES + 1):
-            listed = await self._list(
-                "builds", {**span, "branch": repo.default_branch, "page": page}
-            )
-            builds += listed
-            if len(listed) < _PAGE_SIZE:
-                break
-        return [
+
+        def wants(build: Build) -> bool:
+            fork, branch = build.head(repo)
+            tracked = branch == repo.default_branch or bool(leads and leads.may_track(branch))
+            ours = build.repository == repo.name.lower() and fork is None
+            return ours and tracked and build.outcome in PASSED_OR_FAILED
+
+        async def fetch(query: Query) -> list[Build]:
+            self.require_spare_calls()
+            return await self._list("builds", query)
+
+        key = (repo.id, since, until)
+        listing = self._listings.setdefault(key, Listing(since, until))
+        await listing.finish(fetch, wants)
+        refs = [
             _Address(build.pipeline.slug, build.number, build.commit).ref
-            for build in reversed(builds)
+            for build in listing.builds
             if build.pipeline.slug
-            and build.repository == repo.name.lower()
-            and build.outcome in PASSED_OR_FAILED
         ]
+        if not listing.is_whole:
+            many = f"Buildkite lists over {MAX_PAGES * PAGE_SIZE:,} builds in one day."
+            raise PartlyListedError(RefusedError(many), refs)
+        return refs
 
     def require_spare_calls(self) -> None:
         """Raise `ThrottledError` once half of the rate limit is used, which pauses a backfill."""
@@ -195,7 +207,7 @@ class Buildkite:
 
     async def _list(self, path: str, query: Query) -> list[Build]:
         """Return one page of builds, newest first."""
-        query = {**query, "exclude_jobs": "true", "per_page": _PAGE_SIZE}
+        query = {**query, "exclude_jobs": "true", "per_page": PAGE_SIZE}
         return (await self._server.get(path, RootModel[list[Build]], query)).root
 
     async def _later_builds(self, address: _Address, query: Query) -> list[Build]:

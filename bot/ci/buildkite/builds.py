@@ -46,6 +46,8 @@ _MAX_NAME_CHARS = 200
 # A slug is put into paths and links, so it must be plain.
 _Slug = Annotated[str, Field(pattern=r"^[\w-]{1,200}$")]
 
+# Buildkite lists no more than this on one page.
+PAGE_SIZE = 100
 # Each build gets this many attempt numbers, so a rebuild's attempts follow all of its retries.
 ATTEMPTS_PER_BUILD = 1000
 

@@ -1,6 +1,5 @@
 """Jenkins behind the CI protocol: a build is an attempt, and a stage is a job."""
 
-import re
 from base64 import b64encode
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
@@ -32,15 +31,15 @@ from bot.ci.jenkins.jobs import (
     pipeline_job,
 )
 from bot.ci.jenkins.junit import REPORT_TREE, JUnitReport, failures_as_xml
-from bot.ci.jenkins.links import Address, parse_link, parse_path
+from bot.ci.jenkins.links import PULL_JOB, Address, parse_link, parse_path
+from bot.ci.jenkins.past import PastBuilds
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
-from bot.ci.protocol import CutShortError, Granularity
+from bot.ci.protocol import CutShortError, Granularity, Leads, PartlyListedError, in_one_chunk
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 
-_PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
 # Looking into an earlier failed build of a commit costs two calls, and few commits have more.
@@ -53,6 +52,7 @@ class Jenkins:
     obeys_aliases = True
     reruns_for = timedelta.max
     can_resend = False
+    lists_by_date = False
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Jenkins:
             return None
         if address.number is None and status.outcome is not Outcome.PENDING:
             return None
-        return RunRef(system=self.name, locator=f"{address.path}@{status.sha}")
+        return self._ref(address, status.sha)
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
         address, sha = self._locate(repo, ref)
@@ -140,7 +140,7 @@ class Jenkins:
         except NotFoundError:
             return
         if xml := failures_as_xml(report, job):
-            yield _in_one_chunk(xml)
+            yield in_one_chunk(xml)
 
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         address, _ = self._locate(repo, run.ref)
@@ -159,9 +159,19 @@ class Jenkins:
         queued, later = await self._later_builds(address, run.attempt)
         return queued or any(sha in build.heads or not build.heads for build in later)
 
-    async def past_runs(self, repo: Repo, *, since: datetime, until: datetime) -> Sequence[RunRef]:
-        """List nothing, since only a status says which Jenkins jobs belong to a repository."""
-        return ()
+    async def past_runs(
+        self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
+    ) -> Sequence[RunRef]:
+        if repo.name.lower() not in self._repos:
+            return ()
+        search = PastBuilds(self.server, repo, leads, since=since, until=until)
+        refs = [self._ref(address, sha) for address, sha in await search.find()]
+        if search.problem:
+            raise PartlyListedError(search.problem, refs)
+        return refs
+
+    def _ref(self, address: Address, sha: str) -> RunRef:
+        return RunRef(system=self.name, locator=f"{address.path}@{sha}")
 
     def _locate(self, repo: Repo, ref: RunRef) -> tuple[Address, str]:
         if repo.name.lower() not in self._repos:
@@ -187,7 +197,7 @@ class Jenkins:
         if doubtful and not (await self._project(address)).is_about(repo.url):
             raise RefusedError("The status links to a Jenkins build of another repository.")
         # A pull request's job may check out a merge, whose hash says nothing about the head.
-        checkouts = () if _PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
+        checkouts = () if PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
         if (commits := build.heads or set(checkouts)) and sha not in commits:
             raise RefusedError("The status links to a Jenkins build of another commit.")
         return build
@@ -199,20 +209,23 @@ class Jenkins:
         if build.number == 1:
             return False
         try:
-            earlier = (await self._project(address)).builds_before(build.number, sha)
+            project = await self._project(address)
         except RefusedError:
             return True
+        earlier = project.builds_before(build.number, sha)
+        if project.ends_before_reaching(build.number - 1):  # Only a backfill goes so far back.
+            earlier = []
+            with suppress(RefusedError):
+                earlier = [await self._build(repo, replace(address, number=build.number - 1), sha)]
         if build.is_rerun and not earlier:  # Jenkins has discarded the build that it repeats.
             return True
-        for number in [each.number for each in earlier if each.result != "SUCCESS"][
-            :_MAX_EARLIER_BUILDS
-        ]:
+        red = [each.number for each in earlier if each.result != "SUCCESS"]
+        for number in red[:_MAX_EARLIER_BUILDS]:
             before = replace(address, number=number)
             with suppress(RefusedError):  # That build is of another commit.
                 failed = await self._build(repo, before, sha)
-                if has_pipeline_job(
-                    jobs_of(failed, await read_stages(self.server, before), url="")
-                ):
+                stages = await read_stages(self.server, before)
+                if has_pipeline_job(jobs_of(failed, stages, url="")):
                     return True
         return False
 
@@ -249,11 +262,11 @@ def _run_target(
     """Return the build's workflow, branch, trigger and pull request."""
     *folders, last = address.names
     project = "/".join(folders) or last
-    if pull := _PULL_JOB.fullmatch(last):
+    if pull := PULL_JOB.fullmatch(last):
         # The head and the merge are different code, so one passing does not make the other flaky.
         return f"{project} (head)" if pull[2] else project, last, Trigger.PULL, int(pull[1])
     checkouts = build.checkouts(repo.name.lower())
-    if folders and (build.heads or not checkouts):
+    if folders and (build.is_multibranch or not checkouts):
         return project, unquote(last), *trigger_of(unquote(last))
     # This is not a multibranch project, so the job is not named after a branch.
     project, branch = "/".join(address.names), checkouts.get(sha)
@@ -262,9 +275,5 @@ def _run_target(
 
 def _builds_merge(address: Address) -> bool:
     """Say whether the job is `PR-N` or `PR-N-merge`, which merges the head with its base."""
-    pull = _PULL_JOB.fullmatch(address.names[-1])
+    pull = PULL_JOB.fullmatch(address.names[-1])
     return pull is not None and not pull[2]
-
-
-async def _in_one_chunk(data: bytes) -> AsyncIterator[bytes]:
-    yield data

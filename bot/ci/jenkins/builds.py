@@ -1,5 +1,6 @@
 """A build as Jenkins's own API describes it: what it tested, and how it ended."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from typing import Annotated
@@ -16,12 +17,14 @@ BUILD_TREE = (
     "number,building,result,timestamp,duration,fullDisplayName,"
     f"actions[_class,causes[_class],{_REVISION},remoteUrls,lastBuiltRevision[SHA1,branch[name]]]"
 )
+_LISTED_BUILDS = 50
 JOB_TREE = (
     "inQueue,lastBuild[number],actions[objectUrl],"
-    f"builds[number,result,actions[{_REVISION}]]{{0,50}}"
+    f"builds[number,result,actions[{_REVISION}]]{{0,{_LISTED_BUILDS}}}"
 )
 QUEUE_TREE = "items[task[url]]"
 
+_BRANCH_PAGE = re.compile(r"https?://[^/]+/[^/]+/[^/]+/(?:tree|pull)/")
 _INTERRUPTED = "InterruptedBuildAction"
 _RERUN_CAUSES = ("ReplayCause", "RestartDeclarativePipelineCause", "RebuildCause")
 
@@ -88,15 +91,24 @@ class _Action(JenkinsModel):
         return set(map(repository_of, self.remote_urls))
 
 
-class _WithActions(JenkinsModel):
+class WithActions(JenkinsModel):
     listed_actions: list[_Action | None] = Field([], alias="actions")
 
     @property
     def actions(self) -> list[_Action]:
         return [action for action in self.listed_actions if action]
 
+    @property
+    def is_about_a_branch(self) -> bool:
+        """Whether it links to a branch or a pull request, as a multibranch project's jobs do."""
+        return any(_BRANCH_PAGE.match(action.object_url or "") for action in self.actions)
 
-class ListedBuild(_WithActions):
+    def is_about(self, repository_url: str) -> bool:
+        prefix = repository_url.lower() + "/"
+        return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
+
+
+class ListedBuild(WithActions):
     number: int
     result: str | None = None
 
@@ -117,6 +129,11 @@ class Build(ListedBuild):
     def repositories(self) -> set[str]:
         """Every repository that the build cloned, shared libraries included."""
         return {name for action in self.actions for name in action.repositories}
+
+    @property
+    def is_multibranch(self) -> bool:
+        has_revision = any(action.kind.endswith("SCMRevisionAction") for action in self.actions)
+        return has_revision or bool(self.heads)
 
     @property
     def is_rerun(self) -> bool:
@@ -145,7 +162,7 @@ class Build(ListedBuild):
         return found
 
 
-class Project(_WithActions):
+class Project(WithActions):
     """What Jenkins calls a job: the builds of one branch or pull request."""
 
     in_queue: bool = False
@@ -156,14 +173,15 @@ class Project(_WithActions):
         builds = self.builds or ([self.last_build] if self.last_build else [])
         return [build for build in builds if build.number > number]
 
+    def ends_before_reaching(self, number: int) -> bool:
+        """Say whether the list is full of newer builds, so that this one may still exist."""
+        is_full = len(self.builds) >= _LISTED_BUILDS
+        return is_full and all(build.number > number for build in self.builds)
+
     def builds_before(self, number: int, sha: str) -> list[ListedBuild]:
         """Return the earlier builds, newest first, except those known to be of another commit."""
         ours = (build for build in self.builds if sha in build.heads or not build.heads)
         return [build for build in ours if build.number < number]
-
-    def is_about(self, repository_url: str) -> bool:
-        prefix = repository_url.lower() + "/"
-        return any((action.object_url or "").lower().startswith(prefix) for action in self.actions)
 
 
 class _QueueItem(JenkinsModel):

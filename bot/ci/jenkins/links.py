@@ -6,6 +6,8 @@ from urllib.parse import quote, unquote
 
 from bot.ci.addresses import segments_under
 
+PULL_JOB = re.compile(r"PR-([0-9]{1,9})(?:-merge|-(head))?")
+
 _BUILD_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 _BLUE_OCEAN = ["blue", "organizations", "jenkins"]
 

@@ -138,7 +138,8 @@ class StageView:
         steps either, but they repeat another stage's error.
         """
         idle = [each for each in listed if each.outcome is Outcome.FAILED and not each.steps]
-        if not idle:
+        # With no other failure, the job for the whole pipeline has the console.
+        if not idle or not any(each.steps and each.outcome in RED for each in listed):
             return []
         fates = await console.fates(self.server, self.build, {each.node.name for each in idle})
         failed = [each for each in idle if fates.get(each.node.name) is Outcome.FAILED]
@@ -148,9 +149,7 @@ class StageView:
             if each.node.name not in fates and each.node.error not in errors:
                 errors.add(each.node.error)
                 failed.append(each)
-        # With no other failure, the job for the whole pipeline has the console.
-        is_alone = all(each.outcome not in RED for each in others)
-        return [] if is_alone else failed
+        return failed
 
     async def _log_of(self, stages: Sequence[_Listed]) -> AsyncIterator[bytes]:
         for step in (step for each in stages for step in each.steps):

@@ -102,6 +102,14 @@ def compare(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(comparison, headers=commits.headers)
 
 
+@routes.repo("GET", "/commits", "contents")
+def list_commits(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    git = repo.git
+    history = git.history(found(git.find(request.query.get("sha", repo.default_branch))).sha)
+    newest_first = [sha for sha in reversed(git.commits) if sha in history]
+    return request.page(newest_first, lambda sha: {"sha": sha})
+
+
 @routes.repo("GET", "/commits/{ref}/statuses", "statuses")
 def list_statuses(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return request.page(repo.statuses.get(found(repo.git.find(request.path["ref"])).sha, []), dict)
