@@ -68,10 +68,20 @@ class Server:
                 raise self._login_page() from None
             raise RefusedError(f"{self._name}'s answer is not in a form that we know.") from None
 
-    async def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
-        async with self._open(path, query, "text/plain", LOG_TIMEOUT) as response:
+    async def stream(
+        self, path: str, query: Query | None = None, *, accept: str = "text/plain"
+    ) -> AsyncGenerator[bytes, None]:
+        async with self._open(path, query, accept, LOG_TIMEOUT) as response:
             async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
                 yield chunk
+
+    async def location(self, path: str) -> str:
+        """Return where a path redirects to, without going there. The address may be a secret."""
+        url = f"{self.url}/{path}"
+        async with self._request("GET", url, "application/json", CALL_TIMEOUT) as response:
+            if target := self._redirect(url, response):
+                return target
+        raise RefusedError(f"{self._name} did not say where the file is.")
 
     async def send(self, method: str, path: str) -> None:
         """Send a request that makes a change. It is never repeated, and no redirect is followed."""
@@ -100,7 +110,7 @@ class Server:
                 if target := self._redirect(url, response):
                     url = target
                     continue
-                if response.content_type == "text/html":
+                if response.content_type == "text/html" and accept != "text/html":
                     raise self._login_page()
                 yield response
                 return
