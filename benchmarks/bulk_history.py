@@ -16,7 +16,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import repos
 from bot.history import tables as t
+from bot.history.config import save_state
 from bot.history.database import Database
+from bot.models.config import ConfigState
 from bot.models.decisions import Choice, IntentState, Subject
 from bot.models.facts import LogState, LogSummary, Sighting
 from bot.models.findings import Finding, Kind, Role, TestOutcome
@@ -75,7 +77,7 @@ async def load_history(db: Database, *, jobs: int, days: int = 30, until: dateti
         history.add_run(number, until - 2 * JOB_TIME - (count - number) * step)
     async with db.write() as session:
         await repos.save_repo(session, REPO)
-        await repos.save_config(session, REPO.id, config=b"", error=None)
+        await save_state(session, REPO.id, ConfigState(last_good=b""))
         for table, rows in (*history.rows.items(), (t.FingerprintRow, list(history.bugs.values()))):
             if rows:
                 await session.execute(

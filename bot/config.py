@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from enum import StrEnum
 from typing import Annotated
 
 import yaml
@@ -19,6 +18,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from bot.models.config import Mode
 from bot.models.findings import Kind, Role
 from bot.models.patterns import compile_untrusted, matches_any
 from bot.models.signatures import CustomSignature
@@ -54,12 +54,6 @@ class ConfigError(ValueError):
     def __init__(self, *problems: str) -> None:
         super().__init__("\n".join(problems))
         self.problems = problems
-
-
-class Mode(StrEnum):
-    ACTIVE = "active"
-    OBSERVE = "observe"
-    """Record and show on the dashboard, but write nothing."""
 
 
 def _listed(value: object) -> object:
@@ -104,6 +98,11 @@ class Issues(_Section):
     labels: _Names = ("warpwatch",)
     per_day: _Count = 10
     mention_owners: bool = False
+
+
+class PullRequests(_Section):
+    drafts: bool = True
+    ignore_label: _Name = "no-warpwatch"
 
 
 class Signature(_Section):
@@ -151,6 +150,7 @@ class Config(_Section):
     read_passing_jobs: _Names = (*_LONG_SANITIZERS, *_SHORT_SANITIZERS, "*valgrind*")
     rerun: Rerun = Rerun()
     issues: Issues = Issues()
+    pull_requests: PullRequests = PullRequests()
     signature_entries: Annotated[tuple[Signature, ...], AfterValidator(_distinct)] = Field(
         default=(), alias="signatures", max_length=MAX_SIGNATURES
     )
@@ -308,5 +308,6 @@ _KEYS = {
     for name, section in (
         *(("", Config), ("rerun", Rerun), ("issues", Issues), ("signatures", Signature)),
         *(("slack", Slack), ("commands", Commands), ("sanitize", Sanitize)),
+        ("pull_requests", PullRequests),
     )
 }

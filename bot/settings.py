@@ -21,6 +21,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from bot.models.config import Mode
+
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
@@ -69,6 +71,7 @@ def _repo_names(value: object) -> object:
     return names
 
 
+_Mode = Annotated[Mode, BeforeValidator(lambda value: str(value).strip().lower())]
 _Address = Annotated[str, AfterValidator(_web_address)]
 _Repos = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_repo_names)]
 
@@ -96,6 +99,7 @@ class SetupSettings(StorageSettings):
     port: int = Field(default=8080, ge=0, le=65535)
     github_api_url: _Address = "https://api.github.com"
     warpwatch_url: _Address | None = None
+    warpwatch_mode: _Mode = Mode.ACTIVE
 
 
 class Settings(SetupSettings):

@@ -16,9 +16,11 @@ from benchmarks.simulation import logs, stand_ins
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm, Policy
 from bot.config import Config
 from bot.history import flips, repos, verdicts
+from bot.history.config import save_state
 from bot.history.database import Database
 from bot.history.schema import migrate
 from bot.history.verdicts import CommitKey
+from bot.models.config import ConfigState
 from bot.models.repos import Pull
 from bot.models.runs import Outcome, Run
 from bot.models.verdicts import Verdict
@@ -89,7 +91,7 @@ class _OneProject(Context):
 
     _CONFIG = Config()
 
-    async def project(self, repo_id: int, *, refresh: bool = False) -> Project:
+    async def project(self, repo_id: int, *, refresh: bool = False, urgent: bool = True) -> Project:
         return Project(ctx=self, repo=REPO, config=self._CONFIG)
 
 
@@ -105,7 +107,7 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
             await migrate(db)
             async with db.write() as session:
                 await repos.save_repo(session, REPO)
-                await repos.save_config(session, REPO.id, config=b"", error=None)
+                await save_state(session, REPO.id, ConfigState(last_good=b""))
             await db.engine.dispose()
             db.engine = _without_threads(db.url)
             yield Warpwatch(_OneProject(db=db, **edges), github.comments)

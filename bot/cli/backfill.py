@@ -58,7 +58,7 @@ def command(
 
 async def _backfill(settings: Settings, name: str, days: int | None) -> BackfillSummary | str:
     """Run the backfill, and return its summary or the reason that it failed."""
-    async with open_context(settings) as ctx:
+    async with open_context(settings, is_live=False) as ctx:
         try:
             repo = await ctx.github.find_repo(name)
         except NotFoundError:

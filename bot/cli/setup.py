@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import secrets
+import select
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -18,11 +19,13 @@ from bot.cli import env_file, startup
 from bot.github import manifest
 from bot.github.manifest import NewApp
 from bot.http import new_session
+from bot.models.config import Mode
 from bot.web.app import listening
-from bot.web.registration import Registration
+from bot.web.registration import Registration, who_can_sign_in
 
 KEY_VARIABLES = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
 USAGE_ERROR = 2  # This is the exit status for a mistake in the options or settings.
+ANSWER_SECONDS = 20  # A script may have a terminal, and nobody at it.
 
 
 def command(
@@ -37,8 +40,12 @@ def command(
         str | None, typer.Option(help="The App's name, which no other on GitHub may have.")
     ] = None,
     public: Annotated[
-        bool, typer.Option("--public", help="Let any account install the App.")
+        bool, typer.Option("--public", help="Let any account install the App, and sign in.")
     ] = False,
+    observe: Annotated[
+        bool | None,
+        typer.Option(help="Whether to start with WARPWATCH_MODE=observe, which writes nothing."),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace the App in the file, and keep a copy.")
     ] = False,
@@ -61,8 +68,13 @@ def command(
         startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE_ERROR)
     writer = _SettingsWriter(settings.env_file().resolve(), known)
     writer.check(replace=replace)
+    if observe is None and code is None and "warpwatch_mode" not in known.model_fields_set:
+        observe = _wants_to_observe() or None
+    if observe is not None:
+        writer = _SettingsWriter(writer.path, known, Mode.OBSERVE if observe else Mode.ACTIVE)
     if code is not None:
         startup.run(writer.finish(code))
+        typer.echo(f"\n{who_can_sign_in(org, public=public)}")
         return
     registration = Registration(
         name=name or f"Warpwatch {org or secrets.token_hex(3)}"[: manifest.MAX_NAME_CHARS],
@@ -82,6 +94,18 @@ def _settings(url: str | None) -> settings.SetupSettings:
         startup.fail(str(error), status=USAGE_ERROR)
 
 
+def _wants_to_observe() -> bool:
+    """Ask a person at a terminal. No answer means no."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
+    question = "Start in observe mode, which writes nothing until you turn it off?"
+    typer.echo(f"{question} [y/N, no after {ANSWER_SECONDS} s]: ", nl=False)
+    answered, _, _ = select.select([sys.stdin], [], [], ANSWER_SECONDS)
+    answer = sys.stdin.readline() if answered else ""
+    typer.echo()
+    return answer.strip().lower() in ("y", "yes")
+
+
 async def _serve(registration: Registration, known: settings.SetupSettings) -> None:
     async with listening(registration.application(), known.host, known.port) as address:
         page = URL(address).with_path("/").with_query(state=registration.state)
@@ -92,6 +116,7 @@ async def _serve(registration: Registration, known: settings.SetupSettings) -> N
             "If the browser is on another machine, first run this there:\n\n"
             f"    ssh -N -L {page.port}:{page.host_subcomponent}:{page.port} THIS-MACHINE\n"
         )
+        typer.echo(who_can_sign_in(registration.org, public=registration.public))
         await registration.done.wait()
 
 
@@ -101,6 +126,8 @@ class _SettingsWriter:
 
     path: Path
     known: settings.SetupSettings
+    mode: Mode | None = None
+    """The `WARPWATCH_MODE` to write, or None to leave that as it is."""
 
     def check(self, *, replace: bool) -> None:
         """Exit if the settings could not be saved. Call this before the App is registered."""
@@ -124,6 +151,10 @@ class _SettingsWriter:
         for name, value in values.items():
             if value and os.environ.get(name, "").rstrip("/") not in ("", value):
                 typer.echo(f"Unset {name}: the environment wins over the file.", err=True)
+        if (self.mode or self.known.warpwatch_mode) is Mode.OBSERVE:
+            typer.echo("It will write nothing until you remove WARPWATCH_MODE and restart it.")
+        else:
+            typer.echo("To watch it before it writes anything, add WARPWATCH_MODE=observe there.")
         typer.echo(
             "\nNext:\n"
             "  1. Start it:    warpwatch serve\n"
@@ -142,6 +173,7 @@ class _SettingsWriter:
             "GITHUB_CLIENT_ID": app.client_id,
             "GITHUB_CLIENT_SECRET": app.client_secret,
             "WARPWATCH_URL": self.known.warpwatch_url,
+            **({"WARPWATCH_MODE": str(self.mode)} if self.mode else {}),
         }
 
     def _save(self, values: dict[str, str | None]) -> None:

@@ -4,7 +4,7 @@ import stat
 from collections.abc import AsyncIterator
 
 from bot import settings
-from bot.doctor import database, github, services
+from bot.doctor import config, database, github, services
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.http import new_session
 
@@ -28,6 +28,7 @@ async def check_all() -> AsyncIterator[CheckResult]:
     for private in filter(None, (path, loaded.github_private_key_path)):
         if private.is_file() and private.stat().st_mode & stat.S_IROTH:
             yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
+    yield config.check_mode(loaded.warpwatch_mode)
     yield await database.check(loaded)
     async with new_session() as session:
         async for result in github.check(loaded, session):

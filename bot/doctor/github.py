@@ -1,11 +1,11 @@
 """Checks the App's key, permissions, events, webhook, installations and config files on GitHub."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping
 from http import HTTPStatus
 
 import aiohttp
 
-from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.doctor import config
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github import manifest
 from bot.github.app import GitHubApp, Installation
@@ -17,7 +17,6 @@ from bot.service import wiring
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
-MAX_CONFIGS = 200  # Each config file costs one call of its installation's hourly limit.
 TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
 _WHY_UNDELIVERED: dict[int, str] = {
     HTTPStatus.BAD_REQUEST: "Look for `malformed delivery` in Warpwatch's log.",
@@ -126,7 +125,7 @@ async def _check_installations(
         result, repos = await _check_installation(github, installation)
         yield result
         names |= {repo.name.lower() for repo in repos}
-        for problem in await _check_configs(github, repos):
+        for problem in await config.check_files(github, repos):
             yield problem
     for system, listed in (
         ("Jenkins", settings.jenkins_repos),
@@ -152,21 +151,3 @@ async def _check_installation(
         fix = f"Once the App asks for that, an owner must accept the request at {page}"
         return failed(subject, f"It lacks {lacks}.", fix), repos
     return ok(subject, f"It reaches {counted(len(repos), 'repository', 'repositories')}."), repos
-
-
-async def _check_configs(github: GitHubApp, repos: Sequence[Repo]) -> list[CheckResult]:
-    problems = []
-    for repo in repos[:MAX_CONFIGS]:
-        subject = f"Config of {repo.name}"
-        try:
-            parse_config(await github.repo(repo).code.file(CONFIG_PATH) or b"")
-        except ConfigError as error:
-            fix = f"Mend {CONFIG_PATH} on {repo.default_branch}; `warpwatch check-config` helps."
-            problems.append(failed(subject, str(error), fix))
-        except ServiceError as error:
-            fix = "Mend what is listed above, or try again later."
-            return [*problems, warning(subject, f"Not read, nor any after it: {error}", fix)]
-    if len(repos) > MAX_CONFIGS:
-        found = f"Only the first {MAX_CONFIGS} repositories' files were read."
-        problems.append(warning("Config", found, "Run `warpwatch check-config` in the others."))
-    return problems

@@ -70,6 +70,10 @@ class RepoShape(Shape):
         )
 
 
+class _Label(Shape):
+    name: Redacted = ""
+
+
 class PullShape(Authored):
     number: int
     state: Literal["open", "closed"]
@@ -87,6 +91,8 @@ class PullShape(Authored):
     merged: bool | None = None
     merged_at: AwareDatetime | None = None
     merge_commit_sha: str | None = None
+    draft: bool | None = None
+    labels: list[_Label] | None = None
 
     def value(self) -> Pull:
         merged = bool(self.merged or self.merged_at)
@@ -103,6 +109,8 @@ class PullShape(Authored):
             base_sha=self.base_sha,
             branch=None if fork else self.head_ref,
             fork=fork,
+            draft=bool(self.draft),
+            labels=tuple(label.name for label in self.labels or ()),
         )
 
 

@@ -45,14 +45,6 @@ async def remove_repos(
     )
 
 
-async def save_config(
-    session: AsyncSession, repo_id: int, *, config: bytes | None, error: str | None
-) -> None:
-    await session.execute(
-        update(RepoRow).where(RepoRow.id == repo_id).values(config=config, config_error=error)
-    )
-
-
 def as_pull(row: PullRow) -> Pull:
     return Pull(
         number=row.number,
@@ -65,6 +57,8 @@ def as_pull(row: PullRow) -> Pull:
         base_sha=row.base_sha,
         branch=row.branch,
         fork=row.fork,
+        draft=row.draft,
+        labels=row.labels,
     )
 
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 from bot.models.text import Code, Text
 
 OBSERVING: Text = (Code("mode: observe"), " is set")
+OBSERVING_EVERYWHERE: Text = (Code("WARPWATCH_MODE=observe"), " is set")
+OBSERVED: Text = ("the run ended in observe mode",)
 
 
 class Subject(StrEnum):

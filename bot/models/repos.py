@@ -40,6 +40,8 @@ class Pull:
     branch: str | None = None
     """The head branch, if it is in this repository."""
     fork: bool = False
+    draft: bool = False
+    labels: tuple[str, ...] = ()
 
 
 class IssueState(StrEnum):

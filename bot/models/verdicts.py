@@ -7,6 +7,7 @@ from enum import StrEnum
 from bot.models.findings import Finding, Site
 from bot.models.text import Text
 
+UNREADABLE_BUILD = "unreadable-build"
 NEVER_STARTED = "never-started"
 """The rule for a run that failed before any job began."""
 

@@ -20,6 +20,10 @@ def issue(fingerprint: str) -> str:
     return f"<!-- warpwatch:issue {fingerprint} -->"
 
 
+def broken_config(breakage: str) -> str:
+    return f"<!-- warpwatch:config {hashlib.sha256(breakage.encode()).hexdigest()[:12]} -->"
+
+
 def outage(machines: Machines, *, since: datetime) -> str:
     """Return the marker of one outage. A pool's name is untrusted, so it is hashed."""
     digest = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()

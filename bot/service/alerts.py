@@ -30,7 +30,8 @@ def channel_of(project: Project) -> str | None:
 
 def alert_work(project: Project, run: RunRow | None = None) -> list[Work]:
     """Return the work that sends alerts about a run or the issues, if there is a channel."""
-    if channel_of(project) is None or (run is not None and (run.backfilled or not run.branch)):
+    is_news = run is None or (run.branch and not (run.backfilled or run.observed))
+    if channel_of(project) is None or not is_news:
         return []
     return [SendAlerts(repo=project.repo.id, run=run.id if run else None)]
 
@@ -48,7 +49,7 @@ class SendAlerts(Work):
             return []
         async with ctx.db.read() as session:
             run = await session.get(RunRow, self.run) if self.run else None
-        if run is not None:
+        if run is not None and not run.observed:
             await _announce_run(project, channel, run)
         await _follow_issues(project)
         async with ctx.db.read() as session:

@@ -4,36 +4,34 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
-import structlog
 from cachetools import LRUCache
 
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
-from bot.config import CONFIG_PATH, Config, ConfigError, Mode, parse_config
+from bot.config import Config
 from bot.github.app import GitHubApp
 from bot.github.repo import RepoClient
 from bot.history import repos
+from bot.history.config import state_of
 from bot.history.database import Database
 from bot.history.runs import latest_activity
 from bot.history.tables import RepoRow
-from bot.logs.secrets import redact
 from bot.models.comment import Place
-from bot.models.decisions import OBSERVING
+from bot.models.config import ConfigState, Mode
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
 from bot.models.runs import RunRef
-from bot.models.text import plain
+from bot.models.text import Text
 from bot.reading.child import Readers
+from bot.service.config.files import ConfigFiles, config_in_force
+from bot.service.config.mode import store_config, why_observing
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
 
 CACHED_PLACES = 4096
-
-log = structlog.get_logger()
 
 
 class UninstalledError(Exception):
@@ -49,25 +47,39 @@ class Context:
     slack: "Slack | None" = None
     url: str | None = None
     """The dashboard's public address."""
+    mode: Mode = Mode.ACTIVE
+    """The operator's `WARPWATCH_MODE`."""
+    is_live: bool = True
+    """False for a command that only learns beside a server, whose mode may be another."""
+    config_files: ConfigFiles = field(default_factory=ConfigFiles)
     places: LRUCache[Hashable, Place | None] = field(
         default_factory=lambda: LRUCache(CACHED_PLACES)
     )
     """Where the kernels whose reports name no file were found, or None where the search failed."""
 
-    async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
-        """Load a repository and its config. `refresh` rereads the config from GitHub."""
+    async def project(
+        self, repo_id: int, *, refresh: bool = False, urgent: bool = True
+    ) -> "Project":
+        """Load a repository and its config. `refresh` rereads the config from GitHub.
+
+        Unless that is `urgent`, a recent look at the owner's file will do.
+        """
         async with self.db.read() as session:
             row = await session.get(RepoRow, repo_id)
         if row is None or row.removed_at is not None:
             raise UninstalledError
-        repo = repos.as_repo(row)
-        source, error = row.config, row.config_error
-        if refresh or (source is None and error is None):
-            source, error = await self._fetch_config(repo, last_good=source)
-            if (source, error) != (row.config, row.config_error):
-                async with self.db.write() as session:
-                    await repos.save_config(session, repo.id, config=source, error=error)
-        return Project(ctx=self, repo=repo, config=stored_config(source), config_error=error)
+        repo, known = repos.as_repo(row), state_of(row)
+        state = known
+        if refresh or known.is_unread:
+            state = await self.config_files.read(self.github, repo, known, urgent=urgent)
+        reason = why_observing(self.mode, state)
+        switched = self.is_live and bool(reason) != row.observing
+        if state != known or switched:
+            observing = bool(reason) if self.is_live else None
+            if not await store_config(self.db, repo.id, state, over=known, observing=observing):
+                return await self.project(repo_id, refresh=refresh)
+        config = config_in_force(state, repo)
+        return Project(ctx=self, repo=repo, config=config, config_state=state, observing=reason)
 
     async def project_of(self, repo: Repo) -> "Project":
         """Load the repository of an event, which may be new to us, renamed or transferred."""
@@ -88,39 +100,15 @@ class Context:
                 return found
         return repo
 
-    async def _fetch_config(
-        self, repo: Repo, *, last_good: bytes | None
-    ) -> tuple[bytes | None, str | None]:
-        try:
-            source = await self.github.repo(repo).code.file(CONFIG_PATH) or b""
-            stored_config(source)
-        except (ConfigError, RefusedError) as error:
-            problem = redact(str(error))
-            log.warning("config file not used", repo=repo.name, problem=problem)
-            return last_good, problem
-        return source, None
-
-
-@lru_cache(maxsize=256)
-def stored_config(source: bytes | None) -> Config:
-    """Parse a stored config file. A repository with no valid file yet is only observed."""
-    return Config(mode=Mode.OBSERVE) if source is None else parse_config(source)
-
-
-async def refuse_if_observing(db: Database, repo: Repo) -> None:
-    """Refuse a write under `mode: observe`. Every client calls this, in case a handler forgets."""
-    async with db.read() as session:
-        row = await session.get(RepoRow, repo.id)
-    if stored_config(row.config if row else None).mode is not Mode.ACTIVE:
-        raise RefusedError(plain(OBSERVING))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
     ctx: Context
     repo: Repo
     config: Config
-    config_error: str | None = None
+    config_state: ConfigState = field(default_factory=ConfigState)
+    observing: Text = ()
+    """Why nothing may be written, if that is so."""
 
     @property
     def db(self) -> Database:
@@ -132,7 +120,7 @@ class Project:
 
     @property
     def writes_enabled(self) -> bool:
-        return self.config.mode is Mode.ACTIVE
+        return not self.observing
 
     @property
     def lock(self) -> str:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bot.github.issues import IssuesDisabledError
-from bot.history import decisions, job_attempts
+from bot.history import decisions, job_attempts, observed
 from bot.history import machines as history
 from bot.history.outbox import add_message
 from bot.history.tables import OutageRow
@@ -45,6 +45,7 @@ class CheckMachines(Work):
                 each: await history.current_faults(session, installation, each)
                 for each in {*suspects, *known, *waited_for}
             }
+            old = await observed.among(session, {each[0].run for each in faults.values() if each})
         sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
         # The first runs that an outage hit were refused a rerun too early, so decide them again.
         newly_sick = [
@@ -59,6 +60,8 @@ class CheckMachines(Work):
             with suppress(UninstalledError):
                 if machines not in sick:
                     await _end_outage(ctx, known[machines])
+                elif sick[machines][0].run in old:
+                    continue  # It is alerted on if it fails again after the switch to `active`.
                 elif row is not None or not _is_in_a_sick_pool(machines, sick):
                     await _alert(
                         ctx, row or await _save_outage(ctx, installation, machines, sick[machines])

@@ -17,8 +17,6 @@ from bot.service.context import Context, Project
 from bot.service.work import Work, declare
 from bot.service.write_once import write_once
 
-ALERT_TOPICS = ("alert:", "sick:")  # Every other topic is the answer to a person's command.
-
 log = structlog.get_logger()
 
 
@@ -114,7 +112,7 @@ async def _tell_slack(
                 return None
         to = ToChannel(channel=to.user)
     thread, key = to.thread or thread, digest(row.key)
-    about = repo if row.topic.startswith(ALERT_TOPICS) else None
+    about = None if isinstance(row.to, ToRequester) else repo  # Observe mode allows an answer.
     return await write_once(
         find=partial(ctx.slack.find, to.channel, thread=thread, key=key, since=row.at),
         write=partial(ctx.slack.post, to.channel, content, thread=thread, key=key, alert_of=about),

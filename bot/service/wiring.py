@@ -18,7 +18,8 @@ from bot.history.schema import migrate
 from bot.http import new_session
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
-from bot.service.context import Context, refuse_if_observing
+from bot.service.config.mode import refuse_if_observing
+from bot.service.context import Context
 from bot.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @asynccontextmanager
-async def open_context(settings: Settings) -> AsyncIterator[Context]:
+async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIterator[Context]:
     """Migrate the database, open the clients, and yield the context that holds them."""
     async with (
         aclosing(Database(settings.database_url.get_secret_value())) as db,
@@ -35,7 +36,7 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
     ):
         await migrate(db)
         pace = Pacer(db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour)
-        guard = partial(refuse_if_observing, db)
+        guard = partial(refuse_if_observing, db, settings.warpwatch_mode)
 
         async def guard_and_pace(repo: Repo) -> None:
             await guard(repo)
@@ -54,6 +55,8 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
             readers=readers,
             slack=slack(settings, session, guard),
             url=settings.warpwatch_url,
+            mode=settings.warpwatch_mode,
+            is_live=is_live,
         )
 
 

@@ -34,6 +34,8 @@ class RerunFacts:
     cancelled: bool = False
     outdated: str | None = None
     """The reason, if any, why the attempt's result no longer matters."""
+    held: Text = ()
+    """The reason, if any, why its pull request gets no automatic rerun for now."""
     sick_pool: str | None = None
     reruns_of_commit: int = 0
     reruns_today: int = 0
@@ -97,6 +99,10 @@ def _over_budget(attempt: RerunFacts, config: Config) -> Text:
     return ()
 
 
+def _held(attempt: RerunFacts, config: Config) -> Text:
+    return attempt.held
+
+
 def _would_hide_a_bug(attempt: RerunFacts, config: Config) -> Text:
     for cause in attempt.causes:
         flaky_defect = cause.verdict is Verdict.FLAKY and cause.assessment.finding.kind.is_defect
@@ -121,6 +127,7 @@ OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
     (Choice.WITHHELD, _would_fail_again),
     (Choice.WITHHELD, _turned_off),
     (Choice.WITHHELD, _over_budget),
+    (Choice.WITHHELD, _held),
     (Choice.WAITING, _would_hide_a_bug),
     (Choice.WAITING, _pool_is_sick),
 )

@@ -1,6 +1,7 @@
 """Turns webhook payloads into work. An ignored event gives None; a bad one raises `ValueError`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +17,7 @@ from bot.github.payloads import (
     parse_repo,
     parse_status,
 )
+from bot.models.config import Mode
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_comments import CommentSeen
 from bot.service.ingest.events import JobEnded, PullSeen, RunSeen, StatusSeen
@@ -61,10 +63,13 @@ def is_plainly_ignored(event: str, body: bytes) -> bool:
         return False
 
 
-def work_for(event: str, payload: Payload) -> Work | None:
+def work_for(event: str, payload: Payload, mode: Mode = Mode.ACTIVE) -> Work | None:
     action = payload.get("action")
     reader = READERS.get((event, action if isinstance(action, str) else None))
-    return reader(payload) if reader else None
+    work = reader(payload) if reader else None
+    if isinstance(work, CommentSeen) and mode is Mode.OBSERVE:
+        return replace(work, observed=True)
+    return work
 
 
 def _run(payload: Payload) -> Work:
@@ -146,6 +151,7 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     ("workflow_job", ("completed",), _job),
     ("status", (None,), _status),
     ("pull_request", ("opened", "synchronize", "reopened", "closed", "edited"), _pull),
+    ("pull_request", ("ready_for_review", "converted_to_draft", "labeled", "unlabeled"), _pull),
     ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
     ("issue_comment", ("created",), _comment),
     ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),

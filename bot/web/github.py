@@ -40,7 +40,8 @@ async def receive(request: web.Request) -> web.Response:
         if is_plainly_ignored(event, body):
             work = None
         elif event == "issue_comment":  # Parsing a comment's Markdown can be slow.
-            work = await asyncio.to_thread(work_for, event, _payload(request, body))
+            mode = request.app[SETTINGS].warpwatch_mode
+            work = await asyncio.to_thread(work_for, event, _payload(request, body), mode)
         else:
             work = work_for(event, _payload(request, body))
     except (ValueError, RecursionError) as error:

@@ -27,6 +27,7 @@ _PAGE = jinja2.Template(
 <p>{{ text }}</p>
 {% if action %}
 <ul>{% for name, level in permissions.items() %}<li>{{ name }}: {{ level }}</li>{% endfor %}</ul>
+<p>{{ sign_in }}</p>
 <form method="post" action="{{ action }}">
   <input type="hidden" name="manifest" value="{{ manifest }}">
   <button>Continue to GitHub</button>
@@ -73,6 +74,7 @@ class Registration:
             action=manifest.form_url(self.api_url, org=self.org, state=self.state),
             manifest=json.dumps(asked),
             permissions=manifest.PERMISSIONS,
+            sign_in=who_can_sign_in(self.org, public=self.public),
         )
 
     async def _created(self, request: web.Request) -> web.Response:
@@ -95,6 +97,16 @@ class Registration:
         given = request.query.get("state", "")
         if not (given.isascii() and secrets.compare_digest(given, self.state)):
             raise web.HTTPForbidden(text="Open the link that `warpwatch setup` printed.\n")
+
+
+def who_can_sign_in(org: str | None, *, public: bool) -> str:
+    if public:
+        return "The App is public, so anyone on GitHub can install it and sign in to the dashboard."
+    who = f"members of {org}" if org else "its owner, or an owning organisation's members,"
+    return (
+        f"Through a private App, only {who} can sign in to the dashboard "
+        "to see private repositories. Outside collaborators cannot, unless the App is made public."
+    )
 
 
 def _page(title: str, text: str, *, status: int = 200, **more: object) -> web.Response:

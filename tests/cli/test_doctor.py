@@ -48,6 +48,18 @@ async def test_a_sound_installation(bot, github, repo, monkeypatch, database_url
     assert "Installation acme: It reaches 1 repository." in done.out
 
 
+async def test_it_names_the_mode_and_each_config_file(github, repo, monkeypatch):
+    configure(github.add_repo("acme/own"), "")
+    configure(github.add_repo("acme/.github"), "mode: observe")
+    export(monkeypatch, {"WARPWATCH_MODE": " Observe"})
+    done = await doctor(github)
+    assert "WARPWATCH_MODE=observe" in done.warnings
+    assert "acme/own: Its own .github/warpwatch.yml" in done.out
+    assert re.search(r"acme/gpulib.*warpwatch.yml of acme/.github, with mode observe", done.out)
+    export(monkeypatch, {"WARPWATCH_MODE": "off"})
+    assert re.search("WARPWATCH_MODE: .*'observe'", (await doctor(github)).failures)
+
+
 async def test_a_new_one_has_only_warnings_and_is_left_as_it_is(github, repo, tmp_path):
     repo.installed = False
     (tmp_path / ".env").touch()

@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import os
 import re
 import stat
 import sys
@@ -13,7 +14,7 @@ import pytest
 from yarl import URL
 
 from bot import settings
-from bot.cli import env_file
+from bot.cli import env_file, setup
 from bot.demo.github import FakeGitHub
 from bot.github import manifest
 from bot.web.events import READERS
@@ -100,6 +101,30 @@ async def test_only_the_printed_link_works_and_a_failure_can_be_retried(github, 
         assert refused.status == 502
         assert not (tmp_path / ".env").exists()
         assert (await browser.get(refused.url)).status == 200
+
+
+async def test_observe_mode_is_written_only_on_request(github):
+    assert "can sign in" in (await with_code(github)).out
+    assert "warpwatch_mode" not in settings.load(settings.Settings).model_fields_set
+    for options, mode in (["--observe"], "observe"), ([], "observe"), (["--no-observe"], "active"):
+        await with_code(github, "--replace", *options)
+        assert settings.load(settings.Settings).warpwatch_mode == mode
+
+
+@pytest.mark.parametrize(("typed", "observes"), [(b"Y\n", True), (b"\n", False), (b"", False)])
+def test_a_terminal_is_asked_and_silence_means_no(monkeypatch, typed, observes):
+    person, ours = os.openpty()
+    with (
+        os.fdopen(person, "wb", buffering=0) as keys,
+        os.fdopen(ours) as stdin,
+        os.fdopen(os.dup(ours), "w") as out,
+    ):
+        keys.write(typed)
+        monkeypatch.setattr(setup, "ANSWER_SECONDS", 20 if typed else 0)
+        with monkeypatch.context() as terminal:
+            terminal.setattr(sys, "stdin", stdin)
+            terminal.setattr(sys, "stdout", out)
+            assert setup._wants_to_observe() is observes
 
 
 async def test_other_variables_and_comments_stay(github, tmp_path):

@@ -114,6 +114,17 @@ async def test_observe_mode_does_nothing(bot, github, repo, ci):
     assert (github.writes, ci.reruns) == ([], [])
 
 
+async def test_the_ignore_label_holds_though_its_event_is_lost(bot, github, repo, ci):
+    pull = await repo.open_pull()
+    await bot.settle()
+    pull.labels.append("No-Warpwatch")
+    await bot.run(ci, pull, {"test": lost()})
+    assert (github.writes, ci.reruns) == ([], [])
+    await pull.toggle_label("No-Warpwatch")
+    await bot.settle()
+    assert (verdicts(pull), len(ci.reruns)) == (["infrastructure"], 1)
+
+
 async def test_a_rerun_by_command_happens_once_and_its_pass_is_a_warning(bot, github, repo, ci):
     github.webhooks.copies = 2
     pull = await repo.open_pull()

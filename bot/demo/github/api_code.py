@@ -102,6 +102,15 @@ def compare(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(comparison, headers=commits.headers)
 
 
+@routes.repo("GET", "/commits", "contents")
+def list_commits(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    query = request.query
+    return request.page(
+        repo.git.touching(query.get("sha", repo.default_branch), query.get("path")),
+        lambda each: {"sha": each.sha, "author": each.author and repo.world.user(each.author)},
+    )
+
+
 @routes.repo("GET", "/commits/{ref}/statuses", "statuses")
 def list_statuses(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return request.page(repo.statuses.get(found(repo.git.find(request.path["ref"])).sha, []), dict)

@@ -14,6 +14,7 @@ class Commit:
     parents: tuple[str, ...]
     files: Mapping[str, bytes]
     message: str
+    author: str | None = None
 
 
 class Git:
@@ -23,17 +24,29 @@ class Git:
         self.branches: dict[str, str] = {}
 
     def commit(
-        self, parents: tuple[str, ...], changes: Files, message: str = "Change the code"
+        self,
+        parents: tuple[str, ...],
+        changes: Files,
+        message: str = "Change the code",
+        *,
+        author: str | None = None,
     ) -> str:
         self._made += 1
-        return self._add(str(self._made - 1), parents, changes, message)
+        return self._add(str(self._made - 1), parents, changes, message, author)
 
     def merge(self, base: str, head: str) -> str:
         """Make a trial merge of `head` into `base`. It does not change the ids of later commits."""
         message = f"Merge {head} into {base}"
         return self._add(message, (base, head), self.changes(base, head), message)
 
-    def _add(self, name: str, parents: tuple[str, ...], changes: Files, message: str) -> str:
+    def _add(
+        self,
+        name: str,
+        parents: tuple[str, ...],
+        changes: Files,
+        message: str,
+        author: str | None = None,
+    ) -> str:
         sha = hashlib.sha256(f"{self._seed}/{name}".encode()).hexdigest()[:40]
         if not isinstance(changes, Mapping):
             changes = dict.fromkeys(changes, f"// Changed in {sha}\n")
@@ -43,7 +56,7 @@ class Git:
                 files.pop(path, None)
             else:
                 files[path] = content.encode() if isinstance(content, str) else content
-        self.commits[sha] = Commit(sha, parents, files, message)
+        self.commits[sha] = Commit(sha, parents, files, message, author)
         return sha
 
     def find(self, ref: str) -> Commit | None:
@@ -59,6 +72,20 @@ class Git:
                 seen.add(current)
                 waiting += self.commits[current].parents
         return seen
+
+    def touching(self, ref: str, path: str | None) -> list[Commit]:
+        """List a branch's commits that changed a file, newest first. A merge only brings them."""
+
+        def changed(commit: Commit) -> bool:
+            before = [self.commits[each].files.get(path or "") for each in commit.parents]
+            return path is None or commit.files.get(path) not in (before or [None])
+
+        history = self.history(self.branches.get(ref, ref))
+        return [
+            each
+            for each in reversed(self.commits.values())
+            if each.sha in history and changed(each)
+        ]
 
     def merge_base(self, first: str, second: str) -> str:
         shared = self.history(first) & self.history(second)

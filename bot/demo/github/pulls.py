@@ -28,6 +28,7 @@ class FakePull(Thread):
         self.branch = branch or f"change-{self.number}"
         self.fork = fork
         self.fork_deleted = False
+        self.draft = False
         self.merge_sha: str | None = None
         # A branch that exists already brings its commits along.
         start = self.branch if not fork and self.branch in repo.git.branches else base
@@ -82,6 +83,18 @@ class FakePull(Thread):
         self.set_state("open")
         await self.repo.send("pull_request", self.event("reopened"), self.author)
 
+    async def set_draft(self, *, draft: bool) -> None:
+        self.draft, self.updated_at = draft, self.repo.world.clock.tick()
+        action = "converted_to_draft" if draft else "ready_for_review"
+        await self.repo.send("pull_request", self.event(action), self.author)
+
+    async def toggle_label(self, name: str) -> None:
+        """Put a label on, or take it off if it is there."""
+        action = "unlabeled" if name in self.labels else "labeled"
+        (self.labels.remove if name in self.labels else self.labels.append)(name)
+        self.updated_at = self.repo.world.clock.tick()
+        await self.repo.send("pull_request", self.event(action) | {"label": {"name": name}})
+
     def event(self, action: str) -> Json:
         return {"action": action, "number": self.number, "pull_request": self.json()}
 
@@ -97,7 +110,7 @@ class FakePull(Thread):
     def listed_json(self) -> Json:
         return self.common_json() | {
             "url": f"{self.repo.api_url}/pulls/{self.number}",
-            "draft": False,
+            "draft": self.draft,
             "merged_at": self.merged_at,
             # Before the merge, this names a trial merge.
             "merge_commit_sha": self.merge_sha or self.sha[::-1],
@@ -125,7 +138,7 @@ class FakePull(Thread):
         }
 
     def _commit(self, parents: tuple[str, ...], files: Files) -> None:
-        self.sha = self.repo.git.commit(parents, files)
+        self.sha = self.repo.git.commit(parents, files, author=self.author)
         # GitHub looks at the base's tip at each push, and not as the base moves.
         self.base_sha = self.repo.head(self.base)
         self.updated_at = self.repo.world.clock.tick()

@@ -28,14 +28,16 @@ class FakeRepo(RepoWithRuns):
         """The dispatched runs. They have `inputs`, and no jobs until they are played."""
         return [run for run in self.runs if run.event == "workflow_dispatch"]
 
-    def push(self, branch: str | None = None, files: Files = ()) -> str:
+    def push(self, branch: str | None = None, files: Files = (), *, by: str = MAINTAINER) -> str:
         """Add a commit to a branch, and return its hash."""
-        return self.force_push(branch, files, onto=self.head(branch))
+        return self.force_push(branch, files, onto=self.head(branch), by=by)
 
-    def force_push(self, branch: str | None = None, files: Files = (), *, onto: str) -> str:
+    def force_push(
+        self, branch: str | None = None, files: Files = (), *, onto: str, by: str = MAINTAINER
+    ) -> str:
         """Replace a branch's commits after `onto` with a new one. The old ones stay readable."""
         self.world.clock.tick()
-        sha = self.git.commit((onto,), files)
+        sha = self.git.commit((onto,), files, author=by)
         self.git.branches[branch or self.default_branch] = sha
         return sha
 
@@ -48,11 +50,13 @@ class FakeRepo(RepoWithRuns):
         title: str = "Change a kernel",
         base: str | None = None,
         branch: str | None = None,
+        draft: bool = False,
     ) -> FakePull:
         base = base or self.default_branch
         pull = FakePull(
             self, author=author, title=title, base=base, branch=branch, fork=fork, files=files
         )
+        pull.draft = draft
         await self.send("pull_request", pull.event("opened"), author)
         return pull
 

@@ -118,6 +118,8 @@ class Routes(list[Route]):
 
 def _repo(request: ApiRequest, method: str) -> FakeRepo:
     visible = request.github.visible_to(request.installation)
+    if method == "GET" and request.installation is not None:  # Any token reads a public repository.
+        visible = [repo for repo in request.github.repos if repo in visible or not repo.private]
     if "repo_id" in request.path:
         return found(next((repo for repo in visible if repo.id == request.number("repo_id")), None))
     name = f"{request.path['owner']}/{request.path['repo']}"

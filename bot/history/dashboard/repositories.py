@@ -6,16 +6,17 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.config import state_of
 from bot.history.repos import as_repo
 from bot.history.tables import RepoRow, RunRow
+from bot.models.config import ConfigState
 from bot.models.repos import Repo
 
 
 @dataclass(frozen=True, kw_only=True)
 class Installed:
     repo: Repo
-    config: bytes | None
-    config_error: str | None
+    config: ConfigState
     latest_activity: datetime | None
 
 
@@ -27,8 +28,5 @@ async def installed(session: AsyncSession, name: str | None = None) -> list[Inst
         query = query.where(func.lower(RepoRow.name) == name.lower())
     rows = await session.execute(query.order_by(func.lower(RepoRow.name), RepoRow.id.desc()))
     return [
-        Installed(
-            repo=as_repo(row), config=row.config, config_error=row.config_error, latest_activity=at
-        )
-        for row, at in rows
+        Installed(repo=as_repo(row), config=state_of(row), latest_activity=at) for row, at in rows
     ]

@@ -1,6 +1,6 @@
 """The tables. Each change to one needs a migration, and a test checks that it has one."""
 
-from bot.history.tables import backfills, commands, daily_counts, maintenance, workers
+from bot.history.tables import backfills, commands, config, daily_counts, maintenance, workers
 from bot.history.tables.actions import DecisionRow, GitHubWriteRow, IssueRow, OutageRow, RerunRow
 from bot.history.tables.base import Base
 from bot.history.tables.fingerprints import (
@@ -45,6 +45,7 @@ __all__ = [
     "ToleratedJobRow",
     "backfills",
     "commands",
+    "config",
     "daily_counts",
     "maintenance",
     "workers",

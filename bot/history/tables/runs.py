@@ -31,6 +31,11 @@ class RepoRow(Base):
     config: Mapped[bytes | None]
     """The last good config file; empty where there is no file, and null before any is known."""
     config_error: Mapped[str | None]
+    config_breakage: Mapped[str | None]
+    config_inherited: Mapped[bool] = mapped_column(default=False)
+    config_private: Mapped[bool] = mapped_column(default=False)
+    observing: Mapped[bool] = mapped_column(default=False)
+    """Whether the server last found itself in observe mode here, for whatever reason."""
     removed_at: Mapped[datetime | None]
     """When the App was uninstalled from the repository."""
 
@@ -53,6 +58,8 @@ class PullRow(Base):
     base_sha: Mapped[str | None]
     branch: Mapped[str | None]
     fork: Mapped[bool] = mapped_column(default=False)
+    draft: Mapped[bool] = mapped_column(default=False)
+    labels: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
     stranger: Mapped[bool | None]
     """Whether a fork's author has no write access and nothing merged, or null until we ask."""
     stacked: Mapped[bool] = mapped_column(default=False)
@@ -105,6 +112,12 @@ class RunRow(Base):
     """For a run that a tracked branch started, the commit of each job that shows no other."""
     base_sha: Mapped[str | None]
     """For a pull request's run, its base commit, once that is known for certain."""
+    observed_attempt: Mapped[int | None]
+    """The attempt that had ended when the repository last went from `observe` to `active`."""
+
+    @property
+    def observed(self) -> bool:
+        return self.observed_attempt == self.attempt
 
 
 class Placement(StrEnum):

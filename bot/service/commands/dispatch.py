@@ -19,7 +19,6 @@ from bot.models.commands import (
     Sanitize,
     Unmute,
 )
-from bot.models.decisions import OBSERVING
 from bot.models.errors import RefusedError
 from bot.models.text import Code
 from bot.render import answers
@@ -71,7 +70,7 @@ async def run_command(
         and isinstance(command, Rerun | Sanitize)
         and not given.project.writes_enabled
     ):
-        reason = ("Nothing is started while ", *OBSERVING, ".")
+        reason = ("Nothing is started while ", *given.project.observing, ".")
     if reason is None:
         try:
             return await _HANDLERS[type(command)](given, command)

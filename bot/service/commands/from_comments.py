@@ -9,6 +9,7 @@ import structlog
 
 from bot.github.repo import Permission
 from bot.history import commands as history
+from bot.history.observed import predates_the_switch
 from bot.history.tables.commands import CommandRequestRow
 from bot.models.commands import Command, Medium, Rerun
 from bot.models.errors import RefusedError
@@ -35,6 +36,8 @@ class CommentSeen(Event):
     by: str
     at: datetime
     commands: tuple[Command, ...]
+    observed: bool = False
+    """The comment came under `WARPWATCH_MODE=observe`, which a restart may since have lifted."""
 
     @property
     def request(self) -> str:
@@ -57,10 +60,10 @@ class CommentSeen(Event):
             return []
         project = await ctx.project(self.repo.id, refresh=True)
         commands = [each for each in self.commands if await _is_for_us(project, self, each)]
-        if not (commands and project.writes_enabled):
+        if not commands or (earlier is None and not await _admit(project, self, permission)):
             return []
-        if earlier is None and not await _admit(project, self, permission):
-            return []
+        if await _is_observed(project, self):  # It is recorded, so that no repeat obeys it later.
+            return await CommandsDone(request=self.request).handle(ctx)
         answers = await _run_commands(project, self, commands, permission)
         work = [each for answer in answers for each in answer.work]
         reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
@@ -97,6 +100,13 @@ async def _run_commands(
         await run_command(replace(given, key=f"{event.request}:{index}"), command, permission)
         for index, command in enumerate(commands)
     ]
+
+
+async def _is_observed(project: Project, event: CommentSeen) -> bool:
+    if event.observed or not project.writes_enabled:
+        return True
+    async with project.db.read() as session:
+        return await predates_the_switch(session, event.repo.id, event.at)
 
 
 async def _is_for_us(project: Project, event: CommentSeen, command: Command) -> bool:

@@ -25,6 +25,7 @@ from bot.service.context import Project
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import store_pull
 from bot.service.verdicts.assess import assess_run
+from bot.triage import holds
 from bot.triage.comment import jobs_by_cause
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.job_status import job_statuses
@@ -74,6 +75,8 @@ async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
 
 async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
     await store_pull(project, pull)
+    if holds.is_ignored(pull, project.config):
+        raise DeclinedError("No comment is written while ", *holds.IGNORED, ".")
     async with project.db.write() as session:
         row = await session.get_one(PullRow, (project.repo.id, pull.number))
         row.explain_sha = pull.head_sha

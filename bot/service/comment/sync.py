@@ -7,22 +7,25 @@ from dataclasses import replace
 from bot.history import decisions, repos
 from bot.history.tables import PullRow
 from bot.models.comment import CommentView, EarlyEdits
-from bot.models.decisions import OBSERVING, Choice, Decision, Subject, WriteState
+from bot.models.decisions import Choice, Decision, Subject, WriteState
 from bot.models.errors import NotFoundError
 from bot.models.repos import PullState
 from bot.models.text import Link
 from bot.render import comment
 from bot.render.markers import REPORT
+from bot.service.comment.observed import is_old_news
 from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
 from bot.service.permalinks import locate
 from bot.service.pulls import fresh_pull
 from bot.service.work import Work, declare
 from bot.service.write_once import write_once
+from bot.triage.holds import why_no_comment
 
 MAX_EARLY_EDITS = 5  # Past this, news of a matrix waits for its end unless the advice changes.
 
 _IN_DOUBT = ""  # The stored digest while a write may or may not have arrived.
+_HELD = "held"  # The stored digest while a label or a draft holds the first comment back.
 
 
 @declare("update-report", key="report:{repo}:{pull}", debounce=0.4)
@@ -45,7 +48,10 @@ class SyncComment(Work):
         early = _early_edits(row, view)
         if digest == row.comment_digest or _can_wait(row, early):
             return []
-        if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
+        is_new = row.comment_id is None and row.comment_digest != _IN_DOUBT
+        if is_new and project.writes_enabled and await is_old_news(project, pull, view):
+            return []
+        if not wanted and is_new:
             if view.entries:
                 await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
             return []
@@ -53,13 +59,22 @@ class SyncComment(Work):
             live = await fresh_pull(project, pull.number)
             if (live.head_sha, live.base, live.state) != (pull.head_sha, pull.base, pull.state):
                 return [SyncComment(repo=self.repo, pull=self.pull)]
+            pull = live
+        if held := why_no_comment(pull, project.config, is_new=is_new and not view.explain):
+            await _record(project, row, view, Decision(Choice.WITHHELD, held))
+            if is_new:
+                async with ctx.db.write() as session:
+                    await repos.update_pull(session, self.repo, self.pull, comment_digest=_HELD)
+            return []
         view = await _with_sources(project, view)
         comment_id = row.comment_id
-        decision = Decision(Choice.WITHHELD, OBSERVING)
+        decision = Decision(Choice.WITHHELD, project.observing)
         if project.writes_enabled:
             comment_id = await _write(project, row, comment.render(view), may_create=wanted)
             decision = Decision(Choice.MADE, comment.headline(view))
         await _record(project, row, view, decision)
+        if not (is_new or project.writes_enabled):  # The stored digest is still the posted one.
+            return []
         async with ctx.db.write() as session:
             written = {"comment_id": comment_id, "comment_digest": digest, "early_edits": early}
             await repos.update_pull(session, self.repo, self.pull, **written)

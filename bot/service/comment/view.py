@@ -16,7 +16,7 @@ from bot.models.facts import JobAttempt, LogState
 from bot.models.repos import IssueState, Pull
 from bot.models.runs import RED, Outcome
 from bot.models.text import Code
-from bot.models.verdicts import NEVER_STARTED, Judgement, Verdict
+from bot.models.verdicts import NEVER_STARTED, UNREADABLE_BUILD, Judgement, Verdict
 from bot.service.context import Project
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage import comment
@@ -65,7 +65,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         statuses=tuple(row.status for row in statuses if not row.problem),
         sanitizer_runs=sanitizer_runs,
         can_sanitize=project.config.sanitize.workflow is not None,
-        config_error=project.config_error,
+        config_error=project.config_state.error,
         worth_a_comment=any(run.result for run in sanitizer_runs)
         or comment.worth_a_comment(entries, current),
         explain=explain,
@@ -115,7 +115,7 @@ def _entry(
 def _unreadable(row: StatusRow) -> CommentEntry:
     """Make the entry for a failed build that could not be read from its CI server."""
     status, reason = row.status, (f"The build could not be read. {row.problem}",)
-    judgement = Judgement(Verdict.UNKNOWN, "unreadable-build", reason)
+    judgement = Judgement(Verdict.UNKNOWN, UNREADABLE_BUILD, reason)
     return _without_a_job(status.context, status.target_url or "", status.at, judgement)
 
 

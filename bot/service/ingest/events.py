@@ -1,18 +1,21 @@
 """Handles webhooks about runs and pull requests. A run's state is then fetched from its CI."""
 
-from bot.history import issues, repos, runs, sightings
+from bot.history import decisions, issues, repos, runs, sightings
 from bot.history.tables import PullRow
-from bot.models.repos import Pull
+from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
 from bot.service.comment.sync import SyncComment
+from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import pull_at, save_pull
+from bot.service.reruns.decide import DecideRerun
 from bot.service.tracked_branches import is_tracked
 from bot.service.verdicts.reassess import reassess_after_flips
 from bot.service.work import Event, Work, declare
+from bot.triage.holds import RERUN_HOLDS
 
 
 @declare("run-seen", key="seen:{repo.id}:{run.id}")
@@ -85,7 +88,7 @@ class StatusSeen(Event):
 
 @declare("pull-seen", key="pull:{repo.id}:{pull.number}")
 class PullSeen(Event):
-    """A pull request was opened, pushed to, edited or closed."""
+    """A pull request was opened, pushed to, edited, labelled, marked ready or closed."""
 
     pull: Pull
 
@@ -96,7 +99,8 @@ class PullSeen(Event):
         async with ctx.db.write(lock=project.lock) as session:
             merged = await save_pull(session, project, pull, fresh=False, tracked=tracked)
             has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
-            commented = (await session.get_one(PullRow, (repo, pull.number))).comment_id is not None
+            stored = await session.get_one(PullRow, (repo, pull.number))
+            commented = stored.comment_id is not None or stored.comment_digest is not None
             # Some runs of this commit may have come before we knew of their pull request.
             unassigned_runs = [
                 row.run.ref
@@ -118,9 +122,23 @@ class PullSeen(Event):
             await issues.update_bugs(session, repo, flipped, ever_flipped=True)
             await issues.flag_changed(session, repo, flipped)
         work: list[Work] = [SyncRun(repo=repo, ref=ref) for ref in unassigned_runs]
+        # A merge may change the config file, and need not start a run.
+        landed = pull.state is PullState.MERGED and pull.base == project.repo.default_branch
+        if commented or has_causes or landed:
+            work += await notice_work(await ctx.project(repo, refresh=True))
         if commented or has_causes:
-            await ctx.project(repo, refresh=True)
-            work.append(SyncComment(repo=repo, pull=pull.number))
+            work += [SyncComment(repo=repo, pull=pull.number), *await _held_reruns(project, pull)]
         if flipped:
             work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]
         return work
+
+
+async def _held_reruns(project: Project, pull: Pull) -> list[Work]:
+    """Decide again on the reruns that a draft or a label held back, in case that has ended."""
+    work: list[Work] = []
+    async with project.db.read() as session:
+        for row in await runs.runs_of_pull(session, project.repo.id, pull):
+            decision = await decisions.rerun_decision(session, row, row.attempt)
+            if decision and decision.reason in RERUN_HOLDS:
+                work.append(DecideRerun(repo=row.repo_id, run=row.id))
+    return work

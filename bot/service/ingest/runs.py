@@ -6,13 +6,15 @@ from functools import partial
 from uuid import uuid4
 
 from bot.config import Config
-from bot.history import job_attempts, repos, rerun_requests, reruns, runs
+from bot.history import job_attempts, observed, repos, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
 from bot.service import experiments
 from bot.service.comment.sync import SyncComment
+from bot.service.config.files import SharedFileUnavailableError
+from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.logs import record_checkout
@@ -62,9 +64,15 @@ class SyncRun(Work):
             raise UnavailableError(
                 "The run has ended, but one of its jobs is still listed as going"
             )
+        following: list[Work] = []
         if run is None or not await _is_our_rerun_starting(project, run):
-            project = await ctx.project(self.repo, refresh=True)
-        following = [] if run is None else await record_run(project, run, claim=self.claim)
+            try:
+                urgent = _may_cause_a_write(project, run)
+                project = await ctx.project(self.repo, refresh=True, urgent=urgent)
+                following += await notice_work(project)
+            except SharedFileUnavailableError as error:  # After that, its last version holds.
+                retry_briefly(error, self.tries)
+        following += [] if run is None else await record_run(project, run, claim=self.claim)
         if self.status_sha:
             following += await _save_problem(project, self, self.status_sha, None)
         return following
@@ -97,6 +105,7 @@ async def save_run(
     target = await find_target(project, run)
     async with project.db.write(lock=project.lock) as session:
         row = await runs.save_run(session, project.repo, run, target, backfilled=backfilled)
+        await observed.mark_if_late(session, row)
         if row.branch is None and row.pull is None:
             return row, {}
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
@@ -131,6 +140,16 @@ async def _is_our_rerun_starting(project: Project, run: Run) -> bool:
         row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
         intents = await reruns.intents(session, [row.id]) if row else []
     return any(intent.attempt == run.attempt - 1 for intent in intents)
+
+
+def _may_cause_a_write(project: Project, run: Run | None) -> bool:
+    """Say whether a run is worth a fresh look at the owner's config. A plain green one is not."""
+    if run is None or run.is_rerun or run.outcome in RED or project.observing:
+        return True
+    workflow = run.workflow, run.workflow_file
+    return any(
+        job.outcome in RED or project.config.reads_passing(job.name, *workflow) for job in run.jobs
+    )
 
 
 def _wants_log(

@@ -11,7 +11,7 @@ from bot.history.issue_facts import gather_issue_facts
 from bot.history.lineage.inheritance import is_superseded
 from bot.history.sightings import best_example
 from bot.history.tables import FingerprintRow, IssueRow
-from bot.models.decisions import OBSERVING, Choice, Decision, Subject
+from bot.models.decisions import Choice, Decision, Subject
 from bot.models.findings import Finding, Kind
 from bot.models.issues import IssueFacts, Relations
 from bot.models.repos import IssueState
@@ -19,6 +19,7 @@ from bot.models.text import Code, Link, Number, Text, counted, plain
 from bot.render import issues as wording
 from bot.render import naming
 from bot.service.context import Project
+from bot.service.issues.observed import is_old_news
 from bot.service.issues.people import issues_by_people
 from bot.service.issues.regroup import has_another_reason, regroup
 from bot.service.issues.status import status_of_bug
@@ -122,6 +123,8 @@ class Filing:
         project, now, lead = self._project, self._now, bugs[0]
         status = await status_of_bug(project, bugs, now=now)
         if status.close_decision.fixed:  # When events come late, it may be fixed already.
+            return True
+        if project.writes_enabled and await is_old_news(project, status, now=now):
             return True
         body, wait = None, await why_wait(project, now, run=facts.sightings[0].run)
         if obstacle := _why_cannot_file(project):
@@ -240,5 +243,5 @@ async def record_decision(
 
 def _why_cannot_file(project: Project) -> Text:
     if not project.writes_enabled:
-        return OBSERVING
+        return project.observing
     return () if project.config.issues.enabled else (Code("issues.enabled"), " is off")

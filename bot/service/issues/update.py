@@ -22,6 +22,7 @@ from bot.render import markers
 from bot.service.comment.sync import digest_of
 from bot.service.context import Project
 from bot.service.issues import create, moves
+from bot.service.issues.observed import is_old_news
 from bot.service.issues.status import BugStatus, status_of_bug
 from bot.service.issues.view import view_of
 from bot.service.write_once import write_once
@@ -149,6 +150,8 @@ class IssueUpdate:
         closed_at = self._row.closed_at or self._now
         for each in unfixed:
             later = sightings_that_reopen(each.facts.sightings, closed_at=closed_at)
+            if later and await is_old_news(self._project, each, now=self._now):
+                continue
             for sighting in later[:MAX_COMPARED]:
                 if await self._is_newer(sighting, closed_at):
                     return ("Reopened, as it ", Link("came back", sighting.url), ". ")

@@ -8,7 +8,7 @@ from bot.history.retention import is_expired
 from bot.history.tables import RepoRow
 from bot.service import backfill
 from bot.service.context import Context
-from bot.service.maintenance import deliveries, installations, retention, runs
+from bot.service.maintenance import config, deliveries, installations, retention, runs
 from bot.service.work import QueueName, Work, declare
 
 
@@ -30,6 +30,7 @@ async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
         deliveries.RecoverDeliveries(at=now),
         installations.ReconcileApp(),
         *(runs.RecoverRuns(repo=repo, at=now) for repo in served),
+        *config.config_checks(repos, now),
         *(retention.Prune(repo=repo) for repo in served),
         *(retention.DeleteRepo(repo=repo, at=now) for repo in expired),
         retention.DeleteInstallations(),

@@ -5,19 +5,21 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.ci.protocol import CISystem, Granularity
-from bot.history import decisions, issues, machines, reruns, runs
+from bot.history import decisions, issues, machines, repos, reruns, runs
 from bot.history.tables import RerunRow, RunRow
-from bot.models.decisions import OBSERVING, Choice, Decision, IntentState
+from bot.models.decisions import OBSERVED, Choice, Decision, IntentState
 from bot.models.repos import IssueState
 from bot.models.runs import Job, Outcome
 from bot.service.alerts import alert_work
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.ingest.targets import why_outdated
+from bot.service.pulls import fresh_pull
 from bot.service.reruns.requests import accept_requests, report_requests
 from bot.service.reruns.send import NEWER_RUN, send_rerun
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
+from bot.triage.holds import RERUN_HOLDS, why_no_rerun
 from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
 
@@ -46,7 +48,10 @@ class DecideRerun(Work):
         async with ctx.db.read() as session:
             decision = await decisions.rerun_decision(session, run, run.attempt)
             intended = await session.get(RerunRow, (run.id, run.attempt))
-        if decision is None or decision.choice is Choice.WAITING or (self.again and not intended):
+        is_open = (
+            not decision or decision.choice is Choice.WAITING or decision.reason in RERUN_HOLDS
+        )
+        if is_open or (self.again and not intended):
             await _decide(project, system, run)
         async with ctx.db.read() as session:
             intents = await reruns.intents(session, [run.id])
@@ -61,6 +66,7 @@ class DecideRerun(Work):
 
 
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
+    await _confirm_hold(project, run)
     facts = await _gather_facts(project, run)
     if facts is None:
         return
@@ -71,9 +77,8 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             reruns_today=await reruns.reruns_today(session, run),
         )
         decision = decide_rerun(facts, project.config)
-        if decision.choice is Choice.MADE and not project.writes_enabled:
-            observed = (*OBSERVING, "; otherwise it would rerun: ")
-            decision = Decision(Choice.WITHHELD, (*observed, *decision.reason))
+        if run.observed or not project.writes_enabled:
+            decision = _as_observed(decision)
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run)
             probed = [cause.assessment.finding.fingerprint for cause in probed_causes(facts)]
@@ -82,6 +87,25 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
         await decisions.save_rerun_decision(session, run, run.attempt, decision)
+
+
+def _as_observed(decision: Decision) -> Decision:
+    """Withhold a rerun for good, in words that stay true once the mode is `active`."""
+    if decision.choice is Choice.MADE:
+        return Decision(
+            Choice.WITHHELD, (*OBSERVED, "; otherwise it would rerun: ", *decision.reason)
+        )
+    if decision.choice is Choice.WAITING or decision.reason in RERUN_HOLDS:
+        return Decision(Choice.WITHHELD, OBSERVED)
+    return decision
+
+
+async def _confirm_hold(project: Project, run: RunRow) -> None:
+    """Ask GitHub about a draft or a label that we know of, since a later event may be lost."""
+    async with project.db.read() as session:
+        pull = await repos.get_pull(session, run.repo_id, run.pull) if run.pull else None
+    if pull and why_no_rerun(pull, project.config):
+        await fresh_pull(project, pull.number)
 
 
 async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
@@ -118,6 +142,7 @@ async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
         first=not run.run.is_rerun and len(attempts) == 1,
         cancelled=run.outcome is Outcome.CANCELLED and (recorded > 0 or listed == 0),
         outdated=outdated,
+        held=why_no_rerun(commit.pull, project.config),
         sick_pool=sick_pool,
     )
 

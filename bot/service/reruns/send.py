@@ -3,12 +3,13 @@
 from bot.ci.protocol import CISystem, Granularity
 from bot.history import decisions, reruns
 from bot.history.tables import RerunRow, RunRow
-from bot.models.decisions import OBSERVING, Choice, Decision, IntentState
+from bot.models.decisions import OBSERVED, Choice, Decision, IntentState
 from bot.models.errors import RefusedError, ThrottledError
 from bot.models.text import Code, Text
 from bot.service.context import Project
 from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import fresh_pull
+from bot.triage.holds import why_no_rerun
 
 NEWER_RUN = "its branch has a newer run, which a rerun could cancel"
 
@@ -50,10 +51,14 @@ async def _last_objection(
 ) -> Text:
     """Return any reason not to rerun after all. Events may lag, so GitHub and the CI are asked."""
     if not project.writes_enabled:
-        return OBSERVING
+        return project.observing if intent.asked_by else OBSERVED
     if intent.asked_by is not None:
         return ()
+    if run.observed:
+        return OBSERVED
     pull = await fresh_pull(project, run.pull) if run.pull else None
     if outdated := why_outdated(run, pull):
         return (outdated,)
+    if held := why_no_rerun(pull, project.config):
+        return held
     return (NEWER_RUN,) if await system.has_newer(project.repo, intent.run) else ()

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from aiohttp import web
 
-from bot.config import Mode
 from bot.history.dashboard import decisions, failed_tests, fingerprints, overview, pools
 from bot.history.dashboard.repositories import Installed
 from bot.history.health import failures
-from bot.service.context import stored_config
+from bot.models.config import Mode, shared_repo_name
+from bot.service.config.files import stored_config
 from bot.web.dashboard.access import Visit, visible, visiting
 from bot.web.dashboard.json import as_dict
 from bot.web.dashboard.query import parse_query
@@ -23,6 +23,7 @@ from bot.web.dashboard.responses import (
     json_response,
     wants_json,
 )
+from bot.web.keys import CONTEXT
 
 SCHEMA = 1
 
@@ -40,18 +41,25 @@ class Repository:
     private: bool
     mode: Mode | None
     """The repository's mode, or None until its config file has been looked for."""
+    observed_everywhere: bool
+    """The operator has set `WARPWATCH_MODE=observe`."""
+    config_repository: str | None
+    """The owner's `.github` repository, if the config file is from there."""
     config_error: str | None
     latest_activity: datetime | None
 
 
-def _repository(installed: Installed) -> Repository:
-    unread = installed.config is None and installed.config_error is None
+def _repository(request: web.Request, installed: Installed) -> Repository:
+    state, everywhere = installed.config, request.app[CONTEXT].mode is Mode.OBSERVE
+    configured = None if state.is_unread else stored_config(state.last_good).mode
     return Repository(
         name=installed.repo.name,
         url=installed.repo.url,
         private=installed.repo.private,
-        mode=None if unread else stored_config(installed.config).mode,
-        config_error=installed.config_error,
+        mode=Mode.OBSERVE if everywhere else configured,
+        observed_everywhere=everywhere,
+        config_repository=shared_repo_name(installed.repo) if state.uses_shared_file else None,
+        config_error=state.error,
         latest_activity=installed.latest_activity,
     )
 
@@ -62,7 +70,7 @@ def _repository(installed: Installed) -> Repository:
 async def repositories(request: web.Request) -> web.Response:
     paging = parse_query(request).paging
     found = await visible(request, limit=paging.offset + paging.limit)
-    page = paging.of([_repository(each) for each in found[paging.offset :]])
+    page = paging.of([_repository(request, each) for each in found[paging.offset :]])
     if wants_json(request):
         return json_response({"schema": SCHEMA, "repositories": page})
     return await html_response(
@@ -81,7 +89,7 @@ def _page(path: str, template: str) -> Callable[[Load], Load]:
             if data is None:
                 raise ProblemError(404, NOT_FOUND)
             span = {"first_day": visit.scope.first_day, "last_day": visit.scope.now.date()}
-            values = {"repository": _repository(visit.installed), **span, **as_dict(data)}
+            values = {"repository": _repository(request, visit.installed), **span, **as_dict(data)}
             if wants_json(request):
                 return json_response({"schema": SCHEMA, **values})
             return await html_response(request, template, values | _location(request))
@@ -100,7 +108,7 @@ def _location(request: web.Request) -> dict[str, object]:
 
 @_page("", "overview")
 async def _overview(_request: web.Request, visit: Visit) -> object:
-    config = stored_config(visit.installed.config)
+    config = stored_config(visit.installed.config.last_good)
     return await overview.overview(visit.scope, config, visit.query.paging)
 
 

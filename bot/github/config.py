@@ -1,0 +1,97 @@
+"""Reads config files, and finds out who last changed one."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from pydantic import AliasPath, Field
+
+from bot.config import CONFIG_PATH
+from bot.github.app import GitHubApp
+from bot.github.payloads import GHOST, PullShape, RepoShape, Shape
+from bot.github.repo import RepoClient
+from bot.models.config import Change, shared_repo_name
+from bot.models.errors import NotFoundError, RefusedError, UnavailableError
+from bot.models.repos import PullState, Repo
+
+_NOT_GRANTED = "not accessible by integration"
+
+
+class _Commit(Shape):
+    sha: str
+    # The author is null if the commit's e-mail address belongs to no account.
+    author: str | None = Field(None, validation_alias=AliasPath("author", "login"))
+
+
+class _Branch(Shape):
+    sha: str = Field(validation_alias=AliasPath("commit", "sha"))
+
+
+@dataclass(frozen=True)
+class SharedRepo:
+    """The `.github` repository of a repository's owner, as that repository's installation sees it.
+
+    An installation's token reads any public repository, even one that the App is not installed on.
+    """
+
+    _github: GitHubApp
+    _user: Repo
+
+    @property
+    def client(self) -> RepoClient:
+        """A client for calls that need only the name, since it has the other repository's id."""
+        return self._github.repo(replace(self._user, name=shared_repo_name(self._user)))
+
+    async def config(self) -> bytes | None:
+        """Return the config file, or None if there is none that the App may read."""
+        try:
+            return await self.client.code.file(CONFIG_PATH)
+        except RefusedError as error:
+            if _is_out_of_reach(error):
+                return None
+            raise
+
+    async def describe(self) -> Repo | None:
+        """Return the repository as it is now, or None if there is none that the App may see."""
+        try:
+            return (await self.client.api.get("", RepoShape.one)).value(self._user.installation)
+        except RefusedError as error:
+            if _is_out_of_reach(error):
+                return None
+            raise
+
+
+async def last_change(client: RepoClient) -> Change:
+    """Find the commit that last changed the config file, and its pull request if it had one."""
+    commits: list[_Commit] = []
+    with suppress(RefusedError):
+        route = "/commits{?path,per_page}"
+        commits = await client.api.get(route, _Commit.many, path=CONFIG_PATH, per_page=1)
+    if commits:
+        pushed = Change(sha=commits[0].sha, author=commits[0].author)
+        return await _merge_of(client, commits[0].sha) or pushed
+    with suppress(RefusedError):  # The tip is only a guess, so its author is not blamed.
+        branch = client.repo.default_branch
+        tip = await client.api.get("/branches/{branch}", _Branch.one, branch=branch)
+        return await _merge_of(client, tip.sha) or Change()
+    return Change()
+
+
+async def _merge_of(client: RepoClient, sha: str) -> Change | None:
+    """Find the pull request that merged a commit, provided that it changed the config file."""
+    shapes: list[PullShape] = []
+    with suppress(RefusedError):
+        shapes = await client.api.get("/commits/{sha}/pulls{?per_page}", PullShape.many, sha=sha)
+    for pull in (shape.value() for shape in shapes):
+        if pull.state is not PullState.MERGED or pull.base != client.repo.default_branch:
+            continue
+        with suppress(RefusedError, UnavailableError):  # A large change's files cannot be listed.
+            if CONFIG_PATH in await client.pulls.files(pull.number):
+                author = None if pull.author == GHOST else pull.author
+                return Change(sha=sha, author=author, pull=pull.number)
+    return None
+
+
+def _is_out_of_reach(error: RefusedError) -> bool:
+    is_forbidden = error.status == HTTPStatus.FORBIDDEN and _NOT_GRANTED in str(error)
+    return is_forbidden or isinstance(error, NotFoundError)

@@ -1,0 +1,1 @@
+"""Which config file holds for a repository, whether we may write, and broken files."""

@@ -1,0 +1,3 @@
+from tests.support.chat import environment, workspace
+
+__all__ = ["environment", "workspace"]
