@@ -151,7 +151,8 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     ("workflow_job", ("completed",), _job),
     ("status", (None,), _status),
     ("pull_request", ("opened", "synchronize", "reopened", "closed", "edited"), _pull),
-    ("pull_request", ("ready_for_review", "converted_to_draft", "labeled", "unlabeled"), _pull),
+    # A new label or draft needs no event, since GitHub is asked before each write.
+    ("pull_request", ("ready_for_review", "unlabeled"), _pull),
     ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
     ("issue_comment", ("created",), _comment),
     ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),

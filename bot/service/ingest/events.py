@@ -88,7 +88,7 @@ class StatusSeen(Event):
 
 @declare("pull-seen", key="pull:{repo.id}:{pull.number}")
 class PullSeen(Event):
-    """A pull request was opened, pushed to, edited, labelled, marked ready or closed."""
+    """A pull request was opened, pushed to, edited, marked ready or closed, or lost a label."""
 
     pull: Pull
 
