@@ -119,3 +119,15 @@ async def test_a_pause_reopens_no_ended_bug_and_a_later_run_corrects_a_comment(b
     await maintain(bot)
     assert "All 2 jobs passed" in headline(pull)
     assert [issue.state for issue in repo.issues] == ["closed"]
+
+
+@ON_SQLITE
+async def test_a_pool_that_fell_sick_while_observed_is_alerted_on_at_its_next_fault(bot, repo):
+    configure(repo, "mode: observe")
+    for _ in range(3):
+        await on_pull(bot, repo, {"test": lost()})
+    configure(repo, "")
+    await on_pull(bot, repo, {"test": failed("This says nothing of the machine.\n")})
+    assert repo.issues == []
+    await on_pull(bot, repo, {"test": lost()})
+    assert ["failing its jobs" in issue.title for issue in repo.issues] == [True]
