@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from yarl import URL
 
 from bot import settings
-from bot.doctor import database, github, services
+from bot.doctor import config, database, github, services
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.http import new_session
 
@@ -32,6 +32,7 @@ async def check_all() -> AsyncIterator[CheckResult]:
             yield warning("Settings", f"Anyone can read {private}.", f"Run `chmod 600 {private}`.")
     if proxy := loaded.proxy_for(URL(loaded.github_api_url)):
         yield ok("Settings", f"Calls to GitHub go through the proxy at {proxy.origin()}.")
+    yield config.check_mode(loaded.warpwatch_mode)
     yield await database.check(loaded)
     async with new_session(loaded) as session:
         async for result in github.check(loaded, session):

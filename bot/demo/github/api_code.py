@@ -104,10 +104,11 @@ def compare(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("GET", "/commits", "contents")
 def list_commits(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    git = repo.git
-    history = git.history(found(git.find(request.query.get("sha", repo.default_branch))).sha)
-    newest_first = [sha for sha in reversed(git.commits) if sha in history]
-    return request.page(newest_first, lambda sha: {"sha": sha})
+    query = request.query
+    return request.page(
+        repo.git.touching(query.get("sha", repo.default_branch), query.get("path")),
+        lambda each: {"sha": each.sha, "author": each.author and repo.world.user(each.author)},
+    )
 
 
 @routes.repo("GET", "/commits/{ref}/statuses", "statuses")
