@@ -20,6 +20,7 @@ from bot.github import manifest
 from bot.github.manifest import NewApp
 from bot.http import new_session
 from bot.models.config import Mode
+from bot.models.errors import UnavailableError
 from bot.web.app import listening
 from bot.web.registration import Registration, who_can_sign_in
 
@@ -145,8 +146,17 @@ class _SettingsWriter:
             )
 
     async def finish(self, code: str) -> NewApp:
-        async with new_session(self.known) as session:
-            app = await manifest.convert(session, self.known.github_api_url, code)
+        try:
+            async with new_session(self.known) as session:
+                app = await manifest.convert(session, self.known.github_api_url, code)
+        except UnavailableError:
+            typer.echo(
+                "The App exists, but its key could not be fetched. GitHub keeps it for an hour.\n"
+                "Mend the connection (behind a proxy, set HTTPS_PROXY), and run:\n\n"
+                f"    warpwatch setup --url {self.known.warpwatch_url} --code {code}\n",
+                err=True,
+            )
+            raise
         values = self._values(app)
         await asyncio.to_thread(self._save, values)
         for name, value in values.items():

@@ -20,6 +20,7 @@ from bot.github import manifest
 from bot.web.events import READERS
 from tests.support.environment import in_background, isolate
 from tests.support.manifests import Manifests
+from tests.support.proxy import open_proxy
 
 PUBLIC = "https://warpwatch.example.org"
 
@@ -101,6 +102,19 @@ async def test_only_the_printed_link_works_and_a_failure_can_be_retried(github, 
         assert refused.status == 502
         assert not (tmp_path / ".env").exists()
         assert (await browser.get(refused.url)).status == 200
+
+
+async def test_behind_a_proxy_the_key_is_not_lost(github, monkeypatch, tmp_path):
+    async with open_proxy() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        proxy.refusal = 503
+        stuck = await with_code(github)
+        assert (stuck.status, "set HTTPS_PROXY" in stuck.err) == (1, True)
+        proxy.refusal = None
+        advised = re.search(r"warpwatch (setup .*)", stuck.err)[1]
+        assert (await in_background(*advised.split())).status == 0
+    assert proxy.carried(github.api_url) == 1
+    assert "PRIVATE KEY" in (tmp_path / ".env").read_text()
 
 
 async def test_observe_mode_is_written_only_on_request(github):
