@@ -1,12 +1,21 @@
 """What all our HTTP clients share: the session, and how a failure becomes one of our errors."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from http import HTTPStatus
 
 import aiohttp
 
-from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+from bot.models.errors import (
+    NotFoundError,
+    RefusedError,
+    ServiceError,
+    TooSlowError,
+    UnavailableError,
+)
 
 CHUNK_BYTES = 256 * 1024
 # GitHub's largest ordinary response is a 7 MB tree, and a Buildkite build takes about 4 kB a job.
@@ -53,3 +62,53 @@ def header_number(headers: Mapping[str, str], name: str) -> int | None:
     """Return a header's value if it is a whole number. `Retry-After`, for one, may be a date."""
     value = headers.get(name, "")
     return int(value) if value.isdecimal() else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace:
+    """The slowest download that we wait for. The time that its reader takes does not count."""
+
+    bytes_per_second: int
+    lag_seconds: float
+    """How far the download may fall behind that rate. A fast start earns it no more than this."""
+    total_seconds: float
+
+
+# No working link is this slow. The total lets 1 GiB come at 1 MB/s, and leaves time to read it.
+SLOWEST = Pace(bytes_per_second=1024, lag_seconds=30, total_seconds=1200)
+
+
+async def paced(
+    chunks: AsyncIterator[bytes], pace: Pace | None = None
+) -> AsyncGenerator[bytes, None]:
+    """Pass a download on, and raise `TooSlowError` once it falls behind `pace` or `SLOWEST`."""
+    pace = pace or SLOWEST
+    lag_left, waited, received = pace.lag_seconds, 0.0, 0
+    try:
+        while True:
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(min(lag_left, pace.total_seconds - waited)):
+                    chunk = await anext(chunks, None)
+            except TimeoutError:
+                progress = f"{received:,} bytes in {waited + time.monotonic() - began:.0f} s"
+                raise TooSlowError(f"The download was too slow: {progress}.") from None
+            if chunk is None:
+                return
+            took = time.monotonic() - began
+            waited, received = waited + took, received + len(chunk)
+            lag_left = min(lag_left - took + len(chunk) / pace.bytes_per_second, pace.lag_seconds)
+            yield chunk
+    finally:
+        if isinstance(chunks, AsyncGenerator):
+            await chunks.aclose()
+
+
+@asynccontextmanager
+async def within(seconds: float | None, what: str) -> AsyncIterator[None]:
+    """Raise `TooSlowError` if the block, which fetches `what`, takes longer than `seconds`."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise TooSlowError(f"Fetching {what} took over {seconds} s.") from None

@@ -1,5 +1,6 @@
 """What all the HTTP clients share."""
 
+import asyncio
 import subprocess
 import sys
 import traceback
@@ -8,9 +9,15 @@ import aiohttp
 import pytest
 
 from bot import http
-from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
+from bot.models.errors import (
+    NotFoundError,
+    RefusedError,
+    ThrottledError,
+    TooSlowError,
+    UnavailableError,
+)
 from bot.slack.client import Slack
-from tests.support.canned import canned, reply
+from tests.support.canned import canned, read, reply
 
 STATUSES = {
     400: RefusedError,
@@ -58,3 +65,21 @@ async def test_a_session_sends_no_cookie_back():
 def test_analyze_starts_without_aiohttp():
     check = "import sys, bot.cli.analyze; sys.exit('aiohttp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize(("size", "total"), [(1, 600), (10_000, 0.1)], ids=["trickle", "deadline"])
+async def test_a_download_that_never_ends_is_stopped_and_closed(size, total):
+    async def endless():
+        yield b"x" * 10**7  # A fast start earns no patience.
+        while True:
+            await asyncio.sleep(0.01)
+            yield b"x" * size
+
+    chunks = endless()
+    with pytest.raises(TooSlowError, match="too slow"):
+        await read(
+            http.paced(
+                chunks, http.Pace(bytes_per_second=1000, lag_seconds=0.2, total_seconds=total)
+            )
+        )
+    assert chunks.ag_frame is None

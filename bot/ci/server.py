@@ -23,8 +23,8 @@ Query = Mapping[str, str | int | Sequence[str]]
 
 # This is short, so that a server that hangs does not keep a worker from other repositories.
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5, sock_read=10)
-# A log can reach 1 GiB, and Jenkins gathers a stage's steps before it sends the first byte.
-LOG_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=5, sock_read=30)
+# Once connected, a download is bounded by its pace.
+LOG_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
 # A proxy may redirect to tidy a path. More redirects than this are taken for a loop.
 _MAX_REDIRECTS = 3
 _LOGIN_PATH = re.compile(r"(?<!/job)/(commence)?(log|sign)[-_]?in/?(\?|$)", re.IGNORECASE)
@@ -67,7 +67,10 @@ class Server:
                 raise self._login_page() from None
             raise RefusedError(f"{self._name}'s answer is not in a form that we know.") from None
 
-    async def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
+    def stream(self, path: str, query: Query | None = None) -> AsyncGenerator[bytes, None]:
+        return http.paced(self._stream(path, query))
+
+    async def _stream(self, path: str, query: Query | None) -> AsyncIterator[bytes]:
         async with self._open(path, query, "text/plain", LOG_TIMEOUT) as response:
             async for chunk in response.content.iter_chunked(http.CHUNK_BYTES):
                 yield chunk

@@ -8,7 +8,7 @@ from pydantic import AliasPath, AwareDatetime, Field
 from bot.github.connection import Connection
 from bot.github.credentials import AppKey, InstallationToken, PlainToken
 from bot.github.deliveries import Deliveries
-from bot.github.limits import Quota
+from bot.github.limits import Limits, Quota
 from bot.github.payloads import Identified, RepoShape, Shape, UserShape
 from bot.github.repo import Caches, RepoClient
 from bot.github.transport import TIMEOUT_SECONDS, Transport
@@ -60,11 +60,14 @@ class GitHubApp:
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         self._transport = Transport(session, api_url, timeout)
-        self._api = Connection(self._transport, AppKey(str(app_id), private_key))
+        self.clock = self._transport.clock
+        key = AppKey(str(app_id), private_key, self.clock)
+        self._api = Connection(self._transport, key, Limits(self.clock))
         self._before_write = before_write
         self._installations: dict[int, Connection] = {}
         self._caches = Caches()
         self._login: str | None = None
+        self.is_enterprise_server = api_url.rstrip("/").endswith("/api/v3")
         self.deliveries = Deliveries(self._api)
 
     def repo(self, repo: Repo) -> RepoClient:
@@ -102,7 +105,8 @@ class GitHubApp:
         if installation not in self._installations:
             self._installations[installation] = Connection(
                 self._transport,
-                InstallationToken(partial(self._mint, installation)),
+                InstallationToken(partial(self._mint, installation), self.clock),
+                Limits(self.clock),
                 self._before_write,
             )
         return self._installations[installation]
@@ -121,7 +125,8 @@ class GitHubToken:
     """GitHub with a plain token in place of an App, for commands that only read."""
 
     def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
-        self._api = Connection(Transport(session, api_url), PlainToken(token))
+        transport = Transport(session, api_url)
+        self._api = Connection(transport, PlainToken(token), Limits(transport.clock))
         self._caches = Caches()
 
     def repo(self, repo: Repo) -> RepoClient:

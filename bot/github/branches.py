@@ -47,6 +47,13 @@ class Branches:
         (self._cache.shared if shared else self._cache.personal)[key] = True
         return shared
 
+    async def exists(self, branch: str) -> bool:
+        try:
+            await self._api.get("/branches/{branch}", _Branch.one, branch=branch)
+        except NotFoundError:
+            return False
+        return True
+
     async def _is_protected(self, branch: str) -> bool:
         try:
             return (await self._api.get("/branches/{branch}", _Branch.one, branch=branch)).protected
@@ -55,11 +62,13 @@ class Branches:
 
     async def _is_a_base(self, branch: str) -> bool:
         """Look at the newest page of pull requests into the branch, and of those from it."""
-        into = await self._api.get(_PULLS, PullShape.many, state="all", base=branch)
+        into = await self._api.collect(
+            _PULLS, PullShape.many, max_pages=1, state="all", base=branch
+        )
         if not into:
             return False
         head = f"{self._repo.name.partition('/')[0]}:{branch}"
-        own = await self._api.get(_PULLS, PullShape.many, state="all", head=head)
+        own = await self._api.collect(_PULLS, PullShape.many, max_pages=1, state="all", head=head)
         return any(not any(_is_stacked(upper, lower) for lower in own) for upper in into)
 
 

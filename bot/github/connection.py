@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 from gidgethub import sansio
 from yarl import URL
 
 from bot.github.credentials import Credentials
 from bot.github.limits import Limits
+from bot.github.paging import PAGE_SIZE, Page, page_size, resized, smaller_sizes
 from bot.github.transport import Request, Response, Transport
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
@@ -23,9 +24,11 @@ Parser = Callable[[Any], T]
 """Turns a response's JSON into a value, or raises `ValueError`."""
 
 RAW = "application/vnd.github.raw+json"
-PAGE_SIZE = 100
 # 10,000 entries are more than any list that we need, and the limit ends a loop of links.
 MAX_PAGES = 100
+# A costly page takes GitHub ten seconds to refuse, and a run's jobs are listed at each event.
+SMALL_PAGES_SECONDS = 3600
+CACHED_PAGE_SIZES = 256
 # A renamed repository redirects once, and a transferred issue in it redirects twice.
 MAX_REDIRECTS = 3
 # This holds the jobs of about twenty large runs.
@@ -46,11 +49,15 @@ def ignore(_data: object) -> None:
 class Connection:
     transport: Transport
     credentials: Credentials
+    limits: Limits
     before_write: BeforeWrite = refuse_write
-    limits: Limits = field(default_factory=Limits)
     cache: LRUCache[tuple[URL, str], Response] = field(
         default_factory=lambda: LRUCache(CACHE_BYTES, getsizeof=_size), repr=False
     )
+    page_sizes: TTLCache[str, int] = field(
+        default_factory=lambda: TTLCache(CACHED_PAGE_SIZES, SMALL_PAGES_SECONDS), repr=False
+    )
+    """The size that worked, for each path whose larger pages have failed."""
     repo: Repo | None = None
 
     def within(self, repo: Repo) -> "Connection":
@@ -70,21 +77,47 @@ class Connection:
     async def get_raw(self, route: str, /, **values: Value) -> bytes:
         return (await self._fetch(replace(self._request("GET", route, values), accept=RAW))).body
 
+    async def page(
+        self, route: str, parse: Parser[T], /, *, at: URL | None = None, **values: Value
+    ) -> Page[T]:
+        """Fetch a listing's first page, or the one `at` a link. The route must take `per_page`.
+
+        GitHub can fail a costly page every time, so a smaller one is tried in its place.
+        """
+        request = self._request("GET", route, values)
+        url = at or request.url
+        if (known := self.page_sizes.get(url.path)) and known in smaller_sizes(url):
+            url = resized(url, known)
+        first_try = url
+        while True:
+            try:
+                response = await self._fetch(replace(request, url=url))
+                break
+            except UnavailableError:
+                if not (smaller := smaller_sizes(url)):
+                    raise
+                url = resized(url, smaller[0])
+        if url != first_try:
+            self.page_sizes[url.path] = page_size(url)
+        return Page(_parse(request, response, parse), page_size(url), response.next_page)
+
     async def pages(
         self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value
     ) -> AsyncIterator[T]:
-        """Yield each page, up to `max_pages`. The route must take `per_page`."""
-        request = self._request("GET", route, values)
-        for _ in range(max_pages):
-            response = await self._fetch(request)
-            yield _parse(request, response, parse)
-            if response.next_page is None:
+        """Yield each page, until they have covered as much as `max_pages` of the full size."""
+        link, left = None, max_pages * PAGE_SIZE
+        while left > 0:
+            page = await self.page(route, parse, at=link, **values)
+            yield page.content
+            if page.following is None:
                 return
-            request = replace(request, url=response.next_page)
+            link, left = page.following, left - page.size
 
-    async def collect(self, route: str, parse: Parser[list[T]], /, **values: Value) -> list[T]:
-        """Return the entries of all pages."""
-        pages = self.pages(route, parse, max_pages=MAX_PAGES, **values)
+    async def collect(
+        self, route: str, parse: Parser[list[T]], /, *, max_pages: int = MAX_PAGES, **values: Value
+    ) -> list[T]:
+        """Return the entries of the pages."""
+        pages = self.pages(route, parse, max_pages=max_pages, **values)
         return [entry async for page in pages for entry in page]
 
     async def download(self, route: str, /, **values: Value) -> AsyncIterator[bytes]:
@@ -109,7 +142,7 @@ class Connection:
 
         PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
         """
-        self.limits.check()
+        self.limits.check(is_write=True)
         if self.repo is not None:
             await self.before_write(self.repo)
         request = replace(self._request(method, route, values), body=body)
@@ -143,7 +176,8 @@ class Connection:
         response = await self._send(request, cached.headers["etag"] if cached else None)
         if cached and response.status == HTTPStatus.NOT_MODIFIED:
             # A full last page keeps its ETag when the list grows, so ask again for its next link.
-            if response.next_page is None and cached.next_page is None and _is_full_page(cached):
+            is_last = response.next_page is None and cached.next_page is None
+            if is_last and _is_full_page(request, cached):
                 response = await self._send(request)
             else:
                 return replace(cached, next_page=response.next_page or cached.next_page)
@@ -153,19 +187,21 @@ class Connection:
         return response
 
     async def _send(self, request: Request, etag: str | None = None) -> Response:
-        self.limits.check()
+        is_write = request.method != "GET"
+        self.limits.check(is_write=is_write)
         token = await self.credentials.token()
         response = await self.transport.send(request, token, etag)
         # A request that got a 401 had no effect, so even a write may be sent again.
         if response.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
             response = await self.transport.send(request, await self.credentials.token(), etag)
-        self.limits.observe(response.status, response.headers, response.message)
+        self.limits.observe(response.status, response.headers, response.message, is_write=is_write)
         return response
 
 
-def _is_full_page(response: Response) -> bool:
+def _is_full_page(request: Request, response: Response) -> bool:
     """Say whether the body is a full bare list. A wrapped list's count changes its ETag anyway."""
-    return response.body.startswith(b"[") and len(json.loads(response.body)) >= PAGE_SIZE
+    body = response.body
+    return body.startswith(b"[") and len(json.loads(body)) >= page_size(request.url)
 
 
 def _require_success(request: Request, response: Response) -> Response:

@@ -1,18 +1,22 @@
 """The three kinds of credentials: the App's key, an installation's token and a plain token."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol, cast
+from typing import Protocol
 
-from gidgethub.apps import get_jwt
+import jwt
 
+from bot.github.clock import GitHubClock
 from bot.settings import rsa_key
 
-# A JWT is valid for nine minutes, so one that is reused for five never expires in flight.
+# GitHub refuses a JWT from the future, or one that ends over ten minutes from now. These leave a
+# minute's room on each side.
+JWT_BACKDATED_SECONDS = 60
+JWT_SECONDS = 9 * 60
+# A JWT that is reused for only this long never expires in flight.
 JWT_REUSE_SECONDS = 5 * 60
-# A token is dropped this long before it expires, to allow for clock drift and slow calls.
+# A token is dropped this long before it expires, to allow for slow calls.
 EXPIRY_MARGIN_SECONDS = 5 * 60
 
 
@@ -36,36 +40,49 @@ class PlainToken:
 
 
 class AppKey:
-    def __init__(self, app_id: str, private_key: str) -> None:
+    """Signs JWTs with GitHub's time, which our own clock may be far from."""
+
+    def __init__(self, app_id: str, private_key: str, clock: GitHubClock) -> None:
         self._app_id = app_id
         self._private_key = private_key
+        self._clock = clock
         self._jwt = ""
-        self._good_until = 0.0
+        self._signed_at = 0
+        self._ahead_when_signed = 0.0
 
     async def token(self) -> str:
-        if time.time() >= self._good_until:
-            key = cast(str, rsa_key(self._private_key))  # PyJWT takes a loaded key as well
-            self._jwt = get_jwt(app_id=self._app_id, private_key=key)
-            self._good_until = time.time() + JWT_REUSE_SECONDS
+        now = int(self._clock.time())
+        if self._clock_has_moved() or not 0 <= now - self._signed_at < JWT_REUSE_SECONDS:
+            times = {"iat": now - JWT_BACKDATED_SECONDS, "exp": now + JWT_SECONDS}
+            claims = {"iss": self._app_id, **times}
+            key = rsa_key(self._private_key) or self._private_key
+            self._jwt = jwt.encode(claims, key, algorithm="RS256")
+            self._signed_at, self._ahead_when_signed = now, self._clock.ahead
         return self._jwt
 
     def reject(self, token: str) -> bool:
-        self._good_until = 0.0
-        return False
+        """A new JWT helps only if the refusal's `Date` has shown that this one had a wrong time."""
+        return token != self._jwt or self._clock_has_moved()
+
+    def _clock_has_moved(self) -> bool:
+        return self._clock.ahead != self._ahead_when_signed
 
 
 class InstallationToken:
     """A cached token. Callers that need a new one at the same time share one request."""
 
-    def __init__(self, mint: Callable[[], Awaitable[tuple[str, float]]]) -> None:
-        """`mint` returns a new token and its expiry, in seconds since the epoch."""
+    def __init__(
+        self, mint: Callable[[], Awaitable[tuple[str, float]]], clock: GitHubClock
+    ) -> None:
+        """`mint` returns a new token and its expiry, in seconds since the epoch on `clock`."""
         self._mint = mint
+        self._clock = clock
         self._token = ""
         self._good_until = 0.0
         self._renewal: asyncio.Task[str] | None = None
 
     async def token(self) -> str:
-        if time.time() < self._good_until:
+        if self._clock.time() < self._good_until:
             return self._token
         if self._renewal is None or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew())

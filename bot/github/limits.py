@@ -1,5 +1,6 @@
 """Remembers GitHub's primary and secondary rate limits, so that later calls fail fast."""
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,14 +10,21 @@ from http import HTTPStatus
 
 from gidgethub.sansio import RateLimit
 
+from bot.github.clock import GitHubClock
+from bot.http import header_number
 from bot.models.errors import ThrottledError
 
 # GitHub asks for a minute or more, doubling, when a secondary limit names no time.
 FIRST_BACKOFF_SECONDS = 60.0
 # No limit lasts longer than the primary one, which resets every hour.
 MAX_WAIT_SECONDS = 3600.0
-# Our clock may be ahead of GitHub's, so a reset that seems to be past still gets a short wait.
+# We know GitHub's time only roughly, so a reset that seems to be past still gets a short wait.
 MIN_WAIT_SECONDS = 1.0
+
+# Older Enterprise Servers call a secondary limit "abuse detection".
+_RATE_LIMIT = re.compile("rate limit|abuse detection", re.IGNORECASE)
+# GitHub answers 422 to an invalid write and to one that comes too soon. Only the words differ.
+_TOO_QUICK = re.compile("submitted too quickly|been spammed|: abuse$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,15 +34,42 @@ class Quota:
     limit: int
     remaining: int
     resets_at: datetime
+    """When the limit resets, on our own clock."""
+
+
+class _Pause:
+    """A time during which GitHub would refuse us."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+        self._until = 0.0
+        self._backoff = FIRST_BACKOFF_SECONDS
+
+    def check(self) -> None:
+        if (seconds := self._until - time.time()) > 0:
+            raise ThrottledError(self._reason, seconds=seconds)
+
+    def begin(self, seconds: float | None) -> None:
+        """Pause for `seconds`, or with None for twice as long as the last time."""
+        if seconds is None:
+            if self._until > time.time():
+                return  # Concurrent calls that hit the same limit must double the wait only once.
+            seconds, self._backoff = self._backoff, self._backoff * 2
+        seconds = min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS)
+        self._until = max(self._until, time.time() + seconds)
+
+    def reset_backoff(self) -> None:
+        self._backoff = FIRST_BACKOFF_SECONDS
 
 
 class Limits:
     """The limits of one installation, or of one token."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: GitHubClock | None = None) -> None:
+        self._clock = clock or GitHubClock()
         self._quota: Quota | None = None
-        self._blocked_until = 0.0
-        self._backoff = FIRST_BACKOFF_SECONDS
+        self._calls = _Pause("GitHub's rate limit has been reached")
+        self._writes = _Pause("GitHub says that we are posting too quickly")
 
     @property
     def quota(self) -> Quota | None:
@@ -43,48 +78,46 @@ class Limits:
             return None
         return self._quota
 
-    def check(self) -> None:
+    def check(self, *, is_write: bool = False) -> None:
         """Raise `ThrottledError` while a limit is known to hold."""
-        seconds = self._blocked_until - time.time()
-        if seconds > 0:
-            raise ThrottledError("GitHub's rate limit has been reached", seconds=seconds)
+        self._calls.check()
+        if is_write:
+            self._writes.check()
 
-    def observe(self, status: int, headers: Mapping[str, str], message: str) -> None:
+    def observe(
+        self, status: int, headers: Mapping[str, str], message: str, *, is_write: bool = False
+    ) -> None:
         """Update the limits from a response, and raise `ThrottledError` if it hit one of them."""
-        quota = _quota(headers)
+        quota = self._read_quota(headers)
         self._quota = quota or self._quota
         until_reset = None
         if quota is not None and quota.remaining <= 0:
             until_reset = quota.resets_at.timestamp() - time.time()
-        retry_after = headers.get("retry-after", "")
+        retry_after = header_number(headers, "retry-after")
         limited = status == HTTPStatus.TOO_MANY_REQUESTS or (
             status == HTTPStatus.FORBIDDEN
-            and (bool(retry_after) or until_reset is not None or "rate limit" in message.lower())
+            and ("retry-after" in headers or until_reset is not None or _RATE_LIMIT.search(message))
         )
-        if limited and retry_after.isdecimal():
-            self._block(int(retry_after))
-        elif until_reset is not None:
-            self._block(until_reset)
-        elif limited:
-            self._back_off()
-        else:
-            self._backoff = FIRST_BACKOFF_SECONDS
         if limited:
-            self.check()
+            self._calls.begin(until_reset if retry_after is None else retry_after)
+            self._calls.check()
+        elif until_reset is not None:
+            self._calls.begin(until_reset)
+        else:
+            self._calls.reset_backoff()
+        if is_write and status == HTTPStatus.UNPROCESSABLE_ENTITY and _is_too_quick(message):
+            self._writes.begin(retry_after)
+            self._writes.check()
+        elif is_write:
+            self._writes.reset_backoff()
 
-    def _back_off(self) -> None:
-        # Concurrent calls that hit the same limit must double the wait only once.
-        if self._blocked_until <= time.time():
-            self._block(self._backoff)
-            self._backoff *= 2
-
-    def _block(self, seconds: float) -> None:
-        seconds = min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS)
-        self._blocked_until = max(self._blocked_until, time.time() + seconds)
+    def _read_quota(self, headers: Mapping[str, str]) -> Quota | None:
+        with suppress(ValueError):
+            if (rate := RateLimit.from_http(headers)) is not None:
+                resets_at = self._clock.ours(rate.reset_datetime)
+                return Quota(limit=rate.limit, remaining=rate.remaining, resets_at=resets_at)
+        return None
 
 
-def _quota(headers: Mapping[str, str]) -> Quota | None:
-    with suppress(ValueError):
-        if (rate := RateLimit.from_http(headers)) is not None:
-            return Quota(limit=rate.limit, remaining=rate.remaining, resets_at=rate.reset_datetime)
-    return None
+def _is_too_quick(message: str) -> bool:
+    return bool(_TOO_QUICK.search(message) or _RATE_LIMIT.search(message))

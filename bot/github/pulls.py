@@ -7,7 +7,7 @@ from pydantic import AliasPath, Field
 
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape
-from bot.models.errors import RefusedError
+from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 
 # A commit under test was pushed lately, so its pull request is among those last updated.
@@ -75,13 +75,17 @@ class Pulls:
     async def has_merged(self, author: str) -> bool:
         """Say whether one of the author's latest closed pull requests was merged."""
         route = "/issues{?creator,state,per_page}"
-        closed = await self._api.get(route, _Closed.many, creator=author, state="closed")
+        closed = await self._api.collect(
+            route, _Closed.many, max_pages=1, creator=author, state="closed"
+        )
         return any(each.merged_at for each in closed)
 
     async def _of_commit(self, sha: str) -> list[Pull]:
         route = "/commits/{sha}/pulls{?per_page}"
         try:
             pulls = await self._api.collect(route, PullShape.many, sha=sha)
+        except UnavailableError:  # The caller has a second way to look.
+            return []
         except RefusedError as error:
             if error.status in (404, 422):  # GitHub answers 422 for an unknown commit.
                 return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from enum import StrEnum
+from http import HTTPStatus
 
 from cachetools import TTLCache
 
@@ -12,7 +13,7 @@ from bot.github.connection import Connection
 from bot.github.issues import Issues
 from bot.github.payloads import Shape
 from bot.github.pulls import Pulls
-from bot.models.errors import NotFoundError
+from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 
 # A minute absorbs a flood of commands, and someone who loses access soon loses it here too.
@@ -89,11 +90,18 @@ class RepoClient:
 
     async def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> str | None:
         """Start a workflow on a branch or tag, and return the run's id if GitHub reports it."""
+        body = {"ref": ref, "inputs": dict(inputs)}
+        try:
+            return await self._dispatch(workflow, {**body, "return_run_details": True})
+        except RefusedError as error:
+            if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+                raise
+        # An Enterprise Server refuses that key. A refused request has started nothing.
+        return await self._dispatch(workflow, body)
+
+    async def _dispatch(self, workflow: str, body: object) -> str | None:
+        route = "/actions/workflows/{workflow}/dispatches"
         started = await self.api.write(
-            "POST",
-            "/actions/workflows/{workflow}/dispatches",
-            {"ref": ref, "inputs": dict(inputs), "return_run_details": True},
-            lambda data: _Dispatched.one(data or {}),
-            workflow=workflow,
+            "POST", route, body, lambda data: _Dispatched.one(data or {}), workflow=workflow
         )
         return None if started.workflow_run_id is None else str(started.workflow_run_id)

@@ -11,6 +11,7 @@ from prometheus_client import Counter
 from yarl import URL
 
 from bot import http
+from bot.github.clock import GitHubClock
 from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
 
 API_VERSION = "2022-11-28"
@@ -56,7 +57,10 @@ class Response:
         try:
             data = json.loads(self.body)
             errors = data.get("errors")
-            details = [e.get("message") if isinstance(e, dict) else e for e in errors or ()]
+            details = [
+                each.get("message") or each.get("code") if isinstance(each, dict) else each
+                for each in errors or ()
+            ]
             words = [data.get("message"), *([errors] if isinstance(errors, str) else details)]
         except (ValueError, AttributeError, TypeError):
             return ""
@@ -76,6 +80,7 @@ class Transport:
     session: aiohttp.ClientSession
     api_url: str
     timeout: float = TIMEOUT_SECONDS
+    clock: GitHubClock = field(default_factory=GitHubClock)
 
     def is_api(self, url: URL) -> bool:
         api = URL(self.api_url)
@@ -103,13 +108,20 @@ class Transport:
                     timeout=aiohttp.ClientTimeout(total=self.timeout),
                 ) as response:
                     status = str(response.status)
+                    if (
+                        response.status < HTTPStatus.INTERNAL_SERVER_ERROR
+                    ):  # A 5xx may be a proxy's.
+                        self.clock.observe(response.headers)
                     return await _read(request, response)
         finally:
             CALLS.labels(request.method, request.route, status).inc()
 
-    async def stream(self, signed: URL) -> AsyncIterator[bytes]:
+    def stream(self, signed: URL) -> AsyncIterator[bytes]:
         """Stream a file from storage. The URL is itself a credential, so no error may quote it."""
-        timeout = aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout)
+        return http.paced(self._stream(signed))
+
+    async def _stream(self, signed: URL) -> AsyncIterator[bytes]:
+        timeout = aiohttp.ClientTimeout(connect=self.timeout)
         with http.network_errors(lambda e: f"A download from GitHub failed ({e.__name__})"):
             async with self.session.get(signed, timeout=timeout) as response:
                 if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):

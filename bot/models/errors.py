@@ -27,3 +27,7 @@ class ThrottledError(ServiceError):
 
 class UnavailableError(ServiceError):
     """The service did not answer, or sent a 5xx. A write may or may not have been applied."""
+
+
+class TooSlowError(UnavailableError):
+    """We stopped waiting for a download or an answer. Asking again at once would cost as much."""

@@ -1,5 +1,3 @@
-from datetime import UTC, datetime, timedelta
-
 import pytest
 
 from bot.github.app import GitHubToken
@@ -88,22 +86,3 @@ async def test_a_dispatch_gives_its_run(hub):
 async def test_a_dispatch_on_an_older_server_gives_no_run(hub):
     hub.github.faults.add("POST", "/dispatches", status=204)
     assert await hub.client.dispatch("sanitize.yml", "main", {}) is None
-
-
-async def test_failed_deliveries_are_listed_once_each_and_oldest_first(hub):
-    webhooks = hub.github.webhooks
-    webhooks.url, webhooks.drop = f"{hub.github.api_url}/no-such-route", lambda event: True
-    for _ in range(105):
-        await hub.repo.open_issue("Bug")
-    since = datetime.now(UTC) - timedelta(hours=1)
-    first = (await hub.app.deliveries.failed(since=since))[0][0]
-    await hub.app.deliveries.redeliver(first.id)
-    await webhooks.drain()
-
-    again = (await hub.app.deliveries.recent())[0]
-    assert (again.guid, again.redelivery, again.status_code) == (first.guid, True, 404)
-    guids = [event.guid for event in webhooks.events]
-    failed = await hub.app.deliveries.failed(since=since)
-    assert [attempts[0].guid for attempts in failed] == guids
-    assert [attempt.id for attempt in failed[0]] == [first.id, again.id]
-    assert await hub.app.deliveries.failed(since=since + timedelta(hours=2)) == []

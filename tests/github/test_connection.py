@@ -129,11 +129,25 @@ async def test_a_secondary_limit_is_remembered_for_one_installation(
     assert await hub.app.repo(other.model).code.file("README.md")
 
 
-@pytest.mark.parametrize("remaining", [0, 1])
-async def test_the_primary_limit_holds_until_its_reset(hub, remaining):
+@pytest.mark.parametrize("message", ["Validation failed, or the endpoint has been spammed.", None])
+async def test_posting_too_quickly_pauses_the_writes_and_not_the_reads(hub, message):
+    await hub.repo.open_pull()
+    if message:
+        hub.github.faults.add("POST", "/issues", status=422, message=message)
+    else:
+        hub.github.faults.too_quick("POST", "/issues")
+    for write in (hub.client.issues.create("Title", ""), hub.client.comments.create(1, "text")):
+        with pytest.raises(ThrottledError):
+            await write
+    assert ((await hub.client.pulls.get(1)).number, len(hub.github.writes)) == (1, 1)
+
+
+@pytest.mark.parametrize(("remaining", "ahead"), [(0, 0), (1, 0), (0, 600), (1, -600)])
+async def test_the_primary_limit_holds_until_its_reset(hub, remaining, ahead):
+    hub.github.wall_clock.ahead = ahead
     await hub.repo.open_pull()
     quota = hub.github.auth.quota(hub.repo.installation)
-    quota.remaining, quota.resets_at = remaining, int(time.time()) + 900
+    quota.remaining, quota.resets_at = remaining, int(time.time()) + ahead + 900
     if remaining:
         await hub.client.pulls.get(1)
     for _ in range(2):

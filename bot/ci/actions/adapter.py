@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 
 from pydantic import AwareDatetime
 
@@ -15,7 +16,7 @@ from bot.ci.protocol import Granularity
 from bot.github.app import GitHubApp, GitHubToken
 from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
-from bot.models.errors import NotFoundError, RefusedError
+from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Repo
 from bot.models.runs import RED, Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
 
@@ -89,10 +90,12 @@ class Actions:
     async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
         route = "/check-runs/{id}/annotations{?per_page}"
         try:
-            annotations = await self._api(repo).get(
-                route, _Annotation.many, id=job.check_run or job.id
+            annotations = await self._api(repo).collect(
+                route, _Annotation.many, max_pages=1, id=job.check_run or job.id
             )
-        except RefusedError:
+        except RefusedError as error:
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY:  # They exist, and may yet come.
+                raise UnavailableError(str(error)) from None
             annotations = []
         lines = tuple(
             line
@@ -173,7 +176,9 @@ class Actions:
             if attempt == run.attempt:
                 raise
             return []  # An earlier attempt that ran no job may have no list.
-        return [replace(shape.value(), attempt=attempt) for shape in shapes]
+        # A job that is added while we turn the pages pushes another onto two of them.
+        jobs = (replace(shape.value(), attempt=attempt) for shape in shapes)
+        return list({job.id: job for job in jobs}.values())
 
     async def _current_id(self, repo: Repo, run: Run, job: Job) -> str:
         """Return the job's id in the current attempt, since GitHub refuses to rerun an older id."""

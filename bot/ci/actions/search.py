@@ -27,5 +27,5 @@ async def latest_dispatches(client: RepoClient, workflow: str) -> list[Run]:
 async def _list_runs(
     client: RepoClient, names: WorkflowNames, route: str, **values: str
 ) -> list[Run]:
-    shapes = await client.api.get(route, RunShape.under("workflow_runs"), **values)
+    shapes = await client.api.collect(route, RunShape.under("workflow_runs"), max_pages=1, **values)
     return [await names.run_of(client, shape) for shape in shapes]

@@ -16,6 +16,7 @@ LISTING_CAP = 1000
 MAX_INPUTS = 25
 
 _RUN_NAME = re.compile(r"^run-name: *(.+)$", re.MULTILINE)
+_CACHE_MODE = re.compile(rb"^ *cache-mode:", re.MULTILINE)
 _INPUT = re.compile(r"\$\{\{ *inputs\.(\w+) *\}\}")
 
 routes = Routes()
@@ -67,7 +68,10 @@ def get_log(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     result = job.result
     if result is None or result.log is None or job.log_requests <= result.log_delay:
         return _redirect(request, None)
-    return _redirect(request, lambda: stored_log(result, job.started_at, job.run.tested))
+    trickles = job.log_requests <= result.log_delay + result.log_trickles
+    return _redirect(
+        request, lambda: stored_log(result, job.started_at, job.run.tested), trickles=trickles
+    )
 
 
 @routes.repo("GET", "/actions/runs/{run}/artifacts", "actions")
@@ -111,6 +115,12 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         request.body.get("inputs", {}),
     )
     workflow = found(repo.git.commits[repo.head()].files.get(f".github/workflows/{file}"))
+    if repo.world.is_enterprise_server and "return_run_details" in request.body:
+        raise RefusalError(422, 'Invalid request.\n\n"return_run_details" is not a permitted key.')
+    if repo.world.is_enterprise_server and _CACHE_MODE.search(workflow):
+        raise RefusalError(
+            422, "Invalid Argument - failed to parse workflow: Unexpected value 'cache-mode'"
+        )
     if ref not in repo.git.branches:
         raise RefusalError(422, f"No ref found for: {ref}")
     if len(inputs) > MAX_INPUTS:
@@ -143,8 +153,9 @@ def _job(request: ApiRequest, repo: FakeRepo) -> FakeJob:
     return found(repo.jobs.get(request.number("job")))
 
 
-def _redirect(request: ApiRequest, blob: Blob | None) -> ApiResponse:
-    return ApiResponse(status=302, headers={"Location": request.github.storage.sign(blob)})
+def _redirect(request: ApiRequest, blob: Blob | None, *, trickles: bool = False) -> ApiResponse:
+    link = request.github.storage.sign(blob, trickles=trickles)
+    return ApiResponse(status=302, headers={"Location": link})
 
 
 def _rerun(run: FakeRun, what: Literal["failed", "all"] | FakeJob) -> ApiResponse:

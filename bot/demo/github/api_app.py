@@ -9,6 +9,9 @@ from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.webhooks import Attempt, Json
 from bot.demo.github.world import MAINTAINER, RefusalError
 
+# A delivery that got no answer has the status 0, which neither filter lists.
+_STATUSES = {"success": range(200, 400), "failure": range(400, 600)}
+
 routes = Routes()
 
 
@@ -69,7 +72,7 @@ def list_deliveries(request: ApiRequest) -> ApiResponse:
     attempts = [
         attempt
         for attempt in reversed(request.github.webhooks.attempts)
-        if (status is None or attempt.succeeded == (status == "success"))
+        if (status is None or attempt.status in _STATUSES[status])
         and (cursor is None or attempt.id <= int(cursor))
     ]
     response = ApiResponse([_attempt_json(attempt) for attempt in attempts[: request.page_size]])

@@ -1,7 +1,6 @@
 """The App's key, installations' tokens, and the primary rate limit."""
 
 import secrets
-import time
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,6 +8,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from bot.demo.github.clock import WallClock
 from bot.demo.github.world import App, RefusalError
 
 HOUR_SECONDS = 3600
@@ -52,7 +52,8 @@ class Quota:
 
 
 class Auth:
-    def __init__(self, app: App, rate_limit: int) -> None:
+    def __init__(self, app: App, rate_limit: int, clock: WallClock) -> None:
+        self._clock = clock
         self._app = app
         self._rate_limit = rate_limit
         self._quotas: dict[int, Quota] = {}
@@ -64,8 +65,8 @@ class Auth:
     def quota(self, installation: int) -> Quota:
         """Return an installation's quota. A test may change its `remaining` and `resets_at`."""
         quota = self._quotas.get(installation)
-        if quota is None or quota.resets_at <= time.time():
-            resets_at = int(time.time()) + HOUR_SECONDS
+        if quota is None or quota.resets_at <= self._clock.time():
+            resets_at = int(self._clock.time()) + HOUR_SECONDS
             quota = self._quotas[installation] = Quota(
                 self._rate_limit, self._rate_limit, resets_at
             )
@@ -73,7 +74,7 @@ class Auth:
 
     def issue(self, installation: int) -> tuple[str, float]:
         token = f"ghs_{self._app.id}_{secrets.token_hex(12)}.{secrets.token_hex(24)}"
-        expiry = time.time() + self.token_seconds
+        expiry = self._clock.time() + self.token_seconds
         self.tokens[token] = (installation, expiry)
         return token, expiry
 
@@ -88,7 +89,7 @@ class Auth:
         if token == self.personal_token:
             return PERSON
         installation, expiry = self.tokens.get(token, (PERSON, 0))
-        if scheme.lower() not in ("bearer", "token") or expiry <= time.time():
+        if scheme.lower() not in ("bearer", "token") or expiry <= self._clock.time():
             raise RefusalError(401, "Bad credentials")
         return installation
 
@@ -100,9 +101,20 @@ class Auth:
                 _key().public_key(),
                 algorithms=["RS256"],
                 issuer=str(self._app.id),
-                options={"require": ["exp", "iat", "iss"]},
+                options={
+                    "require": ["exp", "iat", "iss"],
+                    "verify_exp": False,
+                    "verify_iat": False,
+                },
             )
         except jwt.InvalidTokenError:
             raise RefusalError(401, "A JSON web token could not be decoded") from None
-        if scheme.lower() != "bearer" or claims["exp"] > time.time() + MAX_JWT_SECONDS:
-            raise RefusalError(401, "The JSON web token is not acceptable")
+        now = self._clock.time()
+        if scheme.lower() != "bearer":
+            raise RefusalError(401, "A JSON web token could not be decoded")
+        if claims["iat"] > now:
+            raise RefusalError(401, "'Issued at' claim ('iat') is in the future")
+        if claims["exp"] <= now:
+            raise RefusalError(401, "'Expiration time' claim ('exp') is in the past")
+        if claims["exp"] > now + MAX_JWT_SECONDS:
+            raise RefusalError(401, "'Expiration time' claim ('exp') is too far in the future")

@@ -1,13 +1,28 @@
-"""The clock for commits, runs and comments. Tokens, limits and deliveries use real time."""
+"""The clock for commits, runs and comments, and the one for tokens, limits and deliveries."""
 
+import time
 from datetime import UTC, datetime, timedelta
+
+
+class WallClock:
+    """Real time, as GitHub's own clock shows it."""
+
+    def __init__(self, ahead: float = 0) -> None:
+        self.ahead = ahead
+        """How many seconds this clock is ahead of the machine's."""
+
+    def time(self) -> float:
+        return time.time() + self.ahead
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.time(), UTC)
 
 
 class Clock:
     """A clock that starts at the present and gains a second per event. Set `now` to move it."""
 
-    def __init__(self) -> None:
-        self.now = datetime.now(UTC).replace(microsecond=0)
+    def __init__(self, wall: WallClock) -> None:
+        self.now = wall.now().replace(microsecond=0)
 
     def advance(self, **span: float) -> datetime:
         """Move the clock by a span in `timedelta`'s keywords, as in `clock.advance(days=7)`."""

@@ -11,6 +11,8 @@ from aiohttp import web
 
 from bot.demo.github.webhooks import Json
 
+DEFAULT_PAGE_SIZE = 30
+
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
@@ -40,7 +42,11 @@ class Fault:
     hang: float
     times: int | None
     rate: float
+    pages_over: int
+    errors: list[Json]
     hits: int = 0
+    spared: int = 0
+    """How many matching calls are still to be served before the first one fails."""
 
 
 class Faults:
@@ -61,11 +67,14 @@ class Faults:
         hang: float = 0,
         times: int | None = 1,
         rate: float = 1,
+        pages_over: int = 0,
+        errors: list[Json] | None = None,
     ) -> Fault:
         """Fail the calls whose method and path match these patterns, `times` times (None: always).
 
         With `after`, the call takes effect first. It then waits `hang` seconds and gets `status`,
         or has its connection cut if that is None. `rate` is the share of matching calls to fail.
+        With `pages_over`, only calls that ask for more entries a page than that are failed.
         """
         fault = Fault(
             method=method,
@@ -77,6 +86,8 @@ class Faults:
             hang=hang,
             times=times,
             rate=rate,
+            pages_over=pages_over,
+            errors=errors or [],
         )
         self.rules.append(fault)
         return fault
@@ -102,6 +113,12 @@ class Faults:
             rate=rate,
         )
 
+    def too_quick(self, method: str = "POST", path: str = "", *, times: int | None = 1) -> Fault:
+        """Refuse the matching writes as GitHub does those that follow each other too closely."""
+        errors = [{"code": "abuse", "field": "base", "message": "was submitted too quickly"}]
+        message = "Validation Failed"
+        return self.add(method, path, status=422, message=message, errors=errors, times=times)
+
     def chaos(self, rate: float, *, seed: int, hang: float = 1) -> None:
         """Fail about that share of all calls, in each of the ways that a retry can get past."""
         self.random.seed(seed)
@@ -121,6 +138,9 @@ class Faults:
         fault = next((rule for rule in self.rules if self._matches(rule, request)), None)
         if fault is None:
             return await handler(request)
+        if fault.spared:
+            fault.spared -= 1
+            return await handler(request)
         fault.hits += 1
         if fault.after:
             await handler(request)
@@ -128,7 +148,7 @@ class Faults:
             await asyncio.wait_for(self._released.wait(), fault.hang)
         if fault.status is None and request.transport is not None:
             request.transport.abort()
-        body = {"message": fault.message}
+        body = {"message": fault.message, **({"errors": fault.errors} if fault.errors else {})}
         return web.json_response(body, status=fault.status or 502, headers=fault.headers)
 
     def _matches(self, fault: Fault, request: web.Request) -> bool:
@@ -136,5 +156,6 @@ class Faults:
             (fault.times is None or fault.hits < fault.times)
             and re.search(fault.method, request.method) is not None
             and re.search(fault.path, request.path) is not None
+            and int(request.query.get("per_page", DEFAULT_PAGE_SIZE)) > fault.pages_over
             and self.random.random() < fault.rate
         )

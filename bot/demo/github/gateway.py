@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from email.utils import formatdate
 from functools import partial
 
 from aiohttp import web
@@ -24,6 +25,7 @@ def api_application(github: GitHubState, prefix: str) -> web.Application:
         call = Call(method=request.method, path=path, query=dict(request.query), body=body)
         github.calls.append(call)
         response = await github.faults.apply(request, handler)
+        response.headers["Date"] = formatdate(github.wall_clock.time(), usegmt=True)
         call.status = response.status
         return response
 

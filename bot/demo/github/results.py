@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     hide_checkout: bool
     raw: bool
     log_delay: int
+    log_trickles: int
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Result:
     """Serve the log as it is, without the runner's time stamps and steps."""
     log_delay: int = 0
     """The number of requests for the log that get a 404 before it is served."""
+    log_trickles: int = 0
+    """The number of downloads of the log that trickle, at `Storage.trickle_rate`."""
 
 
 def passed(log: Log | None = "", **options: Unpack[Options]) -> Result:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from yarl import URL
 
+from bot.demo.github.faults import DEFAULT_PAGE_SIZE
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.state import GitHubState
 from bot.demo.github.webhooks import Json
@@ -13,7 +14,6 @@ from bot.demo.github.world import RefusalError
 
 T = TypeVar("T")
 
-DEFAULT_PAGE_SIZE = 30
 MAX_PAGE_SIZE = 100
 
 

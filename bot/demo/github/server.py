@@ -21,10 +21,19 @@ class FakeGitHub(GitHubState):
     """A local GitHub, used with `async with`."""
 
     def __init__(
-        self, *, web_url: str = "https://github.com", api_path: str = "", rate_limit: int = 5000
+        self,
+        *,
+        web_url: str = "https://github.com",
+        api_path: str = "",
+        rate_limit: int = 5000,
+        clock_ahead: float = 0,
     ) -> None:
-        """`web_url` only appears in links. `api_path` is `/api/v3` on an Enterprise Server."""
-        super().__init__(web_url=web_url, rate_limit=rate_limit)
+        """`web_url` only appears in links. `api_path` is `/api/v3` on an Enterprise Server.
+
+        `clock_ahead` is how many seconds GitHub's clock is ahead of this machine's.
+        """
+        super().__init__(web_url=web_url, rate_limit=rate_limit, clock_ahead=clock_ahead)
+        self.world.is_enterprise_server = api_path == "/api/v3"
         self.private_key = private_key()
         self.application = api_application(self, api_path)
         """The API's application. A test can add routes to it before the server starts."""

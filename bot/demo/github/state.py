@@ -10,12 +10,15 @@ from bot.demo.github.world import World
 
 
 class GitHubState:
-    def __init__(self, *, web_url: str, rate_limit: int) -> None:
-        self.world = World(webhook_secret=secrets.token_hex(16), web_url=web_url)
+    def __init__(self, *, web_url: str, rate_limit: int, clock_ahead: float) -> None:
+        self.world = World(
+            webhook_secret=secrets.token_hex(16), web_url=web_url, clock_ahead=clock_ahead
+        )
         self.app = self.world.app
         self.clock = self.world.clock
+        self.wall_clock = self.world.wall_clock
         self.webhooks = self.world.webhooks
-        self.auth = Auth(self.app, rate_limit)
+        self.auth = Auth(self.app, rate_limit, self.wall_clock)
         self.faults = Faults()
         self.storage = Storage()
         self.calls: list[Call] = []

@@ -6,10 +6,12 @@ import json
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import aiohttp
+
+from bot.demo.github.clock import WallClock
 
 Json = dict[str, Any]
 
@@ -46,7 +48,8 @@ class Attempt:
 
 
 class Webhooks:
-    def __init__(self, secret: str) -> None:
+    def __init__(self, secret: str, clock: WallClock) -> None:
+        self._clock = clock
         self.secret = secret
         self.url: str | None = None
         """Where webhooks are sent. Until it is set, events are recorded but go nowhere."""
@@ -57,6 +60,8 @@ class Webhooks:
         """How many times each event is sent."""
         self.drop: Callable[[Event], bool] = lambda event: False
         """Picks the events that never arrive. They are listed as failed, and can be redelivered."""
+        self.dropped_status = 0
+        """The status that a dropped event is listed with, such as a proxy's 301 or 502."""
         self._holding = False
         self._tried: set[str] = set()
         self._background: set[asyncio.Task[object]] = set()
@@ -102,9 +107,11 @@ class Webhooks:
             "X-GitHub-Delivery": event.guid,
             "X-Hub-Signature-256": f"sha256={digest}",
         }
-        began, status = datetime.now(UTC), 0
+        began, status = self._clock.now(), 0
         try:
-            async with self._session.post(self.url, data=event.body, headers=headers) as response:
+            async with self._session.post(
+                self.url, data=event.body, headers=headers, allow_redirects=False
+            ) as response:
                 await response.read()
                 status = response.status
         except (aiohttp.ClientError, TimeoutError):
@@ -132,13 +139,13 @@ class Webhooks:
 
     async def _offer(self, event: Event) -> None:
         if self.drop(event):
-            self._list(event, 0, datetime.now(UTC))
+            self._list(event, self.dropped_status, self._clock.now())
             return
         for _ in range(self.copies):
             await self.deliver(event)
 
     def _list(self, event: Event, status: int, began: datetime) -> None:
-        now = datetime.now(UTC)
+        now = self._clock.now()
         attempt = Attempt(
             id=2**53 + len(self.attempts),  # Real ids are also too large for a float.
             event=event,

@@ -4,7 +4,7 @@ import itertools
 import zlib
 from dataclasses import dataclass, field
 
-from bot.demo.github.clock import Clock
+from bot.demo.github.clock import Clock, WallClock
 from bot.demo.github.webhooks import Json, Webhooks
 
 MAINTAINER = "maintainer"
@@ -55,12 +55,14 @@ class App:
 
 
 class World:
-    def __init__(self, *, webhook_secret: str, web_url: str) -> None:
+    def __init__(self, *, webhook_secret: str, web_url: str, clock_ahead: float = 0) -> None:
         self.app = App()
-        self.clock = Clock()
-        self.webhooks = Webhooks(webhook_secret)
+        self.wall_clock = WallClock(clock_ahead)
+        self.clock = Clock(self.wall_clock)
+        self.webhooks = Webhooks(webhook_secret, self.wall_clock)
         self.web_url = web_url
         self.api_url = ""
+        self.is_enterprise_server = False
         self._ids = itertools.count(5_000_000_001)  # Like real ids, these do not fit in 32 bits.
 
     def new_id(self) -> int:
