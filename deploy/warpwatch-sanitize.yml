@@ -3,6 +3,9 @@
 # 1. Copy this file to .github/workflows/ on the default branch.
 # 2. Edit `env` and `runs-on`. The runner needs a GPU, bash, and compute-sanitizer on PATH.
 # 3. In .github/warpwatch.yml, set `sanitize: {workflow: warpwatch-sanitize.yml}`.
+# 4. Only on GitHub Enterprise Server, which has no `cache-mode`: delete that line, and also push
+#    this file, alone, to a new orphan branch named warpwatch-sanitize. Runs then start from that
+#    branch, whose cache no other branch reads.
 #
 # The commit may be a fork's. Use the throwaway runners that test pull requests, and give this
 # workflow no secret, environment, cache or further permission.
@@ -69,6 +72,15 @@ jobs:
             echo "::error::test must be one line of text"
             exit 2
           fi
+          case ${GITHUB_SERVER_URL:-https://github.com} in
+            https://github.com | https://*.ghe.com) ;;
+            *)
+              if [[ $GITHUB_REF != refs/heads/warpwatch-sanitize ]]; then
+                echo "::error::Run this from the branch warpwatch-sanitize, so that it shares no cache"
+                exit 2
+              fi
+              ;;
+          esac
 
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:

@@ -6,6 +6,7 @@ from functools import partial
 from http import HTTPStatus
 
 from bot.ci.protocol import CISystem
+from bot.http import Pace, paced, within
 from bot.logs.reader import read_log
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.facts import LogState
@@ -20,6 +21,8 @@ from bot.reading.readings import joined, with_unread
 Chunks = AsyncIterator[bytes]
 
 CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
+# Other logs and a verdict wait for a hurried read. A healthy link is several times as fast as this.
+HURRIED = Pace(bytes_per_second=128 * 1024, lag_seconds=10, total_seconds=40)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,14 @@ class JobReading:
     failed: bool
     """True also for a job that is listed as cancelled because it timed out or lost its runner."""
     error: Exception | None = None
-    """Why the log is unavailable or unreadable."""
+    """Why the log is unavailable or unreadable, or else the notes or reports that it needs."""
+    is_late: bool = False
+    """The log is missing, but may yet come."""
+
+    @property
+    def may_improve(self) -> bool:
+        """Whether asking again may show more."""
+        return self.is_late or isinstance(self.error, UnavailableError)
 
 
 @dataclass(frozen=True)
@@ -45,49 +55,74 @@ class JobReader:
         job: Job,
         *,
         skip_cancelled: bool = False,
-        wait_for_log: bool = False,
+        hurry: bool = False,
         watch: Callable[[Chunks], Chunks] = lambda chunks: chunks,
     ) -> JobReading:
         """Read a job that has ended, passing its log through `watch`. Only a rate limit raises.
 
-        With `wait_for_log`, a log that is missing but may still come counts as unavailable.
+        With `hurry`, a download that is slow or very large counts as unavailable.
         """
+        seconds = HURRIED.lag_seconds if hurry else None
         notes = JobNotes(failed=job.outcome is Outcome.FAILED)
         try:
-            if job.outcome is not Outcome.PASSED:
-                noted = await self.system.notes(self.repo, self.ref, job)
-                notes = replace(noted, failed=notes.failed or noted.failed)
+            notes, unnoted = await self._notes(job, seconds)
             if skip_cancelled and job.outcome is Outcome.CANCELLED and not notes.failed:
                 return JobReading(LogState.SKIPPED, Reading(), failed=False)
             chunks = watch(self.system.log(self.repo, self.ref, job))
-            return await self._read(job, notes, chunks, wait_for_log)
+            read = await self._read(job, notes, paced(chunks, HURRIED) if hurry else chunks)
         except (RefusedError, UnavailableError, ReadError) as error:
             log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
+        if notes.failed and not is_explained(read.reading):
+            read = await self._with_reports(job, read, seconds)
+        if not any(cause.kind.is_about_the_code for cause in read.reading.causes):
+            read = replace(read, error=read.error or unnoted)  # Only the notes may tell the cause.
+        return read
 
     async def checkout(self, job: Job) -> str | None:
         """Return the commit that a job checked out, reading only the start of its log."""
-        head = _first_bytes(self.system.log(self.repo, self.ref, job), CHECKOUT_WITHIN)
+        log = paced(self.system.log(self.repo, self.ref, job), HURRIED)
+        head = _first_bytes(log, CHECKOUT_WITHIN)
         return (await self.readers.read(head, failed=False)).commit
 
-    async def _read(self, job: Job, notes: JobNotes, chunks: Chunks, wait: bool) -> JobReading:
+    async def _notes(self, job: Job, seconds: float | None) -> tuple[JobNotes, Exception | None]:
+        """Return a job's notes, or for a failed job the reason why it must do without them."""
+        if job.outcome is Outcome.PASSED:
+            return JobNotes(), None
+        failed = job.outcome is Outcome.FAILED
+        try:
+            async with within(seconds, "the job's annotations"):
+                notes = await self.system.notes(self.repo, self.ref, job)
+        except UnavailableError as error:
+            if not failed:  # Only the notes tell a job that timed out from one that was cancelled.
+                raise
+            return JobNotes(failed=True, cut_short=job.cut_short), error
+        return replace(notes, failed=failed or notes.failed), None
+
+    async def _read(self, job: Job, notes: JobNotes, chunks: Chunks) -> JobReading:
         # A job that was only cancelled may have failed by then or not, so its log decides.
         failed = notes.failed or (None if job.outcome is Outcome.CANCELLED else False)
         read = partial(self.readers.read, failed=failed, trailer=notes.lines)
         try:
-            log, reading = LogState.READ, await read(chunks, signatures=self.signatures)
+            reading = await read(chunks, signatures=self.signatures)
+            log, is_late = LogState.READ, False
         except NotFoundError as error:
-            log, reading = LogState.MISSING, await read(no_log())
-            # If the notes explain the failure, as they do for a lost runner, no log will come.
-            if wait and error.status != HTTPStatus.GONE and not is_explained(reading):
-                raise UnavailableError("The job's log is not there yet") from None
-        if notes.failed and not is_explained(reading):
-            reading = await self._with_reports(job, reading)
+            reading = await read(no_log())
+            # No log will come if the notes say that the runner was lost, or that there was none.
+            had_no_runner = any(cause.kind.is_machine for cause in reading.causes)
+            log, is_late = LogState.MISSING, error.status != HTTPStatus.GONE and not had_no_runner
         reading = replace(reading, ends_early=reading.ends_early or notes.cut_short)
-        return JobReading(log, reading, notes.failed)
+        return JobReading(log, reading, notes.failed, is_late=is_late)
 
-    async def _with_reports(self, job: Job, reading: Reading) -> Reading:
+    async def _with_reports(self, job: Job, read: JobReading, seconds: float | None) -> JobReading:
+        try:
+            async with within(seconds, "the job's test reports"):
+                return replace(read, reading=await self._from_reports(job, read.reading))
+        except (RefusedError, UnavailableError) as error:
+            return replace(read, error=error)  # The cause stays unknown, which excuses nothing.
+
+    async def _from_reports(self, job: Job, reading: Reading) -> Reading:
         """Replace `unknown` with the causes that the job's test reports name."""
         unread: list[str] = []
         reports: list[Reading] = []

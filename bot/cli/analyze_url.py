@@ -94,7 +94,7 @@ async def _read_job(reader: JobReader, job: Job, progress: Progress) -> Reading:
         return Reading(partial=True, notes=("The job has not ended, so it was not read.",))
     with progress.task(job.name) as task:
         read = await reader.read(job, watch=lambda log: (task.count(chunk) async for chunk in log))
-    if read.error:
+    if read.error and not (read.log is LogState.READ and is_explained(read.reading)):
         raise read.error
     if read.log is LogState.READ:
         return read.reading

@@ -17,6 +17,7 @@ from bot.service import wiring
 from bot.settings import Settings
 
 TIMEOUT_SECONDS = 15
+MAX_CLOCK_ERROR_SECONDS = 30  # A clock that keeps time by NTP is never off by this much.
 MAX_CONFIGS = 200  # Each config file costs one call of its installation's hourly limit.
 TRY_LATER = "Check GITHUB_API_URL and this machine's route to it, then try again."
 _WHY_UNDELIVERED: dict[int, str] = {
@@ -44,6 +45,7 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
         yield failed("App", str(error), TRY_LATER)
         return
     yield ok("App", f"GitHub accepts the key of {app.slug}.")
+    yield _check_clock(github.clock.ahead)
     fix = "Add that under Permissions & events in the App's settings, and have its owners accept."
     if lacks := _lacking(app.permissions, app.events):
         yield failed("Permissions", f"The App lacks {lacks}.", fix)
@@ -55,6 +57,14 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
     yield await _check_deliveries(github)
     async for result in _check_installations(github, settings, f"{app.html_url}/installations/new"):
         yield result
+
+
+def _check_clock(github_ahead: float) -> CheckResult:
+    if abs(github_ahead) <= MAX_CLOCK_ERROR_SECONDS:
+        return ok("Clock", "This machine's clock agrees with GitHub's.")
+    how = f"{abs(github_ahead):,.0f} seconds {'slow' if github_ahead > 0 else 'fast'}"
+    found = f"This machine's clock is {how}. Calls to GitHub allow for that, but Slack's do not."
+    return warning("Clock", found, "Have this machine keep time by NTP.")
 
 
 def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
@@ -100,15 +110,18 @@ async def _check_deliveries(github: GitHubApp) -> CheckResult:
         answer = f"HTTP {recent[0].status_code}" if recent[0].status_code else "no answer"
         return failed("Deliveries", f"The latest one got {answer}.", _why_undelivered(recent[0]))
     events = counted(len({delivery.guid for delivery in recent}), "event")
-    if missed := unanswered(recent):
+    if missed := unanswered([delivery for delivery in recent if delivery.is_wanted]):
         fix = "`warpwatch serve` asks for them again. If more fail: "
         found = f"The latest arrived, but {len(missed)} of the last {events} did not."
         return warning("Deliveries", found, fix + _why_undelivered(missed[-1][-1]))
-    return ok("Deliveries", f"GitHub lists {events}, and none was missed.")
+    return ok("Deliveries", f"GitHub lists {events}, and none that matters was missed.")
 
 
 def _why_undelivered(delivery: Delivery) -> str:
-    return _WHY_UNDELIVERED.get(delivery.status_code or 0, _UNREACHABLE)
+    status = delivery.status_code or 0
+    if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
+        return "GitHub follows no redirect, so make the webhook URL the address that it leads to."
+    return _WHY_UNDELIVERED.get(status, _UNREACHABLE)
 
 
 async def _check_installations(

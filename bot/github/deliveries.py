@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from pydantic import AwareDatetime
+from yarl import URL
 
 from bot.github.connection import Connection, ignore
+from bot.github.paging import Page
 from bot.github.payloads import Shape
+
+_LIST = "/app/hook/deliveries{?per_page}"
 
 
 class Delivery(Shape):
@@ -25,6 +28,11 @@ class Delivery(Shape):
     @property
     def succeeded(self) -> bool:
         return 200 <= (self.status_code or 0) < 300
+
+    @property
+    def is_wanted(self) -> bool:
+        """False for a job that has not ended. We ignore those, and they are most of the events."""
+        return self.event != "workflow_job" or self.action in ("completed", None)
 
 
 class Hook(Shape):
@@ -50,22 +58,16 @@ class Deliveries:
 
     async def recent(self) -> list[Delivery]:
         """Return the last hundred attempts, newest first."""
-        return await self._api.get("/app/hook/deliveries{?per_page}", Delivery.many)
+        return await self._api.collect(_LIST, Delivery.many, max_pages=1)
 
-    async def failed(self, *, since: datetime) -> list[list[Delivery]]:
-        """Return the failed attempts of each event first sent after `since`, all oldest first.
+    async def page(self, link: str | None = None) -> Page[list[Delivery]]:
+        """Return the newest attempts, or the older ones behind a page's link.
 
-        A later attempt may have succeeded, but listing the successes too would take a call for
-        each hundred events.
+        The successes are listed too, because `status=failure` means only the codes 400 to 599, and
+        would leave out each attempt that was redirected or not answered.
         """
-        listed: list[Delivery] = []
-        route = "/app/hook/deliveries{?status,per_page}"
-        async for page in self._api.pages(route, Delivery.many, status="failure"):
-            listed += [delivery for delivery in page if delivery.delivered_at >= since]
-            if page and page[-1].delivered_at < since:
-                break
-        # A server that ignores `status` lists the successes as well.
-        return [attempts for attempts in unanswered(listed) if not attempts[0].redelivery]
+        at = URL(link, encoded=True) if link else None
+        return await self._api.page(_LIST, Delivery.many, at=at)
 
     async def hook(self) -> Hook:
         return await self._api.get("/app/hook/config", Hook.one)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.database import insert
 from bot.history.runs import latest_activity
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.maintenance import RecoveryAttemptRow
@@ -26,6 +27,12 @@ class Schedule:
     """The wait after each try. When the last wait is over, we give up."""
     limit: int
     """The most tries in one pass. The other keys wait for the next pass."""
+
+
+# What `ask_later` notes is asked for at the next pass, and then for about a day.
+_FOR_A_DAY = tuple(timedelta(minutes=wait) for wait in (0, 0, 15, 60, 240, 1080, 0))
+PASSING_LOGS = Schedule(kind="passing-log", waits=_FOR_A_DAY, limit=50)
+STANDINGS = Schedule(kind="standing", waits=_FOR_A_DAY, limit=50)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,19 @@ async def due_retries(
             session.add(row)
             retries.due.append(key)
     return retries
+
+
+async def ask_later(session: AsyncSession, repo_id: int, schedule: Schedule, key: int) -> None:
+    """Note a first try that failed, for something that no query could cheaply find again."""
+    first = {"repo_id": repo_id, "kind": schedule.kind, "key": str(key), "tries": 1}
+    noting = insert(session, RecoveryAttemptRow).values(asked_at=datetime.now(UTC), **first)
+    await session.execute(noting.on_conflict_do_nothing())
+
+
+async def still_to_ask(session: AsyncSession, repo_id: int, schedule: Schedule) -> list[str]:
+    """Return the keys that `ask_later` has noted, and that have tries left."""
+    noted = select(RecoveryAttemptRow.key).filter_by(repo_id=repo_id, kind=schedule.kind)
+    return list(await session.scalars(noted.where(RecoveryAttemptRow.tries < len(schedule.waits))))
 
 
 async def unended_runs(session: AsyncSession, repo_id: int) -> list[RunRow]:

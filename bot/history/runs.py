@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, case, func, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import insert
@@ -110,10 +110,13 @@ async def save_jobs(
     unread = [key for key in wanted.keys() - taken if settled.get(key, LogState.WANTED) in _TO_READ]
     if not unread:
         return {}
+    # A job that was judged without its log keeps that verdict while the log is asked for again.
+    is_judged = JobRow.log == LogState.UNAVAILABLE
+    state = case((is_judged, JobRow.log), else_=literal(LogState.WANTED, JobRow.log.type))
     marked = await session.execute(
         update(JobRow)
         .where(JobRow.run_id == row.id, JobRow.key.in_(unread))
-        .values(log=LogState.WANTED, clean=False, claim=claim)
+        .values(log=state, clean=False, claim=claim or case((is_judged, JobRow.claim)))
         .returning(JobRow.id, JobRow.key)
     )
     return {job_id: wanted[key] for job_id, key in sorted(marked.all())}

@@ -22,7 +22,7 @@ class LogState(StrEnum):
     """The job turned out to have been cancelled."""
     MISSING = "missing"
     UNAVAILABLE = "unavailable"
-    """The log's server failed or refused us. The run's next event tries again."""
+    """The log's server failed or refused us. It is asked for again later."""
     UNREADABLE = "unreadable"
     """Our reader failed on the log."""
 

@@ -31,7 +31,7 @@ def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
         queue=work.queue.value,
         key=work.key,
         partition=work.partition,
-        delay=delay or work.debounce,
+        delay=delay or work.delay,
         debounce=not delay and work.debounce > 0,
         delivery=delivery,
     )

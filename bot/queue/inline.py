@@ -40,7 +40,8 @@ class InlineRunner:
             return
         if work.debounce:
             self.delayed = [each for each in self.delayed if not _replaces(work, each[1])]
-            self.delayed.append((work.debounce, work))
+        if work.delay:
+            self.delayed.append((work.delay, work))
         else:
             self.ready.append(work)
 

@@ -51,7 +51,7 @@ class BeginBackfill(Work):
         days = min(self.days or project.config.backfill_days, MAX_DAYS)
         if not days:
             return []
-        now = datetime.now(UTC)
+        now = ctx.github.clock.now()
         async with ctx.db.write(lock=project.lock) as session:
             await backfill.begin(
                 session, self.repo, since=now - timedelta(days=days), until=now + CLOCK_SKEW
@@ -170,7 +170,8 @@ async def _record(project: Project, system: CISystem, run: Run, *, tries: int) -
     row, unread = await save_run(project, run, backfilled=True)
     for job_row, job in unread.items():
         _require_spare_calls(project, system)
-        recent = datetime.now(UTC) - (job.ended_at or run.started_at) <= LOG_ARRIVES_WITHIN
+        age = project.ctx.github.clock.now() - (job.ended_at or run.started_at)
+        recent = age <= LOG_ARRIVES_WITHIN
         await record_job(project, run.ref, job_row, job, tries=tries, wait_for_log=recent)
     if row is not None and (row.branch or row.pull):
         await save_results(project, row.id)

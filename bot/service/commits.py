@@ -1,17 +1,17 @@
 """Finds where a commit stands on a tracked branch, by asking GitHub to compare it with others."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from bot.github.code import Ancestry, Comparison
 from bot.history import commits
 from bot.history.commits import Landed
 from bot.history.tables import Placement, RunRow
-from bot.models.errors import RefusedError, UnavailableError
 from bot.models.runs import TestedCommit, Trigger
 from bot.service.context import Project
+from bot.service.optional import optional
 
 COMPARE_SECONDS = 5  # A costly comparison can hang, and must not hold up a comment.
 
@@ -35,11 +35,12 @@ class Place:
 
 
 async def compare(project: Project, base: str, head: str) -> Comparison:
-    try:
-        async with asyncio.timeout(COMPARE_SECONDS):
-            return await project.github.code.compare(base, head)
-    except (RefusedError, UnavailableError, TimeoutError):
-        raise NotComparedError from None
+    fetch = partial(project.github.code.compare, base, head)
+    span = f"{base}...{head}"
+    found = await optional(project, "comparison", span, fetch, seconds=COMPARE_SECONDS)
+    if found is None:
+        raise NotComparedError
+    return found
 
 
 async def contains(project: Project, ref: str, sha: str) -> bool:

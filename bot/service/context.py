@@ -1,5 +1,6 @@
 """What a handler works with: the database, the outside services, and one repository."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import structlog
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
@@ -32,6 +33,8 @@ if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
 
 CACHED_PLACES = 4096
+CACHED_HANGS = 4096
+HUNG_SECONDS = 300  # A failed run is assessed several times within this.
 
 log = structlog.get_logger()
 
@@ -53,6 +56,10 @@ class Context:
         default_factory=lambda: LRUCache(CACHED_PLACES)
     )
     """Where the kernels whose reports name no file were found, or None where the search failed."""
+    hung: TTLCache[Hashable, bool] = field(
+        default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
+    )
+    """The optional evidence that GitHub has lately kept us waiting for in vain."""
 
     async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
         """Load a repository and its config. `refresh` rereads the config from GitHub."""
@@ -121,6 +128,8 @@ class Project:
     repo: Repo
     config: Config
     config_error: str | None = None
+    hangs: Counter[str] = field(default_factory=Counter, compare=False)
+    """How often this piece of work has waited in vain for each kind of optional evidence."""
 
     @property
     def db(self) -> Database:

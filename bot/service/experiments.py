@@ -1,5 +1,8 @@
 """Reads the run that a `sanitize` command started, and reports what it found."""
 
+from dataclasses import replace
+
+from bot.ci.job_reader import JobReading
 from bot.history import experiments, issues
 from bot.history.tables.commands import ExperimentRow
 from bot.models.decisions import WriteState
@@ -13,13 +16,18 @@ from bot.service import outbox
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.issues.sync import SyncIssues
-from bot.service.retries import LATE_LOG_RETRIES, retry_briefly
+from bot.service.reminders import after
+from bot.service.retries import late_log_wait, retry_job_briefly
 from bot.service.work import QueueName, Work, declare
 
 TITLE = "warpwatch sanitize "
 """The start of the workflow's `run-name`. The request's id follows it."""
 TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MAX_FINDINGS = 3
+ISOLATED_BRANCH = "warpwatch-sanitize"
+"""The branch that the workflow runs from where it cannot turn the cache off."""
+
+_UNREAD = SanitizerResult(problem="Its log could not be read.")
 
 
 async def track_run(project: Project, run: Run) -> list[Work]:
@@ -45,6 +53,8 @@ class ReadSanitizeRun(Work):
     repo: int
     request: str
     ref: RunRef
+    asks: int = 0
+    """How often the run's log has been asked for again, since it was reported as unread."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
@@ -53,8 +63,12 @@ class ReadSanitizeRun(Work):
             row = await session.get(ExperimentRow, self.request)
         if row is None or run is None or run.outcome is Outcome.PENDING:
             return []
-        if row.attempt < run.attempt:
-            row.attempt, row.result = run.attempt, await _result(project, run, tries=self.tries)
+        again: list[Work] = []
+        if row.attempt < run.attempt or row.result == _UNREAD:
+            reads = await self._read(project, run)
+            row.attempt, row.result = run.attempt, _result(run, reads)
+            if row.result == _UNREAD and (wait := late_log_wait(reads[-1], self.asks)):
+                again = [after(wait, replace(self, asks=self.asks + 1, tries=0, waits=0))]
             async with ctx.db.write(lock=project.lock) as session:
                 await experiments.update_experiment(
                     session, row.id, attempt=row.attempt, result=row.result
@@ -65,24 +79,30 @@ class ReadSanitizeRun(Work):
                 ):
                     concerned += [bug.fingerprint for bug in await issues.members(session, issue)]
                 await issues.flag_changed(session, self.repo, concerned)
-        key = f"sanitize:{row.id}:{row.attempt}"
+        key = f"sanitize:{row.id}:{row.attempt}{':unread' if row.result == _UNREAD else ''}"
         return [
             await outbox.post(ctx, key, row.requester.news, _result_message(row), repo=self.repo),
             SyncIssues(repo=self.repo),
             *([SyncComment(repo=self.repo, pull=row.pull)] if row.pull else []),
+            *again,
         ]
 
+    async def _read(self, project: Project, run: Run) -> list[JobReading]:
+        """Read the run's jobs up to the first that has no log. A repository may have added some."""
+        reads = []
+        for job in run.latest_jobs:
+            reads.append(read := await project.job_reader(run.ref).read(job))
+            if not self.asks:
+                retry_job_briefly(read, self.tries)
+            if read.log is not LogState.READ:
+                break
+        return reads
 
-async def _result(project: Project, run: Run, *, tries: int) -> SanitizerResult:
-    """Read every job of the run, since a repository may have split the workflow into several."""
-    readings = []
-    for job in run.latest_jobs:
-        read = await project.job_reader(run.ref).read(job, wait_for_log=tries < LATE_LOG_RETRIES)
-        retry_briefly(read.error, tries)
-        if read.log is not LogState.READ:
-            return SanitizerResult(problem="Its log could not be read.")
-        readings.append(read.reading)
-    return _conclude(run, readings)
+
+def _result(run: Run, reads: list[JobReading]) -> SanitizerResult:
+    if any(read.log is not LogState.READ for read in reads):
+        return _UNREAD
+    return _conclude(run, [read.reading for read in reads])
 
 
 def _conclude(run: Run, readings: list[Reading]) -> SanitizerResult:
@@ -99,6 +119,8 @@ def _conclude(run: Run, readings: list[Reading]) -> SanitizerResult:
     if known := [cause for cause in causes if cause.kind is not Kind.UNKNOWN]:
         return SanitizerResult(problem=f"The run failed: {known[0].title}.")
     ran = {tool for reading in readings for tool in reading.tools}
+    if not ran and any(ISOLATED_BRANCH in (cause.excerpt or "") for cause in causes):
+        return SanitizerResult(problem=f"This server needs the branch {ISOLATED_BRANCH} for it.")
     if not ran:
         return SanitizerResult(
             problem="No tool checked it. Give the test's whole name, with no wildcards, "

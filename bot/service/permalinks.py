@@ -1,32 +1,32 @@
 """Finds a finding's file in the repository, to give its permalink and its code owners."""
 
-import asyncio
+from functools import partial
 from urllib.parse import quote
 
 from bot.models.comment import Place, Source
-from bot.models.errors import RefusedError, UnavailableError
 from bot.models.findings import Finding
 from bot.models.paths import only_match
 from bot.models.text import Link
 from bot.service.context import Project
 from bot.service.definitions import place_of_kernel
+from bot.service.optional import optional
 
-SEARCH_SECONDS = 15  # The search for a kernel takes up to ten calls, and must not hold up a post.
+SEARCH_SECONDS = 10  # The search for a kernel takes up to ten calls, and must not hold up a post.
+OWNERS_SECONDS = 5
 
 
 async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
     if sha is None:
         return Source()
-    try:
-        if (place := await _place(project, finding, sha)) is None:
-            return Source()
-        owners = await project.github.code.owners(place.path)
-    except RefusedError:
+    search = partial(_place, project, finding, sha)
+    if (place := await optional(project, "source", sha, search, seconds=SEARCH_SECONDS)) is None:
         return Source()
+    fetch = partial(project.github.code.owners, place.path)
+    owners = await optional(project, "owners", "", fetch, seconds=OWNERS_SECONDS)
     label, url = place.path, f"{project.repo.url}/blob/{sha}/{quote(place.path)}"
     if place.line:
         label, url = f"{label}:{place.line}", f"{url}#L{place.line}"
-    return Source(Link(label, url), owners, place.basis)
+    return Source(Link(label, url), owners or (), place.basis)
 
 
 async def _place(project: Project, finding: Finding, sha: str) -> Place | None:
@@ -36,8 +36,4 @@ async def _place(project: Project, finding: Finding, sha: str) -> Place | None:
     # With no function, the test may only be the one that was running when an error surfaced.
     if finding.function is None or not finding.kind.is_in_a_kernel:
         return None
-    try:
-        async with asyncio.timeout(SEARCH_SECONDS):
-            return await place_of_kernel(project, finding, sha)
-    except (UnavailableError, TimeoutError):
-        return None
+    return await place_of_kernel(project, finding, sha)

@@ -1,15 +1,15 @@
 """Finds pull requests and facts about them, in the database where possible and else on GitHub."""
 
-import asyncio
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import repos
 from bot.history.tables import PullRow
-from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.service.context import Project
+from bot.service.optional import optional
 from bot.service.tracked_branches import is_tracked
 
 LIST_FILES_SECONDS = 15  # The largest change takes thirty calls, and must not hold up its comment.
@@ -50,10 +50,8 @@ async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
         row = await session.get_one(PullRow, (project.repo.id, pull.number))
     if row.changed_files_of == key:
         return row.changed_files
-    try:
-        async with asyncio.timeout(LIST_FILES_SECONDS):
-            files = await project.github.pulls.files(pull.number)
-    except (RefusedError, UnavailableError, TimeoutError):
+    fetch = partial(project.github.pulls.files, pull.number)
+    if (files := await optional(project, "diff", key, fetch, seconds=LIST_FILES_SECONDS)) is None:
         return None
     async with project.db.write() as session:
         await repos.update_pull(

@@ -1,12 +1,14 @@
 """The retry policy: how often failed work is tried again, and after how long."""
 
-from bot.models.errors import RefusedError, UnavailableError
+from bot.ci.job_reader import JobReading
+from bot.models.errors import RefusedError, TooSlowError, UnavailableError
 
 BACKOFF = (1, 2, 3, 5, 8, 15, 30, 60, 120, 300, 600, 900)  # Seconds before each retry.
 RETRIES_AFTER_A_REFUSAL = 1
 RETRIES_AFTER_A_BUG = 2  # An error of ours may have been a race, but hardly three times.
 SHORT_RETRIES = 5  # These take 19 s, so that a verdict does not wait long for a server.
-LATE_LOG_RETRIES = 4  # A log can be missing for a moment after its job ends.
+# Seconds before each request for a log whose job was judged without it: 34 minutes in all.
+LATE_LOG_WAITS = (15, 30, 45, 60, 120, 240, 600, 900)
 LATE_JOB_LIST_RETRIES = 2  # Just after a run ends, its jobs can still be listed as running.
 
 
@@ -23,3 +25,17 @@ def retry_briefly(error: Exception | None, tries: int) -> None:
     """Raise a temporary `error` on the first few tries. After that, let the caller carry on."""
     if isinstance(error, UnavailableError) and tries < SHORT_RETRIES:
         raise error
+
+
+def retry_job_briefly(read: JobReading, tries: int, *, wait_for_log: bool = True) -> None:
+    """Like `retry_briefly`, and also for a log that is missing just after its job has ended."""
+    if isinstance(read.error, TooSlowError):  # The verdict has waited long enough.
+        return
+    retry_briefly(read.error, tries)
+    if wait_for_log and read.is_late:
+        retry_briefly(UnavailableError("The job's log is not there yet"), tries)
+
+
+def late_log_wait(read: JobReading, asks: int) -> float | None:
+    """Give the seconds until a job that was judged is read again, or None to leave it so."""
+    return LATE_LOG_WAITS[asks] if read.may_improve and asks < len(LATE_LOG_WAITS) else None

@@ -45,6 +45,11 @@ class Work:
         return self.key_format.format_map(vars(self))
 
     @property
+    def delay(self) -> float:
+        """How many seconds this work waits in the queue before its first try."""
+        return self.debounce
+
+    @property
     def owner(self) -> str:
         """Whose share of the workers this work uses. Work with the same key has the same owner."""
         match getattr(self, "repo", None):

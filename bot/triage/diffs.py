@@ -17,12 +17,18 @@ _DOCUMENTATION_WORD = re.compile(
 )
 
 
-def edited_file(facts: VerdictFacts) -> str | None:
-    """Return a changed file that is the faulting file or the failed test's, if there is one."""
+def logged_files(facts: VerdictFacts) -> set[str]:
+    """Return the faulting files and the failed test's, as the logs spell them."""
     findings = [facts.finding_in(hit) for hit in facts.hits]
     logged = {site.file for finding in findings for site in finding.sites}
     logged |= {each.file for each in findings if each.file}
     logged |= {file_of(each.test) for each in findings if each.test and "::" in each.test}
+    return logged
+
+
+def edited_file(facts: VerdictFacts) -> str | None:
+    """Return a changed file that is the faulting file or the failed test's, if there is one."""
+    logged = logged_files(facts)
     names = {base_name(file) for file in logged}
     alike = [path for path in facts.changed_files or () if base_name(path) in names]
     return min((p for p in alike if any(same_file(file, p) for file in logged)), default=None)

@@ -11,7 +11,7 @@ from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Assessment, Awaits, Judgement, NextStep, Verdict
 from bot.triage import evidence
 from bot.triage.branches import mended_near_base
-from bot.triage.diffs import edited_file, edits_only_documentation
+from bot.triage.diffs import edited_file, edits_only_documentation, logged_files
 from bot.triage.excuses import (
     Excuse,
     excuses,
@@ -76,6 +76,14 @@ def depends_on_the_change(facts: VerdictFacts) -> bool:
     """Say whether the changed files can matter, which cost a call to list."""
     kind = facts.finding.kind
     return kind.is_about_the_code or (kind.is_machine and repeats_on_machines(facts))
+
+
+def unchecked_files(facts: VerdictFacts) -> set[str]:
+    """Return the files that must be unedited for an excuse to stand, if the diff is unknown."""
+    vetoes = (first_veto(facts, excuse) for excuse in excuses(facts))
+    if facts.changed_files is None and any(v and v[0].name == "edits-the-file" for v in vetoes):
+        return logged_files(facts)
+    return set()
 
 
 def unchecked_commits(facts: VerdictFacts) -> set[str]:

@@ -10,7 +10,7 @@ from bot.models.text import Code, Text, times
 from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Muted
 from bot.triage import evidence, extent
-from bot.triage.diffs import edited_file
+from bot.triage.diffs import edited_file, logged_files
 from bot.triage.excuses import (
     Excuse,
     failed_again,
@@ -90,7 +90,7 @@ def _edits_the_file(facts: VerdictFacts, excuse: Excuse) -> Text:
     left_out = any(base.next_pass and not base.mended for base, _ in excuse.base_results)
     if facts.pull is None or not (by_chance or left_out or excuse.mute):
         return ()
-    if facts.changed_files is None and excuse.mute and facts.finding.file:
+    if facts.changed_files is None and logged_files(facts):
         return ("the files that this pull request changes could not be listed",)
     return ("this pull request edits ", Code(file)) if (file := edited_file(facts)) else ()
 

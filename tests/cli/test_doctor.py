@@ -113,6 +113,15 @@ async def test_deliveries_that_fail_and_then_recover(bot, github, repo):
     assert (done.status, "1 of the last 2 events did not" in done.warnings) == (0, True)
 
 
+async def test_a_wrong_clock_and_a_webhook_that_is_redirected(github, repo):
+    github.wall_clock.ahead = -600
+    github.webhooks.drop, github.webhooks.dropped_status = lambda event: True, 301
+    await repo.open_pull()
+    done = await doctor(github)
+    assert re.search(r"clock is 60\d seconds fast", done.warnings)
+    assert re.search(r"HTTP 301.\s+To mend: GitHub follows no redirect", done.failures)
+
+
 async def test_a_github_that_is_down_does_not_hide_the_rest(github):
     github.faults.add(times=None)
     done = await doctor(github)

@@ -141,6 +141,20 @@ def test_a_fork_s_code_is_given_nothing():
     assert all(name.startswith("inputs.") for name in re.findall(r"\$\{\{ *(.*?)}}", SOURCE))
 
 
+@pytest.mark.parametrize(
+    ("server", "branch", "builds"),
+    [
+        ("https://github.com", "main", True),
+        ("https://acme.ghe.com", "main", True),
+        ("https://git.example.org", "warpwatch-sanitize", True),
+        ("https://git.example.org", "main", False),
+    ],
+)
+def test_without_cache_mode_nothing_is_built_on_a_shared_branch(runner, server, branch, builds):
+    runner.run("FragmentTest.Many", GITHUB_SERVER_URL=server, GITHUB_REF=f"refs/heads/{branch}")
+    assert (runner.checkout / "built").exists() == builds
+
+
 def test_inputs_are_checked_first_and_never_pasted_into_a_script():
     assert JOB["steps"][0]["name"] == "Check the inputs"
     assert not any("${{" in step.get("run", "") for step in JOB["steps"])

@@ -14,7 +14,8 @@ from bot.models.runs import Job, Outcome, RunRef
 from bot.queue import durable, inflight, intake, reaper
 from bot.reading.child import MAX_READS
 from bot.service.comment.sync import SyncComment
-from bot.service.ingest.jobs import READS_PER_REPO, ReadJob
+from bot.service.ingest.jobs import ReadJob
+from bot.service.ingest.late_logs import READS_PER_REPO
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import SyncRun
 from bot.service.maintenance import Maintenance

@@ -1,5 +1,6 @@
 """Which file of the repository a log's path is linked to."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -81,8 +82,13 @@ class Code:
     ],
 )
 async def test_a_finding_gets_the_link_and_owners_of_its_one_file(logged, path):
-    repo = SimpleNamespace(url="https://github.com/acme/gpulib")
-    project = SimpleNamespace(repo=repo, github=SimpleNamespace(code=Code()))
+    repo = SimpleNamespace(id=1, url="https://github.com/acme/gpulib")
+    project = SimpleNamespace(
+        repo=repo,
+        github=SimpleNamespace(code=Code()),
+        ctx=SimpleNamespace(hung={}),
+        hangs=Counter(),
+    )
     finding = Finding(
         role=Role.CAUSE, kind=Kind.BUILD, fingerprint="v1-0", title="Error", file=logged, line=7
     )

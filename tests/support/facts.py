@@ -88,5 +88,6 @@ def case(cause=None, *, jobs=1, attempts=1, job=None, **fields):
     history = fields.pop("base", base(""))
     others = (*fields.get("flips", ()), *fields.get("elsewhere", ()))
     defaults = {"pull": PULL, "independent": {each.sha: True for each in others}}
+    defaults["changed_files"] = frozenset()
     bases = (replace(history, hits=hits),) if history else ()
     return VerdictFacts(finding=cause, now=NOW, hits=hits, bases=bases, **defaults | fields)

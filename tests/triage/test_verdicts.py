@@ -59,7 +59,14 @@ CASES = {
         "new",
         case(RACE, muted=muted(sites=SITES[:1]), changed_files=NO_FILES),
     ),
-    "a mute does not hold if the files are not known": ("new", case(RACE, muted=muted())),
+    "a mute does not hold if the files are not known": (
+        "new",
+        case(RACE, muted=muted(), changed_files=None),
+    ),
+    "nor does a flake": (
+        "new",
+        case(finding(test="t/a.py::test"), flips=FLIP_ON_MAIN, changed_files=None),
+    ),
     "unknown, whatever history says": (
         "unknown",
         case(finding(Kind.UNKNOWN), flips=FLIP_ON_MAIN, base=base("xx")),

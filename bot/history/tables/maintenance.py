@@ -1,10 +1,22 @@
-"""The table in which maintenance counts its tries to recover what we missed."""
+"""The tables in which maintenance keeps what we missed, and its tries to recover that."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
-from bot.history.tables.base import Base, Key, TextKey
+from bot.history.tables.base import Base, Json, Key, TextKey
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnreadDeliveries:
+    """A stretch of GitHub's list of deliveries, which runs from the newest to the oldest."""
+
+    link: str | None = None
+    """The page that the stretch begins with, or None for the top of the list."""
+    last_id: int | None = None
+    last_at: datetime | None = None
+    """The delivery that the stretch ends with, or None if it runs to the end of the list."""
 
 
 class RecoveryAttemptRow(Base):
@@ -18,3 +30,25 @@ class RecoveryAttemptRow(Base):
     key: Mapped[TextKey]
     tries: Mapped[int]
     asked_at: Mapped[datetime]
+
+
+class FailedDeliveryRow(Base):
+    """A failed attempt to deliver a webhook that has not got through since."""
+
+    __tablename__ = "failed_deliveries"
+
+    id: Mapped[Key]
+    guid: Mapped[str] = mapped_column(index=True)
+    at: Mapped[datetime]
+    status: Mapped[int]
+    """The status that we answered with, or 0 if we did not."""
+    redelivery: Mapped[bool]
+
+
+class DeliveryScanRow(Base):
+    """The one row that says which parts of GitHub's list of deliveries are still to be read."""
+
+    __tablename__ = "delivery_scans"
+
+    id: Mapped[TextKey]
+    unread: Mapped[tuple[UnreadDeliveries, ...]] = mapped_column(Json(tuple[UnreadDeliveries, ...]))

@@ -128,7 +128,7 @@ async def _run_command(
         project=project,
         medium=Medium.SLACK,
         requester=Requester(login=login, news=asked.news_to),
-        at=asked.at,
+        at=project.ctx.github.clock.theirs(asked.at),
         button=asked.button,
         head=asked.head,
     )

@@ -1,26 +1,20 @@
 """`sanitize`: start the repository's workflow once, on the commit that the requester saw."""
 
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
-from bot.ci.actions.search import latest_dispatches
 from bot.config import CONFIG_PATH
 from bot.history import experiments, issue_facts, repos, runs
 from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import Sanitize
 from bot.models.decisions import WriteState
-from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Pull
 from bot.models.text import Code, Link, commit
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.commands.sanitize_run import start_run
 from bot.service.comment.sync import SyncComment
-from bot.service.context import Project
-from bot.service.experiments import TITLE, track_run
 from bot.service.pulls import store_pull
-from bot.service.work import Work
-from bot.service.write_once import write_once
 
 WORKFLOW_TIMEOUT = timedelta(hours=3)  # This is the timeout of the workflow that we ship.
 
@@ -36,7 +30,7 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
     async with project.db.read() as session:
         row = await session.get(ExperimentRow, outbox.digest(given.key))
     row = row or await _add_experiment(given, command.test, workflow)
-    work = [] if row.progress is WriteState.SENT else await _dispatch(project, row, workflow)
+    work = [] if row.progress is WriteState.SENT else await start_run(project, row, workflow)
     if row.pull:
         work.append(SyncComment(repo=row.repo_id, pull=row.pull))
     receipt = ("Running ", Code(row.test), " under the sanitizers on ", commit(row.sha), ".")
@@ -67,35 +61,6 @@ async def _add_experiment(given: CommandContext, test: str, workflow: str) -> Ex
                 raise DeclinedError("That test is ", running, " under the sanitizers.")
         session.add(row)
     return row
-
-
-async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list[Work]:
-    async def save(state: WriteState, **values: str) -> None:
-        async with project.db.write() as session:
-            await experiments.update_experiment(session, row.id, progress=state, **values)
-
-    async def find() -> list[Work] | None:
-        with suppress(NotFoundError):
-            for run in await latest_dispatches(project.github, workflow):
-                if run.title == TITLE + row.id:
-                    return await track_run(project, run)
-        return None
-
-    async def start() -> list[Work]:
-        inputs = {"test": row.test, "sha": row.sha, "request": row.id}
-        # It runs from the default branch, so that the workflow is never the pull request's own.
-        run = await project.github.dispatch(workflow, project.repo.default_branch, inputs)
-        known = {"run": run, "url": f"{project.repo.url}/actions/runs/{run}"} if run else {}
-        await save(WriteState.SENT, **known)
-        return []
-
-    try:
-        return await write_once(find=find, write=start, state=row.progress, save=save)
-    except RefusedError as error:
-        raise DeclinedError(
-            *("GitHub would not start ", Code(workflow), ": ", Code(str(error))),
-            ". It must be on the default branch, enabled, and take the shipped workflow's inputs.",
-        ) from None
 
 
 async def _commit_to_test(given: CommandContext) -> str:

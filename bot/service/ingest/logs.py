@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 
-from bot.history import commits, readings
+import structlog
+
+from bot.ci.job_reader import JobReading
+from bot.history import commits, readings, recovery
 from bot.history.tables import JobRow, RunRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.facts import LogState, PassedTests
@@ -13,18 +16,33 @@ from bot.reading.errors import ReadError
 from bot.service.commits import tested_commit
 from bot.service.context import Project
 from bot.service.ingest.strangers import check_for_strangers
-from bot.service.retries import LATE_LOG_RETRIES, SHORT_RETRIES, retry_briefly
+from bot.service.retries import retry_job_briefly
 
 MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
+
+log = structlog.get_logger()
 
 
 async def record_job(
     project: Project, ref: RunRef, row: int, job: Job, *, tries: int, wait_for_log: bool = True
 ) -> bool:
-    """Read and store a job, and say whether earlier jobs' causes now have new fingerprints."""
-    wait_for_log &= tries < LATE_LOG_RETRIES
-    read = await project.job_reader(ref).read(job, skip_cancelled=True, wait_for_log=wait_for_log)
-    retry_briefly(read.error, tries)
+    """Read and store a job that no verdict is waiting for, as `store_job` does."""
+    read = await fetch_job(project, ref, job, hurry=False)
+    retry_job_briefly(read, tries, wait_for_log=wait_for_log)
+    return await store_job(project, row, read)
+
+
+async def fetch_job(project: Project, ref: RunRef, job: Job, *, hurry: bool) -> JobReading:
+    read = await project.job_reader(ref).read(job, skip_cancelled=True, hurry=hurry)
+    if read.error:
+        log.warning(
+            "job not read whole", repo=project.repo.name, url=job.url, reason=str(read.error)
+        )
+    return read
+
+
+async def store_job(project: Project, row: int, read: JobReading) -> bool:
+    """Store a job's reading, and say whether earlier jobs' causes now have new fingerprints."""
     reading = read.reading
     async with project.db.read() as session:
         stored = await session.get_one(JobRow, row)
@@ -47,12 +65,18 @@ async def record_passing_jobs(project: Project, rows: Collection[int]) -> bool:
                 continue
             ref = (await session.get_one(RunRow, row.run_id)).run.ref
         if row.log is LogState.NOT_NEEDED and ref.system in project.ctx.systems:
-            job = Job(
-                id=row.key, name=row.name, attempt=row.attempt, outcome=row.outcome, url=row.url
-            )
-            await record_job(project, ref, row_id, job, tries=SHORT_RETRIES)
+            read = await fetch_job(project, ref, job_of(row), hurry=True)
+            if read.is_late or read.log is LogState.UNAVAILABLE:
+                async with project.db.write() as session:
+                    await recovery.ask_later(session, row.repo_id, recovery.PASSING_LOGS, row_id)
+            await store_job(project, row_id, read)
             was_read = True
     return was_read
+
+
+def job_of(row: JobRow) -> Job:
+    """Return as much of a stored job as it takes to ask for its log."""
+    return Job(id=row.key, name=row.name, attempt=row.attempt, outcome=row.outcome, url=row.url)
 
 
 async def record_checkout(project: Project, row: RunRow, run: Run) -> RunRow:

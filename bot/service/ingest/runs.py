@@ -82,7 +82,7 @@ async def record_run(project: Project, run: Run, *, claim: str | None = None) ->
                 return [*experiment, DecideRerun(repo=row.repo_id, run=row.id)]
         return experiment
     reads: list[Work] = [
-        ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job)
+        ReadJob(repo=row.repo_id, run=row.id, row=job_row, ref=run.ref, job=job, claim=claim)
         for job_row, job in unread.items()
     ]
     return reads or await results_work(project, row.id)

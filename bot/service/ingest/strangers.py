@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from bot.history import machines, repos
+from bot.history import machines, recovery, repos
 from bot.history.tables import JobRow, PullRow
-from bot.models.errors import RefusedError, UnavailableError
 from bot.models.findings import Finding
 from bot.service.context import Project, UninstalledError
+from bot.service.optional import optional
+
+ASK_SECONDS = 5  # A failed job is not recorded until GitHub has answered.
 
 
 async def check_for_strangers(project: Project, job: JobRow, causes: Sequence[Finding]) -> None:
@@ -23,24 +26,36 @@ async def check_for_strangers(project: Project, job: JobRow, causes: Sequence[Fi
     for repo, number in pulls:
         with suppress(UninstalledError):
             if number:
-                await _check(project, repo, number)
+                its_own = project if repo == project.repo.id else await project.ctx.project(repo)
+                await check_author(its_own, number)
 
 
-async def _check(project: Project, repo: int, number: int) -> None:
-    """Find out, once, whether a pull request is a stranger's. In doubt it is."""
+async def check_author(project: Project, number: int) -> None:
+    """Find out, once, whether a pull request is a stranger's. Until GitHub has said, it is."""
+    repo = project.repo.id
     async with project.db.read() as session:
         row = await session.get(PullRow, (repo, number))
         if row is None or not row.fork or row.stranger is not None:
             return
-        known = await repos.has_merged(session, repo, row.author)
-    github = (await project.ctx.project(repo)).github
-    stranger: bool | None = True
-    try:
-        known = known or (await github.permission(row.author)).can_write
-        known = known or await github.pulls.has_merged(row.author)
-    except (RefusedError, UnavailableError) as error:
-        stranger = None if isinstance(error, UnavailableError) else True  # With None, we ask again.
+        has_merged = await repos.has_merged(session, repo, row.author)
+    stranger = False if has_merged else await _is_a_stranger(project, row.author)
     async with project.db.write() as session:
-        await repos.update_pull(session, repo, number, stranger=False if known else stranger)
-        if not known:
+        if stranger is None:
+            await recovery.ask_later(session, repo, recovery.STANDINGS, number)
+        else:
+            await repos.update_pull(session, repo, number, stranger=stranger)
+        if stranger is not False:
             await machines.forget_faults(session, repo, number)
+
+
+async def _is_a_stranger(project: Project, author: str) -> bool | None:
+    """Ask GitHub, and return None if it does not say."""
+    fetch = partial(project.github.permission, author)
+    permission = await optional(project, "permission", author, fetch, seconds=ASK_SECONDS)
+    if permission is not None and permission.can_write:
+        return False
+    search = partial(project.github.pulls.has_merged, author)
+    merged = await optional(project, "contributions", author, search, seconds=ASK_SECONDS)
+    if merged:
+        return False
+    return None if permission is None or merged is None else True

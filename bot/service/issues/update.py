@@ -20,6 +20,7 @@ from bot.models.text import Link, Text
 from bot.render import issues as wording
 from bot.render import markers
 from bot.service.comment.sync import digest_of
+from bot.service.commits import NotComparedError, compare
 from bot.service.context import Project
 from bot.service.issues import create, moves
 from bot.service.issues.status import BugStatus, status_of_bug
@@ -168,10 +169,10 @@ class IssueUpdate:
             return True
         if tip == sighting.sha:  # A person who closed the issue may be about to merge the fix.
             return self._row.closed_by_us
-        with suppress(NotFoundError):
-            comparison = await self._project.github.code.compare(tip, sighting.sha)
-            return comparison.status is Ancestry.AHEAD
-        return True
+        with suppress(NotComparedError):
+            return (await compare(self._project, tip, sighting.sha)).status is Ancestry.AHEAD
+        # In doubt the bug is back, unless its commit was on the branch before the issue closed.
+        return sighting.landed_at is None or sighting.landed_at > closed_at
 
     async def _write(
         self,

@@ -7,10 +7,12 @@ from http import HTTPStatus
 
 from prometheus_client import Counter
 
-from bot.github.deliveries import Delivery
+from bot.history import deliveries
 from bot.history.recovery import NO_REPO, Schedule, due_retries
+from bot.history.tables.maintenance import FailedDeliveryRow
 from bot.models.errors import RefusedError
 from bot.service.context import Context
+from bot.service.maintenance.delivery_scan import scan_deliveries
 from bot.service.maintenance.task import skip_on_outage
 from bot.service.work import QueueName, Work, declare
 
@@ -20,7 +22,7 @@ WAITS = tuple(timedelta(minutes=minutes) for minutes in (0, 0, 15, 60, 240, 720,
 # We rejected these deliveries ourselves. One more try helps if an upgrade has fixed the cause.
 REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 MAX_REJECTIONS = 2
-# A failure stays listed after its redelivery has succeeded, so each is asked for only once.
+# Each failure is asked for only once. If the redelivery fails too, it is listed as a new one.
 # GitHub takes 180 such calls a minute.
 REDELIVERIES = Schedule(kind="delivery", waits=(REDELIVERY_WINDOW,), limit=1000)
 
@@ -35,8 +37,11 @@ class RecoverDeliveries(Work):
 
     @skip_on_outage
     async def handle(self, ctx: Context) -> list[Work]:
-        events = await ctx.github.deliveries.failed(since=self.at - REDELIVERY_WINDOW)
-        missing = [str(failures[-1].id) for failures in events if _is_due(failures, self.at)]
+        await scan_deliveries(ctx, at=self.at, window=REDELIVERY_WINDOW)
+        now = ctx.github.clock.theirs(self.at)
+        async with ctx.db.read() as session:
+            events = await deliveries.failures_by_event(session)
+        missing = [str(failures[-1].id) for failures in events if _is_due(failures, now)]
         async with ctx.db.write() as session:
             retries = await due_retries(session, NO_REPO, REDELIVERIES, missing, self.at)
         return [Redeliver(attempt=attempt) for attempt in retries.due]
@@ -56,12 +61,11 @@ class Redeliver(Work):
         return []
 
 
-def _is_due(failures: Sequence[Delivery], now: datetime) -> bool:
-    latest = failures[-1]
-    if latest.event == "workflow_job" and latest.action not in ("completed", None):
-        return False  # We ignore these events, and they are most of what an outage loses.
-    rejections = sum(failure.status_code in REJECTIONS for failure in failures)
+def _is_due(failures: Sequence[FailedDeliveryRow], now: datetime) -> bool:
+    if failures[0].redelivery:  # The first attempt got through, or is too old.
+        return False
+    rejections = sum(failure.status in REJECTIONS for failure in failures)
     if rejections >= MAX_REJECTIONS or len(failures) > len(WAITS):
         return False
-    # GitHub's clock may be ahead of ours.
-    return max(now - latest.delivered_at, timedelta()) >= WAITS[len(failures) - 1]
+    # A delivery may have failed since this pass was queued.
+    return max(now - failures[-1].at, timedelta()) >= WAITS[len(failures) - 1]

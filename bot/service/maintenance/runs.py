@@ -13,6 +13,7 @@ from bot.service.context import Context
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import SyncRun
 from bot.service.issues.sync import SyncIssues
+from bot.service.maintenance.evidence import overdue_evidence
 from bot.service.reruns.decide import DecideRerun
 from bot.service.work import QueueName, Work, declare
 
@@ -52,6 +53,7 @@ class RecoverRuns(Work):
                 session, repo.id, UNENDED_RUNS, list(unended), self.at
             )
             logs = await recovery.due_retries(session, repo.id, UNREAD_LOGS, list(unread), self.at)
+            evidence = await overdue_evidence(session, repo.id, self.at)
         to_sync = [*(unended[key] for key in ends.due), *(unread[key] for key in logs.due)]
         abandoned = [unended[key] for key in ends.given_up]
         return [
@@ -59,6 +61,7 @@ class RecoverRuns(Work):
             *(AbandonRun(repo=repo.id, run=run.id, attempt=run.attempt) for run in abandoned),
             *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
+            *evidence,
         ]
 
 

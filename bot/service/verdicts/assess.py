@@ -22,7 +22,14 @@ from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.pulls import changed_files
 from bot.service.verdicts.base_commits import base_of_branch, base_of_pull, is_independent
-from bot.triage.verdicts import assess, depends_on_the_change, logs_to_read, unchecked_commits
+from bot.service.verdicts.edited_files import edited_among
+from bot.triage.verdicts import (
+    assess,
+    depends_on_the_change,
+    logs_to_read,
+    unchecked_commits,
+    unchecked_files,
+)
 
 # A rule that lacks a fact asks for it, and the answer may raise another question.
 MAX_ROUNDS = 4
@@ -118,6 +125,12 @@ async def _with_the_change(
     files = await changed_files(project, pull)
     independent: dict[str, bool] = {}  # All the facts share this, and so see each new answer.
     all_facts = [replace(each, changed_files=files, independent=independent) for each in all_facts]
+    if files is None and (logged := {f for facts in all_facts for f in unchecked_files(facts)}):
+        files = await edited_among(project, pull, logged)
+        all_facts = [
+            replace(each, changed_files=files) if unchecked_files(each) else each
+            for each in all_facts
+        ]
     for _ in range(MAX_ROUNDS):
         if not (shas := {sha for facts in all_facts for sha in unchecked_commits(facts)}):
             break

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from bot.demo.github import cancelled, failed, passed
+from bot.demo.github import FakeGitHub, cancelled, failed, passed
 from bot.demo.github.world import MAINTAINER
 from tests.support.chat import READER, replies, set_up
-from tests.support.stories import assertion, flip_on_main, headline, on_pull
+from tests.support.stories import ON_SQLITE, assertion, flip_on_main, headline, on_pull
 
 ROOT = Path(__file__).parents[3]
 LOGS = ROOT / "tests/fixtures/sanitize"
@@ -101,3 +101,58 @@ async def test_a_missing_workflow_gets_the_way_to_add_it(repo, chat):
     assert "sanitize.workflow" in await chat.declines(pull, f"sanitize {TEST}")
     set_up(repo, "sanitize: {workflow: gone.yml}")
     assert "would not start `gone.yml`" in await chat.declines(pull, f"sanitize {TEST}")
+
+
+@ON_SQLITE
+async def test_a_run_that_is_listed_late_is_not_started_again(bot, repo, github):
+    pull = await repo.open_pull()
+    github.faults.add("POST", "/dispatches", status=None, after=True)
+    github.faults.add("GET", f"{WORKFLOW}/runs", status=404, times=3)
+    await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
+    await bot.settle()
+    assert len(repo.dispatches) == 1
+
+
+@ON_SQLITE
+async def test_a_dispatch_that_never_arrived_is_sent_again_and_its_late_log_read(bot, repo, github):
+    pull = await repo.open_pull()
+    github.faults.add("POST", "/dispatches", status=502)
+    await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
+    await bot.settle()
+    [run] = repo.dispatches
+    await bot.replay(run, {"sanitize": passed(LOGS / "gtest_clean.log", log_delay=9)})
+    unread, read = replies(pull)
+    assert "could not be read" in unread
+    assert "found nothing" in read and "found nothing" in pull.report
+
+
+@ON_SQLITE
+class TestOnAnEnterpriseServer:
+    @pytest.fixture
+    async def github(self):
+        async with FakeGitHub(api_path="/api/v3") as github:
+            yield github
+
+    async def ask(self, bot, repo, *, without):
+        """Ask about a fork's code, with some lines deleted from the shipped workflow."""
+        lines = (ROOT / "deploy" / WORKFLOW).read_text().splitlines(keepends=True)
+        text = "".join(line for line in lines if not any(each in line for each in without))
+        repo.push(files={f".github/workflows/{WORKFLOW}": text})
+        pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=True)
+        bot.queue.repeat = True
+        await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
+        await bot.settle()
+        return pull
+
+    async def test_it_runs_once_from_a_branch_that_shares_no_cache(self, bot, repo):
+        repo.push("warpwatch-sanitize")
+        pull = await self.ask(bot, repo, without=["cache-mode"])
+        [run] = repo.dispatches
+        assert run.branch == "warpwatch-sanitize"
+        await bot.replay(run, {"sanitize": failed(LOGS / "gtest_race.log")})
+        assert "shared-memory race" in headline(pull)
+
+    @pytest.mark.parametrize("without", [[], ["cache-mode", "refs/heads/"]])
+    async def test_a_copy_that_cannot_run_safely_gets_the_way_to_mend_it(self, bot, repo, without):
+        pull = await self.ask(bot, repo, without=without)
+        assert (repo.dispatches, "orphan branch" in replies(pull)[0]) == ([], True)

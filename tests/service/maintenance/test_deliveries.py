@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bot.demo.github import failed
-from bot.service.maintenance import deliveries
+from bot.service.maintenance import deliveries, delivery_scan
 from tests.support.maintenance import maintain
 from tests.support.stories import WRITE, on_pull, verdicts
 
@@ -14,9 +14,9 @@ def asked(github):
     return sum(call.path.endswith("/attempts") for call in github.calls)
 
 
-@pytest.mark.parametrize("crashes", [False, True])
-async def test_an_outage_loses_no_report(bot, github, repo, crashes):
-    bot.queue.repeat = crashes
+@pytest.mark.parametrize(("crashes", "status"), [(False, 0), (True, 0), (False, 301), (False, 502)])
+async def test_an_outage_loses_no_report(bot, github, repo, crashes, status):
+    bot.queue.repeat, github.webhooks.dropped_status = crashes, status
     github.webhooks.drop = lambda event: True
     pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
     github.webhooks.drop = lambda event: False
@@ -70,3 +70,20 @@ async def test_a_refused_redelivery_holds_up_no_other(bot, github, repo):
     github.faults.add("POST", "/attempts", status=422)
     await maintain(bot)
     assert sum(event.acknowledged for event in github.webhooks.events) == 1
+
+
+async def test_a_busy_app_is_read_a_part_at_a_time_and_only_once(bot, github, repo, monkeypatch):
+    monkeypatch.setattr(delivery_scan, "MAX_CALLS", 6)
+    webhooks = github.webhooks
+    webhooks.drop = lambda event: True
+    await repo.open_pull()
+    webhooks.dropped_status = 200  # This lists a success without the cost of sending it.
+    for _ in range(1000):
+        await webhooks.send("ping", {})
+    costs, redelivered = [], []
+    for _ in range(5):
+        github.calls.clear()
+        await maintain(bot)
+        costs.append(sum(call.path == "/app/hook/deliveries" for call in github.calls))
+        redelivered.append(asked(github))
+    assert (max(costs), costs[-1] <= 4, sum(redelivered)) == (6, True, 1), (costs, redelivered)

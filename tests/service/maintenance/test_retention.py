@@ -49,7 +49,7 @@ async def test_an_uninstalled_repository_is_forgotten_after_30_days(bot, github,
     await bot.settle()
     await maintain(bot, days=31)
     tables = {line.partition(":")[0] for line in dump(bot.ctx.db.url).splitlines()}
-    assert tables == {"warpwatch_version"}
+    assert tables == {"warpwatch_version", "delivery_scans"}
 
 
 async def test_a_repository_that_came_back_keeps_its_history(bot, github, repo):

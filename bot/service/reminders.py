@@ -1,0 +1,26 @@
+"""Hands on work after a wait. No event is waiting for it, so meanwhile it is not pending work."""
+
+from pydantic import TypeAdapter
+
+from bot.service.context import Context
+from bot.service.work import KINDS, QueueName, Work, declare
+
+
+@declare("remind", queue=QueueName.PERIODIC)
+class Reminder(Work):
+    of_kind: str
+    work: str
+    """The work to hand on, as JSON."""
+    seconds: float
+
+    @property
+    def delay(self) -> float:
+        return self.seconds
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        return [TypeAdapter(KINDS[self.of_kind]).validate_json(self.work)]
+
+
+def after(seconds: float, work: Work) -> Reminder:
+    stored = TypeAdapter(type(work)).dump_json(work).decode()
+    return Reminder(of_kind=work.kind, work=stored, seconds=seconds)
