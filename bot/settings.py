@@ -21,6 +21,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
+
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
@@ -69,6 +71,16 @@ def _repo_names(value: object) -> object:
     return names
 
 
+def _system_names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    names = {name.strip().lower() for name in value.split(",") if name.strip()}
+    if not names <= SYSTEMS_WITH_PRIVATE_LOGS:
+        raise ValueError("expected jenkins, buildkite, or both with a comma between them")
+    return names
+
+
+_Systems = Annotated[frozenset[str], NoDecode, BeforeValidator(_system_names)]
 _Address = Annotated[str, AfterValidator(_web_address)]
 _Repos = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_repo_names)]
 
@@ -123,6 +135,8 @@ class Settings(SetupSettings):
     buildkite_org: str | None = None
     buildkite_repos: _Repos = ()
     buildkite_api_url: _Address = "https://api.buildkite.com"
+
+    warpwatch_publish_logs: _Systems = frozenset()
 
     @property
     def private_key(self) -> str:

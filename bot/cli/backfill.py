@@ -10,7 +10,7 @@ import typer
 
 from bot.cli import startup
 from bot.cli.progress import Progress, Task
-from bot.history import backfill_summary, repos
+from bot.history import backfill_summary
 from bot.history.tables.backfills import BackfillRow
 from bot.models.backfill import BackfillSummary
 from bot.models.errors import NotFoundError
@@ -19,6 +19,7 @@ from bot.queue.inline import InlineRunner
 from bot.render.backfill import render
 from bot.service.backfill import MAX_DAYS, BackfillSlice, BeginBackfill
 from bot.service.context import Context
+from bot.service.repos import save_named
 from bot.service.wiring import open_context
 from bot.service.work import Work
 from bot.settings import Settings
@@ -60,11 +61,9 @@ async def _backfill(settings: Settings, name: str, days: int | None) -> Backfill
     """Run the backfill, and return its summary or the reason that it failed."""
     async with open_context(settings) as ctx:
         try:
-            repo = await ctx.github.find_repo(name)
+            repo = await save_named(ctx.db, ctx.github, name)
         except NotFoundError:
             return f"{name}: no such owner/repo, or the App is not installed on it."
-        async with ctx.db.write() as session:
-            await repos.save_repo(session, repo)
         if days is None and not (await ctx.project(repo.id, refresh=True)).config.backfill_days:
             return f"{name} has backfill_days: 0. Say how far back to go with --days."
         # The work that would write to GitHub is left for a server.

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -83,6 +83,10 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         self.plugins = plugins
         self.abort_previous = True
         """If true, a new build aborts the one that its job is still running."""
+        self.open_to_visitors = "."
+        """A pattern for the paths that can be read with no credentials."""
+        self.tells_visitors: Callable[[], web.Response] = lambda: _page(403, "Sign in")
+        """The answer to any other request that has none."""
 
     @property
     def url(self) -> str:
@@ -107,7 +111,10 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         expected = "Basic " + b64encode(f"{USER}:{self.token}".encode()).decode()
-        if request.headers.get("Authorization") != expected:
+        if "Authorization" not in request.headers:
+            if request.method != "GET" or not re.search(self.open_to_visitors, request.path):
+                return self.tells_visitors()
+        elif request.headers["Authorization"] != expected:
             return _page(403, "Authentication required")
         match self._route(request):
             case None:

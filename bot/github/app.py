@@ -89,6 +89,10 @@ class GitHubApp:
         installation = await self._api.get(route, Identified.one, repo=_segments(name))
         return await _get_repo(self._connection(installation.id), name, installation.id)
 
+    async def current(self, repo: Repo) -> Repo:
+        """Fetch whichever repository now has this one's name, through the same installation."""
+        return await _get_repo(self._connection(repo.installation), repo.name, repo.installation)
+
     async def installations(self) -> list[Installation]:
         return await self._api.collect("/app/installations{?per_page}", Installation.many)
 

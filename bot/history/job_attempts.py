@@ -104,6 +104,7 @@ async def complete(
             soft_failed=row.soft_failed,
             tolerated=row.tolerated,
             log=row.log,
+            private_to=row.private_to,
             summary=row.summary or _NO_SUMMARY,
             causes=causes[row.id],
             flipped=frozenset(flipped[row.id]),

@@ -24,6 +24,7 @@ from bot.models.runs import Outcome, TestedCommit
 from bot.triage.flips import can_flip
 from bot.triage.issues.grouping import bug_key
 from bot.triage.issues.opening import MAX_FILED_CAUSES
+from bot.triage.privacy.names import bare_test
 from bot.triage.symptoms import symptom
 
 MAX_FAILED_TESTS = 1000  # A job that fails more has one common cause, so the rest add nothing.
@@ -48,6 +49,9 @@ async def save_reading(
     """
     job = await session.get_one(JobRow, job_id)
     run = await session.get_one(RunRow, job.run_id)
+    if job.private_to:
+        marked = (replace(each, private_to=job.private_to) for each in reading.findings)
+        reading = replace(reading, findings=tuple(marked))
     causes = reading.causes
     stranger = bool(causes) and await repos.is_a_strangers(session, run)
     if tested:
@@ -98,8 +102,8 @@ async def _save_sightings(
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
             bug.finding, bug.example = finding, seen
-        elif seen.branch and ": " in finding.title and ": " not in bug.finding.title:
-            bug.finding = replace(bug.finding, title=finding.title)  # This one has the message.
+        elif seen.branch and _adds_a_message(finding, bug.finding):
+            bug.finding = replace(bug.finding, title=finding.title)
         bug.vague, bug.symptom = finding.vague, symptom(finding)
         if seen.stranger and finding.kind.is_about_the_code:
             continue
@@ -107,6 +111,11 @@ async def _save_sightings(
         is_unexplained = finding.kind is Kind.UNKNOWN and seen.branch is not None
         may_be_filed = (can_flip(finding.kind) or is_unexplained) and rank < MAX_FILED_CAUSES
         bug.pending_changes += may_be_filed or bug.issue_id is not None
+
+
+def _adds_a_message(new: Finding, stored: Finding) -> bool:
+    is_as_public = new.private_to in (None, stored.private_to)
+    return is_as_public and ": " in new.title and ": " not in stored.title
 
 
 def _sighting(run: RunRow, job: JobRow) -> Sighting:
@@ -136,6 +145,7 @@ async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Readin
             insert(FailedTestRow),
             [
                 {"name": name, "outcome": test.outcome, "victim": test.victim, **place}
+                | {"private_to": job.private_to, "bare_name": job.private_to and bare_test(name)}
                 for name, test in tests.items()
             ],
         )

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import and_, func, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.database import upsert
+from bot.history.database import insert, upsert
 from bot.history.tables import PullRow, RepoRow, RunRow, StatusRow
 from bot.models.repos import Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
@@ -29,8 +29,38 @@ def as_repo(row: RepoRow) -> Repo:
     )
 
 
-async def save_repo(session: AsyncSession, repo: Repo) -> None:
-    await upsert(session, RepoRow, removed_at=None, **asdict(repo))
+async def closings(session: AsyncSession) -> dict[int, int]:
+    """Return each repository's `closings`. Read them before asking GitHub, for `save_repo`."""
+    query = select(RepoRow.id, RepoRow.closings).where(RepoRow.closings > 0)
+    return dict((await session.execute(query)).all())
+
+
+async def save_repo(session: AsyncSession, repo: Repo, *, closings: int = 0) -> bool:
+    """Store GitHub's answer. Return False instead if it would reopen what was closed since."""
+    is_current = RepoRow.closings == closings
+    values = asdict(repo) | {"removed_at": None}
+    saved = await session.scalar(
+        insert(session, RepoRow)
+        .values(**values, closings=int(repo.private))
+        .on_conflict_do_update(
+            index_elements=["id"],
+            set_=values | {"closings": RepoRow.closings + int(repo.private)},
+            where=is_current | RepoRow.removed_at.is_(None) if repo.private else is_current,
+        )
+        .returning(RepoRow.id)
+    )
+    return saved is not None
+
+
+async def close_repo(session: AsyncSession, repo: Repo) -> None:
+    """Take a repository for private until GitHub says otherwise. Nothing else of it is changed."""
+    await session.execute(
+        insert(session, RepoRow)
+        .values(asdict(repo) | {"private": True, "closings": 1})
+        .on_conflict_do_update(
+            index_elements=["id"], set_={"private": True, "closings": RepoRow.closings + 1}
+        )
+    )
 
 
 async def remove_repos(
@@ -41,7 +71,7 @@ async def remove_repos(
         update(RepoRow)
         .where(RepoRow.installation == installation, RepoRow.removed_at.is_(None))
         .where(true() if ids is None else RepoRow.id.in_(ids))
-        .values(removed_at=at)
+        .values(removed_at=at, closings=RepoRow.closings + 1)
     )
 
 

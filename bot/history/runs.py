@@ -13,6 +13,7 @@ from bot.history.issues import flag_changed
 from bot.history.tables import JobRow, RunRow, SightingRow
 from bot.logs.secrets import cut, redact
 from bot.models.facts import LogState
+from bot.models.privacy import private_to
 from bot.models.repos import Pull, Repo
 from bot.models.runs import PASSED_OR_FAILED, RED, Job, Outcome, Run, TestedCommit, Trigger
 from bot.triage.families import family
@@ -210,6 +211,7 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "runner": job.runner and _name(job.runner),
         "pool": job.pool and _name(job.pool),
         "soft_failed": job.soft_failed,
+        "private_to": private_to(row.run),
         "machine_fault": False if passed else None,
         "clean": passed and not wanted,
         "log": LogState.WANTED if wanted else LogState.NOT_NEEDED,

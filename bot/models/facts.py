@@ -134,6 +134,7 @@ class JobAttempt:
     passed: PassedTests = PassedTests()
     ran_tests: bool = False
     """Its log shows a test that passed or a test program that finished."""
+    private_to: str | None = None
 
     @property
     def key(self) -> JobKey:

@@ -150,6 +150,12 @@ class Finding:
     """Every test that this failed also passed in this log, under the same shuffle seed."""
     order_dependent: bool = False
     """The test also passed in this log, but under another shuffle seed."""
+    private_to: str | None = None
+    """The CI system, if the log is not known to be as public as its repository."""
+    repo_file: str | None = None
+    """For a private log, the repository's own path for `file`, if it has that file."""
+    withheld: bool = False
+    """This is the copy for the public, which has none of a private log's text."""
 
     @property
     def test_is_incidental(self) -> bool:

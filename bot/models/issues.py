@@ -116,6 +116,7 @@ class AffectedTest:
     is_quiet: bool = False
     """No job's latest run showed the bug in it."""
     mended: Mended | None = None
+    private_to: str | None = None
 
     @property
     def key(self) -> tuple[bool, str]:
@@ -195,6 +196,8 @@ class IssueView:
     is_of_a_job: bool = False
     """The issue is for one job's unknown causes, which differ from run to run."""
     story: Story
+    whole_story: Story | None = None
+    """The story to store, which also has what private logs showed."""
     steady: bool = False
     fixed: bool = False
     never_clean: bool = False

@@ -91,6 +91,8 @@ class Run:
     """Each attempt makes a new trial merge, so a rerun may test a newer base."""
     awaits_approval: bool = False
     """The attempt ran no job, because a maintainer must approve it first."""
+    has_public_logs: bool = False
+    """A CI system outside GitHub says that anyone may read the run's logs."""
     outcome: Outcome
     """The outcome is `PENDING` until the attempt has ended."""
     created_at: datetime

@@ -12,6 +12,14 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Quoted(Code):
+    """Text from a private log, with what the public is told instead."""
+
+    private_to: str
+    instead: Code | str
+
+
+@dataclass(frozen=True)
 class Link:
     label: str
     url: str
@@ -24,13 +32,18 @@ class Number:
     number: int
 
 
-Piece = str | Code | Link | Number
+Piece = str | Quoted | Code | Link | Number
 Text = tuple[Piece, ...]
 
 
 def plain(text: Text) -> str:
     """Return the words without links or formatting, for logs and JSON."""
     return "".join(map(_words, text))
+
+
+def from_log(text: str, private_to: str | None, instead: Code | str = "(name withheld)") -> Code:
+    """Quote a log, or a name that only those who can read the log know."""
+    return Quoted(text, private_to, instead) if private_to else Code(text)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -71,6 +71,7 @@ def _render(view: IssueView, **values: object) -> str:
         finding=view.finding,
         sanitizer_runs=view.sanitizer_runs,
         source=view.source,
+        log_url=view.facts.example.url,
         ran_on=_ran_on(view),
         headline=_headline(view),
         branches=listed(map(Code, _branches(view))),

@@ -7,6 +7,8 @@ from bot.render import markdown, templating
 
 
 def title(machines: Machines) -> str:
+    if not machines.name:  # Only private logs show it.
+        return f"A CI {machines.scope} is failing its jobs"
     return markdown.title(f"CI {machines.scope} {machines.name} is failing its jobs")
 
 

@@ -1,7 +1,6 @@
 """What a handler works with: the database, the outside services, and one repository."""
 
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import structlog
 from cachetools import LRUCache
 
+from bot.ci.jenkins.visibility import Visitor
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
 from bot.config import CONFIG_PATH, Config, ConfigError, Mode, parse_config
@@ -23,10 +23,12 @@ from bot.logs.secrets import redact
 from bot.models.comment import Place
 from bot.models.decisions import OBSERVING
 from bot.models.errors import RefusedError
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Repo
 from bot.models.runs import RunRef
 from bot.models.text import plain
 from bot.reading.child import Readers
+from bot.service.repos import save_hinted
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
@@ -53,6 +55,10 @@ class Context:
         default_factory=lambda: LRUCache(CACHED_PLACES)
     )
     """Where the kernels whose reports name no file were found, or None where the search failed."""
+    unpublished: frozenset[str] = SYSTEMS_WITH_PRIVATE_LOGS
+    """The CI systems whose private logs may not be quoted in public repositories."""
+    visitors: Mapping[str, Visitor] = field(default_factory=dict)
+    """By CI system, what tries a log without our credentials."""
 
     async def project(self, repo_id: int, *, refresh: bool = False) -> "Project":
         """Load a repository and its config. `refresh` rereads the config from GitHub."""
@@ -69,24 +75,18 @@ class Context:
                     await repos.save_config(session, repo.id, config=source, error=error)
         return Project(ctx=self, repo=repo, config=stored_config(source), config_error=error)
 
-    async def project_of(self, repo: Repo) -> "Project":
-        """Load the repository of an event, which may be new to us, renamed or transferred."""
+    async def project_of(self, repo: Repo, *, ask: bool = False) -> "Project":
+        """Load the repository of an event, which may be new to us, renamed or transferred.
+
+        With `ask`, GitHub is asked even if the event agrees with what we know.
+        """
         async with self.db.read() as session:
             row = await session.get(RepoRow, repo.id)
         if row and row.removed_at and row.installation == repo.installation:
             raise UninstalledError
-        if row is None or repos.as_repo(row) != repo:
-            repo = await self._look_up(repo) if row else repo
-            async with self.db.write() as session:
-                await repos.save_repo(session, repo)
+        if ask or row is None or repos.as_repo(row) != repo:
+            await save_hinted(self.db, self.github, repo, repos.as_repo(row) if row else None)
         return await self.project(repo.id)
-
-    async def _look_up(self, repo: Repo) -> Repo:
-        """Get the current name from GitHub, since a late event may carry an old one."""
-        with suppress(RefusedError):
-            if (found := await self.github.find_repo(repo.name)).id == repo.id:
-                return found
-        return repo
 
     async def _fetch_config(
         self, repo: Repo, *, last_good: bytes | None

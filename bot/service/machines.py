@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bot.github.issues import IssuesDisabledError
-from bot.history import decisions, job_attempts
+from bot.history import decisions, job_attempts, privacy
 from bot.history import machines as history
 from bot.history.outbox import add_message
 from bot.history.tables import OutageRow
@@ -16,6 +16,7 @@ from bot.service import outbox
 from bot.service.alerts import channel_of
 from bot.service.context import Context, Project, UninstalledError
 from bot.service.issues.update import open_once
+from bot.service.privacy.posts import withheld_from_posts
 from bot.service.reruns.decide import DecideRerun
 from bot.service.work import Work, declare
 from bot.triage.machines import is_sick
@@ -98,14 +99,22 @@ async def _alert(ctx: Context, row: OutageRow) -> None:
     if not await _tell_channel(project, row, "sick", message):
         if not project.config.issues.enabled:
             return
-        marker = markers.outage(row.machines, since=row.faults[0].at)
-        body = wording.body(row.machines, row.faults, marker)
         with suppress(IssuesDisabledError):
-            issue = await open_once(project, marker, wording.title(row.machines), body)
+            issue = await open_once(project, *await outage_issue(project, row))
             row.issue = issue.number
     row.alerted = True
     async with ctx.db.write() as session:
         await session.merge(row)
+
+
+async def outage_issue(project: Project, row: OutageRow) -> tuple[str, str, str]:
+    """Return the marker, title and body of an outage's issue."""
+    repo, withheld = project.repo.id, await withheld_from_posts(project)
+    async with project.db.read() as session:
+        named = await privacy.may_name(session, repo, row.installation, row.machines, withheld)
+    shown = row.machines if named else Machines(row.machines.scope, "")
+    marker = markers.outage(row.machines, since=row.faults[0].at)
+    return marker, wording.title(shown), wording.body(shown, row.faults, marker)
 
 
 async def _tell_channel(project: Project, row: OutageRow, event: str, message: Message) -> bool:

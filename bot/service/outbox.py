@@ -14,8 +14,10 @@ from bot.models.messages import Address, Message, ToChannel, ToRequester, ToThre
 from bot.models.repos import Comment
 from bot.render import reply, slack
 from bot.service.context import Context, Project
+from bot.service.privacy.posts import withheld_from_posts
 from bot.service.work import Work, declare
 from bot.service.write_once import write_once
+from bot.triage.privacy.views import for_the_public
 
 ALERT_TOPICS = ("alert:", "sick:")  # Every other topic is the answer to a person's command.
 
@@ -82,7 +84,8 @@ async def _comment(project: Project | None, row: OutboxRow, to: ToThread) -> Non
     if project is None:
         raise RefusedError("the reply names no repository")
     comments = project.github.comments
-    body = reply.render(row.message, to=to.mention, key=row.key)
+    message = for_the_public(row.message, await withheld_from_posts(project))
+    body = reply.render(message, to=to.mention, key=row.key)
 
     async def find() -> Comment | None:
         return next(iter(await comments.marked(to.number, reply.marker(row.key))), None)

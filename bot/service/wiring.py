@@ -10,12 +10,14 @@ from aiohttp import ClientSession
 from bot.ci.actions import Actions
 from bot.ci.buildkite.adapter import Buildkite
 from bot.ci.jenkins.adapter import Jenkins
+from bot.ci.jenkins.visibility import Visitor
 from bot.github.app import GitHubApp
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
 from bot.http import new_session
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
 from bot.service.context import Context, refuse_if_observing
@@ -54,6 +56,12 @@ async def open_context(settings: Settings) -> AsyncIterator[Context]:
             readers=readers,
             slack=slack(settings, session, guard),
             url=settings.warpwatch_url,
+            unpublished=SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs,
+            visitors={
+                each.name: Visitor(session, each.server, github_url=settings.github_api_url)
+                for each in systems
+                if isinstance(each, Jenkins)
+            },
         )
 
 

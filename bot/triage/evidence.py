@@ -5,10 +5,12 @@ from datetime import timedelta
 
 from bot.models.facts import BranchResult, JobAttempt, LogState, Sighting
 from bot.models.findings import Finding
-from bot.models.text import Code, Link, Number, Text, commit, counted, listed, times
+from bot.models.privacy import any_private_to
+from bot.models.text import Code, Link, Number, Text, commit, counted, from_log, listed, times
 from bot.models.verdict_facts import BaseHistory, BaseMatch, VerdictFacts
 from bot.models.verdicts import Judgement, Marked, Muted
 from bot.triage.passes import needs_reading
+from bot.triage.privacy.names import bare_test
 
 MAX_PULLS = 3  # Each reference leaves a backlink on that pull request.
 _ORDINALS = ("one test", "a second", "a third")
@@ -32,19 +34,20 @@ def unknown(finding: Finding, job: JobAttempt) -> Text:
         return ("Its log could not be read.",)
     if job.summary.ends_early:
         return ("The log stops before the job did, and shows no cause.",)
-    step = job.summary.failed_step
+    step = job.summary.failed_step and from_log(job.summary.failed_step, job.private_to)
     if finding.excerpt:
-        what = ("Step ", Code(step)) if step else ("The job",)
+        what = ("Step ", step) if step else ("The job",)
         return (*what, " failed, and its output fits no known kind of failure.")
     if step:
-        return ("Step ", Code(step), " failed, and the log does not say why.")
+        return ("Step ", step, " failed, and the log does not say why.")
     return ("The log does not say why.",)
 
 
 def machine(hits: Sequence[JobAttempt]) -> Text:
     runners = sorted({hit.runner for hit in hits if hit.runner})
     if len(runners) == 1:
-        return ("The machine or its network failed, on runner ", Code(runners[0]), ".")
+        runner = from_log(runners[0], any_private_to(hits))
+        return ("The machine or its network failed, on runner ", runner, ".")
     return ("The machine or its network failed.",)
 
 
@@ -80,9 +83,10 @@ def vetoed(
     return ("It looks like a machine fault.",) if is_machine else excuse.evidence
 
 
-def more_tests(tests: Sequence[str]) -> Text:
+def more_tests(tests: Sequence[str], hits: Sequence[JobAttempt]) -> Text:
     others = f" and {counted(len(tests) - 1, 'other')}" if len(tests) > 1 else ""
-    return ("here it also fails ", Code(tests[0]), others)
+    test = from_log(tests[0], any_private_to(hits), Code(bare_test(tests[0])))
+    return ("here it also fails ", test, others)
 
 
 def edits(file: str) -> Text:

@@ -7,7 +7,7 @@ from bot.models.facts import BranchResult, JobAttempt
 from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
 from bot.models.runs import Outcome
-from bot.models.text import Code, Text, counted
+from bot.models.text import Code, Text, counted, from_log
 from bot.models.verdict_facts import BaseHistory, VerdictFacts
 from bot.models.verdicts import Verdict
 from bot.triage import evidence
@@ -31,7 +31,7 @@ def more_tests(facts: VerdictFacts, excuse: Excuse) -> Text:
         here = {test for hit in facts.streak for test in facts.finding_in(hit).failed_tests}
         others = here.difference(*map(failed_tests, there))
         if others or excuse.judgement.verdict is not Verdict.FLAKY:
-            return evidence.more_tests(sorted(others)) if others else ()
+            return evidence.more_tests(sorted(others), facts.streak) if others else ()
         explained = max(map(count_of_tests, there))
     else:
         explained = max(map(count_of_tests, there))
@@ -48,7 +48,7 @@ def more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
         same_job = [each for each in excuse.witnesses if each.key.name == hit.name]
         here, there = facts.finding_in(hit), _findings_there(facts, same_job) or anywhere
         if new_files := _faulting_files([here]) - _faulting_files(there):
-            return ("here it is in another file, ", Code(min(new_files)))
+            return ("here it is in another file, ", from_log(min(new_files), hit.private_to))
         # Lines move with any edit above them, so only their number is compared.
         if why := _if_more_sites(len(here.sites), max(1, *(len(each.sites) for each in there))):
             return why

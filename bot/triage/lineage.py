@@ -154,6 +154,7 @@ def restated(old: Finding, new: Finding) -> Finding:
         function=new.function or old.function,
         test=old.test or new.test,
         tool=new.tool,
+        private_to=new.private_to or old.private_to,
     )
 
 

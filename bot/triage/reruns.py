@@ -7,8 +7,10 @@ from bot.config import Config
 from bot.models.decisions import Choice, Decision
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
-from bot.models.text import Code, Piece, Text, counted
+from bot.models.privacy import any_private_to
+from bot.models.text import Code, Piece, Text, counted, from_log
 from bot.models.verdicts import Assessment, NextStep, Verdict
+from bot.triage.privacy.findings import public_finding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +112,7 @@ def _pool_is_sick(attempt: RerunFacts, config: Config) -> Text:
         return ()
     return (
         "pool ",
-        Code(attempt.sick_pool),
+        from_log(attempt.sick_pool, any_private_to(j for c in attempt.causes for j in c.jobs)),
         " is failing; the rerun waits until a job passes there",
     )
 
@@ -173,4 +175,8 @@ def _why_it_may_help(attempt: RerunFacts) -> Text:
 
 def _name(cause: FailedCause) -> Piece:
     finding = cause.assessment.finding
-    return Code(finding.function or finding.test or finding.title)
+    name = finding.function or finding.test or finding.title
+    if finding.private_to is None:
+        return Code(name)
+    public = public_finding(finding)
+    return from_log(name, finding.private_to, Code(public.function or public.test or public.title))

@@ -114,6 +114,8 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         """The names of the jobs that may fail."""
         self.no_retry: set[str] = set()
         """The names of the jobs whose steps forbid a retry."""
+        self.visibility: str | None = "public"
+        """The pipelines' visibility, which a build's JSON leaves out if it is None."""
         self._clock = clock
         self._window_ends = -math.inf
         self._used = 0
@@ -213,7 +215,8 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             "pull_request": pull
             and {"id": str(pull.number), "repository": f"https://github.com/{source}.git"},
             "rebuilt_from": build.repeats and {"number": build.repeats.number},
-            "pipeline": {"slug": run.workflow, "repository": f"git@github.com:{run.repo.name}.git"},
+            "pipeline": {"slug": run.workflow, "repository": f"git@github.com:{run.repo.name}.git"}
+            | ({"visibility": self.visibility} if self.visibility else {}),
             "created_at": stamp(build.started_at),
             "started_at": stamp(build.started_at),
             "finished_at": stamp(build.ended_at),

@@ -14,6 +14,7 @@ from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
 from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, Build, run_of
+from bot.ci.buildkite.visibility import without_private_commands
 from bot.ci.protocol import Granularity
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
@@ -89,7 +90,7 @@ class Buildkite:
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
         address = self._locate(repo, ref)
-        build = await self._build(repo, address)
+        build = without_private_commands(await self._build(repo, address), repo)
         url = f"{_SITE}/{self._org}/{address.pipeline}/builds/{address.number}"
         first = await self._first_build(address, build)
         return run_of(build, repo, ref, pipeline=address.pipeline, first=first, url=url)

@@ -121,6 +121,7 @@ class _PullRequest(BaseModel):
 
 class _Pipeline(BaseModel):
     slug: _Slug | None = None
+    visibility: str | None = None
     repository: str | None = None
 
 
@@ -141,6 +142,10 @@ class Build(BaseModel):
     @property
     def repository(self) -> str | None:
         return repository_of(self.pipeline.repository) if self.pipeline.repository else None
+
+    @property
+    def is_public(self) -> bool:
+        return self.pipeline.visibility == "public"
 
     @property
     def runnable_jobs(self) -> list[ListedJob]:
@@ -197,6 +202,7 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, 
         fork=fork,
         pull=pull,
         builds_head=trigger is Trigger.PULL,
+        has_public_logs=build.is_public,
         outcome=outcome,
         created_at=build.created_at,
         started_at=max(retries, default=build.started_at or build.created_at),

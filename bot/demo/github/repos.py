@@ -137,6 +137,10 @@ class FakeRepo(RepoWithRuns):
         event = {"sha": sha, "name": self.name, "commit": {"sha": sha}, "branches": branches}
         await self.send("status", status | event, by)
 
+    async def set_private(self, private: bool) -> None:
+        self.private = private
+        await self.send("repository", {"action": "privatized" if private else "publicized"})
+
     async def rename(self, name: str) -> None:
         """Rename to `owner/name`, or transfer if the owner differs. The old name redirects."""
         owner, short_name = self.owner, self.short_name

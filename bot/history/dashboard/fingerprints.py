@@ -5,16 +5,15 @@ from datetime import datetime
 
 from sqlalchemy import exists, false, select, true, union_all
 
-from bot.history.dashboard.decisions import DecisionLine, as_line
+from bot.history.dashboard.decisions import DecisionLine, issue_decision
 from bot.history.dashboard.grid import Grid, grid
 from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.issue_facts import gather_issue_facts
 from bot.history.lineage.inheritance import known_as
-from bot.history.tables import AssessmentRow, DecisionRow, FingerprintRow, RunRow, SightingRow
+from bot.history.tables import AssessmentRow, FingerprintRow, RunRow, SightingRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
-from bot.models.decisions import Subject
 from bot.models.facts import Sighting
 from bot.models.text import Text
 from bot.models.verdicts import Override, Verdict
@@ -58,7 +57,6 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
     bug, *_ = await known_as(scope.session, bug)  # A link from before an upgrade shows the heir.
     name = bug.fingerprint
     facts = await gather_issue_facts(scope.session, bug)
-    decision = await scope.session.get(DecisionRow, (scope.repo.id, Subject.ISSUE, name))
     (failure,) = await describe(scope, [name])
     return FingerprintPage(
         failure=failure,
@@ -67,7 +65,7 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
         exhibit=bug.example,
         first=bug.first,
         linked=bug.linked,
-        issue_decision=as_line(decision) if decision else None,
+        issue_decision=await issue_decision(scope, name),
         verdicts=await _verdicts(scope, name),
         trend=await trend(scope, name),
         grid=await grid(scope, bug.finding, facts.sightings),
@@ -119,5 +117,5 @@ async def _sightings(scope: Scope, name: str, paging: Paging) -> Page[JobLine]:
     both = union_all(*map(select, halves)).subquery()
     latest = select(both.c.job_id).order_by(both.c.at.desc(), both.c.job_id.desc())
     ids = await scope.session.scalars(latest.offset(paging.offset).limit(paging.limit))
-    lines = await job_lines(scope.session, list(ids), including=name)
+    lines = await job_lines(scope, list(ids), including=name)
     return paging.of(list(lines.values()))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, SightingRow
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
+from bot.triage.privacy.views import for_the_public
 
 MAX_CAUSES = 200  # A log can have 10,000, and a page lists many logs.
 
@@ -39,18 +40,17 @@ class JobLine:
     causes: list[Cause]
 
 
-async def job_lines(
-    session: AsyncSession, ids: Sequence[int], *, including: str = ""
-) -> dict[int, JobLine]:
+async def job_lines(scope: Scope, ids: Sequence[int], *, including: str = "") -> dict[int, JobLine]:
     """Return the jobs' lines in the order of `ids`, without any job that was just pruned.
 
     A line lists its job's first causes, and the fingerprint `including` wherever it ranks.
     """
-    causes = defaultdict(list)
+    session, causes = scope.session, defaultdict(list)
     listed = (SightingRow.rank < MAX_CAUSES) | (SightingRow.fingerprint == including)
     seen = select(SightingRow).where(SightingRow.job_id.in_(ids), listed)
     for sighting in await session.scalars(seen.order_by(SightingRow.rank)):
-        causes[sighting.job_id].append(_cause(sighting.finding, sighting.flip_url))
+        finding = for_the_public(sighting.finding, scope.withheld)
+        causes[sighting.job_id].append(_cause(finding, sighting.flip_url))
     lines = {
         job.id: JobLine(
             at=job.at,
@@ -61,8 +61,8 @@ async def job_lines(
             branch=job.branch,
             pull=job.pull,
             sha=job.sha,
-            pool=job.pool,
-            runner=job.runner,
+            pool=None if job.private_to in scope.withheld else job.pool,
+            runner=None if job.private_to in scope.withheld else job.runner,
             causes=causes[job.id],
         )
         for job in await session.scalars(select(JobRow).where(JobRow.id.in_(ids)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from bot.history import machines
+from bot.history import machines, privacy
 from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.scope import Day, Page, Paging, Scope, hours
 from bot.history.tables import JobRow
@@ -55,7 +55,7 @@ async def pools(scope: Scope, paging: Paging) -> Pools:
         .offset(paging.offset)
         .limit(paging.limit)
     )
-    faults = await job_lines(scope.session, list(ids))
+    faults = await job_lines(scope, list(ids))
     return Pools(
         pools=await _pools(scope),
         runners=await _runners(scope),
@@ -73,13 +73,13 @@ async def _pools(scope: Scope) -> list[Pool]:
     worst = sorted(totals, key=lambda name: (-totals[name][Measure.FAULTS], name))[:MAX_POOLS]
     found = [
         Pool(
-            name=name or None,
+            name=await _name(scope, Machines("pool", name), rank) if name else None,
             jobs=totals[name][Measure.JOBS],
             faults=totals[name][Measure.FAULTS],
             job_hours=hours(totals[name][Measure.FAULT_SECONDS]),
             sick=await _is_sick(scope, Machines("pool", name)),
         )
-        for name in worst
+        for rank, name in enumerate(worst, 1)
     ]
     return sorted(found, key=lambda pool: not pool.sick)
 
@@ -94,10 +94,17 @@ async def _runners(scope: Scope) -> list[FaultyRunner]:
         .order_by(total.desc(), DailyCountRow.name)
         .limit(MAX_RUNNERS)
     )
+    worst = [(Machines("runner", name), int(faults)) for name, faults in rows]
     return [
-        FaultyRunner(name, int(faults), await _is_sick(scope, Machines("runner", name)))
-        for name, faults in rows.all()
+        FaultyRunner(await _name(scope, runner, rank), faults, await _is_sick(scope, runner))
+        for rank, (runner, faults) in enumerate(worst, 1)
     ]
+
+
+async def _name(scope: Scope, which: Machines, rank: int) -> str:
+    repo, withheld = scope.repo, scope.withheld
+    is_public = await privacy.may_name(scope.session, repo.id, repo.installation, which, withheld)
+    return which.name if is_public else f"private {which.scope} {rank}"
 
 
 async def _is_sick(scope: Scope, which: Machines) -> bool:

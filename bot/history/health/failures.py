@@ -7,7 +7,6 @@ from enum import StrEnum
 
 from sqlalchemy import Select, and_, case, exists, func, select
 
-from bot.history import issues
 from bot.history.database import batches
 from bot.history.flakes import is_flaky
 from bot.history.health.scope import Page, Paging, Scope, hours
@@ -18,6 +17,7 @@ from bot.models.repos import IssueState
 from bot.models.verdicts import Marked, Muted
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.flips import can_flip
+from bot.triage.privacy.names import bare_test
 from bot.triage.vetoes import mute_has_lapsed
 
 # Recognising a flake that nobody reran takes a dozen queries or more, so only a few are checked.
@@ -101,7 +101,13 @@ async def worst(
 
 async def of_test(scope: Scope, test: str) -> list[Failure]:
     """Return the ways in which a test has failed, those that flipped most often first."""
-    fingerprints = await issues.fingerprints_of_test(scope.session, scope.repo.id, test)
+    stored = select(FingerprintRow.finding).filter_by(repo_id=scope.repo.id)
+    fingerprints = [
+        each.fingerprint
+        for each in await scope.session.scalars(stored)
+        if each.test == test or (each.private_to and each.test and bare_test(each.test) == test)
+        if each.private_to not in scope.withheld or test == bare_test(test)
+    ]
     found = [each for each in await describe(scope, sorted(fingerprints)) if each.sightings]
     return sorted(found, key=lambda each: (-each.flips, -each.sightings))
 
@@ -124,6 +130,7 @@ async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
     found = {}
     for bug, number, state in rows:
         counts = totals[bug.fingerprint]
+        is_private = scope.withheld or (bug.finding.private_to and not scope.repo.private)
         found[bug.fingerprint] = Failure(
             fingerprint=bug.fingerprint,
             finding=bug.finding,
@@ -135,7 +142,8 @@ async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
             last_seen=bug.last_at,
             issue=Tracker(number, state, f"{scope.repo.url}/issues/{number}") if number else None,
             marked=bug.marked,
-            muted=bug.muted,
+            # A mute has the paths of any log that showed the bug.
+            muted=bug.muted and (replace(bug.muted, sites=()) if is_private else bug.muted),
             mute_lapsed=bool(bug.muted and mute_has_lapsed(bug.muted, now=scope.now)),
         )
     return [found[fingerprint] for fingerprint in fingerprints if fingerprint in found]

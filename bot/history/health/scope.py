@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches
+from bot.history.privacy import in_use
 from bot.history.runs import latest_activity
 from bot.history.tables.daily_counts import DailyCountRow, Measure
 from bot.models.repos import Repo
@@ -61,10 +62,16 @@ class Scope:
     now: datetime
     """The repository's latest activity, where the span ends."""
     days: int
+    withheld: frozenset[str] = frozenset()
+    """The repository's CI systems whose private logs the reader may not be shown."""
 
     @property
     def first_day(self) -> date:
         return self.now.date() - timedelta(days=self.days - 1)
+
+    @property
+    def each_day(self) -> list[date]:
+        return [self.first_day + timedelta(days=n) for n in range(self.days)]
 
     def counted(self, *measures: Measure) -> ColumnElement[bool]:
         return and_(
@@ -95,16 +102,18 @@ class Scope:
         )
         rows = await self.session.execute(query.group_by(*key))
         found = {(day, measure): int(total) for day, measure, total in rows}
-        days = (self.first_day + timedelta(days=n) for n in range(self.days))
         return [
             Day(day, {label: found.get((day, measure), 0) for label, measure in series.items()})
-            for day in days
+            for day in self.each_day
         ]
 
 
-async def scope_of(session: AsyncSession, repo: Repo, *, days: int) -> Scope:
+async def scope_of(
+    session: AsyncSession, repo: Repo, *, days: int, withheld: frozenset[str] = frozenset()
+) -> Scope:
     now = await latest_activity(session, repo.id) or datetime.now(UTC)
-    return Scope(session=session, repo=repo, now=now, days=days)
+    withheld = await in_use(session, repo.id, withheld)
+    return Scope(session=session, repo=repo, now=now, days=days, withheld=withheld)
 
 
 def hours(seconds: int) -> float:

@@ -114,3 +114,6 @@ class FailedTestRow(Base):
     at: Mapped[datetime]
     outcome: Mapped[TestOutcome]
     victim: Mapped[bool]
+    private_to: Mapped[str | None]
+    bare_name: Mapped[str | None]
+    """For a private log, the name that the public is given."""

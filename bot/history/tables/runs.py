@@ -33,6 +33,10 @@ class RepoRow(Base):
     config_error: Mapped[str | None]
     removed_at: Mapped[datetime | None]
     """When the App was uninstalled from the repository."""
+    closings: Mapped[int] = mapped_column(default=0)
+    """How often we have learned that it is private or removed, which outdates earlier answers."""
+    quoted: Mapped[frozenset[str] | None] = mapped_column(Json(frozenset[str]))
+    """The CI systems whose private logs our posts and stored decisions may quote."""
 
 
 class PullRow(Base):
@@ -191,6 +195,8 @@ class JobRow(Base):
     """The digest of the job's row in `test_sets`."""
     environment: Mapped[str | None]
     """The digest of the job's row in `environments`."""
+    private_to: Mapped[str | None]
+    """The CI system, until the job's log is known to be as public as its repository."""
 
 
 class EnvironmentRow(Base):

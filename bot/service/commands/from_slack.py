@@ -23,6 +23,7 @@ from bot.service.commands.context import CommandContext, CommandResult, Declined
 from bot.service.commands.dispatch import run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project, UninstalledError
+from bot.service.repos import save_named
 from bot.service.work import Work, declare
 from bot.triage.command_limits import FROM_A_SLACK_USER, WINDOW
 from bot.triage.commands import refusal
@@ -114,10 +115,8 @@ async def _repo_id(ctx: Context, name: str) -> int:
     async with ctx.db.read() as session:
         if row := await repos.repo_named(session, name):
             return row.id
-    repo = await ctx.github.find_repo(name)  # It may have had no event yet, or have been renamed.
-    async with ctx.db.write() as session:
-        await repos.save_repo(session, repo)
-    return repo.id
+    # It may have had no event yet, or have been renamed.
+    return (await save_named(ctx.db, ctx.github, name)).id
 
 
 async def _run_command(

@@ -9,7 +9,7 @@ from bot.history.health.failures import Failure, Show
 from bot.history.health.scope import scope_of
 from bot.history.tables import PullRow
 from bot.history.tables.daily_counts import Measure
-from bot.models.commands import Explain, Flaky
+from bot.models.commands import Explain, Flaky, Medium
 from bot.models.comment import CommentEntry
 from bot.models.messages import Bullets, Part
 from bot.models.repos import Pull
@@ -20,14 +20,16 @@ from bot.render import comment, naming
 from bot.render.answers import located
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.comment.sync import SyncComment
-from bot.service.comment.view import build_comment
+from bot.service.comment.view import whole_comment
 from bot.service.context import Project
 from bot.service.issues.sync import SyncIssues
+from bot.service.privacy.posts import withheld_from_posts
 from bot.service.pulls import store_pull
 from bot.service.verdicts.assess import assess_run
 from bot.triage.comment import jobs_by_cause
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.job_status import job_statuses
+from bot.triage.privacy.views import for_the_public
 
 MAX_LINES = 10
 _WORST_FLAKES = "The flaky failures that most often passed on a retry"
@@ -52,9 +54,10 @@ async def explain(given: CommandContext, command: Explain) -> CommandResult:
 
 
 async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
-    project = given.project
+    project, in_slack = given.project, given.medium is Medium.SLACK
+    withheld = frozenset() if in_slack else await withheld_from_posts(project)
     async with project.db.read() as session:
-        scope = await scope_of(session, project.repo, days=FLAKY_WINDOW.days)
+        scope = await scope_of(session, project.repo, days=FLAKY_WINDOW.days, withheld=withheld)
         if command.test is None:
             found = await failures.worst(scope, Show.FLAKY, limit=MAX_LINES, by=Measure.FLIPS)
             lead: Text = (f"{_WORST_FLAKES if found else _NO_FLAKES} {_LATELY}.",)
@@ -69,6 +72,7 @@ async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
             found = (await failures.of_test(scope, test))[:MAX_LINES]
             history = await failed_tests.failures(scope, test)
             lead = _history(test, history, has_findings=bool(found))
+    found = for_the_public(found, withheld)
     return CommandResult(says=[lead, Bullets(tuple(map(_line, found)))] if found else [lead])
 
 
@@ -79,7 +83,7 @@ async def _explain_pull(project: Project, pull: Pull) -> CommandResult:
         row.explain_sha = pull.head_sha
         # Clear the digest, so that the comment is rewritten even if it was edited or deleted.
         row.comment_digest = None if row.comment_id else row.comment_digest
-    view = await build_comment(project, pull, explain=True)
+    view = await whole_comment(project, pull, explain=True)
     lead = (Number(pull.number), ": ", *comment.headline(view), " ", *comment.summary(view))
     verdicts = _verdicts(view.entries)
     return CommandResult(

@@ -1,7 +1,7 @@
 """Builds what a pull request's comment should say, from the stored facts."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,14 +18,25 @@ from bot.models.runs import RED, Outcome
 from bot.models.text import Code
 from bot.models.verdicts import NEVER_STARTED, Judgement, Verdict
 from bot.service.context import Project
+from bot.service.privacy.logs import with_repo_files
+from bot.service.privacy.posts import withheld_from_posts
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage import comment
 from bot.triage.families import configurations
 from bot.triage.job_status import JobStatus, job_statuses
+from bot.triage.privacy.views import for_the_public
 
 
 async def build_comment(project: Project, pull: Pull, *, explain: bool = False) -> CommentView:
     """Assess a pull request and build its comment, leaving out the permalinks, which cost calls."""
+    view = await whole_comment(project, pull, explain=explain)
+    withheld = await withheld_from_posts(project)
+    entries = [await _most_public(project, entry, view.sha, withheld) for entry in view.entries]
+    return for_the_public(replace(view, entries=tuple(entries)), withheld)
+
+
+async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> CommentView:
+    """Build the comment with all that private logs show, which only Slack may be given."""
     repo, commit = project.repo.id, await assess_pull(project, pull)
     latest = _latest_runs(commit.runs)
     async with project.db.read() as session:
@@ -71,6 +82,23 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
         explain=explain,
         dashboard=project.dashboard,
     )
+
+
+async def _most_public(
+    project: Project, entry: CommentEntry, sha: str, withheld: Set[str]
+) -> CommentEntry:
+    """Show a private log's cause from a public log that has it too, or else find its file."""
+    finding = entry.finding
+    if withheld.isdisjoint([finding.private_to, *(job.private_to for job in entry.jobs)]):
+        return entry
+    for job in entry.jobs:
+        same = job.causes.get(finding.fingerprint)
+        if same and same.private_to not in withheld:
+            others = (each for each in entry.jobs if each is not job)
+            if finding.private_to in withheld:
+                finding = replace(same, advice=finding.advice and same.advice)
+            return replace(entry, finding=finding, jobs=(job, *others))
+    return replace(entry, finding=(await with_repo_files(project, [finding], sha))[0])
 
 
 def _job_statuses(

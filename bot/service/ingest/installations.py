@@ -2,12 +2,16 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from bot.history import repos
+from bot.history.tables import RepoRow
 from bot.models.errors import RefusedError
 from bot.models.repos import Repo
 from bot.service.backfill import BeginBackfill
 from bot.service.context import Context
+from bot.service.privacy.rewrite import rewrite_work
+from bot.service.repos import save_answers
 from bot.service.work import Event, Work, declare
 
 
@@ -16,8 +20,9 @@ class RepoChanged(Event):
     """A repository was renamed or transferred, or its settings changed."""
 
     async def handle(self, ctx: Context) -> list[Work]:
-        await ctx.project_of(self.repo)
-        return []
+        await ctx.project_of(self.repo, ask=True)
+        async with ctx.db.read() as session:
+            return rewrite_work(ctx, await session.get_one(RepoRow, self.repo.id))
 
 
 @declare("installation-changed", key="installation:{installation}")
@@ -36,10 +41,7 @@ class InstallationChanged(Work):
                 await repos.remove_repos(
                     session, self.installation, self.removed, at=datetime.now(UTC)
                 )
-        added = await _added(ctx, self)
-        async with ctx.db.write() as session:
-            for repo in added:
-                await repos.save_repo(session, repo)
+        added = await save_answers(ctx.db, partial(_added, ctx, self))
         return [BeginBackfill(repo=repo.id) for repo in added]
 
 

@@ -13,6 +13,7 @@ from bot.reading.errors import ReadError
 from bot.service.commits import tested_commit
 from bot.service.context import Project
 from bot.service.ingest.strangers import check_for_strangers
+from bot.service.privacy.logs import check_log
 from bot.service.retries import LATE_LOG_RETRIES, SHORT_RETRIES, retry_briefly
 
 MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
@@ -29,6 +30,7 @@ async def record_job(
     async with project.db.read() as session:
         stored = await session.get_one(JobRow, row)
         run = await session.get_one(RunRow, stored.run_id)
+    reading = await check_log(project, ref, run, stored, job, reading)
     await check_for_strangers(project, stored, reading.causes)
     tested = await tested_commit(project, run, reading.commit)
     passed = await asyncio.to_thread(PassedTests.in_reading, reading)

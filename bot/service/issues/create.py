@@ -23,10 +23,12 @@ from bot.service.issues.people import issues_by_people
 from bot.service.issues.regroup import has_another_reason, regroup
 from bot.service.issues.status import status_of_bug
 from bot.service.issues.view import view_of
+from bot.service.privacy.posts import withheld_from_posts
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.issues import opening as rules
 from bot.triage.issues.closing import QUIET_PERIOD
 from bot.triage.issues.grouping import GroupedBy, bug_key, grouped_by
+from bot.triage.privacy.views import for_the_public
 
 MAX_BUGS_PER_PASS = 50  # This is far more bugs than a day's budget of issues can file.
 MAX_RELATED = 5
@@ -225,6 +227,7 @@ async def record_decision(
     now: datetime,
     body: str | None = None,
 ) -> None:
+    finding = for_the_public(bug.finding, await withheld_from_posts(project))
     async with project.db.write() as session:
         await decisions.save_decision(
             session,
@@ -233,7 +236,7 @@ async def record_decision(
             bug.fingerprint,
             decision,
             at=now,
-            about=Link(plain(naming.name(bug.finding)), bug.example.url),
+            about=Link(plain(naming.name(finding)), bug.example.url),
             body=body,
         )
 

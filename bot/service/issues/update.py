@@ -135,7 +135,9 @@ class IssueUpdate:
             async def find() -> Comment | None:
                 return next(iter(await comments.marked(number, markers.SEEN_IN_CI)), None)
 
-            await write_once(find=find, write=partial(comments.create, number, body))
+            ours = await write_once(find=find, write=partial(comments.create, number, body))
+            if ours.body.strip() != body:  # It may quote a log that has to be withheld now.
+                await comments.edit(ours.id, body)
             await self._update(digest=digest_of(body))
         return True
 
@@ -189,8 +191,8 @@ class IssueUpdate:
             return True
         view = await view_of(self._project, statuses, status, self._now, row)
         told = edits.telling(view, decision, title=wording.title(view))
-        if view.story != row.story:
-            await self._update(story=view.story)
+        if view.whole_story != row.story:
+            await self._update(story=view.whole_story)
         if is_an_edit and not edits.is_news(told, row.told, view):
             return True
         if row.number is None:

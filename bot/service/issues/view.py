@@ -1,11 +1,12 @@
 """Builds what a tracking issue should say, from the stored facts."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import environments, experiments, issue_facts, issue_rates, issues
+from bot.history import environments, experiments, issue_facts, issue_rates, issues, privacy
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
@@ -15,12 +16,16 @@ from bot.service.context import Project
 from bot.service.issues.status import BugStatus
 from bot.service.issues.story import story_of
 from bot.service.permalinks import locate
+from bot.service.privacy.posts import withheld_from_posts
 from bot.triage.families import configurations
 from bot.triage.issues.affected_tests import shown_by
 from bot.triage.issues.closing import is_steady, still_shows_it
 from bot.triage.issues.environments import described
 from bot.triage.issues.grouping import GroupedBy, at_its_test, grouped_by, test_file
 from bot.triage.issues.opening import is_flaky
+from bot.triage.privacy.views import for_the_public
+
+MAX_EXHIBITS = 20  # Only this many of the latest sightings are searched for a public log.
 
 
 async def view_of(
@@ -40,6 +45,7 @@ async def view_of(
     shown = facts.tracked if steady else facts.sightings
     began = story.regression_range.first_bad if story.regression_range else facts.example
     everyone = [bug for each in statuses for bug in each.bugs]
+    withheld = await withheld_from_posts(project)
     async with project.db.read() as session:
         since = (began if steady else facts.first).at
         since = await issue_rates.countable_since(session, repo, facts, since, now)
@@ -51,23 +57,28 @@ async def view_of(
             session, repo, row.number if row else None, tests
         )
         exhibit, finding = await _exhibit(session, facts, story)
+        if finding.private_to in withheld:
+            exhibit, finding = await _public_exhibit(session, facts, withheld) or (exhibit, finding)
         finding = at_its_test(finding)
-        environment = await environments.of_job(session, exhibit.execution)
+        is_public = await privacy.may_quote(session, repo, exhibit, withheld)
+        environment = await environments.of_job(session, exhibit.execution) if is_public else None
+        shown_story = await _without_private_differences(session, repo, story, withheld)
         relations = await _numbered(session, (row and row.relations) or Relations())
     jobs = facts.affected_jobs if steady else ()
     still = {(job.branch, job.job) for job in jobs if still_shows_it(job)}
     unclean = {job.branch for job in jobs if not (job.clean_runs or job.retired)}
     latest = [each for each in shown if comes_and_goes or each.run_at >= began.run_at] or shown
     failing = {job for _, job in still} or {each.job for each in latest}
-    return IssueView(
+    public_lead = for_the_public(lead.finding, withheld)
+    view = IssueView(
         facts=facts,
         finding=finding,
         never_clean=bool(jobs) and all(map(still_shows_it, jobs)),
         ran_on=described(environment) if environment else (),
         latest=shown[0],
-        test_file=test_file(lead.finding) if _is_by(lead, GroupedBy.TEST_FILE) else None,
+        test_file=test_file(public_lead) if _is_by(lead, GroupedBy.TEST_FILE) else None,
         is_of_a_job=_is_by(lead, GroupedBy.JOB),
-        story=story,
+        story=shown_story,
         steady=steady,
         fixed=main.close_decision.fixed,
         clean_everywhere=not unclean and any(job.clean_runs for job in jobs),
@@ -100,6 +111,7 @@ async def view_of(
         dashboard=project.dashboard,
         now=now,
     )
+    return replace(for_the_public(view, withheld), whole_story=story)
 
 
 def _is_by(bug: FingerprintRow, how: GroupedBy) -> bool:
@@ -118,6 +130,26 @@ async def _exhibit(
         for finding in (await issue_facts.shown_in(session, facts, [latest]))[latest]:
             return latest, finding
     return facts.example, facts.finding
+
+
+async def _public_exhibit(
+    session: AsyncSession, facts: IssueFacts, withheld: Set[str]
+) -> tuple[Sighting, Finding] | None:
+    shown = await issue_facts.shown_in(session, facts, facts.tracked[:MAX_EXHIBITS])
+    found = ((seen, finding) for seen, findings in shown.items() for finding in findings)
+    return next((each for each in found if each[1].private_to not in withheld), None)
+
+
+async def _without_private_differences(
+    session: AsyncSession, repo: int, story: Story, withheld: Set[str]
+) -> Story:
+    """Leave out how two runs' images and packages differ, unless both logs may be quoted."""
+    began = story.regression_range
+    if began is None or began.last_good_url is None:
+        return story
+    if await privacy.may_quote(session, repo, began.first_bad, withheld, began.last_good_url):
+        return story
+    return replace(story, regression_range=replace(began, differences=(), same_packages=False))
 
 
 async def _numbered(session: AsyncSession, rows: Relations) -> Relations:

@@ -9,6 +9,7 @@ from bot.history.tables import RepoRow
 from bot.service import backfill
 from bot.service.context import Context
 from bot.service.maintenance import deliveries, installations, retention, runs
+from bot.service.privacy.rewrite import rewrite_work
 from bot.service.work import QueueName, Work, declare
 
 
@@ -29,6 +30,7 @@ async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
     return [
         deliveries.RecoverDeliveries(at=now),
         installations.ReconcileApp(),
+        *(work for repo in repos for work in rewrite_work(ctx, repo)),
         *(runs.RecoverRuns(repo=repo, at=now) for repo in served),
         *(retention.Prune(repo=repo) for repo in served),
         *(retention.DeleteRepo(repo=repo, at=now) for repo in expired),

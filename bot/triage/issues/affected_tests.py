@@ -25,6 +25,7 @@ def shown_by(finding: Finding, seen: Sighting) -> Iterator[AffectedTest]:
         workflow=seen.workflow,
         job=seen.job,
         position=seen.position,
+        private_to=finding.private_to,
     )
     own_test = failed_tests(finding)[:1] if len(finding.programs) == 1 else ()
     for program in finding.programs:

@@ -14,6 +14,7 @@ from bot.history.health.scope import Scope, scope_of
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
 from bot.service.context import Context
+from bot.service.privacy.posts import withheld_now
 from bot.web.dashboard.query import PageQuery, parse_query
 from bot.web.dashboard.responses import NOT_FOUND, ProblemError
 from bot.web.dashboard.site import viewer
@@ -34,6 +35,8 @@ class Visit:
     installed: Installed
     query: PageQuery
     scope: Scope
+    withheld: frozenset[str]
+    """The CI systems whose private logs are withheld, even those whose runs are all pruned."""
 
 
 @asynccontextmanager
@@ -45,8 +48,13 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
     if not found or not await _may_read(ctx, found[0].repo, viewer(request)):
         raise ProblemError(404, NOT_FOUND)
     ours, query = found[0], parse_query(request)
+    try:
+        withheld = await withheld_now(ctx, ours.repo)
+    except ServiceError:
+        withheld = ctx.unpublished
     async with ctx.db.read() as session:
-        yield Visit(ours, query, await scope_of(session, ours.repo, days=query.days))
+        scope = await scope_of(session, ours.repo, days=query.days, withheld=withheld)
+        yield Visit(ours, query, scope, withheld)
 
 
 async def visible(request: web.Request, *, limit: int) -> list[Installed]:

@@ -14,7 +14,7 @@ from bot.models.text import plain
 _FINDING_KEYS = (
     *("kind", "title", "function", "file", "line", "test", "error", "count", "log_line"),
     *("excerpt", "advice", "reproduce", "tool", "library", "suspect", "victims", "sites"),
-    *("reproduce_note", "programs"),
+    *("reproduce_note", "programs", "withheld"),
 )
 _SIGHTING_KEYS = ("at", "job", "url", "sha", "branch", "pull")
 

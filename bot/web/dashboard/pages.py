@@ -12,6 +12,7 @@ from bot.history.dashboard import decisions, failed_tests, fingerprints, overvie
 from bot.history.dashboard.repositories import Installed
 from bot.history.health import failures
 from bot.service.context import stored_config
+from bot.triage.privacy.views import for_the_public
 from bot.web.dashboard.access import Visit, visible, visiting
 from bot.web.dashboard.json import as_dict
 from bot.web.dashboard.query import parse_query
@@ -77,7 +78,7 @@ def _page(path: str, template: str) -> Callable[[Load], Load]:
         @handling_problems
         async def show(request: web.Request) -> web.Response:
             async with visiting(request) as visit:
-                data = await load(request, visit)
+                data = for_the_public(await load(request, visit), visit.withheld)
             if data is None:
                 raise ProblemError(404, NOT_FOUND)
             span = {"first_day": visit.scope.first_day, "last_day": visit.scope.now.date()}

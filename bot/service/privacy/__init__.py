@@ -1,0 +1,1 @@
+"""Keeps a log no more public through us than it is at its source."""
