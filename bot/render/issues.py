@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import method_named_once, without_parameters
-from bot.models.findings import Kind
+from bot.models.findings import Finding, Kind
 from bot.models.issues import AffectedTest, IssueView
 from bot.models.paths import base_name
 from bot.models.repos import Issue
@@ -51,6 +51,12 @@ def has_our_title(issue: Issue) -> bool:
     its = its.removeprefix("Flaky")
     endings = ("",) if issue.title.endswith("…") else ("on", "mergedinto")
     return bool(its) and any(ours.startswith(its + ending) for ending in endings)
+
+
+def title_has_a_message(issue: Issue, finding: Finding) -> bool:
+    """Say whether the title quotes a message, even one that an earlier log worded otherwise."""
+    opening, separator, _ = finding.title.partition(": ")
+    return bool(separator) and opening + separator in issue.title
 
 
 def with_block(body: str, block: str) -> str:

@@ -114,6 +114,8 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         """The names of the jobs that may fail."""
         self.no_retry: set[str] = set()
         """The names of the jobs whose steps forbid a retry."""
+        self.unlabelled: set[str] = set()
+        """The jobs whose steps have no label, and whose name is their command."""
         self.visibility: str | None = "public"
         """The pipelines' visibility, which a build's JSON leaves out if it is None."""
         self._clock = clock
@@ -227,7 +229,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         return _JOB_STATES[job.end] | {
             "id": _uuid(job),
             "type": "script",
-            "name": job.name,
+            "command" if job.name in self.unlabelled else "name": job.name,
             "soft_failed": job.has_failed and job.name in self.soft_fail,
             "retried": job.retry is not None,
             "retried_in_job_id": job.retry and _uuid(job.retry),

@@ -203,6 +203,8 @@ class IssueUpdate:
         block = wording.block(view)
         body = wording.with_block(issue.body, block)
         is_our_title = row.opened_at is not None and wording.has_our_title(issue)
+        if row.opened_at and row.digest is None and view.facts.finding.withheld:
+            is_our_title |= wording.title_has_a_message(issue, statuses[0].facts.finding)
         title = told.title if is_our_title and told.title != issue.title else None
         if title or body != issue.body:
             await github.edit(row.number, title=title, body=body)

@@ -10,16 +10,16 @@ _BAZEL = re.compile(r"//[\w/.-]*:[\w.-]+")
 # A GoogleTest instantiation can begin with `Test` too, but a suite and a test follow it.
 _GO = re.compile(r"((?:Test|Benchmark|Fuzz|Example)\w*)/(?![A-Z]\w*(?:/\d+)?\.[A-Z]\w*(?:/|$))")
 # Runners put a test's arguments after one of these.
-_ARGUMENTS = re.compile(r"""[\[({<="'#,@]| - |: | (?=[/~])|\b\w+://""")
+_ARGUMENTS = re.compile(r"""[\[({<="'#,@]| - |(?<!:): | (?=[/~])|\b\w+://""")
 _OUTSIDE = re.compile(r"^(?:[/~]|[A-Za-z]:/)|(?:^|/)(?:\.\.|(?:site|dist)-packages)/")
 _IDENTIFIER = re.compile(r"[A-Za-z_~][\w:~.$]*")
 
 
 def bare_test(test: str) -> str:
     """Return a test's name without its parameters, or any folder outside the repository."""
-    test = method_named_once(test).replace("\\", "/")
+    test = test.replace("\\", "/")
     if whole := _UNITTEST.match(test) or _BAZEL.fullmatch(test):
-        return whole[0]
+        return method_named_once(whole[0])
     if parent := _GO.match(test):
         return parent[1]
     file, separator, rest = _ARGUMENTS.split(without_parameters(test))[0].partition("::")
