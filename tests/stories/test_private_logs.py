@@ -33,7 +33,9 @@ from tests.support.stories import (
 MARK = "canary"
 AGENT = {"runner": "canary-agent", "labels": ["canary-queue"]}
 TEST = "tests/test_io.py::test_read"
+UUID = "[0-9a-f-]{36}"
 NOBODY = "^$"
+SAME_DATA = re.compile("days=|choice=|subject=|show=")
 PASTED = gtest(fails=["Sort.Stable/0"], message="Value of: canary")
 
 
@@ -111,7 +113,7 @@ def posts(repo):
 
 
 async def pages(bot):
-    """Every page that a visitor can reach by links, with its JSON and its plots."""
+    """Every page that a visitor can reach by links, with its JSON."""
     todo, seen = [HOME, f"{HOME}/decisions?per_page=100"], {}
     async with visiting(bot.url) as visitor:
         while todo:
@@ -119,20 +121,16 @@ async def pages(bot):
                 continue
             answer = await visitor.get(path)
             assert answer.status == 200, path
-            seen[path] = answer.text
-            if "/plots/" not in path:
-                seen[path] += (await visitor.get(f"/api{path}")).text
-            links = re.findall(rf'(?:href|src)="({HOME}[^"#]*)', answer.text)
+            seen[path] = answer.text + (await visitor.get(f"/api{path}")).text
+            links = re.findall(rf'href="({HOME}[^"#]*)', answer.text)
             links = [each.replace("&amp;", "&") for each in links]
-            todo += [each for each in links if "/plots/test" in each or not _FILTERS.search(each)]
+            todo += [each for each in links if not SAME_DATA.search(each)]
     return "\n".join(seen.values())
 
 
-_FILTERS = re.compile("days=|choice=|subject=")
-
-
 def marks_in(text):
-    return sorted(set(re.findall(rf"(?i).{{0,60}}(?:{MARK}|\b31337\b).{{0,20}}", text)))
+    found = re.finditer(rf"(?i){MARK}|(?<![\w:])31337\b", text)
+    return [text[max(0, each.start() - 60) : each.end() + 20] for each in found]
 
 
 @pytest.mark.parametrize("system", ["jenkins", "buildkite"])
@@ -154,6 +152,8 @@ async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, requ
         assert (await visitor.json("/tests", q=MARK))["tests"]["items"] == []
         guess = await visitor.json("/tests/history", name=f"{TEST}[canary-1]")
         history = await visitor.json("/tests/history", name=TEST)
+        plots = [f"/plots/test.svg?name={TEST}%5B{each}%5D" for each in ("canary-1", "other")]
+        assert len({re.sub(UUID, "", (await visitor.page(each)).text) for each in plots}) == 1
     assert guess["failures"]["items"] == [] != history["failures"]["items"]
     assert [sum(d["counts"]["failures"] for d in e["trend"]) for e in (guess, history)] == [0, 6]
 
@@ -182,7 +182,7 @@ async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url
     allowed = {} if repo.private else {"WARPWATCH_PUBLISH_LOGS": "Jenkins, buildkite"}
     async with open_bot(github, **settings, **allowed) as bot:
         pull = await play(bot, repo, jenkins)
-    for text in ("canary-agent", "canary-lib", "canary.corp/ci", "[canary-2]", "CANARY_TEST"):
+    for text in ("canary-agent", "canary-lib", "canary.corp/ci", "[canary-2]", "=31337"):
         assert text in posts(repo)
     stale = next(issue for issue in repo.issues if issue.title.startswith("OSError: "))
     stale.title = "OSError: no answer from db-2.canary.corp"

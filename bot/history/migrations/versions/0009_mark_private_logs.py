@@ -79,13 +79,9 @@ class _Marker:
         key, url = (row.repo_id, row.fingerprint), json.loads(row.source)["url"]
         if not is_on_actions(url):  # Its run may have been pruned.
             self._bugs[key] = "buildkite" if "//buildkite.com/" in url else "jenkins"
-            return _dumps(json.loads(row.value) | {"private_to": self._bugs[key]})
-        # A public example may have been given a later log's message, or be of an older recipe.
-        finding = json.loads(row.value)
-        message = finding["title"].partition(": ")[2]
-        if key in self._bugs and message not in (finding.get("excerpt") or ""):
-            return _dumps(finding | {"private_to": self._bugs[key]})
-        return None
+        # Even a public example may have been given the message of a private log.
+        system = self._bugs.get(key)
+        return system and _dumps(json.loads(row.value) | {"private_to": system})
 
     def assessment(self, row: Any) -> str | None:
         if (system := self._bugs.get((row.repo_id, row.fingerprint))) is None:
