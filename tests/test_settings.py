@@ -59,6 +59,7 @@ def test_the_key_on_one_line_or_in_a_file(monkeypatch, tmp_path):
         ({"PORT": "hunter2"}, "PORT: "),
         ({"WARPWATCH_WRITES_PER_HOUR": "0"}, "WARPWATCH_WRITES_PER_HOUR: "),
         ({"JENKINS_REPOS": "hunter2"}, "JENKINS_REPOS: expected owner/repo"),
+        ({"WARPWATCH_PUBLISH_LOGS": "hunter2"}, "WARPWATCH_PUBLISH_LOGS: expected jenkins"),
         ({"BUILDKITE_TOKEN": "hunter2"}, "BUILDKITE_TOKEN needs BUILDKITE_ORG"),
     ],
 )

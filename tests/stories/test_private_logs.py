@@ -17,6 +17,7 @@ from bot.history.database import sync_url
 from tests.support.buildkite import FakeBuildkite
 from tests.support.chat import Chat, set_up, slack, workspace  # noqa: F401 (fixtures)
 from tests.support.dashboard import HOME, visiting
+from tests.support.databases import KINDS
 from tests.support.maintenance import maintain
 from tests.support.service import open_bot
 from tests.support.stories import (
@@ -33,7 +34,7 @@ from tests.support.stories import (
 MARK = "canary"
 AGENT = {"runner": "canary-agent", "labels": ["canary-queue"]}
 TEST = "tests/test_io.py::test_read"
-UUID = "[0-9a-f-]{36}"
+CHART_ID = r"chart\d+"
 NOBODY = "^$"
 SAME_DATA = re.compile("days=|choice=|subject=|show=")
 PASTED = gtest(fails=["Sort.Stable/0"], message="Value of: canary")
@@ -133,7 +134,11 @@ def marks_in(text):
     return [text[max(0, each.start() - 60) : each.end() + 20] for each in found]
 
 
-@pytest.mark.parametrize("system", ["jenkins", "buildkite"])
+@pytest.mark.parametrize(
+    ("system", "database_url"),
+    [("jenkins", KINDS[0]), ("buildkite", KINDS[-1])],
+    indirect=["database_url"],
+)
 async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, request):
     server = request.getfixturevalue(system)
     pull = await play(bot, repo, server)
@@ -153,7 +158,7 @@ async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, requ
         guess = await visitor.json("/tests/history", name=f"{TEST}[canary-1]")
         history = await visitor.json("/tests/history", name=TEST)
         plots = [f"/plots/test.svg?name={TEST}%5B{each}%5D" for each in ("canary-1", "other")]
-        assert len({re.sub(UUID, "", (await visitor.page(each)).text) for each in plots}) == 1
+        assert len({re.sub(CHART_ID, "", (await visitor.page(each)).text) for each in plots}) == 1
     assert guess["failures"]["items"] == [] != history["failures"]["items"]
     assert [sum(d["counts"]["failures"] for d in e["trend"]) for e in (guess, history)] == [0, 6]
 
@@ -175,7 +180,15 @@ def forget_the_marks(database_url):
         import_module("bot.history.migrations.versions.0009_mark_private_logs").upgrade()
 
 
-@pytest.mark.parametrize("change", ["turns public", "variable unset", "upgrade"])
+@pytest.mark.parametrize(
+    ("change", "database_url"),
+    [
+        ("turns public", "sqlite"),
+        ("variable unset", "sqlite"),
+        *(("upgrade", kind) for kind in KINDS),
+    ],
+    indirect=["database_url"],
+)
 async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url, change):
     settings = {"DATABASE_URL": database_url, **jenkins.environment}
     repo.private = change == "turns public"
