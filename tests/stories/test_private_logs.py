@@ -34,7 +34,7 @@ from tests.support.stories import (
 MARK = "canary"
 AGENT = {"runner": "canary-agent", "labels": ["canary-queue"]}
 TEST = "tests/test_io.py::test_read"
-CHART_ID = r"chart\d+"
+CHART_ID = "chart-[0-9a-f-]{36}"
 NOBODY = "^$"
 SAME_DATA = re.compile("days=|choice=|subject=|show=")
 PASTED = gtest(fails=["Sort.Stable/0"], message="Value of: canary")
