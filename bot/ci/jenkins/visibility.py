@@ -9,7 +9,7 @@ from bot.ci.jenkins.links import parse_path
 from bot.ci.reach import reaches_as_far
 from bot.ci.server import Server
 from bot.models.errors import ServiceError
-from bot.models.runs import Job, RunRef
+from bot.models.runs import RunRef
 
 COMPARED_BYTES = 1024  # No login page or error begins as the log does for this long.
 
@@ -19,7 +19,7 @@ class Visitor:
         self._ours, self._github_url = ours, github_url
         self._anonymous = Server(session, name="Jenkins", url=ours.url, authorization=None)
 
-    async def can_read(self, ref: RunRef, job: Job) -> bool:
+    async def can_read(self, ref: RunRef, build: int) -> bool:
         """Say whether a visitor to GitHub gets the console that we get. It has every stage's log.
 
         Each build is tried, since permissions can differ by job. Any failure counts as no.
@@ -27,7 +27,7 @@ class Visitor:
         address = parse_path(ref.locator.partition("@")[0].split("/"))
         if address is None or not await reaches_as_far(self._ours.url, as_url=self._github_url):
             return False
-        path = f"{replace(address, number=job.attempt).path}/consoleText"
+        path = f"{replace(address, number=build).path}/consoleText"
         try:
             theirs = await _start(self._anonymous, path)
             return bool(theirs.strip()) and (await _start(self._ours, path)).startswith(theirs)

@@ -30,7 +30,7 @@ async def record_job(
     async with project.db.read() as session:
         stored = await session.get_one(JobRow, row)
         run = await session.get_one(RunRow, stored.run_id)
-    reading = await check_log(project, ref, run, stored, job, reading)
+    reading = await check_log(project, run, stored, reading)
     await check_for_strangers(project, stored, reading.causes)
     tested = await tested_commit(project, run, reading.commit)
     passed = await asyncio.to_thread(PassedTests.in_reading, reading)

@@ -11,19 +11,16 @@ from bot.history.tables import JobRow, RunRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.findings import Finding, Reading
 from bot.models.paths import base_name, only_match
-from bot.models.runs import Job, RunRef
 from bot.service.context import Project
 
 
-async def check_log(
-    project: Project, ref: RunRef, run: RunRow, row: JobRow, job: Job, reading: Reading
-) -> Reading:
+async def check_log(project: Project, run: RunRow, row: JobRow, reading: Reading) -> Reading:
     """Record that a log is public if a visitor can read it, or else look its files up."""
     if row.private_to is None:
         return reading
     visitor = project.ctx.visitors.get(row.private_to)
     matters = not project.repo.private and row.private_to in project.ctx.unpublished
-    if visitor and matters and await visitor.can_read(ref, job):
+    if visitor and matters and await visitor.can_read(run.run.ref, row.attempt):
         async with project.db.write() as session:
             await session.execute(update(JobRow).filter_by(id=row.id).values(private_to=None))
         return reading
