@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from bot.logs.fingerprints import method_named_once, without_parameters
-from bot.models.findings import Kind
+from bot.models.findings import Finding, Kind
 from bot.models.issues import AffectedTest, IssueView
 from bot.models.paths import base_name
 from bot.models.repos import Issue
@@ -53,6 +53,12 @@ def has_our_title(issue: Issue) -> bool:
     return bool(its) and any(ours.startswith(its + ending) for ending in endings)
 
 
+def title_has_a_message(issue: Issue, finding: Finding) -> bool:
+    """Say whether the title quotes a message, even one that an earlier log worded otherwise."""
+    opening, separator, _ = finding.title.partition(": ")
+    return bool(separator) and opening + separator in issue.title
+
+
 def with_block(body: str, block: str) -> str:
     """Replace our block, or add it if it is gone. What people wrote around it stays."""
     before, begun, rest = body.partition(markers.BLOCK_BEGIN)
@@ -71,6 +77,7 @@ def _render(view: IssueView, **values: object) -> str:
         finding=view.finding,
         sanitizer_runs=view.sanitizer_runs,
         source=view.source,
+        log_url=view.facts.example.url,
         ran_on=_ran_on(view),
         headline=_headline(view),
         branches=listed(map(Code, _branches(view))),

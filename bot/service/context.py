@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, TTLCache
 
+from bot.ci.jenkins.visibility import Visitor
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
 from bot.config import Config
@@ -21,13 +21,14 @@ from bot.history.runs import latest_activity
 from bot.history.tables import RepoRow
 from bot.models.comment import Place
 from bot.models.config import ConfigState, Mode
-from bot.models.errors import RefusedError
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Repo
 from bot.models.runs import RunRef
 from bot.models.text import Text
 from bot.reading.child import Readers
 from bot.service.config.files import ConfigFiles, config_in_force
 from bot.service.config.mode import store_config, why_observing
+from bot.service.repos import save_hinted
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
@@ -63,6 +64,10 @@ class Context:
         default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
     )
     """The optional evidence that GitHub has lately kept us waiting for in vain."""
+    unpublished: frozenset[str] = SYSTEMS_WITH_PRIVATE_LOGS
+    """The CI systems whose private logs may not be quoted in public repositories."""
+    visitors: Mapping[str, Visitor] = field(default_factory=dict)
+    """By CI system, what tries a log without our credentials."""
 
     async def project(
         self, repo_id: int, *, refresh: bool = False, urgent: bool = True
@@ -88,24 +93,18 @@ class Context:
         config = config_in_force(state, repo)
         return Project(ctx=self, repo=repo, config=config, config_state=state, observing=reason)
 
-    async def project_of(self, repo: Repo) -> "Project":
-        """Load the repository of an event, which may be new to us, renamed or transferred."""
+    async def project_of(self, repo: Repo, *, ask: bool = False) -> "Project":
+        """Load the repository of an event, which may be new to us, renamed or transferred.
+
+        With `ask`, GitHub is asked even if the event agrees with what we know.
+        """
         async with self.db.read() as session:
             row = await session.get(RepoRow, repo.id)
         if row and row.removed_at and row.installation == repo.installation:
             raise UninstalledError
-        if row is None or repos.as_repo(row) != repo:
-            repo = await self._look_up(repo) if row else repo
-            async with self.db.write() as session:
-                await repos.save_repo(session, repo)
+        if ask or row is None or repos.as_repo(row) != repo:
+            await save_hinted(self.db, self.github, repo, repos.as_repo(row) if row else None)
         return await self.project(repo.id)
-
-    async def _look_up(self, repo: Repo) -> Repo:
-        """Get the current name from GitHub, since a late event may carry an old one."""
-        with suppress(RefusedError):
-            if (found := await self.github.find_repo(repo.name)).id == repo.id:
-                return found
-        return repo
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,12 +10,14 @@ from aiohttp import ClientSession
 from bot.ci.actions import Actions
 from bot.ci.buildkite.adapter import Buildkite
 from bot.ci.jenkins.adapter import Jenkins
+from bot.ci.jenkins.visibility import Visitor
 from bot.github.app import GitHubApp
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
 from bot.http import new_session
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
 from bot.service.config.mode import refuse_if_observing
@@ -57,6 +59,12 @@ async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIter
             url=settings.warpwatch_url,
             mode=settings.warpwatch_mode,
             is_live=is_live,
+            unpublished=SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs,
+            visitors={
+                each.name: Visitor(session, each.server, github_url=settings.github_api_url)
+                for each in systems
+                if isinstance(each, Jenkins)
+            },
         )
 
 

@@ -117,6 +117,10 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         """The names of the jobs that may fail."""
         self.no_retry: set[str] = set()
         """The names of the jobs whose steps forbid a retry."""
+        self.unlabelled: set[str] = set()
+        """The jobs whose steps have no label, and whose name is their command."""
+        self.visibility: str | None = "public"
+        """The pipelines' visibility, which a build's JSON leaves out if it is None."""
         self.scopes = ["read_builds", "read_build_logs", "read_artifacts", "write_builds"]
         self.uploading = 0
         """How many more listings show the artifacts as still being uploaded."""
@@ -257,7 +261,8 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
             "pull_request": pull
             and {"id": str(pull.number), "repository": f"https://github.com/{source}.git"},
             "rebuilt_from": build.repeats and {"number": build.repeats.number},
-            "pipeline": {"slug": run.workflow, "repository": f"git@github.com:{run.repo.name}.git"},
+            "pipeline": {"slug": run.workflow, "repository": f"git@github.com:{run.repo.name}.git"}
+            | ({"visibility": self.visibility} if self.visibility else {}),
             "created_at": stamp(build.started_at),
             "started_at": stamp(build.started_at),
             "finished_at": stamp(build.ended_at),
@@ -268,7 +273,7 @@ class FakeBuildkite(FakeCIServer[FakeBuildkiteRun]):
         return _JOB_STATES[job.end] | {
             "id": _uuid(job),
             "type": "script",
-            "name": job.name,
+            "command" if job.name in self.unlabelled else "name": job.name,
             "soft_failed": job.has_failed and job.name in self.soft_fail,
             "retried": job.retry is not None,
             "retried_in_job_id": job.retry and _uuid(job.retry),

@@ -16,6 +16,7 @@ from bot.ci.addresses import segments_under
 from bot.ci.buildkite.artifacts import Artifacts
 from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, PAGE_SIZE, Build, run_of
 from bot.ci.buildkite.past import MAX_PAGES, Listing
+from bot.ci.buildkite.visibility import without_private_commands
 from bot.ci.protocol import Granularity, Leads, PartlyListedError, in_one_chunk
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
@@ -94,7 +95,7 @@ class Buildkite:
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run | None:
         address = self._locate(repo, ref)
-        build = await self._build(repo, address)
+        build = without_private_commands(await self._build(repo, address), repo)
         url = f"{_SITE}/{self._org}/{address.pipeline}/builds/{address.number}"
         first = await self._first_build(address, build)
         return run_of(build, repo, ref, pipeline=address.pipeline, first=first, url=url)

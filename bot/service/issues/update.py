@@ -137,7 +137,9 @@ class IssueUpdate:
             async def find() -> Comment | None:
                 return next(iter(await comments.marked(number, markers.SEEN_IN_CI)), None)
 
-            await write_once(find=find, write=partial(comments.create, number, body))
+            ours = await write_once(find=find, write=partial(comments.create, number, body))
+            if ours.body.strip() != body:  # It may quote a log that has to be withheld now.
+                await comments.edit(ours.id, body)
             await self._update(digest=digest_of(body))
         return True
 
@@ -193,8 +195,8 @@ class IssueUpdate:
             return True
         view = await view_of(self._project, statuses, status, self._now, row)
         told = edits.telling(view, decision, title=wording.title(view))
-        if view.story != row.story:
-            await self._update(story=view.story)
+        if view.whole_story != row.story:
+            await self._update(story=view.whole_story)
         if is_an_edit and not edits.is_news(told, row.told, view):
             return True
         if row.number is None:
@@ -205,6 +207,8 @@ class IssueUpdate:
         block = wording.block(view)
         body = wording.with_block(issue.body, block)
         is_our_title = row.opened_at is not None and wording.has_our_title(issue)
+        if row.opened_at and row.digest is None and view.facts.finding.withheld:
+            is_our_title |= wording.title_has_a_message(issue, statuses[0].facts.finding)
         title = told.title if is_our_title and told.title != issue.title else None
         if title or body != issue.body:
             await github.edit(row.number, title=title, body=body)
