@@ -4,7 +4,7 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -21,12 +21,21 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from bot import settings_file
+
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
+# Heroku's small plans allow 20: that is an old and a new server, `migrate`, `doctor` and a backup.
+DEFAULT_CONNECTIONS = 8
+MIN_CONNECTIONS = 4  # The heartbeat, the webhooks, the queue and the handlers need one each.
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
 
 class SettingsError(ValueError):
     """The settings are invalid. Each line names a variable and its fault, but never its value."""
+
+
+class UnusableFileError(SettingsError):
+    """The settings file is missing or malformed, so no setting can be trusted."""
 
 
 @lru_cache(maxsize=2)
@@ -80,17 +89,20 @@ class StorageSettings(BaseSettings):
         frozen=True,
         extra="ignore",
         env_ignore_empty=True,
-        env_file_encoding="utf-8-sig",
         hide_input_in_errors=True,
     )
+    creates_file: ClassVar[bool] = False
 
     database_url: Annotated[SecretStr, AfterValidator(_database_address)] = SecretStr(
         "sqlite:///warpwatch.db"
     )
+    warpwatch_database_connections: int = Field(default=DEFAULT_CONNECTIONS, ge=MIN_CONNECTIONS)
 
 
 class SetupSettings(StorageSettings):
     """The settings that exist before an App is registered."""
+
+    creates_file: ClassVar[bool] = True
 
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
@@ -99,6 +111,8 @@ class SetupSettings(StorageSettings):
 
 
 class Settings(SetupSettings):
+    creates_file: ClassVar[bool] = False
+
     github_app_id: str
     github_private_key: SecretStr | None = None
     github_private_key_path: Path | None = None
@@ -168,8 +182,11 @@ def env_file() -> Path:
 
 def load(kind: type[S], **given: Any) -> S:
     """Load settings. `given` values win over the environment, which wins over the file."""
+    in_environment = {name.lower() for name, value in os.environ.items() if value}
+    saved = _from_file(kind)
+    chosen = {name: value for name, value in saved.items() if value and name not in in_environment}
     try:
-        return kind(_env_file=env_file(), **given)
+        return kind(**chosen | given)
     except ValidationError as error:
         problems = []
         for fault in error.errors():
@@ -177,5 +194,19 @@ def load(kind: type[S], **given: Any) -> S:
             names = [str(part).upper() for part in fault["loc"][:1]]
             problems.append(": ".join([*names, said.removeprefix("Value error, ")]))
         raise SettingsError("\n".join(problems).replace(": is required", " is required")) from None
-    except (OSError, UnicodeDecodeError):
-        raise SettingsError(f"WARPWATCH_ENV_FILE: {env_file()} cannot be read as text") from None
+
+
+def _from_file(kind: type[StorageSettings]) -> dict[str, str]:
+    path, is_named = env_file(), bool(os.environ.get("WARPWATCH_ENV_FILE"))
+    try:
+        return settings_file.read(path, Settings.model_fields.keys())
+    except settings_file.SettingsFileError as error:
+        raise UnusableFileError(str(error)) from None
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError)
+        # A folder called `.env` is usually a virtual environment.
+        is_absent = (is_missing and not path.is_symlink()) or isinstance(error, IsADirectoryError)
+        if (is_missing and kind.creates_file) or (is_absent and not is_named):
+            return {}
+        problem = "does not exist" if is_missing else f"cannot be read: {error.strerror}"
+        raise UnusableFileError(f"WARPWATCH_ENV_FILE: {path} {problem}") from None

@@ -18,6 +18,6 @@ def command() -> None:
 
 
 async def _migrate(settings: StorageSettings) -> None:
-    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
+    async with aclosing(Database.of(settings)) as database:
         await migrate(database)
         await migrate_queue(database)

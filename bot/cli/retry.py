@@ -31,7 +31,7 @@ def command() -> None:
 
 
 async def _retry(settings: StorageSettings) -> Counter[tuple[str, str]]:
-    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
+    async with aclosing(Database.of(settings)) as database:
         _require_file(database)
         await require_current(database)
         return await retry_dead_letters(database)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sqlite3
 import sys
 from collections.abc import Coroutine
 from typing import Any, NoReturn, TypeVar
@@ -36,8 +37,12 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     """Run a command, and report a bad setting or a service that is down without a traceback."""
     try:
         return asyncio.run(main)
+    except settings.SettingsError as error:
+        fail(str(error), status=2)
     except DBAPIError as error:
         fail(f"DATABASE_URL: the database cannot be used: {error.orig}")
+    except sqlite3.Error as error:
+        fail(f"DATABASE_URL: the database cannot be used: {error}")
     except SchemaError as error:
         fail(f"DATABASE_URL: {error}")
     except (ServiceError, OSError) as error:

@@ -14,6 +14,8 @@ async def check_all() -> AsyncIterator[CheckResult]:
     path = settings.env_file()
     try:
         loaded = settings.load(settings.Settings)
+    except settings.UnusableFileError:
+        raise
     except settings.SettingsError as error:
         fix = f"Set it in the environment or in {path}. `warpwatch setup` registers a new App."
         for problem in str(error).splitlines():

@@ -1,8 +1,8 @@
-"""Checks that the database can be reached, and is at this release's revision."""
+"""Checks that the database can be reached, is undamaged, and is at this release's revision."""
 
 import os
+import sqlite3
 from contextlib import aclosing
-from pathlib import Path
 
 from alembic.script import ScriptDirectory
 from sqlalchemy.exc import DBAPIError
@@ -10,34 +10,45 @@ from sqlalchemy.exc import DBAPIError
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.history.database import Database
 from bot.history.schema import alembic_config, current_revision, latest_revision
+from bot.history.sqlite_file import LostFileError, SqliteFile
 from bot.settings import StorageSettings
 
 SUBJECT = "Database"
 MIGRATE = "Run `warpwatch migrate`, or start `warpwatch serve`."
+RESTORE = "Stop Warpwatch, restore a backup as the manual says, and start it again."
 
 
 async def check(settings: StorageSettings) -> CheckResult:
-    async with aclosing(Database(settings.database_url.get_secret_value())) as database:
-        if database.is_sqlite and (problem := _check_file(Path(database.url.database or ""))):
+    async with aclosing(Database.of(settings)) as database:
+        if database.file and (problem := _check_file(database.file)):
             return problem
         try:
+            await database.check_file(whole=True)
             revision = await current_revision(database)
-        except DBAPIError as error:
-            said = str(error.orig).partition("\n")[0]
+        except LostFileError as error:
+            return failed(SUBJECT, f"{error}.", RESTORE)
+        except (DBAPIError, sqlite3.Error) as error:
+            said = str(getattr(error, "orig", error)).partition("\n")[0]
             fix = "Check DATABASE_URL, and that its server is running and lets this machine in."
             return failed(SUBJECT, f"It cannot be used: {said}", fix)
     return _check_revision("SQLite" if database.is_sqlite else "PostgreSQL", revision)
 
 
-def _check_file(path: Path) -> CheckResult | None:
+def _check_file(file: SqliteFile) -> CheckResult | None:
     """Check SQLite's file without connecting, which would create it, perhaps as the wrong user."""
-    path = path.resolve()
+    path = file.path
     if "DYNO" in os.environ:
         fix = "Attach Heroku Postgres, which sets DATABASE_URL."
         return failed(SUBJECT, "SQLite on Heroku is wiped at every restart.", fix)
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         fix = "Make its folder, and give it to the user who runs Warpwatch."
         return failed(SUBJECT, f"{path} cannot be written.", fix)
+    if file.was_served and not (path.exists() and path.stat().st_size):
+        fix = f"{RESTORE} With no backup, it starts again with no history."
+        return failed(SUBJECT, f"{path} has been deleted or emptied since it was served.", fix)
+    if file.replaced_under_a_server():
+        found = f"{path} was replaced, or its -wal file deleted, under the running server."
+        return failed(SUBJECT, found, "Restart Warpwatch.")
     return None if path.exists() else warning(SUBJECT, f"{path} does not exist yet.", MIGRATE)
 
 

@@ -14,8 +14,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
+from bot.history.connections import Pools
+from bot.history.sqlite_file import SqliteFile, is_damage
 from bot.history.sqlite_lock import LockingConnection
 from bot.history.tables import Base
+from bot.settings import StorageSettings
 
 SQLITE_OPTIONS = {
     "factory": LockingConnection,
@@ -23,7 +26,7 @@ SQLITE_OPTIONS = {
 }
 T = TypeVar("T")
 VALUES_AT_ONCE = 5000  # SQLite takes at most 32,766 values in one statement.
-CONNECTIONS = 12  # With the queue's 9, four machines fit in PostgreSQL's default limit of 100.
+SQLITE_CONNECTIONS = 12  # No server limits these, and each reads in a thread of its own.
 POSTGRES_OPTIONS = {
     "connect_timeout": 5,
     # A server that vanishes without closing its connections is noticed in 15 s, not two hours.
@@ -41,9 +44,11 @@ _LOCK = sa.text(
 _SQLITE_OUTAGES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOTADB,
     sqlite3.SQLITE_PROTOCOL,
     sqlite3.SQLITE_READONLY,
 }
@@ -59,9 +64,14 @@ def sync_url(database_url: str) -> sa.URL:
 
 
 class Database:
-    def __init__(self, database_url: str) -> None:
+    def __init__(
+        self, database_url: str, pools: Pools | None = None, *, connections: int | None = None
+    ) -> None:
+        """Open nothing yet. On PostgreSQL, `connections` replaces this pool's share of `pools`."""
         self.url = sync_url(database_url)
         self.is_sqlite = self.url.drivername == "sqlite"
+        self.pools = pools or Pools()
+        self.file = SqliteFile(str(self.url.database)) if self.is_sqlite else None
         # SQLite allows one writer at a time. A task that waits for this lock holds no connection.
         self._write_lock: AbstractAsyncContextManager[Any] = nullcontext()
         if self.is_sqlite:
@@ -69,23 +79,50 @@ class Database:
             self.engine = create_async_engine(
                 self.url.set(drivername="sqlite+aiosqlite"),
                 connect_args=SQLITE_OPTIONS | {"isolation_level": None},
-                pool_size=CONNECTIONS,
+                pool_size=SQLITE_CONNECTIONS,
                 max_overflow=0,
                 hide_parameters=True,
             )
+            self.guard(self.engine.sync_engine)
         else:
             self.engine = create_async_engine(
                 self.url,
                 connect_args=POSTGRES_OPTIONS,
-                pool_size=CONNECTIONS,
+                pool_size=connections or self.pools.history,
                 max_overflow=0,
                 pool_pre_ping=True,
                 hide_parameters=True,
             )
 
-    def twin(self) -> "Database":
+    @classmethod
+    def of(cls, settings: StorageSettings) -> "Database":
+        url = settings.database_url.get_secret_value()
+        return cls(url, Pools(settings.warpwatch_database_connections))
+
+    def twin(self, connections: int | None = None) -> "Database":
         """Open the same database again, with a separate pool of connections."""
-        return Database(self.url.render_as_string(hide_password=False))
+        url = self.url.render_as_string(hide_password=False)
+        return Database(url, self.pools, connections=connections)
+
+    def guard(self, engine: sa.Engine) -> None:
+        """Note the damage that an engine's statements meet in the SQLite file."""
+
+        def note_damage(context: sa.engine.ExceptionContext) -> None:
+            if self.file and is_damage(context.original_exception):
+                self.file.note_damage(str(context.original_exception))
+
+        sa.event.listen(engine, "handle_error", note_damage)
+
+    def require_intact(self) -> None:
+        """Raise `LostFileError` if what is written now would be lost with the SQLite file."""
+        if self.file:
+            self.file.require_intact()
+
+    async def check_file(self, *, whole: bool = False) -> None:
+        """Look for damage in the SQLite file, and raise `LostFileError` unless it is intact."""
+        if self.file:
+            await asyncio.to_thread(self.file.check, whole=whole)
+        self.require_intact()
 
     def read(self) -> AsyncSession:
         return AsyncSession(self.engine)
@@ -106,6 +143,8 @@ class Database:
 
     async def aclose(self) -> None:
         await self.engine.dispose()
+        if self.file:
+            self.file.close()
 
 
 def is_outage(error: BaseException) -> bool:

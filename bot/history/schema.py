@@ -30,6 +30,8 @@ async def migrate(database: Database) -> None:
     async with database.write(lock="migrate") as session:
         connection = await session.connection()
         await connection.run_sync(_upgrade)
+    if database.file:
+        await asyncio.to_thread(database.file.hold)
 
 
 async def require_current(database: Database) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
+from bot.history.sqlite_file import require_in_place
+
 _READS = ("SELECT", "WITH", "PRAGMA")
 _LOCKS: dict[str, threading.Lock] = {}
 
@@ -20,6 +22,7 @@ class LockingConnection(sqlite3.Connection):
         self._lock = _LOCKS.setdefault(database, threading.Lock())
         self._timeout = timeout
         self._has_lock = False
+        require_in_place(database)  # Otherwise SQLite would make an empty file in its place.
         super().__init__(database, timeout=timeout, **options)
 
     def cursor(self, factory: Any = None) -> Any:

@@ -15,6 +15,7 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, Enque
 from dbos import error as dbos_error
 from sqlalchemy.orm import Session
 
+from bot.history.connections import INTAKE
 from bot.history.database import POSTGRES_OPTIONS, SQLITE_OPTIONS, Database
 from bot.history.schema import SchemaError
 from bot.queue.envelopes import Envelope
@@ -33,7 +34,6 @@ WORKERS = {
 # Each queue is polled this often, to notice delayed work and work that another machine queued.
 POLL_SECONDS = {QueueName.QUICK: 0.2, QueueName.READS: 0.5, QueueName.PERIODIC: 1.0}
 SQLITE_CONNECTIONS = 2  # More connections would only compete for SQLite's one write lock.
-POSTGRES_CONNECTIONS = 6
 RECONNECT_SECONDS = 1
 
 
@@ -57,7 +57,7 @@ def config(db: Database, worker: str, stopping: threading.Event) -> DBOSConfig:
         application_version=APPLICATION_VERSION,
         executor_id=worker,
         serializer=DBOSPortableJSONSerializer(),
-        sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else POSTGRES_CONNECTIONS,
+        sys_db_pool_size=SQLITE_CONNECTIONS if db.is_sqlite else db.pools.queue,
         db_engine_kwargs=connecting | {"hide_parameters": True},
         run_migrations=False,
         use_listen_notify=False,
@@ -105,9 +105,12 @@ def open_client(db: Database) -> Iterator[Client]:
     engine = sa.create_engine(
         db.url,
         connect_args=_options(db),
+        pool_size=INTAKE,
+        max_overflow=0,
         pool_pre_ping=not db.is_sqlite,
         hide_parameters=True,
     )
+    db.guard(engine)
     dbos = DBOSClient(
         system_database_engine=engine,
         serializer=DBOSPortableJSONSerializer(),

@@ -13,6 +13,7 @@ import structlog
 from dbos import DBOS
 from sqlalchemy.exc import SQLAlchemyError
 
+from bot.history.connections import HEARTBEAT
 from bot.history.database import Database, is_outage
 from bot.queue import Queue, dbos_internals, dbos_setup, heartbeat, reaper, workflow
 from bot.queue.envelopes import encode
@@ -24,6 +25,7 @@ from bot.service.work import Work
 
 MAINTENANCE_SECONDS = 300
 TICK_SECONDS = 30  # This often, a worker checks whether maintenance is due.
+CHECK_FILE_SECONDS = 3600  # Reading every page of a large SQLite file takes minutes.
 # Hosts allow 30 seconds for a shutdown, and open HTTP requests take at most 8 of them.
 FINISH_SECONDS = 6  # Running work gets this long to end before it is cancelled.
 DESTROY_SECONDS = 4  # DBOS gets this much more, as it hangs if the database is down.
@@ -38,7 +40,9 @@ class DurableQueue:
     intake: Intake
 
     async def submit(self, work: Work, *, delivery: str) -> None:
+        self.db.require_intact()
         await self.intake.store(encode(work, delivery=delivery))
+        self.db.require_intact()  # The file may have been deleted during the commit.
 
     async def pending(self) -> int:
         return await dbos_internals.count_pending(self.db)
@@ -54,7 +58,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         client = stack.enter_context(dbos_setup.open_client(db))
         await asyncio.to_thread(client.register_queues)
         # Heartbeats and the reaper have their own connections, or a busy worker could look dead.
-        own_db = await stack.enter_async_context(aclosing(db.twin()))
+        own_db = await stack.enter_async_context(aclosing(db.twin(HEARTBEAT)))
         beats = heartbeat.Heartbeat(own_db, worker, in_flight)
         await beats.beat()
         stack.push_async_callback(_deregister, beats)
@@ -74,6 +78,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
             _every(heartbeat.BEAT_SECONDS, beats.beat),
             _every(reaper.REAP_SECONDS, work_reaper.reap),
             _every(reaper.PRUNE_SECONDS, partial(reaper.prune, db)),
+            _every(CHECK_FILE_SECONDS, partial(db.check_file, whole=True)),
             _every(TICK_SECONDS, lambda: clock.tick(time.time())),
         ]
         for task in tasks:

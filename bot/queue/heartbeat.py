@@ -1,11 +1,9 @@
 """Names this worker, stores its heartbeats, and detects the workers that have died."""
 
 import asyncio
-import fcntl
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 import structlog
 
@@ -32,17 +30,13 @@ def identity(db: Database) -> Iterator[str]:
     That process reuses one id. The file lock proves its last user dead, so DBOS resumes at once.
     """
     own = f"{socket.gethostname()}-{new_id()[:12]}"
-    if not db.is_sqlite:
+    if db.file is None:
         yield own
         return
-    with Path(f"{Path(str(db.url.database)).resolve()}-lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with db.file.serving() as is_first:
+        if not is_first:
             log.warning("another process serves from this SQLite file")
-        else:
-            own = FIRST_ON_SQLITE
-        yield own
+        yield FIRST_ON_SQLITE if is_first else own
 
 
 class Heartbeat:

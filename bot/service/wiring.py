@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 async def open_context(settings: Settings) -> AsyncIterator[Context]:
     """Migrate the database, open the clients, and yield the context that holds them."""
     async with (
-        aclosing(Database(settings.database_url.get_secret_value())) as db,
+        aclosing(Database.of(settings)) as db,
         new_session() as session,
         Readers() as readers,
     ):

@@ -7,11 +7,13 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from bot.history import workers
 from bot.history.database import Database
+from bot.history.sqlite_file import LostFileError
 from bot.web.keys import CONTEXT, QUEUE
 
 PROBE_SECONDS = 3
@@ -22,6 +24,7 @@ UNREADY_SECONDS = 3
 PENDING = Gauge("warpwatch_pending_work", "Queued, running, retrying and debounced work")
 FAILED = Gauge("warpwatch_failed_work", "Work that has failed for good: see `warpwatch retry`")
 
+log = structlog.get_logger()
 routes = web.RouteTableDef()
 
 
@@ -80,8 +83,12 @@ async def metrics(request: web.Request) -> web.Response:
 
 async def _can_write(app: web.Application) -> bool:
     try:
+        await app[CONTEXT].db.check_file()
         async with app[CONTEXT].db.write() as session:
             await workers.write_health_check(session)
+    except LostFileError as error:
+        log.error("database unavailable", reason=str(error))
+        return False
     except Exception:
         return False
     return True

@@ -12,10 +12,10 @@ from tests.support.stories import RACE, assertion, configure, on_pull, verdicts
 
 
 @pytest.fixture
-def command(github, database_url, monkeypatch, tmp_path):
+def command(github, database_url, monkeypatch):
     github.clock.advance(days=-3)
     monkeypatch.setattr(startup, "configure_logs", lambda level: None)
-    variables = {"DATABASE_URL": database_url, "WARPWATCH_ENV_FILE": str(tmp_path / "none")}
+    variables = {"DATABASE_URL": database_url, "WARPWATCH_ENV_FILE": "/dev/null"}
     for name, value in (github.environment | variables).items():
         monkeypatch.setenv(name, value)
     return lambda *args: asyncio.to_thread(warpwatch, "backfill", *args)

@@ -1,0 +1,25 @@
+"""How the connections that one process may open to PostgreSQL are shared among its pools."""
+
+from dataclasses import dataclass
+
+from bot.settings import DEFAULT_CONNECTIONS
+
+HEARTBEAT = 1  # The heartbeat has its own, or a busy worker could look dead.
+INTAKE = 1  # Webhooks are stored one batch at a time.
+
+
+@dataclass(frozen=True)
+class Pools:
+    """No pool overflows, and no task holds one connection while it waits for another."""
+
+    total: int = DEFAULT_CONNECTIONS
+
+    @property
+    def queue(self) -> int:
+        """DBOS's share, which its pollers and its listener for notifications also draw on."""
+        return (self.total - HEARTBEAT - INTAKE) // 2
+
+    @property
+    def history(self) -> int:
+        """The share of the handlers, the dashboard and the probes."""
+        return self.total - HEARTBEAT - INTAKE - self.queue
