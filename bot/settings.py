@@ -184,9 +184,9 @@ def load(kind: type[S], **given: Any) -> S:
     """Load settings. `given` values win over the environment, which wins over the file."""
     in_environment = {name.lower() for name, value in os.environ.items() if value}
     saved = _from_file(kind)
-    chosen = {name: value for name, value in saved.items() if value and name not in in_environment}
+    given = {k: v for k, v in saved.items() if v and k not in in_environment} | given
     try:
-        return kind(**chosen | given)
+        return kind(**given)
     except ValidationError as error:
         problems = []
         for fault in error.errors():

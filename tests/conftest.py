@@ -4,10 +4,12 @@ import asyncio
 import gc
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
 from bot.demo.github import FakeGitHub
+from bot.history import clock
 from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
 from tests.support.service import open_bot
 
@@ -59,6 +61,8 @@ def migrated_file(tmp_path_factory):
 @pytest.fixture
 async def bot(github, database_url, environment, migrated_file, monkeypatch):
     monkeypatch.setattr("bot.history.database.create_async_engine", kept_engine)
+    # Time passes for the service as a story moves GitHub's clock.
+    monkeypatch.setattr(clock, "now", lambda: max(datetime.now(UTC), github.clock.now))
     if database_url.startswith("sqlite"):
         shutil.copy(migrated_file, database_url.removeprefix("sqlite:///"))
     async with open_bot(github, DATABASE_URL=database_url, **environment) as bot:

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bot.demo.github.auth import private_key
-from bot.settings import Settings, SettingsError, StorageSettings, load
+from bot.settings import Settings, SettingsError, SetupSettings, StorageSettings, load
+from tests.support.cli import warpwatch
 from tests.support.environment import export, isolate
 
 
@@ -74,6 +75,55 @@ def test_a_file_that_is_not_text(tmp_path):
     (tmp_path / ".env").write_bytes("PORT=1".encode("utf-16"))
     with pytest.raises(SettingsError, match="WARPWATCH_ENV_FILE"):
         load(StorageSettings)
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("PORT=1\n\n\nDATABASE_URL='postgres://u:hunter2@db/w\n", "line 4: a quote is not closed"),
+        ('OTHER="hunter2\nDATABASE_URL=sqlite:///a.db\nNOTE=5"\n', "line 1: a quote is not closed"),
+        ("JENKINS_TOKEN='hunter2\n# the admins'\n", "line 1: a quote is not closed"),
+        ('DATABASE_URL=sqlite:///hunter2.db"\n', "line 1: DATABASE_URL ends with a quote"),
+        ("JENKINS_TOKEN=\u201chunter2\u201d\n", "line 1: JENKINS_TOKEN has curly quotes"),
+        ("DATABASE_URL: postgres://u:hunter2@db/w\n", "line 1: expected NAME=value"),
+        ("DATABASE_URL:postgres://u:hunter2@db/w?a=b\n", "line 1: expected NAME=value"),
+        ("JENKINS_TOKEN=a${hunter2}b\n", "line 1: JENKINS_TOKEN uses a ${...} that is not set"),
+        (
+            "WARPWATCH_DATABASE_CONNECTIONS=3\n",
+            "CONNECTIONS: Input should be greater than or equal",
+        ),
+    ],
+)
+def test_a_doubtful_line_is_named_and_never_quoted(tmp_path, text, says):
+    (tmp_path / ".env").write_text(text)
+    done = warpwatch("migrate")
+    assert (done.status, says in done.err, "hunter2" in done.err) == (2, True, False), done.err
+    assert [path.name for path in tmp_path.iterdir()] == [".env"]
+
+
+@pytest.mark.parametrize("command", ["serve", "migrate", "retry", "doctor", "backfill a/b"])
+def test_a_named_file_that_is_missing_stops_every_command(monkeypatch, command):
+    monkeypatch.setenv("WARPWATCH_ENV_FILE", "gone.env")
+    done = warpwatch(*command.split())
+    assert (done.status, done.err) == (2, "WARPWATCH_ENV_FILE: gone.env does not exist\n")
+    assert load(SetupSettings).port == 8080
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("a$b$$", "a$b$$"), ("'a${PART}'", "a${PART}"), ('"a${PART}"', "ab"), ("${NONE:-c}", "c")],
+)
+def test_a_dollar_in_a_secret(tmp_path, written, value):
+    (tmp_path / ".env").write_text(f"PART=b\nGITHUB_CLIENT_SECRET={written}\n")
+    assert load(Settings).github_client_secret.get_secret_value() == value
+
+
+def test_the_key_over_several_lines_and_a_virtual_environment_called_env(monkeypatch, tmp_path):
+    (tmp_path / ".env").mkdir()
+    assert load(Settings).port == 8080
+    (tmp_path / "my.env").write_text(f'GITHUB_PRIVATE_KEY="{private_key()}"\n', newline="\r\n")
+    export(monkeypatch, {"WARPWATCH_ENV_FILE": "my.env", "GITHUB_PRIVATE_KEY": ""})
+    assert load(Settings).private_key == private_key()
 
 
 def test_every_variable_is_documented():

@@ -1,5 +1,6 @@
 """The entry points to GitHub's API: as an App, or with a plain token."""
 
+from datetime import datetime
 from functools import partial
 
 import aiohttp
@@ -77,6 +78,9 @@ class GitHubApp:
 
     async def registration(self) -> AppDetails:
         return await self._api.get("/app", AppDetails.one)
+
+    async def date(self) -> datetime | None:
+        return await self._api.date("/app")
 
     async def login(self) -> str:
         """Return the login that GitHub shows on our comments and issues."""

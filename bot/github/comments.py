@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.github.connection import Connection, ignore
-from bot.github.payloads import CommentShape
+from bot.github.payloads import Authored, CommentShape
 from bot.models.repos import Comment
 
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
@@ -38,6 +38,11 @@ class Comments:
         """Replace a comment's body. Raise `NotFoundError` if somebody has deleted the comment."""
         route = "/issues/comments/{id}"
         await self._api.write("PATCH", route, {"body": body}, ignore, id=comment_id)
+
+    async def has_our_reaction(self, comment_id: int) -> bool:
+        route = "/issues/comments/{id}/reactions{?per_page}"
+        reactions = await self._api.collect(route, Authored.many, id=comment_id)
+        return await self._login() in {reaction.author for reaction in reactions}
 
     async def react(self, comment_id: int, content: Reaction) -> None:
         """Add a reaction to a comment. Adding it again changes nothing."""

@@ -3,6 +3,8 @@
 import json
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
 
@@ -69,6 +71,14 @@ class Connection:
 
     async def get_raw(self, route: str, /, **values: Value) -> bytes:
         return (await self._fetch(replace(self._request("GET", route, values), accept=RAW))).body
+
+    async def date(self, route: str, /) -> datetime | None:
+        """Return the time by GitHub's clock, which even an error shows, if its answer has one."""
+        response = await self._send(self._request("GET", route, {}))
+        try:
+            return parsedate_to_datetime(response.headers.get("date", "")).replace(tzinfo=UTC)
+        except ValueError:
+            return None
 
     async def pages(
         self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value

@@ -1,6 +1,6 @@
 """The App's webhook deliveries. GitHub never sends one again unless asked."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -66,6 +66,10 @@ class Deliveries:
                 break
         # A server that ignores `status` lists the successes as well.
         return [attempts for attempts in unanswered(listed) if not attempts[0].redelivery]
+
+    def pages(self) -> AsyncIterator[list[Delivery]]:
+        """Yield every attempt, newest first, a page at a time."""
+        return self._api.pages("/app/hook/deliveries{?per_page}", Delivery.many)
 
     async def hook(self) -> Hook:
         return await self._api.get("/app/hook/config", Hook.one)

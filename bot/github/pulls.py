@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, Field, TypeAdapter
 
 from bot.github.connection import Connection
-from bot.github.payloads import PullShape, Shape
+from bot.github.payloads import PullShape, Shape, parse_status
 from bot.models.errors import RefusedError
 from bot.models.repos import Pull, PullState
+from bot.models.runs import Status
 
 # A commit under test was pushed lately, so its pull request is among those last updated.
 RECENT_PAGES = 3
 
 _LIST = "/pulls{?state,head,sort,direction,per_page}"
+_OBJECTS = TypeAdapter(list[dict[str, object]])
 
 
 class _File(Shape):
@@ -71,6 +73,19 @@ class Pulls:
         return frozenset(
             name for file in files for name in (file.filename, file.previous_filename) if name
         )
+
+    async def all_open(self) -> list[Pull]:
+        pulls = await self._api.collect(_LIST, PullShape.many, state="open")
+        return [pull.value() for pull in pulls]
+
+    async def statuses(self, sha: str) -> list[Status]:
+        """Return a commit's latest status in each context."""
+
+        def parse(listed: object) -> list[Status]:
+            return [parse_status({**each, "sha": sha}) for each in _OBJECTS.validate_python(listed)]
+
+        newest_first = await self._api.collect("/commits/{sha}/statuses{?per_page}", parse, sha=sha)
+        return list({status.context: status for status in reversed(newest_first)}.values())
 
     async def has_merged(self, author: str) -> bool:
         """Say whether one of the author's latest closed pull requests was merged."""

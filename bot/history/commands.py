@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history import clock
 from bot.history.tables.commands import (
     AlertRow,
     CommandRequestRow,
@@ -36,7 +37,7 @@ async def claim_override(
 ) -> bool:
     """Record an override's time. Return False if a later command has already changed it."""
     last = await session.get(OverrideTimeRow, (repo_id, fingerprint, subject))
-    if last is not None and last.at > at:
+    if last is not None and at < last.at <= clock.horizon():
         return False
     await session.merge(
         OverrideTimeRow(repo_id=repo_id, fingerprint=fingerprint, subject=subject, at=at)

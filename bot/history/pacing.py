@@ -26,7 +26,9 @@ class Pacer:
         async with self.database.write(lock=f"pace:{installation}") as session:
             now = datetime.now(UTC)
             await session.execute(
-                delete(GitHubWriteRow).where(ours, GitHubWriteRow.at <= now - HOUR)
+                delete(GitHubWriteRow).where(
+                    ours, (GitHubWriteRow.at <= now - HOUR) | (GitHubWriteRow.at > now + HOUR)
+                )
             )
             hour = select(
                 func.count(), func.min(GitHubWriteRow.at), func.max(GitHubWriteRow.at)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.clock import MAX_SKEW
 from bot.history.runs import latest_activity
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.maintenance import RecoveryAttemptRow
@@ -50,6 +51,8 @@ async def due_retries(
     retries = DueRetries()
     for key in missing:
         row = rows.get(key)
+        if row is not None and row.asked_at > now + MAX_SKEW:  # Our clock was ahead then.
+            row.asked_at = now
         if row is not None and row.asked_at == now:
             retries.due.append(key)
         elif row is not None and now < row.asked_at + schedule.waits[: row.tries][-1]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import and_, func, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history import clock
 from bot.history.database import upsert
 from bot.history.tables import PullRow, RepoRow, RunRow, StatusRow
 from bot.models.repos import Pull, PullState, Repo
@@ -77,7 +78,10 @@ async def save_pull(session: AsyncSession, repo_id: int, pull: Pull, *, fresh: b
     """Store a pull request. Unless `fresh`, the copy may be late, so it replaces no newer one."""
     replaceable = PullRow.state != PullState.MERGED
     if pull.updated_at:
-        replaceable &= or_(PullRow.updated_at.is_(None), PullRow.updated_at <= pull.updated_at)
+        is_newer = PullRow.updated_at.between(pull.updated_at, clock.horizon())
+        replaceable &= or_(
+            PullRow.updated_at.is_(None), PullRow.updated_at == pull.updated_at, ~is_newer
+        )
     await upsert(
         session, PullRow, only_if=None if fresh else replaceable, repo_id=repo_id, **asdict(pull)
     )
@@ -157,7 +161,7 @@ async def save_status(
     session: AsyncSession, repo_id: int, status: Status, *, locator: str | None
 ) -> None:
     """Store a status unless a newer is stored. Within one second, a result outranks `pending`."""
-    at = status.at
+    at = clock.trusted(status.at)
     await upsert(
         session,
         StatusRow,

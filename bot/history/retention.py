@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import environments
+from bot.history import clock, environments
 from bot.history.health import counting
 from bot.history.runs import latest_activity
 from bot.history.tables import (
@@ -38,9 +38,10 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
 
     Issues are kept, and so are fingerprints with their evidence and first sightings.
     """
-    now = await latest_activity(session, repo_id)
-    if now is None:
+    latest = await latest_activity(session, repo_id)
+    if latest is None:
         return False
+    now = min(latest, clock.now())
     old = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.at < now - KEEP_RUNS)
     runs = list(await session.scalars(old.limit(RUNS_AT_ONCE)))
     jobs = select(JobRow.id).where(JobRow.run_id.in_(runs))

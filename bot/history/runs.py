@@ -8,6 +8,7 @@ from functools import lru_cache
 from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history import clock
 from bot.history.database import insert
 from bot.history.issues import flag_changed
 from bot.history.tables import JobRow, RunRow, SightingRow
@@ -48,17 +49,21 @@ async def save_run(
 ) -> RunRow:
     row = await find_run(session, repo.id, run.ref.system, run.id)
     at = max([run.started_at, *(job.ended_at for job in run.jobs if job.ended_at)])
+    created_at = run.created_at
+    if max(at, created_at) > clock.horizon():  # The run then counts from when we heard of it.
+        at = max(filter(None, (clock.now(), await latest_activity(session, repo.id))))
+        created_at = clock.trusted(created_at, otherwise=at)
     if row is None:
         row = RunRow(repo_id=repo.id, system=run.ref.system, key=run.id, sha=run.sha, attempt=0)
         row.workflow = _name(run.workflow_file or run.workflow)
-        row.created_at, row.at, row.backfilled = run.created_at, at, backfilled
+        row.created_at, row.at, row.backfilled = created_at, at, backfilled
         row.outcome = Outcome.PENDING
         session.add(row)
     if row.backfilled and not backfilled:  # The run's sightings can now open issues.
         row.backfilled = False
         shown = select(SightingRow.fingerprint).where(SightingRow.run_id == row.id)
         await flag_changed(session, repo.id, set(await session.scalars(shown)))
-    row.created_at, row.at = min(row.created_at, run.created_at), max(row.at, at)
+    row.created_at, row.at = min(row.created_at, created_at), max(row.at, at)
     if row.branch is None and row.pull is None and row.tested is None:
         row.branch = target.branch
         if target.pull:
@@ -172,7 +177,8 @@ async def has_newer(session: AsyncSession, row: RunRow) -> bool:
 
 async def latest_activity(session: AsyncSession, repo_id: int) -> datetime | None:
     """Return the time of the latest run activity, which serves as "now" on the CI's clock."""
-    return await session.scalar(select(func.max(RunRow.at)).where(RunRow.repo_id == repo_id))
+    trusted = (RunRow.repo_id == repo_id, RunRow.at <= clock.horizon())
+    return await session.scalar(select(func.max(RunRow.at)).where(*trusted))
 
 
 _TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
@@ -190,6 +196,8 @@ def _name(text: str) -> str:
 def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, object]:
     passed, name = job.outcome is Outcome.PASSED, _name(job.name)
     took = job.ended_at - job.started_at if job.ended_at and job.started_at else None
+    if took and job.ended_at and job.ended_at > clock.horizon() and took > clock.MAX_SKEW:
+        took = None  # The clock jumped while the job ran.
     return {
         "run_id": row.id,
         "key": job.id,
@@ -205,7 +213,7 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "attempt": job.attempt,
         "outcome": job.outcome,
         "url": job.url or row.run.url,
-        "at": job.ended_at or job.started_at or row.at,
+        "at": clock.trusted(job.ended_at or job.started_at or row.at, otherwise=row.at),
         "seconds": max(0, int(took.total_seconds())) if took else 0,
         "runner": job.runner and _name(job.runner),
         "pool": job.pool and _name(job.pool),

@@ -13,6 +13,7 @@ import structlog
 from dbos import DBOS
 from sqlalchemy.exc import SQLAlchemyError
 
+from bot.history import gaps
 from bot.history.connections import HEARTBEAT
 from bot.history.database import Database, is_outage
 from bot.queue import Queue, dbos_internals, dbos_setup, heartbeat, reaper, workflow
@@ -21,6 +22,7 @@ from bot.queue.inflight import InFlight
 from bot.queue.intake import Intake
 from bot.service.context import Context
 from bot.service.maintenance import Maintenance
+from bot.service.restore.catch_up import ExamineGap
 from bot.service.work import Work
 
 MAINTENANCE_SECONDS = 300
@@ -57,6 +59,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
         worker = stack.enter_context(heartbeat.identity(db))
         client = stack.enter_context(dbos_setup.open_client(db))
         await asyncio.to_thread(client.register_queues)
+        await _note_start(db, client)
         # Heartbeats and the reaper have their own connections, or a busy worker could look dead.
         own_db = await stack.enter_async_context(aclosing(db.twin(HEARTBEAT)))
         beats = heartbeat.Heartbeat(own_db, worker, in_flight)
@@ -77,7 +80,7 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
             asyncio.create_task(queue.intake.run()),
             _every(heartbeat.BEAT_SECONDS, beats.beat),
             _every(reaper.REAP_SECONDS, work_reaper.reap),
-            _every(reaper.PRUNE_SECONDS, partial(reaper.prune, db)),
+            _every(reaper.PRUNE_SECONDS, reaper.prune),
             _every(CHECK_FILE_SECONDS, partial(db.check_file, whole=True)),
             _every(TICK_SECONDS, lambda: clock.tick(time.time())),
         ]
@@ -85,6 +88,13 @@ async def running(ctx: Context) -> AsyncIterator[DurableQueue]:
             stack.callback(task.cancel)
         log.info("working", worker=worker)
         yield queue
+
+
+async def _note_start(db: Database, client: dbos_setup.Client) -> None:
+    """Record the gap before this start, before any work runs, in case the database is a backup."""
+    async with db.write(lock="start") as session:
+        if await gaps.note_start(session):
+            await session.run_sync(client.enqueue, encode(ExamineGap(), delivery="start"))
 
 
 class MaintenanceClock:

@@ -50,6 +50,7 @@ class Heartbeat:
         began = loop.time()
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats + 1)
+            await workers.write_health_check(session)  # A later start learns when we last ran.
         self._beats += 1
         if self._db.is_sqlite:  # No lease is needed: if we cannot write, no other worker can.
             return
@@ -62,6 +63,7 @@ class Heartbeat:
         self._end_lease()
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats, stopped=True)
+            await workers.write_health_check(session)
 
     def _give_up_work(self) -> None:
         log.warning("no heartbeat could be stored, so the work in hand is dropped")

@@ -81,13 +81,10 @@ class Reaper:
         await DBOS.delete_workflows_async([key])
 
 
-async def prune(db: Database) -> None:
-    now = datetime.now(UTC)
-    before = (now - KEEP_FINISHED).isoformat()
+async def prune() -> None:
+    before = (datetime.now(UTC) - KEEP_FINISHED).isoformat()
     while old := await _list(status="SUCCESS", completed_before=before, limit=BATCH):
         await DBOS.delete_workflows_async([each.workflow_id for each in old])
-    async with db.write(lock="prune-queue") as session:
-        await workers.delete_old(session, now)
 
 
 def _report_rescue(reason: str, pieces: int, **details: object) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.github.code import Ancestry, Comparison
-from bot.history import commits
+from bot.history import clock, commits
 from bot.history.commits import Landed
 from bot.history.tables import Placement, RunRow
 from bot.models.errors import RefusedError, UnavailableError
@@ -68,7 +68,7 @@ async def place_of(project: Project, branch: str, sha: str, *, near: datetime) -
 
 async def record_tip(project: Project, branch: str, sha: str, *, at: datetime) -> datetime:
     """Record that a commit was the branch's tip at that time, and return when it landed."""
-    repo, placement = project.repo.id, Placement.COMPARED
+    repo, placement, at = project.repo.id, Placement.COMPARED, clock.trusted(at)
     try:
         place = await place_of(project, branch, sha, near=at)
     except NotComparedError:

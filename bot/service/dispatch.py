@@ -13,10 +13,11 @@ from bot.service import maintenance
 from bot.service.commands import from_comments, from_slack
 from bot.service.context import Context, UninstalledError
 from bot.service.ingest import events
+from bot.service.restore import catch_up
 from bot.service.retries import retry_delay
 from bot.service.work import Work
 
-ENTRY_POINTS = (events, from_comments, from_slack, maintenance)
+ENTRY_POINTS = (events, from_comments, from_slack, maintenance, catch_up)
 """Every kind of work follows from these modules' kinds, so importing them declares them all."""
 
 log = structlog.get_logger()

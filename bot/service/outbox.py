@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from bot.history import outbox
+from bot.history import gaps, outbox
 from bot.history.tables.commands import OutboxRow
 from bot.models.decisions import WriteState
 from bot.models.errors import RefusedError
@@ -61,6 +61,10 @@ async def send_topic(ctx: Context, topic: str) -> bool:
 
 async def _send(ctx: Context, row: OutboxRow, thread: str | None) -> None:
     project = None if row.repo_id is None else await ctx.project(row.repo_id)
+    async with ctx.db.read() as session:
+        forgotten_since = await gaps.doubt_since(session, row.at)
+    if forgotten_since:  # It may have been sent after the backup that the database is from.
+        row.progress, row.at = WriteState.IN_DOUBT, forgotten_since
     try:
         if isinstance(row.to, ToThread):
             await _comment(project, row, row.to)

@@ -56,6 +56,16 @@ def select(command: Rerun, run: Run, *, any_jobs: bool, only_whole: bool) -> Sel
     )
 
 
+def was_served(command: Rerun, run: Run, *, since: int) -> bool:
+    """Say whether the jobs that a command means have been rerun after the attempt `since`."""
+    if run.attempt <= since:
+        return False
+    if command.scope is RerunScope.GLOB:
+        return any(job.attempt > since for job in matching(command, run))
+    only_red = command.scope is RerunScope.FAILED
+    return all(job.attempt > since for job in run.latest_jobs if job.outcome in RED or not only_red)
+
+
 def some_names(jobs: Sequence[Job]) -> Text:
     names = [Code(job.name) for job in jobs[:MAX_NAMES]]
     rest = len(jobs) - len(names)

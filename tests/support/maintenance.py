@@ -1,6 +1,7 @@
 """Running upkeep at a chosen time, and looking at all that is stored."""
 
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import sqlalchemy as sa
 
@@ -13,7 +14,8 @@ async def maintain(bot, **later):
     when = datetime.now(UTC) + timedelta(**later)
     for work in await maintenance_tasks(bot.ctx, when) if later else [Maintenance()]:
         bot.queue.put(work)
-    await bot.settle()
+    with patch.object(bot.ctx.github, "date", return_value=when):
+        await bot.settle()
 
 
 async def counts(bot, column, value):

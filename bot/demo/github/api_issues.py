@@ -84,6 +84,14 @@ def update_comment(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(comment.json())
 
 
+@routes.repo("GET", "/issues/comments/{id}/reactions", "issues")
+def list_reactions(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    comment, user = found(repo.comments.get(request.number("id"))), repo.world.app.login
+    return request.page(
+        comment.reactions, lambda content: {"content": content, "user": repo.world.user(user)}
+    )
+
+
 @routes.repo("POST", "/issues/comments/{id}/reactions", "issues")
 def react(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     comment, content = found(repo.comments.get(request.number("id"))), request.body.get("content")

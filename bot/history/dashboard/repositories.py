@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.clock import horizon
 from bot.history.repos import as_repo
 from bot.history.tables import RepoRow, RunRow
 from bot.models.repos import Repo
@@ -21,7 +22,11 @@ class Installed:
 
 async def installed(session: AsyncSession, name: str | None = None) -> list[Installed]:
     """List the repositories by name. If two have had the same name, the newer comes first."""
-    latest = select(func.max(RunRow.at)).where(RunRow.repo_id == RepoRow.id).scalar_subquery()
+    latest = (
+        select(func.max(RunRow.at))
+        .where(RunRow.repo_id == RepoRow.id, RunRow.at <= horizon())
+        .scalar_subquery()
+    )
     query = select(RepoRow, latest).where(RepoRow.removed_at.is_(None))
     if name is not None:
         query = query.where(func.lower(RepoRow.name) == name.lower())

@@ -1,4 +1,4 @@
-"""The table in which maintenance counts its tries to recover what we missed."""
+"""The tables of what we have missed, and of our tries to recover it."""
 
 from datetime import datetime
 
@@ -18,3 +18,18 @@ class RecoveryAttemptRow(Base):
     key: Mapped[TextKey]
     tries: Mapped[int]
     asked_at: Mapped[datetime]
+
+
+class GapRow(Base):
+    """The time before the latest start, in which a restored database misses what was done."""
+
+    __tablename__ = "gaps"
+
+    repo_id: Mapped[Key]
+    """The repository that has to catch up, or 0 for the whole App."""
+    since: Mapped[datetime]
+    until: Mapped[datetime]
+    is_open: Mapped[bool]
+    """The gap has not been looked into yet, or the repository has not caught up."""
+    lost: Mapped[bool]
+    """Events in the gap were accepted and forgotten, or GitHub could not rule that out."""

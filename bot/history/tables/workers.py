@@ -41,7 +41,7 @@ class DeadLetterRow(Base):
 
 
 class HealthCheckRow(Base):
-    """The one row that `/readyz` writes, since a full disk still answers reads."""
+    """The one row that heartbeats and `/readyz` write. A full disk still answers reads."""
 
     __tablename__ = "health_checks"
 

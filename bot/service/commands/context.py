@@ -40,6 +40,10 @@ class CommandContext:
     button: RerunButton | None = None
     head: str | None = None
     """The pull request's head when the command came, where that is known."""
+    in_doubt: bool = False
+    """The database may be a backup from before the command was obeyed."""
+    was_answered: bool = False
+    """It is such a backup, since GitHub shows our reaction to the command."""
 
     async def tracked_bugs(self) -> list[FingerprintRow]:
         """Return the bugs tracked by the issue that the command is about."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.github.repo import Permission
+from bot.history import gaps
 from bot.logs.secrets import redact
 from bot.models.commands import (
     Command,
@@ -73,6 +74,8 @@ async def run_command(
     ):
         reason = ("Nothing is started while ", *OBSERVING, ".")
     if reason is None:
+        async with given.project.db.read() as session:
+            given = replace(given, in_doubt=bool(await gaps.doubt_since(session, given.at)))
         try:
             return await _HANDLERS[type(command)](given, command)
         except DeclinedError as error:

@@ -9,6 +9,7 @@ import structlog
 
 from bot.github.repo import Permission
 from bot.history import commands as history
+from bot.history import gaps
 from bot.history.tables.commands import CommandRequestRow
 from bot.models.commands import Command, Medium, Rerun
 from bot.models.errors import RefusedError
@@ -61,8 +62,11 @@ class CommentSeen(Event):
             return []
         if earlier is None and not await _admit(project, self, permission):
             return []
-        answers = await _run_commands(project, self, commands, permission)
+        was_answered = not (earlier and earlier.reply_digest) and await _was_answered(project, self)
+        answers = await _run_commands(project, self, commands, permission, was_answered)
         work = [each for answer in answers for each in answer.work]
+        if was_answered:
+            return [*work, CommandsDone(request=self.request)]
         reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
         reply_digest = outbox.digest(self.number, self.by, reply)
         repeats = not permission.can_write and any(
@@ -71,17 +75,30 @@ class CommentSeen(Event):
         if reply.parts and not repeats:
             to = ToThread(number=self.number, mention=self.by)
             work.append(await outbox.post(ctx, self.request, to, reply, repo=self.repo.id))
+        async with ctx.db.write() as session:
+            (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
         obeyed = any(answer.obeyed for answer in answers)
         if obeyed or repeats:
             with suppress(RefusedError):  # The comment may be deleted, or its thread locked.
                 await project.github.comments.react(self.comment, "+1" if obeyed else "confused")
-        async with ctx.db.write() as session:
-            (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
         return [*work, CommandsDone(request=self.request)]
 
 
+async def _was_answered(project: Project, event: CommentSeen) -> bool:
+    """Say whether we have reacted to a comment, though the database has no answer to it."""
+    async with project.db.read() as session:
+        in_doubt = await gaps.doubt_since(session, event.at) is not None
+    with suppress(RefusedError):  # The comment may be deleted.
+        return in_doubt and await project.github.comments.has_our_reaction(event.comment)
+    return False
+
+
 async def _run_commands(
-    project: Project, event: CommentSeen, commands: Sequence[Command], permission: Permission
+    project: Project,
+    event: CommentSeen,
+    commands: Sequence[Command],
+    permission: Permission,
+    was_answered: bool,
 ) -> list[CommandResult]:
     given = CommandContext(
         key=event.request,
@@ -90,6 +107,7 @@ async def _run_commands(
         requester=Requester(login=event.by, news=ToThread(number=event.number, mention=event.by)),
         at=event.at,
         issue=None if event.is_pull else event.number,
+        was_answered=was_answered,
     )
     if event.is_pull:
         given = replace(given, pull=await project.github.pulls.get(event.number))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import repos, rerun_requests, runs, sightings
+from bot.history import clock, repos, rerun_requests, runs, sightings
 from bot.history.tables import RunRow
 from bot.history.tables.commands import RerunRequestRow
-from bot.models.commands import Rerun, RerunScope
+from bot.models.commands import Medium, Rerun, RerunScope
 from bot.models.errors import NotFoundError
 from bot.models.messages import Message, Part, ToThread
 from bot.models.repos import Pull, PullState
@@ -76,7 +76,7 @@ async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
     if given.run:
         return [given.run]
     if given.pull:
-        refs = await _refs_of_pull(given.project, given.pull, command)
+        refs = await _refs_of_pull(given, given.pull, command)
         return [r for r in refs if not (command.alias and _obeys_aliases(given.project, r.system))]
     bugs = await given.tracked_bugs()
     async with given.project.db.read() as session:
@@ -86,10 +86,11 @@ async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
     raise DeclinedError("This issue has no run of a tracked branch. Ask on a pull request instead.")
 
 
-async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[RunRef]:
+async def _refs_of_pull(given: CommandContext, pull: Pull, command: Rerun) -> list[RunRef]:
     """Find each workflow's latest run on the head. GitHub is asked too, in case of lost events."""
     if pull.state is not PullState.OPEN:
         raise DeclinedError("Nothing was rerun: the pull request is closed.")
+    project = given.project
     await store_pull(project, pull)
     async with project.db.read() as session:
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
@@ -101,14 +102,23 @@ async def _refs_of_pull(project: Project, pull: Pull, command: Rerun) -> list[Ru
                 known[run.ref] = run
     latest = {
         (run.ref.system, run.workflow_file or run.workflow, run.trigger): run
-        for run in sorted(known.values(), key=lambda run: run.created_at)
+        for run in sorted(known.values(), key=lambda run: _created_at(run, rows))
         if run.outcome is not Outcome.SKIPPED
         and project.config.watches(run.workflow, run.workflow_file)
     }
     if not latest:
         raise DeclinedError("Nothing was rerun: no run is known for ", commit(pull.head_sha), ".")
     only_failed = command.scope is RerunScope.FAILED
-    return [r.ref for r in latest.values() if not (only_failed and r.outcome is Outcome.PASSED)]
+    return [
+        run.ref
+        for run in latest.values()
+        if not (only_failed and run.outcome is Outcome.PASSED) or _attempt_meant(given, run)
+    ]
+
+
+def _created_at(run: Run, rows: Sequence[RunRow]) -> datetime:
+    stored = next((row.created_at for row in rows if row.run.ref == run.ref), None)
+    return clock.trusted(run.created_at, otherwise=stored)
 
 
 async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_FetchedRun], list[Work]]:
@@ -136,8 +146,11 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
         superseded = given.pull is None and await runs.has_newer(session, row)
     if any(request.key == key for request in earlier):
         return (" will be rerun.",)
+    if given.was_answered and (run.is_rerun or run.created_at > given.at):
+        return ()
     joined = _repeated_attempt(given, command, run, earlier)
-    if joined is None:
+    meant = _attempt_meant(given, run)
+    if joined is None and meant is None:
         _require_rerunnable(given, found, superseded=superseded)
         if not _matches_a_job(project, command, run):
             return ()
@@ -146,7 +159,7 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
             RerunRequestRow(
                 key=key,
                 run_id=row.id,
-                attempt=run.attempt if joined is None else joined,
+                attempt=joined or meant or run.attempt,
                 accepted=joined is not None,
                 at=datetime.now(UTC),
                 command=command,
@@ -156,6 +169,15 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
     if joined is not None:
         return (" is being rerun already.",)
     return (" is still going, and will be rerun when it ends." if running else " will be rerun.",)
+
+
+def _attempt_meant(given: CommandContext, run: Run) -> int | None:
+    """If we may have obeyed the command and forgotten, return the attempt that it was about."""
+    if not (given.in_doubt and run.is_rerun and given.at < run.started_at <= clock.horizon()):
+        return None
+    earlier = [job for job in run.jobs if job.attempt < run.attempt]
+    seen = (job.attempt for job in earlier if job.started_at and job.started_at <= given.at)
+    return max(seen, default=min((job.attempt for job in earlier), default=run.attempt - 1))
 
 
 def _repeated_attempt(
@@ -185,6 +207,9 @@ def _require_rerunnable(given: CommandContext, found: _FetchedRun, *, superseded
         raise DeclinedError("it has been rerun since that message")
     if superseded and (given.button or given.issue):  # The requester may mean the newer run.
         raise DeclinedError(NEWER_RUN)
+    by_comment = given.pull is not None and given.medium is Medium.GITHUB
+    if given.in_doubt and by_comment and given.at < run.created_at <= clock.horizon():
+        raise DeclinedError("it began after you asked")
     limit = given.project.ctx.systems[run.ref.system].reruns_for
     if given.at - run.created_at > limit:
         raise DeclinedError(f"it is over {limit.days} days old, which is too old to rerun")

@@ -16,7 +16,6 @@ from bot.models.text import Code, Link, commit
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.comment.sync import SyncComment
-from bot.service.context import Project
 from bot.service.experiments import TITLE, track_run
 from bot.service.pulls import store_pull
 from bot.service.work import Work
@@ -36,7 +35,7 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
     async with project.db.read() as session:
         row = await session.get(ExperimentRow, outbox.digest(given.key))
     row = row or await _add_experiment(given, command.test, workflow)
-    work = [] if row.progress is WriteState.SENT else await _dispatch(project, row, workflow)
+    work = [] if row.progress is WriteState.SENT else await _dispatch(given, row, workflow)
     if row.pull:
         work.append(SyncComment(repo=row.repo_id, pull=row.pull))
     receipt = ("Running ", Code(row.test), " under the sanitizers on ", commit(row.sha), ".")
@@ -69,7 +68,10 @@ async def _add_experiment(given: CommandContext, test: str, workflow: str) -> Ex
     return row
 
 
-async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list[Work]:
+async def _dispatch(given: CommandContext, row: ExperimentRow, workflow: str) -> list[Work]:
+    project = given.project
+    state = WriteState.IN_DOUBT if given.in_doubt else row.progress
+
     async def save(state: WriteState, **values: str) -> None:
         async with project.db.write() as session:
             await experiments.update_experiment(session, row.id, progress=state, **values)
@@ -82,6 +84,9 @@ async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list
         return None
 
     async def start() -> list[Work]:
+        if given.was_answered:  # Its run was started, and is too old to be listed.
+            await save(WriteState.SENT)
+            return []
         inputs = {"test": row.test, "sha": row.sha, "request": row.id}
         # It runs from the default branch, so that the workflow is never the pull request's own.
         run = await project.github.dispatch(workflow, project.repo.default_branch, inputs)
@@ -90,7 +95,7 @@ async def _dispatch(project: Project, row: ExperimentRow, workflow: str) -> list
         return []
 
     try:
-        return await write_once(find=find, write=start, state=row.progress, save=save)
+        return await write_once(find=find, write=start, state=state, save=save)
     except RefusedError as error:
         raise DeclinedError(
             *("GitHub would not start ", Code(workflow), ": ", Code(str(error))),

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import replace
 
-from bot.history import decisions, repos
+from bot.history import decisions, repos, sightings
 from bot.history.tables import PullRow
 from bot.models.comment import CommentView, EarlyEdits
 from bot.models.decisions import OBSERVING, Choice, Decision, Subject, WriteState
@@ -17,12 +17,13 @@ from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
 from bot.service.permalinks import locate
 from bot.service.pulls import fresh_pull
+from bot.service.restore.hold import wait_for_catch_up
 from bot.service.work import Work, declare
 from bot.service.write_once import write_once
 
 MAX_EARLY_EDITS = 5  # Past this, news of a matrix waits for its end unless the advice changes.
 
-_IN_DOUBT = ""  # The stored digest while a write may or may not have arrived.
+IN_DOUBT = ""  # The stored digest while a write may or may not have arrived.
 
 
 @declare("update-report", key="report:{repo}:{pull}", debounce=0.4)
@@ -34,6 +35,7 @@ class SyncComment(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
+        await wait_for_catch_up(project)
         async with ctx.db.read() as session:
             row = await session.get(PullRow, (self.repo, self.pull))
         if row is None:
@@ -45,10 +47,11 @@ class SyncComment(Work):
         early = _early_edits(row, view)
         if digest == row.comment_digest or _can_wait(row, early):
             return []
-        if not wanted and row.comment_id is None and row.comment_digest != _IN_DOUBT:
+        if not wanted and row.comment_id is None and row.comment_digest != IN_DOUBT:
             if view.entries:
                 await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
-            return []
+            if not await _has_unknown_comment(project, row, view):
+                return []
         if project.writes_enabled:
             live = await fresh_pull(project, pull.number)
             if (live.head_sha, live.base, live.state) != (pull.head_sha, pull.base, pull.state):
@@ -84,12 +87,21 @@ def _can_wait(row: PullRow, early: EarlyEdits | None) -> bool:
     return early.count > MAX_EARLY_EDITS and early.advice == row.early_edits.advice
 
 
+async def _has_unknown_comment(project: Project, row: PullRow, view: CommentView) -> bool:
+    """Look for a comment on a mended pull request whose failure only a backfill has shown us."""
+    if view.entries or row.comment_digest is not None or row.state is not PullState.OPEN:
+        return False
+    async with project.db.read() as session:
+        has_failed = bool(await sightings.of_pull_runs(session, row.repo_id, row.number))
+    return has_failed and bool(await project.github.comments.marked(row.number, REPORT))
+
+
 async def _write(project: Project, row: PullRow, body: str, *, may_create: bool) -> int | None:
     comments = project.github.comments
 
     async def save_doubt(_state: WriteState) -> None:
         async with project.db.write() as session:
-            await repos.update_pull(session, row.repo_id, row.number, comment_digest=_IN_DOUBT)
+            await repos.update_pull(session, row.repo_id, row.number, comment_digest=IN_DOUBT)
 
     async def edit_existing() -> int | None:
         if row.comment_id is not None:

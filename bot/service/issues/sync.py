@@ -7,6 +7,7 @@ from bot.service.context import Context
 from bot.service.issues.create import Filing
 from bot.service.issues.update import IssueUpdate, adopt_state
 from bot.service.reruns.decide import DecideRerun
+from bot.service.restore.hold import wait_for_catch_up
 from bot.service.verdicts.reassess import reassess_showing
 from bot.service.work import Event, Work, declare
 
@@ -35,6 +36,7 @@ class SyncIssues(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
+        await wait_for_catch_up(project)
         now = await project.now()
         filing = Filing(project, now)
         again = await filing.run()

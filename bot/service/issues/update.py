@@ -9,6 +9,7 @@ from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
 from bot.history import issue_facts, issues, repos
 from bot.history.branches import END_OF_TIME
+from bot.history.clock import trusted
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.models.decisions import Choice, Decision
 from bot.models.errors import NotFoundError
@@ -263,7 +264,7 @@ async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
         return False
     now = await project.now()
     reopened = issue.state is IssueState.OPEN
-    changes = {"reopened_at": now} if reopened else {"closed_at": issue.closed_at or now}
+    changes = {"reopened_at": now} if reopened else {"closed_at": trusted(issue.closed_at or now)}
     async with project.db.write() as session:
         await issues.update_issue(
             session,

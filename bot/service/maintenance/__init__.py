@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from bot.history.retention import is_expired
 from bot.history.tables import RepoRow
 from bot.service import backfill
 from bot.service.context import Context
@@ -25,14 +24,10 @@ async def maintenance_tasks(ctx: Context, now: datetime) -> list[Work]:
     async with ctx.db.read() as session:
         repos = list(await session.scalars(select(RepoRow)))
     served = [repo.id for repo in repos if repo.removed_at is None]
-    expired = [repo.id for repo in repos if is_expired(repo, now)]
     return [
         deliveries.RecoverDeliveries(at=now),
         installations.ReconcileApp(),
         *(runs.RecoverRuns(repo=repo, at=now) for repo in served),
-        *(retention.Prune(repo=repo) for repo in served),
-        *(retention.DeleteRepo(repo=repo, at=now) for repo in expired),
-        retention.DeleteInstallations(),
-        retention.PruneRequests(at=now),
+        retention.Expire(at=now),
         *await backfill.pending_refreshes(ctx),
     ]

@@ -2,32 +2,64 @@
 
 from datetime import datetime
 
-from bot.history import commands, retention
+import structlog
+from sqlalchemy import select
+
+from bot.history import clock, commands, future_times, retention, workers
+from bot.history.tables import RepoRow
 from bot.service.context import Context
+from bot.service.maintenance.task import skip_on_outage
 from bot.service.work import QueueName, Work, declare
+
+log = structlog.get_logger()
+
+
+@declare("expire", queue=QueueName.PERIODIC)
+class Expire(Work):
+    """Queue all that deletes or corrects data by its age, if GitHub's clock agrees with ours."""
+
+    at: datetime
+
+    @skip_on_outage
+    async def handle(self, ctx: Context) -> list[Work]:
+        theirs = await ctx.github.date()
+        if theirs is not None and abs(self.at - theirs) > clock.MAX_SKEW:
+            log.warning("clock wrong", ours=self.at.isoformat(), github=theirs.isoformat())
+            return []
+        async with ctx.db.read() as session:
+            repos = list(await session.scalars(select(RepoRow)))
+        expired = [repo.id for repo in repos if retention.is_expired(repo, self.at)]
+        return [
+            *(Prune(repo=repo.id) for repo in repos if repo.removed_at is None),
+            *(DeleteRepo(repo=repo, at=self.at) for repo in expired),
+            DeleteInstallations(),
+            PruneRequests(at=self.at),
+        ]
 
 
 @declare("prune-requests", queue=QueueName.PERIODIC)
 class PruneRequests(Work):
-    """Delete old commands and their replies."""
+    """Delete old commands and their replies, ids of deliveries, and work that failed for good."""
 
     at: datetime
 
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
             await commands.prune(session, now=self.at)
+            await workers.delete_old(session, self.at)
         return []
 
 
 @declare("prune", queue=QueueName.PERIODIC)
 class Prune(Work):
-    """Delete one batch of a repository's old history."""
+    """Correct a batch of a repository's times in the future, or delete one of its old history."""
 
     repo: int
 
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write(lock=f"repo:{self.repo}") as session:
-            more = await retention.prune(session, self.repo)
+            more = await future_times.correct(session, self.repo)
+            more = more or await retention.prune(session, self.repo)
         return [Prune(repo=self.repo)] if more else []
 
 

@@ -16,6 +16,7 @@ from bot.service.context import Context, Project
 from bot.service.ingest.targets import why_outdated
 from bot.service.reruns.requests import accept_requests, report_requests
 from bot.service.reruns.send import NEWER_RUN, send_rerun
+from bot.service.restore.hold import wait_for_catch_up
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 from bot.triage.job_status import has_ended, job_statuses
@@ -36,6 +37,7 @@ class DecideRerun(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
+        await wait_for_catch_up(project)
         async with ctx.db.write() as session:
             run = await session.get(RunRow, self.run)
             if run is None or run.run.ref.system not in ctx.systems:

@@ -80,6 +80,9 @@ async def _accept(
         return await _refuse(project, row, request, ("it was refused: ", Code(str(error))))
     if run is None or run.outcome is Outcome.PENDING or run.attempt != row.attempt:
         return await _join_running_rerun(project, row, request)
+    if rules.was_served(request.command, run, since=request.attempt):
+        async with project.db.write() as session:
+            return await rerun_requests.update_request(session, request.key, accepted=True)
     if outdated := why_outdated(row, pull):
         return await _refuse(project, row, request, (outdated,))
     selection = select(request.command, system, run)

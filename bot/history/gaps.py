@@ -1,0 +1,118 @@
+"""The time before a server's start that the database knows nothing of.
+
+Nothing marks a database as restored. After an ordinary stop nothing was done in the gap, but after
+a restore everything was, and only GitHub can tell the two apart.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import func, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import decisions, repos
+from bot.history.database import upsert
+from bot.history.recovery import NO_REPO
+from bot.history.tables import JobRow, RepoRow, RerunRow, RunRow
+from bot.history.tables.backfills import BackfillRow
+from bot.history.tables.maintenance import GapRow
+from bot.history.tables.workers import DeliveryRow, HealthCheckRow
+from bot.models.decisions import Choice, IntentState
+from bot.models.repos import Repo
+
+MAX_CATCH_UP = timedelta(hours=1)  # If catching up is stuck, writes go on without it after this.
+
+
+async def note_start(session: AsyncSession) -> bool:
+    """Record the gap that ends now. Return False for a database that has never been served."""
+    signs_of_life = [
+        await session.scalar(select(func.max(column)))
+        for column in (DeliveryRow.at, HealthCheckRow.at)
+    ]
+    last_alive, now = max(filter(None, signs_of_life), default=None), datetime.now(UTC)
+    if last_alive is None:
+        return False
+    earlier = await session.get(GapRow, NO_REPO)
+    since = earlier.since if earlier and earlier.is_open else min(last_alive, now)
+    await upsert(session, GapRow, repo_id=NO_REPO, since=since, until=now, is_open=True, lost=False)
+    return True
+
+
+async def note_loss(session: AsyncSession, repo_id: int, since: datetime, until: datetime) -> None:
+    """Record that a repository has to catch up."""
+    earlier = await session.get(GapRow, repo_id)
+    since = min(since, earlier.since) if earlier and earlier.is_open else since
+    await upsert(
+        session, GapRow, repo_id=repo_id, since=since, until=until, is_open=True, lost=True
+    )
+
+
+async def close(session: AsyncSession, repo_id: int, *, lost: bool) -> None:
+    ours = update(GapRow).filter_by(repo_id=repo_id)
+    await session.execute(ours.values(is_open=False, lost=lost))
+
+
+async def served_repos(session: AsyncSession) -> list[Repo]:
+    rows = await session.scalars(select(RepoRow).where(RepoRow.removed_at.is_(None)))
+    return [repos.as_repo(row) for row in rows]
+
+
+async def open_repos(session: AsyncSession) -> list[int]:
+    query = select(GapRow.repo_id).where(GapRow.is_open, GapRow.repo_id != NO_REPO)
+    return list(await session.scalars(query))
+
+
+async def is_backfilling(session: AsyncSession) -> bool:
+    """Say whether a repository that is catching up still has runs to learn."""
+    its_backfill = select(BackfillRow.repo_id).join(GapRow, GapRow.repo_id == BackfillRow.repo_id)
+    served = its_backfill.join(RepoRow, RepoRow.id == GapRow.repo_id).filter_by(removed_at=None)
+    return bool(await session.scalar(served.where(GapRow.is_open, ~BackfillRow.finished)))
+
+
+async def is_catching_up(session: AsyncSession, repo_id: int) -> bool:
+    query = select(GapRow.until).where(GapRow.repo_id.in_((NO_REPO, repo_id)), GapRow.is_open)
+    return any(_is_recent(until) for until in await session.scalars(query))
+
+
+async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
+    """If what was asked for `at` that time may have been done and forgotten, say since when."""
+    gap = await session.get(GapRow, NO_REPO)
+    if gap and (at <= gap.until or ((gap.is_open or gap.lost) and _is_recent(gap.until))):
+        return min(at, gap.since)
+    return None
+
+
+async def stored_at(session: AsyncSession, deliveries: Collection[str]) -> dict[str, datetime]:
+    query = select(DeliveryRow.id, DeliveryRow.at).where(DeliveryRow.id.in_(deliveries))
+    return dict((await session.execute(query)).all())
+
+
+async def charge_forgotten_reruns(session: AsyncSession, repo_id: int, since: datetime) -> None:
+    """Count each rerun that the database cannot explain as ours, so that no budget is spent twice.
+
+    Hold the repository's lock.
+    """
+    rerun = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.attempt > 1)
+    for row in list(await session.scalars(rerun)):
+        earlier = select(JobRow.attempt).where(
+            JobRow.run_id == row.id, JobRow.attempt < row.attempt
+        )
+        for attempt in set(await session.scalars(earlier)):
+            await _charge(session, row, attempt)
+
+
+async def _charge(session: AsyncSession, row: RunRow, attempt: int) -> None:
+    if intent := await session.get(RerunRow, (row.id, attempt)):
+        if intent.state is IntentState.INTENDED:
+            intent.state = IntentState.SENT
+        return
+    decision = await decisions.rerun_decision(session, row, attempt)
+    if decision is None or decision.choice is Choice.WAITING:
+        run = replace(row.run, attempt=attempt)
+        key = {"run_id": row.id, "attempt": attempt, "repo_id": row.repo_id}
+        session.add(RerunRow(**key, at=row.at, state=IntentState.SENT, run=run))
+
+
+def _is_recent(until: datetime) -> bool:
+    return abs(datetime.now(UTC) - until) < MAX_CATCH_UP

@@ -1,0 +1,1 @@
+"""Catches up with what was done since a backup, when the database turns out to be restored."""

@@ -1,0 +1,57 @@
+"""Finds the webhooks that we once accepted, and that the database does not know."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from bot.github.deliveries import Delivery
+from bot.history import gaps
+from bot.service.context import Context
+
+CLOCK_SKEW = timedelta(minutes=10)  # GitHub's clock may be behind ours.
+# Each of these is always stored, so one that is missing proves a loss. A job's event says no more
+# than its run's, and maintenance asks GitHub itself about installations and repositories.
+_STORED = {
+    "workflow_run": ("completed",),
+    "status": (None,),
+    "pull_request": ("opened", "synchronize", "reopened", "closed", "edited"),
+    "issues": ("closed", "reopened", "deleted", "transferred"),
+}
+
+
+@dataclass
+class Forgotten:
+    """Deliveries by their GUIDs, newest first."""
+
+    events: dict[str, Delivery] = field(default_factory=dict)
+    comments: dict[str, Delivery] = field(default_factory=dict)
+    """These prove nothing, since a comment is stored only if it holds a command."""
+    is_complete: bool = False
+    """GitHub's list reaches back to before the gap."""
+
+    @property
+    def may_be_a_loss(self) -> bool:
+        return bool(self.events) or not self.is_complete
+
+
+async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forgotten:
+    found, earliest = Forgotten(), since - CLOCK_SKEW
+    async for page in ctx.github.deliveries.pages():
+        async with ctx.db.read() as session:
+            stored = await gaps.stored_at(session, [each.guid for each in page])
+        for each in page:
+            if not each.succeeded or each.guid in stored or each.delivered_at < earliest:
+                continue
+            if each.action in _STORED.get(each.event, ()):
+                found.events[each.guid] = each
+            elif (each.event, each.action) == ("issue_comment", "created"):
+                found.comments[each.guid] = each
+        found.is_complete = any(at <= since for at in stored.values()) or any(
+            each.delivered_at < earliest for each in page
+        )
+        if found.is_complete:
+            break
+    if not found.events:  # After an ordinary restart, this leaves none.
+        span = since.replace(microsecond=0), until
+        comments = found.comments.items()
+        found.comments = {k: c for k, c in comments if span[0] <= c.delivered_at <= span[1]}
+    return found

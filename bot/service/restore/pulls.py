@@ -1,0 +1,103 @@
+"""Brings a restored database's open pull requests level with GitHub, before any is written to."""
+
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from bot.ci.actions.search import runs_of_commit
+from bot.history import gaps, repos, runs
+from bot.history.tables import DecisionRow, PullRow
+from bot.history.tables.maintenance import GapRow
+from bot.models.decisions import Subject
+from bot.models.errors import RefusedError, UnavailableError
+from bot.models.repos import Pull, PullState
+from bot.models.runs import Outcome, RunRef
+from bot.render.markers import REPORT
+from bot.service.backfill import RefreshComments
+from bot.service.comment.sync import IN_DOUBT
+from bot.service.context import Context, Project
+from bot.service.ingest.logs import record_job
+from bot.service.ingest.results import save_results
+from bot.service.ingest.runs import save_run
+from bot.service.pulls import fresh_pull
+from bot.service.retries import SHORT_RETRIES, retry_briefly
+from bot.service.work import Work, declare
+
+
+@declare("recheck-pulls", key="recheck:{repo}")
+class RecheckPulls(Work):
+    """Recheck the next pull request. After the last, let the repository's writes go ahead."""
+
+    repo: int
+    numbers: tuple[int, ...] | None = None
+    """The pull requests that are left, or None before they have been listed."""
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo, refresh=self.numbers is None)
+        if self.numbers is None:
+            return [RecheckPulls(repo=self.repo, numbers=await _open_then_or_now(project))]
+        if self.numbers:
+            try:
+                await _recheck(project, self.numbers[0], tries=self.tries)
+            except (RefusedError, UnavailableError) as error:
+                retry_briefly(error, self.tries)
+            return [RecheckPulls(repo=self.repo, numbers=self.numbers[1:])]
+        async with ctx.db.write(lock=project.lock) as session:
+            gap = await session.get_one(GapRow, self.repo)
+            await gaps.charge_forgotten_reruns(session, self.repo, gap.since)
+            await gaps.close(session, self.repo, lost=True)
+        return [RefreshComments(repo=self.repo)]
+
+
+async def _open_then_or_now(project: Project) -> tuple[int, ...]:
+    were_open = select(PullRow.number).filter_by(repo_id=project.repo.id, state=PullState.OPEN)
+    async with project.db.read() as session:
+        numbers = set(await session.scalars(were_open.where(PullRow.comment_digest.is_not(None))))
+    with suppress(RefusedError):
+        numbers.update(pull.number for pull in await project.github.pulls.all_open())
+    return tuple(sorted(numbers, reverse=True))
+
+
+async def _recheck(project: Project, number: int, *, tries: int) -> None:
+    """Learn all that a pull request's comment may tell of, and then take the comment over."""
+    comments = await project.github.comments.marked(number, REPORT)
+    if not comments:
+        return
+    pull = await fresh_pull(project, number)
+    for ref in await _runs_of_head(project, pull) if pull.state is PullState.OPEN else ():
+        with suppress(RefusedError):  # The run has been deleted.
+            await _record(project, ref, tries=tries)
+    async with project.db.write() as session:
+        row = await session.get_one(PullRow, (project.repo.id, number))
+        written = await session.get(DecisionRow, (project.repo.id, Subject.COMMENT, str(number)))
+        if row.comment_id != comments[0].id or written is None or written.body != comments[0].body:
+            # Without its id, the comment is compared before it is edited.
+            row.comment_id, row.comment_digest, row.early_edits = None, IN_DOUBT, None
+
+
+async def _runs_of_head(project: Project, pull: Pull) -> set[RunRef]:
+    repo, systems = project.repo, project.ctx.systems
+    async with project.db.read() as session:
+        refs = {row.run.ref for row in await runs.runs_of_pull(session, repo.id, pull)}
+    with suppress(RefusedError):
+        refs.update(run.ref for run in await runs_of_commit(project.github, pull.head_sha))
+    with suppress(RefusedError):
+        for status in await project.github.pulls.statuses(pull.head_sha):
+            ref = next(filter(None, (each.claim(repo, status) for each in systems.values())), None)
+            async with project.db.write() as session:
+                locator = ref.locator if ref else None
+                await repos.save_status(session, repo.id, status, locator=locator)
+            refs.update([ref] if ref else [])
+    return {ref for ref in refs if ref.system in systems}
+
+
+async def _record(project: Project, ref: RunRef, *, tries: int) -> None:
+    """Record a run and read its logs here, so that no comment is built from a part of them."""
+    if (run := await project.ctx.systems[ref.system].fetch(project.repo, ref)) is None:
+        return
+    row, unread = await save_run(project, run)
+    for job_row, job in unread.items():
+        is_recent = run.outcome is Outcome.PENDING and tries < SHORT_RETRIES
+        await record_job(project, ref, job_row, job, tries=tries, wait_for_log=is_recent)
+    if row is not None and (row.branch or row.pull):
+        await save_results(project, row.id)
