@@ -26,7 +26,7 @@ from bot import settings_file
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
 # Heroku's small plans allow 20: that is an old and a new server, `migrate`, `doctor` and a backup.
 DEFAULT_CONNECTIONS = 8
-MIN_CONNECTIONS = 4  # The heartbeat, the webhooks, the queue and the handlers need one each.
+MIN_CONNECTIONS = 5  # The heartbeat, the webhooks and the handlers need one each, and DBOS two.
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
 

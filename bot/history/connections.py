@@ -10,14 +10,14 @@ INTAKE = 1  # Webhooks are stored one batch at a time.
 
 @dataclass(frozen=True)
 class Pools:
-    """No pool overflows, and no task holds one connection while it waits for another."""
+    """No pool overflows, so a handler must never hold one connection while it waits for another."""
 
     total: int = DEFAULT_CONNECTIONS
 
     @property
     def queue(self) -> int:
-        """DBOS's share, which its pollers and its listener for notifications also draw on."""
-        return (self.total - HEARTBEAT - INTAKE) // 2
+        """DBOS's share, for its pollers and listener too. It keeps one to hold a lock."""
+        return (self.total - HEARTBEAT - INTAKE + 1) // 2
 
     @property
     def history(self) -> int:

@@ -88,12 +88,16 @@ async def stored_at(session: AsyncSession, deliveries: Collection[str]) -> dict[
     return dict((await session.execute(query)).all())
 
 
-async def charge_forgotten_reruns(session: AsyncSession, repo_id: int, since: datetime) -> None:
-    """Count each rerun that the database cannot explain as ours, so that no budget is spent twice.
+async def charge_forgotten_reruns(
+    session: AsyncSession, repo_id: int, *, pull: int | None = None
+) -> None:
+    """Count the gap's unexplained reruns as ours, so that no budget is spent twice.
 
-    Hold the repository's lock.
+    Hold the repository's lock. With `pull`, only that pull request's runs are looked at.
     """
+    since = (await session.get_one(GapRow, repo_id)).since
     rerun = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.attempt > 1)
+    rerun = rerun if pull is None else rerun.filter_by(pull=pull)
     for row in list(await session.scalars(rerun)):
         earlier = select(JobRow.attempt).where(
             JobRow.run_id == row.id, JobRow.attempt < row.attempt

@@ -85,7 +85,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
         alert = alerts.get(_workflow_subject(run))
         if alert and not failing and run.outcome in PASSED_OR_FAILED:
             message = wording.fixed(run.branch or "", run.run)
-            await _add_message(session, alert, f"mended:{run.id}:{run.attempt}", message)
+            await _add_message(session, alert, f"mended:{alert.subject}", message)
             await session.delete(alert)
         elif alert is None and breaking and not await _may_yet_pass(session, run):
             alert, worst = _add_alert(session, run, _workflow_subject(run), channel), breaking[0]
@@ -96,7 +96,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
             message = wording.broken(
                 project.repo, run.branch or "", run.run, breaking, _button(run)
             )
-            await _add_message(session, alert, f"broken:{run.id}:{run.attempt}", message)
+            await _add_message(session, alert, f"broken:{_run_key(run)}:{run.attempt}", message)
 
 
 async def _follow_issues(project: Project) -> None:
@@ -140,12 +140,17 @@ def _workflow_subject(run: RunRow) -> str:
     return f"workflow:{digest(run.branch, run.system, run.workflow)}"
 
 
+def _run_key(run: RunRow) -> str:
+    """Name a run as its CI does, since a restored database may give it another row."""
+    return digest(run.system, run.key)
+
+
 def _issue_state(issue: IssueRow) -> str:
     return f"{issue.number}:{issue.state}"
 
 
 def _add_alert(session: AsyncSession, run: RunRow, subject: str, channel: str) -> AlertRow:
-    topic = f"alert:{run.repo_id}:{subject}:{run.id}:{run.attempt}"
+    topic = f"alert:{run.repo_id}:{subject}:{_run_key(run)}"
     alert = AlertRow(repo_id=run.repo_id, subject=subject, topic=topic, channel=channel)
     session.add(alert)
     return alert

@@ -38,6 +38,10 @@ class DecideRerun(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
         await wait_for_catch_up(project)
+        return await self.decide(project)
+
+    async def decide(self, project: Project) -> list[Work]:
+        ctx = project.ctx
         async with ctx.db.write() as session:
             run = await session.get(RunRow, self.run)
             if run is None or run.run.ref.system not in ctx.systems:

@@ -7,11 +7,10 @@ from sqlalchemy import select
 from bot.ci.actions.search import runs_of_commit
 from bot.history import gaps, repos, runs
 from bot.history.tables import DecisionRow, PullRow
-from bot.history.tables.maintenance import GapRow
 from bot.models.decisions import Subject
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
-from bot.models.runs import Outcome, RunRef
+from bot.models.runs import RED, Outcome, RunRef
 from bot.render.markers import REPORT
 from bot.service.backfill import RefreshComments
 from bot.service.comment.sync import IN_DOUBT
@@ -20,6 +19,7 @@ from bot.service.ingest.logs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.pulls import fresh_pull
+from bot.service.reruns.decide import DecideRerun
 from bot.service.retries import SHORT_RETRIES, retry_briefly
 from bot.service.work import Work, declare
 
@@ -37,14 +37,14 @@ class RecheckPulls(Work):
         if self.numbers is None:
             return [RecheckPulls(repo=self.repo, numbers=await _open_then_or_now(project))]
         if self.numbers:
+            work: list[Work] = []
             try:
-                await _recheck(project, self.numbers[0], tries=self.tries)
+                work = await _recheck(project, self.numbers[0], tries=self.tries)
             except (RefusedError, UnavailableError) as error:
                 retry_briefly(error, self.tries)
-            return [RecheckPulls(repo=self.repo, numbers=self.numbers[1:])]
+            return [*work, RecheckPulls(repo=self.repo, numbers=self.numbers[1:])]
         async with ctx.db.write(lock=project.lock) as session:
-            gap = await session.get_one(GapRow, self.repo)
-            await gaps.charge_forgotten_reruns(session, self.repo, gap.since)
+            await gaps.charge_forgotten_reruns(session, self.repo)
             await gaps.close(session, self.repo, lost=True)
         return [RefreshComments(repo=self.repo)]
 
@@ -58,21 +58,26 @@ async def _open_then_or_now(project: Project) -> tuple[int, ...]:
     return tuple(sorted(numbers, reverse=True))
 
 
-async def _recheck(project: Project, number: int, *, tries: int) -> None:
+async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
     """Learn all that a pull request's comment may tell of, and then take the comment over."""
     comments = await project.github.comments.marked(number, REPORT)
     if not comments:
-        return
+        return []
     pull = await fresh_pull(project, number)
     for ref in await _runs_of_head(project, pull) if pull.state is PullState.OPEN else ():
         with suppress(RefusedError):  # The run has been deleted.
             await _record(project, ref, tries=tries)
-    async with project.db.write() as session:
+    async with project.db.write(lock=project.lock) as session:
+        await gaps.charge_forgotten_reruns(session, project.repo.id, pull=number)
+        rows = await runs.runs_of_pull(session, project.repo.id, pull)
         row = await session.get_one(PullRow, (project.repo.id, number))
         written = await session.get(DecisionRow, (project.repo.id, Subject.COMMENT, str(number)))
         if row.comment_id != comments[0].id or written is None or written.body != comments[0].body:
             # Without its id, the comment is compared before it is edited.
             row.comment_id, row.comment_digest, row.early_edits = None, IN_DOUBT, None
+    # The comment also says why a run was not rerun, so that must be decided before it is built.
+    red = [DecideRerun(repo=run.repo_id, run=run.id) for run in rows if run.outcome in RED]
+    return [work for each in red for work in await each.decide(project)]
 
 
 async def _runs_of_head(project: Project, pull: Pull) -> set[RunRef]:
