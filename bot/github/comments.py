@@ -2,13 +2,21 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
+
+from pydantic import AwareDatetime
 
 from bot.github.connection import Connection, ignore
 from bot.github.payloads import Authored, CommentShape
 from bot.models.repos import Comment
 
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
+
+
+class DatedComment(CommentShape):
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,16 @@ class Comments:
             async for page in self._api.pages(route, CommentShape.many, number=number)
             for comment in page
             if comment.author == login and marker in (comment.body or "")
+        ]
+
+    async def unedited_by_people(self, number: int, *, since: datetime) -> list[DatedComment]:
+        """Return people's comments since then that still say what their authors first wrote."""
+        route = "/issues/{number}/comments{?per_page}"
+        return [
+            comment
+            for comment in await self._api.collect(route, DatedComment.many, number=number)
+            if comment.created_at and since <= comment.created_at == comment.updated_at
+            if comment.author and not comment.author.endswith("[bot]")
         ]
 
     async def create(self, number: int, body: str) -> Comment:

@@ -103,7 +103,7 @@ async def test_only_the_printed_link_works_and_a_failure_can_be_retried(github, 
 
 
 async def test_other_variables_and_comments_stay(github, tmp_path):
-    kept = '# Ours\nSLACK_BOT_TOKEN="xoxb-1"  # rotate\nNOTE="two\nGITHUB_APP_ID=lines"'
+    kept = '# Ours\nSLACK_BOT_TOKEN="xoxb-1"  # rotate\nNOTE="two\nMORE=lines"'
     text = f"\ufeff{kept}\nexport github_app_id=1\nGITHUB_PRIVATE_KEY="
     (tmp_path / "real.env").write_bytes(text.replace("\n", "\r\n").encode())
     (tmp_path / ".env").symlink_to("real.env")

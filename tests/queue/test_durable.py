@@ -36,7 +36,7 @@ async def test_a_delivery_is_done_once_even_after_its_workflow_is_pruned(rig, mo
     await rig.submit(work, work, work)
     await rig.settle()
     monkeypatch.setattr(reaper, "KEEP_FINISHED", timedelta(seconds=-2))
-    await reaper.prune(rig.db)
+    await reaper.prune()
     assert await rig.sql("SELECT * FROM {workflows}") == []
     for days, times in [(7, 1), (9, 2)]:
         async with rig.db.write() as session:

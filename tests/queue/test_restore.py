@@ -10,7 +10,7 @@ from bot.demo.github.world import MAINTAINER
 from bot.demo.slack import FakeSlack
 from tests.support.backups import back_up, restore
 from tests.support.chat import CHANNEL, fingerprint, replies, set_up
-from tests.support.databases import fresh_database
+from tests.support.databases import KINDS, fresh_database
 from tests.support.process import serve, until
 from tests.support.stories import CLEAN, RACE, READ, WRITE, advises, assertion, verdicts
 
@@ -18,7 +18,14 @@ WORKFLOW = "warpwatch-sanitize.yml"
 
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="the manual's command needs sqlite3")
-async def test_nothing_is_done_twice_and_no_comment_goes_back(github, repo, database_url, tmp_path):
+@pytest.mark.parametrize(
+    ("database_url", "lists_deliveries"),
+    [*((kind, True) for kind in KINDS), ("sqlite", False)],
+    indirect=["database_url"],
+)
+async def test_nothing_is_done_twice_and_no_comment_goes_back(
+    github, repo, database_url, tmp_path, lists_deliveries
+):
     shipped = Path(__file__).parents[2] / "deploy" / WORKFLOW
     repo.push(files={f".github/workflows/{WORKFLOW}": shipped.read_text()})
     set_up(repo, f"sanitize: {{workflow: {WORKFLOW}}}\nrerun: {{per_commit: 1}}", channel=CHANNEL)
@@ -74,9 +81,11 @@ async def test_nothing_is_done_twice_and_no_comment_goes_back(github, repo, data
             await known.push()  # This is mended while nothing is serving.
             await repo.run(known, {"memcheck": passed(CLEAN)})
             before["comments"][known.bot_comments[0].id].append(known.report)
+            if not lists_deliveries:
+                github.faults.add("GET", "/hook/deliveries$|/reactions$", status=404, times=None)
             async with serve(github, tmp_path, **settings) as server:
                 await server.settle(github)
-                assert server.entries("database restored")
+                assert bool(server.entries("database restored")) == lists_deliveries
                 assert seen() == before
                 assert verdicts(known) == []
                 for event in list(github.webhooks.events):

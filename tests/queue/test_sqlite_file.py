@@ -7,14 +7,15 @@ import sys
 from contextlib import closing
 
 import pytest
+from aiohttp import request, web
 
+from bot.demo.sandbox import own_settings
 from bot.doctor import database
 from bot.history import sqlite_file
-from bot.history.sqlite_file import LostFileError
-from bot.service.ingest.results import ProcessResults
-from bot.settings import StorageSettings
+from bot.web import github as webhooks
 from bot.web import health
-from bot.web.keys import CONTEXT
+from bot.web.app import listening
+from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 from tests.support.stories import ON_SQLITE
 
 pytestmark = ON_SQLITE
@@ -44,15 +45,24 @@ def damage(path):
 
 
 @pytest.mark.parametrize("mishap", [delete, delete_the_log, replace, damage])
-async def test_readiness_webhooks_and_doctor_all_say_so(rig, database_url, monkeypatch, mishap):
+async def test_readiness_webhooks_and_doctor_all_say_so(
+    rig, github, repo, database_url, monkeypatch, mishap
+):
     monkeypatch.setattr(sqlite_file, "SMALL_BYTES", 0)
-    app, settings = {CONTEXT: rig}, StorageSettings(database_url=database_url)
-    await rig.submit(ProcessResults(repo=1, run=1))
-    assert await health._can_write(app)
-    assert (await database.check(settings)).severity == "ok"
-    mishap(rig.db.file.path)
-    assert not await health._can_write(app)
-    with pytest.raises(LostFileError):
-        await rig.submit(ProcessResults(repo=1, run=2))
-    assert (await database.check(settings)).severity == "failed"
+    settings = own_settings(github.environment | {"DATABASE_URL": database_url})
+    app = web.Application()
+    app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, rig, rig.queue
+    app.add_routes([*webhooks.routes, *health.routes])
+
+    async def answers():
+        async with request("GET", f"{url}/readyz") as ready:
+            await repo.open_pull()
+        doctor = await database.check(settings)
+        return ready.status, github.webhooks.attempts[-1].status, doctor.severity
+
+    async with listening(app, "127.0.0.1", 0) as url:
+        github.webhooks.url = f"{url}/webhooks/github"
+        assert await answers() == (200, 202, "ok")
+        mishap(rig.db.file.path)
+        assert await answers() == (503, 503, "failed")
     assert rig.db.file.path.exists() == (mishap is not delete)

@@ -20,6 +20,7 @@ from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.decide import DecideRerun
+from bot.service.restore.overrides import restore_overrides
 from bot.service.retries import SHORT_RETRIES, retry_briefly
 from bot.service.work import Work, declare
 
@@ -67,6 +68,7 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
     for ref in await _runs_of_head(project, pull) if pull.state is PullState.OPEN else ():
         with suppress(RefusedError):  # The run has been deleted.
             await _record(project, ref, tries=tries)
+    work = await restore_overrides(project, number)
     async with project.db.write(lock=project.lock) as session:
         await gaps.charge_forgotten_reruns(session, project.repo.id, pull=number)
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
@@ -76,8 +78,10 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
             # Without its id, the comment is compared before it is edited.
             row.comment_id, row.comment_digest, row.early_edits = None, IN_DOUBT, None
     # The comment also says why a run was not rerun, so that must be decided before it is built.
-    red = [DecideRerun(repo=run.repo_id, run=run.id) for run in rows if run.outcome in RED]
-    return [work for each in red for work in await each.decide(project)]
+    for run in rows:
+        if run.outcome in RED:
+            work += await DecideRerun(repo=run.repo_id, run=run.id).decide(project)
+    return work
 
 
 async def _runs_of_head(project: Project, pull: Pull) -> set[RunRef]:
