@@ -21,16 +21,24 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from bot import settings_file
 from bot.models.config import Mode
 from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.proxies import ProxySettings
 
 DATABASE_SCHEMES = ("sqlite", "postgres", "postgresql")
+# Heroku's small plans allow 20: that is an old and a new server, `migrate`, `doctor` and a backup.
+DEFAULT_CONNECTIONS = 8
+MIN_CONNECTIONS = 5  # The heartbeat, the webhooks and the handlers need one each, and DBOS two.
 _SERVER = re.compile(r"([^:/@]*(:[^@]*)?@)?(\[[^]]+\]|[^:/@?]*)(:[0-9]+)?([/?].*)?")
 
 
 class SettingsError(ValueError):
     """The settings are invalid. Each line names a variable and its fault, but never its value."""
+
+
+class UnusableFileError(SettingsError):
+    """The settings file is missing or malformed, so no setting can be trusted."""
 
 
 @lru_cache(maxsize=2)
@@ -95,17 +103,17 @@ class StorageSettings(BaseSettings):
         frozen=True,
         extra="ignore",
         env_ignore_empty=True,
-        env_file_encoding="utf-8-sig",
         hide_input_in_errors=True,
     )
 
     database_url: Annotated[SecretStr, AfterValidator(_database_address)] = SecretStr(
         "sqlite:///warpwatch.db"
     )
+    warpwatch_database_connections: int = Field(default=DEFAULT_CONNECTIONS, ge=MIN_CONNECTIONS)
 
 
 class SetupSettings(ProxySettings, StorageSettings):
-    """The settings that exist before an App is registered."""
+    """The settings that exist before an App is registered. Only `setup` may lack their file."""
 
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
@@ -186,8 +194,11 @@ def env_file() -> Path:
 
 def load(kind: type[S], *, file: bool = True, **given: Any) -> S:
     """Load settings. `given` values win over the environment, which wins over the file."""
+    in_environment = {name.lower() for name, value in os.environ.items() if value}
+    saved = _from_file(kind) if file else {}
+    given = {k: v for k, v in saved.items() if v and k not in in_environment} | given
     try:
-        return kind(_env_file=env_file() if file else None, **given)
+        return kind(**given)
     except ValidationError as error:
         problems = []
         for fault in error.errors():
@@ -195,5 +206,19 @@ def load(kind: type[S], *, file: bool = True, **given: Any) -> S:
             names = [str(part).upper() for part in fault["loc"][:1]]
             problems.append(": ".join([*names, said.removeprefix("Value error, ")]))
         raise SettingsError("\n".join(problems).replace(": is required", " is required")) from None
-    except (OSError, UnicodeDecodeError):
-        raise SettingsError(f"WARPWATCH_ENV_FILE: {env_file()} cannot be read as text") from None
+
+
+def _from_file(kind: type[BaseSettings]) -> dict[str, str]:
+    path, is_named = env_file(), bool(os.environ.get("WARPWATCH_ENV_FILE"))
+    try:
+        return settings_file.read(path, Settings.model_fields.keys())
+    except settings_file.SettingsFileError as error:
+        raise UnusableFileError(str(error)) from None
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError)
+        # A folder called `.env` is usually a virtual environment.
+        is_absent = (is_missing and not path.is_symlink()) or isinstance(error, IsADirectoryError)
+        if (is_missing and kind is SetupSettings) or (is_absent and not is_named):
+            return {}
+        problem = "does not exist" if is_missing else f"cannot be read: {error.strerror}"
+        raise UnusableFileError(f"WARPWATCH_ENV_FILE: {path} {problem}") from None

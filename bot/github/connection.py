@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
 
@@ -100,6 +101,11 @@ class Connection:
         if url != first_try:
             self.page_sizes[url.path] = page_size(url)
         return Page(_parse(request, response, parse), page_size(url), response.next_page)
+
+    async def date(self, route: str, /) -> datetime:
+        """Ask for the time by GitHub's clock, which even an error shows."""
+        await self._send(self._request("GET", route, {}))
+        return self.transport.clock.now()
 
     async def pages(
         self, route: str, parse: Parser[T], /, *, max_pages: int = MAX_PAGES, **values: Value

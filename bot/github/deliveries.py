@@ -1,6 +1,6 @@
 """The App's webhook deliveries. GitHub never sends one again unless asked."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from pydantic import AwareDatetime
@@ -68,6 +68,10 @@ class Deliveries:
         """
         at = URL(link, encoded=True) if link else None
         return await self._api.page(_LIST, Delivery.many, at=at)
+
+    def pages(self) -> AsyncIterator[list[Delivery]]:
+        """Yield every attempt, newest first, a page at a time."""
+        return self._api.pages(_LIST, Delivery.many)
 
     async def hook(self) -> Hook:
         return await self._api.get("/app/hook/config", Hook.one)

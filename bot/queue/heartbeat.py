@@ -1,11 +1,9 @@
 """Names this worker, stores its heartbeats, and detects the workers that have died."""
 
 import asyncio
-import fcntl
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 import structlog
 
@@ -32,17 +30,13 @@ def identity(db: Database) -> Iterator[str]:
     That process reuses one id. The file lock proves its last user dead, so DBOS resumes at once.
     """
     own = f"{socket.gethostname()}-{new_id()[:12]}"
-    if not db.is_sqlite:
+    if db.file is None:
         yield own
         return
-    with Path(f"{Path(str(db.url.database)).resolve()}-lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with db.file.serving() as is_first:
+        if not is_first:
             log.warning("another process serves from this SQLite file")
-        else:
-            own = FIRST_ON_SQLITE
-        yield own
+        yield FIRST_ON_SQLITE if is_first else own
 
 
 class Heartbeat:
@@ -56,6 +50,7 @@ class Heartbeat:
         began = loop.time()
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats + 1)
+            await workers.write_health_check(session)  # A later start learns when we last ran.
         self._beats += 1
         if self._db.is_sqlite:  # No lease is needed: if we cannot write, no other worker can.
             return
@@ -68,6 +63,7 @@ class Heartbeat:
         self._end_lease()
         async with self._db.write() as session:
             await workers.beat(session, self._worker, self._beats, stopped=True)
+            await workers.write_health_check(session)
 
     def _give_up_work(self) -> None:
         log.warning("no heartbeat could be stored, so the work in hand is dropped")

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIterator[Context]:
     """Migrate the database, open the clients, and yield the context that holds them."""
     async with (
-        aclosing(Database(settings.database_url.get_secret_value())) as db,
+        aclosing(Database.of(settings)) as db,
         new_session(settings) as session,
         Readers() as readers,
     ):

@@ -1,4 +1,4 @@
-"""The tables in which maintenance keeps what we missed, and its tries to recover that."""
+"""The tables of what we have missed, and of our tries to recover it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,3 +52,18 @@ class DeliveryScanRow(Base):
 
     id: Mapped[TextKey]
     unread: Mapped[tuple[UnreadDeliveries, ...]] = mapped_column(Json(tuple[UnreadDeliveries, ...]))
+
+
+class GapRow(Base):
+    """The time before the latest start, in which a restored database misses what was done."""
+
+    __tablename__ = "gaps"
+
+    repo_id: Mapped[Key]
+    """The repository that has to catch up, or 0 for the whole App."""
+    since: Mapped[datetime]
+    until: Mapped[datetime]
+    is_open: Mapped[bool]
+    """The gap has not been looked into yet, or the repository has not caught up."""
+    lost: Mapped[bool]
+    """Events in the gap were accepted and forgotten, or GitHub could not rule that out."""

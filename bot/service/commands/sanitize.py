@@ -30,7 +30,7 @@ async def sanitize(given: CommandContext, command: Sanitize) -> CommandResult:
     async with project.db.read() as session:
         row = await session.get(ExperimentRow, outbox.digest(given.key))
     row = row or await _add_experiment(given, command.test, workflow)
-    work = [] if row.progress is WriteState.SENT else await start_run(project, row, workflow)
+    work = [] if row.progress is WriteState.SENT else await start_run(given, row, workflow)
     if row.pull:
         work.append(SyncComment(repo=row.repo_id, pull=row.pull))
     receipt = ("Running ", Code(row.test), " under the sanitizers on ", commit(row.sha), ".")

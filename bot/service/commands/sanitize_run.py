@@ -12,7 +12,7 @@ from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.messages import Message
 from bot.models.text import Code
 from bot.service import outbox
-from bot.service.commands.context import DeclinedError
+from bot.service.commands.context import CommandContext, DeclinedError
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.experiments import ISOLATED_BRANCH, TITLE, track_run
@@ -27,9 +27,15 @@ _ON_A_SERVER = (
 )
 
 
-async def start_run(project: Project, row: ExperimentRow, workflow: str) -> list[Work]:
+async def start_run(given: CommandContext, row: ExperimentRow, workflow: str) -> list[Work]:
     """Start the run, or return the work that finds out whether an unanswered request has."""
-    if row.progress is not WriteState.IN_DOUBT:
+    project = given.project
+    if given.was_answered:  # It was started before a restore, and may be too old to be listed.
+        work = await _find_run(project, row, workflow)
+        async with project.db.write() as session:
+            await experiments.update_experiment(session, row.id, progress=WriteState.SENT)
+        return work or []
+    if row.progress is not WriteState.IN_DOUBT and not given.in_doubt:
         with suppress(UnavailableError):
             return await _dispatch(project, row, workflow)
     return [ConfirmSanitizeRun(repo=row.repo_id, request=row.id, workflow=workflow)]

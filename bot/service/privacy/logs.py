@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import update
 
 from bot.history.tables import JobRow, RunRow
-from bot.models.errors import RefusedError, UnavailableError
 from bot.models.findings import Finding, Reading
 from bot.models.paths import base_name, only_match
 from bot.service.context import Project
+from bot.service.optional import optional
+from bot.service.permalinks import SEARCH_SECONDS
 
 
 async def check_log(project: Project, run: RunRow, row: JobRow, reading: Reading) -> Reading:
@@ -33,9 +34,9 @@ async def with_repo_files(
     """Fill in `Finding.repo_file`. It stays empty if GitHub cannot list the commit's files."""
     by_name = defaultdict(list)
     if any(each.file and not each.repo_file for each in findings):
-        with suppress(RefusedError, UnavailableError):
-            for path in await project.github.code.paths(sha):
-                by_name[base_name(path)].append(path)
+        fetch = partial(project.github.code.paths, sha)
+        for path in await optional(project, "source", sha, fetch, seconds=SEARCH_SECONDS) or ():
+            by_name[base_name(path)].append(path)
     return tuple(
         replace(each, repo_file=only_match(each.file, by_name[base_name(each.file)]))
         if each.file and not each.repo_file

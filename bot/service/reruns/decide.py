@@ -17,6 +17,7 @@ from bot.service.ingest.targets import why_outdated
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.requests import accept_requests, report_requests
 from bot.service.reruns.send import NEWER_RUN, send_rerun
+from bot.service.restore.hold import wait_for_catch_up
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
 from bot.triage.holds import RERUN_HOLDS, why_no_rerun
@@ -38,6 +39,11 @@ class DecideRerun(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
+        await wait_for_catch_up(project)
+        return await self.decide(project)
+
+    async def decide(self, project: Project) -> list[Work]:
+        ctx = project.ctx
         async with ctx.db.write() as session:
             run = await session.get(RunRow, self.run)
             if run is None or run.run.ref.system not in ctx.systems:
