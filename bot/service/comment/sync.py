@@ -51,13 +51,8 @@ class SyncComment(Work):
         if digest == row.comment_digest or _can_wait(row, early):
             return []
         is_new = row.comment_id is None and row.comment_digest != IN_DOUBT
-        if is_new and project.writes_enabled and await is_old_news(project, pull, view):
+        if is_new and not await _needs_a_first_comment(project, row, view, wanted=wanted):
             return []
-        if not wanted and is_new:
-            if view.entries:
-                await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
-            if not await _has_unknown_comment(project, row, view):
-                return []
         if project.writes_enabled:
             live = await fresh_pull(project, pull.number)
             if (live.head_sha, live.base, live.state) != (pull.head_sha, pull.base, pull.state):
@@ -100,6 +95,18 @@ def _can_wait(row: PullRow, early: EarlyEdits | None) -> bool:
     if not (early and row.early_edits and row.comment_digest):
         return False
     return early.count > MAX_EARLY_EDITS and early.advice == row.early_edits.advice
+
+
+async def _needs_a_first_comment(
+    project: Project, row: PullRow, view: CommentView, *, wanted: bool
+) -> bool:
+    """Say whether to go on with a pull request on which we know of no comment."""
+    pull = repos.as_pull(row)
+    if project.writes_enabled and await is_old_news(project, pull, view):
+        return False
+    if not wanted and view.entries:
+        await _record(project, row, view, Decision(Choice.WITHHELD, _why_not(pull.state)))
+    return wanted or await _has_unknown_comment(project, row, view)
 
 
 async def _has_unknown_comment(project: Project, row: PullRow, view: CommentView) -> bool:
