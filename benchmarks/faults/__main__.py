@@ -3,8 +3,9 @@
     python -m benchmarks.faults sqlite|postgresql [--pulls N] [--seed N] [--logs FOLDER]
 
 SQLite has one server; PostgreSQL has three, and one is killed for good. Everything runs on
-loopback. As root, the database lies on a small tmpfs that the run fills; else a limit on the
-size of SQLite's files stands in. Exits 1 if anything was lost or done twice.
+loopback, behind a proxy and with a clock that is two minutes fast. As root, the database lies on a
+small tmpfs that the run fills; else a limit on the size of SQLite's files stands in. Exits 1 if
+anything was lost or done twice.
 """
 
 import argparse

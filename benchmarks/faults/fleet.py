@@ -15,8 +15,8 @@ REDELIVERY_PAUSE = 3.0
 
 
 class Fleet:
-    def __init__(self, github, folder, database_url, rng):
-        self.github, self.folder, self.database_url, self.rng = github, folder, database_url, rng
+    def __init__(self, github, folder, environment, rng):
+        self.github, self.folder, self.environment, self.rng = github, folder, environment, rng
         self.live, self.started = [], []
         self.killed_at = {}
         """By worker id."""
@@ -25,11 +25,12 @@ class Fleet:
         """Several start together, and so race to migrate."""
         new = []
         for _ in range(count):
-            new.append(await launch(self.github, self.folder, DATABASE_URL=self.database_url))
+            new.append(await launch(self.github, self.folder, **self.environment))
             self.started.append(new[-1])
         for server in new:
             await server.wait_until_serving()
             self.live.append(server)
+            self.github.webhooks.url = f"{server.url}/webhooks/github"
 
     async def kill_one(self):
         server = self.live.pop(self.rng.randrange(len(self.live)))

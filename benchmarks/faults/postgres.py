@@ -8,6 +8,8 @@ from asyncio.subprocess import DEVNULL
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import psycopg
+
 OWNER = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 
 
@@ -44,6 +46,12 @@ class Postgres:
 
     async def stop(self, mode="immediate"):
         await self._run("pg_ctl", "stop", "--wait", "-m", mode)
+
+    def new_database(self, name):
+        """Create an empty database, and give its URL."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url.rpartition('/')[0]}/{name}"
 
     async def _run(self, program, *arguments):
         process = await asyncio.create_subprocess_exec(

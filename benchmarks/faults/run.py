@@ -1,11 +1,11 @@
-"""Plays the story through real servers while it breaks them, the database and GitHub."""
+"""Plays the story through real servers while it breaks them and all that they use."""
 
 import asyncio
 import json
 import random
 import time
 from collections import Counter
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -20,11 +20,14 @@ from bot.demo.github.webhooks import Event
 from bot.history.database import Database
 from bot.history.tables.workers import DeliveryRow
 from bot.web.events import work_for
+from tests.support.backups import back_up, restore
 from tests.support.process import until
+from tests.support.proxy import open_proxy
 
 BACKLOG = 300  # the story waits for the servers, so that the faults fall all through its work
 PATIENCE = 900  # seconds without room for a new pull request, or for the work to end
 TAKEOVER_SECONDS = 60
+LATE_LOG_SECONDS = 300  # The wait for a log is not pending work, so the run waits for it too.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,10 @@ class Plan:
     outages: tuple[float, ...] = (1, 35, 3)
     """Seconds for which PostgreSQL is down. One outlasts the heartbeats' expiry."""
     full_seconds: float = 10
+    proxy_down_seconds: float = 10
+    backup_age: float = 20
+    """Seconds of work that the restore forgets."""
+    clock_fast_by: float = 120
     chaos: float = 0.05
     """The share of GitHub's answers that are spoilt. Writes fare worse."""
     hang: float = 35
@@ -53,13 +60,21 @@ class Report:
 
 
 class FaultRun:
-    def __init__(self, plan, github, disk, postgres, folder):
+    def __init__(self, plan, github, proxy, disk, postgres, folder):
         self.plan, self.github, self.disk, self.postgres = plan, github, disk, postgres
-        self.url = postgres.url if postgres else f"sqlite:///{disk.folder}/warpwatch.db"
+        self.proxy = proxy
+        url = postgres.url if postgres else f"sqlite:///{disk.folder}/warpwatch.db"
         self.story = Story(github, repos=plan.repos)
-        self.fleet = Fleet(github, folder, self.url, random.Random(plan.seed))
+        environment = proxy.environment | {"DATABASE_URL": url}
+        self.fleet = Fleet(github, folder, environment, random.Random(plan.seed))
         self.courier = Courier(self.fleet, random.Random(plan.seed))
         self.report = Report()
+        self.after_the_backup = set()
+        """The events that a restore may have taken out of the database. Their effects must stay."""
+
+    @property
+    def url(self):
+        return self.fleet.environment["DATABASE_URL"]
 
     async def play(self):
         began = time.monotonic()
@@ -68,6 +83,9 @@ class FaultRun:
         async with asyncio.TaskGroup() as group:
             carrying = group.create_task(self.courier.run())
             await asyncio.gather(self._tell_story(), self._break_things())
+            await until(self._is_settled, PATIENCE)
+            with suppress(TimeoutError):
+                await until(self.story.late_logs_are_read, LATE_LOG_SECONDS)
             await until(self._is_settled, PATIENCE)
             carrying.cancel()
         self.report.figures["seconds"] = round(time.monotonic() - began)
@@ -84,7 +102,7 @@ class FaultRun:
 
     async def _tell_story(self):
         async def has_room():
-            await self.story.play_reruns()
+            await self.story.play_sequels()
             await asyncio.sleep(0.5)
             pending = await self.fleet.metric("warpwatch_pending_work")
             return pending + self.courier.backlog < BACKLOG
@@ -95,7 +113,7 @@ class FaultRun:
             await self.story.open_pull()
 
     async def _break_things(self):
-        faults = [self._kill] * self.plan.kills
+        faults = [self._kill] * self.plan.kills + [self._cut_proxy, self._restore]
         if self.disk.mounted or not self.postgres:
             faults.append(self._fill_disk)
         if self.postgres:
@@ -125,6 +143,29 @@ class FaultRun:
         await asyncio.sleep(seconds)
         await self.postgres.start()
         self.report.figures["PostgreSQL restarts"] += 1
+
+    async def _cut_proxy(self):
+        self.proxy.refusal = 503
+        await asyncio.sleep(self.plan.proxy_down_seconds)
+        self.proxy.refusal = None
+        self.report.figures["proxy outages"] += 1
+
+    async def _restore(self):
+        """Follow the manual: back up while serving, then stop every process and restore."""
+        webhooks, servers = self.github.webhooks, len(self.fleet.live)
+        kept = {event.guid for event in webhooks.events if event.acknowledged}
+        await back_up(self.disk.folder, self.url)
+        await self.story.break_main()  # Even a short story then has something to forget.
+        await asyncio.sleep(self.plan.backup_age)
+        while self.fleet.live:
+            await self.fleet.kill_one()
+        self.after_the_backup = {each.guid for each in webhooks.events if each.acknowledged} - kept
+        if self.postgres:
+            self.fleet.environment["DATABASE_URL"] = self.postgres.new_database("restored")
+        await restore(self.disk.folder, self.url)
+        await self.fleet.start(servers)
+        self.report.figures["restores"] += 1
+        self.report.figures["events after the backup"] = len(self.after_the_backup)
 
     async def _fill_disk(self):
         server = self.fleet.live[0]
@@ -157,7 +198,7 @@ class FaultRun:
         events = len(self.github.webhooks.events)
         quiet = self.courier.backlog == 0
         idle = await self.fleet.metric("warpwatch_pending_work") == 0
-        played = await self.story.play_reruns()
+        played = await self.story.play_sequels()
         return quiet and idle and not played and events == len(self.github.webhooks.events)
 
     async def _audit(self):
@@ -167,7 +208,10 @@ class FaultRun:
             stored = set(await session.scalars(select(DeliveryRow.id)))
         acknowledged = {attempt.event for attempt in webhooks.attempts if attempt.succeeded}
         wanted = [e.guid for e in acknowledged if work_for(e.name, json.loads(e.body))]
-        report.lost += [f"delivery {guid}" for guid in wanted if guid not in stored]
+        missing = set(wanted) - stored - self.after_the_backup
+        report.lost += [f"delivery {guid}" for guid in sorted(missing)]
+        if self.proxy.carried(self.github.api_url) < len(self.github.calls):
+            report.problems.append("a call went round the proxy")
         if failed := await self.fleet.metric("warpwatch_failed_work"):
             report.problems.append(f"{failed} pieces of work failed for good")
         report.problems += [
@@ -213,7 +257,9 @@ async def fault_run(plan, folder):
         postgres = None
         if plan.database == "postgresql":
             postgres = await stack.enter_async_context(own_postgres(disk.folder / "postgres"))
-        github = await stack.enter_async_context(FakeGitHub(rate_limit=10**9))
-        run = FaultRun(plan, github, disk, postgres, folder)
+        github = FakeGitHub(rate_limit=10**9, clock_ahead=-plan.clock_fast_by)
+        await stack.enter_async_context(github)
+        proxy = await stack.enter_async_context(open_proxy())
+        run = FaultRun(plan, github, proxy, disk, postgres, folder)
         await stack.enter_async_context(aclosing(run.fleet))
         return await run.play()

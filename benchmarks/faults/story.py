@@ -1,24 +1,21 @@
 """Pull requests whose right outcome is known, and the audit of what GitHub shows at the end."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.demo.github import failed, lost, passed
+from bot.demo.github.world import MAINTAINER
 from tests.support.stories import WRITE, assertion, configure
 
 # Each pull request has a test and a pool of its own, so that none changes another's verdict.
 CYCLE = (
-    "fails",
-    "lost, then fails",
-    "green",
-    "a matrix fails",
-    "lost, then passes",
-    "green",
-    "fails",
-    "green",
-    "green",
-    "green",
+    *("fails", "lost, then fails", "fails, then mended", "asked to rerun, then fails"),
+    *("lost, then passes", "green", "a matrix fails", "green", "green", "green"),
+    *("fails", "lost, then fails", "green", "a matrix fails", "lost, then passes"),
+    *("green", "with a slow log, fails", "green", "with a late log, fails", "green"),
 )
+RERUN_ONCE = ("lost", "asked")
+LATE_BY = 7  # requests, which is two more than a verdict waits for
 PULLS_A_BUG = 25
 CONFIG = "rerun: {probe: false, per_day: 10000}\nissues: {per_day: 1000}\nbackfill_days: 0\n"
 
@@ -31,6 +28,7 @@ class Case:
     run: object
     requests: int = 0
     """For a rerun, counting those that GitHub refused since one was under way."""
+    was_asked: bool = False
 
 
 class Story:
@@ -41,44 +39,63 @@ class Story:
         ]
         for repo in self.repos:
             configure(repo, CONFIG)
-        self.cases, self.bugs, self._awaiting_rerun = [], [], []
+        self.cases, self.bugs, self._unfinished = [], [], []
 
     async def open_pull(self):
         number = len(self.cases)
         repo = self.repos[number // len(CYCLE) % len(self.repos)]
         if number % PULLS_A_BUG == 0:
-            await self._break_main(self.repos[len(self.bugs) % len(self.repos)])
+            await self.break_main()
         kind, test = CYCLE[number % len(CYCLE)], f"Sort.Case{number}Stable"
         pull = await repo.open_pull(author=f"author-{number % 7}", fork=number % 2 == 0)
+        fails = assertion(test)
         results = {
             "green": {"test (a)": passed()},
-            "fails": {"test (a)": assertion(test)},
-            "a matrix fails": dict.fromkeys(["test (a)", "test (b)"], assertion(test)),
-        }.get(kind, {"test (a)": lost(labels=[f"pool-{number}"])})
+            "a matrix fails": dict.fromkeys(["test (a)", "test (b)"], fails),
+            "with a slow log, fails": {"test (a)": replace(fails, log_trickles=1)},
+            "with a late log, fails": {"test (a)": replace(fails, log_delay=LATE_BY)},
+        }.get(kind, {"test (a)": fails})
+        if kind.startswith("lost"):
+            results = {"test (a)": lost(labels=[f"pool-{number}"])}
         case = Case(kind, test, pull, await repo.run(pull, results))
         _count_requests(case)
         self.cases.append(case)
-        if kind.startswith("lost"):
-            self._awaiting_rerun.append(case)
+        if ", then " in kind:
+            self._unfinished.append(case)
 
-    async def play_reruns(self):
-        """End those that have been granted. Gives how many."""
-        granted = [case for case in self._awaiting_rerun if case.run.conclusion is None]
-        for case in granted:
-            self._awaiting_rerun.remove(case)
-            result = assertion(case.test) if case.kind.endswith("fails") else passed()
-            await case.run.play({"test (a)": result})
-        return len(granted)
+    async def play_sequels(self):
+        """End the reruns that were granted, and answer the comments that came. Gives how many."""
+        due = [case for case in self._unfinished if _is_due(case)]
+        for case in due:
+            if case.kind.startswith("asked") and not case.was_asked:
+                case.was_asked = True
+                await case.pull.say(MAINTAINER, "/warpwatch rerun")
+                continue
+            self._unfinished.remove(case)
+            if case.kind.endswith("mended"):
+                await case.pull.push()
+                await case.run.repo.run(case.pull, {"test (a)": passed()})
+            else:
+                result = assertion(case.test) if case.kind.endswith("fails") else passed()
+                await case.run.play({"test (a)": result})
+        return len(due)
+
+    def late_logs_are_read(self):
+        late = [case for case in self.cases if case.kind.startswith("with a")]
+        return all(_is_up_to_date(case, case.pull.report or "") for case in late)
 
     def audit(self):
         """What is missing, what is doubled, and a count of what was made."""
         missing, doubled, made = [], [], Counter()
         for case in self.cases:
-            comments, reruns = case.pull.bot_comments, int(case.kind.startswith("lost"))
+            posts, reruns = case.pull.bot_comments, int(case.kind.startswith(RERUN_ONCE))
+            comments = [each for each in posts if "warpwatch:report" in each.body]
             made.update(comments=len(comments), reruns=len(case.run.reruns))
             name = f"{case.pull.url} ({case.kind})"
             if len(comments) > (case.kind != "green"):
                 doubled.append(f"{name}: {len(comments)} comments")
+            if len(posts) - len(comments) > case.was_asked:
+                doubled.append(f"{name}: {len(posts) - len(comments)} replies")
             if case.requests > reruns:
                 doubled.append(f"{name}: {case.requests} rerun requests")
             if len(case.run.reruns) < reruns:
@@ -94,12 +111,20 @@ class Story:
                 doubled.append(f"{repo.name}: issues {titles}")
         return missing, doubled, made
 
-    async def _break_main(self, repo):
+    async def break_main(self):
+        repo = self.repos[len(self.bugs) % len(self.repos)]
         kernel = f"fill_{len(self.bugs)}_kernel"
         self.bugs.append((repo, kernel))
         repo.push()
         log = WRITE.read_text().replace("fill_kernel", kernel)
         await repo.run("main", {"memcheck": failed(log)}, workflow="Nightly")
+
+
+def _is_due(case):
+    """A rerun ends once it is granted, and a person acts once there is a comment."""
+    if case.kind.startswith("lost") or case.was_asked:
+        return case.run.conclusion is None
+    return case.pull.report is not None
 
 
 def _count_requests(case):
@@ -115,4 +140,4 @@ def _count_requests(case):
 def _is_up_to_date(case, body):
     if case.kind.endswith("fails"):
         return case.test in body and " new -->" in body and "still" not in body.splitlines()[0]
-    return "warpwatch:finding" not in body
+    return "warpwatch:finding" not in body and bool(body or "mended" not in case.kind)

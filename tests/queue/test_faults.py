@@ -21,12 +21,14 @@ async def test_nothing_is_lost_or_done_twice(database, tmp_path):
         kills=int(database == "sqlite"),
         outages=(1,),
         full_seconds=0,
+        proxy_down_seconds=0.5,
+        backup_age=3,
         chaos=0.02,
         hang=1,
         mount=False,
     )
     report = await fault_run(plan, tmp_path)
     assert (report.lost, report.doubled, report.problems) == ([], [], [])
-    assert (report.figures["reruns"], report.figures["issues"]) == (2, 1)
-    assert report.figures["comments"] >= 3
+    assert (report.figures["reruns"], report.figures["issues"]) == (3, 2)
+    assert report.figures["comments"] >= 4
     assert report.figures["of them after a write that creates"] >= 3
