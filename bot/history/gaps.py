@@ -70,9 +70,11 @@ async def is_backfilling(session: AsyncSession) -> bool:
     return bool(await session.scalar(served.where(GapRow.is_open, ~BackfillRow.finished)))
 
 
-async def is_catching_up(session: AsyncSession, repo_id: int) -> bool:
+async def catching_up_for(session: AsyncSession, repo_id: int) -> timedelta | None:
+    """Return how long a repository has been catching up, or None if it is not."""
     query = select(GapRow.until).where(GapRow.repo_id.in_((NO_REPO, repo_id)), GapRow.is_open)
-    return any(_is_recent(until) for until in await session.scalars(query))
+    began = min(filter(_is_recent, await session.scalars(query)), default=None)
+    return began and datetime.now(UTC) - began
 
 
 async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
