@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from http import HTTPStatus
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, AwareDatetime, Field
 
 from bot.config import CONFIG_PATH
 from bot.github.app import GitHubApp
@@ -21,6 +22,9 @@ class _Commit(Shape):
     sha: str
     # The author is null if the commit's e-mail address belongs to no account.
     author: str | None = Field(None, validation_alias=AliasPath("author", "login"))
+    at: AwareDatetime | None = Field(
+        None, validation_alias=AliasPath("commit", "committer", "date")
+    )
 
 
 class _Branch(Shape):
@@ -63,18 +67,29 @@ class SharedRepo:
 
 async def last_change(client: RepoClient) -> Change:
     """Find the commit that last changed the config file, and its pull request if it had one."""
-    commits: list[_Commit] = []
-    with suppress(RefusedError):
-        route = "/commits{?path,per_page}"
-        commits = await client.api.get(route, _Commit.many, path=CONFIG_PATH, per_page=1)
-    if commits:
-        pushed = Change(sha=commits[0].sha, author=commits[0].author)
-        return await _merge_of(client, commits[0].sha) or pushed
+    if commit := await _last_commit(client):
+        return await _merge_of(client, commit.sha) or Change(sha=commit.sha, author=commit.author)
     with suppress(RefusedError):  # The tip is only a guess, so its author is not blamed.
         branch = client.repo.default_branch
         tip = await client.api.get("/branches/{branch}", _Branch.one, branch=branch)
         return await _merge_of(client, tip.sha) or Change()
     return Change()
+
+
+async def changed_at(client: RepoClient) -> datetime | None:
+    """Return when the config file's last change was committed, if GitHub says."""
+    with suppress(UnavailableError):
+        if commit := await _last_commit(client):
+            return commit.at
+    return None
+
+
+async def _last_commit(client: RepoClient) -> _Commit | None:
+    with suppress(RefusedError):
+        route = "/commits{?path,per_page}"
+        commits = await client.api.get(route, _Commit.many, path=CONFIG_PATH, per_page=1)
+        return next(iter(commits), None)
+    return None
 
 
 async def _merge_of(client: RepoClient, sha: str) -> Change | None:

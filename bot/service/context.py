@@ -27,7 +27,7 @@ from bot.models.runs import RunRef
 from bot.models.text import Text
 from bot.reading.child import Readers
 from bot.service.config.files import ConfigFiles, config_in_force
-from bot.service.config.mode import store_config, why_observing
+from bot.service.config.mode import store_config, turned_active_at, why_observing
 from bot.service.repos import save_hinted
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
@@ -88,7 +88,10 @@ class Context:
         switched = self.is_live and bool(reason) != row.observing
         if state != known or switched:
             observing = bool(reason) if self.is_live else None
-            if not await store_config(self.db, repo.id, state, over=known, observing=observing):
+            active_at = await turned_active_at(self.github, repo, state, over=known)
+            if not await store_config(
+                self.db, repo.id, state, over=known, observing=observing, active_at=active_at
+            ):
                 return await self.project(repo_id, refresh=refresh)
         config = config_in_force(state, repo)
         return Project(ctx=self, repo=repo, config=config, config_state=state, observing=reason)

@@ -6,7 +6,7 @@ and outlives releases, so never rename a kind or a field, and give each new fiel
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import ClassVar, TypeVar, dataclass_transform
 
@@ -73,6 +73,10 @@ class Event(Work):
     """A webhook. Each one also carries its repository's current name and settings."""
 
     repo: Repo
+    observed: bool = False
+    """It came under `WARPWATCH_MODE=observe`, which a restart may since have lifted."""
+    guid: str | None = field(default=None, compare=False)
+    """The delivery's GUID, which a redelivery keeps."""
 
 
 KINDS: dict[str, type[Work]] = {}

@@ -23,7 +23,7 @@ from bot.service.commands.from_comments import CommentSeen
 from bot.service.ingest.events import JobEnded, PullSeen, RunSeen, StatusSeen
 from bot.service.ingest.installations import InstallationChanged, RepoChanged
 from bot.service.issues.sync import IssueChanged
-from bot.service.work import Work
+from bot.service.work import Event, Work
 from bot.triage.commands import parse_comment
 
 Payload = dict[str, Any]
@@ -51,6 +51,10 @@ class _Comment(Identified):
     created_at: AwareDatetime | None = None
 
 
+class _Updated(Shape):
+    updated_at: AwareDatetime | None = None
+
+
 class _Action(BaseModel):
     action: str | None = None
 
@@ -63,19 +67,21 @@ def is_plainly_ignored(event: str, body: bytes) -> bool:
         return False
 
 
-def work_for(event: str, payload: Payload, mode: Mode = Mode.ACTIVE) -> Work | None:
+def work_for(
+    event: str, payload: Payload, mode: Mode = Mode.ACTIVE, guid: str | None = None
+) -> Work | None:
     action = payload.get("action")
     reader = READERS.get((event, action if isinstance(action, str) else None))
     work = reader(payload) if reader else None
-    if isinstance(work, CommentSeen) and mode is Mode.OBSERVE:
-        return replace(work, observed=True)
+    if isinstance(work, Event):
+        return replace(work, observed=mode is Mode.OBSERVE, guid=guid)
     return work
 
 
 def _run(payload: Payload) -> Work:
     repo = parse_repo(payload)
     run = parse_run(repo, payload.get("workflow_run"), payload.get("workflow"))
-    return RunSeen(repo=repo, run=run)
+    return RunSeen(repo=repo, run=run, at=_Updated.one(payload.get("workflow_run")).updated_at)
 
 
 def _job(payload: Payload) -> Work:

@@ -34,16 +34,16 @@ async def receive(request: web.Request) -> web.Response:
         return _answer(401, "unsigned", "X-Hub-Signature-256 is missing or wrong.")
     event = request.headers.get("X-GitHub-Event", "")
     delivery = request.headers.get("X-GitHub-Delivery", "")
+    mode = request.app[SETTINGS].warpwatch_mode
     try:
         if not (event and 0 < len(delivery) <= MAX_DELIVERY_ID and delivery.isprintable()):
             raise ValueError("X-GitHub-Event and X-GitHub-Delivery are required")
         if is_plainly_ignored(event, body):
             work = None
         elif event == "issue_comment":  # Parsing a comment's Markdown can be slow.
-            mode = request.app[SETTINGS].warpwatch_mode
-            work = await asyncio.to_thread(work_for, event, _payload(request, body), mode)
+            work = await asyncio.to_thread(work_for, event, _payload(request, body), mode, delivery)
         else:
-            work = work_for(event, _payload(request, body))
+            work = work_for(event, _payload(request, body), mode, delivery)
     except (ValueError, RecursionError) as error:
         log.warning("malformed delivery", delivery=delivery, reason=redact(str(error)))
         return _answer(400, "malformed", f"The delivery cannot be used: {error}")

@@ -4,6 +4,7 @@ import base64
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from bot.demo.github.clock import stamp
 from bot.demo.github.pulls import FakePull
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
@@ -107,7 +108,11 @@ def list_commits(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     query = request.query
     return request.page(
         repo.git.touching(query.get("sha", repo.default_branch), query.get("path")),
-        lambda each: {"sha": each.sha, "author": each.author and repo.world.user(each.author)},
+        lambda each: {
+            "sha": each.sha,
+            "author": each.author and repo.world.user(each.author),
+            "commit": {"committer": {"date": stamp(each.at)}},
+        },
     )
 
 

@@ -1,8 +1,9 @@
 """Commits and branches, shared by a repository and its forks."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 Files = Mapping[str, str | bytes | None] | Iterable[str]
 """Either paths with their new content (None deletes), or only paths, which get made-up content."""
@@ -14,12 +15,13 @@ class Commit:
     parents: tuple[str, ...]
     files: Mapping[str, bytes]
     message: str
+    at: datetime
     author: str | None = None
 
 
 class Git:
-    def __init__(self, seed: int) -> None:
-        self._seed, self._made = seed, 0
+    def __init__(self, seed: int, now: Callable[[], datetime]) -> None:
+        self._seed, self._now, self._made = seed, now, 0
         self.commits: dict[str, Commit] = {}
         self.branches: dict[str, str] = {}
 
@@ -56,7 +58,7 @@ class Git:
                 files.pop(path, None)
             else:
                 files[path] = content.encode() if isinstance(content, str) else content
-        self.commits[sha] = Commit(sha, parents, files, message, author)
+        self.commits[sha] = Commit(sha, parents, files, message, self._now(), author)
         return sha
 
     def find(self, ref: str) -> Commit | None:

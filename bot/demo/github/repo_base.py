@@ -28,7 +28,7 @@ class RepoBase:
 
     def __post_init__(self, files: Files) -> None:
         self.id = self.world.new_id()
-        self.git = Git(self.id)
+        self.git = Git(self.id, lambda: self.world.clock.now)
         self.git.branches[self.default_branch] = self.git.commit((), files)
 
     def __repr__(self) -> str:

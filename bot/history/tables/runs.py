@@ -36,6 +36,10 @@ class RepoRow(Base):
     config_private: Mapped[bool] = mapped_column(default=False)
     observing: Mapped[bool] = mapped_column(default=False)
     """Whether the server last found itself in observe mode here, for whatever reason."""
+    activated_at: Mapped[datetime | None]
+    """When the server last found that it had left observe mode here, on our clock."""
+    observed_until: Mapped[datetime | None]
+    """The time that GitHub gave the latest event which is known to be from observe mode."""
     removed_at: Mapped[datetime | None]
     """When the App was uninstalled from the repository."""
     closings: Mapped[int] = mapped_column(default=0)

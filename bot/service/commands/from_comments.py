@@ -20,6 +20,7 @@ from bot.service.commands import rerun
 from bot.service.commands.context import CommandContext, CommandResult
 from bot.service.commands.dispatch import run_command
 from bot.service.commands.requests import CommandsDone
+from bot.service.config.switch import was_observed
 from bot.service.context import Context, Project
 from bot.service.work import Event, Work, declare
 from bot.triage.command_limits import WINDOW, AnsweredComment, is_a_flood
@@ -37,8 +38,6 @@ class CommentSeen(Event):
     by: str
     at: datetime
     commands: tuple[Command, ...]
-    observed: bool = False
-    """The comment came under `WARPWATCH_MODE=observe`, which a restart may since have lifted."""
 
     @property
     def request(self) -> str:
@@ -121,7 +120,7 @@ async def _run_commands(
 
 
 async def _is_observed(project: Project, event: CommentSeen) -> bool:
-    if event.observed or not project.writes_enabled:
+    if not project.writes_enabled or await was_observed(project, event):
         return True
     async with project.db.read() as session:
         return await predates_the_switch(session, event.repo.id, event.at)

@@ -1,5 +1,9 @@
 """Says whether a repository is only observed, and stops its writes if it is."""
 
+from datetime import datetime
+
+from bot.github.app import GitHubApp
+from bot.github.config import SharedRepo, changed_at
 from bot.history import observed
 from bot.history.config import save_state, state_of
 from bot.history.database import Database
@@ -19,14 +23,35 @@ def why_observing(operators: Mode, state: ConfigState) -> Text:
     return OBSERVING if observes(state) else ()
 
 
+async def turned_active_at(
+    github: GitHubApp, repo: Repo, state: ConfigState, *, over: ConfigState
+) -> datetime | None:
+    """Return the time of the commit that took a config file out of observe mode, if one just has.
+
+    It was pushed no earlier, so a run that had ended by then was observed.
+    """
+    if over.is_unread or not observes(over) or observes(state):
+        return None
+    is_shared = state.inherited and over.inherited
+    return await changed_at(SharedRepo(github, repo).client if is_shared else github.repo(repo))
+
+
 async def store_config(
-    db: Database, repo_id: int, state: ConfigState, *, over: ConfigState, observing: bool | None
+    db: Database,
+    repo_id: int,
+    state: ConfigState,
+    *,
+    over: ConfigState,
+    observing: bool | None,
+    active_at: datetime | None,
 ) -> bool:
     """Store a config and the mode that it gives. Return False if another was stored meanwhile."""
     async with db.write(lock=f"repo:{repo_id}") as session:
         if state_of(await session.get_one(RepoRow, repo_id)) not in (over, state):
             return False
         await save_state(session, repo_id, state)
+        if active_at is not None:
+            await observed.record_event(session, repo_id, active_at)
         if observing is not None:
             await observed.record_mode(session, repo_id, observing=observing)
     return True

@@ -1,11 +1,14 @@
 """Handles webhooks about runs and pull requests. A run's state is then fetched from its CI."""
 
+from datetime import datetime
+
 from bot.history import decisions, issues, repos, runs, sightings
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
 from bot.service.comment.sync import SyncComment
 from bot.service.config.notices import notice_work
+from bot.service.config.switch import after_the_backlog
 from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
@@ -23,18 +26,20 @@ class RunSeen(Event):
     """A GitHub Actions run was requested, started or ended."""
 
     run: Run
+    at: datetime | None = None
+    """When the run last changed."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project, run = await ctx.project_of(self.repo), self.run
         sync = SyncRun(repo=project.repo.id, ref=run.ref)
         if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
-            return [sync]
+            return [await after_the_backlog(project, self, sync, at=self.at)]
         if project.config.watches(run.workflow, run.workflow_file):
             # Store the run now, so that we notice if it never ends or if it outdates another run.
             target = await known_target(project, run)
             async with ctx.db.write(lock=project.lock) as session:
                 await runs.save_run(session, project.repo, run, target)
-        return [sync] if run.is_rerun else []
+        return [await after_the_backlog(project, self, sync)] if run.is_rerun else []
 
 
 @declare("job-ended", key="job:{repo.id}:{job.id}")
@@ -55,7 +60,8 @@ class JobEnded(Event):
             and job.attempt == 1
             and not project.config.reads_passing(job.name, *await self._workflow_names(project))
         )
-        return [] if can_wait else [SyncRun(repo=project.repo.id, ref=self.ref)]
+        sync = SyncRun(repo=project.repo.id, ref=self.ref)
+        return [] if can_wait else [await after_the_backlog(project, self, sync)]
 
     async def _workflow_names(self, project: Project) -> tuple[str | None, ...]:
         """Prefer the stored run's names, since the payload lacks the workflow's file."""
@@ -79,7 +85,8 @@ class StatusSeen(Event):
                 session, project.repo.id, status, locator=ref.locator if ref else None
             )
         if ref is not None:
-            return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)]
+            sync = SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)
+            return [await after_the_backlog(project, self, sync, at=status.at)]
         if status.outcome is Outcome.PENDING:
             return []
         pull = await pull_at(project, status.sha, ask=False)

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.demo.github import failed, lost, passed
+from bot.demo.jenkins import FakeJenkins
 from tests.support.chat import CHANNEL
 from tests.support.dashboard import visiting
 from tests.support.maintenance import maintain
@@ -81,9 +82,46 @@ async def test_the_variable_wins_until_a_restart_without_it(github, repo, worksp
         await old[1].say("maintainer", "/warpwatch rerun")
         pending = bot.queue.ready
     async with open_bot(github, **settings) as bot:
-        bot.queue.put(*pending)
+        bot.queue.ready += pending
         await bot.settle()
         await expect_only_fresh_news(bot, repo, workspace, stale, old)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(
+    ("system", "switch", "is_lost"),
+    [
+        ("actions", "variable", False),
+        ("jenkins", "variable", False),
+        ("actions", "variable", True),
+        ("actions", "file", False),
+    ],
+)
+async def test_a_queued_or_redelivered_event_is_old_news(
+    github, repo, database_url, system, switch, is_lost
+):
+    async with FakeJenkins(repo) as jenkins:
+        ci = jenkins if system == "jenkins" else repo
+        settings = {"DATABASE_URL": database_url, **jenkins.environment}
+        configure(repo, "mode: observe" if switch == "file" else "")
+        mode = "observe" if switch == "variable" else "active"
+        async with open_bot(github, WARPWATCH_MODE=mode, **settings) as bot:
+            old, unfinished = await repo.open_pull(), await repo.open_pull()
+            await bot.settle()
+            github.webhooks.drop = lambda _: is_lost
+            going = await ci.start_run(unfinished, ["test"])
+            await ci.run("main", {"memcheck": failed(WRITE)})
+            run = await ci.run(old, {"test": lost(), "docs": passed()})
+            await old.say("maintainer", "/warpwatch rerun")
+            github.webhooks.drop, pending = lambda _: False, bot.queue.ready
+        configure(repo, "")
+        async with open_bot(github, **settings) as bot:
+            bot.queue.ready += pending
+            await maintain(bot)
+            assert (old.bot_comments, run.reruns, repo.issues) == ([], [], [])
+            await going.play({"test": failed(WRITE)})
+            await bot.settle()
+        assert verdicts(unfinished) == ["broken-base"]
 
 
 @ON_SQLITE

@@ -20,6 +20,8 @@ def upgrade() -> None:
             table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
         )
     op.add_column("repos", sa.Column("config_breakage", sa.Text(), nullable=True))
+    for name in ("activated_at", "observed_until"):
+        op.add_column("repos", sa.Column(name, sa.DateTime(), nullable=True))
     op.add_column("pulls", sa.Column("labels", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("runs", sa.Column("observed_attempt", _INTEGER, nullable=True))
     op.create_table(
