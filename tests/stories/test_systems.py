@@ -15,6 +15,7 @@ from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
+    ON_SQLITE,
     RACE,
     WRITE,
     assertion,
@@ -77,6 +78,17 @@ async def test_a_lost_runner_is_rerun_once(bot, github, repo, ci):
     assert (verdicts(pull), len(ci.reruns)) == (["infrastructure"], 1)
     await bot.replay(run)
     assert "All 2 jobs passed" in headline(pull) and len(ci.reruns) == 1
+
+
+@ON_SQLITE
+async def test_a_lost_runner_that_is_seen_before_its_run_ends_is_rerun(bot, repo, ci):
+    pull = await repo.open_pull()
+    run = await ci.start_run(pull, ["test", "slow"])
+    await run.finish_job("test", lost())
+    await bot.settle()
+    await run.finish()
+    await bot.settle()
+    assert (verdicts(pull), len(run.reruns)) == (["infrastructure"], 1)
 
 
 async def test_a_defect_in_green_jobs_of_main_is_one_issue(bot, repo, ci):

@@ -111,6 +111,9 @@ def _stage_job(build: Build, stage: Stage, *, name: str, url: str) -> Job:
 
 
 def _stage_outcome(listed: Outcome, ending: Ending) -> tuple[Outcome, str | None]:
+    if ending is Ending.RUNNING and listed is Outcome.CANCELLED:
+        # Only the build's end tells a lost agent or a timeout from an abort by a person.
+        return Outcome.PENDING, None
     if ending is Ending.RUNNING or listed is Outcome.SKIPPED:
         return listed, None
     if ending is Ending.CANCELLED:
