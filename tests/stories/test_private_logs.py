@@ -142,8 +142,10 @@ def marks_in(text):
 async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, request):
     server = request.getfixturevalue(system)
     pull = await play(bot, repo, server)
+    assert f"No excerpt, because [the build's log]({server.runs[0].url}" in pull.report
     write = findings(pull.report)[0][0]
-    for command in ("explain", "flaky", "flaky test_read", "flaky Sort", f"mute {write} known"):
+    queries = ("explain", "flaky", "flaky test_read", "flaky Sort")
+    for command in (*queries, f"mute {write} known", "rerun"):
         await pull.say("maintainer", f"/warpwatch {command}")
         await bot.settle()
 
@@ -151,7 +153,7 @@ async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, requ
     assert marks_in(sent) == marks_in(shown) == []
     for fact in ("Out-of-bounds write in", "fill_kernel", "src/copying.cu:14", TEST, "Sort.Stable"):
         assert fact in sent and fact in shown
-    assert f"No excerpt, because [the build's log]({server.runs[0].url}" in pull.report
+    assert "probably fail again: nothing shows that the compile error comes" in sent
     assert "is failing its jobs" in sent and "will file no issue of its own" in sent
     async with visiting(bot.url) as visitor:
         assert (await visitor.json("/tests", q=MARK))["tests"]["items"] == []

@@ -21,6 +21,7 @@ from bot.service.commands.context import CommandContext, CommandResult, Declined
 from bot.service.context import Project
 from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
+from bot.service.privacy.posts import withheld_from_posts
 from bot.service.pulls import store_pull
 from bot.service.reruns import requests
 from bot.service.reruns.decide import DecideRerun
@@ -29,6 +30,7 @@ from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work
 from bot.triage import rerun_requests as rules
 from bot.triage.job_status import job_statuses
+from bot.triage.privacy.views import for_the_public
 
 
 @dataclass(frozen=True)
@@ -248,6 +250,8 @@ async def _warn(given: CommandContext, command: Rerun, found: _FetchedRun) -> li
             to = given.requester.news
             audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
             key = f"steady:{row.repo_id}:{outbox.digest(audience, finding.fingerprint)}"
+            if isinstance(to, ToThread):
+                finding = for_the_public(finding, await withheld_from_posts(project))
             warning = (
                 "Rerunning as asked, but it will probably fail again: nothing shows that the ",
                 *naming.in_sentence(finding),
