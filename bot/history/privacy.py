@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.tables import (
     DecisionRow,
+    FailedTestRow,
     FingerprintRow,
     IssueRow,
     JobRow,
@@ -14,9 +15,12 @@ from bot.history.tables import (
     RunRow,
     SightingRow,
 )
+from bot.history.tables.commands import OutboxRow
 from bot.models.decisions import Subject
 from bot.models.facts import Sighting
+from bot.models.findings import Finding
 from bot.models.machines import Machines
+from bot.models.messages import ToThread
 from bot.models.repos import IssueState, PullState
 from bot.models.text import Link
 from bot.triage.families import family
@@ -114,6 +118,46 @@ async def open_issues(
     """Return the open issues with a bug that a private log of these CI systems has shown."""
     query = select(IssueRow).filter_by(repo_id=repo_id, state=IssueState.OPEN)
     return list(await session.scalars(query.where(IssueRow.id.in_(_issues(repo_id, systems)))))
+
+
+async def threads(session: AsyncSession, repo_id: int, systems: Collection[str]) -> list[int]:
+    """Return the pull requests and issues where we may have quoted these systems, newest first."""
+    pulls = select(PullRow.number).filter_by(repo_id=repo_id).where(PullRow.comment_id.is_not(None))
+    filed = select(IssueRow.number).filter_by(repo_id=repo_id).where(_is_of(repo_id, systems))
+    replied = await session.scalars(select(OutboxRow.to).filter_by(repo_id=repo_id))
+    numbers = {
+        *await session.scalars(pulls.where(PullRow.number.in_(_pulls(repo_id, systems)))),
+        *await session.scalars(filed),
+        *(to.number for to in replied if isinstance(to, ToThread)),
+    }
+    return sorted(filter(None, numbers), reverse=True)
+
+
+async def is_of_private_logs(
+    session: AsyncSession, issue: IssueRow, systems: Collection[str]
+) -> bool:
+    query = select(IssueRow.id).where(IssueRow.id == issue.id, _is_of(issue.repo_id, systems))
+    return await session.scalar(query) is not None
+
+
+async def stored_words(
+    session: AsyncSession, repo_id: int, systems: Collection[str]
+) -> tuple[list[Finding], list[str]]:
+    """Return the findings of these systems' private logs, and their tests that have parameters."""
+    bugs = select(FingerprintRow.finding).filter_by(repo_id=repo_id)
+    findings = bugs.where(FingerprintRow.fingerprint.in_(_bugs(repo_id, systems)))
+    tests = select(FailedTestRow.name).where(
+        FailedTestRow.repo_id == repo_id,
+        FailedTestRow.private_to.in_(systems),
+        FailedTestRow.name != FailedTestRow.bare_name,
+    )
+    return list(await session.scalars(findings)), list(await session.scalars(tests.distinct()))
+
+
+def _is_of(repo_id: int, systems: Collection[str]) -> ColumnElement[bool]:
+    """Match the issues that have such a bug, and those that were named after one that has moved."""
+    named = IssueRow.primary_fingerprint.in_(_bugs(repo_id, systems))
+    return named | IssueRow.id.in_(_issues(repo_id, systems))
 
 
 def _is_quotable(withheld: Set[str]) -> ColumnElement[bool]:

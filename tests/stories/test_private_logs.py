@@ -197,6 +197,13 @@ async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url
     allowed = {} if repo.private else {"WARPWATCH_PUBLISH_LOGS": "Jenkins, buildkite"}
     async with open_bot(github, **settings, **allowed) as bot:
         pull = await play(bot, repo, jenkins)
+        for command in ("flaky test_read", "flaky Sort", "help"):
+            await repo.pulls[1].say("maintainer", f"/warpwatch {command}")
+        await repo.pulls[1].close()
+        await pull.toggle_label("no-warpwatch")
+        await repo.issues[0].close()
+        await next(each for each in repo.issues if "Compile" in each.title).close("not_planned")
+        await bot.settle()
     for text in ("canary-agent", "canary-lib", "canary.corp/ci", "[canary-2]", "=31337"):
         assert text in posts(repo)
     stale = next(issue for issue in repo.issues if issue.title.startswith("OSError: "))
@@ -214,6 +221,7 @@ async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url
             await maintain(bot)
         assert marks_in(posts(repo)) == marks_in(await pages(bot)) == []
         assert (findings(pull.report), [(i.state, tracked(i)) for i in repo.issues]) == before
+        assert "/warpwatch rerun" in "".join(each.body for each in repo.pulls[1].bot_comments)
         written = len(github.writes)
         await maintain(bot)
     assert len(github.writes) == written

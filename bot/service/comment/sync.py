@@ -58,7 +58,9 @@ class SyncComment(Work):
             if (live.head_sha, live.base, live.state) != (pull.head_sha, pull.base, pull.state):
                 return [SyncComment(repo=self.repo, pull=self.pull)]
             pull = live
-        if held := why_no_comment(pull, project.config, is_new=is_new and not view.explain):
+        held = why_no_comment(pull, project.config, is_new=is_new and not view.explain)
+        # A label does not keep a private log's text in a comment, whose digest is then cleared.
+        if held and (is_new or row.comment_digest is not None):
             await _record(project, row, view, Decision(Choice.WITHHELD, held))
             if is_new:
                 async with ctx.db.write() as session:

@@ -10,6 +10,7 @@ from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.issues.sync import SyncIssues
 from bot.service.machines import outage_issue
+from bot.service.privacy.threads import RewriteThreads
 from bot.service.work import Work, declare
 
 
@@ -29,6 +30,7 @@ class RewritePosts(Work):
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
             exposed = _exposed(ctx, await session.get_one(RepoRow, self.repo))
+            threads = await privacy.threads(session, self.repo, ctx.unpublished)
             known = await machines.outages(session, project.repo.installation)
         outages = [
             row for row in known if exposed and row.issue and row.faults[0].repo == self.repo
@@ -37,11 +39,12 @@ class RewritePosts(Work):
             await _rewrite_outage(project, outage)
         async with ctx.db.write(lock=project.lock) as session:
             if exposed:
-                await _outdate_posts(session, project, exposed, has_outages=bool(outages))
+                await _outdate_posts(session, project, exposed, has_posts=bool(outages or threads))
             pulls = await privacy.commented_pulls(session, self.repo, SYSTEMS_WITH_PRIVATE_LOGS)
         outdated = (row.number for row in pulls if not row.comment_digest)
         comments = (SyncComment(repo=self.repo, pull=number) for number in outdated)
-        return [*comments, SyncIssues(repo=self.repo)] if project.writes_enabled else []
+        older = RewriteThreads(repo=self.repo, numbers=tuple(threads))
+        return [*comments, SyncIssues(repo=self.repo), older] if project.writes_enabled else []
 
 
 def _exposed(ctx: Context, row: RepoRow) -> frozenset[str]:
@@ -49,17 +52,15 @@ def _exposed(ctx: Context, row: RepoRow) -> frozenset[str]:
 
 
 async def _outdate_posts(
-    session: AsyncSession, project: Project, exposed: frozenset[str], *, has_outages: bool
+    session: AsyncSession, project: Project, exposed: frozenset[str], *, has_posts: bool
 ) -> None:
     repo = project.repo.id
-    pulls = await privacy.commented_pulls(session, repo, exposed)
-    trackers = await privacy.open_issues(session, repo, exposed)
-    if not project.writes_enabled and (pulls or trackers or has_outages):
+    if not project.writes_enabled and has_posts:
         return  # Maintenance tries again, and until then the dashboard hides the decisions' text.
     await privacy.remove_quotes(session, repo, exposed)
-    for pull in pulls:
+    for pull in await privacy.commented_pulls(session, repo, exposed):
         pull.comment_digest = None
-    for issue in trackers:
+    for issue in await privacy.open_issues(session, repo, exposed):
         issue.digest, issue.due_at = None, issues.AT_ONCE
     row = await session.get_one(RepoRow, repo)
     row.quoted = (row.quoted or frozenset()) - exposed
