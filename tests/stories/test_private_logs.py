@@ -142,8 +142,10 @@ def marks_in(text):
 async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, request):
     server = request.getfixturevalue(system)
     pull = await play(bot, repo, server)
+    assert f"No excerpt, because [the build's log]({server.runs[0].url}" in pull.report
     write = findings(pull.report)[0][0]
-    for command in ("explain", "flaky", "flaky test_read", "flaky Sort", f"mute {write} known"):
+    queries = ("explain", "flaky", "flaky test_read", "flaky Sort")
+    for command in (*queries, f"mute {write} known", "rerun"):
         await pull.say("maintainer", f"/warpwatch {command}")
         await bot.settle()
 
@@ -151,7 +153,7 @@ async def test_nothing_of_a_private_log_is_shown(bot, github, repo, system, requ
     assert marks_in(sent) == marks_in(shown) == []
     for fact in ("Out-of-bounds write in", "fill_kernel", "src/copying.cu:14", TEST, "Sort.Stable"):
         assert fact in sent and fact in shown
-    assert f"No excerpt, because [the build's log]({server.runs[0].url}" in pull.report
+    assert "probably fail again: nothing shows that the compile error comes" in sent
     assert "is failing its jobs" in sent and "will file no issue of its own" in sent
     async with visiting(bot.url) as visitor:
         assert (await visitor.json("/tests", q=MARK))["tests"]["items"] == []
@@ -195,6 +197,13 @@ async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url
     allowed = {} if repo.private else {"WARPWATCH_PUBLISH_LOGS": "Jenkins, buildkite"}
     async with open_bot(github, **settings, **allowed) as bot:
         pull = await play(bot, repo, jenkins)
+        for command in ("flaky test_read", "flaky Sort", "help"):
+            await repo.pulls[1].say("maintainer", f"/warpwatch {command}")
+        await repo.pulls[1].close()
+        await pull.toggle_label("no-warpwatch")
+        await repo.issues[0].close()
+        await next(each for each in repo.issues if "Compile" in each.title).close("not_planned")
+        await bot.settle()
     for text in ("canary-agent", "canary-lib", "canary.corp/ci", "[canary-2]", "=31337"):
         assert text in posts(repo)
     stale = next(issue for issue in repo.issues if issue.title.startswith("OSError: "))
@@ -212,6 +221,7 @@ async def test_what_was_quoted_is_taken_back(github, repo, jenkins, database_url
             await maintain(bot)
         assert marks_in(posts(repo)) == marks_in(await pages(bot)) == []
         assert (findings(pull.report), [(i.state, tracked(i)) for i in repo.issues]) == before
+        assert "/warpwatch rerun" in "".join(each.body for each in repo.pulls[1].bot_comments)
         written = len(github.writes)
         await maintain(bot)
     assert len(github.writes) == written
