@@ -195,11 +195,13 @@ class Connection:
     async def _send(self, request: Request, etag: str | None = None) -> Response:
         is_write = request.method != "GET"
         self.limits.check(is_write=is_write)
-        token = await self.credentials.token()
-        response = await self.transport.send(request, token, etag)
         # A request that got a 401 had no effect, so even a write may be sent again.
-        if response.status == HTTPStatus.UNAUTHORIZED and self.credentials.reject(token):
-            response = await self.transport.send(request, await self.credentials.token(), etag)
+        for _ in range(1 + self.credentials.renewals):
+            token = await self.credentials.token()
+            response = await self.transport.send(request, token, etag)
+            refused = response.status == HTTPStatus.UNAUTHORIZED
+            if not (refused and self.credentials.reject(token, response.message)):
+                break
         self.limits.observe(response.status, response.headers, response.message, is_write=is_write)
         return response
 

@@ -1,46 +1,54 @@
 """The three kinds of credentials: the App's key, an installation's token and a plain token."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import jwt
 
-from bot.github.clock import GitHubClock
+from bot.github.clock import GUESSES, GitHubClock
 from bot.settings import rsa_key
 
-# GitHub refuses a JWT from the future, or one that ends over ten minutes from now. These leave a
-# minute's room on each side.
-JWT_BACKDATED_SECONDS = 60
-JWT_SECONDS = 9 * 60
-# A JWT that is reused for only this long never expires in flight.
-JWT_REUSE_SECONDS = 5 * 60
+# GitHub refuses a JWT from the future, or one that ends over ten minutes from now. These leave four
+# minutes' room on each side, even for a JWT that is reused.
+JWT_BACKDATED_SECONDS = 240
+JWT_SECONDS = 330
+JWT_REUSE_SECONDS = 60
 # A token is dropped this long before it expires, to allow for slow calls.
 EXPIRY_MARGIN_SECONDS = 5 * 60
 
+_ABOUT_TIME = re.compile(r"\b(iat|exp|expir\w+|issued|future|clock)\b", re.IGNORECASE)
+
 
 class Credentials(Protocol):
+    renewals: ClassVar[int]
+    """How many new tokens one request may try."""
+
     async def token(self) -> str:
         """Return the bearer token to send."""
 
-    def reject(self, token: str) -> bool:
+    def reject(self, token: str, message: str) -> bool:
         """Record that GitHub answered 401 to `token`, and say whether a new one is worth trying."""
 
 
 @dataclass(frozen=True)
 class PlainToken:
     value: str = field(repr=False)
+    renewals: ClassVar[int] = 0
 
     async def token(self) -> str:
         return self.value
 
-    def reject(self, token: str) -> bool:
+    def reject(self, token: str, message: str) -> bool:
         return False
 
 
 class AppKey:
     """Signs JWTs with GitHub's time, which our own clock may be far from."""
+
+    renewals: ClassVar[int] = len(GUESSES) + 1
 
     def __init__(self, app_id: str, private_key: str, clock: GitHubClock) -> None:
         self._app_id = app_id
@@ -60,8 +68,10 @@ class AppKey:
             self._signed_at, self._ahead_when_signed = now, self._clock.ahead
         return self._jwt
 
-    def reject(self, token: str) -> bool:
-        """A new JWT helps only if the refusal's `Date` has shown that this one had a wrong time."""
+    def reject(self, token: str, message: str) -> bool:
+        """A new JWT helps only if this one had a wrong time, by the refusal's `Date` or words."""
+        if token == self._jwt and not self._clock_has_moved() and _ABOUT_TIME.search(message):
+            self._clock.guess_again()
         return token != self._jwt or self._clock_has_moved()
 
     def _clock_has_moved(self) -> bool:
@@ -70,6 +80,8 @@ class AppKey:
 
 class InstallationToken:
     """A cached token. Callers that need a new one at the same time share one request."""
+
+    renewals: ClassVar[int] = 1
 
     def __init__(
         self, mint: Callable[[], Awaitable[tuple[str, float]]], clock: GitHubClock
@@ -88,7 +100,7 @@ class InstallationToken:
             self._renewal = asyncio.create_task(self._renew())
         return await asyncio.shield(self._renewal)
 
-    def reject(self, token: str) -> bool:
+    def reject(self, token: str, message: str) -> bool:
         if token == self._token:
             self._good_until = 0.0
         return True

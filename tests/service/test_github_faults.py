@@ -129,3 +129,18 @@ async def test_a_wrong_clock_costs_one_call(database_url, ahead):
     assert verdicts(pull) == ["new"]
     assert sum(call.status == 401 for call in github.calls) <= 1
     assert len(github.auth.tokens) == 1
+
+
+@pytest.mark.parametrize(("ahead", "error"), [(-120, 120), (-600, 600), (900, -900), (0, -86400)])
+async def test_a_date_header_that_is_wrong_loses_no_work(database_url, ahead, error):
+    async with FakeGitHub(clock_ahead=ahead) as github:
+        github.date_error = error
+        repo = github.add_repo()
+        async with open_bot(github, DATABASE_URL=database_url) as bot:
+            pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
+            refused = sum(call.status == 401 for call in github.calls)
+            github.auth.expire_tokens()
+            await pull.say(MAINTAINER, "/warpwatch help")
+            await bot.settle()
+    assert (verdicts(pull), len(replies(pull))) == (["new"], 1)
+    assert sum(call.status == 401 for call in github.calls) == refused + 1

@@ -25,7 +25,9 @@ def api_application(github: GitHubState, prefix: str) -> web.Application:
         call = Call(method=request.method, path=path, query=dict(request.query), body=body)
         github.calls.append(call)
         response = await github.faults.apply(request, handler)
-        response.headers["Date"] = formatdate(github.wall_clock.time(), usegmt=True)
+        response.headers["Date"] = formatdate(
+            github.wall_clock.time() + github.date_error, usegmt=True
+        )
         call.status = response.status
         return response
 

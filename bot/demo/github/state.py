@@ -19,6 +19,8 @@ class GitHubState:
         self.wall_clock = self.world.wall_clock
         self.webhooks = self.world.webhooks
         self.auth = Auth(self.app, rate_limit, self.wall_clock)
+        self.date_error = 0.0
+        """How many seconds the `Date` header is off by, as when a proxy writes it."""
         self.faults = Faults()
         self.storage = Storage()
         self.calls: list[Call] = []
