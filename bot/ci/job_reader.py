@@ -66,7 +66,8 @@ class JobReader:
         notes = JobNotes(failed=job.outcome is Outcome.FAILED)
         try:
             notes, unnoted = await self._notes(job, seconds)
-            if skip_cancelled and job.outcome is Outcome.CANCELLED and not notes.failed:
+            is_cancelled = job.outcome is Outcome.CANCELLED and not notes.failed
+            if skip_cancelled and is_cancelled and not unnoted:
                 return JobReading(LogState.SKIPPED, Reading(), failed=False)
             chunks = watch(self.system.log(self.repo, self.ref, job))
             read = await self._read(job, notes, paced(chunks, HURRIED) if hurry else chunks)
@@ -74,6 +75,8 @@ class JobReader:
             log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
+        if is_cancelled and unnoted:
+            return _without_notes(read, unnoted)
         if notes.failed and not is_explained(read.reading):
             read = await self._with_reports(job, read, seconds)
         if not any(cause.kind.is_about_the_code for cause in read.reading.causes):
@@ -87,7 +90,7 @@ class JobReader:
         return (await self.readers.read(head, failed=False)).commit
 
     async def _notes(self, job: Job, seconds: float | None) -> tuple[JobNotes, Exception | None]:
-        """Return a job's notes, or for a failed job the reason why it must do without them."""
+        """Return a job's notes, or the reason why it must do without them."""
         if job.outcome is Outcome.PASSED:
             return JobNotes(), None
         failed = job.outcome is Outcome.FAILED
@@ -95,9 +98,7 @@ class JobReader:
             async with within(seconds, "the job's annotations"):
                 notes = await self.system.notes(self.repo, self.ref, job)
         except UnavailableError as error:
-            if not failed:  # Only the notes tell a job that timed out from one that was cancelled.
-                raise
-            return JobNotes(failed=True, cut_short=job.cut_short), error
+            return JobNotes(failed=failed, cut_short=job.cut_short), error
         return replace(notes, failed=failed or notes.failed), None
 
     async def _read(self, job: Job, notes: JobNotes, chunks: Chunks) -> JobReading:
@@ -157,6 +158,13 @@ class JobReader:
         )
         unread += report.notes if report.read_in_part else ()
         return with_unread(reading, *unread) if unread else reading, late
+
+
+def _without_notes(read: JobReading, error: Exception) -> JobReading:
+    """Judge a cancelled job that may have timed out. It has failed if its log shows a fault."""
+    if any(cause.kind.is_about_the_code for cause in read.reading.causes):
+        return replace(read, failed=True, error=error)
+    return JobReading(LogState.UNAVAILABLE, without_log(str(error), failed=False), False, error)
 
 
 async def _until_cut(chunks: Chunks, unread: list[str]) -> Chunks:

@@ -61,6 +61,8 @@ async def save_reading(
         job.outcome = Outcome.FAILED
         ignored = stranger and await repos.is_known_stranger(session, run)
         job.machine_fault = None if ignored else _is_machine_fault(causes)
+    elif log is LogState.SKIPPED:  # It may have counted as failed until its annotations came.
+        job.outcome, job.machine_fault = Outcome.CANCELLED, None
     job.log, job.summary = log, _summary(reading)
     job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
     if reading.passed or reading.finished_files or (reading.tests and not failed):

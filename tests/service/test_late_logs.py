@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from bot import http
 from bot.ci import job_reader
-from bot.demo.github import failed, lost, passed, timed_out
+from bot.demo.github import cancelled, failed, lost, passed, timed_out
 from bot.service.retries import LATE_LOG_WAITS, SHORT_RETRIES
 from tests.support.maintenance import maintain
 from tests.support.stories import (
@@ -95,3 +95,16 @@ async def test_a_passing_log_that_could_not_be_fetched_is_asked_for_again(bot, g
     github.storage.faults.clear()
     await maintain(bot)
     assert issue.state == "closed"
+
+
+@pytest.mark.parametrize(("ending", "at_last"), [(timed_out, ["new", "new"]), (cancelled, [])])
+async def test_a_cancelled_job_without_annotations_is_judged_by_its_log(
+    bot, github, repo, ending, at_last
+):
+    github.faults.add("GET", "/annotations$", times=None)
+    jobs = {"test": ending(WRITE), "docs": cancelled(), "build": failed(DISK_FULL)}
+    pull, run = await at_first(bot, repo, jobs)
+    assert (sorted(verdicts(pull)), run.reruns) == (["infrastructure", "new"], [])
+    github.faults.clear()
+    await bot.settle()
+    assert sorted(verdicts(pull)) == ["infrastructure", *at_last]
