@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.clock import MAX_SKEW
@@ -33,6 +33,7 @@ class Schedule:
 # What `ask_later` notes is asked for at the next pass, and then for about a day.
 _FOR_A_DAY = tuple(timedelta(minutes=wait) for wait in (0, 0, 15, 60, 240, 1080, 0))
 PASSING_LOGS = Schedule(kind="passing-log", waits=_FOR_A_DAY, limit=50)
+COMPARISONS = Schedule(kind="comparison", waits=_FOR_A_DAY, limit=50)
 STANDINGS = Schedule(kind="standing", waits=_FOR_A_DAY, limit=50)
 
 
@@ -79,6 +80,11 @@ async def ask_later(session: AsyncSession, repo_id: int, schedule: Schedule, key
     first = {"repo_id": repo_id, "kind": schedule.kind, "key": str(key), "tries": 1}
     noting = insert(session, RecoveryAttemptRow).values(asked_at=datetime.now(UTC), **first)
     await session.execute(noting.on_conflict_do_nothing())
+
+
+async def stop_asking(session: AsyncSession, repo_id: int, schedule: Schedule, key: int) -> None:
+    noted = {"repo_id": repo_id, "kind": schedule.kind, "key": str(key)}
+    await session.execute(delete(RecoveryAttemptRow).filter_by(**noted))
 
 
 async def still_to_ask(session: AsyncSession, repo_id: int, schedule: Schedule) -> list[str]:

@@ -117,6 +117,8 @@ class Project:
     """Why nothing may be written, if that is so."""
     hangs: Counter[str] = field(default_factory=Counter, compare=False)
     """How often this piece of work has waited in vain for each kind of optional evidence."""
+    missed: set[str] = field(default_factory=set, compare=False)
+    """The kinds of optional evidence that GitHub has failed to give this piece of work."""
 
     @property
     def db(self) -> Database:

@@ -27,6 +27,7 @@ async def optional(
     """Return what `fetch` gives within `seconds`, or None. Only a rate limit raises."""
     key = (project.repo.id, kind, subject)
     if key in project.ctx.hung or project.hangs[kind] >= MAX_HANGS_OF_A_KIND:
+        project.missed.add(kind)
         return None
     try:
         async with within(seconds, f"the {kind}"):
@@ -37,6 +38,7 @@ async def optional(
     except NotFoundError:
         return None
     except (RefusedError, UnavailableError) as error:
+        project.missed.add(kind)
         if isinstance(error, TooSlowError):
             project.ctx.hung[key] = True
             project.hangs[kind] += 1

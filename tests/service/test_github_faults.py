@@ -14,6 +14,7 @@ from tests.support.stories import (
     ON_SQLITE,
     WRITE,
     assertion,
+    configure,
     flip_on_main,
     on_main,
     on_pull,
@@ -93,6 +94,19 @@ async def test_a_diff_that_cannot_be_listed_hides_no_edit_of_a_flaky_test(
     github.faults.add("GET", failing, status=500, times=None)
     pull, _ = await on_pull(bot, repo, {"test": assertion()}, files=[edits])
     assert verdicts(pull) == [verdict]
+
+
+async def test_a_verdict_without_a_comparison_is_corrected_when_github_recovers(bot, github, repo):
+    configure(repo, "backfill_days: 0")
+    await several_on_main(bot, repo, 2, {"test": failed(WRITE)})
+    github.faults.add("GET", "/compare/", status=503, times=None)
+    pull = await repo.open_pull()
+    await bot.run(repo, pull, {"test": failed(WRITE)}, event="push")
+    await maintain(bot)
+    assert verdicts(pull) == ["new"]
+    github.faults.clear()
+    await maintain(bot, minutes=5)
+    assert verdicts(pull) == ["broken-base"]
 
 
 async def test_a_comparison_that_hangs_is_waited_for_once(bot, github, repo, monkeypatch):

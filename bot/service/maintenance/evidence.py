@@ -1,19 +1,23 @@
-"""Asks again for what a verdict had to do without: a passing job's log, or an author's standing."""
+"""Asks again for what a verdict had to do without: a log, a comparison or an author's standing."""
 
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, recovery, sightings
-from bot.history.recovery import PASSING_LOGS, STANDINGS, Schedule
+from bot.history import issues, recovery, repos, sightings
+from bot.history.recovery import COMPARISONS, PASSING_LOGS, STANDINGS, Schedule
 from bot.history.tables import JobRow, PullRow, RunRow
 from bot.models.facts import LogState
+from bot.service.comment.sync import SyncComment
 from bot.service.context import Context
 from bot.service.ingest.late_logs import ReadLateLog
 from bot.service.ingest.logs import job_of
 from bot.service.ingest.strangers import check_author
+from bot.service.ingest.targets import why_outdated
 from bot.service.issues.sync import SyncIssues
+from bot.service.reruns.decide import DecideRerun
+from bot.service.verdicts.assess import assess_run, lacked_evidence
 from bot.service.verdicts.reassess import reassess_after_flips, reassess_showing
 from bot.service.work import QueueName, Work, declare
 
@@ -33,6 +37,9 @@ async def overdue_evidence(session: AsyncSession, repo: int, at: datetime) -> li
     pulls = [str(number) for number in await session.scalars(unchecked)]
     for key in (await recovery.due_retries(session, repo, STANDINGS, pulls, at)).due:
         work.append(RecheckAuthor(repo=repo, pull=int(key)))
+    uncompared = await recovery.still_to_ask(session, repo, COMPARISONS)
+    for key in (await recovery.due_retries(session, repo, COMPARISONS, uncompared, at)).due:
+        work.append(CompareAgain(repo=repo, run=int(key)))
     return work
 
 
@@ -63,3 +70,27 @@ class RecheckAuthor(Work):
             *await reassess_after_flips(project, flipped),
             *await reassess_showing(project, shown - flipped),
         ]
+
+
+@declare("compare-again", key="upkeep:{repo}", queue=QueueName.PERIODIC)
+class CompareAgain(Work):
+    """Assess a pull request's run whose verdicts were given without a comparison or its diff."""
+
+    repo: int
+    run: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            run = await session.get(RunRow, self.run)
+            pull = await repos.get_pull(session, self.repo, run.pull) if run and run.pull else None
+        work: list[Work] = []
+        if run and pull and not why_outdated(run, pull):
+            await assess_run(project, run)
+            work.append(SyncComment(repo=self.repo, pull=pull.number))
+            if lacked_evidence(project):  # What did come may have changed a verdict.
+                return work
+            work.append(DecideRerun(repo=self.repo, run=self.run, again=True))
+        async with ctx.db.write() as session:
+            await recovery.stop_asking(session, self.repo, COMPARISONS, self.run)
+        return work

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, job_attempts, repos, runs, sightings, verdicts
+from bot.history import issues, job_attempts, recovery, repos, runs, sightings, verdicts
 from bot.history.bases import Base
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_facts import gather_verdict_facts
@@ -60,6 +60,11 @@ async def assess_run(project: Project, run: RunRow) -> AssessedCommit:
     return await _assess(project, verdicts.commit_of(run), run)
 
 
+def lacked_evidence(project: Project) -> bool:
+    """Say whether GitHub has failed a call that this work's verdicts may turn on."""
+    return not project.missed.isdisjoint(("comparison", "diff"))
+
+
 async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -> AssessedCommit:
     async with project.db.read() as session:
         stored = await verdicts.of_commit(session, key)
@@ -80,8 +85,18 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
     # Another worker may have stored verdicts from newer facts, and then we assess afresh.
     if assessments != stored and not await _store(project, key, assessments, instead_of=stored):
         return await _assess(project, key, run)
+    if commit.pull and lacked_evidence(project):
+        await _ask_later(project, commit)
     trackers = await _trackers(project, commit.bugs, assessments)
     return replace(commit, assessments=assessments, issues=trackers)
+
+
+async def _ask_later(project: Project, commit: AssessedCommit) -> None:
+    """Have maintenance assess the red runs again, since no event may come to do it."""
+    async with project.db.write() as session:
+        for run in commit.runs:
+            if not run.backfilled and any(job.causes for job in commit.jobs_of(run)):
+                await recovery.ask_later(session, run.repo_id, recovery.COMPARISONS, run.id)
 
 
 async def _load_commit(session: AsyncSession, key: CommitKey, run: RunRow | None) -> AssessedCommit:
