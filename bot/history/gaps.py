@@ -39,12 +39,15 @@ async def note_start(session: AsyncSession) -> bool:
     return True
 
 
-async def note_loss(session: AsyncSession, repo_id: int, since: datetime, until: datetime) -> None:
-    """Record that a repository has to catch up."""
+async def note_loss(
+    session: AsyncSession, repo_id: int, since: datetime, until: datetime, *, proven: bool
+) -> None:
+    """Record that a repository has to catch up. Unless a loss is `proven`, it is a precaution."""
     earlier = await session.get(GapRow, repo_id)
-    since = min(since, earlier.since) if earlier and earlier.is_open else since
+    if earlier and earlier.is_open:
+        since, proven = min(since, earlier.since), proven or earlier.lost
     await upsert(
-        session, GapRow, repo_id=repo_id, since=since, until=until, is_open=True, lost=True
+        session, GapRow, repo_id=repo_id, since=since, until=until, is_open=True, lost=proven
     )
 
 
@@ -73,6 +76,12 @@ async def is_backfilling(session: AsyncSession) -> bool:
 async def is_catching_up(session: AsyncSession, repo_id: int) -> bool:
     query = select(GapRow.until).where(GapRow.repo_id.in_((NO_REPO, repo_id)), GapRow.is_open)
     return any(_is_recent(until) for until in await session.scalars(query))
+
+
+async def is_a_precaution(session: AsyncSession, repo_id: int) -> bool:
+    """Say whether a repository catches up only because GitHub could not rule out a loss."""
+    whole, own = await session.get(GapRow, NO_REPO), await session.get(GapRow, repo_id)
+    return bool(whole and own and not whole.is_open and not own.lost)
 
 
 async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:

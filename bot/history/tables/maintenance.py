@@ -66,4 +66,4 @@ class GapRow(Base):
     is_open: Mapped[bool]
     """The gap has not been looked into yet, or the repository has not caught up."""
     lost: Mapped[bool]
-    """Events in the gap were accepted and forgotten, or GitHub could not rule that out."""
+    """Events in the gap were accepted and forgotten. For the App, also if that is in doubt."""

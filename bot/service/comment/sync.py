@@ -38,7 +38,7 @@ class SyncComment(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
-        await wait_for_catch_up(project)
+        await wait_for_catch_up(project, pull=self.pull)
         async with ctx.db.read() as session:
             row = await session.get(PullRow, (self.repo, self.pull))
         if row is None:

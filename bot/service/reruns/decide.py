@@ -39,7 +39,7 @@ class DecideRerun(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
-        await wait_for_catch_up(project)
+        await wait_for_catch_up(project, run=self.run)
         return await self.decide(project)
 
     async def decide(self, project: Project) -> list[Work]:

@@ -45,7 +45,7 @@ class ExamineGap(Work):
             forgotten = Forgotten()
         behind = await _installed(ctx) if forgotten.may_be_a_loss else []
         for repo in behind:
-            await _begin(ctx, repo, gap)
+            await _begin(ctx, repo, gap, proven=bool(forgotten.events))
         async with ctx.db.write() as session:
             await gaps.close(session, NO_REPO, lost=forgotten.may_be_a_loss)
         if forgotten.events:
@@ -100,7 +100,7 @@ async def _installed(ctx: Context) -> list[Repo]:
     return list({repo.id: repo for repo in (*known, *found)}.values())
 
 
-async def _begin(ctx: Context, repo: Repo, gap: GapRow) -> None:
+async def _begin(ctx: Context, repo: Repo, gap: GapRow, *, proven: bool) -> None:
     now = datetime.now(UTC)
     async with ctx.db.write(lock=f"repo:{repo.id}") as session:
         if await session.get(RepoRow, repo.id) is None:
@@ -108,5 +108,6 @@ async def _begin(ctx: Context, repo: Repo, gap: GapRow) -> None:
         # The latest run is by the CI's own clock, and a quiet repository loses nothing by it.
         latest = await runs.latest_activity(session, repo.id) or gap.since
         since = min(gap.since, max(latest, now - MAX_IDLE))
-        await gaps.note_loss(session, repo.id, since, now)
-        await backfill.begin(session, repo.id, since=since - LONGEST_RUN, until=now + CLOCK_SKEW)
+        await gaps.note_loss(session, repo.id, since, now, proven=proven)
+        until = ctx.github.clock.theirs(now) + CLOCK_SKEW
+        await backfill.begin(session, repo.id, since=since - LONGEST_RUN, until=until)

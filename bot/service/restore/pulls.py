@@ -6,8 +6,7 @@ from sqlalchemy import select
 
 from bot.ci.actions.search import runs_of_commit
 from bot.history import gaps, repos, runs
-from bot.history.tables import DecisionRow, PullRow
-from bot.models.decisions import Subject
+from bot.history.tables import PullRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import RED, Outcome, RunRef
@@ -20,6 +19,7 @@ from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.decide import DecideRerun
+from bot.service.restore.hold import is_remembered
 from bot.service.restore.overrides import restore_overrides
 from bot.service.retries import SHORT_RETRIES, retry_briefly
 from bot.service.work import Work, declare
@@ -69,18 +69,20 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
         with suppress(RefusedError):  # The run has been deleted.
             await _record(project, ref, tries=tries)
     work = await restore_overrides(project, number)
+    remembered = await is_remembered(project, number, comments)
     async with project.db.write(lock=project.lock) as session:
         await gaps.charge_forgotten_reruns(session, project.repo.id, pull=number)
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
         row = await session.get_one(PullRow, (project.repo.id, number))
-        written = await session.get(DecisionRow, (project.repo.id, Subject.COMMENT, str(number)))
-        if row.comment_id != comments[0].id or written is None or written.body != comments[0].body:
+        is_held = not (remembered and await gaps.is_a_precaution(session, project.repo.id))
+        if not remembered:
             # Without its id, the comment is compared before it is edited.
             row.comment_id, row.comment_digest, row.early_edits = None, IN_DOUBT, None
     # The comment also says why a run was not rerun, so that must be decided before it is built.
     for run in rows:
         if run.outcome in RED:
-            work += await DecideRerun(repo=run.repo_id, run=run.id).decide(project)
+            decision = DecideRerun(repo=run.repo_id, run=run.id)
+            work += await decision.decide(project) if is_held else [decision]
     return work
 
 
