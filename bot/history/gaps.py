@@ -20,6 +20,7 @@ from bot.history.tables.maintenance import GapRow
 from bot.history.tables.workers import DeliveryRow, HealthCheckRow
 from bot.models.decisions import Choice, IntentState
 from bot.models.repos import Repo
+from bot.models.runs import RED, RunRef
 
 MAX_CATCH_UP = timedelta(hours=1)  # If catching up is stuck, writes go on without it after this.
 
@@ -95,6 +96,12 @@ async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
 async def stored_at(session: AsyncSession, deliveries: Collection[str]) -> dict[str, datetime]:
     query = select(DeliveryRow.id, DeliveryRow.at).where(DeliveryRow.id.in_(deliveries))
     return dict((await session.execute(query)).all())
+
+
+async def unheard_failures(session: AsyncSession, repo_id: int, since: datetime) -> list[RunRef]:
+    """Return the red runs that have ended since then, and that only a backfill has shown us."""
+    red = RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.outcome.in_(RED), RunRow.backfilled
+    return [row.run.ref for row in await session.scalars(select(RunRow).where(*red))]
 
 
 async def charge_forgotten_reruns(

@@ -158,7 +158,7 @@ async def _list_runs(
 async def _backfill_run(project: Project, past: BackfillRunRow, *, tries: int) -> None:
     system, unread = project.ctx.systems.get(past.system), False
     try:
-        if system is not None:
+        if system is not None and not await _is_known(project, past.system, past.locator):
             _require_spare_calls(project, system)
             run = await system.fetch(project.repo, RunRef(system=past.system, locator=past.locator))
             if run is not None and not await _is_live(project, run):
@@ -173,9 +173,14 @@ async def _backfill_run(project: Project, past: BackfillRunRow, *, tries: int) -
 
 async def _is_live(project: Project, run: Run) -> bool:
     """Say whether webhooks already cover this run, so that the backfill must leave it alone."""
+    return run.outcome is Outcome.PENDING or await _is_known(project, run.ref.system, run.id)
+
+
+async def _is_known(project: Project, system: str, key: str) -> bool:
+    """Say whether a webhook has told of a run. On Actions, its locator is its key."""
     async with project.db.read() as session:
-        row = await runs.find_run(session, project.repo.id, run.ref.system, run.id)
-    return run.outcome is Outcome.PENDING or (row is not None and not row.backfilled)
+        row = await runs.find_run(session, project.repo.id, system, key)
+    return row is not None and not row.backfilled
 
 
 async def _record(project: Project, system: CISystem, run: Run, *, tries: int) -> None:

@@ -1,10 +1,10 @@
 """An ordinary restart, which GitHub's list of deliveries cannot tell from a restore."""
 
-from bot.demo.github import failed, lost
+from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history import gaps, workers
 from bot.service.restore.catch_up import ExamineGap
-from tests.support.stories import ON_SQLITE, WRITE, on_pull, verdicts
+from tests.support.stories import ON_SQLITE, WRITE, on_main, on_pull, verdicts
 
 pytestmark = ON_SQLITE
 
@@ -23,3 +23,18 @@ async def test_no_comment_or_rerun_waits_for_a_catch_up_that_is_a_precaution(bot
     await known.say(MAINTAINER, "/warpwatch rerun")
     fresh, unlucky = await on_pull(bot, repo, {"test": lost()})
     assert (verdicts(fresh), len(unlucky.reruns), len(run.reruns)) == (["infrastructure"], 1, 1)
+
+
+async def test_a_run_that_ended_meanwhile_gets_its_comment_without_a_webhook(bot, github, repo):
+    await on_main(bot, repo, {"test": passed()})
+    github.clock.advance(minutes=1)
+    github.webhooks.hold()
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": failed(WRITE)})
+    await github.webhooks.release(lambda _: [])
+    github.calls.clear()
+    for work in await restart(bot):
+        bot.queue.put(work)
+    await bot.settle()
+    assert verdicts(pull) == ["new"]
+    assert len({call.path for call in github.calls if call.path.endswith("/jobs")}) == 1

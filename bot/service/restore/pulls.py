@@ -6,7 +6,9 @@ from sqlalchemy import select
 
 from bot.ci.actions.search import runs_of_commit
 from bot.history import gaps, repos, runs
+from bot.history.recovery import NO_REPO
 from bot.history.tables import PullRow
+from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import RED, Outcome, RunRef
@@ -16,7 +18,8 @@ from bot.service.comment.sync import IN_DOUBT
 from bot.service.context import Context, Project
 from bot.service.ingest.logs import record_job
 from bot.service.ingest.results import save_results
-from bot.service.ingest.runs import save_run
+from bot.service.ingest.runs import SyncRun, save_run
+from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.decide import DecideRerun
 from bot.service.restore.hold import is_remembered
@@ -47,7 +50,17 @@ class RecheckPulls(Work):
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_forgotten_reruns(session, self.repo)
             await gaps.close(session, self.repo, lost=True)
-        return [RefreshComments(repo=self.repo)]
+        return [RefreshComments(repo=self.repo), *await _unheard_failures(project)]
+
+
+async def _unheard_failures(project: Project) -> list[Work]:
+    """Act on the gap's failed runs as their webhooks would have, had GitHub sent them again."""
+    clock = project.ctx.github.clock
+    async with project.db.read() as session:
+        began = (await session.get_one(GapRow, NO_REPO)).since
+        since = max(clock.theirs(began).replace(microsecond=0), clock.now() - REDELIVERY_WINDOW)
+        refs = await gaps.unheard_failures(session, project.repo.id, since)
+    return [SyncRun(repo=project.repo.id, ref=ref) for ref in refs]
 
 
 async def _open_then_or_now(project: Project) -> tuple[int, ...]:
