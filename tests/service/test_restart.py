@@ -27,7 +27,7 @@ async def test_no_comment_or_rerun_waits_for_a_catch_up_that_is_a_precaution(bot
 
 async def test_a_run_that_ended_meanwhile_gets_its_comment_without_a_webhook(bot, github, repo):
     await on_main(bot, repo, {"test": passed()})
-    github.clock.advance(minutes=1)
+    github.clock.advance(minutes=5)
     github.webhooks.hold()
     pull = await repo.open_pull()
     await repo.run(pull, {"test": failed(WRITE)})

@@ -2,11 +2,14 @@
 
 import socket
 import weakref
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import pytest
 from sqlalchemy import select
 
+from bot import http
+from bot.ci import job_reader
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.demo.jenkins import FakeJenkins
 from bot.history.tables import RunRow
@@ -15,6 +18,7 @@ from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
+    ON_SQLITE,
     RACE,
     WRITE,
     assertion,
@@ -101,6 +105,22 @@ async def test_a_broken_base_is_not_blamed_on_the_change(bot, repo, ci):
     pull = await repo.open_pull()
     await bot.run(ci, pull, {"build": failed(COMPILE_ERROR)})
     assert (verdicts(pull), ci.reruns) == (["broken-base"], [])
+
+
+@ON_SQLITE
+async def test_a_log_that_trickles_is_judged_without_and_read_later(bot, repo, server, monkeypatch):
+    configure(repo, "rerun: {auto: false}")
+    monkeypatch.setattr(job_reader, "HURRIED", replace(job_reader.HURRIED, lag_seconds=0.5))
+    monkeypatch.setattr(http, "SLOWEST", replace(http.SLOWEST, lag_seconds=0.6))
+    server.faults.add("GET", r"/(consoleText|log(\.txt)?/?)$", trickles=True, times=None)
+    longest, bot.queue.max_wait = bot.queue.max_wait, 10
+    pull = await repo.open_pull()
+    await bot.run(server, pull, {"test": failed(WRITE)})
+    assert verdicts(pull) == ["unknown"]
+    server.faults.clear()
+    bot.queue.max_wait = longest
+    await bot.settle()
+    assert verdicts(pull) == ["new"]
 
 
 async def test_a_cancelled_run_is_left_alone(bot, github, repo, ci):

@@ -12,6 +12,7 @@ from aiohttp import web
 from bot.demo.github.webhooks import Json
 
 DEFAULT_PAGE_SIZE = 30
+DRIP_SECONDS = 0.1
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -44,6 +45,7 @@ class Fault:
     rate: float
     pages_over: int
     errors: list[Json]
+    trickles: bool
     hits: int = 0
     spared: int = 0
     """How many matching calls are still to be served before the first one fails."""
@@ -69,12 +71,14 @@ class Faults:
         rate: float = 1,
         pages_over: int = 0,
         errors: list[Json] | None = None,
+        trickles: bool = False,
     ) -> Fault:
         """Fail the calls whose method and path match these patterns, `times` times (None: always).
 
         With `after`, the call takes effect first. It then waits `hang` seconds and gets `status`,
         or has its connection cut if that is None. `rate` is the share of matching calls to fail.
         With `pages_over`, only calls that ask for more entries a page than that are failed.
+        With `trickles`, the answer is a text that comes a byte at a time and never ends.
         """
         fault = Fault(
             method=method,
@@ -88,6 +92,7 @@ class Faults:
             rate=rate,
             pages_over=pages_over,
             errors=errors or [],
+            trickles=trickles,
         )
         self.rules.append(fault)
         return fault
@@ -142,6 +147,8 @@ class Faults:
             fault.spared -= 1
             return await handler(request)
         fault.hits += 1
+        if fault.trickles:
+            return await self._trickle(request)
         if fault.after:
             await handler(request)
         with suppress(TimeoutError):
@@ -150,6 +157,16 @@ class Faults:
             request.transport.abort()
         body = {"message": fault.message, **({"errors": fault.errors} if fault.errors else {})}
         return web.json_response(body, status=fault.status or 502, headers=fault.headers)
+
+    async def _trickle(self, request: web.Request) -> web.StreamResponse:
+        released, response = self._released, web.StreamResponse()
+        response.content_type = "text/plain"
+        with suppress(ConnectionError):  # The reader gives up.
+            await response.prepare(request)
+            while not released.is_set():
+                await response.write(b".")
+                await asyncio.sleep(DRIP_SECONDS)
+        return response
 
     def _matches(self, fault: Fault, request: web.Request) -> bool:
         return (
