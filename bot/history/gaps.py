@@ -23,6 +23,8 @@ from bot.models.repos import Repo
 from bot.models.runs import RED, RunRef
 
 MAX_CATCH_UP = timedelta(hours=1)  # If catching up is stuck, writes go on without it after this.
+# One call nearly always tells a restart from a restore. After this long, GitHub must be failing.
+MAX_LOOK = timedelta(seconds=5)
 
 
 async def note_start(session: AsyncSession) -> bool:
@@ -80,9 +82,11 @@ async def is_catching_up(session: AsyncSession, repo_id: int) -> bool:
 
 
 async def is_a_precaution(session: AsyncSession, repo_id: int) -> bool:
-    """Say whether a repository catches up only because GitHub could not rule out a loss."""
+    """Say whether a repository is held only because GitHub has not ruled out a loss."""
     whole, own = await session.get(GapRow, NO_REPO), await session.get(GapRow, repo_id)
-    return bool(whole and own and not whole.is_open and not own.lost)
+    if whole and whole.is_open and datetime.now(UTC) - whole.until < MAX_LOOK:
+        return False
+    return not (own and own.is_open and own.lost)
 
 
 async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:

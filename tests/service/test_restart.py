@@ -1,5 +1,9 @@
 """An ordinary restart, which GitHub's list of deliveries cannot tell from a restore."""
 
+from datetime import timedelta
+
+import pytest
+
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history import gaps, workers
@@ -14,12 +18,16 @@ async def restart(bot):
     async with bot.ctx.db.write() as session:
         await workers.write_health_check(session)
         await gaps.note_start(session)
-    return await ExamineGap().handle(bot.ctx)
 
 
-async def test_no_comment_or_rerun_waits_for_a_catch_up_that_is_a_precaution(bot, repo):
+@pytest.mark.parametrize("list_hangs", [False, True])
+async def test_no_comment_or_rerun_waits_for_a_precaution(bot, repo, monkeypatch, list_hangs):
     known, run = await on_pull(bot, repo, {"test": failed(WRITE)})
-    await restart(bot)  # The work that would catch up is never done.
+    await restart(bot)
+    if list_hangs:
+        monkeypatch.setattr(gaps, "MAX_LOOK", timedelta())
+    else:
+        await ExamineGap().handle(bot.ctx)  # The work that would catch up is never done.
     await known.say(MAINTAINER, "/warpwatch rerun")
     fresh, unlucky = await on_pull(bot, repo, {"test": lost()})
     assert (verdicts(fresh), len(unlucky.reruns), len(run.reruns)) == (["infrastructure"], 1, 1)
@@ -33,8 +41,8 @@ async def test_a_run_that_ended_meanwhile_gets_its_comment_without_a_webhook(bot
     await repo.run(pull, {"test": failed(WRITE)})
     await github.webhooks.release(lambda _: [])
     github.calls.clear()
-    for work in await restart(bot):
-        bot.queue.put(work)
+    await restart(bot)
+    bot.queue.put(ExamineGap())
     await bot.settle()
     assert verdicts(pull) == ["new"]
     assert len({call.path for call in github.calls if call.path.endswith("/jobs")}) == 1
