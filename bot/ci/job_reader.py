@@ -23,6 +23,9 @@ Chunks = AsyncIterator[bytes]
 CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
 # Other logs and a verdict wait for a hurried read. A healthy link is several times as fast as this.
 HURRIED = Pace(bytes_per_second=128 * 1024, lag_seconds=10, total_seconds=40)
+# Once this many of a run's logs have stalled, the rest get only this share of that lag. A large
+# matrix would otherwise keep its repository's readers for a quarter of an hour.
+MAX_STALLS, LAG_AFTER_STALLS = 4, 0.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class JobReader:
     repo: Repo
     ref: RunRef
     signatures: Sequence[CustomSignature]
+    stalls: int = 0
+    """How many of the run's jobs have lately been too slow to read in a hurry."""
 
     async def read(
         self,
@@ -62,7 +67,9 @@ class JobReader:
 
         With `hurry`, a download that is slow or very large counts as unavailable.
         """
-        seconds = HURRIED.lag_seconds if hurry else None
+        share = LAG_AFTER_STALLS if self.stalls >= MAX_STALLS else 1
+        pace = replace(HURRIED, lag_seconds=HURRIED.lag_seconds * share)
+        seconds = pace.lag_seconds if hurry else None
         notes = JobNotes(failed=job.outcome is Outcome.FAILED)
         try:
             notes, unnoted = await self._notes(job, seconds)
@@ -70,7 +77,7 @@ class JobReader:
             if skip_cancelled and is_cancelled and not unnoted:
                 return JobReading(LogState.SKIPPED, Reading(), failed=False)
             chunks = watch(self.system.log(self.repo, self.ref, job))
-            read = await self._read(job, notes, paced(chunks, HURRIED) if hurry else chunks)
+            read = await self._read(job, notes, paced(chunks, pace) if hurry else chunks)
         except (RefusedError, UnavailableError, ReadError) as error:
             log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)

@@ -64,6 +64,10 @@ class Context:
         default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
     )
     """The optional evidence that GitHub has lately kept us waiting for in vain."""
+    stalls: TTLCache[tuple[int, RunRef], int] = field(
+        default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
+    )
+    """How many jobs of each repository's run have lately been too slow to read in a hurry."""
     unpublished: frozenset[str] = SYSTEMS_WITH_PRIVATE_LOGS
     """The CI systems whose private logs may not be quoted in public repositories."""
     visitors: Mapping[str, Visitor] = field(default_factory=dict)
@@ -142,8 +146,8 @@ class Project:
         return self.ctx.url and f"{self.ctx.url}/repos/{self.repo.name}"
 
     def job_reader(self, ref: RunRef) -> JobReader:
-        system = self.ctx.systems[ref.system]
-        return JobReader(system, self.ctx.readers, self.repo, ref, self.config.signatures)
+        system, stalls = self.ctx.systems[ref.system], self.ctx.stalls.get((self.repo.id, ref), 0)
+        return JobReader(system, self.ctx.readers, self.repo, ref, self.config.signatures, stalls)
 
     async def now(self) -> datetime:
         """Return the time of the latest CI activity, so that a backfill and a live run agree."""

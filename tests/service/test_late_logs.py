@@ -108,3 +108,18 @@ async def test_a_cancelled_job_without_annotations_is_judged_by_its_log(
     github.faults.clear()
     await bot.settle()
     assert sorted(verdicts(pull)) == ["infrastructure", *at_last]
+
+
+async def test_a_matrix_whose_logs_stall_is_soon_waited_for_less(bot, repo, monkeypatch):
+    configure(repo, "rerun: {auto: false}")
+    monkeypatch.setattr(job_reader, "HURRIED", replace(job_reader.HURRIED, lag_seconds=0.5))
+    lags, paced = [], job_reader.paced
+
+    def watch(chunks, pace):
+        lags.append(pace.lag_seconds)
+        return paced(chunks, pace)
+
+    monkeypatch.setattr(job_reader, "paced", watch)
+    jobs = {f"test ({n})": failed(WRITE, log_trickles=1) for n in range(job_reader.MAX_STALLS + 2)}
+    pull, _ = await on_pull(bot, repo, jobs)
+    assert (verdicts(pull), lags.count(0.5)) == (["new"], job_reader.MAX_STALLS)

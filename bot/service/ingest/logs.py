@@ -9,7 +9,7 @@ import structlog
 from bot.ci.job_reader import JobReading
 from bot.history import commits, readings, recovery
 from bot.history.tables import JobRow, RunRow
-from bot.models.errors import RefusedError, UnavailableError
+from bot.models.errors import RefusedError, TooSlowError, UnavailableError
 from bot.models.facts import LogState, PassedTests
 from bot.models.runs import Job, Outcome, Run, RunRef
 from bot.reading.errors import ReadError
@@ -35,6 +35,9 @@ async def record_job(
 
 async def fetch_job(project: Project, ref: RunRef, job: Job, *, hurry: bool) -> JobReading:
     read = await project.job_reader(ref).read(job, skip_cancelled=True, hurry=hurry)
+    if hurry and isinstance(read.error, TooSlowError):
+        stalls, run = project.ctx.stalls, (project.repo.id, ref)
+        stalls[run] = stalls.get(run, 0) + 1
     if read.error:
         log.warning(
             "job not read whole", repo=project.repo.name, url=job.url, reason=str(read.error)
