@@ -1,4 +1,4 @@
-"""An ordinary restart, which GitHub's list of deliveries cannot tell from a restore."""
+"""A start at which GitHub's list of deliveries cannot tell a restart from a restore."""
 
 from datetime import timedelta
 
@@ -8,6 +8,8 @@ from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history import gaps, workers
 from bot.service.restore.catch_up import ExamineGap
+from tests.support.chat import fingerprint
+from tests.support.service import open_bot
 from tests.support.stories import ON_SQLITE, WRITE, on_main, on_pull, verdicts
 
 pytestmark = ON_SQLITE
@@ -46,3 +48,22 @@ async def test_a_run_that_ended_meanwhile_gets_its_comment_without_a_webhook(bot
     await bot.settle()
     assert verdicts(pull) == ["new"]
     assert len({call.path for call in github.calls if call.path.endswith("/jobs")}) == 1
+
+
+async def test_a_restore_in_observe_mode_brings_back_a_mute(bot, github, repo, tmp_path):
+    pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
+    await pull.say(MAINTAINER, f"/warpwatch mute {fingerprint(pull)} known")
+    await bot.settle()
+    older, writes = f"sqlite:///{tmp_path}/older.db", len(github.writes)
+    async with open_bot(github, DATABASE_URL=older, WARPWATCH_MODE="observe") as restored:
+        await restart(restored)
+        for event in list(github.webhooks.events):
+            await github.webhooks.deliver(event)
+            if event.name == "pull_request":
+                restored.queue.put(ExamineGap())
+            await restored.settle()
+    assert len(github.writes) == writes
+    async with open_bot(github, DATABASE_URL=older) as restored:
+        await pull.push()
+        await restored.run(repo, pull, {"test": failed(WRITE)})
+    assert verdicts(pull) == ["muted"]

@@ -1,6 +1,6 @@
 """Checks who may give a command, and calls its handler."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +37,11 @@ _HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult
     LinkIssue: overrides.link,
     Sanitize: sanitize.sanitize,
 }
+
+
+def are_overrides(commands: Sequence[Command]) -> bool:
+    """Say whether the commands only change the database."""
+    return all(isinstance(each, Mute | Unmute | Mark | LinkIssue) for each in commands)
 
 
 def redacted(command: Command) -> Command:

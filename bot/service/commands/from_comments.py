@@ -18,7 +18,7 @@ from bot.models.messages import Message, Requester, ToThread
 from bot.service import outbox
 from bot.service.commands import rerun
 from bot.service.commands.context import CommandContext, CommandResult
-from bot.service.commands.dispatch import run_command
+from bot.service.commands.dispatch import are_overrides, run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project
 from bot.service.work import Event, Work, declare
@@ -63,9 +63,11 @@ class CommentSeen(Event):
         commands = [each for each in self.commands if await _is_for_us(project, self, each)]
         if not commands or (earlier is None and not await _admit(project, self, permission)):
             return []
-        if await _is_observed(project, self):  # It is recorded, so that no repeat obeys it later.
-            return await CommandsDone(request=self.request).handle(ctx)
         was_answered = not (earlier and earlier.reply_digest) and await _was_answered(project, self)
+        # What a restore has lost comes back in any mode, if that takes no write.
+        if not (was_answered and are_overrides(commands)) and await _is_observed(project, self):
+            # It is recorded, so that no repeat obeys it later.
+            return await CommandsDone(request=self.request).handle(ctx)
         answers = await _run_commands(project, self, commands, permission, was_answered)
         work = [each for answer in answers for each in answer.work]
         if was_answered:

@@ -3,8 +3,7 @@
 import asyncio
 
 from bot.history.tables.maintenance import GapRow
-from bot.models.commands import LinkIssue, Mark, Mute, Unmute
-from bot.service.commands.dispatch import redacted
+from bot.service.commands.dispatch import are_overrides, redacted
 from bot.service.commands.from_comments import CommentSeen
 from bot.service.context import Project
 from bot.service.work import Work
@@ -18,7 +17,7 @@ async def restore_overrides(project: Project, number: int) -> list[Work]:
     work: list[Work] = []
     for comment in await project.github.comments.unedited_by_people(number, since=since):
         commands = await asyncio.to_thread(parse_comment, comment.body or "")
-        if commands and all(isinstance(c, Mute | Unmute | Mark | LinkIssue) for c in commands):
+        if commands and are_overrides(commands):
             seen = CommentSeen(
                 repo=project.repo,
                 comment=comment.id,
