@@ -97,7 +97,7 @@ async def test_a_diff_that_cannot_be_listed_hides_no_edit_of_a_flaky_test(
 
 
 async def test_a_verdict_without_a_comparison_is_corrected_when_github_recovers(bot, github, repo):
-    configure(repo, "backfill_days: 0")
+    configure(repo, "rerun: {auto: false}")
     await several_on_main(bot, repo, 2, {"test": failed(WRITE)})
     github.faults.add("GET", "/compare/", status=503, times=None)
     pull = await repo.open_pull()
