@@ -23,6 +23,9 @@ Chunks = AsyncIterator[bytes]
 CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
 # Other logs and a verdict wait for a hurried read. A healthy link is several times as fast as this.
 HURRIED = Pace(bytes_per_second=128 * 1024, lag_seconds=10, total_seconds=40)
+# Once this many of a run's logs have stalled, the rest get only this share of that lag. A large
+# matrix would otherwise keep its repository's readers for a quarter of an hour.
+MAX_STALLS, LAG_AFTER_STALLS = 4, 0.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class JobReader:
     repo: Repo
     ref: RunRef
     signatures: Sequence[CustomSignature]
+    stalls: int = 0
+    """How many of the run's jobs have lately been too slow to read in a hurry."""
 
     async def read(
         self,
@@ -62,18 +67,23 @@ class JobReader:
 
         With `hurry`, a download that is slow or very large counts as unavailable.
         """
-        seconds = HURRIED.lag_seconds if hurry else None
+        share = LAG_AFTER_STALLS if self.stalls >= MAX_STALLS else 1
+        pace = replace(HURRIED, lag_seconds=HURRIED.lag_seconds * share)
+        seconds = pace.lag_seconds if hurry else None
         notes = JobNotes(failed=job.outcome is Outcome.FAILED)
         try:
             notes, unnoted = await self._notes(job, seconds)
-            if skip_cancelled and job.outcome is Outcome.CANCELLED and not notes.failed:
+            is_cancelled = job.outcome is Outcome.CANCELLED and not notes.failed
+            if skip_cancelled and is_cancelled and not unnoted:
                 return JobReading(LogState.SKIPPED, Reading(), failed=False)
             chunks = watch(self.system.log(self.repo, self.ref, job))
-            read = await self._read(job, notes, paced(chunks, HURRIED) if hurry else chunks)
+            read = await self._read(job, notes, paced(chunks, pace) if hurry else chunks)
         except (RefusedError, UnavailableError, ReadError) as error:
             log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(log, reading, notes.failed, error)
+        if is_cancelled and unnoted:
+            return _without_notes(read, unnoted)
         if notes.failed and not is_explained(read.reading):
             read = await self._with_reports(job, read, seconds)
         if not any(cause.kind.is_about_the_code for cause in read.reading.causes):
@@ -87,7 +97,7 @@ class JobReader:
         return (await self.readers.read(head, failed=False)).commit
 
     async def _notes(self, job: Job, seconds: float | None) -> tuple[JobNotes, Exception | None]:
-        """Return a job's notes, or for a failed job the reason why it must do without them."""
+        """Return a job's notes, or the reason why it must do without them."""
         if job.outcome is Outcome.PASSED:
             return JobNotes(), None
         failed = job.outcome is Outcome.FAILED
@@ -95,9 +105,7 @@ class JobReader:
             async with within(seconds, "the job's annotations"):
                 notes = await self.system.notes(self.repo, self.ref, job)
         except UnavailableError as error:
-            if not failed:  # Only the notes tell a job that timed out from one that was cancelled.
-                raise
-            return JobNotes(failed=True, cut_short=job.cut_short), error
+            return JobNotes(failed=failed, cut_short=job.cut_short), error
         return replace(notes, failed=failed or notes.failed), None
 
     async def _read(self, job: Job, notes: JobNotes, chunks: Chunks) -> JobReading:
@@ -157,6 +165,13 @@ class JobReader:
         )
         unread += report.notes if report.read_in_part else ()
         return with_unread(reading, *unread) if unread else reading, late
+
+
+def _without_notes(read: JobReading, error: Exception) -> JobReading:
+    """Judge a cancelled job that may have timed out. It has failed if its log shows a fault."""
+    if any(cause.kind.is_about_the_code for cause in read.reading.causes):
+        return replace(read, failed=True, error=error)
+    return JobReading(LogState.UNAVAILABLE, without_log(str(error), failed=False), False, error)
 
 
 async def _until_cut(chunks: Chunks, unread: list[str]) -> Chunks:

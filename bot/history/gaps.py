@@ -20,8 +20,11 @@ from bot.history.tables.maintenance import GapRow
 from bot.history.tables.workers import DeliveryRow, HealthCheckRow
 from bot.models.decisions import Choice, IntentState
 from bot.models.repos import Repo
+from bot.models.runs import RED, RunRef
 
 MAX_CATCH_UP = timedelta(hours=1)  # If catching up is stuck, writes go on without it after this.
+# One call nearly always tells a restart from a restore. After this long, GitHub must be failing.
+MAX_LOOK = timedelta(seconds=5)
 
 
 async def note_start(session: AsyncSession) -> bool:
@@ -39,12 +42,15 @@ async def note_start(session: AsyncSession) -> bool:
     return True
 
 
-async def note_loss(session: AsyncSession, repo_id: int, since: datetime, until: datetime) -> None:
-    """Record that a repository has to catch up."""
+async def note_loss(
+    session: AsyncSession, repo_id: int, since: datetime, until: datetime, *, proven: bool
+) -> None:
+    """Record that a repository has to catch up. Unless a loss is `proven`, it is a precaution."""
     earlier = await session.get(GapRow, repo_id)
-    since = min(since, earlier.since) if earlier and earlier.is_open else since
+    if earlier and earlier.is_open:
+        since, proven = min(since, earlier.since), proven or earlier.lost
     await upsert(
-        session, GapRow, repo_id=repo_id, since=since, until=until, is_open=True, lost=True
+        session, GapRow, repo_id=repo_id, since=since, until=until, is_open=True, lost=proven
     )
 
 
@@ -77,6 +83,14 @@ async def catching_up_for(session: AsyncSession, repo_id: int) -> timedelta | No
     return began and datetime.now(UTC) - began
 
 
+async def is_a_precaution(session: AsyncSession, repo_id: int) -> bool:
+    """Say whether a repository is held only because GitHub has not ruled out a loss."""
+    whole, own = await session.get(GapRow, NO_REPO), await session.get(GapRow, repo_id)
+    if whole and whole.is_open and datetime.now(UTC) - whole.until < MAX_LOOK:
+        return False
+    return not (own and own.is_open and own.lost)
+
+
 async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
     """If what was asked for `at` that time may have been done and forgotten, say since when."""
     gap = await session.get(GapRow, NO_REPO)
@@ -88,6 +102,17 @@ async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
 async def stored_at(session: AsyncSession, deliveries: Collection[str]) -> dict[str, datetime]:
     query = select(DeliveryRow.id, DeliveryRow.at).where(DeliveryRow.id.in_(deliveries))
     return dict((await session.execute(query)).all())
+
+
+async def unheard_failures(session: AsyncSession, repo_id: int, since: datetime) -> list[RunRef]:
+    """Return the red runs that have ended since then, and that only a backfill has shown us."""
+    red = RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.outcome.in_(RED), RunRow.backfilled
+    return [row.run.ref for row in await session.scalars(select(RunRow).where(*red))]
+
+
+async def stored_any(session: AsyncSession, since: datetime, until: datetime) -> bool:
+    query = select(DeliveryRow.id).where(DeliveryRow.at.between(since, until))
+    return await session.scalar(query.limit(1)) is not None
 
 
 async def charge_forgotten_reruns(

@@ -14,6 +14,7 @@ from tests.support.stories import (
     ON_SQLITE,
     WRITE,
     assertion,
+    configure,
     flip_on_main,
     on_main,
     on_pull,
@@ -95,6 +96,19 @@ async def test_a_diff_that_cannot_be_listed_hides_no_edit_of_a_flaky_test(
     assert verdicts(pull) == [verdict]
 
 
+async def test_a_verdict_without_a_comparison_is_corrected_when_github_recovers(bot, github, repo):
+    configure(repo, "rerun: {auto: false}")
+    await several_on_main(bot, repo, 2, {"test": failed(WRITE)})
+    github.faults.add("GET", "/compare/", status=503, times=None)
+    pull = await repo.open_pull()
+    await bot.run(repo, pull, {"test": failed(WRITE)}, event="push")
+    await maintain(bot)
+    assert verdicts(pull) == ["new"]
+    github.faults.clear()
+    await maintain(bot, minutes=5)
+    assert verdicts(pull) == ["broken-base"]
+
+
 async def test_a_comparison_that_hangs_is_waited_for_once(bot, github, repo, monkeypatch):
     await on_main(bot, repo, {"test": assertion()})
     monkeypatch.setattr(commits, "COMPARE_SECONDS", 0.3)
@@ -129,3 +143,18 @@ async def test_a_wrong_clock_costs_one_call(database_url, ahead):
     assert verdicts(pull) == ["new"]
     assert sum(call.status == 401 for call in github.calls) <= 1
     assert len(github.auth.tokens) == 1
+
+
+@pytest.mark.parametrize(("ahead", "error"), [(-120, 120), (-600, 600), (900, -900), (0, -86400)])
+async def test_a_date_header_that_is_wrong_loses_no_work(database_url, ahead, error):
+    async with FakeGitHub(clock_ahead=ahead) as github:
+        github.date_error = error
+        repo = github.add_repo()
+        async with open_bot(github, DATABASE_URL=database_url) as bot:
+            pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
+            refused = sum(call.status == 401 for call in github.calls)
+            github.auth.expire_tokens()
+            await pull.say(MAINTAINER, "/warpwatch help")
+            await bot.settle()
+    assert (verdicts(pull), len(replies(pull))) == (["new"], 1)
+    assert sum(call.status == 401 for call in github.calls) == refused + 1

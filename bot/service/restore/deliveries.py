@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from bot.github.deliveries import Delivery
 from bot.history import gaps
 from bot.service.context import Context
+from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
 
 CLOCK_SKEW = timedelta(minutes=10)  # Our clock may have been set since the gap began.
 # Each of these is always stored, so one that is missing proves a loss. A job's event says no more
@@ -26,7 +27,7 @@ class Forgotten:
     comments: dict[str, Delivery] = field(default_factory=dict)
     """These prove nothing, since a comment is stored only if it holds a command."""
     is_complete: bool = False
-    """GitHub's list reaches back to before the gap."""
+    """GitHub's list has every delivery of the gap."""
 
     @property
     def may_be_a_loss(self) -> bool:
@@ -51,6 +52,11 @@ async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forg
         )
         if found.is_complete:
             break
+    else:
+        # A new or quiet App's list ends early. It is whole, unless it lacks what we have stored.
+        oldest = until - REDELIVERY_WINDOW
+        async with ctx.db.read() as session:
+            found.is_complete = since > oldest and not await gaps.stored_any(session, oldest, since)
     if not found.events:  # After an ordinary restart, this leaves none.
         span = theirs(since).replace(microsecond=0), theirs(until)
         comments = found.comments.items()
