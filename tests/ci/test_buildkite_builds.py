@@ -167,6 +167,7 @@ async def test_names_are_distinct_and_outlast_a_retry(site):
         {"name": "std::sort"},
         {"name": "std::sort"},
         {"name": None, "command": "make\ntest"},
+        pipeline={**BUILD["pipeline"], "visibility": "public"},
     )
     assert [(job.id, job.name, job.attempt) for job in run.jobs] == [
         ("j1", "Kernels (shard 1)", 1),
