@@ -18,7 +18,7 @@ from benchmarks.simulation.changes import DAYS
 from benchmarks.simulation.results import WARPWATCH, Scores, compare, goals, pooled, table
 from benchmarks.simulation.world import SCENARIOS, World
 
-HELD_BACK = [301, 302, 303, 304, 305]
+HELD_BACK = [501, 502, 503, 504, 505]
 
 
 def play(seed: int, *, scenario: str, days: int) -> Scores:

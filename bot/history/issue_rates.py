@@ -10,6 +10,7 @@ from bot.history.tables import JobRow, SightingRow
 from bot.models.issues import IssueFacts, Rate
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.families import family
+from bot.triage.flakes import FLAKY_WINDOW, one_per_author
 from bot.triage.issues.closing import RATE_LEAD, strikes
 from bot.triage.passes import is_absent
 
@@ -104,6 +105,28 @@ async def passed_meanwhile(session: AsyncSession, repo_id: int, facts: IssueFact
             JobRow.pull.is_not(None),
             JobRow.name.in_({each.job for each in tracked}),
             JobRow.run_at.between(since, until),
+        )
+    )
+
+
+async def came_and_went(session: AsyncSession, repo_id: int, facts: IssueFacts) -> bool:
+    """Say whether a tracked branch passed after two authors had met the bug, and only then failed.
+
+    A broken dependency also strikes pull requests first, but the branch's next run fails too.
+    """
+    until = min(each.run_at for each in facts.tracked)
+    earlier = [each for each in facts.sightings if until - FLAKY_WINDOW <= each.at < until]
+    met_at = sorted(each.at for each in one_per_author(earlier))
+    return len(met_at) >= 2 and bool(
+        await _count_runs(
+            session,
+            repo_id,
+            facts,
+            JobRow.at.between(met_at[1], until + RUN_ENDS_WITHIN),
+            JobRow.clean == true(),
+            JobRow.branch.in_({each.branch for each in facts.tracked}),
+            JobRow.name.in_({each.job for each in facts.tracked}),
+            JobRow.run_at.between(met_at[1], until),
         )
     )
 

@@ -74,6 +74,8 @@ class IssueFacts:
     affected_jobs: tuple[AffectedJob, ...] = ()
     is_busy: bool = False
     """The bug's jobs run so often that more proof of a fix takes less than a day."""
+    came_and_went: bool = False
+    """Two authors' pull requests showed the bug, and a tracked branch passed before it failed."""
     passed_meanwhile: bool = False
     """A pull request passed the bug's jobs while a tracked branch failed them."""
 

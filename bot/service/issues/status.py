@@ -79,6 +79,8 @@ async def _status(
         )
         tests = await _tests(session, facts, bugs, story)
         facts = replace(facts, keeps_returning=rules.keeps_returning(facts, tests))
+        if rules.is_steady(facts) and await issue_rates.came_and_went(session, repo, facts):
+            facts = replace(facts, came_and_went=True)
         if rules.may_be_intermittent(facts):
             passed = await issue_rates.passed_meanwhile(session, repo, facts)
             is_busy = (

@@ -45,7 +45,9 @@ def is_steady(facts: IssueFacts) -> bool:
         return False
     if facts.finding.kind.is_build:
         return True
-    if facts.keeps_returning or (facts.is_busy and _outlived_its_few_failures(facts)):
+    if facts.keeps_returning or facts.came_and_went:
+        return False
+    if facts.is_busy and _outlived_its_few_failures(facts):
         return False
     if facts.returns:
         return sum(each.run_at >= facts.returns[-1] for each in tracked) >= SURELY_STEADY_FAILURES

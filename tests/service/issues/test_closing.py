@@ -1,5 +1,7 @@
 """An issue closes when its bug is gone, and not before."""
 
+import pytest
+
 from bot.demo.github import failed, passed
 from bot.demo.samples import linalg_memcheck
 from tests.support.stories import (
@@ -174,3 +176,16 @@ async def test_a_return_in_another_job_gives_its_own_commits(bot, repo):
     [issue] = repo.issues
     assert f"last good `{good.sha[:7]}`, first bad `{bad.sha[:7]}`" in issue.body
     assert "**Fails:** `new`\n" in issue.body
+
+
+@pytest.mark.parametrize(("clean_runs_between", "state"), [(0, "closed"), (1, "open")])
+async def test_a_flake_outlives_a_steady_fault_that_looks_like_it(
+    bot, repo, clean_runs_between, state
+):
+    await on_main(bot, repo, MENDED)
+    for author in ("first", "second"):
+        await bot.run(repo, await repo.open_pull(author=author), BROKEN)
+    await several_on_main(bot, repo, clean_runs_between, MENDED)
+    await several_on_main(bot, repo, 4, BROKEN)
+    await several_on_main(bot, repo, 3, MENDED)
+    assert [issue.state for issue in repo.issues] == [state]
