@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import structlog
 
 from bot.ci.protocol import CISystem, PartlyListedError
-from bot.history import backfill, backfill_summary, runs
+from bot.history import backfill, backfill_summary, gaps, runs
 from bot.history.tables.backfills import BackfillRow, BackfillRunRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError
@@ -87,6 +87,9 @@ class RefreshComments(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         async with ctx.db.write() as session:
+            # A catch-up ends with this work. Until then, every comment would only wait in its way.
+            if await gaps.catching_up_for(session, self.repo) is not None:
+                return []
             await backfill.mark_comments_fresh(session, self.repo)
         async with ctx.db.read() as session:
             numbers = await backfill.commented_pulls(session, self.repo)

@@ -12,7 +12,7 @@ from bot.render.markers import REPORT
 from bot.service.context import Project
 
 MIN_WAIT_SECONDS = 1.0  # After an ordinary restart, one call to GitHub ends the wait.
-MAX_WAIT_SECONDS = 15.0
+MAX_WAIT_SECONDS = 30.0
 # The wait grows with the time so far, or work that only asks again would slow the catching up.
 SHARE_OF_THE_TIME_SO_FAR = 0.25
 

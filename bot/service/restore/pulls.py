@@ -9,7 +9,7 @@ from bot.history import gaps, repos, runs
 from bot.history.recovery import NO_REPO
 from bot.history.tables import PullRow
 from bot.history.tables.maintenance import GapRow
-from bot.models.errors import RefusedError, UnavailableError
+from bot.models.errors import RefusedError, ServiceError, ThrottledError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import RED, Outcome, RunRef
 from bot.render.markers import REPORT
@@ -27,10 +27,12 @@ from bot.service.restore.overrides import restore_overrides
 from bot.service.retries import SHORT_RETRIES, retry_briefly
 from bot.service.work import Work, declare
 
+PULLS_AT_ONCE = 20  # Each piece queues behind the work that is waiting for the last of them.
+
 
 @declare("recheck-pulls", key="recheck:{repo}")
 class RecheckPulls(Work):
-    """Recheck the next pull request. After the last, let the repository's writes go ahead."""
+    """Recheck the next few pull requests. After the last, let the repository's writes go ahead."""
 
     repo: int
     numbers: tuple[int, ...] | None = None
@@ -41,16 +43,26 @@ class RecheckPulls(Work):
         if self.numbers is None:
             return [RecheckPulls(repo=self.repo, numbers=await _open_then_or_now(project))]
         if self.numbers:
-            work: list[Work] = []
-            try:
-                work = await _recheck(project, self.numbers[0], tries=self.tries)
-            except (RefusedError, UnavailableError) as error:
-                retry_briefly(error, self.tries)
-            return [*work, RecheckPulls(repo=self.repo, numbers=self.numbers[1:])]
+            return await self._recheck_some(project, self.numbers)
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_forgotten_reruns(session, self.repo)
             await gaps.close(session, self.repo, lost=True)
         return [RefreshComments(repo=self.repo), *await _unheard_failures(project)]
+
+    async def _recheck_some(self, project: Project, numbers: tuple[int, ...]) -> list[Work]:
+        work: list[Work] = []
+        done = 0
+        for number in numbers[:PULLS_AT_ONCE]:
+            try:
+                work += await _recheck(project, number, tries=0 if done else self.tries)
+            except ServiceError as error:
+                if done:  # The next piece begins with this one, and with a fresh count of tries.
+                    break
+                if isinstance(error, ThrottledError):
+                    raise
+                retry_briefly(error, self.tries)
+            done += 1
+        return [*work, RecheckPulls(repo=self.repo, numbers=numbers[done:])]
 
 
 async def _unheard_failures(project: Project) -> list[Work]:
