@@ -111,7 +111,9 @@ async def unheard_failures(session: AsyncSession, repo_id: int, since: datetime)
 
 
 async def stored_any(session: AsyncSession, since: datetime, until: datetime) -> bool:
-    query = select(DeliveryRow.id).where(DeliveryRow.at.between(since, until))
+    """Say whether a webhook from GitHub was stored. Maintenance and Slack have ids there too."""
+    others = DeliveryRow.id.startswith("upkeep-") | DeliveryRow.id.startswith("slack:")
+    query = select(DeliveryRow.id).where(DeliveryRow.at.between(since, until), ~others)
     return await session.scalar(query.limit(1)) is not None
 
 

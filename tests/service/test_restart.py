@@ -70,13 +70,12 @@ async def test_a_restore_in_observe_mode_brings_back_a_mute(bot, github, repo, t
     assert verdicts(pull) == ["muted"]
 
 
-@pytest.mark.parametrize(("has_heard", "catches_up"), [(False, False), (True, True)])
+@pytest.mark.parametrize(("stored", "catches_up"), [("upkeep-1", False), ("a-guid", True)])
 async def test_an_empty_list_is_believed_only_if_nothing_was_delivered(
-    bot, github, repo, has_heard, catches_up
+    bot, github, repo, stored, catches_up
 ):
     async with bot.ctx.db.write() as session:
-        if has_heard:
-            session.add(DeliveryRow(id="unlisted", at=datetime.now(UTC)))
+        session.add(DeliveryRow(id=stored, at=datetime.now(UTC)))
         await workers.write_health_check(session)
         await gaps.note_start(session)
     github.webhooks.attempts.clear()

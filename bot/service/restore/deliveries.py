@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from bot.github.connection import MAX_PAGES
 from bot.github.deliveries import Delivery
+from bot.github.paging import PAGE_SIZE
 from bot.history import gaps
 from bot.service.context import Context
 from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
@@ -35,9 +37,9 @@ class Forgotten:
 
 
 async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forgotten:
-    found, theirs = Forgotten(), ctx.github.clock.theirs
+    found, theirs, listed = Forgotten(), ctx.github.clock.theirs, 0
     async for page in ctx.github.deliveries.pages():
-        earliest = theirs(since) - CLOCK_SKEW
+        earliest, listed = theirs(since) - CLOCK_SKEW, listed + len(page)
         async with ctx.db.read() as session:
             stored = await gaps.stored_at(session, [each.guid for each in page])
         for each in page:
@@ -52,7 +54,7 @@ async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forg
         )
         if found.is_complete:
             break
-    else:
+    if not found.is_complete and listed < MAX_PAGES * PAGE_SIZE:
         # A new or quiet App's list ends early. It is whole, unless it lacks what we have stored.
         oldest = until - REDELIVERY_WINDOW
         async with ctx.db.read() as session:
