@@ -80,7 +80,7 @@ async def catching_up_for(session: AsyncSession, repo_id: int) -> timedelta | No
     """Return how long a repository has been catching up, or None if it is not."""
     query = select(GapRow.until).where(GapRow.repo_id.in_((NO_REPO, repo_id)), GapRow.is_open)
     began = min(filter(_is_recent, await session.scalars(query)), default=None)
-    return began and datetime.now(UTC) - began
+    return None if began is None else datetime.now(UTC) - began
 
 
 async def is_a_precaution(session: AsyncSession, repo_id: int) -> bool:
