@@ -123,3 +123,13 @@ async def test_a_matrix_whose_logs_stall_is_soon_waited_for_less(bot, repo, monk
     jobs = {f"test ({n})": failed(WRITE, log_trickles=1) for n in range(job_reader.MAX_STALLS + 2)}
     pull, _ = await on_pull(bot, repo, jobs)
     assert (verdicts(pull), lags.count(0.5)) == (["new"], job_reader.MAX_STALLS)
+
+
+async def test_maintenance_during_the_first_asks_does_not_end_them(bot, repo):
+    configure(repo, "rerun: {auto: false}")
+    longest, bot.queue.max_wait = bot.queue.max_wait, 0.5
+    pull, _ = await on_pull(bot, repo, {"test": failed(WRITE, log_delay=14)})
+    await maintain(bot)
+    bot.queue.max_wait = longest
+    await bot.settle()
+    assert verdicts(pull) == ["new"]

@@ -55,7 +55,10 @@ class ReadLateLog(Work):
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
             row = await session.get(JobRow, self.row)
-        if row is None or self.claim not in (None, row.claim) or self.ref.system not in ctx.systems:
+        if row is None or self.ref.system not in ctx.systems:
+            return []
+        # Maintenance clears a waiting job's claim, but does not go on with the asking itself.
+        if self.claim and row.claim not in (None, self.claim):
             return []
         read = await fetch_job(project, self.ref, self.job, hurry=self.hurry)
         is_whole = read.log not in _WORTH and read.error is None
