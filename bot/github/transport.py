@@ -108,9 +108,8 @@ class Transport:
                     timeout=aiohttp.ClientTimeout(total=self.timeout),
                 ) as response:
                     status = str(response.status)
-                    if (
-                        response.status < HTTPStatus.INTERNAL_SERVER_ERROR
-                    ):  # A 5xx may be a proxy's.
+                    # A 5xx may be a proxy's, and carry its time.
+                    if response.status < HTTPStatus.INTERNAL_SERVER_ERROR:
                         self.clock.observe(response.headers)
                     return await _read(request, response)
         finally:

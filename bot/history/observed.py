@@ -6,18 +6,17 @@ against the events that were sent before the switch.
 """
 
 from collections.abc import Callable, Collection
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history import clock
 from bot.history.tables import RepoRow, RunRow
 from bot.history.tables.commands import OutboxRow
 from bot.history.tables.maintenance import FailedDeliveryRow
 from bot.models.decisions import WriteState
 from bot.models.runs import Outcome
-
-MAX_CLOCK_ERROR = timedelta(days=1)  # A run stamped further ahead must not silence all others.
 
 _IS_OBSERVED = RunRow.observed_attempt == RunRow.attempt
 
@@ -51,7 +50,7 @@ async def failed_before_the_switch(
 
 async def record_event(session: AsyncSession, repo_id: int, at: datetime) -> None:
     """Record the time of an event from observe mode, since whatever had ended by then was too."""
-    if at < datetime.now(UTC) + MAX_CLOCK_ERROR:
+    if at < clock.horizon():  # A time in the future would silence every later run.
         is_later = RepoRow.observed_until.is_(None) | (RepoRow.observed_until < at)
         statement = update(RepoRow).where(RepoRow.id == repo_id, is_later).values(observed_until=at)
         await session.execute(statement, execution_options={"synchronize_session": False})
@@ -78,7 +77,7 @@ async def predates_the_switch(
         RunRow.repo_id == repo_id,
         RunRow.at > moment,
         RunRow.created_at > moment,
-        RunRow.created_at < datetime.now(UTC) + MAX_CLOCK_ERROR,
+        RunRow.created_at < clock.horizon(),
         # These two kinds of run are stored without a look at the config file.
         RunRow.outcome != Outcome.SKIPPED,
         ~RunRow.backfilled,

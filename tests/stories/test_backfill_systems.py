@@ -4,24 +4,10 @@ import pytest
 
 from bot.ci.jenkins import past
 from bot.demo.github import passed
-from bot.demo.jenkins import FakeJenkins
 from bot.history import backfill_summary
-from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import ON_SQLITE, assertion, configure, success, verdicts
 
 pytestmark = ON_SQLITE
-
-
-@pytest.fixture
-async def jenkins(repo):
-    async with FakeJenkins(repo) as jenkins:
-        yield jenkins
-
-
-@pytest.fixture
-async def buildkite(repo):
-    async with FakeBuildkite(repo, rate_limit=10_000) as buildkite:
-        yield buildkite
 
 
 @pytest.fixture

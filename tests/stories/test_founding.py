@@ -4,7 +4,6 @@ import pytest
 
 from bot.demo import samples
 from bot.demo.github import failed, passed
-from bot.demo.jenkins import FakeJenkins
 from bot.demo.samples import captured
 from tests.support.stories import (
     CAPTURED,
@@ -31,12 +30,6 @@ def repo(github):
         ".github/warpwatch.yml": "sanitize: {workflow: sanitize.yml}",
     }
     return github.add_repo(files=files)
-
-
-@pytest.fixture
-async def jenkins(repo):
-    async with FakeJenkins(repo) as jenkins:
-        yield jenkins
 
 
 @pytest.fixture

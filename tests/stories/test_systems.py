@@ -11,10 +11,8 @@ from sqlalchemy import select
 from bot import http
 from bot.ci import job_reader
 from bot.demo.github import cancelled, failed, lost, passed
-from bot.demo.jenkins import FakeJenkins
 from bot.history.tables import RunRow
 from bot.models.errors import RefusedError
-from tests.support.buildkite import FakeBuildkite
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
@@ -27,18 +25,6 @@ from tests.support.stories import (
     tracked,
     verdicts,
 )
-
-
-@pytest.fixture
-async def jenkins(repo):
-    async with FakeJenkins(repo) as jenkins:
-        yield jenkins
-
-
-@pytest.fixture
-async def buildkite(repo):
-    async with FakeBuildkite(repo, rate_limit=10_000) as buildkite:
-        yield buildkite
 
 
 @pytest.fixture
