@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cachetools import TTLCache
+from pydantic import AliasPath, Field
 
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape
@@ -17,6 +18,10 @@ SHARED_SECONDS = 3600
 PERSONAL_SECONDS = 60
 
 _PULLS = "/pulls{?state,base,head,per_page}"
+
+
+class _Tip(Shape):
+    sha: str = Field(validation_alias=AliasPath("commit", "sha"))
 
 
 class _Branch(Shape):
@@ -46,6 +51,9 @@ class Branches:
         shared = await self._is_protected(branch) or await self._is_a_base(branch)
         (self._cache.shared if shared else self._cache.personal)[key] = True
         return shared
+
+    async def tip(self, branch: str) -> str:
+        return (await self._api.get("/branches/{branch}", _Tip.one, branch=branch)).sha
 
     async def exists(self, branch: str) -> bool:
         try:

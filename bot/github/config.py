@@ -27,10 +27,6 @@ class _Commit(Shape):
     )
 
 
-class _Branch(Shape):
-    sha: str = Field(validation_alias=AliasPath("commit", "sha"))
-
-
 @dataclass(frozen=True)
 class SharedRepo:
     """The `.github` repository of a repository's owner, as that repository's installation sees it.
@@ -70,9 +66,8 @@ async def last_change(client: RepoClient) -> Change:
     if commit := await _last_commit(client):
         return await _merge_of(client, commit.sha) or Change(sha=commit.sha, author=commit.author)
     with suppress(RefusedError):  # The tip is only a guess, so its author is not blamed.
-        branch = client.repo.default_branch
-        tip = await client.api.get("/branches/{branch}", _Branch.one, branch=branch)
-        return await _merge_of(client, tip.sha) or Change()
+        tip = await client.branches.tip(client.repo.default_branch)
+        return await _merge_of(client, tip) or Change()
     return Change()
 
 

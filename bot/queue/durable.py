@@ -22,10 +22,10 @@ from bot.queue.inflight import InFlight
 from bot.queue.intake import Intake
 from bot.service.context import Context
 from bot.service.maintenance import Maintenance
+from bot.service.maintenance.task import MAINTENANCE_SECONDS
 from bot.service.restore.catch_up import ExamineGap
 from bot.service.work import Work
 
-MAINTENANCE_SECONDS = 300
 TICK_SECONDS = 30  # This often, a worker checks whether maintenance is due.
 CHECK_FILE_SECONDS = 3600  # Reading every page of a large SQLite file takes minutes.
 # Hosts allow 30 seconds for a shutdown, and open HTTP requests take at most 8 of them.

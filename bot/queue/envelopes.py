@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-from functools import cache
 from typing import TypedDict
-
-from pydantic import TypeAdapter
 
 from bot.history import workers
 from bot.history.database import Database
-from bot.service.work import KINDS, Work
+from bot.service.work import KINDS, Work, adapter
 
 
 class Envelope(TypedDict):
@@ -27,7 +24,7 @@ class Envelope(TypedDict):
 def encode(work: Work, *, delivery: str, delay: float = 0) -> Envelope:
     return Envelope(
         kind=work.kind,
-        work=_adapter(work.kind).dump_json(work).decode(),
+        work=adapter(work.kind).dump_json(work).decode(),
         queue=work.queue.value,
         key=work.key,
         partition=work.partition,
@@ -41,7 +38,7 @@ def decode(envelope: Envelope) -> Work:
     """Rebuild the work in an envelope. Raise `ValueError` if only a newer release knows it."""
     if envelope["kind"] not in KINDS:
         raise ValueError(f"this release knows no work of the kind {envelope['kind']}")
-    return _adapter(envelope["kind"]).validate_json(envelope["work"])
+    return adapter(envelope["kind"]).validate_json(envelope["work"])
 
 
 async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
@@ -53,8 +50,3 @@ async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
         await workers.save_dead_letter(
             session, digest, kind=envelope["kind"], envelope=fresh, reason=reason
         )
-
-
-@cache
-def _adapter(kind: str) -> TypeAdapter[Work]:
-    return TypeAdapter(KINDS[kind])

@@ -3,8 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import AliasPath, Field
-
 from bot.github.payloads import PullShape, Shape
 from bot.models.errors import RefusedError, UnavailableError
 from bot.service.context import Project
@@ -15,10 +13,6 @@ RECENT_COMMITS = 30
 
 class _Commit(Shape):
     sha: str
-
-
-class _Branch(Shape):
-    sha: str = Field(validation_alias=AliasPath("commit", "sha"))
 
 
 class _Status(Shape):
@@ -37,7 +31,7 @@ class ProjectLeads:
         api, branch = self.project.github.api, self.project.repo.default_branch
         found = []
         with suppress(RefusedError, UnavailableError):
-            found.append((await api.get("/branches/{branch}", _Branch.one, branch=branch)).sha)
+            found.append(await self.project.github.branches.tip(branch))
             route = "/commits{?sha,per_page}"
             commits = await api.get(route, _Commit.many, sha=branch, per_page=RECENT_COMMITS)
             found += [commit.sha for commit in commits]

@@ -1,9 +1,7 @@
 """Hands on work after a wait. No event is waiting for it, so meanwhile it is not pending work."""
 
-from pydantic import TypeAdapter
-
 from bot.service.context import Context
-from bot.service.work import KINDS, QueueName, Work, declare
+from bot.service.work import QueueName, Work, adapter, declare
 
 
 @declare("remind", queue=QueueName.PERIODIC)
@@ -18,9 +16,9 @@ class Reminder(Work):
         return self.seconds
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return [TypeAdapter(KINDS[self.of_kind]).validate_json(self.work)]
+        return [adapter(self.of_kind).validate_json(self.work)]
 
 
 def after(seconds: float, work: Work) -> Reminder:
-    stored = TypeAdapter(type(work)).dump_json(work).decode()
+    stored = adapter(work.kind).dump_json(work).decode()
     return Reminder(of_kind=work.kind, work=stored, seconds=seconds)

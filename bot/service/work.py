@@ -8,7 +8,10 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from typing import ClassVar, TypeVar, dataclass_transform
+
+from pydantic import TypeAdapter
 
 from bot.models.repos import Repo
 from bot.service.context import Context
@@ -81,6 +84,12 @@ class Event(Work):
 
 KINDS: dict[str, type[Work]] = {}
 W = TypeVar("W", bound=Work)
+
+
+@cache
+def adapter(kind: str) -> TypeAdapter[Work]:
+    """Return what turns a kind of work into JSON and back. Building one is slow."""
+    return TypeAdapter(KINDS[kind])
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

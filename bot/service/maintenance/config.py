@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from bot.history.repos import as_repo
 from bot.history.tables import RepoRow
 from bot.models.config import is_shared_repo
 from bot.service.config.notices import notice_work
 from bot.service.context import Context
-from bot.service.maintenance.task import skip_on_outage
+from bot.service.maintenance.task import MAINTENANCE_SECONDS, skip_on_outage
 from bot.service.work import QueueName, Work, declare
 
-TURN = timedelta(minutes=5)  # This is how often maintenance runs.
 # A missing file costs a call, so these take at most 300 of an installation's 5,000 an hour.
 REPOS_PER_TURN = 25
 
@@ -34,7 +33,7 @@ def config_checks(rows: Iterable[RepoRow], now: datetime) -> list[Work]:
     for row in sorted(rows, key=lambda row: row.id):
         if row.removed_at is None:
             installations[row.installation].append(row)
-    turn = int(now.timestamp() // TURN.total_seconds())
+    turn = int(now.timestamp() // MAINTENANCE_SECONDS)
     work: list[Work] = []
     for members in installations.values():
         turns = -(-len(members) // REPOS_PER_TURN)

@@ -12,6 +12,8 @@ from bot.service.context import Context
 from bot.service.retries import retry_briefly
 from bot.service.work import W, Work
 
+MAINTENANCE_SECONDS = 300
+
 SKIPPED = Counter("warpwatch_upkeep_skipped", "Upkeep that GitHub's answers put off", ["kind"])
 
 log = structlog.get_logger()

@@ -24,7 +24,7 @@ from bot.service.pulls import fresh_pull
 from bot.service.reruns.decide import DecideRerun
 from bot.service.restore.hold import is_remembered
 from bot.service.restore.overrides import restore_overrides
-from bot.service.retries import SHORT_RETRIES, retry_briefly
+from bot.service.retries import retry_briefly
 from bot.service.work import Work, declare
 
 PULLS_AT_ONCE = 20  # Each piece queues behind the work that is waiting for the last of them.
@@ -133,7 +133,7 @@ async def _record(project: Project, ref: RunRef, *, tries: int) -> None:
         return
     row, unread = await save_run(project, run)
     for job_row, job in unread.items():
-        is_recent = run.outcome is Outcome.PENDING and tries < SHORT_RETRIES
+        is_recent = run.outcome is Outcome.PENDING
         await record_job(project, ref, job_row, job, tries=tries, wait_for_log=is_recent)
     if row is not None and (row.branch or row.pull):
         await save_results(project, row.id)
