@@ -72,6 +72,15 @@ def _database_address(value: SecretStr) -> SecretStr:
     return value
 
 
+def _token(value: object) -> str:
+    token = (value.get_secret_value() if isinstance(value, SecretStr) else str(value)).strip()
+    if not token:
+        raise ValueError("set it to a token, as GitHub gives even public logs only to one")
+    if not re.fullmatch(r"[!-~]+", token):
+        raise ValueError("expected one word of plain characters")
+    return token
+
+
 def _repo_names(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -122,13 +131,8 @@ class SetupSettings(ProxySettings, StorageSettings):
     warpwatch_mode: _Mode = Mode.ACTIVE
 
 
-class Settings(SetupSettings):
-    github_app_id: str
-    github_private_key: SecretStr | None = None
-    github_private_key_path: Path | None = None
-    github_webhook_secret: SecretStr
-    github_client_id: str | None = None
-    github_client_secret: SecretStr | None = None
+class ServiceSettings(SetupSettings):
+    """The settings that an App and a token have in common."""
 
     warpwatch_writes_per_minute: PositiveInt = 60  # GitHub allows 80 a minute.
     warpwatch_writes_per_hour: PositiveInt = 450  # GitHub allows 500 an hour.
@@ -150,6 +154,24 @@ class Settings(SetupSettings):
 
     warpwatch_publish_logs: _Systems = frozenset()
 
+    @model_validator(mode="after")
+    def _services_are_complete(self) -> Self:
+        for given, needs in _NEEDS.items():
+            if getattr(self, given, None) and not getattr(self, needs):
+                raise ValueError(f"{given.upper()} needs {needs.upper()}")
+        return self
+
+
+class Settings(ServiceSettings):
+    """The settings of the App."""
+
+    github_app_id: str
+    github_private_key: SecretStr | None = None
+    github_private_key_path: Path | None = None
+    github_webhook_secret: SecretStr
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+
     @property
     def private_key(self) -> str:
         """The App's key as PEM. A variable that must fit on one line may write breaks as `\\n`."""
@@ -169,12 +191,15 @@ class Settings(SetupSettings):
             raise ValueError(f"{name}: expected the App's RSA private key, in PEM form")
         return self
 
-    @model_validator(mode="after")
-    def _services_are_complete(self) -> Self:
-        for given, needs in _NEEDS.items():
-            if getattr(self, given) and not getattr(self, needs):
-                raise ValueError(f"{given.upper()} needs {needs.upper()}")
-        return self
+
+class TokenSettings(ServiceSettings):
+    """The settings of the commands that need no App."""
+
+    github_token: Annotated[SecretStr, BeforeValidator(_token)] = Field(
+        default=SecretStr(""), validate_default=True
+    )
+    github_workflow_ref: str | None = None
+    """GitHub Actions sets this to `OWNER/REPO/.github/workflows/FILE@REF`."""
 
 
 _NEEDS = {
@@ -211,7 +236,7 @@ def load(kind: type[S], *, file: bool = True, **given: Any) -> S:
 def _from_file(kind: type[BaseSettings]) -> dict[str, str]:
     path, is_named = env_file(), bool(os.environ.get("WARPWATCH_ENV_FILE"))
     try:
-        return settings_file.read(path, Settings.model_fields.keys())
+        return settings_file.read(path, {*Settings.model_fields, *TokenSettings.model_fields})
     except settings_file.SettingsFileError as error:
         raise UnusableFileError(str(error)) from None
     except OSError as error:

@@ -25,28 +25,28 @@ def fail(message: str, *, status: int = 1) -> NoReturn:
     raise typer.Exit(status)
 
 
-def load_settings(kind: type[settings.S]) -> settings.S:
+def load_settings(kind: type[settings.S], *, file: bool = True) -> settings.S:
     try:
-        return settings.load(kind)
+        return settings.load(kind, file=file)
     except settings.SettingsError as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(2) from None
 
 
-def run(main: Coroutine[Any, Any, T]) -> T:
+def run(main: Coroutine[Any, Any, T], *, status: int = 1) -> T:
     """Run a command, and report a bad setting or a service that is down without a traceback."""
     try:
         return asyncio.run(main)
     except settings.SettingsError as error:
         fail(str(error), status=2)
     except DBAPIError as error:
-        fail(f"DATABASE_URL: the database cannot be used: {error.orig}")
+        fail(f"DATABASE_URL: the database cannot be used: {error.orig}", status=status)
     except sqlite3.Error as error:
-        fail(f"DATABASE_URL: the database cannot be used: {error}")
+        fail(f"DATABASE_URL: the database cannot be used: {error}", status=status)
     except SchemaError as error:
-        fail(f"DATABASE_URL: {error}")
+        fail(f"DATABASE_URL: {error}", status=status)
     except (ServiceError, OSError) as error:
-        fail(str(error))
+        fail(str(error), status=status)
 
 
 async def until_stopped() -> None:

@@ -1,7 +1,10 @@
 """The entry points to GitHub's API: as an App, or with a plain token."""
 
+from abc import ABC, abstractmethod
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from http import HTTPStatus
 
 import aiohttp
 from pydantic import AliasPath, AwareDatetime, Field
@@ -14,11 +17,10 @@ from bot.github.payloads import Identified, RepoShape, Shape, UserShape
 from bot.github.repo import Caches, RepoClient
 from bot.github.transport import TIMEOUT_SECONDS, Transport
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.repos import BeforeWrite, Repo
+from bot.models.repos import NO_INSTALLATION, BeforeWrite, Repo, refuse_write
 
 API_URL = "https://api.github.com"
-NO_INSTALLATION = 0
-"""The `Repo.installation` of a repository that was reached with a plain token."""
+WORKFLOW_LOGIN = "github-actions[bot]"
 
 
 class AppDetails(Shape):
@@ -47,8 +49,50 @@ class _AccessToken(Shape):
     expires_at: AwareDatetime
 
 
-class GitHubApp:
-    """GitHub as an App. Make one per process, since it holds the tokens, caches and rate limits."""
+class GitHub(ABC):
+    """GitHub's API. Make one per process, since it holds the tokens, caches and rate limits."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._caches = Caches()
+        self._login: str | None = None
+        self.clock = transport.clock
+        self.is_enterprise_server = transport.api_url.rstrip("/").endswith("/api/v3")
+
+    def repo(self, repo: Repo) -> RepoClient:
+        connection = self._connection(repo.installation)
+        return RepoClient(connection, repo, login=self.login, caches=self._caches)
+
+    def quota(self, installation: int) -> Quota | None:
+        """Return the primary rate limit, or None if GitHub has not reported it since its reset."""
+        return self._connection(installation).limits.quota
+
+    async def login(self) -> str:
+        """Return the login that GitHub shows on our comments and issues."""
+        if self._login is None:
+            self._login = await self._ask_login()
+        return self._login
+
+    async def current(self, repo: Repo) -> Repo:
+        """Fetch whichever repository now has this one's name, through the same installation."""
+        return await _get_repo(self._connection(repo.installation), repo.name, repo.installation)
+
+    @abstractmethod
+    async def find_repo(self, name: str) -> Repo: ...
+
+    @abstractmethod
+    async def date(self) -> datetime:
+        """Return the time by GitHub's clock."""
+
+    @abstractmethod
+    async def _ask_login(self) -> str: ...
+
+    @abstractmethod
+    def _connection(self, installation: int) -> Connection: ...
+
+
+class GitHubApp(GitHub):
+    """GitHub as an App."""
 
     def __init__(
         self,
@@ -60,24 +104,12 @@ class GitHubApp:
         before_write: BeforeWrite,
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
-        self._transport = Transport(session, api_url, timeout)
-        self.clock = self._transport.clock
+        super().__init__(Transport(session, api_url, timeout))
         key = AppKey(str(app_id), private_key, self.clock)
         self._api = Connection(self._transport, key, Limits(self.clock))
         self._before_write = before_write
         self._installations: dict[int, Connection] = {}
-        self._caches = Caches()
-        self._login: str | None = None
-        self.is_enterprise_server = api_url.rstrip("/").endswith("/api/v3")
         self.deliveries = Deliveries(self._api)
-
-    def repo(self, repo: Repo) -> RepoClient:
-        connection = self._connection(repo.installation)
-        return RepoClient(connection, repo, login=self.login, caches=self._caches)
-
-    def quota(self, installation: int) -> Quota | None:
-        """Return the primary rate limit, or None if GitHub has not reported it since its reset."""
-        return self._connection(installation).limits.quota
 
     async def registration(self) -> AppDetails:
         return await self._api.get("/app", AppDetails.one)
@@ -85,20 +117,13 @@ class GitHubApp:
     async def date(self) -> datetime:
         return await self._api.date("/app")
 
-    async def login(self) -> str:
-        """Return the login that GitHub shows on our comments and issues."""
-        if self._login is None:
-            self._login = f"{(await self.registration()).slug}[bot]"
-        return self._login
+    async def _ask_login(self) -> str:
+        return f"{(await self.registration()).slug}[bot]"
 
     async def find_repo(self, name: str) -> Repo:
         route = "/repos{/repo*}/installation"
         installation = await self._api.get(route, Identified.one, repo=_segments(name))
         return await _get_repo(self._connection(installation.id), name, installation.id)
-
-    async def current(self, repo: Repo) -> Repo:
-        """Fetch whichever repository now has this one's name, through the same installation."""
-        return await _get_repo(self._connection(repo.installation), repo.name, repo.installation)
 
     async def installations(self) -> list[Installation]:
         return await self._api.collect("/app/installations{?per_page}", Installation.many)
@@ -129,22 +154,46 @@ class GitHubApp:
         return minted.token, minted.expires_at.timestamp()
 
 
-class GitHubToken:
-    """GitHub with a plain token in place of an App, for commands that only read."""
+class _Viewer(Shape):
+    login: str | None = Field(None, validation_alias=AliasPath("data", "viewer", "login"))
 
-    def __init__(self, session: aiohttp.ClientSession, *, token: str, api_url: str) -> None:
-        transport = Transport(session, api_url)
-        self._api = Connection(transport, PlainToken(token), Limits(transport.clock))
-        self._caches = Caches()
 
-    def repo(self, repo: Repo) -> RepoClient:
-        return RepoClient(self._api, repo, login=self.login, caches=self._caches)
+class GitHubToken(GitHub):
+    """GitHub with a person's token or a workflow's, in place of an App."""
 
-    async def login(self) -> str:
-        return (await self._api.get("/user", UserShape.one)).login
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        token: str,
+        api_url: str,
+        before_write: BeforeWrite = refuse_write,
+    ) -> None:
+        super().__init__(Transport(session, api_url))
+        self._api = Connection(self._transport, PlainToken(token), Limits(self.clock), before_write)
 
     async def find_repo(self, name: str) -> Repo:
         return await _get_repo(self._api, name, NO_INSTALLATION)
+
+    async def date(self) -> datetime:
+        """Make no call, since a command with a token begins by looking its repository up."""
+        return self.clock.now()
+
+    async def _ask_login(self) -> str:
+        try:
+            return (await self._api.get("/user", UserShape.one)).login
+        except RefusedError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+        # Only GraphQL tells a workflow's token, or any other App's, whose it is.
+        url = self._transport.api_url.removesuffix("/v3") + "/graphql"
+        viewer = _Viewer()
+        with suppress(RefusedError):
+            viewer = await self._api.write("POST", url, {"query": "{viewer{login}}"}, _Viewer.one)
+        return (viewer.login or WORKFLOW_LOGIN).removesuffix("[bot]") + "[bot]"
+
+    def _connection(self, installation: int) -> Connection:
+        return self._api
 
 
 async def _get_repo(api: Connection, name: str, installation: int) -> Repo:

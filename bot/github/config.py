@@ -8,7 +8,7 @@ from http import HTTPStatus
 from pydantic import AliasPath, AwareDatetime, Field
 
 from bot.config import CONFIG_PATH
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub
 from bot.github.payloads import GHOST, PullShape, RepoShape, Shape
 from bot.github.repo import RepoClient
 from bot.models.config import Change, shared_repo_name
@@ -34,7 +34,7 @@ class SharedRepo:
     An installation's token reads any public repository, even one that the App is not installed on.
     """
 
-    _github: GitHubApp
+    _github: GitHub
     _user: Repo
 
     @property

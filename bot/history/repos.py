@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history import clock
 from bot.history.database import insert, upsert
 from bot.history.tables import PullRow, RepoRow, RunRow, StatusRow
-from bot.models.repos import Pull, PullState, Repo
+from bot.models.repos import NO_INSTALLATION, Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
 
 IS_A_STRANGERS = and_(
@@ -40,12 +40,15 @@ async def save_repo(session: AsyncSession, repo: Repo, *, closings: int = 0) -> 
     """Store GitHub's answer. Return False instead if it would reopen what was closed since."""
     is_current = RepoRow.closings == closings
     values = asdict(repo) | {"removed_at": None}
+    changes = values | {"closings": RepoRow.closings + int(repo.private)}
+    if repo.installation == NO_INSTALLATION:  # A command with a token may share the App's database.
+        del changes["installation"]
     saved = await session.scalar(
         insert(session, RepoRow)
         .values(**values, closings=int(repo.private))
         .on_conflict_do_update(
             index_elements=["id"],
-            set_=values | {"closings": RepoRow.closings + int(repo.private)},
+            set_=changes,
             where=is_current | RepoRow.removed_at.is_(None) if repo.private else is_current,
         )
         .returning(RepoRow.id)

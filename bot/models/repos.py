@@ -7,6 +7,9 @@ from enum import StrEnum
 
 from bot.models.errors import RefusedError
 
+NO_INSTALLATION = 0
+"""The `Repo.installation` of a repository that was reached with a plain token."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Repo:

@@ -12,7 +12,7 @@ from bot.ci.jenkins.visibility import Visitor
 from bot.ci.job_reader import JobReader
 from bot.ci.protocol import CISystem
 from bot.config import Config
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub, GitHubApp
 from bot.github.repo import RepoClient
 from bot.history import repos
 from bot.history.config import state_of
@@ -45,7 +45,7 @@ class UninstalledError(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Context:
     db: Database
-    github: GitHubApp
+    github: GitHub
     systems: Mapping[str, CISystem]
     readers: Readers
     slack: "Slack | None" = None
@@ -72,6 +72,15 @@ class Context:
     """The CI systems whose private logs may not be quoted in public repositories."""
     visitors: Mapping[str, Visitor] = field(default_factory=dict)
     """By CI system, what tries a log without our credentials."""
+    own_workflow: str | None = None
+    """The file of the workflow that is running us, whose runs are not the repository's CI."""
+
+    @property
+    def app(self) -> GitHubApp:
+        """GitHub as the App, for the work on installations and deliveries."""
+        if not isinstance(self.github, GitHubApp):
+            raise TypeError("this work needs the App, and we have only a token")
+        return self.github
 
     async def project(
         self, repo_id: int, *, refresh: bool = False, urgent: bool = True

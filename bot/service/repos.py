@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub
 from bot.history import repos
 from bot.history.database import Database
 from bot.models.errors import RefusedError, UnavailableError
@@ -28,14 +28,14 @@ async def save_answers(db: Database, ask: Callable[[], Awaitable[Sequence[Repo]]
     raise UnavailableError("A repository kept changing while we asked GitHub about it")
 
 
-async def save_named(db: Database, github: GitHubApp, name: str) -> Repo:
+async def save_named(db: Database, github: GitHub, name: str) -> Repo:
     async def ask() -> list[Repo]:
         return [await github.find_repo(name)]
 
     return (await save_answers(db, ask))[0]
 
 
-async def save_hinted(db: Database, github: GitHubApp, hint: Repo, known: Repo | None) -> None:
+async def save_hinted(db: Database, github: GitHub, hint: Repo, known: Repo | None) -> None:
     """Follow up an event that differs from what we know, and that may be days late."""
 
     async def ask() -> list[Repo]:

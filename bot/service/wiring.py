@@ -11,7 +11,7 @@ from bot.ci.actions import Actions
 from bot.ci.buildkite.adapter import Buildkite
 from bot.ci.jenkins.adapter import Jenkins
 from bot.ci.jenkins.visibility import Visitor
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub, GitHubApp, GitHubToken
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
@@ -22,15 +22,20 @@ from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
 from bot.service.config.mode import refuse_if_observing
 from bot.service.context import Context
-from bot.settings import Settings
+from bot.settings import ServiceSettings, Settings, TokenSettings
 
 if TYPE_CHECKING:
     from bot.slack.client import Slack
 
 
 @asynccontextmanager
-async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIterator[Context]:
-    """Migrate the database, open the clients, and yield the context that holds them."""
+async def open_context(
+    settings: Settings | TokenSettings, *, is_live: bool = True
+) -> AsyncIterator[Context]:
+    """Migrate the database, open the clients, and yield the context that holds them.
+
+    A context that is not live only learns, and its clients refuse every write.
+    """
     async with (
         aclosing(Database.of(settings)) as db,
         new_session(settings) as session,
@@ -38,13 +43,15 @@ async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIter
     ):
         await migrate(db)
         pace = Pacer(db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour)
-        guard = partial(refuse_if_observing, db, settings.warpwatch_mode)
+        guard: BeforeWrite = refuse_write
+        if is_live:
+            guard = partial(refuse_if_observing, db, settings.warpwatch_mode)
 
         async def guard_and_pace(repo: Repo) -> None:
             await guard(repo)
             await pace(repo.installation)
 
-        github = github_app(settings, session, guard_and_pace)
+        github = _github(settings, session, guard_and_pace)
         systems = (
             Actions(github),
             jenkins(settings, session, guard),
@@ -68,6 +75,15 @@ async def open_context(settings: Settings, *, is_live: bool = True) -> AsyncIter
         )
 
 
+def _github(
+    settings: Settings | TokenSettings, session: ClientSession, before_write: BeforeWrite
+) -> GitHub:
+    if isinstance(settings, Settings):
+        return github_app(settings, session, before_write)
+    token, api_url = settings.github_token.get_secret_value(), settings.github_api_url
+    return GitHubToken(session, token=token, api_url=api_url, before_write=before_write)
+
+
 def github_app(
     settings: Settings,
     session: ClientSession,
@@ -85,7 +101,7 @@ def github_app(
 
 
 def jenkins(
-    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+    settings: ServiceSettings, session: ClientSession, before_write: BeforeWrite = refuse_write
 ) -> Jenkins | None:
     if not settings.jenkins_url:
         return None
@@ -100,7 +116,7 @@ def jenkins(
 
 
 def _buildkite(
-    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+    settings: ServiceSettings, session: ClientSession, before_write: BeforeWrite = refuse_write
 ) -> Buildkite | None:
     if not (settings.buildkite_token and settings.buildkite_org):
         return None
@@ -115,7 +131,7 @@ def _buildkite(
 
 
 def slack(
-    settings: Settings, session: ClientSession, before_write: BeforeWrite = refuse_write
+    settings: ServiceSettings, session: ClientSession, before_write: BeforeWrite = refuse_write
 ) -> "Slack | None":
     if settings.slack_bot_token is None:
         return None

@@ -3,15 +3,17 @@
 import asyncio
 import os
 
-from bot.settings import Settings
+from bot.settings import Settings, TokenSettings
 from tests.support.cli import warpwatch
 
 
 def isolate(monkeypatch, folder):
     """No variable or `.env` of this machine's may count."""
     for name in os.environ:
-        if name.lower() in Settings.model_fields or name in ("WARPWATCH_ENV_FILE", "DYNO"):
+        is_a_setting = name.lower() in Settings.model_fields | TokenSettings.model_fields
+        if is_a_setting or name in ("WARPWATCH_ENV_FILE", "DYNO"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     monkeypatch.chdir(folder)
 
 

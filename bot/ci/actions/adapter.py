@@ -13,7 +13,7 @@ from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
 from bot.ci.actions.search import runs_of_workflow
 from bot.ci.protocol import Granularity, Leads
-from bot.github.app import GitHubApp, GitHubToken
+from bot.github.app import GitHub
 from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
@@ -61,7 +61,7 @@ class Actions:
     can_resend = True
     lists_by_date = True
 
-    def __init__(self, github: GitHubApp | GitHubToken) -> None:
+    def __init__(self, github: GitHub) -> None:
         self._github = github
         self._names = WorkflowNames()
 

@@ -92,18 +92,18 @@ def get_artifact(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("POST", "/actions/runs/{run}/rerun", "actions")
 def rerun_all(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    return _rerun(_run(request, repo), "all")
+    return _rerun(request, _run(request, repo), "all")
 
 
 @routes.repo("POST", "/actions/runs/{run}/rerun-failed-jobs", "actions")
 def rerun_failed(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    return _rerun(_run(request, repo), "failed")
+    return _rerun(request, _run(request, repo), "failed")
 
 
 @routes.repo("POST", "/actions/jobs/{job}/rerun", "actions")
 def rerun_job(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     job = _job(request, repo)
-    return _rerun(job.run, job)
+    return _rerun(request, job.run, job)
 
 
 @routes.repo("POST", "/actions/workflows/{workflow}/dispatches", "actions")
@@ -127,7 +127,7 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         raise RefusalError(422, f"No more than {MAX_INPUTS} inputs are allowed")
     name = file.rpartition(".")[0]
     run = FakeRun(repo, ref, workflow=name, event="workflow_dispatch", file=file)
-    run.inputs, run.actor = inputs, repo.world.app.login
+    run.inputs, run.actor = inputs, request.login
     if title := _RUN_NAME.search(workflow.decode()):
         run.run_name = _INPUT.sub(lambda used: str(inputs.get(used[1], "")), title[1])
     repo.send_soon("workflow_run", run.run_event("requested"))
@@ -158,8 +158,10 @@ def _redirect(request: ApiRequest, blob: Blob | None, *, trickles: bool = False)
     return ApiResponse(status=302, headers={"Location": link})
 
 
-def _rerun(run: FakeRun, what: Literal["failed", "all"] | FakeJob) -> ApiResponse:
-    run.rerun(what, run.repo.world.app.login)
+def _rerun(
+    request: ApiRequest, run: FakeRun, what: Literal["failed", "all"] | FakeJob
+) -> ApiResponse:
+    run.rerun(what, request.login)
     run.repo.send_soon("workflow_run", run.run_event("in_progress"))
     return ApiResponse({}, 201)
 
@@ -172,7 +174,8 @@ def _listing(request: ApiRequest, runs: list[FakeRun]) -> ApiResponse:
         if query.get("branch") in (None, run.branch)
         and query.get("event") in (None, run.event)
         and query.get("head_sha") in (None, run.sha)
-        and query.get("status") in (None, "completed" if run.conclusion else "in_progress")
+        and query.get("status")
+        in (None, run.conclusion, "completed" if run.conclusion else "in_progress")
         and _within(run.created_at, query.get("created"))
     ]
     return request.page(

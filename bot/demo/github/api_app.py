@@ -27,6 +27,11 @@ def get_user(request: ApiRequest) -> ApiResponse:
     return ApiResponse(request.github.world.user(MAINTAINER))
 
 
+@routes.add("POST", "/graphql", as_app=False)
+def get_viewer(request: ApiRequest) -> ApiResponse:
+    return ApiResponse({"data": {"viewer": {"login": request.login}}})
+
+
 @routes.add("GET", "/app/installations", as_app=True)
 def list_installations(request: ApiRequest) -> ApiResponse:
     owners = {repo.installation: repo.owner for repo in request.github.visible_to(None)}

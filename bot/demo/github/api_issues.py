@@ -1,5 +1,7 @@
 """Endpoints about issues, comments and reactions."""
 
+from datetime import datetime
+
 from bot.demo.github.issues import FakeComment, FakeIssue, Thread
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
@@ -24,6 +26,8 @@ def list_issues(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         if request.query.get("state", "open") in ("all", thread.state)
         and request.query.get("creator") in (None, thread.author)
         and labels <= set(thread.labels)
+        and _is_since(request, thread.updated_at)
+        and not (thread.deleted or thread.moved_to)
     ]
     if request.query.get("sort") == "updated":
         matching.sort(key=lambda thread: thread.updated_at, reverse=True)
@@ -35,10 +39,22 @@ def create_issue(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     if not repo.has_issues:
         raise RefusalError(410, _DISABLED)
     title, body = _required(request, "title"), _text(request, "body") or ""
-    issue = FakeIssue(repo, author=repo.world.app.login, title=title, body=body)
+    issue = FakeIssue(repo, author=request.login, title=title, body=body)
     issue.labels = list(request.body.get("labels", ()))
     repo.send_soon("issues", issue.event("opened"))
     return ApiResponse(issue.issue_json(), 201)
+
+
+@routes.repo("GET", "/issues/comments", "issues")
+def list_all_comments(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    """List the comments of all issues and pull requests. `direction` counts only with `sort`."""
+    comments = [each for each in repo.comments.values() if _is_since(request, each.updated_at)]
+    if sort := request.query.get("sort"):
+        comments.sort(
+            key=lambda each: each.updated_at if sort == "updated" else each.created_at,
+            reverse=request.query.get("direction") == "desc",
+        )
+    return request.page(comments, FakeComment.json)
 
 
 @routes.repo("GET", "/issues/{number}", "issues")
@@ -71,7 +87,8 @@ def list_comments(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("POST", "/issues/{number}/comments", "issues")
 def create_comment(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    comment = _thread(request, repo).add_comment(repo.world.app.login, _required(request, "body"))
+    comment = _thread(request, repo).add_comment(request.login, _required(request, "body"))
+    comment.through_the_api = True
     repo.send_soon("issue_comment", comment.event("created"))
     return ApiResponse(comment.json(), 201)
 
@@ -86,9 +103,9 @@ def update_comment(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("GET", "/issues/comments/{id}/reactions", "issues")
 def list_reactions(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    comment, user = found(repo.comments.get(request.number("id"))), repo.world.app.login
+    comment = found(repo.comments.get(request.number("id")))
     return request.page(
-        comment.reactions, lambda content: {"content": content, "user": repo.world.user(user)}
+        comment.reacted, lambda each: {"content": each[1], "user": repo.world.user(each[0])}
     )
 
 
@@ -97,11 +114,16 @@ def react(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     comment, content = found(repo.comments.get(request.number("id"))), request.body.get("content")
     if content not in REACTIONS:
         raise RefusalError(422, "Validation Failed: content is not a reaction")
-    is_new = content not in comment.reactions
+    is_new = (request.login, content) not in comment.reacted
     if is_new:
-        comment.reactions.append(content)
-    user = repo.world.user(repo.world.app.login)
+        comment.reacted.append((request.login, content))
+    user = repo.world.user(request.login)
     return ApiResponse({"id": comment.id, "content": content, "user": user}, 201 if is_new else 200)
+
+
+def _is_since(request: ApiRequest, updated_at: datetime) -> bool:
+    since = request.query.get("since")
+    return since is None or datetime.fromisoformat(since) <= updated_at
 
 
 def _thread(request: ApiRequest, repo: FakeRepo) -> Thread:

@@ -15,6 +15,9 @@ HOUR_SECONDS = 3600
 MAX_JWT_SECONDS = 600
 PERSON = 0
 """This takes the place of an installation's id in calls made with the personal token."""
+WORKFLOW = -1
+"""This does the same for a workflow's token."""
+WORKFLOW_RATE_LIMIT = 1000
 
 
 @cache
@@ -58,6 +61,7 @@ class Auth:
         self._rate_limit = rate_limit
         self._quotas: dict[int, Quota] = {}
         self.personal_token = f"ghp_{secrets.token_hex(18)}"
+        self.workflow_token = f"ghs_{secrets.token_hex(18)}"
         self.token_seconds = HOUR_SECONDS
         self.tokens: dict[str, tuple[int, float]] = {}
         """Every token issued, with its installation and its expiry."""
@@ -67,9 +71,8 @@ class Auth:
         quota = self._quotas.get(installation)
         if quota is None or quota.resets_at <= self._clock.time():
             resets_at = int(self._clock.time()) + HOUR_SECONDS
-            quota = self._quotas[installation] = Quota(
-                self._rate_limit, self._rate_limit, resets_at
-            )
+            limit = WORKFLOW_RATE_LIMIT if installation == WORKFLOW else self._rate_limit
+            quota = self._quotas[installation] = Quota(limit, limit, resets_at)
         return quota
 
     def issue(self, installation: int) -> tuple[str, float]:
@@ -88,6 +91,8 @@ class Auth:
         scheme, _, token = authorization.partition(" ")
         if token == self.personal_token:
             return PERSON
+        if token == self.workflow_token:
+            return WORKFLOW
         installation, expiry = self.tokens.get(token, (PERSON, 0))
         if scheme.lower() not in ("bearer", "token") or expiry <= self._clock.time():
             raise RefusalError(401, "Bad credentials")

@@ -29,7 +29,7 @@ class Call:
     @property
     def is_write(self) -> bool:
         """Whether the call asks for a change to a repository."""
-        return self.method != "GET" and "/app/" not in self.path
+        return self.method != "GET" and self.path != "/graphql" and "/app/" not in self.path
 
 
 @dataclass(kw_only=True)

@@ -27,9 +27,16 @@ class FakeComment:
     body: str
     created_at: datetime
     updated_at: datetime
-    reactions: list[str] = field(default_factory=list)
+    through_the_api: bool = False
+    """Warpwatch posted it, under whichever login its token has."""
+    reacted: list[tuple[str, str]] = field(default_factory=list)
+    """The login and the content of each reaction."""
     earlier: list[str] = field(default_factory=list, repr=False)
     """The comment's body before each edit."""
+
+    @property
+    def reactions(self) -> list[str]:
+        return [content for _, content in self.reacted]
 
     async def edit(self, body: str) -> None:
         changes = self.rewrite(body)
@@ -99,7 +106,8 @@ class Thread:
 
     @property
     def bot_comments(self) -> list[FakeComment]:
-        return [each for each in self.comments if each.author == self.repo.world.app.login]
+        login = self.repo.world.app.login
+        return [each for each in self.comments if each.through_the_api or each.author == login]
 
     async def say(self, login: str, text: str) -> FakeComment:
         comment = self.add_comment(login, text)

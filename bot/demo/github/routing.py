@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 from yarl import URL
 
+from bot.demo.github.auth import PERSON, WORKFLOW
 from bot.demo.github.faults import DEFAULT_PAGE_SIZE
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.state import GitHubState
 from bot.demo.github.webhooks import Json
-from bot.demo.github.world import RefusalError
+from bot.demo.github.world import MAINTAINER, RefusalError
 
 T = TypeVar("T")
 
@@ -36,6 +37,12 @@ class ApiRequest:
     body: Json
     installation: int | None
     """The installation whose token was sent, or None for the App's own JWT."""
+
+    @property
+    def login(self) -> str:
+        """Whose name GitHub shows on what this request writes."""
+        logins: dict[int | None, str] = {PERSON: MAINTAINER, WORKFLOW: "github-actions[bot]"}
+        return logins.get(self.installation, self.github.app.login)
 
     @property
     def query(self) -> Mapping[str, str]:

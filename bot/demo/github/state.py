@@ -2,7 +2,7 @@
 
 import secrets
 
-from bot.demo.github.auth import PERSON, Auth
+from bot.demo.github.auth import PERSON, WORKFLOW, Auth
 from bot.demo.github.faults import Call, Faults
 from bot.demo.github.repos import FakeRepo
 from bot.demo.github.storage import Storage
@@ -28,8 +28,8 @@ class GitHubState:
         self.repos: list[FakeRepo] = []
 
     def visible_to(self, installation: int | None) -> list[FakeRepo]:
-        """Return the repositories that an installation, `PERSON` or the App (None) can reach."""
-        if installation == PERSON:
+        """Return the repositories that an installation, a token or the App (None) can reach."""
+        if installation in (PERSON, WORKFLOW):
             return self.repos
         installed = [repo for repo in self.repos if repo.installed]
         return [repo for repo in installed if installation in (None, repo.installation)]

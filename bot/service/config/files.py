@@ -10,7 +10,7 @@ import structlog
 from cachetools import TTLCache
 
 from bot.config import CONFIG_PATH, Config, ConfigError, parse_config
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub
 from bot.github.config import SharedRepo
 from bot.logs.secrets import redact
 from bot.models.config import ConfigState, Mode, is_shared_repo, shared_repo_name
@@ -45,7 +45,7 @@ class ConfigFiles:
     )
 
     async def read(
-        self, github: GitHubApp, repo: Repo, known: ConfigState, *, urgent: bool = True
+        self, github: GitHub, repo: Repo, known: ConfigState, *, urgent: bool = True
     ) -> ConfigState:
         """Look at a repository's file again. Unless `urgent`, a recent look at the owner's will do.
 
@@ -67,7 +67,7 @@ class ConfigFiles:
         return _over(known, found)
 
     async def _inherit(
-        self, github: GitHubApp, repo: Repo, known: ConfigState, *, urgent: bool
+        self, github: GitHub, repo: Repo, known: ConfigState, *, urgent: bool
     ) -> ConfigState:
         name, look = shared_repo_name(repo), self._recent.get(_owner(repo))
         # Another process may have stored a newer file, so ours may only confirm what is stored.

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from bot.github.app import GitHubApp
+from bot.github.app import GitHub
 from bot.github.config import SharedRepo, changed_at
 from bot.history import observed
 from bot.history.config import save_state, state_of
@@ -24,7 +24,7 @@ def why_observing(operators: Mode, state: ConfigState) -> Text:
 
 
 async def turned_active_at(
-    github: GitHubApp, repo: Repo, state: ConfigState, *, over: ConfigState
+    github: GitHub, repo: Repo, state: ConfigState, *, over: ConfigState
 ) -> datetime | None:
     """Return the time of the commit that took a config file out of observe mode, if one just has.
 

@@ -48,7 +48,7 @@ class InstallationChanged(Work):
 async def _added(ctx: Context, work: InstallationChanged) -> list[Repo]:
     """Fetch the added repositories that still exist, since the event lacks default branches."""
     if work.added is None:
-        return await ctx.github.repositories(work.installation)
+        return await ctx.app.repositories(work.installation)
     found = []
     for name in work.added:
         with suppress(RefusedError):

@@ -56,7 +56,7 @@ class Redeliver(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         with suppress(RefusedError):  # The delivery has become too old to send again.
-            await ctx.github.deliveries.redeliver(int(self.attempt))
+            await ctx.app.deliveries.redeliver(int(self.attempt))
             REQUESTED.inc()
         return []
 

@@ -52,7 +52,7 @@ class _Scan:
         while self.calls < MAX_CALLS:
             self.calls += 1
             try:
-                page = await self.ctx.github.deliveries.page(stretch.link)
+                page = await self.ctx.app.deliveries.page(stretch.link)
             except ServiceError as error:
                 if self.calls == 1:
                     raise

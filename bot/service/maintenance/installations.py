@@ -24,7 +24,7 @@ class ReconcileApp(Work):
     @skip_on_outage
     async def handle(self, ctx: Context) -> list[Work]:
         ours = await _served(ctx)
-        listed = await ctx.github.installations()
+        listed = await ctx.app.installations()
         theirs = {installation.id for installation in listed}
         suspended = {installation.id for installation in listed if installation.suspended_at}
         return [
@@ -48,7 +48,7 @@ class ReconcileInstallation(Work):
         ours = {
             repo.id: repo for repo in await _served(ctx, RepoRow.installation == self.installation)
         }
-        theirs = {repo.id: repo for repo in await ctx.github.repositories(self.installation)}
+        theirs = {repo.id: repo for repo in await ctx.app.repositories(self.installation)}
         added = tuple(repo.name for repo in theirs.values() if repo.id not in ours)
         return [
             *([InstallationChanged(installation=self.installation, added=added)] if added else []),

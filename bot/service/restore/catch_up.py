@@ -84,7 +84,7 @@ class Replay(Work):
         """Ask for the first few deliveries, and return the rest."""
         for attempt in attempts[:REPLAYED_AT_ONCE]:
             with suppress(RefusedError):  # The delivery has become too old to send again.
-                await ctx.github.deliveries.redeliver(int(attempt))
+                await ctx.app.deliveries.redeliver(int(attempt))
         return attempts[REPLAYED_AT_ONCE:]
 
 
@@ -94,9 +94,9 @@ async def _installed(ctx: Context) -> list[Repo]:
     async with ctx.db.read() as session:
         known = await gaps.served_repos(session)
     with suppress(RefusedError):
-        for installation in await ctx.github.installations():
+        for installation in await ctx.app.installations():
             with suppress(RefusedError):  # It is suspended.
-                found += await ctx.github.repositories(installation.id)
+                found += await ctx.app.repositories(installation.id)
     return list({repo.id: repo for repo in (*known, *found)}.values())
 
 

@@ -38,7 +38,7 @@ class Forgotten:
 
 async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forgotten:
     found, theirs, listed = Forgotten(), ctx.github.clock.theirs, 0
-    async for page in ctx.github.deliveries.pages():
+    async for page in ctx.app.deliveries.pages():
         earliest, listed = theirs(since) - CLOCK_SKEW, listed + len(page)
         async with ctx.db.read() as session:
             stored = await gaps.stored_at(session, [each.guid for each in page])
