@@ -6,6 +6,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -13,7 +14,11 @@ from bot.demo.github import FakeGitHub
 from bot.history import clock
 from bot.proxies import ProxySettings
 from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
-from tests.support.service import open_bot
+from tests.support.service import WAYS_IN, open_bot, open_polling_bot
+
+
+def pytest_addoption(parser):
+    parser.addoption("--way-in", choices=WAYS_IN, default="webhook", help="See the fixture way_in.")
 
 
 def pytest_configure():
@@ -67,11 +72,19 @@ def migrated_file(tmp_path_factory):
 
 
 @pytest.fixture
-async def bot(github, database_url, environment, migrated_file, monkeypatch):
+def way_in(request):
+    """How `bot` learns of events. `EVERY_WAY_IN` also plays a story by `sync`, with each token."""
+    return request.config.getoption("way_in")
+
+
+@pytest.fixture
+async def bot(github, database_url, environment, migrated_file, monkeypatch, way_in):
     monkeypatch.setattr("bot.history.database.create_async_engine", kept_engine)
     # Time passes for the service as a story moves GitHub's clock.
     monkeypatch.setattr(clock, "now", lambda: max(datetime.now(UTC), github.clock.now))
     if database_url.startswith("sqlite"):
         shutil.copy(migrated_file, database_url.removeprefix("sqlite:///"))
-    async with open_bot(github, DATABASE_URL=database_url, **environment) as bot:
+    tokens = {"person": github.auth.personal_token, "workflow": github.auth.workflow_token}
+    opener = open_bot if way_in == "webhook" else partial(open_polling_bot, token=tokens[way_in])
+    async with opener(github, DATABASE_URL=database_url, **environment) as bot:
         yield bot

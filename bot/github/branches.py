@@ -24,6 +24,10 @@ class _Tip(Shape):
     sha: str = Field(validation_alias=AliasPath("commit", "sha"))
 
 
+class _Commit(Shape):
+    sha: str
+
+
 class _Branch(Shape):
     protected: bool = False
     """A ruleset counts here as well as a classic protection rule."""
@@ -54,6 +58,12 @@ class Branches:
 
     async def tip(self, branch: str) -> str:
         return (await self._api.get("/branches/{branch}", _Tip.one, branch=branch)).sha
+
+    async def latest_commits(self, branch: str, *, count: int) -> list[str]:
+        """Return the tip and the commits before it."""
+        route = "/commits{?sha,per_page}"
+        listed = await self._api.get(route, _Commit.many, sha=branch, per_page=count)
+        return [commit.sha for commit in listed[:count]]
 
     async def exists(self, branch: str) -> bool:
         try:

@@ -1,22 +1,37 @@
 """Comments on pull requests and issues."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from bot.github.connection import Connection, ignore
-from bot.github.payloads import Authored, CommentShape
+from bot.github.markers import ANY_MARKER, has_marker
+from bot.github.payloads import Authored, CommentShape, stamp
 from bot.models.repos import Comment
 
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
+
+_ALL = "/issues/comments{?since,sort,direction,per_page}"
 
 
 class DatedComment(CommentShape):
     created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
+
+
+class ListedComment(CommentShape):
+    """An entry of the repository's list of comments."""
+
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    issue_url: str = Field(pattern=r"/[0-9]+$")
+
+    @property
+    def number(self) -> int:
+        return int(self.issue_url.rpartition("/")[2])
 
 
 @dataclass(frozen=True)
@@ -32,7 +47,7 @@ class Comments:
             comment.value()
             async for page in self._api.pages(route, CommentShape.many, number=number)
             for comment in page
-            if comment.author == login and marker in (comment.body or "")
+            if comment.author == login and has_marker(comment.body, marker)
         ]
 
     async def unedited_by_people(self, number: int, *, since: datetime) -> list[DatedComment]:
@@ -44,6 +59,25 @@ class Comments:
             if comment.created_at and since <= comment.created_at == comment.updated_at
             if comment.author and not comment.author.endswith("[bot]")
         ]
+
+    async def updated_since(self, since: datetime) -> list[ListedComment]:
+        """Return the comments on all issues and pull requests that are new or edited."""
+        return await self._api.collect(
+            _ALL, ListedComment.many, since=stamp(since), sort="updated", direction="asc"
+        )
+
+    def newest_first(self) -> AsyncIterator[list[ListedComment]]:
+        return self._api.pages(_ALL, ListedComment.many, sort="updated", direction="desc")
+
+    async def on_thread(self, number: int) -> list[ListedComment]:
+        route = "/issues/{number}/comments{?per_page}"
+        return await self._api.collect(route, ListedComment.many, number=number)
+
+    async def is_by_a_person(self, comment: CommentShape) -> bool:
+        """Say whether a person wrote a comment. With a person's token, ours have that login too."""
+        if comment.author.endswith("[bot]"):
+            return False
+        return not (has_marker(comment.body, ANY_MARKER) and comment.author == await self._login())
 
     async def create(self, number: int, body: str) -> Comment:
         """Post a comment. After an `UnavailableError`, look with `marked` before retrying."""

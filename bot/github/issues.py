@@ -3,10 +3,12 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from http import HTTPStatus
 
 from bot.github.connection import Connection
-from bot.github.payloads import IssueShape
+from bot.github.markers import ANY_MARKER, has_marker
+from bot.github.payloads import IssueShape, stamp
 from bot.github.transport import MovedError
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Issue, IssueState
@@ -34,7 +36,7 @@ class Issues:
             return Issue(number=number, state=IssueState.GONE)
         return issue.value()
 
-    async def ours(self, marker: str = "") -> list[Issue]:
+    async def ours(self, marker: str = ANY_MARKER) -> list[Issue]:
         """Return our open and closed issues whose body contains `marker`, newest first."""
         login = await self._login()
         route = "/issues{?creator,state,per_page}"
@@ -42,7 +44,8 @@ class Issues:
             issue.value()
             async for page in self._api.pages(route, IssueShape.many, creator=login, state="all")
             for issue in page
-            if issue.author == login and issue.pull_request is None and marker in (issue.body or "")
+            if issue.author == login and issue.pull_request is None
+            if has_marker(issue.body, marker)
         ]
 
     async def open_by_others(self, *, limit: int) -> list[Issue]:
@@ -55,12 +58,22 @@ class Issues:
         found: list[Issue] = []
         with suppress(NotFoundError):  # The repository has turned its issues off.
             async for page in pages:
-                issues = (each.value() for each in page if each.author != login)
+                issues = (each.value() for each in page if not _is_ours(each, login))
                 found += (issue for issue in issues if not issue.is_pull)
                 if len(found) >= limit:
                     break
         # An issue that is updated while we turn the pages pushes another onto two of them.
         return list({issue.number: issue for issue in found}.values())[:limit]
+
+    async def updated_since(self, since: datetime) -> list[Issue]:
+        """Return the issues and pull requests, open or closed, that have changed."""
+        route = "/issues{?state,since,sort,per_page}"
+        with suppress(NotFoundError):  # The repository has turned its issues off.
+            listed = await self._api.collect(
+                route, IssueShape.many, state="all", since=stamp(since), sort="updated"
+            )
+            return [issue.value() for issue in listed]
+        return []
 
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
         """Open an issue. After an `UnavailableError`, look for it with `ours` before retrying."""
@@ -89,3 +102,8 @@ class Issues:
         route = "/issues/{number}"
         issue = await self._api.write("PATCH", route, changes, IssueShape.one, number=number)
         return issue.value()
+
+
+def _is_ours(issue: IssueShape, login: str) -> bool:
+    """A person whose token we use files issues of their own too, and those have no marker."""
+    return issue.author == login and (login.endswith("[bot]") or has_marker(issue.body, ANY_MARKER))

@@ -1,6 +1,7 @@
 """Parses GitHub's JSON. Only fields that we use are required, and bad input is a `ValueError`."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
@@ -121,6 +122,8 @@ class IssueShape(Authored):
     state_reason: str | None = None
     title: str = ""
     body: str | None = None
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
     pull_request: object = None
 
@@ -136,6 +139,8 @@ class IssueShape(Authored):
             state=state,
             title=self.title,
             body=self.body or "",
+            created_at=self.created_at,
+            updated_at=self.updated_at,
             closed_at=self.closed_at,
             is_pull=self.pull_request is not None,
             author=self.author,
@@ -166,6 +171,11 @@ class _StatusEvent(Shape):
     target_url: Redacted | None = None
     description: Redacted | None = None
     created_at: AwareDatetime
+
+
+def stamp(moment: datetime) -> str:
+    """Write a time as GitHub's filters take it."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse_repo(event: object) -> Repo:

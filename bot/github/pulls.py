@@ -13,6 +13,7 @@ from bot.models.runs import Status
 
 # A commit under test was pushed lately, so its pull request is among those last updated.
 RECENT_PAGES = 3
+CHANGED_PAGES = 20  # The busiest repositories change this many pull requests in a week.
 
 _LIST = "/pulls{?state,head,sort,direction,per_page}"
 _OBJECTS = TypeAdapter(list[dict[str, object]])
@@ -77,6 +78,17 @@ class Pulls:
     async def all_open(self) -> list[Pull]:
         pulls = await self._api.collect(_LIST, PullShape.many, state="open")
         return [pull.value() for pull in pulls]
+
+    async def updated_since(self, since: datetime) -> list[Pull]:
+        """Return the pull requests that have changed. This list has no filter by time."""
+        recent = {"state": "all", "sort": "updated", "direction": "desc"}
+        found: dict[int, Pull] = {}
+        async for page in self._api.pages(_LIST, PullShape.many, max_pages=CHANGED_PAGES, **recent):
+            changed = [shape for shape in page if (shape.updated_at or since) >= since]
+            found = {shape.number: shape.value() for shape in changed} | found
+            if len(changed) < len(page):
+                break
+        return list(found.values())
 
     async def statuses(self, sha: str) -> list[Status]:
         """Return a commit's latest status in each context."""

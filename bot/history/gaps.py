@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import decisions, repos
@@ -40,6 +40,12 @@ async def note_start(session: AsyncSession) -> bool:
     since = earlier.since if earlier and earlier.is_open else min(last_alive, now)
     await upsert(session, GapRow, repo_id=NO_REPO, since=since, until=now, is_open=True, lost=False)
     return True
+
+
+async def note_pass(session: AsyncSession, *, since: datetime) -> None:
+    """Record that a pass of `sync` begins. Its history may always be an old copy, or a new one."""
+    now = datetime.now(UTC)
+    await upsert(session, GapRow, repo_id=NO_REPO, since=since, until=now, is_open=False, lost=True)
 
 
 async def note_loss(
@@ -125,11 +131,16 @@ async def charge_forgotten_reruns(
     Hold the repository's lock. With `pull`, only that pull request's runs are looked at.
     """
     since = (await session.get_one(GapRow, repo_id)).since
-    rerun = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.attempt > 1)
-    rerun = rerun if pull is None else rerun.filter_by(pull=pull)
+    which = [] if pull is None else [RunRow.pull == pull]
+    await charge_reruns(session, repo_id, RunRow.at >= since, *which)
+
+
+async def charge_reruns(session: AsyncSession, repo_id: int, *which: ColumnElement[bool]) -> None:
+    """Count as ours each rerun of a failed attempt of these runs, if nothing else explains it."""
+    rerun = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.attempt > 1, *which)
     for row in list(await session.scalars(rerun)):
         earlier = select(JobRow.attempt).where(
-            JobRow.run_id == row.id, JobRow.attempt < row.attempt
+            JobRow.run_id == row.id, JobRow.attempt < row.attempt, JobRow.outcome.in_(RED)
         )
         for attempt in set(await session.scalars(earlier)):
             await _charge(session, row, attempt)

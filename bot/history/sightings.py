@@ -203,25 +203,29 @@ async def latest_branch_runs(
     return sorted(found)
 
 
-async def widest(session: AsyncSession, bug: FingerprintRow) -> tuple[tuple[Site, ...], int]:
+async def widest(
+    session: AsyncSession, bug: FingerprintRow, *, until: datetime | None = None
+) -> tuple[tuple[Site, ...], int]:
     """Return the most sites seen in one recent run, and the most tests failed in one job.
 
-    Merging the sites of several runs would count moved lines twice.
+    Merging the sites of several runs would count moved lines twice. With `until`, later sightings
+    do not count, unless the first is among them.
     """
     by_run: dict[int, set[Site]] = defaultdict(set)
-    tests = count_of_tests(bug.finding)
+    example: set[Site] = set()
+    tests = 0
+    ours = SightingRow.repo_id == bug.repo_id, SightingRow.fingerprint == bug.fingerprint
+    query = select(SightingRow.run_id, SightingRow.finding).where(*ours)
+    if until and (first := await session.scalar(select(func.min(SightingRow.at)).where(*ours))):
+        query = query.where(SightingRow.at <= max(first, until))
+    else:
+        example, tests = set(bug.finding.sites), count_of_tests(bug.finding)
     for tracked in (True, False):
-        rows = await session.execute(
-            select(SightingRow.run_id, SightingRow.finding)
-            .where(SightingRow.repo_id == bug.repo_id, SightingRow.fingerprint == bug.fingerprint)
-            .where(SightingRow.tracked == tracked)
-            .order_by(SightingRow.at.desc())
-            .limit(MAX_SIGHTINGS)
-        )
-        for run, finding in rows:
+        latest = query.filter_by(tracked=tracked).order_by(SightingRow.at.desc())
+        for run, finding in await session.execute(latest.limit(MAX_SIGHTINGS)):
             by_run[run].update(finding.sites)
             tests = max(tests, count_of_tests(finding))
-    sites = max([*by_run.values(), set(bug.finding.sites)], key=len)
+    sites = max([*by_run.values(), example], key=len)
     return tuple(sorted(sites)), tests
 
 

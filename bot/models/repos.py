@@ -62,6 +62,8 @@ class Issue:
     state: IssueState
     title: str = ""
     body: str = ""
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
     closed_at: datetime | None = None
     is_pull: bool = False
     author: str = ""

@@ -50,8 +50,9 @@ class InlineRunner:
         while self.ready or await self._release_delayed():
             await self.step(self.ready.pop(0))
 
-    async def step(self, work: Work) -> None:
-        match await perform(self.ctx, work):
+    async def step(self, work: Work) -> Done | Later | Failed:
+        outcome = await perform(self.ctx, work)
+        match outcome:
             case Done(following):
                 for each in following:
                     self.put(each)
@@ -59,6 +60,7 @@ class InlineRunner:
                 self.delayed.append((seconds, again))
             case Failed(reason):
                 self.failures.append((work, reason))
+        return outcome
 
     async def _release_delayed(self) -> bool:
         """Wait for the next delayed work and make it ready. Say whether there was any."""
@@ -67,10 +69,14 @@ class InlineRunner:
         soonest, work = min(self.delayed, key=lambda each: each[0])
         if soonest > self.max_wait:
             return False
-        await self.wait(work, soonest)
-        self.ready += [each for left, each in self.delayed if left <= soonest]
-        self.delayed = [(left - soonest, each) for left, each in self.delayed if left > soonest]
+        await self.release(work, soonest)
         return True
+
+    async def release(self, work: Work, seconds: float) -> None:
+        """Wait out one piece's delay, and make ready all that is due by then."""
+        await self.wait(work, seconds)
+        self.ready += [each for left, each in self.delayed if left <= seconds]
+        self.delayed = [(left - seconds, each) for left, each in self.delayed if left > seconds]
 
 
 def _replaces(new: Work, old: Work) -> bool:

@@ -1,6 +1,7 @@
 """The hidden markers in what we post. Scripts rely on their form."""
 
 import hashlib
+import re
 from datetime import datetime
 
 from bot.models.machines import Machines
@@ -18,6 +19,12 @@ def finding(fingerprint: str, verdict: Verdict) -> str:
 
 def issue(fingerprint: str) -> str:
     return f"<!-- warpwatch:issue {fingerprint} -->"
+
+
+def tracked_in(body: str) -> tuple[str, ...]:
+    """Return the fingerprints in our block of an issue, the one that it is named after first."""
+    block = body.partition(BLOCK_BEGIN)[2].partition(BLOCK_END)[0]
+    return tuple(re.findall(r"(?m)^<!-- warpwatch:issue (\S+) -->", block))
 
 
 def broken_config(breakage: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import structlog
 
@@ -40,6 +40,7 @@ class Later:
 
     work: Work
     seconds: float
+    reason: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,14 @@ async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
     except ThrottledError as error:
         log.info("throttled", reason=str(error), seconds=round(error.seconds))
         spread = min(error.seconds, 60) * JITTER + min(item.waits, MAX_SPREAD)
-        return Later(replace(item, waits=item.waits + 1), error.seconds + random.uniform(0, spread))
+        seconds = error.seconds + random.uniform(0, spread)
+        return Later(replace(item, waits=item.waits + 1), seconds, _reason(error))
     except ServiceError as error:
         return _try_again(item, error)
     except Exception as error:
         if is_outage(error):
             log.warning("database unavailable", reason=_reason(error))
-            return Later(item, DATABASE_PAUSE)
+            return Later(item, DATABASE_PAUSE, _reason(error))
         log.exception("unexpected error")
         return _try_again(item, error)
 
@@ -74,7 +76,7 @@ def _try_again(item: Work, error: Exception) -> Later | Failed:
         log.error("failed for good", reason=_reason(error))
         return Failed(_reason(error))
     log.warning("will try again", reason=_reason(error), tries=item.tries + 1)
-    return Later(replace(item, tries=item.tries + 1), delay)
+    return Later(replace(item, tries=item.tries + 1), delay, _reason(error))
 
 
 def _reason(error: Exception) -> str:

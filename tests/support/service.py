@@ -9,16 +9,20 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from bot.cli import with_token
 from bot.demo.sandbox import own_settings
 from bot.logs.reader import read_log
 from bot.queue.envelopes import decode, encode
 from bot.queue.inline import InlineRunner
+from bot.queue.passes import run_pass
 from bot.service.dispatch import perform
 from bot.service.wiring import open_context
-from bot.settings import Settings
+from bot.settings import Settings, TokenSettings
 from bot.web.app import create_app, listening
 
 UNPACED = {"WARPWATCH_WRITES_PER_MINUTE": "1000000", "WARPWATCH_WRITES_PER_HOUR": "1000000"}
+WAYS_IN = ("webhook", "person", "workflow")
+MAX_PASSES = 2  # The second finds the reruns that the first has started.
 MAX_STEPS = 20_000
 MAX_SKIPPED_WAIT = 1000  # seconds
 
@@ -96,3 +100,37 @@ async def open_bot(github, **environment):
         async with listening(create_app(settings, ctx, queue), "127.0.0.1", 0) as url:
             github.webhooks.url = f"{url}/webhooks/github"
             yield Bot(github, settings, ctx, queue, url)
+
+
+@dataclass
+class PollingBot(Bot):
+    """The bot with no webhooks. It learns of everything in passes of `sync`."""
+
+    async def settle(self, *, failures=0):
+        self.failures = getattr(self, "failures", [])
+        for repo in self.github.repos:
+            for _ in range(MAX_PASSES):
+                result = await self.one_pass(repo)
+                self.failures += result.failures
+                assert result.problem is None
+                if not result.events:
+                    break
+        assert len(self.failures) == failures, self.failures
+
+    async def one_pass(self, repo):
+        first_call = self.ctx.github.calls
+        found = await with_token.find_repo(self.ctx, repo.name)
+        return await run_pass(self.ctx, found, first_call=first_call, wait=_no_wait)
+
+
+async def _no_wait(work, seconds):
+    pass
+
+
+@asynccontextmanager
+async def open_polling_bot(github, token, **environment):
+    variables = {"GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": token} | UNPACED | environment
+    settings = TokenSettings(**{name.lower(): value for name, value in variables.items()})
+    async with open_context(settings) as real:
+        ctx = replace(real, readers=InlineReaders(real.readers))
+        yield PollingBot(github, settings, ctx, queue=None, url=None)

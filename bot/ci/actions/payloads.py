@@ -1,6 +1,7 @@
 """Parses the runs and jobs of GitHub Actions. Bad input is a `ValueError`."""
 
 import re
+from datetime import datetime
 
 from pydantic import AwareDatetime
 
@@ -82,6 +83,11 @@ class RunShape(_Progress):
     pull_requests: list[_LinkedPull | None] | None = None
     created_at: AwareDatetime
     run_started_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+
+    @property
+    def changed_at(self) -> datetime:
+        return max(filter(None, (self.created_at, self.run_started_at, self.updated_at)))
 
     @property
     def may_have_run_name(self) -> bool:

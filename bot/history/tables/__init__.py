@@ -1,6 +1,14 @@
 """The tables. Each change to one needs a migration, and a test checks that it has one."""
 
-from bot.history.tables import backfills, commands, config, daily_counts, maintenance, workers
+from bot.history.tables import (
+    backfills,
+    commands,
+    config,
+    daily_counts,
+    maintenance,
+    polling,
+    workers,
+)
 from bot.history.tables.actions import DecisionRow, GitHubWriteRow, IssueRow, OutageRow, RerunRow
 from bot.history.tables.base import Base
 from bot.history.tables.fingerprints import (
@@ -48,5 +56,6 @@ __all__ = [
     "config",
     "daily_counts",
     "maintenance",
+    "polling",
     "workers",
 ]

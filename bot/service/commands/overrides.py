@@ -9,7 +9,7 @@ from bot.history import issues, sightings
 from bot.history.lineage.inheritance import known_as
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
-from bot.models.findings import Kind
+from bot.models.findings import Kind, Site
 from bot.models.repos import IssueState
 from bot.models.text import Code, Number, Text
 from bot.models.verdicts import Marked, MarkedAs, Muted, Override
@@ -27,8 +27,7 @@ from bot.triage.vetoes import MUTE_LASTS
 async def mute(given: CommandContext, command: Mute) -> CommandResult:
     bugs = await _bugs(given, command.fingerprint)
     for bug in bugs:
-        async with given.project.db.read() as session:
-            sites, tests = await sightings.widest(session, bug)
+        sites, tests = await _extent(given, bug)
         by, reason = given.requester.login, command.reason
         muted = Muted(by=by, reason=reason, at=given.at, sites=sites, tests=tests)
         await _set_override(given, [bug], "muted", muted)
@@ -58,8 +57,7 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
         return await _done(given, bugs, ("The ", *name, " is judged by its history again."))
     by, reason, verdict = given.requester.login, command.reason, MarkedAs(command.verdict)
     for bug in bugs:
-        async with given.project.db.read() as session:
-            _, tests = await sightings.widest(session, bug)
+        _, tests = await _extent(given, bug)
         marked = Marked(by=by, reason=reason, at=given.at, mark=verdict, tests=tests)
         await _set_override(given, [bug], "marked", marked)
     return await _done(given, bugs, ("Marked the ", *name, f" {command.verdict}."))
@@ -130,6 +128,12 @@ async def _bugs(given: CommandContext, fingerprint: str) -> list[FingerprintRow]
             Code(fingerprint), " stands for failures of unknown cause, so it is not one bug."
         )
     return bugs
+
+
+async def _extent(given: CommandContext, bug: FingerprintRow) -> tuple[tuple[Site, ...], int]:
+    """A command that is handled late covers only what its author could have seen."""
+    async with given.project.db.read() as session:
+        return await sightings.widest(session, bug, until=given.at if given.in_doubt else None)
 
 
 async def _set_override(

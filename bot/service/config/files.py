@@ -43,6 +43,12 @@ class ConfigFiles:
     _recent: TTLCache[tuple[int, str], _Look] = field(
         default_factory=lambda: TTLCache(CACHED_OWNERS, SHARED_FILE_SECONDS)
     )
+    just_read: TTLCache[int, bool] | None = None
+    """In a pass of `sync`, the repositories whose last look will do for all the events found."""
+
+    @classmethod
+    def for_a_pass(cls) -> "ConfigFiles":
+        return cls(just_read=TTLCache(CACHED_OWNERS, SHARED_FILE_SECONDS))
 
     async def read(
         self, github: GitHub, repo: Repo, known: ConfigState, *, urgent: bool = True
@@ -51,6 +57,8 @@ class ConfigFiles:
 
         A file that is broken or cannot be read leaves the last good one in force.
         """
+        if self.just_read and repo.id in self.just_read and not known.is_unread:
+            return known
         if is_shared_repo(repo):  # It may be new, or have had a push.
             self._recent.pop(_owner(repo), None)
         try:
@@ -64,6 +72,8 @@ class ConfigFiles:
                 found = await self._inherit(github, repo, known, urgent=urgent)
         if found.error:
             log.warning("config file not used", repo=repo.name, problem=found.error)
+        if self.just_read is not None:
+            self.just_read[repo.id] = True
         return _over(known, found)
 
     async def _inherit(

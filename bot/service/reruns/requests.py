@@ -151,11 +151,14 @@ async def _report(
     """Mark a request as reported, and store its reply. Repeated requests share one reply."""
     to = request.requester.news
     in_their_thread = isinstance(to, ToThread) and to.number == row.pull
-    key = f"{_topic(row)}{row.attempt}:{digest(to, news)}"
+    # The reply's marker comes from its key, which must not change if the history is lost.
+    key = f"rerun:{row.repo_id}:{digest(row.system, row.key, row.attempt, to, news.parts)}"
     async with project.db.write() as session:
         await rerun_requests.update_request(session, request.key, reported=True)
         if not (shown_in_comment and in_their_thread):
-            await outbox.add_message(session, key, to, news, topic=key, repo_id=row.repo_id)
+            await outbox.add_message(
+                session, key, to, news, topic=_topic(row) + key, repo_id=row.repo_id
+            )
 
 
 def _topic(row: RunRow) -> str:

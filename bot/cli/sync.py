@@ -1,0 +1,113 @@
+"""`warpwatch sync`."""
+
+import asyncio
+import signal
+import sys
+import threading
+import time
+from typing import Annotated
+
+import typer
+
+from bot.cli import startup, with_token
+from bot.cli.progress import Progress
+from bot.logs.secrets import redact
+from bot.models.errors import ThrottledError, UnavailableError
+from bot.models.text import counted
+from bot.queue.passes import PassResult, run_pass
+from bot.render.controls import one_line
+from bot.service.context import Context
+from bot.service.polling.stages import Stage
+from bot.settings import TokenSettings
+
+MIN_EVERY_SECONDS = 0.1
+MAX_EVERY_SECONDS = 7 * 24 * 3600
+INTERRUPTED = 130
+
+_DOING = {
+    None: "Waiting for another pass to end",
+    Stage.LEARN: "Reading what has happened",
+    Stage.FIRST_BACKFILL: "Learning from past runs",
+    Stage.OBEY: "Obeying commands",
+    Stage.WRITE: "Updating comments and issues",
+    Stage.LATER_BACKFILL: "Learning from past runs",
+}
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="OWNER/REPO")],
+    every: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            min=MIN_EVERY_SECONDS,
+            max=MAX_EVERY_SECONDS,
+            help="Begin a pass this often, until SIGTERM or Ctrl-C.",
+        ),
+    ] = None,
+) -> None:
+    """Make one pass of the whole bot with GITHUB_TOKEN: find what has happened, and act on it.
+
+    With no history, it learns the past and acts on the last hour.
+    """
+    settings = with_token.load_settings(name)
+    try:
+        problem = with_token.run(_sync(settings, name, every))
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        status = 0 if every else INTERRUPTED
+        startup.fail("Stopped. The next pass goes on from here.", status=status)
+    if problem:
+        startup.fail(one_line(problem), status=with_token.COULD_NOT)
+
+
+async def _sync(settings: TokenSettings, name: str, every: float | None) -> str | None:
+    """Make the passes, and return the reason if they cannot go on."""
+    if (task := asyncio.current_task()) and threading.current_thread() is threading.main_thread():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    async with with_token.open_history(settings, name, writes=True) as ctx:
+        if every is None:
+            result = await _one_pass(ctx, name)
+            if not result.problem:
+                typer.echo(_summary(name, result))
+            return result.problem
+        while True:
+            next_at = time.monotonic() + every
+            try:
+                result = await _one_pass(ctx, name)
+            except (ThrottledError, UnavailableError) as error:
+                _warn(str(error))
+            else:
+                if result.problem:
+                    _warn(result.problem)
+                elif result.events:
+                    typer.echo(_summary(name, result))
+            await asyncio.sleep(next_at - time.monotonic())
+
+
+async def _one_pass(ctx: Context, name: str) -> PassResult:
+    first_call = ctx.github.calls
+    repo = await with_token.find_repo(ctx, name)
+    with Progress() as progress, progress.task("Polling GitHub") as task:
+
+        def show(stage: Stage | None) -> None:
+            if stage in _DOING:
+                task.update(_DOING[stage])
+
+        result = await run_pass(ctx, repo, first_call=first_call, show=show)
+    for reason in dict.fromkeys(result.failures):
+        _warn(f"Some work was given up: {reason}")
+    return result
+
+
+def _warn(message: str) -> None:
+    print(one_line(redact(message)), file=sys.stderr)
+
+
+def _summary(name: str, result: PassResult) -> str:
+    found = f"handled {counted(result.events, 'event')}" if result.events else "nothing new"
+    sentences = [f"{name}: {found}."]
+    if result.left:
+        sentences.append("A rate limit or an outage has left some work for the next pass.")
+    if result.is_learning:
+        sentences.append("The next passes go on learning from past runs.")
+    return " ".join(sentences)

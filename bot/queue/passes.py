@@ -1,0 +1,143 @@
+"""One pass of the whole bot: poll, do all that follows, and keep what has to wait."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bot.history.pass_lock import one_pass_at_a_time
+from bot.history.tables import RepoRow
+from bot.history.tables.polling import PollRow
+from bot.models.repos import NO_INSTALLATION, Repo
+from bot.queue.stored import StoredRunner
+from bot.service.backfill import BackfillSlice, RefreshComments, pending_refreshes
+from bot.service.config.files import ConfigFiles
+from bot.service.context import Context
+from bot.service.dispatch import Done, Failed
+from bot.service.polling.around_writes import MaintainRepo, PrepareWrites
+from bot.service.polling.lists import Poll
+from bot.service.polling.looks import MakeLooks
+from bot.service.polling.news import Polled
+from bot.service.polling.stages import LEARNING, Stage, stage_of
+from bot.service.privacy.rewrite import rewrite_work
+from bot.service.reminders import Reminder
+from bot.service.retries import SHORT_RETRIES
+from bot.service.work import Event, Work
+
+MAX_WAIT_SECONDS = 90  # This outlasts a secondary rate limit's minute.
+MAX_WAITS = 10  # A limit that holds one piece of work back more often is left to the next pass.
+
+_TOKEN_REFUSED = re.compile(
+    r"answered 401|not accessible by|must have \w+ (access|rights)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassResult:
+    events: int
+    """How many events were handled."""
+    left: int
+    """How many pieces of work wait for the next pass, because of a rate limit or an outage."""
+    is_learning: bool
+    """Past runs are still to be read."""
+    problem: str | None
+    """Why the pass could not do its job."""
+    failures: tuple[str, ...]
+    """Why some work was given up."""
+
+
+async def run_pass(
+    ctx: Context,
+    repo: Repo,
+    *,
+    first_call: int,
+    show: Callable[[Stage | None], None] = lambda stage: None,
+    wait: Callable[[Work, float], Awaitable[None]] = lambda work, seconds: asyncio.sleep(seconds),
+) -> PassResult:
+    """Run a pass. `show` is given each stage, or None while another pass is being waited for."""
+    ctx = replace(ctx, config_files=ConfigFiles.for_a_pass())
+    async with one_pass_at_a_time(ctx.db, repo.id, on_wait=partial(show, None)):
+        async with ctx.db.read() as session:
+            is_first = await session.get(PollRow, repo.id) is None
+            rewrites = rewrite_work(ctx, await session.get_one(RepoRow, repo.id))
+        runner = StoredRunner(
+            ctx,
+            wait=wait,
+            repo=repo.id,
+            stage_of=partial(stage_of, is_first_pass=is_first),
+            is_kept=lambda work: not isinstance(work, Poll | MakeLooks),
+            is_waited_for=_is_waited_for,
+        )
+        await runner.load()
+        for work in [Poll(repo=repo.id, first_call=first_call), *rewrites]:
+            runner.put(work)
+        if RefreshComments(repo=repo.id) in await pending_refreshes(
+            ctx
+        ):  # `scan` has learned more.
+            runner.put(RefreshComments(repo=repo.id))
+        return await _work_through(runner, show)
+
+
+async def _work_through(runner: StoredRunner, show: Callable[[Stage], None]) -> PassResult:
+    events, problem, failures = 0, None, []
+    while not _is_held_up(runner) and (work := await runner.next_work()):
+        stage = Stage(runner.stage_of(work))
+        show(stage)
+        outcome = await runner.step(work)
+        if isinstance(outcome, Done):
+            events += isinstance(work, Event)
+            for each in _pass_work_after(work, stage, repo=runner.repo):
+                runner.put(each)
+        elif isinstance(outcome, Failed) and _TOKEN_REFUSED.search(outcome.reason):
+            problem = f"GitHub refused GITHUB_TOKEN: {_plainly(outcome.reason)}"
+            runner.park(replace(work, tries=0, waits=0))
+        elif isinstance(outcome, Failed):
+            failures.append(_plainly(outcome.reason))
+        await runner.save()
+        if isinstance(work, Poll) and not isinstance(outcome, Done):
+            if isinstance(outcome, Failed) or not _is_waited_for(outcome.work, outcome.seconds):
+                problem = problem or f"GitHub could not be polled: {_plainly(outcome.reason)}"
+                break
+        elif isinstance(outcome, Failed) and isinstance(work, Polled | PrepareWrites):
+            problem = problem or failures.pop()
+            break
+    left = [work for _, work in runner.pending_work() if not isinstance(work, Reminder)]
+    learning = [work for work in left if isinstance(work, BackfillSlice)]
+    return PassResult(
+        events=events,
+        left=len(left) - len(learning),
+        is_learning=bool(learning),
+        problem=problem,
+        failures=tuple(failures),
+    )
+
+
+def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:
+    """Return the work that a server does by its timer, or has no need of."""
+    following: list[Work] = [PrepareWrites(repo=repo)] if stage in LEARNING else []
+    if isinstance(work, Event):  # A pass with nothing new has no calls to spare for maintenance.
+        following.append(MaintainRepo(repo=repo))
+    return following
+
+
+def _is_waited_for(work: Work, seconds: float) -> bool:
+    if isinstance(work, Reminder):
+        return False
+    return seconds <= MAX_WAIT_SECONDS and work.tries <= SHORT_RETRIES and work.waits <= MAX_WAITS
+
+
+def _is_held_up(runner: StoredRunner) -> bool:
+    """Say whether the rest of the pass would act on only a part of what has happened."""
+    quota = runner.ctx.github.quota(NO_INSTALLATION)
+    is_spent = quota is not None and quota.remaining <= 0
+    return any(
+        is_spent or isinstance(work, Polled | PrepareWrites)
+        for seconds, work in runner.delayed
+        if not (_is_waited_for(work, seconds) or isinstance(work, Reminder))
+    )
+
+
+def _plainly(reason: str) -> str:
+    """Leave out the name of one of our own errors, whose message says it all."""
+    return re.sub(r"^(Refused|NotFound|Unavailable|Throttled)Error: ", "", reason)
