@@ -75,7 +75,7 @@ def _database_address(value: SecretStr) -> SecretStr:
 def _token(value: object) -> str:
     token = (value.get_secret_value() if isinstance(value, SecretStr) else str(value)).strip()
     if not token:
-        raise ValueError("set it to a token, as GitHub gives even public logs only to one")
+        raise ValueError("is required, as GitHub gives even public logs only to a token")
     if not re.fullmatch(r"[!-~]+", token):
         raise ValueError("expected one word of plain characters")
     return token

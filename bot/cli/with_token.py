@@ -76,7 +76,7 @@ async def find_repo(ctx: Context, name: str) -> Repo:
     except RefusedError as error:
         if error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise
-        raise RefusedError(f"GitHub refused GITHUB_TOKEN: {error}", status=error.status) from None
+        raise RefusedError(f"GitHub refused the token in GITHUB_TOKEN. {error}") from None
 
 
 async def _look_up(ctx: Context, name: str) -> Repo:

@@ -90,7 +90,7 @@ async def _work_through(runner: StoredRunner, show: Callable[[Stage], None]) -> 
             for each in _pass_work_after(work, stage, repo=runner.repo):
                 runner.put(each)
         elif isinstance(outcome, Failed) and _TOKEN_REFUSED.search(outcome.reason):
-            problem = f"GitHub refused GITHUB_TOKEN: {_plainly(outcome.reason)}"
+            problem = f"GitHub refused the token in GITHUB_TOKEN. {_plainly(outcome.reason)}"
             runner.park(replace(work, tries=0, waits=0))
         elif isinstance(outcome, Failed):
             failures.append(_plainly(outcome.reason))

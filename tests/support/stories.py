@@ -7,9 +7,13 @@ import pytest
 
 from bot.config import CONFIG_PATH
 from bot.demo.github import failed, passed
+from tests.support.service import WAYS_IN
 
 ON_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 """For stories about rules, which would prove nothing more on a second database."""
+
+EVERY_WAY_IN = pytest.mark.parametrize("way_in", WAYS_IN)
+"""Plays a story by webhook, and by `sync` with a person's token and with a workflow's."""
 
 CAPTURED = Path(__file__).parent.parent / "fixtures" / "captured"
 

@@ -80,14 +80,14 @@ class MakeLooks(Work):
         return [Polled(repo=self.repo, seen=tuple(news.seen.values())), *news.events]
 
     async def _make(self, look: _Look, news: News) -> None:
-        github, found = news.project.ctx.github, len(news.events)
+        github = news.project.ctx.github
         before = github.calls
         try:
             await look.make(news)
         except (RefusedError, UnavailableError) as error:  # Its next turn is another try.
             retry_briefly(error, self.tries)
-        # The calls that followed up some news are not what the look will cost without any.
-        cost = 1 if len(news.events) > found else max(1, github.calls - before)
+        # Only a long list of jobs takes several calls when it has no news.
+        cost = max(1, github.calls - before) if look.key.startswith("jobs") else 1
         news.note(SeenKind.LOOK, look.key, str(cost), datetime.now(UTC))
 
     async def _wanted(self, project: Project) -> tuple[list[_Look], int]:
@@ -150,6 +150,8 @@ class MakeLooks(Work):
             for branch in dict.fromkeys([default, *built, *bases]):
                 make = partial(_look_at_branch, branch)
                 looks.append(_Look(f"branch {branch}", branch, branch == default, make))
+                make = partial(_look_at_new_commits, branch)
+                looks.append(_Look(f"commits {branch}", branch, False, make))
         return looks
 
 
@@ -205,20 +207,24 @@ async def _look_at_jobs(run_id: int, news: News) -> None:
 
 async def _look_at_branch(branch: str, news: News) -> None:
     """One call shows whether the tip's statuses have changed, though not which commit that is."""
-    github = news.project.github
-    state = digest(await github.pulls.statuses(branch))
+    state = digest(await news.project.github.pulls.statuses(branch))
     earlier = (await news.earlier(SeenKind.BRANCH, [branch])).get(branch)
-    if earlier and earlier.state == state:
-        return
+    if earlier is None or earlier.state != state:
+        await _look_at_new_commits(branch, news, with_the_old_tip=True)
+        news.note(SeenKind.BRANCH, branch, state)
+
+
+async def _look_at_new_commits(branch: str, news: News, *, with_the_old_tip: bool = False) -> None:
+    """Get the statuses of a branch's new commits. The tip may have none, as after `[skip ci]`."""
     old_tip = (await news.earlier(SeenKind.TIP, [branch])).get(branch)
-    commits = await github.branches.latest_commits(branch, count=MAX_NEW_COMMITS)
+    commits = await news.project.github.branches.latest_commits(branch, count=MAX_NEW_COMMITS)
     if old_tip and old_tip.state in commits:
-        commits = commits[: commits.index(old_tip.state) + 1]
+        position = commits.index(old_tip.state)
+        commits = commits[: position + 1] if position or with_the_old_tip else []
     for sha in reversed(commits):
         with suppress(RefusedError):
             await _look_at_statuses(sha, news)
         news.note(SeenKind.TIP, branch, sha)
-    news.note(SeenKind.BRANCH, branch, state)
 
 
 async def _look_at_config(news: News) -> None:

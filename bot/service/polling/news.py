@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +13,7 @@ from bot.history import polling, repos
 from bot.history.tables.polling import PollRow
 from bot.models.commands import Command
 from bot.models.config import Mode
+from bot.models.errors import RefusedError
 from bot.models.polling import Cursors, Recalled, Seen, SeenKind
 from bot.models.repos import Pull
 from bot.models.runs import Outcome, Status, Trigger
@@ -122,7 +124,8 @@ class News:
         states = {key: ("", comment.created_at) for key, comment in comments.items()}
         new = [comments[key] for key in await self.changed(SeenKind.COMMENT, states)]
         for comment in sorted(new, key=lambda each: (each.created_at, each.id)):
-            if commands := await commands_in(self.project, comment):
+            commands = await commands_in(self.project, comment)
+            if commands and await self._may_obey(comment):
                 event = CommentSeen(
                     repo=self.project.repo,
                     comment=comment.id,
@@ -133,6 +136,14 @@ class News:
                     commands=commands,
                 )
                 self.add(event)
+
+    async def _may_obey(self, comment: ListedComment) -> bool:
+        """GitHub keeps no comment's first words, and its author need not be who edited it."""
+        if comment.updated_at == comment.created_at:
+            return True
+        with suppress(RefusedError):  # The comment has been deleted.
+            return await self.project.github.comments.has_our_reaction(comment.id)
+        return False
 
     async def _is_a_pull(self, number: int) -> bool:
         async with self.project.db.read() as session:

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def way_in():
+    return "workflow"

@@ -1,0 +1,164 @@
+"""What a pass acts on, what it costs, and what it leaves for the next one."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+import pytest
+
+from bot.demo.github import failed, lost, passed
+from bot.demo.github.auth import WORKFLOW
+from bot.demo.github.world import MAINTAINER
+from bot.github import connection
+from bot.queue import stored
+from tests.support.chat import replies
+from tests.support.stories import (
+    ON_SQLITE,
+    WRITE,
+    assertion,
+    configure,
+    headline,
+    on_main,
+    on_pull,
+    success,
+    verdicts,
+)
+
+
+@pytest.fixture
+def short_pages(monkeypatch):
+    """A few runs then push an old one off the first page."""
+    monkeypatch.setattr(connection, "PAGE_SIZE", 5)
+
+
+async def bury(bot, github, repo):
+    for _ in range(6):
+        github.clock.advance(minutes=1)
+        await repo.run("main", {"test": passed()}, workflow="Labels", event="issue_comment")
+    github.wall_clock.ahead += 600
+    await bot.settle()
+
+
+async def quiet_pass(bot, github, repo):
+    github.calls.clear()
+    result = await bot.one_pass(repo)
+    assert (result.events, result.left, github.writes) == (0, 0, [])
+    return [f"{call.path} {call.query}" for call in github.calls]
+
+
+@ON_SQLITE
+async def test_a_first_pass_learns_the_past_and_acts_on_the_last_hour(bot, github, repo):
+    github.clock.advance(days=-2)
+    run = await repo.run("main", {"test": assertion()})
+    await run.rerun_by_person()
+    await run.play({"test": success()})
+    old = await repo.open_pull()
+    await repo.run(old, {"test": lost()})
+    await old.say(MAINTAINER, "/warpwatch rerun")
+    github.clock.advance(days=2, minutes=-30)
+    new = await repo.open_pull()
+    await repo.run(new, {"test": assertion()})
+    await bot.settle()
+    await old.say("author-1", "Any news?")
+    await bot.settle()
+    assert (verdicts(new), old.bot_comments, len(repo.reruns)) == (["flaky"], [], 2)
+
+
+@ON_SQLITE
+async def test_a_quiet_pass_costs_6_calls_and_one_for_each_busy_pull(
+    bot, github, repo, short_pages
+):
+    await on_main(bot, repo, {"memcheck": failed(WRITE)})
+    for _ in range(3):
+        await on_pull(bot, repo, {"test": passed()})
+    await bury(bot, github, repo)
+    assert len(calls := await quiet_pass(bot, github, repo)) <= 6, calls
+
+    await on_pull(bot, repo, {"test": assertion()})
+    going = await repo.open_pull()
+    for workflow in ("CI", "Docs", "Lint"):
+        await repo.start_run(going, ["test"], workflow=workflow)
+    await bury(bot, github, repo)
+    for _ in range(3):
+        assert len(calls := await quiet_pass(bot, github, repo)) <= 6 + 2, calls
+
+
+@ON_SQLITE
+async def test_a_rerun_of_an_old_run_is_found(bot, github, repo, short_pages):
+    red, red_run = await on_pull(bot, repo, {"test": assertion()})
+    green, green_run = await on_pull(bot, repo, {"test": passed()})
+    await bury(bot, github, repo)
+    await red_run.rerun_by_person()
+    await red_run.play({"test": success()})
+    await bot.one_pass(repo)
+    assert "comes and goes" in headline(red)
+
+    await green_run.rerun_by_person("all")
+    await green_run.play({"test": failed(WRITE)})
+    for _ in range(3):  # This look waits for its turn.
+        await bot.one_pass(repo)
+    assert verdicts(green) == ["new"]
+
+
+@ON_SQLITE
+async def test_the_runs_of_our_own_workflow_are_not_news(bot, github, repo):
+    bot.ctx = replace(bot.ctx, own_workflow="warpwatch.yml")
+    await bot.settle()
+    await repo.run("main", {"sync": failed(WRITE)}, workflow="Warpwatch", event="schedule")
+    await quiet_pass(bot, github, repo)
+
+
+@ON_SQLITE
+async def test_a_config_file_that_a_push_breaks_is_noticed_with_no_run(bot, repo):
+    await bot.settle()
+    configure(repo, "mode: [")
+    await bot.settle()
+    assert len(repo.issues) == 1
+
+
+async def test_two_passes_at_once_do_nothing_twice(bot, repo):
+    configure(repo, "rerun: {probe: false}")
+    await repo.run("main", {"memcheck": failed(WRITE)})
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": lost()})
+    await pull.say(MAINTAINER, "/warpwatch help")
+    await asyncio.gather(bot.one_pass(repo), bot.one_pass(repo))
+    assert (len(repo.issues), len(repo.reruns), len(pull.bot_comments)) == (1, 1, 2)
+
+
+async def test_what_an_outage_holds_up_is_done_by_the_next_pass(bot, github, repo, monkeypatch):
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": assertion()})
+    github.faults.add("POST", "/comments$", times=None)
+    assert (await bot.one_pass(repo)).left == 1
+    github.faults.clear()
+    monkeypatch.setattr(stored, "MAX_DELAY_SECONDS", 0)
+    assert (await bot.one_pass(repo)).left == 0 and verdicts(pull) == ["new"]
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("calls", [6, 9, 12, 16, 20])
+async def test_a_pass_that_is_killed_at_any_call_loses_nothing(bot, github, repo, calls):
+    await bot.settle()
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": lost()})
+    await pull.say(MAINTAINER, "/warpwatch help")
+    github.calls.clear()
+    cut = asyncio.create_task(bot.one_pass(repo))
+    while len(github.calls) < calls and not cut.done():  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    assert cut.cancel()
+    await asyncio.wait([cut])
+    await bot.settle()
+    assert (verdicts(pull), len(repo.reruns), len(replies(pull))) == (["infrastructure"], 1, 1)
+
+
+@ON_SQLITE
+async def test_the_rate_limit_ends_a_pass_before_it_acts_on_half_the_news(bot, github, repo):
+    await bot.settle()
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": lost(), "memcheck": failed(WRITE)})
+    quota = github.auth.quota(WORKFLOW)
+    quota.remaining, quota.resets_at = 5, int(time.time()) + 1800
+    result = await bot.one_pass(repo)
+    assert (result.problem, github.writes) == (None, []) and result.left
