@@ -127,6 +127,18 @@ class Sanitize(_Section):
     workflow: _Name | None = None
 
 
+def _workflow_file(name: str) -> str:
+    name = name.removeprefix(".github/workflows/")
+    if "/" in name or not name.endswith((".yml", ".yaml")):
+        raise ValueError("expected a workflow's file name, such as warpwatch-experiments.yml")
+    return name
+
+
+class Experiments(_Section):
+    workflow: Annotated[_Name, AfterValidator(_workflow_file)] | None = None
+    minutes_per_day: _Count = 240
+
+
 def _distinct(signatures: tuple[Signature, ...]) -> tuple[Signature, ...]:
     names = [signature.name for signature in signatures]
     for name in names:
@@ -157,6 +169,7 @@ class Config(_Section):
     slack: Slack = Slack()
     commands: Commands = Commands()
     sanitize: Sanitize = Sanitize()
+    experiments: Experiments = Experiments()
 
     @property
     def signatures(self) -> tuple[CustomSignature, ...]:
@@ -308,6 +321,6 @@ _KEYS = {
     for name, section in (
         *(("", Config), ("rerun", Rerun), ("issues", Issues), ("signatures", Signature)),
         *(("slack", Slack), ("commands", Commands), ("sanitize", Sanitize)),
-        ("pull_requests", PullRequests),
+        *(("pull_requests", PullRequests), ("experiments", Experiments)),
     )
 }

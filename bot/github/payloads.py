@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AliasPath, AwareDatetime, BaseModel, Config
 from bot.logs.secrets import redact
 from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
 from bot.models.runs import Outcome, Status
+from bot.triage.experiments.claims import claimed_fixes
 
 GHOST = "ghost"
 """GitHub's name for a deleted account."""
@@ -93,10 +94,14 @@ class PullShape(Authored):
     merge_commit_sha: str | None = None
     draft: bool | None = None
     labels: list[_Label] | None = None
+    title: str | None = None
+    body: str | None = None
+    html_url: str | None = None
 
     def value(self) -> Pull:
         merged = bool(self.merged or self.merged_at)
         fork = self.head_repo != self.base_repo
+        repo_url = (self.html_url or "").rpartition("/pull/")[0]
         return Pull(
             number=self.number,
             author=self.author,
@@ -111,6 +116,7 @@ class PullShape(Authored):
             fork=fork,
             draft=bool(self.draft),
             labels=tuple(label.name for label in self.labels or ()),
+            fixes=claimed_fixes(f"{self.title}\n\n{self.body}", repo_url),
         )
 
 

@@ -90,6 +90,7 @@ def as_pull(row: PullRow) -> Pull:
         fork=row.fork,
         draft=row.draft,
         labels=row.labels,
+        fixes=row.fixes,
     )
 
 

@@ -82,6 +82,26 @@ class Sanitize:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reproduce:
+    name: Literal["reproduce"] = "reproduce"
+    fingerprint: str | None = None
+    """If it is None, the issue or the pull request says which failure is meant."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisect:
+    name: Literal["bisect"] = "bisect"
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verify:
+    name: Literal["verify"] = "verify"
+    fingerprint: str | None = None
+    issue: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Help:
     name: Literal["help"] = "help"
 
@@ -111,7 +131,8 @@ class TooMany:
     limit: int
 
 
-Action = Rerun | Explain | Flaky | Mute | Unmute | Mark | LinkIssue | Sanitize | Help
+ExperimentCommand = Sanitize | Reproduce | Bisect | Verify
+Action = Rerun | Explain | Flaky | Mute | Unmute | Mark | LinkIssue | ExperimentCommand | Help
 Mistake = Typo | Misuse | TooMany
 Command = Action | Mistake
 
@@ -181,6 +202,21 @@ HELP: Mapping[str, HelpRow] = {
         "/warpwatch sanitize TEST",
         "write access",
         "Runs that test under the four sanitizer tools and reports back",
+    ),
+    "reproduce": HelpRow(
+        "/warpwatch reproduce [FINGERPRINT]",
+        "write access",
+        "Finds the shortest command that fails, and how often it does",
+    ),
+    "bisect": HelpRow(
+        "/warpwatch bisect [FINGERPRINT]",
+        "write access",
+        "Finds the commit that brought a failure",
+    ),
+    "verify": HelpRow(
+        "/warpwatch verify [FINGERPRINT|#N]",
+        "write access",
+        "Tests whether a pull request fixes that failure or issue",
     ),
     "help": HelpRow("/warpwatch help", "anyone", "Lists these commands"),
 }

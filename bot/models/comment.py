@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.models.decisions import Decision
-from bot.models.experiments import SanitizerRun
+from bot.models.experiments import Experiment
 from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
 from bot.models.runs import Outcome, Status
@@ -101,9 +101,12 @@ class CommentView:
     """The latest rerun decision for each workflow."""
     statuses: tuple[Status, ...] = ()
     """Failures on CI systems that we do not read."""
-    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+    to_verify: tuple[int, ...] = ()
+    """The tracking issues that the pull request says it fixes."""
     can_sanitize: bool = False
-    """The repository has named its sanitize workflow."""
+    """The repository has named a workflow that runs `sanitize`."""
+    can_reproduce: bool = False
     config_error: str | None = None
     worth_a_comment: bool = False
     explain: bool = False

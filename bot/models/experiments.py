@@ -1,24 +1,59 @@
-"""One test's run under the four sanitizer tools."""
+"""Experiments that run on a repository's own runners, and their results."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from bot.models.findings import Finding
 
 
+class ExperimentKind(StrEnum):
+    SANITIZE = "sanitize"
+    REPRODUCE = "reproduce"
+    BISECT = "bisect"
+    VERIFY = "verify"
+
+
 @dataclass(frozen=True, kw_only=True)
-class SanitizerResult:
+class Tally:
+    runs: int = 0
+    failures: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentResult:
+    """What a run reported. Its text is redacted, but the tested code may have written any of it."""
+
     findings: tuple[Finding, ...] = ()
     """The worst few causes that the sanitizers found."""
     problem: str | None = None
-    """A sentence on why the test was not checked. With no problem and no findings, it is clean."""
+    """A sentence on why there is no answer. Without it or findings, `sanitize` found nothing."""
+    detail: str | None = None
+    """The command's own words for the problem."""
+    outcome: str | None = None
+    """The command's `outcome`. `sanitize` has none."""
+    tally: Tally = Tally()
+    """For `verify`, this counts the runs with the fix."""
+    tally_before: Tally = Tally()
+    command: str | None = None
+    earlier_tests: tuple[str, ...] = ()
+    culprit: str | None = None
+    candidates: tuple[str, ...] = ()
+    builds: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class SanitizerRun:
+class Experiment:
+    kind: ExperimentKind
     test: str
+    """The test's name, which is empty if the failure has none that may be shown."""
+    fingerprint: str | None = None
     sha: str
+    before: str | None = None
+    """The good commit of `bisect`, or the commit without the fix for `verify`."""
     pull: int | None = None
+    fork: bool = False
     url: str
     """The run's page, or the workflow's until the run is known."""
-    result: SanitizerResult | None = None
+    repo_url: str
+    result: ExperimentResult | None = None
     """The result, or None until the run has ended."""

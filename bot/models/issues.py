@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from bot.models.comment import Configurations, Source
-from bot.models.experiments import SanitizerRun
+from bot.models.experiments import Experiment
 from bot.models.facts import BranchResult, Position, Sighting
 from bot.models.findings import Finding
 from bot.models.text import Link, Text
@@ -214,8 +214,10 @@ class IssueView:
     comes_and_goes: bool = False
     marked: Marked | None = None
     linked: Override | None = None
-    sanitizer_runs: tuple[SanitizerRun, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
     can_sanitize: bool = False
+    can_reproduce: bool = False
+    can_bisect: bool = False
     rate: Rate
     rate_since: datetime
     failing_jobs: tuple[tuple[str, str], ...]

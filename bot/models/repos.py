@@ -42,6 +42,8 @@ class Pull:
     fork: bool = False
     draft: bool = False
     labels: tuple[str, ...] = ()
+    fixes: tuple[int, ...] = ()
+    """The issues that its title or description says it fixes."""
 
 
 class IssueState(StrEnum):

@@ -1,11 +1,10 @@
-"""Words the answers to commands that need no look-up, and a sanitizer run's result."""
+"""Words the answers to commands that need no look-up."""
 
 from bot.models.commands import HELP, Help, Medium, Mistake, Misuse, TooMany, Typo
 from bot.models.comment import Source
-from bot.models.experiments import SanitizerRun
 from bot.models.findings import Finding
 from bot.models.messages import Part, Usage
-from bot.models.text import Code, Link, Text, commit, counted
+from bot.models.text import Text, counted
 from bot.render import naming
 
 
@@ -30,18 +29,6 @@ def located(finding: Finding) -> Text:
     """Name a finding, followed by its file and line if they are known."""
     where = naming.location(finding, Source())
     return (*naming.name(finding), *((" at ", *where) if where else ()))
-
-
-def sanitizer_summary(run: SanitizerRun) -> Text:
-    subject = (Code(run.test), " on ", commit(run.sha), " (", Link("run", run.url), ")")
-    if run.result is None:
-        return ("The sanitizers are running ", *subject, ".")
-    if run.result.findings:
-        found = counted(len(run.result.findings), "fault")
-        return (f"The sanitizer run found {found} in ", *subject, ".")
-    if run.result.problem:
-        return ("The sanitizers could not check ", *subject, f". {run.result.problem}")
-    return ("memcheck, racecheck, initcheck and synccheck found nothing in ", *subject, ".")
 
 
 def _usage(name: str, medium: Medium) -> Usage:

@@ -7,10 +7,11 @@ from itertools import islice
 from bot.logs.matches import UNKNOWN
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
+from bot.models.experiments import ExperimentKind
 from bot.models.findings import Finding
 from bot.models.text import Code, Text, commit, counted, listed
 from bot.models.verdicts import NEVER_STARTED, NextStep, Verdict
-from bot.render import markers, naming, templating
+from bot.render import experiments, markers, naming, templating
 
 IN_FULL = 3
 MAX_LINES = 40
@@ -57,10 +58,13 @@ def headline(view: CommentView) -> Text:
     failing = [entry for entry in pressing if entry.fails_jobs]
     if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
         return _what_to_do_about(blamed, view)
-    faults = [f for run in view.sanitizer_runs if run.result for f in run.result.findings]
+    sanitized = (each.result for each in view.experiments if each.kind is ExperimentKind.SANITIZE)
+    faults = [finding for result in sanitized if result for finding in result.findings]
     excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
     if fault := next((each for each in faults if each.fingerprint not in excused), None):
         return ("Look at the ", *naming.in_sentence(fault), ": the sanitizer run found it.")
+    if not_fixed := next(filter(None, map(experiments.not_fixed, view.experiments)), None):
+        return not_fixed
     if failing and rerunning:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
@@ -134,7 +138,6 @@ def _render(view: CommentView, max_lines: int) -> str:
     return templating.render(
         "comment.md.j2",
         view=view,
-        sanitizer_runs=view.sanitizer_runs,
         headline=headline(view),
         summary=summary(view),
         label=label,

@@ -75,7 +75,6 @@ def _render(view: IssueView, **values: object) -> str:
         "issue.md.j2",
         view=view,
         finding=view.finding,
-        sanitizer_runs=view.sanitizer_runs,
         source=view.source,
         log_url=view.facts.example.url,
         ran_on=_ran_on(view),

@@ -5,7 +5,7 @@ import re
 import jinja2
 
 from bot.models.text import Code, Link, Number, commit, counted, times
-from bot.render import answers, markdown, naming
+from bot.render import answers, experiments, markdown, naming
 
 MAX_CHARACTERS = 60_000  # GitHub refuses 65,536, and people add their own words to an issue.
 
@@ -42,6 +42,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.globals.update(
     answers=answers,
+    experiments=experiments,
     link=Link,
     number=Number,
     commit=commit,

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from bot.models.commands import (
     HELP,
     Action,
+    Bisect,
     Command,
     Explain,
     Flaky,
@@ -21,6 +22,7 @@ from bot.models.commands import (
     Mistake,
     Misuse,
     Mute,
+    Reproduce,
     Rerun,
     RerunScope,
     Sanitize,
@@ -29,6 +31,7 @@ from bot.models.commands import (
     TooMany,
     Typo,
     Unmute,
+    Verify,
 )
 from bot.models.text import Code, Text
 
@@ -251,6 +254,12 @@ def _sanitize(arguments: str) -> Sanitize:
     return Sanitize(test=test)
 
 
+def _verify(arguments: str) -> Verify:
+    if number := _ISSUE_NUMBER.fullmatch(_unquoted(arguments.rstrip(".!"))):
+        return Verify(issue=int(number[1]))
+    return Verify(fingerprint=_optional_fingerprint(arguments))
+
+
 _READERS: Mapping[str, Callable[[str], Action]] = {
     "rerun": _rerun,
     "explain": _explain,
@@ -260,6 +269,9 @@ _READERS: Mapping[str, Callable[[str], Action]] = {
     "mark": _mark,
     "link": _link,
     "sanitize": _sanitize,
+    "reproduce": lambda arguments: Reproduce(fingerprint=_optional_fingerprint(arguments)),
+    "bisect": lambda arguments: Bisect(fingerprint=_optional_fingerprint(arguments)),
+    "verify": _verify,
     "help": lambda _: Help(),
 }
 
@@ -272,6 +284,14 @@ def _fingerprint(arguments: str) -> tuple[str, str]:
         "Start with the finding's fingerprint, as the report or its issue shows it.",
     )
     return fingerprint, rest
+
+
+def _optional_fingerprint(arguments: str) -> str | None:
+    if not arguments:
+        return None
+    fingerprint, rest = _fingerprint(arguments.rstrip(".!"))
+    _require(not rest, "It takes one fingerprint and nothing else.")
+    return fingerprint
 
 
 def _first_word(text: str) -> tuple[str, str]:

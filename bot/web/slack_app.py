@@ -20,7 +20,7 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.http import new_session
-from bot.models.commands import Command, Help, Medium, Mistake, Rerun, Sanitize
+from bot.models.commands import Command, ExperimentCommand, Help, Medium, Mistake, Rerun
 from bot.models.messages import Message, ToChannel, ToRequester
 from bot.proxies import ProxySettings
 from bot.render import answers, slack
@@ -154,7 +154,7 @@ def _command_work(
 async def _store(app: web.Application, asked: SlackCommandSeen) -> bool:
     try:
         async with asyncio.timeout(STORE_SECONDS):
-            if asked.target and isinstance(asked.command, Sanitize):
+            if asked.target and isinstance(asked.command, ExperimentCommand):
                 asked = replace(asked, head=await known_head(app[CONTEXT], asked.target))
             await app[QUEUE].submit(asked, delivery=asked.request)
     except Exception as error:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.commands import Command, Rerun
 from bot.models.decisions import WriteState
-from bot.models.experiments import SanitizerResult
+from bot.models.experiments import ExperimentKind, ExperimentResult
 from bot.models.messages import Address, Message, Requester
 
 
@@ -81,7 +81,7 @@ class RerunRequestRow(Base):
 
 
 class ExperimentRow(Base):
-    """A run of the sanitize workflow, or until it is sent the intent to start one."""
+    """An experiment's run, or until it is sent the intent to start one."""
 
     __tablename__ = "experiments"
     __table_args__ = (
@@ -93,9 +93,20 @@ class ExperimentRow(Base):
     """The workflow's `request` input."""
     repo_id: Mapped[int]
     at: Mapped[datetime]
+    asked_at: Mapped[datetime | None]
+    """When the command was given, on GitHub's clock. The day's budget goes by this."""
+    kind: Mapped[ExperimentKind] = mapped_column(default=ExperimentKind.SANITIZE)
+    workflow: Mapped[str | None]
     test: Mapped[str]
+    fingerprint: Mapped[str | None]
+    tool: Mapped[str | None]
+    """The sanitizer without which the failure does not show."""
     sha: Mapped[str]
+    before_sha: Mapped[str | None]
+    minutes: Mapped[int] = mapped_column(default=0)
+    """The minutes reserved or, once the run has ended, taken."""
     pull: Mapped[int | None]
+    fork: Mapped[bool] = mapped_column(default=False)
     issue: Mapped[int | None]
     """The issue on which the run was requested."""
     requester: Mapped[Requester] = mapped_column(Json(Requester))
@@ -104,7 +115,7 @@ class ExperimentRow(Base):
     url: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=0)
     """The attempt that `result` is from."""
-    result: Mapped[SanitizerResult | None] = mapped_column(Json(SanitizerResult))
+    result: Mapped[ExperimentResult | None] = mapped_column(Json(ExperimentResult))
 
 
 class AlertRow(Base):

@@ -68,6 +68,7 @@ class PullRow(Base):
     fork: Mapped[bool] = mapped_column(default=False)
     draft: Mapped[bool] = mapped_column(default=False)
     labels: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
+    fixes: Mapped[tuple[int, ...]] = mapped_column(Json(tuple[int, ...]), default=())
     stranger: Mapped[bool | None]
     """Whether a fork's author has no write access and nothing merged, or null until we ask."""
     stacked: Mapped[bool] = mapped_column(default=False)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.history import issues
+from bot.history.lineage.inheritance import known_as
 from bot.history.tables import FingerprintRow
 from bot.models.commands import Medium
+from bot.models.findings import Kind
 from bot.models.messages import Part, Requester, RerunButton
 from bot.models.repos import Pull
 from bot.models.runs import RunRef
-from bot.models.text import Piece, Text
+from bot.models.text import Code, Piece, Text
 from bot.service.context import Project
 from bot.service.work import Work
 
@@ -52,6 +54,23 @@ class CommandContext:
         async with self.project.db.read() as session:
             row = await issues.issue_by_number(session, self.project.repo.id, self.issue)
             return await issues.members(session, row) if row else []
+
+    async def bugs_named(self, fingerprint: str) -> list[FingerprintRow]:
+        """Return the bug with a fingerprint, or those that have inherited from it."""
+        async with self.project.db.read() as session:
+            bug = await session.get(FingerprintRow, (self.project.repo.id, fingerprint))
+            bugs = await known_as(session, bug) if bug else []
+        if bug is None:
+            raise DeclinedError(
+                "The fingerprint ",
+                Code(fingerprint),
+                " is unknown in this repository. Copy it from a report or a tracking issue.",
+            )
+        if bug.kind is Kind.UNKNOWN:
+            raise DeclinedError(
+                Code(fingerprint), " stands for failures of unknown cause, so it is not one bug."
+            )
+        return bugs
 
 
 @dataclass(frozen=True, kw_only=True)

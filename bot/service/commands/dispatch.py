@@ -8,7 +8,9 @@ from bot.github.repo import Permission
 from bot.history import gaps
 from bot.logs.secrets import redact
 from bot.models.commands import (
+    Bisect,
     Command,
+    ExperimentCommand,
     Explain,
     Flaky,
     Help,
@@ -16,14 +18,16 @@ from bot.models.commands import (
     Mark,
     Mistake,
     Mute,
+    Reproduce,
     Rerun,
     Sanitize,
     Unmute,
+    Verify,
 )
 from bot.models.errors import RefusedError
 from bot.models.text import Code
 from bot.render import answers
-from bot.service.commands import overrides, queries, rerun, sanitize
+from bot.service.commands import experiments, overrides, queries, rerun
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.triage.commands import refusal
 
@@ -35,7 +39,7 @@ _HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult
     Unmute: overrides.unmute,
     Mark: overrides.mark,
     LinkIssue: overrides.link,
-    Sanitize: sanitize.sanitize,
+    **dict.fromkeys((Sanitize, Reproduce, Bisect, Verify), experiments.experiment),
 }
 
 
@@ -73,7 +77,7 @@ async def run_command(
     )
     if (
         reason is None
-        and isinstance(command, Rerun | Sanitize)
+        and isinstance(command, Rerun | ExperimentCommand)
         and not given.project.writes_enabled
     ):
         reason = ("Nothing is started while ", *given.project.observing, ".")

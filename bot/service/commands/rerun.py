@@ -29,6 +29,7 @@ from bot.service.reruns.send import NEWER_RUN
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work
 from bot.triage import rerun_requests as rules
+from bot.triage.experiments.runs import is_experiment
 from bot.triage.job_status import job_statuses
 from bot.triage.privacy.views import for_the_public
 
@@ -203,6 +204,8 @@ def _repeated_attempt(
 
 def _require_rerunnable(given: CommandContext, found: _FetchedRun, *, superseded: bool) -> None:
     run = found.run
+    if is_experiment(run, given.project.config):
+        raise DeclinedError("it is an experiment, which only its own command starts")
     if outdated := why_outdated(found.row, given.pull):
         raise DeclinedError(outdated)
     if given.button and given.button.attempt < run.attempt:

@@ -10,7 +10,7 @@ from bot.service.context import Project
 
 async def is_old_news(project: Project, pull: Pull, view: CommentView) -> bool:
     """Say whether all that a comment would report is from runs that ended in observe mode."""
-    if view.explain or view.sanitizer_runs:  # A person has asked for these.
+    if view.explain or view.experiments:  # A person has asked for these.
         return False
     async with project.db.read() as session:
         rows = await runs.runs_of_pull(session, project.repo.id, pull)

@@ -18,10 +18,12 @@ from bot.models.runs import RED, Outcome
 from bot.models.text import Code
 from bot.models.verdicts import NEVER_STARTED, UNREADABLE_BUILD, Judgement, Verdict
 from bot.service.context import Project
+from bot.service.experiments.offers import issues_to_verify
 from bot.service.privacy.logs import with_repo_files
 from bot.service.privacy.posts import withheld_from_posts
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage import comment
+from bot.triage.experiments.runs import can_sanitize
 from bot.triage.families import configurations
 from bot.triage.job_status import JobStatus, job_statuses
 from bot.triage.privacy.views import for_the_public
@@ -43,9 +45,8 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
         intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
         decided = await _rerun_decisions(session, latest, intents)
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
-        sanitizer_runs = await experiments.sanitizer_runs_of_pull(
-            session, repo, pull.number, pull.head_sha
-        )
+        tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
+        to_verify = await issues_to_verify(session, project, pull, tried)
     current = _job_statuses(project, commit.runs, commit.jobs)
     showing = comment.jobs_by_cause(current)
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
@@ -64,20 +65,24 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
     ]
     entries = comment.worth_showing([*entries, *unreadable, *failed_alone])
     job_counts = comment.job_counts(current)
+    is_over = all(row.outcome is not Outcome.PENDING for row in commit.runs)
     return CommentView(
         sha=pull.head_sha,
         base=pull.base,
         job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
         runs_failed_alone=len(failed_alone),
-        runs_unfinished=any(row.outcome is Outcome.PENDING for row in commit.runs),
+        runs_unfinished=not is_over,
         awaiting_approval=tuple(row.run.workflow for row in latest if row.run.awaits_approval),
         entries=tuple(entries),
         reruns=decided,
         statuses=tuple(row.status for row in statuses if not row.problem),
-        sanitizer_runs=sanitizer_runs,
-        can_sanitize=project.config.sanitize.workflow is not None,
+        experiments=tried,
+        to_verify=to_verify,
+        can_sanitize=can_sanitize(project.config),
+        can_reproduce=project.config.experiments.workflow is not None,
         config_error=project.config_state.error,
-        worth_a_comment=any(run.result for run in sanitizer_runs)
+        worth_a_comment=any(each.result for each in tried)
+        or bool(to_verify and job_counts.passed and is_over)
         or comment.worth_a_comment(entries, current),
         explain=explain,
         dashboard=project.dashboard,

@@ -10,6 +10,7 @@ from bot.service.comment.sync import SyncComment
 from bot.service.config.notices import notice_work
 from bot.service.config.switch import after_the_backlog
 from bot.service.context import Context, Project
+from bot.service.experiments.offers import issues_to_verify
 from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
@@ -108,6 +109,7 @@ class PullSeen(Event):
             has_causes = bool(await sightings.of_pull_runs(session, repo, pull.number))
             stored = await session.get_one(PullRow, (repo, pull.number))
             commented = stored.comment_id is not None or stored.comment_digest is not None
+            offers = await issues_to_verify(session, project, pull)
             # Some runs of this commit may have come before we knew of their pull request.
             unassigned_runs = [
                 row.run.ref
@@ -133,7 +135,7 @@ class PullSeen(Event):
         landed = pull.state is PullState.MERGED and pull.base == project.repo.default_branch
         if commented or has_causes or landed:
             work += await notice_work(await ctx.project(repo, refresh=True))
-        if commented or has_causes:
+        if commented or has_causes or offers:
             work += [SyncComment(repo=repo, pull=pull.number), *await _held_reruns(project, pull)]
         if flipped:
             work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]

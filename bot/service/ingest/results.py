@@ -11,6 +11,7 @@ from bot.history import (
     issues,
     job_attempts,
     machines,
+    repos,
     rerun_requests,
     reruns,
     runs,
@@ -25,6 +26,7 @@ from bot.models.verdicts import Verdict
 from bot.service.alerts import alert_work
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
+from bot.service.experiments.offers import issues_to_verify
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.issues.sync import SyncIssues
 from bot.service.machines import CheckMachines
@@ -132,7 +134,7 @@ async def _follow_ups(
     repo = project.repo
     work: list[Work] = []
     failed = run.outcome is Outcome.FAILED  # It may have no job, and so no cause.
-    if run.pull and (failed or await _needs_comment_sync(session, repo.id, run.pull)):
+    if run.pull and (failed or await _needs_comment_sync(session, project, run.pull)):
         work.append(SyncComment(repo=repo.id, pull=run.pull))
     now = await runs.latest_activity(session, repo.id) or run.at
     is_read = all(job.log is not LogState.WANTED for job in jobs)
@@ -177,6 +179,10 @@ async def _flipped(project: Project, flipped: Sequence[Finding]) -> set[str]:
     return found
 
 
-async def _needs_comment_sync(session: AsyncSession, repo_id: int, number: int) -> bool:
-    commented = (await session.get_one(PullRow, (repo_id, number))).comment_digest is not None
+async def _needs_comment_sync(session: AsyncSession, project: Project, number: int) -> bool:
+    repo_id = project.repo.id
+    row = await session.get_one(PullRow, (repo_id, number))
+    if await issues_to_verify(session, project, repos.as_pull(row)):
+        return True
+    commented = row.comment_digest is not None
     return commented or bool(await sightings.of_pull_runs(session, repo_id, number))

@@ -11,15 +11,15 @@ from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
-from bot.service import experiments
 from bot.service.comment.sync import SyncComment
 from bot.service.config.files import SharedFileUnavailableError
 from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
+from bot.service.experiments.results import track_run
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.logs import record_checkout
 from bot.service.ingest.results import results_work
-from bot.service.ingest.targets import find_target, is_sanitize_run
+from bot.service.ingest.targets import find_target
 from bot.service.pulls import pull_at
 from bot.service.reruns.decide import DecideRerun
 from bot.service.retries import LATE_JOB_LIST_RETRIES, retry_briefly
@@ -80,7 +80,7 @@ class SyncRun(Work):
 
 async def record_run(project: Project, run: Run, *, claim: str | None = None) -> list[Work]:
     """Record a live run, and return the work that reads its logs or processes its results."""
-    experiment = await experiments.track_run(project, run) if is_sanitize_run(project, run) else []
+    experiment = await track_run(project, run)
     row, unread = await save_run(project, run, claim=claim)
     if row is None:
         return experiment

@@ -10,6 +10,7 @@ from bot.service.commits import record_tip
 from bot.service.context import Project
 from bot.service.pulls import fresh_pull, store_pull
 from bot.service.tracked_branches import is_tracked
+from bot.triage.experiments.runs import is_experiment
 
 
 async def known_target(project: Project, run: Run) -> RunTarget:
@@ -50,16 +51,11 @@ def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
     return None if pull.head_sha == run.pull_head else "the pull request has moved on"
 
 
-def is_sanitize_run(project: Project, run: Run) -> bool:
-    ours = project.config.sanitize.workflow
-    return ours is not None and (run.workflow_file or "").lower() == ours.lower()
-
-
 async def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
     return (
         run.trigger in (Trigger.BRANCH, Trigger.DISPATCH)
         and run.fork is None
-        and not is_sanitize_run(project, run)
+        and not is_experiment(run, project.config)
         and await is_tracked(project, run.branch)
     )
 

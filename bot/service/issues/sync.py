@@ -4,6 +4,7 @@ from bot.history import decisions, issues
 from bot.models.errors import RefusedError
 from bot.service.alerts import alert_work
 from bot.service.context import Context
+from bot.service.experiments.links import link_exact_findings
 from bot.service.issues.create import Filing
 from bot.service.issues.update import IssueUpdate, adopt_state
 from bot.service.reruns.decide import DecideRerun
@@ -38,6 +39,7 @@ class SyncIssues(Work):
         project = await ctx.project(self.repo)
         await wait_for_catch_up(project)
         now = await project.now()
+        await link_exact_findings(project)
         filing = Filing(project, now)
         again = await filing.run()
         if not (project.writes_enabled and project.config.issues.enabled):

@@ -13,10 +13,12 @@ from bot.models.findings import Finding
 from bot.models.issues import IssueFacts, IssueView, Relations, Story
 from bot.models.text import Text
 from bot.service.context import Project
+from bot.service.experiments.offers import can_bisect
 from bot.service.issues.status import BugStatus
 from bot.service.issues.story import story_of
 from bot.service.permalinks import locate
 from bot.service.privacy.posts import withheld_from_posts
+from bot.triage.experiments.runs import can_sanitize
 from bot.triage.families import configurations
 from bot.triage.issues.affected_tests import shown_by
 from bot.triage.issues.closing import is_steady, still_shows_it
@@ -53,8 +55,9 @@ async def view_of(
         passing = await issue_facts.passing_jobs(session, facts)
         clean_branches = await issue_facts.clean_branches(session, repo, facts, now=now)
         tests = {bug.finding.test for bug in everyone if bug.finding.test}
-        sanitizer_runs = await experiments.sanitizer_runs_of_issue(
-            session, repo, row.number if row else None, tests
+        names = [name for bug in everyone for name in (bug.fingerprint, *bug.predecessors)]
+        tried = await experiments.of_issue(
+            session, project.repo, row.number if row else None, tests=tests, fingerprints=names
         )
         exhibit, finding = await _exhibit(session, facts, story)
         if finding.private_to in withheld:
@@ -96,8 +99,10 @@ async def view_of(
         comes_and_goes=comes_and_goes,
         marked=lead.marked,
         linked=lead.linked,
-        sanitizer_runs=sanitizer_runs,
-        can_sanitize=project.config.sanitize.workflow is not None,
+        experiments=tried,
+        can_sanitize=can_sanitize(project.config),
+        can_reproduce=bool(project.config.experiments.workflow) and finding.kind.is_from_a_run,
+        can_bisect=await can_bisect(project, finding, story.regression_range),
         rate=rate,
         rate_since=since,
         failing_jobs=tuple(sorted(still)),

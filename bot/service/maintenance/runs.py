@@ -10,6 +10,7 @@ from bot.history.recovery import Schedule
 from bot.history.tables import RepoRow, RunRow
 from bot.models.runs import Outcome
 from bot.service.context import Context
+from bot.service.experiments.overdue import overdue_experiments
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import SyncRun
 from bot.service.issues.sync import SyncIssues
@@ -47,6 +48,7 @@ class RecoverRuns(Work):
             unended = _by_attempt(await recovery.unended_runs(session, repo.id))
             unread = _by_attempt(await recovery.runs_with_unread_logs(session, repo.id))
             waiting = await decisions.waiting_runs(session, repo.installation)
+            experiments = await overdue_experiments(session, repo.id, self.at)
             bugs_wait = bool(await issues.changed_bugs(session, repo.id))
         async with ctx.db.write() as session:
             ends = await recovery.due_retries(
@@ -62,6 +64,7 @@ class RecoverRuns(Work):
             *(DecideRerun(repo=repo.id, run=run.id) for run in waiting if run.repo_id == repo.id),
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
             *evidence,
+            *experiments,
         ]
 
 

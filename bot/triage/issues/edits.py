@@ -22,10 +22,11 @@ def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
         [test.key for test in story.tests if view.steady and test.is_program and test.is_quiet],
         [link.label for link in view.clean_branches],
         began and (began.first_bad.sha, began.last_good, began.differences),
-        (view.source.owners, view.mention_owners, view.marked, view.linked, view.sanitizer_runs),
+        (view.source.owners, view.mention_owners, view.marked, view.linked, view.experiments),
         () if view.finding.kind is Kind.UNKNOWN else sorted(view.fingerprints),
         [(finding.fingerprint, fixed) for finding, fixed in view.others],
         (view.relations, story.merged_flip and story.merged_flip.pull),
+        *(["bisect"] if view.can_bisect else []),
     )
     digest = hashlib.sha256(repr(gist).encode()).hexdigest()[:32]
     return Told(gist=digest, title=title, needed=decision.needed, at=view.now)

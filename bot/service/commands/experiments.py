@@ -1,0 +1,158 @@
+"""`sanitize`, `reproduce`, `bisect` and `verify`: reserve the minutes, and start the workflow."""
+
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.config import CONFIG_PATH
+from bot.history import clock, experiments, issues, verdicts
+from bot.history.tables import FingerprintRow
+from bot.history.tables.commands import ExperimentRow
+from bot.models.commands import ExperimentCommand, Sanitize, Verify
+from bot.models.decisions import WriteState
+from bot.models.experiments import ExperimentKind
+from bot.models.findings import GPU_TOOLS
+from bot.models.repos import Pull
+from bot.models.text import Code, Link, Number, counted, listed
+from bot.render import experiments as wording
+from bot.service import outbox
+from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.commands.experiment_commits import commits_to_test
+from bot.service.comment.sync import SyncComment
+from bot.service.experiments.offers import issues_to_verify
+from bot.service.experiments.start import start_run
+from bot.triage.experiments import budget
+from bot.triage.experiments.runs import workflow_for
+from bot.triage.privacy.views import for_the_public
+
+MAX_CHOICES = 5
+
+
+async def experiment(given: CommandContext, command: ExperimentCommand) -> CommandResult:
+    project, kind = given.project, ExperimentKind(command.name)
+    async with project.db.read() as session:
+        row = await session.get(ExperimentRow, outbox.digest(given.key))
+    workflow = (row and row.workflow) or workflow_for(kind, project.config)
+    if workflow is None:
+        raise DeclinedError(
+            *("This repository has no workflow for experiments. Copy Warpwatch's ",),
+            *(Code("deploy/warpwatch-experiments.yml"), " into ", Code(".github/workflows/")),
+            *(", and name it in ", Code("experiments.workflow"), " of ", Code(CONFIG_PATH), "."),
+        )
+    row = row or await _reserve(given, await _plan(given, command, workflow))
+    work = [] if row.progress is WriteState.SENT else await start_run(given, row, workflow)
+    if row.pull:
+        work.append(SyncComment(repo=row.repo_id, pull=row.pull))
+    receipt = wording.started(experiments.as_experiment(row, project.repo))
+    return CommandResult(receipt=[receipt], work=work)
+
+
+async def _plan(given: CommandContext, command: ExperimentCommand, workflow: str) -> ExperimentRow:
+    project, kind, tool = given.project, ExperimentKind(command.name), None
+    if isinstance(command, Sanitize):
+        test = command.test
+        bug = next((bug for bug in await given.tracked_bugs() if bug.finding.test == test), None)
+    else:
+        bug = await _bug(given, command)
+        # The run's log shows its inputs, so a name that only a private log has is left out.
+        public = for_the_public(bug.finding, project.ctx.unpublished)
+        is_its_test = public.test == bug.finding.test and not bug.finding.test_is_incidental
+        test = (bug.finding.test or "") if is_its_test else ""
+        tool = bug.finding.tool if bug.finding.tool in GPU_TOOLS else None
+    commits = await commits_to_test(given, kind, bug)
+    return ExperimentRow(
+        id=outbox.digest(given.key),
+        repo_id=project.repo.id,
+        at=datetime.now(UTC),
+        asked_at=clock.trusted(given.at),
+        kind=kind,
+        workflow=workflow,
+        test=test,
+        fingerprint=bug.fingerprint if bug else None,
+        tool=tool,
+        sha=commits.sha,
+        before_sha=commits.before,
+        pull=given.pull.number if given.pull else None,
+        fork=given.pull is not None and given.pull.fork,
+        issue=given.issue,
+        requester=given.requester,
+        progress=WriteState.DUE,
+        url=f"{project.repo.url}/actions/workflows/{quote(workflow)}",
+    )
+
+
+async def _reserve(given: CommandContext, row: ExperimentRow) -> ExperimentRow:
+    """Store the intent with its minutes. The lock keeps two commands from taking the same ones."""
+    project, per_day = given.project, given.project.config.experiments.minutes_per_day
+    async with project.db.write(lock=project.lock) as session:
+        for other in await experiments.unfinished(session, row.repo_id):
+            if _subject(other) == _subject(row):
+                raise DeclinedError("That experiment is ", Link("already running", other.url), ".")
+        since = clock.trusted(given.at) - budget.DAY
+        spent = await experiments.minutes_spent(session, row.repo_id, since=since)
+        row.minutes = budget.minutes_for(row.kind, per_day=per_day, spent=spent)
+        if not row.minutes:
+            raise DeclinedError(
+                *(
+                    "Nothing was started: the budget, ",
+                    Code("experiments.minutes_per_day"),
+                    ", is ",
+                ),
+                f"{counted(per_day, 'minute')}, and the last 24 hours have used or reserved "
+                f"{spent:,}. An experiment needs at least {budget.MIN_MINUTES}.",
+            )
+        session.add(row)
+    return row
+
+
+def _subject(row: ExperimentRow) -> tuple[object, ...]:
+    """Return what makes two experiments the same. A bug's latest commit moves with each run."""
+    if row.kind is ExperimentKind.SANITIZE:
+        return row.kind, row.test, row.sha
+    return row.kind, row.fingerprint, row.pull and row.sha
+
+
+async def _bug(given: CommandContext, command: ExperimentCommand) -> FingerprintRow:
+    """Return the failure that a command names, or the only one that it can mean."""
+    if not isinstance(command, Sanitize) and command.fingerprint:
+        bugs = await given.bugs_named(command.fingerprint)
+    elif isinstance(command, Verify) and command.issue:
+        async with given.project.db.read() as session:
+            bugs = await _primary_bug(session, given, command.issue)
+        if not bugs:
+            raise DeclinedError(Number(command.issue), " is no issue that tracks a failure.")
+    elif given.pull:
+        bugs = await _only_bug(given, given.pull, is_a_fix=isinstance(command, Verify))
+    elif not (bugs := await given.tracked_bugs()):
+        raise DeclinedError("Give a fingerprint, or ask on a tracking issue or a pull request.")
+    if not bugs[0].kind.is_from_a_run:
+        raise DeclinedError(
+            Code(bugs[0].fingerprint), " is no known failure of a running test, so nothing was run."
+        )
+    return bugs[0]
+
+
+async def _primary_bug(
+    session: AsyncSession, given: CommandContext, number: int
+) -> list[FingerprintRow]:
+    issue = await issues.issue_by_number(session, given.project.repo.id, number)
+    return (await issues.members(session, issue))[:1] if issue else []
+
+
+async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> list[FingerprintRow]:
+    project = given.project
+    async with project.db.read() as session:
+        claimed = await issues_to_verify(session, project, pull) if is_a_fix else ()
+        bugs = [bug for number in claimed for bug in await _primary_bug(session, given, number)]
+        head = verdicts.CommitKey(project.repo.id, pull.head_sha, pull=pull.number)
+        causes = await verdicts.of_commit(session, head)
+        bugs = bugs or await issues.bugs(session, project.repo.id, causes)
+    bugs = [bug for bug in bugs if bug.kind.is_from_a_run] or bugs
+    if not bugs:
+        instead = " or an issue's number" if is_a_fix else ""
+        raise DeclinedError(f"This pull request shows no failure. Give a fingerprint{instead}.")
+    if len(bugs) > 1:
+        choices = listed((Code(bug.fingerprint) for bug in bugs[:MAX_CHOICES]), last=" or ")
+        raise DeclinedError("That could mean several failures. Name one: ", *choices, ".")
+    return bugs
