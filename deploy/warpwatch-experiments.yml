@@ -132,6 +132,10 @@ jobs:
           echo "Warpwatch could not be installed" >progress
           python3 -m venv venv
           venv/bin/pip install --quiet --no-cache-dir "$SOURCE"
+          # Only this one command goes on PATH, so that the tests keep their own Python.
+          mkdir bin
+          ln -s ../venv/bin/warpwatch bin/
+          echo "$PWD/bin" >>"$GITHUB_PATH"
           rm progress
 
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
@@ -183,7 +187,7 @@ jobs:
           # With exec, a cancellation's signal reaches Warpwatch, which then reports what it knows.
           # Any answer but the hoped-for one ends with status 1, and so makes this run red.
           exec timeout --foreground --kill-after 30s "$((minutes * 60 + 30))s" \
-            "$work/venv/bin/warpwatch" "$EXPERIMENT" "${options[@]}" -- "${tests[@]}" \
+            warpwatch "$EXPERIMENT" "${options[@]}" -- "${tests[@]}" \
             </dev/null >"$work/result.json" 2> >(trap '' INT TERM; tee "$work/progress" >&2)
 
       - name: Run the test under each sanitizer

@@ -19,6 +19,9 @@ def command(
     """
     config = load(file, status_if_invalid=1)
     summary = f"mode {config.mode}, {counted(len(config.signatures), 'signature')}"
+    if workflow := config.experiments.workflow:
+        minutes = counted(config.experiments.minutes_per_day, "minute")
+        summary += f", experiments in {workflow} for {minutes} a day"
     typer.echo(one_line(f"{file} is valid: {summary}."))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.doctor import experiments
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github.app import GitHubApp
 from bot.github.config import SharedRepo
@@ -36,23 +37,36 @@ async def check_files(github: GitHubApp, repos: Sequence[Repo]) -> list[CheckRes
             without.append(repo)
         else:
             results.append(_check(subject, own, f"Its own {CONFIG_PATH}", repo.default_branch))
+            results += await _check_workflows(github, [repo], own)
     if without:
-        results.append(await _check_shared(github, without))
+        results += await _check_shared(github, without)
     if len(repos) > MAX_CONFIGS:
         found = f"Only the first {MAX_CONFIGS} repositories' files were read."
         results.append(warning("Config", found, "Run `warpwatch check-config` in the others."))
     return results
 
 
-async def _check_shared(github: GitHubApp, users: Sequence[Repo]) -> CheckResult:
+async def _check_shared(github: GitHubApp, users: Sequence[Repo]) -> list[CheckResult]:
     name, subject = shared_repo_name(users[0]), f"Config of {plain(listed(r.name for r in users))}"
     try:
         source = await SharedRepo(github, users[0]).config()
     except ServiceError as error:
-        return warning(subject, f"The file of {name} was not read: {error}", _TRY_AGAIN)
+        return [warning(subject, f"The file of {name} was not read: {error}", _TRY_AGAIN)]
     if source is None:
-        return ok(subject, f"The defaults: the App finds no {CONFIG_PATH} there, or in {name}.")
-    return _check(subject, source, f"{CONFIG_PATH} of {name}", f"the default branch of {name}")
+        return [ok(subject, f"The defaults: the App finds no {CONFIG_PATH} there, or in {name}.")]
+    result = _check(subject, source, f"{CONFIG_PATH} of {name}", f"the default branch of {name}")
+    served = [repo for repo in users if not is_shared_repo(repo)]
+    return [result, *await _check_workflows(github, served, source)]
+
+
+async def _check_workflows(
+    github: GitHubApp, repos: Sequence[Repo], source: bytes
+) -> list[CheckResult]:
+    try:
+        config = parse_config(source)
+    except ConfigError:  # That has been reported.
+        return []
+    return [each for repo in repos for each in await experiments.check(github, repo, config)]
 
 
 def _check(subject: str, source: bytes, file: str, branch: str) -> CheckResult:

@@ -10,6 +10,7 @@ from aiohttp import web
 from bot.demo.jenkins import FakeJenkins
 from bot.demo.slack import FakeSlack
 from bot.web.app import listening
+from tests.support import experiments
 from tests.support.buildkite import FakeBuildkite
 from tests.support.environment import export, in_background, isolate
 from tests.support.stories import configure
@@ -95,6 +96,15 @@ async def test_a_database_from_a_newer_release(github):
     with closing(sqlite3.connect("warpwatch.db", isolation_level=None)) as database:
         database.execute("CREATE TABLE warpwatch_version AS SELECT '9999' AS version_num")
     assert "Upgrade Warpwatch" in (await doctor(github)).failures
+
+
+async def test_it_checks_the_workflow_for_experiments(github, repo):
+    configure(repo, "experiments: {workflow: .github/workflows/gone.yml}")
+    assert "main has no .github/workflows/gone.yml" in (await doctor(github)).warnings
+    experiments.install(repo, source=experiments.SOURCE.replace("\ncache-mode: none", ""))
+    assert "cache-mode: none" in (await doctor(github)).failures
+    experiments.install(repo)
+    assert f"{experiments.NAME}, for 240 minutes a day" in (await doctor(github)).out
 
 
 async def test_missing_permissions_events_and_a_bad_config_file(github, repo):

@@ -14,6 +14,7 @@ from bot.ci import reach
 from bot.demo.github import failed, passed
 from bot.demo.jenkins import FakeJenkins
 from bot.history.database import sync_url
+from tests.support import experiments
 from tests.support.buildkite import FakeBuildkite
 from tests.support.chat import Chat, set_up, slack, workspace  # noqa: F401 (fixtures)
 from tests.support.dashboard import HOME, visiting
@@ -104,6 +105,19 @@ async def play(bot, repo, server):
     for _ in range(3):
         await bot.run(server, await repo.open_pull(), {"upload": DISK_FULL})
     return pull
+
+
+@ON_SQLITE
+async def test_an_experiment_is_not_given_a_private_log_s_words(bot, repo, jenkins):
+    experiments.install(repo)
+    pull = await repo.open_pull()
+    await bot.run(jenkins, pull, {"python": FAILURES["python"]})
+    await pull.say("maintainer", "/warpwatch reproduce")
+    await bot.settle()
+    [run] = repo.dispatches
+    await experiments.answer(bot, run, outcome="steady", runs=3, failures=3)
+    assert "is steady" in pull.report
+    assert marks_in(f"{run.inputs} {posts(repo)}") == []
 
 
 def posts(repo):

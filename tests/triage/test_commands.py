@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 
 from bot.models.commands import (
     HELP,
+    Bisect,
     Command,
     Explain,
     Flaky,
@@ -15,6 +16,7 @@ from bot.models.commands import (
     Medium,
     Misuse,
     Mute,
+    Reproduce,
     Rerun,
     RerunScope,
     Sanitize,
@@ -23,6 +25,7 @@ from bot.models.commands import (
     TooMany,
     Typo,
     Unmute,
+    Verify,
 )
 from bot.models.text import plain
 from bot.triage.commands import MAX_COMMANDS, parse_comment, parse_slack, refusal
@@ -40,6 +43,11 @@ def glob(pattern):
 
 
 GRAMMAR = {
+    "reproduce": Reproduce(),
+    f"reproduce `{FP}`.": Reproduce(fingerprint=FP),
+    f"bisect {FP}": Bisect(fingerprint=FP),
+    "verify #12": Verify(issue=12),
+    f"verify {FP}": Verify(fingerprint=FP),
     "rerun": Rerun(),
     "RERUN Failed": Rerun(),
     "rerun.": Rerun(),

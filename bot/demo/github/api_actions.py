@@ -1,8 +1,11 @@
 """Endpoints about runs, jobs, logs, artifacts and reruns."""
 
+import json
 import re
 from datetime import datetime
 from typing import Literal
+
+import yaml
 
 from bot.demo.github.artifacts import FakeArtifact
 from bot.demo.github.logs import stored_log
@@ -125,6 +128,11 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
         raise RefusalError(422, f"No ref found for: {ref}")
     if len(inputs) > MAX_INPUTS:
         raise RefusalError(422, f"No more than {MAX_INPUTS} inputs are allowed")
+    declared = _declared_inputs(workflow)
+    if declared and (unknown := [name for name in inputs if name not in declared]):
+        raise RefusalError(422, f"Unexpected inputs provided: {json.dumps(unknown)}")
+    if unset := [name for name, needed in declared.items() if needed and not inputs.get(name)]:
+        raise RefusalError(422, f"Required input '{unset[0]}' not provided")
     name = file.rpartition(".")[0]
     run = FakeRun(repo, ref, workflow=name, event="workflow_dispatch", file=file)
     run.inputs, run.actor = inputs, repo.world.app.login
@@ -136,6 +144,14 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(
         {"workflow_run_id": run.id, "run_url": run.json()["url"], "html_url": run.url}
     )
+
+
+def _declared_inputs(workflow: bytes) -> dict[str, bool]:
+    """Return a workflow's inputs, and whether each is required. YAML reads `on` as true."""
+    match yaml.safe_load(workflow):
+        case {True: {"workflow_dispatch": {"inputs": dict(inputs)}}}:
+            return {name: bool(each.get("required")) for name, each in inputs.items()}
+    return {}
 
 
 def _workflow_runs(request: ApiRequest, repo: FakeRepo) -> list[FakeRun]:

@@ -83,6 +83,10 @@ class FakePull(Thread):
         self.set_state("open")
         await self.repo.send("pull_request", self.event("reopened"), self.author)
 
+    async def describe(self, body: str) -> None:
+        self.body, self.updated_at = body, self.repo.world.clock.tick()
+        await self.repo.send("pull_request", self.event("edited"), self.author)
+
     async def set_draft(self, *, draft: bool) -> None:
         self.draft, self.updated_at = draft, self.repo.world.clock.tick()
         action = "converted_to_draft" if draft else "ready_for_review"

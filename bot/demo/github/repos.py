@@ -48,6 +48,7 @@ class FakeRepo(RepoWithRuns):
         fork: bool = False,
         files: Files = ("src/change.cu",),
         title: str = "Change a kernel",
+        body: str = "",
         base: str | None = None,
         branch: str | None = None,
         draft: bool = False,
@@ -56,7 +57,7 @@ class FakeRepo(RepoWithRuns):
         pull = FakePull(
             self, author=author, title=title, base=base, branch=branch, fork=fork, files=files
         )
-        pull.draft = draft
+        pull.draft, pull.body = draft, body
         await self.send("pull_request", pull.event("opened"), author)
         return pull
 

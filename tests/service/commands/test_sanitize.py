@@ -6,6 +6,7 @@ import pytest
 
 from bot.demo.github import FakeGitHub, cancelled, failed, passed
 from bot.demo.github.world import MAINTAINER
+from bot.service.retries import SHORT_RETRIES
 from tests.support.chat import READER, replies, set_up
 from tests.support.stories import ON_SQLITE, assertion, flip_on_main, headline, on_pull
 
@@ -21,11 +22,14 @@ def workflow(repo, slack):
     set_up(repo, f"sanitize: {{workflow: {WORKFLOW}}}")
 
 
-async def test_the_race_reaches_the_report_the_issue_and_the_asker(bot, repo, chat):
+@pytest.mark.parametrize("fork", [False, True])
+async def test_the_race_reaches_the_report_the_asker_and_unless_a_fork_s_the_issue(
+    bot, repo, chat, fork
+):
     await flip_on_main(bot, repo, assertion(TEST))
     [issue] = repo.issues
     assert f"`/warpwatch sanitize {TEST}`" in issue.body
-    pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=True)
+    pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=fork)
     bot.queue.repeat = True
     assert "needs write access" in await chat.declines(pull, f"sanitize {TEST}", by=READER)
     await chat.obeys(pull, f"sanitize {TEST}")
@@ -35,7 +39,7 @@ async def test_the_race_reaches_the_report_the_issue_and_the_asker(bot, repo, ch
     await bot.replay(run, {"sanitize": failed(LOGS / "gtest_race.log")})
     assert "shared-memory race" in headline(pull)
     assert "Race reported between" in pull.report
-    assert "Race reported between" in issue.body
+    assert ("Race reported between" in issue.body) != fork
     assert sum("Shared-memory race" in each for each in chat.news(pull)) == 1
     assert (repo.issues, run.reruns) == ([issue], [])
 
@@ -98,7 +102,7 @@ async def test_a_dispatch_whose_answer_is_lost_is_not_repeated(bot, repo, github
 async def test_a_missing_workflow_gets_the_way_to_add_it(repo, chat):
     pull = await repo.open_pull()
     set_up(repo)
-    assert "sanitize.workflow" in await chat.declines(pull, f"sanitize {TEST}")
+    assert "experiments.workflow" in await chat.declines(pull, f"sanitize {TEST}")
     set_up(repo, "sanitize: {workflow: gone.yml}")
     assert "would not start `gone.yml`" in await chat.declines(pull, f"sanitize {TEST}")
 
@@ -120,6 +124,7 @@ async def test_a_dispatch_that_never_arrived_is_sent_again_and_its_late_log_read
     await pull.say(MAINTAINER, f"/warpwatch sanitize {TEST}")
     await bot.settle()
     [run] = repo.dispatches
+    assert sum(call.path.endswith(f"{WORKFLOW}/runs") for call in github.calls) == SHORT_RETRIES + 1
     await bot.replay(run, {"sanitize": passed(LOGS / "gtest_clean.log", log_delay=9)})
     unread, read = replies(pull)
     assert "could not be read" in unread
