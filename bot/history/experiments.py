@@ -14,8 +14,8 @@ from bot.models.repos import Repo
 from bot.triage.experiments.heads import HeadSeen
 
 MAX_SHOWN = 4  # A comment or an issue has room for one of each kind.
-# Maintenance gives up on a run well before this. An earlier release did not, and left such rows.
-FORGOTTEN_AFTER = timedelta(days=3)
+# A row that names no workflow is an earlier release's, and is not followed up. Its run had this.
+SANITIZE_TIMEOUT = timedelta(hours=3)
 
 
 async def update_experiment(session: AsyncSession, request: str, **values: object) -> None:
@@ -106,10 +106,11 @@ def as_experiment(row: ExperimentRow, repo: Repo) -> Experiment:
 
 
 def _is_unfinished() -> ColumnElement[bool]:
+    is_recent = ExperimentRow.at > datetime.now(UTC) - SANITIZE_TIMEOUT
     return (
         ExperimentRow.result.is_(None)
         & (ExperimentRow.progress != WriteState.REFUSED)
-        & (ExperimentRow.at > datetime.now(UTC) - FORGOTTEN_AFTER)
+        & (ExperimentRow.workflow.is_not(None) | is_recent)
     )
 
 

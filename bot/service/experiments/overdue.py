@@ -19,7 +19,6 @@ from bot.service.experiments.results import DELETED, ReadExperiment, report
 from bot.service.experiments.start import find_run
 from bot.service.work import QueueName, Work, declare
 from bot.triage.experiments.budget import had_a_runner
-from bot.triage.experiments.runs import workflow_for
 
 LISTED_WITHIN = timedelta(minutes=10)  # GitHub nearly always lists a run within seconds.
 SENT_WITHIN = timedelta(hours=2)  # A rate limit, and then every retry, ends before this.
@@ -31,6 +30,7 @@ async def overdue_experiments(session: AsyncSession, repo: int, now: datetime) -
     return [
         CheckExperiment(repo=repo, request=row.id, at=now)
         for row in await experiments.unfinished(session, repo)
+        if row.workflow
         if now - row.at > (LISTED_WITHIN if row.progress is WriteState.SENT else SENT_WITHIN)
     ]
 
@@ -47,11 +47,10 @@ class CheckExperiment(Work):
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
             row = await session.get(ExperimentRow, self.request)
-        if row is None or row.result:
+        if row is None or row.result or row.workflow is None:
             return []
         if row.run is None:
-            workflow = row.workflow or workflow_for(row.kind, project.config)
-            if workflow and (work := await find_run(project, row, workflow)) is not None:
+            if (work := await find_run(project, row, row.workflow)) is not None:
                 return work
             row.minutes, row.result = 0, ExperimentResult(problem="GitHub never started its run.")
             return await report(project, row)
