@@ -105,9 +105,9 @@ def _bisected(experiment: Experiment, result: ExperimentResult) -> Text:
         good = commit(experiment.before)
         return ("No culprit in this range: ", *failure, " is older, as ", good, " has it too")
     if result.outcome == "range":
-        links = _some([_commit_link(experiment, sha) for sha in result.candidates])
+        links = _some([_commit_link(experiment, sha) for sha in result.candidates], last=" or ")
         span = (" between ", commit(experiment.before), " and ", commit(experiment.sha))
-        where = (" with ", "one of " if result.candidates[1:] else "", *links) if links else span
+        where = (" with ", *links) if links else span
         began = " probably began" if len(result.candidates) == 1 else " began"
         return (f"No sure culprit after {cost}: ", *failure, began, *where)
     never = f" did not show in {counted(result.tally.runs, 'run')} on "
@@ -128,8 +128,8 @@ def _commit_link(experiment: Experiment, sha: str) -> Link:
     return Link(sha[:7], f"{experiment.repo_url}/commit/{sha}")
 
 
-def _some(pieces: list[Piece]) -> Text:
-    return listed([*pieces[:MAX_LISTED], *(["others"] if pieces[MAX_LISTED:] else [])])
+def _some(pieces: list[Piece], *, last: str = " and ") -> Text:
+    return listed([*pieces[:MAX_LISTED], *(["others"] if pieces[MAX_LISTED:] else [])], last=last)
 
 
 _ANSWERS = {

@@ -32,9 +32,9 @@ async def commits_to_test(
     given: CommandContext, kind: ExperimentKind, bug: FingerprintRow | None
 ) -> Commits:
     project, sha = given.project, await _commit_asked_on(given)
-    compares = kind in (ExperimentKind.BISECT, ExperimentKind.VERIFY)
     if sha and given.pull:
-        return Commits(sha, await _base_commit(project, given.pull, sha) if compares else None)
+        compares = kind in (ExperimentKind.BISECT, ExperimentKind.VERIFY)
+        return await _from_its_base(project, given.pull, sha, kind) if compares else Commits(sha)
     if bug is None or kind is ExperimentKind.SANITIZE:
         branches = [each.example.branch for each in await given.tracked_bugs()]
         return Commits(sha or await _tip(given, *branches))
@@ -109,16 +109,22 @@ async def _was_head_when_asked(given: CommandContext, pull: Pull, its_runs: list
     return was_head(pull, given.at, seen, its_runs)
 
 
-async def _base_commit(project: Project, pull: Pull, sha: str) -> str:
-    """Return the newest commit of the base that `sha` contains."""
+async def _from_its_base(project: Project, pull: Pull, sha: str, kind: ExperimentKind) -> Commits:
+    """Start from the newest commit of the base that `sha` contains."""
     # Once a pull request is merged, its base has all of it.
     base = pull.base_sha if pull.state is PullState.MERGED and pull.base_sha else pull.base
-    shared = None
+    found = None
     with suppress(NotComparedError):
-        shared = (await compare(project, base, sha)).merge_base
-    if (shared := shared or pull.base_sha) is None or shared == sha:
+        found = await compare(project, base, sha)
+    shared = (found.merge_base if found else None) or pull.base_sha
+    if shared is None or shared == sha:
         raise DeclinedError("No commit of ", Code(pull.base), " is known to come before this one.")
-    return shared
+    if kind is ExperimentKind.BISECT and pull.fork and not (found and found.total_commits == 1):
+        raise DeclinedError(
+            "Nothing was started: bisecting would run a fork's earlier commits, whose code its "
+            "diff need not show. Push them to a branch of this repository, and ask there."
+        )
+    return Commits(sha, shared)
 
 
 async def _tip(given: CommandContext, *branches: str | None) -> str:

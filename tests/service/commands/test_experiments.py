@@ -136,7 +136,10 @@ async def test_a_command_that_cannot_be_run_gets_the_reason(bot, repo):
     green, _ = await on_pull(bot, repo, {"test": success()})
     two, _ = await on_pull(bot, repo, {"a": failed(RACE), "b": assertion("Scan.Sums")})
     unbuilt, _ = await on_pull(bot, repo, {"build": failed(COMPILE_ERROR)})
+    forked = await repo.open_pull(fork=True)
+    await forked.push()
     for thread, command, said in (
+        (forked, f"bisect {fingerprint(two)}", "a fork's earlier commits"),
         (plain, "reproduce", "Give a fingerprint"),
         (green, "verify", "shows no failure"),
         (green, f"verify #{plain.number}", "no issue that tracks a failure"),
