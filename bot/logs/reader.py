@@ -7,7 +7,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lines import Block, Line, blocks, is_binary
 from bot.logs.parsers import assigned_secrets
 from bot.logs.rules import ENVIRONMENT_RULES, ERROR_RULES, STRUCTURE_RULES
-from bot.logs.scanner import Scanner
+from bot.logs.scanner import Rule, Scanner
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.steps import merge_annotations
 from bot.models.findings import Reading
@@ -34,13 +34,13 @@ def read_log(
     the passing tests are left out, which saves redacting their names.
     """
     custom = CustomSignatures(signatures)
-    job = _parse(chunks, custom, list_passed=list_passed)
+    job = parse_log(chunks, custom, list_passed=list_passed)
     cut = (job.began and failed is not False) or job.ends_in_a_test
     stopped = job.ended or any(step.failed_at for step in job.steps)
     ends_early = job.empty or (not stopped and cut)
     if trailer:
         # Annotations are parsed apart, because they repeat the log's errors without their context.
-        annotations = _parse(["\n".join(trailer).encode(errors="replace")], custom)
+        annotations = parse_log(["\n".join(trailer).encode(errors="replace")], custom)
         if job.empty:
             job = annotations
         else:
@@ -48,12 +48,16 @@ def read_log(
     return build_reading(job, failed=failed, ends_early=ends_early)
 
 
-def _parse(
-    chunks: Iterable[bytes], custom: CustomSignatures, *, list_passed: bool = False
+def parse_log(
+    chunks: Iterable[bytes],
+    custom: CustomSignatures,
+    *,
+    list_passed: bool = False,
+    more_rules: Sequence[Rule] = (),
 ) -> ParsedJob:
     job = ParsedJob(lists_passed=list_passed)
     # A repository's signatures overrule ours, but cannot hide where a test or step begins.
-    first = [*ENVIRONMENT_RULES, *STRUCTURE_RULES]
+    first = [*ENVIRONMENT_RULES, *more_rules, *STRUCTURE_RULES]
     scanner = Scanner([*first, custom.rule, *ERROR_RULES])
     last_line = 0
     binary_lead = 0  # This counts binary blocks minus text blocks.

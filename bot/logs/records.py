@@ -184,6 +184,8 @@ class Process:
     """The log shows that the program ran to its end, whether or not its tests passed."""
     ran: list[str] = field(default_factory=list)
     """The tests that have ended, in order."""
+    skipped: set[str] = field(default_factory=set)
+    """The tests in `ran` that were skipped, where the runner lists them like those that passed."""
     names_all_from: int | None = None
     """The length of `ran` when the log proved that it names passing tests too."""
 

@@ -39,7 +39,7 @@ def _entry(entry: Entry, shown: dict[str, str]) -> Iterator[str]:
             yield f"The same as in {shown[cause.fingerprint]}."
         else:
             shown[cause.fingerprint] = source
-            yield from _cause(cause)
+            yield from cause_blocks(cause)
     for heading, items in analysis.lists(reading):
         listed = "\n".join(f"- {markdown.text(item)}" for item in items)
         yield f"<details><summary>{heading}</summary>\n\n{listed}\n\n</details>"
@@ -47,7 +47,7 @@ def _entry(entry: Entry, shown: dict[str, str]) -> Iterator[str]:
         yield f"> {markdown.escape(note)}"
 
 
-def _cause(cause: Finding) -> Iterator[str]:
+def cause_blocks(cause: Finding) -> Iterator[str]:
     rows = analysis.facts(cause)
     yield "\n".join(f"- **{label}:** {markdown.text(fact)}" for label, fact in rows)
     if cause.excerpt:

@@ -37,6 +37,10 @@ class TestRunner:
     """Tells this runner's own command from others. Without it, the tests are a compiled program."""
     variables: Callable[[Selection], tuple[tuple[str, str], ...]] | None = None
     """Gives a selection as environment variables, which reach a program that CTest starts."""
+    markers: tuple[bytes, ...] = ()
+    """A compiled program that holds one of these strings was built with this runner."""
+    name_tests: Callable[[Invocation], Invocation] | None = None
+    """Makes an invocation name every test that it runs, and changes no failure's message."""
     symbol: Callable[[str], str] | None = None
     """Gives the part of a function's name by which a backtrace shows a test."""
     keeps_order: bool = False

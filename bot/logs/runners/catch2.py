@@ -73,8 +73,19 @@ def _select_doctest(invocation: Invocation, selection: Selection) -> Invocation 
     return replace(invocation, arguments=(*without(invocation.arguments, flags=spellings), *flags))
 
 
-RUNNER = TestRunner(name="catch2", select=_select)
-DOCTEST = TestRunner(name="doctest", select=_select_doctest)
+def _name_tests(invocation: Invocation) -> Invocation:
+    """Ask for each test's duration, which `catch2_durations` reads as its name."""
+    kept = without(invocation.arguments, valued=("-d", "--durations"))
+    return replace(invocation, arguments=(*kept, "--durations", "yes"))
+
+
+RUNNER = TestRunner(
+    name="catch2",
+    select=_select,
+    markers=(b" host application.", b"_ZN5Catch7Session", b"libCatch2"),
+    name_tests=_name_tests,
+)
+DOCTEST = TestRunner(name="doctest", select=_select_doctest, markers=(b"doctest version is",))
 
 
 @rule("Randomness seeded to: ")
@@ -134,7 +145,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
         body.append("  " * each.indented + each.text)
         last = each
     process = job.process(line.stream)
-    name = _heading(line) or process.previous
+    name = heading(line) or process.previous
     runner = DOCTEST if found[4] else RUNNER
     test = job.fail_test(process, name, runner, line.number) if name else None
     test = test or job.begin_test(process, "", runner)
@@ -146,7 +157,7 @@ def failure(job: ParsedJob, line: Line) -> bool:
     return not found[4]
 
 
-def _heading(line: Line) -> str | None:
+def heading(line: Line) -> str | None:
     """Find the name of a failure's test. It comes first between two dashed lines, and may wrap."""
     between: list[Line] | None = None
     for each in line.preceding(MAX_OUTPUT):

@@ -72,8 +72,19 @@ def _is_command(invocation: Invocation) -> bool:
     return bool(named) and not has(invocation.arguments, *_DASHBOARD, "-N")
 
 
+def _name_tests(invocation: Invocation) -> Invocation:
+    """Show each program's output as it comes, which names its tests when it passes or hangs."""
+    hides = ("-Q", "--quiet", "--progress", "--output-on-failure", "-V", "--verbose")
+    return replace(invocation, arguments=(*without(invocation.arguments, flags=hides), "-V"))
+
+
 RUNNER = TestRunner(
-    name="ctest", select=_select, is_command=_is_command, process_per_test=True, runs_programs=True
+    name="ctest",
+    select=_select,
+    is_command=_is_command,
+    name_tests=_name_tests,
+    process_per_test=True,
+    runs_programs=True,
 )
 
 

@@ -67,6 +67,10 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
     return replace(invocation, arguments=(*kept, *flags), environment=environment)
 
 
+def _name_tests(invocation: Invocation) -> Invocation:
+    return replace(invocation, arguments=without(invocation.arguments, flags=("--gtest_brief",)))
+
+
 def _symbol(name: str) -> str:
     """Convert `Sizes/Sort/0.Small/1` to `Sort_Small_Test`, the class that holds the test's body."""
     suite, _, test = name.partition(".")
@@ -78,6 +82,8 @@ RUNNER = TestRunner(
     name="gtest",
     select=_select,
     variables=_variables,
+    markers=(b"[ RUN      ] ", b"_ZN7testing8UnitTest3Run", b"libgtest"),
+    name_tests=_name_tests,
     symbol=_symbol,
     shuffles_on_request=True,
     reports_once=True,

@@ -1,6 +1,5 @@
 """When the evidence shows that a bug is fixed, and when it shows that the bug is back."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from datetime import datetime, timedelta
 
 from bot.models.facts import Sighting
 from bot.models.issues import AffectedJob, AffectedTest, IssueFacts, Rate
+from bot.models.rates import interval, runs_to_see
 from bot.models.text import Text, counted
 from bot.triage.flakes import FLAKY_WINDOW, one_per_author
 
@@ -22,7 +22,6 @@ LONG_SILENCE_IF_SEEN_ONCE = timedelta(days=30)
 CLEAN_RUNS_IN_A_LONG_SILENCE = 10
 RATE_LEAD = timedelta(days=30)  # Without earlier runs, a rare bug's rate would look too high.
 CHANCE_OF_SILENCE = 0.01
-WILSON_Z = 1.96  # This gives 95% confidence.
 FAR_FROM_CLOSING = 100  # With this many clean runs still needed, checking after each is a waste.
 RECHECK_AFTER = timedelta(hours=6)  # This is short beside the week that such an issue has waited.
 
@@ -125,11 +124,8 @@ def clean_runs_needed(rate: Rate) -> int:
 
     This assumes the lowest rate that its sightings allow, which is the Wilson lower bound.
     """
-    runs = max(rate.runs, rate.hits, 1)
-    share, z2 = max(rate.hits, 1) / runs, WILSON_Z**2
-    spread = WILSON_Z * math.sqrt(share * (1 - share) / runs + z2 / (4 * runs**2))
-    lowest = (share + z2 / (2 * runs) - spread) / (1 + z2 / runs)
-    return math.floor(math.log(CHANCE_OF_SILENCE) / math.log1p(-lowest)) + 1
+    lowest, _ = interval(max(rate.hits, 1), max(rate.runs, rate.hits, 1))
+    return runs_to_see(lowest, miss=CHANCE_OF_SILENCE)
 
 
 def strikes(runs: Sequence[tuple[datetime, bool]]) -> int:

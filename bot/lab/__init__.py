@@ -1,0 +1,1 @@
+"""Experiments that run real tests in a checkout, with no database, GitHub or server."""

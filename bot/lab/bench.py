@@ -1,0 +1,80 @@
+"""What every experiment works with: a budget, a failure, and runs that are judged by it."""
+
+import math
+from collections.abc import Callable
+from typing import TypedDict
+
+from bot.lab.budget import Budget
+from bot.lab.commands import Command
+from bot.lab.judging import Target, Trial, judge, pinned
+from bot.lab.processes import Ending
+from bot.lab.runs import run_once
+from bot.models.findings import Finding
+
+SILENT_SHARE = 0.25
+"""A run that prints nothing for this share of the budget is hung. There is time to see it twice."""
+MIN_SILENCE = 5.0
+"""A busy machine can take this many seconds to start a program."""
+SLOWDOWN = 20
+"""A command that has passed is hung once it takes this many times as long as it then did."""
+MIN_LIMIT = 10.0
+
+
+class Subject(TypedDict):
+    """The fields of a `LabResult` that say which failure it is about."""
+
+    fingerprint: str | None
+    test: str | None
+    finding: Finding | None
+
+
+class Bench:
+    def __init__(
+        self,
+        budget: Budget,
+        target: Target,
+        *,
+        timeout: float | None = None,
+        progress: Callable[[str], None] = lambda _line: None,
+    ) -> None:
+        """`timeout` is how many seconds one run may take, in place of our own limits."""
+        self.budget = budget
+        self.target = target
+        """It is pinned to the first failure that fits it."""
+        self.progress = progress
+        self.runs = 0
+        """All the runs so far, whatever they showed."""
+        self._timeout = timeout
+        self._slowest_pass: dict[Command, float] = {}
+
+    def trial(self, command: Command) -> Trial:
+        """Run a command once, and judge it. Raise `StoppedError` once the budget has ended."""
+        self.budget.check()
+        silence = max(self.budget.seconds * SILENT_SHARE, MIN_SILENCE)
+        limit = max(self._slowest_pass.get(command, math.inf) * SLOWDOWN, MIN_LIMIT)
+        if self._timeout:
+            silence = limit = self._timeout
+        run = run_once(command, self.budget, silence=silence, limit=limit)
+        trial = judge(run, self.target)
+        if run.ending is Ending.STOPPED and not trial.failed:
+            self.budget.check()
+        self.runs += 1
+        self.target = pinned(self.target, trial)
+        if trial.passed and run.ending is Ending.EXITED:
+            self._slowest_pass[command] = max(self._slowest_pass.get(command, 0), run.seconds)
+        return trial
+
+    def rejudge(self, trial: Trial) -> Trial:
+        """Judge an earlier run again, now that the failure and its test may be known."""
+        return judge(trial.run, self.target)
+
+    @property
+    def subject(self) -> Subject:
+        target, finding = self.target, self.target.finding
+        outer = target.place.outer if target.place else None
+        by_program = outer is not None and outer.name == target.test
+        return Subject(
+            fingerprint=target.fingerprint or (finding.fingerprint if finding else None),
+            test=target.test if by_program else target.seen_in or target.test,
+            finding=finding,
+        )
