@@ -1,0 +1,147 @@
+"""Checks a commit out, builds it and runs the test there, for `bisect` and `verify`."""
+
+import math
+import os
+from collections.abc import Iterator
+
+from bot.lab.bench import Bench
+from bot.lab.builds import Builder
+from bot.lab.checkout import Checkout
+from bot.lab.commands import Command
+from bot.lab.errors import LabError
+from bot.lab.git import GitError
+from bot.lab.judging import Trial
+from bot.lab.processes import Ending
+from bot.lab.reproduce import find_failure
+from bot.lab.sampling import Blank, NoEvidence, Score
+from bot.lab.tallies import MAX_RUNS, Tallies
+from bot.models.bisection import TriedCommit
+
+TRIES_ALONE = 3
+"""The test is tried alone this many times for each run of the whole command, as that is cheaper."""
+FAILURES_TO_STAY_WHOLE = 4
+"""If the test has not failed alone by now, it needs the others, or is far rarer without them."""
+
+
+class CommitRig:
+    def __init__(
+        self,
+        bench: Bench,
+        checkout: Checkout,
+        command: Command,
+        build: str | None,
+        *,
+        needs_proof: bool = False,
+    ) -> None:
+        """With `needs_proof`, a pass must name the test, and the whole command must agree once."""
+        self._bench, self._checkout, self._needs_proof = bench, checkout, needs_proof
+        self._whole = self.command = command
+        self._files = [word for word in command.words if os.path.isfile(word)]  # noqa: PTH113
+        self._has_a_build = bool(build)
+        self.builder = Builder(build, command, checkout, bench.budget)
+        self.builds = 0
+        self.failures = 0
+        self.unbuilt: set[str] = set()
+        self._built: str | None = None
+        self._seen_at: str | None = None
+        self._runs_here = 0
+        self._took_a_wider_pass = False
+
+    def build(self, commit: str) -> NoEvidence | None:
+        if commit == self._built:
+            return None
+        self._bench.budget.check()
+        self._built, self._runs_here = None, 0
+        self.builds += 1
+        self._bench.progress(f"Build {self.builds}, of {commit[:7]}")
+        # Only a bisection that is under way has anything better to do than to wait for a build.
+        silence = self._bench.silence if self._seen_at and not self._needs_proof else math.inf
+        try:
+            self._checkout.switch(commit)
+            problem = self.builder.build(commit, silence=silence)
+        except GitError as error:
+            problem = f"it could not be checked out ({' '.join(str(error).split())})"
+        finally:
+            self._checkout.note_a_build()
+        if problem:
+            self.unbuilt.add(commit)
+            return NoEvidence(problem)
+        self._built = commit
+        return None
+
+    def find(self, score: Score) -> None:
+        tallies = Tallies(self._bench)
+        try:
+            if found := find_failure(tallies, self._whole):
+                self.command, self._seen_at = found.run.command, self._built
+                self._narrow(tallies, found)
+        except LabError as error:
+            if all(map(os.path.isfile, self._files)):
+                raise
+            score.give_up(NoEvidence(str(error)))  # The command is right, but not for this commit.
+        finally:
+            self.failures += sum(each.failures for each in tallies)
+            tally, last = tallies[self.command], tallies[self.command].last_other
+            # Until a fingerprint has been seen, its test is unknown and no run can pass it.
+            is_unknown = self._bench.target.fingerprint and not self._bench.target.test
+            score.failures = tally.failures
+            score.passes = tally.runs - tally.failures if is_unknown else tally.passes
+            if last and not score.runs:
+                score.give_up(NoEvidence(last.reason))
+
+    def run(self) -> bool | NoEvidence:
+        must_prove = self._needs_proof and self._built != self._seen_at
+        is_first_alone = self.command != self._whole and not self._runs_here
+        if must_prove and is_first_alone and self._trial(self._whole).failed:
+            return True
+        trial = self._trial(self.command)
+        if trial.inferred and must_prove:
+            return NoEvidence("the command does not name the tests that pass, as -v may make it")
+        self._took_a_wider_pass |= trial.inferred and not self._needs_proof
+        if trial.failed or trial.passed:
+            return trial.failed
+        if trial.run.ending is Ending.HUNG:
+            return NoEvidence(trial.reason, Blank.HUNG)
+        return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
+
+    def tried(self, commit: str, score: Score) -> TriedCommit:
+        return TriedCommit(
+            commit=commit,
+            subject=self._checkout.git.subject(commit),
+            runs=score.runs,
+            failures=score.failures,
+            problem=score.blank.reason if score.blank and score.is_stuck else None,
+        )
+
+    def notes(self, *, is_everywhere: bool) -> Iterator[str]:
+        """Yield what is in doubt. `is_everywhere` says that each commit showed the failure."""
+        if is_everywhere and not self._has_a_build:
+            yield "Nothing was built. If the tests run compiled or installed code, give --build."
+        if self._took_a_wider_pass:
+            yield "The command does not name the tests that pass, so a clean run may lack this one."
+        if self._has_a_build and self.builds and self._built != self._checkout.home:
+            yield "The checkout is as it was, but what was built is of another commit. Build again."
+
+    def _narrow(self, tallies: Tallies, found: Trial) -> None:
+        """Run only the test from now on, if it is seen to fail alone.
+
+        Neither a shuffle's seed nor a list of earlier tests is kept: other commits have others.
+        """
+        wider = self.command
+        alone = wider.narrowed(found.place) if found.place else None
+        while alone and alone != wider:
+            if tallies.fails(alone, TRIES_ALONE * tallies[wider].runs, "Running the test alone"):
+                self.command = alone
+                return
+            is_settled = tallies[wider].failures >= FAILURES_TO_STAY_WHOLE or tallies[wider].hangs
+            if is_settled or not tallies[alone].passes or tallies[alone].runs >= MAX_RUNS:
+                return
+            tallies.trial(wider, "Running the whole command")
+
+    def _trial(self, command: Command) -> Trial:
+        self._runs_here += 1
+        commit = (self._built or "")[:7]
+        self._bench.progress(f"Build {self.builds}, of {commit}: run {self._runs_here}")
+        trial = self._bench.trial(command)
+        self.failures += trial.failed
+        return trial
