@@ -8,7 +8,7 @@ from bot.lab.budget import Budget
 from bot.lab.commands import Command
 from bot.lab.judging import Target, Trial, judge, pinned
 from bot.lab.processes import Ending
-from bot.lab.runs import run_once
+from bot.lab.runs import Run, run_once
 from bot.models.findings import Finding
 
 SILENT_SHARE = 0.25
@@ -44,13 +44,15 @@ class Bench:
         self.progress = progress
         self.runs = 0
         """All the runs so far, whatever they showed."""
+        self.silence = max(budget.seconds * SILENT_SHARE, MIN_SILENCE)
+        """How many seconds a run may print nothing."""
         self._timeout = timeout
         self._slowest_pass: dict[Command, float] = {}
 
     def trial(self, command: Command) -> Trial:
         """Run a command once, and judge it. Raise `StoppedError` once the budget has ended."""
         self.budget.check()
-        silence = max(self.budget.seconds * SILENT_SHARE, MIN_SILENCE)
+        silence = self.silence
         limit = max(self._slowest_pass.get(command, math.inf) * SLOWDOWN, MIN_LIMIT)
         if self._timeout:
             silence = limit = self._timeout
@@ -59,10 +61,18 @@ class Bench:
         if run.ending is Ending.STOPPED and not trial.failed:
             self.budget.check()
         self.runs += 1
-        self.target = pinned(self.target, trial)
+        self.pin(trial)
         if trial.passed and run.ending is Ending.EXITED:
             self._slowest_pass[command] = max(self._slowest_pass.get(command, 0), run.seconds)
         return trial
+
+    def run(self, command: Command, *, limit: float) -> Run:
+        """Run a command once for at most this many seconds, without judging it."""
+        self.budget.check()
+        return run_once(command, self.budget, limit=limit)
+
+    def pin(self, trial: Trial) -> None:
+        self.target = pinned(self.target, trial)
 
     def rejudge(self, trial: Trial) -> Trial:
         """Judge an earlier run again, now that the failure and its test may be known."""

@@ -16,7 +16,7 @@ from bot.logs.runners import catch2, ctest, gtest, pytest
 from bot.logs.runners.base import Selection, TestRunner
 from bot.logs.shell import words as shell
 from bot.logs.transcripts import Place
-from bot.models.invocations import Invocation
+from bot.models.invocations import UNKNOWN, Invocation
 from bot.models.paths import base_name
 
 RUNNERS = (ctest.RUNNER, pytest.RUNNER, catch2.RUNNER, catch2.DOCTEST, gtest.RUNNER)
@@ -59,6 +59,11 @@ class Command:
         return [*wrappers, own.program or "", *own.arguments]
 
     @property
+    def folder(self) -> Path:
+        """Where the program starts. Its line may change to another folder first."""
+        return Path(self.directory or ".", self.invocation.directory or ".")
+
+    @property
     def line(self) -> str:
         """The command for a POSIX shell, in which every word stays data."""
         return shell.command_line(self.invocation)
@@ -70,7 +75,7 @@ class Command:
             if runner.is_command and runner.is_command(self.invocation):
                 return runner
         path = self._find(self.invocation.program or "")
-        if path is None or not shell.is_executable(path):
+        if path is None:
             return None
         status = Path(path).stat()
         return _built_with(path, status.st_mtime_ns, status.st_size)
@@ -79,7 +84,7 @@ class Command:
         """Refuse a command whose first word is no program."""
         first = self.words[0]
         if self._find(first) is None:
-            exists = "/" in first and Path(self.directory or ".", first).exists()
+            exists = "/" in first and (self.folder / first).exists()
             reason = os.strerror(errno.EACCES if exists else errno.ENOENT)
             raise LabError(f"cannot run {first}: {reason}")
 
@@ -112,6 +117,21 @@ class Command:
             return program._with_variables(place.runner.variables(selection))
         return program
 
+    def program_of(self, place: Place) -> Self | None:
+        """Start the program that CTest ran for a test, if CTest could not select that test."""
+        started, runner = place.invocation, place.runner
+        if not (started and runner and place.outer) or place.name == place.outer.name:
+            return None
+        if (runner.variables and not place.earlier) or UNKNOWN in shell.command_line(started):
+            return None
+        invocation = replace(
+            started,
+            environment=(*self.invocation.environment, *started.environment),
+            wrappers=(*self.invocation.wrappers, *started.wrappers),
+        )
+        program = replace(self, invocation=invocation)
+        return program if program.runner is runner else None
+
     def with_seed_of(self, place: Place) -> Self:
         """Keep the command's own selection, and repeat the shuffle in which a test ran."""
         selection = Selection(tests=(), seed=place.seed, with_earlier=True)
@@ -130,7 +150,7 @@ class Command:
 
     def _find(self, program: str) -> str | None:
         if "/" in program:
-            return shutil.which(Path(self.directory or ".", program).absolute())
+            return shutil.which(str((self.folder / program).absolute()))
         return shutil.which(program, path=dict(self.invocation.environment).get("PATH"))
 
 

@@ -61,6 +61,8 @@ class Execution:
         self.error: str | None = None
         """Why it did not start."""
         self.seconds = 0.0
+        self.busy_seconds = 0.0
+        """How long it had run when it last printed."""
 
     def output(self) -> Generator[bytes, None, None]:
         """Yield standard output and error together. Closing this early kills the command too."""
@@ -116,6 +118,7 @@ class Execution:
             elif chunk := _read(pipe, POLL_SECONDS):
                 yield chunk
                 heard = time.monotonic()
+                self.busy_seconds = heard - began
             else:
                 is_open = chunk is None
         self.ending = Ending.EXITED

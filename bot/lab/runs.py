@@ -4,13 +4,15 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.lab.budget import Budget
 from bot.lab.commands import Command
 from bot.lab.processes import Ending, Execution
 from bot.logs.transcripts import TIMED_OUT, Transcript, read_transcript
 from bot.models.findings import Reading
+
+TAIL_BYTES = 64 * 1024
 
 _PYTEST_NAMES = "-o verbosity_test_cases=1"
 """Unlike `-v`, this leaves an assertion's message, and so its fingerprint, as it is."""
@@ -22,7 +24,11 @@ class Run:
     ending: Ending
     status: int
     seconds: float
+    busy_seconds: float = 0.0
+    """How long it had run when it last printed."""
     transcript: Transcript
+    tail: bytes = field(default=b"", repr=False)
+    """The end of its output, which is not redacted."""
     error: str | None = None
     """Why the command did not start."""
 
@@ -53,7 +59,7 @@ def run_once(
         started.words,
         budget,
         variables=variables,
-        directory=command.directory,
+        directory=command.folder,
         silence=silence,
         limit=limit,
     )
@@ -61,13 +67,22 @@ def run_once(
     def status() -> int | None:
         return {Ending.EXITED: execution.status, Ending.HUNG: TIMED_OUT}.get(execution.ending)
 
+    tail = bytearray()
+
+    def kept(chunk: bytes) -> bytes:
+        tail.extend(chunk)
+        del tail[:-TAIL_BYTES]
+        return on_output(chunk)
+
     with closing(execution.output()) as output:
-        transcript = read_transcript(map(on_output, output), status)
+        transcript = read_transcript(map(kept, output), status)
     return Run(
         command=command,
         ending=execution.ending,
         status=execution.status,
         seconds=execution.seconds,
+        busy_seconds=execution.busy_seconds,
         transcript=transcript,
+        tail=bytes(tail),
         error=execution.error,
     )

@@ -17,6 +17,7 @@ from bot.logs.scanner import rule, rules_in
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
 from bot.models.findings import Finding, Kind, Reading, TestOutcome
+from bot.models.invocations import Invocation
 
 TIMED_OUT = 124
 """This is the status that `timeout` gives, so a hang has the fingerprint that it has in a job."""
@@ -33,6 +34,8 @@ class Place:
     seed: int | None = None
     outer: "Place | None" = None
     """The test that this one's whole program is, under a runner such as CTest."""
+    invocation: Invocation | None = None
+    """How `outer` started the program."""
     order: Sequence[str] = field(default=(), repr=False)
     """All the tests of its process, in the order in which they ended."""
     position: int = 0
@@ -127,11 +130,13 @@ def _place(test: TestExecution) -> Place:
 
 def _in_process(process: Process, name: str, runner: TestRunner | None, position: int) -> Place:
     outer = _place(process.outer_test) if process.outer_test else None
+    commands = process.launch.commands if outer and process.launch else ()
     return Place(
         name=name,
         runner=runner,
         seed=process.seed,
         outer=outer,
+        invocation=commands[0] if commands else None,
         order=process.ran,
         position=position,
     )
