@@ -12,6 +12,8 @@ import typer
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
     "reproduce": "Find the shortest command that shows a failure, and its rate.",
+    "bisect": "Find the commit that brought a failure, even a flaky one.",
+    "verify": "Show whether a change fixed a failure.",
     "check-config": "Validate a repository's warpwatch.yml.",
     "serve": "Run the GitHub App.",
     "demo": "Play a story through the real service, against local stand-ins.",

@@ -21,6 +21,8 @@ TRIES_ALONE = 3
 """The test is tried alone this many times for each run of the whole command, as that is cheaper."""
 FAILURES_TO_STAY_WHOLE = 4
 """If the test has not failed alone by now, it needs the others, or is far rarer without them."""
+MEASURE_SHARE = 0.25
+"""The rate is measured for at most this share of the budget, as the clean runs take longer."""
 
 
 class CommitRig:
@@ -45,6 +47,7 @@ class CommitRig:
         self._built: str | None = None
         self._seen_at: str | None = None
         self._runs_here = 0
+        self._began_looking = 0.0
         self._took_a_wider_pass = False
 
     def build(self, commit: str) -> NoEvidence | None:
@@ -70,7 +73,7 @@ class CommitRig:
         return None
 
     def find(self, score: Score) -> None:
-        tallies = Tallies(self._bench)
+        tallies, self._began_looking = Tallies(self._bench), self._bench.budget.spent
         try:
             if found := find_failure(tallies, self._whole):
                 self.command, self._seen_at = found.run.command, self._built
@@ -88,6 +91,10 @@ class CommitRig:
             score.passes = tally.runs - tally.failures if is_unknown else tally.passes
             if last and not score.runs:
                 score.give_up(NoEvidence(last.reason))
+
+    def is_late(self) -> bool:
+        budget = self._bench.budget
+        return budget.spent - self._began_looking > budget.seconds * MEASURE_SHARE
 
     def run(self) -> bool | NoEvidence:
         must_prove = self._needs_proof and self._built != self._seen_at
@@ -133,8 +140,9 @@ class CommitRig:
             if tallies.fails(alone, TRIES_ALONE * tallies[wider].runs, "Running the test alone"):
                 self.command = alone
                 return
-            is_settled = tallies[wider].failures >= FAILURES_TO_STAY_WHOLE or tallies[wider].hangs
-            if is_settled or not tallies[alone].passes or tallies[alone].runs >= MAX_RUNS:
+            is_settled = tallies[wider].failures >= FAILURES_TO_STAY_WHOLE
+            is_settled |= tallies[alone].runs >= MAX_RUNS
+            if is_settled or not tallies[alone].passes or self.is_late():
                 return
             tallies.trial(wider, "Running the whole command")
 

@@ -1,7 +1,5 @@
 """Decides whether a change fixed a failure. This does no I/O."""
 
-from collections.abc import Callable
-
 from bot.lab.sampling import Blank, Rig, Score, measure, stay
 from bot.models.bisection import Verified
 from bot.models.rates import interval, runs_to_see
@@ -35,11 +33,10 @@ class Proof:
         is_proven = needed and self.after.passes >= needed and not self._is_in_doubt()
         return Verified.FIXED if is_proven else Verified.INCONCLUSIVE
 
-    def run(self, rig: Rig, before: str, after: str, *, is_late: Callable[[], bool] = bool) -> None:
-        """`is_late` says when the rest of the time is needed for `after`."""
+    def run(self, rig: Rig, before: str, after: str) -> None:
         if problem := rig.build(before):
             self.before.give_up(problem)
-        measure(rig, self.before, is_late=is_late)
+        measure(rig, self.before)
         if not (needed := self.passes_needed):
             return
         if problem := rig.build(after):

@@ -32,7 +32,7 @@ def reproduce(bench: Bench, command: Command) -> ReproduceResult:
     kept = SANITIZER_SHARE if can_check else 0.0
     found = None
     with tallies.step(until=1 - kept):
-        found = _search(tallies, command)
+        found = find_failure(tallies, command)
     if found is None and can_check:
         can_check, kept = False, 0.0
         with tallies.step():
@@ -55,7 +55,7 @@ def reproduce(bench: Bench, command: Command) -> ReproduceResult:
     return _reproduced(tallies, checks, narrowing, status)
 
 
-def _search(tallies: Tallies, command: Command) -> Trial | None:
+def find_failure(tallies: Tallies, command: Command) -> Trial | None:
     """Run the command until the failure shows. A named test also runs alone, where that helps."""
     bench, doing = tallies.bench, "Looking for the failure"
     trial = tallies.trial(command, doing)

@@ -80,6 +80,9 @@ class Rig(Protocol):
     def find(self, score: Score) -> None:
         """Look for the failure for the first time, and settle what `run` is to run."""
 
+    def is_late(self) -> bool:
+        """Say whether the runs since `find` have taken their share of the time."""
+
 
 def stay(
     rig: Rig, score: Score, *, passes: int, failures: int = 1, until: Callable[[], bool] = bool
@@ -91,12 +94,12 @@ def stay(
         score.add(rig.run())
 
 
-def measure(rig: Rig, score: Score, *, is_late: Callable[[], bool] = bool) -> None:
-    """See the failure, and then learn its rate until `is_late`."""
+def measure(rig: Rig, score: Score) -> None:
+    """See the failure, and then learn its rate."""
     if not score.is_given_up:
         rig.find(score)
     if not score.failures:
         return
-    stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_IF_STEADY, until=is_late)
+    stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_IF_STEADY, until=rig.is_late)
     if score.passes:
-        stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_FOR_A_RATE, until=is_late)
+        stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_FOR_A_RATE, until=rig.is_late)

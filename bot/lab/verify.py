@@ -11,9 +11,6 @@ from bot.lab.errors import LabError, StoppedError
 from bot.lab.proof import Proof
 from bot.models.bisection import Verified, VerifyResult
 
-BEFORE_SHARE = 0.3
-"""The old rate is measured for at most this share of the budget, as the proof takes more runs."""
-
 
 def verify(
     bench: Bench,
@@ -24,7 +21,7 @@ def verify(
     build: str | None,
     say: Callable[[str], None],
 ) -> VerifyResult:
-    budget, proof, stopped = bench.budget, Proof(), None
+    proof, stopped = Proof(), None
     with borrowed(Path(), say) as checkout:
         before = checkout.git.resolve(before, "--before")
         after = checkout.git.resolve(after, "--after")
@@ -32,7 +29,7 @@ def verify(
             raise LabError("--before and --after are the same commit, so nothing has changed")
         rig = CommitRig(bench, checkout, command, build, needs_proof=True)
         try:
-            proof.run(rig, before, after, is_late=lambda: budget.spent > budget.seconds * BEFORE_SHARE)
+            proof.run(rig, before, after)
         except StoppedError as error:
             stopped = error.stop
     for line in rig.builder.excerpt.splitlines():
