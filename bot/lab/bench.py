@@ -9,6 +9,8 @@ from bot.lab.commands import Command
 from bot.lab.judging import Target, Trial, judge, pinned
 from bot.lab.processes import Ending
 from bot.lab.runs import Run, run_once
+from bot.logs.findings import MAX_NAME
+from bot.logs.secrets import safe
 from bot.models.findings import Finding
 
 SILENT_SHARE = 0.25
@@ -46,7 +48,10 @@ class Bench:
         """All the runs so far, whatever they showed."""
         self.silence = max(budget.seconds * SILENT_SHARE, MIN_SILENCE)
         """How many seconds a run may print nothing."""
+        self.cut_short: Run | None = None
+        """The run that the end of the budget stopped."""
         self._timeout = timeout
+        self._verbose = False
         self._slowest_pass: dict[Command, float] = {}
 
     def trial(self, command: Command) -> Trial:
@@ -56,9 +61,13 @@ class Bench:
         limit = max(self._slowest_pass.get(command, math.inf) * SLOWDOWN, MIN_LIMIT)
         if self._timeout:
             silence = limit = self._timeout
-        run = run_once(command, self.budget, silence=silence, limit=limit)
+        run = run_once(command, self.budget, verbose=self._verbose, silence=silence, limit=limit)
+        if run.ending is Ending.EXITED and run.shows_marks and not self._verbose:
+            self._verbose = True
+            return self.trial(command)
         trial = judge(run, self.target)
         if run.ending is Ending.STOPPED and not trial.failed:
+            self.cut_short = run
             self.budget.check()
         self.runs += 1
         self.pin(trial)
@@ -69,7 +78,7 @@ class Bench:
     def run(self, command: Command, *, limit: float) -> Run:
         """Run a command once for at most this many seconds, without judging it."""
         self.budget.check()
-        return run_once(command, self.budget, limit=limit)
+        return run_once(command, self.budget, verbose=self._verbose, limit=limit)
 
     def pin(self, trial: Trial) -> None:
         self.target = pinned(self.target, trial)
@@ -83,8 +92,10 @@ class Bench:
         target, finding = self.target, self.target.finding
         outer = target.place.outer if target.place else None
         by_program = outer is not None and outer.name == target.test
+        # The name that selects a test can be more exact than the one over its failure.
+        name = safe(target.place.name, MAX_NAME) if target.place else target.seen_in
         return Subject(
             fingerprint=target.fingerprint or (finding.fingerprint if finding else None),
-            test=target.test if by_program else target.seen_in or target.test,
+            test=target.test if by_program else name or target.test,
             finding=finding,
         )

@@ -1,5 +1,6 @@
 """Judges one run by the failure that it shows, and never by its exit status alone."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -7,8 +8,12 @@ from enum import Enum, auto
 from bot.lab.processes import Ending
 from bot.lab.runs import Run
 from bot.logs.fingerprints import without_parameters
+from bot.logs.runners.catch2_durations import unwrapped
 from bot.logs.transcripts import Place, Transcript
 from bot.models.findings import Finding, Kind, Parts, Reading
+
+WRAPPED_LENGTH = 75
+"""Catch2 may break a name of this length over lines, and a space then stands for each break."""
 
 _NAMES_TESTS = ("gtest", "pytest", "ctest")
 """These runners name each test that passes, even inside a script, since variables ask them to."""
@@ -77,7 +82,7 @@ def judge(run: Run, target: Target) -> Trial:
 
 def pinned(target: Target, trial: Trial) -> Target:
     """Fix the target on the first failure that fits it."""
-    if target.finding or not trial.failed:
+    if not trial.failed or (target.finding and not _lacks_message(target.finding)):
         return target
     return replace(target, finding=trial.finding, seen_in=trial.test, place=trial.place)
 
@@ -85,7 +90,16 @@ def pinned(target: Target, trial: Trial) -> Target:
 def is_named(name: str, given: str) -> bool:
     """Whether a person means this test. They may leave out its parameters, or its file."""
     spellings = (name, without_parameters(name))
-    return any(each == given or each.endswith(f"::{given}") for each in spellings)
+    return any(_is_same(each, given) or each.endswith(f"::{given}") for each in spellings)
+
+
+def _is_same(name: str, other: str) -> bool:
+    return name == other or (len(name) >= WRAPPED_LENGTH and unwrapped(name) == unwrapped(other))
+
+
+def _lacks_message(finding: Finding) -> bool:
+    """pytest says why tests failed only at its end, which a later crash or hang can prevent."""
+    return finding.runner == "pytest" and _symptom(finding) == (("kind", Kind.TEST_FAILURE),)
 
 
 def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
@@ -113,16 +127,26 @@ def _is_wanted(finding: Finding, test: str | None, transcript: Transcript, targe
     place = transcript.places.get(test or "")
     outer = place.outer.name if place and place.outer else None
     if known := target.finding:
-        if test == target.seen_in and _symptom(finding) == _symptom(known):
+        if test == target.seen_in and (
+            _symptom(finding) == _symptom(known) or _lacks_message(known)
+        ):
             return True
         # Parameters of one test share a fingerprint, as do all tests that reach a faulty kernel.
         return finding.fingerprint == known.fingerprint and not target.test
-    if target.test and not any(is_named(name, target.test) for name in (test, outer) if name):
+    names = [name for name in (test, outer, place.name if place else None) if name]
+    if target.test and not _is_about(finding, names, target.test):
         return False
     if target.fingerprint in (None, finding.fingerprint):
         return True
     alias = transcript.aliases.get(target.fingerprint or "")
     return alias is not None and alias in (test, outer)
+
+
+def _is_about(finding: Finding, names: list[str], given: str) -> bool:
+    """A script with a format of its own names its test only in the words of its error."""
+    if names:
+        return any(is_named(name, given) for name in names)
+    return re.search(rf"(?<![\w.]){re.escape(given)}(?!\.?\w)", finding.title) is not None
 
 
 def _symptom(finding: Finding) -> Parts:
@@ -134,7 +158,9 @@ def _judge_test(run: Run, target: Target, test: str) -> Trial:
     names = {test, *([target.place.name] if target.place else [])}
 
     def is_it(name: str) -> bool:
-        return name in names if target.finding else is_named(name, test)
+        if target.finding:
+            return any(_is_same(name, each) for each in names)
+        return is_named(name, test)
 
     blamed = (cause.test for cause in reading.causes if cause.test)
     if any(map(is_it, (*(each.name for each in reading.tests), *blamed))):

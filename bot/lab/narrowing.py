@@ -52,10 +52,10 @@ class Narrowing:
             lists = filter(None, (whole.narrowed(each, each.earlier) for each in places))
             shown = (each for each in lists if tallies.fails(each, FIRST_TRIES, _AFTER_ALL))
             wider = next(shown, None) or whole.with_seed_of(place)
-            if (places or place.outer is None) and self._passes_only_alone(alone, wider):
+            if self._passes_only_alone(alone, wider):
                 self.command, self.needs_other_tests = wider, True
                 self._find_earlier(whole, places)
-        if tallies.fails(alone, 0 if self.needs_other_tests else MAX_RUNS, _ALONE):
+        if tallies[alone].failures:
             self._keep_alone(alone)
 
     def _shorten_hangs(self, first: Trial, alone: Command) -> None:
@@ -81,7 +81,7 @@ class Narrowing:
         # A fixed pattern could fall in step with a fault that strikes every nth run.
         dice = random.Random(0)
         chance = 1.0
-        while not lone.failures and lone.runs < 2 * MAX_RUNS and alone != wider:
+        while not lone.failures and lone.runs < 2 * MAX_RUNS:
             ratio = min(max(other.pace / (lone.pace or 1), MIN_LONE_RUNS), MAX_LONE_RUNS)
             share = 1 / (1 + ratio)
             if dice.random() >= share:

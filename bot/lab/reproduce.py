@@ -90,9 +90,11 @@ def _module(command: Command) -> str:
 
 
 def _has_hope(tally: Tally, bench: Bench) -> bool:
-    # A run cannot pass the test of a fingerprint that has yet to be seen.
-    may_fail = tally.passes or not bench.target.test or tally.runs < MAX_FRUITLESS
-    return bool(may_fail) and tally.runs < MAX_RUNS
+    """Give up early only on a named test that the runner shows it does not run."""
+    last = tally.last_other.run if tally.last_other else None
+    lists_tests = last is not None and bool(last.command.runner or last.reading.listed_by)
+    is_absent = bench.target.test and lists_tests and not tally.passes
+    return tally.runs < (MAX_FRUITLESS if is_absent else MAX_RUNS)
 
 
 def _named_alone(bench: Bench, trial: Trial) -> Command | None:
@@ -129,8 +131,11 @@ def _not_reproduced(
     tallies: Tallies, checks: sanitizers.Sanitizers, command: Command
 ) -> ReproduceResult:
     last = tallies[command].last_other
-    told_nothing = last and not any(each.passes for each in tallies)
-    notes = [f"No run could tell: {last.reason}."] if last and told_nothing else []
+    target, cut_short = tallies.bench.target, tallies.bench.cut_short
+    told_nothing = target.test and not any(each.passes for each in tallies)
+    notes = [f"No run passed the test: {last.reason}."] if last and told_nothing else []
+    if cut_short and cut_short.transcript.unfinished:
+        notes.append(f"The last run was stopped in {cut_short.transcript.unfinished}.")
     return ReproduceResult(
         outcome=Reproducibility.NOT_REPRODUCED,
         **tallies.bench.subject,

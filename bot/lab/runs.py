@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from bot.lab.budget import Budget
 from bot.lab.commands import Command
 from bot.lab.processes import Ending, Execution
+from bot.logs.runners.python_commands import is_pytest
 from bot.logs.transcripts import TIMED_OUT, Transcript, read_transcript
 from bot.models.findings import Reading
 
@@ -16,6 +18,8 @@ TAIL_BYTES = 64 * 1024
 
 _PYTEST_NAMES = "-o verbosity_test_cases=1"
 """Unlike `-v`, this leaves an assertion's message, and so its fingerprint, as it is."""
+_PYTEST_VERBOSE = "--verbosity=1"
+_PYTEST_MARKS = re.compile(rb"(?m)^(?:\S.*\.py )?[.sFExX]++ *+(?:\[ *\d+%\]$|Fatal Python error)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +40,18 @@ class Run:
     def reading(self) -> Reading:
         return self.transcript.reading
 
+    @property
+    def shows_marks(self) -> bool:
+        """Whether pytest printed a mark for each test, as it does before 8.0 unless verbose."""
+        return bool(self.reading.finished_files or _PYTEST_MARKS.search(self.tail))
+
 
 def run_once(
     command: Command,
     budget: Budget,
     *,
     name_tests: bool = True,
+    verbose: bool = False,
     silence: float = math.inf,
     limit: float = math.inf,
     on_output: Callable[[bytes], bytes] = bytes,
@@ -49,14 +59,18 @@ def run_once(
     """Run a command to its end, a hang or the end of the budget. `on_output` sees each chunk.
 
     With `name_tests`, the runners are asked to name the tests that pass, even inside a script.
+    `verbose` is for a pytest that `shows_marks` all the same.
     """
     started = command.naming_tests() if name_tests else command
     variables = dict(started.invocation.environment)
     if name_tests:
         options = variables.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
-        variables |= {"GTEST_BRIEF": "0", "PYTEST_ADDOPTS": f"{options} {_PYTEST_NAMES}".strip()}
+        options += f" {_PYTEST_VERBOSE if verbose else _PYTEST_NAMES}"
+        variables |= {"GTEST_BRIEF": "0", "PYTEST_ADDOPTS": options}
+    # A `-q` on the command line would undo the variable.
+    last = [_PYTEST_VERBOSE] if verbose and is_pytest(started.invocation) else []
     execution = Execution(
-        started.words,
+        [*started.words, *last],
         budget,
         variables=variables,
         directory=command.folder,

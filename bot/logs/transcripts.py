@@ -11,7 +11,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.reader import parse_log
 from bot.logs.records import Process, TestExecution
-from bot.logs.runners import catch2_durations, results
+from bot.logs.runners import catch2_durations, pytest_folders, results
 from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import rule, rules_in
 from bot.logs.secrets import safe
@@ -52,6 +52,8 @@ class Transcript:
     """Where each test first failed, or has a finding, by its name in `reading`."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """CTest's failed tests, by the fingerprint that each has in a log that hides its output."""
+    unfinished: str | None = None
+    """The test that was running when the output ended."""
 
 
 def read_transcript(chunks: Iterable[bytes], status: Callable[[], int | None]) -> Transcript:
@@ -69,6 +71,7 @@ def read_transcript(chunks: Iterable[bytes], status: Callable[[], int | None]) -
         _take_for_hung(job.failed_tests[-1:])
     failed = None if ended is None else bool(ended)
     reading = build_reading(job, failed=failed, ends_early=ended is None or job.ends_in_a_test)
+    pytest_folders.place_failures(job.failed_tests, job.passed)
     tests = [*job.failed_tests, *filter(None, [unfinished])]
     processes = list(dict.fromkeys([*(test.process for test in tests), *job.listings.processes]))
     timed = (safe(name, MAX_NAME) for p in processes for name in catch2_durations.passed_in(p))
@@ -77,6 +80,7 @@ def read_transcript(chunks: Iterable[bytes], status: Callable[[], int | None]) -
         reading=replace(reading, findings=findings, passed=reading.passed.union(timed)),
         places=_places(tests, processes, findings),
         aliases={_alias(each): safe(each.name, MAX_NAME) for each in tests if _is_outer(each)},
+        unfinished=safe(unfinished.name, MAX_NAME) if unfinished else None,
     )
 
 
@@ -91,7 +95,7 @@ def _ending(job: ParsedJob, line: Line) -> bool:
     return False
 
 
-_RULES = (_ending, *rules_in(catch2_durations))
+_RULES = (_ending, *rules_in(catch2_durations, pytest_folders))
 
 
 def _take_for_hung(tests: Iterable[TestExecution]) -> None:
@@ -106,7 +110,9 @@ def _with_test(finding: Finding, unfinished: TestExecution | None) -> Finding:
     """Name the test in which a program exited without a word."""
     if unfinished is None or finding.test or finding.kind is not Kind.UNKNOWN:
         return finding
-    return replace(finding, test=safe(unfinished.name, MAX_NAME), runner=unfinished.runner.name)
+    name = safe(unfinished.name, MAX_NAME)
+    title = "Exit in the middle of a test" if name in finding.title else finding.title
+    return replace(finding, title=title, test=name, runner=unfinished.runner.name)
 
 
 def _places(

@@ -24,7 +24,7 @@ def duration(job: ParsedJob, line: Line) -> bool:
     name = found[1].strip()
     process.runner = catch2.RUNNER
     failed = process.failed.get(process.previous or "")
-    if failed and _unwrapped(failed.name) == _unwrapped(name):
+    if failed and unwrapped(failed.name) == unwrapped(name):
         failed.selector = name
     elif len(process.ran) < MAX_PASSED:
         process.ran.append(name)
@@ -41,10 +41,10 @@ def skip(job: ParsedJob, line: Line) -> bool:
 def passed_in(process: Process) -> list[str]:
     if process.runner is not catch2.RUNNER:
         return []
-    others = {_unwrapped(name) for name in (*process.failed, *process.skipped)}
-    return [name for name in process.ran if _unwrapped(name) not in others]
+    others = {unwrapped(name) for name in (*process.failed, *process.skipped)}
+    return [name for name in process.ran if unwrapped(name) not in others]
 
 
-def _unwrapped(name: str) -> str:
+def unwrapped(name: str) -> str:
     """Undo what a heading does to a long name: it breaks lines anywhere, and may add a hyphen."""
     return re.sub(r"[\s-]", "", name)

@@ -24,8 +24,9 @@ MAX_UNCOLLECTED = 500
 MAX_HEADER = 20
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
+_PARAMETERS = r"(?:\[(?:[^][]++|\[[^][]*+\])*+\]|\[.*?\])(?=\s|$)"
 # A class that is generated for each set of parameters can have them in its name, in braces.
-_NODE = r"[^\s:\[]*+::[^\s\[{]++(?:\{(?:.*?\}::)?[^\s\[]*+)?(?:\[.*?\](?=\s|$))?"
+_NODE = rf"[^\s:\[]*+::[^\s\[{{]++(?:\{{(?:.*?\}}::)?[^\s\[]*+)?(?:{_PARAMETERS})?"
 _PROGRESS = regex(rf"({_NODE})(?: <- \S++)?(?: ++(?:\(')?({_WORDS})\b)?")
 _WORD_FIRST = regex(
     rf"(?:\[(gw\d+)\] ?(?:\[[ \d%/]+\] )?)?({_WORDS}) (?:\[[\d.]+s\] )?"
@@ -165,7 +166,7 @@ def _summarise(line: Line, test: TestExecution, message: str) -> bool:
     return True
 
 
-def _section_name(node: str) -> str:
+def section_name(node: str) -> str:
     """Convert a node id to its failure's heading: `a.py::Class::test[x]` to `Class.test[x]`."""
     path, bracket, parameters = node.replace("}::", "}.").partition("[")
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
@@ -173,7 +174,7 @@ def _section_name(node: str) -> str:
 
 def _by_section_name(process: Process, node: str) -> TestExecution | None:
     unnamed = process.summary.unnamed if process.summary else {}
-    waiting = unnamed.get(_section_name(node))
+    waiting = unnamed.get(section_name(node))
     if not waiting and node.endswith(".py"):
         # A file's heading is relative to pytest's root, and its summary to the working folder.
         headings = islice(unnamed, MAX_UNCOLLECTED)
@@ -196,7 +197,7 @@ def part(job: ParsedJob, line: Line) -> bool:
 def _begin_summary(process: Process) -> PytestSummary:
     summary = process.summary = PytestSummary()
     for test in process.failed.values():
-        summary.by_heading.setdefault(_section_name(test.name), []).append(test)
+        summary.by_heading.setdefault(section_name(test.name), []).append(test)
     return summary
 
 

@@ -20,9 +20,11 @@ _RETRIES = ("--reruns", "--reruns-delay", "--only-rerun", "--retries")
 _SELECTS = (
     "-k", "--deselect", "--ignore", "--ignore-glob", "-n", "--numprocesses", "--dist",
     "--maxprocesses", "--splits", "--group", "--shard-id", "--num-shards", "--test-group",
-    "--test-group-count",
+    "--test-group-count", "--random-order-seed", "--random-order-bucket",
 )  # fmt: skip
 _RESUMES = ("--lf", "--last-failed", "--ff", "--failed-first", "--sw", "--stepwise")
+_REORDERS = ("--random-order", "--reverse")
+"""These plugins would order a list of tests afresh. One seed of pytest-randomly does not."""
 _NAMES_A_PATH = ("-c", "-p", "-o", "--rootdir", "--confcutdir", "--basetemp", "--cov", "--ignore")
 _FLAG = regex(
     r"-[vqsxl]++|-r\w++|--(?:verbose|quiet|exitfirst|showlocals|cache-clear|forked|pyargs|lf|ff"
@@ -70,7 +72,8 @@ def select_in_pytest(invocation: Invocation, selection: Selection) -> Invocation
         names = (re.split(r"[.:]", name.partition("[")[0])[-1] for name in selection.tests)
         kept = (*without(kept, valued=("-k",)), "-k", " or ".join(dict.fromkeys(names)))
     else:
-        kept = (*_without_paths(without(kept, valued=_SELECTS, flags=_RESUMES), nodes[-1]), *nodes)
+        kept = without(kept, valued=_SELECTS, flags=(*_RESUMES, *_REORDERS))
+        kept = (*_without_paths(kept, nodes[-1]), *nodes)
     if selection.seed is not None:
         kept = (*without(kept, valued=("--randomly-seed",)), f"--randomly-seed={selection.seed}")
     return replace(invocation, arguments=(*invocation.arguments[:start], *kept))
