@@ -6,11 +6,11 @@ from pathlib import Path
 from bot.lab.bench import Bench
 from bot.lab.checkout import borrowed
 from bot.lab.commands import Command
-from bot.lab.commit_graph import CommitGraph
+from bot.lab.commit_graph import UNFETCHED, CommitGraph
 from bot.lab.commit_list import read_commits
 from bot.lab.commit_rig import CommitRig
 from bot.lab.errors import LabError, StoppedError
-from bot.lab.git import Git
+from bot.lab.git import UNSHALLOW, Git
 from bot.lab.search import Search
 from bot.models.bisection import Bisected, BisectResult
 
@@ -40,6 +40,9 @@ def bisect(
             why = f"cannot test --bad, {graph.bad[:7]}: {tried[-1].problem}"
             raise LabError(f"{why}\n{rig.builder.excerpt}")
     conclusion = search.conclusion()
+    notes = list(rig.notes(is_everywhere=conclusion.outcome is Bisected.OLDER))
+    if conclusion.may_be_older and UNFETCHED in graph.edge:
+        notes.append(f"Some commits could not be tried: {UNSHALLOW}.")
     return BisectResult(
         outcome=conclusion.outcome,
         **bench.subject,
@@ -51,7 +54,7 @@ def bisect(
         builds=rig.builds,
         tried=tried,
         stopped=stopped,
-        notes=tuple(rig.notes(is_everywhere=conclusion.outcome is Bisected.OLDER)),
+        notes=tuple(notes),
     )
 
 

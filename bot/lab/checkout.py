@@ -91,7 +91,7 @@ class Checkout:
             yield self._aside.leftovers
 
     def tracks(self, file: Path) -> bool:
-        path = Path(os.path.relpath(file.parent.resolve() / file.name, self.top)).as_posix()
+        path = Path(os.path.relpath(file.absolute(), self.top)).as_posix()
         return path in self._tree.files or any(s.tracks(file) for s in self._submodules.values())
 
     def _wait_for_a_new_tick(self) -> None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+UNFETCHED = "unfetched"
+"""This stands for the parents that a shallow clone lacks. They may hold the culprit."""
+
 
 class CommitGraph:
     """The commits that the bad one contains and the good one does not, and their parents.

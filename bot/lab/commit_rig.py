@@ -1,14 +1,13 @@
 """Checks a commit out, builds it and runs the test there, for `bisect` and `verify`."""
 
 import math
-import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from bot.lab.bench import Bench
 from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
-from bot.lab.errors import LabError
 from bot.lab.git import GitError
 from bot.lab.judging import Trial
 from bot.lab.processes import Ending
@@ -16,6 +15,7 @@ from bot.lab.reproduce import find_failure
 from bot.lab.sampling import Blank, NoEvidence, Score
 from bot.lab.tallies import MAX_RUNS, Tallies
 from bot.models.bisection import TriedCommit
+from bot.models.findings import Kind
 
 TRIES_ALONE = 3
 """The test is tried alone this many times for each run of the whole command, as that is cheaper."""
@@ -38,7 +38,8 @@ class CommitRig:
         """With `needs_proof`, a pass must name the test, and the whole command must agree once."""
         self._bench, self._checkout, self._needs_proof = bench, checkout, needs_proof
         self._whole = self.command = command
-        self._files = [word for word in command.words if os.path.isfile(word)]  # noqa: PTH113
+        named = (Path(word.partition("::")[0]) for word in command.words)
+        self._files = [file for file in named if checkout.tracks(file)]
         self._has_a_build = bool(build)
         self.builder = Builder(build, command, checkout, bench.budget)
         self.builds = 0
@@ -73,24 +74,28 @@ class CommitRig:
         return None
 
     def find(self, score: Score) -> None:
-        tallies, self._began_looking = Tallies(self._bench), self._bench.budget.spent
+        bench, asked = self._bench, self._bench.target
+        if missing := [file for file in self._files if not file.exists()]:
+            score.give_up(NoEvidence(f"there is no {missing[0]}"))
+            return
+        tallies, self._began_looking = Tallies(bench), bench.budget.spent
         try:
-            if found := find_failure(tallies, self._whole):
+            found = find_failure(tallies, self._whole)
+            if found and not asked.fingerprint and (problem := _why_no_fault(found)):
+                bench.target, tallies = asked, Tallies(bench)
+                score.give_up(NoEvidence(problem))
+            elif found:
                 self.command, self._seen_at = found.run.command, self._built
                 self._narrow(tallies, found)
-        except LabError as error:
-            if all(map(os.path.isfile, self._files)):
-                raise
-            score.give_up(NoEvidence(str(error)))  # The command is right, but not for this commit.
         finally:
             self.failures += sum(each.failures for each in tallies)
-            tally, last = tallies[self.command], tallies[self.command].last_other
+            tally = tallies[self.command]
             # Until a fingerprint has been seen, its test is unknown and no run can pass it.
-            is_unknown = self._bench.target.fingerprint and not self._bench.target.test
+            is_unknown = asked.fingerprint and not asked.test
             score.failures = tally.failures
             score.passes = tally.runs - tally.failures if is_unknown else tally.passes
-            if last and not score.runs:
-                score.give_up(NoEvidence(last.reason))
+            if tally.last_other and not score.runs:
+                score.give_up(NoEvidence(tally.last_other.reason))
 
     def is_late(self) -> bool:
         budget = self._bench.budget
@@ -108,7 +113,7 @@ class CommitRig:
         if trial.failed or trial.passed:
             return trial.failed
         if trial.run.ending is Ending.HUNG:
-            return NoEvidence(trial.reason, Blank.HUNG)
+            return NoEvidence("the run hung", Blank.HUNG)
         return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
 
     def tried(self, commit: str, score: Score) -> TriedCommit:
@@ -153,3 +158,16 @@ class CommitRig:
         trial = self._bench.trial(command)
         self.failures += trial.failed
         return trial
+
+
+def _why_no_fault(trial: Trial) -> str | None:
+    """Say why the first failure seen is none of the code's, if it is not."""
+    finding, run = trial.finding, trial.run
+    if finding and finding.kind.is_machine:
+        return f"the machine failed ({finding.title})"
+    # pytest and CTest end with an error if the commit lacks the test that they were given.
+    runner = run.command.runner
+    is_unexplained = finding and finding.kind is Kind.UNKNOWN and not finding.test
+    if runner and not runner.markers and is_unexplained and not run.reading.passed:
+        return "no test ran"
+    return None

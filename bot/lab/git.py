@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from bot.lab.commit_graph import CommitGraph
+from bot.lab.commit_graph import UNFETCHED, CommitGraph
 from bot.lab.errors import LabError
 
 FETCH_SECONDS = 120
@@ -56,9 +56,10 @@ class Git:
         """Return the whole id of the commit that a ref names, if it names exactly one."""
         try:
             found = self("rev-parse", "--verify", "--quiet", "--end-of-options", ref)
-            return self("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}").strip("^")
+            found = self("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
         except GitError:
             return None
+        return None if found.startswith("^") else found
 
     def resolve(self, ref: str, option: str) -> str:
         if found := self.find(ref):
@@ -83,4 +84,6 @@ class Git:
         if all(parent in parents for each in parents.values() for parent in each):
             why = f"; {UNSHALLOW}" if self.cut_off() else ""
             raise LabError(f"--good and --bad have no history in common{why}")
+        for commit in self.cut_off() & parents.keys():
+            parents[commit] = [UNFETCHED]
         return CommitGraph(parents, good=good)

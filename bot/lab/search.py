@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from math import log2
 
 from bot.lab import stretches
-from bot.lab.commit_graph import CommitGraph
+from bot.lab.commit_graph import UNFETCHED, CommitGraph
 from bot.lab.odds import Odds
 from bot.lab.sampling import Rig, Score, measure, stay
 from bot.models.bisection import Bisected, Conclusion
@@ -25,7 +25,8 @@ class Search:
 
     def __init__(self, graph: CommitGraph, testable: Collection[str] | None = None) -> None:
         self._graph = graph
-        self._testable = [c for c in graph.commits if testable is None or c in testable]
+        listed = (commit for commit in graph.commits if testable is None or commit in testable)
+        self._testable = [commit for commit in listed if commit != UNFETCHED]
         self.tried: dict[str, Score] = {}
 
     def run(self, rig: Rig) -> None:

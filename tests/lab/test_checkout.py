@@ -176,7 +176,7 @@ def test_a_hung_test_or_build_costs_only_its_commit(history, monkeypatch):
     result = bisect(commits[0], "--build", "test ! -e broken || sleep 600")
     assert (result["candidates"], result["stopped"]) == (commits[1:], None)
     assert [each["problem"] for each in result["tried"][1:3]] == [
-        *("the run hung before the test had ended", "the build hung")
+        *("the run hung", "the build hung")
     ]
     assert history.survivors() == []
 
