@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bot.models.bisection import Bisected, Verified
 from bot.models.findings import Finding
+from bot.models.lab import Reproducibility
 
 
 class ExperimentKind(StrEnum):
@@ -29,7 +31,7 @@ class ExperimentResult:
     """A sentence on why there is no answer. Without it or findings, `sanitize` found nothing."""
     detail: str | None = None
     """The command's own words for the problem."""
-    outcome: str | None = None
+    outcome: Reproducibility | Bisected | Verified | None = None
     """The command's `outcome`. `sanitize` has none."""
     tally: Tally = Tally()
     """For `verify`, this counts the runs with the fix."""
@@ -38,7 +40,12 @@ class ExperimentResult:
     earlier_tests: tuple[str, ...] = ()
     culprit: str | None = None
     candidates: tuple[str, ...] = ()
+    may_be_older: bool = False
     builds: int = 0
+    stopped: bool = False
+    """It ran out of time or was cancelled, and gave what it knew."""
+    notes: tuple[str, ...] = ()
+    """The command's own words on what is in doubt."""
 
 
 @dataclass(frozen=True, kw_only=True)

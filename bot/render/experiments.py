@@ -1,12 +1,15 @@
 """Words an experiment and its result, the same in a reply, a comment, an issue and Slack."""
 
+from bot.models.bisection import Bisected, Verified
 from bot.models.experiments import Experiment, ExperimentKind, ExperimentResult, Tally
+from bot.models.lab import Reproducibility
 from bot.models.messages import Bullets, Excerpt, Message, Part
 from bot.models.text import Code, Link, Number, Piece, Text, commit, counted, listed
 from bot.render.answers import located
 
 MAX_LISTED = 10
 
+_STOPPED = " It was stopped early, so this is what it knew by then."
 _FORK = " The fork's own code gave this result, so it changes no issue."
 
 
@@ -32,15 +35,17 @@ def summary(experiment: Experiment) -> Text:
         detail = (" ", Code(result.detail)) if result.detail else ()
         return (*_no_answer(experiment), *run, f". {result.problem}", *detail)
     answer = _ANSWERS[experiment.kind](experiment, result)
-    return (*answer, *run, ".", *([_FORK] if experiment.fork else []))
+    doubts = [_STOPPED] * result.stopped + [_FORK] * experiment.fork
+    return (*answer, *run, ".", *doubts)
 
 
 def message(experiment: Experiment) -> Message:
     parts: list[Part] = [summary(experiment)]
-    if experiment.result and experiment.result.command:
-        parts.append(Excerpt(experiment.result.command))
-    if experiment.result and experiment.result.findings:
-        parts.append(Bullets(tuple(map(located, experiment.result.findings))))
+    result = experiment.result or ExperimentResult()
+    if result.command:
+        parts.append(Excerpt(result.command))
+    if lines := (*((note,) for note in result.notes), *map(located, result.findings)):
+        parts.append(Bullets(lines))
     return Message(tuple(parts))
 
 
@@ -52,7 +57,7 @@ def still_queued(experiment: Experiment) -> Message:
 
 def not_fixed(experiment: Experiment) -> Text:
     """Return a comment's headline for a fix that does not work, and nothing for any other."""
-    if experiment.result is None or experiment.result.outcome != "not-fixed":
+    if experiment.result is None or experiment.result.outcome != Verified.NOT_FIXED:
         return ()
     return ("Look at ", _subject(experiment), ": it still fails with this change.")
 
@@ -86,9 +91,9 @@ def _sanitized(experiment: Experiment, result: ExperimentResult) -> Text:
 def _reproduced(experiment: Experiment, result: ExperimentResult) -> Text:
     failure = ("the failure ", *_of(experiment))
     rate = (f"in {_failed(result.tally)} on ", commit(experiment.sha))
-    if result.outcome == "not-reproduced":
+    if result.outcome == Reproducibility.NOT_REPRODUCED:
         return ("Not reproduced: ", *failure, " showed ", *rate)
-    if result.outcome == "order-dependent":
+    if result.outcome == Reproducibility.ORDER_DEPENDENT:
         tests = _some([Code(test) for test in result.earlier_tests]) or ("other tests",)
         needs = (" is order-dependent, and needs ", *tests, " to run first. It showed ")
         return ("Reproduced: ", *failure, *needs, *rate)
@@ -101,21 +106,29 @@ def _bisected(experiment: Experiment, result: ExperimentResult) -> Text:
     if result.culprit:
         culprit = _commit_link(experiment, result.culprit)
         return ("Found the culprit: ", *failure, " began with ", culprit, f". That took {cost}")
-    if result.outcome == "older":
+    if result.outcome == Bisected.OLDER:
         good = commit(experiment.before)
         return ("No culprit in this range: ", *failure, " is older, as ", good, " has it too")
-    if result.outcome == "range":
-        links = _some([_commit_link(experiment, sha) for sha in result.candidates], last=" or ")
-        span = (" between ", commit(experiment.before), " and ", commit(experiment.sha))
-        where = (" with ", *links) if links else span
-        began = " probably began" if len(result.candidates) == 1 else " began"
-        return (f"No sure culprit after {cost}: ", *failure, began, *where)
+    if result.outcome == Bisected.RANGE:
+        where = _candidates(experiment, result)
+        return (f"No sure culprit after {cost}: ", *failure, " probably began ", *where)
     never = f" did not show in {counted(result.tally.runs, 'run')} on "
     return ("Not reproduced, so not bisected: ", *failure, never, commit(experiment.sha))
 
 
+def _candidates(experiment: Experiment, result: ExperimentResult) -> Text:
+    links = [_commit_link(experiment, sha) for sha in result.candidates]
+    older = ["an older commit"] if result.may_be_older else []
+    if not links:
+        return ("between ", commit(experiment.before), " and ", commit(experiment.sha))
+    if len(links) > MAX_LISTED:
+        span = (f"with one of {len(links):,} commits, from ", links[0], " to ", links[-1])
+        return (*span, *(f", or {each}" for each in older))
+    return ("with ", *listed([*links, *older], last=" or "))
+
+
 def _verified(experiment: Experiment, result: ExperimentResult) -> Text:
-    word = {"fixed": "Fixed", "not-fixed": "Not fixed"}.get(result.outcome or "", "Inconclusive")
+    word = str(result.outcome).replace("-", " ").capitalize()
     change = (" of ", Number(experiment.pull)) if experiment.pull else ()
     return (
         *(f"{word}: the failure ", *_of(experiment), f" showed in {_failed(result.tally_before)}"),
@@ -128,8 +141,8 @@ def _commit_link(experiment: Experiment, sha: str) -> Link:
     return Link(sha[:7], f"{experiment.repo_url}/commit/{sha}")
 
 
-def _some(pieces: list[Piece], *, last: str = " and ") -> Text:
-    return listed([*pieces[:MAX_LISTED], *(["others"] if pieces[MAX_LISTED:] else [])], last=last)
+def _some(pieces: list[Piece]) -> Text:
+    return listed([*pieces[:MAX_LISTED], *(["others"] if pieces[MAX_LISTED:] else [])])
 
 
 _ANSWERS = {

@@ -7,29 +7,32 @@ runner from taking any of that for a workflow command.
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from bot.logs.secrets import safe
+from bot.models.bisection import Bisected, Verified
 from bot.models.experiments import ExperimentKind, ExperimentResult, Tally
 from bot.models.findings import Finding, Kind, Role
+from bot.models.lab import Reproducibility
 from bot.models.runs import Outcome, Run
 
 MAX_BYTES = 256 * 1024  # A result takes a few kilobytes. The workflow cuts one just after this.
 MAX_LINE = 2 * MAX_BYTES  # Base64 takes a third more.
 MAX_FINDINGS = 3
+MAX_NOTES = 3
 MAX_NAME = 300
 MAX_TEXT = 2000  # Several results must fit in one comment, and each text in one Slack block.
 MAX_EARLIER_TESTS = 50
 MAX_CANDIDATES = 1000
 
-_OUTCOMES = {
-    ExperimentKind.REPRODUCE: ("steady", "flaky", "order-dependent", "not-reproduced"),
-    ExperimentKind.BISECT: ("found", "range", "older", "not-reproduced"),
-    ExperimentKind.VERIFY: ("fixed", "not-fixed", "inconclusive"),
+_OUTCOMES: Mapping[ExperimentKind, type[Reproducibility | Bisected | Verified]] = {
+    ExperimentKind.REPRODUCE: Reproducibility,
+    ExperimentKind.BISECT: Bisected,
+    ExperimentKind.VERIFY: Verified,
 }
 _NEEDS_A_BRANCH = re.compile(r"from the branch (warpwatch-(?:sanitize|experiments))")
 
@@ -43,6 +46,7 @@ _Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 class _Tally(BaseModel):
     runs: _Count = 0
     failures: _Count = 0
+    problem: str | None = None
 
     def value(self) -> Tally:
         return Tally(runs=self.runs, failures=self.failures)
@@ -87,6 +91,9 @@ class _Report(_Tally):
     builds: _Count = 0
     before: _Tally | None = None
     after: _Tally | list[str] | None = None
+    may_be_older: object = None
+    stopped: object = None
+    notes: list[str] | None = None
 
 
 class ResultLine:
@@ -135,12 +142,12 @@ def conclude(
         return ExperimentResult(problem="Its result is too large, and was ignored.")
     try:
         report = _Report.model_validate_json(data)
-    except ValidationError:
+        result = _result(kind, report)
+    except ValueError:
         return _MALFORMED
     if report.fingerprint not in (None, fingerprint):
         return NOT_OURS
-    result = _result(kind, report)
-    return result if report.outcome in _OUTCOMES[kind] and _adds_up(result) else _MALFORMED
+    return result if _adds_up(result) else _MALFORMED
 
 
 def why_stopped(run: Run, causes: Sequence[Finding]) -> str | None:
@@ -154,19 +161,24 @@ def why_stopped(run: Run, causes: Sequence[Finding]) -> str | None:
 
 
 def _result(kind: ExperimentKind, report: _Report) -> ExperimentResult:
-    after = report.after
-    is_verify = kind is ExperimentKind.VERIFY
+    outcome, after = _OUTCOMES[kind](report.outcome), report.after
     earlier = after[:MAX_EARLIER_TESTS] if isinstance(after, list) else []
+    last = after if kind is ExperimentKind.VERIFY and isinstance(after, _Tally) else report
+    sides = (("Before", report.before), ("After", last))
+    notes = [f"{name}: {side.problem}." for name, side in sides if side and side.problem]
     return ExperimentResult(
-        outcome=report.outcome,
-        tally=(after if is_verify and isinstance(after, _Tally) else report).value(),
+        outcome=outcome,
+        tally=last.value(),
         tally_before=(report.before or _Tally()).value(),
         command=_command(report.command),
         earlier_tests=tuple(safe(test, MAX_NAME) for test in earlier),
         findings=_findings(report.findings or []),
-        culprit=report.culprit if report.outcome == "found" else None,
+        culprit=report.culprit if outcome is Bisected.FOUND else None,
         candidates=tuple(report.candidates or ())[:MAX_CANDIDATES],
+        may_be_older=bool(report.may_be_older),
         builds=report.builds,
+        stopped=bool(report.stopped),
+        notes=tuple(safe(note, MAX_NAME) for note in [*notes, *(report.notes or ())][:MAX_NOTES]),
     )
 
 
@@ -174,9 +186,9 @@ def _adds_up(result: ExperimentResult) -> bool:
     tally, before = result.tally, result.tally_before
     if tally.failures > tally.runs or before.failures > before.runs:
         return False
-    if result.outcome == "fixed":
+    if result.outcome is Verified.FIXED:
         return bool(before.failures and tally.runs and not tally.failures)
-    return result.outcome != "found" or result.culprit is not None
+    return result.outcome is not Bisected.FOUND or result.culprit is not None
 
 
 def _findings(listed: Sequence[object]) -> tuple[Finding, ...]:

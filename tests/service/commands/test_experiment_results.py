@@ -48,7 +48,7 @@ async def test_each_way_to_end_gets_a_plain_answer(bot, ask):
     for result, said in (
         (printing(FLAKY), "is flaky. It showed in 6 of 40 runs"),
         (printing(order), "needs `Pool.Reserve` to run first"),
-        (printing(FLAKY, timed_out), "--gtest_repeat=30"),
+        (printing(FLAKY | {"stopped": "signal"}, timed_out), "stopped early"),
         (printing("No such test", word="error"), "without a result: `No such test`"),
         (printing("{"), "malformed"),
         (printing("[" * 100_000), "malformed"),
@@ -103,7 +103,12 @@ async def test_a_result_s_text_stays_text(bot, ask):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
     text = f"```\n@everyone <!-- warpwatch:report -->\n/warpwatch rerun {token}"
     finding = {"kind": "race", "fingerprint": "v1-0a", "title": text, "excerpt": text, "tool": text}
-    report = {"command": text, "after": [text], "findings": [finding, {"kind": "of next year"}]}
+    report = {
+        "command": text,
+        "after": [text],
+        "notes": [text],
+        "findings": [finding, {"kind": "of next year"}],
+    }
     await answer(bot, run, **FLAKY | report | {"outcome": "order-dependent"})
     [reply] = [each.body for each in pull.bot_comments if "warpwatch:reply" in each.body]
     assert pull.report.count("<!-- warpwatch:report -->") == 1
