@@ -35,6 +35,8 @@ def summary(experiment: Experiment) -> Text:
         detail = (" ", Code(result.detail)) if result.detail else ()
         return (*_no_answer(experiment), *run, f". {result.problem}", *detail)
     answer = _ANSWERS[experiment.kind](experiment, result)
+    if result.outcome == Reproducibility.NOT_REPRODUCED and not result.tally.runs:
+        answer = (*_no_answer(experiment), ": no run showed the failure or passed its test")
     doubts = [_STOPPED] * result.stopped + [_FORK] * experiment.fork
     return (*answer, *run, ".", *doubts)
 

@@ -50,6 +50,7 @@ async def test_each_way_to_end_gets_a_plain_answer(bot, ask):
         (printing(order), "needs `Pool.Reserve` to run first"),
         (printing(FLAKY | {"stopped": "signal"}, timed_out), "stopped early"),
         (printing("No such test", word="error"), "without a result: `No such test`"),
+        (printing({"outcome": "not-reproduced"}), "no run showed the failure or passed"),
         (printing("{"), "malformed"),
         (printing("[" * 100_000), "malformed"),
         (printing(FLAKY | {"outcome": "fixed"}), "malformed"),
