@@ -28,11 +28,11 @@ FLAKY = {"outcome": "flaky", "runs": 40, "failures": 6, "command": "./build/TEST
 
 @pytest.fixture
 async def ask(bot, repo):
-    """Start an experiment on a new pull request that fails."""
+    """Start an experiment on a pull request that fails, by default a new one."""
     install(repo, minutes=100_000)
 
-    async def start(command="reproduce"):
-        pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    async def start(command="reproduce", pull=None):
+        pull = pull or (await on_pull(bot, repo, {"test": assertion()}))[0]
         await pull.say(MAINTAINER, f"/warpwatch {command}")
         await bot.settle()
         return pull, repo.dispatches[-1]
@@ -45,6 +45,7 @@ async def test_each_way_to_end_gets_a_plain_answer(bot, ask):
         return lambda run: ending(result_line(run, report, **options))
 
     order = {"outcome": "order-dependent", "after": ["Pool.Reserve"], "runs": 2, "failures": 2}
+    pull = None
     for result, said in (
         (printing(FLAKY), "is flaky. It showed in 6 of 40 runs"),
         (printing(order), "needs `Pool.Reserve` to run first"),
@@ -64,11 +65,11 @@ async def test_each_way_to_end_gets_a_plain_answer(bot, ask):
         (lambda run: not_acquired(), "before a runner took it"),
         (None, "never started"),
     ):
-        pull, run = await ask()
+        pull, run = await ask(pull=pull)
         await (run.play({"experiment": result(run)}) if result else run.finish("startup_failure"))
         await bot.settle()
-        [reply] = replies(pull)
-        assert said in reply and said in pull.report, said
+        assert said in replies(pull)[-1] and run.url in replies(pull)[-1], said
+        assert said in pull.report and run.url in pull.report, said
 
 
 async def test_what_the_tests_print_is_not_the_result_and_a_late_log_is_read(bot, ask):
