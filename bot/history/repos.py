@@ -93,6 +93,7 @@ def as_pull(row: PullRow) -> Pull:
         fork=row.fork,
         draft=row.draft,
         labels=row.labels,
+        fixes=row.fixes,
     )
 
 
