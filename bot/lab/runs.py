@@ -19,7 +19,7 @@ TAIL_BYTES = 64 * 1024
 _PYTEST_NAMES = "-o verbosity_test_cases=1"
 """Unlike `-v`, this leaves an assertion's message, and so its fingerprint, as it is."""
 _PYTEST_VERBOSE = "--verbosity=1"
-_PYTEST_MARKS = re.compile(rb"(?m)^(?:\S.*\.py )?[.sFExX]++ *+(?:\[ *\d+%\]$|Fatal Python error)")
+_PYTEST_MARKS = re.compile(rb"(?m)^(?:\S.*\.py )?[.sFExX]+ *+(?:\[ *\d+%\]$|Fatal Python error)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,8 @@ def run_once(
         return on_output(chunk)
 
     with closing(execution.output()) as output:
-        transcript = read_transcript(map(kept, output), status)
+        is_script = command.runner is None
+        transcript = read_transcript(map(kept, output), status, may_hide_status=is_script)
     return Run(
         command=command,
         ending=execution.ending,

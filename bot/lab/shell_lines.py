@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 
 from bot.lab.commands import Command
+from bot.lab.runs import TAIL_BYTES
 from bot.lab.tallies import Tally
 from bot.logs.secrets import redact
 from bot.models.rates import interval, runs_to_see
@@ -56,5 +57,7 @@ def _telling_text(tally: Tally) -> str | None:
         if len(text) >= MIN_TEXT and text.isprintable() and redact(text) == text
         if text not in other
     ]
-    # Only the end of a long output is kept, and the failure may be above it.
-    return next((text for text in usable if text in output), usable[0] if usable else None)
+    shown = [text for text in usable if text in output]
+    # Only the end of a long output is kept. An excerpt from above it is the last resort.
+    is_needed = len(failure.run.tail) >= TAIL_BYTES and not failure.run.status
+    return next(iter(shown or (usable if is_needed else ())), None)

@@ -56,8 +56,13 @@ class Transcript:
     """The test that was running when the output ended."""
 
 
-def read_transcript(chunks: Iterable[bytes], status: Callable[[], int | None]) -> Transcript:
-    """Read a command's output. At its end, `status` gives a shell's status, or None if cut off."""
+def read_transcript(
+    chunks: Iterable[bytes], status: Callable[[], int | None], *, may_hide_status: bool = False
+) -> Transcript:
+    """Read a command's output. At its end, `status` gives a shell's status, or None if cut off.
+
+    A script `may_hide_status`, as `tests | tee log` does, so its failed tests count even with 0.
+    """
 
     def with_ending() -> Iterator[bytes]:
         yield from chunks
@@ -69,7 +74,8 @@ def read_transcript(chunks: Iterable[bytes], status: Callable[[], int | None]) -
     unfinished = job.step.unfinished_test
     if ended == TIMED_OUT:
         _take_for_hung(job.failed_tests[-1:])
-    failed = None if ended is None else bool(ended)
+    is_hidden = may_hide_status and not ended and bool(job.failed_tests)
+    failed = None if ended is None or is_hidden else bool(ended)
     reading = build_reading(job, failed=failed, ends_early=ended is None or job.ends_in_a_test)
     pytest_folders.place_failures(job.failed_tests, job.passed)
     tests = [*job.failed_tests, *filter(None, [unfinished])]
