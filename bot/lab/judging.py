@@ -186,12 +186,12 @@ def _passed_unnamed(run: Run, target: Target, test: str) -> bool:
         return False
     if place.outer:
         return place.outer.name in reading.passed
-    return _is_clean(run) and reading.did_work and not reading.passed
+    return is_clean(run) and reading.did_work and not reading.passed
 
 
 def _judge_whole(run: Run, target: Target) -> Trial:
     """Judge a failure that has no test, or has not been seen yet."""
-    if not _is_clean(run):
+    if not is_clean(run):
         return _no_evidence(run, _other_cause(run) or "the run was cut short")
     if target.fingerprint and not target.finding:
         return _no_evidence(run, "the failure has not been seen yet, so its test is unknown")
@@ -200,7 +200,7 @@ def _judge_whole(run: Run, target: Target) -> Trial:
     return Trial(run=run, evidence=Evidence.PASS)
 
 
-def _is_clean(run: Run) -> bool:
+def is_clean(run: Run) -> bool:
     return run.ending is Ending.EXITED and not run.status and not run.reading.causes
 
 

@@ -152,7 +152,8 @@ def _reproduced(
     """`status` is what the plain line gave in a shell. Unless it failed, give the one we ran."""
     command, finding = narrowing.command, tallies.bench.target.finding
     tally = tallies[command]
-    is_flaky = tally.passes or tally.passes_within
+    passes, others = tally.passes + tally.clean_others, tally.others - tally.clean_others
+    is_flaky = passes or tally.passes_within
     outcome = Reproducibility.FLAKY if is_flaky else Reproducibility.STEADY
     place = tally.last_failure.place if tally.last_failure else None
     is_unchecked = bool(finding and finding.kind.is_in_a_kernel and not finding.tool)
@@ -160,9 +161,7 @@ def _reproduced(
         "The test passes alone, but no list of earlier tests made it fail.": (
             narrowing.needs_other_tests and not narrowing.after
         ),
-        f"{counted(tally.others, 'more run')} did not run the test, or failed another way.": (
-            tally.others
-        ),
+        f"{counted(others, 'more run')} failed another way.": others,
         "The command showed the failure, but exited with 0 when it was tried in a shell.": (
             status == 0
         ),
@@ -173,7 +172,7 @@ def _reproduced(
     return ReproduceResult(
         outcome=Reproducibility.ORDER_DEPENDENT if narrowing.after else outcome,
         **tallies.bench.subject,
-        runs=tally.failures + tally.passes,
+        runs=tally.failures + passes,
         failures=tally.failures,
         command=shell_line(command if status else command.naming_tests(), tally),
         after=narrowing.after,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bot.lab.bench import Bench
 from bot.lab.commands import Command
 from bot.lab.errors import StoppedError
-from bot.lab.judging import Trial
+from bot.lab.judging import Trial, is_clean
 from bot.lab.processes import Ending
 from bot.models.lab import Stop
 from bot.models.text import counted
@@ -31,6 +31,8 @@ class Tally:
     passes: int = 0
     others: int = 0
     """The runs that were no evidence."""
+    clean_others: int = 0
+    """Those of `others` that showed no failure at all, as in a script that hides what passes."""
     seconds: float = 0.0
     last_failure: Trial | None = None
     last_other: Trial | None = None
@@ -51,6 +53,7 @@ class Tally:
         else:
             self.passes += trial.passed
             self.others += not trial.passed
+            self.clean_others += not trial.passed and is_clean(trial.run)
             self.last_other = trial
 
     @property

@@ -38,7 +38,7 @@ class Reproducibility(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ReproduceResult(LabResult):
-    """`runs` and `failures` count the runs of `command` that failed so, or passed the test."""
+    """`runs` and `failures` count the runs of `command`, but for those that failed another way."""
 
     outcome: Reproducibility
     command: str | None = None
