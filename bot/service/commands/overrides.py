@@ -6,10 +6,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
 from bot.history import issues, sightings
-from bot.history.lineage.inheritance import known_as
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
-from bot.models.findings import Kind, Site
+from bot.models.findings import Site
 from bot.models.repos import IssueState
 from bot.models.text import Code, Number, Text
 from bot.models.verdicts import Marked, MarkedAs, Muted, Override
@@ -25,7 +24,7 @@ from bot.triage.vetoes import MUTE_LASTS
 
 
 async def mute(given: CommandContext, command: Mute) -> CommandResult:
-    bugs = await _bugs(given, command.fingerprint)
+    bugs = await given.bugs_named(command.fingerprint)
     for bug in bugs:
         sites, tests = await _extent(given, bug)
         by, reason = given.requester.login, command.reason
@@ -42,7 +41,7 @@ async def mute(given: CommandContext, command: Mute) -> CommandResult:
 
 
 async def unmute(given: CommandContext, command: Unmute) -> CommandResult:
-    bugs = await _bugs(given, command.fingerprint)
+    bugs = await given.bugs_named(command.fingerprint)
     await _set_override(given, bugs, "muted", None)
     return await _done(
         given, bugs, ("The ", *naming.in_sentence(bugs[0].finding), " is not muted.")
@@ -50,7 +49,7 @@ async def unmute(given: CommandContext, command: Unmute) -> CommandResult:
 
 
 async def mark(given: CommandContext, command: Mark) -> CommandResult:
-    bugs = await _bugs(given, command.fingerprint)
+    bugs = await given.bugs_named(command.fingerprint)
     name = naming.in_sentence(bugs[0].finding)
     if command.verdict is MarkAs.AUTO:
         await _set_override(given, bugs, "marked", None)
@@ -65,7 +64,7 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
 
 async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
     project, number = given.project, Number(command.number)
-    bugs = await _bugs(given, command.fingerprint)
+    bugs = await given.bugs_named(command.fingerprint)
     bug = bugs[0]
     if not can_be_filed(bug.kind):
         raise DeclinedError("Machine faults and failed checks have no tracking issues.")
@@ -110,24 +109,6 @@ async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked
             moving += [each.fingerprint for each in members if each.bug_key == bug.bug_key]
     await issues.update_bugs(session, bug.repo_id, moving, issue_id=to.id, linked=linked)
     await issues.flag_changed(session, bug.repo_id, concerned)
-
-
-async def _bugs(given: CommandContext, fingerprint: str) -> list[FingerprintRow]:
-    """Return the bug with a fingerprint, or those that have inherited from it."""
-    async with given.project.db.read() as session:
-        bug = await session.get(FingerprintRow, (given.project.repo.id, fingerprint))
-        bugs = await known_as(session, bug) if bug else []
-    if bug is None:
-        raise DeclinedError(
-            "The fingerprint ",
-            Code(fingerprint),
-            " is unknown in this repository. Copy it from a report or a tracking issue.",
-        )
-    if bug.kind is Kind.UNKNOWN:
-        raise DeclinedError(
-            Code(fingerprint), " stands for failures of unknown cause, so it is not one bug."
-        )
-    return bugs
 
 
 async def _extent(given: CommandContext, bug: FingerprintRow) -> tuple[tuple[Site, ...], int]:
