@@ -126,7 +126,9 @@ def paths_of_git() -> dict[str, list[str]]:
         paths = {}
         for culprit in map(str, range(1, COMMITS + 1)):
             git("bisect", "start", "main", f"main~{COMMITS}")
-            said = git("bisect", "run", "sh", "-c", f"read n <number; echo @$n; [ $n -lt {culprit} ]")
+            said = git(
+                "bisect", "run", "sh", "-c", f"read n <number; echo @$n; [ $n -lt {culprit} ]"
+            )
             paths[culprit] = re.findall(r"^@(\d+)$", said, re.MULTILINE)
         return paths
 

@@ -25,7 +25,7 @@ def bisect(
     commits: Path | None,
     say: Callable[[str], None],
 ) -> BisectResult:
-    with borrowed(Path(), say) as checkout:
+    with borrowed(Path.cwd(), say) as checkout:
         git = checkout.git
         graph = git.graph(good=git.resolve(good, "--good"), bad=git.resolve(bad, "--bad"))
         search = Search(graph, _listed(commits, graph, git) if commits else None)

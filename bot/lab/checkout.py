@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bot.lab.errors import LabError
@@ -26,6 +27,7 @@ _UNDER_WAY = {
     "REVERT_HEAD": "a revert",
     "sequencer": "a cherry-pick or revert",
     "BISECT_START": "`git bisect`",
+    "index.lock": "another git command, which holds index.lock",
 }
 
 
@@ -85,13 +87,19 @@ class Checkout:
             ) from None
         for submodule in self._submodules.values():
             yield from submodule.restore()
+        for path, commit in self._tree.submodules.items():
+            if path not in self._submodules and os.path.lexists(self.top / path / ".git"):
+                with suppress(GitError):  # A build fetched this one, and may have been cut short.
+                    Git(self.top / path)("checkout", "--quiet", "--detach", commit, "--")
         self._aside.sweep(self._new_files())
         self._aside.close()
         if self._aside.leftovers:
             yield self._aside.leftovers
 
     def tracks(self, file: Path) -> bool:
-        path = Path(os.path.relpath(file.absolute(), self.top)).as_posix()
+        path = Path(
+            os.path.relpath(Path(os.path.realpath(file.parent), file.name), self.top)
+        ).as_posix()
         return path in self._tree.files or any(s.tracks(file) for s in self._submodules.values())
 
     def _wait_for_a_new_tick(self) -> None:
@@ -100,10 +108,15 @@ class Checkout:
 
     def _check_out(self, commit: str) -> None:
         tree = Tree(self.git, commit)
-        self._aside.make_way(old=self._tree, new=tree)
         # A file that a build has staged would be deleted with the other changes.
         self.git("read-tree", "--reset", "HEAD")
-        self.git("checkout", "-q", "--force", "--no-recurse-submodules", "--detach", commit, "--")
+        # A person may have edited a file meanwhile, which cannot be told from a build's doing.
+        if changes := Git(self.top)("diff-index", "--binary", "--ignore-submodules", "HEAD", "--"):
+            self._aside.keep_patch(changes)
+        self._aside.make_way(old=self._tree, new=tree)
+        with _held_open(self.git.folder):
+            options = ("--quiet", "--force", "--no-recurse-submodules", "--detach")
+            self.git("checkout", *options, commit, "--")
         self._tree = tree
         self._aside.put_back(tree)
 
@@ -140,7 +153,9 @@ class Checkout:
             more = len(changed) - MAX_NAMED_FILES
             names = ", ".join(changed[:MAX_NAMED_FILES])
             names += f" and {counted(more, 'other file')}" if more > 0 else ""
-            raise LabError(f"{self.top} has unsaved changes, in {names}. Commit or stash them first")
+            raise LabError(
+                f"{self.top} has unsaved changes, in {names}. Commit or stash them first"
+            )
 
     def _hidden_changes(self, git: Git) -> Iterator[str]:
         """Yield the edited files that `--assume-unchanged` or `--skip-worktree` hides."""
@@ -150,6 +165,18 @@ class Checkout:
             is_hidden = tag != "H" and mode.startswith("100") and (self.top / path).is_file()
             if is_hidden and git("hash-object", "--", path) != object_id:
                 yield path
+
+
+@contextmanager
+def _held_open(folder: Path) -> Iterator[None]:
+    """Keep a file in the working folder, which git before 2.35 removes if a commit lacks it."""
+    handle, name = tempfile.mkstemp(prefix=".warpwatch-", dir=folder)
+    os.close(handle)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            Path(name).unlink()
 
 
 @contextmanager
@@ -167,4 +194,4 @@ def borrowed(folder: Path, say: Callable[[str], None]) -> Iterator[Checkout]:
             yield checkout
         finally:
             for leftovers in list(checkout.restore()):
-                say(f"Moved the new files that git does not ignore to {leftovers}")
+                say(f"The edits and new files that git would have shown are now in {leftovers}")

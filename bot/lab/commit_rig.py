@@ -1,6 +1,7 @@
 """Checks a commit out, builds it and runs the test there, for `bisect` and `verify`."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
 from bot.lab.git import GitError
-from bot.lab.judging import Trial
+from bot.lab.judging import Evidence, Trial
 from bot.lab.processes import Ending
 from bot.lab.reproduce import find_failure
 from bot.lab.sampling import Blank, NoEvidence, Score
@@ -23,6 +24,8 @@ FAILURES_TO_STAY_WHOLE = 4
 """If the test has not failed alone by now, it needs the others, or is far rarer without them."""
 MEASURE_SHARE = 0.25
 """The rate is measured for at most this share of the budget, as the clean runs take longer."""
+
+_NO_TESTS = re.compile(rb"(?i)no tests (?:ran|were found)|no test cases matched|\d deselected in ")
 
 
 class CommitRig:
@@ -47,6 +50,7 @@ class CommitRig:
         self.unbuilt: set[str] = set()
         self._built: str | None = None
         self._seen_at: str | None = None
+        self._first_status = 0
         self._runs_here = 0
         self._began_looking = 0.0
         self._took_a_wider_pass = False
@@ -63,7 +67,7 @@ class CommitRig:
         try:
             self._checkout.switch(commit)
             problem = self.builder.build(commit, silence=silence)
-        except GitError as error:
+        except (GitError, OSError) as error:
             problem = f"it could not be checked out ({' '.join(str(error).split())})"
         finally:
             self._checkout.note_a_build()
@@ -86,6 +90,7 @@ class CommitRig:
                 score.give_up(NoEvidence(problem))
             elif found:
                 self.command, self._seen_at = found.run.command, self._built
+                self._first_status = found.run.status
                 self._narrow(tallies, found)
         finally:
             self.failures += sum(each.failures for each in tallies)
@@ -103,18 +108,18 @@ class CommitRig:
 
     def run(self) -> bool | NoEvidence:
         must_prove = self._needs_proof and self._built != self._seen_at
-        is_first_alone = self.command != self._whole and not self._runs_here
-        if must_prove and is_first_alone and self._trial(self._whole).failed:
-            return True
+        if must_prove and self.command != self._whole and not self._runs_here:
+            whole = self._trial(self._whole)
+            # Another test may end the whole command early, which says nothing against this one.
+            reading, test = whole.run.reading, self._bench.target.seen_in
+            is_cut_short = reading.causes and all(each.name != test for each in reading.tests)
+            if whole.failed or not (whole.passed or is_cut_short):
+                return _evidence(whole)
         trial = self._trial(self.command)
         if trial.inferred and must_prove:
             return NoEvidence("the command does not name the tests that pass, as -v may make it")
         self._took_a_wider_pass |= trial.inferred and not self._needs_proof
-        if trial.failed or trial.passed:
-            return trial.failed
-        if trial.run.ending is Ending.HUNG:
-            return NoEvidence("the run hung", Blank.HUNG)
-        return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
+        return _evidence(trial)
 
     def tried(self, commit: str, score: Score) -> TriedCommit:
         return TriedCommit(
@@ -156,8 +161,21 @@ class CommitRig:
         commit = (self._built or "")[:7]
         self._bench.progress(f"Build {self.builds}, of {commit}: run {self._runs_here}")
         trial = self._bench.trial(command)
+        is_bare = trial.finding and trial.finding.vague and trial.finding.kind is Kind.UNKNOWN
+        if is_bare and trial.run.status != self._first_status:
+            # Only its status tells this from another failure, or from `git bisect run`'s 125.
+            reason = f"the command exited with {trial.run.status}, not {self._first_status}"
+            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
         self.failures += trial.failed
         return trial
+
+
+def _evidence(trial: Trial) -> bool | NoEvidence:
+    if trial.failed or trial.passed:
+        return trial.failed
+    if trial.run.ending is Ending.HUNG:
+        return NoEvidence("the run hung", Blank.HUNG)
+    return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
 
 
 def _why_no_fault(trial: Trial) -> str | None:
@@ -165,9 +183,6 @@ def _why_no_fault(trial: Trial) -> str | None:
     finding, run = trial.finding, trial.run
     if finding and finding.kind.is_machine:
         return f"the machine failed ({finding.title})"
-    # pytest and CTest end with an error if the commit lacks the test that they were given.
-    runner = run.command.runner
-    is_unexplained = finding and finding.kind is Kind.UNKNOWN and not finding.test
-    if runner and not runner.markers and is_unexplained and not run.reading.passed:
-        return "no test ran"
-    return None
+    # A runner ends with an error if the commit lacks the test that it was given.
+    ran_nothing = not trial.test and not run.reading.passed and _NO_TESTS.search(run.tail)
+    return "no test ran" if ran_nothing else None

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from bot.lab.commit_graph import UNFETCHED, CommitGraph
@@ -9,6 +10,8 @@ from bot.lab.errors import LabError
 
 FETCH_SECONDS = 120
 """Only a submodule's commit is ever fetched. One that takes longer counts as not building."""
+LOCK_TRIES, LOCK_SECONDS = 10, 0.2
+"""An editor runs `git status` whenever files change, and holds the index's lock meanwhile."""
 UNSHALLOW = "this clone is shallow, so run `git fetch --unshallow` first"
 # A hook or an alias sets these, and they would send a submodule's commands to its parent.
 _LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -19,12 +22,22 @@ class GitError(LabError):
 
 
 class Git:
-    """Runs git in a folder, which git then keeps even at a commit that lacks it."""
+    """Runs git in a folder, without the repository's hooks."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def __call__(self, *arguments: str, stdin: str = "", timeout: float | None = None) -> str:
+        for _ in range(LOCK_TRIES - 1):
+            try:
+                return self._run(arguments, stdin, timeout)
+            except GitError as error:
+                if "index.lock" not in str(error):
+                    raise
+                time.sleep(LOCK_SECONDS)
+        return self._run(arguments, stdin, timeout)
+
+    def _run(self, arguments: tuple[str, ...], stdin: str, timeout: float | None) -> str:
         environment = {name: each for name, each in os.environ.items() if name not in _LOCATION}
         try:
             ended = subprocess.run(

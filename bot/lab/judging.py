@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from bot.lab.processes import Ending
+from bot.lab.rewording import is_reworded
 from bot.lab.runs import Run
 from bot.logs.fingerprints import without_parameters
 from bot.logs.runners.catch2_durations import unwrapped
@@ -130,6 +131,8 @@ def _is_wanted(finding: Finding, test: str | None, transcript: Transcript, targe
         if test == target.seen_in and (
             _symptom(finding) == _symptom(known) or _lacks_message(known)
         ):
+            return True
+        if test == target.seen_in and is_reworded(_symptom(finding), _symptom(known)):
             return True
         # Parameters of one test share a fingerprint, as do all tests that reach a faulty kernel.
         return finding.fingerprint == known.fingerprint and not target.test

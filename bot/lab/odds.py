@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import exp, log
 
-
 from bot.lab.commit_graph import CommitGraph
 from bot.lab.sampling import Score
 

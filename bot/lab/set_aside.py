@@ -81,6 +81,12 @@ class SetAside:
             if os.path.lexists(self._top / path):
                 _move(self._top / path, self._place_for(path))
 
+    def keep_patch(self, patch: str) -> None:
+        """Save edits to tracked files that a checkout is about to drop."""
+        place = self._place_for("edits.patch")
+        place.parent.mkdir(exist_ok=True)
+        place.write_bytes(os.fsencode(f"{patch}\n"))
+
     def _place_for(self, path: str) -> Path:
         if not self.leftovers:
             self.leftovers = Path(tempfile.mkdtemp("", "warpwatch-left-", self.folder.parent))
@@ -104,9 +110,7 @@ class SetAside:
         place = self._top / path
         if path in old.files or any(above in old.files for above in folders_above(path)):
             return
-        if _is_a_file(place):
-            yield path
-        elif place.is_dir() and path in new.files and path not in old.folders:
+        if _is_a_file(place) or (place.is_dir() and path in new.files and path not in old.folders):
             yield path
         elif place.is_dir() and path in new.files:
             inside = self._git.entries("ls-files", "--others", "--", f":(literal){path}")

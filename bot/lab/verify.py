@@ -22,7 +22,7 @@ def verify(
     say: Callable[[str], None],
 ) -> VerifyResult:
     proof, stopped = Proof(), None
-    with borrowed(Path(), say) as checkout:
+    with borrowed(Path.cwd(), say) as checkout:
         before = checkout.git.resolve(before, "--before")
         after = checkout.git.resolve(after, "--after")
         if before == after:

@@ -35,4 +35,10 @@ def _headline(result: VerifyResult) -> Text:
     if after.problem:
         return ("No fix is shown at ", commit(after.commit), f", where {after.problem}.")
     needed = f"{result.passes_needed:,}"
-    return ("The test passed ", passes, " at ", commit(after.commit), f", and proof takes {needed}.")
+    return (
+        "The test passed ",
+        passes,
+        " at ",
+        commit(after.commit),
+        f", and proof takes {needed}.",
+    )

@@ -1,13 +1,9 @@
 """Real git histories with planted faults, for `bisect` and `verify`."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
-from bot.lab import checkout
 from tests.support.cli import warpwatch
 
 # This prints what GoogleTest would, in a few milliseconds. The file `state` says how Copy.Gathers
@@ -68,13 +64,13 @@ class History:
 
     def line(self, *states):
         """Add a commit for each state of the script's test. A `broken` one does not build."""
-        return [
-            self.commit(
-                {"tests.sh": SCRIPT, "state": f"{state}\n", "broken": state == "broken" and "!" or None},
-                f"Make it so that it {state}",
+        commits = []
+        for state in states:
+            broken = "" if state == "broken" else None
+            commits.append(
+                self.commit({"tests.sh": SCRIPT, "state": f"{state}\n", "broken": broken})
             )
-            for state in states
-        ]
+        return commits
 
     def merge(self, branch, files=None):
         self.git("merge", "--quiet", "--no-ff", "--no-commit", "-X", "ours", branch)
@@ -83,7 +79,7 @@ class History:
     def snapshot(self):
         """Return all that an experiment must leave as it was."""
         files = {
-            path: os.readlink(path) if path.is_symlink() else path.read_bytes()
+            path: path.readlink() if path.is_symlink() else path.read_bytes()
             for path in self.folder.rglob("*")
             if ".git" not in path.parts and (path.is_symlink() or path.is_file())
         }
@@ -97,20 +93,6 @@ class History:
     def survivors(self):
         pids = (self.counts / "pids").read_text().split()
         return [pid for pid in pids if Path("/proc", pid).exists()]
-
-
-@pytest.fixture
-def history(tmp_path, monkeypatch):
-    """An empty repository, which is the working folder."""
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "Tests")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.com")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("COUNTS", str(tmp_path))
-    monkeypatch.setattr(checkout, "TICK", 0.001)
-    made = History(tmp_path / "my project", tmp_path)
-    monkeypatch.chdir(made.folder)
-    return made
 
 
 def experiment(name, *arguments):

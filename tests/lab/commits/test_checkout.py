@@ -9,14 +9,7 @@ import pytest
 from bot.lab import bench, checkout
 from bot.lab.checkout import borrowed
 from tests.support.cli import warpwatch
-from tests.support.histories import (
-    COUNTED_BUILD,
-    SCRIPT,
-    TESTS,
-    History,
-    experiment,
-    history,  # noqa: F401
-)
+from tests.support.histories import COUNTED_BUILD, SCRIPT, TESTS, History, experiment
 
 BOTH = pytest.mark.parametrize("start", [("bisect", "--good"), ("verify", "--before")])
 FROM_DISK = ("-c", "protocol.file.allow=always")
@@ -98,6 +91,7 @@ def test_what_a_build_changes_or_leaves_is_put_right_and_nothing_is_deleted(hist
     assert history.snapshot() == (files | {history.folder / "copy.o": b"built\n"}, status)
     [leftovers] = Path(".git").glob("warpwatch*")
     assert (leftovers / "report.xml").read_text() == "built\n"
+    assert "-1\n\\ No newline at end of file\n+built" in (leftovers / "edits.patch").read_text()
     assert leftovers.name in result["said"]
 
 

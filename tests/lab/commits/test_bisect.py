@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import warpwatch
-from tests.support.histories import COUNTED_BUILD, TESTS, experiment, history  # noqa: F401
+from tests.support.histories import COUNTED_BUILD, TESTS, experiment
 
 
 def bisect(good, *options):
@@ -110,6 +110,19 @@ def test_bad_input_exits_2_with_the_reason(history, options, listing, reason):
     done = warpwatch("bisect", *options, *TESTS)
     assert (done.status, done.out, history.snapshot()) == (2, "", before)
     assert reason in done.err
+
+
+def test_a_script_that_only_exits_is_followed_by_its_status(history):
+    commits = [history.commit({"tests.sh": f"exit {status}"}) for status in (0, 0, 125, 1, 1)]
+    assert bisect(commits[0])["candidates"] == commits[2:4]
+
+
+def test_a_broken_machine_is_not_the_failure_to_follow(history):
+    error = "CUDA error: no CUDA-capable device is detected"
+    good, _ = history.commit(), history.commit({"tests.sh": f"echo '{error}'; exit 1"})
+    result = bisect(good)
+    assert (result["outcome"], result["fingerprint"]) == ("not-reproduced", None)
+    assert "the machine failed" in result["headline"]
 
 
 def test_a_build_that_hides_its_error_is_no_evidence(history):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import warpwatch
-from tests.support.histories import COUNTED_BUILD, TESTS, experiment, history  # noqa: F401
+from tests.support.histories import COUNTED_BUILD, TESTS, experiment
 
 
 def verify(*options, tests=TESTS):

@@ -8,7 +8,7 @@ import pytest
 
 from bot.lab import proof, sampling, search
 from tests.support.cli import warpwatch
-from tests.support.histories import experiment, history  # noqa: F401
+from tests.support.histories import experiment
 
 PYTEST = ("--", sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider")
 GTEST = """#include <gtest/gtest.h>
@@ -21,7 +21,7 @@ TEST(Copy, Gathers) { EXPECT_EQ(rows(), 4); EXPECT_FALSE(leaked); }
 MAKEFILE = """copy_test: copy.c
 \tcc -c copy.c && c++ -o $@ copy.o {tests} -lgtest -lgtest_main -pthread
 """
-CMAKE = """cmake_minimum_required(VERSION 3.16)
+CMAKE = """cmake_minimum_required(VERSION 3.19)
 project(copy NONE)
 enable_testing()
 add_test(NAME "copy [rows]" COMMAND grep -q {word} ${{CMAKE_SOURCE_DIR}}/rows)
@@ -83,7 +83,9 @@ def test_a_fix_must_hold_in_the_whole_command_too(history, compiled_tests):
     history.commit(gtest_project(compiled_tests) | library(rows=3))
     history.commit(library(leaks=1))
     result = experiment("verify", "--before", "HEAD~", "--build", "make", "--", "./copy_test")
-    assert result["outcome"] == "not-fixed"
+    assert (result["outcome"], result["after"]["problem"]) == (
+        *("inconclusive", "the test failed another way"),
+    )
 
 
 def test_a_program_that_a_commit_does_not_build_is_not_run(history, compiled_tests):
@@ -114,10 +116,12 @@ def module(body, *, sizes=("a b", "it's"), above=""):
 
 def test_pytest_while_the_line_and_the_message_move(history):
     good = history.commit(module("assert True"))
-    culprit = history.commit(module("assert len(size) == 3, 'too long'"))
-    history.commit(module("assert size.count('') == 4, 'wrong width'", above="\n\n\n"))
+    other = history.commit(module("assert len(size) == 3, 'got 4 bytes here, not 3'"))
+    first = history.commit(module("assert len(size) == 3, 'got 4 rows here, not 3'"))
+    history.commit(module("assert len(size) < 4, 'got 5 rows here in all, not 3'", above="\n\n"))
     result = experiment("bisect", "--good", good, *PYTEST)
-    assert (result["culprit"], result["test"]) == (culprit, "test_copy.py::test_rows[it's]")
+    assert result["candidates"] == [other, first]
+    assert result["test"] == "test_copy.py::test_rows[it's]"
 
 
 @pytest.mark.parametrize(
