@@ -54,11 +54,13 @@ class Bench:
         self._verbose = False
         self._slowest_pass: dict[Command, float] = {}
 
-    def trial(self, command: Command) -> Trial:
+    def trial(self, command: Command, *, is_cold: bool = False) -> Trial:
         """Run a command once, and judge it. Raise `StoppedError` once the budget has ended."""
         self.budget.check()
         silence = self.silence
         limit = max(self._slowest_pass.get(command, math.inf) * SLOWDOWN, MIN_LIMIT)
+        if is_cold:  # A commit's first run may compile, so it has longer as long as it prints.
+            silence, limit = min(silence, limit), max(silence, limit)
         if self._timeout:
             silence = limit = self._timeout
         run = run_once(command, self.budget, verbose=self._verbose, silence=silence, limit=limit)

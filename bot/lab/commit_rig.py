@@ -160,7 +160,7 @@ class CommitRig:
         self._runs_here += 1
         commit = (self._built or "")[:7]
         self._bench.progress(f"Build {self.builds}, of {commit}: run {self._runs_here}")
-        trial = self._bench.trial(command)
+        trial = self._bench.trial(command, is_cold=self._runs_here == 1)
         is_bare = trial.finding and trial.finding.vague and trial.finding.kind is Kind.UNKNOWN
         if is_bare and trial.run.status != self._first_status:
             # Only its status tells this from another failure, or from `git bisect run`'s 125.

@@ -175,6 +175,22 @@ def test_a_hung_test_or_build_costs_only_its_commit(history, monkeypatch):
     assert history.survivors() == []
 
 
+def test_a_command_that_compiles_on_its_first_run_is_not_taken_for_hung(history, monkeypatch):
+    monkeypatch.setattr(bench, "SLOWDOWN", 1)
+    monkeypatch.setattr(bench, "MIN_LIMIT", 1)
+    commits = history.line("passes", "fails 1/2")
+    compiles = "for i in 1 2 3 4 5 6; do echo compiling; sleep 0.2; done"
+    script = f"grep -q fails state || [ -e ../warm ] || {{ {compiles}; >../warm; }}; . ./tests.sh"
+    result = experiment("bisect", "--good", commits[0], "--", "sh", "-c", script)
+    assert result["culprit"] == commits[1]
+
+
+def test_a_hang_can_be_the_failure(history):
+    commits = history.line("passes", "hangs")
+    assert bisect(commits[0], "--timeout=0.5")["culprit"] == commits[1]
+    assert history.survivors() == []
+
+
 def test_python_never_runs_the_bytecode_of_another_commit(history, monkeypatch):
     monkeypatch.setattr(checkout, "TICK", 1.0)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
