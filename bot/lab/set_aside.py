@@ -45,6 +45,7 @@ class SetAside:
         self._git = Git(top)
         self.folder = self._git.own_file(KEPT)
         self._kept: list[str] = []
+        self._patches = 0
         self.leftovers: Path | None = None
         """Where the files went that builds and tests left behind, if there were any."""
 
@@ -83,8 +84,8 @@ class SetAside:
 
     def keep_patch(self, patch: str) -> None:
         """Save edits to tracked files that a checkout is about to drop."""
-        place = self._place_for("edits.patch")
-        place.parent.mkdir(exist_ok=True)
+        self._patches += 1
+        place = self._place_for(f"edits-{self._patches}.patch")
         place.write_bytes(os.fsencode(f"{patch}\n"))
 
     def _place_for(self, path: str) -> Path:

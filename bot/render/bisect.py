@@ -44,7 +44,7 @@ def _headline(result: BisectResult) -> Text:
         last = next((each for each in reversed(result.tried) if each.runs), result.tried[-1])
         return ("The failure did not show at ", commit(last.commit), f" ({runs_of(last)}).")
     if result.outcome is Bisected.FOUND:
-        return ("The failure began with ", commit(first.commit), ": ", Code(first.subject))
+        return ("The failure began with ", commit(first.commit), ", ", Code(first.subject))
     if result.outcome is Bisected.OLDER:
         which = "the good commit" if first.commit == result.good else "an ancestor of the good one"
         return ("The failure is already at ", commit(first.commit), f", {which}.")

@@ -138,7 +138,7 @@ def test_people_see_the_culprit_and_what_each_commit_showed(history):
     culprit = history.commit({"state": "fails\n"}, "Tell @everyone <b>now</b>")
     options = ("bisect", "--good", good, "--build", COUNTED_BUILD)
     text = warpwatch(*options, *TESTS).out
-    assert text.startswith(f"found: The failure began with {culprit[:7]}: Tell @everyone")
+    assert text.startswith(f"found: The failure began with {culprit[:7]}, Tell @everyone")
     assert f"{clean[:7]} passed" in text
     assert "`Tell @everyone <b>now</b>`" in warpwatch(*options, "--format=markdown", *TESTS).out
     history.git("reset", "--hard", broken)

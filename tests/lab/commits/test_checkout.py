@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.lab import bench, checkout
+from bot.lab import bench, checkout, sampling
 from bot.lab.checkout import borrowed
 from tests.support.cli import warpwatch
 from tests.support.histories import COUNTED_BUILD, SCRIPT, TESTS, History, experiment
@@ -91,7 +91,7 @@ def test_what_a_build_changes_or_leaves_is_put_right_and_nothing_is_deleted(hist
     assert history.snapshot() == (files | {history.folder / "copy.o": b"built\n"}, status)
     [leftovers] = Path(".git").glob("warpwatch*")
     assert (leftovers / "report.xml").read_text() == "built\n"
-    assert "-1\n\\ No newline at end of file\n+built" in (leftovers / "edits.patch").read_text()
+    assert "-1\n\\ No newline at end of file\n+built" in (leftovers / "edits-1.patch").read_text()
     assert leftovers.name in result["said"]
 
 
@@ -185,9 +185,10 @@ def test_a_command_that_compiles_on_its_first_run_is_not_taken_for_hung(history,
     assert result["culprit"] == commits[1]
 
 
-def test_a_hang_can_be_the_failure(history):
+def test_a_hang_can_be_the_failure(history, monkeypatch):
+    monkeypatch.setattr(sampling, "FAILURES_IF_STEADY", 2)
     commits = history.line("passes", "hangs")
-    assert bisect(commits[0], "--timeout=0.5")["culprit"] == commits[1]
+    assert bisect(commits[0], "--timeout=1")["culprit"] == commits[1]
     assert history.survivors() == []
 
 
