@@ -1,7 +1,6 @@
 """Checks a commit out, builds it and runs the test there, for `bisect` and `verify`."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,10 +8,12 @@ from bot.lab.bench import Bench
 from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
+from bot.lab.doubts import hides_its_passes, says_it_skipped, why_no_fault
 from bot.lab.git import GitError
 from bot.lab.judging import Evidence, Trial
 from bot.lab.processes import Ending
 from bot.lab.reproduce import find_failure
+from bot.lab.runs import Run
 from bot.lab.sampling import Blank, NoEvidence, Score
 from bot.lab.tallies import MAX_RUNS, Tallies
 from bot.models.bisection import TriedCommit
@@ -24,8 +25,6 @@ FAILURES_TO_STAY_WHOLE = 4
 """If the test has not failed alone by now, it needs the others, or is far rarer without them."""
 MEASURE_SHARE = 0.25
 """The rate is measured for at most this share of the budget, as the clean runs take longer."""
-
-_NO_TESTS = re.compile(rb"(?i)no tests (?:ran|were found)|no test cases matched|\d deselected in ")
 
 
 class CommitRig:
@@ -50,7 +49,7 @@ class CommitRig:
         self.unbuilt: set[str] = set()
         self._built: str | None = None
         self._seen_at: str | None = None
-        self._first_status = 0
+        self._first: Run | None = None
         self._runs_here = 0
         self._began_looking = 0.0
         self._took_a_wider_pass = False
@@ -85,12 +84,12 @@ class CommitRig:
         tallies, self._began_looking = Tallies(bench), bench.budget.spent
         try:
             found = find_failure(tallies, self._whole)
-            if found and not asked.fingerprint and (problem := _why_no_fault(found)):
+            if found and not asked.fingerprint and (problem := why_no_fault(found)):
                 bench.target, tallies = asked, Tallies(bench)
                 score.give_up(NoEvidence(problem))
             elif found:
                 self.command, self._seen_at = found.run.command, self._built
-                self._first_status = found.run.status
+                self._first = found.run
                 self._narrow(tallies, found)
         finally:
             self.failures += sum(each.failures for each in tallies)
@@ -161,11 +160,19 @@ class CommitRig:
         commit = (self._built or "")[:7]
         self._bench.progress(f"Build {self.builds}, of {commit}: run {self._runs_here}")
         trial = self._bench.trial(command, is_cold=self._runs_here == 1)
-        is_bare = trial.finding and trial.finding.vague and trial.finding.kind is Kind.UNKNOWN
-        if is_bare and trial.run.status != self._first_status:
+        finding, first = self._bench.target.finding, self._first or trial.run
+        is_bare = trial.failed and finding and finding.vague and finding.kind is Kind.UNKNOWN
+        if is_bare and trial.run.status != first.status:
             # Only its status tells this from another failure, or from `git bisect run`'s 125.
-            reason = f"the command exited with {trial.run.status}, not {self._first_status}"
+            reason = f"the command exited with {trial.run.status}, not {first.status}"
             return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+        is_after = self._needs_proof and self._built != self._seen_at
+        is_unnamed = is_after and trial.passed and not self._bench.target.seen_in
+        if is_unnamed and says_it_skipped(trial.run) and not says_it_skipped(first):
+            reason = "the command says that it skipped something"
+            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+        if hides_its_passes(trial) and not (finding and finding.tool):
+            return Trial(run=trial.run, evidence=Evidence.PASS, inferred=True)
         self.failures += trial.failed
         return trial
 
@@ -176,13 +183,3 @@ def _evidence(trial: Trial) -> bool | NoEvidence:
     if trial.run.ending is Ending.HUNG:
         return NoEvidence("the run hung", Blank.HUNG)
     return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
-
-
-def _why_no_fault(trial: Trial) -> str | None:
-    """Say why the first failure seen is none of the code's, if it is not."""
-    finding, run = trial.finding, trial.run
-    if finding and finding.kind.is_machine:
-        return f"the machine failed ({finding.title})"
-    # A runner ends with an error if the commit lacks the test that it was given.
-    ran_nothing = not trial.test and not run.reading.passed and _NO_TESTS.search(run.tail)
-    return "no test ran" if ran_nothing else None

@@ -117,6 +117,15 @@ def test_a_script_that_only_exits_is_followed_by_its_status(history):
     assert bisect(commits[0])["candidates"] == commits[2:4]
 
 
+def test_a_script_that_prints_only_when_it_fails_can_be_bisected_but_proves_no_fix(history):
+    quiet = ("--", "sh", "-c", "sh tests.sh >../log || { cat ../log; exit 1; }")
+    commits = history.line("passes", "fails", "skipped")
+    result = experiment("bisect", "--good", commits[0], "--bad", commits[1], *quiet)
+    assert result["culprit"] == commits[1]
+    assert "does not name the tests that pass" in result["notes"][0]
+    assert experiment("verify", "--before", commits[1], *quiet)["outcome"] == "inconclusive"
+
+
 def test_a_broken_machine_is_not_the_failure_to_follow(history):
     error = "CUDA error: no CUDA-capable device is detected"
     good, _ = history.commit(), history.commit({"tests.sh": f"echo '{error}'; exit 1"})

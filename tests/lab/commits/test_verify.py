@@ -67,3 +67,12 @@ def test_one_commit_cannot_be_both(history):
     history.line("fails")
     done = warpwatch("verify", "--before", "main", *TESTS)
     assert (done.status, "the same commit" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("says", "outcome"), [("ok, 0 skipped", "fixed"), ("SKIPPED: too slow", "inconclusive")]
+)
+def test_a_script_that_names_no_test_is_not_fixed_by_skipping(history, says, outcome):
+    history.commit({"tests.sh": "echo 'error: wrong sum'; exit 1"})
+    history.commit({"tests.sh": f"echo '{says}'"})
+    assert verify()["outcome"] == outcome
