@@ -8,10 +8,12 @@ from bot.lab.bench import Bench
 from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
+from bot.lab.doubts import hides_its_passes, says_it_skipped, why_no_fault
 from bot.lab.git import GitError
-from bot.lab.judging import Trial
+from bot.lab.judging import Evidence, Trial
 from bot.lab.processes import Ending
 from bot.lab.reproduce import find_failure
+from bot.lab.runs import Run
 from bot.lab.sampling import Blank, NoEvidence, Score
 from bot.lab.tallies import MAX_RUNS, Tallies
 from bot.models.bisection import TriedCommit
@@ -47,6 +49,7 @@ class CommitRig:
         self.unbuilt: set[str] = set()
         self._built: str | None = None
         self._seen_at: str | None = None
+        self._first: Run | None = None
         self._runs_here = 0
         self._began_looking = 0.0
         self._took_a_wider_pass = False
@@ -63,7 +66,7 @@ class CommitRig:
         try:
             self._checkout.switch(commit)
             problem = self.builder.build(commit, silence=silence)
-        except GitError as error:
+        except (GitError, OSError) as error:
             problem = f"it could not be checked out ({' '.join(str(error).split())})"
         finally:
             self._checkout.note_a_build()
@@ -81,11 +84,12 @@ class CommitRig:
         tallies, self._began_looking = Tallies(bench), bench.budget.spent
         try:
             found = find_failure(tallies, self._whole)
-            if found and not asked.fingerprint and (problem := _why_no_fault(found)):
+            if found and not asked.fingerprint and (problem := why_no_fault(found)):
                 bench.target, tallies = asked, Tallies(bench)
                 score.give_up(NoEvidence(problem))
             elif found:
                 self.command, self._seen_at = found.run.command, self._built
+                self._first = found.run
                 self._narrow(tallies, found)
         finally:
             self.failures += sum(each.failures for each in tallies)
@@ -103,18 +107,18 @@ class CommitRig:
 
     def run(self) -> bool | NoEvidence:
         must_prove = self._needs_proof and self._built != self._seen_at
-        is_first_alone = self.command != self._whole and not self._runs_here
-        if must_prove and is_first_alone and self._trial(self._whole).failed:
-            return True
+        if must_prove and self.command != self._whole and not self._runs_here:
+            whole = self._trial(self._whole)
+            # Another test may end the whole command early, which says nothing against this one.
+            reading, test = whole.run.reading, self._bench.target.seen_in
+            is_cut_short = reading.causes and all(each.name != test for each in reading.tests)
+            if whole.failed or not (whole.passed or is_cut_short):
+                return _evidence(whole)
         trial = self._trial(self.command)
         if trial.inferred and must_prove:
             return NoEvidence("the command does not name the tests that pass, as -v may make it")
         self._took_a_wider_pass |= trial.inferred and not self._needs_proof
-        if trial.failed or trial.passed:
-            return trial.failed
-        if trial.run.ending is Ending.HUNG:
-            return NoEvidence("the run hung", Blank.HUNG)
-        return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
+        return _evidence(trial)
 
     def tried(self, commit: str, score: Score) -> TriedCommit:
         return TriedCommit(
@@ -155,19 +159,27 @@ class CommitRig:
         self._runs_here += 1
         commit = (self._built or "")[:7]
         self._bench.progress(f"Build {self.builds}, of {commit}: run {self._runs_here}")
-        trial = self._bench.trial(command)
+        trial = self._bench.trial(command, is_cold=self._runs_here == 1)
+        finding, first = self._bench.target.finding, self._first or trial.run
+        is_bare = trial.failed and finding and finding.vague and finding.kind is Kind.UNKNOWN
+        if is_bare and trial.run.status != first.status:
+            # Only its status tells this from another failure, or from `git bisect run`'s 125.
+            reason = f"the command exited with {trial.run.status}, not {first.status}"
+            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+        is_after = self._needs_proof and self._built != self._seen_at
+        is_unnamed = is_after and trial.passed and not self._bench.target.seen_in
+        if is_unnamed and says_it_skipped(trial.run) and not says_it_skipped(first):
+            reason = "the command says that it skipped something"
+            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+        if hides_its_passes(trial) and not (finding and finding.tool):
+            return Trial(run=trial.run, evidence=Evidence.PASS, inferred=True)
         self.failures += trial.failed
         return trial
 
 
-def _why_no_fault(trial: Trial) -> str | None:
-    """Say why the first failure seen is none of the code's, if it is not."""
-    finding, run = trial.finding, trial.run
-    if finding and finding.kind.is_machine:
-        return f"the machine failed ({finding.title})"
-    # pytest and CTest end with an error if the commit lacks the test that they were given.
-    runner = run.command.runner
-    is_unexplained = finding and finding.kind is Kind.UNKNOWN and not finding.test
-    if runner and not runner.markers and is_unexplained and not run.reading.passed:
-        return "no test ran"
-    return None
+def _evidence(trial: Trial) -> bool | NoEvidence:
+    if trial.failed or trial.passed:
+        return trial.failed
+    if trial.run.ending is Ending.HUNG:
+        return NoEvidence("the run hung", Blank.HUNG)
+    return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)

@@ -6,17 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from bot.lab import bench, checkout
+from bot.lab import bench, checkout, sampling
 from bot.lab.checkout import borrowed
 from tests.support.cli import warpwatch
-from tests.support.histories import (
-    COUNTED_BUILD,
-    SCRIPT,
-    TESTS,
-    History,
-    experiment,
-    history,  # noqa: F401
-)
+from tests.support.histories import COUNTED_BUILD, SCRIPT, TESTS, History, experiment
 
 BOTH = pytest.mark.parametrize("start", [("bisect", "--good"), ("verify", "--before")])
 FROM_DISK = ("-c", "protocol.file.allow=always")
@@ -98,6 +91,7 @@ def test_what_a_build_changes_or_leaves_is_put_right_and_nothing_is_deleted(hist
     assert history.snapshot() == (files | {history.folder / "copy.o": b"built\n"}, status)
     [leftovers] = Path(".git").glob("warpwatch*")
     assert (leftovers / "report.xml").read_text() == "built\n"
+    assert "-1\n\\ No newline at end of file\n+built" in (leftovers / "edits-1.patch").read_text()
     assert leftovers.name in result["said"]
 
 
@@ -178,6 +172,23 @@ def test_a_hung_test_or_build_costs_only_its_commit(history, monkeypatch):
     assert [each["problem"] for each in result["tried"][1:3]] == [
         *("the run hung", "the build hung")
     ]
+    assert history.survivors() == []
+
+
+def test_a_command_that_compiles_on_its_first_run_is_not_taken_for_hung(history, monkeypatch):
+    monkeypatch.setattr(bench, "SLOWDOWN", 1)
+    monkeypatch.setattr(bench, "MIN_LIMIT", 1)
+    commits = history.line("passes", "fails 1/2")
+    compiles = "for i in 1 2 3 4 5 6; do echo compiling; sleep 0.2; done"
+    script = f"grep -q fails state || [ -e ../warm ] || {{ {compiles}; >../warm; }}; . ./tests.sh"
+    result = experiment("bisect", "--good", commits[0], "--", "sh", "-c", script)
+    assert result["culprit"] == commits[1]
+
+
+def test_a_hang_can_be_the_failure(history, monkeypatch):
+    monkeypatch.setattr(sampling, "FAILURES_IF_STEADY", 2)
+    commits = history.line("passes", "hangs")
+    assert bisect(commits[0], "--timeout=1")["culprit"] == commits[1]
     assert history.survivors() == []
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import warpwatch
-from tests.support.histories import COUNTED_BUILD, TESTS, experiment, history  # noqa: F401
+from tests.support.histories import COUNTED_BUILD, TESTS, experiment
 
 
 def bisect(good, *options):
@@ -112,6 +112,28 @@ def test_bad_input_exits_2_with_the_reason(history, options, listing, reason):
     assert reason in done.err
 
 
+def test_a_script_that_only_exits_is_followed_by_its_status(history):
+    commits = [history.commit({"tests.sh": f"exit {status}"}) for status in (0, 0, 125, 1, 1)]
+    assert bisect(commits[0])["candidates"] == commits[2:4]
+
+
+def test_a_script_that_prints_only_when_it_fails_can_be_bisected_but_proves_no_fix(history):
+    quiet = ("--", "sh", "-c", "sh tests.sh >../log || { cat ../log; exit 1; }")
+    commits = history.line("passes", "fails", "skipped")
+    result = experiment("bisect", "--good", commits[0], "--bad", commits[1], *quiet)
+    assert result["culprit"] == commits[1]
+    assert "does not name the tests that pass" in result["notes"][0]
+    assert experiment("verify", "--before", commits[1], *quiet)["outcome"] == "inconclusive"
+
+
+def test_a_broken_machine_is_not_the_failure_to_follow(history):
+    error = "CUDA error: no CUDA-capable device is detected"
+    good, _ = history.commit(), history.commit({"tests.sh": f"echo '{error}'; exit 1"})
+    result = bisect(good)
+    assert (result["outcome"], result["fingerprint"]) == ("not-reproduced", None)
+    assert "the machine failed" in result["headline"]
+
+
 def test_a_build_that_hides_its_error_is_no_evidence(history):
     commits = history.line("passes", "broken", "fails")
     error = "src/copy.cu:3:1: error: expected ';' before '}' token"
@@ -125,7 +147,7 @@ def test_people_see_the_culprit_and_what_each_commit_showed(history):
     culprit = history.commit({"state": "fails\n"}, "Tell @everyone <b>now</b>")
     options = ("bisect", "--good", good, "--build", COUNTED_BUILD)
     text = warpwatch(*options, *TESTS).out
-    assert text.startswith(f"found: The failure began with {culprit[:7]}: Tell @everyone")
+    assert text.startswith(f"found: The failure began with {culprit[:7]}, Tell @everyone")
     assert f"{clean[:7]} passed" in text
     assert "`Tell @everyone <b>now</b>`" in warpwatch(*options, "--format=markdown", *TESTS).out
     history.git("reset", "--hard", broken)
