@@ -198,6 +198,8 @@ class TokenSettings(ServiceSettings):
     github_token: Annotated[SecretStr, BeforeValidator(_token)] = Field(
         default=SecretStr(""), validate_default=True
     )
+    github_actions: bool = False
+    """In a workflow, history is kept where anyone who can read the repository can read it."""
     github_workflow_ref: str | None = None
     """GitHub Actions sets this to `OWNER/REPO/.github/workflows/FILE@REF`."""
 

@@ -22,6 +22,10 @@ COMMANDS = {
 }
 OBJECTS_PER_COLLECTION = 20_000
 """Python's default of 700 spends a twentieth of the start-up on collecting no garbage."""
+_NOT_INSTALLED = (
+    "warpwatch {command}: this needs the package {package}, which is not installed. The light"
+    " install has only what a job needs: `pip install .` in a clone of Warpwatch gives everything."
+)
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -31,7 +35,14 @@ def main(args: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # A log can hold any character, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     chosen = next((arg for arg in args if not arg.startswith("-")), None)
-    _build_app(chosen)(args, prog_name="warpwatch")
+    try:
+        _build_app(chosen)(args, prog_name="warpwatch")
+    except ModuleNotFoundError as error:
+        package = (error.name or "bot").partition(".")[0]
+        if package == "bot":
+            raise
+        typer.echo(_NOT_INSTALLED.format(command=chosen, package=package), err=True)
+        sys.exit(2)
 
 
 def _build_app(chosen: str | None) -> typer.Typer:

@@ -60,7 +60,7 @@ async def open_history(
 ) -> AsyncIterator[Context]:
     """Open the database and the clients. Without `writes`, the clients refuse every write."""
     async with open_context(settings, is_live=writes) as ctx:
-        yield replace(ctx, own_workflow=_own_workflow(settings, name))
+        yield replace(ctx, own_workflow=own_workflow(settings, name))
 
 
 async def find_repo(ctx: Context, name: str) -> Repo:
@@ -85,6 +85,6 @@ def _cached_history(api_url: str, name: str) -> str:
     return f"sqlite:///{path}"
 
 
-def _own_workflow(settings: TokenSettings, name: str) -> str | None:
+def own_workflow(settings: TokenSettings, name: str) -> str | None:
     repo, _, file = (settings.github_workflow_ref or "").partition("/.github/workflows/")
     return file.partition("@")[0] if repo.lower() == name.lower() else None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from http import HTTPStatus
@@ -15,7 +16,7 @@ from bot.github.credentials import Credentials
 from bot.github.limits import Limits
 from bot.github.paging import PAGE_SIZE, Page, page_size, resized, smaller_sizes
 from bot.github.transport import Request, Response, Transport
-from bot.models.errors import RefusedError, UnavailableError
+from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 
 T = TypeVar("T")
@@ -144,7 +145,7 @@ class Connection:
         /,
         **values: Value,
     ) -> T:
-        """Make a change on GitHub. Every write comes here, and none that may have worked is resent.
+        """Make a change on GitHub. None that may have worked is resent.
 
         PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
         """
@@ -153,6 +154,14 @@ class Connection:
             await self.before_write(self.repo)
         request = replace(self._request(method, route, values), body=body)
         return _parse(request, _require_success(request, await self._send(request)), parse)
+
+    async def delete(self, route: str, /, **values: Value) -> None:
+        """Delete something that may be gone already, as it is if aiohttp has resent the request."""
+        if self.repo is not None:
+            await self.before_write(self.repo)
+        request = self._request("DELETE", route, values)
+        with suppress(NotFoundError):
+            _require_success(request, await self._send(request))
 
     def _request(self, method: str, route: str, values: dict[str, Value]) -> Request:
         values = {"per_page": PAGE_SIZE, **values}  # A route that has no `per_page` ignores it.

@@ -39,11 +39,12 @@ async def save_reading(
     *,
     log: LogState,
     failed: bool,
-    passed: PassedTests,
+    passed: PassedTests | None,
     tested: TestedCommit | None = None,
 ) -> bool:
     """Store a log's reading in place of any earlier failed one. Hold the repository's lock.
 
+    `passed` is None if the log says nothing of passes.
     `tested` is what a tracked branch's job checked out, if that is not simply its run's commit.
     Return whether one of its causes inherited from a fingerprint of an earlier release.
     """
@@ -65,7 +66,7 @@ async def save_reading(
         job.outcome, job.machine_fault = Outcome.CANCELLED, None
     job.log, job.summary = log, _summary(reading)
     job.clean = job.outcome is Outcome.PASSED and log is LogState.READ and not reading.partial
-    if reading.passed or reading.finished_files or (reading.tests and not failed):
+    if passed:
         job.passed_tests = hashlib.sha256(passed.packed).hexdigest()[:32]
         key = {"repo_id": job.repo_id, "digest": job.passed_tests}
         later = TestSetRow.used_at < job.at

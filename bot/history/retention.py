@@ -33,8 +33,8 @@ RUNS_AT_ONCE = 200  # Small batches keep each transaction short.
 ROWS_AT_ONCE = 5000
 
 
-async def prune(session: AsyncSession, repo_id: int) -> bool:
-    """Delete one batch, and say whether there may be more.
+async def prune(session: AsyncSession, repo_id: int, *, keep: timedelta = KEEP_RUNS) -> bool:
+    """Delete one batch of what is older than `keep`, and say whether there may be more.
 
     Issues are kept, and so are fingerprints with their evidence and first sightings.
     """
@@ -42,11 +42,11 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
     if latest is None:
         return False
     now = min(latest, clock.now())
-    old = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.at < now - KEEP_RUNS)
+    old = select(RunRow.id).where(RunRow.repo_id == repo_id, RunRow.at < now - keep)
     runs = list(await session.scalars(old.limit(RUNS_AT_ONCE)))
     jobs = select(JobRow.id).where(JobRow.run_id.in_(runs))
     still_open = select(PullRow.number).filter_by(repo_id=repo_id, state=PullState.OPEN)
-    cutoff = now - KEEP_DETAIL
+    cutoff = now - min(KEEP_DETAIL, keep)
     for statement in (
         delete(FailedTestRow).where(FailedTestRow.job_id.in_(jobs)),
         delete(SightingRow).where(SightingRow.run_id.in_(runs)),
@@ -55,20 +55,20 @@ async def prune(session: AsyncSession, repo_id: int) -> bool:
         delete(RunRow).where(RunRow.id.in_(runs)),
         delete(CommitRow).where(
             CommitRow.repo_id == repo_id,
-            CommitRow.landed_at < now - KEEP_RUNS,
+            CommitRow.landed_at < now - keep,
             ~exists().where(RunRow.repo_id == repo_id, RunRow.sha == CommitRow.sha),
         ),
         delete(TestSetRow).where(TestSetRow.repo_id == repo_id, TestSetRow.used_at < cutoff),
         # Without its assessments, an open pull request would be judged again at every result.
         delete(AssessmentRow)
         .where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff)
-        .where(AssessmentRow.pull.not_in(still_open) | (AssessmentRow.at < now - KEEP_RUNS)),
+        .where(AssessmentRow.pull.not_in(still_open) | (AssessmentRow.at < now - keep)),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
     ):
         await session.execute(statement, execution_options={"synchronize_session": False})
-    await environments.prune(session, repo_id, before=now - KEEP_RUNS)
-    await counting.forget(session, repo_id, runs, before=(now - KEEP_RUNS).date())
+    await environments.prune(session, repo_id, before=now - keep)
+    await counting.forget(session, repo_id, runs, before=(now - keep).date())
     return len(runs) == RUNS_AT_ONCE
 
 

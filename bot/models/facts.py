@@ -8,10 +8,13 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.models.digests import MARK, digests_of, file_of
 from bot.models.findings import Finding, Reading, TrialMerge
 from bot.models.runs import Outcome
 
 _FAILED = "\x01"
+_HASHED = "\x02"
+"""A set with this entry holds only digests."""
 
 
 class LogState(StrEnum):
@@ -52,6 +55,7 @@ class PassedTests:
     """A job's passed tests as one compressed set, since there can be 100,000.
 
     A file stands for all its tests, except the failed ones, which are listed after `_FAILED`.
+    Either the set or a test that is looked up in it may be hashed, as `models.digests` describes.
     """
 
     packed: bytes = zlib.compress(b"")
@@ -65,12 +69,17 @@ class PassedTests:
         failed = [_FAILED + test.name for test in reading.tests if test.name not in reading.passed]
         return cls.of({*reading.passed, *reading.finished_files, *failed})
 
+    def hashed(self) -> "PassedTests":
+        return PassedTests.of({_HASHED, *self._digests})
+
     def __contains__(self, test: str) -> bool:
-        return test in self._names or (file_of(test) in self._names and not self.failed(test))
+        name, file, names = self._lookup(test)
+        return name in names or (file in names and _FAILED + name not in names)
 
     def failed(self, test: str) -> bool:
         """Say whether the test failed, which a green job can ignore."""
-        return _FAILED + test in self._names
+        name, _, names = self._lookup(test)
+        return _FAILED + name in names
 
     def among(self, tests: Set[str]) -> "PassedTests":
         """Keep only some of the tests, so that asking about them takes little memory."""
@@ -78,13 +87,28 @@ class PassedTests:
         failed = (_FAILED + test for test in tests if whole.failed(test))
         return PassedTests.of([*(test for test in tests if test in whole), *failed])
 
+    def _lookup(self, test: str) -> tuple[str, str, frozenset[str]]:
+        """Return the test's entry, its file's entry, and the set to find them in."""
+        if MARK in test or self._has_digests:
+            return *digests_of(test), self._digests
+        return test, file_of(test), self._names
+
+    @cached_property
+    def _has_digests(self) -> bool:
+        return MARK.encode() in zlib.decompress(self.packed)
+
+    @cached_property
+    def _digests(self) -> frozenset[str]:
+        if _HASHED in self._names:
+            return self._names
+        return frozenset(
+            _FAILED * name.startswith(_FAILED) + digests_of(name.removeprefix(_FAILED))[0]
+            for name in self._names
+        )
+
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(zlib.decompress(self.packed).decode().split("\0")[1:-1])
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
 
 
 class JobKey(NamedTuple):

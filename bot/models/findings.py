@@ -97,6 +97,21 @@ class Site:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Derived:
+    """What the rules work out from a finding's text, for one that is stored without that text."""
+
+    symptom: str | None
+    specific_symptom: str | None
+    is_mismatch: bool
+    bug_key: str
+    ran_quietly: bool
+    file_name: str | None
+    """A digest of the name of the finding's file, without its folders."""
+    other_file_names: tuple[str, ...]
+    """The same for each logged file that is not known to be the repository's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """One thing that a log shows. Its text is redacted, but plain and still untrusted."""
 
@@ -156,6 +171,8 @@ class Finding:
     """For a private log, the repository's own path for `file`, if it has that file."""
     withheld: bool = False
     """This is the copy for the public, which has none of a private log's text."""
+    derived: Derived | None = None
+    """This is set if even the stored finding has none of that text."""
 
     @property
     def test_is_incidental(self) -> bool:

@@ -70,6 +70,8 @@ class Context:
     """How many jobs of each repository's run have lately been too slow to read in a hurry."""
     unpublished: frozenset[str] = SYSTEMS_WITH_PRIVATE_LOGS
     """The CI systems whose private logs may not be quoted in public repositories."""
+    unstored: frozenset[str] = frozenset()
+    """Those whose text may not even be stored for one, since its history is as public as it is."""
     visitors: Mapping[str, Visitor] = field(default_factory=dict)
     """By CI system, what tries a log without our credentials."""
     own_workflow: str | None = None

@@ -67,12 +67,19 @@ async def open_context(
             mode=settings.warpwatch_mode,
             is_live=is_live,
             unpublished=SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs,
+            unstored=_unstored(settings),
             visitors={
                 each.name: Visitor(session, each.server, github_url=settings.github_api_url)
                 for each in systems
                 if isinstance(each, Jenkins)
             },
         )
+
+
+def _unstored(settings: ServiceSettings) -> frozenset[str]:
+    in_a_workflow = isinstance(settings, TokenSettings) and settings.github_actions
+    unpublished = SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs
+    return unpublished if in_a_workflow else frozenset()
 
 
 def _github(
@@ -111,6 +118,7 @@ def jenkins(
         user=settings.jenkins_user,
         token=settings.jenkins_token.get_secret_value() if settings.jenkins_token else None,
         repos=settings.jenkins_repos,
+        withholds=Jenkins.name in _unstored(settings),
         before_write=before_write,
     )
 
@@ -126,6 +134,7 @@ def _buildkite(
         token=settings.buildkite_token.get_secret_value(),
         org=settings.buildkite_org,
         repos=settings.buildkite_repos,
+        withholds=Buildkite.name in _unstored(settings),
         before_write=before_write,
     )
 

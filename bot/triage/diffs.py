@@ -2,7 +2,7 @@
 
 import re
 
-from bot.models.facts import file_of
+from bot.models.digests import digest, file_of
 from bot.models.findings import Kind
 from bot.models.paths import base_name, same_file
 from bot.models.patterns import matches_any
@@ -18,11 +18,12 @@ _DOCUMENTATION_WORD = re.compile(
 
 
 def logged_files(facts: VerdictFacts) -> set[str]:
-    """Return the faulting files and the failed test's, as the logs spell them."""
+    """Return the faulting files and the failed test's, as the logs spell them or as digests."""
     findings = [facts.finding_in(hit) for hit in facts.hits]
     logged = {site.file for finding in findings for site in finding.sites}
     logged |= {each.file for each in findings if each.file}
     logged |= {file_of(each.test) for each in findings if each.test and "::" in each.test}
+    logged |= {name for each in findings if each.derived for name in each.derived.other_file_names}
     return logged
 
 
@@ -31,7 +32,10 @@ def edited_file(facts: VerdictFacts) -> str | None:
     logged = logged_files(facts)
     names = {base_name(file) for file in logged}
     alike = [path for path in facts.changed_files or () if base_name(path) in names]
-    return min((p for p in alike if any(same_file(file, p) for file in logged)), default=None)
+    edited = [path for path in alike if any(same_file(file, path) for file in logged)]
+    if any(facts.finding_in(hit).derived for hit in facts.hits):  # Only the name can be compared.
+        edited += [path for path in facts.changed_files or () if digest(base_name(path)) in logged]
+    return min(edited, default=None)
 
 
 def edits_only_documentation(facts: VerdictFacts) -> bool:

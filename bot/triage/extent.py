@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from bot.models.digests import digest, other_tests
 from bot.models.facts import BranchResult, JobAttempt
 from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
@@ -29,7 +30,7 @@ def more_tests(facts: VerdictFacts, excuse: Excuse) -> Text:
         return ()
     elif _tests_can_be_compared(facts, excuse, there):
         here = {test for hit in facts.streak for test in facts.finding_in(hit).failed_tests}
-        others = here.difference(*map(failed_tests, there))
+        others = other_tests(here, (test for each in there for test in failed_tests(each)))
         if others or excuse.judgement.verdict is not Verdict.FLAKY:
             return evidence.more_tests(sorted(others), facts.streak) if others else ()
         explained = max(map(count_of_tests, there))
@@ -47,8 +48,9 @@ def more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
     for hit in facts.streak:
         same_job = [each for each in excuse.witnesses if each.key.name == hit.name]
         here, there = facts.finding_in(hit), _findings_there(facts, same_job) or anywhere
-        if new_files := _faulting_files([here]) - _faulting_files(there):
-            return ("here it is in another file, ", from_log(min(new_files), hit.private_to))
+        if _faulting_files([here]) - _faulting_files(there):
+            name = base_name(here.file or "(name withheld)")
+            return ("here it is in another file, ", from_log(name, hit.private_to))
         # Lines move with any edit above them, so only their number is compared.
         if why := _if_more_sites(len(here.sites), max(1, *(len(each.sites) for each in there))):
             return why
@@ -109,9 +111,13 @@ def _if_more_sites(sites: int, explained: int) -> Text:
 
 
 def _faulting_files(findings: Sequence[Finding]) -> set[str]:
-    """Return the files that a tool found fault with. A test's traceback can end anywhere."""
+    """Return digests of the files that a tool found fault with. A traceback can end anywhere."""
     by_tools = (each for each in findings if each.kind in (Kind.CHECK, Kind.BUILD))
-    return {base_name(each.file) for each in by_tools if each.file}
+    names = (
+        each.derived.file_name if each.derived else each.file and digest(base_name(each.file))
+        for each in by_tools
+    )
+    return set(filter(None, names))
 
 
 def _passes(facts: VerdictFacts, hit: JobAttempt, base: BaseHistory, result: BranchResult) -> bool:
@@ -125,7 +131,7 @@ def _passes(facts: VerdictFacts, hit: JobAttempt, base: BaseHistory, result: Bra
             facts.findings_elsewhere.get(job.id) for job in result.hits if job.name == hit.name
         ]
         failed_there = {test for each in there if each for test in failed_tests(each)}
-        others = set(finding.failed_tests) - failed_there if failed_there else ()
+        others = other_tests(finding.failed_tests, failed_there) if failed_there else ()
         return any(test in job.passed for job in twins for test in others)
     if not (passed_there or (twins and all(job.outcome is Outcome.PASSED for job in twins))):
         return False

@@ -47,10 +47,15 @@ def _was_checked(finding: Finding, log: LogSummary, *, same_job: bool) -> bool:
 
 def _ran_bare(finding: Finding, log: LogSummary) -> bool:
     """Say whether compute-sanitizer's banner would be in this log, had it run."""
-    wrappers = finding.invocation.wrappers if finding.invocation else ()
-    is_quiet = any(word in ("-q", "--quiet") for wrapper in wrappers for word in wrapper)
     shows_output = finding.runner in _RUN_UNDER_THE_TOOL and finding.runner in log.listed_by
-    return finding.tool in GPU_TOOLS and shows_output and not is_quiet
+    return finding.tool in GPU_TOOLS and shows_output and not ran_quietly(finding)
+
+
+def ran_quietly(finding: Finding) -> bool:
+    if finding.derived:
+        return finding.derived.ran_quietly
+    wrappers = finding.invocation.wrappers if finding.invocation else ()
+    return any(word in ("-q", "--quiet") for wrapper in wrappers for word in wrapper)
 
 
 def saw_it_pass(finding: Finding, attempt: JobAttempt) -> bool:

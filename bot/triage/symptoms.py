@@ -24,6 +24,8 @@ _SENTENCE = re.compile(r"[^\W\d]{2} +[^\W\d]")
 
 def symptom(finding: Finding) -> str | None:
     """Return a hash of the fingerprint without its test, or None if it has no test."""
+    if finding.derived:
+        return finding.derived.symptom
     parts = dict(finding.parts)
     if not parts.pop("test", None):
         return None
@@ -35,6 +37,8 @@ def specific_symptom(finding: Finding) -> str | None:
 
     An exception's type and message are, and so is a GPU error's code or a faulting function.
     """
+    if finding.derived:
+        return finding.derived.specific_symptom
     parts = dict(finding.parts)
     message = parts.get("reason") or parts.get("message", "")
     if is_mismatch(finding):
@@ -53,6 +57,8 @@ def is_mismatch(finding: Finding) -> bool:
 
     An assertion in the code under test, with a message that someone wrote, is an error instead.
     """
+    if finding.derived:
+        return finding.derived.is_mismatch
     parts = dict(finding.parts)
     if not finding.title.startswith(_ASSERTION):
         return finding.kind is Kind.TEST_FAILURE and parts.keys() <= {"kind", "test"}

@@ -23,6 +23,7 @@ from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.models.runs import PASSED_OR_FAILED, Job, JobNotes, Outcome, Run, RunRef, Status
 from bot.models.text import counted
+from bot.triage.privacy.stored import storable_run
 
 # Links to this site are parsed, but never fetched.
 _SITE = "https://buildkite.com"
@@ -68,8 +69,11 @@ class Buildkite:
         org: str,
         repos: Collection[str],
         clock: Callable[[], float] = time.monotonic,
+        withholds: bool = False,
         before_write: BeforeWrite = refuse_write,
     ) -> None:
+        """With `withholds`, a public repository's runs are fit for a history that is public too."""
+        self._withholds = withholds
         self._before_write = before_write
         self._org = org.lower()
         self._repos = {name.lower() for name in repos}
@@ -98,7 +102,8 @@ class Buildkite:
         build = without_private_commands(await self._build(repo, address), repo)
         url = f"{_SITE}/{self._org}/{address.pipeline}/builds/{address.number}"
         first = await self._first_build(address, build)
-        return run_of(build, repo, ref, pipeline=address.pipeline, first=first, url=url)
+        run = run_of(build, repo, ref, pipeline=address.pipeline, first=first, url=url)
+        return storable_run(run) if self._withholds and not repo.private else run
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         async for chunk in self._server.stream(

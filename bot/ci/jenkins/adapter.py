@@ -39,6 +39,7 @@ from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+from bot.triage.privacy.stored import storable_run
 
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
@@ -62,8 +63,11 @@ class Jenkins:
         user: str | None = None,
         token: str | None = None,
         repos: Collection[str],
+        withholds: bool = False,
         before_write: BeforeWrite = refuse_write,
     ) -> None:
+        """With `withholds`, a public repository's runs are fit for a history that is public too."""
+        self._withholds = withholds
         self._before_write = before_write
         # Jenkins never answers 401, so every request has the token. An API token needs no crumb.
         basic = (
@@ -93,7 +97,7 @@ class Jenkins:
         if green and await self._follows_pipeline_failure(repo, address, build, sha):
             # Without a pass, the earlier failure would stand for good.
             jobs += (pipeline_job(build, url=url),)
-        return Run(
+        run = Run(
             ref=ref,
             id=f"{'/'.join(address.names)}@{sha}",
             attempt=build.number,
@@ -112,6 +116,7 @@ class Jenkins:
             started_at=from_millis(build.timestamp),
             jobs=jobs,
         )
+        return storable_run(run) if self._withholds and not repo.private else run
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
         address, node = self._build_of(repo, ref, job), node_of(job)

@@ -10,6 +10,7 @@ from bot.demo.github.repos import FakeRepo
 from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.runs import FakeJob, FakeRun
 from bot.demo.github.storage import Blob
+from bot.demo.github.webhooks import Json
 from bot.demo.github.world import RefusalError
 
 LISTING_CAP = 1000
@@ -76,9 +77,20 @@ def get_log(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
 
 @routes.repo("GET", "/actions/runs/{run}/artifacts", "actions")
 def list_artifacts(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
-    name = request.query.get("name")
-    artifacts = [each for each in _run(request, repo).artifacts if name in (None, each.name)]
-    return request.page(artifacts, FakeArtifact.json, key="artifacts")
+    return _artifacts(request, [_run(request, repo)])
+
+
+@routes.repo("GET", "/actions/artifacts", "actions")
+def list_all_artifacts(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return _artifacts(request, repo.runs, newest_first=True)
+
+
+@routes.repo("DELETE", "/actions/artifacts/{id}", "actions")
+def delete_artifact(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    uploaders = {each.id: (run, each) for run in repo.runs for each in run.artifacts}
+    run, artifact = found(uploaders.get(request.number("id")))
+    run.artifacts.remove(artifact)
+    return ApiResponse(status=204)
 
 
 @routes.repo("GET", "/actions/artifacts/{id}/zip", "actions")
@@ -136,6 +148,23 @@ def dispatch(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(
         {"workflow_run_id": run.id, "run_url": run.json()["url"], "html_url": run.url}
     )
+
+
+def _artifacts(
+    request: ApiRequest, runs: list[FakeRun], *, newest_first: bool = False
+) -> ApiResponse:
+    def shown(pair: tuple[FakeArtifact, FakeRun]) -> Json:
+        artifact, run = pair[0], pair[1].json()
+        uploader = {key: run[key] for key in ("id", "head_branch", "head_sha")} | {
+            "repository_id": run["repository"]["id"],
+            "head_repository_id": (run["head_repository"] or {}).get("id"),
+        }
+        return artifact.json() | {"workflow_run": uploader}
+
+    name = request.query.get("name")
+    pairs = [(each, run) for run in runs for each in run.artifacts if name in (None, each.name)]
+    pairs.sort(key=lambda pair: pair[0].id, reverse=newest_first)
+    return request.page(pairs, shown, key="artifacts")
 
 
 def _workflow_runs(request: ApiRequest, repo: FakeRepo) -> list[FakeRun]:

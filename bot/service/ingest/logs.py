@@ -1,6 +1,5 @@
 """Reads a job's log, and stores what it shows."""
 
-import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -10,13 +9,13 @@ from bot.ci.job_reader import JobReading
 from bot.history import commits, readings, recovery
 from bot.history.tables import JobRow, RunRow
 from bot.models.errors import RefusedError, TooSlowError, UnavailableError
-from bot.models.facts import LogState, PassedTests
+from bot.models.facts import LogState
 from bot.models.runs import Job, Outcome, Run, RunRef
 from bot.reading.errors import ReadError
 from bot.service.commits import tested_commit
 from bot.service.context import Project
 from bot.service.ingest.strangers import check_for_strangers
-from bot.service.privacy.logs import check_log
+from bot.service.privacy.logs import to_store
 from bot.service.retries import retry_job_briefly
 
 MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
@@ -47,14 +46,12 @@ async def fetch_job(project: Project, ref: RunRef, job: Job, *, hurry: bool) -> 
 
 async def store_job(project: Project, row: int, read: JobReading) -> bool:
     """Store a job's reading, and say whether earlier jobs' causes now have new fingerprints."""
-    reading = read.reading
     async with project.db.read() as session:
         stored = await session.get_one(JobRow, row)
         run = await session.get_one(RunRow, stored.run_id)
-    reading = await check_log(project, run, stored, reading)
+    reading, passed = await to_store(project, run, stored, read.reading, failed=read.failed)
     await check_for_strangers(project, stored, reading.causes)
     tested = await tested_commit(project, run, reading.commit)
-    passed = await asyncio.to_thread(PassedTests.in_reading, reading)
     async with project.db.write(lock=project.lock) as session:
         return await readings.save_reading(
             session, row, reading, log=read.log, failed=read.failed, passed=passed, tested=tested

@@ -31,6 +31,8 @@ class GroupedBy(StrEnum):
 
 def bug_key(finding: Finding) -> str:
     """Return the key that a finding has until its history shows that it needs another."""
+    if finding.derived:
+        return finding.derived.bug_key
     if error := specific_symptom(finding):
         return _key(GroupedBy.ERROR, error)
     if finding.kind is Kind.UNKNOWN and (words := dict(finding.parts).get("reason")):

@@ -51,7 +51,7 @@ def public_finding(finding: Finding) -> Finding:
     file = finding.repo_file
     file = file if file and base_name(file) == base_name(finding.file or "") else None
     words, advice = _our_words(finding)
-    if finding.kind is not Kind.UNKNOWN:
+    if finding.kind is not Kind.UNKNOWN and not finding.withheld:
         words += (f" {error}" if error else "") + (f" in {function}" if function else "")
     named = {"kind": finding.kind.value, "error": error, "function": function, "test": test}
     return Finding(
@@ -84,6 +84,8 @@ def public_finding(finding: Finding) -> Finding:
 
 def _our_words(finding: Finding) -> tuple[str, str | None]:
     """Return a title and advice that are known not to come from the log."""
+    if finding.withheld:
+        return finding.title, finding.advice
     if own := dict(finding.parts).get("custom"):  # The repository's config file has these words.
         return own, finding.advice
     titles, known_advice = _built_in()

@@ -19,6 +19,11 @@ def for_the_public(value: T, withheld: Set[str]) -> T:
     return cast(T, _rebuilt(value, withheld)) if withheld else value
 
 
+def public_note(note: str) -> str:
+    """Return a reading's note up to the reason that a parser gave, which may quote a log."""
+    return note.partition(": ")[0].rstrip(".") + "."
+
+
 def _rebuilt(value: Any, withheld: Set[str]) -> Any:
     match value:
         case Finding():
@@ -47,8 +52,7 @@ def _job(job: JobAttempt) -> JobAttempt:
     summary = LogSummary(
         seed=None if job.summary.seed is None else 0,  # Only that the tests were shuffled is told.
         read_in_part=job.summary.read_in_part,
-        # A note is our own sentence, up to the reason that a parser gave.
-        notes=tuple(note.partition(": ")[0].rstrip(".") + "." for note in job.summary.notes),
+        notes=tuple(map(public_note, job.summary.notes)),
     )
     return replace(job, runner=None, pool=None, summary=summary, causes={})
 
