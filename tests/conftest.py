@@ -25,6 +25,7 @@ def pytest_configure():
     """The stand-ins are on loopback, which a developer's own proxy cannot reach."""
     for name in [name for name in os.environ if name.lower() in ProxySettings.model_fields]:
         del os.environ[name]
+    os.environ.pop("GITHUB_ACTIONS", None)  # Our own CI is not a workflow of the test's repository.
 
 
 def pytest_collection_finish():

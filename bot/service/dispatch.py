@@ -68,7 +68,9 @@ async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
             log.warning("database unavailable", reason=_reason(error))
             return Later(item, DATABASE_PAUSE, _reason(error))
         log.exception("unexpected error")
-        return _try_again(item, error)
+        outcome = _try_again(item, error)
+        # A workflow prints the reason in its own log, and such an error could quote a private one.
+        return replace(outcome, reason=type(error).__name__) if ctx.unstored else outcome
 
 
 def _try_again(item: Work, error: Exception) -> Later | Failed:

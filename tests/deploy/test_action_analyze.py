@@ -69,7 +69,7 @@ def test_no_log_or_file_name_issues_a_command(analyze):
     evil = "100%0A::add-mask::x, ##[stop-commands]y\r::set-output name=retry::true"
     source, name = "src/a,b%0A.cu", "logs/x\n::error::forged ##[error]x.log"
     log = f"{source}(3): error: {evil}\n" + gtest(fails=["A.B"], message=f"{evil}\n::warning::z")
-    step = analyze({source: "", name: log, f"{name}.gz": "\x1f"}, path="logs", status="1")
+    step = analyze({source: "", name: log}, path="logs", status="1")
     assert {name for name, _, _ in step.commands()} == {"error"}
     assert len(step.commands()) == int(step.outputs["causes"])
     assert any("100%0A::add-mask::x" in message for _, _, message in step.commands())

@@ -8,16 +8,8 @@ import pytest
 
 from bot.action import history, history_file
 from bot.demo.github.artifacts import zipped
-from tests.support.action import Job, histories, our_run, upload, workflow_variables
-from tests.support.environment import export, isolate
-
-
-@pytest.fixture
-def job(github, repo, tmp_path, monkeypatch):
-    isolate(monkeypatch, tmp_path)
-    export(monkeypatch, workflow_variables(github, repo))
-    monkeypatch.setenv("GITHUB_TOKEN", github.auth.workflow_token)
-    return lambda **options: Job(repo, tmp_path, monkeypatch, **options)
+from tests.support.action import histories, our_run, upload
+from tests.support.stories import assertion, verdicts
 
 
 @pytest.fixture
@@ -27,7 +19,7 @@ def marked(migrated_file, tmp_path):
     def marked(mark, *statements):
         file = shutil.copy(migrated_file, tmp_path / "marked.db")
         with closing(sqlite3.connect(file, isolation_level=None)) as connection:
-            for statement in (f"CREATE TABLE mark AS SELECT '{mark}'", *statements):
+            for statement in (f"CREATE TABLE mark AS SELECT '{mark}' AS whose", *statements):
                 connection.execute(statement)
         return file.read_bytes()
 
@@ -66,7 +58,7 @@ async def test_the_newest_copy_is_restored_and_replaced_in_few_calls(job, github
 
 async def test_only_this_workflows_trusted_runs_count(job, repo, marked):
     await ours(repo, marked("ours"))
-    repo.create_branch("feature")
+    repo.force_push("feature", onto=repo.head())
     others = [
         await forks_run(repo),
         await forks_run(repo, "pull_request_target"),
@@ -157,7 +149,7 @@ async def test_a_newer_releases_history_is_left_alone(job, repo, marked):
 
 async def test_a_copy_that_will_not_be_trusted_replaces_nothing(job, repo, marked):
     kept = await ours(repo, marked("ours"))
-    repo.create_branch("feature")
+    repo.force_push("feature", onto=repo.head())
     now = job(target="feature", event="workflow_dispatch")
     await now.restore()
     await now.save()
@@ -177,3 +169,36 @@ async def test_a_killed_pass_keeps_its_commits_and_no_deleted_row(job, repo, mar
     following = job()
     await following.restore()
     assert mark_in(following) == "only in the log"
+
+
+async def test_a_failed_pass_still_hands_on_what_it_learned(job, github, repo):
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": assertion()})
+    refusal = "Resource not accessible by integration"
+    github.faults.add("POST", "/comments", status=403, message=refusal, times=None)
+    first = await job().play()
+    assert (first.steps["sync"].status, pull.report) == (2, None)
+    github.faults.clear()
+    second = await job().play()
+    assert (second.failed, verdicts(pull)) == (False, ["new"])
+    assert sum(call.path.endswith("/logs") for call in github.calls) == 1
+    assert histories(repo) == second.run.artifacts
+
+
+async def test_a_history_that_grows_too_large_loses_its_oldest_runs(job, github, repo, monkeypatch):
+    await repo.run("main", {f"test {n}": assertion() for n in range(2)})
+    repo.push()
+    await repo.run("main", {"test": assertion()})
+    now = job()
+    await now.restore()
+    await now.step("sync")
+    with closing(sqlite3.connect(now.database, isolation_level=None)) as connection:
+        connection.execute("UPDATE runs SET at = datetime(at, '-40 days') WHERE id = 1")
+        connection.execute("UPDATE jobs SET claim = zeroblob(1000000) WHERE run_id = 1")
+    monkeypatch.setattr(history_file, "MAX_BYTES", 2 << 20)
+    await now.save()
+    assert now.steps["pack"].commands()[0][2] == "To stay under 2 MiB, the history keeps 30 days."
+    following = job()
+    await following.restore()
+    with closing(sqlite3.connect(following.database)) as connection:
+        assert connection.execute("SELECT id FROM runs WHERE branch = 'main'").fetchall() == [(2,)]

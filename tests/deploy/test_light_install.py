@@ -97,7 +97,7 @@ def test_analyze_gives_what_a_full_install_does(python, inputs, tmp_path, output
 
 def test_a_terminal_gets_its_progress_bar(python):
     ours, theirs = pty.openpty()
-    with open(ours, "rb"), open(theirs, "wb"):
+    with os.fdopen(ours, "rb"), os.fdopen(theirs, "wb"):
         done = light(python, "analyze", "-", input=WRITE.read_text(), stderr=theirs)
     assert (done.returncode, "fill_kernel" in done.stdout) == (1, True)
 
