@@ -148,6 +148,7 @@ def restated(old: Finding, new: Finding) -> Finding:
         fingerprint=new.fingerprint,
         parts=new.parts,
         outer_parts=new.outer_parts,
+        derived=new.derived,
         vague=new.vague,
         title=new.title,
         advice=new.advice,
