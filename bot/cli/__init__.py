@@ -11,6 +11,7 @@ import typer
 
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
+    "explain": "Print what the comment on a pull request would say.",
     "check-config": "Validate a repository's warpwatch.yml.",
     "serve": "Run the GitHub App.",
     "demo": "Play a story through the real service, against local stand-ins.",

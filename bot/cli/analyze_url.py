@@ -10,6 +10,7 @@ from bot.ci.actions import Actions, run_ref
 from bot.ci.actions.payloads import JobShape
 from bot.ci.job_reader import JobReader, is_explained
 from bot.cli.progress import Progress
+from bot.cli.urls import REPO_URL, why_not_ours
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken
 from bot.github.connection import Connection
@@ -23,7 +24,7 @@ from bot.reading.child import MAX_READS, ReadError, Readers
 from bot.render.analysis import Entry
 
 _RUN_URL = re.compile(
-    r"https?://(?P<host>[^/@]+)/(?P<repo>[\w.-]+/[\w.-]+)/actions/runs/(?P<run>\d{1,20})"
+    REPO_URL + r"/actions/runs/(?P<run>\d{1,20})"
     r"(?:/attempts/(?P<attempt>\d{1,4}))?(?:/jobs?/(?P<job>\d{1,20}))?/?(?:[?#].*)?",
     re.ASCII | re.IGNORECASE,
 )
@@ -51,8 +52,8 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
     target = _RUN_URL.fullmatch(url)
     if not target:
         raise ReadError("expected a URL like https://github.com/OWNER/REPO/actions/runs/N[/job/N]")
-    if api_url == API_URL and target["host"].lower().removeprefix("www.") != "github.com":
-        raise ReadError(f"set GITHUB_API_URL to the API of {target['host']}")
+    if problem := why_not_ours(target["host"], api_url):
+        raise ReadError(problem)
     if not token or not token.isprintable():
         raise ReadError("set GITHUB_TOKEN: GitHub gives logs only to a token, even public ones")
     async with new_session(_proxies()) as session, Readers() as readers:

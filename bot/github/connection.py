@@ -11,6 +11,7 @@ from cachetools import LRUCache, TTLCache
 from gidgethub import sansio
 from yarl import URL
 
+from bot.github.budget import count_call
 from bot.github.credentials import Credentials
 from bot.github.limits import Limits
 from bot.github.paging import PAGE_SIZE, Page, page_size, resized, smaller_sizes
@@ -195,6 +196,7 @@ class Connection:
     async def _send(self, request: Request, etag: str | None = None) -> Response:
         is_write = request.method != "GET"
         self.limits.check(is_write=is_write)
+        count_call()
         # A request that got a 401 had no effect, so even a write may be sent again.
         for _ in range(1 + self.credentials.renewals):
             token = await self.credentials.token()

@@ -79,13 +79,13 @@ class Pulls:
         return [pull.value() for pull in pulls]
 
     async def statuses(self, sha: str) -> list[Status]:
-        """Return a commit's latest status in each context."""
+        """Return a commit's statuses, oldest first."""
 
         def parse(listed: object) -> list[Status]:
             return [parse_status({**each, "sha": sha}) for each in _OBJECTS.validate_python(listed)]
 
         newest_first = await self._api.collect("/commits/{sha}/statuses{?per_page}", parse, sha=sha)
-        return list({status.context: status for status in reversed(newest_first)}.values())
+        return newest_first[::-1]
 
     async def has_merged(self, author: str) -> bool:
         """Say whether one of the author's latest closed pull requests was merged."""

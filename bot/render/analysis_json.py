@@ -20,7 +20,7 @@ def render_json(entries: list[Entry], *, skipped: Sequence[str] = ()) -> str:
     return json.dumps({"schema": SCHEMA, "logs": logs, "skipped": skipped}, indent=2)
 
 
-def _finding(finding: Finding) -> dict[str, object]:
+def finding_json(finding: Finding) -> dict[str, object]:
     started = finding.invocation
     invocation = started and {
         "program": started.program,
@@ -42,7 +42,7 @@ def _log(entry: Entry) -> dict[str, object]:
     reading = entry.reading
     return {
         "source": entry.source,
-        "findings": [_finding(finding) for finding in reading.findings],
+        "findings": [finding_json(finding) for finding in reading.findings],
         "tests": [
             {"name": test.name, "outcome": test.outcome, "victim": test.victim}
             for test in reading.tests

@@ -105,7 +105,12 @@ def _wrapped(prose: str, width: int, *, first: str) -> list[_Line]:
     return [(line, _Style.PLAIN) for line in lines]
 
 
+def for_a_terminal(line: str) -> str:
+    """Escape a line, so that neither a terminal nor an Actions runner obeys any of it."""
+    return _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", one_line(line)).rstrip()
+
+
 def _paint(text: str, style: _Style, colour: bool) -> str:
     """Escape and colour a line. All output passes through here, so every escape code is ours."""
-    text = _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", one_line(text)).rstrip()
+    text = for_a_terminal(text)
     return f"\x1b[{style}m{text}\x1b[0m" if colour and style else text

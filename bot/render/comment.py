@@ -76,6 +76,17 @@ def headline(view: CommentView) -> Text:
     return ("Nothing to fix.",)
 
 
+def needs_its_author(view: CommentView) -> bool:
+    """Say whether anything that must pass has failed without an excuse."""
+    excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
+    faults = [f for run in view.sanitizer_runs if run.result for f in run.result.findings]
+    return (
+        any(_is_pressing(entry) and not entry.judgement.verdict.excuses for entry in view.entries)
+        or any(each.fingerprint not in excused for each in faults)
+        or bool(view.statuses)
+    )
+
+
 def summary(view: CommentView) -> Text:
     job_counts, sha = view.job_counts, commit(view.sha)
     if not job_counts.total:

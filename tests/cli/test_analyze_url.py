@@ -117,7 +117,8 @@ async def test_a_mistake_is_named_before_any_request(github, monkeypatch, url, t
 
 
 async def test_another_hosts_run_is_not_asked_of_the_default_api(github, monkeypatch):
-    monkeypatch.setattr("bot.cli.analyze_url.API_URL", github.api_url)
+    for module in ("analyze_url", "urls"):
+        monkeypatch.setattr(f"bot.cli.{module}.API_URL", github.api_url)
     monkeypatch.delenv("GITHUB_API_URL")
     done = await analyze("https://git.example/acme/gpulib/actions/runs/1")
     assert (done.status, github.calls) == (2, [])

@@ -71,7 +71,10 @@ class Actions:
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run:
         """Fetch a run with every attempt's jobs. Raise `NotFoundError` if it has been deleted."""
-        run = await self._run(repo, ref)
+        return await self.with_jobs(repo, await self._run(repo, ref))
+
+    async def with_jobs(self, repo: Repo, run: Run) -> Run:
+        """Add every attempt's jobs to a run that a listing has given."""
         jobs: list[Job] = []
         for attempt in range(1, run.attempt + 1):
             earlier = {(job.name, job.started_at, job.ended_at) for job in jobs}

@@ -1,9 +1,115 @@
 """Searches for the runs of a commit or a workflow. The runs come without their jobs."""
 
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from math import ceil
+
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import RunShape
+from bot.github.paging import PAGE_SIZE
+from bot.github.payloads import Shape
 from bot.github.repo import RepoClient
+from bot.models.errors import NotFoundError
 from bot.models.runs import Run
+
+LISTED_PAGES = 10  # GitHub lists no more than 1,000 runs for one filter.
+MAX_THOUSANDS = 4  # Going back through more runs than this is not worth its calls.
+FEW_RUNS = 10  # Some runs are cancelled or skip a job, so fewer than this may show nothing.
+
+_FILTERS = "{?branch,event,head_sha,created,page,per_page}"
+
+
+class _RunPage(Shape):
+    total_count: int = 0
+    workflow_runs: list[RunShape]
+
+
+@dataclass(frozen=True)
+class Listed:
+    runs: list[Run]
+    """One page, newest first."""
+    total: int
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.runs) < PAGE_SIZE or self.total == len(self.runs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    workflow: str | None = None
+    """A workflow's file."""
+    branch: str | None = None
+    event: str | None = None
+    head_sha: str | None = None
+    span: tuple[datetime, datetime] | None = None
+    """When the runs were created, ends included."""
+
+
+@dataclass(frozen=True)
+class RunSearch:
+    """Lists runs a page at a time, and asks for no page twice."""
+
+    client: RepoClient
+    names: WorkflowNames = field(default_factory=WorkflowNames)
+    _pages: dict[tuple[Filter, int], Listed] = field(default_factory=dict)
+
+    async def page(self, wanted: Filter, number: int = 1) -> Listed:
+        if (wanted, number) not in self._pages:
+            try:
+                self._pages[wanted, number] = await self._fetch(wanted, number)
+            except NotFoundError:  # The workflow has never run here, or Actions is turned off.
+                self._pages[wanted, number] = Listed([], 0)
+        return self._pages[wanted, number]
+
+    async def around(self, wanted: Filter, at: datetime, *, since: datetime) -> list[Run]:
+        """Return the newest runs, and the nearest on both sides of a moment, newest first."""
+        newest = await self.page(wanted)
+        runs = list(newest.runs)
+        if newest.is_whole or runs[-FEW_RUNS].created_at < at:
+            return runs
+        if runs[-1].created_at > at:
+            runs += await self._oldest(wanted, at, runs[-1].created_at)
+        runs += (await self.page(replace(wanted, span=(since, at)))).runs
+        return sorted({run.id: run for run in runs}.values(), key=_age, reverse=True)
+
+    async def _oldest(self, wanted: Filter, since: datetime, until: datetime) -> list[Run]:
+        """Return the first runs of a span, which GitHub puts on its last page."""
+        for _ in range(MAX_THOUSANDS):
+            span = replace(wanted, span=(since, until))
+            pages = max(1, ceil((await self.page(span)).total / PAGE_SIZE))
+            runs = (await self.page(span, min(pages, LISTED_PAGES))).runs
+            if pages <= LISTED_PAGES or not runs:
+                is_short = pages > 1 and len(runs) < FEW_RUNS
+                return [*(await self.page(span, pages - 1)).runs, *runs] if is_short else runs
+            until = runs[-1].created_at
+        return []
+
+    async def _fetch(self, wanted: Filter, number: int) -> Listed:
+        route = "/actions/workflows/{workflow}/runs" if wanted.workflow else "/actions/runs"
+        runs, total = [], 0
+        async for page in self.client.api.pages(
+            route + _FILTERS,
+            _RunPage.one,
+            max_pages=1,
+            workflow=wanted.workflow,
+            branch=wanted.branch,
+            event=wanted.event,
+            head_sha=wanted.head_sha,
+            created=wanted.span and "..".join(map(stamp, wanted.span)),
+            page=number if number > 1 else None,
+        ):
+            runs += [await self.names.run_of(self.client, each) for each in page.workflow_runs]
+            total = page.total_count
+        return Listed(runs, total)
+
+
+def stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _age(run: Run) -> tuple[datetime, int]:
+    return run.created_at, int(run.id)
 
 
 async def runs_of_commit(client: RepoClient, sha: str) -> list[Run]:

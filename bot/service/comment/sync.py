@@ -66,7 +66,7 @@ class SyncComment(Work):
                 async with ctx.db.write() as session:
                     await repos.update_pull(session, self.repo, self.pull, comment_digest=_HELD)
             return []
-        view = await _with_sources(project, view)
+        view = await with_sources(project, view)
         comment_id = row.comment_id
         decision = Decision(Choice.WITHHELD, project.observing)
         if project.writes_enabled:
@@ -144,7 +144,7 @@ async def _write(project: Project, row: PullRow, body: str, *, may_create: bool)
     return await write_once(find=edit_existing, write=create, save=save_doubt)
 
 
-async def _with_sources(project: Project, view: CommentView) -> CommentView:
+async def with_sources(project: Project, view: CommentView) -> CommentView:
     in_full = comment.shown_in_full(view)
     entries = [
         replace(entry, source=await locate(project, entry.finding, view.sha))

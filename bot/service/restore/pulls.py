@@ -5,20 +5,19 @@ from contextlib import suppress
 from sqlalchemy import select
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import gaps, repos, runs
+from bot.history import gaps, runs
 from bot.history.recovery import NO_REPO
 from bot.history.tables import PullRow
 from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, ServiceError, ThrottledError
 from bot.models.repos import Pull, PullState
-from bot.models.runs import RED, Outcome, RunRef
+from bot.models.runs import RED, RunRef
 from bot.render.markers import REPORT
 from bot.service.backfill import RefreshComments
 from bot.service.comment.sync import IN_DOUBT
 from bot.service.context import Context, Project
-from bot.service.ingest.logs import record_job
-from bot.service.ingest.results import save_results
-from bot.service.ingest.runs import SyncRun, save_run
+from bot.service.ingest.inline import record_and_read, record_statuses
+from bot.service.ingest.runs import SyncRun
 from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
 from bot.service.pulls import fresh_pull
 from bot.service.reruns.decide import DecideRerun
@@ -92,7 +91,9 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
     pull = await fresh_pull(project, number)
     for ref in await _runs_of_head(project, pull) if pull.state is PullState.OPEN else ():
         with suppress(RefusedError):  # The run has been deleted.
-            await _record(project, ref, tries=tries)
+            # The logs are read here, so that no comment is built from a part of them.
+            if run := await project.ctx.systems[ref.system].fetch(project.repo, ref):
+                await record_and_read(project, run, tries=tries)
     work = await restore_overrides(project, number)
     remembered = await is_remembered(project, number, comments)
     async with project.db.write(lock=project.lock) as session:
@@ -104,9 +105,9 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
             # Without its id, the comment is compared before it is edited.
             row.comment_id, row.comment_digest, row.early_edits = None, IN_DOUBT, None
     # The comment also says why a run was not rerun, so that must be decided before it is built.
-    for run in rows:
-        if run.outcome in RED:
-            decision = DecideRerun(repo=run.repo_id, run=run.id)
+    for each in rows:
+        if each.outcome in RED:
+            decision = DecideRerun(repo=each.repo_id, run=each.id)
             work += await decision.decide(project) if is_held else [decision]
     return work
 
@@ -118,22 +119,5 @@ async def _runs_of_head(project: Project, pull: Pull) -> set[RunRef]:
     with suppress(RefusedError):
         refs.update(run.ref for run in await runs_of_commit(project.github, pull.head_sha))
     with suppress(RefusedError):
-        for status in await project.github.pulls.statuses(pull.head_sha):
-            ref = next(filter(None, (each.claim(repo, status) for each in systems.values())), None)
-            async with project.db.write() as session:
-                locator = ref.locator if ref else None
-                await repos.save_status(session, repo.id, status, locator=locator)
-            refs.update([ref] if ref else [])
+        refs.update(await record_statuses(project, pull.head_sha))
     return {ref for ref in refs if ref.system in systems}
-
-
-async def _record(project: Project, ref: RunRef, *, tries: int) -> None:
-    """Record a run and read its logs here, so that no comment is built from a part of them."""
-    if (run := await project.ctx.systems[ref.system].fetch(project.repo, ref)) is None:
-        return
-    row, unread = await save_run(project, run)
-    for job_row, job in unread.items():
-        is_recent = run.outcome is Outcome.PENDING
-        await record_job(project, ref, job_row, job, tries=tries, wait_for_log=is_recent)
-    if row is not None and (row.branch or row.pull):
-        await save_results(project, row.id)

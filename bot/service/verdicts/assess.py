@@ -46,6 +46,8 @@ class AssessedCommit:
     assessments: dict[str, Assessment]
     bugs: dict[str, FingerprintRow]
     issues: dict[str, IssueRow]
+    facts: Sequence[VerdictFacts] = ()
+    """What each verdict rests on."""
 
     def jobs_of(self, run: RunRow) -> list[JobAttempt]:
         return [job for job in self.jobs if job.run == run.id]
@@ -88,7 +90,7 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
     if commit.pull and lacked_evidence(project):
         await _ask_later(project, commit)
     trackers = await _trackers(project, commit.bugs, assessments)
-    return replace(commit, assessments=assessments, issues=trackers)
+    return replace(commit, assessments=assessments, issues=trackers, facts=all_facts)
 
 
 async def _ask_later(project: Project, commit: AssessedCommit) -> None:

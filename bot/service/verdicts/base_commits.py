@@ -55,16 +55,23 @@ async def is_independent(project: Project, pull: Pull, base: Base, sha: str) -> 
     return False
 
 
+async def base_sha_of(
+    project: Project, pull: Pull, run: RunRow, jobs: Sequence[JobAttempt]
+) -> str | None:
+    """Return the id of a run's base commit, if the run shows it. May raise `NotComparedError`."""
+    if run.base_sha is None and (sha := await _shown_base(project, pull, run, jobs)):
+        async with project.db.write() as session:
+            await commits.save_base_sha(session, run.id, sha)
+        return sha
+    return run.base_sha
+
+
 async def _base_commit(
     project: Project, pull: Pull, run: RunRow, jobs: Sequence[JobAttempt]
 ) -> BaseCommit:
     try:
-        sha = run.base_sha or await _shown_base(project, pull, run, jobs)
-        if sha is None:
+        if (sha := await base_sha_of(project, pull, run, jobs)) is None:
             return await _tip_at_the_start(project, pull, run)
-        if run.base_sha is None:
-            async with project.db.write() as session:
-                await commits.save_base_sha(session, run.id, sha)
         if at := await landed_at(project, pull.base, sha, near=run.created_at):
             return BaseCommit(sha=sha, landed_at=at)
         place = await place_of(project, pull.base, sha, near=run.created_at)

@@ -1,0 +1,103 @@
+"""`warpwatch explain`."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from bot.cli import startup, with_token
+from bot.cli.analyze import Format
+from bot.cli.progress import Progress
+from bot.cli.urls import REPO_URL, why_not_ours
+from bot.cli.with_token import COULD_NOT
+from bot.github.budget import counting_calls
+from bot.models.errors import RefusedError, ThrottledError
+from bot.models.explain import Explanation
+from bot.render import explain
+from bot.render.analysis_text import WIDTH, for_a_terminal
+from bot.render.comment import needs_its_author
+from bot.service.explain.recorder import twice
+from bot.service.explain.report import explain_pull
+from bot.settings import TokenSettings
+
+SOMETHING_TO_FIX = 1
+INTERRUPTED = 130
+MAX_SHOWN_TARGET = 200
+
+_NUMBER = r"0*(?P<number>[1-9]\d{0,8})"
+_FORMS = (
+    rf"(?P<host>)(?P<repo>[\w.-]+/[\w.-]+)#{_NUMBER}",
+    # A link is often copied from a tab such as `/files`, and `/issues/N` leads to a pull request.
+    rf"{REPO_URL}/(?:pull|pulls|issues)/{_NUMBER}(?:\.diff|\.patch)?(?:[/?#].*)?",
+)
+
+
+def command(
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A pull request's URL, or OWNER/REPO#N.")
+    ],
+    output: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to print the answer.")
+    ] = Format.TEXT,
+) -> None:
+    """Print what the comment on a pull request would say, writing nothing to GitHub.
+
+    It needs GITHUB_TOKEN, and on GitHub Enterprise GITHUB_API_URL. Exits 0 if this change has
+    nothing to fix, 1 if it has or a cause is unknown, and 2 if it could not find out.
+    """
+    host, name, number = _parse(target)
+    settings = with_token.load_settings(name)
+    if host and (problem := why_not_ours(host, settings.github_api_url)):
+        startup.fail(f"{for_a_terminal(target[:MAX_SHOWN_TARGET])}: {problem}.", status=COULD_NOT)
+    try:
+        explanation = with_token.run(_explain(settings, name, number, output))
+    except KeyboardInterrupt:
+        startup.fail("Stopped. What was read is kept for the next time.", status=INTERRUPTED)
+    typer.echo(_render(explanation, output))
+    if needs_its_author(explanation.view):
+        raise typer.Exit(SOMETHING_TO_FIX)
+
+
+def _parse(target: str) -> tuple[str, str, int]:
+    for form in _FORMS:
+        if found := re.fullmatch(form, target.strip(), re.ASCII | re.IGNORECASE):
+            return found["host"], found["repo"], int(found["number"])
+    forms = "https://github.com/OWNER/REPO/pull/N or OWNER/REPO#N"
+    hint = " For a run's URL, use `warpwatch analyze`." if "/actions/runs/" in target else ""
+    startup.fail(f"TARGET must be a pull request, written as {forms}.{hint}", status=COULD_NOT)
+
+
+async def _explain(settings: TokenSettings, name: str, number: int, output: Format) -> Explanation:
+    async with with_token.open_history(settings, name, writes=False) as opened:
+        # We may be the last job of the very workflow that failed.
+        ctx = replace(opened, own_workflow=None)
+        with counting_calls(), Progress() as progress, progress.task("Listing runs") as task:
+            try:
+                repo = await twice(partial(with_token.find_repo, ctx, name))
+                project = await twice(partial(ctx.project, repo.id, refresh=True))
+                return await explain_pull(
+                    project,
+                    number,
+                    sources=output is not Format.JSON,
+                    show=lambda line: task.update(for_a_terminal(line)),
+                )
+            except ThrottledError as error:
+                until = datetime.now(UTC) + timedelta(seconds=error.seconds)
+                raise RefusedError(f"{error}. Try again after {until:%H:%M:%S} UTC.") from None
+
+
+def _render(explanation: Explanation, output: Format) -> str:
+    if output is Format.JSON:
+        return explain.render_json(explanation)
+    if output is Format.MARKDOWN:
+        return explain.render_markdown(explanation)
+    on_terminal = sys.stdout.isatty()
+    colour = on_terminal and not os.environ.get("NO_COLOR")
+    width = shutil.get_terminal_size().columns if on_terminal else WIDTH
+    return explain.render_text(explanation, colour=colour, width=width)

@@ -1,0 +1,1 @@
+"""Learns just enough of a repository's past to judge one pull request."""

@@ -1,0 +1,66 @@
+"""Records runs and reads their logs at once, for work that must not hand them on to the queue."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.history import repos
+from bot.history.tables import RunRow
+from bot.models.facts import LogState
+from bot.models.runs import Job, Run, RunRef, Status
+from bot.service.context import Project
+from bot.service.ingest.logs import fetch_job, store_job
+from bot.service.ingest.results import save_results
+from bot.service.ingest.runs import save_run
+from bot.service.retries import retry_job_briefly
+
+LOG_ARRIVES_WITHIN = timedelta(minutes=5)  # A log that is missing for longer will never come.
+
+
+async def record_and_read(
+    project: Project,
+    run: Run,
+    *,
+    tries: int,
+    backfilled: bool = False,
+    reads: Callable[[Job], bool] = lambda _job: True,
+) -> RunRow | None:
+    """Record a run and read its logs. `reads` is asked just before each log, and may raise.
+
+    A job whose log it turns down says nothing, and is read the next time that the run is recorded.
+    """
+    row, unread = await save_run(project, run, backfilled=backfilled)
+    for job_row, job in unread.items():
+        if not reads(job):
+            continue
+        age = project.ctx.github.clock.now() - (job.ended_at or run.started_at)
+        is_recent = age <= LOG_ARRIVES_WITHIN
+        read = await fetch_job(project, run.ref, job, hurry=False)
+        retry_job_briefly(read, tries, wait_for_log=is_recent)
+        if read.is_late and is_recent:  # A log that is stored as missing is not asked for again.
+            read = replace(read, log=LogState.UNAVAILABLE)
+        await store_job(project, job_row, read)
+    if row is not None and (row.branch or row.pull):
+        await save_results(project, row.id)
+    return row
+
+
+async def record_statuses(project: Project, sha: str) -> list[RunRef]:
+    """Store a commit's statuses, and return all the builds that they tell of, oldest first."""
+    claimed = await claimed_statuses(project, sha)
+    latest = {status.context: (status, ref) for status, ref in claimed}
+    async with project.db.write() as session:
+        for status, ref in latest.values():
+            locator = ref.locator if ref else None
+            await repos.save_status(session, project.repo.id, status, locator=locator)
+    return list(dict.fromkeys(ref for _, ref in claimed if ref))
+
+
+async def claimed_statuses(project: Project, sha: str) -> list[tuple[Status, RunRef | None]]:
+    """Return a commit's statuses, oldest first, each with its build if we can read its system."""
+
+    def claim(status: Status) -> RunRef | None:
+        claims = (system.claim(project.repo, status) for system in project.ctx.systems.values())
+        return next(filter(None, claims), None)
+
+    return [(status, claim(status)) for status in await project.github.pulls.statuses(sha)]
