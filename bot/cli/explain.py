@@ -65,12 +65,12 @@ def command(
 
 
 def _parse(target: str) -> tuple[str, str, int]:
-    for form in _FORMS:
-        if found := re.fullmatch(form, target.strip(), re.ASCII | re.IGNORECASE):
-            return found["host"], found["repo"], int(found["number"])
-    forms = "https://github.com/OWNER/REPO/pull/N or OWNER/REPO#N"
-    hint = " For a run's URL, use `warpwatch analyze`." if "/actions/runs/" in target else ""
-    startup.fail(f"TARGET must be a pull request, written as {forms}.{hint}", status=COULD_NOT)
+    matches = (re.fullmatch(form, target.strip(), re.ASCII | re.IGNORECASE) for form in _FORMS)
+    if (found := next(filter(None, matches), None)) is None:
+        forms = "https://github.com/OWNER/REPO/pull/N or OWNER/REPO#N"
+        hint = " For a run's URL, use `warpwatch analyze`." if "/actions/runs/" in target else ""
+        startup.fail(f"TARGET must be a pull request, written as {forms}.{hint}", status=COULD_NOT)
+    return found["host"], found["repo"], int(found["number"])
 
 
 async def _explain(settings: TokenSettings, name: str, number: int, output: Format) -> Explanation:

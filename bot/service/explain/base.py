@@ -19,7 +19,7 @@ from bot.models.verdicts import Judgement, Verdict
 from bot.service.commits import NotComparedError, record_tip
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.recorder import Focus
-from bot.service.explain.timeline import Point, Timelines
+from bot.service.explain.timeline import Point, Timelines, may_have_failed
 from bot.service.verdicts.base_commits import base_sha_of
 
 MAX_SILENT_STOPS = 6  # A job that says nothing this often is not run on each push.
@@ -99,7 +99,7 @@ class BaseWalk:
             for stop in islice(stops, MAX_SILENT_STOPS):
                 focus = self._focus(await self._causes(where))
                 visits = await self.timelines.visit(stop, source.run, focus)
-                rows = {visit.row.id for visit in visits if visit.row}
+                rows = [visit.row for visit in visits if visit.row]
                 if rows and all(_is_latest(each, rows) for each in await self._causes(where)):
                     break
 
@@ -166,7 +166,7 @@ class BaseWalk:
             return [await session.get_one(RunRow, by_workflow[each]) for each in wanted]
 
     async def _other_workflows(self) -> AsyncIterator[Run]:
-        """Yield each other workflow's nearest runs, those that failed or run by night first."""
+        """Yield each other workflow's nearest run. Among many runs, a nightly must be asked for."""
         tried, branch = {self.run.workflow}, self.point.branch
         is_crowded = not (await self.inquiry.page(Filter(branch=branch))).is_whole
         for event in ("schedule", "workflow_dispatch", None) if is_crowded else (None,):
@@ -179,21 +179,23 @@ class BaseWalk:
 
 
 def _likeliest(runs: Iterable[Run], point: Point) -> list[Run]:
-    """Take each workflow's last run before a point and its first after, or else its failed one."""
-    ended = [run for run in runs if run.outcome in (Outcome.PASSED, Outcome.FAILED)]
+    """Take one of each workflow's two runs beside a point, and the failed one if there is one."""
+    ended = [run for run in runs if run.outcome is Outcome.PASSED or may_have_failed(run)]
     ended.sort(key=lambda run: (run.sha != point.sha, abs(run.created_at - point.at)))
     nearest = {(_workflow(run), run.created_at > point.at): run for run in reversed(ended)}
-    chosen = sorted(nearest.values(), key=lambda run: (run.outcome is Outcome.FAILED, run.id))
+    chosen = sorted(nearest.values(), key=lambda run: (may_have_failed(run), run.created_at))
     return sorted(
         {_workflow(run): run for run in chosen}.values(),
-        key=lambda run: (run.outcome is not Outcome.FAILED, run.workflow),
+        key=lambda run: (not may_have_failed(run), run.workflow),
     )
 
 
-def _is_latest(cause: Cause, rows: set[int]) -> bool:
+def _is_latest(cause: Cause, rows: Sequence[RunRow]) -> bool:
     """Say whether these runs have shown the failure, or that it is gone."""
     facts, base = cause
-    return not base.still_fails or any(each.run in rows for each in facts.elsewhere)
+    if base.still_fails:
+        return any(each.run == row.id for each in facts.elsewhere for row in rows)
+    return any(row.outcome is not Outcome.PENDING for row in rows)
 
 
 def _results(causes: Iterable[Cause]) -> Iterator[BranchResult]:

@@ -11,7 +11,7 @@ from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Judgement, Verdict
 from bot.service.explain.gaps import visit_neighbours, visit_runs_alongside
 from bot.service.explain.recorder import Focus
-from bot.service.explain.timeline import Point, Stop, Timelines, is_on
+from bot.service.explain.timeline import Point, Stop, Timelines, is_on, may_have_failed
 from bot.triage.excuses import WIDESPREAD_WINDOW, is_specific
 from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.flips import can_flip
@@ -56,7 +56,7 @@ async def search_machines(timelines: Timelines) -> None:
 
 
 async def _look_at(timelines: Timelines, stop: Stop, run: RunRow, focus: Focus) -> None:
-    """Record a run. If it is a branch's and shows a cause, its neighbours say if it came and went."""
+    """Record a run. If a branch's run shows a cause, its neighbours say if that came and went."""
     rows = {visit.row.id for visit in await timelines.visit(stop, run.run, focus) if visit.row}
     for facts in await _open_causes(timelines, run):
         shown = [each for each in facts.elsewhere if each.branch]
@@ -101,7 +101,7 @@ async def _failures_of_the_base(timelines: Timelines, run: RunRow) -> AsyncItera
         listed = (await timelines.inquiry.page(Filter(workflow=workflow, branch=branch))).runs
         ours = [each for each in listed if is_on(each, branch) and _is_recent(each, run)]
         for each in ours:
-            if each.outcome is Outcome.FAILED:
+            if may_have_failed(each):
                 yield each
                 for again in ours:  # A pass in another run of the commit is a flip.
                     if again.sha == each.sha and again.created_at > each.created_at:
@@ -113,7 +113,7 @@ async def _failures_of_others(timelines: Timelines, run: RunRow) -> AsyncIterato
     near = [
         each
         for each in listed
-        if each.outcome is Outcome.FAILED and _is_anothers(each, run)
+        if may_have_failed(each) and _is_anothers(each, run)
         if abs(each.started_at - run.at) <= WIDESPREAD_WINDOW
     ]
     near.sort(key=lambda each: abs(each.started_at - run.at))

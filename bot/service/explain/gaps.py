@@ -15,7 +15,7 @@ from bot.models.runs import PASSED_OR_FAILED, Outcome, Run
 from bot.models.verdict_facts import VerdictFacts
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.recorder import Focus
-from bot.service.explain.timeline import Timelines, point_of
+from bot.service.explain.timeline import Timelines, may_have_failed, point_of
 from bot.triage.excuses import failed_again, flakiness, widespread_pulls, without_the_change
 
 MAX_SILENT_NEIGHBOURS = 4  # The assessor looks no further for a neighbour either.
@@ -24,7 +24,7 @@ MAX_ROUNDS = 4  # An excuse that falls may give way to another, which is then ch
 
 
 async def close_gaps(timelines: Timelines, earlier: Sequence[Run]) -> None:
-    """Check each excuse that rests on what did not happen. `earlier` are the earlier pushes' runs."""
+    """Check each excuse that rests on what did not happen. `earlier` are older pushes' runs."""
     inquiry = timelines.inquiry
     for _ in range(MAX_ROUNDS):
         before = await inquiry.assessed()
@@ -36,7 +36,7 @@ async def close_gaps(timelines: Timelines, earlier: Sequence[Run]) -> None:
                     await _check_the_others(timelines, facts)
                 case "wandering-flake":  # The same test may have been struck on an earlier push.
                     for run in earlier:
-                        if run.outcome is Outcome.FAILED:
+                        if may_have_failed(run):
                             await inquiry.recorder.visit(run, _failures_like(facts))
                 case "sick-machines":
                     await visit_runs_alongside(inquiry, facts)
@@ -92,10 +92,13 @@ async def _check_the_others(timelines: Timelines, facts: VerdictFacts) -> None:
         bases = (each for base in facts.bases for each in (*base.before, *base.after))
         for workflow in dict.fromkeys([row.workflow, *(each.job.workflow for each in bases)]):
             listed = await timelines.runs(workflow, point)
-            ended = (run for run in listed if run.outcome in PASSED_OR_FAILED)
-            last = next((run for run in ended if run.created_at <= row.created_at), None)
-            if last and last.outcome is Outcome.FAILED:
-                await inquiry.recorder.visit(last, focus)
+            earlier = (run for run in listed if run.created_at <= row.created_at)
+            for run in islice(earlier, MAX_SILENT_NEIGHBOURS):
+                # A green job can hide a defect, and a run that is going may have failed a job.
+                if run.outcome is not Outcome.PASSED or run.attempt > 1 or sighting.job_passed:
+                    await inquiry.recorder.visit(run, Focus(names=focus.names))
+                if run.outcome in PASSED_OR_FAILED:
+                    break
         if failed_again(facts):
             for run in await inquiry.around(Filter(workflow=row.workflow), row.created_at):
                 if run.id == row.key:

@@ -52,7 +52,8 @@ class Focus:
         families = defaultdict(list)
         for name in sorted(failed if self.failures_only else ran):
             families[family(name)].append(name)
-        shards, picked = set(map(without_shard, self.names)), set()
+        shards = set(map(without_shard, self.names))
+        picked: set[str] = set()
         for kin in (families[key] for key in set(map(family, self.names))):
             same = self.names.intersection(kin)
             alike = [name for name in kin if without_shard(name) in shards] or kin

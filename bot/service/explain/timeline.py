@@ -61,8 +61,7 @@ class Timelines:
         """Return the stops at the branch's tip, newest first."""
         if like.ref.system != SYSTEM:
             return [commit.sha for commit in await self._ancestors(point.branch)]
-        runs = await self.runs(like.workflow_file, point)
-        return [run for run in runs if run.outcome is not Outcome.PENDING]
+        return await self.runs(like.workflow_file, point)
 
     async def runs(self, workflow: str | None, point: Point, event: str | None = None) -> list[Run]:
         """Return the branch's runs around a point and at its tip, newest first."""
@@ -120,6 +119,11 @@ class Timelines:
 def is_on(run: Run, branch: str) -> bool:
     of_a_branch = run.trigger in (Trigger.BRANCH, Trigger.DISPATCH) and run.fork is None
     return of_a_branch and run.branch == branch
+
+
+def may_have_failed(run: Run) -> bool:
+    """Say whether a job may have failed in any attempt. People rerun only what has failed."""
+    return run.outcome is Outcome.FAILED or run.attempt > 1
 
 
 def point_of(row: RunRow, branch: str) -> Point:
