@@ -1,10 +1,12 @@
 """Reads one job: its log, what its CI system notes beside the log, and its test reports."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 
+from bot.ci.held_log import HeldLog
 from bot.ci.protocol import CISystem, CutShortError
 from bot.http import Pace, paced, within
 from bot.logs.reader import read_log
@@ -71,17 +73,26 @@ class JobReader:
         pace = replace(HURRIED, lag_seconds=HURRIED.lag_seconds * share)
         seconds = pace.lag_seconds if hurry else None
         notes = JobNotes(failed=job.outcome is Outcome.FAILED)
-        try:
-            notes, unnoted = await self._notes(job, seconds)
-            is_cancelled = job.outcome is Outcome.CANCELLED and not notes.failed
-            if skip_cancelled and is_cancelled and not unnoted:
-                return JobReading(LogState.SKIPPED, Reading(), failed=False)
+
+        def download() -> Chunks:
             chunks = watch(self.system.log(self.repo, self.ref, job))
-            read = await self._read(job, notes, paced(chunks, pace) if hurry else chunks)
+            return paced(chunks, pace) if hurry else chunks
+
+        try:
+            async with aclosing(HeldLog(download)) as log:
+                if job.step_failed and await log.hold():  # Its notes cost a call, so they wait.
+                    read = await self._read(job, notes, log.chunks())
+                    if is_explained(read.reading) and not read.reading.ends_early:
+                        return read
+                notes, unnoted = await self._notes(job, seconds)
+                is_cancelled = job.outcome is Outcome.CANCELLED and not notes.failed
+                if skip_cancelled and is_cancelled and not unnoted:
+                    return JobReading(LogState.SKIPPED, Reading(), failed=False)
+                read = await self._read(job, notes, log.chunks())
         except (RefusedError, UnavailableError, ReadError) as error:
-            log = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
+            state = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)
-            return JobReading(log, reading, notes.failed, error)
+            return JobReading(state, reading, notes.failed, error)
         if is_cancelled and unnoted:
             return _without_notes(read, unnoted)
         if notes.failed and not is_explained(read.reading):

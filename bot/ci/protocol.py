@@ -7,7 +7,7 @@ from typing import Protocol
 
 from bot.models.errors import RefusedError, ServiceError
 from bot.models.repos import Repo
-from bot.models.runs import Job, JobNotes, Run, RunRef, Status
+from bot.models.runs import Job, JobNotes, PastRun, Run, RunRef, Status
 
 
 class Granularity(StrEnum):
@@ -27,7 +27,7 @@ class CutShortError(RefusedError):
 class PartlyListedError(ServiceError):
     """Only some past runs were listed. `runs` has those, and `cause` says why there may be more."""
 
-    def __init__(self, cause: ServiceError, runs: Sequence[RunRef]) -> None:
+    def __init__(self, cause: ServiceError, runs: Sequence[PastRun]) -> None:
         super().__init__(str(cause))
         self.cause = cause
         self.runs = runs
@@ -95,7 +95,7 @@ class CISystem(Protocol):
 
     async def past_runs(
         self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
-    ) -> Sequence[RunRef]:
+    ) -> Sequence[PastRun]:
         """List the finished runs created in that span, oldest first."""
 
 

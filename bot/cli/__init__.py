@@ -11,6 +11,7 @@ import typer
 
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
+    "scan": "Say what is broken, flaky or hidden in a repository's CI, with only a token.",
     "check-config": "Validate a repository's warpwatch.yml.",
     "serve": "Run the GitHub App.",
     "demo": "Play a story through the real service, against local stand-ins.",

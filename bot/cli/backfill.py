@@ -10,14 +10,14 @@ import typer
 
 from bot.cli import startup
 from bot.cli.progress import Progress, Task
-from bot.history import backfill_summary
+from bot.history import backfill, backfill_summary
 from bot.history.tables.backfills import BackfillRow
-from bot.models.backfill import BackfillSummary
+from bot.models.backfill import MAX_DAYS, BackfillSummary, Coverage
 from bot.models.errors import NotFoundError
 from bot.models.repos import Repo
 from bot.queue.inline import InlineRunner
 from bot.render.backfill import render
-from bot.service.backfill import MAX_DAYS, BackfillSlice, BeginBackfill
+from bot.service.backfill import BackfillSlice, BeginBackfill
 from bot.service.context import Context
 from bot.service.repos import save_named
 from bot.service.wiring import open_context
@@ -94,12 +94,15 @@ async def _show_progress(ctx: Context, repo: Repo, task: Task) -> None:
     while True:
         async with ctx.db.read() as session:
             row = await session.get(BackfillRow, repo.id)
-        if row is None or row.finished:
-            task.update("Listing runs")
-        elif row.listed_until < row.until:
-            task.update(f"Listing runs: {row.listed:,} up to {row.listed_until.date()}")
-        else:
-            task.update(
-                f"Read {row.done:,} of {row.listed:,} runs", done=row.done, total=row.listed
-            )
+            is_begun = row is not None and not row.finished
+            show_coverage(task, await backfill.coverage(session, repo.id) if is_begun else None)
         await asyncio.sleep(REDRAW_SECONDS)
+
+
+def show_coverage(task: Task, coverage: Coverage | None, waiting: str | None = None) -> None:
+    line, done, total = "Listing runs", 0, None
+    if coverage and coverage.listed:
+        done, total = coverage.done, coverage.listed if coverage.is_listed else None
+        runs = f"{done:,} of {coverage.listed:,}{'' if coverage.is_listed else '+'} runs"
+        line = f"Read {runs}, back to {coverage.read_from:%Y-%m-%d %H:%M}"
+    task.update(f"{line}; waiting for {waiting}" if waiting else line, done=done, total=total)

@@ -44,15 +44,11 @@ class Pulls:
         One whose head is `sha` is preferred, and then one that is open. If `at` gives the run's
         time, a pull request that was open then is found even if it has closed since.
         """
-        candidates: list[PullShape] = []
-        for state in ("open", "closed") if at else ("open",):
-            pulls = await self._api.collect(
-                _LIST, PullShape.many, state=state, head=f"{owner}:{branch}"
-            )
-            if exact := [pull for pull in pulls if pull.head_sha == sha]:
-                return exact[0].value()
-            candidates += [pull for pull in pulls if at is None or was_open(pull, at)]
-        return candidates[0].value() if candidates else None
+        state, head = "all" if at else "open", f"{owner}:{branch}"
+        pulls = await self._api.collect(_LIST, PullShape.many, state=state, head=head)
+        candidates = [p for p in pulls if p.head_sha == sha or at is None or was_open(p, at)]
+        best = min(candidates, key=lambda p: (p.head_sha != sha, p.state != "open"), default=None)
+        return best.value() if best else None
 
     async def for_sha(self, sha: str) -> Pull | None:
         """Find the open pull request whose head is `sha`."""

@@ -103,7 +103,12 @@ async def _save_sightings(
             session.add(bug)
         bug.first = min(bug.first, seen, key=sightings.first_seen)
         if seen is min(bug.example, seen, key=sightings.best_example):
-            bug.finding, bug.example = finding, seen
+            is_on_a_branch = bug.example is not seen and bug.example.branch
+            keeps_title = is_on_a_branch and _adds_a_message(bug.finding, finding)
+            title = bug.finding.title if keeps_title else finding.title
+            if bug.example.stranger and not seen.stranger and finding.kind.is_about_the_code:
+                bug.last_at = seen.at  # Only strangers had shown it, perhaps later than this.
+            bug.finding, bug.example = replace(finding, title=title), seen
         elif seen.branch and _adds_a_message(finding, bug.finding):
             bug.finding = replace(bug.finding, title=finding.title)
         bug.vague, bug.symptom = finding.vague, symptom(finding)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from sqlalchemy import bindparam, case, func, literal, select, update
@@ -21,6 +21,7 @@ from bot.triage.families import family
 
 MAX_NAME_LENGTH = 500  # PostgreSQL limits an index entry to 2,700 bytes.
 MAX_RUNS_PER_COMMIT = 50
+CANCELLED_WITHIN = timedelta(minutes=15)  # A run that a newer one cancels has ended by then.
 
 _LOGS_BY_STATE = (
     select(JobRow.log, func.count())
@@ -163,12 +164,18 @@ async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[
 async def runs_of_commit(session: AsyncSession, repo_id: int, sha: str) -> list[RunRow]:
     """Return a commit's latest runs. A quiet branch's tip can have hourly runs for months."""
     query = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.sha == sha)
-    return list(await session.scalars(query.order_by(RunRow.id.desc()).limit(MAX_RUNS_PER_COMMIT)))
+    query = query.order_by(RunRow.created_at.desc(), RunRow.id.desc())
+    return list(await session.scalars(query.limit(MAX_RUNS_PER_COMMIT)))
 
 
-async def has_newer(session: AsyncSession, row: RunRow) -> bool:
-    """Say whether we know of a later run of this workflow on the same branch or pull request."""
+async def has_newer(session: AsyncSession, row: RunRow, *, as_it_ended: bool = False) -> bool:
+    """Say whether we know of a later run of this workflow on the same branch or pull request.
+
+    With `as_it_ended`, only one that may have cancelled this run counts.
+    """
     target = RunRow.branch == row.branch if row.branch else RunRow.pull == row.pull
+    if as_it_ended:
+        target &= RunRow.created_at.between(row.at - CANCELLED_WITHIN, row.at)
     later = await session.scalars(
         select(RunRow.run)
         .where(RunRow.repo_id == row.repo_id, target, RunRow.workflow == row.workflow)

@@ -57,6 +57,8 @@ class Job:
     soft_failed: bool = False
     cut_short: bool = False
     """The job has ended, but one of its steps never did."""
+    step_failed: bool = False
+    """The job ran to its end and one of its steps failed, so its notes should repeat its log."""
     check_run: str | None = None
     """The check run that holds a GitHub Actions job's annotations. If None, `id` is used."""
     detail: str | None = None
@@ -108,6 +110,18 @@ class Run:
         last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
         ran = (job for job in self.jobs if job.outcome is not Outcome.SKIPPED)
         return tuple(job for job in ran if job.attempt == last[job.name])
+
+
+@dataclass(frozen=True, kw_only=True)
+class PastRun:
+    """A finished run, as a listing shows it."""
+
+    ref: RunRef
+    created_at: datetime
+    version: str = ""
+    """Changes when the run is rerun under the same `ref`."""
+    run: Run | None = None
+    """The run without its jobs, if the listing gives all of that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ LABEL_WIDTH = 7
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
 
 
-class _Style(StrEnum):
+class Style(StrEnum):
     """ANSI codes."""
 
     PLAIN = ""
@@ -32,8 +32,8 @@ class _Style(StrEnum):
     CYAN = "36"
 
 
-_Line = tuple[str, _Style]
-_BLANK: _Line = ("", _Style.PLAIN)
+_Line = tuple[str, Style]
+_BLANK: _Line = ("", Style.PLAIN)
 
 
 def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDTH) -> str:
@@ -41,31 +41,29 @@ def render_text(entries: list[Entry], *, colour: bool = False, width: int = WIDT
     lines: list[_Line] = []
     for entry in entries:
         body = list(_body(entry, shown, min(width, WIDTH)))
-        tone = (
-            _Style.YELLOW if entry.error else _Style.BOLD if entry.reading.causes else _Style.GREEN
-        )
+        tone = Style.YELLOW if entry.error else Style.BOLD if entry.reading.causes else Style.GREEN
         lines += [_BLANK] if body and lines and lines[-1] != _BLANK else []
         lines += [(f"{entry.source}: {analysis.headline(entry)}", tone)]
         where = plain(analysis.where_it_ran(entry.reading))
-        lines += [(f"   {where}", _Style.DIM), *body] if where else body
+        lines += [(f"   {where}", Style.DIM), *body] if where else body
         lines += [_BLANK] if body else []
     if len(entries) > 1:
         lines += [_BLANK] if lines[-1] != _BLANK else []
-        lines.append((analysis.total(entries), _Style.BOLD))
-    return "\n".join(_paint(text, style, colour) for text, style in lines).rstrip("\n")
+        lines.append((analysis.total(entries), Style.BOLD))
+    return "\n".join(paint(text, style, colour) for text, style in lines).rstrip("\n")
 
 
 def _body(entry: Entry, shown: dict[str, str], width: int) -> Iterator[_Line]:
     """Render one entry. `shown` maps each fingerprint to the source that gave it in full."""
     for number, cause in enumerate(entry.reading.causes[: analysis.MAX_FULL_CAUSES], start=1):
-        yield from (_BLANK, (f"{number}. {cause.title}", _Style.RED))
+        yield from (_BLANK, (f"{number}. {cause.title}", Style.RED))
         if cause.fingerprint in shown:
-            yield f"   The same as in {shown[cause.fingerprint]}.", _Style.PLAIN
+            yield f"   The same as in {shown[cause.fingerprint]}.", Style.PLAIN
         else:
             shown[cause.fingerprint] = entry.source
             yield from _cause(cause, width)
     for heading, items in analysis.lists(entry.reading):
-        yield from (_BLANK, (heading, _Style.BOLD))
+        yield from (_BLANK, (heading, Style.BOLD))
         for item in items:
             yield from _wrapped(plain(item), width, first=" - ")
     if notes := analysis.notes(entry.reading):
@@ -78,17 +76,17 @@ def _cause(cause: Finding, width: int) -> Iterator[_Line]:
     facts = analysis.facts(cause)
     column = max(LABEL_WIDTH, *(len(label) for label, _ in facts))
     for label, fact in facts:
-        yield f"   {label:{column}} {plain(fact)}", _Style.PLAIN
+        yield f"   {label:{column}} {plain(fact)}", Style.PLAIN
     if cause.excerpt:
         yield _BLANK
         for line in printable(cause.excerpt).splitlines():
-            yield f"   | {line}", _Style.DIM
+            yield f"   | {line}", Style.DIM
     if cause.advice:
         yield from (_BLANK, *_wrapped(cause.advice, width, first="   "))
     if cause.reproduce:
-        yield from (_BLANK, ("   To reproduce:", _Style.PLAIN))
+        yield from (_BLANK, ("   To reproduce:", Style.PLAIN))
         for line in printable(cause.reproduce).splitlines():
-            yield f"     {line}", _Style.CYAN
+            yield f"     {line}", Style.CYAN
         if cause.reproduce_note:
             yield from _wrapped(cause.reproduce_note, width, first="   ")
 
@@ -102,10 +100,10 @@ def _wrapped(prose: str, width: int, *, first: str) -> list[_Line]:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return [(line, _Style.PLAIN) for line in lines]
+    return [(line, Style.PLAIN) for line in lines]
 
 
-def _paint(text: str, style: _Style, colour: bool) -> str:
+def paint(text: str, style: Style, colour: bool) -> str:
     """Escape and colour a line. All output passes through here, so every escape code is ours."""
     text = _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", one_line(text)).rstrip()
     return f"\x1b[{style}m{text}\x1b[0m" if colour and style else text

@@ -1,5 +1,6 @@
 """Finds where a commit stands on a tracked branch, by asking GitHub to compare it with others."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -54,10 +55,12 @@ async def place_of(project: Project, branch: str, sha: str, *, near: datetime) -
             dropped = row.placement is Placement.DROPPED
             return Place(at=row.landed_at, diverged=dropped, is_known=True)
         known = await commits.latest(session, project.repo.id, branch)
-    # The commit contains `known[:low]`, and not `known[high:]`. It is nearly always the newest.
+    # The commit contains `known[:low]`, and not `known[high:]`. Its time is nearly always right.
     low, high, step, diverged = 0, len(known), 1, False
+    guess = bisect_right(known, near, key=lambda each: each.at)
     while low < high:
-        probe = max(high - step, (low + high) // 2)
+        beside_the_guess = (each for each in (guess, guess - 1) if low <= each < high)
+        probe = next(beside_the_guess, max(high - step, (low + high) // 2))
         status = (await compare(project, known[probe].sha, sha)).status
         if status is Ancestry.AHEAD:
             low = probe + 1

@@ -19,6 +19,7 @@ from bot.history.config import state_of
 from bot.history.database import Database
 from bot.history.runs import latest_activity
 from bot.history.tables import RepoRow
+from bot.models.backfill import BackfillPace
 from bot.models.comment import Place
 from bot.models.config import ConfigState, Mode
 from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
@@ -55,6 +56,7 @@ class Context:
     """The operator's `WARPWATCH_MODE`."""
     is_live: bool = True
     """False for a command that only learns beside a server, whose mode may be another."""
+    backfill_pace: BackfillPace = field(default_factory=BackfillPace)
     config_files: ConfigFiles = field(default_factory=ConfigFiles)
     places: LRUCache[Hashable, Place | None] = field(
         default_factory=lambda: LRUCache(CACHED_PLACES)
@@ -135,6 +137,8 @@ class Project:
     """How often this piece of work has waited in vain for each kind of optional evidence."""
     missed: set[str] = field(default_factory=set, compare=False)
     """The kinds of optional evidence that GitHub has failed to give this piece of work."""
+    standings: dict[str, bool | None] = field(default_factory=dict, compare=False)
+    """Whether each author that this piece of work has asked about is a stranger."""
 
     @property
     def db(self) -> Database:

@@ -12,6 +12,7 @@ from bot.service.context import Context
 from bot.service.wiring import open_context
 from bot.settings import Settings
 from bot.web import dashboard, github, health, slack
+from bot.web.dashboard.site import Site
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
 DRAIN_SECONDS = 8  # Open requests get this long at shutdown, and time out after seven seconds.
@@ -29,7 +30,7 @@ def create_app(
     app.add_routes(health.routes)
     app.add_routes(routes)
     slack.setup(app)
-    dashboard.setup(app, demo=demo)
+    dashboard.setup(app, Site.of(settings, demo=demo))
     return app
 
 

@@ -360,5 +360,5 @@ async def test_past_runs_get_round_the_cap(hub):
     until = clock.now + timedelta(microseconds=5)
     await hub.repo.run("main", {})
     assert len(runs) > api_actions.LISTING_CAP
-    refs = await hub.actions.past_runs(hub.repo.model, since=since, until=until)
-    assert refs == [run_ref(run.id) for run in runs[1:]]
+    past = await hub.actions.past_runs(hub.repo.model, since=since, until=until)
+    assert [each.ref for each in past] == [run_ref(run.id) for run in runs[1:]]

@@ -170,8 +170,10 @@ async def test_past_runs_are_the_default_branchs_finished_builds(world):
     await world.buildkite.run(world.pull, {"a": failed()})
     world.repo.push()
     await world.buildkite.start_run("main", ["a"])
-    refs = await world.ci.past_runs(world.model, since=since, until=since + timedelta(days=1))
-    assert refs == [world.ci.claim(world.model, posted(run)[-1]) for run in runs]
+    past = await world.ci.past_runs(world.model, since=since, until=since + timedelta(days=1))
+    assert [each.ref for each in past] == [
+        world.ci.claim(world.model, posted(run)[-1]) for run in runs
+    ]
 
 
 async def test_a_busy_day_is_listed_whole_across_rate_limits(world):
@@ -179,11 +181,11 @@ async def test_a_busy_day_is_listed_whole_across_rate_limits(world):
     for _ in range(620):
         await world.buildkite.run("main", {})
     world.buildkite.rate_limit = 24  # This leaves a backfill two calls a minute.
-    refs = None
-    while refs is None and world.seconds < 600:
+    past = None
+    while past is None and world.seconds < 600:
         try:
-            refs = await world.ci.past_runs(world.model, since=since, until=since + timedelta(1))
+            past = await world.ci.past_runs(world.model, since=since, until=since + timedelta(1))
         except ThrottledError as error:
             world.seconds += error.seconds
-    assert [int(ref.locator.split("/")[1]) for ref in refs] == list(range(1, 621))
+    assert [int(each.ref.locator.split("/")[1]) for each in past] == list(range(1, 621))
     assert world.seconds > 0 and len(world.buildkite.calls) == 7

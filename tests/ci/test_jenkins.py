@@ -201,7 +201,8 @@ async def test_past_runs_reach_beyond_the_newest_hundred_builds(world, ignores_t
     leads = AsyncMock(**{"status_links.return_value": [runs[0].url]})
     leads.recent_commits.return_value = [runs[0].sha]
     until = since + timedelta(days=30)
-    refs = await world.ci.past_runs(world.model, since=since, until=until, leads=leads)
+    past = await world.ci.past_runs(world.model, since=since, until=until, leads=leads)
+    refs = [each.ref for each in past]
     assert [ref.locator for ref in refs] == [
         f"{run.job_path}/{run.build.number}@{run.sha}" for run in runs
     ]

@@ -7,6 +7,7 @@ import pytest
 from bot.cli import startup
 from bot.demo.github import passed
 from bot.service import backfill
+from bot.service.backfill import recording
 from tests.support.cli import warpwatch
 from tests.support.stories import RACE, assertion, configure, on_pull, verdicts
 
@@ -50,22 +51,22 @@ async def test_beside_a_server_it_writes_nothing_and_the_server_catches_up(
 
 async def test_it_goes_on_from_where_it_was_stopped(command, github, repo, monkeypatch):
     runs = [await repo.run("main", {"test": passed()}) for _ in range(3)]
-    save_run = backfill.save_run
+    save_run = recording.save_run
 
-    async def stop_at_the_last(project, run, **options):
-        if run.id == str(runs[-1].id):
+    async def stop_at_the_oldest(project, run, **options):
+        if run.id == str(runs[0].id):
             raise KeyboardInterrupt
         return await save_run(project, run, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(backfill, "save_run", stop_at_the_last)
+        patch.setattr(recording, "save_run", stop_at_the_oldest)
         stopped = await command(repo.name)
     assert stopped.status == 130 and "again" in stopped.err
 
     github.calls.clear()
     assert "3 runs with 3 jobs" in (await command(repo.name)).out
     fetched = [any(str(run.id) in call.path for call in github.calls) for run in runs]
-    assert fetched == [False, False, True]
+    assert fetched == [True, False, False]
 
 
 async def test_what_is_wrong_is_named(command, github, repo):

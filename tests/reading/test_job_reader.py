@@ -27,7 +27,7 @@ async def read(log, *, outcome=Outcome.FAILED, notes=(), reports=()):
     system = SimpleNamespace(notes=job_notes, reports=job_reports, log=lambda *_: stream(log))
     async with Readers() as readers:
         reader = JobReader(system, readers, None, None, ())
-        return (await reader.read(SimpleNamespace(outcome=outcome))).reading
+        return (await reader.read(SimpleNamespace(outcome=outcome, step_failed=False))).reading
 
 
 def report(*parameters):

@@ -208,7 +208,7 @@ async def test_a_slice_is_short_and_queues_no_reads(bot, github, repo, monkeypat
     while not isinstance(work, RefreshComments):
         (work,) = (await perform(bot.ctx, work)).following
         reads.append(sum(log_requests(repo)))
-    assert sorted(set(reads)) == [0, 1, 4]
+    assert sorted(set(reads)) == [0, 2, 4]
 
 
 async def test_work_done_twice_counts_once(bot, github, repo):
@@ -223,8 +223,8 @@ async def test_work_done_twice_counts_once(bot, github, repo):
 async def test_a_run_that_cannot_be_fetched_does_not_stop_the_rest(bot, github, repo):
     with Unheard(github):
         broken, shaky = [await repo.run("main", {"test": assertion()}) for _ in range(2)]
-    github.faults.add("GET", f"/runs/{broken.id}$", times=None)
-    github.faults.add("GET", f"/runs/{shaky.id}$", times=3)
+    github.faults.add("GET", f"/runs/{broken.id}/", times=None)
+    github.faults.add("GET", f"/runs/{shaky.id}/", times=3)
     await install(bot)
     assert log_requests(repo) == [0, 1]
     assert "1 run could not be fetched" in render(repo.name, await learnt(bot, repo))

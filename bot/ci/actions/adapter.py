@@ -4,13 +4,14 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from http import HTTPStatus
 
-from pydantic import AwareDatetime
+from cachetools import TTLCache
 
-from bot.ci.actions.artifacts import Artifact
+from bot.ci.actions.artifacts import Uploads
 from bot.ci.actions.names import WorkflowNames
-from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape, run_ref
+from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape
 from bot.ci.actions.search import runs_of_workflow
 from bot.ci.protocol import Granularity, Leads
 from bot.github.app import GitHub
@@ -18,12 +19,14 @@ from bot.github.connection import Connection, ignore
 from bot.github.payloads import Shape
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Repo
-from bot.models.runs import RED, Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+from bot.models.runs import RED, Job, JobNotes, Outcome, PastRun, Run, RunRef, Status, Trigger
 
 # GitHub lists no more runs than this for one filter, however many match.
 LISTING_CAP = 1000
 # Each report costs a call, and a job rarely uploads more.
 MAX_REPORTS = 3
+# A run's failed jobs are read just after its jobs are listed, and few runs are read at one time.
+CACHED_RUNS, CACHED_RUN_SECONDS = 128, 600
 
 # GitHub lists these jobs as cancelled, though nobody cancelled them.
 _NOT_A_CANCELLATION = re.compile(
@@ -43,14 +46,9 @@ class _Annotation(Shape):
     message: str | None = None
 
 
-class _ListedRun(Shape):
-    id: int
-    created_at: AwareDatetime
-
-
 class _RunPage(Shape):
     total_count: int
-    workflow_runs: list[_ListedRun]
+    workflow_runs: list[RunShape]
 
 
 class Actions:
@@ -64,6 +62,9 @@ class Actions:
     def __init__(self, github: GitHub) -> None:
         self._github = github
         self._names = WorkflowNames()
+        self._uploads: TTLCache[tuple[int, RunRef], Uploads] = TTLCache(
+            CACHED_RUNS, CACHED_RUN_SECONDS
+        )
 
     def claim(self, repo: Repo, status: Status) -> RunRef | None:
         """Claim no status, since Actions has its own webhooks and posts no statuses."""
@@ -71,7 +72,10 @@ class Actions:
 
     async def fetch(self, repo: Repo, ref: RunRef) -> Run:
         """Fetch a run with every attempt's jobs. Raise `NotFoundError` if it has been deleted."""
-        run = await self._run(repo, ref)
+        return await self.with_jobs(repo, await self._run(repo, ref))
+
+    async def with_jobs(self, repo: Repo, run: Run) -> Run:
+        """Add every attempt's jobs to a run that a listing has given."""
         jobs: list[Job] = []
         for attempt in range(1, run.attempt + 1):
             earlier = {(job.name, job.started_at, job.ended_at) for job in jobs}
@@ -83,6 +87,8 @@ class Actions:
             ]
         # Approving a held run starts its second attempt, though the first ran no job.
         ran = any(job.attempt < run.attempt and job.outcome is not Outcome.SKIPPED for job in jobs)
+        if any(job.outcome in RED for job in jobs):
+            self._uploads[repo.id, run.ref] = Uploads(jobs)
         return replace(run, jobs=tuple(jobs), is_rerun=ran)
 
     def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
@@ -112,17 +118,10 @@ class Actions:
     async def reports(
         self, repo: Repo, ref: RunRef, job: Job
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        api = self._api(repo)
-        route = "/actions/runs/{run}/artifacts{?per_page}"
-        try:
-            artifacts = await api.collect(route, Artifact.under("artifacts"), run=ref.locator)
-        except RefusedError:
-            return
-        candidates = [each for each in artifacts if each.is_readable and each.made_during(job)]
-        if not candidates:
-            return
-        jobs = (await self.fetch(repo, ref)).jobs
-        ours = [each for each in candidates if (by := each.uploader(jobs)) and by.id == job.id]
+        api, uploads = self._api(repo), self._uploads.get((repo.id, ref))
+        if uploads is None or not uploads.covers(job):
+            uploads = Uploads()
+        ours = await uploads.of_job(job, api, ref, partial(self.fetch, repo, ref))
         for artifact in sorted(ours, key=lambda each: each.size_in_bytes)[:MAX_REPORTS]:
             yield api.download("/actions/artifacts/{id}/zip", id=artifact.id)
 
@@ -154,10 +153,18 @@ class Actions:
 
     async def past_runs(
         self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
-    ) -> Sequence[RunRef]:
+    ) -> Sequence[PastRun]:
         since, until = since.replace(microsecond=0), until.replace(microsecond=0)
-        runs = set(await self._runs_between(repo, since, until))
-        return [run_ref(run.id) for run in sorted(runs, key=lambda run: (run.created_at, run.id))]
+        shapes = {shape.id: shape for shape in await self._runs_between(repo, since, until)}
+        runs = [
+            await self._names.run_of(self._github.repo(repo), shape)
+            for shape in sorted(shapes.values(), key=lambda shape: (shape.created_at, shape.id))
+            if _may_test_code(shape.value(repo))
+        ]
+        return [
+            PastRun(ref=run.ref, created_at=run.created_at, version=str(run.attempt), run=run)
+            for run in runs
+        ]
 
     def _api(self, repo: Repo) -> Connection:
         return self._github.repo(repo).api
@@ -191,15 +198,14 @@ class Actions:
                     return current.id
         return job.id
 
-    async def _runs_between(self, repo: Repo, since: datetime, until: datetime) -> list[_ListedRun]:
+    async def _runs_between(self, repo: Repo, since: datetime, until: datetime) -> list[RunShape]:
         """List the runs in a span, ends included. A span with too many to list is split in two."""
-        runs: list[_ListedRun] = []
+        runs: list[RunShape] = []
         async for page in self._api(repo).pages(
-            "/actions/runs{?status,created,exclude_pull_requests,per_page}",
+            "/actions/runs{?status,created,per_page}",
             _RunPage.one,
             status="completed",
             created=f"{_stamp(since)}..{_stamp(until)}",
-            exclude_pull_requests="true",
         ):
             if page.total_count >= LISTING_CAP and since < until:
                 middle = (since + (until - since) / 2).replace(microsecond=0)
@@ -207,6 +213,12 @@ class Actions:
                 return first + await self._runs_between(repo, middle + _SECOND, until)
             runs += page.workflow_runs
         return runs
+
+
+def _may_test_code(run: Run) -> bool:
+    """Say whether a run may have run a job on a branch's or a pull request's code."""
+    never_ran = run.outcome is Outcome.SKIPPED and run.attempt == 1
+    return run.trigger is not Trigger.OTHER and not never_ran
 
 
 def _predates_its_attempt(job: Job, run: Run) -> bool:

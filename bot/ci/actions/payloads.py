@@ -169,6 +169,8 @@ class JobShape(_Progress):
         steps = self.steps or []
         unfinished = any(step.status != "completed" for step in steps)
         stopped = self.outcome in RED
+        results = {step.conclusion for step in steps}
+        ran_through = self.conclusion == "failure" and not unfinished and "cancelled" not in results
         check_run = _CHECK_RUN.search(self.check_run_url or "")
         return Job(
             id=str(self.id),
@@ -181,6 +183,7 @@ class JobShape(_Progress):
             runner=self.runner_name or None,
             pool=",".join(sorted(self.labels or ())) or None,
             cut_short=(stopped and unfinished) or (self.outcome is Outcome.FAILED and not steps),
+            step_failed=ran_through and "failure" in results,
             check_run=check_run[1] if check_run else None,
         )
 

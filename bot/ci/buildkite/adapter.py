@@ -21,7 +21,7 @@ from bot.ci.protocol import Granularity, Leads, PartlyListedError, in_one_chunk
 from bot.ci.server import Query, Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
-from bot.models.runs import PASSED_OR_FAILED, Job, JobNotes, Outcome, Run, RunRef, Status
+from bot.models.runs import PASSED_OR_FAILED, Job, JobNotes, Outcome, PastRun, Run, RunRef, Status
 from bot.models.text import counted
 
 # Links to this site are parsed, but never fetched.
@@ -144,7 +144,7 @@ class Buildkite:
 
     async def past_runs(
         self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
-    ) -> Sequence[RunRef]:
+    ) -> Sequence[PastRun]:
         """List the tracked branches' builds. The rate limit leaves no room for pull requests'."""
         if repo.name.lower() not in self._repos:
             return ()
@@ -162,15 +162,20 @@ class Buildkite:
         key = (repo.id, since, until)
         listing = self._listings.setdefault(key, Listing(since, until))
         await listing.finish(fetch, wants)
-        refs = [
-            _Address(build.pipeline.slug, build.number, build.commit).ref
+        self._listings.pop(key, None)  # A later backfill must see the retries since.
+        runs = [
+            PastRun(
+                ref=_Address(build.pipeline.slug, build.number, build.commit).ref,
+                created_at=build.created_at,
+                version=" ".join([build.state, *(job.id for job in build.runnable_jobs)]),
+            )
             for build in listing.builds
             if build.pipeline.slug
         ]
         if not listing.is_whole:
-            many = f"Buildkite lists over {MAX_PAGES * PAGE_SIZE:,} builds in one day."
-            raise PartlyListedError(RefusedError(many), refs)
-        return refs
+            many = f"Buildkite lists over {MAX_PAGES * PAGE_SIZE:,} builds in a few days."
+            raise PartlyListedError(RefusedError(many), runs)
+        return runs
 
     def require_spare_calls(self) -> None:
         """Raise `ThrottledError` once half of the rate limit is used, which pauses a backfill."""

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from bot.ci.buildkite.builds import PAGE_SIZE, Build
 from bot.ci.server import Query
 
-# No organisation has so many builds in a day. The limit ends a listing that would go on for ever.
+# No organisation has so many builds in a few days. The limit ends an endless listing.
 MAX_PAGES = 1000
 
 _OVERLAP = timedelta(seconds=1)  # Builds that were created together may fall on two pages.

@@ -38,7 +38,7 @@ from bot.ci.protocol import CutShortError, Granularity, Leads, PartlyListedError
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import BeforeWrite, Repo, refuse_write
-from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status, Trigger
+from bot.models.runs import Job, JobNotes, Outcome, PastRun, Run, RunRef, Status, Trigger
 
 # An interrupted step says why in its last lines.
 _LOG_TAIL_BYTES = 4096
@@ -161,14 +161,17 @@ class Jenkins:
 
     async def past_runs(
         self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
-    ) -> Sequence[RunRef]:
+    ) -> Sequence[PastRun]:
         if repo.name.lower() not in self._repos:
             return ()
         search = PastBuilds(self.server, repo, leads, since=since, until=until)
-        refs = [self._ref(address, sha) for address, sha in await search.find()]
+        runs = [
+            PastRun(ref=self._ref(address, sha), created_at=at)
+            for at, address, sha in await search.find()
+        ]
         if search.problem:
-            raise PartlyListedError(search.problem, refs)
-        return refs
+            raise PartlyListedError(search.problem, runs)
+        return runs
 
     def _ref(self, address: Address, sha: str) -> RunRef:
         return RunRef(system=self.name, locator=f"{address.path}@{sha}")

@@ -95,8 +95,8 @@ class PastBuilds:
         self.problem: ServiceError | None = None
         """Why some builds may not have been found."""
 
-    async def find(self) -> list[tuple[Address, str]]:
-        """Return each build with its commit, oldest first."""
+    async def find(self) -> list[tuple[datetime, Address, str]]:
+        """Return each build with its start and its commit, oldest first."""
         await self._read_statuses(await self._leads.recent_commits() if self._leads else ())
         jobs = [job async for job in self._jobs()]
         ours = {job.project for job in jobs if self._is_plainly_ours(job)}
@@ -104,13 +104,13 @@ class PastBuilds:
             if job.project not in ours and await self._reports_here(job):
                 ours.add(job.project)
         found = [
-            (build.timestamp, replace(job.address, number=build.number), sha)
+            (from_millis(build.timestamp), replace(job.address, number=build.number), sha)
             for job in jobs
             if job.project in ours
             for build in reversed(job.builds)
             if (sha := self._commit(job, build))
         ]
-        return [(address, sha) for _, address, sha in sorted(found, key=lambda each: each[0])]
+        return sorted(found, key=lambda each: each[0])
 
     async def _jobs(self) -> AsyncIterator[_Job]:
         """Visit the jobs that statuses link to, then their folders, and then the whole server."""

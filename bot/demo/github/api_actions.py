@@ -10,6 +10,7 @@ from bot.demo.github.repos import FakeRepo
 from bot.demo.github.routing import ApiRequest, ApiResponse, Routes, found
 from bot.demo.github.runs import FakeJob, FakeRun
 from bot.demo.github.storage import Blob
+from bot.demo.github.webhooks import Json
 from bot.demo.github.world import RefusalError
 
 LISTING_CAP = 1000
@@ -178,8 +179,12 @@ def _listing(request: ApiRequest, runs: list[FakeRun]) -> ApiResponse:
         in (None, run.conclusion, "completed" if run.conclusion else "in_progress")
         and _within(run.created_at, query.get("created"))
     ]
+    left_out: Json = {"pull_requests": []} if query.get("exclude_pull_requests") == "true" else {}
     return request.page(
-        matching[:LISTING_CAP], FakeRun.json, key="workflow_runs", total=len(matching)
+        matching[:LISTING_CAP],
+        lambda run: run.json() | left_out,
+        key="workflow_runs",
+        total=len(matching),
     )
 
 

@@ -97,12 +97,17 @@ async def record_run(project: Project, run: Run, *, claim: str | None = None) ->
 
 
 async def save_run(
-    project: Project, run: Run, *, backfilled: bool = False, claim: str | None = None
+    project: Project,
+    run: Run,
+    *,
+    backfilled: bool = False,
+    claim: str | None = None,
+    target: runs.RunTarget | None = None,
 ) -> tuple[RunRow | None, dict[int, Job]]:
     """Store a run of a watched workflow. Return its row, and its unread jobs by their row ids."""
     if not project.config.watches(run.workflow, run.workflow_file):
         return None, {}
-    target = await find_target(project, run)
+    target = target or await find_target(project, run)
     async with project.db.write(lock=project.lock) as session:
         row = await runs.save_run(session, project.repo, run, target, backfilled=backfilled)
         await observed.mark_if_late(session, row)
@@ -110,7 +115,9 @@ async def save_run(
             return row, {}
         failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
         failed |= {job.name for job in run.jobs if job.attempt < run.attempt and job.outcome in RED}
-        replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(session, row)
+        replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(
+            session, row, as_it_ended=backfilled
+        )
         is_red = any(job.outcome is Outcome.FAILED for job in run.latest_jobs)
         wants_log = partial(
             _wants_log,

@@ -38,7 +38,9 @@ async def check_author(project: Project, number: int) -> None:
         if row is None or not row.fork or row.stranger is not None:
             return
         has_merged = await repos.has_merged(session, repo, row.author)
-    stranger = False if has_merged else await _is_a_stranger(project, row.author)
+    if not has_merged and row.author not in project.standings:
+        project.standings[row.author] = await _is_a_stranger(project, row.author)
+    stranger = False if has_merged else project.standings[row.author]
     async with project.db.write() as session:
         if stranger is None:
             await recovery.ask_later(session, repo, recovery.STANDINGS, number)
@@ -51,7 +53,9 @@ async def check_author(project: Project, number: int) -> None:
 async def _is_a_stranger(project: Project, author: str) -> bool | None:
     """Ask GitHub, and return None if it does not say."""
     fetch = partial(project.github.permission, author)
-    permission = await optional(project, "permission", author, fetch, seconds=ASK_SECONDS)
+    permission = None
+    if "permission" not in project.missed:  # A token with no write access is refused every time.
+        permission = await optional(project, "permission", author, fetch, seconds=ASK_SECONDS)
     if permission is not None and permission.can_write:
         return False
     search = partial(project.github.pulls.has_merged, author)

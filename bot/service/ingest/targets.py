@@ -14,7 +14,7 @@ from bot.service.tracked_branches import is_tracked
 
 async def known_target(project: Project, run: Run) -> RunTarget:
     """Work out a run's target without asking GitHub for its pull request."""
-    if await _is_on_a_tracked_branch(project, run):
+    if await is_on_a_tracked_branch(project, run):
         landed_at = await record_tip(project, run.branch, run.sha, at=run.created_at)
         return RunTarget(branch=run.branch, landed_at=landed_at)
     if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
@@ -55,7 +55,7 @@ def is_sanitize_run(project: Project, run: Run) -> bool:
     return ours is not None and (run.workflow_file or "").lower() == ours.lower()
 
 
-async def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
+async def is_on_a_tracked_branch(project: Project, run: Run) -> bool:
     return (
         run.trigger in (Trigger.BRANCH, Trigger.DISPATCH)
         and run.fork is None

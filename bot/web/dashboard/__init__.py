@@ -6,13 +6,12 @@ from aiohttp import web
 
 from bot.web.dashboard import pages, plots, sessions
 from bot.web.dashboard.site import SITE, Site
-from bot.web.keys import SETTINGS
 
 
-def setup(app: web.Application, *, demo: bool = False) -> None:
-    app[SITE] = Site.of(app[SETTINGS], demo=demo)
+def setup(app: web.Application, site: Site) -> None:
+    app[SITE] = site
     app.router.add_static("/static", Path(__file__).parent / "static")
-    if app[SITE].sign_in:
+    if site.sign_in:
         app.add_routes(sessions.routes)
     app.add_routes(plots.routes)
     app.add_routes(pages.routes)

@@ -13,11 +13,11 @@ from bot.history.dashboard.repositories import Installed, installed
 from bot.history.health.scope import Scope, scope_of
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
-from bot.service.context import Context
 from bot.service.privacy.posts import withheld_now
+from bot.web.dashboard.local import is_local
 from bot.web.dashboard.query import PageQuery, parse_query
 from bot.web.dashboard.responses import NOT_FOUND, ProblemError
-from bot.web.dashboard.site import viewer
+from bot.web.dashboard.site import SITE, viewer
 from bot.web.keys import CONTEXT
 
 log = structlog.get_logger()
@@ -45,11 +45,11 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
     ctx, name = request.app[CONTEXT], "{owner}/{repo}".format_map(request.match_info)
     async with ctx.db.read() as session:
         found = await installed(session, name) if _NAME.fullmatch(name) else []
-    if not found or not await _may_read(ctx, found[0].repo, viewer(request)):
+    if not found or not await _may_read(request, found[0].repo, viewer(request)):
         raise ProblemError(404, NOT_FOUND)
     ours, query = found[0], parse_query(request)
     try:
-        withheld = await withheld_now(ctx, ours.repo)
+        withheld = frozenset() if _is_the_scanner(request) else await withheld_now(ctx, ours.repo)
     except ServiceError:
         withheld = ctx.unpublished
     async with ctx.db.read() as session:
@@ -65,22 +65,30 @@ async def visible(request: web.Request, *, limit: int) -> list[Installed]:
     found: list[Installed] = []
     for start in range(0, len(every), CHECKS_AT_ONCE):
         batch = every[start : start + CHECKS_AT_ONCE]
-        answers = await asyncio.gather(*(_may_list(ctx, each.repo, login) for each in batch))
+        answers = await asyncio.gather(*(_may_list(request, each.repo, login) for each in batch))
         found += [each for each, allowed in zip(batch, answers, strict=True) if allowed]
         if len(found) >= limit:
             break
     return found[:limit]
 
 
-async def _may_list(ctx: Context, repo: Repo, login: str | None) -> bool:
-    quota = ctx.github.quota(repo.installation)
+def _is_the_scanner(request: web.Request) -> bool:
+    """Say whether the visitor is the person whose token read the history, and so may see it all."""
+    return request.app[SITE].scanned is not None and is_local(request)
+
+
+async def _may_list(request: web.Request, repo: Repo, login: str | None) -> bool:
+    quota = request.app[CONTEXT].github.quota(repo.installation)
     can_ask = quota is None or quota.remaining > quota.limit * QUOTA_RESERVE
-    return await _may_read(ctx, repo, login if can_ask else None)
+    return await _may_read(request, repo, login if can_ask else None)
 
 
-async def _may_read(ctx: Context, repo: Repo, login: str | None) -> bool:
+async def _may_read(request: web.Request, repo: Repo, login: str | None) -> bool:
     """Check read access. An error counts as no, or it would show that the repository exists."""
-    if not repo.private:
+    ctx = request.app[CONTEXT]
+    if request.app[SITE].scanned not in (None, repo.id):  # The database may be shared.
+        return False
+    if not repo.private or _is_the_scanner(request):
         return True
     try:
         return login is not None and (await ctx.github.repo(repo).permission(login)).can_read

@@ -29,12 +29,16 @@ ATTEMPT = Cookie(name="warpwatch_sign_in", lasts=timedelta(minutes=10))
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    root: str
+    root: str = ""
     """The path of `WARPWATCH_URL`, which a proxy strips and our links must have."""
-    secure: bool
-    demo: bool
-    sign_in: SignIn | None
-    secret: bytes = field(repr=False)
+    secure: bool = False
+    demo: bool = False
+    sign_in: SignIn | None = None
+    secret: bytes = field(default=b"", repr=False)
+    scanned: int | None = None
+    """For `warpwatch scan --serve`, the one repository that is served."""
+    notices: tuple[str, ...] = ()
+    """What that scan did not cover."""
 
     @classmethod
     def of(cls, settings: Settings, *, demo: bool) -> Self:
