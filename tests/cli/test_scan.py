@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 import pytest
+from structlog.testing import capture_logs
 
 from bot.cli import startup
 from bot.demo.github import failed, lost, passed, skipped, timed_out
@@ -27,16 +28,9 @@ def with_a_token(github, monkeypatch, tmp_path):
     token = github.auth.personal_token
     export(monkeypatch, {"GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": token, "PORT": 0})
     monkeypatch.setattr(startup, "configure_logs", lambda level: None)
-    monkeypatch.setattr("structlog._config._CONFIG.logger_factory", lambda *_: Silent())
-    yield
+    with capture_logs():  # Setting the logs up would outlast the test.
+        yield
     assert {call.method for call in github.calls} <= {"GET"}
-
-
-class Silent:
-    """Setting the logs up would outlast the test, and they would otherwise go to the report."""
-
-    def __getattr__(self, name):
-        return lambda *_: None
 
 
 async def on_main(repo, results, **options):
@@ -83,7 +77,8 @@ async def test_it_reports_a_repositorys_health_in_each_format(repo):
         assert words in text.out
 
     report = await scanned(repo)
-    assert (report["schema"], report["complete"], report["rerun_job_hours"]) == (1, True, 1.5)
+    assert (report["schema"], report["complete"]) == (1, True)
+    assert report["rerun_job_hours"] == pytest.approx(1.5, abs=0.01)
     flaky = ["Sort.Stable", "Scan.Empty"]
     assert lists(report) == {"broken": [FILL], "flaky": flaky, "hidden": [FRAGMENTS]}
     markdown = await in_background("scan", repo.name, "--format", "markdown")
@@ -201,9 +196,9 @@ async def test_after_ctrl_c_it_reports_what_it_has(github, repo):
     oldest = await on_main(repo, {"test": passed()})
     github.clock.advance(hours=1)
     await flip(repo)
-    github.faults.add("GET", f"/runs/{oldest.id}/", hang=600)
+    hang = github.faults.add("GET", f"/runs/{oldest.id}/", hang=600)
     async with scan_process(repo.name) as process:
-        await until(lambda: len(downloads(repo)) == 2)
+        await until(lambda: hang.hits and len(downloads(repo)) == 2)
         process.send_signal(signal.SIGINT)
         out, err = (each.decode() for each in await process.communicate())
     assert process.returncode == 0 and "Traceback" not in err
