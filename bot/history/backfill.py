@@ -28,7 +28,7 @@ async def begin(session: AsyncSession, repo_id: int, *, since: datetime, until: 
         session.add(row := BackfillRow(repo_id=repo_id, since=since))
     row.since = since if row.finished else min(since, row.since)
     row.until = row.listed_from = until
-    row.begun_at, row.finished, row.problems = clock.now(), False, ()
+    row.listed_until, row.finished, row.problems = min(until, clock.now()), False, ()
 
 
 async def save_listing(
@@ -100,7 +100,8 @@ async def finish(session: AsyncSession, repo_id: int) -> None:
     """Mark the backfill finished if no work is left in it. Hold the repository's lock."""
     row = await session.get_one(BackfillRow, repo_id)
     is_left = row.listed_from > row.since or await next_runs(session, repo_id, since=None, limit=1)
-    if not (row.finished or is_left):
+    if not (row.finished or is_left) and (totals := await coverage(session, repo_id)):
+        row.listed, row.done, row.unread = totals.listed, totals.done, totals.unread
         row.finished = row.comments_stale = True
         too_old = BackfillRunRow.created_at < row.until - timedelta(days=MAX_DAYS)
         await session.execute(delete(BackfillRunRow).filter_by(repo_id=repo_id).where(too_old))
@@ -113,7 +114,7 @@ async def coverage(
     row = await session.get(BackfillRow, repo_id)
     if row is None:
         return None
-    since, until = since or row.since, min(row.until, row.begun_at)
+    since, until = since or row.since, row.listed_until
     listed_from = max(row.listed_from, since)
     by_state = (
         select(BackfillRunRow.state, func.count(), func.max(BackfillRunRow.created_at))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 from dataclasses import replace
 from datetime import datetime
@@ -12,11 +13,12 @@ from structlog.testing import capture_logs
 from bot.cli import startup
 from bot.demo.github import failed, lost, passed, skipped, timed_out
 from bot.demo.github.auth import PERSON
+from bot.demo.jenkins import FakeJenkins
 from tests.support.dashboard import visiting
 from tests.support.environment import export, in_background, isolate
 from tests.support.process import until
 from tests.support.scans import dashboard_of, lists, play_busy_history, scan_process, scanned
-from tests.support.stories import RACE, WRITE, assertion, configure, gtest
+from tests.support.stories import ON_SQLITE, RACE, WRITE, assertion, configure, gtest
 
 FILL, FRAGMENTS = "FillTest/0.PartialBlock", "FragmentTest.ManyFragments"
 
@@ -158,6 +160,47 @@ async def test_later_scans_add_only_what_is_missing_and_keep_to_their_days(githu
     latest = lists(await scanned(repo))
     assert latest["broken"] == [] and "Join.Left" in latest["flaky"]
     assert runs_fetched(github) == {red.id} and set(downloads(repo)) == {1}
+
+
+@ON_SQLITE
+async def test_beside_live_work_it_sees_a_rerun_that_went_unheard(
+    bot, github, repo, database_url, monkeypatch
+):
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    configure(repo, "mode: observe")
+    await on_main(repo, {"test": passed()})
+    red = await on_main(repo, {"test": assertion()})
+    await bot.settle()
+    github.webhooks.url = None
+    await red.rerun_by_person()
+    await red.play()
+    github.calls.clear()
+    assert lists(await scanned(repo)) == {"broken": [], "flaky": ["Sort.Stable"], "hidden": []}
+    assert runs_fetched(github) == {red.id}
+
+
+async def test_private_logs_are_shown_to_the_person_but_not_in_a_workflow(repo, monkeypatch):
+    async with FakeJenkins(repo) as jenkins:
+        export(monkeypatch, jenkins.environment)
+        await jenkins.run("main", {"test": assertion(message="Value of: classified")})
+        assert "classified" in (await in_background("scan", repo.name)).out
+        jenkins.calls.clear()
+        monkeypatch.setenv("GITHUB_WORKFLOW_REF", f"{repo.name}/.github/workflows/a.yml@main")
+        public = (await in_background("scan", repo.name)).out
+    assert "Sort.Stable" in public and "classified" not in public
+    assert not any(re.search(r"/\d+/", call.path) for call in jenkins.calls)
+
+
+async def test_a_server_that_keeps_failing_ends_the_scan(github, repo, monkeypatch):
+    monkeypatch.setattr("bot.queue.scan.PATIENCE_SECONDS", 0)
+    broken = await on_main(repo, {"test": passed()})
+    await flip(repo)
+    github.faults.add("GET", f"/runs/{broken.id}/", times=None)
+    report = await scanned(repo)
+    assert (report["stopped"], lists(report)["flaky"]) == (
+        "A server keeps failing.",
+        ["Sort.Stable"],
+    )
 
 
 async def test_a_change_to_the_config_has_runs_looked_at_again(repo):

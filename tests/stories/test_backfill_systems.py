@@ -96,3 +96,14 @@ async def test_buildkite_covers_a_release_branch(repo, buildkite, install):
     learnt = await install()
     assert (learnt.runs, learnt.flakes.total) == (1, 1)
     assert not any(call.path.endswith("builds/2") for call in buildkite.calls)
+
+
+async def test_a_build_that_passed_on_a_mended_base_teaches_no_flake(repo, jenkins, install):
+    await jenkins.run("main", {"test": assertion()})
+    pull = await repo.open_pull()
+    await jenkins.run(pull, {"test": assertion()})
+    repo.push()
+    await jenkins.run("main", {"test": success()})
+    await jenkins.run(pull, {"test": success()})
+    await pull.merge()
+    assert (await install()).flakes.total == 0

@@ -14,10 +14,14 @@ from bot.demo.github import failed, passed
 from bot.history.database import Database, sync_url
 from bot.history.schema import VERSION_TABLE, alembic_config, migrate
 from bot.history.tables import Base
+from bot.history.tables.backfills import BackfillRow
+from bot.history.tables.base import Moment
 from bot.queue.envelopes import decode, encode
 from bot.queue.retry import retry_dead_letters
+from bot.service.backfill import BackfillSlice
 from tests.support.databases import fresh_database
 from tests.support.process import serve, until
+from tests.support.service import open_bot
 from tests.support.stories import RACE, WRITE, assertion, findings, tracked, verdicts
 from tests.upgrades.world import (
     FOLDER,
@@ -110,6 +114,30 @@ async def test_every_row_is_kept_and_can_be_read(posts, engine, database_url):
         names = [RENAMED.get(f"{table}.{name}", name) for row in rows[:1] for name in row]
         kept = Counter(tuple(row[n] for n in names) for row in after[RENAMED.get(table, table)])
         assert kept == Counter(tuple(row.values()) for row in rows), table
+
+
+async def test_an_unfinished_backfill_finishes(posts, engine, database_url, github):
+    world = await build_world(github)
+    since = github.clock.advance(days=1)
+    runs = []
+    for _ in range(2):
+        github.clock.advance(hours=30)
+        runs.append(await world.repo.run("main", {"test": assertion()}))
+    span = {"since": since, "half": runs[0].created_at, "until": github.clock.advance(hours=1)}
+    halfway = sa.text(
+        "UPDATE backfills SET since = :since, listed_until = :half, until = :until,"
+        " listed = 1, done = 0, finished = false"
+    ).bindparams(*(sa.bindparam(name, at, type_=Moment) for name, at in span.items()))
+    listed = "INSERT INTO backfill_runs (repo_id, system, locator, done) VALUES"
+    with engine.begin() as connection:
+        connection.execute(halfway)
+        connection.execute(sa.text(f"{listed} ({world.repo.id}, 'actions', '{runs[0].id}', false)"))
+    async with open_bot(github, DATABASE_URL=database_url) as bot:
+        bot.queue.put(BackfillSlice(repo=world.repo.id))
+        await bot.settle()
+        async with bot.ctx.db.read() as session:
+            assert (await session.get_one(BackfillRow, world.repo.id)).finished
+    assert [run.jobs["test"].log_requests for run in runs] == [1, 1]
 
 
 def schema_of(engine):

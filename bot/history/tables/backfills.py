@@ -18,10 +18,14 @@ class BackfillRow(Base):
     repo_id: Mapped[Key]
     since: Mapped[datetime]
     until: Mapped[datetime]
-    begun_at: Mapped[datetime]
-    """When it was begun or last widened. `until` is later if the CI's clock may be ahead."""
     listed_from: Mapped[datetime]
-    """The runs from this time to `until` have been listed in `backfill_runs`."""
+    """The listing has gone back from `until` to this time."""
+    listed_until: Mapped[datetime]
+    """When the listing began, if that is before `until`. No later run is sure to be in it."""
+    listed: Mapped[int] = mapped_column(default=0)
+    done: Mapped[int] = mapped_column(default=0)
+    unread: Mapped[int] = mapped_column(default=0)
+    """These three count the runs of the last backfill to finish, as its `Coverage` did."""
     problems: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
     """Why a system's runs could not be listed."""
     finished: Mapped[bool] = mapped_column(default=False)

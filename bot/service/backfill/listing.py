@@ -61,7 +61,7 @@ def is_watched(project: Project, run: Run) -> bool:
 
 
 def _next_span(row: BackfillRow) -> tuple[datetime, datetime]:
-    present = min(row.until, row.begun_at)
+    present = row.listed_until
     length = min(max(present - row.listed_from, SHORTEST_SPAN), LONGEST_SPAN)
     return max(min(row.listed_from, present) - length, row.since), row.listed_from
 

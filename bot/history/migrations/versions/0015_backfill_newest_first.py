@@ -27,13 +27,8 @@ def upgrade() -> None:
         "backfill_runs_by_key", "backfill_runs", ["repo_id", "system", "locator"], unique=True
     )
     op.create_index("backfill_runs_to_do", "backfill_runs", ["repo_id", "state", "created_at"])
-    op.add_column("backfills", sa.Column("begun_at", sa.DateTime(), nullable=True))
-    op.alter_column("backfills", "listed_until", new_column_name="listed_from")
-    op.execute(
-        "UPDATE backfills SET begun_at = until,"
-        " listed_from = CASE WHEN finished THEN since ELSE until END"
-    )
+    op.add_column("backfills", sa.Column("listed_from", sa.DateTime(), nullable=True))
+    op.execute("UPDATE backfills SET listed_from = since WHERE finished")
+    op.execute("UPDATE backfills SET listed_from = until, listed_until = until WHERE NOT finished")
     with op.batch_alter_table("backfills") as backfills:
-        backfills.alter_column("begun_at", existing_type=sa.DateTime(), nullable=False)
-        for name in ("listed", "done", "unread"):
-            backfills.drop_column(name)
+        backfills.alter_column("listed_from", existing_type=sa.DateTime(), nullable=False)
