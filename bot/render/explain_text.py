@@ -1,19 +1,13 @@
 """Lays a comment out for a terminal. It starts from the Markdown, so the two say the same."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from bot.render.analysis_text import WIDTH, for_a_terminal
+from bot.render.analysis_text import BLANK, WIDTH, Line, Style, paint, wrapped
 from bot.render.triggers import BREAK
-
-PLAIN, BOLD, DIM, CYAN = "", "1", "2", "36"
-Line = tuple[str, str]
-"""A line of text, and its ANSI style."""
-BLANK: Line = ("", PLAIN)
 
 
 def as_text(body: str, notes: Sequence[str], *, colour: bool, width: int) -> str:
@@ -26,12 +20,10 @@ def as_text(body: str, notes: Sequence[str], *, colour: bool, width: int) -> str
             page.add(block)
     lines = page.lines
     if page.urls:
-        lines += [BLANK, *((f"[{n}] {url}", DIM) for n, url in enumerate(page.urls, 1))]
+        lines += [BLANK, *((f"[{n}] {url}", Style.DIM) for n, url in enumerate(page.urls, 1))]
     for note in notes:
-        lines += [BLANK, *page.wrapped(note, "Note: ", PLAIN)]
-    safe = ((for_a_terminal(text), style) for text, style in lines)
-    painted = (f"\x1b[{style}m{text}\x1b[0m" if colour and style else text for text, style in safe)
-    return "\n".join(painted).strip("\n")
+        lines += [BLANK, *wrapped(note, page.width, first="Note: ")]
+    return "\n".join(paint(text, style, colour) for text, style in lines).strip("\n")
 
 
 @dataclass
@@ -44,35 +36,25 @@ class _Page:
 
     def add(self, block: SyntaxTreeNode) -> None:
         if block.type == "heading":
-            self.lines += [BLANK, *self._prose(block, "", BOLD)]
+            self.lines += [BLANK, *self._prose(block, "", Style.BOLD)]
             self.indent = "  "
         elif block.type == "bullet_list":
             for item in block.children:
-                self.lines += self._prose(item, f"{self.indent}- ", PLAIN)
+                self.lines += self._prose(item, f"{self.indent}- ", Style.PLAIN)
         elif block.type == "fence":
             is_command = block.info == "sh"
             self.lines += [] if is_command else [BLANK]
-            margin, style = ("  ", CYAN) if is_command else ("| ", DIM)
+            margin, style = ("  ", Style.CYAN) if is_command else ("| ", Style.DIM)
             rows = block.content.replace(BREAK, "").rstrip("\n").split("\n")
             self.lines += [(f"{self.indent}{margin}{row}", style) for row in rows]
         else:
-            style = PLAIN if self.lines else BOLD
+            style = Style.PLAIN if self.lines else Style.BOLD
             self.lines += [BLANK, *self._prose(block, self.indent, style)]
 
-    def wrapped(self, words: str, first: str, style: str) -> list[Line]:
-        rows = textwrap.wrap(
-            words,
-            self.width,
-            initial_indent=first,
-            subsequent_indent=" " * len(first),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        return [(row, style) for row in rows]
-
-    def _prose(self, node: SyntaxTreeNode, first: str, style: str) -> list[Line]:
+    def _prose(self, node: SyntaxTreeNode, first: str, style: Style) -> list[Line]:
         # The breaks that keep other bots from obeying a comment would spoil what is copied here.
-        return self.wrapped("".join(self._words(node)).replace(BREAK, ""), first, style)
+        words = "".join(self._words(node)).replace(BREAK, "")
+        return [(text, style) for text, _ in wrapped(words, self.width, first=first)]
 
     def _words(self, node: SyntaxTreeNode) -> Iterator[str]:
         if node.type in ("text", "code_inline"):

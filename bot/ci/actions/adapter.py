@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from http import HTTPStatus
 
@@ -12,7 +12,7 @@ from cachetools import TTLCache
 from bot.ci.actions.artifacts import Uploads
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape
-from bot.ci.actions.search import runs_of_workflow
+from bot.ci.actions.search import runs_of_workflow, stamp
 from bot.ci.protocol import Granularity, Leads
 from bot.github.app import GitHub
 from bot.github.connection import Connection, ignore
@@ -128,7 +128,7 @@ class Actions:
     async def has_newer(self, repo: Repo, run: Run) -> bool:
         if not run.workflow_file or not run.branch:
             return False
-        client, since = self._github.repo(repo), f">={_stamp(run.created_at)}"
+        client, since = self._github.repo(repo), f">={stamp(run.created_at)}"
         try:
             later = await runs_of_workflow(
                 client, self._names, run.workflow_file, branch=run.branch, created=since
@@ -205,7 +205,7 @@ class Actions:
             "/actions/runs{?status,created,per_page}",
             _RunPage.one,
             status="completed",
-            created=f"{_stamp(since)}..{_stamp(until)}",
+            created=f"{stamp(since)}..{stamp(until)}",
         ):
             if page.total_count >= LISTING_CAP and since < until:
                 middle = (since + (until - since) / 2).replace(microsecond=0)
@@ -248,7 +248,3 @@ def _are_all_the_failed(jobs: Sequence[Job], run: Run) -> bool:
     failed = {job.name for job in run.latest_jobs if job.outcome is Outcome.FAILED}
     red = all(job.outcome in RED for job in jobs)
     return bool(jobs) and red and failed <= {job.name for job in jobs}
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

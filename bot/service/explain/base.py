@@ -6,7 +6,7 @@ here only once every run between it and the base commit has been looked at.
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
@@ -45,15 +45,15 @@ class BaseWalk:
         cls, timelines: Timelines, run: RunRow, jobs: Sequence[JobAttempt]
     ) -> "BaseWalk | None":
         inquiry, branch = timelines.inquiry, timelines.inquiry.pull.base
-        failed = (j for j in jobs if any(c.kind.is_about_the_code for c in j.causes.values()))
-        if not (names := frozenset(job.name for job in failed)):
+        failed = [j for j in jobs if any(c.kind.is_about_the_code for c in j.causes.values())]
+        if not failed:
             return None
         sha = None
         with suppress(NotComparedError):
             sha = await base_sha_of(inquiry.project, inquiry.pull, run, jobs)
         is_exact = sha is None or any(job.summary.merge for job in jobs)
         point = Point(branch=branch, sha=sha, at=run.created_at, is_exact=is_exact)
-        return cls(inquiry, timelines, run, point, Focus(names=names))
+        return cls(inquiry, timelines, run, point, Focus.on(failed))
 
     async def place_the_base_commit(self) -> None:
         """Store the base commit at the time of its own run, as a webhook would have."""
@@ -75,7 +75,7 @@ class BaseWalk:
         if await self._has_results():
             return
         async for other in self._other_workflows():
-            wider = Focus(names=self.focus.names, any_family=True)
+            wider = replace(self.focus, any_family=True)
             visits = await self.timelines.visit(other, other, wider)
             if any(visit.row for visit in visits) and await self._speaks(other):
                 await self._walk(other, _any, limit=MAX_SILENT_STOPS)
@@ -107,13 +107,16 @@ class BaseWalk:
         self, like: Run, where: Callable[[Judgement], bool], *, limit: int | None = None
     ) -> None:
         sides = await self.timelines.sides(like, self.point)
+        listed: set[str] = set()
         for stops, is_before in ((sides.before, True), (sides.after, False)):
-            for stop in islice(stops, limit):
+            for index, stop in enumerate(islice(stops, limit)):
                 causes = await self._causes(where)
                 exact = sides.in_commit_order
-                if all(self._is_decided(each, is_before, exact=exact) for each in causes):
+                is_decided = all(self._is_decided(each, is_before, exact=exact) for each in causes)
+                if is_decided and not (index < MAX_SILENT_STOPS and _was_skipped(causes, listed)):
                     break
                 visits = await self.timelines.visit(stop, like, self._focus(causes))
+                listed.update(*(visit.listed for visit in visits))
                 self.seen.update(visit.row.id for visit in visits if visit.row)
                 if any(visit.lacks_the_jobs for visit in visits) and not any(
                     each.job.workflow == _workflow(like) for each in _results(causes)
@@ -135,7 +138,8 @@ class BaseWalk:
     def _focus(self, causes: Sequence[Cause]) -> Focus:
         """Add the jobs of other families that stand in for ours."""
         unlike = [each for each in causes if each[1].match is BaseMatch.FINGERPRINT]
-        return Focus(names=self.focus.names | {each.job.name for each in _results(unlike)})
+        names = self.focus.names | {each.job.name for each in _results(unlike)}
+        return replace(self.focus, names=names)
 
     async def _causes(self, where: Callable[[Judgement], bool]) -> list[Cause]:
         return [
@@ -148,8 +152,9 @@ class BaseWalk:
     async def _has_results(self) -> bool:
         """Say whether each cause's job has a result. A test that the change adds has none."""
         return all(
-            any(each.job.run in self.seen for each in _results([cause]))
-            for cause in await self._causes(_any)
+            base.match is not BaseMatch.FINGERPRINT
+            and any(each.job.run in self.seen for each in (*base.before, *base.after))
+            for _, base in await self._causes(_any)
         )
 
     async def _speaks(self, other: Run) -> bool:
@@ -196,6 +201,12 @@ def _is_latest(cause: Cause, rows: Sequence[RunRow]) -> bool:
     if base.still_fails:
         return any(each.run == row.id for each in facts.elsewhere for row in rows)
     return any(row.outcome is not Outcome.PENDING for row in rows)
+
+
+def _was_skipped(causes: Iterable[Cause], listed: set[str]) -> bool:
+    """Say whether another job stands in for one that the base has, and that has yet to run."""
+    stood_in = (base for _, base in causes if base.match is not BaseMatch.JOB)
+    return any(hit.name in listed for base in stood_in for hit in base.hits)
 
 
 def _results(causes: Iterable[Cause]) -> Iterator[BranchResult]:

@@ -1,6 +1,7 @@
 """Looks for a cause in other runs: where it flipped, or where it failed for other authors."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
@@ -41,8 +42,8 @@ async def search_elsewhere(timelines: Timelines) -> None:
             run, lead = leads.pop(0)
             causes = await _open_causes(timelines, run)
             if causes and (stop := await anext(lead, None)):
-                names = frozenset(hit.name for facts in causes for hit in facts.hits)
-                focus = Focus(names=names, failures_only=True, any_family=any_family)
+                focus = Focus.on(hit for facts in causes for hit in facts.hits)
+                focus = replace(focus, failures_only=True, any_family=any_family)
                 await _look_at(timelines, stop, run, focus)
                 leads.append((run, lead))
 

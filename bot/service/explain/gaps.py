@@ -5,6 +5,7 @@ that it passed are.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
@@ -96,7 +97,7 @@ async def _check_the_others(timelines: Timelines, facts: VerdictFacts) -> None:
             for run in islice(earlier, MAX_SILENT_NEIGHBOURS):
                 # A green job can hide a defect, and a run that is going may have failed a job.
                 if run.outcome is not Outcome.PASSED or run.attempt > 1 or sighting.job_passed:
-                    await inquiry.recorder.visit(run, Focus(names=focus.names))
+                    await inquiry.recorder.visit(run, Focus.on(facts.hits))
                 if run.outcome in PASSED_OR_FAILED:
                     break
         if failed_again(facts):
@@ -106,7 +107,7 @@ async def _check_the_others(timelines: Timelines, facts: VerdictFacts) -> None:
 
 
 def _failures_like(facts: VerdictFacts) -> Focus:
-    return Focus(names=frozenset(hit.name for hit in facts.hits), failures_only=True)
+    return replace(Focus.on(facts.hits), failures_only=True)
 
 
 async def _run_of(inquiry: Inquiry, run: int) -> RunRow:

@@ -1,7 +1,7 @@
 """Records the runs that a verdict needs, reading only the logs that matter to it."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +13,8 @@ from bot.history import job_attempts, runs
 from bot.history.tables import RunRow
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.facts import JobAttempt, LogState
-from bot.models.runs import PASSED_OR_FAILED, Job, Outcome, Run, RunRef, Trigger
+from bot.models.findings import Kind
+from bot.models.runs import RED, Job, Outcome, Run, RunRef, Trigger
 from bot.service.context import Project
 from bot.service.ingest.inline import claimed_statuses, record_and_read
 from bot.service.retries import SHORT_RETRIES
@@ -44,11 +45,20 @@ class Focus:
     """We are looking for the same failure, so a pass tells nothing."""
     any_family: bool = False
     """If the run has no job of the same family, any that failed may stand in."""
+    timeouts: bool = False
+    """A cancelled job is read too, since GitHub lists one that timed out as cancelled."""
+
+    @classmethod
+    def on(cls, hits: Iterable[JobAttempt]) -> "Focus":
+        kinds = {hit.name: [cause.kind for cause in hit.causes.values()] for hit in hits}
+        timeouts = any(Kind.TIMEOUT in each for each in kinds.values())
+        return cls(names=frozenset(kinds), timeouts=timeouts)
 
     def pick(self, jobs: Sequence[AnyJob]) -> set[str]:
         """Return the same jobs, and a few of their fellow shards or else of their families."""
-        failed = {job.name for job in jobs if job.outcome is Outcome.FAILED}
-        ran = {job.name for job in jobs if job.outcome in PASSED_OR_FAILED}
+        red = RED if self.timeouts else (Outcome.FAILED,)
+        failed = {job.name for job in jobs if job.outcome in red}
+        ran = failed | {job.name for job in jobs if job.outcome is Outcome.PASSED}
         families = defaultdict(list)
         for name in sorted(failed if self.failures_only else ran):
             families[family(name)].append(name)
@@ -70,6 +80,8 @@ class Visit:
 
     row: RunRow | None = None
     """The stored run, if it has a job that matters."""
+    listed: frozenset[str] = frozenset()
+    """The names of all its jobs, whether or not they ran."""
     lacks_the_jobs: bool = False
     """The run passed and did not even skip such a job, so its workflow has none."""
 
@@ -178,5 +190,6 @@ def _to_read(run: Run, jobs: Sequence[AnyJob], focus: Focus | None) -> set[str]:
 
 def _visit(run: Run, jobs: Sequence[AnyJob], focus: Focus | None, row: RunRow | None) -> Visit:
     families = set(map(family, focus.names if focus else ()))
-    has_one = any(family(job.name) in families for job in jobs)
-    return Visit(row=row, lacks_the_jobs=run.outcome is Outcome.PASSED and not has_one)
+    listed = frozenset(job.name for job in jobs)
+    lacks_them = run.outcome is Outcome.PASSED and families.isdisjoint(map(family, listed))
+    return Visit(row=row, listed=listed, lacks_the_jobs=lacks_them)

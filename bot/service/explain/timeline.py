@@ -1,7 +1,7 @@
 """Lists where a branch's results around one commit may be, nearest first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -77,7 +77,7 @@ class Timelines:
         builds = await recorder.builds_of(stop)
         ours = (run for run in builds if run.trigger is Trigger.BRANCH)
         # A build that passed is only a flip if the job was looked at in the earlier ones too.
-        focus = Focus(names=focus.names, any_family=focus.any_family)
+        focus = replace(focus, failures_only=False)
         return [await recorder.visit(r, focus) for r in ours if r.ref.system == like.ref.system]
 
     async def _moment_of(self, point: Point, listed: Sequence[Run]) -> datetime:

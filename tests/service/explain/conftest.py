@@ -1,0 +1,3 @@
+from tests.support.explain import cache, explain
+
+__all__ = ["cache", "explain"]
