@@ -1,5 +1,7 @@
 """`warpwatch explain`: its targets, its formats and its exit status."""
 
+import re
+
 import pytest
 
 from bot.demo.github import failed, lost, passed
@@ -33,15 +35,15 @@ async def test_the_markdown_is_the_comment(bot, repo, explain):
     await bot.run(repo, "main", {"test": assertion()})
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
     done = await explain(pull, "markdown")
-    without_the_bots_own = pull.report.partition("- **Broken")[0]
-    assert (done.status, done.out.startswith(without_the_bots_own)) == (0, True)
+    # Only a running bot files issues and decides on reruns.
+    comment = re.sub(r", #\d+|\*\*Not rerun.*\n\n", "", pull.report)
+    assert (done.status, done.out) == (0, comment)
 
 
 async def test_the_text_has_no_markup_and_nothing_that_a_terminal_obeys(repo, explain):
     hostile = assertion(message="Value of: a_b * 2\x07 \x9b2J\n::error::x ##[error]y")
     pull = await failing(repo, {"memcheck": failed(WRITE), "test\x1b[2J": hostile, "gpu": lost()})
     done = await explain(pull, "text")
-    print(done.out)
     assert done.out.startswith("Fix the") and "src/copying.cu:14" in done.out
     assert f"{repo.url}/actions/runs/" in done.out and "warpwatch scan" in done.out
     for raw in ("**", "`", "](", "<details", "<!--", "###", "\\", "\x1b", "\x07", "\x9b", "##["):

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass, field
 
 import pytest
+from structlog.testing import capture_logs
 
 from bot.cli import startup
 from bot.reading.child import Readers
@@ -54,4 +55,5 @@ def explain(github, environment, cache, migrated_file, monkeypatch):
         assert {call.method for call in calls} <= {"GET"}
         return Explained(done.status, done.out, done.err, calls)
 
-    return run
+    with capture_logs():  # Or they would go to standard output.
+        yield run

@@ -14,6 +14,7 @@ from bot.history.tables import RunRow
 from bot.models.facts import Sighting
 from bot.models.runs import PASSED_OR_FAILED, Outcome, Run
 from bot.models.verdict_facts import VerdictFacts
+from bot.service.explain.head import earlier_runs
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.recorder import Focus
 from bot.service.explain.timeline import Timelines, may_have_failed, point_of
@@ -24,8 +25,8 @@ RUNS_ALONGSIDE = 2  # On each side, this many runs show whether the machines fai
 MAX_ROUNDS = 4  # An excuse that falls may give way to another, which is then checked too.
 
 
-async def close_gaps(timelines: Timelines, earlier: Sequence[Run]) -> None:
-    """Check each excuse that rests on what did not happen. `earlier` are older pushes' runs."""
+async def close_gaps(timelines: Timelines, head: Sequence[Run]) -> None:
+    """Check each excuse that rests on what did not happen. `head` are the head's listed runs."""
     inquiry = timelines.inquiry
     for _ in range(MAX_ROUNDS):
         before = await inquiry.assessed()
@@ -36,7 +37,7 @@ async def close_gaps(timelines: Timelines, earlier: Sequence[Run]) -> None:
                 case "fails-for-others":
                     await _check_the_others(timelines, facts)
                 case "wandering-flake":  # The same test may have been struck on an earlier push.
-                    for run in earlier:
+                    for run in await earlier_runs(inquiry, head):
                         if may_have_failed(run):
                             await inquiry.recorder.visit(run, _failures_like(facts))
                 case "sick-machines":

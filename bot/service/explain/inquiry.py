@@ -18,8 +18,7 @@ from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage.flakes import FLAKY_WINDOW
 
 MAX_CALLS = 40  # At this many, a workflow's token can explain 25 pull requests an hour.
-# Twice what the head's own runs took leaves as much again for the base's, however large they are.
-CALLS_PER_HEAD_CALL = 2
+USUAL_HEAD_CALLS = 25  # This reads five failed jobs with their annotations and reports.
 # The search stops this many calls early: to check an excuse that it found, or else to find a file.
 CALLS_KEPT_BACK = 7
 
@@ -41,7 +40,8 @@ class Inquiry:
         return cls(project, pull, budget, Recorder(project, show), RunSearch(project.github))
 
     def allow_for_the_head(self) -> None:
-        self.limit = max(MAX_CALLS, CALLS_PER_HEAD_CALL * self.budget.spent)
+        """Raise the limit for a larger head, by its extra calls and as many for the base."""
+        self.limit = MAX_CALLS + 2 * max(0, self.budget.spent - USUAL_HEAD_CALLS)
 
     def while_calls_last(self) -> AbstractContextManager[None]:
         """Leave the block once the calls are used up. What it seeks must be safe to do without."""

@@ -1,11 +1,13 @@
 """Learns what one pull request's verdicts need, in the order of how much each step can change."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from bot.github.budget import counting_calls
 from bot.history import job_attempts, runs
+from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull
 from bot.models.runs import Run
 from bot.models.verdicts import Verdict
@@ -32,6 +34,8 @@ class Learned:
     """How many calls the whole task may make."""
     statuses_refused: bool = False
     overrides_left_out: bool = False
+    tip_unread: bool = False
+    """The base has a cause, and the calls ran out before its latest result was known."""
 
 
 async def learn_pull(
@@ -54,23 +58,19 @@ async def learn_pull(
         inquiry.allow_for_the_head()
         timelines = Timelines(inquiry)
         walks = await _base_walks(timelines)
-        earlier = await earlier_runs(inquiry, head)
         obeyed = not overrides or await obey_overrides(inquiry)
         with inquiry.while_calls_last():
             for walk in walks:
                 await walk.find_results()
-        await _confirm(timelines, walks, earlier)
-        with inquiry.while_calls_last():
-            # A failure that a rerun hid on an earlier push is reported even if the head is green.
-            for run in [run for run in earlier if run.attempt > 1][:MAX_EARLIER_RERUNS]:
-                await inquiry.recorder.visit(run)
+        await _confirm(timelines, walks, head)
+        knows_the_tip = False
+        with budget.up_to(inquiry.limit):
             for walk in walks:
                 await walk.find_the_latest(blames_the_base)
-            await search_machines(timelines)
-            await search_elsewhere(timelines)
-            for walk in walks:  # A base that has since begun to fail changes "Fix" to "Look at".
-                await walk.find_the_latest(lambda each: each.verdict is Verdict.NEW)
-        await _confirm(timelines, walks, earlier)
+            knows_the_tip = True
+        with inquiry.while_calls_last(), suppress(RefusedError, UnavailableError):
+            await _search(timelines, walks, head)
+        await _confirm(timelines, walks, head)
         for row in (await inquiry.assessed()).runs:  # The base shows which jobs need not pass.
             await save_results(project, row.id)
     return Learned(
@@ -78,6 +78,7 @@ async def learn_pull(
         call_limit=inquiry.limit,
         statuses_refused=not has_statuses,
         overrides_left_out=not obeyed,
+        tip_unread=not knows_the_tip,
     )
 
 
@@ -94,11 +95,24 @@ async def _base_walks(timelines: Timelines) -> list[BaseWalk]:
     return walks
 
 
-async def _confirm(timelines: Timelines, walks: list[BaseWalk], earlier: list[Run]) -> None:
+async def _search(timelines: Timelines, walks: list[BaseWalk], head: list[Run]) -> None:
+    """Look for the evidence that a verdict can do without."""
+    inquiry = timelines.inquiry
+    # A failure that a rerun hid on an earlier push is reported even if the head is green.
+    rerun = [run for run in await earlier_runs(inquiry, head) if run.attempt > 1]
+    for run in rerun[:MAX_EARLIER_RERUNS]:
+        await inquiry.recorder.visit(run)
+    await search_machines(timelines)
+    await search_elsewhere(timelines)
+    for walk in walks:  # A base that has since begun to fail changes "Fix" to "Look at".
+        await walk.find_the_latest(lambda each: each.verdict is Verdict.NEW)
+
+
+async def _confirm(timelines: Timelines, walks: list[BaseWalk], head: list[Run]) -> None:
     """Check every excuse, whatever that costs: none may stand on a gap in history."""
     for _ in range(
         2
     ):  # What the other checks record may put the blame on the base, or the reverse.
         for walk in walks:
             await walk.confirm()
-        await close_gaps(timelines, earlier)
+        await close_gaps(timelines, head)

@@ -129,7 +129,7 @@ class Recorder:
         for ref in self._builds[sha]:
             try:
                 await self.build(ref)
-            except RefusedError:  # The build has been deleted.
+            except (RefusedError, UnavailableError):  # It says nothing, as it would to a server.
                 self._with_jobs[ref] = None
         return list(filter(None, (self._with_jobs[ref] for ref in self._builds[sha])))
 

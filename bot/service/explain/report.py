@@ -1,6 +1,7 @@
 """Builds what `warpwatch explain` prints: the comment, and what to know about it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 
 from bot.github.budget import counting_calls
@@ -40,18 +41,13 @@ async def explain_pull(
 
 async def _why_not_found(project: Project, number: int) -> str:
     name = f"{project.repo.name}#{number}"
-    try:
+    with suppress(RefusedError):
         issue = await project.github.issues.get(number)
-    except RefusedError:
-        return f"{name}: no such pull request."
-    if issue.is_pull:
-        return f"{name}: GITHUB_TOKEN cannot read this pull request."
-    is_an_issue = issue.state is not IssueState.GONE
-    return (
-        f"{name} is an issue, not a pull request."
-        if is_an_issue
-        else f"{name}: no such pull request."
-    )
+        if issue.is_pull:
+            return f"{name}: GITHUB_TOKEN cannot read this pull request."
+        if issue.state is not IssueState.GONE:
+            return f"{name} is an issue, not a pull request."
+    return f"{name}: no such pull request."
 
 
 async def _was_scanned(project: Project) -> bool:
@@ -67,8 +63,10 @@ def _notes(
     pull, name = learned.pull, project.repo.name
     if pull.state is not PullState.OPEN:
         yield (f"This pull request is {pull.state}.",)
-    elif view.worth_a_comment and (
-        held := project.observing or why_no_comment(pull, project.config, is_new=True)
+    elif (
+        view.worth_a_comment
+        and not view.config_error
+        and (held := project.observing or why_no_comment(pull, project.config, is_new=True))
     ):
         yield ("The bot would not post this, because ", *held, ".")
     if not (
@@ -79,9 +77,11 @@ def _notes(
         yield ("The token may not read commit statuses, so other CI systems are left out.",)
     if learned.overrides_left_out:
         yield ("A mute or mark on this pull request could not be checked, so it does not count.",)
+    if learned.tip_unread:
+        yield ("The latest runs of ", Code(pull.base), " were not read, so it may have been fixed.")
     if is_thin:
         yield (
-            "Only the likeliest past runs were read, and others could show a flake or a failure "
-            "that is not this change's. To read them all, run ",
+            "History is thin: only the likeliest past runs were read, and others could show a "
+            "flake. To read them all, run ",
             *(Code(f"warpwatch scan {name}"), "."),
         )

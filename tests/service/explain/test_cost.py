@@ -69,7 +69,6 @@ async def test_forty_calls_are_enough_among_500_runs_of_50_jobs(github, repo, ex
         assert (name, [verdict for _, verdict in findings(done.out)]) == (name, verdicts)
         assert ("Update your branch" in done.out) == ("broken-base" in verdicts)
         assert len(done.downloads) == len(set(done.downloads))
-    print(calls)
     assert max(calls.values()) <= 40 and calls["green"] <= 10, calls
     assert len((await explain(await on_pull(range(50)), afresh=True)).calls) <= 120
 
