@@ -16,7 +16,7 @@ from bot.models.facts import BranchResult, JobAttempt
 from bot.models.runs import Outcome, Run, Trigger
 from bot.models.verdict_facts import BaseHistory, BaseMatch, VerdictFacts
 from bot.models.verdicts import Judgement, Verdict
-from bot.service.commits import NotComparedError, record_tip
+from bot.service.commits import NotComparedError, landed_at, record_tip
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.recorder import Focus
 from bot.service.explain.timeline import Point, Timelines, may_have_failed
@@ -56,18 +56,22 @@ class BaseWalk:
         return cls(inquiry, timelines, run, point, Focus.on(failed))
 
     async def place_the_base_commit(self) -> None:
-        """Store the base commit at the time of its own run, as a webhook would have."""
-        sha, point = self.point.sha, self.point
-        if self.run.system == SYSTEM or sha is None:
-            workflow = self.run.run.workflow_file if sha else None
-            runs = await self.timelines.runs(workflow, point)
-            pushed = (run for run in runs if run.trigger is Trigger.BRANCH)
-            if sha:
-                tip = next((run for run in reversed(list(pushed)) if run.sha == sha), None)
-            else:  # No log names it, so the assessor takes the tip when the run began.
-                tip = next((run for run in pushed if run.created_at <= point.at), None)
-            if tip:
-                await record_tip(self.inquiry.project, point.branch, tip.sha, at=tip.created_at)
+        """Store the base commit at the time that it landed, before the assessor guesses one."""
+        project, point = self.inquiry.project, self.point
+        if point.sha is None:  # No log names it, so the assessor takes the tip when the run began.
+            runs = await self.timelines.runs(None, point)
+            tips = [run for run in runs if run.created_at <= point.at]
+        elif self.run.system == SYSTEM:
+            runs = await self.timelines.runs(self.run.run.workflow_file, point)
+            tips = [run for run in reversed(runs) if run.sha == point.sha]
+        else:
+            runs = tips = []
+        if tip := next((run for run in tips if run.trigger is Trigger.BRANCH), None):
+            await record_tip(project, point.branch, tip.sha, at=tip.created_at)
+        elif point.sha:
+            near = await self.timelines.moment_of(point, runs)
+            with suppress(NotComparedError):
+                await landed_at(project, point.branch, point.sha, near=min(near, point.at))
 
     async def find_results(self) -> None:
         """Find the nearest results in the run's own workflow, or else in those that stand in."""

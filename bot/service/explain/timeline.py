@@ -67,7 +67,7 @@ class Timelines:
         """Return the branch's runs around a point and at its tip, newest first."""
         wanted = Filter(workflow=workflow, branch=point.branch, event=event)
         newest = await self.inquiry.page(wanted)
-        at = point.at if newest.is_whole else await self._moment_of(point, newest.runs)
+        at = point.at if newest.is_whole else await self.moment_of(point, newest.runs)
         return [run for run in await self.inquiry.around(wanted, at) if is_on(run, point.branch)]
 
     async def visit(self, stop: Stop, like: Run, focus: Focus) -> list[Visit]:
@@ -80,7 +80,7 @@ class Timelines:
         focus = replace(focus, failures_only=False)
         return [await recorder.visit(r, focus) for r in ours if r.ref.system == like.ref.system]
 
-    async def _moment_of(self, point: Point, listed: Sequence[Run]) -> datetime:
+    async def moment_of(self, point: Point, listed: Sequence[Run]) -> datetime:
         """Say when a commit landed. For a build of the head, that may be long before it ran."""
         if point.is_exact or point.sha is None:
             return point.at
