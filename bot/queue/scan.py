@@ -33,7 +33,7 @@ RUNS_AT_ONCE = 48  # Each batch waits for its slowest log, so it has many more r
 # The longest that we wait without progress. It outlasts a secondary rate limit's minute.
 PATIENCE_SECONDS = 90
 GRACE_SECONDS = 3  # After Ctrl-C, the logs that are on their way get this long.
-WATCH_SECONDS = 0.25
+REDRAW_SECONDS = 1
 FIRST_CALL_RETRIES = 2  # These take three seconds, so that a wrong address is soon reported.
 
 INTERRUPTED = "It was interrupted."
@@ -66,14 +66,19 @@ class Scan:
 
         `show` is given the progress, and the reason for any wait.
         """
-        learning = asyncio.create_task(self._learn())
+        learning, stopping = asyncio.create_task(self._learn()), asyncio.create_task(stop.wait())
         try:
             while not (learning.done() or stop.is_set()):
                 show(await self._coverage(), self._waiting)
-                await asyncio.wait([learning], timeout=WATCH_SECONDS)
+                await asyncio.wait(
+                    [learning, stopping],
+                    timeout=REDRAW_SECONDS,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
             self._pace.is_stopping = True
             await asyncio.wait([learning], timeout=0 if self._waiting else GRACE_SECONDS)
         finally:
+            stopping.cancel()
             learning.cancel()
             await asyncio.wait([learning])
         stopped = INTERRUPTED if learning.cancelled() else learning.result()

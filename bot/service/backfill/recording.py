@@ -5,7 +5,7 @@ Their logs are read here, so that they are not queued ahead of live work.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ import structlog
 from bot.ci.actions import Actions
 from bot.history import backfill, commits, runs
 from bot.history.runs import RunTarget
+from bot.history.tables import RunRow
 from bot.history.tables.backfills import BackfillRunRow, PastRunState
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
@@ -66,7 +67,6 @@ class Batch:
 
     async def _record(self, place: int) -> bool:
         """Record a run, and say whether nothing is left to ask for."""
-        project = self._project
         try:
             run, target = await self._fetch(place)
             if run is None:
@@ -74,17 +74,21 @@ class Batch:
             # A commit is placed among the stored ones, so no two may be placed at once.
             for newer in self._stored[:place]:
                 await newer.wait()
-            row, unread = await save_run(project, run, backfilled=True, target=target)
+            # Several builds of Jenkins or Buildkite can be attempts of one run, and share its logs.
+            async with self._one_at_a_time[run.ref.system, run.id]:
+                row, unread = await save_run(self._project, run, backfilled=True, target=target)
+                self._stored[place].set()
+                return row is None or await self._read_run(row, run, unread)
         finally:
             self._stored[place].set()
-        if row is None or not (row.branch or row.pull):
-            return True
+
+    async def _read_run(self, row: RunRow, run: Run, unread: Mapping[int, Job]) -> bool:
         if row.pull and any(job.outcome is Outcome.FAILED for job in unread.values()):
             await self._check_author(run, row.pull)
         await _all_of(self._read(run, job_row, job) for job_row, job in unread.items())
         async with self._one_at_a_time[run.sha]:  # Runs of one commit may want the same log.
-            await save_results(project, row.id)
-        async with project.db.read() as session:
+            await save_results(self._project, row.id)
+        async with self._project.db.read() as session:
             return not unread or await backfill.has_whole(session, row, run)
 
     async def _fetch(self, place: int) -> tuple[Run | None, RunTarget | None]:
