@@ -11,6 +11,8 @@ from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.search import Filter
+from bot.history.bases import RUNS_AFTER
+from bot.history.branches import RUNS
 from bot.history.tables import RunRow
 from bot.models.facts import BranchResult, JobAttempt
 from bot.models.runs import Outcome, Run, Trigger
@@ -113,6 +115,7 @@ class BaseWalk:
         sides = await self.timelines.sides(like, self.point)
         listed: set[str] = set()
         for stops, is_before in ((sides.before, True), (sides.after, False)):
+            left = RUNS if is_before else RUNS_AFTER  # The assessor looks no further either.
             for index, stop in enumerate(islice(stops, limit)):
                 causes = await self._causes(where)
                 exact = sides.in_commit_order
@@ -122,6 +125,9 @@ class BaseWalk:
                 visits = await self.timelines.visit(stop, like, self._focus(causes))
                 listed.update(*(visit.listed for visit in visits))
                 self.seen.update(visit.row.id for visit in visits if visit.row)
+                left -= any(visit.row and visit.row.branch for visit in visits)
+                if not left:
+                    break
                 if any(visit.lacks_the_jobs for visit in visits) and not any(
                     each.job.workflow == _workflow(like) for each in _results(causes)
                 ):
