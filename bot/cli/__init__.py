@@ -11,6 +11,8 @@ import typer
 
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
+    "scan": "Say what is broken, flaky or hidden in a repository's CI, with only a token.",
+    "explain": "Print what the comment on a pull request would say.",
     "sync": "Make one pass of the whole bot with a token, and no server.",
     "reproduce": "Find the shortest command that shows a failure, and its rate.",
     "bisect": "Find the commit that brought a failure, even a flaky one.",

@@ -223,8 +223,12 @@ def _listing(request: ApiRequest, runs: list[FakeRun]) -> ApiResponse:
         in (None, run.conclusion, "completed" if run.conclusion else "in_progress")
         and _within(run.created_at, query.get("created"))
     ]
+    left_out: Json = {"pull_requests": []} if query.get("exclude_pull_requests") == "true" else {}
     return request.page(
-        matching[:LISTING_CAP], FakeRun.json, key="workflow_runs", total=len(matching)
+        matching[:LISTING_CAP],
+        lambda run: run.json() | left_out,
+        key="workflow_runs",
+        total=len(matching),
     )
 
 

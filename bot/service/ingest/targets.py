@@ -15,7 +15,7 @@ from bot.triage.experiments.runs import is_experiment
 
 async def known_target(project: Project, run: Run) -> RunTarget:
     """Work out a run's target without asking GitHub for its pull request."""
-    if await _is_on_a_tracked_branch(project, run):
+    if await is_on_a_tracked_branch(project, run):
         landed_at = await record_tip(project, run.branch, run.sha, at=run.created_at)
         return RunTarget(branch=run.branch, landed_at=landed_at)
     if run.trigger not in (Trigger.PULL, Trigger.BRANCH):
@@ -51,7 +51,7 @@ def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
     return None if pull.head_sha == run.pull_head else "the pull request has moved on"
 
 
-async def _is_on_a_tracked_branch(project: Project, run: Run) -> bool:
+async def is_on_a_tracked_branch(project: Project, run: Run) -> bool:
     return (
         run.trigger in (Trigger.BRANCH, Trigger.DISPATCH)
         and run.fork is None
