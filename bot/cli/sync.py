@@ -11,6 +11,7 @@ import typer
 
 from bot.cli import startup, with_token
 from bot.cli.progress import Progress
+from bot.github.budget import counting_calls
 from bot.logs.secrets import redact
 from bot.models.errors import ThrottledError, UnavailableError
 from bot.models.text import counted
@@ -85,15 +86,13 @@ async def _sync(settings: TokenSettings, name: str, every: float | None) -> str 
 
 
 async def _one_pass(ctx: Context, name: str) -> PassResult:
-    first_call = ctx.github.calls
-    repo = await with_token.find_repo(ctx, name)
-    with Progress() as progress, progress.task("Polling GitHub") as task:
+    with counting_calls(), Progress() as progress, progress.task("Polling GitHub") as task:
 
         def show(stage: Stage | None) -> None:
             if stage in _DOING:
                 task.update(_DOING[stage])
 
-        result = await run_pass(ctx, repo, first_call=first_call, show=show)
+        result = await run_pass(ctx, await with_token.find_repo(ctx, name), show=show)
     for reason in dict.fromkeys(result.failures):
         _warn(f"Some work was given up: {reason}")
     return result

@@ -63,11 +63,6 @@ class GitHub(ABC):
         connection = self._connection(repo.installation)
         return RepoClient(connection, repo, login=self.login, caches=self._caches)
 
-    @property
-    def calls(self) -> int:
-        """How many calls this process has made."""
-        return self._transport.sent.total()
-
     def quota(self, installation: int) -> Quota | None:
         """Return the primary rate limit, or None if GitHub has not reported it since its reset."""
         return self._connection(installation).limits.quota

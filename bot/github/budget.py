@@ -37,9 +37,9 @@ _CURRENT: ContextVar[CallBudget | None] = ContextVar("call_budget", default=None
 
 
 @contextmanager
-def counting_calls() -> Iterator[CallBudget]:
-    """Count the calls made in the block. An inner block goes on with the outer one's count."""
-    budget = _CURRENT.get() or CallBudget()
+def counting_calls(*, afresh: bool = False) -> Iterator[CallBudget]:
+    """Count the calls made in the block. Unless `afresh`, it goes on with an outer one's count."""
+    budget = CallBudget() if afresh else _CURRENT.get() or CallBudget()
     token = _CURRENT.set(budget)
     try:
         yield budget
@@ -50,3 +50,8 @@ def counting_calls() -> Iterator[CallBudget]:
 def count_call() -> None:
     if budget := _CURRENT.get():
         budget.spend()
+
+
+def calls_made() -> int:
+    """Return how many calls the task has made, if they are being counted."""
+    return budget.spent if (budget := _CURRENT.get()) else 0

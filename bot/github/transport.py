@@ -1,6 +1,5 @@
 """Sends one request to GitHub or its file storage, and turns any failure into one of our errors."""
 
-import collections
 import json
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
@@ -82,8 +81,6 @@ class Transport:
     api_url: str
     timeout: float = TIMEOUT_SECONDS
     clock: GitHubClock = field(default_factory=GitHubClock)
-    sent: collections.Counter[str] = field(default_factory=collections.Counter)
-    """How many requests of each method have been sent."""
 
     def is_api(self, url: URL) -> bool:
         api = URL(self.api_url)
@@ -99,7 +96,6 @@ class Transport:
         headers["x-github-api-version"] = API_VERSION
         if etag is not None:
             headers["if-none-match"] = etag
-        self.sent[request.method] += 1
         status = "none"
         try:
             with http.network_errors(lambda e: f"GitHub did not answer {request} ({e.__name__})"):

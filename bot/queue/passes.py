@@ -51,11 +51,13 @@ async def run_pass(
     ctx: Context,
     repo: Repo,
     *,
-    first_call: int,
     show: Callable[[Stage | None], None] = lambda stage: None,
     wait: Callable[[Work, float], Awaitable[None]] = lambda work, seconds: asyncio.sleep(seconds),
 ) -> PassResult:
-    """Run a pass. `show` is given each stage, or None while another pass is being waited for."""
+    """Run a pass, inside a `counting_calls` block that began before `repo` was looked up.
+
+    `show` is given each stage, or None while another pass is being waited for.
+    """
     ctx = replace(ctx, config_files=ConfigFiles.for_a_pass())
     async with one_pass_at_a_time(ctx.db, repo.id, on_wait=partial(show, None)):
         async with ctx.db.read() as session:
@@ -70,7 +72,7 @@ async def run_pass(
             is_waited_for=_is_waited_for,
         )
         await runner.load()
-        for work in [Poll(repo=repo.id, first_call=first_call), *rewrites]:
+        for work in [Poll(repo=repo.id), *rewrites]:
             runner.put(work)
         if RefreshComments(repo=repo.id) in await pending_refreshes(
             ctx

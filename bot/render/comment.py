@@ -83,7 +83,7 @@ def headline(view: CommentView) -> Text:
 def needs_its_author(view: CommentView) -> bool:
     """Say whether anything that must pass has failed without an excuse."""
     excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
-    faults = [f for run in view.sanitizer_runs if run.result for f in run.result.findings]
+    faults = [f for run in view.experiments if run.result for f in run.result.findings]
     return (
         any(_is_pressing(entry) and not entry.judgement.verdict.excuses for entry in view.entries)
         or any(each.fingerprint not in excused for each in faults)

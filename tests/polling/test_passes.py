@@ -162,3 +162,16 @@ async def test_the_rate_limit_ends_a_pass_before_it_acts_on_half_the_news(bot, g
     quota.remaining, quota.resets_at = 5, int(time.time()) + 1800
     result = await bot.one_pass(repo)
     assert (result.problem, github.writes) == (None, []) and result.left
+
+
+@ON_SQLITE
+async def test_with_no_calls_for_a_backfill_the_base_is_still_learned(bot, github, repo):
+    github.clock.advance(hours=-3)
+    await repo.run("main", {"memcheck": failed(WRITE)})
+    pull = await repo.open_pull()
+    await repo.run(pull, {"sort": assertion()}, workflow="Unit")
+    github.clock.advance(hours=2, minutes=30)
+    await repo.run(pull, {"memcheck": failed(WRITE)})
+    github.auth.quota(WORKFLOW).remaining = 400
+    assert (await bot.one_pass(repo)).is_learning
+    assert sorted(verdicts(pull)) == ["broken-base", "new"]

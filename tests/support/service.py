@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from bot.cli import with_token
 from bot.demo.sandbox import own_settings
+from bot.github.budget import counting_calls
 from bot.logs.reader import read_log
 from bot.queue.envelopes import decode, encode
 from bot.queue.inline import InlineRunner
@@ -118,9 +119,9 @@ class PollingBot(Bot):
         assert len(self.failures) == failures, self.failures
 
     async def one_pass(self, repo):
-        first_call = self.ctx.github.calls
-        found = await with_token.find_repo(self.ctx, repo.name)
-        return await run_pass(self.ctx, found, first_call=first_call, wait=_no_wait)
+        with counting_calls():
+            found = await with_token.find_repo(self.ctx, repo.name)
+            return await run_pass(self.ctx, found, wait=_no_wait)
 
 
 async def _no_wait(work, seconds):

@@ -110,9 +110,8 @@ async def _search(timelines: Timelines, walks: list[BaseWalk], head: list[Run]) 
 
 async def _confirm(timelines: Timelines, walks: list[BaseWalk], head: list[Run]) -> None:
     """Check every excuse, whatever that costs: none may stand on a gap in history."""
-    for _ in range(
-        2
-    ):  # What the other checks record may put the blame on the base, or the reverse.
+    # What the other checks record may put the blame on the base, or the reverse.
+    for _ in range(2):
         for walk in walks:
             await walk.confirm()
         await close_gaps(timelines, head)

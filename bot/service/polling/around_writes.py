@@ -1,12 +1,20 @@
 """The work that only a pass has, before its writes and after them."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from bot.history import gaps
-from bot.history.tables import RunRow
-from bot.service.context import Context
+from bot.github.budget import counting_calls
+from bot.history import gaps, polling, sightings
+from bot.history.tables import PullRow, RunRow
+from bot.history.tables.backfills import BackfillRow
+from bot.history.tables.polling import PollRow
+from bot.models.errors import RefusedError
+from bot.models.polling import Seen, SeenKind
+from bot.service.context import Context, Project
+from bot.service.explain.learn import learn_pull
 from bot.service.maintenance.retention import Expire
 from bot.service.maintenance.runs import RecoverRuns
+from bot.service.outbox import digest
 from bot.service.polling.recall import put_back, take_over_comments
 from bot.service.reruns.decide import RERUN_WITHIN
 from bot.service.work import QueueName, Work, declare
@@ -20,6 +28,7 @@ class PrepareWrites(Work):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
+        await _learn_busy_pulls(project)
         since = await project.now() - RERUN_WITHIN
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
@@ -36,3 +45,34 @@ class MaintainRepo(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         now = datetime.now(UTC)
         return [RecoverRuns(repo=self.repo, at=now), Expire(at=now)]
+
+
+async def _learn_busy_pulls(project: Project) -> None:
+    """Until the backfill ends, learn what each pull request with news needs for its verdicts."""
+    repo = project.repo.id
+    async with project.db.read() as session:
+        row = await session.get(BackfillRow, repo)
+        if row is None or row.finished:
+            return
+        numbers = await polling.pulls_with_live_runs(session, repo)
+        learned = await polling.seen(session, repo, SeenKind.LEARNED, list(map(str, numbers)))
+    for number in sorted(numbers):
+        key, state = str(number), await _what_may_be_reported(project, number)
+        if state is None or (key in learned and learned[key].state == state):
+            continue
+        with suppress(RefusedError), counting_calls(afresh=True):
+            await learn_pull(project, number)
+        state = await _what_may_be_reported(project, number) or state
+        done = Seen(kind=SeenKind.LEARNED, key=key, state=state, at=datetime.now(UTC))
+        async with project.db.write() as session:
+            await polling.save_seen(session, repo, [done])
+
+
+async def _what_may_be_reported(project: Project, number: int) -> str | None:
+    """Return a digest of a pull request's head and failures, or None if it needs no comment."""
+    repo = project.repo.id
+    async with project.db.read() as session:
+        pull = await session.get_one(PullRow, (repo, number))
+        failures = await sightings.of_pull_runs(session, repo, number)
+        forgotten = (await session.get_one(PollRow, repo)).recalled.commented
+    return digest(pull.head_sha, sorted(failures)) if failures or number in forgotten else None

@@ -34,8 +34,6 @@ class Poll(Work):
     """Return the events that the lists show, and then the looks at what they do not."""
 
     repo: int
-    first_call: int
-    """How many calls the process had made when this pass began."""
 
     async def handle(self, ctx: Context) -> list[Work]:
         project, now = await ctx.project(self.repo), ctx.github.clock.now()
@@ -84,7 +82,6 @@ class Poll(Work):
             work.append(BeginBackfill(repo=self.repo, days=_days_since(old.runs, now)))
         looks = MakeLooks(
             repo=self.repo,
-            first_call=self.first_call,
             since=news.since,
             listed_since=runs[-1].created_at if runs else LONG_AGO,
             commits=tuple(news.commits),

@@ -13,6 +13,7 @@ from functools import partial
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.polling import current_jobs, newest_runs_with
 from bot.config import CONFIG_PATH
+from bot.github.budget import calls_made
 from bot.history import polling
 from bot.history.polling import WatchedRun
 from bot.history.tables import PullRow, RunRow, StatusRow
@@ -45,7 +46,6 @@ class _Look:
 @declare("make-looks", key="poll:{repo}")
 class MakeLooks(Work):
     repo: int
-    first_call: int
     since: datetime
     listed_since: datetime
     """The list of runs has shown the present state of those that were created after this."""
@@ -66,13 +66,13 @@ class MakeLooks(Work):
             )
             for look in looks
         ]
-        last_call, spare = self.first_call + QUIET_PASS_CALLS + busy_pulls, SPARE_LOOKS
+        last_call, spare = QUIET_PASS_CALLS + busy_pulls, SPARE_LOOKS
         for look in (looks[index] for index in in_turn(ranks)):
             cost = int(last[look.key].state) if look.key in last else 1
             if _is_short_of_calls(project):
                 break
             if not (self.has_news or news.events):
-                if ctx.github.calls + cost > last_call:
+                if calls_made() + cost > last_call:
                     continue
             elif not look.is_urgent and (spare := spare - 1) < 0:
                 break
@@ -80,14 +80,13 @@ class MakeLooks(Work):
         return [Polled(repo=self.repo, seen=tuple(news.seen.values())), *news.events]
 
     async def _make(self, look: _Look, news: News) -> None:
-        github = news.project.ctx.github
-        before = github.calls
+        before = calls_made()
         try:
             await look.make(news)
         except (RefusedError, UnavailableError) as error:  # Its next turn is another try.
             retry_briefly(error, self.tries)
         # Only a long list of jobs takes several calls when it has no news.
-        cost = max(1, github.calls - before) if look.key.startswith("jobs") else 1
+        cost = max(1, calls_made() - before) if look.key.startswith("jobs") else 1
         news.note(SeenKind.LOOK, look.key, str(cost), datetime.now(UTC))
 
     async def _wanted(self, project: Project) -> tuple[list[_Look], int]:
