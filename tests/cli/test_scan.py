@@ -182,6 +182,7 @@ async def test_beside_live_work_it_sees_a_rerun_that_went_unheard(
 async def test_private_logs_are_shown_to_the_person_but_not_in_a_workflow(repo, monkeypatch):
     async with FakeJenkins(repo) as jenkins:
         export(monkeypatch, jenkins.environment)
+        jenkins.open_to_visitors = "^$"
         await jenkins.run("main", {"test": assertion(message="Value of: classified")})
         assert "classified" in (await in_background("scan", repo.name)).out
         jenkins.calls.clear()
