@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import signal
+import socket
 from dataclasses import replace
 from datetime import datetime
 
@@ -263,10 +264,10 @@ async def test_two_scans_at_once_agree(repo):
 @pytest.mark.parametrize(("failing_runs", "failing_jobs"), [(10, 50), (1, 5)])
 async def test_a_run_of_50_jobs_costs_under_10_calls(github, repo, failing_runs, failing_jobs):
     """That fits 500 runs in 5,000 calls. `benchmarks.scan` counts them at the full size."""
-    await play_busy_history(repo, 20, failing_runs=failing_runs, failing_jobs=failing_jobs)
+    await play_busy_history(repo, 10, failing_runs=failing_runs, failing_jobs=failing_jobs)
     github.faults.add("GET", "/permission$", status=403, times=None)
-    assert (await scanned(repo))["failed_jobs"] == 100
-    assert len(github.calls) < 20 * 10
+    assert (await scanned(repo))["failed_jobs"] == 50
+    assert len(github.calls) < 10 * 10
 
 
 async def test_what_cannot_matter_costs_no_call(github, repo, monkeypatch):
@@ -312,3 +313,12 @@ async def test_the_dashboard_agrees_and_shows_a_private_repository_only_on_loopb
     for key, items in shown.items():
         facts = [(each["fingerprint"], each["job_hours"]) for each in items]
         assert facts == [(each["fingerprint"], each["job_hours"]) for each in report[key]]
+
+
+async def test_a_port_in_use_is_named_after_the_report(repo, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setenv("PORT", str(taken.getsockname()[1]))
+        done = await in_background("scan", repo.name, "--serve")
+    assert (
+        done.status == 2 and "no finished runs" in done.out and "another HOST or PORT" in done.err
+    )
