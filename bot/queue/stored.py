@@ -1,7 +1,7 @@
 """The inline runner with its pending work in the database, so that the next pass can go on."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import delete, select
@@ -44,8 +44,12 @@ class StoredRunner(InlineRunner):
             rows = list(await session.scalars(query.where(PassWorkRow.kind.in_(KINDS))))
         for row in rows:
             work = adapter(row.kind).validate_json(row.work)
+            left = (row.due_at - datetime.now(UTC)).total_seconds()
+            if work.tries or work.waits:
+                # Whatever held it up may be over. A try before its time does not count.
+                work, left = replace(work, tries=max(0, work.tries - (left > 0)), waits=0), 0
             self._rows[id(work)] = work, row.id
-            if 0 < (left := (row.due_at - datetime.now(UTC)).total_seconds()) <= MAX_DELAY_SECONDS:
+            if 0 < left <= MAX_DELAY_SECONDS:
                 self.delayed.append((left, work))
             else:
                 self.ready.append(work)

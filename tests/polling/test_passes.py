@@ -10,7 +10,6 @@ from bot.demo.github import failed, lost, passed
 from bot.demo.github.auth import WORKFLOW
 from bot.demo.github.world import MAINTAINER
 from bot.github import connection
-from bot.queue import stored
 from tests.support.chat import replies
 from tests.support.stories import (
     ON_SQLITE,
@@ -126,13 +125,12 @@ async def test_two_passes_at_once_do_nothing_twice(bot, repo):
     assert (len(repo.issues), len(repo.reruns), len(pull.bot_comments)) == (1, 1, 2)
 
 
-async def test_what_an_outage_holds_up_is_done_by_the_next_pass(bot, github, repo, monkeypatch):
+async def test_what_an_outage_holds_up_is_done_by_the_next_pass(bot, github, repo):
     pull = await repo.open_pull()
     await repo.run(pull, {"test": assertion()})
     github.faults.add("POST", "/comments$", times=None)
     assert (await bot.one_pass(repo)).left == 1
     github.faults.clear()
-    monkeypatch.setattr(stored, "MAX_DELAY_SECONDS", 0)
     assert (await bot.one_pass(repo)).left == 0 and verdicts(pull) == ["new"]
 
 

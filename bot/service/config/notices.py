@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
+from bot.github.app import GitHubApp
 from bot.github.config import SharedRepo, last_change
 from bot.github.issues import IssuesDisabledError
 from bot.history import config as history
@@ -101,7 +102,8 @@ async def _tell(seen_by: Project, file: int, notice: ConfigNoticeRow | None) -> 
 async def _host(seen_by: Project, notice: ConfigNoticeRow | None) -> Project:
     """Choose where to post: in the repository that has the file, if the App is installed there."""
     ctx = seen_by.ctx
-    if not seen_by.config_state.inherited:
+    # A pass of `sync` writes only in the repository that it was given.
+    if not seen_by.config_state.inherited or not isinstance(ctx.github, GitHubApp):
         return seen_by
     if notice is not None:
         with suppress(UninstalledError):
