@@ -121,17 +121,19 @@ jobs:
         run: |
           cd "$RUNNER_TEMP/warpwatch-experiment"
           # Warpwatch is not on PyPI, so a bare name would install someone else's package.
-          case $SOURCE in
-            /* | git+*://*) ;;
-            *://*) SOURCE=git+$SOURCE ;;
-            *)
-              echo "Set the Actions variable WARPWATCH_GIT_URL to a git URL or a path" | tee progress
-              exit 2
-              ;;
-          esac
+          if [[ $SOURCE != /* && $SOURCE != *://* ]]; then
+            echo "Set the Actions variable WARPWATCH_GIT_URL to a git URL or a path" | tee progress
+            exit 2
+          fi
           echo "Warpwatch could not be installed" >progress
-          python3 -m venv venv
-          venv/bin/pip install --quiet --no-cache-dir "$SOURCE"
+          if [[ $SOURCE != /* ]]; then
+            url=${SOURCE#git+} commit=HEAD
+            if [[ ${url#*://*/} == *@* ]]; then commit=${url##*@} url=${url%@*}; fi
+            git clone --quiet --no-checkout -- "$url" source
+            git -C source checkout --quiet "$commit" --
+            SOURCE=$PWD/source
+          fi
+          python3 -I "$SOURCE/bot/action/install.py" venv
           # Only this one command goes on PATH, so that the tests keep their own Python.
           mkdir bin
           ln -s ../venv/bin/warpwatch bin/

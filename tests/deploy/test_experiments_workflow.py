@@ -4,6 +4,7 @@ import base64
 import re
 import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -59,18 +60,26 @@ def test_a_fork_s_code_is_given_nothing_and_has_no_say_in_the_installation():
 @pytest.mark.parametrize(
     ("source", "installed"),
     [
-        ("https://git.example.org/warpwatch@v1", "git+https://git.example.org/warpwatch@v1"),
-        ("/opt/warp watch", "/opt/warp watch"),
+        ("{path}", "second"),
+        ("file://{path}", "second"),
+        ("git+file://{path}@v1", "first"),
         ("warpwatch", None),
         ("", None),
     ],
 )
-def test_warpwatch_never_comes_from_an_index(runner, source, installed):
-    venv = f'#!/bin/sh\nmkdir -p venv/bin && cp "{runner.bin}/warpwatch" venv/bin/pip\n'
-    runner.write(runner.bin / "python3", venv)
-    run(runner, install_from=source)
+def test_warpwatch_comes_from_its_source_and_never_from_an_index(
+    runner, tmp_path, source, installed
+):
+    folder = tmp_path / "warp watch"
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for version in ("first", "second"):
+        runner.write(folder / "bot/action/install.py", f"print('Installed the {version}')")
+        for words in (["init"], ["add", "."], ["commit", "-m", version]):
+            subprocess.run([*git, *words], check=True, capture_output=True)
+    subprocess.run([*git, "tag", "v1", "HEAD~"], check=True)
+    run(runner, install_from=source.format(path=folder))
     if installed:
-        assert arguments(runner)[3] == installed
+        assert f"Installed the {installed}" in runner.log
     else:
         assert (arguments(runner), "WARPWATCH_GIT_URL" in printed(runner)[1]) == ([], True)
 
