@@ -162,12 +162,15 @@ jobs:
 
           # TEST_COMMAND is the maintainer's own text. It is split into words if it is one command.
           tests=(bash -euo pipefail -c "$TEST_COMMAND")
+          variables=()
           line=${TEST_COMMAND//$'\\\n'/ }
           line=${line%$'\n'}
           if [[ $line != *$'\n'* ]] && bash -n -c "words=($line)" 2>/dev/null; then
             eval "tests=($line)"
             while [[ ${tests[0]} =~ ^[A-Za-z_][A-Za-z0-9_]*= ]]; do
+              # The result's line keeps a variable, but for a secret that is exported too.
               export "${tests[0]?}"
+              variables+=("${tests[0]}")
               tests=("${tests[@]:1}")
             done
           fi
@@ -187,7 +190,7 @@ jobs:
           # With exec, a cancellation's signal reaches Warpwatch, which then reports what it knows.
           # Any answer but the hoped-for one ends with status 1, and so makes this run red.
           exec timeout --foreground --kill-after 30s "$((minutes * 60 + 30))s" \
-            warpwatch "$EXPERIMENT" "${options[@]}" -- "${tests[@]}" \
+            warpwatch "$EXPERIMENT" "${options[@]}" -- "${variables[@]}" "${tests[@]}" \
             </dev/null >"$work/result.json" 2> >(trap '' INT TERM; tee "$work/progress" >&2)
 
       - name: Run the test under each sanitizer

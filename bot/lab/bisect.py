@@ -39,8 +39,11 @@ def bisect(
         if rig.unbuilt >= search.tried.keys() and not stopped:
             why = f"cannot test --bad, {graph.bad[:7]}: {tried[-1].problem}"
             raise LabError(f"{why}\n{rig.builder.excerpt}")
+    rig.say_what_is_built(say)
     conclusion = search.conclusion()
-    notes = list(rig.notes(is_everywhere=conclusion.outcome is Bisected.OLDER))
+    if is_older := conclusion.outcome is Bisected.OLDER:
+        rig.builder.refuse_if_stale(bench.target.place)
+    notes = list(rig.notes(is_everywhere=is_older))
     if conclusion.may_be_older and UNFETCHED in graph.edge:
         notes.append(f"Some commits could not be tried: {UNSHALLOW}.")
     return BisectResult(

@@ -1,6 +1,7 @@
 """Runs `--build`, and makes sure that what it leaves is of the commit."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,10 +12,10 @@ from bot.lab.commands import Command
 from bot.lab.errors import LabError
 from bot.lab.processes import Ending, Execution
 from bot.logs.reader import read_log
+from bot.logs.transcripts import Place
 from bot.models.findings import Finding, Kind
 
 COMMIT_VARIABLE = "WARPWATCH_COMMIT"
-_LONG_AGO = 10**18  # In nanoseconds, this is in 2001. Some build tools take 0 for a missing file.
 
 
 class Builder:
@@ -26,28 +27,35 @@ class Builder:
         """The lines that say why the last build failed."""
         self._usual_errors: set[str] | None = None
         self._makes_the_program = False
-        program = None if script else self._program()
-        if program and program.resolve().is_relative_to(checkout.top):
-            raise LabError(
-                f"{tests.invocation.program} is a compiled program that git does not track, so it "
-                "would be the same at every commit. Give --build the command that makes it"
-            )
+        self._began = time.time()
 
     def build(self, commit: str, *, silence: float) -> str | None:
         """Build the commit that is checked out. If that fails, say why in a clause."""
         self.excerpt = ""
         if not self._script:
             return None
-        program = self._program()
-        with _aged(program):
+        with _out_of_the_way(self._own_program(self._tests)):
             problem = self._run(self._script, commit, silence)
-            is_untouched = program is not None and _is_aged(program)
+            is_made = self._own_program(self._tests) is not None
         if problem:
             return problem
-        if is_untouched and self._makes_the_program:
+        if self._makes_the_program and not is_made:
             return f"the build did not make {self._tests.invocation.program}"
-        self._makes_the_program = not is_untouched and self._program() is not None
+        self._makes_the_program = is_made
         return None
+
+    def refuse_if_stale(self, place: Place | None) -> None:
+        """Refuse to say that each commit fails, if each ran one program that nothing built.
+
+        One that fails at only some commits reads their files, and so needs no build.
+        """
+        by_ctest = [Command(place.invocation)] if place and place.invocation else []
+        for program in filter(None, map(self._own_program, [self._tests, *by_ctest])):
+            if not self._script and program.stat().st_mtime < self._began:
+                raise LabError(
+                    f"{os.path.relpath(program)} is a compiled program that git does not track, so "
+                    "it was the same at every commit. Give --build the command that makes it"
+                )
 
     def _run(self, script: str, commit: str, silence: float) -> str | None:
         words = ["bash", "-o", "pipefail", "-c", script]
@@ -73,31 +81,29 @@ class Builder:
         self.excerpt = (causes[0].excerpt or "") if causes else ""
         return problem
 
-    def _program(self) -> Path | None:
-        """Return the test program, if it is one that a compiler made and git does not track."""
-        name, runner = self._tests.invocation.program or "", self._tests.runner
+    def _own_program(self, tests: Command) -> Path | None:
+        """Return the test program, if it is a compiled one in the checkout that git lacks."""
+        name, runner = tests.invocation.program or "", tests.runner
         is_compiled = "/" in name and runner is not None and bool(runner.markers)
-        program = Path(name).absolute()
-        is_made = is_compiled and program.is_file() and not self._checkout.tracks(program)
-        return program if is_made else None
+        program = (tests.folder / name).absolute()
+        is_inside = program.parent.resolve().is_relative_to(self._checkout.top)
+        return program if is_compiled and is_inside and not self._checkout.tracks(program) else None
 
 
 @contextmanager
-def _aged(program: Path | None) -> Iterator[None]:
-    """Make a program look old, so that a build must link it again. One that does not has no rule
-    for it at this commit, and has left that of another."""
+def _out_of_the_way(program: Path | None) -> Iterator[None]:
+    """Hide a program, so that a build must make it again. If none does, it comes back."""
     if program is None:
         yield
         return
-    status = program.stat()
-    with suppress(PermissionError):
-        os.utime(program, ns=(status.st_atime_ns, _LONG_AGO))
+    hidden = program.with_name(f"{program.name}.before-build")
+    with suppress(OSError):  # Its folder may be read-only.
+        program.rename(hidden)
     try:
         yield
     finally:
-        if _is_aged(program):
-            os.utime(program, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
-def _is_aged(program: Path) -> bool:
-    return program.is_file() and program.stat().st_mtime_ns == _LONG_AGO
+        with suppress(OSError):  # The build may have emptied its folder.
+            if os.path.lexists(program):
+                hidden.unlink()
+            else:
+                hidden.rename(program)

@@ -14,6 +14,7 @@ from typing import Self
 from bot.lab.errors import LabError
 from bot.logs.runners import catch2, ctest, gtest, pytest
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.secrets import redact
 from bot.logs.shell import words as shell
 from bot.logs.transcripts import Place
 from bot.models.invocations import UNKNOWN, Invocation
@@ -65,8 +66,14 @@ class Command:
 
     @property
     def line(self) -> str:
-        """The command for a POSIX shell, in which every word stays data."""
-        return shell.command_line(self.invocation)
+        """The command for a POSIX shell, in which every word stays data.
+
+        A secret variable that we inherited too is left out, since that shell has it.
+        """
+        shown = tuple(
+            each for each in self.invocation.environment if not _is_inherited_secret(*each)
+        )
+        return shell.command_line(replace(self.invocation, environment=shown))
 
     @property
     def runner(self) -> TestRunner | None:
@@ -86,6 +93,8 @@ class Command:
         if self._find(first) is None:
             exists = "/" in first and (self.folder / first).exists()
             reason = os.strerror(errno.EACCES if exists else errno.ENOENT)
+            if not exists and " " in first and len(self.words) == 1:
+                reason += ". No shell reads the command, so drop its quotes or put it in sh -c"
             raise LabError(f"cannot run {first}: {reason}")
 
     def naming_tests(self) -> Self:
@@ -152,6 +161,10 @@ class Command:
         if "/" in program:
             return shutil.which(str((self.folder / program).absolute()))
         return shutil.which(program, path=dict(self.invocation.environment).get("PATH"))
+
+
+def _is_inherited_secret(name: str, value: str) -> bool:
+    return os.environ.get(name) == value and redact(f"{name}={value}") != f"{name}={value}"
 
 
 def _settings(words: Sequence[str]) -> list[str]:

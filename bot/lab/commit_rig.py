@@ -1,14 +1,14 @@
 """Checks a commit out, builds it and runs the test there, for `bisect` and `verify`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bot.lab.bench import Bench
 from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
-from bot.lab.doubts import hides_its_passes, says_it_skipped, why_no_fault
+from bot.lab.doubts import another_failure, hides_its_passes, why_no_fault, why_unproven
 from bot.lab.git import GitError
 from bot.lab.judging import Evidence, Trial
 from bot.lab.processes import Ending
@@ -53,6 +53,7 @@ class CommitRig:
         self._runs_here = 0
         self._began_looking = 0.0
         self._took_a_wider_pass = False
+        self._instead: list[str] = []
 
     def build(self, commit: str) -> NoEvidence | None:
         if commit == self._built:
@@ -98,6 +99,8 @@ class CommitRig:
             is_unknown = asked.fingerprint and not asked.test
             score.failures = tally.failures
             score.passes = tally.runs - tally.failures if is_unknown else tally.passes
+            if asked.fingerprint and tally.last_other and not self.failures:
+                self._instead = another_failure(tally.last_other.run)
             if tally.last_other and not score.runs:
                 score.give_up(NoEvidence(tally.last_other.reason))
 
@@ -131,12 +134,16 @@ class CommitRig:
 
     def notes(self, *, is_everywhere: bool) -> Iterator[str]:
         """Yield what is in doubt. `is_everywhere` says that each commit showed the failure."""
+        yield from self._instead
         if is_everywhere and not self._has_a_build:
             yield "Nothing was built. If the tests run compiled or installed code, give --build."
         if self._took_a_wider_pass:
             yield "The command does not name the tests that pass, so a clean run may lack this one."
+
+    def say_what_is_built(self, say: Callable[[str], None]) -> None:
+        """This is for the person at the checkout, and so is no part of the result."""
         if self._has_a_build and self.builds and self._built != self._checkout.home:
-            yield "The checkout is as it was, but what was built is of another commit. Build again."
+            say("The checkout is as it was, but what was built is of another commit. Build again.")
 
     def _narrow(self, tallies: Tallies, found: Trial) -> None:
         """Run only the test from now on, if it is seen to fail alone.
@@ -168,9 +175,8 @@ class CommitRig:
             return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
         is_after = self._needs_proof and self._built != self._seen_at
         is_unnamed = is_after and trial.passed and not self._bench.target.seen_in
-        if is_unnamed and says_it_skipped(trial.run) and not says_it_skipped(first):
-            reason = "the command says that it skipped something"
-            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+        if is_unnamed and (doubt := why_unproven(trial.run, first, self._bench.target.test)):
+            return Trial(run=trial.run, evidence=Evidence.NONE, reason=doubt)
         if hides_its_passes(trial) and not (finding and finding.tool):
             return Trial(run=trial.run, evidence=Evidence.PASS, inferred=True)
         self.failures += trial.failed

@@ -10,7 +10,7 @@ from bot.lab.rewording import is_reworded
 from bot.lab.runs import Run
 from bot.logs.fingerprints import without_parameters
 from bot.logs.runners.catch2_durations import unwrapped
-from bot.logs.transcripts import Place, Transcript
+from bot.logs.transcripts import Place
 from bot.models.findings import Finding, Kind, Parts, Reading
 
 WRAPPED_LENGTH = 75
@@ -18,6 +18,7 @@ WRAPPED_LENGTH = 75
 
 _NAMES_TESTS = ("gtest", "pytest", "ctest")
 """These runners name each test that passes, even inside a script, since variables ask them to."""
+_FAILED = re.compile(r"(?i)(?<!\b0 )\b(?:fail(?:ed|s|ure)?|not ok)\b")
 
 
 class Evidence(Enum):
@@ -71,7 +72,7 @@ class Trial:
 
 def judge(run: Run, target: Target) -> Trial:
     for finding, test in _failures(run, target):
-        if _is_wanted(finding, test, run.transcript, target):
+        if _is_wanted(finding, test, run, target):
             return Trial(run=run, evidence=Evidence.FAILURE, finding=finding, test=test)
     if run.ending is Ending.NOT_STARTED:
         return _no_evidence(run, run.error or "")
@@ -124,9 +125,12 @@ def _is_whole(cause: Finding) -> bool:
     return said_why and ("signal", "SIGTERM") not in cause.parts
 
 
-def _is_wanted(finding: Finding, test: str | None, transcript: Transcript, target: Target) -> bool:
-    place = transcript.places.get(test or "")
+def _is_wanted(finding: Finding, test: str | None, run: Run, target: Target) -> bool:
+    place = run.transcript.places.get(test or "")
     outer = place.outer.name if place and place.outer else None
+    names = [name for name in (test, outer, place.name if place else None) if name]
+    if target.test and not names and not _says_it_failed(run, finding, target.test):
+        return False
     if known := target.finding:
         if test == target.seen_in and (
             _symptom(finding) == _symptom(known) or _lacks_message(known)
@@ -136,20 +140,22 @@ def _is_wanted(finding: Finding, test: str | None, transcript: Transcript, targe
             return True
         # Parameters of one test share a fingerprint, as do all tests that reach a faulty kernel.
         return finding.fingerprint == known.fingerprint and not target.test
-    names = [name for name in (test, outer, place.name if place else None) if name]
-    if target.test and not _is_about(finding, names, target.test):
+    if target.test and names and not any(is_named(name, target.test) for name in names):
         return False
     if target.fingerprint in (None, finding.fingerprint):
         return True
-    alias = transcript.aliases.get(target.fingerprint or "")
+    alias = run.transcript.aliases.get(target.fingerprint or "")
     return alias is not None and alias in (test, outer)
 
 
-def _is_about(finding: Finding, names: list[str], given: str) -> bool:
-    """A script with a format of its own names its test only in the words of its error."""
-    if names:
-        return any(is_named(name, given) for name in names)
-    return re.search(rf"(?<![\w.]){re.escape(given)}(?!\.?\w)", finding.title) is not None
+def _says_it_failed(run: Run, finding: Finding, test: str) -> bool:
+    """A script with a format of its own names its test in its error, or beside a word like FAIL."""
+    lines = run.tail.decode(errors="replace").splitlines()
+    return any(mentions(each, test) for each in (finding.title, *filter(_FAILED.search, lines)))
+
+
+def mentions(text: str, test: str) -> bool:
+    return re.search(rf"(?<![\w.]){re.escape(test)}(?!\.?\w)", text) is not None
 
 
 def _symptom(finding: Finding) -> Parts:

@@ -37,12 +37,13 @@ class Narrowing:
         self.after: Tests = ()
         self.needs_other_tests = False
         """The test has been shown to pass alone."""
+        self.alone: Command | None = None
 
     def narrow(self) -> None:
         tallies, whole = self._tallies, self.command
         first = tallies[whole].last_failure
         place = first.place if first else None
-        alone = whole.narrowed(place) if place else None
+        alone = self.alone = whole.narrowed(place) if place else None
         if first is None or place is None or alone is None:
             return
         if not tallies.fails(alone, 1, _ALONE):
@@ -81,16 +82,17 @@ class Narrowing:
         # A fixed pattern could fall in step with a fault that strikes every nth run.
         dice = random.Random(0)
         chance = 1.0
-        while not lone.failures and lone.runs < 2 * MAX_RUNS:
-            ratio = min(max(other.pace / (lone.pace or 1), MIN_LONE_RUNS), MAX_LONE_RUNS)
-            share = 1 / (1 + ratio)
-            if dice.random() >= share:
-                tallies.trial(alone, _ALONE)
-            elif tallies.trial(wider, _AFTER_ALL).failed:
-                chance *= share
-                if chance < FALSE_ORDER:
-                    return True
-        return False
+        while chance >= FALSE_ORDER and lone.runs < 2 * MAX_RUNS:
+            ratio = min(max(round(other.pace / (lone.pace or 1)), MIN_LONE_RUNS), MAX_LONE_RUNS)
+            turns, before = [wider, *[alone] * ratio], other.failures
+            dice.shuffle(turns)
+            for command in turns:
+                tallies.trial(command, _ALONE if command is alone else _AFTER_ALL)
+                if lone.failures:
+                    return False
+            if other.failures > before:
+                chance /= len(turns)
+        return chance < FALSE_ORDER
 
     def _find_earlier(self, whole: Command, places: list[Place]) -> None:
         tries = self._tries(self.command)

@@ -1,5 +1,6 @@
 """Runs one command in a session of its own, streams its output, and leaves no process behind."""
 
+import errno
 import math
 import os
 import select
@@ -68,7 +69,7 @@ class Execution:
         """Yield standard output and error together. Closing this early kills the command too."""
         began = time.monotonic()
         with killed_afterwards():
-            child = self._start()
+            child = self._start(self._words)
             if child is None or child.stdout is None:
                 return
             pipe = child.stdout.fileno()
@@ -86,10 +87,10 @@ class Execution:
                     status = child.wait(KILL_SECONDS)
                     self.status = status if status >= 0 else _SIGNAL_BASE - status
 
-    def _start(self) -> subprocess.Popen[bytes] | None:
+    def _start(self, words: Sequence[str]) -> subprocess.Popen[bytes] | None:
         try:
             return subprocess.Popen(
-                self._words,
+                words,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -98,6 +99,8 @@ class Execution:
                 start_new_session=True,
             )
         except OSError as error:
+            if error.errno == errno.ENOEXEC:  # A shell runs a script that has no `#!` line.
+                return self._start(["sh", "-c", 'exec "$@"', "sh", *words])
             self.ending = Ending.NOT_STARTED
             self.status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
             self.error = f"cannot run {self._words[0]}: {error.strerror}"

@@ -8,7 +8,8 @@ CHANCE_OF_SILENCE = 0.01
 RARER = 0.5
 """A change may only have made a flake rarer, so this share of its lowest rate is ruled out too."""
 MIN_PASSES = 100
-"""A steady fault can turn into a flake. One of 5% passes this many times with a chance of 0.6%."""
+"""A steady fault can turn into a flake, so the test runs this often if there is time. A flake of
+5% then goes unseen with a chance of 0.6%."""
 
 
 class Proof:
@@ -17,13 +18,15 @@ class Proof:
     def __init__(self) -> None:
         self.before = Score()
         self.after = Score()
+        self.is_out_of_time = False
 
     @property
     def passes_needed(self) -> int | None:
         if not self.before.failures:
             return None
         lowest, _ = interval(self.before.failures, self.before.runs)
-        return max(runs_to_see(lowest * RARER, miss=CHANCE_OF_SILENCE), MIN_PASSES)
+        needed = runs_to_see(lowest * RARER, miss=CHANCE_OF_SILENCE)
+        return needed if self.is_out_of_time else max(needed, MIN_PASSES)
 
     @property
     def outcome(self) -> Verified:

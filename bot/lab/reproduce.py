@@ -3,6 +3,7 @@
 from bot.lab import sanitizers
 from bot.lab.bench import Bench
 from bot.lab.commands import Command
+from bot.lab.doubts import another_failure, why_no_test_ran
 from bot.lab.errors import LabError
 from bot.lab.judging import Trial, is_named
 from bot.lab.narrowing import Narrowing
@@ -24,6 +25,8 @@ NARROW_SHARE, MEASURE_SHARE = 0.75, 0.9
 SANITIZER_SHARE = 0.3
 """This share is kept back for the sanitizers, which slow a test tenfold or more."""
 
+LOOKING = "Looking for the failure"
+
 
 def reproduce(bench: Bench, command: Command) -> ReproduceResult:
     command.check()
@@ -32,6 +35,7 @@ def reproduce(bench: Bench, command: Command) -> ReproduceResult:
     kept = SANITIZER_SHARE if can_check else 0.0
     found = None
     with tallies.step(until=1 - kept):
+        _refuse_if_it_ran_nothing(tallies.trial(command, LOOKING), bench)
         found = find_failure(tallies, command)
     if found is None and can_check:
         can_check, kept = False, 0.0
@@ -57,8 +61,8 @@ def reproduce(bench: Bench, command: Command) -> ReproduceResult:
 
 def find_failure(tallies: Tallies, command: Command) -> Trial | None:
     """Run the command until the failure shows. A named test also runs alone, where that helps."""
-    bench, doing = tallies.bench, "Looking for the failure"
-    trial = tallies.trial(command, doing)
+    bench, tally = tallies.bench, tallies[command]
+    trial = tally.last_failure or tally.last_other or tallies.trial(command, LOOKING)
     _refuse_if_missing(trial, bench)
     is_slow = trial.run.seconds > bench.budget.seconds * SLOW_SHARE
     alone = _named_alone(bench, trial) if is_slow or not trial.passed else None
@@ -66,7 +70,7 @@ def find_failure(tallies: Tallies, command: Command) -> Trial | None:
         choices = [each for each in (command, alone) if each and _has_hope(tallies[each], bench)]
         if not choices:
             return None
-        trial = tallies.trial(min(choices, key=lambda each: tallies[each].seconds), doing)
+        trial = tallies.trial(min(choices, key=lambda each: tallies[each].seconds), LOOKING)
     return trial
 
 
@@ -82,6 +86,12 @@ def _refuse_if_missing(trial: Trial, bench: Bench) -> None:
     was_asked_for = trial.failed and bench.target.fingerprint
     if is_missing and said and "\n" not in said and not was_asked_for:
         raise LabError(f"cannot run the command: {redact(said)}")
+
+
+def _refuse_if_it_ran_nothing(trial: Trial, bench: Bench) -> None:
+    """A mistyped path or option fails every time, but is no failure to reproduce."""
+    if (said := why_no_test_ran(trial)) and not (trial.failed and bench.target.fingerprint):
+        raise LabError(f"the command ran no test: {said}")
 
 
 def _module(command: Command) -> str:
@@ -134,6 +144,8 @@ def _not_reproduced(
     target, cut_short = tallies.bench.target, tallies.bench.cut_short
     told_nothing = target.test and not any(each.passes for each in tallies)
     notes = [f"No run passed the test: {last.reason}."] if last and told_nothing else []
+    if target.fingerprint and last:
+        notes += another_failure(last.run)
     if cut_short and cut_short.transcript.unfinished:
         notes.append(f"The last run was stopped in {cut_short.transcript.unfinished}.")
     return ReproduceResult(
@@ -157,7 +169,11 @@ def _reproduced(
     outcome = Reproducibility.FLAKY if is_flaky else Reproducibility.STEADY
     place = tally.last_failure.place if tally.last_failure else None
     is_unchecked = bool(finding and finding.kind.is_in_a_kernel and not finding.tool)
+    lone = tallies[narrowing.alone] if narrowing.alone else Tally()
     notes = {
+        f"It passed {counted(lone.passes, 'run')} alone, too few to show that it needs others.": (
+            lone.passes and not (lone.failures or narrowing.needs_other_tests)
+        ),
         "The test passes alone, but no list of earlier tests made it fail.": (
             narrowing.needs_other_tests and not narrowing.after
         ),

@@ -19,6 +19,8 @@ TAIL_BYTES = 64 * 1024
 _PYTEST_NAMES = "-o verbosity_test_cases=1"
 """Unlike `-v`, this leaves an assertion's message, and so its fingerprint, as it is."""
 _PYTEST_VERBOSE = "--verbosity=1"
+_PYTEST_HEADER = "--verbosity=0"
+"""This brings back the header, in which pytest-randomly gives its seed."""
 _PYTEST_MARKS = re.compile(rb"(?m)^(?:\S.*\.py )?[.sFExX]+ *+(?:\[ *\d+%\]$|Fatal Python error)")
 
 
@@ -67,8 +69,7 @@ def run_once(
         options = variables.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
         options += f" {_PYTEST_VERBOSE if verbose else _PYTEST_NAMES}"
         variables |= {"GTEST_BRIEF": "0", "PYTEST_ADDOPTS": options}
-    # A `-q` on the command line would undo the variable.
-    last = [_PYTEST_VERBOSE] if verbose and is_pytest(started.invocation) else []
+    last = _against_quiet(started, verbose=verbose) if name_tests else []
     execution = Execution(
         [*started.words, *last],
         budget,
@@ -101,3 +102,14 @@ def run_once(
         tail=bytes(tail),
         error=execution.error,
     )
+
+
+def _against_quiet(command: Command, *, verbose: bool) -> list[str]:
+    """Give the option that undoes pytest's `-q`, which a variable cannot."""
+    if not is_pytest(command.invocation):
+        return []
+    if verbose:
+        return [_PYTEST_VERBOSE]
+    arguments = command.invocation.arguments
+    is_quiet = any(re.fullmatch(r"-[sxl]*q[qsxl]*|--quiet", word) for word in arguments)
+    return [_PYTEST_HEADER] if is_quiet else []

@@ -9,6 +9,7 @@ from bot.lab.commands import Command
 from bot.lab.judging import Trial, judge
 from bot.lab.processes import Ending
 from bot.lab.runs import Run
+from bot.logs.secrets import redact
 from bot.models.findings import GPU_TOOLS, Finding, Kind
 from bot.models.paths import base_name
 
@@ -65,7 +66,7 @@ class Sanitizers:
             checked = command.under((PROGRAM, "--tool", tool, "--error-exitcode", "1"))
             run = bench.run(checked, limit=bench.budget.left / (1 if tool == GPU_TOOLS[-1] else 2))
             reported = [
-                replace(each, reproduce=checked.line, reproduce_note=None)
+                replace(each, reproduce=redact(checked.line), reproduce_note=None)
                 for each in run.reading.causes
                 if _is_a_report(each, tool)
             ]

@@ -19,3 +19,8 @@ def interval(failures: int, runs: int) -> tuple[float, float]:
 def runs_to_see(rate: float, *, miss: float) -> int:
     """Count the runs that all pass with a chance below `miss`, if each fails at this rate."""
     return 1 if rate >= 1 else math.floor(math.log(miss) / math.log1p(-rate)) + 1
+
+
+def rarest_seen(runs: int, *, miss: float) -> float:
+    """Give the lowest rate at which so many runs all pass with a chance of at most `miss`."""
+    return 1 - math.pow(miss, 1 / runs)

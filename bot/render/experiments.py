@@ -132,11 +132,13 @@ def _candidates(experiment: Experiment, result: ExperimentResult) -> Text:
 def _verified(experiment: Experiment, result: ExperimentResult) -> Text:
     word = str(result.outcome).replace("-", " ").capitalize()
     change = (" of ", Number(experiment.pull)) if experiment.pull else ()
-    return (
-        *(f"{word}: the failure ", *_of(experiment), f" showed in {_failed(result.tally_before)}"),
-        *(" on ", commit(experiment.before), f", and in {_failed(result.tally)} on "),
-        *(commit(experiment.sha), *change),
-    )
+    before = (_showed(result.tally_before), " on ", commit(experiment.before))
+    after = (_showed(result.tally), " on ", commit(experiment.sha), *change)
+    return (f"{word}: the failure ", *_of(experiment), " ", *before, ", and ", *after)
+
+
+def _showed(tally: Tally) -> str:
+    return f"showed in {_failed(tally)}" if tally.runs else "was not tested"
 
 
 def _commit_link(experiment: Experiment, sha: str) -> Link:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bot.logs.secrets import redact
 from bot.models.findings import Finding
 from bot.models.lab import LabResult, Stop
 from bot.models.rates import interval
@@ -73,7 +74,8 @@ def as_markdown(report: Report) -> str:
     blocks = [
         f"## {report.result.outcome}: {markdown.text(report.headline)}",
         "\n".join(f"- **{label}:** {markdown.text(text)}" for label, text in _rows(report)),
-        f"To reproduce:\n{markdown.fence(report.command, 'sh')}" if report.command else "",
+        # Markdown is for posting, where text and JSON are for running.
+        f"To reproduce:\n{markdown.fence(redact(report.command), 'sh')}" if report.command else "",
     ]
     for finding in report.findings:
         blocks += [f"### {markdown.escape(finding.title)}", *cause_blocks(finding)]

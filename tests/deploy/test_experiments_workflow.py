@@ -95,7 +95,7 @@ def test_the_inputs_reach_the_command_as_data(runner, experiment, commits):
 @pytest.mark.parametrize(
     ("command", "tool", "words"),
     [
-        ("A=1 pytest \\\n -k 'a|b c'\n", "", ["pytest", "-k", "a|b c"]),
+        ("A=1 pytest \\\n -k 'a|b c'\n", "", ["A=1", "pytest", "-k", "a|b c"]),
         ("cd build && ctest", "", ["bash", "-euo", "pipefail", "-c", "cd build && ctest"]),
         ("./a\n./b", "", ["bash", "-euo", "pipefail", "-c", "./a\n./b"]),
         (

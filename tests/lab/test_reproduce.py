@@ -16,6 +16,10 @@ from tests.support.cli import warpwatch
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FREES = 'pool frees "all", [fast] * it\'s $(touch hacked)'
 GATHERS = "copy gathers rows[0], with a name so long that Catch2 wraps/breaks/it/in/its/heading"
+SHUFFLES = """
+def pytest_addoption(parser): parser.addoption("--randomly-seed")
+def pytest_report_header(): return "Using --randomly-seed=7"
+"""
 
 
 def reproduce(fault, *command, options=()):
@@ -100,6 +104,7 @@ def test_a_test_that_fails_another_way_is_not_the_failure(gtest, monkeypatch):
     result = reproduce("other", gtest, options=["--fingerprint", wanted])
 
     assert (result["outcome"], result["command"], result["runs"]) == ("not-reproduced", None, 5)
+    assert "The last run showed another failure" in result["notes"][0]
 
 
 @pytest.mark.parametrize(("fault", "test"), [("skipped", "Copy.Gathers"), ("steady", "No.Such")])
@@ -175,6 +180,17 @@ def test_pytest_finds_the_poisoner_whatever_its_name(copy_faults, monkeypatch, p
     assert "1 failed, 1 passed" in pasted(result)
 
 
+def test_a_quiet_pytest_keeps_its_shuffle(folder, monkeypatch):
+    monkeypatch.setattr(tallies, "STEADY_RUNS", 1)
+    Path("conftest.py").write_text(SHUFFLES)
+    Path("test_copy.py").write_text("def test_rows(): assert False")
+
+    result = reproduce("none", sys.executable, "-m", "pytest", "-qx")
+
+    assert result["seed"] == 7
+    assert "-qx test_copy.py::test_rows --randomly-seed=7 " in result["command"]
+
+
 def test_pytests_fingerprint_is_the_one_in_the_jobs_log(copy_faults, monkeypatch):
     monkeypatch.setattr(tallies, "STEADY_RUNS", 1)
     command = [sys.executable, "-m", "pytest", copy_faults("test_copy.py")]
@@ -206,6 +222,16 @@ def test_a_script_that_prints_only_its_failures_is_still_flaky(gtest):
 
     assert (result["outcome"], result["notes"]) == ("flaky", [])
     assert result["runs"] == 4 * result["failures"]
+
+
+def test_a_script_needs_no_first_line_and_its_secrets_are_not_for_posting(folder, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "inherited123")
+    Path("tests").write_text("echo 'error: wrong sum'; exit 1")
+    Path("tests").chmod(0o755)
+    words = ("--", "HF_TOKEN=inherited123", "./tests", "--password=swordfish99")
+
+    assert "   ./tests --password=swordfish99\n" in warpwatch("reproduce", *words).out
+    assert "swordfish" not in warpwatch("reproduce", "--format=markdown", *words).out
 
 
 @pytest.fixture
@@ -258,6 +284,9 @@ def test_a_sanitizer_that_checks_nothing_is_no_failure(gtest, sanitizer, monkeyp
         (["--", "env", "A=1", "missing"], "cannot run missing: No such file"),
         (["--", "bash", "missing.sh"], "missing.sh: No such file"),
         (["--", sys.executable, "-m", "missing"], "No module named missing"),
+        (["--", "pytest -q"], "drop its quotes"),
+        (["--", sys.executable, "-m", "pytest", "tset.py"], "not found: tset.py"),
+        (["--", sys.executable, "-m", "pytest", "--tset"], "unrecognized arguments: --tset"),
         (["--", "A=1"], "give the command"),
         (["--minutes", "0", "--", "true"], "give a number above 0"),
         (["--minutes", "nan", "--", "true"], "give a number above 0"),

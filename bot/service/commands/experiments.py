@@ -6,7 +6,7 @@ from urllib.parse import quote
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.config import CONFIG_PATH
-from bot.history import clock, experiments, issues, verdicts
+from bot.history import clock, experiments, issues, sightings, verdicts
 from bot.history.tables import FingerprintRow
 from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import ExperimentCommand, Sanitize, Verify
@@ -94,12 +94,8 @@ async def _reserve(given: CommandContext, row: ExperimentRow) -> ExperimentRow:
         row.minutes = budget.minutes_for(row.kind, per_day=per_day, spent=spent)
         if not row.minutes:
             raise DeclinedError(
-                *(
-                    "Nothing was started: the budget, ",
-                    Code("experiments.minutes_per_day"),
-                    ", is ",
-                ),
-                f"{counted(per_day, 'minute')}, and the last 24 hours have used or reserved "
+                *("Nothing was started: the budget, ", Code("experiments.minutes_per_day")),
+                f", is {counted(per_day, 'minute')}, and the last 24 hours have used or reserved "
                 f"{spent:,}. An experiment needs at least {budget.MIN_MINUTES}.",
             )
         session.add(row)
@@ -146,7 +142,7 @@ async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> lis
         claimed = await issues_to_verify(session, project, pull) if is_a_fix else ()
         bugs = [bug for number in claimed for bug in await _primary_bug(session, given, number)]
         head = verdicts.CommitKey(project.repo.id, pull.head_sha, pull=pull.number)
-        causes = await verdicts.of_commit(session, head)
+        causes = list(await verdicts.of_commit(session, head)) or await _shown(session, head, pull)
         bugs = bugs or await issues.bugs(session, project.repo.id, causes)
     bugs = [bug for bug in bugs if bug.kind.is_from_a_run] or bugs
     if not bugs:
@@ -156,3 +152,15 @@ async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> lis
         choices = listed((Code(bug.fingerprint) for bug in bugs[:MAX_CHOICES]), last=" or ")
         raise DeclinedError("That could mean several failures. Name one: ", *choices, ".")
     return bugs
+
+
+async def _shown(session: AsyncSession, head: verdicts.CommitKey, pull: Pull) -> list[str]:
+    """Return the head's failures that have no verdict yet. A polling pass obeys commands first."""
+    ever = await sightings.of_pull_runs(session, head.repo_id, pull.number)
+    seen = await sightings.each_on_pulls(session, head.repo_id, ever)
+    return [
+        fingerprint
+        for fingerprint in sorted(ever)
+        for each in seen[fingerprint]
+        if (each.pull, each.sha) == (pull.number, pull.head_sha) and not each.job_passed
+    ]

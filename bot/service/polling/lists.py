@@ -15,6 +15,7 @@ from bot.models.polling import Cursors, Recalled
 from bot.service.backfill import BeginBackfill
 from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
+from bot.service.experiments.overdue import overdue_experiments
 from bot.service.issues.sync import IssueChanged
 from bot.service.polling.looks import MakeLooks
 from bot.service.polling.news import News, Polled
@@ -43,6 +44,7 @@ class Poll(Work):
             row = await session.get(PollRow, self.repo)
             last_pass = row.at if row else datetime.now(UTC)
             await gaps.note_pass(session, since=last_pass - FIRST_PASS_ACTS_ON)
+            overdue = await overdue_experiments(session, self.repo, datetime.now(UTC))
         old = row.cursors if row else _first_cursors(now)
         runs, whole = await _list_runs(project, since=old.runs - OVERLAP)
         pulls = await project.github.pulls.updated_since(old.pulls - OVERLAP)
@@ -75,6 +77,7 @@ class Poll(Work):
                 repo=self.repo, seen=tuple(news.seen.values()), cursors=cursors, recalled=recalled
             ),
             *news.events,
+            *overdue,  # A run that never starts is in no list, and a quiet pass has no upkeep.
         ]
         if row is None:
             work += [BeginBackfill(repo=self.repo), *await notice_work(project)]

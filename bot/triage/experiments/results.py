@@ -7,6 +7,7 @@ runner from taking any of that for a workflow command.
 
 import base64
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated
@@ -19,6 +20,7 @@ from bot.models.experiments import ExperimentKind, ExperimentResult, Tally
 from bot.models.findings import Finding, Kind, Role
 from bot.models.lab import Reproducibility
 from bot.models.runs import Outcome, Run
+from bot.models.text import counted
 
 MAX_BYTES = 256 * 1024  # A result takes a few kilobytes. The workflow cuts one just after this.
 MAX_LINE = 2 * MAX_BYTES  # Base64 takes a third more.
@@ -91,6 +93,7 @@ class _Report(_Tally):
     builds: _Count = 0
     before: _Tally | None = None
     after: _Tally | list[str] | None = None
+    tried: list[_Tally] | None = None
     may_be_older: object = None
     stopped: object = None
     notes: list[str] | None = None
@@ -166,6 +169,9 @@ def _result(kind: ExperimentKind, report: _Report) -> ExperimentResult:
     last = after if kind is ExperimentKind.VERIFY and isinstance(after, _Tally) else report
     sides = (("Before", report.before), ("After", last))
     notes = [f"{name}: {side.problem}." for name, side in sides if side and side.problem]
+    if outcome is not Bisected.FOUND:
+        problems = Counter(each.problem for each in report.tried or () if each.problem)
+        notes += [f"At {counted(n, 'commit')}, {problem}." for problem, n in problems.most_common()]
     return ExperimentResult(
         outcome=outcome,
         tally=last.value(),

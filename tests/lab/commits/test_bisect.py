@@ -24,6 +24,7 @@ def test_it_names_the_culprit_while_another_failure_comes_and_goes(history, faul
     assert result["runs"] == len((history.counts / "runs").read_text())
     assert 0 < result["failures"] < result["runs"]
     assert commits[4] in history.builds
+    assert (result["notes"], "Build again" in result["said"]) == ([], True)
 
 
 def test_a_fingerprint_chooses_among_failures(history):

@@ -67,8 +67,36 @@ def test_googletest_past_a_build_error_and_another_failure(history, compiled_tes
     history.commit(library(rows=2))
     result = experiment("bisect", "--good", good, "--build", "make", "--", "./copy_test")
     assert (result["culprit"], result["test"]) == (culprit, "Copy.Gathers")
-    done = warpwatch("bisect", "--good", good, "--", "./copy_test")
-    assert (done.status, "Give --build" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("tests", [["./copy_test"], ["ctest"]])
+def test_a_stale_program_shows_neither_an_older_failure_nor_a_bad_fix(
+    history, compiled_tests, tests
+):
+    if not shutil.which("ctest"):
+        pytest.skip("needs CMake")
+    history.commit(
+        gtest_project(compiled_tests) | {"CTestTestfile.cmake": "add_test(T ./copy_test)"}
+    )
+    history.commit(library(rows=3))
+    subprocess.run(["make"], check=True, capture_output=True)
+    for words in (
+        ["bisect", "--good", "HEAD~"],
+        ["verify", "--before", "HEAD", "--after", "HEAD~"],
+    ):
+        done = warpwatch(*words, "--", *tests)
+        assert (done.status, "Give --build" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("build", [[], ["--build", "test -e copy_test || cp ../made copy_test"]])
+def test_a_program_that_reads_the_commit_s_files_need_not_change(history, compiled_tests, build):
+    reads = {"copy.c": library()["copy.c"].replace("return 4", 'return access("bad", 0) ? 4 : 3')}
+    reads["copy.c"] = "#include <unistd.h>\n" + reads["copy.c"]
+    good = history.commit(gtest_project(compiled_tests) | reads)
+    culprit = history.commit({"bad": ""})
+    subprocess.run(["make"], check=True, capture_output=True)
+    (shutil.move if build else shutil.copy)("copy_test", "../made")
+    assert experiment("bisect", "--good", good, *build, "--", "./copy_test")["culprit"] == culprit
 
 
 def test_a_test_that_passes_alone_is_run_with_the_others(history, compiled_tests):

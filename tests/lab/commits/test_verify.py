@@ -1,7 +1,11 @@
 """`warpwatch verify` says `fixed` only of a test that failed before, and now runs and passes."""
 
+from functools import partial
+
 import pytest
 
+from bot.cli import lab
+from bot.lab.budget import Budget
 from tests.support.cli import warpwatch
 from tests.support.histories import COUNTED_BUILD, TESTS, experiment
 
@@ -20,7 +24,7 @@ def test_a_fix_is_proved_by_many_passes(history):
         *((5, 5), (0, 100))
     ]
     assert (result["runs"], result["failures"]) == (105, 5)
-    assert (history.builds, history.snapshot()) == (commits, before)
+    assert (history.builds, history.snapshot(), result["notes"]) == (commits, before, [])
 
 
 @pytest.mark.parametrize(
@@ -76,3 +80,21 @@ def test_a_script_that_names_no_test_is_not_fixed_by_skipping(history, says, out
     history.commit({"tests.sh": "echo 'error: wrong sum'; exit 1"})
     history.commit({"tests.sh": f"echo '{says}'"})
     assert verify()["outcome"] == outcome
+
+
+@pytest.mark.parametrize(("says", "outcome"), [("sum", "fixed"), ("scan", "inconclusive")])
+def test_a_script_with_a_format_of_its_own_is_not_fixed_by_deleting(history, says, outcome):
+    history.commit({"tests.sh": "echo 'FAIL: sum'; echo 'error: expected 4, got 3'; exit 1"})
+    history.commit({"tests.sh": f"echo 'PASS: {says}'"})
+    assert verify("--test", "sum")["outcome"] == outcome
+
+
+@pytest.mark.parametrize(("runs", "outcome"), [(15, "inconclusive"), (40, "fixed")])
+def test_a_slow_test_is_proved_with_the_passes_that_fit(history, monkeypatch, runs, outcome):
+    history.line("fails", "passes")
+    counter = history.counts / "runs"
+    counter.touch()
+    monkeypatch.setattr(lab, "Budget", partial(Budget, clock=lambda: 60 * counter.stat().st_size))
+    result = verify("--minutes", runs)
+    assert (result["outcome"], result["stopped"]) == (outcome, "time")
+    assert ("flake of under 13%" in "".join(result["notes"])) == (outcome == "fixed")

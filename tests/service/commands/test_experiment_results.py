@@ -1,11 +1,14 @@
 """What an experiment's run reports, and the answer when it reports nothing that can be used."""
 
+from datetime import timedelta
+
 import pytest
 
 from bot.demo.github import cancelled, failed, lost, not_acquired, passed, timed_out
 from bot.demo.github.world import MAINTAINER
 from bot.logs.reader import read_log
 from bot.render.triggers import BREAK
+from bot.service.experiments import overdue
 from tests.support.chat import replies
 from tests.support.experiments import answer, install, result_line
 from tests.support.maintenance import maintain
@@ -98,6 +101,28 @@ async def test_a_culprit_outside_the_range_and_a_fix_never_seen_to_fail_are_igno
     clean = {"runs": 9, "failures": 0}
     await answer(bot, run, outcome="fixed", before=clean, after=clean)
     assert "malformed" in replies(pull)[0]
+
+
+async def test_a_range_and_an_unproven_fix_say_what_stood_in_the_way(bot, ask):
+    unbuilt = {"runs": 0, "failures": 0, "problem": "the build failed"}
+    pull, run = await ask("bisect")
+    await answer(bot, run, outcome="range", candidates=[pull.sha], tried=[unbuilt, {}, unbuilt])
+    assert "At 2 commits, the build failed." in pull.report
+    _, run = await ask("verify", pull)
+    await answer(bot, run, outcome="inconclusive", before={"runs": 5, "failures": 5}, after=unbuilt)
+    assert f"and was not tested on `{pull.sha[:7]}`" in pull.report
+
+
+@pytest.mark.parametrize("way_in", ["workflow"])
+async def test_a_pass_with_no_news_follows_up_a_lost_run(bot, repo, github, monkeypatch):
+    install(repo)
+    pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    github.faults.add("POST", "/dispatches", status=204)
+    await pull.say(MAINTAINER, "/warpwatch reproduce")
+    await bot.settle()
+    monkeypatch.setattr(overdue, "LISTED_WITHIN", timedelta(0))
+    await bot.settle()
+    assert "GitHub never started" in replies(pull)[0]
 
 
 async def test_a_result_s_text_stays_text(bot, ask):

@@ -181,6 +181,16 @@ async def test_minutes_are_reserved_settled_and_come_back_in_a_day(bot, repo, gi
     assert repo.dispatches[3].inputs["minutes"] == "60"
 
 
+@pytest.mark.parametrize("way_in", ["workflow"])
+async def test_a_command_that_comes_before_the_verdict_means_the_head_s_failure(bot, repo):
+    pull, _ = await on_pull(bot, repo, {"test": assertion("Scan.Sums")})
+    await pull.push()
+    await repo.run(pull, {"test": assertion()})
+    assert not await say(bot, pull, "reproduce")
+    [run] = repo.dispatches
+    assert (run.inputs["sha"], run.inputs["fingerprint"]) == (pull.sha, fingerprint(pull))
+
+
 async def test_a_refused_dispatch_costs_no_minutes(bot, repo, github):
     install(repo, minutes=60)
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
