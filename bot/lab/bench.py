@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypedDict
 
 from bot.lab.budget import Budget
 from bot.lab.commands import Command
-from bot.lab.judging import Target, Trial, judge, pinned
+from bot.lab.judging import Evidence, Target, Trial, judge, pinned
 from bot.lab.processes import Ending
 from bot.lab.runs import Run, run_once
 from bot.logs.findings import MAX_NAME
@@ -50,6 +51,8 @@ class Bench:
         """How many seconds a run may print nothing."""
         self.cut_short: Run | None = None
         """The run that the end of the budget stopped."""
+        self.is_same_code = True
+        """No other commit has been built since the failure was first seen."""
         self._timeout = timeout
         self._verbose = False
         self._slowest_pass: dict[Command, float] = {}
@@ -67,7 +70,7 @@ class Bench:
         if run.ending is Ending.EXITED and run.shows_marks and not self._verbose:
             self._verbose = True
             return self.trial(command)
-        trial = judge(run, self.target)
+        trial = self._judge(run)
         if run.ending is Ending.STOPPED and not trial.failed:
             self.cut_short = run
             self.budget.check()
@@ -85,9 +88,13 @@ class Bench:
     def pin(self, trial: Trial) -> None:
         self.target = pinned(self.target, trial)
 
-    def rejudge(self, trial: Trial) -> Trial:
-        """Judge an earlier run again, now that the failure and its test may be known."""
-        return judge(trial.run, self.target)
+    def _judge(self, run: Run) -> Trial:
+        trial = judge(run, self.target)
+        if trial.evidence is Evidence.NONE and self.is_same_code:
+            looser = replace(self.target, strings_vary=True)
+            if (again := judge(run, looser)).failed:
+                self.target, trial = looser, again
+        return trial
 
     @property
     def subject(self) -> Subject:

@@ -60,6 +60,7 @@ class CommitRig:
             return None
         self._bench.budget.check()
         self._built, self._runs_here = None, 0
+        self._bench.is_same_code = self._seen_at is None
         self.builds += 1
         self._bench.progress(f"Build {self.builds}, of {commit[:7]}")
         # Only a bisection that is under way has anything better to do than to wait for a build.

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import islice
 
 from bot.lab.processes import Ending
-from bot.lab.rewording import is_reworded
+from bot.lab.rewording import differs_in_strings, is_reworded
 from bot.lab.runs import Run
 from bot.logs.fingerprints import without_parameters
 from bot.logs.runners.catch2_durations import unwrapped
@@ -41,6 +42,8 @@ class Target:
     seen_in: str | None = None
     """The test that it then failed, which may be a victim of the finding's own."""
     place: Place | None = None
+    strings_vary: bool = False
+    """Its assertion has met other strings on the same code, as one on generated text does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,11 +135,7 @@ def _is_wanted(finding: Finding, test: str | None, run: Run, target: Target) -> 
     if target.test and not names and not _says_it_failed(run, finding, target.test):
         return False
     if known := target.finding:
-        if test == target.seen_in and (
-            _symptom(finding) == _symptom(known) or _lacks_message(known)
-        ):
-            return True
-        if test == target.seen_in and is_reworded(_symptom(finding), _symptom(known)):
+        if test == target.seen_in and _is_same_error(finding, known, target.strings_vary):
             return True
         # Parameters of one test share a fingerprint, as do all tests that reach a faulty kernel.
         return finding.fingerprint == known.fingerprint and not target.test
@@ -146,6 +145,12 @@ def _is_wanted(finding: Finding, test: str | None, run: Run, target: Target) -> 
         return True
     alias = run.transcript.aliases.get(target.fingerprint or "")
     return alias is not None and alias in (test, outer)
+
+
+def _is_same_error(finding: Finding, known: Finding, strings_vary: bool) -> bool:
+    one, other = _symptom(finding), _symptom(known)
+    is_close = is_reworded(one, other) or (strings_vary and differs_in_strings(one, other))
+    return one == other or is_close or _lacks_message(known)
 
 
 def _says_it_failed(run: Run, finding: Finding, test: str) -> bool:
@@ -173,7 +178,11 @@ def _judge_test(run: Run, target: Target, test: str) -> Trial:
 
     blamed = (cause.test for cause in reading.causes if cause.test)
     if any(map(is_it, (*(each.name for each in reading.tests), *blamed))):
-        return _no_evidence(run, "the test failed another way")
+        own = (
+            c for c in reading.causes if any(map(is_it, filter(None, (c.test, *c.failed_tests))))
+        )
+        how = "".join(f" ({cause.title})" for cause in islice(own, 1))
+        return _no_evidence(run, f"the test failed another way{how}")
     if unchecked := _unchecked(reading, target):
         return _no_evidence(run, unchecked)
     if any(map(is_it, reading.passed)):

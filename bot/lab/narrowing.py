@@ -9,7 +9,7 @@ from bot.lab.processes import Ending
 from bot.lab.shrinking import Tests, shrink
 from bot.lab.tallies import MAX_RUNS, Tallies
 from bot.logs.transcripts import Place
-from bot.models.rates import runs_to_see
+from bot.models.rates import interval, runs_to_see
 from bot.models.text import counted
 
 FALSE_ORDER = 0.001
@@ -18,7 +18,7 @@ MIN_LONE_RUNS, MAX_LONE_RUNS = 3, 30
 """For each run after its earlier tests, a test runs alone for as long, within these counts."""
 FIRST_TRIES = 3
 """If the earlier tests bring no failure in this many runs, the whole command stands for them."""
-MISSED_SUBSET = 0.02
+MISSED_SUBSET = 0.005
 """A set of earlier tests that does bring a flaky failure is passed over this seldom."""
 HANG_MARGIN = 5
 """Silence for this many times as long as the tests are known to take is a hang."""
@@ -95,7 +95,9 @@ class Narrowing:
         return chance < FALSE_ORDER
 
     def _find_earlier(self, whole: Command, places: list[Place]) -> None:
-        tries = self._tries(self.command)
+        # A miss here would lose the whole answer, so the rate is taken at its low end.
+        tally = self._tallies[self.command]
+        tries = runs_to_see(interval(tally.failures, tally.runs)[0], miss=FALSE_ORDER)
         for place in places:
             is_shown = self._fails_after(whole, place, place.earlier, tries)
             if is_shown or self._is_too_long(whole.narrowed(place, place.earlier)):

@@ -8,8 +8,10 @@ CHANCE_OF_SILENCE = 0.01
 RARER = 0.5
 """A change may only have made a flake rarer, so this share of its lowest rate is ruled out too."""
 MIN_PASSES = 100
-"""A steady fault can turn into a flake, so the test runs this often if there is time. A flake of
-5% then goes unseen with a chance of 0.6%."""
+"""A steady fault can turn into a flake. One of 5% passes this many times with a chance of 0.6%."""
+MIN_PASSES_IF_SHORT = 20
+"""If time runs out, ruling out the old rate will do, with this many passes: a flake of 21% shows in
+them. Otherwise no fix of a slow test could be proved."""
 
 
 class Proof:
@@ -25,8 +27,9 @@ class Proof:
         if not self.before.failures:
             return None
         lowest, _ = interval(self.before.failures, self.before.runs)
-        needed = runs_to_see(lowest * RARER, miss=CHANCE_OF_SILENCE)
-        return needed if self.is_out_of_time else max(needed, MIN_PASSES)
+        if self.is_out_of_time:
+            return max(runs_to_see(lowest, miss=CHANCE_OF_SILENCE), MIN_PASSES_IF_SHORT)
+        return max(runs_to_see(lowest * RARER, miss=CHANCE_OF_SILENCE), MIN_PASSES)
 
     @property
     def outcome(self) -> Verified:

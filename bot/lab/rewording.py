@@ -1,4 +1,4 @@
-"""Recognises a failure whose message gained or lost some words from one commit to another."""
+"""Recognises a failure whose message is not quite as it was first seen."""
 
 import re
 
@@ -11,6 +11,7 @@ MAX_GROWTH = 2
 
 _MESSAGES = ("message", "reason")
 _WORD = re.compile(r"[^\W\d]\w*")
+_STRING = re.compile(r"""'[^']*+'|"[^"]*+\"""")
 
 
 def is_reworded(one: Parts, other: Parts) -> bool:
@@ -31,3 +32,12 @@ def _extends(first: str, second: str) -> bool:
     rest = iter(longer)
     is_close = len(shorter) >= MIN_WORDS and len(shorter) < len(longer) <= MAX_GROWTH * len(shorter)
     return is_close and shorter[0] == longer[0] and all(word in rest for word in shorter)
+
+
+def differs_in_strings(one: Parts, other: Parts) -> bool:
+    """Whether two symptoms are one `assert` of pytest's, which met other strings."""
+
+    def shape(parts: Parts) -> Parts:
+        return tuple((k, _STRING.sub("''", v) if v.startswith("assert ") else v) for k, v in parts)
+
+    return shape(one) == shape(other)

@@ -53,3 +53,13 @@ def test_a_pytest_inside_a_script_names_what_it_passes_and_skips(copy_faults):
 
 def test_a_pytest_that_still_prints_marks_is_made_verbose(folder):
     assert trial(Bench(Budget(60), Target(test="test_sum")), "", "sh", "-c", OLD_PYTEST).passed
+
+
+@pytest.mark.parametrize(("is_same_code", "evidence"), [(True, "FAILURE"), (False, "NONE")])
+def test_other_strings_are_the_same_failure_only_on_the_same_code(folder, is_same_code, evidence):
+    script = ("sh", "-c", "echo \"FAILED test_a.py::test_says - assert '$FAULT' == 'hi'\"; exit 1")
+    bench = Bench(Budget(60), Target())
+    trial(bench, "one text", *script)
+    bench.is_same_code = is_same_code
+
+    assert trial(bench, "another", *script).evidence is Evidence[evidence]

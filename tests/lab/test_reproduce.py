@@ -170,7 +170,8 @@ def test_a_fingerprint_from_ctests_bare_summary_is_found(ctest):
 
 @pytest.mark.parametrize("path", ["tests/test_copy.py", "my tests/test_copy.py"])
 def test_pytest_finds_the_poisoner_whatever_its_name(copy_faults, monkeypatch, path):
-    monkeypatch.setattr(narrowing, "FALSE_ORDER", 0.3)  # Each run of pytest is slow.
+    monkeypatch.setattr(narrowing, "FALSE_ORDER", 0.6)  # Each run of pytest is slow.
+    monkeypatch.setattr(narrowing, "MIN_LONE_RUNS", 1)
     monkeypatch.setattr(tallies, "STEADY_RUNS", 1)
 
     result = reproduce("sticky", sys.executable, "-m", "pytest", "-q", copy_faults(path))

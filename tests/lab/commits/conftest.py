@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bot.lab import checkout
+from bot.lab import checkout, reproduce
 from tests.support.histories import History
 
 
@@ -15,6 +15,7 @@ def history(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("COUNTS", str(tmp_path))
     monkeypatch.setattr(checkout, "TICK", 0.001)
+    monkeypatch.setattr(reproduce, "MAX_RUNS", 20)  # The planted flakes show sooner.
     made = History(tmp_path / "my project", tmp_path)
     monkeypatch.chdir(made.folder)
     return made

@@ -111,9 +111,8 @@ def test_a_fix_must_hold_in_the_whole_command_too(history, compiled_tests):
     history.commit(gtest_project(compiled_tests) | library(rows=3))
     history.commit(library(leaks=1))
     result = experiment("verify", "--before", "HEAD~", "--build", "make", "--", "./copy_test")
-    assert (result["outcome"], result["after"]["problem"]) == (
-        *("inconclusive", "the test failed another way"),
-    )
+    assert result["outcome"] == "inconclusive"
+    assert result["after"]["problem"] == "the test failed another way (Failed assertion: !(leaked))"
 
 
 def test_a_program_that_a_commit_does_not_build_is_not_run(history, compiled_tests):
