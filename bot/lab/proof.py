@@ -9,6 +9,9 @@ RARER = 0.5
 """A change may only have made a flake rarer, so this share of its lowest rate is ruled out too."""
 MIN_PASSES = 100
 """A steady fault can turn into a flake. One of 5% passes this many times with a chance of 0.6%."""
+MIN_PASSES_IF_SHORT = 20
+"""If time runs out, ruling out the old rate will do, with this many passes: a flake of 21% shows in
+them. Otherwise no fix of a slow test could be proved."""
 
 
 class Proof:
@@ -17,12 +20,15 @@ class Proof:
     def __init__(self) -> None:
         self.before = Score()
         self.after = Score()
+        self.is_out_of_time = False
 
     @property
     def passes_needed(self) -> int | None:
         if not self.before.failures:
             return None
         lowest, _ = interval(self.before.failures, self.before.runs)
+        if self.is_out_of_time:
+            return max(runs_to_see(lowest, miss=CHANCE_OF_SILENCE), MIN_PASSES_IF_SHORT)
         return max(runs_to_see(lowest * RARER, miss=CHANCE_OF_SILENCE), MIN_PASSES)
 
     @property
