@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 import pytest
+import structlog
 
 from bot.demo.github import FakeGitHub
 from bot.history import clock
@@ -32,6 +33,13 @@ def pytest_collection_finish():
     """Or the collector walks every imported module again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def default_logs():
+    """A command that runs in this process sets the logs' level, which must not outlast its test."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture(params=KINDS)

@@ -18,7 +18,7 @@ from bot.service.retries import retry_delay
 from bot.service.work import Work
 
 ENTRY_POINTS = (events, from_comments, from_slack, maintenance, catch_up)
-"""Every kind of work follows from these modules' kinds, so importing them declares them all."""
+"""Every kind of a server's work follows from these modules', so importing them declares them."""
 
 log = structlog.get_logger()
 

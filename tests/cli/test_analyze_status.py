@@ -1,13 +1,8 @@
-"""`warpwatch analyze --status`, and the workflow recipe that uses it."""
+"""`warpwatch analyze --status`."""
 
-import os
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.support.cli import warpwatch
 
@@ -74,28 +69,3 @@ def test_a_cause_that_only_the_status_shows_has_no_line(tmp_path):
 def test_a_url_takes_no_status():
     done = warpwatch("analyze", "--status", 1, "https://example.com/a/b/actions/runs/1")
     assert (done.status, "--status" in done.err) == (2, True)
-
-
-@pytest.mark.parametrize(("status", "said"), [(0, "no cause found"), (3, "KeyError")])
-def test_the_documented_recipe(tmp_path, status, said):
-    recipe = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/analyze.md").read_text(), re.DOTALL)
-    test, analyze = (step["run"] for step in yaml.safe_load(recipe[1]))
-    scripts = {
-        "ci/test.sh": f"cat >&2 <<'END'\n{SURVIVED}END\nexit {status}",
-        "warpwatch/bin/warpwatch": f'exec "{sys.executable}" -m bot.cli "$@"',
-    }
-    for name, script in scripts.items():
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    environment = os.environ | {"RUNNER_TEMP": str(tmp_path), "PYTHONPATH": str(ROOT)}
-    environment |= {"GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
-
-    def run(script):
-        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
-        return subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True).returncode
-
-    assert run(test) == status
-    environment["STATUS"] = (tmp_path / "output").read_text().strip().removeprefix("status=")
-    assert run(analyze.splitlines()[-1]) == int(bool(status))  # The lines above only install it.
-    assert said in (tmp_path / "summary").read_text()

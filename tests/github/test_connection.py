@@ -8,6 +8,7 @@ from prometheus_client import REGISTRY
 from bot import http
 from bot.github import connection
 from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
+from bot.render.markers import REPORT
 from tests.github.harness import connected
 
 
@@ -75,10 +76,10 @@ async def test_a_list_that_grows_past_a_cached_full_page_is_read_whole(hub):
     pull = await hub.repo.open_pull()
     for _ in range(100):
         pull.add_comment("author-1", "ping")
-    assert await hub.client.comments.marked(1, "mark") == []
-    created = await hub.client.comments.create(1, "mark")
-    assert await hub.client.comments.marked(1, "mark") == [created]
-    assert await hub.client.comments.marked(1, "mark") == [created]
+    assert await hub.client.comments.marked(1, REPORT) == []
+    created = await hub.client.comments.create(1, REPORT)
+    assert await hub.client.comments.marked(1, REPORT) == [created]
+    assert await hub.client.comments.marked(1, REPORT) == [created]
 
 
 FAILURES = {

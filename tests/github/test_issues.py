@@ -3,6 +3,7 @@ import pytest
 from bot.github.issues import IssuesDisabledError
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import IssueState
+from bot.render.markers import REPORT, SEEN_IN_CI
 
 
 async def test_only_our_own_marked_comments_count(hub):
@@ -60,13 +61,14 @@ async def test_what_people_do_to_an_issue(hub, act, state):
 
 
 async def test_our_issues_include_closed_ones_and_nobody_elses(hub):
-    await hub.repo.open_issue("Forged", "mark")
+    await hub.repo.open_issue("Forged", REPORT)
     await hub.repo.open_pull(author=hub.github.app.login)
-    marked = await hub.client.issues.create("Ours", "mark")
+    marked = await hub.client.issues.create("Ours", REPORT)
+    await hub.client.issues.create("Other", SEEN_IN_CI)
     await hub.client.issues.create("Unmarked", "")
     await hub.client.issues.close(marked.number)
-    assert [issue.title for issue in await hub.client.issues.ours()] == ["Unmarked", "Ours"]
-    assert [issue.title for issue in await hub.client.issues.ours("mark")] == ["Ours"]
+    assert [issue.title for issue in await hub.client.issues.ours()] == ["Other", "Ours"]
+    assert [issue.title for issue in await hub.client.issues.ours(REPORT)] == ["Ours"]
     assert (await hub.client.issues.get(2)).is_pull
 
 

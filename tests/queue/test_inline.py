@@ -76,6 +76,8 @@ from bot.service.work import KINDS
 known = set(KINDS)
 for module in pkgutil.walk_packages(bot.service.__path__, "bot.service."):
     importlib.import_module(module.name)
-assert known == set(KINDS) != set()
+# Only a pass of `sync` has the polling kinds, and it imports them itself.
+shared = {kind for kind, cls in KINDS.items() if ".polling." not in cls.__module__}
+assert known == shared != set()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

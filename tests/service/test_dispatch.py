@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
@@ -15,6 +16,7 @@ from bot.service.retries import BACKOFF
 from bot.service.work import Work, declare
 
 WORK = ProcessResults(repo=1, run=1)
+CONTEXT = SimpleNamespace(unstored=frozenset())
 MANY = 100
 
 
@@ -25,9 +27,9 @@ async def outcomes(monkeypatch, error):
         raise error
 
     monkeypatch.setattr(ProcessResults, "handle", handle)
-    results = [await perform(None, WORK)]
+    results = [await perform(CONTEXT, WORK)]
     while isinstance(results[-1], Later) and len(results) < MANY:
-        results.append(await perform(None, results[-1].work))
+        results.append(await perform(CONTEXT, results[-1].work))
     return results
 
 
