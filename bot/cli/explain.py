@@ -22,8 +22,8 @@ from bot.models.explain import Explanation
 from bot.render import explain
 from bot.render.analysis_text import WIDTH, for_a_terminal
 from bot.render.comment import needs_its_author
-from bot.service.explain.recorder import twice
 from bot.service.explain.report import explain_pull
+from bot.service.retries import patiently
 from bot.settings import TokenSettings
 
 SOMETHING_TO_FIX = 1
@@ -79,13 +79,17 @@ async def _explain(settings: TokenSettings, name: str, number: int, output: Form
         ctx = replace(opened, own_workflow=None)
         with counting_calls(), Progress() as progress, progress.task("Listing runs") as task:
             try:
-                repo = await twice(partial(with_token.find_repo, ctx, name))
-                project = await twice(partial(ctx.project, repo.id, refresh=True))
-                return await explain_pull(
-                    project,
-                    number,
-                    sources=output is not Format.JSON,
-                    show=lambda line: task.update(for_a_terminal(line)),
+                repo = await with_token.find_repo(ctx, name)
+                project = await patiently(partial(ctx.project, repo.id, refresh=True))
+                # What a try has read is kept, so the next one goes on from there.
+                return await patiently(
+                    partial(
+                        explain_pull,
+                        project,
+                        number,
+                        sources=output is not Format.JSON,
+                        show=lambda line: task.update(for_a_terminal(line)),
+                    )
                 )
             except ThrottledError as error:
                 until = datetime.now(UTC) + timedelta(seconds=error.seconds)

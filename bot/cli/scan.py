@@ -19,7 +19,7 @@ from bot.history import repos
 from bot.models.backfill import MAX_DAYS
 from bot.models.errors import ServiceError, ThrottledError
 from bot.models.scan import ScanReport
-from bot.queue.scan import INTERRUPTED, Scan, patiently, rate_limited
+from bot.queue.scan import INTERRUPTED, Scan, rate_limited
 from bot.render.controls import one_line
 from bot.render.scan import gaps, render_markdown, render_text
 from bot.render.scan_json import render_json
@@ -98,7 +98,7 @@ async def _scan(
 
 async def _report(ctx: Context, name: str, days: int | None, signals: _Signals) -> ScanReport | str:
     try:
-        repo = await patiently(partial(with_token.find_repo, ctx, name))
+        repo = await with_token.find_repo(ctx, name)
     except ThrottledError as error:  # An earlier scan may have used the limit up.
         async with ctx.db.read() as session:
             row = await repos.repo_named(session, name)

@@ -1,12 +1,12 @@
 """What `scan`, `explain` and `sync` share: the token, the history's place and the repository."""
 
-import asyncio
 import logging
 import os
 import re
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -15,11 +15,11 @@ from pydantic import SecretStr
 from yarl import URL
 
 from bot.cli import startup
-from bot.models.errors import NotFoundError, RefusedError, ThrottledError, UnavailableError
+from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 from bot.service.context import Context
 from bot.service.repos import save_named
-from bot.service.retries import BACKOFF
+from bot.service.retries import patiently
 from bot.service.wiring import open_context
 from bot.settings import TokenSettings
 
@@ -30,8 +30,6 @@ COULD_NOT = 2
 # Each part becomes a folder's name, so it may not be made of dots alone.
 REPO_NAME = r"[\w.-]*[\w-][\w.-]*/[\w.-]*[\w-][\w.-]*"
 MAX_NAME_LENGTH = 140  # GitHub allows 39 characters for an owner, and 100 for a repository.
-LOOK_UP_RETRIES = 2  # A wrong address should soon give its error.
-MAX_PAUSE_SECONDS = 15  # A rate limit that lasts longer is reported, and not waited out.
 
 
 def load_settings(name: str) -> TokenSettings:
@@ -70,26 +68,13 @@ async def open_history(
 async def find_repo(ctx: Context, name: str) -> Repo:
     """Look the repository up and store it, with a plain reason if that is refused."""
     try:
-        return await _look_up(ctx, name)
+        return await patiently(partial(save_named, ctx.db, ctx.github, name))
     except NotFoundError:
         raise RefusedError(f"{name}: no such repository, or GITHUB_TOKEN cannot read it.") from None
     except RefusedError as error:
         if error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise
         raise RefusedError(f"GitHub refused the token in GITHUB_TOKEN. {error}") from None
-
-
-async def _look_up(ctx: Context, name: str) -> Repo:
-    for pause in BACKOFF[:LOOK_UP_RETRIES]:
-        try:
-            return await save_named(ctx.db, ctx.github, name)
-        except UnavailableError:
-            await asyncio.sleep(pause)
-        except ThrottledError as error:
-            if error.seconds > MAX_PAUSE_SECONDS:
-                raise
-            await asyncio.sleep(error.seconds)
-    return await save_named(ctx.db, ctx.github, name)
 
 
 def _cached_history(api_url: str, name: str) -> str:

@@ -19,13 +19,13 @@ class CallBudget:
     @contextmanager
     def up_to(self, limit: int) -> Iterator[None]:
         """Leave the block at the first call that would take the task past `limit` calls in all."""
-        self._limit = limit
+        outer, self._limit = self._limit, limit
         try:
             yield
         except OutOfCallsError:
             pass
         finally:
-            self._limit = None
+            self._limit = outer
 
     def spend(self) -> None:
         if self._limit is not None and self.spent >= self._limit:

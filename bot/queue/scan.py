@@ -1,11 +1,10 @@
 """Runs a backfill for a person who is waiting, and stops where a server would wait for long."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TypeVar
 
 from bot.config import Config
 from bot.history import backfill, clock
@@ -20,21 +19,16 @@ from bot.queue.inline import InlineRunner
 from bot.service.backfill import BackfillSlice, look_back
 from bot.service.config.files import config_in_force
 from bot.service.context import Context, Project
-from bot.service.retries import BACKOFF
+from bot.service.retries import BACKOFF, PATIENCE_SECONDS, patiently
 from bot.service.verdicts.reassess import AssessBranch, AssessBroken
 from bot.service.work import Work
-
-T = TypeVar("T")
 
 DEFAULT_DAYS = 14
 # GitHub allows 900 calls a minute to one endpoint, and these are spread over two or more.
 CALLS_AT_ONCE = 8
 RUNS_AT_ONCE = 48  # Each batch waits for its slowest log, so it has many more runs than calls.
-# The longest that we wait without progress. It outlasts a secondary rate limit's minute.
-PATIENCE_SECONDS = 90
 GRACE_SECONDS = 3  # After Ctrl-C, the logs that are on their way get this long.
 REDRAW_SECONDS = 1
-FIRST_CALL_RETRIES = 2  # These take three seconds, so that a wrong address is soon reported.
 
 INTERRUPTED = "It was interrupted."
 
@@ -159,20 +153,6 @@ class Scan:
 
 def _only_reads(work: Work) -> bool:
     return isinstance(work, BackfillSlice | AssessBroken | AssessBranch)
-
-
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Make one of the calls that come before any work, and outlast a hiccup or a short limit."""
-    for pause in BACKOFF[:FIRST_CALL_RETRIES]:
-        try:
-            return await call()
-        except ThrottledError as error:
-            if error.seconds > PATIENCE_SECONDS:
-                raise
-            await asyncio.sleep(error.seconds)
-        except UnavailableError:
-            await asyncio.sleep(pause)
-    return await call()
 
 
 def rate_limited(seconds: float) -> str:

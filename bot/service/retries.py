@@ -1,7 +1,13 @@
 """The retry policy: how often failed work is tried again, and after how long."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
 from bot.ci.job_reader import JobReading
-from bot.models.errors import RefusedError, TooSlowError, UnavailableError
+from bot.models.errors import RefusedError, ThrottledError, TooSlowError, UnavailableError
+
+T = TypeVar("T")
 
 BACKOFF = (1, 2, 3, 5, 8, 15, 30, 60, 120, 300, 600, 900)  # Seconds before each retry.
 RETRIES_AFTER_A_REFUSAL = 1
@@ -10,6 +16,9 @@ SHORT_RETRIES = 5  # These take 19 s, so that a verdict does not wait long for a
 # Seconds before each request for a log whose job was judged without it: 34 minutes in all.
 LATE_LOG_WAITS = (15, 30, 45, 60, 120, 240, 600, 900)
 LATE_JOB_LIST_RETRIES = 2  # Just after a run ends, its jobs can still be listed as running.
+RETRIES_FOR_A_PERSON = 2  # These take three seconds, so that a wrong address is soon reported.
+# The longest that a person's command waits without progress. It outlasts a secondary rate limit.
+PATIENCE_SECONDS = 90
 
 
 def retry_delay(error: Exception, tries: int) -> float | None:
@@ -39,3 +48,17 @@ def retry_job_briefly(read: JobReading, tries: int, *, wait_for_log: bool = True
 def late_log_wait(read: JobReading, asks: int) -> float | None:
     """Give the seconds until a job that was judged is read again, or None to leave it so."""
     return LATE_LOG_WAITS[asks] if read.may_improve and asks < len(LATE_LOG_WAITS) else None
+
+
+async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+    """Outlast a hiccup or a short rate limit, in a command that has no queue to retry for it."""
+    for pause in BACKOFF[:RETRIES_FOR_A_PERSON]:
+        try:
+            return await call()
+        except ThrottledError as error:
+            if error.seconds > PATIENCE_SECONDS:
+                raise
+            await asyncio.sleep(error.seconds)
+        except UnavailableError:
+            await asyncio.sleep(pause)
+    return await call()

@@ -7,7 +7,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from datetime import timedelta
 
 import structlog
 
@@ -29,8 +28,6 @@ from bot.service.ingest.runs import save_run
 from bot.service.ingest.strangers import check_author
 from bot.service.ingest.targets import find_target, is_on_a_tracked_branch
 from bot.service.retries import SHORT_RETRIES
-
-LOG_ARRIVES_WITHIN = timedelta(minutes=5)
 
 log = structlog.get_logger()
 
@@ -148,11 +145,8 @@ class Batch:
             await check_author(self._project, pull)
 
     async def _read(self, run: Run, row: int, job: Job) -> None:
-        project = self._project
         async with self._turn_for(run):
-            age = project.ctx.github.clock.now() - (job.ended_at or run.started_at)
-            recent = age <= LOG_ARRIVES_WITHIN
-            await record_job(project, run.ref, row, job, tries=self._tries, wait_for_log=recent)
+            await record_job(self._project, run, row, job, tries=self._tries)
 
     def _turn_for(self, run: Run) -> AbstractAsyncContextManager[None]:
         return self._turns.take(self._project.ctx.systems[run.ref.system])

@@ -1,7 +1,7 @@
 """Looks for a cause in other runs: where it flipped, or where it failed for other authors."""
 
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
@@ -19,6 +19,11 @@ from bot.triage.flips import can_flip
 
 MAX_PAGES = 5  # A page costs one call, and shows which of a hundred runs were rerun.
 MAX_COMMITS = 15  # On another CI system, each commit's builds cost a call to find.
+# Two failures have four neighbours. Each costs its jobs, a log, and two comparisons to place it.
+NEIGHBOUR_CALLS = 16
+
+Stops = AsyncIterator[Stop | None]
+"""None ends a turn with nothing to look at, so that listing cannot use up the calls."""
 
 
 def may_be_excused(judgement: Judgement) -> bool:
@@ -29,23 +34,37 @@ def may_be_excused(judgement: Judgement) -> bool:
 _NOT_FOR_WANT_OF_HISTORY = ("read-in-part", "edits-the-file", "flake-fails-repeatedly")
 
 
+@dataclass
+class _Lead:
+    """One kind of run in which a cause of the head's `run` may show."""
+
+    run: RunRow
+    stops: Stops
+    calls: int = 0
+    """What it has cost since it last showed a cause."""
+
+
 async def search_elsewhere(timelines: Timelines) -> None:
-    """Look at the likeliest runs, one of each kind in turn, while any cause is not excused."""
+    """Share the calls among the kinds of run, and keep to one for as long as it shows a cause."""
     inquiry = timelines.inquiry
     for any_family in (False, True):
         leads = [
-            (run, lead)
+            _Lead(run, stops)
             for run in (await inquiry.assessed()).runs
-            for lead in _leads(timelines, run, await _open_causes(timelines, run))
+            for stops in _leads(timelines, run, await _open_causes(timelines, run))
         ]
         while leads:
-            run, lead = leads.pop(0)
-            causes = await _open_causes(timelines, run)
-            if causes and (stop := await anext(lead, None)):
-                focus = Focus.on(hit for facts in causes for hit in facts.hits)
-                focus = replace(focus, failures_only=True, any_family=any_family)
-                await _look_at(timelines, stop, run, focus)
-                leads.append((run, lead))
+            lead, spent = min(leads, key=lambda each: each.calls), inquiry.budget.spent
+            causes = await _open_causes(timelines, lead.run)
+            if not causes or (stop := await anext(lead.stops, False)) is False:
+                leads.remove(lead)
+                continue
+            focus = Focus.on(hit for facts in causes for hit in facts.hits)
+            focus = replace(focus, failures_only=True, any_family=any_family)
+            if stop and await _shows_a_cause(timelines, stop, lead.run, focus):
+                lead.calls = 0
+            else:
+                lead.calls += max(1, inquiry.budget.spent - spent)
 
 
 async def search_machines(timelines: Timelines) -> None:
@@ -56,14 +75,20 @@ async def search_machines(timelines: Timelines) -> None:
             await visit_runs_alongside(timelines.inquiry, facts)
 
 
-async def _look_at(timelines: Timelines, stop: Stop, run: RunRow, focus: Focus) -> None:
+async def _shows_a_cause(timelines: Timelines, stop: Stop, run: RunRow, focus: Focus) -> bool:
     """Record a run. If a branch's run shows a cause, its neighbours say if that came and went."""
+    inquiry = timelines.inquiry
     rows = {visit.row.id for visit in await timelines.visit(stop, run.run, focus) if visit.row}
-    for facts in await _open_causes(timelines, run):
-        shown = [each for each in facts.elsewhere if each.branch]
-        if rows.intersection(each.run for each in shown) and len({each.run for each in shown}) > 1:
-            for sighting in () if facts.flips else shown[:2]:
-                await visit_neighbours(timelines, sighting)
+    causes = await _open_causes(timelines, run)
+    causes = [facts for facts in causes if any(each.run in rows for each in facts.elsewhere)]
+    for facts in causes:
+        on_branches = {each.run: each for each in facts.elsewhere if each.branch}
+        may_come_and_go = len(on_branches) > 1 and not (facts.flips or rows.isdisjoint(on_branches))
+        if may_come_and_go and inquiry.budget.spent + NEIGHBOUR_CALLS <= inquiry.limit:
+            with inquiry.budget.up_to(inquiry.limit):  # The calls were kept back for such a check.
+                for sighting in islice(on_branches.values(), 2):
+                    await visit_neighbours(timelines, sighting)
+    return bool(causes)
 
 
 async def _open_causes(timelines: Timelines, run: RunRow) -> list[VerdictFacts]:
@@ -74,29 +99,29 @@ async def _open_causes(timelines: Timelines, run: RunRow) -> list[VerdictFacts]:
     ]
 
 
-def _leads(
-    timelines: Timelines, run: RunRow, causes: Sequence[VerdictFacts]
-) -> list[AsyncIterator[Stop]]:
+def _leads(timelines: Timelines, run: RunRow, causes: Sequence[VerdictFacts]) -> list[Stops]:
     may_flake = any(can_flip(facts.finding.kind) for facts in causes)
     if run.system != SYSTEM:
         return [_commits_of_the_base(timelines, run)] if may_flake else []
-    leads = [_reruns_of_the_base(timelines, run)] if may_flake else []
-    if any(is_specific(facts.finding) for facts in causes):
-        leads.append(_failures_of_others(timelines, run))
-    if may_flake:
-        leads += [_reruns_of_others(timelines, run), _failures_of_the_base(timelines, run)]
-    return leads
+    may_be_widespread = any(is_specific(facts.finding) for facts in causes)
+    leads = {
+        _reruns_of_the_base: may_flake,
+        _failures_of_the_base: may_flake,
+        _failures_of_others: may_be_widespread,
+        _reruns_of_others: may_flake,
+    }
+    return [lead(timelines, run) for lead, may_help in leads.items() if may_help]
 
 
-async def _reruns_of_the_base(timelines: Timelines, run: RunRow) -> AsyncIterator[Stop]:
+async def _reruns_of_the_base(timelines: Timelines, run: RunRow) -> Stops:
     branch = timelines.inquiry.pull.base
     for workflow in await _workflows_on_the_base(timelines, run):
         async for each in _recent(timelines, run, Filter(workflow=workflow, branch=branch)):
-            if each.attempt > 1 and is_on(each, branch):
+            if each is None or (each.attempt > 1 and is_on(each, branch)):
                 yield each
 
 
-async def _failures_of_the_base(timelines: Timelines, run: RunRow) -> AsyncIterator[Stop]:
+async def _failures_of_the_base(timelines: Timelines, run: RunRow) -> Stops:
     branch = timelines.inquiry.pull.base
     for workflow in await _workflows_on_the_base(timelines, run):
         listed = (await timelines.inquiry.page(Filter(workflow=workflow, branch=branch))).runs
@@ -109,7 +134,7 @@ async def _failures_of_the_base(timelines: Timelines, run: RunRow) -> AsyncItera
                         yield again
 
 
-async def _failures_of_others(timelines: Timelines, run: RunRow) -> AsyncIterator[Stop]:
+async def _failures_of_others(timelines: Timelines, run: RunRow) -> Stops:
     listed = await timelines.inquiry.around(Filter(workflow=run.run.workflow_file), run.at)
     near = [
         each
@@ -124,20 +149,20 @@ async def _failures_of_others(timelines: Timelines, run: RunRow) -> AsyncIterato
         yield each
 
 
-async def _reruns_of_others(timelines: Timelines, run: RunRow) -> AsyncIterator[Stop]:
+async def _reruns_of_others(timelines: Timelines, run: RunRow) -> Stops:
     async for each in _recent(timelines, run, Filter(workflow=run.run.workflow_file)):
-        if each.attempt > 1 and _is_anothers(each, run):
+        if each is None or (each.attempt > 1 and _is_anothers(each, run)):
             yield each
 
 
-async def _commits_of_the_base(timelines: Timelines, run: RunRow) -> AsyncIterator[Stop]:
+async def _commits_of_the_base(timelines: Timelines, run: RunRow) -> Stops:
     point = Point(branch=timelines.inquiry.pull.base, sha=None, at=run.created_at)
     for stop in islice(await timelines.latest(run.run, point), MAX_COMMITS):
         yield stop
 
 
-async def _recent(timelines: Timelines, run: RunRow, wanted: Filter) -> AsyncIterator[Run]:
-    """Yield the ended runs that are recent enough to show a flake, a page at a time."""
+async def _recent(timelines: Timelines, run: RunRow, wanted: Filter) -> AsyncIterator[Run | None]:
+    """Yield the ended runs that are recent enough to show a flake, and None after each page."""
     for number in range(1, MAX_PAGES + 1):
         listed = await timelines.inquiry.page(wanted, number)
         for each in listed.runs:
@@ -147,6 +172,7 @@ async def _recent(timelines: Timelines, run: RunRow, wanted: Filter) -> AsyncIte
                 yield each
         if listed.is_whole:
             return
+        yield None
 
 
 async def _workflows_on_the_base(timelines: Timelines, run: RunRow) -> list[str]:

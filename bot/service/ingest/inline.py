@@ -1,20 +1,14 @@
 """Records runs and reads their logs at once, for work that must not hand them on to the queue."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from datetime import timedelta
 
 from bot.history import repos
 from bot.history.tables import RunRow
-from bot.models.facts import LogState
 from bot.models.runs import Job, Run, RunRef, Status
 from bot.service.context import Project
-from bot.service.ingest.logs import fetch_job, store_job
+from bot.service.ingest.logs import record_job
 from bot.service.ingest.results import save_results
 from bot.service.ingest.runs import save_run
-from bot.service.retries import retry_job_briefly
-
-LOG_ARRIVES_WITHIN = timedelta(minutes=5)  # A log that is missing for longer will never come.
 
 
 async def record_and_read(
@@ -31,15 +25,8 @@ async def record_and_read(
     """
     row, unread = await save_run(project, run, backfilled=backfilled)
     for job_row, job in unread.items():
-        if not reads(job):
-            continue
-        age = project.ctx.github.clock.now() - (job.ended_at or run.started_at)
-        is_recent = age <= LOG_ARRIVES_WITHIN
-        read = await fetch_job(project, run.ref, job, hurry=False)
-        retry_job_briefly(read, tries, wait_for_log=is_recent)
-        if read.is_late and is_recent:  # A log that is stored as missing is not asked for again.
-            read = replace(read, log=LogState.UNAVAILABLE)
-        await store_job(project, job_row, read)
+        if reads(job):
+            await record_job(project, run, job_row, job, tries=tries)
     if row is not None and (row.branch or row.pull):
         await save_results(project, row.id)
     return row

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 
 import structlog
 
@@ -19,17 +21,20 @@ from bot.service.privacy.logs import to_store
 from bot.service.retries import retry_job_briefly
 
 MAX_PASSING_LOGS = 6  # A verdict waits for these, so only a few are read at a time.
+LOG_ARRIVES_WITHIN = timedelta(minutes=5)  # A log that is missing for longer will never come.
 
 log = structlog.get_logger()
 
 
-async def record_job(
-    project: Project, ref: RunRef, row: int, job: Job, *, tries: int, wait_for_log: bool = True
-) -> bool:
-    """Read and store a job that no verdict is waiting for, as `store_job` does."""
-    read = await fetch_job(project, ref, job, hurry=False)
-    retry_job_briefly(read, tries, wait_for_log=wait_for_log)
-    return await store_job(project, row, read)
+async def record_job(project: Project, run: Run, row: int, job: Job, *, tries: int) -> None:
+    """Read and store a job outside the queue, where no later work asks again for its log."""
+    age = project.ctx.github.clock.now() - (job.ended_at or run.started_at)
+    is_recent = age <= LOG_ARRIVES_WITHIN
+    read = await fetch_job(project, run.ref, job, hurry=False)
+    retry_job_briefly(read, tries, wait_for_log=is_recent)
+    if read.is_late and is_recent:  # A log that is stored as missing is not asked for again.
+        read = replace(read, log=LogState.UNAVAILABLE)
+    await store_job(project, row, read)
 
 
 async def fetch_job(project: Project, ref: RunRef, job: Job, *, hurry: bool) -> JobReading:
