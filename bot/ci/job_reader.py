@@ -22,7 +22,6 @@ from bot.reading.readings import joined, with_unread
 
 Chunks = AsyncIterator[bytes]
 
-CHECKOUT_WITHIN = 2**20  # This many bytes leave room for pulling an image and fetching every tag.
 # Other logs and a verdict wait for a hurried read. A healthy link is several times as fast as this.
 HURRIED = Pace(bytes_per_second=128 * 1024, lag_seconds=10, total_seconds=40)
 # Once this many of a run's logs have stalled, the rest get only this share of that lag. A large
@@ -100,12 +99,6 @@ class JobReader:
         if not any(cause.kind.is_about_the_code for cause in read.reading.causes):
             read = replace(read, error=read.error or unnoted)  # Only the notes may tell the cause.
         return read
-
-    async def checkout(self, job: Job) -> str | None:
-        """Return the commit that a job checked out, reading only the start of its log."""
-        log = paced(self.system.log(self.repo, self.ref, job), HURRIED)
-        head = _first_bytes(log, CHECKOUT_WITHIN)
-        return (await self.readers.read(head, failed=False)).commit
 
     async def _notes(self, job: Job, seconds: float | None) -> tuple[JobNotes, Exception | None]:
         """Return a job's notes, or the reason why it must do without them."""
@@ -195,15 +188,6 @@ async def _until_cut(chunks: Chunks, unread: list[str]) -> Chunks:
     finally:
         if isinstance(chunks, AsyncGenerator):
             await chunks.aclose()
-
-
-async def _first_bytes(chunks: Chunks, size: int) -> Chunks:
-    async for chunk in chunks:
-        yield chunk
-        if (size := size - len(chunk)) <= 0:
-            break
-    if isinstance(chunks, AsyncGenerator):
-        await chunks.aclose()
 
 
 def without_log(*notes: str, failed: bool = True) -> Reading:

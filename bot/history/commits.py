@@ -80,11 +80,10 @@ async def save_base_sha(session: AsyncSession, run_id: int, sha: str) -> None:
 
 
 async def save_checkout(
-    session: AsyncSession, run: RunRow, tested: TestedCommit, *, job_id: int | None = None
+    session: AsyncSession, run: RunRow, tested: TestedCommit, *, job_id: int
 ) -> None:
     """Record what a job checked out. In a dispatched run, that holds for jobs that show none."""
-    if job_id is not None:
-        await _move_jobs(session, tested, JobRow.id == job_id)
+    await _move_jobs(session, tested, JobRow.id == job_id)
     if run.run.trigger is Trigger.DISPATCH and not (run.tested and run.tested.sha):
         await _move_jobs(session, tested, (JobRow.run_id == run.id) & JobRow.sha.is_(None))
         run.tested = tested

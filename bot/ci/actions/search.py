@@ -29,10 +29,8 @@ class Listed:
     runs: list[Run]
     """One page, newest first."""
     total: int
-
-    @property
-    def is_whole(self) -> bool:
-        return len(self.runs) < PAGE_SIZE or self.total == len(self.runs)
+    is_whole: bool = True
+    """No page follows this one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +43,11 @@ class Filter:
     span: tuple[datetime, datetime] | None = None
     """When the runs were created, ends included."""
 
+    def matches(self, run: Run) -> bool:
+        """Say whether a run is of the workflow and the commit, as a page may hold others too."""
+        is_the_workflow = self.workflow in (None, run.workflow_file or run.workflow)
+        return is_the_workflow and self.head_sha in (None, run.sha)
+
 
 @dataclass(frozen=True)
 class RunSearch:
@@ -53,35 +56,46 @@ class RunSearch:
     client: RepoClient
     names: WorkflowNames = field(default_factory=WorkflowNames)
     _pages: dict[tuple[Filter, int], Listed] = field(default_factory=dict)
+    _unlisted: set[str | None] = field(default_factory=set)
+    """The workflows that have no list of their own, such as one that an organisation requires."""
 
     async def page(self, wanted: Filter, number: int = 1) -> Listed:
-        if (wanted, number) not in self._pages:
-            try:
-                self._pages[wanted, number] = await self._fetch(wanted, number)
-            except NotFoundError:  # The workflow has never run here, or Actions is turned off.
-                self._pages[wanted, number] = Listed([], 0)
-        return self._pages[wanted, number]
+        listed = await self._page(wanted, number)
+        return replace(listed, runs=list(filter(wanted.matches, listed.runs)))
 
     async def around(self, wanted: Filter, at: datetime, *, since: datetime) -> list[Run]:
         """Return the newest runs, and the nearest on both sides of a moment, newest first."""
-        newest = await self.page(wanted)
+        newest = await self._page(wanted)
         runs = list(newest.runs)
-        if newest.is_whole or runs[-FEW_RUNS].created_at < at:
-            return runs
-        if runs[-1].created_at > at:
-            runs += await self._oldest(wanted, at, runs[-1].created_at)
-        runs += (await self.page(replace(wanted, span=(since, at)))).runs
-        return sorted({run.id: run for run in runs}.values(), key=_age, reverse=True)
+        if not newest.is_whole and runs[-FEW_RUNS].created_at >= at:
+            if runs[-1].created_at > at:
+                runs += await self._oldest(wanted, at, runs[-1].created_at)
+            runs += (await self._page(replace(wanted, span=(since, at)))).runs
+        found = {run.id: run for run in runs if wanted.matches(run)}
+        return sorted(found.values(), key=_age, reverse=True)
+
+    async def _page(self, wanted: Filter, number: int = 1) -> Listed:
+        if wanted.workflow in self._unlisted:
+            wanted = replace(wanted, workflow=None)
+        if (wanted, number) not in self._pages:
+            try:
+                self._pages[wanted, number] = await self._fetch(wanted, number)
+            except NotFoundError:
+                if wanted.workflow:
+                    self._unlisted.add(wanted.workflow)
+                    return await self._page(wanted, number)
+                self._pages[wanted, number] = Listed([], 0)  # Actions is turned off.
+        return self._pages[wanted, number]
 
     async def _oldest(self, wanted: Filter, since: datetime, until: datetime) -> list[Run]:
         """Return the first runs of a span, which GitHub puts on its last page."""
         for _ in range(MAX_THOUSANDS):
             span = replace(wanted, span=(since, until))
-            pages = max(1, ceil((await self.page(span)).total / PAGE_SIZE))
-            runs = (await self.page(span, min(pages, LISTED_PAGES))).runs
+            pages = max(1, ceil((await self._page(span)).total / PAGE_SIZE))
+            runs = (await self._page(span, min(pages, LISTED_PAGES))).runs
             if pages <= LISTED_PAGES or not runs:
                 is_short = pages > 1 and len(runs) < FEW_RUNS
-                return [*(await self.page(span, pages - 1)).runs, *runs] if is_short else runs
+                return [*(await self._page(span, pages - 1)).runs, *runs] if is_short else runs
             until = runs[-1].created_at
         return []
 
@@ -101,7 +115,7 @@ class RunSearch:
         ):
             runs += [await self.names.run_of(self.client, each) for each in page.workflow_runs]
             total = page.total_count
-        return Listed(runs, total)
+        return Listed(runs, total, is_whole=len(runs) < PAGE_SIZE or total == len(runs))
 
 
 def stamp(moment: datetime) -> str:

@@ -21,7 +21,7 @@ async def record_head(inquiry: Inquiry) -> list[Run]:
     pull, found = inquiry.pull, []
     for number in range(1, LISTED_PAGES + 1):
         listed = await inquiry.page(Filter(head_sha=pull.head_sha), number)
-        found += [run for run in listed.runs if run.sha == pull.head_sha]
+        found += listed.runs
         if listed.is_whole:
             break
     own = [

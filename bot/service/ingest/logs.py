@@ -1,19 +1,18 @@
 """Reads a job's log, and stores what it shows."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
 import structlog
+from sqlalchemy import select
 
 from bot.ci.job_reader import JobReading
-from bot.history import commits, readings, recovery
+from bot.history import readings, recovery
 from bot.history.tables import JobRow, RunRow
-from bot.models.errors import RefusedError, TooSlowError, UnavailableError
+from bot.models.errors import TooSlowError
 from bot.models.facts import LogState
 from bot.models.runs import Job, Outcome, Run, RunRef
-from bot.reading.errors import ReadError
 from bot.service.commits import tested_commit
 from bot.service.context import Project
 from bot.service.ingest.strangers import check_for_strangers
@@ -86,18 +85,12 @@ def job_of(row: JobRow) -> Job:
     return Job(id=row.key, name=row.name, attempt=row.attempt, outcome=row.outcome, url=row.url)
 
 
-async def record_checkout(project: Project, row: RunRow, run: Run) -> RunRow:
-    """Learn which commit a green dispatched run tested, from the start of its last job's log."""
-    passed = [job for job in run.jobs if job.outcome is Outcome.PASSED]
-    if not passed:
-        return row
-    last = max(passed, key=lambda job: job.ended_at or run.started_at)
-    checkout = None
-    with suppress(RefusedError, UnavailableError, ReadError):
-        checkout = await project.job_reader(run.ref).checkout(last)
-    if (tested := await tested_commit(project, row, checkout)) is None:
-        return row
-    async with project.db.write(lock=project.lock) as session:
-        current = await session.get_one(RunRow, row.id)
-        await commits.save_checkout(session, current, tested)
-    return current
+async def record_checkout(project: Project, row: RunRow) -> RunRow:
+    """Learn which commit a green dispatched run tested, from its last job's log."""
+    passed = select(JobRow).filter_by(run_id=row.id, outcome=Outcome.PASSED)
+    async with project.db.read() as session:
+        jobs = await session.scalars(passed.order_by(JobRow.at.desc(), JobRow.id))
+        watched = [job.id for job in jobs if not project.config.ignores(job.name)]
+    await record_passing_jobs(project, watched[:1])
+    async with project.db.read() as session:
+        return await session.get_one(RunRow, row.id)

@@ -134,7 +134,7 @@ async def save_run(
             jobs = await job_attempts.of_runs(session, [row.id])
             await mark_tolerated(session, row, jobs, project.config)
     if row.tested and not row.tested.sha and not unread and run.outcome is Outcome.PASSED:
-        row = await record_checkout(project, row, run)
+        row = await record_checkout(project, row)
     return row, unread
 
 
