@@ -105,6 +105,9 @@ async def _report(ctx: Context, name: str, days: int | None, signals: _Signals) 
         reason = rate_limited(error.seconds)
         return await Scan(ctx, repos.as_repo(row), days).report(reason) if row else reason
     signals.listen()
+    typer.echo(
+        "Reading the newest runs first. Press Ctrl-C for a report of those so far.", err=True
+    )
     with Progress() as progress, progress.task("Listing runs") as task:
         return await Scan(ctx, repo, days).run(signals.stop, partial(show_coverage, task))
 

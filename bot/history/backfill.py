@@ -69,7 +69,8 @@ async def next_runs(
     """Return the newest runs to read. Those to retry come alone, as they share a count of tries."""
     query = select(BackfillRunRow).filter_by(repo_id=repo_id)
     query = query.where(BackfillRunRow.created_at >= since) if since else query
-    query = query.order_by(BackfillRunRow.created_at.desc(), BackfillRunRow.id.desc()).limit(limit)
+    # Runs of one second are told apart by the order in which they are stored.
+    query = query.order_by(BackfillRunRow.created_at.desc(), BackfillRunRow.id).limit(limit)
     for state in _TO_READ:
         if rows := list(await session.scalars(query.filter_by(state=state))):
             return rows

@@ -137,6 +137,21 @@ async def test_what_github_refuses_or_fails_is_never_taken_for_green(github, rep
     assert (done.status, "rate limit" in done.err, "Try again after" in done.err) == (2, True, True)
 
 
+async def test_a_short_rate_limit_is_waited_out(github, repo, explain):
+    pull = await failing(repo)
+    github.faults.throttle(path="/statuses", retry_after=0)
+    done = await explain(pull)
+    assert (done.verdicts, len(done.downloads)) == (["new"], 1)
+
+
+async def test_a_workflow_with_no_list_of_its_own_is_found_among_the_rest(github, repo, explain):
+    missing = github.faults.add(path="/workflows/.*/runs", status=404, times=None)
+    await repo.run("main", {"test": assertion()})
+    await repo.run("main", {"test": success()}, workflow="Other")
+    done = await explain(await failing(repo, {"test": assertion()}))
+    assert (done.verdicts, missing.hits) == (["broken-base"], 1)
+
+
 async def test_ctrl_c_keeps_what_was_read(repo, explain, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

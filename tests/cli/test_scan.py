@@ -15,11 +15,13 @@ from bot.cli import startup
 from bot.demo.github import failed, lost, passed, skipped, timed_out
 from bot.demo.github.auth import PERSON
 from bot.demo.jenkins import FakeJenkins
+from bot.reading.child import Readers
 from tests.support.dashboard import visiting
 from tests.support.environment import export, in_background, isolate
 from tests.support.process import until
 from tests.support.scans import dashboard_of, lists, play_busy_history, scan_process, scanned
-from tests.support.stories import ON_SQLITE, RACE, WRITE, assertion, configure, gtest
+from tests.support.service import InlineReaders
+from tests.support.stories import ON_SQLITE, RACE, WRITE, assertion, configure, gtest, success
 
 FILL, FRAGMENTS = "FillTest/0.PartialBlock", "FragmentTest.ManyFragments"
 
@@ -31,6 +33,7 @@ def with_a_token(github, monkeypatch, tmp_path):
     token = github.auth.personal_token
     export(monkeypatch, {"GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": token, "PORT": 0})
     monkeypatch.setattr(startup, "configure_logs", lambda level: None)
+    monkeypatch.setattr(Readers, "read", InlineReaders.read)  # `scan_process` has the real ones.
     with capture_logs():  # Setting the logs up would outlast the test.
         yield
     assert {call.method for call in github.calls} <= {"GET"}
@@ -69,7 +72,7 @@ def runs_fetched(github):
 async def test_it_reports_a_repositorys_health_in_each_format(repo):
     await play_history(repo)
     text = await in_background("scan", repo.name)
-    assert text.status == 0 and "Listing runs" in text.err
+    assert text.status == 0 and "Listing runs" in text.err and "Ctrl-C" in text.err
     for words in (
         "acme/gpulib, last 14 days: 5 runs with 9 jobs, of which 4 failed.",
         "1. Out-of-bounds write in fill_kernel\n     Fails memcheck on main.",
@@ -136,7 +139,7 @@ async def test_no_runs_is_an_answer_and_no_access_is_not(github, repo, monkeypat
     github.auth.quota(PERSON).remaining = 0
     assert "rate limit" in await reason(repo.name)
     monkeypatch.setenv("GITHUB_TOKEN", "ghp_" + "x" * 36)
-    assert "refused GITHUB_TOKEN" in await reason(repo.name)
+    assert "refused the token in GITHUB_TOKEN" in await reason(repo.name)
 
 
 async def test_later_scans_add_only_what_is_missing_and_keep_to_their_days(github, repo):
@@ -203,6 +206,29 @@ async def test_a_server_that_keeps_failing_ends_the_scan(github, repo, monkeypat
         "A server keeps failing.",
         ["Sort.Stable"],
     )
+
+
+async def test_a_log_that_is_late_is_asked_for_by_the_next_scan(github, repo, monkeypatch):
+    monkeypatch.setattr("bot.service.retries.SHORT_RETRIES", 0)
+    github.clock.advance(days=12)
+    await on_main(repo, {"test": failed(WRITE, log_delay=1)})
+    assert [lists(await scanned(repo))["broken"] for _ in range(2)] == [[None], [FILL]]
+
+
+async def test_the_log_that_shows_a_dispatched_runs_commit_also_shows_its_pass(repo):
+    await on_main(repo, {"test": assertion()})
+    again = replace(success(), checkout=repo.head())
+    await repo.run("main", {"test": again}, event="workflow_dispatch")
+    assert lists(await scanned(repo))["flaky"] == ["Sort.Stable"] and downloads(repo) == [1, 1]
+
+
+@pytest.mark.parametrize("mended", [False, True])
+async def test_runs_of_one_second_keep_their_order(github, repo, monkeypatch, mended):
+    monkeypatch.setattr(github.clock, "tick", lambda: github.clock.now)
+    for result in (assertion(), success()) if mended else (success(), assertion()):
+        await repo.run("main", {"test": result})
+    found = lists(await scanned(repo))
+    assert (bool(found["broken"]), bool(found["flaky"])) == (not mended, mended)
 
 
 async def test_a_change_to_the_config_has_runs_looked_at_again(repo):

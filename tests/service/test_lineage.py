@@ -143,6 +143,25 @@ async def test_the_base_takes_back_what_a_pull_request_was_presumed_to_share(bot
     assert "the sum is wrong" not in issue.body
 
 
+@pytest.mark.parametrize("order", [("main", "pull"), ("pull", "main")])
+async def test_a_backfill_finds_the_same_heir_in_either_order(bot, github, repo, release, order):
+    on_base, its_own = release.wrapped("the port is in use"), release.wrapped("the sum is wrong")
+    for _ in range(2):
+        await on_main(bot, repo, {"test": on_base})
+    [issue] = repo.issues
+    await say(bot, issue, f"mark {tracked(issue)[0]} flaky it is the port")
+    await release.upgrade()
+    hook, github.webhooks.url = github.webhooks.url, None
+    unheard = {"main": ("main", on_base), "pull": (await repo.open_pull(), its_own)}
+    for target, result in map(unheard.get, order):
+        await repo.run(target, {"test": result})
+    github.webhooks.url = hook
+    await github.install()
+    await bot.settle()
+    assert [await verdict_on(bot, repo, each) for each in (its_own, on_base)] == ["new", "flaky"]
+    assert repo.issues == [issue] and "the sum is wrong" not in issue.body
+
+
 async def test_an_unknown_cause_counts_only_while_its_job_still_fails(bot, repo, release):
     disk, cache = release.unknown("no such input"), release.unknown("the cache is stale")
     await on_main(bot, repo, {"build": disk, "docs": cache})

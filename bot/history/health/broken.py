@@ -58,7 +58,7 @@ async def latest_runs(scope: Scope) -> list[RunRow]:
         select(RunRow.id)
         .where(RunRow.repo_id == scope.repo.id, RunRow.branch == branch)
         .where(RunRow.workflow == workflow, RunRow.outcome.in_(PASSED_OR_FAILED) | _BEING_RERUN)
-        .order_by(RunRow.created_at.desc())
+        .order_by(RunRow.created_at.desc(), RunRow.id.desc())
         .limit(1)
         .scalar_subquery()
         for branch, _, workflow in (name.partition(" ") for name in busiest)

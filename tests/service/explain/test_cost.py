@@ -82,3 +82,14 @@ async def test_a_nightly_is_found_among_runs_that_lack_its_job(repo, explain):
     await repo.run(pull, {"build": GREEN, "memcheck": assertion()})
     done = await explain(pull)
     assert (done.verdicts, len(done.calls) <= 30) == (["broken-base"], True)
+
+
+async def test_a_flake_that_nobody_reran_is_found_before_older_runs_are_listed(repo, explain):
+    for number in range(500):
+        repo.push()
+        await repo.run("main", {"test": assertion() if number % 10 == 3 else success()})
+    pull = await repo.open_pull(fork=True)
+    await repo.run(pull, {"test": assertion()})
+    done = await explain(pull)
+    assert (done.verdicts, len(done.calls) <= 40) == (["flaky"], True)
+    assert not any("page" in call.query for call in done.calls)
