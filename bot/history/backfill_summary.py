@@ -88,6 +88,7 @@ async def counted_since(
         first_day=rows[0].at.date(),
         last_day=rows[-1].at.date(),
         url=rows[-1].url,
+        muted=failure.muted is not None and not failure.mute_lapsed,
     )
 
 

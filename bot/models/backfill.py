@@ -58,6 +58,7 @@ class RankedFailure:
     """The latest of those jobs."""
     rate: Rate | None = None
     """For a flake, the runs that showed it among those that ran its jobs."""
+    muted: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

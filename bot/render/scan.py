@@ -114,8 +114,12 @@ def _sections(report: ScanReport) -> list[_Section]:
     if not summary.runs:
         return []
     broken = [_Item(e.failure, _where_broken(e), e.jobs[0].url) for e in report.broken]
-    flakes = [_Item(each, _cost(each), each.url) for each in summary.flakes.worst]
-    hidden = [_Item(each, _age(each), each.url) for each in summary.hidden.worst]
+    flakes = [
+        _Item(each, (*_if_muted(each), *_cost(each)), each.url) for each in summary.flakes.worst
+    ]
+    hidden = [
+        _Item(each, (*_if_muted(each), *_age(each)), each.url) for each in summary.hidden.worst
+    ]
     no_flakes = "None found. A flake shows once it has come and gone on the same code."
     return [
         _Section("Broken now", _latest_runs(report), broken, len(broken)),
@@ -151,6 +155,10 @@ def _where_broken(broken: BrokenNow) -> Text:
         names = _some([*map(Code, dict.fromkeys(job.job for job in jobs))])
         text += ("Fails ", *names, " on ", Code(branch), ". ")
     return (*text, f"Seen in {counted(failure.jobs, 'job')} {_dates(failure)}.")
+
+
+def _if_muted(failure: RankedFailure) -> Text:
+    return ("Muted. ",) if failure.muted else ()
 
 
 def _cost(flake: RankedFailure) -> Text:

@@ -41,7 +41,7 @@ def render_json(report: ScanReport) -> str:
 
 
 def _failure(failure: RankedFailure) -> dict[str, object]:
-    counts = ("jobs", "job_hours", "first_day", "last_day", "url")
+    counts = ("jobs", "job_hours", "first_day", "last_day", "url", "muted")
     finding = {key: getattr(failure.finding, key) for key in _FINDING_KEYS}
     return finding | {key: getattr(failure, key) for key in counts}
 

@@ -183,6 +183,19 @@ async def test_beside_live_work_it_sees_a_rerun_that_went_unheard(
     assert runs_fetched(github) == {red.id}
 
 
+@ON_SQLITE
+async def test_a_mute_that_the_history_has_is_shown(bot, github, repo, database_url, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    await on_main(repo, {"racecheck": passed(RACE)})
+    [found] = (await scanned(repo))["hidden"]
+    pull = await repo.open_pull()
+    await pull.say("maintainer", f"/warpwatch mute {found['fingerprint']} it is benign")
+    await bot.settle()
+    github.calls.clear()  # The bot has replied.
+    assert not found["muted"] and (await scanned(repo))["hidden"][0]["muted"]
+    assert "Muted. In 1 green job" in (await in_background("scan", repo.name)).out
+
+
 async def test_private_logs_are_shown_to_the_person_but_not_in_a_workflow(repo, monkeypatch):
     async with FakeJenkins(repo) as jenkins:
         export(monkeypatch, jenkins.environment)

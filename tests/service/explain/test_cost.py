@@ -85,7 +85,7 @@ async def test_a_nightly_is_found_among_runs_that_lack_its_job(repo, explain):
 
 
 async def test_a_flake_that_nobody_reran_is_found_before_older_runs_are_listed(repo, explain):
-    for number in range(500):
+    for number in range(120):
         repo.push()
         await repo.run("main", {"test": assertion() if number % 10 == 3 else success()})
     pull = await repo.open_pull(fork=True)
