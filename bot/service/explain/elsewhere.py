@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Literal
 
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.search import Filter
@@ -22,8 +23,8 @@ MAX_COMMITS = 15  # On another CI system, each commit's builds cost a call to fi
 # Two failures have four neighbours. Each costs its jobs, a log, and two comparisons to place it.
 NEIGHBOUR_CALLS = 16
 
-Stops = AsyncIterator[Stop | None]
-"""None ends a turn with nothing to look at, so that listing cannot use up the calls."""
+Stops = AsyncIterator[Stop | Literal[False]]
+"""False ends a turn with nothing to look at, so that listing cannot use up the calls."""
 
 
 def may_be_excused(judgement: Judgement) -> bool:
@@ -34,7 +35,7 @@ def may_be_excused(judgement: Judgement) -> bool:
 _NOT_FOR_WANT_OF_HISTORY = ("read-in-part", "edits-the-file", "flake-fails-repeatedly")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Lead:
     """One kind of run in which a cause of the head's `run` may show."""
 
@@ -56,7 +57,7 @@ async def search_elsewhere(timelines: Timelines) -> None:
         while leads:
             lead, spent = min(leads, key=lambda each: each.calls), inquiry.budget.spent
             causes = await _open_causes(timelines, lead.run)
-            if not causes or (stop := await anext(lead.stops, False)) is False:
+            if not causes or (stop := await anext(lead.stops, None)) is None:
                 leads.remove(lead)
                 continue
             focus = Focus.on(hit for facts in causes for hit in facts.hits)
@@ -117,7 +118,7 @@ async def _reruns_of_the_base(timelines: Timelines, run: RunRow) -> Stops:
     branch = timelines.inquiry.pull.base
     for workflow in await _workflows_on_the_base(timelines, run):
         async for each in _recent(timelines, run, Filter(workflow=workflow, branch=branch)):
-            if each is None or (each.attempt > 1 and is_on(each, branch)):
+            if each is False or (each.attempt > 1 and is_on(each, branch)):
                 yield each
 
 
@@ -151,7 +152,7 @@ async def _failures_of_others(timelines: Timelines, run: RunRow) -> Stops:
 
 async def _reruns_of_others(timelines: Timelines, run: RunRow) -> Stops:
     async for each in _recent(timelines, run, Filter(workflow=run.run.workflow_file)):
-        if each is None or (each.attempt > 1 and _is_anothers(each, run)):
+        if each is False or (each.attempt > 1 and _is_anothers(each, run)):
             yield each
 
 
@@ -161,8 +162,10 @@ async def _commits_of_the_base(timelines: Timelines, run: RunRow) -> Stops:
         yield stop
 
 
-async def _recent(timelines: Timelines, run: RunRow, wanted: Filter) -> AsyncIterator[Run | None]:
-    """Yield the ended runs that are recent enough to show a flake, and None after each page."""
+async def _recent(
+    timelines: Timelines, run: RunRow, wanted: Filter
+) -> AsyncIterator[Run | Literal[False]]:
+    """Yield the ended runs that are recent enough to show a flake, and False after each page."""
     for number in range(1, MAX_PAGES + 1):
         listed = await timelines.inquiry.page(wanted, number)
         for each in listed.runs:
@@ -172,7 +175,7 @@ async def _recent(timelines: Timelines, run: RunRow, wanted: Filter) -> AsyncIte
                 yield each
         if listed.is_whole:
             return
-        yield None
+        yield False
 
 
 async def _workflows_on_the_base(timelines: Timelines, run: RunRow) -> list[str]:
