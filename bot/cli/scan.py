@@ -19,7 +19,7 @@ from bot.history import repos
 from bot.models.backfill import MAX_DAYS
 from bot.models.errors import ServiceError, ThrottledError
 from bot.models.scan import ScanReport
-from bot.queue.scan import INTERRUPTED, Scan, patiently, rate_limited
+from bot.queue.scan import INTERRUPTED, Scan, rate_limited
 from bot.render.controls import one_line
 from bot.render.scan import gaps, render_markdown, render_text
 from bot.render.scan_json import render_json
@@ -98,13 +98,16 @@ async def _scan(
 
 async def _report(ctx: Context, name: str, days: int | None, signals: _Signals) -> ScanReport | str:
     try:
-        repo = await patiently(partial(with_token.find_repo, ctx, name))
+        repo = await with_token.find_repo(ctx, name)
     except ThrottledError as error:  # An earlier scan may have used the limit up.
         async with ctx.db.read() as session:
             row = await repos.repo_named(session, name)
         reason = rate_limited(error.seconds)
         return await Scan(ctx, repos.as_repo(row), days).report(reason) if row else reason
     signals.listen()
+    typer.echo(
+        "Reading the newest runs first. Press Ctrl-C for a report of those so far.", err=True
+    )
     with Progress() as progress, progress.task("Listing runs") as task:
         return await Scan(ctx, repo, days).run(signals.stop, partial(show_coverage, task))
 
