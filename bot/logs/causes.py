@@ -139,7 +139,7 @@ class CauseRanker:
 
     def _earlier_fault(self, test: TestExecution, best: LoggedError | None) -> Cause | None:
         """Find a sticky fault from an earlier test, which passed before its kernel had run."""
-        fault = test.process.fault
+        fault = test.process.fault or _fault_of_its_program(test)
         if fault is None or fault.test in (None, test) or test.worker:
             return None
         return self._accept(fault) if best and best.kind is Kind.GPU_FATAL else None
@@ -283,6 +283,13 @@ class CauseRanker:
                 self.consequences.append(seen)
             if cause.match.kind is Kind.DEVICE_ASSERT and seen.kind is Kind.GPU_FATAL:
                 cause.match = replace(cause.match, error=cause.match.error or seen.match.error)
+
+
+def _fault_of_its_program(test: TestExecution) -> LoggedError | None:
+    """Find a sticky fault that a sanitizer reported while CTest held the program's output back."""
+    outer = test.process.outer_test
+    errors = outer.errors.values() if outer else ()
+    return next((s for s in errors if s.strength is Strength.SANITIZER and s.match.is_sticky), None)
 
 
 def _server_error(test: TestExecution) -> LoggedError | None:

@@ -1,6 +1,7 @@
 """What the parsers have learnt so far: a job's steps, processes, tests and errors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress, repeat
 
 from bot.logs.environments import LoggedEnvironment
@@ -42,6 +43,8 @@ class ParsedJob:
         self.step = Step()
         self.steps = [self.step]
         self.processes: dict[str, Process] = {}
+        self.sanitizers: dict[str, Process] = {}
+        """By stream, each compute-sanitizer that has yet to sum up. It may run many programs."""
         self.failed_tests: list[TestExecution] = []
         self.passed: dict[str, Process] = {}
         self.listings = Listings()
@@ -97,6 +100,7 @@ class ParsedJob:
     def end_step(self, last: int) -> None:
         for stream in list(self.processes):
             self.end_process(stream)
+        self.sanitizers.clear()
         self.step.last = last
 
     def keep_step_output(self, end: Line) -> None:
@@ -249,12 +253,19 @@ class ParsedJob:
         test.process.failed[name] = test
         self._failures.setdefault(name, []).append(test)
 
-    def record(self, line: Line, match: ErrorMatch, *, raised: bool = False) -> LoggedError:
-        """Record an error under the running test, or else under the step."""
+    def record(
+        self, line: Line, match: ErrorMatch, *, raised: bool = False, process: Process | None = None
+    ) -> LoggedError:
+        """Record an error under the running test, or else under the step.
+
+        `process` is the one that a tool's report is about, which may print on another stream.
+        """
         if (known := self.errors.get(match.key)) and match.strength is Strength.NOISE:
             known.count += 1
             return known
-        process = self.process(line.stream)
+        if process and process is not self.process(line.stream):
+            match = replace(match, tool_is_outside=True)
+        process = process or self.process(line.stream)
         number = line.number
         if process.until and number > process.until:
             process.current, process.until = None, 0

@@ -45,6 +45,8 @@ class ErrorMatch:
     advice: str | None = None
     sites: tuple[Site, ...] = ()
     tool: str | None = None
+    tool_is_outside: bool = False
+    """The tool ran the test's runner, such as CTest, and is no part of the test."""
     library: str | None = None
     program: str | None = None
     """The executable that a backtrace names."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.frames import Frame, first_own
-from bot.logs.job import ParsedJob
+from bot.logs.job import MAX_RUNNING, ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
@@ -57,14 +57,32 @@ def api_call(job: ParsedJob, line: Line) -> bool:
     if noise:
         job.record(line, noise)
         return True
-    process = job.process(line.stream)
+    process = _reported_on(job, line)
     last = process.last_report
     if last and last.match.error == spelled and (last.match.is_sticky or "LastError" in name):
-        _repeat(job, line, last)
+        _repeat(job, line, process, last)
     elif not (last and _repeats_driver_error(last.match.error, spelled)):
         match = device_reports.api_error(spelled, name, header, read_body(line, mark or "").host)
-        process.last_report = job.record(line, _demote_if_context_lost(match, process), raised=True)
+        match = _demote_if_context_lost(match, process)
+        process.last_report = job.record(line, match, raised=True, process=process)
     return True
+
+
+def _reported_on(job: ParsedJob, line: Line) -> Process:
+    """Return the process that a report is about.
+
+    A sanitizer that runs a runner such as CTest prints past it, so its reports lack the prefix of
+    the running test. With several tests running, they belong to none.
+    """
+    sanitizer = job.sanitizers.get(line.stream)
+    if sanitizer is None or sanitizer.outer_test or job.processes.get(line.stream) is sanitizer:
+        return job.process(line.stream)
+    running = [
+        each for each in job.processes.values() if each.outer_test and not each.outer_test.outcome
+    ]
+    if not running:
+        return job.process(line.stream)
+    return running[0] if len(running) == 1 else sanitizer
 
 
 @lru_cache(maxsize=256)
@@ -96,10 +114,10 @@ def _demote_if_context_lost(match: ErrorMatch, process: Process) -> ErrorMatch:
     return match.as_secondary() if follows else match
 
 
-def _repeat(job: ParsedJob, line: Line, last: LoggedError) -> None:
+def _repeat(job: ParsedJob, line: Line, process: Process, last: LoggedError) -> None:
     """Handle an error that comes back, because it is sticky or `cudaGetLastError` returned it."""
     if last.match.is_sticky:
-        job.record(line, last.match, raised=True)
+        job.record(line, last.match, raised=True, process=process)
     elif last.test and not last.match.library:
         last.match = replace(last.match, strength=Strength.ERROR)  # The program checked for it.
 
@@ -124,11 +142,11 @@ def report(job: ParsedJob, line: Line) -> bool:
         if changed is None and before:
             return False
         mark, header = changed or "", line.whole[line.whole.find(found[0]) :]
-    process = job.process(line.stream)
+    process = _reported_on(job, line)
     if match := _match(process, line, header.strip(), mark.strip()):
         job.step.did_work = True
         job.tools[match.tool or "memcheck"] = None
-        process.last_report = job.record(line, match, raised=True)
+        process.last_report = job.record(line, match, raised=True, process=process)
     return True
 
 
@@ -137,19 +155,19 @@ def other_report(job: ParsedJob, line: Line) -> bool:
     """Read a report with an unknown or missing header, by the `at` line under the header."""
     above = line.above
     header = above.whole.partition(f"{MARK} ")[2] if above else ""
-    process = job.process(line.stream)
+    process = _reported_on(job, line)
     if process.fault is not None:  # A device assert ends in a trap, which is no new fault.
         return False
     if not header and process.last_report is None:  # The log begins mid-report.
         body = read_body(line, first=line.whole.partition(MARK)[2].strip())
         cut = above.text if above and _FAULT.match(above.text) else ""
         if cut or re.search("out of bounds|misaligned", " ".join(body.details)):
-            job.record(line, _fault(cut or "Invalid access", body))
+            job.record(line, _fault(cut or "Invalid access", body), process=process)
         return True
     known = _FAULT.match(header) or header.lower().startswith(_NO_EXCEPTION)
     if above is None or known or not header[:1].isalpha() or _HAZARD.match(header):
         return False
-    job.record(line, _fault(header, read_body(above)))
+    job.record(line, _fault(header, read_body(above)), process=process)
     return True
 
 
@@ -201,6 +219,8 @@ def banner(job: ParsedJob, line: Line) -> bool:
     tools = (named[1],) if named else _launched_tools(process)
     process.tool_named = len(tools) == 1
     process.tool = tools[0] if process.tool_named else "memcheck"
+    if len(job.sanitizers) < MAX_RUNNING:
+        job.sanitizers[line.stream] = process
     return True
 
 
@@ -227,6 +247,10 @@ def _launched_tools(process: Process) -> tuple[str, ...]:
 def summary(job: ParsedJob, line: Line) -> bool:
     text = line.text.partition(f"{MARK} ")[2]
     process = job.process(line.stream)
+    # The sanitizer's own process has ended if it ran CTest, or a script with several programs.
+    sanitizer = process if process.tool else job.sanitizers.get(line.stream, process)
+    if not text.startswith("LEAK"):
+        job.sanitizers.pop(line.stream, None)
     numbers = [int(number[:12]) for number in re.findall(r"\d+", text)]
     if "SUMMARY" not in text:
         process.tool = None
@@ -242,14 +266,14 @@ def summary(job: ParsedJob, line: Line) -> bool:
         job.record(line, replace(match, excerpt=text).as_secondary())
     if text.startswith("RACECHECK"):
         job.tools["racecheck"] = None
-    elif text.startswith("LEAK") and process.tool:  # Only memcheck looks for leaks.
-        process.tool_named = True
-    elif text.startswith("ERROR") and process.tool:
+    elif text.startswith("LEAK") and sanitizer.tool:  # Only memcheck looks for leaks.
+        sanitizer.tool_named = True
+    elif text.startswith("ERROR") and sanitizer.tool:
         is_clean = not any(numbers[:1])
-        if process.tool_named or not (is_clean or job.tools):
-            job.tools[process.tool] = None
+        if sanitizer.tool_named or not (is_clean or job.tools):
+            job.tools[sanitizer.tool] = None
         elif is_clean:
-            job.possible_tools.update(dict.fromkeys(_launched_tools(process)))
+            job.possible_tools.update(dict.fromkeys(_launched_tools(sanitizer)))
     if "SUMMARY" in text and process.tool and process.runner is None:
         # With no runner to count its tests, a program that exits with an error may have given up.
         process.finished |= not any(_STOPPED.search(each.text) for each in line.preceding(4))

@@ -20,8 +20,8 @@ def under_tool(invocation: Invocation, match: ErrorMatch, *, indirect: bool) -> 
     """Keep the job's own tool, or else add one. An `indirect` command starts other programs."""
     wrappers = invocation.wrappers
     if not any(each[0] in (*_SANITIZERS, *_DEBUGGERS) for each in wrappers):
-        # A sanitizer's report in the output of an indirect command came from inside its test.
-        tool = None if indirect and match.tool else _tool_for(invocation, match)
+        is_in_the_test = indirect and match.tool and not match.tool_is_outside
+        tool = None if is_in_the_test else _tool_for(invocation, match)
         if tool:  # The job's time limit was not meant for a program that a tool slows down.
             wrappers = (*(each for each in wrappers if each[0] != "timeout"), tool)
     return replace(invocation, wrappers=tuple(map(_failing_aloud, wrappers)))
