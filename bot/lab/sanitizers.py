@@ -15,6 +15,7 @@ from bot.models.paths import base_name
 PROGRAM = "compute-sanitizer"
 MAX_FINDINGS = 10
 """Each tool adds at most this many. Later reports tend to follow from the first."""
+_NOTHING = "{} checked nothing."
 
 
 def is_installed() -> bool:
@@ -74,6 +75,8 @@ class Sanitizers:
             else:
                 self.tools.append(tool)
             yield run, reported[:MAX_FINDINGS]
+        if self.notes == [_NOTHING.format(tool) for tool in GPU_TOOLS]:
+            self.notes = ["The sanitizers checked nothing. The test may not use CUDA."]
 
 
 def _is_a_report(finding: Finding, tool: str) -> bool:
@@ -86,5 +89,5 @@ def _problem_with(run: Run, tool: str) -> str | None:
     if run.ending in (Ending.HUNG, Ending.STOPPED):
         return f"{tool} did not finish in its time."
     if not (run.reading.tools or run.reading.possible_tools):
-        return f"{tool} checked nothing."
+        return _NOTHING.format(tool)
     return None

@@ -248,7 +248,7 @@ def test_a_sanitizer_that_checks_nothing_is_no_failure(gtest, sanitizer, monkeyp
     result = reproduce("none", gtest)
 
     assert (result["outcome"], result["sanitizers"]) == ("not-reproduced", [])
-    assert "memcheck checked nothing." in result["notes"]
+    assert result["notes"] == ["The sanitizers checked nothing. The test may not use CUDA."]
 
 
 @pytest.mark.parametrize(
