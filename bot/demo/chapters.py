@@ -55,7 +55,8 @@ class Chapter:
         self._show(Block("post", pull.report or "", caption, pull.url), saying)
 
     def issue(self, issue: FakeIssue, *, saying: tuple[str, ...]) -> None:
-        caption = f"Issue #{issue.number}: {issue.title}"
+        edited = any(block.url == issue.url for block in self.blocks)
+        caption = f"Issue #{issue.number}{', edited' if edited else ''}: {issue.title}"
         self._show(Block("post", issue.body, caption, issue.url), saying)
 
     def slack(self, messages: Sequence[FakeMessage], *, saying: tuple[str, ...]) -> None:

@@ -9,7 +9,7 @@ from bot.demo.github.world import MAINTAINER
 from bot.demo.samples import captured, linalg_memcheck, source
 
 HISTORY_DAYS = 28
-SANITIZE_WORKFLOW = "warpwatch-sanitize.yml"
+EXPERIMENTS_WORKFLOW = "warpwatch-experiments.yml"
 MAINTAINER_IN_SLACK = "U0MAINTAINER"
 
 CPU = ("linux-amd64-cpu16",)
@@ -22,7 +22,7 @@ GRID_MEMCHECK = "memcheck (grid)"
 
 _CONFIG = f"""\
 backfill_days: {HISTORY_DAYS}
-sanitize: {{workflow: {SANITIZE_WORKFLOW}}}
+experiments: {{workflow: {EXPERIMENTS_WORKFLOW}}}
 slack: {{users: {{{MAINTAINER_IN_SLACK}: {MAINTAINER}}}}}
 """
 _OWNERS = """\
@@ -36,7 +36,7 @@ def add_gpulib(github: FakeGitHub) -> FakeRepo:
     files = {
         CONFIG_PATH: _CONFIG,
         ".github/CODEOWNERS": _OWNERS,
-        f".github/workflows/{SANITIZE_WORKFLOW}": "name: warpwatch sanitize\n",
+        f".github/workflows/{EXPERIMENTS_WORKFLOW}": "name: warpwatch experiments\n",
         **{f"src/{name}": source(name) for name in ("copying.cu", "grid.cu")},
         **{f"tests/{name}": source(name) for name in ("reduce_tests.cpp", "runtime_tests.cpp")},
     }

@@ -1,7 +1,9 @@
 """What the demo's jobs print, and the source files that it points to."""
 
+import base64
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from importlib.resources import files
 
 LINALG_PROGRAMS = {"SOLVER_TEST": "solver", "PROJECTOR_TEST": "projector"}
@@ -14,6 +16,17 @@ def captured(name: str) -> str:
 
 def source(name: str) -> str:
     return (files(__name__) / "src" / name).read_text("utf-8")
+
+
+def result_line(name: str, inputs: Mapping[str, str]) -> str:
+    """Return the line that ends an experiment's run: a captured result, with this run's commits."""
+    text = (files(__name__) / "results" / f"{name}.json").read_text("utf-8")
+    result = json.loads(text)
+    if "before" in result:
+        for side, sha in (("before", inputs["before"]), ("after", inputs["sha"])):
+            own = result[side]["commit"]
+            text = text.replace(own, sha).replace(own[:7], sha[:7])
+    return f"warpwatch-result {inputs['request']} {base64.b64encode(text.encode()).decode()}\n"
 
 
 def linalg_memcheck(*, erring: Collection[str], new_cublas: bool) -> str:
@@ -85,13 +98,7 @@ CHECKSUM_FLAKE = failed_expectation(
     wanted=2,
 )
 RACY_TEST = "FragmentTest.ManyFragments"
-WRONG_SUM = failed_expectation(
-    RACY_TEST,
-    "/__w/gpulib/gpulib/tests/reduce_tests.cpp:14",
-    expression="totals.to_host()[0]",
-    got=480,
-    wanted=512,
-)
+WRONG_SUM = captured("race_ci")
 SILENT_BUILD = """\
 -- The CXX compiler identification is IntelLLVM 2025.0.4
 -- Configuring done (4.1s)

@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator
 from bot.demo import project, samples
 from bot.demo.chapters import Chapter
 from bot.demo.github import failed, passed
-from bot.demo.github.world import MAINTAINER
 from bot.demo.past import CUBLAS_ERROR_BEGAN
 from bot.demo.project import AMD_NEW, AMD_OLD, GRID_MEMCHECK, green, red
 from bot.demo.samples import RACY_TEST, captured
 from bot.demo.sandbox import Sandbox
+from bot.demo.stories.experiments import ask, prove_the_fix, replay
+
+_CRASHING_TEST = "RegistryTest.FindsBuiltinCodec"
 
 
 async def error_in_a_green_job(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
@@ -77,7 +79,7 @@ async def sticky_error(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None
 
 
 async def flake_that_spreads(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
-    chapter.title = "A new flake, merged and run down (as in cuDF's Parquet writer)"
+    chapter.title = "A new flake, merged, run down and fixed (as in cuDF's Parquet writer)"
     repo, wrong_sum = sandbox.repo, red(AMD_NEW, samples.WRONG_SUM)
     chapter.say("A pull request brings a test that fails at random.")
     pull = await repo.open_pull(author="author-6", title="Size the fragments in one pass")
@@ -102,14 +104,20 @@ async def flake_that_spreads(sandbox: Sandbox, chapter: Chapter) -> AsyncIterato
     yield
     chapter.outcome("Main is rerun.", only_if=run.reruns)
     await run.play({AMD_NEW: green(AMD_NEW)})
-    command = f"/warpwatch sanitize {RACY_TEST}"
-    chapter.say(f"On the issue, a maintainer comments: {command}")
-    await issue.say(MAINTAINER, command)
+    await ask(chapter, issue, "reproduce")
     yield
-    chapter.outcome("The test is run under the four sanitizers.", only_if=len(repo.dispatches) == 1)
-    await repo.dispatches[0].play(red("sanitize", captured("sanitize_race"), minutes=11))
+    await replay(chapter, repo, RACY_TEST, "race_ctest")
+    title, body = "Wait for the block between the two sums", f"Fixes #{issue.number}"
+    fix = await repo.open_pull(author="author-6", title=title, body=body, files=["src/reduce.cu"])
+    await repo.run(fix, project.ci())
     yield
-    chapter.issue(issue, saying=(f"on #{pull.number}", "block_reduce_warp_reductions.cuh"))
+    found = ("15 of 44 runs", "Shared-memory race in CUB")
+    chapter.issue(issue, saying=(f"on #{pull.number}", *found))
+    async for _ in prove_the_fix(chapter, repo, fix, RACY_TEST, "race_verify"):
+        yield
+    chapter.say("It is merged, and GitHub closes the issue that it fixes.")
+    await fix.merge()
+    await issue.close()
 
 
 async def three_failures_on_jenkins(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator[None]:
@@ -118,7 +126,8 @@ async def three_failures_on_jenkins(sandbox: Sandbox, chapter: Chapter) -> Async
         "A segfault under one shuffle seed in one CUDA configuration, a timeout on HIP, and a "
         "build that fails without a word."
     )
-    pull = await sandbox.repo.open_pull(author="author-7", title="Register codecs lazily")
+    repo, jenkins = sandbox.repo, sandbox.jenkins
+    pull = await repo.open_pull(author="author-7", title="Register codecs lazily")
     other_seed = passed(captured("gtest_shuffle_passing_seed"), minutes=17)
     jobs = {
         "CUDA-11.8-NVCC": other_seed,
@@ -127,14 +136,36 @@ async def three_failures_on_jenkins(sandbox: Sandbox, chapter: Chapter) -> Async
         "HIP-ROCm-6.2": failed(samples.timeout("SPILL_TEST"), minutes=31),
         "SYCL-OneAPI": failed(samples.SILENT_BUILD, minutes=4),
     }
-    build = await sandbox.jenkins.run(pull, jobs)
+    build = await jenkins.run(pull, jobs)
     yield
     chapter.comment(
         pull, saying=("--gtest_random_seed=10008", "CUDA-13.0-NVCC", "SPILL_TEST", "Cause unknown")
     )
     chapter.expect(not build.reruns, "nothing would be rerun unasked")
-    chapter.say("A maintainer comments: /warpwatch rerun")
-    asked = await pull.say(MAINTAINER, "/warpwatch rerun")
+    asked = await ask(chapter, pull, "rerun")
     yield
     done = len(build.builds) == 2 and asked.reactions
     chapter.outcome("The comment gets a reaction, and Jenkins starts one build.", only_if=done)
+    chapter.say("It draws another seed and passes, so the change is merged. Then main segfaults.")
+    all_pass = dict.fromkeys(jobs, passed(minutes=30)) | dict.fromkeys(list(jobs)[:3], other_seed)
+    await build.play(all_pass)
+    await pull.merge()
+    for _ in range(2):
+        await jenkins.run("main", all_pass | {"CUDA-12.2-NVCC": jobs["CUDA-12.2-NVCC"]})
+    yield
+    issue = chapter.only_issue(repo, "SIGSEGV")
+    await ask(chapter, issue, "reproduce")
+    yield
+    await replay(chapter, repo, _CRASHING_TEST, "segfault_ctest")
+    title, body = "Make the registry again after a shutdown", f"Fixes #{issue.number}"
+    fix = await repo.open_pull(
+        author="author-7", title=title, body=body, files=["src/registry.cpp"]
+    )
+    await jenkins.run(fix, all_pass)
+    yield
+    chapter.issue(issue, saying=("needs `RegistryTest.Shutdown` to run first", "20 of 20 runs"))
+    async for _ in prove_the_fix(chapter, repo, fix, _CRASHING_TEST, "segfault_verify"):
+        yield
+    chapter.say("It is merged, and GitHub closes the issue that it fixes.")
+    await fix.merge()
+    await issue.close()

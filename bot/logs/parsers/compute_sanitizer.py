@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 
 from bot.logs import device_reports, failures, gpu_errors
 from bot.logs.frames import Frame, first_own
@@ -18,6 +19,10 @@ from bot.logs.shell.echoes import Launch
 from bot.logs.shell.scripts import commands_in
 from bot.models import invocations
 from bot.models.findings import GPU_TOOLS, Kind
+from bot.models.paths import base_name
+
+MAX_BACKTRACE = 40
+"""A report's backtrace reaches the test's own program within this many lines."""
 
 _API = regex(r"Program hit (?:error )?(\w+)(?:.* call to (\w+))?")
 _HEADER = regex(
@@ -72,7 +77,7 @@ def _reported_on(job: ParsedJob, line: Line) -> Process:
     """Return the process that a report is about.
 
     A sanitizer that runs a runner such as CTest prints past it, so its reports lack the prefix of
-    the running test. With several tests running, they belong to none.
+    the running test. With several running, only a backtrace can tell which program it is about.
     """
     sanitizer = job.sanitizers.get(line.stream)
     if sanitizer is None or sanitizer.outer_test or job.processes.get(line.stream) is sanitizer:
@@ -82,7 +87,18 @@ def _reported_on(job: ParsedJob, line: Line) -> Process:
     ]
     if not running:
         return job.process(line.stream)
+    if len(running) > 1:
+        body = takewhile(lambda each: each.text != MARK, line.following(MAX_BACKTRACE))
+        modules = {each.whole.rpartition(" in ")[2] for each in body}
+        running = [each for each in running if _program_of(each) in modules]
     return running[0] if len(running) == 1 else sanitizer
+
+
+def _program_of(process: Process) -> str | None:
+    """CTest hides a test's command unless it is verbose, but the two often have one name."""
+    if process.program:
+        return base_name(process.program)
+    return process.outer_test.name if process.outer_test else None
 
 
 @lru_cache(maxsize=256)
