@@ -73,6 +73,8 @@ def judge(run: Run, target: Target) -> Trial:
     for finding, test in _failures(run, target):
         if _is_wanted(finding, test, run.transcript, target):
             return Trial(run=run, evidence=Evidence.FAILURE, finding=finding, test=test)
+        if test == target.seen_in and _may_be_one_assert(finding, target.finding):
+            return Trial(run=run, evidence=Evidence.FAILURE, finding=finding, test=test)
     if run.ending is Ending.NOT_STARTED:
         return _no_evidence(run, run.error or "")
     test = target.seen_in if target.finding else target.test
@@ -103,13 +105,26 @@ def _lacks_message(finding: Finding) -> bool:
     return finding.runner == "pytest" and _symptom(finding) == (("kind", Kind.TEST_FAILURE),)
 
 
+def _may_be_one_assert(finding: Finding, known: Finding | None) -> bool:
+    """A kernel prints its assert at any moment, so a run may show all of it, a part or nothing."""
+    if known is None or not (finding.kind is known.kind is Kind.DEVICE_ASSERT):
+        return False
+    one, other = dict(finding.parts), dict(known.parts)
+    names = ("function", "condition")
+    return all(one[name] == other[name] for name in names if one.get(name) and other.get(name))
+
+
 def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
     """Yield each cause with each test that it failed, in the order of the output."""
     reading = run.reading
     causes = sorted(reading.causes, key=lambda cause: (cause.kind.is_machine, cause.log_line or 0))
     if run.ending is Ending.STOPPED:  # Our own signal, or a report cut short, is no new failure.
         causes = [cause for cause in causes if target.finding or _is_whole(cause)]
-    for cause in causes:
+    # An assert's message can land in any later test, so the test that then failed comes first.
+    strays = [
+        each for each in causes if each.kind is Kind.DEVICE_ASSERT and each.test in reading.passed
+    ]
+    for cause in (each for each in causes if each not in strays):
         yield from ((cause, name) for name in dict.fromkeys((cause.test, *cause.failed_tests)))
     places = run.transcript.places
     for victim in (test.name for test in reading.tests if test.victim):
@@ -117,6 +132,7 @@ def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
             first, later = places.get(cause.test or ""), places.get(victim)
             if not first or not later or first.order is later.order:
                 yield cause, victim
+    yield from ((cause, name) for cause in strays for name in (cause.test, *cause.failed_tests))
 
 
 def _is_whole(cause: Finding) -> bool:
