@@ -55,8 +55,7 @@ class Chapter:
         self._show(Block("post", pull.report or "", caption, pull.url), saying)
 
     def issue(self, issue: FakeIssue, *, saying: tuple[str, ...]) -> None:
-        edited = any(block.url == issue.url for block in self.blocks)
-        caption = f"Issue #{issue.number}{', edited' if edited else ''}: {issue.title}"
+        caption = f"Issue #{issue.number}: {issue.title}"
         self._show(Block("post", issue.body, caption, issue.url), saying)
 
     def slack(self, messages: Sequence[FakeMessage], *, saying: tuple[str, ...]) -> None:

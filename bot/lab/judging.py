@@ -121,9 +121,8 @@ def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
     if run.ending is Ending.STOPPED:  # Our own signal, or a report cut short, is no new failure.
         causes = [cause for cause in causes if target.finding or _is_whole(cause)]
     # An assert's message can land in any later test, so the test that then failed comes first.
-    strays = [
-        each for each in causes if each.kind is Kind.DEVICE_ASSERT and each.test in reading.passed
-    ]
+    asserts = (each for each in causes if each.kind is Kind.DEVICE_ASSERT)
+    strays = [each for each in asserts if each.victims and not each.failed_tests]
     for cause in (each for each in causes if each not in strays):
         yield from ((cause, name) for name in dict.fromkeys((cause.test, *cause.failed_tests)))
     places = run.transcript.places
@@ -132,7 +131,7 @@ def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
             first, later = places.get(cause.test or ""), places.get(victim)
             if not first or not later or first.order is later.order:
                 yield cause, victim
-    yield from ((cause, name) for cause in strays for name in (cause.test, *cause.failed_tests))
+    yield from ((cause, cause.test) for cause in strays)
 
 
 def _is_whole(cause: Finding) -> bool:
