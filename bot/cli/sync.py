@@ -14,7 +14,7 @@ from bot.cli.progress import Progress
 from bot.github.budget import counting_calls
 from bot.logs.secrets import redact
 from bot.models.errors import ThrottledError, UnavailableError
-from bot.models.text import counted
+from bot.models.text import counted, plain
 from bot.queue.passes import PassResult, run_pass
 from bot.render.controls import one_line
 from bot.service.context import Context
@@ -30,7 +30,8 @@ _DOING = {
     Stage.LEARN: "Reading what has happened",
     Stage.FIRST_BACKFILL: "Learning from past runs",
     Stage.OBEY: "Obeying commands",
-    Stage.WRITE: "Updating comments and issues",
+    Stage.FILE: "Updating issues",
+    Stage.WRITE: "Updating comments",
     Stage.LATER_BACKFILL: "Learning from past runs",
 }
 
@@ -105,6 +106,8 @@ def _warn(message: str) -> None:
 def _summary(name: str, result: PassResult) -> str:
     found = f"handled {counted(result.events, 'event')}" if result.events else "nothing new"
     sentences = [f"{name}: {found}."]
+    if result.observing:
+        sentences.append(one_line(f"Nothing is written while {plain(result.observing)}."))
     if result.left:
         sentences.append("A rate limit or an outage has left some work for the next pass.")
     if result.is_learning:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AliasChoices, AwareDatetime, Field
 
 from bot.github.connection import Connection, ignore
 from bot.github.markers import ANY_MARKER, has_marker
@@ -15,6 +15,10 @@ from bot.models.repos import Comment
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
 
 _ALL = "/issues/comments{?since,sort,direction,per_page}"
+
+
+class _Reaction(Authored):
+    content: str = "+1"
 
 
 class DatedComment(CommentShape):
@@ -27,11 +31,13 @@ class ListedComment(CommentShape):
 
     created_at: AwareDatetime
     updated_at: AwareDatetime
-    issue_url: str = Field(pattern=r"/[0-9]+$")
+    thread_url: str = Field(
+        pattern=r"/[0-9]+(#[^/]*)?$", validation_alias=AliasChoices("issue_url", "html_url")
+    )
 
     @property
     def number(self) -> int:
-        return int(self.issue_url.rpartition("/")[2])
+        return int(self.thread_url.rpartition("/")[2].partition("#")[0])
 
 
 @dataclass(frozen=True)
@@ -92,9 +98,11 @@ class Comments:
         await self._api.write("PATCH", route, {"body": body}, ignore, id=comment_id)
 
     async def has_our_reaction(self, comment_id: int) -> bool:
+        """Say whether our login has given a comment one of the reactions that answer a command."""
         route = "/issues/comments/{id}/reactions{?per_page}"
-        reactions = await self._api.collect(route, Authored.many, id=comment_id)
-        return await self._login() in {reaction.author for reaction in reactions}
+        reactions = await self._api.collect(route, _Reaction.many, id=comment_id)
+        answers = (each for each in reactions if each.content in ("+1", "confused"))
+        return await self._login() in {each.author for each in answers}
 
     async def react(self, comment_id: int, content: Reaction) -> None:
         """Add a reaction to a comment. Adding it again changes nothing."""

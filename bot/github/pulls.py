@@ -75,14 +75,13 @@ class Pulls:
         pulls = await self._api.collect(_LIST, PullShape.many, state="open")
         return [pull.value() for pull in pulls]
 
-    async def updated_since(self, since: datetime) -> list[Pull]:
-        """Return the pull requests that have changed. This list has no filter by time."""
+    async def last_updated(self, *, since: datetime) -> list[Pull]:
+        """Return whole pages of pull requests, back to `since`. This list has no filter by time."""
         recent = {"state": "all", "sort": "updated", "direction": "desc"}
         found: dict[int, Pull] = {}
         async for page in self._api.pages(_LIST, PullShape.many, max_pages=CHANGED_PAGES, **recent):
-            changed = [shape for shape in page if (shape.updated_at or since) >= since]
-            found = {shape.number: shape.value() for shape in changed} | found
-            if len(changed) < len(page):
+            found = {shape.number: shape.value() for shape in page} | found
+            if any((shape.updated_at or since) < since for shape in page):
                 break
         return list(found.values())
 

@@ -67,6 +67,20 @@ async def outages(session: AsyncSession, installation: int) -> list[OutageRow]:
     return list(await session.scalars(query.order_by(OutageRow.key)))
 
 
+async def sick_at(
+    session: AsyncSession, installation: int, at: datetime
+) -> dict[Machines, list[RunnerJob]]:
+    """Return the runners and pools that were sick at that time, with their faults until then."""
+    faulty = select(JobRow).filter_by(installation=installation, machine_fault=True)
+    latest = faulty.where(JobRow.at <= at).order_by(JobRow.at.desc()).limit(MAX_STREAK)
+    suspects = {each for job in await session.scalars(latest) for each in machines_of(job)}
+    faults = {
+        each: await _streak(session, installation, each, JobRow.at <= at, newest=True)
+        for each in suspects
+    }
+    return {each: found for each, found in faults.items() if is_sick(found)}
+
+
 async def _faults_around(
     session: AsyncSession, installation: int, machines: Machines, at: datetime
 ) -> list[RunnerJob]:

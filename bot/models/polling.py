@@ -1,8 +1,9 @@
 """What `sync` remembers between passes. These values are stored, so a new field needs a default."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from bot.models.commands import LinkIssue, Mark, Mute, Unmute
 from bot.models.repos import Issue
@@ -12,14 +13,26 @@ OverrideCommand = Mute | Unmute | Mark | LinkIssue
 
 @dataclass(frozen=True, kw_only=True)
 class Cursors:
-    """How far each list has been read. The times are taken from its entries, not from our clock."""
+    """Where each list is next read from. The times come from its entries, not from our clock."""
 
+    first_hour: datetime
+    """The start of the hour that the first pass acted on."""
     news_since: datetime
     """What last changed before this is the past, which is learned but not acted on."""
     runs: datetime
     pulls: datetime
     comments: datetime
     issues: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedTimes:
+    """The times of the entries that one poll has listed."""
+
+    runs_created: Sequence[datetime]
+    runs_changed: Sequence[datetime]
+    pulls: Sequence[datetime]
+    comments: Sequence[datetime]
 
 
 class SeenKind(StrEnum):
@@ -53,7 +66,7 @@ class PastOverride:
     number: int
     by: str
     at: datetime
-    needs_our_reaction: bool
+    needs_our_reaction: bool = False
     """The comment is edited or recent, so only our reaction shows that it was obeyed."""
 
 
@@ -70,8 +83,18 @@ class Recalled:
 
     overrides: tuple[PastOverride, ...] = ()
     issues: tuple[PastIssue, ...] = ()
+    outages: tuple[Issue, ...] = ()
+    """The open issues about sick runners and pools. These wait for the jobs that showed them."""
     commented: tuple[int, ...] = ()
     """The pull requests that have our comment. These wait for their next run."""
+
+
+class Urgency(IntEnum):
+    BUSY_PULL = 0
+    """The look is about a red or running pull request, which a pass has one call for."""
+    URGENT = 1
+    USEFUL = 2
+    IDLE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,5 +103,5 @@ class LookRank:
 
     subject: str
     """The pull request or the branch that the look is about."""
-    is_urgent: bool
+    urgency: Urgency
     last_made: datetime | None

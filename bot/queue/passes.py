@@ -3,18 +3,19 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bot.history.pass_lock import one_pass_at_a_time
 from bot.history.tables import RepoRow
 from bot.history.tables.polling import PollRow
 from bot.models.repos import NO_INSTALLATION, Repo
+from bot.models.text import Text
 from bot.queue.stored import StoredRunner
 from bot.service.backfill import BackfillSlice, RefreshComments, pending_refreshes
 from bot.service.config.files import ConfigFiles
 from bot.service.context import Context
-from bot.service.dispatch import Done, Failed
+from bot.service.dispatch import Done, Failed, Later
 from bot.service.polling.around_writes import MaintainRepo, PrepareWrites
 from bot.service.polling.lists import Poll
 from bot.service.polling.looks import MakeLooks
@@ -28,22 +29,25 @@ from bot.service.work import Event, Work
 MAX_WAIT_SECONDS = 90  # This outlasts a secondary rate limit's minute.
 MAX_WAITS = 10  # A limit that holds one piece of work back more often is left to the next pass.
 
+_ESSENTIAL = (Poll, Polled, PrepareWrites)
 _TOKEN_REFUSED = re.compile(
     r"answered 401|not accessible by|must have \w+ (access|rights)", re.IGNORECASE
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class PassResult:
-    events: int
+    events: int = 0
     """How many events were handled."""
-    left: int
+    left: int = 0
     """How many pieces of work wait for the next pass, because of a rate limit or an outage."""
-    is_learning: bool
+    is_learning: bool = False
     """Past runs are still to be read."""
-    problem: str | None
+    observing: Text = ()
+    """Why nothing may be written, if that is so."""
+    problem: str | None = None
     """Why the pass could not do its job."""
-    failures: tuple[str, ...]
+    failures: list[str] = field(default_factory=list)
     """Why some work was given up."""
 
 
@@ -72,47 +76,52 @@ async def run_pass(
             is_waited_for=_is_waited_for,
         )
         await runner.load()
-        for work in [Poll(repo=repo.id), *rewrites]:
+        for work in [Poll(repo=repo.id), *rewrites, *await _refresh_after_a_scan(ctx, repo)]:
             runner.put(work)
-        if RefreshComments(repo=repo.id) in await pending_refreshes(
-            ctx
-        ):  # `scan` has learned more.
-            runner.put(RefreshComments(repo=repo.id))
-        return await _work_through(runner, show)
+        result = await _work_through(runner, show)
+        if result.problem is None:
+            result.observing = (await ctx.project(repo.id)).observing
+        return result
+
+
+async def _refresh_after_a_scan(ctx: Context, repo: Repo) -> list[Work]:
+    return [work for work in await pending_refreshes(ctx) if work == RefreshComments(repo=repo.id)]
 
 
 async def _work_through(runner: StoredRunner, show: Callable[[Stage], None]) -> PassResult:
-    events, problem, failures = 0, None, []
+    result = PassResult()
     while not _is_held_up(runner) and (work := await runner.next_work()):
         stage = Stage(runner.stage_of(work))
         show(stage)
         outcome = await runner.step(work)
         if isinstance(outcome, Done):
-            events += isinstance(work, Event)
+            result.events += isinstance(work, Event)
             for each in _pass_work_after(work, stage, repo=runner.repo):
                 runner.put(each)
         elif isinstance(outcome, Failed) and _TOKEN_REFUSED.search(outcome.reason):
-            problem = f"GitHub refused the token in GITHUB_TOKEN. {_plainly(outcome.reason)}"
+            result.problem = f"GitHub refused the token in GITHUB_TOKEN. {_plainly(outcome.reason)}"
             runner.park(replace(work, tries=0, waits=0))
-        elif isinstance(outcome, Failed):
-            failures.append(_plainly(outcome.reason))
+        elif isinstance(outcome, Failed) and not isinstance(work, _ESSENTIAL):
+            result.failures.append(_plainly(outcome.reason))
         await runner.save()
-        if isinstance(work, Poll) and not isinstance(outcome, Done):
-            if isinstance(outcome, Failed) or not _is_waited_for(outcome.work, outcome.seconds):
-                problem = problem or f"GitHub could not be polled: {_plainly(outcome.reason)}"
-                break
-        elif isinstance(outcome, Failed) and isinstance(work, Polled | PrepareWrites):
-            problem = problem or failures.pop()
+        if reason := _why_stop(work, outcome):
+            result.problem = result.problem or reason
             break
     left = [work for _, work in runner.pending_work() if not isinstance(work, Reminder)]
-    learning = [work for work in left if isinstance(work, BackfillSlice)]
-    return PassResult(
-        events=events,
-        left=len(left) - len(learning),
-        is_learning=bool(learning),
-        problem=problem,
-        failures=tuple(failures),
-    )
+    result.is_learning = any(isinstance(work, BackfillSlice) for work in left)
+    result.left = sum(not isinstance(work, BackfillSlice) for work in left)
+    return result
+
+
+def _why_stop(work: Work, outcome: Done | Later | Failed) -> str | None:
+    """Return the reason if work that the whole pass depends on could not be done."""
+    if isinstance(outcome, Done):
+        return None
+    is_given_up = isinstance(outcome, Failed)
+    is_retried = isinstance(outcome, Later) and _is_waited_for(outcome.work, outcome.seconds)
+    if isinstance(work, Poll) and not is_retried:
+        return f"GitHub could not be polled: {_plainly(outcome.reason)}"
+    return _plainly(outcome.reason) if is_given_up and isinstance(work, _ESSENTIAL) else None
 
 
 def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:

@@ -9,6 +9,7 @@ from bot.models.verdicts import Verdict
 
 REPORT = "<!-- warpwatch:report -->"
 SEEN_IN_CI = "<!-- warpwatch:seen -->"
+ANY_OUTAGE = "<!-- warpwatch:sick "
 BLOCK_BEGIN = "<!-- warpwatch:begin -->"
 BLOCK_END = "<!-- warpwatch:end -->"
 
@@ -34,4 +35,4 @@ def broken_config(breakage: str) -> str:
 def outage(machines: Machines, *, since: datetime) -> str:
     """Return the marker of one outage. A pool's name is untrusted, so it is hashed."""
     digest = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
-    return f"<!-- warpwatch:sick {digest[:12]} -->"
+    return f"{ANY_OUTAGE}{digest[:12]} -->"

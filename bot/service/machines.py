@@ -19,7 +19,7 @@ from bot.service.issues.update import open_once
 from bot.service.privacy.posts import withheld_from_posts
 from bot.service.reruns.decide import DecideRerun
 from bot.service.work import Work, declare
-from bot.triage.machines import is_sick
+from bot.triage.machines import is_sick, onset
 
 MAX_FAULTS_SHOWN = 5
 
@@ -84,14 +84,20 @@ def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[RunnerJob]]
 async def _save_outage(
     ctx: Context, installation: int, machines: Machines, faults: list[RunnerJob]
 ) -> OutageRow:
-    # Show only one repository's jobs, since the others' may be private.
-    shown = [fault for fault in faults if fault.repo == faults[0].repo][:MAX_FAULTS_SHOWN]
-    row = OutageRow(
-        installation=installation, key=machines.key, machines=machines, faults=tuple(shown)
-    )
+    row = new_outage(installation, machines, faults)
     async with ctx.db.write() as session:
         session.add(row)
     return row
+
+
+def new_outage(installation: int, machines: Machines, streak: list[RunnerJob]) -> OutageRow:
+    """An outage is known by its onset, so a lost history finds its issue and its alert again."""
+    faults = onset(streak)
+    # Show only one repository's jobs, since the others' may be private.
+    shown = [fault for fault in faults if fault.repo == faults[0].repo][:MAX_FAULTS_SHOWN]
+    return OutageRow(
+        installation=installation, key=machines.key, machines=machines, faults=tuple(shown)
+    )
 
 
 async def _alert(ctx: Context, row: OutageRow) -> None:

@@ -19,3 +19,9 @@ def is_sick(faults: Sequence[RunnerJob]) -> bool:
     It must span two changes, since a single pull request may itself be killing the machines.
     """
     return len(faults) >= SICK_AFTER and len({fault.change for fault in faults}) >= 2
+
+
+def onset(faults: Sequence[RunnerJob]) -> Sequence[RunnerJob]:
+    """Return the faults that first showed a streak to be sick, however late it is looked at."""
+    beginnings = (faults[start:] for start in reversed(range(len(faults))))
+    return next(filter(is_sick, beginnings), ())

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.models.polling import LookRank
+from bot.models.polling import LookRank, Urgency
 
 QUIET_PASS_CALLS = 6
 """A pass with nothing new makes this many calls, and one for each red or running pull request."""
@@ -12,19 +12,19 @@ SPARE_LOOKS = 5
 
 
 def in_turn(looks: Sequence[LookRank]) -> list[int]:
-    """Return the looks' indexes: the urgent first, and one for each subject before any has two.
+    """Return the looks' indexes: by urgency, and one for each subject before any has two.
 
-    Among equals, the look that has waited longest goes first, so each gets its turn in some pass.
+    Among equals, the subject that has waited longest goes first, so each gets its turn.
     """
-
-    def waited(index: int) -> float:
-        last_made = looks[index].last_made
-        return last_made.timestamp() if last_made else 0
-
-    earlier: Counter[tuple[str, bool]] = Counter()
+    made = [look.last_made.timestamp() if look.last_made else 0 for look in looks]
+    longest_waiting = sorted(range(len(looks)), key=made.__getitem__)
+    last_turn = {looks[index].subject: made[index] for index in longest_waiting}
+    earlier: Counter[tuple[str, Urgency]] = Counter()
     keys = {}
-    for index in sorted(range(len(looks)), key=waited):
-        group = looks[index].subject, looks[index].is_urgent
-        keys[index] = not looks[index].is_urgent, earlier[group]
+    for index in longest_waiting:
+        subject, urgency = group = looks[index].subject, looks[index].urgency
+        if earlier[group]:  # A busy pull request has only one call of its own.
+            urgency = max(urgency, Urgency.URGENT)
+        keys[index] = urgency, earlier[group], last_turn[subject]
         earlier[group] += 1
     return sorted(keys, key=keys.__getitem__)

@@ -1,17 +1,35 @@
 """Lists runs and jobs, for when no webhook tells of them."""
 
-from collections.abc import AsyncIterator
+from datetime import datetime
 
 from bot.ci.actions.payloads import JobShape, RunShape
+from bot.github.paging import PAGE_SIZE
 from bot.github.repo import RepoClient
+from bot.models.errors import NotFoundError
 from bot.models.runs import Job, Run
 
 _RUNS = "/actions/runs{?head_sha,status,per_page}"
 
 
-def newest_runs(client: RepoClient, *, max_pages: int) -> AsyncIterator[list[RunShape]]:
-    """Yield pages of runs, the last created first. A rerun keeps its run's place in the list."""
-    return client.api.pages(_RUNS, RunShape.under("workflow_runs"), max_pages=max_pages)
+async def newest_runs(
+    client: RepoClient, *, since: datetime, max_pages: int
+) -> tuple[list[RunShape], bool]:
+    """Return the pages of runs back to `since`, the last created first, and whether more follow.
+
+    A rerun keeps its run's place in the list.
+    """
+    runs: list[RunShape] = []
+    link = None
+    while True:
+        try:
+            page = await client.api.page(_RUNS, RunShape.under("workflow_runs"), at=link)
+        except NotFoundError:  # Actions is turned off.
+            return runs, False
+        runs, link = runs + page.content, page.following
+        if not (link and page.content):
+            return runs, False
+        if runs[-1].created_at < since or len(runs) >= max_pages * PAGE_SIZE:
+            return runs, True
 
 
 async def newest_runs_with(client: RepoClient, **filters: str) -> list[RunShape]:

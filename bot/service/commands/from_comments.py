@@ -12,7 +12,7 @@ from bot.history import commands as history
 from bot.history import gaps
 from bot.history.observed import predates_the_switch
 from bot.history.tables.commands import CommandRequestRow
-from bot.models.commands import Command, Medium, Rerun
+from bot.models.commands import Command, Flaky, Help, Medium, Rerun
 from bot.models.errors import RefusedError
 from bot.models.messages import Message, Requester, ToThread
 from bot.service import outbox
@@ -69,7 +69,8 @@ class CommentSeen(Event):
             return await CommandsDone(request=self.request).handle(ctx)
         answers = await _run_commands(project, self, commands, permission, was_answered)
         work = [each for answer in answers for each in answer.work]
-        if was_answered:
+        # A question always gets a reply, which is looked for before it is sent.
+        if was_answered and not all(isinstance(each, Help | Flaky) for each in commands):
             return [*work, CommandsDone(request=self.request)]
         reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
         reply_digest = outbox.digest(self.number, self.by, reply)
@@ -82,7 +83,7 @@ class CommentSeen(Event):
         async with ctx.db.write() as session:
             (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
         obeyed = any(answer.obeyed for answer in answers)
-        if obeyed or repeats:
+        if (obeyed or repeats) and not was_answered:
             with suppress(RefusedError):  # The comment may be deleted, or its thread locked.
                 await project.github.comments.react(self.comment, "+1" if obeyed else "confused")
         return [*work, CommandsDone(request=self.request)]

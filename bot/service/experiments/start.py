@@ -27,11 +27,15 @@ _CACHE_IS_OFF = re.compile(r"^cache-mode: *(none|read)\s", re.MULTILINE)
 async def start_run(given: CommandContext, row: ExperimentRow, workflow: str) -> list[Work]:
     """Start the run, or return the work that finds out whether an unanswered request has."""
     project = given.project
-    if given.was_answered:  # It was started before a restore, and may be too old to be listed.
+    # It was started before a restore, and may be too old to be listed. But a person whose token we
+    # use may have given the reaction themselves.
+    if given.was_answered and (await project.ctx.github.login()).endswith("[bot]"):
         if (work := await find_run(project, row, workflow)) is None:
             await _save(project, row, WriteState.REFUSED)
         return work or []
-    if row.progress is not WriteState.IN_DOUBT and not given.in_doubt:
+    if row.progress is not WriteState.IN_DOUBT:
+        if given.in_doubt:  # A request that the history has lost is old enough to be listed by now.
+            row.progress = WriteState.IN_DOUBT
         with suppress(UnavailableError):
             return await _dispatch(project, row, workflow, lambda: find_run(project, row, workflow))
     return [ConfirmExperiment(repo=row.repo_id, request=row.id, workflow=workflow)]

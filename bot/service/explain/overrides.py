@@ -1,18 +1,14 @@
 """Obeys the mutes and marks that maintainers have written on a pull request, with no reply."""
 
-import asyncio
 from datetime import UTC, datetime
 from functools import partial
 
-from bot.models.commands import Command, Mark, MarkAs, Medium, Mute, Unmute
+from bot.models.commands import Command, LinkIssue, Mark, MarkAs, Unmute
 from bot.models.errors import RefusedError
-from bot.models.messages import Requester, ToThread
 from bot.models.verdict_facts import VerdictFacts
-from bot.service.commands.context import CommandContext
-from bot.service.commands.dispatch import redacted, run_command
+from bot.service.commands.listed_comments import obey_again, overrides_in
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.recorder import twice
-from bot.triage.commands import parse_comment
 
 _EVER = datetime.min.replace(tzinfo=UTC)
 
@@ -32,29 +28,18 @@ async def obey_overrides(inquiry: Inquiry) -> bool:
     obeyed_all = True
     for comment in listed:
         at = comment.created_at or _EVER
-        for command in await asyncio.to_thread(parse_comment, comment.body or ""):
-            if not isinstance(command, Mute | Unmute | Mark):
-                continue
-            if (facts := by_fingerprint.get(command.fingerprint)) is None:
+        for past in await overrides_in(project, comment, number=pull.number, at=at):
+            facts = by_fingerprint.get(past.command.fingerprint)
+            if facts is None or isinstance(past.command, LinkIssue):
                 continue
             try:
-                permission = await twice(partial(project.github.permission, comment.author))
+                permission = await twice(partial(project.github.permission, past.by))
             except RefusedError:  # Only a token with write access may ask who has it.
                 return False
-            if permission.can_write and _may_cover_too_much(command, facts, at):
+            if permission.can_write and _may_cover_too_much(past.command, facts, at):
                 obeyed_all = False
                 continue
-            given = CommandContext(
-                key=f"explain:{comment.id}",
-                project=project,
-                medium=Medium.GITHUB,
-                requester=Requester(
-                    login=comment.author, news=ToThread(number=pull.number, mention=comment.author)
-                ),
-                at=at,
-                pull=pull,
-            )
-            await run_command(given, redacted(command), permission)
+            await obey_again(project, past, permission)
             inquiry.recorder.has_news = True
     return obeyed_all
 

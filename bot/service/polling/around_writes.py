@@ -15,7 +15,7 @@ from bot.service.explain.learn import learn_pull
 from bot.service.maintenance.retention import Expire
 from bot.service.maintenance.runs import RecoverRuns
 from bot.service.outbox import digest
-from bot.service.polling.recall import put_back, take_over_comments
+from bot.service.polling.recall import put_back, take_over_comments, take_over_outages
 from bot.service.reruns.decide import RERUN_WITHIN
 from bot.service.work import QueueName, Work, declare
 
@@ -33,7 +33,7 @@ class PrepareWrites(Work):
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
         await put_back(project)
-        return await take_over_comments(project)
+        return [*await take_over_comments(project), *await take_over_outages(project)]
 
 
 @declare("maintain-repo", key="poll:{repo}", queue=QueueName.PERIODIC)

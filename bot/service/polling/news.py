@@ -1,6 +1,5 @@
 """Compares what GitHub lists with what earlier passes saw, and turns differences into events."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,19 +10,17 @@ from bot.ci.actions.payloads import RunShape
 from bot.github.comments import ListedComment
 from bot.history import polling, repos
 from bot.history.tables.polling import PollRow
-from bot.models.commands import Command
 from bot.models.config import Mode
 from bot.models.errors import RefusedError
 from bot.models.polling import Cursors, Recalled, Seen, SeenKind
 from bot.models.repos import Pull
 from bot.models.runs import Outcome, Status, Trigger
-from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_comments import CommentSeen
+from bot.service.commands.listed_comments import commands_in
 from bot.service.context import Context, Project
 from bot.service.ingest.events import PullSeen, RunSeen, StatusSeen
 from bot.service.outbox import digest
 from bot.service.work import Event, Work, declare
-from bot.triage.commands import parse_comment
 
 KEEP_SEEN = timedelta(days=2)  # This reaches further back than any list is read.
 
@@ -92,37 +89,40 @@ class News:
         states = {
             key: (f"{shape.run_attempt} {shape.outcome}", shape.changed_at)
             for key, shape in shapes.items()
-            if shape.changed_at >= self.since - KEEP_SEEN
         }
         changed = await self.changed(SeenKind.RUN, states)
         for key in sorted(changed, key=lambda key: (shapes[key].created_at, shapes[key].id)):
             shape, run = shapes[key], shapes[key].value(repo)
-            is_going = run.outcome is Outcome.PENDING
             is_ours = run.workflow_file and run.workflow_file == self.project.ctx.own_workflow
-            is_past = not (changed[key] or is_going) and shape.changed_at < self.since
+            is_past = not changed[key] and _is_past(shape.changed_at, run.outcome, self.since)
             if is_ours or is_past or run.trigger is Trigger.OTHER:
                 continue
-            if is_going:  # A run that has ended is fetched again, with its workflow's name.
+            if run.outcome is Outcome.PENDING:  # One that has ended is fetched again anyway.
                 run = await self._names.run_of(self.project.github, shape)
             self.add(RunSeen(repo=repo, run=run, at=shape.updated_at))
             self.commits.add(run.sha)
 
-    async def add_pulls(self, listed: Sequence[Pull]) -> None:
+    async def add_pulls(self, listed: Sequence[Pull], *, since: datetime) -> None:
         """Every comment updates a pull request, so only what we use of it is compared."""
         repo, pulls = self.project.repo, {str(pull.number): pull for pull in listed}
         states = {key: (_state_of(pull), pull.updated_at) for key, pull in pulls.items()}
         for key, was_known in (await self.changed(SeenKind.PULL, states)).items():
-            async with self.project.db.read() as session:
-                stored = await repos.get_pull(session, repo.id, pulls[key].number)
-            if was_known or stored is None or _state_of(stored) != states[key][0]:
-                self.add(PullSeen(repo=repo, pull=pulls[key]))
-                self.commits.add(pulls[key].head_sha)
+            pull = pulls[key]
+            if was_known or ((pull.updated_at or since) >= since and not await self._has(pull)):
+                self.add(PullSeen(repo=repo, pull=pull))
+                self.commits.add(pull.head_sha)
+
+    async def _has(self, pull: Pull) -> bool:
+        async with self.project.db.read() as session:
+            stored = await repos.get_pull(session, self.project.repo.id, pull.number)
+        return stored is not None and _state_of(stored) == _state_of(pull)
 
     async def add_comments(self, listed: Sequence[ListedComment]) -> None:
         """A comment is read once, so that an edit neither adds a command nor repeats one."""
-        comments = {str(each.id): each for each in listed if each.created_at >= self.since}
+        comments = {str(each.id): each for each in listed}
         states = {key: ("", comment.created_at) for key, comment in comments.items()}
-        new = [comments[key] for key in await self.changed(SeenKind.COMMENT, states)]
+        unseen = (comments[key] for key in await self.changed(SeenKind.COMMENT, states))
+        new = (comment for comment in unseen if comment.created_at >= self.since)
         for comment in sorted(new, key=lambda each: (each.created_at, each.id)):
             commands = await commands_in(self.project, comment)
             if commands and await self._may_obey(comment):
@@ -150,26 +150,19 @@ class News:
             known = await repos.get_pull(session, self.project.repo.id, number)
         return known is not None or (await self.project.github.issues.get(number)).is_pull
 
-    async def add_statuses(self, listed: Sequence[Status]) -> None:
+    async def add_statuses(self, listed: Sequence[Status], *, since: datetime) -> None:
         statuses = {f"{each.sha} {digest(each.context)}": each for each in listed}
-        states = {
-            key: (digest(status), status.at)
-            for key, status in statuses.items()
-            if status.at >= self.since - KEEP_SEEN
-        }
+        states = {key: (digest(status), status.at) for key, status in statuses.items()}
         for key, was_known in (await self.changed(SeenKind.STATUS, states)).items():
             status = statuses[key]
-            if was_known or status.at >= self.since or status.outcome is Outcome.PENDING:
+            if was_known or not _is_past(status.at, status.outcome, since):
                 self.add(StatusSeen(repo=self.project.repo, status=status))
-
-
-async def commands_in(project: Project, comment: ListedComment) -> tuple[Command, ...]:
-    """Return the commands that a person gives in a comment, ready to be stored."""
-    commands = await asyncio.to_thread(parse_comment, comment.body or "")
-    if commands and await project.github.comments.is_by_a_person(comment):
-        return tuple(map(redacted, commands))
-    return ()
 
 
 def _state_of(pull: Pull) -> str:
     return digest(replace(pull, updated_at=None, base_sha=None))
+
+
+def _is_past(at: datetime, outcome: Outcome, since: datetime) -> bool:
+    """Say whether what we see for the first time is too old to act on. It may still be going."""
+    return at < (since - KEEP_SEEN if outcome is Outcome.PENDING else since)

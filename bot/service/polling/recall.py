@@ -1,5 +1,6 @@
 """Finds on GitHub what a lost history held, and puts it back as its fingerprints turn up."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -10,63 +11,89 @@ from bot.github.comments import ListedComment
 from bot.github.connection import MAX_PAGES
 from bot.github.markers import has_marker
 from bot.github.paging import PAGE_SIZE
-from bot.history import issues, polling
+from bot.history import issues, machines, polling
 from bot.history.tables import IssueRow, PullRow
 from bot.history.tables.polling import PollRow
-from bot.models.commands import Medium
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.messages import Requester, ToThread
-from bot.models.polling import OverrideCommand, PastIssue, PastOverride, Recalled
-from bot.models.repos import IssueState
+from bot.models.polling import PastIssue, PastOverride, Recalled
+from bot.models.repos import Issue, IssueState
 from bot.render import markers
-from bot.service.commands.context import CommandContext
-from bot.service.commands.dispatch import run_command
+from bot.service.commands.listed_comments import obey_again, overrides_in
 from bot.service.comment.sync import IN_DOUBT, SyncComment
 from bot.service.context import Project
-from bot.service.polling.news import commands_in
+from bot.service.machines import CheckMachines, new_outage
 from bot.service.work import Work
 
 
 async def recall(project: Project, *, recent: datetime) -> tuple[list[ListedComment], Recalled]:
-    """Return the repository's comments, and the overrides and tracking issues that it shows."""
-    github = project.github
-    tracking: list[PastIssue] = []
+    """Return the repository's comments, and what they and our issues show of a lost history."""
+    ours: list[Issue] = []
     with suppress(NotFoundError):  # The repository has turned its issues off.
-        tracking = [
-            PastIssue(
-                issue=replace(issue, title="", body=""), fingerprints=markers.tracked_in(issue.body)
-            )
-            for issue in await github.issues.ours(markers.BLOCK_BEGIN)
-        ]
-    comments = {each.id: each async for page in github.comments.newest_first() for each in page}
-    if len(comments) > (MAX_PAGES - 1) * PAGE_SIZE:  # Older marks are most likely on our issues.
-        for past in tracking:
-            comments |= {
-                each.id: each for each in await github.comments.on_thread(past.issue.number)
-            }
-    overrides = [
-        PastOverride(
-            command=command,
-            comment=comment.id,
-            number=comment.number,
-            by=comment.author,
-            at=comment.created_at,
-            needs_our_reaction=comment.created_at >= recent
-            or comment.updated_at != comment.created_at,
-        )
-        for comment in sorted(comments.values(), key=lambda each: (each.created_at, each.id))
-        for command in await commands_in(project, comment)
-        if isinstance(command, OverrideCommand)
-    ]
-    commented = {
-        comment.number
-        for comment in comments.values()
-        if has_marker(comment.body, markers.REPORT)
-        and comment.author == await project.ctx.github.login()
-    }
-    return list(comments.values()), Recalled(
-        overrides=tuple(overrides), issues=tuple(tracking), commented=tuple(sorted(commented))
+        ours = await project.github.issues.ours()
+    tracking = [issue for issue in ours if has_marker(issue.body, markers.BLOCK_BEGIN)]
+    outages = [issue for issue in ours if has_marker(issue.body, markers.ANY_OUTAGE)]
+    comments = await _all_comments(project, tracking)
+    login = await project.ctx.github.login()
+    reports = (c for c in comments if c.author == login and has_marker(c.body, markers.REPORT))
+    return comments, Recalled(
+        overrides=await _overrides(project, comments, recent=recent),
+        issues=tuple(
+            PastIssue(issue=_with_text(issue, ""), fingerprints=markers.tracked_in(issue.body))
+            for issue in tracking
+        ),
+        outages=tuple(
+            _with_text(issue, issue.body[issue.body.rindex(markers.ANY_OUTAGE) :])
+            for issue in outages
+            if issue.state is IssueState.OPEN
+        ),
+        commented=tuple(sorted({comment.number for comment in reports})),
     )
+
+
+def _with_text(issue: Issue, body: str) -> Issue:
+    return replace(issue, title="", body=body)
+
+
+async def _all_comments(project: Project, tracking: Sequence[Issue]) -> list[ListedComment]:
+    """Return the comments, oldest first."""
+    github = project.github.comments
+    found = {each.id: each async for page in github.newest_first() for each in page}
+    if len(found) > (MAX_PAGES - 1) * PAGE_SIZE:  # Older marks are most likely on our issues.
+        for issue in tracking:
+            found |= {each.id: each for each in await github.on_thread(issue.number)}
+    return sorted(found.values(), key=lambda each: (each.created_at, each.id))
+
+
+async def _overrides(
+    project: Project, comments: Sequence[ListedComment], *, recent: datetime
+) -> tuple[PastOverride, ...]:
+    found: list[PastOverride] = []
+    for comment in comments:
+        in_doubt = comment.created_at >= recent or comment.updated_at != comment.created_at
+        given = await overrides_in(project, comment, number=comment.number, at=comment.created_at)
+        found += (replace(past, needs_our_reaction=in_doubt) for past in given)
+    return tuple(found)
+
+
+async def take_over_outages(project: Project) -> list[Work]:
+    """Find the outage that each recalled issue is about, so that its recovery closes the issue."""
+    installation = project.repo.installation
+    work: list[Work] = []
+    async with project.db.write(lock=project.lock) as session:
+        row = await session.get(PollRow, project.repo.id)
+        if row is None or not row.recalled.outages:
+            return []
+        left = list(row.recalled.outages)
+        for issue in row.recalled.outages:
+            sick = await machines.sick_at(session, installation, issue.created_at or row.at)
+            for outage in (new_outage(installation, *each) for each in sick.items()):
+                if markers.outage(outage.machines, since=outage.faults[0].at) in issue.body:
+                    outage.issue, outage.alerted = issue.number, True
+                    await session.merge(outage)
+                    work.append(CheckMachines(installation=installation, run=outage.faults[0].run))
+                    left.remove(issue)
+        row.recalled = replace(row.recalled, outages=tuple(left))
+    return work
 
 
 async def take_over_comments(project: Project) -> list[Work]:
@@ -99,7 +126,7 @@ async def put_back(project: Project) -> None:
         return
     for past in recalled.overrides:
         if past.command.fingerprint in known:
-            await _obey_again(project, past)
+            await _obey_if_it_was(project, past)
     waiting = (past for past in recalled.overrides if past.command.fingerprint not in known)
     async with project.db.write() as session:
         (await session.get_one(PollRow, repo)).recalled = replace(
@@ -124,7 +151,7 @@ async def _adopt(session: AsyncSession, repo: int, past: PastIssue) -> bool:
     return bugs.keys() >= set(past.fingerprints)
 
 
-async def _obey_again(project: Project, past: PastOverride) -> None:
+async def _obey_if_it_was(project: Project, past: PastOverride) -> None:
     github = project.github
     with suppress(RefusedError):  # The comment may have been deleted.
         permission = await github.permission(past.by)
@@ -132,14 +159,4 @@ async def _obey_again(project: Project, past: PastOverride) -> None:
         if permission.can_write and (
             not needs_proof or await github.comments.has_our_reaction(past.comment)
         ):
-            given = CommandContext(
-                key=f"comment:{project.repo.id}:{past.comment}",
-                project=project,
-                medium=Medium.GITHUB,
-                requester=Requester(
-                    login=past.by, news=ToThread(number=past.number, mention=past.by)
-                ),
-                at=past.at,
-                was_answered=True,
-            )
-            await run_command(given, past.command, permission)
+            await obey_again(project, past, permission)

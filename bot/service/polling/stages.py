@@ -8,6 +8,7 @@ from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.late_logs import ReadLateLog
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import SyncRun
+from bot.service.issues.sync import SyncIssues
 from bot.service.maintenance.config import CheckConfig
 from bot.service.polling.around_writes import PrepareWrites
 from bot.service.polling.lists import Poll
@@ -29,9 +30,11 @@ class Stage(IntEnum):
     OBEY = 6
     RERUN = 7
     """A comment says whether a rerun was started, so it comes afterwards."""
-    WRITE = 8
-    MAINTAIN = 9
-    LATER_BACKFILL = 10
+    FILE = 8
+    """A comment names the tracking issue too."""
+    WRITE = 9
+    MAINTAIN = 10
+    LATER_BACKFILL = 11
 
 
 LEARNING = (Stage.LEARN, Stage.FIRST_BACKFILL, Stage.OBEY, Stage.LATER_BACKFILL)
@@ -45,6 +48,7 @@ _STAGES: tuple[tuple[tuple[type[Work], ...], Stage], ...] = (
     ((MakeLooks,), Stage.LOOK),
     ((PrepareWrites,), Stage.PREPARE),
     ((DecideRerun,), Stage.RERUN),
+    ((SyncIssues,), Stage.FILE),
 )
 
 

@@ -1,13 +1,11 @@
 """Brings back the mutes, marks and links on a pull request, whose webhooks may have expired."""
 
-import asyncio
-
 from bot.history.tables.maintenance import GapRow
-from bot.service.commands.dispatch import are_overrides, redacted
+from bot.service.commands.dispatch import are_overrides
 from bot.service.commands.from_comments import CommentSeen
+from bot.service.commands.listed_comments import commands_in
 from bot.service.context import Project
 from bot.service.work import Work
-from bot.triage.commands import parse_comment
 
 
 async def restore_overrides(project: Project, number: int) -> list[Work]:
@@ -16,7 +14,7 @@ async def restore_overrides(project: Project, number: int) -> list[Work]:
         since = (await session.get_one(GapRow, project.repo.id)).since.replace(microsecond=0)
     work: list[Work] = []
     for comment in await project.github.comments.unedited_by_people(number, since=since):
-        commands = await asyncio.to_thread(parse_comment, comment.body or "")
+        commands = await commands_in(project, comment)
         if commands and are_overrides(commands):
             seen = CommentSeen(
                 repo=project.repo,
@@ -25,7 +23,7 @@ async def restore_overrides(project: Project, number: int) -> list[Work]:
                 is_pull=True,
                 by=comment.author,
                 at=comment.created_at or since,
-                commands=tuple(map(redacted, commands)),
+                commands=commands,
             )
             work += await seen.handle(project.ctx)
     return work
