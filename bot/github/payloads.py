@@ -149,6 +149,7 @@ class IssueShape(Authored):
             updated_at=self.updated_at,
             closed_at=self.closed_at,
             is_pull=self.pull_request is not None,
+            is_reopened=self.state_reason == "reopened",
             author=self.author,
         )
 

@@ -4,11 +4,19 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import and_, delete, select
+from sqlalchemy import and_, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches, insert
-from bot.history.tables import IssueRow, JobRow, PullRow, RunRow, StatusRow
+from bot.history.tables import (
+    FingerprintRow,
+    IssueRow,
+    JobRow,
+    PullRow,
+    RunRow,
+    SightingRow,
+    StatusRow,
+)
 from bot.history.tables.commands import CommandRequestRow
 from bot.history.tables.polling import SeenRow
 from bot.models.polling import Seen, SeenKind
@@ -112,4 +120,20 @@ async def pulls_with_live_runs(session: AsyncSession, repo_id: int) -> set[int]:
     query = select(PullRow.number).filter_by(repo_id=repo_id, state=PullState.OPEN)
     return set(
         await session.scalars(query.where(PullRow.number.in_(live) | PullRow.number.in_(asked)))
+    )
+
+
+async def note_forgotten_probes(session: AsyncSession, repo_id: int) -> None:
+    """Count a cause as probed if its run on a tracked branch was rerun after showing it."""
+    rerun = (
+        select(SightingRow.fingerprint)
+        .join(RunRow, RunRow.id == SightingRow.run_id)
+        .join(JobRow, JobRow.id == SightingRow.job_id)
+        .where(RunRow.repo_id == repo_id, RunRow.branch.is_not(None))
+        .where(RunRow.attempt > 1, JobRow.attempt < RunRow.attempt)
+    )
+    unprobed = update(FingerprintRow).filter_by(repo_id=repo_id, probed=False)
+    await session.execute(
+        unprobed.where(FingerprintRow.fingerprint.in_(rerun)).values(probed=True),
+        execution_options={"synchronize_session": False},
     )

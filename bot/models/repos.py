@@ -68,6 +68,7 @@ class Issue:
     updated_at: datetime | None = None
     closed_at: datetime | None = None
     is_pull: bool = False
+    is_reopened: bool = False
     author: str = ""
 
 

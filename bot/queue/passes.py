@@ -10,11 +10,11 @@ from bot.history.pass_lock import one_pass_at_a_time
 from bot.history.tables import RepoRow
 from bot.history.tables.polling import PollRow
 from bot.models.repos import NO_INSTALLATION, Repo
-from bot.models.text import Text
+from bot.models.text import Code, Text
 from bot.queue.stored import StoredRunner
 from bot.service.backfill import BackfillSlice, RefreshComments, pending_refreshes
 from bot.service.config.files import ConfigFiles
-from bot.service.context import Context
+from bot.service.context import Context, Project
 from bot.service.dispatch import Done, Failed, Later
 from bot.service.polling.around_writes import MaintainRepo, PrepareWrites
 from bot.service.polling.lists import Poll
@@ -80,8 +80,15 @@ async def run_pass(
             runner.put(work)
         result = await _work_through(runner, show)
         if result.problem is None:
-            result.observing = (await ctx.project(repo.id)).observing
+            result.observing = _why_observing(await ctx.project(repo.id))
         return result
+
+
+def _why_observing(project: Project) -> Text:
+    state = project.config_state
+    if state.error and state.last_good is None:
+        return ("the config file cannot be used: ", Code(state.error))
+    return project.observing
 
 
 async def _refresh_after_a_scan(ctx: Context, repo: Repo) -> list[Work]:

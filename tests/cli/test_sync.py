@@ -63,6 +63,11 @@ async def test_a_token_that_may_not_write_is_status_2_and_loses_nothing(github, 
     assert (await in_background("sync", repo.name)).status == 0 and verdicts(pull) == ["new"]
 
 
+async def test_it_says_why_it_writes_nothing(github, repo):
+    github.app.permissions.pop("contents")
+    assert "the config file cannot be used" in (await in_background("sync", repo.name)).out
+
+
 async def test_with_every_it_goes_on_through_an_outage_until_sigterm(github, repo):
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bot.cli", "sync", repo.name, "--every", "0.2"), env=os.environ

@@ -1,5 +1,9 @@
 import pytest
 
+from tests.stories.conftest import jenkins
+
+__all__ = ["jenkins"]
+
 
 @pytest.fixture
 def way_in():

@@ -5,8 +5,11 @@ import pytest
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
 from bot.history.tables import Base
+from tests.support import experiments
 from tests.support.chat import READER, fingerprint
 from tests.support.stories import (
+    CLEAN,
+    NO_GPU,
     ON_SQLITE,
     READ,
     WRITE,
@@ -16,7 +19,9 @@ from tests.support.stories import (
     headline,
     on_main,
     on_pull,
+    several_on_main,
     success,
+    tracked,
     verdicts,
 )
 
@@ -115,3 +120,60 @@ async def test_an_old_issue_is_linked_again_and_an_old_comment_is_mended(bot, gi
     other, _ = await on_pull(bot, repo, {"memcheck": failed(WRITE)})
     (issue,) = repo.issues
     assert f"#{issue.number}" in other.report
+
+
+async def test_a_bug_is_probed_once(bot, github, repo):
+    await bot.replay(await on_main(bot, repo, {"test": assertion()}), {"test": assertion()})
+    pass_time(github, hours=5)
+    await lose_history(bot)
+    await on_main(bot, repo, {"test": assertion()})
+    assert [rerun.by for rerun in repo.reruns] == ["github-actions[bot]"]
+
+
+async def test_an_unmute_reopens_the_issue_that_the_mute_closed(bot, github, repo):
+    configure(repo, "rerun: {probe: false}")
+    await on_main(bot, repo, {"memcheck": failed(WRITE)})
+    (issue,) = repo.issues
+    for command, state in (("mute {} known", "closed"), ("unmute {}", "open")):
+        await issue.say(MAINTAINER, f"/warpwatch {command.format(*tracked(issue))}")
+        await bot.settle()
+        pass_time(github, hours=2)
+        await lose_history(bot)
+        await bot.settle()
+        assert issue.state == state
+
+
+async def test_an_issue_that_a_person_reopened_stays_open(bot, repo):
+    configure(repo, "rerun: {probe: false}")
+    await several_on_main(bot, repo, 4, {"memcheck": failed(WRITE)})
+    await several_on_main(bot, repo, 3, {"memcheck": passed(CLEAN)})
+    (issue,) = repo.issues
+    assert issue.state == "closed"
+    await issue.reopen()
+    await lose_history(bot)
+    await on_main(bot, repo, {"memcheck": passed(CLEAN)})
+    assert issue.state == "open"
+
+
+async def test_a_sick_pool_has_one_issue_which_its_recovery_closes(bot, repo):
+    configure(repo, "rerun: {per_commit: 0}")
+    for _ in range(4):
+        await on_pull(bot, repo, {"test": failed(NO_GPU)})
+    await lose_history(bot)
+    await bot.settle()
+    assert [issue.state for issue in repo.issues] == ["open"]
+    await lose_history(bot)
+    await on_pull(bot, repo, {"test": passed()})
+    assert [issue.state for issue in repo.issues] == ["closed"]
+
+
+async def test_an_experiment_is_started_once_and_still_reported(bot, repo):
+    experiments.install(repo)
+    pull, _ = await on_pull(bot, repo, {"memcheck": failed(WRITE)})
+    await pull.say(MAINTAINER, "/warpwatch reproduce")
+    await bot.settle()
+    await lose_history(bot)
+    await bot.settle()
+    (run,) = repo.dispatches
+    await experiments.answer(bot, run, outcome="steady", runs=3, failures=3)
+    assert "3 of 3 runs" in pull.report

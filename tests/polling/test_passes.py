@@ -10,6 +10,8 @@ from bot.demo.github import failed, lost, passed
 from bot.demo.github.auth import WORKFLOW
 from bot.demo.github.world import MAINTAINER
 from bot.github import connection
+from bot.triage import cursors
+from tests.support import experiments
 from tests.support.chat import replies
 from tests.support.stories import (
     ON_SQLITE,
@@ -28,6 +30,7 @@ from tests.support.stories import (
 def short_pages(monkeypatch):
     """A few runs then push an old one off the first page."""
     monkeypatch.setattr(connection, "PAGE_SIZE", 5)
+    monkeypatch.setattr(cursors, "MAX_OVERLAP_ENTRIES", 3)
 
 
 async def bury(bot, github, repo):
@@ -94,8 +97,7 @@ async def test_a_rerun_of_an_old_run_is_found(bot, github, repo, short_pages):
 
     await green_run.rerun_by_person("all")
     await green_run.play({"test": failed(WRITE)})
-    for _ in range(3):  # This look waits for its turn.
-        await bot.one_pass(repo)
+    await bot.one_pass(repo)
     assert verdicts(green) == ["new"]
 
 
@@ -173,3 +175,81 @@ async def test_with_no_calls_for_a_backfill_the_base_is_still_learned(bot, githu
     github.auth.quota(WORKFLOW).remaining = 400
     assert (await bot.one_pass(repo)).is_learning
     assert sorted(verdicts(pull)) == ["broken-base", "new"]
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("seconds_apart", [0, 1])
+async def test_a_burst_adds_no_page_to_a_quiet_pass(
+    bot, github, repo, short_pages, monkeypatch, seconds_apart
+):
+    configure(repo, "rerun: {probe: false}")
+    await on_main(bot, repo, {"memcheck": failed(WRITE)})
+    github.clock.tick()
+    monkeypatch.setattr(github.clock, "tick", lambda: github.clock.advance(seconds=seconds_apart))
+    for _ in range(7):
+        pull = await repo.open_pull()
+        await repo.run(pull, {"test": passed()})
+        await pull.say("author-1", "Please review")
+    await bot.one_pass(repo)
+    assert len(calls := await quiet_pass(bot, github, repo)) <= 6, calls
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("command", [None, "/warpwatch rerun"])
+async def test_the_newest_of_the_past_is_no_news_to_the_second_pass(bot, github, repo, command):
+    github.clock.advance(days=-5)
+    pull = await repo.open_pull()
+    await repo.run(pull, {"test": assertion()})
+    if command:
+        await pull.say(MAINTAINER, command)
+    await bot.one_pass(repo)
+    await quiet_pass(bot, github, repo)
+
+
+@ON_SQLITE
+async def test_a_comment_is_written_once_with_the_issue_of_the_same_pass(bot, repo):
+    configure(repo, "rerun: {probe: false}")
+    await bot.settle()
+    await repo.run("main", {"memcheck": failed(WRITE)})
+    pull, _ = await on_pull(bot, repo, {"memcheck": failed(WRITE)})
+    assert f"#{repo.issues[0].number}" in pull.report and not pull.comments[0].earlier
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("way_in", ["person"])
+async def test_the_thumbs_up_of_the_tokens_owner_is_no_answer(bot, repo):
+    experiments.install(repo)
+    pull = await repo.open_pull()
+    await repo.run(pull, {"memcheck": failed(WRITE)})
+    for command in ("help", "reproduce"):
+        comment = await pull.say(MAINTAINER, f"/warpwatch {command}")
+        comment.reacted.append((MAINTAINER, "+1"))
+    await bot.settle()
+    assert (len(replies(pull)), len(repo.dispatches)) == (1, 1)
+
+
+@ON_SQLITE
+class TestWithJenkins:
+    @pytest.fixture
+    def environment(self, jenkins):
+        return jenkins.environment
+
+    async def test_pulls_that_it_never_builds_cost_no_calls(self, bot, github, repo):
+        for _ in range(3):
+            await on_pull(bot, repo, {"test": passed()})
+            await repo.open_pull()
+        await bot.settle()
+        assert len(calls := await quiet_pass(bot, github, repo)) <= 6, calls
+
+    async def test_old_builds_are_no_news_to_a_later_look(self, bot, github, repo, jenkins):
+        github.clock.advance(days=-5)
+        await jenkins.run(await repo.open_pull(), {"test": assertion()})
+        await jenkins.run("main", {"memcheck": failed(WRITE)})
+        await bot.one_pass(repo)
+        await quiet_pass(bot, github, repo)
+
+    async def test_it_needs_no_actions(self, bot, github, repo, jenkins):
+        github.faults.add("GET", "/actions/runs$", status=404, times=None)
+        pull = await repo.open_pull()
+        await bot.run(jenkins, pull, {"test": assertion()})
+        assert verdicts(pull) == ["new"]

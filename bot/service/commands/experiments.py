@@ -6,7 +6,7 @@ from urllib.parse import quote
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.config import CONFIG_PATH
-from bot.history import clock, experiments, issues, verdicts
+from bot.history import clock, experiments, issues
 from bot.history.tables import FingerprintRow
 from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import ExperimentCommand, Sanitize, Verify
@@ -22,6 +22,7 @@ from bot.service.commands.experiment_commits import commits_to_test
 from bot.service.comment.sync import SyncComment
 from bot.service.experiments.offers import issues_to_verify
 from bot.service.experiments.start import start_run
+from bot.service.verdicts.assess import assess_pull
 from bot.triage.experiments import budget
 from bot.triage.experiments.runs import workflow_for
 from bot.triage.privacy.views import for_the_public
@@ -145,9 +146,9 @@ async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> lis
     async with project.db.read() as session:
         claimed = await issues_to_verify(session, project, pull) if is_a_fix else ()
         bugs = [bug for number in claimed for bug in await _primary_bug(session, given, number)]
-        head = verdicts.CommitKey(project.repo.id, pull.head_sha, pull=pull.number)
-        causes = await verdicts.of_commit(session, head)
-        bugs = bugs or await issues.bugs(session, project.repo.id, causes)
+    if not bugs:  # The command may come before the comment that would have assessed the head.
+        head = await assess_pull(project, pull)
+        bugs = [head.bugs[fingerprint] for fingerprint in head.assessments]
     bugs = [bug for bug in bugs if bug.kind.is_from_a_run] or bugs
     if not bugs:
         instead = " or an issue's number" if is_a_fix else ""

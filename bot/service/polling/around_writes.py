@@ -32,6 +32,7 @@ class PrepareWrites(Work):
         since = await project.now() - RERUN_WITHIN
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
+            await polling.note_forgotten_probes(session, self.repo)
         await put_back(project)
         return [*await take_over_comments(project), *await take_over_outages(project)]
 

@@ -23,6 +23,7 @@ from bot.service.comment.sync import IN_DOUBT, SyncComment
 from bot.service.context import Project
 from bot.service.machines import CheckMachines, new_outage
 from bot.service.work import Work
+from bot.triage.issues.opening import why_no_issue_is_wanted
 
 
 async def recall(project: Project, *, recent: datetime) -> tuple[list[ListedComment], Recalled]:
@@ -127,11 +128,23 @@ async def put_back(project: Project) -> None:
     for past in recalled.overrides:
         if past.command.fingerprint in known:
             await _obey_if_it_was(project, past)
-    waiting = (past for past in recalled.overrides if past.command.fingerprint not in known)
-    async with project.db.write() as session:
-        (await session.get_one(PollRow, repo)).recalled = replace(
-            recalled, overrides=tuple(waiting)
-        )
+    waiting = tuple(past for past in recalled.overrides if past.command.fingerprint not in known)
+    async with project.db.write(lock=project.lock) as session:
+        await _note_closed_by_override(session, repo, known)
+        (await session.get_one(PollRow, repo)).recalled = replace(recalled, overrides=waiting)
+
+
+async def _note_closed_by_override(session: AsyncSession, repo: int, names: set[str]) -> None:
+    """Find the issues that a mute or a mark had closed, so that undoing it reopens them."""
+    bugs = await issues.bugs(session, repo, names)
+    trackers = await issues.trackers(session, bugs)
+    for bug in bugs:
+        issue = trackers.get(bug.fingerprint)
+        if issue and issue.state is IssueState.COMPLETED and (at := issue.closed_at):
+            marked = bug.marked if bug.marked and bug.marked.at <= at else None
+            muted = bug.muted if bug.muted and bug.muted.at <= at else None
+            if why_no_issue_is_wanted(marked, muted, now=at):
+                issue.closed_by_us = issue.closed_by_override = True
 
 
 async def _adopt(session: AsyncSession, repo: int, past: PastIssue) -> bool:
@@ -144,6 +157,7 @@ async def _adopt(session: AsyncSession, repo: int, past: PastIssue) -> bool:
         if row is None:
             row = IssueRow(repo_id=repo, primary_fingerprint=unfiled[0], number=issue.number)
             row.state, row.opened_at, row.closed_at = issue.state, issue.created_at, issue.closed_at
+            row.reopened_at = issue.updated_at if issue.is_reopened else None
             session.add(row)
             await session.flush()
         if row.state is not IssueState.GONE:

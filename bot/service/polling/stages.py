@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from bot.service.backfill import BackfillSlice, BeginBackfill
 from bot.service.commands.from_comments import CommentSeen
+from bot.service.experiments.results import ReadExperiment
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.late_logs import ReadLateLog
 from bot.service.ingest.results import ProcessResults
@@ -43,7 +44,7 @@ LEARNING = (Stage.LEARN, Stage.FIRST_BACKFILL, Stage.OBEY, Stage.LATER_BACKFILL)
 _STAGES: tuple[tuple[tuple[type[Work], ...], Stage], ...] = (
     ((Polled,), Stage.RECORD),
     ((Poll,), Stage.POLL),
-    ((CommentSeen,), Stage.OBEY),
+    ((CommentSeen, ReadExperiment), Stage.OBEY),
     ((Event, SyncRun, ReadJob, ReadLateLog, ProcessResults, Reminder, CheckConfig), Stage.LEARN),
     ((MakeLooks,), Stage.LOOK),
     ((PrepareWrites,), Stage.PREPARE),
