@@ -13,12 +13,14 @@ from bot.history.tables import (
     IssueRow,
     JobRow,
     PullRow,
+    RerunRow,
     RunRow,
     SightingRow,
     StatusRow,
 )
 from bot.history.tables.commands import CommandRequestRow
 from bot.history.tables.polling import SeenRow
+from bot.models.decisions import IntentState
 from bot.models.polling import Seen, SeenKind
 from bot.models.repos import IssueState, PullState
 from bot.models.runs import Outcome
@@ -121,6 +123,15 @@ async def pulls_with_live_runs(session: AsyncSession, repo_id: int) -> set[int]:
     return set(
         await session.scalars(query.where(PullRow.number.in_(live) | PullRow.number.in_(asked)))
     )
+
+
+async def has_unseen_reruns(session: AsyncSession, repo_id: int, *, since: datetime) -> bool:
+    """Say whether we have sent a rerun whose attempt is not stored yet."""
+    sent = select(RerunRow.run_id).filter_by(repo_id=repo_id, state=IntentState.SENT)
+    unseen = sent.join(RunRow, RunRow.id == RerunRow.run_id).where(
+        RunRow.attempt == RerunRow.attempt, RunRow.at >= since
+    )
+    return await session.scalar(unseen.limit(1)) is not None
 
 
 async def note_forgotten_probes(session: AsyncSession, repo_id: int) -> None:

@@ -16,7 +16,7 @@ from bot.service.backfill import BackfillSlice, RefreshComments, pending_refresh
 from bot.service.config.files import ConfigFiles
 from bot.service.context import Context, Project
 from bot.service.dispatch import Done, Failed, Later
-from bot.service.polling.around_writes import MaintainRepo, PrepareWrites
+from bot.service.polling.around_writes import MaintainRepo, PrepareWrites, SeeOwnRuns
 from bot.service.polling.lists import Poll
 from bot.service.polling.looks import MakeLooks
 from bot.service.polling.news import Polled
@@ -72,7 +72,7 @@ async def run_pass(
             wait=wait,
             repo=repo.id,
             stage_of=partial(stage_of, is_first_pass=is_first),
-            is_kept=lambda work: not isinstance(work, Poll | MakeLooks),
+            is_kept=lambda work: not isinstance(work, Poll | MakeLooks | SeeOwnRuns),
             is_waited_for=_is_waited_for,
         )
         await runner.load()
@@ -135,7 +135,7 @@ def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:
     """Return the work that a server does by its timer, or has no need of."""
     following: list[Work] = [PrepareWrites(repo=repo)] if stage in LEARNING else []
     if isinstance(work, Event):  # A pass with nothing new has no calls to spare for maintenance.
-        following.append(MaintainRepo(repo=repo))
+        following += [SeeOwnRuns(repo=repo), MaintainRepo(repo=repo)]
     return following
 
 

@@ -207,6 +207,14 @@ async def test_the_newest_of_the_past_is_no_news_to_the_second_pass(bot, github,
 
 
 @ON_SQLITE
+async def test_the_rerun_that_a_pass_starts_is_no_news_to_the_next(bot, github, repo):
+    await repo.run("main", {"test": assertion()})
+    await bot.one_pass(repo)
+    assert len(repo.reruns) == 1
+    assert len(calls := await quiet_pass(bot, github, repo)) <= 6, calls
+
+
+@ON_SQLITE
 async def test_a_comment_is_written_once_with_the_issue_of_the_same_pass(bot, repo):
     configure(repo, "rerun: {probe: false}")
     await bot.settle()

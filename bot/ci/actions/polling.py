@@ -33,7 +33,7 @@ async def newest_runs(
 
 
 async def newest_runs_with(client: RepoClient, **filters: str) -> list[RunShape]:
-    """Return one page of the runs that have a `head_sha` or a `status`."""
+    """Return one page of runs, which may be filtered by `head_sha` or `status`."""
     return await client.api.collect(_RUNS, RunShape.under("workflow_runs"), max_pages=1, **filters)
 
 

@@ -3,18 +3,20 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from bot.ci.actions.polling import newest_runs_with
 from bot.github.budget import counting_calls
-from bot.history import gaps, polling, sightings
+from bot.history import experiments, gaps, polling, sightings
 from bot.history.tables import PullRow, RunRow
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.polling import PollRow
-from bot.models.errors import RefusedError
+from bot.models.errors import RefusedError, UnavailableError
 from bot.models.polling import Seen, SeenKind
 from bot.service.context import Context, Project
 from bot.service.explain.learn import learn_pull
 from bot.service.maintenance.retention import Expire
 from bot.service.maintenance.runs import RecoverRuns
 from bot.service.outbox import digest
+from bot.service.polling.news import News, Polled
 from bot.service.polling.recall import put_back, take_over_comments, take_over_outages
 from bot.service.reruns.decide import RERUN_WITHIN
 from bot.service.work import QueueName, Work, declare
@@ -35,6 +37,27 @@ class PrepareWrites(Work):
             await polling.note_forgotten_probes(session, self.repo)
         await put_back(project)
         return [*await take_over_comments(project), *await take_over_outages(project)]
+
+
+@declare("see-own-runs", key="poll:{repo}", queue=QueueName.PERIODIC)
+class SeeOwnRuns(Work):
+    """Find the reruns and experiments that this pass has started, so that none is left as news."""
+
+    repo: int
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            since = (await session.get_one(PollRow, self.repo)).cursors.news_since
+            has_reruns = await polling.has_unseen_reruns(session, self.repo, since=since)
+            if not (has_reruns or await experiments.unfinished(session, self.repo)):
+                return []
+        news = News(project, since=since)
+        try:
+            await news.add_runs(await newest_runs_with(project.github))
+        except (RefusedError, UnavailableError):  # The next pass finds them too.
+            return []
+        return [Polled(repo=self.repo, seen=tuple(news.seen.values())), *news.events]
 
 
 @declare("maintain-repo", key="poll:{repo}", queue=QueueName.PERIODIC)

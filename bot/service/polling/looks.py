@@ -47,11 +47,12 @@ class MakeLooks(Work):
         return [Polled(repo=self.repo, seen=tuple(news.seen.values())), *news.events]
 
     async def _make(self, look: Look, news: News) -> None:
-        before = calls_made()
+        before, seen = calls_made(), dict(news.seen)
         try:
             await look.make(news)
         except (RefusedError, UnavailableError) as error:  # Its next turn is another try.
             retry_briefly(error, self.tries)
+            news.seen = seen  # It may have noted things that it has given no event for.
         cost = max(1, calls_made() - before) if look.is_paged else 1
         news.note(SeenKind.LOOK, look.key, str(cost), datetime.now(UTC))
 
