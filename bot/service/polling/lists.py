@@ -14,6 +14,7 @@ from bot.models.repos import Pull
 from bot.service.backfill import BeginBackfill
 from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
+from bot.service.experiments.overdue import overdue_experiments
 from bot.service.issues.sync import IssueChanged
 from bot.service.polling.looks import MakeLooks
 from bot.service.polling.news import News, Polled
@@ -54,7 +55,10 @@ class Poll(Work):
             row = await session.get(PollRow, self.repo)
             last_pass = row.at if row else datetime.now(UTC)
             await gaps.note_pass(session, since=last_pass - cursors.FIRST_PASS_ACTS_ON)
-        return await (_later_poll(project, row.cursors) if row else _first_poll(project))
+            # A run that never starts is in no list, and a quiet pass has no upkeep.
+            overdue = await overdue_experiments(session, self.repo, datetime.now(UTC))
+        found = await (_later_poll(project, row.cursors) if row else _first_poll(project))
+        return [*found, *overdue]
 
 
 async def _first_poll(project: Project) -> list[Work]:
