@@ -6,7 +6,7 @@ from urllib.parse import quote
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.config import CONFIG_PATH
-from bot.history import clock, experiments, issues, sightings, verdicts
+from bot.history import clock, experiments, issues
 from bot.history.tables import FingerprintRow
 from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import ExperimentCommand, Sanitize, Verify
@@ -22,6 +22,7 @@ from bot.service.commands.experiment_commits import commits_to_test
 from bot.service.comment.sync import SyncComment
 from bot.service.experiments.offers import issues_to_verify
 from bot.service.experiments.start import start_run
+from bot.service.verdicts.assess import assess_pull
 from bot.triage.experiments import budget
 from bot.triage.experiments.runs import workflow_for
 from bot.triage.privacy.views import for_the_public
@@ -141,9 +142,9 @@ async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> lis
     async with project.db.read() as session:
         claimed = await issues_to_verify(session, project, pull) if is_a_fix else ()
         bugs = [bug for number in claimed for bug in await _primary_bug(session, given, number)]
-        head = verdicts.CommitKey(project.repo.id, pull.head_sha, pull=pull.number)
-        causes = list(await verdicts.of_commit(session, head)) or await _shown(session, head, pull)
-        bugs = bugs or await issues.bugs(session, project.repo.id, causes)
+    if not bugs:  # The command may come before the comment that would have assessed the head.
+        head = await assess_pull(project, pull)
+        bugs = [head.bugs[fingerprint] for fingerprint in head.assessments]
     bugs = [bug for bug in bugs if bug.kind.is_from_a_run] or bugs
     if not bugs:
         instead = " or an issue's number" if is_a_fix else ""
@@ -152,15 +153,3 @@ async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> lis
         choices = listed((Code(bug.fingerprint) for bug in bugs[:MAX_CHOICES]), last=" or ")
         raise DeclinedError("That could mean several failures. Name one: ", *choices, ".")
     return bugs
-
-
-async def _shown(session: AsyncSession, head: verdicts.CommitKey, pull: Pull) -> list[str]:
-    """Return the head's failures that have no verdict yet. A polling pass obeys commands first."""
-    ever = await sightings.of_pull_runs(session, head.repo_id, pull.number)
-    seen = await sightings.each_on_pulls(session, head.repo_id, ever)
-    return [
-        fingerprint
-        for fingerprint in sorted(ever)
-        for each in seen[fingerprint]
-        if (each.pull, each.sha) == (pull.number, pull.head_sha) and not each.job_passed
-    ]

@@ -4,10 +4,12 @@ from enum import IntEnum
 
 from bot.service.backfill import BackfillSlice, BeginBackfill
 from bot.service.commands.from_comments import CommentSeen
+from bot.service.experiments.results import ReadExperiment
 from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.late_logs import ReadLateLog
 from bot.service.ingest.results import ProcessResults
 from bot.service.ingest.runs import SyncRun
+from bot.service.issues.sync import SyncIssues
 from bot.service.maintenance.config import CheckConfig
 from bot.service.polling.around_writes import PrepareWrites
 from bot.service.polling.lists import Poll
@@ -29,9 +31,11 @@ class Stage(IntEnum):
     OBEY = 6
     RERUN = 7
     """A comment says whether a rerun was started, so it comes afterwards."""
-    WRITE = 8
-    MAINTAIN = 9
-    LATER_BACKFILL = 10
+    FILE = 8
+    """A comment names the tracking issue too."""
+    WRITE = 9
+    MAINTAIN = 10
+    LATER_BACKFILL = 11
 
 
 LEARNING = (Stage.LEARN, Stage.FIRST_BACKFILL, Stage.OBEY, Stage.LATER_BACKFILL)
@@ -40,11 +44,12 @@ LEARNING = (Stage.LEARN, Stage.FIRST_BACKFILL, Stage.OBEY, Stage.LATER_BACKFILL)
 _STAGES: tuple[tuple[tuple[type[Work], ...], Stage], ...] = (
     ((Polled,), Stage.RECORD),
     ((Poll,), Stage.POLL),
-    ((CommentSeen,), Stage.OBEY),
+    ((CommentSeen, ReadExperiment), Stage.OBEY),
     ((Event, SyncRun, ReadJob, ReadLateLog, ProcessResults, Reminder, CheckConfig), Stage.LEARN),
     ((MakeLooks,), Stage.LOOK),
     ((PrepareWrites,), Stage.PREPARE),
     ((DecideRerun,), Stage.RERUN),
+    ((SyncIssues,), Stage.FILE),
 )
 
 
