@@ -11,10 +11,6 @@ from bot.service.context import Project
 RECENT_COMMITS = 30
 
 
-class _Commit(Shape):
-    sha: str
-
-
 class _Status(Shape):
     target_url: str | None = None
 
@@ -28,16 +24,14 @@ class ProjectLeads:
 
     async def recent_commits(self) -> list[str]:
         """Return the default branch's last commits and the last pull requests' heads, if it can."""
-        api, branch = self.project.github.api, self.project.repo.default_branch
+        github, branch = self.project.github, self.project.repo.default_branch
         found = []
         with suppress(RefusedError, UnavailableError):
-            found.append(await self.project.github.branches.tip(branch))
-            route = "/commits{?sha,per_page}"
-            commits = await api.get(route, _Commit.many, sha=branch, per_page=RECENT_COMMITS)
-            found += [commit.sha for commit in commits]
+            found.append(await github.branches.tip(branch))
+            found += await github.branches.latest_commits(branch, count=RECENT_COMMITS)
         with suppress(RefusedError, UnavailableError):
             route = "/pulls?state=all&sort=updated&direction=desc{&per_page}"
-            pulls = await api.get(route, PullShape.many, per_page=RECENT_COMMITS)
+            pulls = await github.api.get(route, PullShape.many, per_page=RECENT_COMMITS)
             found += [pull.head_sha for pull in pulls]
         return found
 

@@ -12,11 +12,11 @@ from cachetools import TTLCache
 from bot.ci.actions.artifacts import Uploads
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape
-from bot.ci.actions.search import runs_of_workflow, stamp
+from bot.ci.actions.search import runs_of_workflow
 from bot.ci.protocol import Granularity, Leads
 from bot.github.app import GitHub
 from bot.github.connection import Connection, ignore
-from bot.github.payloads import Shape
+from bot.github.payloads import Shape, stamp
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Repo
 from bot.models.runs import RED, Job, JobNotes, Outcome, PastRun, Run, RunRef, Status, Trigger

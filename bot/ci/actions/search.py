@@ -1,13 +1,13 @@
 """Searches for the runs of a commit or a workflow. The runs come without their jobs."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from math import ceil
 
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import RunShape
 from bot.github.paging import PAGE_SIZE
-from bot.github.payloads import Shape
+from bot.github.payloads import Shape, stamp
 from bot.github.repo import RepoClient
 from bot.models.errors import NotFoundError
 from bot.models.runs import Run
@@ -116,10 +116,6 @@ class RunSearch:
             runs += [await self.names.run_of(self.client, each) for each in page.workflow_runs]
             total = page.total_count
         return Listed(runs, total, is_whole=len(runs) < PAGE_SIZE or total == len(runs))
-
-
-def stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _age(run: Run) -> tuple[datetime, int]:
