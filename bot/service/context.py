@@ -24,7 +24,7 @@ from bot.models.comment import Place
 from bot.models.config import ConfigState, Mode
 from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Repo
-from bot.models.runs import RunRef
+from bot.models.runs import RunRef, Status
 from bot.models.text import Text
 from bot.reading.child import Readers
 from bot.service.config.files import ConfigFiles, config_in_force
@@ -162,6 +162,11 @@ class Project:
     @property
     def dashboard(self) -> str | None:
         return self.ctx.url and f"{self.ctx.url}/repos/{self.repo.name}"
+
+    def claim(self, status: Status) -> RunRef | None:
+        """Return the build that a commit status tells of, if we can read its CI system."""
+        claims = (system.claim(self.repo, status) for system in self.ctx.systems.values())
+        return next(filter(None, claims), None)
 
     def job_reader(self, ref: RunRef) -> JobReader:
         system, stalls = self.ctx.systems[ref.system], self.ctx.stalls.get((self.repo.id, ref), 0)

@@ -79,8 +79,7 @@ class StatusSeen(Event):
 
     async def handle(self, ctx: Context) -> list[Work]:
         project, status = await ctx.project_of(self.repo), self.status
-        claims = (system.claim(project.repo, status) for system in ctx.systems.values())
-        ref = next(filter(None, claims), None)
+        ref = project.claim(status)
         async with ctx.db.write() as session:
             await repos.save_status(
                 session, project.repo.id, status, locator=ref.locator if ref else None

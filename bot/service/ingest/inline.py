@@ -45,9 +45,4 @@ async def record_statuses(project: Project, sha: str) -> list[RunRef]:
 
 async def claimed_statuses(project: Project, sha: str) -> list[tuple[Status, RunRef | None]]:
     """Return a commit's statuses, oldest first, each with its build if we can read its system."""
-
-    def claim(status: Status) -> RunRef | None:
-        claims = (system.claim(project.repo, status) for system in project.ctx.systems.values())
-        return next(filter(None, claims), None)
-
-    return [(status, claim(status)) for status in await project.github.pulls.statuses(sha)]
+    return [(status, project.claim(status)) for status in await project.github.pulls.statuses(sha)]
