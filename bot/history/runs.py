@@ -57,7 +57,7 @@ async def save_run(
         created_at = clock.trusted(created_at, otherwise=at)
     if row is None:
         row = RunRow(repo_id=repo.id, system=run.ref.system, key=run.id, sha=run.sha, attempt=0)
-        row.workflow = _name(run.workflow_file or run.workflow)
+        row.workflow = _name(run.workflow_key)
         row.created_at, row.at, row.backfilled = created_at, at, backfilled
         row.outcome = Outcome.PENDING
         session.add(row)

@@ -105,6 +105,11 @@ class Run:
     """The jobs of all known attempts, except those only carried over from an earlier attempt."""
 
     @property
+    def workflow_key(self) -> str:
+        """What tells the run's workflow from others: its file, or its name where it has none."""
+        return self.workflow_file or self.workflow
+
+    @property
     def latest_jobs(self) -> tuple[Job, ...]:
         """Return each job's last attempt, unless that attempt was skipped."""
         last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}

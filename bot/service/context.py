@@ -24,7 +24,7 @@ from bot.models.comment import Place
 from bot.models.config import ConfigState, Mode
 from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Repo
-from bot.models.runs import RunRef, Status
+from bot.models.runs import Run, RunRef, Status
 from bot.models.text import Text
 from bot.reading.child import Readers
 from bot.service.config.files import ConfigFiles, config_in_force
@@ -85,6 +85,9 @@ class Context:
         if not isinstance(self.github, GitHubApp):
             raise TypeError("this work needs the App, and we have only a token")
         return self.github
+
+    def is_own_run(self, run: Run) -> bool:
+        return bool(self.own_workflow) and run.workflow_file == self.own_workflow
 
     async def project(
         self, repo_id: int, *, refresh: bool = False, urgent: bool = True

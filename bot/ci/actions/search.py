@@ -45,7 +45,7 @@ class Filter:
 
     def matches(self, run: Run) -> bool:
         """Say whether a run is of the workflow and the commit, as a page may hold others too."""
-        is_the_workflow = self.workflow in (None, run.workflow_file or run.workflow)
+        is_the_workflow = self.workflow in (None, run.workflow_key)
         return is_the_workflow and self.head_sha in (None, run.sha)
 
 

@@ -56,7 +56,7 @@ async def list_next_span(project: Project, row: BackfillRow, *, tries: int) -> N
 
 
 def is_watched(project: Project, run: Run) -> bool:
-    is_ours = run.workflow_file is not None and run.workflow_file == project.ctx.own_workflow
+    is_ours = project.ctx.is_own_run(run)
     return not is_ours and project.config.watches(run.workflow, run.workflow_file)
 
 

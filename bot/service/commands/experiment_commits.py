@@ -73,7 +73,7 @@ async def _commit_asked_on(given: CommandContext) -> str | None:
             *("The pull request may have changed since you asked, so nothing was run. ",),
             *("Look at ", commit(pull.head_sha), ", and ask again."),
         )
-    latest = {run.workflow_file or run.workflow: run for run in its_runs}
+    latest = {run.workflow_key: run for run in its_runs}
     if held := [run for run in latest.values() if run.awaits_approval]:
         raise DeclinedError(
             *("Nothing was started: GitHub is holding ", Code(held[0].workflow), " on "),

@@ -104,7 +104,7 @@ async def _refs_of_pull(given: CommandContext, pull: Pull, command: Rerun) -> li
             if run.ref in known or is_its_own:
                 known[run.ref] = run
     latest = {
-        (run.ref.system, run.workflow_file or run.workflow, run.trigger): run
+        (run.ref.system, run.workflow_key, run.trigger): run
         for run in sorted(known.values(), key=lambda run: _created_at(run, rows))
         if run.outcome is not Outcome.SKIPPED
         and project.config.watches(run.workflow, run.workflow_file)

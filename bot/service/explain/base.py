@@ -129,7 +129,7 @@ class BaseWalk:
                 if not left:
                     break
                 if any(visit.lacks_the_jobs for visit in visits) and not any(
-                    each.job.workflow == _workflow(like) for each in _results(causes)
+                    each.job.workflow == like.workflow_key for each in _results(causes)
                 ):
                     break
 
@@ -169,7 +169,7 @@ class BaseWalk:
 
     async def _speaks(self, other: Run) -> bool:
         results = _results(await self._causes(_any))
-        return any(each.job.workflow == _workflow(other) for each in results)
+        return any(each.job.workflow == other.workflow_key for each in results)
 
     async def _sources(
         self, where: Callable[[Judgement], bool], *, besides: Iterable[str] = ()
@@ -186,10 +186,10 @@ class BaseWalk:
         is_crowded = not (await self.inquiry.page(Filter(branch=branch))).is_whole
         for event in ("schedule", "workflow_dispatch", None) if is_crowded else (None,):
             runs = await self.timelines.runs(None, self.point, event)
-            for run in _likeliest((r for r in runs if _workflow(r) not in tried), self.point):
-                if len(tried) > MAX_OTHER_WORKFLOWS and _workflow(run) not in tried:
+            for run in _likeliest((r for r in runs if r.workflow_key not in tried), self.point):
+                if len(tried) > MAX_OTHER_WORKFLOWS and run.workflow_key not in tried:
                     return
-                tried.add(_workflow(run))
+                tried.add(run.workflow_key)
                 yield run
 
 
@@ -197,10 +197,10 @@ def _likeliest(runs: Iterable[Run], point: Point) -> list[Run]:
     """Take one of each workflow's two runs beside a point, and the failed one if there is one."""
     ended = [run for run in runs if run.outcome is Outcome.PASSED or may_have_failed(run)]
     ended.sort(key=lambda run: (run.sha != point.sha, abs(run.created_at - point.at)))
-    nearest = {(_workflow(run), run.created_at > point.at): run for run in reversed(ended)}
+    nearest = {(run.workflow_key, run.created_at > point.at): run for run in reversed(ended)}
     chosen = sorted(nearest.values(), key=lambda run: (may_have_failed(run), run.created_at))
     return sorted(
-        {_workflow(run): run for run in chosen}.values(),
+        {run.workflow_key: run for run in chosen}.values(),
         key=lambda run: (not may_have_failed(run), run.workflow),
     )
 
@@ -225,10 +225,6 @@ def _results(causes: Iterable[Cause]) -> Iterator[BranchResult]:
 
 def _has_flipped(facts: VerdictFacts) -> bool:
     return any(each.flip_url for seen in facts.same_symptom.values() for each in seen)
-
-
-def _workflow(run: Run) -> str:
-    return run.workflow_file or run.workflow
 
 
 def _any(_judgement: Judgement) -> bool:

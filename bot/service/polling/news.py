@@ -93,7 +93,7 @@ class News:
         changed = await self.changed(SeenKind.RUN, states)
         for key in sorted(changed, key=lambda key: (shapes[key].created_at, shapes[key].id)):
             shape, run = shapes[key], shapes[key].value(repo)
-            is_ours = run.workflow_file and run.workflow_file == self.project.ctx.own_workflow
+            is_ours = self.project.ctx.is_own_run(run)
             is_past = not changed[key] and _is_past(shape.changed_at, run.outcome, self.since)
             if is_ours or is_past or run.trigger is Trigger.OTHER:
                 continue

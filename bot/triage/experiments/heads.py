@@ -25,10 +25,8 @@ def was_head(pull: Pull, at: datetime, seen: Iterable[HeadSeen], its_runs: Seque
     if pull.updated_at and pull.updated_at <= at:
         return True
     # A workflow that starts again on an old head shows that it was pushed again, over another.
-    earlier = {run.workflow_file or run.workflow for run in its_runs if run.created_at <= at}
-    if any(
-        (run.workflow_file or run.workflow) in earlier for run in its_runs if run.created_at > at
-    ):
+    earlier = {run.workflow_key for run in its_runs if run.created_at <= at}
+    if any(run.workflow_key in earlier for run in its_runs if run.created_at > at):
         return False
     last = max((each for each in seen if each.at <= at), default=None)
     return last is not None and last.sha == pull.head_sha
