@@ -1,7 +1,5 @@
 """`warpwatch analyze`. Imports that only some sources need are deferred, for a quick start."""
 
-import os
-import shutil
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cli import terminal
 from bot.cli.analyze_sources import is_url, read_sources
 from bot.models.text import counted
 from bot.render.analysis import Entry
@@ -72,7 +71,6 @@ def command(
 
 
 def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
-    on_terminal = sys.stdout.isatty()
     if output is Format.JSON:
         typer.echo(render_json(entries, skipped=skipped))
     elif output is Format.MARKDOWN:
@@ -82,8 +80,7 @@ def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
     else:
         from bot.render.analysis_text import WIDTH, render_text
 
-        colour = on_terminal and not os.environ.get("NO_COLOR")
-        width = shutil.get_terminal_size().columns if on_terminal else WIDTH
+        colour, width = terminal.has_colour(), terminal.width(otherwise=WIDTH)
         typer.echo(render_text(entries, colour=colour, width=width))
     if skipped and output is not Format.JSON:
         names = ", ".join(skipped[:MAX_SKIPPED_NAMES]) + ", ..." * (
@@ -91,7 +88,7 @@ def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
         )
         note = f"skipped {counted(len(skipped), 'file')} with no log or report: {names}"
         typer.echo(_for_a_job_log(f"warpwatch: {note}"), err=True)
-    if not (on_terminal and output is Format.TEXT):
+    if not (sys.stdout.isatty() and output is Format.TEXT):
         for entry in entries:
             if entry.error:
                 typer.echo(_for_a_job_log(f"warpwatch: {entry.source}: {entry.error}"), err=True)

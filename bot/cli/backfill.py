@@ -26,7 +26,6 @@ from bot.settings import Settings
 
 REDRAW_SECONDS = 0.5
 NOTABLE_WAIT_SECONDS = 10
-INTERRUPTED = 130
 BACKFILL_WORK = (BeginBackfill, BackfillSlice)
 TO_RESUME = "Run the command again to go on from here."
 
@@ -49,7 +48,7 @@ def command(
     try:
         result = startup.run(_backfill(settings, name, days))
     except KeyboardInterrupt:
-        startup.fail(f"Stopped. {TO_RESUME}", status=INTERRUPTED)
+        startup.fail(f"Stopped. {TO_RESUME}", status=startup.INTERRUPTED)
     if isinstance(result, str):
         startup.fail(result)
     typer.echo(render(name, result))

@@ -14,7 +14,6 @@ from bot.demo.sandbox import free_port, open_sandbox
 from bot.demo.stories import play_stories
 from bot.demo.terminal import Terminal
 
-INTERRUPTED = 130
 INTRODUCTION = (
     "This is the real service, on a temporary database, among local stand-ins for GitHub, Jenkins "
     "and Slack. The project is invented. Its sanitizer reports and GPU errors come from an H100."
@@ -65,7 +64,7 @@ async def _demo(host: str, port: int, *, once: bool) -> None:
             await asyncio.wait([playing, stopped], return_when=asyncio.FIRST_COMPLETED)
         if playing.cancel():
             await asyncio.wait([playing])
-            startup.fail("Stopped before the end of the stories.", status=INTERRUPTED)
+            startup.fail("Stopped before the end of the stories.", status=startup.INTERRUPTED)
         playing.result()
         say()
         terminal.console.rule()

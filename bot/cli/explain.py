@@ -1,9 +1,6 @@
 """`warpwatch explain`."""
 
-import os
 import re
-import shutil
-import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import startup, with_token
+from bot.cli import startup, terminal, with_token
 from bot.cli.analyze import Format
 from bot.cli.progress import Progress
 from bot.cli.urls import REPO_URL, why_not_ours
@@ -27,7 +24,6 @@ from bot.service.retries import patiently
 from bot.settings import TokenSettings
 
 SOMETHING_TO_FIX = 1
-INTERRUPTED = 130
 MAX_SHOWN_TARGET = 200
 
 _NUMBER = r"0*(?P<number>[1-9]\d{0,8})"
@@ -58,7 +54,9 @@ def command(
     try:
         explanation = with_token.run(_explain(settings, name, number, output))
     except KeyboardInterrupt:
-        startup.fail("Stopped. What was read is kept for the next time.", status=INTERRUPTED)
+        startup.fail(
+            "Stopped. What was read is kept for the next time.", status=startup.INTERRUPTED
+        )
     typer.echo(_render(explanation, output))
     if needs_its_author(explanation.view):
         raise typer.Exit(SOMETHING_TO_FIX)
@@ -101,7 +99,5 @@ def _render(explanation: Explanation, output: Format) -> str:
         return explain.render_json(explanation)
     if output is Format.MARKDOWN:
         return explain.render_markdown(explanation)
-    on_terminal = sys.stdout.isatty()
-    colour = on_terminal and not os.environ.get("NO_COLOR")
-    width = shutil.get_terminal_size().columns if on_terminal else WIDTH
+    colour, width = terminal.has_colour(), terminal.width(otherwise=WIDTH)
     return explain.render_text(explanation, colour=colour, width=width)

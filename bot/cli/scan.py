@@ -1,9 +1,7 @@
 """`warpwatch scan`."""
 
 import asyncio
-import os
 import signal
-import sys
 import threading
 from contextlib import suppress
 from functools import partial
@@ -11,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import startup, with_token
+from bot.cli import startup, terminal, with_token
 from bot.cli.analyze import Format
 from bot.cli.backfill import show_coverage
 from bot.cli.progress import Progress
@@ -120,8 +118,7 @@ async def _withheld(ctx: Context, report: ScanReport) -> frozenset[str]:
 
 def _print(report: ScanReport, output: Format) -> None:
     if output is Format.TEXT:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        typer.echo(render_text(report, colour=colour))
+        typer.echo(render_text(report, colour=terminal.has_colour()))
         return
     typer.echo(render_json(report) if output is Format.JSON else render_markdown(report))
     for warning in gaps(report):

@@ -19,6 +19,8 @@ from bot.models.errors import ServiceError
 
 T = TypeVar("T")
 
+INTERRUPTED = 130  # A shell gives this exit status to a command that Ctrl-C stops.
+
 
 def fail(message: str, *, status: int = 1) -> NoReturn:
     typer.echo(redact(message), err=True)

@@ -23,7 +23,6 @@ from bot.settings import TokenSettings
 
 MIN_EVERY_SECONDS = 0.1
 MAX_EVERY_SECONDS = 7 * 24 * 3600
-INTERRUPTED = 130
 
 _DOING = {
     None: "Waiting for another pass to end",
@@ -56,7 +55,7 @@ def command(
     try:
         problem = with_token.run(_sync(settings, name, every))
     except (KeyboardInterrupt, asyncio.CancelledError):
-        status = 0 if every else INTERRUPTED
+        status = 0 if every else startup.INTERRUPTED
         startup.fail("Stopped. The next pass goes on from here.", status=status)
     if problem:
         startup.fail(one_line(problem), status=with_token.COULD_NOT)
