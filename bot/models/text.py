@@ -1,6 +1,6 @@
 """Sentences that keep our own words apart from untrusted text, so any medium can show them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -60,6 +60,12 @@ def listed(pieces: Iterable[Piece], *, last: str = " and ") -> Text:
     if len(text) > 1:
         text[-2] = last
     return tuple(text)
+
+
+def some_of(pieces: Sequence[Piece], *, most: int) -> Text:
+    """List the first pieces and count the rest, in the form `a, b and 3 more`."""
+    rest = len(pieces) - most
+    return listed([*pieces[:most], f"{rest:,} more"] if rest > 0 else pieces)
 
 
 def commit(sha: str | None) -> Piece:

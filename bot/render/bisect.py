@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.models.bisection import Bisected, BisectResult, TriedCommit
-from bot.models.text import Code, Text, commit, counted, listed
+from bot.models.text import Code, Text, commit, counted, listed, some_of
 from bot.render.lab import Report
 
 MAX_CANDIDATES = 20
@@ -63,9 +63,8 @@ def _rows(result: BisectResult) -> Iterator[tuple[str, Text]]:
     if result.culprit:
         yield "Culprit", (Code(result.culprit),)
     elif candidates:
-        more = len(candidates) - MAX_CANDIDATES
-        newest = map(commit, reversed(candidates[-MAX_CANDIDATES:]))
-        yield "Candidates", listed([*newest, *([f"{more:,} more"] if more > 0 else [])])
+        newest_first = [commit(sha) for sha in reversed(candidates)]
+        yield "Candidates", some_of(newest_first, most=MAX_CANDIDATES)
     yield "Cost", (f"{counted(result.builds, 'build')} and {counted(result.runs, 'run')}",)
     for tried in reversed(result.tried):
         role = {result.good: "Good", result.bad: "Bad"}.get(tried.commit, "Tried")

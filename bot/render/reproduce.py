@@ -2,7 +2,7 @@
 
 from bot.models.lab import ReproduceResult, Reproducibility
 from bot.models.rates import interval
-from bot.models.text import Code, Piece, Text, counted, listed
+from bot.models.text import Code, Text, counted, listed, some_of
 from bot.render import lab
 from bot.render.analysis_json import finding_json
 
@@ -47,11 +47,8 @@ def _headline(result: ReproduceResult) -> Text:
 
 
 def _rows(result: ReproduceResult) -> list[tuple[str, Text]]:
-    names: list[Piece] = [Code(name) for name in result.after[:MAX_LISTED]]
-    if len(result.after) > MAX_LISTED:
-        names.append(f"{len(result.after) - MAX_LISTED:,} more")
     rows: dict[str, Text] = {
-        "After": listed(names),
+        "After": some_of([Code(name) for name in result.after], most=MAX_LISTED),
         "Seed": () if result.seed is None else (str(result.seed),),
         "Failed": (lab.rate(result.failures, result.runs),) if result.failures else (),
         "Checked": listed(result.sanitizers),

@@ -8,7 +8,7 @@ from itertools import groupby
 from bot.models.backfill import RankedFailure
 from bot.models.runs import Outcome
 from bot.models.scan import BrokenNow, ScanReport
-from bot.models.text import Code, Link, Piece, Text, counted, listed, plain
+from bot.models.text import Code, Link, Piece, Text, counted, plain, some_of
 from bot.models.verdicts import Verdict
 from bot.render import markdown, naming
 from bot.render.analysis_text import Style, paint
@@ -201,8 +201,7 @@ def _notes(report: ScanReport) -> Iterator[str]:
 
 
 def _some(pieces: Sequence[Piece]) -> Text:
-    rest = len(pieces) - MAX_JOBS_NAMED
-    return listed([*pieces[:MAX_JOBS_NAMED], *([f"{rest:,} more"] if rest > 0 else [])])
+    return some_of(pieces, most=MAX_JOBS_NAMED)
 
 
 def _dates(failure: RankedFailure) -> str:

@@ -7,7 +7,7 @@ from bot.models.commands import Rerun, RerunScope
 from bot.models.findings import Finding
 from bot.models.patterns import matches_any
 from bot.models.runs import RED, Job, Outcome, Run
-from bot.models.text import Code, Text, counted, listed
+from bot.models.text import Code, Text, counted, some_of
 from bot.models.verdicts import Verdict
 
 MAX_NAMES = 5
@@ -67,9 +67,7 @@ def was_served(command: Rerun, run: Run, *, since: int) -> bool:
 
 
 def some_names(jobs: Sequence[Job]) -> Text:
-    names = [Code(job.name) for job in jobs[:MAX_NAMES]]
-    rest = len(jobs) - len(names)
-    return listed([*names, f"{rest:,} more"] if rest else names)
+    return some_of([Code(job.name) for job in jobs], most=MAX_NAMES)
 
 
 def will_fail_again(finding: Finding, verdict: Verdict, *, ever_flipped: bool) -> bool:
