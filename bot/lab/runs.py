@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -56,9 +55,8 @@ def run_once(
     verbose: bool = False,
     silence: float = math.inf,
     limit: float = math.inf,
-    on_output: Callable[[bytes], bytes] = bytes,
 ) -> Run:
-    """Run a command to its end, a hang or the end of the budget. `on_output` sees each chunk.
+    """Run a command to its end, a hang or the end of the budget.
 
     With `name_tests`, the runners are asked to name the tests that pass, even inside a script.
     `verbose` is for a pytest that `shows_marks` all the same.
@@ -87,7 +85,7 @@ def run_once(
     def kept(chunk: bytes) -> bytes:
         tail.extend(chunk)
         del tail[:-TAIL_BYTES]
-        return on_output(chunk)
+        return chunk
 
     with closing(execution.output()) as output:
         is_script = command.runner is None
