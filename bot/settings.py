@@ -154,6 +154,11 @@ class ServiceSettings(SetupSettings):
 
     warpwatch_publish_logs: _Systems = frozenset()
 
+    @property
+    def unpublished(self) -> frozenset[str]:
+        """The CI systems whose private logs may not be quoted in public repositories."""
+        return SYSTEMS_WITH_PRIVATE_LOGS - self.warpwatch_publish_logs
+
     @model_validator(mode="after")
     def _services_are_complete(self) -> Self:
         for given, needs in _NEEDS.items():

@@ -15,7 +15,6 @@ from bot.github.app import GitHubToken
 from bot.history.database import sync_url
 from bot.http import new_session
 from bot.models.errors import NotFoundError, RefusedError, ServiceError
-from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Repo
 from bot.settings import TokenSettings
 
@@ -51,7 +50,7 @@ async def pack(settings: TokenSettings, name: str) -> None:
     if not await asyncio.to_thread(database.exists):
         return
     packed = database.parent / "upload" / FILE
-    withheld = SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs
+    withheld = settings.unpublished
     is_public = runner.given("public") == "true"
     if note := await history_file.pack(database, packed, withheld=withheld, is_public=is_public):
         runner.warn(note)

@@ -17,7 +17,6 @@ from bot.history.database import Database
 from bot.history.pacing import Pacer
 from bot.history.schema import migrate
 from bot.http import new_session
-from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import BeforeWrite, Repo, refuse_write
 from bot.reading.child import Readers
 from bot.service.config.mode import refuse_if_observing
@@ -66,7 +65,7 @@ async def open_context(
             url=settings.warpwatch_url,
             mode=settings.warpwatch_mode,
             is_live=is_live,
-            unpublished=SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs,
+            unpublished=settings.unpublished,
             unstored=_unstored(settings),
             visitors={
                 each.name: Visitor(session, each.server, github_url=settings.github_api_url)
@@ -78,7 +77,7 @@ async def open_context(
 
 def _unstored(settings: ServiceSettings) -> frozenset[str]:
     in_a_workflow = isinstance(settings, TokenSettings) and settings.github_actions
-    unpublished = SYSTEMS_WITH_PRIVATE_LOGS - settings.warpwatch_publish_logs
+    unpublished = settings.unpublished
     return unpublished if in_a_workflow else frozenset()
 
 
