@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
 from bot.models.machines import Machines
+from bot.models.quarantine import Quarantined
 from bot.models.verdicts import Verdict
 
 REPORT = "<!-- warpwatch:report -->"
@@ -12,6 +13,8 @@ SEEN_IN_CI = "<!-- warpwatch:seen -->"
 ANY_OUTAGE = "<!-- warpwatch:sick "
 BLOCK_BEGIN = "<!-- warpwatch:begin -->"
 BLOCK_END = "<!-- warpwatch:end -->"
+
+_QUARANTINED = re.compile(r"(?m)^<!-- warpwatch:quarantined (\S+) until (\d{1,10})( steady)? -->")
 
 
 def finding(fingerprint: str, verdict: Verdict) -> str:
@@ -24,8 +27,29 @@ def issue(fingerprint: str) -> str:
 
 def tracked_in(body: str) -> tuple[str, ...]:
     """Return the fingerprints in our block of an issue, the one that it is named after first."""
-    block = body.partition(BLOCK_BEGIN)[2].partition(BLOCK_END)[0]
-    return tuple(re.findall(r"(?m)^<!-- warpwatch:issue (\S+) -->", block))
+    return tuple(re.findall(r"(?m)^<!-- warpwatch:issue (\S+) -->", _block(body)))
+
+
+def quarantined(failure: Quarantined) -> str:
+    until = int(failure.until.timestamp()) if failure.until else 0
+    steady = " steady" if failure.steady else ""
+    return f"<!-- warpwatch:quarantined {failure.fingerprint} until {until}{steady} -->"
+
+
+def quarantined_in(body: str) -> tuple[Quarantined, ...]:
+    """Return the failures that our block of an issue lists as quarantined, lapsed or not."""
+    return tuple(
+        Quarantined(
+            fingerprint=fingerprint,
+            steady=bool(steady),
+            until=datetime.fromtimestamp(int(until), UTC),
+        )
+        for fingerprint, until, steady in _QUARANTINED.findall(_block(body))
+    )
+
+
+def _block(body: str) -> str:
+    return body.partition(BLOCK_BEGIN)[2].partition(BLOCK_END)[0]
 
 
 def broken_config(breakage: str) -> str:
