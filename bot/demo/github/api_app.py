@@ -50,9 +50,8 @@ def create_token(request: ApiRequest) -> ApiResponse:
     if not request.github.visible_to(request.number("id")):
         raise RefusalError(404)
     token, expiry = request.github.auth.issue(request.number("id"))
-    return ApiResponse(
-        {"token": token, "expires_at": stamp(datetime.fromtimestamp(expiry, UTC))}, 201
-    )
+    minted = {"token": token, "expires_at": stamp(datetime.fromtimestamp(expiry, UTC))}
+    return ApiResponse(minted | {"permissions": request.github.app.permissions}, 201)
 
 
 @routes.add("GET", "/installation/repositories", as_app=False)

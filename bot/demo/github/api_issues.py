@@ -80,6 +80,28 @@ def update_issue(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return ApiResponse(issue.issue_json())
 
 
+@routes.repo("GET", "/issues/{number}/events", "issues")
+def list_events(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    return request.page(_thread(request, repo).timeline, dict)
+
+
+@routes.repo("POST", "/issues/{number}/labels", "issues")
+def add_labels(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    thread = _thread(request, repo)
+    for name in request.body["labels"]:
+        if event := thread.set_label(name, on=True, by=request.login):
+            repo.send_soon(thread.webhook, event)
+    return ApiResponse(thread.common_json()["labels"])
+
+
+@routes.repo("DELETE", "/issues/{number}/labels/{name}", "issues")
+def remove_label(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
+    thread = _thread(request, repo)
+    event = found(thread.set_label(request.path["name"], on=False, by=request.login))
+    repo.send_soon(thread.webhook, event)
+    return ApiResponse(thread.common_json()["labels"])
+
+
 @routes.repo("GET", "/issues/{number}/comments", "issues")
 def list_comments(request: ApiRequest, repo: FakeRepo) -> ApiResponse:
     return request.page(_thread(request, repo).comments, FakeComment.json)

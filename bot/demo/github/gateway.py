@@ -7,7 +7,7 @@ from functools import partial
 
 from aiohttp import web
 
-from bot.demo.github import api_actions, api_app, api_code, api_issues
+from bot.demo.github import api_actions, api_app, api_checks, api_code, api_issues
 from bot.demo.github.faults import Call, Handler
 from bot.demo.github.routing import ApiRequest, ApiResponse, Route
 from bot.demo.github.state import GitHubState
@@ -32,7 +32,7 @@ def api_application(github: GitHubState, prefix: str) -> web.Application:
         return response
 
     application = web.Application(middlewares=[record])
-    for module in (api_app, api_code, api_issues, api_actions):
+    for module in (api_app, api_code, api_issues, api_actions, api_checks):
         for route in module.routes:
             handler = partial(_handle, github, route)
             application.router.add_route(route.method, prefix + route.path, handler)

@@ -78,6 +78,7 @@ class Thread:
     """The base of issues and pull requests, which share one series of numbers and take comments."""
 
     _page = "issues"
+    webhook = "issues"
 
     def __init__(self, repo: RepoWithThreads, *, author: str, title: str, body: str) -> None:
         self.repo = repo
@@ -88,6 +89,8 @@ class Thread:
         self.title = title
         self.body = body
         self.labels: list[str] = []
+        self.timeline: list[Json] = []
+        """The `labeled` and `unlabeled` events, oldest first."""
         self.state = "open"
         self.state_reason: str | None = None
         self.created_at = self.updated_at = repo.world.clock.tick()
@@ -124,6 +127,25 @@ class Thread:
         self.comments.append(comment)
         self.repo.comments[comment.id] = comment
         return comment
+
+    def set_label(self, name: str, *, on: bool, by: str) -> Json | None:
+        """Put a label on or take it off, with no webhook. Return its payload if that changed it."""
+        if (name in self.labels) == on:
+            return None
+        world, action = self.repo.world, "labeled" if on else "unlabeled"
+        (self.labels.append if on else self.labels.remove)(name)
+        self.updated_at, label = world.clock.tick(), {"label": {"name": name}}
+        when = {"id": world.new_id(), "created_at": stamp(self.updated_at)}
+        self.timeline.append({"event": action, "actor": world.user(by)} | when | label)
+        return self.event(action) | label
+
+    async def toggle_label(self, name: str, *, by: str = MAINTAINER) -> None:
+        """Put a label on, or take it off if it is there."""
+        if event := self.set_label(name, on=name not in self.labels, by=by):
+            await self.repo.send(self.webhook, event, by)
+
+    def event(self, action: str) -> Json:
+        return {"action": action, "issue": self.issue_json()}
 
     def set_state(self, state: str, reason: str | None = None) -> None:
         """Open or close the thread without sending a webhook."""
@@ -188,6 +210,3 @@ class FakeIssue(Thread):
             changes["body"], self.body = {"from": self.body}, body
         self.updated_at = self.repo.world.clock.tick()
         return {"changes": changes}
-
-    def event(self, action: str) -> Json:
-        return {"action": action, "issue": self.issue_json()}

@@ -11,6 +11,7 @@ REPORT_MARKER = "<!-- warpwatch:report -->"
 
 class FakePull(Thread):
     _page = "pull"
+    webhook = "pull_request"
 
     def __init__(
         self,
@@ -91,13 +92,6 @@ class FakePull(Thread):
         self.draft, self.updated_at = draft, self.repo.world.clock.tick()
         action = "converted_to_draft" if draft else "ready_for_review"
         await self.repo.send("pull_request", self.event(action), self.author)
-
-    async def toggle_label(self, name: str) -> None:
-        """Put a label on, or take it off if it is there."""
-        action = "unlabeled" if name in self.labels else "labeled"
-        (self.labels.remove if name in self.labels else self.labels.append)(name)
-        self.updated_at = self.repo.world.clock.tick()
-        await self.repo.send("pull_request", self.event(action) | {"label": {"name": name}})
 
     def event(self, action: str) -> Json:
         return {"action": action, "number": self.number, "pull_request": self.json()}

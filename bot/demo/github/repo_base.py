@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import InitVar, dataclass, field
 
+from bot.demo.github.checks import FakeCheck
 from bot.demo.github.git import Files, Git
 from bot.demo.github.webhooks import Json
 from bot.demo.github.world import MAINTAINER, World
@@ -25,6 +26,7 @@ class RepoBase:
     protected: list[str] = field(default_factory=lambda: ["release/*"])
     """Globs of the protected branches."""
     statuses: dict[str, list[Json]] = field(default_factory=dict)
+    checks: list[FakeCheck] = field(default_factory=list)
 
     def __post_init__(self, files: Files) -> None:
         self.id = self.world.new_id()
@@ -71,6 +73,10 @@ class RepoBase:
         """Send a webhook about this repository, and wait for its answer."""
         if self.installed:
             await self.world.webhooks.send(event, payload | self._envelope(sender))
+
+    def check(self, sha: str) -> FakeCheck | None:
+        """Return the App's latest check run on a commit, which is the one that counts."""
+        return next((each for each in reversed(self.checks) if each.sha == sha), None)
 
     def send_soon(self, event: str, payload: Json) -> None:
         """Send a webhook about something that the App has done."""

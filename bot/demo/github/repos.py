@@ -126,6 +126,13 @@ class FakeRepo(RepoWithRuns):
         by: str = "ci-service",
     ) -> None:
         """Post a commit status, as Jenkins or Buildkite would."""
+        event = self.add_status(sha, context, state, target_url, description)
+        await self.send("status", event, by)
+
+    def add_status(
+        self, sha: str, context: str, state: str, target_url: str | None, description: str | None
+    ) -> Json:
+        """Add a commit status without sending a webhook, and return its payload."""
         now = stamp(self.world.clock.tick())
         status = {
             "id": self.world.new_id(),
@@ -140,7 +147,12 @@ class FakeRepo(RepoWithRuns):
         heads = [name for name, head in self.git.branches.items() if head == sha]
         branches = [{"name": name, "commit": {"sha": sha}} for name in heads[:10]]
         event = {"sha": sha, "name": self.name, "commit": {"sha": sha}, "branches": branches}
-        await self.send("status", status | event, by)
+        return status | event
+
+    async def merge_group(self, action: str, run: FakeRun) -> None:
+        """Tell of a merge queue's trial commit: `checks_requested` or `destroyed`."""
+        group = {"head_sha": run.sha, "head_ref": f"refs/heads/{run.branch}"}
+        await self.send("merge_group", {"action": action, "merge_group": group})
 
     async def set_private(self, private: bool) -> None:
         self.private = private

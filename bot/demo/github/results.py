@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     raw: bool
     log_delay: int
     log_trickles: int
+    skipped_steps: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Result:
     """The number of requests for the log that get a 404 before it is served."""
     log_trickles: int = 0
     """The number of downloads of the log that trickle, at `Storage.trickle_rate`."""
+    skipped_steps: Sequence[str] = ()
+    """The steps after the job's main one, which did not run."""
 
 
 def passed(log: Log | None = "", **options: Unpack[Options]) -> Result:

@@ -101,9 +101,12 @@ class FakeJob:
             return []
         else:
             states += [("completed", self.result.conclusion), ("completed", "success")]
+        steps = [(name, *state) for name, state in zip(_STEPS, states, strict=True)]
+        skipped = self.result.skipped_steps if self.result else ()
+        steps[-1:-1] = [(name, "completed", "skipped") for name in skipped]
         return [
-            {"number": index + 1, "name": _STEPS[index], "status": status, "conclusion": conclusion}
-            for index, (status, conclusion) in enumerate(states)
+            {"number": number, "name": name, "status": status, "conclusion": conclusion}
+            for number, (name, status, conclusion) in enumerate(steps, 1)
         ]
 
 
