@@ -16,6 +16,7 @@ from bot.logs.records import LoggedError, TestExecution
 from bot.logs.reproduce import Reproduction, reproduce
 from bot.logs.secrets import redact, safe
 from bot.logs.symbols import demangled, folded
+from bot.logs.unrun import left_tests_unrun
 from bot.models.findings import (
     GPU_TOOLS,
     FailedTest,
@@ -103,6 +104,7 @@ def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> R
         possible_tools=_possible_tools(job, findings.values()),
         did_work=any(step.did_work for step in job.steps) or any(map(_is_work, causes)),
         ends_early=ends_early,
+        tests_left_unrun=left_tests_unrun(job, ranker, ends_early=ends_early),
         partial=bool(job.notes),
         read_in_part=job.read_in_part,
         notes=tuple(job.notes),
@@ -129,6 +131,7 @@ def widened(finding: Finding, twins: Sequence[Finding]) -> Finding:
         failed_tests=tuple(sorted({name for each in every for name in each.failed_tests})),
         sites=tuple(sorted({site for each in every for site in each.sites})),
         passed_on_retry=all(each.passed_on_retry for each in every),
+        forgiven=all(each.forgiven for each in every),
     )
 
 

@@ -182,6 +182,10 @@ class Process:
     """The log shows the start of this process."""
     finished: bool = False
     """The log shows that the program ran to its end, whether or not its tests passed."""
+    stopped: bool = False
+    """The runner left some tests out, as it does when told to stop at the first failure."""
+    announced: int | None = None
+    """How many tests the runner said that it had."""
     ran: list[str] = field(default_factory=list)
     """The tests that have ended, in order."""
     skipped: set[str] = field(default_factory=set)
@@ -226,6 +230,10 @@ class Step:
     """Counts signs that the step carried on: a test passed, a build or a download ended."""
     retried_at: int = 0
     """The last line that says that failed tests will be run again."""
+    stopped_at: int = 0
+    """The last line in which a runner or a build tool says that it left tests out."""
+    went_on: bool = False
+    """Cargo said that it ran every test program, though one had failed."""
     unfinished_test: TestExecution | None = None
     """The test that was still running when its process ended."""
     errors: LoggedErrors = field(default_factory=dict)

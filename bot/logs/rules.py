@@ -12,6 +12,7 @@ from bot.logs.parsers import (
     gpu_runtime,
     host_sanitizers,
     shell,
+    stops,
 )
 from bot.logs.parsers.environment import gpus, images, packages
 from bot.logs.runners import (
@@ -44,7 +45,7 @@ ENVIRONMENT_RULES = rules_in(assigned_secrets, gpus, packages, images)
 """These rules note secrets and where the job ran. They hide no line, so they come first."""
 
 STRUCTURE_RULES = (
-    *rules_in(ci, shell, gtest, teuchos, ctest, pytest_marks, pytest),
+    *rules_in(ci, shell, stops, gtest, teuchos, ctest, pytest_marks, pytest),
     *rules_in(catch2, unittest, surefire, julia),
     *rules_in(lit, bazel, meson, nextest, cargo, go, boost, scalatest, tap, jest, dotnet),
     *rules_in(operations),

@@ -163,6 +163,8 @@ class Finding:
     """The test runner that named `test`, as `Reading.listed_by` spells it."""
     passed_on_retry: bool = False
     """Every test that this failed also passed in this log, under the same shuffle seed."""
+    forgiven: bool = False
+    """`warpwatch run` let this quarantined failure through: it passed on a retry, or is steady."""
     order_dependent: bool = False
     """The test also passed in this log, but under another shuffle seed."""
     private_to: str | None = None
@@ -238,6 +240,11 @@ class Reading:
     """The log shows a build, a test or use of a GPU."""
     ends_early: bool = False
     """The log is empty, or stops in the middle of a step, a test or a report."""
+    tests_left_unrun: bool = False
+    """Some tests may have had no fair run, and the log does not show that they were run again.
+
+    A test program stopped before its end, or a sticky error had victims. In doubt this is set.
+    """
     partial: bool = False
     """A finding may be hidden by a print limit, a sanitizer that checked nothing, or our limits."""
     read_in_part: bool = False

@@ -10,7 +10,8 @@ from bot.models.findings import Finding, Reading, Role
 
 def with_unread(reading: Reading, *notes: str) -> Reading:
     """Record that some of the input went unread, which also rules out a rerun."""
-    return replace(reading, partial=True, read_in_part=True, notes=(*reading.notes, *notes))
+    notes = (*reading.notes, *notes)
+    return replace(reading, partial=True, read_in_part=True, tests_left_unrun=True, notes=notes)
 
 
 def joined(readings: Sequence[Reading]) -> Reading:
@@ -35,6 +36,7 @@ def joined(readings: Sequence[Reading]) -> Reading:
         ),
         programs=tuple(dict.fromkeys(name for each in readings for name in each.programs)),
         ends_early=any(each.ends_early for each in readings),
+        tests_left_unrun=any(each.tests_left_unrun for each in readings),
         partial=any(each.partial for each in readings),
         read_in_part=any(each.read_in_part for each in readings),
         notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),

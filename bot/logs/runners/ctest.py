@@ -22,6 +22,7 @@ MAX_VARIABLES = 60
 _CHANGE = regex(r"(?:(?:re|un)?set|(?:string|path_list|cmake_list)_(?:ap|pre)pend):")
 _START = regex(r"Start +(\d{1,6}): (.+)")
 _RESULT = regex(r"(?:\d+/\d+ +)?(?:Test|MemCheck) +#(\d{1,6}): (.+)")
+_COUNT = regex(r"(\d{1,9})/(\d{1,9}) ")
 _STATUS = regex(
     r"(?:\.| {2})(?: *+(Passed|Not Run \(Disabled\))|\*\*\*(\w[^\d]*+)"
     r"|((?:Subprocess|Child) \w++|Bus error|SIG\w++|Exit code \w++)\s?\*\*\*)"
@@ -162,6 +163,9 @@ def result(job: ParsedJob, line: Line) -> bool:
     test.explained_by_output |= bool(process.failed) and stream == number
     summary = test.process
     summary.running[name] = test
+    if count := _COUNT.match(line.text):
+        summary.announced = int(count[2])
+        summary.stopped = int(count[1]) < summary.announced  # The next result may undo this.
     if words == "Passed" or "Skipped" in words or "Disabled" in words:
         job.listings.hides_programs |= words == "Passed" and not process.output_from
         if words == "Passed":

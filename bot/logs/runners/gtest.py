@@ -32,6 +32,7 @@ _FAILURE = regex(
 _SEED = regex(r"with a seed of (\d{1,10})")
 _SHARD = regex(r"This is test shard (\d{1,6}) of (\d{1,6})")
 _TOTAL = regex(r"\[=++\] (\d{1,9}) tests? from ")
+_ANNOUNCED = regex(r"Running (\d{1,9}) tests? from ")
 _SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
 _REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
 _DEATH = "[  DEATH   ]"
@@ -98,6 +99,8 @@ def result(job: ParsedJob, line: Line) -> bool:
     word, name = found.groups()
     process = job.process(line.stream)
     process.message_until = 0
+    if process.stopped and word in ("OK", "FAILED") and name not in process.failed:
+        process.stopped = False  # The tests that were skipped had their own reasons.
     if word == "RUN":
         job.begin_test(process, name, RUNNER)
     elif word == "OK":
@@ -108,6 +111,16 @@ def result(job: ParsedJob, line: Line) -> bool:
         _name_brief_test(job, line, name)
         job.fail_test(process, name, RUNNER, line.number)
     return True
+
+
+@rule(": Skipped\n")
+def skipped(job: ParsedJob, line: Line) -> bool:
+    """`--gtest_fail_fast` skips every test after the first failure, and gives no reason."""
+    process = job.process(line.stream)
+    if len(process.failed) == 1 and process.previous in process.failed:
+        said = next((each.text for each in line.following(1)), "")
+        process.stopped = not said or said.startswith("[") or said.endswith(": Skipped")
+    return False
 
 
 def _name_brief_test(job: ParsedJob, line: Line, name: str) -> None:
@@ -256,6 +269,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
         job.seed = process.seed = int(seed[1])
     elif "] Running" in line.text:  # This line is left out with `--gtest_brief`.
         process.names_all_from = 0
+        process.announced = int(count[1]) if (count := _ANNOUNCED.search(line.text)) else None
         job.listings.begin(RUNNER, process)
     return True
 
@@ -273,6 +287,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
     job.find_launch(process)
     process.runner, process.used = RUNNER, True
     process.finished = bool(total and int(total[1]))
+    process.announced = int(total[1]) if total else process.announced
     commands = process.launch.commands if process.launch else ()
     repeats = any(has(each.arguments, "--gtest_repeat") for each in commands)
     if not (process.began or process.outer_test or repeats) and not any(

@@ -18,6 +18,7 @@ _SPLITS = regex(
     r"\[pytest-split\] |Running \d++ items in this shard|stepwise: skipping"
     r"|run-last-failure: rerun previous \d++ failures?+(?! first)"
 )
+_STOPPED = regex(r"!++ .*(?:stopping after|Interrupt|Exit|[Tt]imeout).* !++")
 _ALL_DONE = regex(r"\[(?:100%| ?(\d++) ?/ ?\1 ?)\]")
 
 
@@ -57,10 +58,20 @@ def _read_rows(first: Line, text: str) -> MarkedFile:
     return file
 
 
-@rule("!!!!! ", "[pytest-split] ", " items in this shard", "run-last-failure: ", "stepwise: ")
+@rule(
+    "!!!!! ",
+    "! Interrupted: ",
+    "! _pytest.outcomes.Exit",
+    "[pytest-split] ",
+    " items in this shard",
+    "run-last-failure: ",
+    "stepwise: ",
+)
 def part_of_the_tests(job: ParsedJob, line: Line) -> bool:
     """Note that a session stopped early, or that it runs only some of each file's tests."""
-    if session := job.process(line.stream).session:
+    process = job.process(line.stream)
+    process.stopped |= bool(_STOPPED.fullmatch(line.text))
+    if session := process.session:
         session.stopped |= line.text.startswith("!!!")
         session.splits_files |= bool(_SPLITS.search(line.raw))
     return False
