@@ -12,7 +12,7 @@ from bot.cli.analyze_sources import is_url, read_sources
 from bot.models.text import counted
 from bot.render.analysis import Entry
 from bot.render.analysis_json import render_json
-from bot.render.controls import one_line
+from bot.render.controls import for_a_job_log
 
 CAUSE_FOUND = 1
 UNREADABLE = 2
@@ -87,13 +87,8 @@ def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
             len(skipped) > MAX_SKIPPED_NAMES
         )
         note = f"skipped {counted(len(skipped), 'file')} with no log or report: {names}"
-        typer.echo(_for_a_job_log(f"warpwatch: {note}"), err=True)
+        typer.echo(for_a_job_log(f"warpwatch: {note}"), err=True)
     if not (sys.stdout.isatty() and output is Format.TEXT):
         for entry in entries:
             if entry.error:
-                typer.echo(_for_a_job_log(f"warpwatch: {entry.source}: {entry.error}"), err=True)
-
-
-def _for_a_job_log(message: str) -> str:
-    """Escape a message, since a file's name can hold a command that an Actions runner obeys."""
-    return one_line(message).replace("##[", "## [")
+                typer.echo(for_a_job_log(f"warpwatch: {entry.source}: {entry.error}"), err=True)

@@ -64,7 +64,10 @@ _ADVICE = {
 
 
 def build_reading(job: ParsedJob, *, failed: bool | None, ends_early: bool) -> Reading:
-    ranker = CauseRanker(job, failed=failed)
+    return reading_of(job, CauseRanker(job, failed=failed), ends_early=ends_early)
+
+
+def reading_of(job: ParsedJob, ranker: CauseRanker, *, ends_early: bool) -> Reading:
     causes = ranker.causes
     if len(causes) > MAX_CAUSES:
         job.mark_unread(f"Only {MAX_CAUSES:,} of {len(causes):,} causes are listed.")
@@ -135,13 +138,23 @@ def widened(finding: Finding, twins: Sequence[Finding]) -> Finding:
     )
 
 
+def parts_of_cause(cause: Cause, test: TestExecution | None) -> Parts:
+    """Give the parts of the fingerprint that a cause has if this test is the first to show it."""
+    return parts_of(_as_a_cause(cause.match), test.name if test else None)
+
+
+def _as_a_cause(match: ErrorMatch) -> ErrorMatch:
+    if match.kind is Kind.GPU_FATAL and ("error", "Assert") in match.identity:
+        return replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # Its text is lost.
+    return match
+
+
 def _finding(cause: Cause, role: Role, programs: Iterable[str] = ()) -> Finding:
     match, test = cause.match, cause.test
     test_name = test.name if test else None
     is_cause = role is Role.CAUSE
     fatal = match.kind is Kind.GPU_FATAL
-    if fatal and is_cause and ("error", "Assert") in match.identity:
-        match = replace(match, kind=Kind.DEVICE_ASSERT, title="Device assert")  # Its text is lost.
+    match = _as_a_cause(match) if is_cause else match
     parts = parts_of(match, test_name if is_cause or cause.failed else None)
     if not is_cause:
         parts = (*parts, ("role", role.value))

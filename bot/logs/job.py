@@ -77,6 +77,8 @@ class ParsedJob:
         self.ends_in_a_test = False
         self.succeeded = False
         self.cancelled = False
+        self.passed_on: int | None = None
+        """The status with which `warpwatch run` exited just above, and which it has explained."""
         self._failures: dict[str, list[TestExecution]] = {}
         self._step_outputs = self._test_outputs = 0
 

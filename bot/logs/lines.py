@@ -191,17 +191,27 @@ def is_binary(data: bytes) -> bool:
     return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
 
 
+def plain_line(data: bytes) -> Line:
+    """Read one line of a log by itself."""
+    plain = _plain(data.rstrip(b"\r"))
+    return Line(Block(plain, 1), 0, len(plain))
+
+
 def line_end(data: bytes, offset: int) -> int:
     end = data.find(b"\n", offset)
     return len(data) if end < 0 else end
 
 
 def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
-    """Yield the same blocks however the chunks are cut. Only three are in memory at a time."""
+    """Yield the same blocks however the chunks are cut."""
+    return linked(pieces(chunks))
+
+
+def linked(cut: Iterable[bytes], first: int = 1) -> Iterator[Block]:
+    """Make each piece a block, from line `first` on. Only three are in memory at a time."""
     current: Block | None = None
-    first = 1
     ends_in_cr = True  # Lines end in carriage returns alone, if the log begins with no newline.
-    for data in _cut(chunks):
+    for data in cut:
         if ends_in_cr := ends_in_cr and b"\n" not in data:
             data = data.replace(b"\r", b"\n")
         block = Block(_plain(data), first)
@@ -216,7 +226,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
         yield current
 
 
-def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield pieces of up to `BLOCK_BYTES` that end at a newline, if they hold one."""
     held: list[bytes] = []
     size = 0

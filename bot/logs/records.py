@@ -166,6 +166,8 @@ class Process:
     """The runner that has announced its tests, and has yet to count them."""
     counted: int = 0
     """The length of `ran` at pytest's last totals. With `-q`, no banner parts two sessions."""
+    failures_counted: int = 0
+    """How many failures and errors pytest's totals give."""
     tool: str | None = None
     tool_named: bool = False
     """The log shows which sanitizer this is, so `tool` is not just its default."""

@@ -127,7 +127,7 @@ def _places(
     places: dict[str, Place] = {}
     # CMake can give its test the name of the one test that the program runs, which says more.
     for test in sorted(tests, key=_is_outer):
-        places.setdefault(safe(test.name, MAX_NAME), _place(test))
+        places.setdefault(safe(test.name, MAX_NAME), place_of(test))
     for name in {each.test for each in findings if each.test} - places.keys():
         # A sanitizer reports on tests that pass.
         if process := next((each for each in processes if name in each.ran), None):
@@ -135,13 +135,15 @@ def _places(
     return places
 
 
-def _place(test: TestExecution) -> Place:
-    position = len(test.process.ran) if test.position is None else test.position
+def place_of(test: TestExecution) -> Place:
+    ran, position = test.process.ran, test.position
+    if position is None:  # The test never ended, or it passed though a sanitizer reported on it.
+        position = ran.index(test.name) if test.name in ran else len(ran)
     return _in_process(test.process, test.selector or test.name, test.runner, position)
 
 
 def _in_process(process: Process, name: str, runner: TestRunner | None, position: int) -> Place:
-    outer = _place(process.outer_test) if process.outer_test else None
+    outer = place_of(process.outer_test) if process.outer_test else None
     commands = process.launch.commands if outer and process.launch else ()
     return Place(
         name=name,

@@ -38,9 +38,11 @@ def read_failed(
 
 
 def as_green(reading: Reading) -> Reading:
-    """List a failure that passed on a retry as noise, unless it is a defect."""
+    """List a failure that passed on a retry or was forgiven as noise, unless it is a defect."""
     findings = (
-        replace(each, role=Role.NOISE) if each.passed_on_retry and not each.kind.is_defect else each
+        replace(each, role=Role.NOISE)
+        if (each.passed_on_retry or each.forgiven) and not each.kind.is_defect
+        else each
         for each in reading.findings
     )
     return replace(reading, findings=tuple(sorted(findings, key=lambda f: f.role is Role.NOISE)))

@@ -69,6 +69,8 @@ def facts(cause: Finding) -> list[tuple[str, Text]]:
         rows.append(("Suspect", (Code(cause.suspect), ", which ran just before")))
     if cause.victims:
         rows.append(("Victims", (f"{counted(cause.victims, 'later test')} failed because of it",)))
+    if cause.forgiven:
+        rows.append(("Forgiven", (_why_forgiven(cause),)))
     if seen := _times_seen(cause):
         rows.append(("Seen", (seen,)))
     return [*rows, ("Id", (Code(cause.fingerprint), f" ({cause.kind})"))]
@@ -110,7 +112,15 @@ def _times_seen(cause: Finding) -> str:
 def _brief(finding: Finding) -> Text:
     times = f" ({counted(finding.count, 'time')})" if finding.count > 1 else ""
     advice = f". {finding.advice}" if finding.advice and finding.role is Role.NOISE else ""
+    if finding.forgiven:
+        test: Text = (" in ", Code(finding.test)) if finding.test else ()
+        return (finding.title, *test, f". Forgiven {_why_forgiven(finding)}.")
     return (finding.title, times, advice)
+
+
+def _why_forgiven(finding: Finding) -> str:
+    why = "and passed on a retry" if finding.passed_on_retry else "as steady"
+    return f"by warpwatch run: it is quarantined {why}"
 
 
 def _test(test: FailedTest) -> Text:

@@ -12,6 +12,7 @@ _FINDING_KEYS = (
     *("role", "kind", "fingerprint", "title", "function", "file", "line", "test", "error"),
     *("count", "log_line", "excerpt", "advice", "reproduce"),
     *("tool", "library", "suspect", "victims", "vague", "programs", "reproduce_note"),
+    *("passed_on_retry", "forgiven"),
 )
 
 
@@ -53,6 +54,7 @@ def _log(entry: Entry) -> dict[str, object]:
         "partial": reading.partial,
         "read_in_part": reading.read_in_part,
         "ends_early": reading.ends_early,
+        "tests_left_unrun": reading.tests_left_unrun,
         "notes": reading.notes,
         "url": entry.url,
         "error": entry.error,

@@ -17,5 +17,10 @@ def one_line(untrusted: str) -> str:
     return printable(untrusted).replace("\n", " ")
 
 
+def for_a_job_log(message: str) -> str:
+    """Escape a message, since a name in it can hold a command that an Actions runner obeys."""
+    return one_line(message).replace("##[", "## [")
+
+
 def is_on_the_web(url: str) -> bool:
     return _WEB_URL.match(url) is not None

@@ -156,7 +156,8 @@ def exit_status(job: ParsedJob, line: Line) -> bool:
         step = next(each for each in reversed(job.steps) if not each.cleanup)
     if code is not None and step.exit_code is None:
         step.exit_code, step.failed_at = code, line.number if step is job.step else step.last
-        _record_signal(job, line, code)
+        if code != job.passed_on or step is not job.steps[0]:
+            _record_signal(job, line, code)
     step.failed_at = step.failed_at or line.number
     job.ended |= line.text.startswith("Finished")
     return True

@@ -43,6 +43,8 @@ class TestRunner:
     """Makes an invocation name every test that it runs, and changes no failure's message."""
     symbol: Callable[[str], str] | None = None
     """Gives the part of a function's name by which a backtrace shows a test."""
+    fails_with: tuple[int, ...] = ()
+    """The runner exits with one of these when a test fails. If there are none, it may be any."""
     keeps_order: bool = False
     """Tests run in the order of the selection. Otherwise the runner's own order or seed decides."""
     shuffles_on_request: bool = False

@@ -84,6 +84,7 @@ RUNNER = TestRunner(
     select=_select,
     is_command=_is_command,
     name_tests=_name_tests,
+    fails_with=(8,),
     process_per_test=True,
     runs_programs=True,
 )

@@ -86,6 +86,7 @@ RUNNER = TestRunner(
     markers=(b"[ RUN      ] ", b"_ZN7testing8UnitTest3Run", b"libgtest"),
     name_tests=_name_tests,
     symbol=_symbol,
+    fails_with=(1,),
     shuffles_on_request=True,
     reports_once=True,
 )

@@ -39,6 +39,7 @@ _SECTION = regex(r"_++ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?|_\w.*?) _+
 _SECTION_END = regex(r"_+ [^\s_].* _+$|[=!]{3,}|-{3,} [Cg]")
 _TOTALS = regex(r"(?:=+ )?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s")
 _PASSED = regex(r"\b(\d{1,9}) passed")
+_FAILED = regex(r"\b(\d{1,9}) (?:failed|error)")
 _NONE_PASSED = regex(
     r"(?:=+ )?(?:no tests|[\d/]++ (?:skipped|deselected|xfailed|warnings?|tests? collected))\b"
     r".* in [\d.]+ ?s"
@@ -52,7 +53,9 @@ _VARIES = regex(r"(?i)seed|^cachedir|^testpaths|^run-last-failure|^metadata")
 _SEED = regex(r"Using --randomly-seed=(\d{1,18})")
 
 
-RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest, keeps_order=True)
+RUNNER = TestRunner(
+    name="pytest", select=select_in_pytest, is_command=is_pytest, fails_with=(1,), keeps_order=True
+)
 
 
 @rule(
@@ -209,6 +212,9 @@ def section(job: ParsedJob, line: Line) -> bool:
     name, process = found[1], job.process(line.stream)
     if process.summary is None and not re.match(r"(?:\w*Test\w*\.)?test", name):
         return False
+    if name.startswith("coverage: platform "):  # pytest-cov heads its table like a failure.
+        process.current = None
+        return True
     if name.endswith(".py") and "ERROR" not in line.text:
         return True  # xdist heads a worker's crash with only the file's name.
     summary = process.summary or _begin_summary(process)
@@ -255,6 +261,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
             job.pass_test(process, test.name)
         test.retrying = False
     passed = _PASSED.search(line.text)
+    process.failures_counted += sum(map(int, _FAILED.findall(line.text)))
     _end_session(job, process, int(passed[1]) if passed else 0)
     job.step.did_work = True
     if not re.search(r"\d (?:failed|error)", line.text):

@@ -96,6 +96,12 @@ class Echoes:
     def _exported(self) -> dict[str, str]:
         return self._step[1]
 
+    def continued(self) -> "Echoes":
+        """Give the same step's commands for a later section of the log, which is read apart."""
+        later = Echoes(self._first_line)
+        later._step = self._step
+        return later
+
     def export(self, words: Sequence[str]) -> None:
         """Apply an echoed `export` or `unset`."""
         for word in words[1:]:

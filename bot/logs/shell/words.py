@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from bot.logs.lazy import regex
 from bot.logs.secrets import REDACTED, redact
-from bot.models.invocations import Invocation
+from bot.models.invocations import UNKNOWN, Invocation
 from bot.models.paths import base_name
 
 PROGRAM_VARIABLE = "TEST_PROGRAM"
@@ -56,6 +56,9 @@ def parse(words: Sequence[str]) -> Invocation | None:
             environment[assigned[1]] = assigned[2]
             at += 1
             continue
+        if _is_ours(words, at):
+            at = words.index("--", at) + 1
+            continue
         if not _is_wrapper(words, at):
             return Invocation(
                 program=words[at],
@@ -69,6 +72,12 @@ def parse(words: Sequence[str]) -> Invocation | None:
             wrappers.append((name, *words[at + 1 : end]))
         at = end
     return None
+
+
+def _is_ours(words: Sequence[str], at: int) -> bool:
+    """Whether this is `warpwatch run --`, whose path may be in a variable."""
+    named = base_name(words[at]) in ("warpwatch", UNKNOWN)
+    return named and "run" in words[at + 1 : at + 2] and "--" in words[at:]
 
 
 def _is_wrapper(words: Sequence[str], at: int) -> bool:

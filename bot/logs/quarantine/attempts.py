@@ -1,0 +1,254 @@
+"""What `warpwatch run` must know of one run: each failure, and the tests that had no fair run."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from bot.logs.causes import Cause, CauseRanker
+from bot.logs.explanations import FOLLOW_STICKY_ERROR
+from bot.logs.findings import MAX_NAME, parts_of_cause
+from bot.logs.fingerprints import fingerprint
+from bot.logs.job import ParsedJob
+from bot.logs.lines import pieces
+from bot.logs.matches import Strength
+from bot.logs.quarantine.commands import parse_command, rank_command
+from bot.logs.quarantine.sections import Sections, ending
+from bot.logs.records import LoggedError, Process, TestExecution
+from bot.logs.runners import ctest, pytest, pytest_folders
+from bot.logs.secrets import safe
+from bot.logs.signatures.custom import CustomSignatures
+from bot.logs.transcripts import Place, place_of
+from bot.logs.unrun import stopped_early, stopped_its_process
+from bot.models.findings import Finding, Kind, Reading, TestOutcome
+
+_END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """One cause in one test, or outside any."""
+
+    finding: Finding
+    fingerprint: str
+    """What this test would be given by itself. The finding's may be an earlier test's."""
+    place: Place | None
+    """This is None unless running one test can show that the failure has gone."""
+    outer: str | None
+    """CTest's test, which is this failure's whole program."""
+    line: int
+    is_sticky: bool
+    is_fatal: bool
+    """It explains why its process ended early, or died."""
+    has_victims: bool
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        return self.outer, self.place.name if self.place else self.fingerprint
+
+    @property
+    def test(self) -> str | None:
+        """The test's name as a reading spells it."""
+        return safe(self.place.name, MAX_NAME) if self.place else None
+
+
+@dataclass(kw_only=True)
+class Program:
+    """What one test program did, or else the command as a whole."""
+
+    outer: str | None = None
+    failures: list[Failure] = field(default_factory=list)
+    victims: list[Place] = field(default_factory=list)
+    ended: set[str] = field(default_factory=set)
+    """The tests that the output names as having had a fair run."""
+    stopped: bool = False
+    """It may have had more tests to run."""
+    died: bool = False
+    """It did not stop of its own accord."""
+    finished: bool = False
+    """A compiled program printed its totals."""
+    announced: int | None = None
+    seed: int | None = None
+    has_workers: bool = False
+    names_tests: bool = False
+    """The output names the tests that pass too, so their order is known."""
+
+    @property
+    def blamed(self) -> list[Failure]:
+        """The failures that kept other tests from a fair run."""
+        last = sorted(self.failures, key=lambda each: (each.is_fatal, each.line))[-1:]
+        return [f for f in self.failures if f.has_victims or (self.stopped and f in last)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    reading: Reading
+    programs: tuple[Program, ...]
+    """Each failed test of CTest's, if they are told apart, and last the command itself."""
+    announced: Mapping[str | None, int | None]
+    """How many tests were announced by each program of CTest's that ran, and under None by it."""
+    unexplained: tuple[str, ...]
+    """The titles of errors that no failure accounts for, since a failed test outranked them."""
+    ran_tests: bool
+    pytest_died: bool
+    """pytest began and gave no totals, and it named no test."""
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [failure for program in self.programs for failure in program.failures]
+
+
+def read_attempt(
+    line: str, chunks: Iterable[bytes], status: int, custom: CustomSignatures, *, is_ctest: bool
+) -> Attempt:
+    """Read a command's whole lines. The fingerprints are those that a job's log would give."""
+    log = pieces(chain(chunks, [ending(status) + b"\n"]))
+    job = parse_command(line, Sections(log).whole(), custom)
+    reading, ranker = rank_command(job, status)
+    pytest_folders.place_failures(job.failed_tests, job.passed)
+    programs = _Programs(by_outer=is_ctest)
+    findings = {each.fingerprint: each for each in reading.causes}
+    for cause in ranker.causes:
+        if finding := findings.get(fingerprint(parts_of_cause(cause, cause.test))):
+            programs.add_cause(cause, finding)
+    for test in ranker.failed_tests:
+        programs.add_test(test)
+    with_tests = (*(test.process for test in ranker.failed_tests), *job.passed.values())
+    for process in dict.fromkeys((*job.listings.processes, *with_tests)):
+        programs.add_process(process)
+    programs.whole.stopped |= bool(job.step.stopped_at)
+    unnamed = (p for p in job.listings.processes if not p.ran and not job.step.unfinished_test)
+    return Attempt(
+        reading=reading,
+        programs=programs.result(),
+        announced=programs.announced,
+        unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in _unexplained(job, ranker))),
+        ran_tests=job.step.did_work or bool(job.listings.processes),
+        pytest_died=any(each.awaits_totals is pytest.RUNNER for each in unnamed),
+    )
+
+
+class _Programs:
+    def __init__(self, *, by_outer: bool) -> None:
+        self._by_outer = by_outer
+        self._inner: dict[str, Program] = {}
+        self.whole = Program()
+        self.announced: dict[str | None, int | None] = {}
+
+    def result(self) -> tuple[Program, ...]:
+        for program in (programs := (*self._inner.values(), self.whole)):
+            program.ended |= {each.place.name for each in program.failures if each.place}
+            program.ended -= {each.name for each in program.victims}
+        return programs
+
+    def _of(self, outer: TestExecution | None) -> Program:
+        if outer is None or not self._by_outer:
+            return self.whole
+        return self._inner.setdefault(outer.name, Program(outer=outer.name))
+
+    def add_cause(self, cause: Cause, finding: Finding) -> None:
+        for victim in cause.victims:
+            self._of(_outer(victim)).victims.append(place_of(victim))
+        tests: list[TestExecution | None] = [*cause.failed] or [cause.test]
+        for test in tests:
+            self._add_failure(cause, finding, test)
+
+    def _add_failure(self, cause: Cause, finding: Finding, test: TestExecution | None) -> None:
+        match, process = cause.match, cause.process
+        # A sanitizer's report may also be in other tests, which passed and are not named.
+        is_wide = bool(cause.passing_tests) or finding.test_is_incidental
+        outer = _outer(test) if test else process.outer_test if process else None
+        program = self._of(None if is_wide else outer)
+        is_report = match.strength is Strength.SANITIZER and not match.is_sticky
+        may_end = match.kind in _END_A_PROCESS or (
+            (test is None and not is_report) or (test is not None and _died_in(test))
+        )
+        program.failures.append(
+            Failure(
+                finding=finding,
+                fingerprint=fingerprint(parts_of_cause(cause, test)),
+                place=place_of(test) if test and not is_wide and _can_retry(test, cause) else None,
+                outer=program.outer,
+                line=(test.line if test else 0) or cause.line,
+                is_sticky=match.is_sticky,
+                is_fatal=may_end and match.kind is not Kind.TEST_FAILURE,
+                has_victims=bool(cause.victims),
+            )
+        )
+        if test is None and may_end and not (process and process.finished):
+            program.stopped = True
+
+    def add_test(self, test: TestExecution) -> None:
+        program = self._of(_outer(test))
+        program.stopped |= stopped_its_process(test)
+        program.died |= test.runner is ctest.RUNNER and test.outcome is not TestOutcome.FAILED
+        program.has_workers |= bool(test.worker) or test.process.parallel
+
+    def add_process(self, process: Process) -> None:
+        outer = process.outer_test
+        key = outer.name if outer and self._by_outer else None
+        self.announced[key] = self.announced.get(key) or process.announced
+        if outer and not outer.outcome:
+            return  # The program passed, or CTest itself was stopped.
+        program, ran = self._of(outer), process.ran
+        program.stopped |= stopped_early(process)
+        program.died |= process.awaits_totals is not None
+        if process.stopped and process.runner and process.runner.name == "gtest":
+            # The tests that `--gtest_fail_fast` leaves out are listed as skipped.
+            ran = ran[: max((test.position or 0 for test in process.failed.values()), default=0)]
+        program.finished |= process.finished
+        program.ended.update(ran)
+        program.names_tests |= process.names_all_from is not None
+        program.announced = program.announced or process.announced
+        program.seed = process.seed if program.seed is None else program.seed
+
+
+def _died_in(test: TestExecution) -> bool:
+    never_ended = test.position is None and test.name not in test.process.ran
+    return never_ended or test.outcome in (TestOutcome.CRASHED, TestOutcome.TIMEOUT)
+
+
+def _can_retry(test: TestExecution, cause: Cause) -> bool:
+    """A sticky fault in a test that passed shows only later, and pytest can fail a whole file."""
+    if cause.match.is_sticky and not (cause.failed or _died_in(test)):
+        return False
+    return not (test.runner is pytest.RUNNER and test.name.endswith(".py"))
+
+
+def _outer(test: TestExecution) -> TestExecution | None:
+    return test if test.runner is ctest.RUNNER else test.process.outer_test
+
+
+def _unexplained(job: ParsedJob, ranker: CauseRanker) -> Iterator[str]:
+    causes = ranker.causes
+    tests = ranker.failed_tests
+    if tests:
+        yield from _outranked(job.step.errors.values(), tests, causes)
+    for outer in (test for test in tests if test.explained_by_output):
+        inner = [test for test in tests if test.process.outer_test is outer]
+        yield from _outranked(outer.errors.values(), inner, causes)
+    unfinished = job.step.unfinished_test
+    if unfinished and not any(cause.test is unfinished for cause in causes):
+        yield f"the end of the output in the middle of {unfinished.name}"
+    # pytest counts an error in a teardown apart, where the reader sees only the failed test.
+    struck = {t for c in causes if c.match.is_sticky for t in (*c.failed, *c.victims)}
+    for process in {test.process for test in tests}:
+        if process.failures_counted > len(process.failed) + len(struck):
+            yield "a second error in a failed test, such as one in its teardown"
+
+
+def _outranked(
+    errors: Iterable[LoggedError], tests: Sequence[TestExecution], causes: Sequence[Cause]
+) -> Iterator[str]:
+    """Yield the failed checks outside any test, and the errors after the last failed test."""
+    known = {cause.match.key for cause in causes}
+    last = max((test.line for test in tests), default=0)
+    is_sticky = any(cause.match.is_sticky for cause in causes)
+    has_crashed = any(test.outcome is TestOutcome.CRASHED for test in tests)
+    for seen in errors:
+        follows = (is_sticky and seen.kind in FOLLOW_STICKY_ERROR) or (
+            has_crashed and seen.kind is Kind.CRASH
+        )
+        is_failure = seen.match.assertion and seen.raised
+        is_late = seen.last > last and seen.strength < Strength.SECONDARY
+        if (is_failure or is_late) and not follows and seen.match.key not in known:
+            yield seen.match.title
