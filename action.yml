@@ -5,19 +5,30 @@ branding: {icon: activity, color: green}
 inputs:
   mode:
     description: >-
-      `sync` does one pass of the bot, `analyze` reads this job's output, and `install` only makes
-      the light install
+      `sync` does one pass of the bot, `run` runs tests and retries quarantined failures, `analyze`
+      reads this job's output, and `install` only makes the light install
     default: sync
   token:
-    description: For `sync`, the token that reads and writes the repository
+    description: >-
+      For `sync`, the token that reads and writes the repository. For `run`, the one that reads its
+      issues and its config
     default: ${{ github.token }}
+  command:
+    description: For `run`, the command that runs the tests. It is split into words with no shell
+  directory:
+    description: For `run`, the folder to run the command in
+    default: .
+  quarantine:
+    description: For `run`, a file of fingerprints to use in place of the quarantined issues
   path:
     description: For `analyze`, the files, folders or patterns to read, one on each line
   status:
     description: >-
       For `analyze`, the exit status of the command whose output this is, or `success` or `failure`
   config:
-    description: For `analyze`, a file of signatures, if not the checkout's .github/warpwatch.yml
+    description: >-
+      For `analyze`, a file of signatures, if not the checkout's .github/warpwatch.yml. For `run`,
+      the signatures that go with `quarantine`
   checkout:
     description: For `analyze`, the folder that the repository is checked out in
     default: .
@@ -57,8 +68,8 @@ runs:
         WARPWATCH_INPUT_PYTHON: ${{ inputs.python }}
       run: |
         case $WARPWATCH_INPUT_MODE in
-          sync | analyze | install) ;;
-          *) echo "::error title=Warpwatch::mode: expected sync, analyze or install"; exit 2 ;;
+          sync | run | analyze | install) ;;
+          *) echo "::error title=Warpwatch::mode: expected sync, run, analyze or install"; exit 2 ;;
         esac
         fits='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'
         if [[ -z $WARPWATCH_INPUT_PYTHON ]] && ! python3 -I -c "$fits" 2>/dev/null; then
@@ -87,6 +98,20 @@ runs:
           ${WARPWATCH_FULL:+--full} "$folder")
         printf '%s\n' "program=$program" "python=$folder/bin/python" \
           "database=$folder/warpwatch.db" >>"$GITHUB_OUTPUT"
+
+    - name: Run the tests
+      if: inputs.mode == 'run'
+      shell: bash
+      env:
+        WARPWATCH_PYTHON: ${{ steps.install.outputs.python }}
+        WARPWATCH_INPUT_COMMAND: ${{ inputs.command }}
+        WARPWATCH_INPUT_DIRECTORY: ${{ inputs.directory }}
+        WARPWATCH_INPUT_QUARANTINE: ${{ inputs.quarantine }}
+        WARPWATCH_INPUT_CONFIG: ${{ inputs.config }}
+        # The step takes these variables out of the environment before it starts the command.
+        WARPWATCH_INPUT_TOKEN: ${{ !inputs.quarantine && inputs.token || '' }}
+      run: |
+        exec "$WARPWATCH_PYTHON" -I -m bot.action run
 
     - name: Analyse the output
       id: analyze

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from ipaddress import ip_address, ip_network
 from typing import Annotated
 
 from pydantic import AfterValidator, SecretStr
@@ -13,6 +12,8 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 from yarl import URL
+
+from bot.models.no_proxy import is_exempt
 
 
 def _proxy_address(value: SecretStr) -> SecretStr:
@@ -53,16 +54,6 @@ class ProxySettings(BaseSettings):
     def proxy_for(self, url: URL) -> URL | None:
         """Return the proxy that a request goes through, or None if it goes straight there."""
         proxy = self.https_proxy if url.scheme in ("https", "wss") else self.http_proxy
-        entries = self.no_proxy.lower().replace(",", " ").split()
-        if proxy is None or any(_exempts(entry, url) for entry in entries):
+        if proxy is None or is_exempt(self.no_proxy, url.raw_host or "", url.port):
             return None
         return URL(proxy.get_secret_value())
-
-
-def _exempts(entry: str, url: URL) -> bool:
-    """Whether an entry of `NO_PROXY` is `*`, the URL's network, or its host or a domain above."""
-    with suppress(ValueError):
-        return ip_address(url.host or "") in ip_network(entry, strict=False)
-    host = (url.host_subcomponent or "").rstrip(".")
-    domain = "." + entry.lstrip("*").strip(".")
-    return entry == "*" or f".{host}".endswith(domain) or f".{host}:{url.port}".endswith(domain)

@@ -17,6 +17,7 @@ COMMANDS = {
     "reproduce": "Find the shortest command that shows a failure, and its rate.",
     "bisect": "Find the commit that brought a failure, even a flaky one.",
     "verify": "Show whether a change fixed a failure.",
+    "run": "Run a job's tests, and retry the failures that are quarantined.",
     "check-config": "Validate a repository's warpwatch.yml.",
     "serve": "Run the GitHub App.",
     "demo": "Play a story through the real service, against local stand-ins.",

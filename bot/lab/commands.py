@@ -123,7 +123,7 @@ class Command:
             return None
         program = self.select(Selection(tests=(place.outer.name,)))
         if program and place.runner and place.runner.variables and place.name != place.outer.name:
-            return program._with_variables(place.runner.variables(selection))
+            return program.with_variables(place.runner.variables(selection))
         return program
 
     def program_of(self, place: Place) -> Self | None:
@@ -153,7 +153,14 @@ class Command:
         wrappers = (*self.invocation.wrappers, wrapper)
         return replace(self, invocation=replace(self.invocation, wrappers=wrappers))
 
-    def _with_variables(self, variables: Sequence[tuple[str, str]]) -> Self:
+    def variable(self, name: str) -> str:
+        """Give the value that the command gets for a variable, which is empty if it has none."""
+        return dict(self.invocation.environment).get(name, os.environ.get(name, ""))
+
+    def with_arguments(self, arguments: Sequence[str]) -> Self:
+        return replace(self, invocation=replace(self.invocation, arguments=tuple(arguments)))
+
+    def with_variables(self, variables: Sequence[tuple[str, str]]) -> Self:
         environment = tuple((dict(self.invocation.environment) | dict(variables)).items())
         return replace(self, invocation=replace(self.invocation, environment=environment))
 

@@ -50,10 +50,22 @@ def _children() -> set[int]:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:  # There are none, as is usual, so the search is spared.
         return set()
-    ours, children = os.getpid(), set()
+    return {pid for pid, parent in _parents().items() if parent == os.getpid()}
+
+
+def family_of(pid: int) -> list[int]:
+    """List a process and then its descendants. Without `/proc`, none of those are found."""
+    family, parents = [pid], _parents()
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return family
+
+
+def _parents() -> dict[int, int]:
+    parents = {}
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
             # The parent is the second field after the name, which can hold any character.
-            if int((path / "stat").read_bytes().rpartition(b")")[2].split()[1]) == ours:
-                children.add(int(path.name))
-    return children
+            fields = (path / "stat").read_bytes().rpartition(b")")[2].split()
+            parents[int(path.name)] = int(fields[1])
+    return parents

@@ -11,9 +11,12 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from bot.lab.budget import Budget
 from bot.lab.descendants import KILL_SECONDS, killed_afterwards
+
+if TYPE_CHECKING:  # It imports the reader's models, which a green `warpwatch run` does without.
+    from bot.lab.budget import Budget
 
 CHUNK_BYTES = 64 * 1024
 POLL_SECONDS = 0.05
@@ -45,7 +48,7 @@ class Execution:
     def __init__(
         self,
         words: Sequence[str],
-        budget: Budget,
+        budget: "Budget",
         *,
         variables: Mapping[str, str] | None = None,
         directory: Path | None = None,
@@ -84,12 +87,11 @@ class Execution:
                 _signal_group(child, signal.SIGKILL)
                 child.stdout.close()
                 with suppress(subprocess.TimeoutExpired):
-                    status = child.wait(KILL_SECONDS)
-                    self.status = status if status >= 0 else _SIGNAL_BASE - status
+                    self.status = shell_status(child.wait(KILL_SECONDS))
 
     def _start(self, words: Sequence[str]) -> subprocess.Popen[bytes] | None:
         try:
-            return subprocess.Popen(
+            return start(
                 words,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -99,8 +101,6 @@ class Execution:
                 start_new_session=True,
             )
         except OSError as error:
-            if error.errno == errno.ENOEXEC:  # A shell runs a script that has no `#!` line.
-                return self._start(["sh", "-c", 'exec "$@"', "sh", *words])
             self.ending = Ending.NOT_STARTED
             self.status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
             self.error = f"cannot run {self._words[0]}: {error.strerror}"
@@ -125,6 +125,20 @@ class Execution:
             else:
                 is_open = chunk is None
         self.ending = Ending.EXITED
+
+
+def start(words: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    """Start a program as a shell does, which reads a script that has no `#!` line itself."""
+    try:
+        return subprocess.Popen(words, **options)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    return subprocess.Popen(["sh", "-c", 'exec "$@"', "sh", *words], **options)
+
+
+def shell_status(returncode: int) -> int:
+    return returncode if returncode >= 0 else _SIGNAL_BASE - returncode
 
 
 def _read(pipe: int, seconds: float) -> bytes | None:

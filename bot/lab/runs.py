@@ -1,7 +1,6 @@
 """Runs the tests once, and reads their output as it comes."""
 
 import math
-import os
 import re
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -61,17 +60,12 @@ def run_once(
     With `name_tests`, the runners are asked to name the tests that pass, even inside a script.
     `verbose` is for a pytest that `shows_marks` all the same.
     """
-    started = command.naming_tests() if name_tests else command
-    variables = dict(started.invocation.environment)
-    if name_tests:
-        options = variables.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
-        options += f" {_PYTEST_VERBOSE if verbose else _PYTEST_NAMES}"
-        variables |= {"GTEST_BRIEF": "0", "PYTEST_ADDOPTS": options}
+    started = with_named_tests(command, verbose=verbose) if name_tests else command
     last = _against_quiet(started, verbose=verbose) if name_tests else []
     execution = Execution(
         [*started.words, *last],
         budget,
-        variables=variables,
+        variables=dict(started.invocation.environment),
         directory=command.folder,
         silence=silence,
         limit=limit,
@@ -99,6 +93,15 @@ def run_once(
         transcript=transcript,
         tail=bytes(tail),
         error=execution.error,
+    )
+
+
+def with_named_tests(command: Command, *, verbose: bool = False) -> Command:
+    """Ask the runners to name the tests that pass, even inside a script."""
+    options = command.variable("PYTEST_ADDOPTS")
+    options += f" {_PYTEST_VERBOSE if verbose else _PYTEST_NAMES}"
+    return command.naming_tests().with_variables(
+        [("GTEST_BRIEF", "0"), ("PYTEST_ADDOPTS", options)]
     )
 
 

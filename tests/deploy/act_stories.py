@@ -38,6 +38,33 @@ SETUP_PYTHON = """
 inputs: {python-version: {}, update-environment: {}}
 runs: {using: composite, steps: [{shell: bash, run: exit 1}]}
 """
+RUN = """
+on: workflow_dispatch
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - id: install
+        uses: OWNER/warpwatch@COMMIT
+        with: {mode: install}
+      - env: {PROGRAM: "${{ steps.install.outputs.program }}"}
+        run: |
+          mkdir "my tests" && cd "my tests"
+          echo "import os; assert os.path.exists('seen') or open('seen', 'w').close()" >check.py
+          python3 check.py 2>&1 | "$PROGRAM" analyze --status 1 --format json - >json || rm seen
+          grep -om1 'v[0-9]-[0-9a-f]*' json >../list
+      - uses: OWNER/warpwatch@COMMIT
+        with: {mode: run, command: python3 check.py, directory: my tests, quarantine: list}
+      - id: other
+        uses: OWNER/warpwatch@COMMIT
+        continue-on-error: true
+        with:
+          mode: run
+          token: not-for-the-tests
+          command: >-
+            sh -c 'env | grep -q not-for-the-test[s] || printf "has the %s: no" token; exit 3'
+      - run: echo "other=${{ steps.other.outcome }}"
+"""
 ANALYZE = """
 on: workflow_dispatch
 jobs:
@@ -167,6 +194,12 @@ async def test_a_jobs_output_is_analysed_with_the_light_install(act):
         assert text in done.stdout, done.stdout
     size = int(re.search(r"\| bytes=(\d+)", done.stdout)[1])
     assert size < MAX_LIGHT_BYTES
+
+
+async def test_a_quarantined_flake_is_retried_without_the_token(act):
+    done = await act("workflow_dispatch", RUN)
+    for text in ("forgave v1-", "has the token: no", "other=failure"):
+        assert text in done.stdout, done.stdout
 
 
 def comment(body, *, on_a_pull=True, user="User"):

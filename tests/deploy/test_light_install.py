@@ -104,7 +104,10 @@ def test_a_terminal_gets_its_progress_bar(python):
 
 def test_every_module_of_a_jobs_commands_loads(python):
     modules = [f"bot.cli.{name.replace('-', '_')}" for name in IN_A_JOB] + ["bot.action.analyze"]
-    files = [file.relative_to(ROOT) for file in (ROOT / "bot").glob("lab/**/*.py")]
+    modules += ["bot.action.run", "bot.github.quarantine_list"]
+    # The plugin for pytest is loaded by the project's Python, and never by ours.
+    found = (file for file in (ROOT / "bot").glob("lab/**/*.py") if file.parent.name != "plugin")
+    files = [file.relative_to(ROOT) for file in found]
     modules += [".".join(file.with_suffix("").parts) for file in files]
     done = subprocess.run([python, "-I", "-c", f"import {', '.join(modules)}"], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
