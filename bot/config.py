@@ -32,6 +32,7 @@ MAX_DEPTH = 10
 """The deepest real key is three levels down."""
 MAX_SIGNATURES = 50
 """Each signature costs time, because every log is searched for all of them."""
+MAX_QUARANTINE_DAYS = 3650
 MAX_PROBLEMS = 10
 """A longer list would bury the first problem, which often causes the rest."""
 
@@ -139,6 +140,16 @@ class Experiments(_Section):
     minutes_per_day: _Count = 240
 
 
+class Check(_Section):
+    enabled: bool = False
+    wait_for: _Names | None = None
+    """With None, the check waits for the workflows that ran on each recent pull request."""
+
+
+class Quarantine(_Section):
+    days: Annotated[int, Field(ge=1, le=MAX_QUARANTINE_DAYS)] = 30
+
+
 def _distinct(signatures: tuple[Signature, ...]) -> tuple[Signature, ...]:
     names = [signature.name for signature in signatures]
     for name in names:
@@ -170,6 +181,8 @@ class Config(_Section):
     commands: Commands = Commands()
     sanitize: Sanitize = Sanitize()
     experiments: Experiments = Experiments()
+    check: Check = Check()
+    quarantine: Quarantine = Quarantine()
 
     @property
     def signatures(self) -> tuple[CustomSignature, ...]:
@@ -283,7 +296,7 @@ def _explain(detail: ErrorDetails) -> str:
         case "bool_parsing" | "bool_type":
             return "expected true or false"
         case "int_parsing" | "int_type" | "greater_than_equal":
-            return "expected a whole number, 0 or more"
+            return f"expected a whole number, {detail.get('ctx', {}).get('ge', 0)} or more"
         case _:
             return detail["msg"][0].lower() + detail["msg"][1:]
 
@@ -322,5 +335,6 @@ _KEYS = {
         *(("", Config), ("rerun", Rerun), ("issues", Issues), ("signatures", Signature)),
         *(("slack", Slack), ("commands", Commands), ("sanitize", Sanitize)),
         *(("pull_requests", PullRequests), ("experiments", Experiments)),
+        *(("check", Check), ("quarantine", Quarantine)),
     )
 }

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from bot.config import CONFIG_PATH, ConfigError, parse_config
-from bot.doctor import experiments
+from bot.doctor import checks, experiments
 from bot.doctor.results import CheckResult, failed, ok, warning
-from bot.github.app import GitHubApp
+from bot.github.app import GitHubApp, Installation
 from bot.github.config import SharedRepo
 from bot.models.config import Mode, is_shared_repo, shared_repo_name
 from bot.models.errors import ServiceError
@@ -23,7 +23,9 @@ def check_mode(mode: Mode) -> CheckResult:
     return ok("Mode", "Each repository's config says whether Warpwatch writes there.")
 
 
-async def check_files(github: GitHubApp, repos: Sequence[Repo]) -> list[CheckResult]:
+async def check_files(
+    github: GitHubApp, installation: Installation, repos: Sequence[Repo]
+) -> list[CheckResult]:
     """Check the files of one installation's repositories, which have one owner."""
     results: list[CheckResult] = []
     without: list[Repo] = []
@@ -37,16 +39,18 @@ async def check_files(github: GitHubApp, repos: Sequence[Repo]) -> list[CheckRes
             without.append(repo)
         else:
             results.append(_check(subject, own, f"Its own {CONFIG_PATH}", repo.default_branch))
-            results += await _check_workflows(github, [repo], own)
+            results += await _check_features(github, installation, [repo], own)
     if without:
-        results += await _check_shared(github, without)
+        results += await _check_shared(github, installation, without)
     if len(repos) > MAX_CONFIGS:
         found = f"Only the first {MAX_CONFIGS} repositories' files were read."
         results.append(warning("Config", found, "Run `warpwatch check-config` in the others."))
     return results
 
 
-async def _check_shared(github: GitHubApp, users: Sequence[Repo]) -> list[CheckResult]:
+async def _check_shared(
+    github: GitHubApp, installation: Installation, users: Sequence[Repo]
+) -> list[CheckResult]:
     name, subject = shared_repo_name(users[0]), f"Config of {plain(listed(r.name for r in users))}"
     try:
         source = await SharedRepo(github, users[0]).config()
@@ -56,17 +60,20 @@ async def _check_shared(github: GitHubApp, users: Sequence[Repo]) -> list[CheckR
         return [ok(subject, f"The defaults: the App finds no {CONFIG_PATH} there, or in {name}.")]
     result = _check(subject, source, f"{CONFIG_PATH} of {name}", f"the default branch of {name}")
     served = [repo for repo in users if not is_shared_repo(repo)]
-    return [result, *await _check_workflows(github, served, source)]
+    return [result, *await _check_features(github, installation, served, source)]
 
 
-async def _check_workflows(
-    github: GitHubApp, repos: Sequence[Repo], source: bytes
+async def _check_features(
+    github: GitHubApp, installation: Installation, repos: Sequence[Repo], source: bytes
 ) -> list[CheckResult]:
     try:
         config = parse_config(source)
     except ConfigError:  # That has been reported.
         return []
-    return [each for repo in repos for each in await experiments.check(github, repo, config)]
+    results = [each for repo in repos for each in await experiments.check(github, repo, config)]
+    if config.check.enabled and repos:
+        results.append(checks.check(installation, repos))
+    return results
 
 
 def _check(subject: str, source: bytes, file: str, branch: str) -> CheckResult:

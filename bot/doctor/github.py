@@ -67,7 +67,8 @@ def _check_clock(github_ahead: float) -> CheckResult:
 
 
 def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
-    lacks = [f"the permission `{each}`" for each in manifest.missing_permissions(permissions)]
+    missing = manifest.missing_permissions(permissions, manifest.PERMISSIONS)
+    lacks = [f"the permission `{each}`" for each in missing]
     lacks += [f"the event `{each}`" for each in manifest.EVENTS if each not in events]
     return ", ".join(lacks)
 
@@ -138,7 +139,7 @@ async def _check_installations(
         result, repos = await _check_installation(github, installation)
         yield result
         names |= {repo.name.lower() for repo in repos}
-        for problem in await config.check_files(github, repos):
+        for problem in await config.check_files(github, installation, repos):
             yield problem
     for system, listed in (
         ("Jenkins", settings.jenkins_repos),

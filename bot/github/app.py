@@ -9,8 +9,9 @@ from http import HTTPStatus
 import aiohttp
 from pydantic import AliasPath, AwareDatetime, Field
 
+from bot.github.checks import CheckRuns, CommitStatuses
 from bot.github.connection import Connection
-from bot.github.credentials import AppKey, InstallationToken, PlainToken
+from bot.github.credentials import AccessToken, AppKey, InstallationToken, PlainToken
 from bot.github.deliveries import Deliveries
 from bot.github.limits import Limits, Quota
 from bot.github.payloads import Identified, RepoShape, Shape, UserShape
@@ -44,11 +45,6 @@ class Installation(Shape):
     """The installation's settings page."""
 
 
-class _AccessToken(Shape):
-    token: str = Field(repr=False)
-    expires_at: AwareDatetime
-
-
 class GitHub(ABC):
     """GitHub's API. Make one per process, since it holds the tokens, caches and rate limits."""
 
@@ -78,6 +74,9 @@ class GitHub(ABC):
         return await _get_repo(self._connection(repo.installation), repo.name, repo.installation)
 
     @abstractmethod
+    def checks(self, repo: Repo) -> CheckRuns | CommitStatuses: ...
+
+    @abstractmethod
     async def find_repo(self, name: str) -> Repo: ...
 
     @abstractmethod
@@ -105,7 +104,8 @@ class GitHubApp(GitHub):
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         super().__init__(Transport(session, api_url, timeout))
-        key = AppKey(str(app_id), private_key, self.clock)
+        self._app_id = str(app_id)
+        key = AppKey(self._app_id, private_key, self.clock)
         self._api = Connection(self._transport, key, Limits(self.clock))
         self._before_write = before_write
         self._installations: dict[int, Connection] = {}
@@ -124,6 +124,13 @@ class GitHubApp(GitHub):
         route = "/repos{/repo*}/installation"
         installation = await self._api.get(route, Identified.one, repo=_segments(name))
         return await _get_repo(self._connection(installation.id), name, installation.id)
+
+    def checks(self, repo: Repo) -> CheckRuns:
+        return CheckRuns(self.repo(repo).api, self._app_id)
+
+    def forget_token(self, installation: int) -> None:
+        if isinstance(token := self._connection(installation).credentials, InstallationToken):
+            token.forget()
 
     async def installations(self) -> list[Installation]:
         return await self._api.collect("/app/installations{?per_page}", Installation.many)
@@ -144,14 +151,13 @@ class GitHubApp(GitHub):
             )
         return self._installations[installation]
 
-    async def _mint(self, installation: int) -> tuple[str, float]:
+    async def _mint(self, installation: int) -> AccessToken:
         route = "/app/installations/{id}/access_tokens"
         try:
-            minted = await self._api.write("POST", route, None, _AccessToken.one, id=installation)
+            return await self._api.write("POST", route, None, AccessToken.one, id=installation)
         except NotFoundError:
             # The caller would take a 404 to mean that the thing it asked for is missing.
             raise RefusedError(f"The App's installation {installation} is gone") from None
-        return minted.token, minted.expires_at.timestamp()
 
 
 class _Viewer(Shape):
@@ -174,6 +180,9 @@ class GitHubToken(GitHub):
 
     async def find_repo(self, name: str) -> Repo:
         return await _get_repo(self._api, name, NO_INSTALLATION)
+
+    def checks(self, repo: Repo) -> CommitStatuses:
+        return CommitStatuses(self.repo(repo).api)
 
     async def date(self) -> datetime:
         """Make no call, since a command with a token begins by looking its repository up."""

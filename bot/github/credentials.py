@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 import jwt
+from pydantic import AwareDatetime, Field
 
 from bot.github.clock import GUESSES, GitHubClock
+from bot.github.payloads import Shape
 from bot.settings import rsa_key
 
 # GitHub refuses a JWT from the future, or one that ends over ten minutes from now. These leave four
@@ -22,6 +24,12 @@ EXPIRY_MARGIN_SECONDS = 5 * 60
 _ABOUT_TIME = re.compile(r"\b(iat|exp|expir\w+|issued|future|clock)\b", re.IGNORECASE)
 
 
+class AccessToken(Shape):
+    token: str = Field(repr=False)
+    expires_at: AwareDatetime
+    permissions: dict[str, str] | None = None
+
+
 class Credentials(Protocol):
     renewals: ClassVar[int]
     """How many new tokens one request may try."""
@@ -32,9 +40,13 @@ class Credentials(Protocol):
     def reject(self, token: str, message: str) -> bool:
         """Record that GitHub answered 401 to `token`, and say whether a new one is worth trying."""
 
+    async def may_write(self, permission: str) -> bool:
+        """Return False if the token is known to lack write access under this permission."""
+        return True
+
 
 @dataclass(frozen=True)
-class PlainToken:
+class PlainToken(Credentials):
     value: str = field(repr=False)
     renewals: ClassVar[int] = 0
 
@@ -45,7 +57,7 @@ class PlainToken:
         return False
 
 
-class AppKey:
+class AppKey(Credentials):
     """Signs JWTs with GitHub's time, which our own clock may be far from."""
 
     renewals: ClassVar[int] = len(GUESSES) + 1
@@ -78,18 +90,16 @@ class AppKey:
         return self._clock.ahead != self._ahead_when_signed
 
 
-class InstallationToken:
+class InstallationToken(Credentials):
     """A cached token. Callers that need a new one at the same time share one request."""
 
     renewals: ClassVar[int] = 1
 
-    def __init__(
-        self, mint: Callable[[], Awaitable[tuple[str, float]]], clock: GitHubClock
-    ) -> None:
-        """`mint` returns a new token and its expiry, in seconds since the epoch on `clock`."""
+    def __init__(self, mint: Callable[[], Awaitable[AccessToken]], clock: GitHubClock) -> None:
         self._mint = mint
         self._clock = clock
         self._token = ""
+        self._permissions: dict[str, str] | None = None
         self._good_until = 0.0
         self._renewal: asyncio.Task[str] | None = None
 
@@ -105,7 +115,16 @@ class InstallationToken:
             self._good_until = 0.0
         return True
 
+    async def may_write(self, permission: str) -> bool:
+        await self.token()
+        return self._permissions is None or self._permissions.get(permission) == "write"
+
+    def forget(self) -> None:
+        """Drop the token, which keeps the permissions that it was given."""
+        self._good_until = 0.0
+
     async def _renew(self) -> str:
-        self._token, expires_at = await self._mint()
-        self._good_until = expires_at - EXPIRY_MARGIN_SECONDS
+        minted = await self._mint()
+        self._token, self._permissions = minted.token, minted.permissions
+        self._good_until = minted.expires_at.timestamp() - EXPIRY_MARGIN_SECONDS
         return self._token

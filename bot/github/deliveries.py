@@ -31,7 +31,9 @@ class Delivery(Shape):
 
     @property
     def is_wanted(self) -> bool:
-        """False for a job that has not ended. We ignore those, and they are most of the events."""
+        """False for a job that has not ended, and for its check run. Most events are these."""
+        if self.event in ("check_run", "check_suite"):
+            return self.action == "rerequested"
         return self.event != "workflow_job" or self.action in ("completed", None)
 
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
 
-from bot.github.connection import Connection
+from pydantic import AliasPath, AwareDatetime, Field
+
+from bot.github.connection import Connection, ignore
 from bot.github.markers import ANY_MARKER, has_marker
-from bot.github.payloads import IssueShape, stamp
+from bot.github.payloads import GHOST, IssueShape, Shape, stamp
 from bot.github.transport import MovedError
 from bot.models.errors import NotFoundError, RefusedError
+from bot.models.quarantine import Labelling
 from bot.models.repos import Issue, IssueState
 
 MAX_OPEN_PAGES = 10
@@ -19,6 +22,14 @@ MAX_OPEN_PAGES = 10
 
 class IssuesDisabledError(RefusedError):
     """The repository has turned its issues off."""
+
+
+class _Event(Shape):
+    id: int
+    event: str
+    created_at: AwareDatetime
+    actor: str = Field(default=GHOST, validation_alias=AliasPath("actor", "login"))
+    label: str = Field(default="", validation_alias=AliasPath("label", "name"))
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,21 @@ class Issues:
 
     async def reopen(self, number: int) -> Issue:
         return await self._update(number, state="open", state_reason="reopened")
+
+    async def add_label(self, number: int, label: str) -> None:
+        route = "/issues/{number}/labels"
+        await self._api.write("POST", route, {"labels": [label]}, ignore, number=number)
+
+    async def remove_label(self, number: int, label: str) -> None:
+        await self._api.delete("/issues/{number}/labels/{label}", number=number, label=label)
+
+    async def labelling(self, number: int, label: str) -> Labelling | None:
+        """Return the event that last put a label on an issue."""
+        route = "/issues/{number}/events{?per_page}"
+        events = await self._api.collect(route, _Event.many, number=number)
+        added = (e for e in events if e.event == "labeled" and e.label.lower() == label)
+        last = max(added, key=lambda each: each.id, default=None)
+        return Labelling(id=last.id, by=last.actor, at=last.created_at) if last else None
 
     async def _update(self, number: int, **fields: str | None) -> Issue:
         changes = {name: value for name, value in fields.items() if value is not None}

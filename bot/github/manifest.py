@@ -35,6 +35,13 @@ EVENTS = (
     "workflow_job",
     "workflow_run",
 )
+# Only the check needs these, and an installation that lacks them does all the rest.
+CHECK_PERMISSIONS = {
+    "checks": "write",
+    "merge_queues": "read",  # To hear when a merge queue wants the check, or no longer does.
+    "statuses": "write",  # A ruleset can name only an App that has this as a check's source.
+}
+CHECK_EVENTS = ("check_run", "check_suite", "merge_group")
 WEBHOOK_PATH = "/webhooks/github"
 SIGN_IN_PATH = "/auth/callback"
 MAX_NAME_CHARS = 34
@@ -61,15 +68,15 @@ def manifest(*, name: str, url: str, redirect_url: str, public: bool) -> dict[st
         "callback_urls": [url + SIGN_IN_PATH],
         "redirect_url": redirect_url,
         "public": public,
-        "default_permissions": PERMISSIONS,
-        "default_events": EVENTS,
+        "default_permissions": PERMISSIONS | CHECK_PERMISSIONS,
+        "default_events": (*EVENTS, *CHECK_EVENTS),
     }
 
 
-def missing_permissions(granted: Mapping[str, str]) -> list[str]:
+def missing_permissions(granted: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]:
     return [
         f"{name}: {level}"
-        for name, level in PERMISSIONS.items()
+        for name, level in wanted.items()
         if _LEVELS.get(granted.get(name, ""), 0) < _LEVELS[level]
     ]
 

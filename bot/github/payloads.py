@@ -110,6 +110,7 @@ class PullShape(Authored):
             base=self.base_ref,
             state=PullState.MERGED if merged else PullState(self.state),
             updated_at=self.updated_at,
+            closed_at=self.closed_at,
             # Before the merge, this field names a trial merge.
             merge_sha=self.merge_commit_sha if merged else None,
             base_sha=self.base_sha,
@@ -132,6 +133,7 @@ class IssueShape(Authored):
     updated_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
     pull_request: object = None
+    labels: list[_Label] | None = None
 
     def value(self) -> Issue:
         if self.state == "open":
@@ -151,6 +153,7 @@ class IssueShape(Authored):
             is_pull=self.pull_request is not None,
             is_reopened=self.state_reason == "reopened",
             author=self.author,
+            labels=tuple(label.name for label in self.labels or ()),
         )
 
 

@@ -7,6 +7,7 @@ from pydantic import AliasPath, Field, TypeAdapter
 
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape, parse_status
+from bot.models import checks
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Status
@@ -86,13 +87,13 @@ class Pulls:
         return list(found.values())
 
     async def statuses(self, sha: str) -> list[Status]:
-        """Return a commit's statuses, oldest first."""
+        """Return a commit's statuses, oldest first, but for our own."""
 
         def parse(listed: object) -> list[Status]:
             return [parse_status({**each, "sha": sha}) for each in _OBJECTS.validate_python(listed)]
 
         newest_first = await self._api.collect("/commits/{sha}/statuses{?per_page}", parse, sha=sha)
-        return newest_first[::-1]
+        return [each for each in reversed(newest_first) if each.context != checks.NAME]
 
     async def has_merged(self, author: str) -> bool:
         """Say whether one of the author's latest closed pull requests was merged."""

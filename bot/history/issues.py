@@ -167,7 +167,8 @@ def _has_changes(repo_id: int) -> tuple[ColumnElement[bool], ...]:
 
 
 def _is_due(now: datetime) -> ColumnElement[bool]:
-    return (IssueRow.state == IssueState.OPEN) & (IssueRow.due_at <= now)
+    is_time = (IssueRow.due_at <= now) | (IssueRow.quarantined_until <= now)
+    return (IssueRow.state == IssueState.OPEN) & is_time
 
 
 async def fingerprints_of_test(session: AsyncSession, repo_id: int, test: str) -> list[str]:

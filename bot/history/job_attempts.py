@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history.tables import JobRow, RunRow, SightingRow, TestSetRow
 from bot.models.facts import JobAttempt, LogState, LogSummary, PassedTests
 from bot.models.findings import Finding
+from bot.models.runs import Steps
 from bot.triage.passes import failed_tests
 
 # Every event runs these queries, and building a statement costs more than running it.
@@ -32,6 +33,7 @@ _TEST_SETS = select(TestSetRow.digest, TestSetRow.packed).where(
     TestSetRow.repo_id == bindparam("repo"), TestSetRow.digest.in_(bindparam("digests"))
 )
 _NO_SUMMARY = LogSummary()
+_NO_STEPS = Steps()
 _NO_TESTS = PassedTests()
 
 
@@ -103,6 +105,7 @@ async def complete(
             environment=row.environment,
             soft_failed=row.soft_failed,
             tolerated=row.tolerated,
+            steps=row.steps or _NO_STEPS,
             log=row.log,
             private_to=row.private_to,
             summary=row.summary or _NO_SUMMARY,

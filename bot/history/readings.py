@@ -173,6 +173,7 @@ def _summary(reading: Reading) -> LogSummary:
         possible_tools=reading.possible_tools,
         did_work=reading.did_work,
         ends_early=reading.ends_early,
+        tests_left_unrun=reading.tests_left_unrun,
         partial=reading.partial,
         read_in_part=reading.read_in_part,
         notes=reading.notes,

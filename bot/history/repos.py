@@ -87,6 +87,7 @@ def as_pull(row: PullRow) -> Pull:
         base=row.base,
         state=row.state,
         updated_at=row.updated_at,
+        closed_at=row.closed_at,
         merge_sha=row.merge_sha,
         base_sha=row.base_sha,
         branch=row.branch,

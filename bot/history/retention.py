@@ -11,6 +11,7 @@ from bot.history.runs import latest_activity
 from bot.history.tables import (
     AssessmentRow,
     Base,
+    CheckRow,
     CommitRow,
     DecisionRow,
     FailedTestRow,
@@ -64,6 +65,7 @@ async def prune(session: AsyncSession, repo_id: int, *, keep: timedelta = KEEP_R
         .where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff)
         .where(AssessmentRow.pull.not_in(still_open) | (AssessmentRow.at < now - keep)),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
+        delete(CheckRow).where(CheckRow.repo_id == repo_id, CheckRow.at < cutoff),
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),
     ):
         await session.execute(statement, execution_options={"synchronize_session": False})

@@ -161,11 +161,13 @@ async def runs_of_pull(session: AsyncSession, repo_id: int, pull: Pull) -> list[
     return sorted(rows, key=lambda row: (row.created_at, row.id))
 
 
-async def runs_of_commit(session: AsyncSession, repo_id: int, sha: str) -> list[RunRow]:
+async def runs_of_commit(
+    session: AsyncSession, repo_id: int, sha: str, *, limit: int | None = MAX_RUNS_PER_COMMIT
+) -> list[RunRow]:
     """Return a commit's latest runs. A quiet branch's tip can have hourly runs for months."""
     query = select(RunRow).where(RunRow.repo_id == repo_id, RunRow.sha == sha)
     query = query.order_by(RunRow.created_at.desc(), RunRow.id.desc())
-    return list(await session.scalars(query.limit(MAX_RUNS_PER_COMMIT)))
+    return list(await session.scalars(query.limit(limit)))
 
 
 async def has_newer(session: AsyncSession, row: RunRow, *, as_it_ended: bool = False) -> bool:
@@ -229,6 +231,7 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "runner": job.runner and _name(job.runner),
         "pool": job.pool and _name(job.pool),
         "soft_failed": job.soft_failed,
+        "steps": job.steps,
         "private_to": private_to(row.run),
         "machine_fault": False if passed else None,
         "clean": passed and not wanted,

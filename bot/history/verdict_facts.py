@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import branches, reruns, sightings, symptoms
+from bot.history import branches, quarantine, reruns, sightings, symptoms
 from bot.history.bases import Base, base_histories
 from bot.history.machines import ran_on_sick_machines
 from bot.history.sightings import ByFingerprint
 from bot.history.tables import FingerprintRow
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding, Kind
+from bot.models.quarantine import Covered
 from bot.models.repos import Pull, Repo
 from bot.models.runs import Outcome
 from bot.models.verdict_facts import VerdictFacts
@@ -57,6 +58,8 @@ async def gather_verdict_facts(
     if not bugs:
         return []
     on_commit = [_on_the_commit(bug, commit, pull, base) for bug, commit in bugs]
+    covered = await quarantine.covering(session, repo.id, [bug for bug, _ in bugs])
+    on_commit = [_with_quarantine(facts, covered) for facts in on_commit]
     past = await _past(session, repo, bugs, on_commit, pull)
     gathered = []
     for facts, (bug, commit) in zip(on_commit, bugs, strict=True):
@@ -163,6 +166,11 @@ def _on_the_commit(
     )
 
 
+def _with_quarantine(facts: VerdictFacts, covered: Mapping[str, Covered]) -> VerdictFacts:
+    found = covered.get(facts.finding.fingerprint)
+    return replace(facts, quarantine=found) if found and facts.now < found.until else facts
+
+
 async def _with_past(
     facts: VerdictFacts,
     bug: FingerprintRow,
@@ -210,6 +218,9 @@ def _jobs_to_compare(facts: VerdictFacts) -> set[int]:
     flips = [each for each in facts.flips if not each.stranger]
     most = MAX_COMPARED_SIGHTINGS
     seen = (*flips[:most], *facts.isolated_failures, *on_pulls[:most])
+    if facts.quarantine:
+        seen += tuple(each for each in facts.elsewhere if each.branch)[:most]
+        results = (each for base in facts.bases for each in (*base.before[-2:], *base.after))
     return {*(hit.id for each in results for hit in each.hits), *(each.execution for each in seen)}
 
 

@@ -76,6 +76,19 @@ class LinkIssue:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StartQuarantine:
+    name: Literal["quarantine"] = "quarantine"
+    fingerprint: str | None = None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndQuarantine:
+    name: Literal["unquarantine"] = "unquarantine"
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Sanitize:
     name: Literal["sanitize"] = "sanitize"
     test: str
@@ -132,7 +145,9 @@ class TooMany:
 
 
 ExperimentCommand = Sanitize | Reproduce | Bisect | Verify
-Action = Rerun | Explain | Flaky | Mute | Unmute | Mark | LinkIssue | ExperimentCommand | Help
+QuarantineCommand = StartQuarantine | EndQuarantine
+OverrideCommand = Mute | Unmute | Mark | LinkIssue
+Action = Rerun | Explain | Flaky | OverrideCommand | QuarantineCommand | ExperimentCommand | Help
 Mistake = Typo | Misuse | TooMany
 Command = Action | Mistake
 
@@ -197,6 +212,14 @@ HELP: Mapping[str, HelpRow] = {
         "/warpwatch link FINGERPRINT #N",
         "write access",
         "Makes an existing issue the finding's tracker",
+    ),
+    "quarantine": HelpRow(
+        "/warpwatch quarantine [FINGERPRINT] REASON",
+        "write access",
+        "Lets merges through a known failure, while its test keeps running",
+    ),
+    "unquarantine": HelpRow(
+        "/warpwatch unquarantine [FINGERPRINT]", "write access", "Ends a quarantine"
     ),
     "sanitize": HelpRow(
         "/warpwatch sanitize TEST",

@@ -37,6 +37,7 @@ class Source:
     link: Link | None = None
     owners: tuple[str, ...] = ()
     basis: Basis = Basis.REPORT
+    place: Place | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bot.models.digests import MARK, digests_of, file_of
 from bot.models.findings import Finding, Reading, TrialMerge
-from bot.models.runs import Outcome
+from bot.models.runs import Outcome, Steps
 
 _FAILED = "\x01"
 _HASHED = "\x02"
@@ -40,6 +40,8 @@ class LogSummary:
     possible_tools: tuple[str, ...] = ()
     did_work: bool = False
     ends_early: bool = False
+    tests_left_unrun: bool = True
+    """This is in doubt for a log that was not read, or was read by an earlier release."""
     partial: bool = False
     read_in_part: bool = False
     notes: tuple[str, ...] = ()
@@ -86,6 +88,11 @@ class PassedTests:
         whole = PassedTests(self.packed)  # This copy takes its unpacked names away with it.
         failed = (_FAILED + test for test in tests if whole.failed(test))
         return PassedTests.of([*(test for test in tests if test in whole), *failed])
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Each test that ran, whether it passed or failed, and each file that stands for some."""
+        return frozenset(name.removeprefix(_FAILED) for name in self._names) - {_HASHED}
 
     def _lookup(self, test: str) -> tuple[str, str, frozenset[str]]:
         """Return the test's entry, its file's entry, and the set to find them in."""
@@ -150,6 +157,7 @@ class JobAttempt:
     soft_failed: bool = False
     tolerated: bool = False
     """The job failed, but its run does not need it to pass."""
+    steps: Steps = field(default_factory=Steps)
     log: LogState = LogState.NOT_NEEDED
     summary: LogSummary = LogSummary()
     causes: Mapping[str, Finding] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from bot.models.comment import Configurations, Source
 from bot.models.experiments import Experiment
 from bot.models.facts import BranchResult, Position, Sighting
 from bot.models.findings import Finding
+from bot.models.quarantine import FlakeCost, Quarantine
 from bot.models.text import Link, Text
 from bot.models.verdicts import Marked, Override
 
@@ -214,6 +215,9 @@ class IssueView:
     comes_and_goes: bool = False
     marked: Marked | None = None
     linked: Override | None = None
+    quarantine: Quarantine | None = None
+    cost: FlakeCost | None = None
+    """What the flake has lately cost, if that is enough to offer a quarantine."""
     experiments: tuple[Experiment, ...] = ()
     can_sanitize: bool = False
     can_reproduce: bool = False

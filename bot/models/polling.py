@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
-from bot.models.commands import LinkIssue, Mark, Mute, Unmute
+from bot.models.commands import OverrideCommand
 from bot.models.repos import Issue
-
-OverrideCommand = Mute | Unmute | Mark | LinkIssue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +39,7 @@ class SeenKind(StrEnum):
     PULL = "pull"
     COMMENT = "comment"
     STATUS = "status"
+    LABEL = "label"
     BRANCH = "branch"
     TIP = "tip"
     CONFIG = "config"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 LABEL = "warpwatch-quarantine"
 
@@ -18,3 +19,63 @@ class Quarantined:
 
     def holds_at(self, moment: datetime) -> bool:
         return self.until is None or moment < self.until
+
+
+class Ending(StrEnum):
+    """Why a quarantine is not in force."""
+
+    LAPSED = "lapsed"
+    LIFTED = "lifted"
+    CLOSED = "closed"
+    """Its issue was closed."""
+    REFUSED = "refused"
+    """Someone who may not quarantine put the label on."""
+    UNSAFE_ISSUE = "unsafe-issue"
+    """The issue's author lacks write access, and could edit the list in our block."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quarantine:
+    """A tracking issue's latest quarantine."""
+
+    by: str
+    reason: str = ""
+    """It is empty if the label was put on by hand."""
+    at: datetime
+    until: datetime
+    failures: tuple[Quarantined, ...] = ()
+    """The failures that the issue had then. Those that join it later are not covered."""
+    ended: Ending | None = None
+    has_label: bool = False
+    """The issue had the label when we last looked."""
+    labelling: int | None = None
+    """The id of the event that put the label on, once we have seen it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covered:
+    """The quarantine that covers one failure."""
+
+    by: str
+    reason: str
+    at: datetime
+    until: datetime
+    steady: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """The event that last put a label on an issue."""
+
+    id: int
+    by: str
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlakeCost:
+    """What a flake has lately cost."""
+
+    jobs: int
+    pulls: int
+    seconds: int

@@ -37,6 +37,7 @@ class Pull:
     base: str
     state: PullState
     updated_at: datetime | None = None
+    closed_at: datetime | None = None
     merge_sha: str | None = None
     base_sha: str | None = None
     """The base's tip at the last push. It never has this change."""
@@ -70,6 +71,11 @@ class Issue:
     is_pull: bool = False
     is_reopened: bool = False
     author: str = ""
+    labels: tuple[str, ...] = ()
+
+    def has_label(self, label: str) -> bool:
+        """GitHub ignores the letter case of a label's name."""
+        return label.lower() in map(str.lower, self.labels)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,6 +40,15 @@ class RunRef:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Steps:
+    """The steps of a job that did not simply pass."""
+
+    failed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """In a job with a failed step, only those after it are listed."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """One attempt of a job. Running the job again makes another, with a higher `attempt`."""
 
@@ -59,6 +68,7 @@ class Job:
     """The job has ended, but one of its steps never did."""
     step_failed: bool = False
     """The job ran to its end and one of its steps failed, so its notes should repeat its log."""
+    steps: Steps | None = None
     check_run: str | None = None
     """The check run that holds a GitHub Actions job's annotations. If None, `id` is used."""
     detail: str | None = None

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from bot.models.facts import BranchResult, JobAttempt, JobKey, Sighting
 from bot.models.findings import Finding
+from bot.models.quarantine import Covered
 from bot.models.repos import Pull
 from bot.models.verdicts import Marked, Muted
 
@@ -89,6 +90,8 @@ class VerdictFacts:
     """When the pull request landed on its base. All later code contains it."""
     marked: Marked | None = None
     muted: Muted | None = None
+    quarantine: Covered | None = None
+    """The quarantine that was in force when the cause last failed, and has not ended since."""
     example: Sighting | None = None
     """The cause's first sighting on a tracked branch, or else its first."""
     flips: tuple[Sighting, ...] = ()

@@ -83,6 +83,7 @@ class Assessment:
     """The evidence shows that a rerun would fail again."""
     only_documentation: bool = False
     """The change edits only documentation, and the cause is not about documentation."""
+    quarantined: bool = False
     awaits: Awaits = Awaits.ANY_RESULT
 
 

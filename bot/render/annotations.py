@@ -1,4 +1,4 @@
-"""Words causes as annotations, which are workflow commands that an Actions runner obeys."""
+"""Words causes as annotations: for a check run, and as commands that an Actions runner obeys."""
 
 from collections.abc import Mapping, Sequence
 
@@ -36,17 +36,21 @@ def annotations(causes: Sequence[Finding], paths: Mapping[str, str]) -> list[str
     return lines
 
 
-def _annotation(cause: Finding, path: str | None) -> str:
+def title(cause: Finding) -> str:
+    return _cut(one_line(plain(naming.name(cause))), MAX_TITLE)
+
+
+def message(cause: Finding, *, opening: str | None = None) -> str:
     facts = "\n".join(f"{label}: {plain(fact)}" for label, fact in analysis.facts(cause))
     command = cause.reproduce and " ".join(filter(None, ("To reproduce:", cause.reproduce_note)))
-    parts = (facts, cause.advice, command and f"{command}\n{cause.reproduce}", cause.excerpt)
-    return workflow_command(
-        "error",
-        "\n\n".join(filter(None, parts)),
-        file=path,
-        line=cause.line if path else None,
-        title=_cut(plain(naming.name(cause)), MAX_TITLE),
-    )
+    how = command and f"{command}\n{cause.reproduce}"
+    parts = (opening, facts, cause.advice, how, cause.excerpt)
+    return _cut(printable("\n\n".join(filter(None, parts))), MAX_MESSAGE)
+
+
+def _annotation(cause: Finding, path: str | None) -> str:
+    line = cause.line if path else None
+    return workflow_command("error", message(cause), file=path, line=line, title=title(cause))
 
 
 def _cut(text: str, limit: int) -> str:

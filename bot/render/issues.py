@@ -10,7 +10,7 @@ from bot.models.issues import AffectedTest, IssueView
 from bot.models.paths import base_name
 from bot.models.repos import Issue
 from bot.models.text import Code, Link, Number, Text, commit, listed, plain
-from bot.render import markdown, markers, naming, templating
+from bot.render import markdown, markers, naming, quarantine, templating
 from bot.render.templating import Markdown
 
 MAX_LISTED = 30
@@ -26,7 +26,7 @@ def title(view: IssueView) -> str:
 
 
 def block(view: IssueView) -> str:
-    ends = [*map(markers.issue, view.fingerprints), markers.BLOCK_END]
+    ends = [*map(markers.issue, view.fingerprints), *quarantine.marks(view), markers.BLOCK_END]
     return _render(view, opening=markers.BLOCK_BEGIN, markers=ends, is_comment=False)
 
 
@@ -81,6 +81,8 @@ def _render(view: IssueView, **values: object) -> str:
         headline=_headline(view),
         branches=listed(map(Code, _branches(view))),
         test_lists=_test_lists(view),
+        quarantine=quarantine.state(view),
+        cost=quarantine.cost(view),
         related=_related(view),
         owners=Markdown(", ".join(_owner(view, owner) for owner in view.source.owners)),
         most=MAX_LISTED,

@@ -3,9 +3,10 @@
 import hashlib
 import re
 from datetime import UTC, datetime
+from urllib.parse import quote, unquote
 
 from bot.models.machines import Machines
-from bot.models.quarantine import Quarantined
+from bot.models.quarantine import Quarantine, Quarantined
 from bot.models.verdicts import Verdict
 
 REPORT = "<!-- warpwatch:report -->"
@@ -15,6 +16,8 @@ BLOCK_BEGIN = "<!-- warpwatch:begin -->"
 BLOCK_END = "<!-- warpwatch:end -->"
 
 _QUARANTINED = re.compile(r"(?m)^<!-- warpwatch:quarantined (\S+) until (\d{1,10})( steady)? -->")
+_QUARANTINE = re.compile(r"(?m)^<!-- warpwatch:quarantine by (\S+) at (\d{1,10}) for (\S*) -->")
+MAX_REASON = 200  # Each character may take twelve in a marker.
 
 
 def finding(fingerprint: str, verdict: Verdict) -> str:
@@ -45,6 +48,26 @@ def quarantined_in(body: str) -> tuple[Quarantined, ...]:
             until=datetime.fromtimestamp(int(until), UTC),
         )
         for fingerprint, until, steady in _QUARANTINED.findall(_block(body))
+    )
+
+
+def quarantine(of: Quarantine) -> list[str]:
+    """Return the markers that `run` reads, and from which a lost history gets the quarantine."""
+    by, reason = (quote(text, safe="") for text in (of.by, of.reason[:MAX_REASON]))
+    head = f"<!-- warpwatch:quarantine by {by} at {int(of.at.timestamp())} for {reason} -->"
+    return [head, *map(quarantined, of.failures)]
+
+
+def quarantine_in(body: str) -> Quarantine | None:
+    failures, head = quarantined_in(body), _QUARANTINE.search(_block(body))
+    if not (head and failures and failures[0].until):
+        return None
+    return Quarantine(
+        by=unquote(head[1]),
+        reason=unquote(head[3]),
+        at=datetime.fromtimestamp(int(head[2]), UTC),
+        until=failures[0].until,
+        failures=failures,
     )
 
 

@@ -26,7 +26,7 @@ async def locate(project: Project, finding: Finding, sha: str | None) -> Source:
     label, url = place.path, f"{project.repo.url}/blob/{sha}/{quote(place.path)}"
     if place.line:
         label, url = f"{label}:{place.line}", f"{url}#L{place.line}"
-    return Source(Link(label, url), owners or (), place.basis)
+    return Source(Link(label, url), owners or (), place.basis, place)
 
 
 async def _place(project: Project, finding: Finding, sha: str) -> Place | None:

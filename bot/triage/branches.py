@@ -59,6 +59,12 @@ def base_failures(base: BaseHistory, *, comes_and_goes: bool) -> tuple[BranchRes
     return next((pair for pair in in_a_row if any(each in failures for each in pair)), ())
 
 
+def latest_failure(base: BaseHistory) -> tuple[BranchResult, ...]:
+    """Return the base's latest known result, if it has the failure and no pass has followed."""
+    latest = (*base.before, *base.after)[-1:]
+    return tuple(filter(_stays_broken, latest)) if base.still_fails else ()
+
+
 def passes_despite(base: BaseHistory, since: datetime) -> bool:
     """Say whether a family passes at the base commit, though another has failed since then."""
     if not base.before or base.before[-1].present:

@@ -12,6 +12,7 @@ from bot.models.commands import (
     Action,
     Bisect,
     Command,
+    EndQuarantine,
     Explain,
     Flaky,
     Help,
@@ -27,6 +28,7 @@ from bot.models.commands import (
     RerunScope,
     Sanitize,
     SlackCommand,
+    StartQuarantine,
     Target,
     TooMany,
     Typo,
@@ -43,6 +45,7 @@ MAX_ARGUMENTS_LENGTH = 1000
 _PREFIXED = re.compile(r"/warpwatch(?:\s+|$)", re.IGNORECASE)
 _ALIAS = re.compile(r"(?:/rerun|/retest|retest\s+this,?\s+please|rerun\s+tests)[.!]*", re.I)
 _FINGERPRINT = re.compile(r"v[0-9]+-[0-9a-z]+")
+_LIKE_A_FINGERPRINT = re.compile(r"\W?v[0-9]+-", re.IGNORECASE)
 _ISSUE_NUMBER = re.compile(r"#?([1-9][0-9]{0,8})")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d")
@@ -248,6 +251,14 @@ def _link(arguments: str) -> LinkIssue:
     return LinkIssue(fingerprint=fingerprint, number=int(number[1]))
 
 
+def _quarantine(arguments: str) -> StartQuarantine:
+    """A first word that begins as a fingerprint does is taken for one, even if it is mistyped."""
+    is_named = _LIKE_A_FINGERPRINT.match(arguments)
+    fingerprint, reason = _fingerprint(arguments) if is_named else (None, arguments)
+    _require(bool(reason), "Give a reason, for whoever meets this failure next.")
+    return StartQuarantine(fingerprint=fingerprint, reason=reason)
+
+
 def _sanitize(arguments: str) -> Sanitize:
     test = _unquoted(arguments)
     _require(bool(test), "Name the test, as its runner spells it.")
@@ -268,6 +279,8 @@ _READERS: Mapping[str, Callable[[str], Action]] = {
     "unmute": _unmute,
     "mark": _mark,
     "link": _link,
+    "quarantine": _quarantine,
+    "unquarantine": lambda arguments: EndQuarantine(fingerprint=_optional_fingerprint(arguments)),
     "sanitize": _sanitize,
     "reproduce": lambda arguments: Reproduce(fingerprint=_optional_fingerprint(arguments)),
     "bisect": lambda arguments: Bisect(fingerprint=_optional_fingerprint(arguments)),

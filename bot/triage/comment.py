@@ -65,7 +65,7 @@ def worth_showing(entries: Iterable[CommentEntry]) -> list[CommentEntry]:
         or (entry.jobs and entry.finding.kind.is_defect)
         or (entry.finding.order_dependent and entry.judgement.verdict.blames)
     ]
-    return sorted(shown, key=_importance)
+    return sorted(shown, key=importance)
 
 
 def worth_a_comment(entries: Sequence[CommentEntry], current: Iterable[JobStatus]) -> bool:
@@ -84,7 +84,7 @@ def _calls_for_a_comment(entry: CommentEntry, lone_gates: set[int]) -> bool:
     return entry.fails_jobs or verdict is Verdict.INTERMITTENT
 
 
-def _importance(entry: CommentEntry) -> tuple[bool, int, bool, bool, bool]:
+def importance(entry: CommentEntry) -> tuple[bool, int, bool, bool, bool]:
     kind, verdict = entry.finding.kind, entry.judgement.verdict
     aside = entry.bystander and not (kind.is_defect and verdict.blames)
     in_doubt = entry.judgement.next_step is not NextStep.FIX

@@ -6,6 +6,7 @@ from datetime import timedelta
 from bot.models.facts import BranchResult, JobAttempt, LogState, Sighting
 from bot.models.findings import Finding
 from bot.models.privacy import any_private_to
+from bot.models.quarantine import Covered
 from bot.models.text import Code, Link, Number, Text, commit, counted, from_log, listed, times
 from bot.models.verdict_facts import BaseHistory, BaseMatch, VerdictFacts
 from bot.models.verdicts import Judgement, Marked, Muted
@@ -25,6 +26,16 @@ def marked(override: Marked) -> Text:
 
 def muted(override: Muted) -> Text:
     return (Code(override.by), f" muted it on {override.at:%Y-%m-%d}: ", Code(override.reason), ".")
+
+
+def quarantined(held: Covered) -> Text:
+    why = (": ", Code(held.reason)) if held.reason else ()
+    return (Code(held.by), f" quarantined it until {held.until.date()}", *why, ".")
+
+
+def quarantined_on_base(held: Covered, base: BaseHistory, latest: BranchResult) -> Text:
+    still = (Code(base.branch), " ", Link("has it", latest.url), " at ", commit(latest.sha))
+    return (*still, ", and has not passed since. ", *quarantined(held))
 
 
 def unknown(finding: Finding, job: JobAttempt) -> Text:

@@ -11,7 +11,7 @@ from bot.models.findings import Finding
 from bot.models.verdict_facts import BaseHistory, VerdictFacts
 from bot.models.verdicts import Judgement, Marked, MarkedAs, Muted, NextStep, Verdict
 from bot.triage import evidence
-from bot.triage.branches import base_failures, began_near_base
+from bot.triage.branches import base_failures, began_near_base, latest_failure
 from bot.triage.flakes import Flakiness, one_per_author, why_flaky
 from bot.triage.passes import needs_reading
 from bot.triage.symptoms import wandering_flips
@@ -77,6 +77,22 @@ def _machine_fault(facts: VerdictFacts) -> Excuse | None:
     return Excuse(Judgement(Verdict.INFRASTRUCTURE, "machine-fault", reason, NextStep.RERUN))
 
 
+def _quarantined_on_base(facts: VerdictFacts) -> Excuse | None:
+    """A steady failure under quarantine is `broken-base` for as long as the base still fails.
+
+    The base commit may have been clean, as it is when a new package breaks old code.
+    """
+    if not (facts.pull and facts.bases and facts.quarantine and facts.quarantine.steady):
+        return None
+    results = [(base, latest_failure(base)) for base in facts.bases]
+    if not all(failures for _, failures in results):
+        return None
+    reason = evidence.quarantined_on_base(facts.quarantine, results[0][0], results[0][1][0])
+    verdict, step = Verdict.BROKEN_BASE, NextStep.WAIT_FOR_BASE
+    judgement = Judgement(verdict, "quarantined-on-base", reason, step, confirmed=True)
+    return Excuse(judgement, _hits_of(results), base_results=results)
+
+
 def _broken_base(facts: VerdictFacts) -> Excuse | None:
     """A cause that the base has at the base commit is `broken-base`."""
     if facts.pull is None:
@@ -94,9 +110,7 @@ def _broken_base(facts: VerdictFacts) -> Excuse | None:
         judgement = Judgement(Verdict.BROKEN_BASE, "base-probably-has-it", reason, step)
     else:
         judgement = Judgement(Verdict.BROKEN_BASE, "base-has-it", reason, step, confirmed=True)
-    hits = (hit for _, failures in broken for result in failures for hit in result.hits)
-    witnesses = [Witness(hit.id, hit.run, hit.key) for hit in hits]
-    return Excuse(judgement, witnesses, base_results=results)
+    return Excuse(judgement, _hits_of(broken), base_results=results)
 
 
 def _known_flake(facts: VerdictFacts) -> Excuse | None:
@@ -115,6 +129,18 @@ def _wandering_flake(facts: VerdictFacts) -> Excuse | None:
         return None
     judgement = Judgement(Verdict.FLAKY, "wandering-flake", evidence.wanders(flips), NextStep.RERUN)
     return Excuse(_confirmed_by_a_flip(facts, judgement), proof=flips)
+
+
+def _quarantined_flake(facts: VerdictFacts) -> Excuse | None:
+    """A failure that is quarantined as a flake is `flaky`, before history has shown as much."""
+    held = facts.quarantine
+    if held is None or held.steady or _marked_real(facts):
+        return None
+    if flakiness(facts) or _wandering_flips(facts):  # A veto on those excuses stands.
+        return None
+    reason = evidence.quarantined(held)
+    judgement = Judgement(Verdict.FLAKY, "quarantined-flake", reason, NextStep.RERUN)
+    return Excuse(_confirmed_by_a_flip(facts, judgement), _seen_until(facts, held.at))
 
 
 def _widespread(facts: VerdictFacts) -> Excuse | None:
@@ -142,9 +168,11 @@ RULES: tuple[Callable[[VerdictFacts], Excuse | None], ...] = (
     _as_marked,
     _muted,
     _machine_fault,
+    _quarantined_on_base,
     _broken_base,
     _known_flake,
     _wandering_flake,
+    _quarantined_flake,
     _widespread,
 )
 
@@ -230,6 +258,11 @@ def _seen_until(facts: VerdictFacts, moment: datetime) -> list[Witness]:
     earlier = _witnesses(each for each in facts.elsewhere if each.at <= moment)
     own = [Witness(hit.id, hit.run, hit.key) for hit in facts.hits if hit.at <= moment]
     return [*earlier, *own, *_witnesses([facts.example] if facts.example else [])]
+
+
+def _hits_of(results: Iterable[tuple[BaseHistory, Sequence[BranchResult]]]) -> list[Witness]:
+    hits = (hit for _, failures in results for result in failures for hit in result.hits)
+    return [Witness(hit.id, hit.run, hit.key) for hit in hits]
 
 
 def _witnesses(sightings: Iterable[Sighting]) -> list[Witness]:

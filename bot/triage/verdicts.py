@@ -40,6 +40,7 @@ def assess(facts: VerdictFacts) -> Assessment:
         passed_in_other_order=in_other_order,
         steady=_is_steady(facts),
         only_documentation=edits_only_documentation(facts),
+        quarantined=facts.quarantine is not None,
         awaits=_awaits(facts, judgement),
     )
 

@@ -8,7 +8,7 @@ from bot.models.facts import LogState
 from bot.models.findings import Kind
 from bot.models.text import Code, Text, times
 from bot.models.verdict_facts import VerdictFacts
-from bot.models.verdicts import Muted
+from bot.models.verdicts import Muted, Verdict
 from bot.triage import evidence, extent
 from bot.triage.diffs import edited_file, logged_files
 from bot.triage.excuses import (
@@ -64,7 +64,7 @@ def _vague(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 def _flake_repeats(facts: VerdictFacts, excuse: Excuse) -> Text:
     match excuse.judgement.rule:
-        case "known-flake" if _fails_too_often(facts):
+        case "known-flake" | "quarantined-flake" if _fails_too_often(facts):
             return evidence.failed_repeatedly(facts)
         case "wandering-flake":
             return _strikes_again(facts)
@@ -86,7 +86,8 @@ def _follows_the_change(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 def _edits_the_file(facts: VerdictFacts, excuse: Excuse) -> Text:
     """Withdraw an excuse that neither a rerun nor the base has proved for this code."""
-    by_chance = bool(excuse.proof) and not excuse.judgement.confirmed
+    may_flip = bool(excuse.proof) or excuse.judgement.verdict is Verdict.FLAKY
+    by_chance = may_flip and not excuse.judgement.confirmed
     left_out = any(base.next_pass and not base.mended for base, _ in excuse.base_results)
     if facts.pull is None or not (by_chance or left_out or excuse.mute):
         return ()

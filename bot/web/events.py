@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from bot.ci.actions import parse_job, parse_run, parse_workflow_name
+from bot.ci.branches import trigger_of
 from bot.github.payloads import (
     Identified,
     IssueShape,
@@ -17,7 +18,10 @@ from bot.github.payloads import (
     parse_repo,
     parse_status,
 )
+from bot.models import checks
 from bot.models.config import Mode
+from bot.models.quarantine import LABEL
+from bot.service.checks.events import CheckRerequested, MergeGroupSeen, PermissionsAccepted
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_comments import CommentSeen
 from bot.service.ingest.events import JobEnded, PullSeen, RunSeen, StatusSeen
@@ -55,6 +59,18 @@ class _Updated(Shape):
     updated_at: AwareDatetime | None = None
 
 
+class _Labelled(Shape):
+    label: str = Field(default="", validation_alias=AliasPath("label", "name"))
+
+
+class _OnCommit(Shape):
+    head_sha: str
+
+
+class _MergeGroup(_OnCommit):
+    head_ref: str
+
+
 class _Action(BaseModel):
     action: str | None = None
 
@@ -90,8 +106,9 @@ def _job(payload: Payload) -> Work:
     return JobEnded(repo=parse_repo(payload), ref=ref, job=job, workflow=workflow)
 
 
-def _status(payload: Payload) -> Work:
-    return StatusSeen(repo=parse_repo(payload), status=parse_status(payload))
+def _status(payload: Payload) -> Work | None:
+    repo, status = parse_repo(payload), parse_status(payload)
+    return None if status.context == checks.NAME else StatusSeen(repo=repo, status=status)
 
 
 def _pull(payload: Payload) -> Work:
@@ -100,6 +117,10 @@ def _pull(payload: Payload) -> Work:
 
 def _issue(payload: Payload) -> Work:
     return IssueChanged(repo=parse_repo(payload), number=parse_issue(payload.get("issue")).number)
+
+
+def _issue_label(payload: Payload) -> Work | None:
+    return _issue(payload) if _Labelled.one(payload).label.lower() == LABEL else None
 
 
 def _comment(payload: Payload) -> Work | None:
@@ -120,6 +141,25 @@ def _comment(payload: Payload) -> Work | None:
         at=comment.created_at or datetime.now(UTC),
         commands=tuple(map(redacted, commands)),
     )
+
+
+def _merge_group(payload: Payload) -> Work | None:
+    group = _MergeGroup.one(payload.get("merge_group"))
+    _, pull = trigger_of(group.head_ref.removeprefix("refs/heads/"))
+    repo, dequeued = parse_repo(payload), payload.get("action") == "destroyed"
+    if pull is None:
+        return None
+    return MergeGroupSeen(repo=repo, sha=group.head_sha, pull=pull, dequeued=dequeued)
+
+
+def _rerequested(payload: Payload) -> Work:
+    """GitHub sends this only to the App whose check it is."""
+    check = _OnCommit.one(payload.get("check_run") or payload.get("check_suite"))
+    return CheckRerequested(repo=parse_repo(payload), sha=check.head_sha)
+
+
+def _accepted(payload: Payload) -> Work:
+    return PermissionsAccepted(installation=_Installation.one(payload).installation.id)
 
 
 def _repo(payload: Payload) -> Work:
@@ -160,7 +200,12 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     # A new label or draft needs no event, since GitHub is asked before each write.
     ("pull_request", ("ready_for_review", "unlabeled"), _pull),
     ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
+    ("issues", ("labeled", "unlabeled"), _issue_label),
     ("issue_comment", ("created",), _comment),
+    ("merge_group", ("checks_requested", "destroyed"), _merge_group),
+    ("check_run", ("rerequested",), _rerequested),
+    ("check_suite", ("rerequested",), _rerequested),
+    ("installation", ("new_permissions_accepted",), _accepted),
     ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),
     ("repository", ("deleted",), _repo_deleted),
     ("installation", ("created", "unsuspend"), _installed),

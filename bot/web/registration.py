@@ -73,7 +73,7 @@ class Registration:
             f"to {self.url}{manifest.WEBHOOK_PATH}. It asks for these repository permissions:",
             action=manifest.form_url(self.api_url, org=self.org, state=self.state),
             manifest=json.dumps(asked),
-            permissions=manifest.PERMISSIONS,
+            permissions=manifest.PERMISSIONS | manifest.CHECK_PERMISSIONS,
             sign_in=who_can_sign_in(self.org, public=self.public),
         )
 

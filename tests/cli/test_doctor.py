@@ -207,3 +207,16 @@ async def test_slack_is_sent_the_app_token_for_socket_mode(github, monkeypatch):
     async with FakeSlack(socket_mode=True) as slack:
         export(monkeypatch, slack.environment)
         assert "Slack: Connected" in (await doctor(github, slack.app_token)).out
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+async def test_it_says_what_to_accept_for_the_check(github, repo, enabled):
+    configure(repo, f"check: {{enabled: {enabled}}}")
+    github.app.permissions["checks"] = "read"
+    done = await doctor(github)
+    assert ("`checks: write`" in done.failures and "must accept" in done.failures) == enabled
+    github.app.permissions["checks"] = "write"
+    del github.app.permissions["merge_queues"]
+    done = await doctor(github)
+    assert not done.failures
+    assert ("`merge_queues: read`" in done.warnings) == enabled

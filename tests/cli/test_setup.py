@@ -240,4 +240,4 @@ def test_the_form_goes_to_the_apis_own_site(api, site):
 
 def test_the_app_asks_for_just_the_events_that_it_reads():
     read = {event for event, _ in READERS} - {"installation", "installation_repositories"}
-    assert set(manifest.EVENTS) == read | {"issue_comment"}
+    assert {*manifest.EVENTS, *manifest.CHECK_EVENTS} == read | {"issue_comment"}

@@ -1,14 +1,16 @@
 """Parses the runs and jobs of GitHub Actions. Bad input is a `ValueError`."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import AwareDatetime
 
 from bot.ci.branches import COPY_BRANCH, QUEUE_BRANCH
 from bot.github.payloads import GHOST, Identified, Redacted, Shape, UserShape
+from bot.logs.secrets import redact
 from bot.models.repos import Repo
-from bot.models.runs import RED, Job, Outcome, Run, RunRef, Trigger
+from bot.models.runs import RED, Job, Outcome, Run, RunRef, Steps, Trigger
 
 SYSTEM = "actions"
 
@@ -42,6 +44,10 @@ class _Progress(Shape):
         if self.status != "completed" or self.conclusion is None:
             return Outcome.PENDING
         return _OUTCOMES.get(self.conclusion, Outcome.SKIPPED)
+
+
+class _Step(_Progress):
+    name: str | None = None
 
 
 class _HeadRepo(Identified):
@@ -168,7 +174,7 @@ class JobShape(_Progress):
     completed_at: AwareDatetime | None = None
     runner_name: Redacted | None = None
     labels: list[Redacted] | None = None
-    steps: list[_Progress] | None = None
+    steps: list[_Step] | None = None
     check_run_url: str | None = None
 
     def value(self) -> Job:
@@ -190,8 +196,21 @@ class JobShape(_Progress):
             pool=",".join(sorted(self.labels or ())) or None,
             cut_short=(stopped and unfinished) or (self.outcome is Outcome.FAILED and not steps),
             step_failed=ran_through and "failure" in results,
+            steps=_unpassed(steps),
             check_run=check_run[1] if check_run else None,
         )
+
+
+def _unpassed(steps: Sequence[_Step]) -> Steps | None:
+    """Leave out the skipping of actions' own clean-up, which tests nothing."""
+    results = [step.conclusion for step in steps]
+    later = steps[results.index("failure") :] if "failure" in results else steps
+    failed = [step.name or "" for step in later if step.conclusion == "failure"]
+    skipped = [step.name or "" for step in later if step.conclusion == "skipped"]
+    skipped = [name for name in skipped if not name.startswith("Post ")]
+    if not (failed or skipped):
+        return None
+    return Steps(failed=tuple(map(redact, failed)), skipped=tuple(map(redact, skipped)))
 
 
 def run_ref(run_id: int | str) -> RunRef:

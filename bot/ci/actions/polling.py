@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import JobShape, RunShape
 from bot.github.paging import PAGE_SIZE
 from bot.github.repo import RepoClient
@@ -35,6 +36,16 @@ async def newest_runs(
 async def newest_runs_with(client: RepoClient, **filters: str) -> list[RunShape]:
     """Return one page of runs, which may be filtered by `head_sha` or `status`."""
     return await client.api.collect(_RUNS, RunShape.under("workflow_runs"), max_pages=1, **filters)
+
+
+async def runs_on_commit(client: RepoClient, sha: str) -> list[Run]:
+    """Return all of a commit's runs, without their jobs."""
+    try:
+        shapes = await client.api.collect(_RUNS, RunShape.under("workflow_runs"), head_sha=sha)
+    except NotFoundError:  # Actions is turned off.
+        return []
+    names = WorkflowNames()
+    return [await names.run_of(client, shape) for shape in shapes]
 
 
 async def current_jobs(client: RepoClient, run: Run) -> list[Job]:

@@ -27,7 +27,7 @@ class Options(TypedDict, total=False):
     raw: bool
     log_delay: int
     log_trickles: int
-    skipped_steps: Sequence[str]
+    later_steps: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Result:
     """The number of requests for the log that get a 404 before it is served."""
     log_trickles: int = 0
     """The number of downloads of the log that trickle, at `Storage.trickle_rate`."""
-    skipped_steps: Sequence[str] = ()
-    """The steps after the job's main one, which did not run."""
+    later_steps: Mapping[str, str] = field(default_factory=dict)
+    """The steps after the job's main one, each with its conclusion."""
 
 
 def passed(log: Log | None = "", **options: Unpack[Options]) -> Result:

@@ -102,8 +102,8 @@ class FakeJob:
         else:
             states += [("completed", self.result.conclusion), ("completed", "success")]
         steps = [(name, *state) for name, state in zip(_STEPS, states, strict=True)]
-        skipped = self.result.skipped_steps if self.result else ()
-        steps[-1:-1] = [(name, "completed", "skipped") for name in skipped]
+        later = self.result.later_steps if self.result else {}
+        steps[-1:-1] = [(name, "completed", conclusion) for name, conclusion in later.items()]
         return [
             {"number": number, "name": name, "status": status, "conclusion": conclusion}
             for number, (name, status, conclusion) in enumerate(steps, 1)

@@ -100,6 +100,11 @@ class FakeGitHub(GitHubState):
         self.auth.expire_tokens(installation)
         await self._set_installation(installation, "deleted")
 
+    async def accept_permissions(self, repo: FakeRepo) -> None:
+        """Announce that the owner of a repository has accepted the App's present permissions."""
+        event = {"action": "new_permissions_accepted"} | self._envelope(repo)
+        await self.webhooks.send("installation", event)
+
     async def grant(self, repo: FakeRepo) -> None:
         """Add one repository to its installation."""
         await self._set_access(repo, "added")

@@ -29,18 +29,22 @@ class App:
     permissions: dict[str, str] = field(
         default_factory=lambda: {
             "actions": "write",
-            "checks": "read",
+            "checks": "write",
             "contents": "read",
             "issues": "write",
+            "merge_queues": "read",
             "metadata": "read",
             "pull_requests": "write",
-            "statuses": "read",
+            "statuses": "write",
         }
     )
     events: list[str] = field(
         default_factory=lambda: [
+            "check_run",
+            "check_suite",
             "issue_comment",
             "issues",
+            "merge_group",
             "pull_request",
             "repository",
             "status",

@@ -9,7 +9,14 @@ from bot.history.tables import (
     polling,
     workers,
 )
-from bot.history.tables.actions import DecisionRow, GitHubWriteRow, IssueRow, OutageRow, RerunRow
+from bot.history.tables.actions import (
+    CheckRow,
+    DecisionRow,
+    GitHubWriteRow,
+    IssueRow,
+    OutageRow,
+    RerunRow,
+)
 from bot.history.tables.base import Base
 from bot.history.tables.fingerprints import (
     AssessmentRow,
@@ -33,6 +40,7 @@ from bot.history.tables.runs import (
 __all__ = [
     "AssessmentRow",
     "Base",
+    "CheckRow",
     "CommitRow",
     "DecisionRow",
     "EnvironmentRow",

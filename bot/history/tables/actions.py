@@ -9,8 +9,9 @@ from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.decisions import Choice, IntentState, Subject
 from bot.models.issues import Relations, Story, Told
 from bot.models.machines import Machines, RunnerJob
+from bot.models.quarantine import Quarantine
 from bot.models.repos import IssueState
-from bot.models.runs import Job, Run
+from bot.models.runs import Job, Outcome, Run
 from bot.models.text import Link, Text
 
 
@@ -90,6 +91,27 @@ class IssueRow(Base):
     story: Mapped[Story | None] = mapped_column(Json(Story))
     told: Mapped[Told | None] = mapped_column(Json(Told))
     relations: Mapped[Relations | None] = mapped_column(Json(Relations))
+    quarantine: Mapped[Quarantine | None] = mapped_column(Json(Quarantine))
+    quarantined_until: Mapped[datetime | None]
+    """This repeats the quarantine's `until` while it has not ended, so that a query can find it."""
+
+
+class CheckRow(Base):
+    """Our check on a pull request's head, or on a merge queue's trial of that pull request."""
+
+    __tablename__ = "checks"
+    __table_args__ = (Index("checks_by_pull", "repo_id", "pull"),)
+
+    repo_id: Mapped[Key]
+    sha: Mapped[TextKey]
+    pull: Mapped[int]
+    at: Mapped[datetime]
+    in_queue: Mapped[bool] = mapped_column(default=False)
+    dequeued: Mapped[bool] = mapped_column(default=False)
+    """The merge queue has no more use for the commit."""
+    outcome: Mapped[Outcome | None]
+    digest: Mapped[str | None]
+    """The digest of what the check last said, or null while that is in doubt."""
 
 
 class OutageRow(Base):

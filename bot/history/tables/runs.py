@@ -10,7 +10,7 @@ from bot.history.tables.base import Base, Json, Key, Serial, TextKey
 from bot.models.comment import EarlyEdits
 from bot.models.facts import LogState, LogSummary
 from bot.models.repos import PullState
-from bot.models.runs import Outcome, Run, Status, TestedCommit
+from bot.models.runs import Outcome, Run, Status, Steps, TestedCommit
 
 
 def _tracked(name: str, *columns: str) -> Index:
@@ -62,6 +62,7 @@ class PullRow(Base):
     base: Mapped[str]
     state: Mapped[PullState]
     updated_at: Mapped[datetime | None]
+    closed_at: Mapped[datetime | None]
     merge_sha: Mapped[str | None]
     base_sha: Mapped[str | None]
     branch: Mapped[str | None]
@@ -201,6 +202,7 @@ class JobRow(Base):
     pool: Mapped[str | None]
     soft_failed: Mapped[bool]
     tolerated: Mapped[bool] = mapped_column(default=False)
+    steps: Mapped[Steps | None] = mapped_column(Json(Steps))
     machine_fault: Mapped[bool | None]
     """Whether the machine failed, or null if the job says nothing about its machine."""
     clean: Mapped[bool]

@@ -10,6 +10,7 @@ from bot.logs.secrets import redact
 from bot.models.commands import (
     Bisect,
     Command,
+    EndQuarantine,
     ExperimentCommand,
     Explain,
     Flaky,
@@ -18,16 +19,19 @@ from bot.models.commands import (
     Mark,
     Mistake,
     Mute,
+    OverrideCommand,
+    QuarantineCommand,
     Reproduce,
     Rerun,
     Sanitize,
+    StartQuarantine,
     Unmute,
     Verify,
 )
 from bot.models.errors import RefusedError
 from bot.models.text import Code
 from bot.render import answers
-from bot.service.commands import experiments, overrides, queries, rerun
+from bot.service.commands import experiments, overrides, quarantine, queries, rerun
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.triage.commands import refusal
 
@@ -39,19 +43,21 @@ _HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult
     Unmute: overrides.unmute,
     Mark: overrides.mark,
     LinkIssue: overrides.link,
+    StartQuarantine: quarantine.start,
+    EndQuarantine: quarantine.end,
     **dict.fromkeys((Sanitize, Reproduce, Bisect, Verify), experiments.experiment),
 }
 
 
 def are_overrides(commands: Sequence[Command]) -> bool:
     """Say whether the commands only change the database."""
-    return all(isinstance(each, Mute | Unmute | Mark | LinkIssue) for each in commands)
+    return all(isinstance(each, OverrideCommand) for each in commands)
 
 
 def redacted(command: Command) -> Command:
     """Return the command with any secrets redacted, so that it can be stored."""
     match command:
-        case Mute() | Mark():
+        case Mute() | Mark() | StartQuarantine():
             return replace(command, reason=redact(command.reason))
         case Rerun(glob=str(glob)):
             return replace(command, glob=redact(glob))
@@ -77,7 +83,7 @@ async def run_command(
     )
     if (
         reason is None
-        and isinstance(command, Rerun | ExperimentCommand)
+        and isinstance(command, Rerun | ExperimentCommand | QuarantineCommand)
         and not given.project.writes_enabled
     ):
         reason = ("Nothing is started while ", *given.project.observing, ".")

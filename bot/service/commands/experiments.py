@@ -3,31 +3,25 @@
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from sqlalchemy.ext.asyncio import AsyncSession
-
 from bot.config import CONFIG_PATH
-from bot.history import clock, experiments, issues
+from bot.history import clock, experiments
 from bot.history.tables import FingerprintRow
 from bot.history.tables.commands import ExperimentRow
 from bot.models.commands import ExperimentCommand, Sanitize, Verify
 from bot.models.decisions import WriteState
 from bot.models.experiments import ExperimentKind
 from bot.models.findings import GPU_TOOLS
-from bot.models.repos import Pull
-from bot.models.text import Code, Link, Number, counted, listed
+from bot.models.text import Code, Link, Number, counted
 from bot.render import experiments as wording
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.commands.experiment_commits import commits_to_test
+from bot.service.commands.subjects import bugs_meant, primary_bug
 from bot.service.comment.sync import SyncComment
-from bot.service.experiments.offers import issues_to_verify
 from bot.service.experiments.start import start_run
-from bot.service.verdicts.assess import assess_pull
 from bot.triage.experiments import budget
 from bot.triage.experiments.runs import workflow_for
 from bot.triage.privacy.views import for_the_public
-
-MAX_CHOICES = 5
 
 
 async def experiment(given: CommandContext, command: ExperimentCommand) -> CommandResult:
@@ -111,45 +105,16 @@ def _subject(row: ExperimentRow) -> tuple[object, ...]:
 
 
 async def _bug(given: CommandContext, command: ExperimentCommand) -> FingerprintRow:
-    """Return the failure that a command names, or the only one that it can mean."""
-    if not isinstance(command, Sanitize) and command.fingerprint:
-        bugs = await given.bugs_named(command.fingerprint)
-    elif isinstance(command, Verify) and command.issue:
+    if isinstance(command, Verify) and command.issue:
         async with given.project.db.read() as session:
-            bugs = await _primary_bug(session, given, command.issue)
+            bugs = await primary_bug(session, given, command.issue)
         if not bugs:
             raise DeclinedError(Number(command.issue), " is no issue that tracks a failure.")
-    elif given.pull:
-        bugs = await _only_bug(given, given.pull, is_a_fix=isinstance(command, Verify))
-    elif not (bugs := await given.tracked_bugs()):
-        raise DeclinedError("Give a fingerprint, or ask on a tracking issue or a pull request.")
+    else:
+        named = None if isinstance(command, Sanitize) else command.fingerprint
+        bugs = await bugs_meant(given, named, is_a_fix=isinstance(command, Verify))
     if not bugs[0].kind.is_from_a_run:
         raise DeclinedError(
             Code(bugs[0].fingerprint), " is no known failure of a running test, so nothing was run."
         )
     return bugs[0]
-
-
-async def _primary_bug(
-    session: AsyncSession, given: CommandContext, number: int
-) -> list[FingerprintRow]:
-    issue = await issues.issue_by_number(session, given.project.repo.id, number)
-    return (await issues.members(session, issue))[:1] if issue else []
-
-
-async def _only_bug(given: CommandContext, pull: Pull, *, is_a_fix: bool) -> list[FingerprintRow]:
-    project = given.project
-    async with project.db.read() as session:
-        claimed = await issues_to_verify(session, project, pull) if is_a_fix else ()
-        bugs = [bug for number in claimed for bug in await _primary_bug(session, given, number)]
-    if not bugs:  # The command may come before the comment that would have assessed the head.
-        head = await assess_pull(project, pull)
-        bugs = [head.bugs[fingerprint] for fingerprint in head.assessments]
-    bugs = [bug for bug in bugs if bug.kind.is_from_a_run] or bugs
-    if not bugs:
-        instead = " or an issue's number" if is_a_fix else ""
-        raise DeclinedError(f"This pull request shows no failure. Give a fingerprint{instead}.")
-    if len(bugs) > 1:
-        choices = listed((Code(bug.fingerprint) for bug in bugs[:MAX_CHOICES]), last=" or ")
-        raise DeclinedError("That could mean several failures. Name one: ", *choices, ".")
-    return bugs

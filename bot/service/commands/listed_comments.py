@@ -5,9 +5,9 @@ from datetime import datetime
 
 from bot.github.payloads import CommentShape
 from bot.github.repo import Permission
-from bot.models.commands import Command, Medium
+from bot.models.commands import Command, Medium, OverrideCommand
 from bot.models.messages import Requester, ToThread
-from bot.models.polling import OverrideCommand, PastOverride
+from bot.models.polling import PastOverride
 from bot.service.commands.context import CommandContext
 from bot.service.commands.dispatch import redacted, run_command
 from bot.service.context import Project

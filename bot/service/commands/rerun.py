@@ -154,7 +154,7 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
     joined = _repeated_attempt(given, command, run, earlier)
     meant = _attempt_meant(given, run)
     if joined is None and meant is None:
-        _require_rerunnable(given, found, superseded=superseded)
+        await _require_rerunnable(given, found, superseded=superseded)
         if not _matches_a_job(project, command, run):
             return ()
     async with project.db.write() as session:
@@ -202,11 +202,13 @@ def _repeated_attempt(
     return max(same, default=None)
 
 
-def _require_rerunnable(given: CommandContext, found: _FetchedRun, *, superseded: bool) -> None:
+async def _require_rerunnable(
+    given: CommandContext, found: _FetchedRun, *, superseded: bool
+) -> None:
     run = found.run
     if is_experiment(run, given.project.config):
         raise DeclinedError("it is an experiment, which only its own command starts")
-    if outdated := why_outdated(found.row, given.pull):
+    if outdated := await why_outdated(given.project, found.row, given.pull):
         raise DeclinedError(outdated)
     if given.button and given.button.attempt < run.attempt:
         raise DeclinedError("it has been rerun since that message")

@@ -13,6 +13,7 @@ from bot.models.repos import PullState
 from bot.models.text import Link
 from bot.render import comment
 from bot.render.markers import REPORT
+from bot.service.checks.sync import check_work
 from bot.service.comment.observed import is_old_news
 from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
@@ -39,6 +40,10 @@ class SyncComment(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
         await wait_for_catch_up(project, pull=self.pull)
+        return [*await self._sync(project), *check_work(project, self.pull)]
+
+    async def _sync(self, project: Project) -> list[Work]:
+        ctx = project.ctx
         async with ctx.db.read() as session:
             row = await session.get(PullRow, (self.repo, self.pull))
         if row is None:

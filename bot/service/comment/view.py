@@ -33,7 +33,7 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
     """Assess a pull request and build its comment, leaving out the permalinks, which cost calls."""
     view = await whole_comment(project, pull, explain=explain)
     withheld = await withheld_from_posts(project)
-    entries = [await _most_public(project, entry, view.sha, withheld) for entry in view.entries]
+    entries = [await most_public(project, entry, view.sha, withheld) for entry in view.entries]
     return for_the_public(replace(view, entries=tuple(entries)), withheld)
 
 
@@ -48,21 +48,12 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
         tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
         to_verify = await issues_to_verify(session, project, pull, tried)
     current = _job_statuses(project, commit.runs, commit.jobs)
-    showing = comment.jobs_by_cause(current)
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, but its problem is shown only once.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
     failed_alone = list(filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)))
-    passed = [
-        each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
-    ]
-    probed = _being_probed(latest, intents)
-    causes = (commit.assessments[key] for key in dict.fromkeys([*showing, *warnings]))
-    entries = [
-        replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
-        for keys in comment.one_group_an_error(causes)
-    ]
+    entries = cause_entries(project, commit, also=warnings, probed=_being_probed(latest, intents))
     entries = comment.worth_showing([*entries, *unreadable, *failed_alone])
     job_counts = comment.job_counts(current)
     is_over = all(row.outcome is not Outcome.PENDING for row in commit.runs)
@@ -89,7 +80,27 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
     )
 
 
-async def _most_public(
+def cause_entries(
+    project: Project,
+    commit: AssessedCommit,
+    *,
+    also: Sequence[str] = (),
+    probed: Set[str] = frozenset(),
+) -> list[CommentEntry]:
+    """Make an entry for each cause that a commit's jobs show now, and for those in `also`."""
+    current = _job_statuses(project, commit.runs, commit.jobs)
+    showing = comment.jobs_by_cause(current)
+    passed = [
+        each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
+    ]
+    causes = (commit.assessments[key] for key in dict.fromkeys([*showing, *also]))
+    return [
+        replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
+        for keys in comment.one_group_an_error(causes)
+    ]
+
+
+async def most_public(
     project: Project, entry: CommentEntry, sha: str, withheld: Set[str]
 ) -> CommentEntry:
     """Show a private log's cause from a public log that has it too, or else find its file."""

@@ -6,6 +6,7 @@ from bot.history import decisions, issues, repos, runs, sightings
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
+from bot.service.checks.sync import check_work, check_work_for_commit, check_work_for_run
 from bot.service.comment.sync import SyncComment
 from bot.service.config.notices import notice_work
 from bot.service.config.switch import after_the_backlog
@@ -40,7 +41,8 @@ class RunSeen(Event):
             target = await known_target(project, run)
             async with ctx.db.write(lock=project.lock) as session:
                 await runs.save_run(session, project.repo, run, target)
-        return [await after_the_backlog(project, self, sync)] if run.is_rerun else []
+        work = [await after_the_backlog(project, self, sync)] if run.is_rerun else []
+        return [*work, *await check_work_for_run(project, run)]
 
 
 @declare("job-ended", key="job:{repo.id}:{job.id}")
@@ -84,13 +86,14 @@ class StatusSeen(Event):
             await repos.save_status(
                 session, project.repo.id, status, locator=ref.locator if ref else None
             )
+        check = await check_work_for_commit(project, status.sha)
         if ref is not None:
             sync = SyncRun(repo=project.repo.id, ref=ref, status_sha=status.sha)
-            return [await after_the_backlog(project, self, sync, at=status.at)]
+            return [await after_the_backlog(project, self, sync, at=status.at), *check]
         if status.outcome is Outcome.PENDING:
-            return []
+            return check
         pull = await pull_at(project, status.sha, ask=False)
-        return [SyncComment(repo=project.repo.id, pull=pull.number)] if pull else []
+        return [SyncComment(repo=project.repo.id, pull=pull.number)] if pull else check
 
 
 @declare("pull-seen", key="pull:{repo.id}:{pull.number}")
@@ -138,7 +141,7 @@ class PullSeen(Event):
             work += [SyncComment(repo=repo, pull=pull.number), *await _held_reruns(project, pull)]
         if flipped:
             work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]
-        return work
+        return [*work, *check_work(project, pull.number)]
 
 
 async def _held_reruns(project: Project, pull: Pull) -> list[Work]:

@@ -24,6 +24,7 @@ from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
 from bot.service.alerts import alert_work
+from bot.service.checks.sync import check_work_for_commit
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
 from bot.service.experiments.offers import issues_to_verify
@@ -81,6 +82,8 @@ class ProcessResults(Work):
         is_red = run.outcome is not Outcome.PASSED and any(each.failed for each in current)
         if requested or (ended and is_red):
             following.append(DecideRerun(repo=self.repo, run=run.id))
+        if ended:
+            following += await check_work_for_commit(project, run.sha)
         if seen and run.branch:
             following.append(AssessBranch(repo=self.repo, run=run.id))
         if ended or seen:

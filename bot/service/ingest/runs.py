@@ -6,11 +6,12 @@ from functools import partial
 from uuid import uuid4
 
 from bot.config import Config
-from bot.history import job_attempts, observed, repos, rerun_requests, reruns, runs
+from bot.history import job_attempts, observed, quarantine, repos, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
+from bot.service.checks.sync import check_work_for_commit, check_work_for_run
 from bot.service.comment.sync import SyncComment
 from bot.service.config.files import SharedFileUnavailableError
 from bot.service.config.notices import notice_work
@@ -24,6 +25,7 @@ from bot.service.pulls import pull_at
 from bot.service.reruns.decide import DecideRerun
 from bot.service.retries import LATE_JOB_LIST_RETRIES, retry_briefly
 from bot.service.work import Work, declare
+from bot.triage.families import family
 
 
 @declare("sync-run", key="sync:{repo}:{ref.system}:{ref.locator}", debounce=0.2)
@@ -72,7 +74,9 @@ class SyncRun(Work):
                 following += await notice_work(project)
             except SharedFileUnavailableError as error:  # After that, its last version holds.
                 retry_briefly(error, self.tries)
-        following += [] if run is None else await record_run(project, run, claim=self.claim)
+        if run is not None:
+            following += await record_run(project, run, claim=self.claim)
+            following += await check_work_for_run(project, run)
         if self.status_sha:
             following += await _save_problem(project, self, self.status_sha, None)
         return following
@@ -126,6 +130,7 @@ async def save_run(
             failed=failed,
             replaced=replaced,
             is_red=is_red,
+            forgiving=await quarantine.job_families(session, project.repo.id),
         )
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log, claim=claim)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
@@ -160,13 +165,22 @@ def _may_cause_a_write(project: Project, run: Run | None) -> bool:
 
 
 def _wants_log(
-    job: Job, *, run: Run, config: Config, failed: Collection[str], replaced: bool, is_red: bool
+    job: Job,
+    *,
+    run: Run,
+    config: Config,
+    failed: Collection[str],
+    replaced: bool,
+    is_red: bool,
+    forgiving: Collection[str],
 ) -> bool:
     if config.ignores(job.name):
         return False
     match job.outcome:
         case Outcome.PASSED if is_red and config.is_gate(job.name) and not config.names_its_gates:
             return True  # Only its log shows whether it is a gate, which tolerates the failed jobs.
+        case Outcome.PASSED if family(job.name) in forgiving:
+            return True  # Only its log shows whether `warpwatch run` forgave a failure.
         case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
             is_listed = config.reads_passing(job.name, run.workflow, run.workflow_file)
             return is_listed or (job.attempt > 1 and job.name in failed)
@@ -188,4 +202,6 @@ async def _save_problem(
     async with project.db.write() as session:
         await repos.set_status_problem(session, work.repo, sha, work.ref.locator, problem)
     pull = await pull_at(project, sha, ask=problem is not None)
-    return [SyncComment(repo=work.repo, pull=pull.number)] if pull else []
+    if pull is None:
+        return await check_work_for_commit(project, sha)
+    return [SyncComment(repo=work.repo, pull=pull.number)]

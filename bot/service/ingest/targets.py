@@ -2,10 +2,10 @@
 
 from bot.history import repos, runs
 from bot.history.runs import RunTarget
-from bot.history.tables import RunRow
+from bot.history.tables import CheckRow, RunRow
 from bot.models.errors import NotFoundError
 from bot.models.repos import Pull, PullState
-from bot.models.runs import Run, Trigger
+from bot.models.runs import Outcome, Run, Trigger
 from bot.service.commits import record_tip
 from bot.service.context import Project
 from bot.service.pulls import fresh_pull, store_pull
@@ -41,14 +41,25 @@ async def find_target(project: Project, run: Run) -> RunTarget:
         return RunTarget()
 
 
-def why_outdated(run: RunRow, pull: Pull | None) -> str | None:
-    if run.run.trigger is Trigger.MERGE_QUEUE:
+async def why_outdated(project: Project, run: RunRow, pull: Pull | None) -> str | None:
+    if run.run.trigger is Trigger.MERGE_QUEUE and not await _is_held_in_the_queue(project, run):
         return "a failed run has already left the merge queue"
     if pull is None:
         return None
     if pull.state is not PullState.OPEN:
         return "the pull request is closed"
     return None if pull.head_sha == run.pull_head else "the pull request has moved on"
+
+
+async def _is_held_in_the_queue(project: Project, run: RunRow) -> bool:
+    """Say whether our check may keep a failed run's commit in its merge queue, by still pending."""
+    if not project.config.check.enabled:
+        return False
+    async with project.db.read() as session:
+        row = await session.get(CheckRow, (run.repo_id, run.sha))
+    if row and (row.dequeued or row.outcome is Outcome.FAILED):
+        return False
+    return await project.ctx.github.checks(project.repo).are_allowed()
 
 
 async def is_on_a_tracked_branch(project: Project, run: Run) -> bool:

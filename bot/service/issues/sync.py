@@ -1,21 +1,23 @@
 """Keeps a repository's tracking issues up to date."""
 
 from bot.history import decisions, issues
+from bot.history.tables import IssueRow
 from bot.models.errors import RefusedError
 from bot.service.alerts import alert_work
-from bot.service.context import Context
+from bot.service.context import Context, Project
 from bot.service.experiments.links import link_exact_findings
 from bot.service.issues.create import Filing
 from bot.service.issues.update import IssueUpdate, adopt_state
+from bot.service.quarantine.label import read_label
 from bot.service.reruns.decide import DecideRerun
 from bot.service.restore.hold import wait_for_catch_up
-from bot.service.verdicts.reassess import reassess_showing
+from bot.service.verdicts.reassess import reassess_after_flips, reassess_showing
 from bot.service.work import Event, Work, declare
 
 
 @declare("issue-changed", key="issues:{repo.id}")
 class IssueChanged(Event):
-    """An issue was closed, reopened, deleted or transferred."""
+    """An issue was closed, reopened, deleted or transferred, or its quarantine label changed."""
 
     number: int
 
@@ -25,7 +27,10 @@ class IssueChanged(Event):
             row = await issues.issue_by_number(session, project.repo.id, self.number)
         if row is None:
             return []
-        await adopt_state(project, row, await project.github.issues.get(self.number))
+        issue = await project.github.issues.get(self.number)
+        await adopt_state(project, row, issue)
+        if await read_label(project, row, issue) or row.quarantine:
+            return await after_a_quarantine_changed(project, row)
         return [SyncIssues(repo=project.repo.id)]
 
 
@@ -69,3 +74,11 @@ class SyncIssues(Work):
                 if changed and r.repo_id == self.repo
             ),
         ]
+
+
+async def after_a_quarantine_changed(project: Project, row: IssueRow) -> list[Work]:
+    """Return the work that updates the issue, and the verdicts, reruns and checks that it sways."""
+    async with project.db.read() as session:
+        names = [bug.fingerprint for bug in await issues.members(session, row)]
+    work = [*await reassess_after_flips(project, names), *await reassess_showing(project, names)]
+    return [SyncIssues(repo=project.repo.id), *dict.fromkeys(work)]

@@ -27,6 +27,7 @@ from bot.service.issues import create, moves
 from bot.service.issues.observed import is_old_news
 from bot.service.issues.status import BugStatus, status_of_bug
 from bot.service.issues.view import view_of
+from bot.service.quarantine.label import end_if_over, label_has_changed, read_label, write_label
 from bot.service.write_once import write_once
 from bot.triage.issues import edits
 from bot.triage.issues.closing import CloseDecision, sightings_that_reopen
@@ -43,9 +44,25 @@ class IssueUpdate:
 
     async def run(self) -> bool:
         """Update the issue. Return False if it changed meanwhile and needs another update."""
+        bugs = await self._load()
+        if await end_if_over(self._project, self._row, self._now):
+            self.changed = {bug.fingerprint for bug in bugs}
+            return False
+        if not await self._update_text_and_state(bugs):
+            return False
+        if self._row.quarantine is None:
+            return True
+        await self._load()
+        # The label comes after the block, so that a label of ours always has its list.
+        has_ended = await end_if_over(self._project, self._row, self._now)
+        return not has_ended and await write_label(self._project, self._row)
+
+    async def _load(self) -> list[FingerprintRow]:
         async with self._project.db.read() as session:
             self._row = await session.get_one(IssueRow, self._row.id)
-            bugs = await issues.members(session, self._row)
+            return await issues.members(session, self._row)
+
+    async def _update_text_and_state(self, bugs: Sequence[FingerprintRow]) -> bool:
         if not bugs:  # All of its bugs have moved to other issues.
             await self._retire()
             return True
@@ -110,7 +127,9 @@ class IssueUpdate:
             return True
         if row.is_theirs:
             return await self._follow_theirs(statuses, unfixed)
-        if await moves.move_strays(self._project, row, live, self._now):
+        if not row.quarantined_until and await moves.move_strays(
+            self._project, row, live, self._now
+        ):
             self.changed = _fingerprints(statuses)
             return False
         if not live:
@@ -204,6 +223,9 @@ class IssueUpdate:
             return await self._open(statuses[0].bugs[0], view, told)
         issue = await github.get(row.number)
         if await adopt_state(self._project, row, issue):
+            return False
+        if label_has_changed(row, issue) and await read_label(self._project, row, issue):
+            self.changed = _fingerprints(statuses)
             return False
         block = wording.block(view)
         body = wording.with_block(issue.body, block)

@@ -6,11 +6,20 @@ from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import environments, experiments, issue_facts, issue_rates, issues, privacy
+from bot.history import (
+    environments,
+    experiments,
+    issue_facts,
+    issue_rates,
+    issues,
+    privacy,
+    quarantine,
+)
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.issues import IssueFacts, IssueView, Relations, Story
+from bot.models.quarantine import Quarantine
 from bot.models.text import Text
 from bot.service.context import Project
 from bot.service.experiments.offers import can_bisect
@@ -20,12 +29,14 @@ from bot.service.permalinks import locate
 from bot.service.privacy.posts import withheld_from_posts
 from bot.triage.experiments.runs import can_sanitize
 from bot.triage.families import configurations
+from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.issues.affected_tests import shown_by
 from bot.triage.issues.closing import is_steady, still_shows_it
 from bot.triage.issues.environments import described
 from bot.triage.issues.grouping import GroupedBy, at_its_test, grouped_by, test_file
 from bot.triage.issues.opening import is_flaky
 from bot.triage.privacy.views import for_the_public
+from bot.triage.quarantine import can_be_quarantined, is_costly
 
 MAX_EXHIBITS = 20  # Only this many of the latest sightings are searched for a public log.
 
@@ -67,6 +78,10 @@ async def view_of(
         environment = await environments.of_job(session, exhibit.execution) if is_public else None
         shown_story = await _without_private_differences(session, repo, story, withheld)
         relations = await _numbered(session, (row and row.relations) or Relations())
+        held = _quarantine(row, names)
+        may_offer = flaky and can_be_quarantined(finding.kind) and (held is None or held.ended)
+        lately = now - FLAKY_WINDOW
+        cost = await quarantine.cost_of(session, repo, names, since=lately) if may_offer else None
     jobs = facts.affected_jobs if steady else ()
     still = {(job.branch, job.job) for job in jobs if still_shows_it(job)}
     unclean = {job.branch for job in jobs if not (job.clean_runs or job.retired)}
@@ -99,6 +114,8 @@ async def view_of(
         comes_and_goes=comes_and_goes,
         marked=lead.marked,
         linked=lead.linked,
+        quarantine=held,
+        cost=cost if cost and is_costly(cost) else None,
         experiments=tried,
         can_sanitize=can_sanitize(project.config),
         can_reproduce=bool(project.config.experiments.workflow) and finding.kind.is_from_a_run,
@@ -117,6 +134,13 @@ async def view_of(
         now=now,
     )
     return replace(for_the_public(view, withheld), whole_story=story)
+
+
+def _quarantine(row: IssueRow | None, names: Sequence[str]) -> Quarantine | None:
+    """Return the issue's quarantine, without the failures that have since been linked elsewhere."""
+    if row is None or (held := row.quarantine) is None:
+        return None
+    return replace(held, failures=tuple(f for f in held.failures if f.fingerprint in names))
 
 
 def _is_by(bug: FingerprintRow, how: GroupedBy) -> bool:

@@ -85,7 +85,7 @@ class CompareAgain(Work):
             run = await session.get(RunRow, self.run)
             pull = await repos.get_pull(session, self.repo, run.pull) if run and run.pull else None
         work: list[Work] = []
-        if run and pull and not why_outdated(run, pull):
+        if run and pull and not await why_outdated(project, run, pull):
             await assess_run(project, run)
             work.append(SyncComment(repo=self.repo, pull=pull.number))
             if lacked_evidence(project):  # What did come may have changed a verdict.

@@ -9,6 +9,7 @@ from bot.history import decisions, issues, recovery, runs
 from bot.history.recovery import Schedule
 from bot.history.tables import RepoRow, RunRow
 from bot.models.runs import Outcome
+from bot.service.checks.events import overdue_checks
 from bot.service.context import Context
 from bot.service.experiments.overdue import overdue_experiments
 from bot.service.ingest.results import ProcessResults
@@ -65,6 +66,7 @@ class RecoverRuns(Work):
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
             *evidence,
             *experiments,
+            *await overdue_checks(await ctx.project(repo.id)),
         ]
 
 

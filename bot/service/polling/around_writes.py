@@ -17,7 +17,12 @@ from bot.service.maintenance.retention import Expire
 from bot.service.maintenance.runs import RecoverRuns
 from bot.service.outbox import digest
 from bot.service.polling.news import News, Polled
-from bot.service.polling.recall import put_back, take_over_comments, take_over_outages
+from bot.service.polling.recall import (
+    put_back_overrides,
+    take_over_comments,
+    take_over_issues,
+    take_over_outages,
+)
 from bot.service.reruns.decide import RERUN_WITHIN
 from bot.service.work import QueueName, Work, declare
 
@@ -35,8 +40,9 @@ class PrepareWrites(Work):
         async with ctx.db.write(lock=project.lock) as session:
             await gaps.charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
             await polling.note_forgotten_probes(session, self.repo)
-        await put_back(project)
-        return [*await take_over_comments(project), *await take_over_outages(project)]
+        labelled = await take_over_issues(project)
+        await put_back_overrides(project)
+        return [*labelled, *await take_over_comments(project), *await take_over_outages(project)]
 
 
 @declare("see-own-runs", key="poll:{repo}", queue=QueueName.PERIODIC)

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from bot.ci.actions.payloads import RunShape
 from bot.ci.actions.polling import newest_runs
 from bot.github.comments import ListedComment
-from bot.history import gaps, polling
+from bot.history import gaps, polling, quarantine
 from bot.history.tables.polling import PollRow
-from bot.models.polling import Cursors, ListedTimes
+from bot.models.polling import Cursors, ListedTimes, SeenKind
+from bot.models.quarantine import LABEL
 from bot.models.repos import Pull
 from bot.service.backfill import BeginBackfill
 from bot.service.config.notices import notice_work
@@ -111,13 +112,23 @@ async def _news_in(project: Project, lists: _Lists, start: Cursors) -> News:
 
 
 async def _add_issues(news: News, since: datetime) -> list[datetime]:
-    """Find the tracking issues that people have closed or reopened, and return the list's times."""
+    """Find the tracking issues that people have closed, reopened or labelled.
+
+    Return the list's times.
+    """
     project = news.project
     async with project.db.read() as session:
         states = await polling.issue_states(session, project.repo.id)
+        held = {row.number for row in await quarantine.in_force(session, project.repo.id)}
     listed = await project.github.issues.updated_since(since) if states else []
     for issue in listed:
-        if states.get(issue.number, issue.state) is not issue.state:
+        is_ours, key = issue.number in states, str(issue.number)
+        # The label may have been taken off and put on again, so any change to its issue is news.
+        is_labelled = is_ours and (issue.has_label(LABEL) or issue.number in held)
+        state = {key: (str(issue.updated_at), issue.updated_at)}
+        if (is_labelled and await news.changed(SeenKind.LABEL, state)) or (
+            is_ours and states[issue.number] is not issue.state
+        ):
             news.add(IssueChanged(repo=project.repo, number=issue.number))
     return [issue.updated_at for issue in listed if issue.updated_at]
 

@@ -16,11 +16,13 @@ from bot.history.tables import IssueRow, PullRow
 from bot.history.tables.polling import PollRow
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.polling import PastIssue, PastOverride, Recalled
+from bot.models.quarantine import LABEL
 from bot.models.repos import Issue, IssueState
 from bot.render import markers
 from bot.service.commands.listed_comments import obey_again, overrides_in
 from bot.service.comment.sync import IN_DOUBT, SyncComment
 from bot.service.context import Project
+from bot.service.issues.sync import IssueChanged
 from bot.service.machines import CheckMachines, new_outage
 from bot.service.work import Work
 from bot.triage.issues.opening import why_no_issue_is_wanted
@@ -113,14 +115,30 @@ async def take_over_comments(project: Project) -> list[Work]:
     return [SyncComment(repo=repo, pull=number) for number in sorted(due)]
 
 
-async def put_back(project: Project) -> None:
-    """Put back the issues and overrides whose fingerprints are known now. This posts nothing."""
+async def take_over_issues(project: Project) -> list[Work]:
+    """Put back the issues whose fingerprints are known now, and have their quarantines read."""
     repo = project.repo.id
     async with project.db.write(lock=project.lock) as session:
         if (row := await session.get(PollRow, repo)) is None:
-            return
+            return []
+        labelled = {
+            each.issue.number for each in row.recalled.issues if each.issue.has_label(LABEL)
+        }
+        known = await polling.issue_states(session, repo) if labelled else {}
         left = [past for past in row.recalled.issues if not await _adopt(session, repo, past)]
-        row.recalled = recalled = replace(row.recalled, issues=tuple(left))
+        row.recalled = replace(row.recalled, issues=tuple(left))
+        if labelled := labelled - known.keys():
+            labelled &= (await polling.issue_states(session, repo)).keys()
+    return [IssueChanged(repo=project.repo, number=number) for number in sorted(labelled)]
+
+
+async def put_back_overrides(project: Project) -> None:
+    """Put back the overrides whose fingerprints are known now. This posts nothing."""
+    repo = project.repo.id
+    async with project.db.read() as session:
+        if (row := await session.get(PollRow, repo)) is None:
+            return
+        recalled = row.recalled
         named = {past.command.fingerprint for past in recalled.overrides}
         known = {bug.fingerprint for bug in await issues.bugs(session, repo, named)}
     if not known:

@@ -122,9 +122,9 @@ async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
     if not has_ended(run.outcome, own) or not any(each.failed for each in current):
         return None
     failed = [each.job for each in current if each.fails_the_run]
+    outdated = await why_outdated(project, run, commit.pull)
     async with project.db.read() as session:
         sick_pool = await machines.sick_pool(session, repo.installation, failed)
-        outdated = why_outdated(run, commit.pull)
         if not outdated and await runs.has_newer(session, run):
             outdated = NEWER_RUN
         if (await runs.latest_activity(session, repo.id) or run.at) - run.at > RERUN_WITHIN:

@@ -83,7 +83,7 @@ async def _accept(
     if rules.was_served(request.command, run, since=request.attempt):
         async with project.db.write() as session:
             return await rerun_requests.update_request(session, request.key, accepted=True)
-    if outdated := why_outdated(row, pull):
+    if outdated := await why_outdated(project, row, pull):
         return await _refuse(project, row, request, (outdated,))
     selection = select(request.command, system, run)
     if selection.objection:

@@ -57,7 +57,7 @@ async def _last_objection(
     if run.observed:
         return OBSERVED
     pull = await fresh_pull(project, run.pull) if run.pull else None
-    if outdated := why_outdated(run, pull):
+    if outdated := await why_outdated(project, run, pull):
         return (outdated,)
     if held := why_no_rerun(pull, project.config):
         return held

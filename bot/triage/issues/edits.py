@@ -27,6 +27,8 @@ def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
         [(finding.fingerprint, fixed) for finding, fixed in view.others],
         (view.relations, story.merged_flip and story.merged_flip.pull),
         *(["bisect"] if view.can_bisect else []),
+        *(["costly"] if view.cost else []),
+        *([len(view.quarantine.failures)] if view.quarantine else []),
     )
     digest = hashlib.sha256(repr(gist).encode()).hexdigest()[:32]
     return Told(gist=digest, title=title, needed=decision.needed, at=view.now)

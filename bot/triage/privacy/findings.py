@@ -76,6 +76,7 @@ def public_finding(finding: Finding) -> Finding:
         other_tests=finding.other_tests,
         failed_tests=tuple(dict.fromkeys(map(bare_test, finding.failed_tests))),
         runner=finding.runner,
+        forgiven=finding.forgiven,
         passed_on_retry=finding.passed_on_retry,
         order_dependent=finding.order_dependent,
         withheld=True,

@@ -38,6 +38,7 @@ def storable_reading(reading: Reading) -> Reading:
         possible_tools=reading.possible_tools,
         did_work=reading.did_work,
         ends_early=reading.ends_early,
+        tests_left_unrun=reading.tests_left_unrun,
         partial=reading.partial,
         read_in_part=reading.read_in_part,
         notes=tuple(map(public_note, reading.notes)),

@@ -1,0 +1,1 @@
+"""The `Warpwatch` check, on pull requests and in merge queues."""

@@ -1,0 +1,124 @@
+"""Gathers what the check on one commit rests on, and decides it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.history import checks, decisions, job_attempts, rerun_requests, runs
+from bot.history.clean_runs import clean_runs
+from bot.history.tables import CheckRow, RerunRow, RunRow, StatusRow
+from bot.models.checks import (
+    NAME,
+    CheckDecision,
+    CheckedRun,
+    CheckedStatus,
+    CheckedWorkflow,
+    CheckFacts,
+)
+from bot.models.decisions import GIVEN_UP, Choice
+from bot.models.facts import JobAttempt, LogState
+from bot.models.repos import Pull
+from bot.models.runs import RED, Outcome, Run, Trigger
+from bot.service.context import Project
+from bot.service.ingest.logs import record_passing_jobs
+from bot.service.verdicts.assess import AssessedCommit
+from bot.triage.checks.decide import decide_check, deciding_run
+from bot.triage.job_status import job_statuses
+
+
+def counts(project: Project, run: Run) -> bool:
+    """Say whether a run on the commit tests it, and is one of those that we watch."""
+    tests_it = run.trigger in (Trigger.PULL, Trigger.BRANCH, Trigger.MERGE_QUEUE)
+    is_watched = project.config.watches(run.workflow, run.workflow_file)
+    return tests_it and is_watched and not project.ctx.is_own_run(run)
+
+
+async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCommit) -> CheckFacts:
+    """A run that is not the pull request's own counts too, though nothing can excuse it."""
+    repo, wait_for = project.repo.id, project.config.check.wait_for
+    async with project.db.read() as session:
+        on_commit = await runs.runs_of_commit(session, repo, row.sha, limit=None)
+        # The assessed rows come last, so that the check agrees with the verdicts.
+        known = {each.id: each for each in (*on_commit, *commit.runs) if each.sha == row.sha}
+        rows = [each for each in known.values() if counts(project, each.run)]
+        rows.sort(key=lambda each: (each.created_at, each.id))
+        others = known.keys() - {each.id for each in commit.runs}
+        jobs = [*commit.jobs, *await job_attempts.of_runs(session, others)]
+        workflows = await _workflows(session, project, rows, jobs)
+        statuses = await checks.statuses(session, repo, row.sha)
+        if wait_for is None:
+            usual = await checks.usual_workflows(session, repo, pull, in_queue=row.in_queue)
+            wait_for = tuple(sorted(usual))
+    return CheckFacts(
+        workflows=workflows,
+        statuses=[_status(each, rows) for each in statuses if each.context != NAME],
+        assessments=commit.assessments,
+        expected=wait_for,
+        is_draft=pull.draft,
+    )
+
+
+async def decide(project: Project, pull: Pull, facts: CheckFacts) -> CheckDecision:
+    """Before a run that failed may pass, it is compared with its workflow's clean runs."""
+    decision = decide_check(facts, project.config)
+    if decision.outcome is not Outcome.PASSED:
+        return decision
+    workflows = [await _with_clean_runs(project, pull, each) for each in facts.workflows]
+    return decide_check(replace(facts, workflows=workflows), project.config)
+
+
+async def _workflows(
+    session: AsyncSession, project: Project, rows: Sequence[RunRow], jobs: Sequence[JobAttempt]
+) -> list[CheckedWorkflow]:
+    groups = defaultdict(list)
+    for row in rows:
+        own = [job for job in jobs if job.run == row.id]
+        planned = await _may_be_rerun(session, project, row, own)
+        run = CheckedRun(id=row.id, run=row.run, outcome=row.outcome, may_be_rerun=planned)
+        groups[row.system, row.workflow, row.run.trigger, row.pull].append((run, own))
+    return [
+        CheckedWorkflow(runs=[run for run, _ in each], jobs=[j for _, own in each for j in own])
+        for each in groups.values()
+    ]
+
+
+async def _may_be_rerun(
+    session: AsyncSession, project: Project, row: RunRow, jobs: Sequence[JobAttempt]
+) -> bool:
+    if row.outcome is Outcome.PENDING:
+        return False
+    if await rerun_requests.has_unreported(session, row.id):
+        return True
+    if intent := await session.get(RerunRow, (row.id, row.attempt)):
+        return intent.state not in GIVEN_UP
+    has_failed = any(each.failed for each in job_statuses(jobs, project.config))
+    if row.outcome is Outcome.PASSED or row.backfilled or not has_failed:
+        return False
+    decision = await decisions.rerun_decision(session, row, row.attempt)
+    return decision is None or decision.choice is Choice.WAITING
+
+
+def _status(row: StatusRow, rows: Sequence[RunRow]) -> CheckedStatus:
+    """A build's failure is judged by its run, unless the stored run is older and has passed."""
+    builds = [each for each in rows if row.locator and each.run.ref.locator == row.locator]
+    is_behind = row.outcome is Outcome.FAILED and all(b.outcome is Outcome.PASSED for b in builds)
+    return CheckedStatus(status=row.status, is_read=bool(builds) and not (row.problem or is_behind))
+
+
+async def _with_clean_runs(
+    project: Project, pull: Pull, workflow: CheckedWorkflow
+) -> CheckedWorkflow:
+    failed = {run.id for run in workflow.runs if run.outcome in RED}
+    if not failed or (last := deciding_run(workflow)) is None:
+        return workflow
+    current = job_statuses(workflow.jobs, project.config)
+    red = {each.job.name for each in current if each.failed and each.job.run in failed}
+    while True:
+        async with project.db.read() as session:
+            row = await session.get_one(RunRow, last.id)
+            clean = await clean_runs(session, row, base=pull.base, red=red)
+        unread = [job.id for job in clean.last_pass.values() if job.log is LogState.NOT_NEEDED]
+        if not await record_passing_jobs(project, unread):
+            return replace(workflow, clean=clean)

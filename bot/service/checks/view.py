@@ -1,0 +1,39 @@
+"""Builds what the check shows."""
+
+from dataclasses import replace
+
+from bot.models.checks import CheckDecision, CheckView
+from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
+from bot.models.repos import Pull
+from bot.models.runs import Outcome
+from bot.service.comment.view import cause_entries, most_public
+from bot.service.context import Project
+from bot.service.permalinks import locate
+from bot.service.verdicts.assess import AssessedCommit
+from bot.triage.comment import importance
+from bot.triage.privacy.views import for_the_public
+
+MAX_LOCATED = 10  # Finding a kernel that has no file takes several calls.
+
+
+async def build_check(
+    project: Project, pull: Pull, sha: str, decision: CheckDecision, commit: AssessedCommit
+) -> CheckView:
+    """No check run can be deleted if its repository turns public, so none quotes a private log."""
+    view = CheckView(sha=sha, decision=decision, url=f"{project.repo.url}/pull/{pull.number}")
+    withheld = SYSTEMS_WITH_PRIVATE_LOGS
+    if decision.outcome is not Outcome.PENDING:
+        runs = {run.id: run for run in commit.runs if run.sha == sha}
+        jobs = [job for job in commit.jobs if job.run in runs]
+        entries = cause_entries(project, replace(commit, runs=list(runs.values()), jobs=jobs))
+        public = [await most_public(project, each, sha, withheld) for each in entries]
+        view = replace(view, entries=tuple(sorted(public, key=importance)))
+    return for_the_public(view, withheld)
+
+
+async def with_sources(project: Project, view: CheckView) -> CheckView:
+    located = [
+        replace(entry, source=await locate(project, entry.finding, view.sha))
+        for entry in view.entries[:MAX_LOCATED]
+    ]
+    return replace(view, entries=(*located, *view.entries[MAX_LOCATED:]))

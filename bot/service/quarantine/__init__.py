@@ -1,0 +1,1 @@
+"""Quarantines: the failures that one covers, and the label that stands for it."""

@@ -1,0 +1,38 @@
+"""Which causes the check lets through."""
+
+from collections.abc import Sequence
+
+from bot.models.facts import JobAttempt
+from bot.models.findings import Finding
+from bot.models.verdicts import Assessment, NextStep, Verdict
+from bot.triage.passes import is_absent, saw_it_pass
+
+
+def why_let_through(
+    cause: Finding, job: JobAttempt, assessment: Assessment | None, attempts: Sequence[JobAttempt]
+) -> str | None:
+    """Return why a cause in a job that must pass does not block, or None if it does."""
+    if assessment is None:
+        return None
+    judgement = assessment.judgement
+    if judgement.verdict is Verdict.MUTED:
+        return "it is muted"
+    if judgement.verdict is Verdict.BROKEN_BASE and judgement.confirmed:
+        return "the base has it" + (", and it is quarantined" if assessment.quarantined else "")
+    is_made_worse = judgement.verdict is Verdict.NEW and judgement.next_step is NextStep.FIX
+    if assessment.quarantined and not is_made_worse and _has_passed(cause, job, attempts):
+        return "it is quarantined, and its test has passed on this commit"
+    return None
+
+
+def _has_passed(cause: Finding, failed: JobAttempt, attempts: Sequence[JobAttempt]) -> bool:
+    """Say whether the same job, in the same run and order of tests, was seen to pass the test."""
+    if cause.fingerprint in failed.flipped:
+        return True
+    return any(
+        (each.run, each.name, each.summary.seed) == (failed.run, failed.name, failed.summary.seed)
+        and each.attempt != failed.attempt
+        and saw_it_pass(cause, each)
+        and is_absent(cause, each)
+        for each in attempts
+    )
