@@ -53,7 +53,7 @@ jobs:
       contents: read # for the config file and CODEOWNERS
       issues: write
       pull-requests: write
-      statuses: read # for Jenkins and Buildkite
+      statuses: write # to read Jenkins and Buildkite, and to post the check if it is enabled
     steps:
       - uses: OWNER/warpwatch@COMMIT
         # env:

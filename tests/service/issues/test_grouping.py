@@ -114,7 +114,7 @@ async def test_memory_that_runs_out_in_many_tests_is_one_bug_whichever_is_first(
 
 async def test_an_issue_is_edited_only_when_its_story_changes(bot, repo, github):
     await several_on_main(bot, repo, 2, {"unit": job(A)})
-    for _ in range(2):
+    for _ in range(3):  # The third makes the flake costly, which is news.
         await flip_on_main(bot, repo, job(C, error="assert 3 == 4"), job="flaky")
     before = [issue.body for issue in repo.issues]
     await several_on_main(bot, repo, 3, {"unit": job(A)})
