@@ -58,6 +58,13 @@ class Chapter:
         caption = f"Issue #{issue.number}: {issue.title}"
         self._show(Block("post", issue.body, caption, issue.url), saying)
 
+    def check(self, pull: FakePull, conclusion: str, *, saying: tuple[str, ...]) -> None:
+        check = pull.repo.check(pull.sha)
+        self.expect(check and check.state == conclusion, f"the check would end in {conclusion}")
+        text = f"**{check.title}**\n\n{check.summary}" if check else ""
+        caption = f"The check on pull request #{pull.number}: {conclusion}"
+        self._show(Block("post", text, caption, pull.url), saying)
+
     def slack(self, messages: Sequence[FakeMessage], *, saying: tuple[str, ...]) -> None:
         text = "\n\n".join(from_slack(message.text) for message in messages)
         self._show(Block("post", text, "Answers in Slack"), saying)

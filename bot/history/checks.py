@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import repos
 from bot.history.database import insert
+from bot.history.reruns import DAY
 from bot.history.tables import CheckRow, PullRow, RunRow, StatusRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
@@ -39,6 +40,15 @@ async def queued(session: AsyncSession, repo_id: int, pull: int) -> list[CheckRo
 async def statuses(session: AsyncSession, repo_id: int, sha: str) -> list[StatusRow]:
     query = select(StatusRow).filter_by(repo_id=repo_id, sha=sha).order_by(StatusRow.context)
     return list(await session.scalars(query))
+
+
+async def is_running(
+    session: AsyncSession, repo_id: int, branch: str, *, begun_by: datetime
+) -> bool:
+    """Say whether a branch has a run from the day before that time which has not ended."""
+    going = select(RunRow.id).filter_by(repo_id=repo_id, branch=branch, outcome=Outcome.PENDING)
+    lately = going.where(RunRow.created_at.between(begun_by - DAY, begun_by))
+    return await session.scalar(lately.limit(1)) is not None
 
 
 async def pulls_without_a_result(

@@ -65,6 +65,8 @@ class CheckFacts:
     expected: Sequence[str] = ()
     """The workflows to wait for, as globs if the config names them."""
     is_draft: bool = False
+    base_is_running: bool = False
+    """A run of the base that began before this commit's runs is still going."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -108,6 +108,7 @@ class CommentView:
     can_sanitize: bool = False
     """The repository has named a workflow that runs `sanitize`."""
     can_reproduce: bool = False
+    has_a_check: bool = False
     config_error: str | None = None
     worth_a_comment: bool = False
     explain: bool = False

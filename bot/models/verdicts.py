@@ -84,6 +84,8 @@ class Assessment:
     only_documentation: bool = False
     """The change edits only documentation, and the cause is not about documentation."""
     quarantined: bool = False
+    base_has_run: bool = False
+    """The base has a result at the base commit, or on both sides of it, in each failed job."""
     awaits: Awaits = Awaits.ANY_RESULT
 
 

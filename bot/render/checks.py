@@ -51,7 +51,7 @@ def title(view: CheckView) -> str:
 def standing(view: CheckView, entry: CommentEntry) -> str:
     """Say what a cause means for the merge."""
     if why := view.decision.let_through.get(entry.finding.fingerprint):
-        return f"It is let through, as {why}." if not _blocks(view, entry) else _BLOCKS
+        return f"Let through: {why}." if not _blocks(view, entry) else _BLOCKS
     if not _blocks(view, entry):
         has_failed = "need not pass" if entry.fails_jobs else "passed"
         return f"It does not block, as its jobs {has_failed}."

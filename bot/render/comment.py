@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from bot.logs.matches import UNKNOWN
+from bot.models import checks
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.experiments import ExperimentKind
@@ -226,6 +227,9 @@ def _what_else_to_do(view: CommentView, failing: list[CommentEntry]) -> Text:
         if all(judgement.next_step is NextStep.UPDATE_BRANCH for judgement in broken):
             mended = f" was {probably}broken, and now passes."
             return ("Update your branch: ", Code(view.base), mended)
+        if view.has_a_check:
+            blame = (f"This is {probably}not your change: ", Code(view.base), " has it too. The ")
+            return (*blame, Code(checks.NAME), " check says whether you can merge.")
         return ("Wait for a fix on ", Code(view.base), f": this is {probably}not your change.")
     if verdicts == {Verdict.MUTED}:
         return ("Nothing new to fix: only muted findings failed.",)

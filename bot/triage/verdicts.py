@@ -41,6 +41,7 @@ def assess(facts: VerdictFacts) -> Assessment:
         steady=_is_steady(facts),
         only_documentation=edits_only_documentation(facts),
         quarantined=facts.quarantine is not None,
+        base_has_run=all(base.at_commit or (base.before and base.after) for base in facts.bases),
         awaits=_awaits(facts, judgement),
     )
 

@@ -120,6 +120,20 @@ async def test_an_experiment_is_not_given_a_private_log_s_words(bot, repo, jenki
     assert marks_in(f"{run.inputs} {posts(repo)}") == []
 
 
+@ON_SQLITE
+@pytest.mark.parametrize("system", ["jenkins", "buildkite"])
+async def test_the_check_never_quotes_a_private_log(bot, repo, system, jenkins, buildkite):
+    repo.private = True
+    configure(repo, "check: {enabled: true}")
+    server = {"jenkins": jenkins, "buildkite": buildkite}[system]
+    bad, good = await repo.open_pull(), await repo.open_pull()
+    await bot.run(server, bad, FAILURES)
+    await bot.run(server, good, {"memcheck": passed(CLEAN)})
+    assert [repo.check(each.sha).state for each in (bad, good)] == ["failure", "success"]
+    assert "fill_kernel" in repo.check(bad.sha).summary
+    assert marks_in(str([(each.json(), each.annotations) for each in repo.checks])) == []
+
+
 def posts(repo):
     """All that we have on GitHub now."""
     threads = repo.threads.values()

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from bot.demo.chapters import Chapter
 from bot.demo.sandbox import Sandbox
-from bot.demo.stories import everyday, founding
+from bot.demo.stories import everyday, founding, merging
 
 Story = Callable[[Sandbox, Chapter], AsyncIterator[None]]
 
@@ -24,6 +24,7 @@ BATCHES: Sequence[Sequence[Story]] = (
         everyday.known_flake,
         founding.three_failures_on_jenkins,
         founding.flake_that_spreads,
+        merging.quarantined_flake,
     ],
 )
 

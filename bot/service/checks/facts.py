@@ -48,6 +48,9 @@ async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCo
         jobs = [*commit.jobs, *await job_attempts.of_runs(session, others)]
         workflows = await _workflows(session, project, rows, jobs)
         statuses = await checks.statuses(session, repo, row.sha)
+        base_is_running = bool(rows and commit.assessments) and await checks.is_running(
+            session, repo, pull.base, begun_by=rows[-1].created_at
+        )
         if wait_for is None:
             usual = await checks.usual_workflows(session, repo, pull, in_queue=row.in_queue)
             wait_for = tuple(sorted(usual))
@@ -57,6 +60,7 @@ async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCo
         assessments=commit.assessments,
         expected=wait_for,
         is_draft=pull.draft,
+        base_is_running=base_is_running,
     )
 
 

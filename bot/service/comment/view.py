@@ -71,6 +71,7 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
         to_verify=to_verify,
         can_sanitize=can_sanitize(project.config),
         can_reproduce=project.config.experiments.workflow is not None,
+        has_a_check=project.config.check.enabled,
         config_error=project.config_state.error,
         worth_a_comment=any(each.result for each in tried)
         or bool(to_verify and job_counts.passed and is_over)

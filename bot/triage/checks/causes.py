@@ -17,12 +17,21 @@ def why_let_through(
     judgement = assessment.judgement
     if judgement.verdict is Verdict.MUTED:
         return "it is muted"
-    if judgement.verdict is Verdict.BROKEN_BASE and judgement.confirmed:
-        return "the base has it" + (", and it is quarantined" if assessment.quarantined else "")
+    if judgement.rule == "quarantined-on-base":
+        return "it is quarantined, and the base still has it"
+    if judgement.verdict is Verdict.BROKEN_BASE and not lacks_proof(assessment):
+        return "the base commit has it"
     is_made_worse = judgement.verdict is Verdict.NEW and judgement.next_step is NextStep.FIX
     if assessment.quarantined and not is_made_worse and _has_passed(cause, job, attempts):
         return "it is quarantined, and its test has passed on this commit"
     return None
+
+
+def lacks_proof(assessment: Assessment) -> bool:
+    """Say whether the base is blamed, though it may have been clean or mended at the base commit."""
+    judgement = assessment.judgement
+    is_proven = judgement.confirmed and assessment.base_has_run
+    return judgement.verdict is Verdict.BROKEN_BASE and not is_proven
 
 
 def _has_passed(cause: Finding, failed: JobAttempt, attempts: Sequence[JobAttempt]) -> bool:

@@ -9,11 +9,12 @@ from bot.models.facts import JobAttempt
 from bot.models.findings import Kind
 from bot.models.runs import PASSED_OR_FAILED, RED, Outcome
 from bot.models.text import Code, Link, Text, some_of
-from bot.triage.checks.causes import why_let_through
+from bot.triage.checks.causes import lacks_proof, why_let_through
 from bot.triage.checks.cut_short import MAX_NAMED, jobs_not_run, unexplained_steps, why_cut_short
 from bot.triage.checks.waiting import counted_statuses, more_may_start, waiting_for
 from bot.triage.job_status import JobStatus, job_statuses
 
+FOR_THE_BASE: Text = ("A run of the base is going, and may show that it has the same failure.",)
 UNTESTED = ", so the change was not fully tested."
 
 
@@ -22,6 +23,9 @@ def decide_check(facts: CheckFacts, config: Config) -> CheckDecision:
         return CheckDecision(outcome=Outcome.PENDING, reasons=tuple(reasons))
     review = _Review(facts, config)
     reasons = [reason for each in facts.workflows for reason in review.obstacles(each)]
+    unproven = [key for key in review.blocking if _may_yet_be_proven(key, facts)]
+    if unproven and len(unproven) == len(review.blocking):
+        return CheckDecision(outcome=Outcome.PENDING, reasons=(FOR_THE_BASE,))
     reasons += _failed_statuses(facts, config)
     return CheckDecision(
         outcome=Outcome.FAILED if reasons else Outcome.PASSED,
@@ -104,6 +108,11 @@ class _Review:
         else:
             self.blocking.add(key)
         return why is not None
+
+
+def _may_yet_be_proven(fingerprint: str, facts: CheckFacts) -> bool:
+    assessment = facts.assessments.get(fingerprint)
+    return facts.base_is_running and assessment is not None and lacks_proof(assessment)
 
 
 def _only_reports_others(status: JobStatus, workflow: CheckedWorkflow) -> bool:

@@ -24,6 +24,7 @@ from tests.support.stories import (
     RACE,
     STICKY,
     WRITE,
+    advises,
     assertion,
     findings,
     gtest,
@@ -58,6 +59,24 @@ async def test_a_failure_that_the_base_commit_has_is_let_through(bot, repo):
     await on_main(bot, repo, results)
     pull, _ = await on_pull(bot, repo, results)
     assert state(repo, pull.sha) == "success"
+    assert advises(pull, "This is not your change: `main` has it too.")
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(
+    ("at_the_base_commit", "expected"),
+    [(assertion(), "success"), (success(), "failure"), (cancelled(), "failure")],
+)
+async def test_an_earlier_failure_of_the_base_proves_nothing(
+    bot, repo, at_the_base_commit, expected
+):
+    await broken_main(bot, repo)
+    repo.push()
+    run = await repo.start_run("main", ["test"])
+    pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    assert (state(repo, pull.sha), ever_passed(repo, pull.sha)) == ("pending", False)
+    await bot.replay(run, {"test": at_the_base_commit})
+    assert state(repo, pull.sha) == expected
 
 
 CUT_SHORT = {
