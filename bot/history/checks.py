@@ -45,10 +45,10 @@ async def statuses(session: AsyncSession, repo_id: int, sha: str) -> list[Status
 async def is_running(
     session: AsyncSession, repo_id: int, branch: str, *, begun_by: datetime
 ) -> bool:
-    """Say whether a branch has a run from the day before that time which has not ended."""
-    going = select(RunRow.id).filter_by(repo_id=repo_id, branch=branch, outcome=Outcome.PENDING)
+    """Say whether a branch has a run from the day before that time with no result yet."""
+    going = select(RunRow.run).filter_by(repo_id=repo_id, branch=branch, outcome=Outcome.PENDING)
     lately = going.where(RunRow.created_at.between(begun_by - DAY, begun_by))
-    return await session.scalar(lately.limit(1)) is not None
+    return any(not run.is_rerun for run in await session.scalars(lately))
 
 
 async def pulls_without_a_result(

@@ -28,7 +28,7 @@ def why_let_through(
 
 
 def lacks_proof(assessment: Assessment) -> bool:
-    """Say whether the base is blamed, though it may have been clean or mended at the base commit."""
+    """Say whether the base is blamed, though the base commit may be clean or mended."""
     judgement = assessment.judgement
     is_proven = judgement.confirmed and assessment.base_has_run
     return judgement.verdict is Verdict.BROKEN_BASE and not is_proven
