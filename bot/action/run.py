@@ -1,6 +1,7 @@
 """The `run` mode: `warpwatch run`, with a token that the tested command does not get."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -8,8 +9,11 @@ from bot.action import runner
 from bot.cli.run import CANNOT_RUN, run
 from bot.render.controls import for_a_job_log
 
-_OURS = ("WARPWATCH_INPUT_", "WARPWATCH_PYTHON")
-_OPERATORS = frozenset("|&;<>()")
+_OURS = ("WARPWATCH_INPUT_", "WARPWATCH_PYTHON", "INPUT_TOKEN")
+"""Some runners, such as `act`, also put a composite action's inputs in its steps' environment."""
+# Text in double quotes stays if a shell would expand something in it.
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|\$(?![\w{(])|[^"\\$`])*"|\\.""")
+_FOR_A_SHELL = re.compile(r"[|&;<>()$`\n]")
 
 
 def main() -> int:
@@ -38,17 +42,13 @@ def main() -> int:
 def _words(line: str) -> list[str]:
     """Split a command as a shell would, and refuse what only a shell could do."""
     line = line.replace("\\\n", "")
-    lexer = shlex.shlex(line, punctuation_chars=True)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
         words = shlex.split(line)
-        # Quotes are kept here, so an argument such as "a|b" is no operator.
-        bare = [word for word in lexer if not set(word) & set("'\"")]
     except ValueError as error:
         raise ValueError(f"command: {str(error).lower()}") from None
     if not words:
         raise ValueError("command: give the command that runs the tests")
-    if any(set(word) <= _OPERATORS or set(word) & set("$`\n") for word in bare):
+    if _FOR_A_SHELL.search(_QUOTED.sub("", line)):
         raise ValueError(
             "command: no shell reads it, so give one command, or a script that has more"
         )

@@ -93,9 +93,9 @@ class Block:
     def number_at(self, offset: int) -> int:
         """Return the line number at an offset. Counting resumes from the last offset asked for."""
         if offset >= self._cursor:
-            self._counted += _newlines(self.data[self._cursor : offset])
+            self._counted += count_lines(self.data[self._cursor : offset])
         else:
-            self._counted -= _newlines(self.data[offset : self._cursor])
+            self._counted -= count_lines(self.data[offset : self._cursor])
         self._cursor = offset
         return self._counted
 
@@ -191,12 +191,6 @@ def is_binary(data: bytes) -> bool:
     return len(sample.translate(None, _CONTROL_CODES)) < 0.95 * len(sample)
 
 
-def plain_line(data: bytes) -> Line:
-    """Read one line of a log by itself."""
-    plain = _plain(data.rstrip(b"\r"))
-    return Line(Block(plain, 1), 0, len(plain))
-
-
 def line_end(data: bytes, offset: int) -> int:
     end = data.find(b"\n", offset)
     return len(data) if end < 0 else end
@@ -210,12 +204,9 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
 def linked(cut: Iterable[bytes], first: int = 1) -> Iterator[Block]:
     """Make each piece a block, from line `first` on. Only three are in memory at a time."""
     current: Block | None = None
-    ends_in_cr = True  # Lines end in carriage returns alone, if the log begins with no newline.
     for data in cut:
-        if ends_in_cr := ends_in_cr and b"\n" not in data:
-            data = data.replace(b"\r", b"\n")
-        block = Block(_plain(data), first)
-        first += _newlines(block.data)
+        block = Block(data, first)
+        first += count_lines(block.data)
         if current is not None:
             current.after, block.before = block, current
             block.offset = current.offset + len(current.data)
@@ -227,6 +218,14 @@ def linked(cut: Iterable[bytes], first: int = 1) -> Iterator[Block]:
 
 
 def pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the text of each block, with no escape codes and with plain line ends."""
+    ends_in_cr = True  # Lines end in carriage returns alone, if the log begins with no newline.
+    for data in _cut(chunks):
+        ends_in_cr = ends_in_cr and b"\n" not in data
+        yield _plain(data.replace(b"\r", b"\n") if ends_in_cr else data)
+
+
+def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield pieces of up to `BLOCK_BYTES` that end at a newline, if they hold one."""
     held: list[bytes] = []
     size = 0
@@ -264,7 +263,7 @@ def _plain(data: bytes) -> bytes:
     return data
 
 
-def _newlines(data: bytes) -> int:
+def count_lines(data: bytes) -> int:
     # `replace` finds a byte with memchr, which makes this three times as fast as `count`.
     count = len(data) - len(data.replace(b"\n", b""))
     return count - data.count(b"\0") if b"\0" in data else count

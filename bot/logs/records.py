@@ -166,6 +166,8 @@ class Process:
     """The runner that has announced its tests, and has yet to count them."""
     counted: int = 0
     """The length of `ran` at pytest's last totals. With `-q`, no banner parts two sessions."""
+    marked_all: bool = False
+    """pytest's marks have reached 100%, and no totals have followed. With `-qq` none will."""
     failures_counted: int = 0
     """How many failures and errors pytest's totals give."""
     tool: str | None = None

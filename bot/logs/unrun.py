@@ -42,8 +42,12 @@ def left_tests_unrun(job: ParsedJob, ranker: CauseRanker, *, ends_early: bool) -
 
 
 def stopped_early(process: Process) -> bool:
-    """Whether a runner said that it stopped, or announced tests and never gave their totals."""
-    return process.stopped or process.awaits_totals is not None
+    return process.stopped or never_ended(process)
+
+
+def never_ended(process: Process) -> bool:
+    """Whether a runner announced its tests, and the log does not show their end."""
+    return process.awaits_totals is not None and not process.marked_all
 
 
 def stopped_its_process(test: TestExecution) -> bool:
@@ -54,7 +58,7 @@ def stopped_its_process(test: TestExecution) -> bool:
     if name == "pytest":
         # A name with no test in it is a file that could not be collected.
         has_totals = test.position is not None and test.position < process.counted
-        return not has_totals or test.name.endswith(".py")
+        return not (has_totals or process.marked_all) or test.name.endswith(".py")
     if test.outcome is TestOutcome.TIMEOUT:
         return not _is_one_test(test)
     if test.failure and ("status", "not run") in test.failure.identity:

@@ -13,6 +13,7 @@ import pytest
 from aiohttp import web
 
 from bot.demo.github import FakeGitHub, failed
+from tests.logs.reading import read
 from tests.support.action import ROOT, histories, our_run, upload, workflow_variables
 from tests.support.stories import WRITE, verdicts
 
@@ -44,26 +45,17 @@ jobs:
   test:
     runs-on: ubuntu-latest
     steps:
-      - id: install
-        uses: OWNER/warpwatch@COMMIT
-        with: {mode: install}
-      - env: {PROGRAM: "${{ steps.install.outputs.program }}"}
-        run: |
-          mkdir "my tests" && cd "my tests"
-          echo "import os; assert os.path.exists('seen') or open('seen', 'w').close()" >check.py
-          python3 check.py 2>&1 | "$PROGRAM" analyze --status 1 --format json - >json || rm seen
-          grep -om1 'v[0-9]-[0-9a-f]*' json >../list
+      - run: |
+          mkdir "my tests" && echo "$KNOWN" >list
+          echo 'test -e seen || { touch seen; echo "$FAILURE"; exit 1; }' >"my tests/test.sh"
       - uses: OWNER/warpwatch@COMMIT
-        with: {mode: run, command: python3 check.py, directory: my tests, quarantine: list}
-      - id: other
-        uses: OWNER/warpwatch@COMMIT
-        continue-on-error: true
         with:
           mode: run
+          command: sh -c 'env >variables; sh test.sh'
+          directory: my tests
+          quarantine: list
           token: not-for-the-tests
-          command: >-
-            sh -c 'env | grep -q not-for-the-test[s] || printf "has the %s: no" token; exit 3'
-      - run: echo "other=${{ steps.other.outcome }}"
+      - run: grep -q not-for-the-tests "my tests/variables" || printf 'the %s was kept\\n' token
 """
 ANALYZE = """
 on: workflow_dispatch
@@ -197,8 +189,10 @@ async def test_a_jobs_output_is_analysed_with_the_light_install(act):
 
 
 async def test_a_quarantined_flake_is_retried_without_the_token(act):
-    done = await act("workflow_dispatch", RUN)
-    for text in ("forgave v1-", "has the token: no", "other=failure"):
+    failure = "a.out: src/copying.cu:14: void fill(): Assertion `rows > 0' failed."
+    [known] = read(failure, failed=True).causes
+    done = await act("workflow_dispatch", RUN, KNOWN=known.fingerprint, FAILURE=failure)
+    for text in (f"forgave {known.fingerprint}", "the token was kept"):
         assert text in done.stdout, done.stdout
 
 

@@ -83,6 +83,7 @@ CASES = {
     "pytest -x": (
         "pytest -x", PYTEST + "!!!!!! stopping after 1 failures !!!!!!\n" + PYTEST_END, 1, True,
     ),
+    "pytest -qq": ("pytest -qq", ".F.  [100%]" + PYTEST.partition(".F.")[2], 1, False),
     "pytest has no totals": ("pytest", PYTEST, 1, True),
     "pytest could not collect a file": (
         "pytest", PYTEST + "ERROR test_c.py - KeyError: 0\n" + PYTEST_END, 1, True,

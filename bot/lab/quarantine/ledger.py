@@ -96,6 +96,8 @@ class Ledger:
             *self.doubts,
             *(f"{name} was a victim, and was not seen to pass" for name in owed),
         ]
+        if not (doubts or standing or self.all_ran):
+            doubts = ["the output does not show that every test ran"]
         yield from _capped([Notice.DOUBT.worded(f"{each}.") for each in doubts], "doubt")
         if self._is_complete:
             yield Notice.ALL_RAN.worded()

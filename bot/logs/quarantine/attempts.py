@@ -18,7 +18,7 @@ from bot.logs.runners import ctest, pytest, pytest_folders
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.transcripts import Place, place_of
-from bot.logs.unrun import stopped_early, stopped_its_process
+from bot.logs.unrun import never_ended, stopped_early, stopped_its_process
 from bot.models.findings import Finding, Kind, Reading, TestOutcome
 
 _END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
@@ -123,7 +123,9 @@ def read_attempt(
         announced=programs.announced,
         unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in _unexplained(job, ranker))),
         ran_tests=job.step.did_work or bool(job.listings.processes),
-        pytest_died=any(each.awaits_totals is pytest.RUNNER for each in unnamed),
+        pytest_died=any(
+            each.awaits_totals is pytest.RUNNER and never_ended(each) for each in unnamed
+        ),
     )
 
 
@@ -191,7 +193,7 @@ class _Programs:
             return  # The program passed, or CTest itself was stopped.
         program, ran = self._of(outer), process.ran
         program.stopped |= stopped_early(process)
-        program.died |= process.awaits_totals is not None
+        program.died |= never_ended(process)
         if process.stopped and process.runner and process.runner.name == "gtest":
             # The tests that `--gtest_fail_fast` leaves out are listed as skipped.
             ran = ran[: max((test.position or 0 for test in process.failed.values()), default=0)]

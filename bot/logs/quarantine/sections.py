@@ -7,7 +7,7 @@ command, which is why a forgiven failure has its usual fingerprint.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from bot.logs.lines import MAX_WHOLE, line_end, plain_line
+from bot.logs.lines import MAX_WHOLE, Block, Line, count_lines, line_end
 from bot.logs.quarantine import notices
 from bot.logs.quarantine.notices import Notice, Said
 
@@ -41,7 +41,7 @@ class Sections:
     """Yields one section after another, with the lines of `warpwatch run` left blank."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
-        """Each piece ends at a newline, if it holds one."""
+        """`pieces` are as the function of that name gives them."""
         self._pieces = iter(pieces)
         self._held = b""
         self._count = 0
@@ -79,7 +79,7 @@ class Sections:
 
         self.skipped = 0
         if self.stopped_at and not is_last(self.stopped_at):
-            self.skipped = sum(piece.count(b"\n") for piece in self._until(is_last))
+            self.skipped = sum(map(count_lines, self._until(is_last)))
         said = self.stopped_at
         return said.value if said and said.notice is Notice.STARTS else None
 
@@ -121,7 +121,7 @@ def _notices_in(piece: bytes) -> Iterator[tuple[int, int, Said]]:
     end = 0
     while (at := piece.find(_PREFIX, end)) >= 0:
         first, end = piece.rfind(b"\n", 0, at) + 1, line_end(piece, at)
-        line = plain_line(piece[first : min(end, first + MAX_WHOLE)])
+        line = Line(Block(piece, 1), first, min(end, first + MAX_WHOLE))
         if not line.stream and not line.indented and (said := notices.parse(line.whole)):
             yield first, end, said
 

@@ -287,6 +287,7 @@ def bare_marks(job: ParsedJob, line: Line) -> bool:
     """Notice a session that has no banner. With `-qq` it will have no totals either."""
     if _BARE_MARKS.match(line.text):
         process = job.process(line.stream)
+        process.marked_all = process.session is None
         if process.awaits_totals is not RUNNER:
             job.listings.begin(RUNNER, process)
     return False
@@ -297,5 +298,5 @@ def _end_session(job: ParsedJob, process: Process, passed: int) -> None:
     shown = job.listings.end_session(process, has_totals=True)
     if shown < passed and job.lists_passed:
         shown += len(job.passed.keys() & process.ran[process.counted :])
-    process.counted = len(process.ran)
+    process.counted, process.marked_all = len(process.ran), False
     job.listings.end(RUNNER, process, whole=shown >= passed)

@@ -165,9 +165,9 @@ def test_a_retry_leaves_the_report_of_the_full_run(job, program, monkeypatch, by
 
 
 def test_wrappers_are_kept_and_a_timeout_can_be_quarantined(job, program):
-    done = job.play(["env", "A=1", "timeout", "0.5", program], {GATHERS: "hang"})
+    done = job.play(["env", "A=1", "timeout", "600", program], {GATHERS: "overrun"})
     assert (done.status, done.ran) == (0, [GATHERS, *LATER])
-    assert "$ A=1 timeout 0.5 ./copy_test --gtest_filter=Copy.Gathers\n" in done.log
+    assert "$ A=1 timeout 600 ./copy_test --gtest_filter=Copy.Gathers\n" in done.log
 
 
 def script(text):
@@ -207,7 +207,7 @@ def test_a_reason_that_cannot_be_read_is_never_forgiven(job):
 
 def test_output_that_was_kept_in_part_forgives_nothing(job, program, monkeypatch):
     monkeypatch.setattr("bot.lab.quarantine.relay.MAX_COPY", 100_000)
-    done = job.play(script(f"{program} || {{ sleep 0.1; seq 40000; exit 1; }}"), FLAKE)
+    done = job.play(script(f"{program} || {{ seq 40000; exit 1; }}"), FLAKE)
     assert done.status == 1
     assert "the output was read only in part" in done.summary
 

@@ -181,7 +181,7 @@ async def test_github_is_asked_only_after_a_failure(folder, github, variables):
 async def test_the_action_forgives_a_flake_and_keeps_its_token(github, repo, variables):
     repo.push(files={CONFIG_PATH: CONFIG})
     token = github.auth.workflow_token
-    command = shlex.join(["sh", "-c", FLAKY])
+    command = shlex.join(["sh", "-c", FLAKY]) + """ \\\n --regex='a|b' "c$" """
     variables |= {"WARPWATCH_INPUT_TOKEN": token, "WARPWATCH_INPUT_COMMAND": command}
     done = await start("bot.action", "run", variables=variables)
     assert (done.returncode, "forgave v1-" in done.stderr) == (0, True), done.stderr
@@ -197,6 +197,7 @@ async def test_the_action_forgives_a_flake_and_keeps_its_token(github, repo, var
         {"command": "ctest | tee log"},
         {"command": "make\nctest"},
         {"command": "ctest -j$JOBS"},
+        {"command": 'ctest --test-dir "$BUILD"'},
         {"command": "pytest -k 'a"},
         {"command": "ctest", "directory": "missing"},
         {"command": "ctest", "config": "warpwatch.yml"},

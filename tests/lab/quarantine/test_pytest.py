@@ -9,7 +9,8 @@ SIZES = ["test_fit[1]", "test_fit[$(touch hacked) ##[error]]"]
 LATER = [NULLS, *SIZES]
 FLAKE = {GATHERS: "fail"}
 CRASH = {GATHERS: "crash"}
-XDIST = ["-p", "xdist", "-n2"]
+# A worker's crash dump would land among the others' lines at random.
+XDIST = ["-p", "xdist", "-n2", "-p", "no:faulthandler"]
 NODE = f"test_copy.py::{GATHERS}"
 LIKE_PYTEST_COV = """
 def pytest_addoption(parser):
@@ -23,7 +24,7 @@ def pytest_terminal_summary(terminalreporter, config):
 """
 
 
-@pytest.mark.parametrize("flags", [[], ["-q", "-rs"]])
+@pytest.mark.parametrize("flags", [[], ["-qq", "-rs"]])
 def test_a_flake_is_retried_alone_and_the_report_is_kept(job, python_tests, flags):
     Path("pytest.ini").write_text("[pytest]\naddopts = --junitxml=report.xml")
     done = job.play([*python_tests, *flags], FLAKE, {GATHERS: "fail fail"})
@@ -82,7 +83,8 @@ def test_the_tests_after_a_crash_are_run(job, python_tests, flags, ran):
 
 def test_a_dead_worker_of_xdist_is_forgiven(job, python_tests):
     done = job.play([*python_tests, *XDIST, "-v"], CRASH)
-    assert (done.status, done.ran[-1:]) == (0, [GATHERS]), done.log
+    assert (done.status, done.forgiven) == (0, [NODE]), done.log
+    assert NODE in done.reading.passed
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -59,8 +60,9 @@ def test_a_signal_reaches_the_tests_and_nothing_is_retried(run, job, program, nu
     job.play([program], FLAKE)
     Path("plan", GATHERS).write_text("fail")
     waits = f"trap 'echo got it; exit 1' TERM INT; {program}; printf ready; read never"
-    words = script(f'sh -c "{waits}"; exit 1')
-    with subprocess.Popen([*run, *words], stdin=subprocess.PIPE, **PIPES) as child:
+    words = script(f'trap : TERM INT; sh -c "{waits}"; exit 1')
+    heed = partial(signal.signal, number, signal.SIG_DFL)  # A background job ignores SIGINT.
+    with subprocess.Popen([*run, *words], stdin=subprocess.PIPE, preexec_fn=heed, **PIPES) as child:
         seen = b""
         while not seen.endswith(b"ready"):  # This comes with no newline, and is not held back.
             seen += os.read(child.stdout.fileno(), 65536) or pytest.fail(seen.decode())
