@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bot.logs.reader import read_log
-from tests.logs.reading import actions, kinds, read, step
+from tests.logs.reading import FIXTURES, actions, kinds, read, step
 from tests.logs.test_unrun import GTEST_END, GTEST_START, WENT_ON, gtest
 from tests.support.cli import warpwatch
 
@@ -108,3 +108,34 @@ def test_analyze_lists_a_forgiven_failure_and_exits_0(tmp_path):
     done = warpwatch("analyze", "--status", 0, "--format", "json", tmp_path / "job.log")
     [finding] = json.loads(done.out)["logs"][0]["findings"]
     assert (finding["fingerprint"], finding["forgiven"]) == (USUAL.fingerprint, True)
+
+
+def on_a_gpu(name):
+    rows = (FIXTURES / "quarantine/output/commands.tsv").read_text().splitlines()
+    _, status, _, command = next(row.split("\t") for row in rows if row.startswith(f"{name}.log"))
+    output = (FIXTURES / f"quarantine/output/{name}.log").read_text()
+    return read(actions(step(command, output, int(status))), failed=status != "0")
+
+
+@pytest.mark.parametrize("name", ["flake", "sticky", "memcheck", "cupy"])
+def test_a_real_gpus_failure_is_forgiven_under_its_usual_fingerprint(name):
+    bare, reading = on_a_gpu(name), on_a_gpu(f"{name}_forgiven")
+    [usual], [cause] = bare.causes, reading.causes
+    assert (cause.fingerprint, cause.forgiven) == (usual.fingerprint, True)
+    assert (bare.tests_left_unrun, reading.tests_left_unrun) == (name != "flake", False)
+    assert {test.name for test in bare.tests} <= reading.passed
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "forgiven"),
+    [
+        ("flake_another_way", "CountTest.RandomSize", 0),
+        ("sticky_victim_fails", "SequenceTest.ManyBlocks", 1),
+        ("cupy_victim_fails", "python/test_lookup.py::test_mean", 1),
+    ],
+)
+def test_a_real_fault_stands_beside_a_quarantine(name, test, forgiven):
+    reading = on_a_gpu(name)
+    assert [each.forgiven for each in reading.causes] == [False, *[True] * forgiven]
+    assert (reading.causes[0].test, test in reading.passed) == (test, False)
+    assert not any(each.victim for each in reading.tests if each.name == test)
