@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from bot.logs.lines import MAX_WHOLE, Block, Line, count_lines, line_end
 from bot.logs.quarantine import notices
 from bot.logs.quarantine.notices import Notice, Said
+from bot.logs.scanner import Rule, Scanner
 
 MAX_SECTIONS = 2000
 """This is ten times as many runs as one `warpwatch run` makes. Later ones are not cut apart."""
 MAX_FORGIVEN = 20_000
 
 _PREFIX = notices.PREFIX.encode()
+_OUR_LINES = Rule((notices.PREFIX,), lambda _job, _line: False)
 _STEPS_IN = (Notice.STARTS, Notice.PASSED_ON_RETRY, Notice.STEADY, Notice.DOUBT)
 
 
@@ -43,6 +45,7 @@ class Sections:
     def __init__(self, pieces: Iterable[bytes]) -> None:
         """`pieces` are as the function of that name gives them."""
         self._pieces = iter(pieces)
+        self._scanner = Scanner([_OUR_LINES])
         self._held = b""
         self._count = 0
         self._depth = 0
@@ -105,7 +108,7 @@ class Sections:
         self.stopped_at = None
         while piece := self._held or next(filter(None, self._pieces), b""):
             self._held, kept, start = b"", [], 0
-            for first, end, said in _notices_in(piece):
+            for first, end, said in _notices_in(piece) if self._scanner.finds_any(piece) else ():
                 kept.append(piece[start:first])
                 start = end
                 if is_last(said):
