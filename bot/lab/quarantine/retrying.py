@@ -107,6 +107,8 @@ class Retrying:
                 if each.runner not in (gtest.RUNNER, pytest.RUNNER)
             }
         self.settle(trial, waiting)
+        for failure in flakes:  # A whole run that names no test has not shown that these pass.
+            self._retry_alone(suite, failure)
 
     def _run_remainder(self, remainder: Remainder, program: Program) -> None:
         trial = self._trials.run(remainder.command, "running the tests that had no fair run")

@@ -135,6 +135,11 @@ def test_the_tests_after_fail_fast_are_run(job, program, flags):
     assert (done.status, done.ran[0], done.ran[-4:]) == (0, GATHERS, LATER)
 
 
+def test_a_flake_before_a_crash_that_names_no_test_is_seen_to_pass(job, program):
+    done = job.play([program, "--gtest_brief=1"], FLAKE | {LAST: "crash"})
+    assert (done.status, done.ran) == (0, [FIRST, GATHERS, *LATER, GATHERS])
+
+
 def test_a_shard_runs_only_its_own_remaining_tests(job, program, monkeypatch):
     monkeypatch.setenv("GTEST_TOTAL_SHARDS", "2")
     monkeypatch.setenv("GTEST_SHARD_INDEX", "1")
