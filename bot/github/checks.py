@@ -3,6 +3,7 @@
 A workflow token's check run would join some workflow's suite, and stop counting when that reruns.
 """
 
+import re
 from dataclasses import dataclass
 
 from pydantic import AliasPath, Field
@@ -12,7 +13,7 @@ from bot.github.payloads import Identified
 from bot.models.checks import NAME, CheckOutput
 from bot.models.runs import Outcome
 
-MAX_DESCRIPTION = 140
+_FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")  # A description with an emoji is refused.
 
 # GitHub also lets `neutral` and `skipped` merge, so those are never used.
 _CONCLUSIONS = {Outcome.PASSED: "success", Outcome.FAILED: "failure"}
@@ -63,7 +64,7 @@ class CommitStatuses:
         body = {
             "context": NAME,
             "state": _CONCLUSIONS.get(check.outcome, "pending"),
-            "description": check.title[:MAX_DESCRIPTION],
+            "description": _FOUR_BYTES.sub("", check.title),
             "target_url": check.url,
         }
         await self._api.write("POST", "/statuses/{sha}", body, ignore, sha=check.sha)

@@ -121,7 +121,10 @@ class Issues:
         events = await self._api.collect(route, _Event.many, number=number)
         added = (e for e in events if e.event == "labeled" and e.label.lower() == label)
         last = max(added, key=lambda each: each.id, default=None)
-        return Labelling(id=last.id, by=last.actor, at=last.created_at) if last else None
+        if last is None:
+            return None
+        closed = any(each.event == "closed" and each.id > last.id for each in events)
+        return Labelling(id=last.id, by=last.actor, at=last.created_at, closed_since=closed)
 
     async def _update(self, number: int, **fields: str | None) -> Issue:
         changes = {name: value for name, value in fields.items() if value is not None}

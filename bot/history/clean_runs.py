@@ -11,7 +11,7 @@ from bot.history import job_attempts
 from bot.history.tables import JobRow, RunRow
 from bot.models.checks import CleanRuns
 from bot.models.facts import JobAttempt
-from bot.models.runs import Outcome
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 
 RECENT_RUNS = 10  # What only some changes skip is run by one of this many.
 ENOUGH_RUNS = 3  # With fewer of pull requests, the base's runs count too.
@@ -43,10 +43,11 @@ async def clean_runs(
     return CleanRuns(
         jobs=_in_all(ran.values()) if has_enough else set(),
         skipped_jobs=_in_all(skipped[each] - names for each, names in ran.items()),
+        ever_skipped=set().union(*skipped.values()),
         skipped_steps=skipped_steps,
         last_pass=last_pass,
         failed_steps=failed_steps,
-        no_gates=await _passed_beside_a_failure(session, run, red),
+        reports_others=await _fails_with_others(session, run, red),
     )
 
 
@@ -80,21 +81,22 @@ async def _last_on(
     return next(iter(await job_attempts.load(session, query, with_tests=True)), None)
 
 
-async def _passed_beside_a_failure(
+async def _fails_with_others(
     session: AsyncSession, run: RunRow, red: Collection[str]
-) -> set[str]:
-    """Return those of the failed jobs that have passed in an attempt where another one failed."""
+) -> dict[str, bool]:
+    """Say how each failed job has fared in earlier attempts in which another of them failed."""
     if len(red) < 2:
-        return set()
+        return {}
     failed_runs = await _recent(session, run, ~_IS_CLEAN)
     columns = select(JobRow.run_id, JobRow.attempt, JobRow.name, JobRow.outcome)
     columns = columns.where(JobRow.run_id.in_(failed_runs), JobRow.name.in_(red), ~JobRow.tolerated)
     attempts: dict[tuple[int, int], dict[str, Outcome]] = defaultdict(dict)
     for job in await session.execute(columns):
         attempts[job.run_id, job.attempt][job.name] = job.outcome
-    return {
-        name
-        for outcomes in attempts.values()
-        for name, outcome in outcomes.items()
-        if outcome is Outcome.PASSED and Outcome.FAILED in outcomes.values()
-    }
+    found: dict[str, bool] = {}
+    for outcomes in attempts.values():
+        failed = {name for name, outcome in outcomes.items() if outcome is Outcome.FAILED}
+        for name, outcome in outcomes.items():
+            if outcome in PASSED_OR_FAILED and failed - {name}:
+                found[name] = found.get(name, True) and name in failed
+    return found

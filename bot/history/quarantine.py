@@ -1,14 +1,16 @@
 """The stored quarantines, the failures and jobs that they cover, and what a flake has cost."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import issues
+from bot.history.runs import latest_activity
 from bot.history.tables import FingerprintRow, IssueRow, JobRow, SightingRow
-from bot.models.quarantine import Covered, FlakeCost, Quarantine
+from bot.models.quarantine import Covered, FlakeCost, Forgiving, Quarantine
 from bot.models.repos import IssueState
 from bot.models.runs import Outcome
 from bot.triage.families import family
@@ -18,6 +20,8 @@ async def save(session: AsyncSession, issue_id: int, quarantine: Quarantine) -> 
     """Store a quarantine. If the issue's text changes with it, its next sync writes it at once."""
     row = await session.get_one(IssueRow, issue_id)
     was = row.quarantine
+    if quarantine.ended and not quarantine.ended_at:
+        quarantine = replace(quarantine, ended_at=await latest_activity(session, row.repo_id))
     row.quarantine = quarantine
     row.quarantined_until = None if quarantine.ended else quarantine.until
     if was is None or (was.at, was.ended) != (quarantine.at, quarantine.ended):
@@ -55,10 +59,16 @@ async def covering(
     return found
 
 
-async def job_families(session: AsyncSession, repo_id: int) -> set[str]:
-    """Return the job families that have shown a quarantined failure, where it may be forgiven."""
-    rows = await in_force(session, repo_id)
-    return {family(job) for row in rows if row.story for job in row.story.jobs}
+async def forgiving_since(session: AsyncSession, repo_id: int, since: datetime) -> Forgiving:
+    """Return where `warpwatch run` may have forgiven a failure, in a run that began then."""
+    query = select(IssueRow).where(IssueRow.repo_id == repo_id, IssueRow.quarantine.is_not(None))
+    families, is_steady = set(), False
+    for row in await session.scalars(query):
+        held = row.quarantine
+        if held and held.failures and (held.ended_at is None or held.ended_at >= since):
+            families |= {family(job) for job in row.story.jobs} if row.story else set()
+            is_steady |= any(each.steady for each in held.failures)
+    return Forgiving(families=frozenset(families), any_steady=is_steady)
 
 
 async def cost_of(

@@ -179,6 +179,7 @@ def _summary(reading: Reading) -> LogSummary:
         notes=reading.notes,
         listed_by=reading.listed_by,
         programs=reading.programs,
+        test_commands=reading.test_commands,
         commit=reading.commit,
         merge=reading.merge,
         noise=tuple(sorted(noise, key=lambda finding: -finding.count)[:MAX_NOISE]),

@@ -98,6 +98,7 @@ def reading_of(job: ParsedJob, ranker: CauseRanker, *, ends_early: bool) -> Read
         finished_files=frozenset(_safe_names(job.listings.finished_files)),
         listed_by=job.listings.whole if job.lists_passed and not is_cut else (),
         programs=tuple(safe(name, MAX_TITLE) for name in finished),
+        test_commands=sum(not (p.outer_test or p.first_iteration) for p in job.listings.processes),
         seed=next((seed for seed in seeds if seed is not None), job.seed),
         failed_step=_optional(step, MAX_TITLE),
         commit=job.commit,

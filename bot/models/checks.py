@@ -20,6 +20,10 @@ class CheckedRun:
     outcome: Outcome
     may_be_rerun: bool = False
     """A rerun is planned, or nothing has been decided about one yet."""
+    keeps_earlier_jobs: bool = True
+    """A rerun can leave jobs as they were, so the run's result covers their earlier attempts."""
+    must_be_unblocked: tuple[str, ...] = ()
+    """Its blocked jobs, but for those that merged pull requests have gone without."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +34,16 @@ class CleanRuns:
     """The jobs that all of them ran."""
     skipped_jobs: Set[str] = frozenset()
     """The jobs that all of them skipped."""
+    ever_skipped: Set[str] = frozenset()
+    """The jobs that any of them skipped."""
     skipped_steps: Mapping[str, Set[str]] = field(default_factory=dict)
     """By job, the steps that all of them skipped."""
     last_pass: Mapping[str, JobAttempt] = field(default_factory=dict)
     """The last pass of each job that has failed here."""
     failed_steps: Mapping[str, Set[str]] = field(default_factory=dict)
     """By job, the steps that failed when it last failed on the base."""
-    no_gates: Set[str] = frozenset()
-    """The jobs that look like gates here, but have passed beside the same job's failure."""
+    reports_others: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each failed job has always failed too when another of them did, if that is known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +70,11 @@ class CheckFacts:
     assessments: Mapping[str, Assessment] = field(default_factory=dict)
     expected: Sequence[str] = ()
     """The workflows to wait for, as globs if the config names them."""
+    is_sure_of_them: bool = False
+    """The config, or enough pull requests, say that these are what a commit starts."""
     is_draft: bool = False
     base_is_running: bool = False
-    """A run of the base that began before this commit's runs is still going."""
+    """The base has a run of one of these workflows that began earlier, and is still going."""
 
 
 @dataclass(frozen=True, kw_only=True)

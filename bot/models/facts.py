@@ -50,6 +50,7 @@ class LogSummary:
     commit: str | None = None
     merge: TrialMerge | None = None
     programs: tuple[str, ...] = ()
+    test_commands: int = 0
 
 
 @dataclass(frozen=True)

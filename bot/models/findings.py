@@ -224,6 +224,8 @@ class Reading:
     """The runners of which the log shows every test or file that ran, so that no other did."""
     programs: tuple[str, ...] = ()
     """The test programs that ran to their end, spelled as `Finding.programs` spells them."""
+    test_commands: int = 0
+    """How often the log shows a test runner being started, other than by another runner."""
     seed: int | None = None
     failed_step: str | None = None
     commit: str | None = None

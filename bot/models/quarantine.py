@@ -46,6 +46,7 @@ class Quarantine:
     failures: tuple[Quarantined, ...] = ()
     """The failures that the issue had then. Those that join it later are not covered."""
     ended: Ending | None = None
+    ended_at: datetime | None = None
     has_label: bool = False
     """The issue had the label when we last looked."""
     labelling: int | None = None
@@ -70,6 +71,8 @@ class Labelling:
     id: int
     by: str
     at: datetime
+    closed_since: bool = False
+    """The issue has been closed since, even if it is open again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,3 +82,13 @@ class FlakeCost:
     jobs: int
     pulls: int
     seconds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgiving:
+    """Where a green job may hide a quarantined failure."""
+
+    families: frozenset[str]
+    """The job families that have shown one."""
+    any_steady: bool
+    """One is tolerated with no pass, so a change could spread it to any job unseen."""

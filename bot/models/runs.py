@@ -91,6 +91,8 @@ class Run:
     title: str = ""
     url: str
     trigger: Trigger
+    event: str = ""
+    """The GitHub event that started an Actions run. Several give the same `trigger`."""
     sha: str
     branch: str
     fork: str | None = None
@@ -103,6 +105,8 @@ class Run:
     """Each attempt makes a new trial merge, so a rerun may test a newer base."""
     awaits_approval: bool = False
     """The attempt ran no job, because a maintainer must approve it first."""
+    blocked_jobs: tuple[str, ...] = ()
+    """The jobs that wait behind a Buildkite block step, which nobody may ever unblock."""
     has_public_logs: bool = False
     """A CI system outside GitHub says that anyone may read the run's logs."""
     outcome: Outcome

@@ -51,7 +51,10 @@ def title(view: CheckView) -> str:
 def standing(view: CheckView, entry: CommentEntry) -> str:
     """Say what a cause means for the merge."""
     if why := view.decision.let_through.get(entry.finding.fingerprint):
-        return f"Let through: {why}." if not _blocks(view, entry) else _BLOCKS
+        if _blocks(view, entry):
+            return _BLOCKS
+        passed = view.decision.outcome is Outcome.PASSED
+        return f"Let through: {why}." if passed else f"It would not block by itself: {why}."
     if not _blocks(view, entry):
         has_failed = "need not pass" if entry.fails_jobs else "passed"
         return f"It does not block, as its jobs {has_failed}."
@@ -60,7 +63,7 @@ def standing(view: CheckView, entry: CommentEntry) -> str:
 
 _BLOCKS = "It blocks the merge."
 _BLOCKS_ALL_THE_SAME = {
-    Verdict.FLAKY: "It blocks until its job passes, or it is quarantined and its test has passed.",
+    Verdict.FLAKY: "It blocks: a flake is let through only under quarantine, once it has passed.",
     Verdict.INFRASTRUCTURE: "It blocks until a rerun passes, as the change was not fully tested.",
     Verdict.BROKEN_BASE: "It blocks until a run shows that the base commit has it too.",
     Verdict.WIDESPREAD: "It blocks until a rerun passes, or a run shows that the base has it too.",

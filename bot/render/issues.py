@@ -113,7 +113,8 @@ def _name(view: IssueView) -> Text:
 
 def _headline(view: IssueView) -> Text:
     branches = _branches(view)
-    where: Text = (" on several pull requests",)
+    pulls = {each.pull for each in view.facts.sightings}
+    where: Text = (" on several pull requests" if len(pulls) > 1 else " on a pull request",)
     if branches:
         failing = [branch for branch, _ in view.failing_jobs]
         where = (" on ", Code((failing or branches)[0]))

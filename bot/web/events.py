@@ -197,8 +197,8 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     ("workflow_job", ("completed",), _job),
     ("status", (None,), _status),
     ("pull_request", ("opened", "synchronize", "reopened", "closed", "edited"), _pull),
-    # A new label or draft needs no event, since GitHub is asked before each write.
-    ("pull_request", ("ready_for_review", "unlabeled"), _pull),
+    # A new label needs no event, since GitHub is asked before each comment and rerun.
+    ("pull_request", ("ready_for_review", "converted_to_draft", "unlabeled"), _pull),
     ("issues", ("closed", "reopened", "deleted", "transferred"), _issue),
     ("issues", ("labeled", "unlabeled"), _issue_label),
     ("issue_comment", ("created",), _comment),

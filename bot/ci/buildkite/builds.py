@@ -190,6 +190,7 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, 
     chains = _retry_chains(build.runnable_jobs)
     retries = [job.created_at for chain in chains for job in chain[1:] if job.created_at]
     outcome = build.outcome
+    named = list(zip(chains, _names([chain[0] for chain in chains]), strict=True))
     return Run(
         ref=ref,
         id=f"{pipeline}/{first}",
@@ -204,13 +205,14 @@ def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, 
         fork=fork,
         pull=pull,
         builds_head=trigger is Trigger.PULL,
+        blocked_jobs=tuple(name for chain, name in named if chain[-1].state == "blocked"),
         has_public_logs=build.is_public,
         outcome=outcome,
         created_at=build.created_at,
         started_at=max(retries, default=build.started_at or build.created_at),
         jobs=tuple(
             _job(listed, name=name, attempt=attempt, url=url, ended=outcome is not Outcome.PENDING)
-            for chain, name in zip(chains, _names([chain[0] for chain in chains]), strict=True)
+            for chain, name in named
             for attempt, listed in enumerate(chain, start=earlier + 1)
         ),
     )

@@ -90,7 +90,7 @@ class Thread:
         self.body = body
         self.labels: list[str] = []
         self.timeline: list[Json] = []
-        """The `labeled` and `unlabeled` events, oldest first."""
+        """The events that changed its labels or its state, oldest first."""
         self.state = "open"
         self.state_reason: str | None = None
         self.created_at = self.updated_at = repo.world.clock.tick()
@@ -152,6 +152,8 @@ class Thread:
         self.updated_at = self.repo.world.clock.tick()
         self.state, self.state_reason = state, reason
         self.closed_at = self.updated_at if state == "closed" else None
+        event = {"id": self.repo.world.new_id(), "created_at": stamp(self.updated_at)}
+        self.timeline.append(event | {"event": "closed" if self.closed_at else "reopened"})
 
     def common_json(self) -> Json:
         return {

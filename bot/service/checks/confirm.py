@@ -1,13 +1,13 @@
-"""Asks GitHub, just before the check passes, whether it knows something that no event has told."""
+"""Asks GitHub whether it knows something about a commit that no event has told."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.polling import runs_on_commit
-from bot.history import repos, runs
+from bot.history import checks, repos, runs
 from bot.history.tables import IssueRow
-from bot.models.checks import CheckDecision, CheckFacts
-from bot.models.runs import Outcome
+from bot.models.checks import CheckDecision
+from bot.models.runs import Outcome, RunRef
 from bot.service.checks.facts import counts
 from bot.service.context import Project
 from bot.service.ingest.targets import known_target
@@ -15,58 +15,60 @@ from bot.service.quarantine.label import read_label
 from bot.service.verdicts.assess import AssessedCommit
 
 
-async def has_later_news(
-    project: Project, sha: str, facts: CheckFacts, decision: CheckDecision, commit: AssessedCommit
+@dataclass(frozen=True)
+class Unheard:
+    is_news: bool
+    to_fetch: list[RunRef]
+    """The runs whose stored copies are missing or behind."""
+
+
+async def store_unheard(project: Project, sha: str) -> Unheard:
+    """Store the commit's runs and statuses that we lack, so that the check waits for them."""
+    later_runs = await _store_runs(project, sha)
+    statuses = await _store_statuses(project, sha)
+    return Unheard(bool(later_runs) or statuses.is_news, [*later_runs, *statuses.to_fetch])
+
+
+async def has_an_ended_quarantine(
+    project: Project, decision: CheckDecision, commit: AssessedCommit
 ) -> bool:
-    """Store whatever the facts lack, and say whether there was any."""
-    return (
-        await _has_other_runs(project, sha, facts)
-        or await _has_other_statuses(project, sha, facts)
-        or await _has_an_ended_quarantine(project, decision, commit)
-    )
+    """Read the label of each quarantine that a pass would rest on."""
+    rows: dict[int, IssueRow] = {}
+    for key in decision.let_through.keys() & commit.assessments.keys():
+        if commit.assessments[key].quarantined and (row := commit.issues.get(key)) and row.number:
+            rows[row.number] = row
+    github = project.github.issues
+    changed = [await read_label(project, row, await github.get(n)) for n, row in rows.items()]
+    return any(changed)
 
 
-async def _has_other_runs(project: Project, sha: str, facts: CheckFacts) -> bool:
-    """Such a run is stored as pending. If its events are lost, maintenance then asks for it."""
-    ours = (run for each in facts.workflows for run in each.runs)
-    known = {each.run.id: each.run.attempt for each in ours if each.run.ref.system == SYSTEM}
-    listed = await runs_on_commit(project.github, sha)
-    others = [run for run in listed if counts(project, run) and run.attempt > known.get(run.id, 0)]
-    for run in others:
+async def _store_runs(project: Project, sha: str) -> list[RunRef]:
+    """A run is stored as pending. If its events are lost, maintenance then asks for it."""
+    listed = [run for run in await runs_on_commit(project.github, sha) if counts(project, run)]
+    async with project.db.read() as session:
+        rows = await runs.runs_of_commit(session, project.repo.id, sha, limit=None)
+    known = {row.key: row.attempt for row in rows if row.system == SYSTEM}
+    later = [run for run in listed if run.attempt > known.get(run.id, 0)]
+    for run in later:
         unread = run if run.outcome is Outcome.SKIPPED else replace(run, outcome=Outcome.PENDING)
         target = await known_target(project, run)
         async with project.db.write(lock=project.lock) as session:
             await runs.save_run(session, project.repo, unread, target)
-    return bool(others)
+    return [run.ref for run in later]
 
 
-async def _has_other_statuses(project: Project, sha: str, facts: CheckFacts) -> bool:
-    known = {each.status.context: each.status.outcome for each in facts.statuses}
+async def _store_statuses(project: Project, sha: str) -> Unheard:
+    repo = project.repo.id
     latest = {each.context: each for each in await project.github.pulls.statuses(sha)}
-    others = [each for context, each in latest.items() if known.get(context) is not each.outcome]
+    is_news, to_fetch = False, []
     async with project.db.write() as session:
-        for status in others:
-            ref = project.claim(status)
-            await repos.save_status(
-                session, project.repo.id, status, locator=ref.locator if ref else None
-            )
-    return bool(others)
-
-
-async def _has_an_ended_quarantine(
-    project: Project, decision: CheckDecision, commit: AssessedCommit
-) -> bool:
-    held = (
-        key
-        for key in decision.let_through
-        if key in commit.assessments and commit.assessments[key].quarantined
-    )
-    rows: dict[int | None, IssueRow] = {
-        row.number: row for key in held if (row := commit.issues.get(key))
-    }
-    changed = [
-        await read_label(project, row, await project.github.issues.get(number))
-        for number, row in rows.items()
-        if number
-    ]
-    return any(changed)
+        known = {row.context: row.outcome for row in await checks.statuses(session, repo, sha)}
+        builds = {row.run.ref for row in await runs.runs_of_commit(session, repo, sha, limit=None)}
+        for context, status in latest.items():
+            ref, was = project.claim(status), known.get(context)
+            if was is not status.outcome:
+                is_news = True
+                await repos.save_status(session, repo, status, locator=ref.locator if ref else None)
+            if ref and (ref not in builds or was not in (None, status.outcome)):
+                to_fetch.append(ref)
+    return Unheard(is_news, list(dict.fromkeys(to_fetch)))

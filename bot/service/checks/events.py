@@ -1,13 +1,24 @@
 """The webhooks that only the check needs, and the maintenance that makes up for lost ones."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from bot.history import checks, gaps
-from bot.service.checks.sync import RedoCheck, check_work, pull_of_commit
+from bot.ci.actions.payloads import SYSTEM
+from bot.history import checks, gaps, recovery
+from bot.history.recovery import Schedule
+from bot.models.repos import Pull
+from bot.service.checks.confirm import store_unheard
+from bot.service.checks.sync import RedoCheck, check_work, is_on, pull_of_commit
 from bot.service.context import Context, Project
-from bot.service.work import Event, Work, declare
+from bot.service.ingest.runs import SyncRun
+from bot.service.work import Event, QueueName, Work, declare
 
 RECOVERED_WITHIN = timedelta(days=7)  # An older pull request gets its check at its next event.
+# Each try costs two calls, so they thin out over that week.
+UNFINISHED_CHECKS = Schedule(
+    kind="check",
+    waits=tuple(timedelta(minutes=wait) for wait in (10, 20, 30, *[60] * 6, *[240] * 40)),
+    limit=25,
+)
 
 
 @declare("merge-group-seen", key="merge-group:{repo.id}:{sha}")
@@ -40,7 +51,26 @@ class CheckRerequested(Event):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project_of(self.repo)
         pull = await pull_of_commit(project, self.sha)
-        return [RedoCheck(repo=self.repo.id, pull=pull, sha=self.sha)] if pull else []
+        if not (pull and check_work(project, pull)):
+            return []
+        redo = RedoCheck(repo=self.repo.id, pull=pull, sha=self.sha)
+        return [*await _fetch_unheard(project, self.sha), redo]
+
+
+@declare("recover-check", key="upkeep:{repo}", queue=QueueName.PERIODIC)
+class RecoverCheck(Work):
+    """Ask GitHub about a check that is pending or missing, in case events were lost."""
+
+    repo: int
+    pull: int
+    head: str
+
+    async def handle(self, ctx: Context) -> list[Work]:
+        project = await ctx.project(self.repo)
+        async with ctx.db.read() as session:
+            queued = [row.sha for row in await checks.queued(session, self.repo, self.pull)]
+        work = [each for sha in (self.head, *queued) for each in await _fetch_unheard(project, sha)]
+        return [*work, *check_work(project, self.pull)]
 
 
 @declare("permissions-accepted", key="installation:{installation}")
@@ -53,15 +83,34 @@ class PermissionsAccepted(Work):
         ctx.app.forget_token(self.installation)
         async with ctx.db.read() as session:
             served = await gaps.served_repos(session)
-        repos = (repo for repo in served if repo.installation == self.installation)
-        return [work for each in repos for work in await overdue_checks(await ctx.project(each.id))]
+        work: list[Work] = []
+        for repo in (repo for repo in served if repo.installation == self.installation):
+            project = await ctx.project(repo.id)
+            work += (
+                w for pull in await _unfinished(project) for w in check_work(project, pull.number)
+            )
+        return work
 
 
-async def overdue_checks(project: Project) -> list[Work]:
+async def overdue_checks(project: Project, at: datetime) -> list[Work]:
     """Look again at the checks that are pending or missing, as they are once it is enabled."""
-    if not project.config.check.enabled:
+    if not (pulls := {pull.head_sha: pull for pull in await _unfinished(project)}):
+        return []
+    repo = project.repo.id
+    async with project.db.write() as session:
+        retries = await recovery.due_retries(session, repo, UNFINISHED_CHECKS, list(pulls), at)
+    return [RecoverCheck(repo=repo, pull=pulls[sha].number, head=sha) for sha in retries.due]
+
+
+async def _unfinished(project: Project) -> list[Pull]:
+    if not (is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()):
         return []
     since = await project.now() - RECOVERED_WITHIN
     async with project.db.read() as session:
-        pulls = await checks.pulls_without_a_result(session, project.repo.id, since=since)
-    return [work for number in pulls for work in check_work(project, number)]
+        return await checks.pulls_without_a_result(session, project.repo.id, since=since)
+
+
+async def _fetch_unheard(project: Project, sha: str) -> list[Work]:
+    refs = (await store_unheard(project, sha)).to_fetch
+    status_sha = {ref: None if ref.system == SYSTEM else sha for ref in refs}
+    return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status_sha[ref]) for ref in refs]

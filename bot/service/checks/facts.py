@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import checks, decisions, job_attempts, rerun_requests, runs
+from bot.ci.protocol import Granularity
+from bot.history import checks, decisions, job_attempts, repos, rerun_requests, runs
 from bot.history.clean_runs import clean_runs
 from bot.history.tables import CheckRow, RerunRow, RunRow, StatusRow
+from bot.history.usual_runs import merged_without, usual_workflows
 from bot.models.checks import (
-    NAME,
     CheckDecision,
     CheckedRun,
     CheckedStatus,
@@ -19,7 +20,7 @@ from bot.models.checks import (
 )
 from bot.models.decisions import GIVEN_UP, Choice
 from bot.models.facts import JobAttempt, LogState
-from bot.models.repos import Pull
+from bot.models.repos import Pull, PullState
 from bot.models.runs import RED, Outcome, Run, Trigger
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
@@ -46,19 +47,21 @@ async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCo
         rows.sort(key=lambda each: (each.created_at, each.id))
         others = known.keys() - {each.id for each in commit.runs}
         jobs = [*commit.jobs, *await job_attempts.of_runs(session, others)]
-        workflows = await _workflows(session, project, rows, jobs)
+        workflows = await _workflows(session, project, pull, rows, jobs)
         statuses = await checks.statuses(session, repo, row.sha)
         base_is_running = bool(rows and commit.assessments) and await checks.is_running(
-            session, repo, pull.base, begun_by=rows[-1].created_at
+            session, repo, pull.base, {each.workflow for each in rows}, begun_by=rows[-1].created_at
         )
+        is_sure = bool(wait_for)
         if wait_for is None:
-            usual = await checks.usual_workflows(session, repo, pull, in_queue=row.in_queue)
+            usual, is_sure = await usual_workflows(session, repo, pull, in_queue=row.in_queue)
             wait_for = tuple(sorted(usual))
     return CheckFacts(
         workflows=workflows,
-        statuses=[_status(each, rows) for each in statuses if each.context != NAME],
+        statuses=[_status(each, rows) for each in statuses],
         assessments=commit.assessments,
         expected=wait_for,
+        is_sure_of_them=is_sure and bool(wait_for),
         is_draft=pull.draft,
         base_is_running=base_is_running,
     )
@@ -74,18 +77,43 @@ async def decide(project: Project, pull: Pull, facts: CheckFacts) -> CheckDecisi
 
 
 async def _workflows(
-    session: AsyncSession, project: Project, rows: Sequence[RunRow], jobs: Sequence[JobAttempt]
+    session: AsyncSession,
+    project: Project,
+    pull: Pull,
+    rows: Sequence[RunRow],
+    jobs: Sequence[JobAttempt],
 ) -> list[CheckedWorkflow]:
+    """Group the runs that replace each other. Another open pull request's runs stand apart."""
     groups = defaultdict(list)
     for row in rows:
         own = [job for job in jobs if job.run == row.id]
-        planned = await _may_be_rerun(session, project, row, own)
-        run = CheckedRun(id=row.id, run=row.run, outcome=row.outcome, may_be_rerun=planned)
-        groups[row.system, row.workflow, row.run.trigger, row.pull].append((run, own))
+        is_anothers = row.pull not in (None, pull.number) and await _is_open(session, row)
+        key = (row.system, row.workflow, row.run.trigger, row.run.event, is_anothers and row.pull)
+        groups[key].append((await _checked(session, project, pull, row, own), own))
     return [
         CheckedWorkflow(runs=[run for run, _ in each], jobs=[j for _, own in each for j in own])
         for each in groups.values()
     ]
+
+
+async def _is_open(session: AsyncSession, row: RunRow) -> bool:
+    other = await repos.get_pull(session, row.repo_id, row.pull or 0)
+    return other is not None and other.state is PullState.OPEN
+
+
+async def _checked(
+    session: AsyncSession, project: Project, pull: Pull, row: RunRow, jobs: Sequence[JobAttempt]
+) -> CheckedRun:
+    blocked, system = row.run.blocked_jobs, project.ctx.systems.get(row.system)
+    optional = await merged_without(session, row, pull, blocked) if blocked else set()
+    return CheckedRun(
+        id=row.id,
+        run=row.run,
+        outcome=row.outcome,
+        may_be_rerun=await _may_be_rerun(session, project, row, jobs),
+        keeps_earlier_jobs=system is not None and system.granularity is not Granularity.WHOLE_RUN,
+        must_be_unblocked=tuple(name for name in blocked if name not in optional),
+    )
 
 
 async def _may_be_rerun(

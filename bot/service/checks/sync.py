@@ -1,6 +1,7 @@
 """Keeps the check up to date on a pull request's head, and on its commits in a merge queue."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from bot.history import checks, repos
 from bot.history.tables import CheckRow
@@ -9,7 +10,7 @@ from bot.models.digests import digest
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run, Trigger
 from bot.render import checks as wording
-from bot.service.checks.confirm import has_later_news
+from bot.service.checks.confirm import has_an_ended_quarantine, store_unheard
 from bot.service.checks.facts import decide, gather
 from bot.service.checks.view import build_check, with_sources
 from bot.service.context import Context, Project
@@ -66,9 +67,12 @@ class RedoCheck(Work):
         return await sync_checks(await ctx.project(self.repo), self.pull, afresh=self.sha)
 
 
+def is_on(project: Project) -> bool:
+    return project.config.check.enabled and project.writes_enabled
+
+
 def check_work(project: Project, pull: int | None) -> list[Work]:
-    is_on = project.config.check.enabled and project.writes_enabled
-    return [SyncCheck(repo=project.repo.id, pull=pull)] if is_on and pull else []
+    return [SyncCheck(repo=project.repo.id, pull=pull)] if pull and is_on(project) else []
 
 
 async def check_work_for_commit(project: Project, sha: str) -> list[Work]:
@@ -97,7 +101,7 @@ async def pull_of_commit(project: Project, sha: str) -> int | None:
 async def sync_checks(
     project: Project, number: int, *, quiet: Collection[str] = (), afresh: str | None = None
 ) -> list[Work]:
-    if not (check_work(project, number) and await _writer_is_allowed(project)):
+    if not (is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()):
         return []
     await wait_for_catch_up(project, pull=number)
     repo, now = project.repo.id, await project.now()
@@ -111,10 +115,6 @@ async def sync_checks(
         rows = [head, *await checks.queued(session, repo, number)]
     work = [await _sync(project, pull, row, quiet, afresh=row.sha == afresh) for row in rows]
     return list(filter(None, work))
-
-
-async def _writer_is_allowed(project: Project) -> bool:
-    return await project.ctx.github.checks(project.repo).are_allowed()
 
 
 async def _sync(
@@ -131,12 +131,24 @@ async def _sync(
         if decision.more_may_start and (seen := _digest_of(row.sha, facts)) not in quiet:
             await _write(project, pull, row, _WAITING, commit, afresh=afresh)
             return EndQuietPeriod(repo=row.repo_id, pull=pull.number, seen=seen)
-        if not await has_later_news(project, row.sha, facts, decision, commit):
+        if not (
+            (await store_unheard(project, row.sha)).is_news
+            or await has_an_ended_quarantine(project, decision, commit)
+            or await _has_changed(project, pull, row, facts, commit)
+        ):
             break
     else:
         decision = _WAITING
     await _write(project, pull, row, decision, commit, afresh=afresh)
     return None
+
+
+async def _has_changed(
+    project: Project, pull: Pull, row: CheckRow, facts: CheckFacts, commit: AssessedCommit
+) -> bool:
+    """Say whether an event has stored a run or a status while we were asking GitHub."""
+    now = await gather(project, pull, row, replace(commit, runs=[], jobs=[]))
+    return _digest_of(row.sha, now) != _digest_of(row.sha, facts)
 
 
 def _digest_of(sha: str, facts: CheckFacts) -> str:

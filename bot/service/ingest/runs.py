@@ -10,6 +10,7 @@ from bot.history import job_attempts, observed, quarantine, repos, rerun_request
 from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
+from bot.models.quarantine import Forgiving
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
 from bot.service.checks.sync import check_work_for_commit, check_work_for_run
 from bot.service.comment.sync import SyncComment
@@ -130,7 +131,8 @@ async def save_run(
             failed=failed,
             replaced=replaced,
             is_red=is_red,
-            forgiving=await quarantine.job_families(session, project.repo.id),
+            is_checked=project.config.check.enabled and row.pull is not None,
+            forgiving=await quarantine.forgiving_since(session, project.repo.id, row.created_at),
         )
         unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log, claim=claim)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
@@ -172,14 +174,16 @@ def _wants_log(
     failed: Collection[str],
     replaced: bool,
     is_red: bool,
-    forgiving: Collection[str],
+    is_checked: bool,
+    forgiving: Forgiving,
 ) -> bool:
     if config.ignores(job.name):
         return False
+    may_forgive = family(job.name) in forgiving.families or (is_checked and forgiving.any_steady)
     match job.outcome:
         case Outcome.PASSED if is_red and config.is_gate(job.name) and not config.names_its_gates:
             return True  # Only its log shows whether it is a gate, which tolerates the failed jobs.
-        case Outcome.PASSED if family(job.name) in forgiving:
+        case Outcome.PASSED if may_forgive:
             return True  # Only its log shows whether `warpwatch run` forgave a failure.
         case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
             is_listed = config.reads_passing(job.name, run.workflow, run.workflow_file)

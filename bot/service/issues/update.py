@@ -48,24 +48,9 @@ class IssueUpdate:
         if await end_if_over(self._project, self._row, self._now):
             self.changed = {bug.fingerprint for bug in bugs}
             return False
-        if not await self._update_text_and_state(bugs):
-            return False
-        if self._row.quarantine is None:
-            return True
-        await self._load()
-        # The label comes after the block, so that a label of ours always has its list.
-        has_ended = await end_if_over(self._project, self._row, self._now)
-        return not has_ended and await write_label(self._project, self._row)
-
-    async def _load(self) -> list[FingerprintRow]:
-        async with self._project.db.read() as session:
-            self._row = await session.get_one(IssueRow, self._row.id)
-            return await issues.members(session, self._row)
-
-    async def _update_text_and_state(self, bugs: Sequence[FingerprintRow]) -> bool:
         if not bugs:  # All of its bugs have moved to other issues.
             await self._retire()
-            return True
+            return await self._write_label()
         statuses: list[BugStatus] = []
         if self._row.state is IssueState.DISMISSED and await moves.move_duplicates(
             self._project, self._row, bugs, self._now
@@ -75,12 +60,28 @@ class IssueUpdate:
             statuses = await self._statuses(bugs)
             if not await self._reconcile(statuses):
                 return False
+        if not await self._write_label():
+            return False
         async with self._project.db.write() as session:
             await issues.clear_changes(session, bugs)
             for each in (each for each in statuses if each.rate != each.bugs[0].rate):
                 key = [each.bugs[0].fingerprint]
                 await issues.update_bugs(session, self._row.repo_id, key, rate=each.rate)
         return True
+
+    async def _load(self) -> list[FingerprintRow]:
+        async with self._project.db.read() as session:
+            self._row = await session.get_one(IssueRow, self._row.id)
+            return await issues.members(session, self._row)
+
+    async def _write_label(self) -> bool:
+        """The label comes after the block, so that a label of ours always has its list."""
+        if self._row.quarantine is None:
+            return True
+        await self._load()
+        if await end_if_over(self._project, self._row, self._now):
+            await self._load()
+        return await write_label(self._project, self._row)
 
     async def _retire(self) -> None:
         """Point the issue to the one that replaced it, and close it unless a person opened it."""

@@ -66,7 +66,7 @@ class RecoverRuns(Work):
             *([SyncIssues(repo=repo.id)] if bugs_wait else []),
             *evidence,
             *experiments,
-            *await overdue_checks(await ctx.project(repo.id)),
+            *await overdue_checks(await ctx.project(repo.id), self.at),
         ]
 
 

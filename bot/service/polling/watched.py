@@ -10,7 +10,7 @@ from functools import partial
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.polling import current_jobs, newest_runs_with
 from bot.config import CONFIG_PATH
-from bot.history import polling
+from bot.history import checks, polling
 from bot.history.polling import WatchedRun
 from bot.history.tables import PullRow, RunRow, StatusRow
 from bot.models.errors import RefusedError
@@ -51,13 +51,17 @@ class Watched:
             pulls = await polling.open_pulls(session, repo)
             latest = await polling.latest_runs(session, repo, since=now - WATCHED_FOR)
             stored = await polling.statuses(session, repo, since=now - WATCHED_FOR)
+            waiting = await checks.pending_heads(session, repo)
         runs: dict[int | None, list[WatchedRun]] = defaultdict(list)
         for run in latest:
             runs[run.pull].append(run)
         statuses: dict[str, list[StatusRow]] = defaultdict(list)
         for status in stored:
             statuses[status.sha].append(status)
-        heads = [_Head(pull, runs[pull.number], statuses[pull.head_sha], now) for pull in pulls]
+        heads = [
+            _Head(pull, runs[pull.number], statuses[pull.head_sha], now, pull.head_sha in waiting)
+            for pull in pulls
+        ]
         builds_pulls = self._has_other_ci and any(head.is_built for head in heads)
         busy = [head for head in heads if head.is_busy or (builds_pulls and head.may_get_a_build)]
         numbers = {head.pull.number for head in busy}
@@ -171,6 +175,7 @@ class _Head:
     runs: Sequence[WatchedRun]
     statuses: Sequence[StatusRow]
     now: datetime
+    check_is_pending: bool
 
     @property
     def age(self) -> timedelta:
@@ -196,7 +201,7 @@ class _Head:
     def is_busy(self) -> bool:
         """Say whether it is red or still running."""
         unpassed = (run.outcome is not Outcome.PASSED for run in self.runs)
-        return self.has_unpassed_build or any(unpassed)
+        return self.has_unpassed_build or self.check_is_pending or any(unpassed)
 
 
 async def _look_at_runs(news: News, **filters: str) -> None:

@@ -7,7 +7,7 @@ from bot.github.payloads import GHOST
 from bot.history import clock
 from bot.history import quarantine as history
 from bot.history.tables import IssueRow
-from bot.models.quarantine import LABEL, Ending, Quarantine
+from bot.models.quarantine import LABEL, Ending, Labelling, Quarantine
 from bot.models.repos import Issue, IssueState
 from bot.render import markers
 from bot.service.context import Project
@@ -20,8 +20,14 @@ async def read_label(project: Project, row: IssueRow, issue: Issue) -> bool:
     stored, is_open = row.quarantine, issue.state is IssueState.OPEN
     if not issue.has_label(LABEL):
         found = stored and rules.without_the_label(stored)
-    elif is_open:
-        found = await _labelled(project, row, issue)
+    elif is_open and (labelling := await project.github.issues.labelling(issue.number, LABEL)):
+        # A label that was on when its issue closed is spent. A new command has it put on afresh.
+        is_awaited = stored is not None and not (stored.has_label or stored.ended)
+        if labelling.closed_since and is_awaited:
+            return False
+        found, is_open = await _labelled(project, row, issue, labelling), not labelling.closed_since
+    elif is_open:  # GitHub does not list the event yet.
+        found = stored
     else:
         found = stored and replace(stored, has_label=True)
     found = found and rules.with_its_end(found, is_open=is_open, now=await project.now())
@@ -47,7 +53,7 @@ async def write_label(project: Project, row: IssueRow) -> bool:
     issue = await github.get(number)
     if await read_label(project, row, issue):
         return False
-    if issue.has_label(LABEL):  # For a new quarantine, someone without write access put it there.
+    if issue.has_label(LABEL):  # For a new quarantine, this is a label that does not count.
         await github.remove_label(number, LABEL)
     if not row.quarantine.ended:
         await github.add_label(number, LABEL)
@@ -60,9 +66,9 @@ async def is_trusted(project: Project, login: str) -> bool:
     return login == await project.ctx.github.login() or await _can_write(project, login)
 
 
-async def _labelled(project: Project, row: IssueRow, issue: Issue) -> Quarantine | None:
-    if (labelling := await project.github.issues.labelling(issue.number, LABEL)) is None:
-        return row.quarantine
+async def _labelled(
+    project: Project, row: IssueRow, issue: Issue, labelling: Labelling
+) -> Quarantine:
     is_safe = await is_trusted(project, issue.author)
     listed = markers.quarantine_in(issue.body) if is_safe else None
     by, at = labelling.by, clock.trusted(labelling.at)

@@ -1,6 +1,7 @@
 """Which causes the check lets through."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
@@ -19,7 +20,7 @@ def why_let_through(
         return "it is muted"
     if judgement.rule == "quarantined-on-base":
         return "it is quarantined, and the base still has it"
-    if judgement.verdict is Verdict.BROKEN_BASE and not lacks_proof(assessment):
+    if judgement.verdict is Verdict.BROKEN_BASE and judgement.confirmed and assessment.base_has_run:
         return "the base commit has it"
     is_made_worse = judgement.verdict is Verdict.NEW and judgement.next_step is NextStep.FIX
     if assessment.quarantined and not is_made_worse and _has_passed(cause, job, attempts):
@@ -27,11 +28,12 @@ def why_let_through(
     return None
 
 
-def lacks_proof(assessment: Assessment) -> bool:
-    """Say whether the base is blamed, though the base commit may be clean or mended."""
-    judgement = assessment.judgement
-    is_proven = judgement.confirmed and assessment.base_has_run
-    return judgement.verdict is Verdict.BROKEN_BASE and not is_proven
+def as_if_proven(assessment: Assessment) -> Assessment:
+    """Return what a verdict against the base would be, if the base commit's own run failed too."""
+    if assessment.judgement.verdict is not Verdict.BROKEN_BASE:
+        return assessment
+    judgement = replace(assessment.judgement, confirmed=True)
+    return replace(assessment, judgement=judgement, base_has_run=True)
 
 
 def _has_passed(cause: Finding, failed: JobAttempt, attempts: Sequence[JobAttempt]) -> bool:

@@ -7,12 +7,12 @@ from bot.models.checks import CheckedWorkflow, CleanRuns
 from bot.models.digests import file_of
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Finding, Kind
-from bot.models.runs import Outcome
+from bot.models.runs import RED, Outcome
 from bot.models.text import Code, Text, from_log, some_of
+from bot.triage.checks.waiting import MAX_NAMED
 from bot.triage.families import without_shard
 from bot.triage.passes import failed_tests
 
-MAX_NAMED = 3
 SHARD_SHARE = 0.5  # Tests move between shards, so a shard counts only if it ran far fewer.
 
 _ENDS_ITS_PROCESS = {
@@ -53,13 +53,19 @@ def jobs_not_run(workflow: CheckedWorkflow, config: Config) -> list[str]:
     if (clean := workflow.clean) is None:
         return []
     ran = {job.name for job in workflow.jobs if job.outcome is not Outcome.SKIPPED}
-    skipped = {job.name for job in workflow.jobs} - clean.skipped_jobs
+    failed_at = min((job.at for job in workflow.jobs if job.outcome in RED), default=None)
+    # A path filter skips its job before anything has failed.
+    skipped = {
+        job.name
+        for job in workflow.jobs
+        if not (job.name in clean.ever_skipped and failed_at and job.at < failed_at)
+    } - clean.skipped_jobs
     return sorted(
         name
         for name in (skipped | clean.jobs) - ran
         if not (config.ignores(name) or config.is_optional(name) or _is_a_gate(name, config))
         # A skipped matrix is listed under its bare name, and a later attempt may have run it.
-        if name in clean.jobs or not any(_is_of_matrix(each, name) for each in ran)
+        if name in clean.jobs or not any(is_of_matrix(each, name) for each in ran)
     )
 
 
@@ -68,7 +74,8 @@ def _is_a_gate(name: str, config: Config) -> bool:
     return config.names_its_gates and config.is_gate(name)
 
 
-def _is_of_matrix(job: str, matrix: str) -> bool:
+def is_of_matrix(job: str, matrix: str) -> bool:
+    """Say whether a job is one of a matrix that GitHub listed under its bare name."""
     stem = matrix.partition("${{")[0].rstrip(" (/")
     return bool(stem) and job.startswith((f"{stem} (", f"{stem} / "))
 
@@ -83,8 +90,8 @@ def _how_it_stops_a_job(cause: Finding) -> str | None:
 
 def _lacks(job: JobAttempt, last: JobAttempt) -> Text:
     """Say what the job's last pass ran and this attempt did not, as a script that stops does."""
-    if last.log is LogState.UNAVAILABLE:
-        return ("the log of its last pass cannot be read yet, to compare what they ran",)
+    if last.log is not LogState.READ:
+        return ("the log of its last pass cannot be read, to compare what they ran",)
     failed = {test for cause in job.causes.values() for test in failed_tests(cause)}
     here, there = job.passed.names | failed, last.passed.names
     share = SHARD_SHARE if without_shard(job.name) != job.name.lower() else 1
@@ -92,7 +99,9 @@ def _lacks(job: JobAttempt, last: JobAttempt) -> Text:
     if not lacking and len(here) < len(there) * share:
         lacking = set(_suites(there)) - set(_suites(here))
     if not lacking:
-        return ()
+        ours, theirs = job.summary.test_commands, last.summary.test_commands
+        fewer = f"it ran {ours} of the {theirs} test commands of its last pass"
+        return (fewer,) if ours < theirs * share else ()
     if private_to := job.private_to or last.private_to:
         return ("it lacks ", from_log(min(lacking), private_to), ", which its last pass ran")
     names = some_of([Code(each) for each in sorted(lacking)], most=MAX_NAMED)

@@ -1,18 +1,24 @@
 """Decides whether the check passes, fails or is still pending."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from bot.config import Config
 from bot.models.checks import CheckDecision, CheckedRun, CheckedWorkflow, CheckFacts
 from bot.models.facts import JobAttempt
-from bot.models.findings import Kind
 from bot.models.runs import PASSED_OR_FAILED, RED, Outcome
 from bot.models.text import Code, Link, Text, some_of
-from bot.triage.checks.causes import lacks_proof, why_let_through
-from bot.triage.checks.cut_short import MAX_NAMED, jobs_not_run, unexplained_steps, why_cut_short
-from bot.triage.checks.waiting import counted_statuses, more_may_start, waiting_for
-from bot.triage.job_status import JobStatus, job_statuses
+from bot.triage.checks.causes import as_if_proven, why_let_through
+from bot.triage.checks.cut_short import is_of_matrix, jobs_not_run, unexplained_steps, why_cut_short
+from bot.triage.checks.gates import only_reports_others
+from bot.triage.checks.waiting import (
+    IF_OPTIONAL,
+    MAX_NAMED,
+    counted_statuses,
+    more_may_start,
+    waiting_for,
+)
+from bot.triage.job_status import job_statuses
 
 FOR_THE_BASE: Text = ("A run of the base is going, and may show that it has the same failure.",)
 UNTESTED = ", so the change was not fully tested."
@@ -21,11 +27,22 @@ UNTESTED = ", so the change was not fully tested."
 def decide_check(facts: CheckFacts, config: Config) -> CheckDecision:
     if reasons := waiting_for(facts, config):
         return CheckDecision(outcome=Outcome.PENDING, reasons=tuple(reasons))
+    decision = _decide(facts, config)
+    if decision.outcome is Outcome.FAILED and facts.base_is_running:
+        proven = {key: as_if_proven(each) for key, each in facts.assessments.items()}
+        if _decide(replace(facts, assessments=proven), config).outcome is Outcome.PASSED:
+            return CheckDecision(outcome=Outcome.PENDING, reasons=(FOR_THE_BASE,))
+    return decision
+
+
+def deciding_run(workflow: CheckedWorkflow) -> CheckedRun | None:
+    """Return the run whose result counts. One that was skipped undoes no result."""
+    return next((r for r in reversed(workflow.runs) if r.outcome is not Outcome.SKIPPED), None)
+
+
+def _decide(facts: CheckFacts, config: Config) -> CheckDecision:
     review = _Review(facts, config)
     reasons = [reason for each in facts.workflows for reason in review.obstacles(each)]
-    unproven = [key for key in review.blocking if _may_yet_be_proven(key, facts)]
-    if unproven and len(unproven) == len(review.blocking):
-        return CheckDecision(outcome=Outcome.PENDING, reasons=(FOR_THE_BASE,))
     reasons += _failed_statuses(facts, config)
     return CheckDecision(
         outcome=Outcome.FAILED if reasons else Outcome.PASSED,
@@ -34,13 +51,6 @@ def decide_check(facts: CheckFacts, config: Config) -> CheckDecision:
         let_through={key: why for key, why in review.why.items() if key not in review.blocking},
         more_may_start=more_may_start(facts),
     )
-
-
-def deciding_run(workflow: CheckedWorkflow) -> CheckedRun | None:
-    """Return the run whose result counts. One that was skipped or cancelled undoes no result."""
-    decided = [run for run in workflow.runs if run.outcome in PASSED_OR_FAILED]
-    cancelled = [run for run in workflow.runs if run.outcome is Outcome.CANCELLED]
-    return next(reversed(decided or cancelled), None)
 
 
 @dataclass
@@ -53,19 +63,37 @@ class _Review:
     why: dict[str, str] = field(default_factory=dict)
 
     def obstacles(self, workflow: CheckedWorkflow) -> Iterator[Text]:
-        if (last := deciding_run(workflow)) is None:
+        if (last := deciding_run(workflow)) is None or self._gave_way(last, workflow):
             return
-        green = {run.id for run in workflow.runs if run.outcome is Outcome.PASSED}
         for status in job_statuses(workflow.jobs, self.config):
             job = status.job
             if job.soft_failed or self.config.is_optional(job.name):
                 continue
             if job.outcome is Outcome.PASSED:
                 yield from self._of_a_green_job(job, workflow)
-            elif job.run not in green and not _only_reports_others(status, workflow):
+            elif not (
+                _its_run_passed(job, workflow)
+                or _was_run_later(job, workflow.jobs)
+                or only_reports_others(status, workflow, self.config)
+            ):
                 yield from self._of_a_red_job(job, workflow)
         if last.outcome in RED:
             yield from self._of_a_red_run(last, workflow)
+
+    def _gave_way(self, last: CheckedRun, workflow: CheckedWorkflow) -> bool:
+        """Say whether a run was cancelled for its twin, which another event started.
+
+        The twin must have run every job that this one lists.
+        """
+        if last.outcome is not Outcome.CANCELLED or any(job.causes for job in workflow.jobs):
+            return False
+        for twin in (each for each in self.facts.workflows if each is not workflow):
+            run = deciding_run(twin)
+            is_alike = run is not None and run.run.workflow_key == last.run.workflow_key
+            if run and is_alike and run.outcome in PASSED_OR_FAILED:
+                ran = [job.name for job in twin.jobs if job.outcome in PASSED_OR_FAILED]
+                return bool(ran) and all(_is_among(job.name, ran) for job in workflow.jobs)
+        return False
 
     def _of_a_green_job(self, job: JobAttempt, workflow: CheckedWorkflow) -> Iterator[Text]:
         """`warpwatch run` tolerates a steady failure by its fingerprint, and knows no history."""
@@ -73,15 +101,15 @@ class _Review:
             if cause.forgiven and cause.passed_on_retry:
                 self.why[key] = "it is quarantined, and its test passed on a retry"
             elif cause.forgiven and not self._lets_through(key, job, workflow):
-                why = " is green only because a failure was tolerated that the base does not show."
+                why = " is green only because a failure was tolerated, and nothing excuses that."
                 yield (Code(job.name), why)
 
     def _of_a_red_job(self, job: JobAttempt, workflow: CheckedWorkflow) -> Iterator[Text]:
         if job.outcome is Outcome.CANCELLED:
             yield (Code(job.name), " was cancelled", UNTESTED)
         elif [key for key in job.causes if not self._lets_through(key, job, workflow)]:
-            optional = (" If it need not pass, add it to ", Code("optional_jobs"), ".")
-            yield (Code(job.name), " failed.", *(optional if job.tolerated else ()))
+            log = (" (", Link("log", job.url), ")")
+            yield (Code(job.name), " failed", *log, ".", *(IF_OPTIONAL if job.tolerated else ()))
         elif all(cause.forgiven or cause.passed_on_retry for cause in job.causes.values()):
             yield (Code(job.name), " failed, and nothing that its log shows explains why.")
         elif why := why_cut_short(job, workflow.clean):
@@ -110,19 +138,22 @@ class _Review:
         return why is not None
 
 
-def _may_yet_be_proven(fingerprint: str, facts: CheckFacts) -> bool:
-    assessment = facts.assessments.get(fingerprint)
-    return facts.base_is_running and assessment is not None and lacks_proof(assessment)
+def _its_run_passed(job: JobAttempt, workflow: CheckedWorkflow) -> bool:
+    """A later attempt that left the job out has not tolerated its failure."""
+    run = next(each for each in workflow.runs if each.id == job.run)
+    later = (each for each in workflow.jobs if each.run == job.run and each.attempt > job.attempt)
+    is_kept = run.keeps_earlier_jobs and all(each.name != job.name for each in later)
+    return run.outcome is Outcome.PASSED and (job.attempt == run.run.attempt or is_kept)
 
 
-def _only_reports_others(status: JobStatus, workflow: CheckedWorkflow) -> bool:
-    """Say whether a job is a gate that failed because another did, which is judged by itself."""
-    job = status.job
-    if not status.is_gate or any(each.kind is not Kind.UNKNOWN for each in job.causes.values()):
-        return False
-    others = (each for each in workflow.jobs if each.run == job.run and each.name != job.name)
-    is_refuted = workflow.clean is not None and job.name in workflow.clean.no_gates
-    return status.bystander and not is_refuted and any(each.outcome in RED for each in others)
+def _was_run_later(job: JobAttempt, jobs: Sequence[JobAttempt]) -> bool:
+    """Say whether a matrix that was cancelled before it had jobs has since had them."""
+    later = [j.name for j in jobs if j.order > job.order and j.outcome in PASSED_OR_FAILED]
+    return job.outcome is Outcome.CANCELLED and _is_among(job.name, later)
+
+
+def _is_among(name: str, jobs: Sequence[str]) -> bool:
+    return any(each == name or is_of_matrix(each, name) for each in jobs)
 
 
 def _failed_statuses(facts: CheckFacts, config: Config) -> Iterator[Text]:

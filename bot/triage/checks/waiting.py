@@ -6,10 +6,12 @@ from bot.config import Config
 from bot.models.checks import CheckedStatus, CheckFacts
 from bot.models.patterns import matches_any
 from bot.models.runs import Outcome
-from bot.models.text import Code, Text, listed
+from bot.models.text import Code, Text, listed, some_of
 from bot.triage.job_status import has_ended
 
-FOR_CI: Text = ("CI has not ended yet.",)
+MAX_NAMED = 3
+IF_OPTIONAL: Text = (" If it need not pass, add it to ", Code("optional_jobs"), ".")
+FOR_CI: Text = ("Runs on this commit are going, or may yet start.",)
 
 
 def waiting_for(facts: CheckFacts, config: Config) -> list[Text]:
@@ -26,29 +28,35 @@ def waiting_for(facts: CheckFacts, config: Config) -> list[Text]:
 
 
 def counted_statuses(facts: CheckFacts, config: Config) -> list[CheckedStatus]:
-    def counts(context: str) -> bool:
-        return not (config.ignores(context) or config.is_optional(context))
+    return [each for each in facts.statuses if _counts(each.status.context, config)]
 
-    return [each for each in facts.statuses if counts(each.status.context)]
+
+def _counts(name: str, config: Config) -> bool:
+    return not (config.ignores(name) or config.is_optional(name))
 
 
 def more_may_start(facts: CheckFacts) -> bool:
     """Say whether nothing tells us what runs, or a later event may start what was skipped."""
-    return not facts.expected or _has_skipped(facts)
+    return not facts.is_sure_of_them or _has_skipped(facts)
 
 
 def _once_all_has_ended(
     facts: CheckFacts, statuses: Sequence[CheckedStatus], config: Config
 ) -> Iterator[Text]:
     for workflow in facts.workflows:
-        latest = workflow.runs[-1].run
-        if latest.awaits_approval:
-            yield ("A maintainer must approve ", Code(latest.workflow), " before it runs.")
-        if any(run.may_be_rerun for run in workflow.runs):
-            yield (Code(latest.workflow), " has failed, and may yet be rerun.")
+        begun = [
+            r for r in workflow.runs if r.outcome is not Outcome.SKIPPED or r.run.awaits_approval
+        ]
+        name = Code(workflow.runs[-1].run.workflow)
+        if begun and begun[-1].run.awaits_approval:
+            yield ("A maintainer must approve the workflow ", name, " before it runs.")
+        elif any(run.may_be_rerun for run in workflow.runs):
+            yield ("The workflow ", name, " has failed, and may yet be rerun.")
+        elif blocked := [j for r in begun[-1:] for j in r.must_be_unblocked if _counts(j, config)]:
+            jobs = some_of([Code(job) for job in blocked], most=MAX_NAMED)
+            yield ("Someone must unblock ", *jobs, ".", *IF_OPTIONAL)
     for status in (each.status for each in statuses if each.status.outcome is Outcome.PENDING):
-        how = (" If it need not pass, add it to ", Code("optional_jobs"), ".")
-        yield ("The status ", Code(status.context), " is pending.", *how)
+        yield ("The status ", Code(status.context), " is pending.", *IF_OPTIONAL)
     if missing := _not_started(facts, config):
         why: Text = (", which ran on each recent pull request. If that is wrong here, set ",)
         if config.check.wait_for is not None:

@@ -29,6 +29,7 @@ def storable_reading(reading: Reading) -> Reading:
         tests=tuple(replace(test, name=_test(test.name)) for test in reading.tests),
         listed_by=reading.listed_by,
         programs=tuple(map(digest, reading.programs)),
+        test_commands=reading.test_commands,
         seed=None if reading.seed is None else int(digest(str(reading.seed))[1:], 16),
         failed_step=reading.failed_step and digest(reading.failed_step),
         commit=reading.commit,
