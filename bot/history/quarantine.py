@@ -7,8 +7,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues
-from bot.history.runs import latest_activity
+from bot.history import clock, issues
 from bot.history.tables import FingerprintRow, IssueRow, JobRow, SightingRow
 from bot.models.quarantine import Covered, FlakeCost, Forgiving, Quarantine
 from bot.models.repos import IssueState
@@ -21,7 +20,7 @@ async def save(session: AsyncSession, issue_id: int, quarantine: Quarantine) -> 
     row = await session.get_one(IssueRow, issue_id)
     was = row.quarantine
     if quarantine.ended and not quarantine.ended_at:
-        quarantine = replace(quarantine, ended_at=await latest_activity(session, row.repo_id))
+        quarantine = replace(quarantine, ended_at=clock.now())
     row.quarantine = quarantine
     row.quarantined_until = None if quarantine.ended else quarantine.until
     if was is None or (was.at, was.ended) != (quarantine.at, quarantine.ended):

@@ -215,3 +215,25 @@ async def test_a_lost_history_gets_the_quarantine_back_from_the_issue(bot, repo)
     await issue.say(MAINTAINER, "/warpwatch unquarantine")
     await bot.settle()
     assert LABEL not in issue.labels
+
+
+@ON_SQLITE
+async def test_a_label_write_that_fails_is_made_again(bot, github, repo):
+    issue = await known_flake(bot, repo)
+    github.faults.add("POST", "/labels$", status=500)
+    await quarantine(bot, issue)
+    assert listed(issue)
+    github.faults.add("DELETE", "/labels/", status=500)
+    await issue.say(MAINTAINER, "/warpwatch unquarantine")
+    await bot.settle()
+    assert LABEL not in issue.labels
+
+
+@ON_SQLITE
+async def test_it_ends_even_if_its_issue_is_reopened_before_we_look(bot, repo):
+    issue = await known_flake(bot, repo)
+    await quarantine(bot, issue)
+    await issue.close()
+    await issue.reopen()
+    await bot.settle()
+    assert (LABEL in issue.labels, "closing" in line(issue)) == (False, True)

@@ -229,3 +229,44 @@ async def test_a_label_that_came_off_unheard_is_noticed_before_a_pass(bot, repo)
     await run.play({"test": assertion()})
     await bot.settle()
     assert (state(repo, pull.sha), ever_passed(repo, pull.sha)) == ("failure", False)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(("minutes", "expected"), [(0, "success"), (3, "failure")])
+async def test_an_unnamed_gate_must_begin_as_the_last_job_ends(
+    bot, github, repo, minutes, expected
+):
+    await on_main(bot, repo, {"test": failed(FAILS)})
+    pull = await repo.open_pull()
+    run = await repo.start_run(pull, ["test"])
+    await run.finish_job("test", failed(FAILS))
+    github.clock.advance(minutes=minutes)
+    await bot.replay(run, {"abi": failed("A symbol was removed.\n", needs=["test"])})
+    assert state(repo, pull.sha) == expected
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("has_expired", [True, False])
+async def test_a_script_that_stopped_is_told_by_how_many_commands_it_ran(bot, repo, has_expired):
+    def dots(count, last):
+        return f"=== test session starts ===\n2 workers [{count} items]\n\n{last}\n"
+
+    green = dots(3, "... [100%]\n=== 3 passed in 1.00s ===")
+    red = dots(3, "..F [100%]\n=== short test summary info ===\nFAILED a.py::test_a - assert 0")
+    red += "=== 1 failed, 2 passed in 1.00s ===\n"
+    run = await on_main(bot, repo, {"test": passed(green * 2)})
+    run.logs_expired = has_expired
+    await on_main(bot, repo, {"test": failed(red)})
+    pull, _ = await on_pull(bot, repo, {"test": failed(red)})
+    assert state(repo, pull.sha) == "failure"
+    assert ("1 of the 2 test commands" in repo.check(pull.sha).summary) != has_expired
+
+
+@ON_SQLITE
+async def test_a_job_that_a_path_filter_skipped_was_not_cut_short(bot, repo):
+    for java in (passed(), skipped()):
+        await on_pull(bot, repo, {"test": passed(), "java": java})
+    await on_main(bot, repo, {"test": failed(FAILS)})
+    before, _ = await on_pull(bot, repo, {"java": skipped(), "test": failed(FAILS)})
+    after, _ = await on_pull(bot, repo, {"test": failed(FAILS), "java": skipped()})
+    assert (state(repo, before.sha), state(repo, after.sha)) == ("success", "failure")

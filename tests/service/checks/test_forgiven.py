@@ -82,3 +82,15 @@ async def test_a_tolerated_failure_blocks_once_the_base_is_mended(bot, repo):
     after, _ = await on_pull(bot, repo, {"test": tolerated(log)})
     assert (state(repo, before.sha), state(repo, after.sha)) == ("success", "failure")
     assert issue.state == "open"
+
+
+async def test_a_tolerated_failure_blocks_in_a_job_that_the_base_passes(bot, repo):
+    log = gtest(fails=["Sort.Stable"])
+    issue = await broken_main(bot, repo, wheel=success())
+    await quarantine(bot, issue)
+    pull = await repo.open_pull()
+    run = await repo.start_run(pull, ["wheel"])
+    await issue.close()
+    await bot.settle()
+    await bot.replay(run, {"wheel": tolerated(log)})
+    assert state(repo, pull.sha) == "failure"

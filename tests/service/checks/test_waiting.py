@@ -207,3 +207,77 @@ async def test_repeated_work_adds_no_check_and_no_annotation(bot, repo):
     await bot.settle()
     assert [(each.state, len(each.annotations)) for each in repo.checks] == [("failure", 1)] * 2
     assert repo.check(pull.sha) is repo.checks[1]
+
+
+async def test_a_held_run_is_still_waited_for_after_a_skipped_one(bot, repo):
+    pull = await repo.open_pull(fork=True)
+    await repo.hold_run(pull)
+    await (await repo.start_run(pull, [])).finish("skipped")
+    await bot.settle()
+    assert (state(repo, pull.sha), ever_passed(repo, pull.sha)) == ("pending", False)
+
+
+async def test_a_pull_request_that_becomes_a_draft_waits_for_what_that_skips(bot, repo):
+    pull = await repo.open_pull()
+    await pull.set_draft(draft=True)
+    await bot.run(repo, pull, {"build": passed(), "test": skipped()})
+    await pull.set_draft(draft=False)
+    await bot.run(repo, pull, {"build": cancelled(by=MAINTAINER), "test": skipped()})
+    assert (state(repo, pull.sha), ever_passed(repo, pull.sha)) == ("failure", False)
+
+
+@pytest.mark.parametrize("event", ["pull_request_review", "pull_request_target"])
+async def test_each_events_run_counts_by_itself(bot, repo, event):
+    pull = await repo.open_pull()
+    await bot.run(repo, pull, {"test": assertion()}, event=event)
+    await bot.run(repo, pull, {"test": success()})
+    assert (state(repo, pull.sha), ever_passed(repo, pull.sha)) == ("failure", False)
+
+
+@pytest.mark.parametrize("is_a_twin", [True, False])
+@pytest.mark.parametrize(("later", "expected"), [(passed(), "success"), (skipped(), "failure")])
+async def test_a_cancelled_run_is_replaced_only_by_one_that_ran_its_jobs(
+    bot, repo, is_a_twin, later, expected
+):
+    pull = await repo.open_pull()
+    stopped = dict.fromkeys(("build", "test (${{ matrix.cuda }})"), cancelled(by=MAINTAINER))
+    await bot.run(repo, pull.branch if is_a_twin else pull, stopped)
+    await bot.run(repo, pull, {"build": passed(), "test (13.0)": later})
+    assert state(repo, pull.sha) == expected
+
+
+async def test_a_new_base_expects_what_ran_on_the_others_and_one_pull_is_no_history(bot, repo):
+    first, _ = await on_pull(bot, repo, GREEN)
+    await bot.run(repo, first, GREEN, workflow="GPU")
+    await on_pull(bot, repo, GREEN, draft=True)
+    pull, _ = await on_pull(bot, repo, GREEN, base="release/2")
+    assert "`gpu.yml`" in repo.check(pull.sha).summary
+    bot.queue.max_wait = 5
+    await bot.run(repo, pull, GREEN, workflow="GPU")
+    assert not ever_passed(repo, pull.sha)
+
+
+async def test_maintenance_and_the_button_make_up_for_events_that_never_come(bot, repo):
+    pull = await repo.open_pull()
+    await bot.settle()
+    repo.installed = False
+    run = await repo.run(pull, {"test": assertion()})
+    repo.installed = True
+    await maintain(bot)
+    assert state(repo, pull.sha) == "failure"
+    repo.installed = False
+    await run.rerun_by_person()
+    await run.play({"test": success()})
+    repo.installed = True
+    await repo.send("check_run", {"action": "rerequested", "check_run": repo.checks[-1].json()})
+    await bot.settle()
+    assert state(repo, pull.sha) == "success"
+
+
+@pytest.mark.parametrize("way_in", ["person"])
+async def test_a_pass_of_sync_looks_for_a_status_that_is_waited_for(bot, repo):
+    configure(repo, "check: {enabled: true, wait_for: [CI, cla]}")
+    pull, _ = await on_pull(bot, repo, GREEN)
+    await repo.status(pull.sha, "cla", "success")
+    await bot.settle()
+    assert state(repo, pull.sha) == "success"
