@@ -60,7 +60,7 @@ class _OneTest(Suite):
         if _is_one_gtest(started):
             return False
         in_a_script = _names_inner_tests(program) and not (started and started.runner)
-        return program.stopped or bool(program.victims) or in_a_script
+        return program.has_gap or in_a_script
 
     def whole(self) -> Command:
         command = _select(self.command, Selection(tests=(self.program.outer or "",)))

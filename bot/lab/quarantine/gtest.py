@@ -37,13 +37,16 @@ class GoogleTest(Selectable):
 
     def remainders(self) -> list[Remainder] | None:
         program = self.program
-        names = list(dict.fromkeys(each.name for each in program.victims))
+        names = list(dict.fromkeys([*(each.name for each in program.victims), *program.skipped]))
         if program.stopped:
             listed = self._listed() if self.knows_where_it_stopped else []
             # A list that is not the one that ran could leave a test out.
             if len(listed) != program.announced or not program.ended.issubset(listed):
                 return None
-            names = [name for name in listed if name not in program.ended]
+            done = program.ended
+            if self._setting("GTEST_REPEAT") not in ("", "1"):  # The others have repeats to come.
+                done = done & {each.place.name for each in program.failures if each.place}
+            names = [name for name in listed if name not in done]
         return [
             Remainder(self.launch(Selection(tests=batch, seed=program.seed)), len(batch))
             for batch in batches(names, MAX_FILTER)

@@ -34,7 +34,7 @@ class Retrying:
             blamed = trial.attempt.failures if is_host else program.failures
             if any(map(ledger.is_covered, blamed)):
                 self._settle_program(trial, self._suite(trial, program), waiting)
-            elif program.stopped or program.victims or (blamed and not trial.command.runner):
+            elif program.has_gap or (blamed and not trial.command.runner):
                 ledger.all_ran = False
 
     def _settle_program(self, trial: Trial, suite: Suite, waiting: Sequence[Failure]) -> None:
@@ -176,5 +176,5 @@ def _went_past(trial: Trial, failure: Failure) -> bool:
     attempt = trial.attempt
     if trial.command.runner is None or failure.finding.tool or trial.doubts or not attempt.failures:
         return False
-    is_whole = not any(each.stopped or each.victims for each in attempt.programs)
+    is_whole = not any(each.has_gap for each in attempt.programs)
     return is_whole and all(each.place for each in attempt.failures)

@@ -55,7 +55,7 @@ class Selectable(Suite):
 
     @property
     def has_gap(self) -> bool:
-        return self.program.stopped or bool(self.program.victims)
+        return self.program.has_gap
 
     def whole(self) -> Command:
         command = self.command.select(EVERYTHING) or self.command

@@ -14,7 +14,7 @@ from bot.logs.matches import Strength
 from bot.logs.quarantine.commands import parse_command, rank_command
 from bot.logs.quarantine.sections import Sections, ending
 from bot.logs.records import LoggedError, Process, TestExecution
-from bot.logs.runners import ctest, pytest, pytest_folders
+from bot.logs.runners import ctest, gtest, pytest, pytest_folders
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.transcripts import Place, place_of
@@ -22,6 +22,7 @@ from bot.logs.unrun import never_ended, stopped_early, stopped_its_process
 from bot.models.findings import Finding, Kind, Reading, TestOutcome
 
 _END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
+_THROWN = (Kind.TEST_FAILURE, Kind.GPU_ERROR, Kind.GPU_FATAL, Kind.GPU_OOM, Kind.DEPENDENCY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,8 @@ class Program:
     outer: str | None = None
     failures: list[Failure] = field(default_factory=list)
     victims: list[Place] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The tests that were skipped after a sticky error, as those of a suite whose set-up met it."""
     ended: set[str] = field(default_factory=set)
     """The tests that the output names as having had a fair run."""
     stopped: bool = False
@@ -73,10 +76,21 @@ class Program:
     """The output names the tests that pass too, so their order is known."""
 
     @property
+    def has_gap(self) -> bool:
+        """Whether the output shows that some tests may have had no fair run."""
+        return self.stopped or bool(self.victims or self.skipped)
+
+    @property
     def blamed(self) -> list[Failure]:
         """The failures that kept other tests from a fair run."""
         last = sorted(self.failures, key=lambda each: (each.is_fatal, each.line))[-1:]
-        return [f for f in self.failures if f.has_victims or (self.stopped and f in last)]
+        return [
+            each
+            for each in self.failures
+            if each.has_victims
+            or (self.stopped and each in last)
+            or (self.skipped and each.is_sticky)
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +129,7 @@ def read_attempt(
     with_tests = (*(test.process for test in ranker.failed_tests), *job.passed.values())
     for process in dict.fromkeys((*job.listings.processes, *with_tests)):
         programs.add_process(process)
+        programs.add_skips(process, job)
     programs.whole.stopped |= bool(job.step.stopped_at)
     unnamed = (p for p in job.listings.processes if not p.ran and not job.step.unfinished_test)
     return Attempt(
@@ -139,7 +154,7 @@ class _Programs:
     def result(self) -> tuple[Program, ...]:
         for program in (programs := (*self._inner.values(), self.whole)):
             program.ended |= {each.place.name for each in program.failures if each.place}
-            program.ended -= {each.name for each in program.victims}
+            program.ended -= {*program.skipped, *(each.name for each in program.victims)}
         return programs
 
     def _of(self, outer: TestExecution | None) -> Program:
@@ -176,7 +191,11 @@ class _Programs:
                 has_victims=bool(cause.victims),
             )
         )
-        if test is None and may_end and not (process and process.finished):
+        # After a failed set-up, GoogleTest skips the tests and still prints its totals.
+        in_a_set_up = (
+            process is not None and process.runner is gtest.RUNNER and match.kind in _THROWN
+        )
+        if test is None and may_end and (in_a_set_up or not (process and process.finished)):
             program.stopped = True
 
     def add_test(self, test: TestExecution) -> None:
@@ -202,6 +221,23 @@ class _Programs:
         program.names_tests |= process.names_all_from is not None
         program.announced = program.announced or process.announced
         program.seed = process.seed if program.seed is None else program.seed
+
+    def add_skips(self, process: Process, job: ParsedJob) -> None:
+        """Note the tests that GoogleTest skipped once a sticky error had struck their process."""
+        if process.runner is not gtest.RUNNER or not process.failed:
+            return
+        program = self._of(process.outer_test)
+        places = (each.place for each in program.failures if each.is_sticky and each.place)
+        struck = [place.position for place in places if place.order is process.ran]
+        if struck and process.names_all_from is None:
+            program.stopped = True  # The output does not name the tests that were skipped.
+        elif struck:
+            later = process.ran[min(struck) :]
+            program.skipped += [
+                name
+                for name in later
+                if name not in process.failed and job.passed.get(name) is not process
+            ]
 
 
 def _died_in(test: TestExecution) -> bool:

@@ -99,6 +99,27 @@ def test_a_test_that_had_no_fair_run_must_pass(job, program, known, steady):
     assert not done.reading.tests_left_unrun
 
 
+@pytest.mark.parametrize("steady", [False, True])
+@pytest.mark.parametrize("flags", [[], ["--gtest_brief=1"]])
+def test_a_suite_that_a_sticky_error_had_skipped_is_run(job, program, flags, steady):
+    known = POISON | {"pool_uses_gpu": ""}
+    plan = known | {FIRST: "poison pass*"}
+    done = job.play([program, *flags], known, plan, steady=steady)
+    assert (done.status, LAST in done.ran) == (0, True), done.log
+    assert job.run([program, *flags], plan | {LAST: "fail*"}).standing == [LAST]
+
+
+@pytest.mark.parametrize("flags", [[], ["--gtest_brief=1"]])
+def test_a_steady_failure_of_a_set_up_stands(job, program, flags):
+    done = job.play([program, *flags], {"no_device": ""}, steady=True)
+    assert (done.status, "tests after it may not have run" in done.summary) == (1, True)
+
+
+def test_the_repeats_that_a_crash_cut_off_are_run(job, program):
+    done = job.play([program, "--gtest_repeat=2"], CRASH, CRASH | {FIRST: "pass fail"})
+    assert done.standing == [FIRST]
+
+
 def test_a_victim_that_is_then_skipped_has_not_passed(job, program):
     done = job.play([program], POISON, POISON | {LAST: "pass skip"})
     assert done.status == 1
