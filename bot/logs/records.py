@@ -55,6 +55,12 @@ class TestExecution:
     outcome: TestOutcome | None = None
     failure: ErrorMatch | None = None
     """The failure that the test runner reported."""
+    failed_at: str | None = None
+    """The place of that failure, for a runner whose tests go on after a failed check."""
+    fails_again: bool = False
+    """The test went on to fail at another place."""
+    fails_apart: bool = False
+    """A later failure was not just a further check: it was an exception, or in another section."""
     verdict: ErrorMatch | None = None
     """The runner's bare word that the test failed. It is the cause if the log shows no message."""
     title: str | None = None

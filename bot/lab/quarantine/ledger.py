@@ -41,6 +41,11 @@ class Ledger:
     def add(self, failure: Failure) -> None:
         self.failures.setdefault((failure.key, failure.fingerprint), failure)
         self.victims.discard(failure.key)
+        # One flake often fails several checks, and its retry must pass them all. A steady failure
+        # has no retry, so a new bug could hide behind it for ever.
+        hides = failure.fails_apart if self.is_flake(failure) else failure.fails_again
+        if hides and self.is_covered(failure):
+            self.doubt(f"{failure.test or failure.finding.test} failed in a second way too")
 
     def doubt(self, reason: str) -> None:
         self.doubts[reason] = None

@@ -41,6 +41,10 @@ class Failure:
     is_fatal: bool
     """It explains why its process ended early, or died."""
     has_victims: bool
+    fails_again: bool
+    """Its test failed at another place too, which the fingerprint does not hold."""
+    fails_apart: bool
+    """That other failure was not just a further check."""
 
     @property
     def key(self) -> tuple[str | None, str]:
@@ -189,6 +193,9 @@ class _Programs:
                 is_sticky=match.is_sticky,
                 is_fatal=may_end and match.kind is not Kind.TEST_FAILURE,
                 has_victims=bool(cause.victims),
+                # Whatever a test does after a sticky error fails because of that.
+                fails_again=bool(test and not match.is_sticky and _fails_again(test)),
+                fails_apart=bool(test and not match.is_sticky and test.fails_apart),
             )
         )
         # After a failed set-up, GoogleTest skips the tests and still prints its totals.
@@ -243,6 +250,11 @@ class _Programs:
 def _died_in(test: TestExecution) -> bool:
     never_ended = test.position is None and test.name not in test.process.ran
     return never_ended or test.outcome in (TestOutcome.CRASHED, TestOutcome.TIMEOUT)
+
+
+def _fails_again(test: TestExecution) -> bool:
+    failed_a_check = bool(test.failed_at and test.failure and test.failure.assertion)
+    return test.fails_again or (failed_a_check and test.outcome is TestOutcome.CRASHED)
 
 
 def _can_retry(test: TestExecution, cause: Cause) -> bool:

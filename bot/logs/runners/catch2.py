@@ -145,11 +145,16 @@ def failure(job: ParsedJob, line: Line) -> bool:
         body.append("  " * each.indented + each.text)
         last = each
     process = job.process(line.stream)
-    name = heading(line) or process.previous
+    headed = heading(line)
+    name = headed or process.previous
     runner = DOCTEST if found[4] else RUNNER
     test = job.fail_test(process, name, runner, line.number) if name else None
     test = test or job.begin_test(process, "", runner)
     test.claim_message(last.number)
+    is_thrown = any("unexpected exception" in text or "THREW" in text for text in body)
+    check = "".join(body[:1]) if runner is RUNNER else ""  # doctest's line holds values too.
+    place = f"{found[1]}:{found[2] or found[3]}: {check}"
+    results.note_place(test, place, is_apart=is_thrown or (bool(headed) and runner is RUNNER))
     if test.failure is None:
         test.line = line.number
         _describe(test, body, Frame(file=found[1], line=int(found[2] or found[3])))

@@ -154,6 +154,10 @@ def failure(job: ParsedJob, line: Line) -> bool:
     process.message_until = last.number
     # With --gtest_brief the test is named only when it ends.
     test = process.current or _begin_brief_test(job, process)
+    said = "".join(body[:1])
+    if "generate new fatal failures" not in said:  # This only passes on a helper's failure.
+        is_thrown = said.startswith(("C++ exception", "Unknown C++ exception"))
+        results.note_place(test, "an exception" if is_thrown else found[0], is_apart=is_thrown)
     if test.failure is None:
         number = found[2] or found[4]
         where = Frame(file=found[1] or found[3], line=int(number) if number else None)

@@ -59,6 +59,14 @@ def fail(
     return test
 
 
+def note_place(test: TestExecution, place: str, *, is_apart: bool) -> None:
+    """Record where a test failed. A check in a loop fails many times, but at one place."""
+    test.failed_at = test.failed_at or place
+    if place != test.failed_at:
+        test.fails_again = True
+        test.fails_apart |= is_apart
+
+
 def give_verdict_to(test: TestExecution, name: str) -> None:
     """Key a test's verdict by the name under which the runner's last word on it is printed."""
     if test.verdict and test.verdict.keyed_by_test:

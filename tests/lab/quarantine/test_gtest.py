@@ -45,6 +45,20 @@ def test_a_quarantine_covers_nothing_else(job, program, plan, said):
     assert said in done.summary
 
 
+@pytest.mark.parametrize(
+    ("known", "step", "steady", "status"),
+    [
+        (FLAKE, "fail+check", False, 0),
+        (FLAKE, "fail+check", True, 1),
+        (FLAKE, "fail+throw", False, 1),
+        (CRASH, "fail+crash", True, 139),
+    ],
+)
+def test_a_second_failure_in_the_same_test(job, program, known, step, steady, status):
+    done = job.play([program], known, {GATHERS: step}, steady=steady)
+    assert (done.status, "failed in a second way" in done.summary) == (status, bool(status))
+
+
 def test_a_silent_exit_stands_where_no_test_is_named(job, program):
     done = job.play([program, "--gtest_brief=1"], FLAKE, FLAKE | {NULLS: "exit"})
     assert done.status == 1
