@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bot.lab.commands import Command
 from bot.logs.lines import blocks
 from bot.logs.quarantine.attempts import Attempt
-from bot.logs.runners import pytest
+from bot.logs.runners import gtest, pytest
 from bot.logs.runners.options import has
 from bot.logs.unrun import FIRST_FATAL_STATUS
 from bot.models.findings import Role
@@ -19,6 +19,8 @@ MAKE_FAILED = 2
 _SESSION = b" test session starts "
 _DUMP = b"Fatal Python error"
 _FAILED_MARK = re.compile(rb"(?m)^(?:\S.*\.py )?[.sxXR]*+(?!Extension modules|Fatal Python)[FE]")
+_PYTEST_END = re.compile(rb"\[100%\]| short test summary info | in \d++\.\d++ ?s")
+_SKIPS = re.compile(rb"[( ]skipped=(\d{1,9})[,)]")
 _COVERAGE = re.compile(rb"[-_] coverage: platform ")
 _TOO_LITTLE_COVERAGE = re.compile(rb"FAIL Required test coverage|Coverage failure: total of")
 
@@ -30,6 +32,10 @@ class Signs:
     python_crashed: bool = False
     has_failed_mark: bool = False
     """The last pytest session may have printed an `F` or an `E`."""
+    pytest_ended: bool = False
+    """pytest got as far as its last test or its summary."""
+    skips: int = 0
+    """How many tests unittest's totals give as skipped."""
     measures_coverage: bool = False
     misses_coverage: bool = False
 
@@ -41,6 +47,9 @@ def signs_in(chunks: Iterable[bytes]) -> Signs:
         signs.python_crashed |= _DUMP in block.data
         if session or not signs.has_failed_mark:
             signs.has_failed_mark = bool(_FAILED_MARK.search(marks))
+        signs.pytest_ended = signs.pytest_ended or bool(_PYTEST_END.search(block.data))
+        if b"skipped=" in block.data:
+            signs.skips += sum(map(int, _SKIPS.findall(block.data)))
         if b"overage" in block.data:
             signs.measures_coverage |= bool(_COVERAGE.search(block.data))
             signs.misses_coverage |= bool(_TOO_LITTLE_COVERAGE.search(block.data))
@@ -58,6 +67,8 @@ def doubts_of(
     if status and not _explains_status(command, status, attempt):
         doubts.append(f"the failures do not explain status {status}")
     doubts += _of_programs(command, attempt)
+    if not status and _left_early(command, attempt, signs):
+        doubts.append("the tests exited with status 0 before their end")
     # pytest names its failures only at its end, which a crash prevents.
     is_pytest = command.runner is pytest.RUNNER or signs.python_crashed or attempt.pytest_died
     unnamed = any(each.place is None and each.is_fatal for each in attempt.failures)
@@ -70,6 +81,13 @@ def doubts_of(
 
 def has_nothing_to_run(command: Command, status: int) -> bool:
     return command.runner is pytest.RUNNER and status == PYTEST_NO_TESTS
+
+
+def _left_early(command: Command, attempt: Attempt, signs: Signs) -> bool:
+    """A runner that names no test shows only by its missing totals that a test called `exit`."""
+    if command.runner is gtest.RUNNER:
+        return not attempt.programs[-1].finished
+    return command.runner is pytest.RUNNER and not signs.pytest_ended
 
 
 def _of_programs(command: Command, attempt: Attempt) -> Iterator[str]:

@@ -98,8 +98,10 @@ class Retrying:
         waiting = [*waiting, *flakes]
         # A script that has used up its input, or left a stamp, may do nothing the second time.
         if trial.attempt.ran_tests or not first.attempt.ran_tests:
+            # Among dots, a test that is now skipped shows only in the totals.
+            skips_more = trial.signs.skips > first.signs.skips and not suite.program.stopped
             for failure in waiting:
-                self._note_pass(trial, failure)
+                self._note_pass(trial, failure, must_be_named=skips_more)
         if not trial.status:  # Some runners name no test that passes, so their status must do.
             self._ledger.victims -= {
                 (suite.program.outer, each.name)
@@ -115,6 +117,8 @@ class Retrying:
         if has_nothing_to_run(trial.command, trial.status):
             return  # pytest had stopped at its very last test.
         announced = trial.attempt.announced.get(program.outer) or 0
+        if program.outer in trial.attempt.skipped_whole:
+            announced = 0
         if announced < (remainder.count or 0):
             self._ledger.doubt(f"only {announced} of the {remainder.count} tests left were started")
         self.settle(trial)
@@ -145,13 +149,16 @@ class Retrying:
                 ledger.add(failure)
             ledger.victims |= {(program.outer, each.name) for each in program.victims if is_owed}
 
-    def _note_pass(self, trial: Trial, failure: Failure) -> None:
+    def _note_pass(self, trial: Trial, failure: Failure, *, must_be_named: bool = False) -> None:
         run = trial.run
         reading = replace(run.reading, passed=_passed(run.reading))
         run = replace(run, transcript=replace(run.transcript, reading=reading))
         place: Place | None = failure.place
         target = Target(finding=failure.finding, seen_in=failure.test, place=place)
-        if judge(run, target).passed or (place is None and _went_past(trial, failure)):
+        judged = judge(run, target)
+        if must_be_named and judged.inferred:
+            return
+        if judged.passed or (place is None and _went_past(trial, failure)):
             self._ledger.passed.add(failure.key)
 
     def _suite(self, trial: Trial, program: Program) -> Suite:

@@ -104,6 +104,8 @@ class Attempt:
     """Each failed test of CTest's, if they are told apart, and last the command itself."""
     announced: Mapping[str | None, int | None]
     """How many tests were announced by each program of CTest's that ran, and under None by it."""
+    skipped_whole: frozenset[str | None]
+    """Those among them that ran no test, as GoogleTest does when its environment skips."""
     unexplained: tuple[str, ...]
     """The titles of errors that no failure accounts for, since a failed test outranked them."""
     ran_tests: bool
@@ -140,6 +142,7 @@ def read_attempt(
         reading=reading,
         programs=programs.result(),
         announced=programs.announced,
+        skipped_whole=frozenset(programs.skipped_whole),
         unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in _unexplained(job, ranker))),
         ran_tests=job.step.did_work or bool(job.listings.processes),
         pytest_died=any(
@@ -154,6 +157,7 @@ class _Programs:
         self._inner: dict[str, Program] = {}
         self.whole = Program()
         self.announced: dict[str | None, int | None] = {}
+        self.skipped_whole: set[str | None] = set()
 
     def result(self) -> tuple[Program, ...]:
         for program in (programs := (*self._inner.values(), self.whole)):
@@ -215,6 +219,8 @@ class _Programs:
         outer = process.outer_test
         key = outer.name if outer and self._by_outer else None
         self.announced[key] = self.announced.get(key) or process.announced
+        if process.finished and process.names_all_from == 0 and not process.ran:
+            self.skipped_whole.add(key)
         if outer and not outer.outcome:
             return  # The program passed, or CTest itself was stopped.
         program, ran = self._of(outer), process.ran

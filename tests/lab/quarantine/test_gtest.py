@@ -147,6 +147,16 @@ def test_the_remaining_tests_may_meet_another_quarantined_failure(job, program):
     assert done.forgiven == [GATHERS, LAST]
 
 
+@pytest.mark.parametrize(
+    ("flags", "plan", "steady"),
+    [(["--gtest_brief=1"], {LAST: "quit"}, False), ([], {"loses_device": ""}, True)],
+)
+def test_a_second_run_that_passes_without_its_tests_proves_nothing(
+    job, program, flags, plan, steady
+):
+    assert job.play([program, *flags], CRASH, CRASH | plan, steady=steady).status == 139
+
+
 def test_a_crash_that_is_not_quarantined_runs_nothing_more(job, program):
     done = job.play([program], FLAKE, CRASH)
     assert (done.status, done.ran, done.reading.tests_left_unrun) == (139, [], True)

@@ -12,6 +12,16 @@ CRASH = {GATHERS: "crash"}
 # A worker's crash dump would land among the others' lines at random.
 XDIST = ["-p", "xdist", "-n2", "-p", "no:faulthandler"]
 NODE = f"test_copy.py::{GATHERS}"
+UNITTEST = """
+import os, unittest
+
+class Old(unittest.TestCase):
+    def test_flake(self):
+        if os.path.exists("plan/flake"):
+            os.remove("plan/flake")
+            self.assertEqual(3, 4)
+        {}
+"""
 LIKE_PYTEST_COV = """
 def pytest_addoption(parser):
     parser.addoption("--no-cov", action="store_true")
@@ -79,6 +89,18 @@ def test_the_tests_after_a_crash_are_run(job, python_tests, flags, ran):
     assert (done.status, done.ran) == (0, [*ran, GATHERS, *LATER])
     # The crash keeps pytest from saying why the first test failed, or even which one did.
     assert job.run([*python_tests, *flags], CRASH | {FIRST: "fail"}).status == 139
+
+
+def test_a_second_run_that_quits_with_status_0_proves_nothing(job, python_tests):
+    done = job.play([*python_tests, "-qx"], FLAKE, FLAKE | {NULLS: "quit"})
+    assert (done.status, "with status 0 before their end" in done.summary) == (1, True)
+
+
+@pytest.mark.parametrize(("second", "status"), [("pass", 0), ("self.skipTest('no GPU')", 1)])
+def test_a_skip_among_unittests_dots_is_no_pass(job, python_tests, second, status):
+    Path("test_old.py").write_text(UNITTEST.format(second))
+    words = [python_tests[0], "-m", "unittest", "test_old"]
+    assert job.play(words, {"flake": ""}).status == status
 
 
 def test_a_dead_worker_of_xdist_is_forgiven(job, python_tests):
