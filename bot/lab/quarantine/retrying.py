@@ -108,6 +108,11 @@ class Retrying:
                 for each in suite.program.victims
                 if each.runner not in (gtest.RUNNER, pytest.RUNNER)
             }
+        self._ledger.victims -= {
+            (suite.program.outer, each.name)
+            for each in suite.program.victims
+            if _passed_unseen(trial, each)
+        }
         self.settle(trial, waiting)
         for failure in flakes:  # A whole run that names no test has not shown that these pass.
             self._retry_alone(suite, failure)
@@ -158,7 +163,8 @@ class Retrying:
         judged = judge(run, target)
         if must_be_named and judged.inferred:
             return
-        if judged.passed or (place is None and _went_past(trial, failure)):
+        is_unnamed = _passed_unseen(trial, place) if place else _went_past(trial, failure)
+        if judged.passed or is_unnamed:
             self._ledger.passed.add(failure.key)
 
     def _suite(self, trial: Trial, program: Program) -> Suite:
@@ -176,6 +182,14 @@ class Retrying:
 def _passed(reading: Reading) -> frozenset[str]:
     """pytest may name a failure by its heading alone, but always gives a pass its whole name."""
     return reading.passed | {pytest.section_name(name) for name in reading.passed if "::" in name}
+
+
+def _passed_unseen(trial: Trial, place: Place) -> bool:
+    """Whether a script's CTest passed the test's program, and showed none of its output."""
+    outer, attempt = place.outer, trial.attempt
+    if trial.command.runner or outer is None or outer.name in attempt.shown:
+        return False
+    return safe(outer.name, MAX_NAME) in attempt.reading.passed
 
 
 def _went_past(trial: Trial, failure: Failure) -> bool:

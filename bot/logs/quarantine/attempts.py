@@ -106,6 +106,8 @@ class Attempt:
     """How many tests were announced by each program of CTest's that ran, and under None by it."""
     skipped_whole: frozenset[str | None]
     """Those among them that ran no test, as GoogleTest does when its environment skips."""
+    shown: frozenset[str]
+    """The tests of an outer runner, such as CTest, whose programs' output is shown."""
     unexplained: tuple[str, ...]
     """The titles of errors that no failure accounts for, since a failed test outranked them."""
     ran_tests: bool
@@ -143,6 +145,9 @@ def read_attempt(
         programs=programs.result(),
         announced=programs.announced,
         skipped_whole=frozenset(programs.skipped_whole),
+        shown=frozenset(
+            p.outer_test.name for p in job.listings.processes if p.outer_test and p.used
+        ),
         unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in _unexplained(job, ranker))),
         ran_tests=job.step.did_work or bool(job.listings.processes),
         pytest_died=any(

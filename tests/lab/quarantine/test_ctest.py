@@ -83,3 +83,11 @@ def test_a_test_that_is_a_script_is_retried_whole(job, with_test, steady, status
     with_test('sh -c "./copy_test && echo second >>ran"')
     done = job.play(["ctest", SHOWN], FLAKE, steady=steady)
     assert (done.status, done.ran) == (status, [] if steady else [*EVERY, "second"])
+
+
+@pytest.mark.parametrize("known", [FLAKE, CRASH, POISON])
+def test_ctest_in_a_script_passes_a_test_by_passing_its_program(job, known):
+    words = ["sh", "-c", f"ctest {SHOWN}; exit $?"]
+    done = job.play(words, known)
+    assert (done.status, done.ran) == (0, [*EVERY, "after"])
+    assert job.run(words, {name: f"{step}*" for name, step in known.items()}).status == 8
