@@ -96,6 +96,11 @@ class Retrying:
         what = suite.program.outer or "the whole command"
         trial = self._trials.run(suite.whole(), f"retry {number} of {MAX_RETRIES} of {what}")
         waiting = [*waiting, *flakes]
+        if first.command.runner is None:
+            # A script may go on after a failure. An error that its retry prints too did no harm.
+            for key, title in first.attempt.other_deaths.items():
+                if key not in trial.attempt.errors:
+                    ledger.doubt(f"no failed test explains this: {title}")
         # A script that has used up its input, or left a stamp, may do nothing the second time.
         if trial.attempt.ran_tests or not first.attempt.ran_tests:
             # Among dots, a test that is now skipped shows only in the totals.

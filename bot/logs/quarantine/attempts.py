@@ -1,19 +1,19 @@
 """What `warpwatch run` must know of one run: each failure, and the tests that had no fair run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 
-from bot.logs.causes import Cause, CauseRanker
-from bot.logs.explanations import FOLLOW_STICKY_ERROR
+from bot.logs.causes import Cause
 from bot.logs.findings import MAX_NAME, parts_of_cause
 from bot.logs.fingerprints import fingerprint
 from bot.logs.job import ParsedJob
 from bot.logs.lines import pieces
 from bot.logs.matches import Strength
 from bot.logs.quarantine.commands import parse_command, rank_command
+from bot.logs.quarantine.outranked import other_deaths, unexplained
 from bot.logs.quarantine.sections import Sections, ending
-from bot.logs.records import LoggedError, Process, TestExecution
+from bot.logs.records import Process, TestExecution
 from bot.logs.runners import ctest, gtest, pytest, pytest_folders
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
@@ -110,6 +110,10 @@ class Attempt:
     """The tests of an outer runner, such as CTest, whose programs' output is shown."""
     unexplained: tuple[str, ...]
     """The titles of errors that no failure accounts for, since a failed test outranked them."""
+    other_deaths: Mapping[str, str]
+    """The title of each crash or exception that may be another program's, by its key."""
+    errors: frozenset[str]
+    """The keys of all the errors outside any test."""
     ran_tests: bool
     pytest_died: bool
     """pytest began and gave no totals, and it named no test."""
@@ -148,7 +152,9 @@ def read_attempt(
         shown=frozenset(
             p.outer_test.name for p in job.listings.processes if p.outer_test and p.used
         ),
-        unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in _unexplained(job, ranker))),
+        unexplained=tuple(dict.fromkeys(safe(t, MAX_NAME) for t in unexplained(job, ranker))),
+        other_deaths={each.key: safe(each.title, MAX_NAME) for each in other_deaths(job, ranker)},
+        errors=frozenset(seen.match.key for seen in job.step.errors.values()),
         ran_tests=job.step.did_work or bool(job.listings.processes),
         pytest_died=any(
             each.awaits_totals is pytest.RUNNER and never_ended(each) for each in unnamed
@@ -277,39 +283,3 @@ def _can_retry(test: TestExecution, cause: Cause) -> bool:
 
 def _outer(test: TestExecution) -> TestExecution | None:
     return test if test.runner is ctest.RUNNER else test.process.outer_test
-
-
-def _unexplained(job: ParsedJob, ranker: CauseRanker) -> Iterator[str]:
-    causes = ranker.causes
-    tests = ranker.failed_tests
-    if tests:
-        yield from _outranked(job.step.errors.values(), tests, causes)
-    for outer in (test for test in tests if test.explained_by_output):
-        inner = [test for test in tests if test.process.outer_test is outer]
-        yield from _outranked(outer.errors.values(), inner, causes)
-    unfinished = job.step.unfinished_test
-    if unfinished and not any(cause.test is unfinished for cause in causes):
-        yield f"the end of the output in the middle of {unfinished.name}"
-    # pytest counts an error in a teardown apart, where the reader sees only the failed test.
-    struck = {t for c in causes if c.match.is_sticky for t in (*c.failed, *c.victims)}
-    for process in {test.process for test in tests}:
-        if process.failures_counted > len(process.failed) + len(struck):
-            yield "a second error in a failed test, such as one in its teardown"
-
-
-def _outranked(
-    errors: Iterable[LoggedError], tests: Sequence[TestExecution], causes: Sequence[Cause]
-) -> Iterator[str]:
-    """Yield the failed checks outside any test, and the errors after the last failed test."""
-    known = {cause.match.key for cause in causes}
-    last = max((test.line for test in tests), default=0)
-    is_sticky = any(cause.match.is_sticky for cause in causes)
-    has_crashed = any(test.outcome is TestOutcome.CRASHED for test in tests)
-    for seen in errors:
-        follows = (is_sticky and seen.kind in FOLLOW_STICKY_ERROR) or (
-            has_crashed and seen.kind is Kind.CRASH
-        )
-        is_failure = seen.match.assertion and seen.raised
-        is_late = seen.last > last and seen.strength < Strength.SECONDARY
-        if (is_failure or is_late) and not follows and seen.match.key not in known:
-            yield seen.match.title

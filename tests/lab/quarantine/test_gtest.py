@@ -1,5 +1,6 @@
 """`warpwatch run` on a real GoogleTest program."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -244,6 +245,25 @@ def test_a_script_may_hide_more(job, program, text, steady, said):
     done = job.run(script(text), FLAKE)
     assert done.status
     assert said in done.summary
+
+
+THROWS = f"{sys.executable} -c 'raise KeyError(7)'"
+
+
+@pytest.mark.parametrize("known", [FLAKE, CRASH])
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        (f"test -e seen || {THROWS}; touch seen; ./copy_test; exit $?", False),
+        ("test -e seen || bash -c 'kill -ABRT $$'; touch seen; ./copy_test; exit $?", False),
+        (f"./copy_test; s=$?; test -e seen || {THROWS}; touch seen; exit $s", False),
+        (f"{THROWS}; ./copy_test; exit $?", True),
+    ],
+)
+def test_another_program_of_a_script_died_only_the_first_time(job, program, known, text, passes):
+    job.quarantine([program], known)
+    done = job.run(script(f"#!/bin/bash\n{text}"), known)
+    assert (done.status == 0) is passes, done.log
 
 
 def test_a_reason_that_cannot_be_read_is_never_forgiven(job):
