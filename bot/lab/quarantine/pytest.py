@@ -81,7 +81,9 @@ class Pytest(Selectable):
         command = self.command.select(selection) or self.command
         # A failure that the job's summary does not list is known only by its heading.
         is_listed = all("::" in f.place.name for f in self.program.failures if f.place)
-        ours = ["--maxfail=0", "-rfEp" if is_listed else "-rp", "--junitxml=", *options]
+        has_report = not any(word.endswith("no:junitxml") for word in command.invocation.arguments)
+        ours = ["--maxfail=0", "-rfEp" if is_listed else "-rp", *["--junitxml="] * has_report]
+        ours += options
         kept = [word for word in command.invocation.arguments if word not in ours]
         return command.with_arguments([*kept, *ours])
 

@@ -1,5 +1,6 @@
 """What `warpwatch run` must know of one run: each failure, and the tests that had no fair run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -22,6 +23,7 @@ from bot.logs.unrun import never_ended, stopped_early, stopped_its_process
 from bot.models.findings import Finding, Kind, Reading, TestOutcome
 
 _END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
+_SUBTEST = re.compile(r" [(\[]")
 _THROWN = (Kind.TEST_FAILURE, Kind.GPU_ERROR, Kind.GPU_FATAL, Kind.GPU_OOM, Kind.DEPENDENCY)
 
 
@@ -166,6 +168,7 @@ class _Programs:
     def __init__(self, *, by_outer: bool) -> None:
         self._by_outer = by_outer
         self._inner: dict[str, Program] = {}
+        self._with_subtests: set[str] = set()
         self.whole = Program()
         self.announced: dict[str | None, int | None] = {}
         self.skipped_whole: set[str | None] = set()
@@ -174,6 +177,8 @@ class _Programs:
         for program in (programs := (*self._inner.values(), self.whole)):
             program.ended |= {each.place.name for each in program.failures if each.place}
             program.ended -= {*program.skipped, *(each.name for each in program.victims)}
+            if program.stopped:  # With `-x`, a subtest's failure leaves out the later ones.
+                program.ended -= self._with_subtests
         return programs
 
     def _of(self, outer: TestExecution | None) -> Program:
@@ -183,7 +188,7 @@ class _Programs:
 
     def add_cause(self, cause: Cause, finding: Finding) -> None:
         for victim in cause.victims:
-            self._of(_outer(victim)).victims.append(place_of(victim))
+            self._of(_outer(victim)).victims.append(_place(victim))
         tests: list[TestExecution | None] = [*cause.failed] or [cause.test]
         for test in tests:
             self._add_failure(cause, finding, test)
@@ -202,7 +207,7 @@ class _Programs:
             Failure(
                 finding=finding,
                 fingerprint=fingerprint(parts_of_cause(cause, test)),
-                place=place_of(test) if test and not is_wide and _can_retry(test, cause) else None,
+                place=_place(test) if test and not is_wide and _can_retry(test, cause) else None,
                 outer=program.outer,
                 line=(test.line if test else 0) or cause.line,
                 is_sticky=match.is_sticky,
@@ -224,6 +229,8 @@ class _Programs:
         program = self._of(_outer(test))
         program.stopped |= stopped_its_process(test)
         program.died |= test.runner is ctest.RUNNER and test.outcome is not TestOutcome.FAILED
+        if parent := _parent_of(test):
+            self._with_subtests.add(parent.name)
         program.has_workers |= bool(test.worker) or test.process.parallel
 
     def add_process(self, process: Process) -> None:
@@ -262,6 +269,20 @@ class _Programs:
                 for name in later
                 if name not in process.failed and job.passed.get(name) is not process
             ]
+
+
+def _place(test: TestExecution) -> Place:
+    return place_of(_parent_of(test) or test)
+
+
+def _parent_of(test: TestExecution) -> TestExecution | None:
+    """Find the test of a subtest, which pytest heads as `test_x (i=0)` and cannot select."""
+    if test.runner is not pytest.RUNNER or "::" in test.name or not _SUBTEST.search(test.name):
+        return None
+    others = (each for each in test.process.failed.values() if "::" in each.name)
+    return next(
+        (t for t in others if test.name.startswith(f"{pytest.section_name(t.name)} ")), None
+    )
 
 
 def _died_in(test: TestExecution) -> bool:

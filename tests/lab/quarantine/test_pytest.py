@@ -22,6 +22,16 @@ class Old(unittest.TestCase):
             self.assertEqual(3, 4)
         {}
 """
+SUBTESTS = """
+import os
+
+def test_sizes(subtests):
+    for size in "01":
+        with subtests.test(size=size):
+            if os.path.exists(f"plan/{size}"):
+                os.remove(f"plan/{size}")
+                raise KeyError(size)
+"""
 LIKE_PYTEST_COV = """
 def pytest_addoption(parser):
     parser.addoption("--no-cov", action="store_true")
@@ -101,6 +111,12 @@ def test_a_skip_among_unittests_dots_is_no_pass(job, python_tests, second, statu
     Path("test_old.py").write_text(UNITTEST.format(second))
     words = [python_tests[0], "-m", "unittest", "test_old"]
     assert job.play(words, {"flake": ""}).status == status
+
+
+def test_a_subtest_is_retried_by_its_test(job, python_tests):
+    Path("test_copy.py").write_text(SUBTESTS)
+    assert job.play([*python_tests, "-p", "no:junitxml"], {"0": ""}).status == 0
+    assert job.play([*python_tests, "-x"], {"0": ""}, {"0": "", "1": ""}, steady=True).status == 1
 
 
 def test_a_dead_worker_of_xdist_is_forgiven(job, python_tests):
