@@ -9,6 +9,8 @@ from bot.models.findings import Kind, TestOutcome
 
 FIRST_FATAL_STATUS = 124
 """`timeout` exits with this status, and a shell gives higher ones for a signal."""
+NOT_RUN = ("status", "not run")
+"""This part marks the failure of a test that CTest could not start."""
 
 _COUNT_THEIR_TESTS = ("gtest", "catch2", "doctest", "boost")
 """The reader knows the last line of these runners, and sets `Process.finished` there."""
@@ -61,7 +63,7 @@ def stopped_its_process(test: TestExecution) -> bool:
         return not (has_totals or process.marked_all) or test.name.endswith(".py")
     if test.outcome is TestOutcome.TIMEOUT:
         return not _is_one_test(test)
-    if test.failure and ("status", "not run") in test.failure.identity:
+    if test.failure and NOT_RUN in test.failure.identity:
         return True
     if name == "cargo":
         return not process.step.went_on

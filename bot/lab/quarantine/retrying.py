@@ -1,9 +1,11 @@
 """Retries the quarantined failures of a run, and runs the tests that they kept from a fair run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bot.lab.commands import Command
 from bot.lab.judging import Target, judge
 from bot.lab.quarantine.ctest import CTest, suite_of_test
 from bot.lab.quarantine.doubts import has_nothing_to_run
@@ -23,6 +25,7 @@ from bot.models.findings import Reading
 class Retrying:
     def __init__(self, trials: Trials, ledger: Ledger, scratch: Path) -> None:
         self._trials, self._ledger, self._scratch = trials, ledger, scratch
+        self._started = Counter[Command]()
 
     def settle(self, trial: Trial, waiting: Sequence[Failure] = ()) -> None:
         """Deal with all that a run left open. `waiting` are the failures that it was a retry of."""
@@ -123,6 +126,11 @@ class Retrying:
             self._retry_alone(suite, failure)
 
     def _run_remainder(self, remainder: Remainder, program: Program) -> None:
+        # A fixture that always fails would keep the same tests from running for ever.
+        self._started[remainder.command] += 1
+        if self._started[remainder.command] > MAX_RETRIES:
+            self._ledger.doubt("a failure kept the same tests from running every time")
+            return
         trial = self._trials.run(remainder.command, "running the tests that had no fair run")
         if has_nothing_to_run(trial.command, trial.status):
             return  # pytest had stopped at its very last test.

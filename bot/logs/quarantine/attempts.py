@@ -1,7 +1,7 @@
 """What `warpwatch run` must know of one run: each failure, and the tests that had no fair run."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -19,7 +19,7 @@ from bot.logs.runners import ctest, gtest, pytest, pytest_folders
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.transcripts import Place, place_of
-from bot.logs.unrun import never_ended, stopped_early, stopped_its_process
+from bot.logs.unrun import NOT_RUN, never_ended, stopped_early, stopped_its_process
 from bot.models.findings import Finding, Kind, Reading, TestOutcome
 
 _END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
@@ -135,15 +135,18 @@ def read_attempt(
     pytest_folders.place_failures(job.failed_tests, job.passed)
     programs = _Programs(by_outer=is_ctest)
     findings = {each.fingerprint: each for each in reading.causes}
-    for cause in ranker.causes:
+    held_back = _held_back(ranker.failed_tests) if is_ctest else set()
+    programs.whole.victims += [place_of(test) for test in held_back]
+    for cause in (each for each in ranker.causes if each.test not in held_back):
         if finding := findings.get(fingerprint(parts_of_cause(cause, cause.test))):
             programs.add_cause(cause, finding)
-    for test in ranker.failed_tests:
+    for test in (each for each in ranker.failed_tests if each not in held_back):
         programs.add_test(test)
     with_tests = (*(test.process for test in ranker.failed_tests), *job.passed.values())
     for process in dict.fromkeys((*job.listings.processes, *with_tests)):
-        programs.add_process(process)
-        programs.add_skips(process, job)
+        if process.outer_test not in held_back:
+            programs.add_process(process)
+            programs.add_skips(process, job)
     programs.whole.stopped |= bool(job.step.stopped_at)
     unnamed = (p for p in job.listings.processes if not p.ran and not job.step.unfinished_test)
     return Attempt(
@@ -269,6 +272,12 @@ class _Programs:
                 for name in later
                 if name not in process.failed and job.passed.get(name) is not process
             ]
+
+
+def _held_back(tests: Sequence[TestExecution]) -> set[TestExecution]:
+    """Find the tests that CTest did not run, if a failed test may be a fixture that they need."""
+    unrun = {test for test in tests if test.failure and NOT_RUN in test.failure.identity}
+    return unrun if len(unrun) < len(tests) else set()
 
 
 def _place(test: TestExecution) -> Place:

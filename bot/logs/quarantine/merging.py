@@ -11,6 +11,7 @@ from bot.logs.quarantine.sections import MAX_SECTIONS, Sections, Summary
 from bot.logs.records import Step
 from bot.logs.runners.pytest import section_name
 from bot.logs.signatures.custom import CustomSignatures
+from bot.logs.unrun import NOT_RUN
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, TestOutcome
 
 
@@ -63,6 +64,7 @@ def _continued(above: ParsedJob, line: int, status: int | None) -> ParsedJob:
 
 def _with_retries(first: Reading, retries: Sequence[Reading], summary: Summary) -> Reading:
     forgiven = summary.forgiven if summary.status is not None else {}
+    first = _without_held_back(first, retries) if summary.all_ran else first
     findings = [
         replace(each, forgiven=True, passed_on_retry=forgiven[each.fingerprint])
         if each.role is Role.CAUSE and each.fingerprint in forgiven
@@ -97,6 +99,17 @@ def _with_retries(first: Reading, retries: Sequence[Reading], summary: Summary) 
         read_in_part=any(each.read_in_part for each in every),
         notes=_union(each.notes for each in every),
     )
+
+
+def _without_held_back(first: Reading, retries: Sequence[Reading]) -> Reading:
+    """Drop the complaint that CTest could not start some tests, once they have all passed."""
+    passed = frozenset[str]().union(*(each.passed for each in retries))
+    kept = (
+        each
+        for each in first.findings
+        if NOT_RUN not in each.parts or not passed.issuperset(each.failed_tests)
+    )
+    return replace(first, findings=tuple(kept))
 
 
 def merged(runs: Sequence[Retried], rest: Reading, *, failed: bool | None) -> Reading:

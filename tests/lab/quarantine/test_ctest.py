@@ -91,3 +91,17 @@ def test_ctest_in_a_script_passes_a_test_by_passing_its_program(job, known):
     done = job.play(words, known)
     assert (done.status, done.ran) == (0, [*EVERY, "after"])
     assert job.run(words, {name: f"{step}*" for name, step in known.items()}).status == 8
+
+
+@pytest.mark.parametrize(
+    ("plan", "steady", "status"),
+    [(FLAKE, False, 0), (FLAKE | {"after": ""}, False, 8), ({GATHERS: "fail*"}, True, 8)],
+)
+def test_the_tests_that_need_a_failed_fixture_are_run(job, plan, steady, status):
+    with Path("CTestTestfile.cmake").open("a") as file:
+        print("set_tests_properties(COPY PROPERTIES FIXTURES_SETUP data)", file=file)
+        print(
+            "set_tests_properties([=[after (a+b)]=] PROPERTIES FIXTURES_REQUIRED data)", file=file
+        )
+    done = job.play(["ctest", SHOWN], FLAKE, plan, steady=steady)
+    assert (done.status, "after" in done.ran) == (status, not steady)
