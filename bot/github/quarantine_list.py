@@ -62,7 +62,7 @@ def read_list(api: JobApi, *, now: datetime) -> tuple[list[Quarantined], list[st
         elif not is_trusted(issue.user):
             problem = "its author has no write access"
         elif not is_trusted(_labeller(api, issue.number)):
-            problem = "nobody with write access put the label on it"
+            problem = "nobody with write access has put the label on it since it was last opened"
         else:
             listed += holding
             continue
@@ -93,10 +93,15 @@ def _marked(body: str) -> list[Quarantined]:
 
 
 def _labeller(api: JobApi, number: int) -> _Account | None:
-    """Return who last put the label on. GitHub lists an issue's events from the oldest."""
+    """Return who last put the label on since any closing. GitHub lists the oldest event first."""
     events = _shaped(_Event, api.every(f"/repos/{api.repo}/issues/{number}/events?per_page=100"))
-    ours = [e for e in events if e.event == "labeled" and e.label and e.label.name.lower() == LABEL]
-    return ours[-1].actor if ours else None
+    labeller = None
+    for each in events:
+        if each.event == "labeled" and each.label and each.label.name.lower() == LABEL:
+            labeller = each.actor
+        elif each.event == "closed":  # Someone with only triage can reopen an issue.
+            labeller = None
+    return labeller
 
 
 def _is_trusted(api: JobApi, account: _Account | None) -> bool:

@@ -83,6 +83,13 @@ async def test_only_the_last_labeller_counts(repo, api):
     assert await listed(api) == []
 
 
+async def test_a_quarantine_does_not_return_when_its_issue_reopens(repo, api):
+    issue = await quarantine(repo)
+    await issue.close()
+    await issue.reopen()
+    assert await listed(api) == []
+
+
 async def test_what_is_closed_lapsed_quoted_or_a_pull_request_quarantines_nothing(repo, api):
     await (await quarantine(repo)).close()
     await quarantine(repo, block(Quarantined(fingerprint=KNOWN.fingerprint, until=NOW)))
