@@ -1,8 +1,9 @@
 """Finds what else may have failed a command, behind the failures that its output shows."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.lab.commands import Command
 from bot.logs.lines import blocks
@@ -21,6 +22,7 @@ _DUMP = b"Fatal Python error"
 _FAILED_MARK = re.compile(rb"(?m)^(?:\S.*\.py )?[.sxXR]*+(?!Extension modules|Fatal Python)[FE]")
 _PYTEST_END = re.compile(rb"\[100%\]| short test summary info | in \d++\.\d++ ?s")
 _SKIPS = re.compile(rb"[( ]skipped=(\d{1,9})[,)]")
+_CTEST_FOLDER = re.compile(rb"Test project (/[^\r\n]{1,4096})")
 _COVERAGE = re.compile(rb"[-_] coverage: platform ")
 _TOO_LITTLE_COVERAGE = re.compile(rb"FAIL Required test coverage|Coverage failure: total of")
 
@@ -36,6 +38,7 @@ class Signs:
     """pytest got as far as its last test or its summary."""
     skips: int = 0
     """How many tests unittest's totals give as skipped."""
+    ctest_folders: set[str] = field(default_factory=set)
     measures_coverage: bool = False
     misses_coverage: bool = False
 
@@ -48,6 +51,7 @@ def signs_in(chunks: Iterable[bytes]) -> Signs:
         if session or not signs.has_failed_mark:
             signs.has_failed_mark = bool(_FAILED_MARK.search(marks))
         signs.pytest_ended = signs.pytest_ended or bool(_PYTEST_END.search(block.data))
+        signs.ctest_folders.update(map(os.fsdecode, _CTEST_FOLDER.findall(block.data)))
         if b"skipped=" in block.data:
             signs.skips += sum(map(int, _SKIPS.findall(block.data)))
         if b"overage" in block.data:

@@ -202,7 +202,7 @@ def _passed_unseen(trial: Trial, place: Place) -> bool:
     outer, attempt = place.outer, trial.attempt
     if trial.command.runner or outer is None or outer.name in attempt.shown:
         return False
-    return safe(outer.name, MAX_NAME) in attempt.reading.passed
+    return safe(outer.name, MAX_NAME) in attempt.reading.passed and place.name not in trial.unproven
 
 
 def _went_past(trial: Trial, failure: Failure) -> bool:

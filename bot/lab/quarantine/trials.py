@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from bot.lab.commands import Command
 from bot.lab.processes import NOT_EXECUTABLE, Ending
+from bot.lab.quarantine.ctest_logs import started_and_not_passed
 from bot.lab.quarantine.doubts import Signs, doubts_of, signs_in
 from bot.lab.quarantine.relay import STDERR, Ended, Relay
 from bot.lab.runs import Run
@@ -43,6 +44,8 @@ class Trial:
     attempt: Attempt
     signs: Signs
     doubts: tuple[str, ...]
+    unproven: frozenset[str]
+    """The tests that did not pass, by the logs that a script's CTest has just left."""
 
     @property
     def run(self) -> Run:
@@ -90,8 +93,14 @@ class Trials:
             signs = signs_in(copy.chunks())
         self._relay.check()
         doubts = doubts_of(command, ended.status, attempt, signs, lost=copy.lost)
+        unproven = started_and_not_passed(() if command.runner else signs.ctest_folders)
         return Trial(
-            command=command, status=ended.status, attempt=attempt, signs=signs, doubts=doubts
+            command=command,
+            status=ended.status,
+            attempt=attempt,
+            signs=signs,
+            doubts=doubts,
+            unproven=frozenset(unproven),
         )
 
     def run(self, command: Command, purpose: str) -> Trial:

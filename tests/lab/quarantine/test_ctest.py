@@ -91,6 +91,7 @@ def test_ctest_in_a_script_passes_a_test_by_passing_its_program(job, known):
     done = job.play(words, known)
     assert (done.status, done.ran) == (0, [*EVERY, "after"])
     assert job.run(words, {name: f"{step}*" for name, step in known.items()}).status == 8
+    assert job.run(words, known | {GATHERS: f"{known.get(GATHERS, 'pass')} skip*"}).status == 8
 
 
 @pytest.mark.parametrize(
