@@ -39,6 +39,8 @@ class RerunFacts:
     held: Text = ()
     """The reason, if any, why its pull request gets no automatic rerun for now."""
     sick_pool: str | None = None
+    only_job: str | None = None
+    """The one job to rerun, since the other failed jobs need not pass. `causes` are its own."""
     reruns_of_commit: int = 0
     reruns_today: int = 0
 
@@ -47,7 +49,10 @@ def decide_rerun(attempt: RerunFacts, config: Config) -> Decision:
     for choice, rule in OBSTACLES:
         if reason := rule(attempt, config):
             return Decision(choice, reason)
-    return Decision(Choice.MADE, _why_it_may_help(attempt))
+    why = _why_it_may_help(attempt)
+    if attempt.only_job:
+        why = (Code(attempt.only_job), " alone, as no other failed job must pass. There, ", *why)
+    return Decision(Choice.MADE, why)
 
 
 def probed_causes(attempt: RerunFacts) -> list[FailedCause]:

@@ -20,6 +20,7 @@ from bot.service.reruns.send import NEWER_RUN, send_rerun
 from bot.service.restore.hold import wait_for_catch_up
 from bot.service.verdicts.assess import assess_run
 from bot.service.work import Work, declare
+from bot.triage.checks.reruns import only_job_in_the_way
 from bot.triage.holds import RERUN_HOLDS, why_no_rerun
 from bot.triage.job_status import has_ended, job_statuses
 from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
@@ -73,7 +74,7 @@ class DecideRerun(Work):
 
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
     await _confirm_hold(project, run)
-    facts = await _gather_facts(project, run)
+    facts = await _gather_facts(project, system, run)
     if facts is None:
         return
     async with project.db.write(lock=project.lock) as session:
@@ -86,7 +87,7 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
         if run.observed or not project.writes_enabled:
             decision = _as_observed(decision)
         if decision.choice is Choice.MADE:
-            jobs = _jobs_to_rerun(project, system, run)
+            jobs = _jobs_to_rerun(project, system, run, only=facts.only_job)
             probed = [cause.assessment.finding.fingerprint for cause in probed_causes(facts)]
             if not await reruns.intend_rerun(session, run, run.run, jobs, probes=probed):
                 return  # A person has already requested this attempt's rerun.
@@ -114,14 +115,17 @@ async def _confirm_hold(project: Project, run: RunRow) -> None:
         await fresh_pull(project, pull.number)
 
 
-async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
+async def _gather_facts(project: Project, system: CISystem, run: RunRow) -> RerunFacts | None:
     """Gather the facts for a rerun, or None unless the run has ended, is read, and has failed."""
     repo, commit = project.repo, await assess_run(project, run)
     own = commit.jobs_of(run)
     current = job_statuses(own, project.config)
     if not has_ended(run.outcome, own) or not any(each.failed for each in current):
         return None
-    failed = [each.job for each in current if each.fails_the_run]
+    only = None
+    if project.config.check.enabled and system.granularity is Granularity.ONE_OR_FAILED:
+        only = only_job_in_the_way(current, commit.assessments if run.pull else {}, project.config)
+    failed = [only] if only else [each.job for each in current if each.fails_the_run]
     outdated = await why_outdated(project, run, commit.pull)
     async with project.db.read() as session:
         sick_pool = await machines.sick_pool(session, repo.installation, failed)
@@ -150,15 +154,18 @@ async def _gather_facts(project: Project, run: RunRow) -> RerunFacts | None:
         outdated=outdated,
         held=why_no_rerun(commit.pull, project.config),
         sick_pool=sick_pool,
+        only_job=only.name if only else None,
     )
 
 
-def _jobs_to_rerun(project: Project, system: CISystem, run: RunRow) -> Sequence[Job] | None:
+def _jobs_to_rerun(
+    project: Project, system: CISystem, run: RunRow, *, only: str | None
+) -> Sequence[Job] | None:
     """Choose the jobs whose failures are rerun: where the CI allows, only those that must pass."""
     if system.granularity is Granularity.WHOLE_RUN:
         return None
     if system.granularity is Granularity.ONE_OR_FAILED:
-        return run.run.jobs
+        return [job for job in run.run.jobs if only in (None, job.name)]
     config = project.config
     return [
         job

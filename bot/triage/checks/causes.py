@@ -7,6 +7,7 @@ from bot.models.facts import JobAttempt
 from bot.models.findings import Finding
 from bot.models.verdicts import Assessment, NextStep, Verdict
 from bot.triage.passes import is_absent, saw_it_pass
+from bot.triage.symptoms import can_wander
 
 
 def why_let_through(
@@ -15,6 +16,16 @@ def why_let_through(
     """Return why a cause in a job that must pass does not block, or None if it does."""
     if assessment is None:
         return None
+    if why := why_no_pass_is_needed(assessment):
+        return why
+    judgement = assessment.judgement
+    is_made_worse = judgement.verdict is Verdict.NEW and judgement.next_step is NextStep.FIX
+    if assessment.quarantined and not is_made_worse and _has_passed(cause, job, attempts):
+        return "it is quarantined, and its test has passed on this commit"
+    return None
+
+
+def why_no_pass_is_needed(assessment: Assessment) -> str | None:
     judgement = assessment.judgement
     if judgement.verdict is Verdict.MUTED:
         return "it is muted"
@@ -22,9 +33,6 @@ def why_let_through(
         return "it is quarantined, and the base still has it"
     if judgement.verdict is Verdict.BROKEN_BASE and judgement.confirmed and assessment.base_has_run:
         return "the base commit has it"
-    is_made_worse = judgement.verdict is Verdict.NEW and judgement.next_step is NextStep.FIX
-    if assessment.quarantined and not is_made_worse and _has_passed(cause, job, attempts):
-        return "it is quarantined, and its test has passed on this commit"
     return None
 
 
@@ -37,13 +45,19 @@ def as_if_proven(assessment: Assessment) -> Assessment:
 
 
 def _has_passed(cause: Finding, failed: JobAttempt, attempts: Sequence[JobAttempt]) -> bool:
-    """Say whether the same job, in the same run and order of tests, was seen to pass the test."""
-    if cause.fingerprint in failed.flipped:
+    """Say whether the same job, in the same run and order of tests, was seen to pass the test.
+
+    A leak runs out of memory under another test each time, so that each of them is seen to pass.
+    For a fault that can wander, an attempt counts only if it had no failure of that kind.
+    """
+    wanders = can_wander(cause) and not cause.passed_on_retry
+    if cause.fingerprint in failed.flipped and not wanders:
         return True
     return any(
         (each.run, each.name, each.summary.seed) == (failed.run, failed.name, failed.summary.seed)
         and each.attempt != failed.attempt
         and saw_it_pass(cause, each)
         and is_absent(cause, each)
+        and not (wanders and any(other.kind is cause.kind for other in each.causes.values()))
         for each in attempts
     )
