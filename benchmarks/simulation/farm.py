@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -37,10 +37,16 @@ class Attempt:
     strikes: Mapping[str, Strike]
     """Of the jobs that failed, by name, but for the gate."""
     hours: float
+    not_rerun: Mapping[str, Strike] = field(default_factory=dict)
+    """Of the jobs whose failure in an earlier attempt still stands."""
+
+    @property
+    def failing(self) -> Mapping[str, Strike]:
+        return {**self.not_rerun, **self.strikes}
 
     @property
     def red(self) -> bool:
-        return any(job != TOLERATED for job in self.strikes)
+        return any(job != TOLERATED for job in self.failing)
 
 
 @dataclass(eq=False)
@@ -62,9 +68,15 @@ class Trial:
     def green(self) -> bool:
         return not self.attempts[-1].red
 
+    def executions(self, name: str) -> list[Job]:
+        jobs = (job for each in self.attempts for job in each.jobs)
+        return [job for job in jobs if job.name == name and job.outcome is not Outcome.SKIPPED]
+
 
 class Policy:
     """Hears of what happens, as webhooks would tell it. This one never reruns."""
+
+    async def day_began(self) -> None: ...
 
     async def pull_changed(self, pull: Pull) -> None: ...
 
@@ -99,6 +111,7 @@ class Farm:
         self._policy = policy
         self._at(START, partial(self._test_main, self.world.graph.main[0]))
         for day in range((self.world.end - START).days):
+            self._at(START + day * DAY, policy.day_began)
             self._at(START + day * DAY + NIGHTLY_AT, self._test_nightly)
         for change in self.world.changes:
             for push in change.pushes:
@@ -115,13 +128,13 @@ class Farm:
         trial = self.trials[run.id]
         return self._latest[trial.workflow, trial.commit.pull] is trial
 
-    def rerun_failed_jobs(self, run: Run) -> None:
-        """As on GitHub, a failed job runs again even if it is tolerated."""
+    def rerun_failed_jobs(self, run: Run, *, only: str | None = None) -> None:
+        """As on GitHub, that is one job, or else all that failed, even a tolerated one."""
         trial = self.trials[run.id]
         last = trial.attempts[-1]
-        if not last.strikes or last.ended_at > self.now:
+        if not last.failing or last.ended_at > self.now:
             raise ValueError("Only a run that has ended with a failed job can be rerun")
-        self._start(trial, list(last.strikes))
+        self._start(trial, [only] if only else list(last.failing))
 
     def run(self, run: str) -> Run:
         """As it stands now. An attempt's jobs are listed once it has ended."""
@@ -206,11 +219,17 @@ class Farm:
 
     def _start(self, trial: Trial, names: Sequence[str]) -> None:
         """Each job queues for the runner of its pool that is free first."""
-        world, number = self.world, len(trial.attempts) + 1
+        world = self.world
         held, layout = world.faults_in(trial.commit, trial.workflow), world.layout(trial.commit.sha)
         shortest, longest = world.scenario.job_minutes
-        jobs, strikes, minutes, last_end = [], {}, 0.0, self.now
+        strikes: dict[str, Strike] = {}
+        jobs, minutes, last_end = [], 0.0, self.now
+        before = trial.attempts[-1].failing if trial.attempts else {}
+        not_rerun = {name: strike for name, strike in before.items() if name not in names}
         for name in names:
+            if self._is_skipped(name, failed={*strikes, *not_rerun}):
+                jobs.append(_job(trial, name, Outcome.SKIPPED))
+                continue
             pool = next((p for p in world.scenario.pools if p in name), world.scenario.pools[0])
             free_at, runner = heapq.heappop(self._free_at[pool])
             took = shortest + (longest - shortest) * world.chance("time", trial.id, name)
@@ -219,31 +238,44 @@ class Farm:
             ended = began + timedelta(minutes=took)
             heapq.heappush(self._free_at[pool], (ended, runner))
             minutes, last_end = minutes + took, max(last_end, ended)
-            strike = world.strike(held, trial.id, name, number, layout=layout)
+            execution = len(trial.executions(name)) + 1
+            strike = world.strike(held, trial.id, name, execution, layout=layout)
             if world.is_out(pool, began):
                 strike = Strike(machine=LOST_GPU)
             if strike.fails:
                 strikes[name] = strike
-            jobs.append(_job(trial, name, (began, ended), (pool, runner), failed=strike.fails))
-        attempt = Attempt(self.now, last_end, tuple(jobs), strikes, minutes / 60)
+            jobs.append(_job(trial, name, outcome_of(strike.fails), (began, ended), (pool, runner)))
+        attempt = Attempt(self.now, last_end, tuple(jobs), strikes, minutes / 60, not_rerun)
         if trial.workflow == CI:
             span = (last_end + GATE_TAKES, last_end + 2 * GATE_TAKES)
-            gate = _job(trial, GATE, span, ("hosted", f"hosted-{trial.id}"), failed=attempt.red)
+            gate = _job(
+                trial, GATE, outcome_of(attempt.red), span, ("hosted", f"hosted-{trial.id}")
+            )
             attempt = replace(attempt, ended_at=span[1], jobs=(*jobs, gate))
         trial.attempts.append(attempt)
-        self._at(attempt.ended_at, lambda: self._policy.run_ended(self.run(trial.id)))
+        self._await_end(trial)
+
+    def _is_skipped(self, job: str, *, failed: Collection[str]) -> bool:
+        """No job here needs another."""
+        return False
+
+    def _await_end(self, trial: Trial) -> None:
+        self._at(trial.attempts[-1].ended_at, lambda: self._policy.run_ended(self.run(trial.id)))
 
     def _at(self, moment: datetime, happen: Callable[[], Awaitable[None]]) -> None:
         heapq.heappush(self._events, (moment, next(self._serial), happen))
 
 
+def outcome_of(failed: bool) -> Outcome:
+    return Outcome.FAILED if failed else Outcome.PASSED
+
+
 def _job(
     trial: Trial,
     name: str,
-    span: tuple[datetime, datetime],
-    machine: tuple[str, str],
-    *,
-    failed: bool,
+    outcome: Outcome,
+    span: tuple[datetime | None, datetime | None] = (None, None),
+    machine: tuple[str | None, str | None] = (None, None),
 ) -> Job:
     """A job of the attempt that is starting. `machine` is its pool and its runner."""
     attempt = len(trial.attempts) + 1
@@ -252,7 +284,7 @@ def _job(
         id=key,
         name=name,
         attempt=attempt,
-        outcome=Outcome.FAILED if failed else Outcome.PASSED,
+        outcome=outcome,
         url=f"{REPO.url}/actions/runs/{trial.id}/job/{key}",
         started_at=span[0],
         ended_at=span[1],

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -86,21 +86,24 @@ class Warpwatch(Policy):
             raise AssertionError(self._runner.failures)
 
 
+@dataclass(frozen=True, kw_only=True)
 class _OneProject(Context):
-    """Its config is the default and never changes, so it need not be looked up each time."""
+    """Its config never changes, so it need not be looked up each time."""
 
-    _CONFIG = Config()
+    config: Config
 
     async def project(self, repo_id: int, *, refresh: bool = False, urgent: bool = True) -> Project:
-        return Project(ctx=self, repo=REPO, config=self._CONFIG)
+        return Project(ctx=self, repo=REPO, config=self.config)
 
 
 @asynccontextmanager
-async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[Warpwatch]:
+async def open_service(
+    farm: Farm, github: stand_ins.GitHub, readers: logs.Readers, config: Config
+) -> AsyncIterator[Context]:
     edges: dict[str, Any] = {
         "github": github,
         "systems": {SYSTEM: stand_ins.System(farm)},
-        "readers": logs.Readers(farm),
+        "readers": readers,
     }
     with TemporaryDirectory(dir=MEMORY) as folder, patch.object(flips, "recount", _nothing):
         async with aclosing(Database(f"sqlite:///{folder}/history.db")) as db:
@@ -110,7 +113,7 @@ async def open_warpwatch(farm: Farm, github: stand_ins.GitHub) -> AsyncIterator[
                 await save_state(session, REPO.id, ConfigState(last_good=b""))
             await db.engine.dispose()
             db.engine = _without_threads(db.url)
-            yield Warpwatch(_OneProject(db=db, **edges), github.comments)
+            yield _OneProject(db=db, config=config, **edges)
 
 
 async def _nothing(*_: object) -> None: ...

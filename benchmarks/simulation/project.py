@@ -40,6 +40,12 @@ CONFIGURATIONS = {job: each for each in (*BUILDS, *TESTS, TOLERATED) for job in 
 JOBS = tuple(CONFIGURATIONS)
 
 
+def build_of(job: str) -> str | None:
+    """The build whose output a test job uses. The tolerated job makes its own."""
+    configuration = CONFIGURATIONS[job]
+    return BUILDS[TESTS.index(configuration) % len(BUILDS)] if configuration in TESTS else None
+
+
 def family_of(configuration: str) -> tuple[str, ...]:
     return next(family for family in TEST_FAMILIES if configuration in family)
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 
 from benchmarks.simulation.farm import Farm, Policy
-from benchmarks.simulation.policies import AlwaysRerunOnce, open_warpwatch
+from benchmarks.simulation.logs import Readers
+from benchmarks.simulation.policies import AlwaysRerunOnce, Warpwatch, open_service
 from benchmarks.simulation.scoring import Score, score
 from benchmarks.simulation.stand_ins import GitHub
 from benchmarks.simulation.world import World
+from bot.config import Config
 
 NEVER, ALWAYS, WARPWATCH = "never rerun", "always rerun once", "Warpwatch"
 Scores = Mapping[str, Score]
@@ -18,8 +20,8 @@ async def compare(world: World) -> Scores:
     await never.play(Policy())
     await always.play(AlwaysRerunOnce(always))
     github = GitHub(ours)
-    async with open_warpwatch(ours, github) as warpwatch:
-        await ours.play(warpwatch)
+    async with open_service(ours, github, Readers(ours), Config()) as ctx:
+        await ours.play(Warpwatch(ctx, github.comments))
     return {
         NEVER: score(never),
         ALWAYS: score(always),
@@ -58,31 +60,31 @@ def table(scores: Scores) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _share(part: int, whole: int) -> str:
+def share(part: int, whole: int) -> str:
     return f"{part / whole:.1%} ({part:,} of {whole:,})" if whole else "none"
 
 
 _FOR_ALL: dict[str, Callable[[Score], str]] = {
-    "steady real faults excused": lambda s: _share(s.steady_excused, s.steady),
-    "intermittent real faults excused": lambda s: _share(s.intermittent_excused, s.intermittent),
-    "reruns that turned the run green": lambda s: _share(s.reruns_helped, s.reruns),
+    "steady real faults excused": lambda s: share(s.steady_excused, s.steady),
+    "intermittent real faults excused": lambda s: share(s.intermittent_excused, s.intermittent),
+    "reruns that turned the run green": lambda s: share(s.reruns_helped, s.reruns),
     "job-hours of reruns": lambda s: f"{s.rerun_hours:,.0f}",
-    "blameless red pushes cleared": lambda s: _share(s.cleared, s.blameless_red),
-    "of those that a rerun could clear": lambda s: _share(
+    "blameless red pushes cleared": lambda s: share(s.cleared, s.blameless_red),
+    "of those that a rerun could clear": lambda s: share(
         s.cleared, s.blameless_red - s.on_broken_main
     ),
     "red pushes left to people": lambda s: f"{s.left_to_people:,}",
 }
 _FOR_WARPWATCH: dict[str, Callable[[Score], str]] = {
-    "blameless red pushes blamed": lambda s: _share(s.blamed, s.blameless_red),
-    "innocent pull requests told to fix": lambda s: _share(s.told_to_fix, s.innocent),
-    "of those that had a red push": lambda s: _share(s.red_told_to_fix, s.innocent_red),
+    "blameless red pushes blamed": lambda s: share(s.blamed, s.blameless_red),
+    "innocent pull requests told to fix": lambda s: share(s.told_to_fix, s.innocent),
+    "of those that had a red push": lambda s: share(s.red_told_to_fix, s.innocent_red),
     "issues a bug": lambda s: f"{s.issues / max(s.bugs, 1):.2f} ({s.issues} for {s.bugs})",
     "bugs seen twice on main with no issue": lambda s: str(s.unfiled),
-    "issues closed once they may": lambda s: _share(s.closed_in_time, s.may_close),
-    "mended bugs' issues closed by the end": lambda s: _share(s.mended_closed, s.mended),
-    "closings while the bug was still there": lambda s: _share(s.closed_too_soon, s.closings),
+    "issues closed once they may": lambda s: share(s.closed_in_time, s.may_close),
+    "mended bugs' issues closed by the end": lambda s: share(s.mended_closed, s.mended),
+    "closings while the bug was still there": lambda s: share(s.closed_too_soon, s.closings),
     "alerts about sick machines": lambda s: str(s.alerts),
-    "planted flakes that got an issue": lambda s: _share(s.forged_filed, s.forged),
-    "planted flakes that excused a fault": lambda s: _share(s.forged_excusing, s.forged),
+    "planted flakes that got an issue": lambda s: share(s.forged_filed, s.forged),
+    "planted flakes that excused a fault": lambda s: share(s.forged_excusing, s.forged),
 }

@@ -15,9 +15,13 @@ from benchmarks.simulation.graph import Ancestors
 from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
 from bot.github.repo import Permission
+from bot.models.checks import CheckOutput
 from bot.models.errors import NotFoundError
+from bot.models.quarantine import Labelling
 from bot.models.repos import Comment, Issue, IssueState, Pull, PullState, Repo
-from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef
+from bot.models.runs import Job, JobNotes, Outcome, Run, RunRef, Status
+
+LOGIN = "warpwatch[bot]"
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class System:
         return not self.farm.is_latest(run)
 
     async def rerun(self, repo: Repo, run: Run, jobs: Sequence[Job] | None) -> None:
-        self.farm.rerun_failed_jobs(run)
+        self.farm.rerun_failed_jobs(run, only=jobs[0].name if jobs and len(jobs) == 1 else None)
 
     async def was_rerun(self, repo: Repo, run: Run) -> bool:
         return len(self.farm.trials[run.id].attempts) > run.attempt
@@ -64,12 +68,15 @@ class Ticket:
     states: list[tuple[datetime, IssueState]]
     first_body: str = ""
     """A duplicate loses its markers when it is merged, and still counts as an issue."""
+    labellings: dict[str, Labelling] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Issues:
     farm: Farm
     tickets: list[Ticket] = field(default_factory=list)
+    label_events: list[int] = field(default_factory=list)
+    """The issue's number, for each time that a label was put on or taken off."""
 
     async def get(self, number: int) -> Issue:
         return self.tickets[number - 1].issue
@@ -81,7 +88,8 @@ class Issues:
         return []
 
     async def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
-        issue = Issue(number=len(self.tickets) + 1, state=IssueState.OPEN, title=title, body=body)
+        number = len(self.tickets) + 1
+        issue = Issue(number=number, state=IssueState.OPEN, title=title, body=body, author=LOGIN)
         self.tickets.append(Ticket(issue, [(self.farm.now, issue.state)], body))
         return issue
 
@@ -96,6 +104,20 @@ class Issues:
     async def reopen(self, number: int) -> Issue:
         return self._move(number, IssueState.OPEN)
 
+    async def add_label(self, number: int, label: str) -> None:
+        ticket = self.tickets[number - 1]
+        ticket.issue = replace(ticket.issue, labels=(*ticket.issue.labels, label))
+        self.label_events.append(number)
+        ticket.labellings[label] = Labelling(id=len(self.label_events), by=LOGIN, at=self.farm.now)
+
+    async def remove_label(self, number: int, label: str) -> None:
+        ticket = self.tickets[number - 1]
+        ticket.issue = replace(ticket.issue, labels=tuple({*ticket.issue.labels} - {label}))
+        self.label_events.append(number)
+
+    async def labelling(self, number: int, label: str) -> Labelling | None:
+        return self.tickets[number - 1].labellings.get(label)
+
     def _move(self, number: int, state: IssueState) -> Issue:
         ticket = self.tickets[number - 1]
         ticket.issue = replace(ticket.issue, state=state)
@@ -107,6 +129,7 @@ class Issues:
 class Comments:
     bodies: dict[int, str] = field(default_factory=dict)
     """Each pull request's one comment, whose id is that pull request's number."""
+    reactions: dict[int, str] = field(default_factory=dict)
 
     async def marked(self, number: int, marker: str) -> list[Comment]:
         return [Comment(id=number, body=self.bodies[number])] if number in self.bodies else []
@@ -117,6 +140,9 @@ class Comments:
 
     async def edit(self, comment_id: int, body: str) -> None:
         self.bodies[comment_id] = body
+
+    async def react(self, comment_id: int, reaction: str) -> None:
+        self.reactions[comment_id] = reaction
 
 
 @dataclass(frozen=True)
@@ -134,6 +160,10 @@ class Pulls:
 
     async def files(self, number: int) -> frozenset[str]:
         return frozenset(self.farm.change(number).files)
+
+    async def statuses(self, sha: str) -> list[Status]:
+        """The project's CI posts no commit status."""
+        return []
 
     async def has_merged(self, author: str) -> bool:
         pulls = self.farm.pulls.values()
@@ -175,15 +205,41 @@ class Code:
         return found
 
 
+@dataclass(frozen=True)
+class Checks:
+    farm: Farm
+    written: dict[str, list[tuple[datetime, CheckOutput]]] = field(default_factory=dict)
+    """By commit, all that the check has ever said, and when."""
+
+    async def are_allowed(self) -> bool:
+        return True
+
+    async def write(self, check: CheckOutput, *, afresh: bool = False) -> None:
+        self.written.setdefault(check.sha, []).append((self.farm.now, check))
+
+
+class Api:
+    """The check asks it for Actions runs whose events were lost, and here none is ever lost."""
+
+    async def collect(self, route: str, parse: object, *, head_sha: str) -> list[Run]:
+        return []
+
+
 class GitHub:
     """The App, and its client for the one repository."""
 
     def __init__(self, farm: Farm) -> None:
         self.issues, self.pulls, self.code = Issues(farm), Pulls(farm), Code(farm)
-        self.comments = Comments()
+        self.comments, self.check_runs, self.api = Comments(), Checks(farm), Api()
 
     def repo(self, repo: Repo) -> "GitHub":
         return self
+
+    def checks(self, repo: Repo) -> Checks:
+        return self.check_runs
+
+    async def login(self) -> str:
+        return LOGIN
 
     async def permission(self, login: str) -> Permission:
         return Permission.WRITE if login in MEMBERS else Permission.READ
