@@ -51,7 +51,7 @@ class Blocked(StrEnum):
     RERUNNING = "its rerun was still going"
     BASE_CRASH = "a steady crash in the base cut a job short"
     BASE_AND_MORE = "the base was broken, and a flake or machine fault struck too"
-    BASE = "the base was broken, and that was not proven"
+    BASE = "another steady failure of the base was not let through"
     BASE_INTERMITTENT = "an intermittent fault of the base struck"
     FLAKE = "a flake struck, and was not forgiven"
     MACHINE = "a machine fault struck, and no rerun cleared it"
