@@ -28,9 +28,9 @@ class GoogleTest(Selectable):
 
     def alone(self, failure: Failure) -> Command | None:
         place = self.own_place(failure)
-        if place is None or (failure.is_sticky and not self.program.names_tests):
+        if place is None or (failure.needs_earlier_tests and not self.program.names_tests):
             return None
-        tests = (*(place.earlier if failure.is_sticky else ()), place.name)
+        tests = (*(place.earlier if failure.needs_earlier_tests else ()), place.name)
         if len(":".join(tests)) > MAX_FILTER:
             return None
         return self.launch(Selection(tests=tests, seed=place.seed), once=True)

@@ -34,7 +34,7 @@ class Pytest(Selectable):
         place = self.own_place(failure)
         if place is None:
             return None
-        if not failure.is_sticky:
+        if not failure.needs_earlier_tests:
             # A crash has the fingerprint of a dead worker only if a worker runs the test.
             worker = ["-n1"] if self.program.has_workers else []
             return self._part(Selection(tests=(place.name,), seed=place.seed), *worker)

@@ -64,7 +64,7 @@ class Retrying:
     def _retry_alone(self, suite: Suite, failure: Failure) -> None:
         ledger, command = self._ledger, suite.alone(failure)
         while command and failure.key not in ledger.passed and self._is_worth_a_retry(failure):
-            how = "after the tests that ran before it" if failure.is_sticky else "alone"
+            how = "after the tests that ran before it" if failure.needs_earlier_tests else "alone"
             purpose = (
                 f"retry {ledger.count_retry(failure)} of {MAX_RETRIES} of {failure.test} {how}"
             )

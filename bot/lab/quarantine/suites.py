@@ -64,7 +64,7 @@ class Selectable(Suite):
     def alone(self, failure: Failure) -> Command | None:
         place = self.own_place(failure)
         # The heading of a failure may have broken a long name, which then selects nothing.
-        if place is None or failure.is_sticky or len(place.name) >= WRAPPED_LENGTH:
+        if place is None or failure.needs_earlier_tests or len(place.name) >= WRAPPED_LENGTH:
             return None
         command = self.command.narrowed(place)
         return command and command.naming_tests()

@@ -49,6 +49,11 @@ class Failure:
     """That other failure was not just a further check."""
 
     @property
+    def needs_earlier_tests(self) -> bool:
+        """An earlier test may have caused it, by a wild write or a leak, so it passes alone."""
+        return self.is_sticky or self.finding.kind is Kind.GPU_OOM
+
+    @property
     def key(self) -> tuple[str | None, str]:
         return self.outer, self.place.name if self.place else self.fingerprint
 

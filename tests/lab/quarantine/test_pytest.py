@@ -134,3 +134,22 @@ def test_coverage_must_meet_its_threshold_in_the_full_run(job, python_tests, sai
     Path("conftest.py").write_text(LIKE_PYTEST_COV.format(said))
     done = job.run(python_tests, FLAKE)
     assert (done.status, done.log.count(said), done.forgiven[:1]) == (status, 1, [NODE])
+
+
+LEAKS = """
+import os
+held = []
+
+def test_allocates():
+    held.extend([0] * os.path.exists("plan/leak"))
+
+def test_fills():
+    if held or (os.path.exists("plan/busy") and not os.remove("plan/busy")):
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+"""
+
+
+def test_a_leak_does_not_hide_behind_a_quarantined_out_of_memory(job, python_tests):
+    Path("test_copy.py").write_text(LEAKS)
+    assert job.play(python_tests, {"busy": ""}).status == 0
+    assert job.run(python_tests, {"leak": ""}).status == 1
