@@ -13,6 +13,7 @@ from bot.models.quarantine import Covered, FlakeCost, Forgiving, Quarantine
 from bot.models.repos import IssueState
 from bot.models.runs import Outcome
 from bot.triage.families import family
+from bot.triage.flakes import FLAKY_WINDOW
 
 
 async def save(session: AsyncSession, issue_id: int, quarantine: Quarantine) -> None:
@@ -71,14 +72,14 @@ async def forgiving_since(session: AsyncSession, repo_id: int, since: datetime) 
 
 
 async def cost_of(
-    session: AsyncSession, repo_id: int, fingerprints: Collection[str], *, since: datetime
+    session: AsyncSession, repo_id: int, fingerprints: Collection[str], *, now: datetime
 ) -> FlakeCost:
     shown = select(SightingRow.job_id).where(
         SightingRow.repo_id == repo_id,
         SightingRow.fingerprint.in_(fingerprints),
-        SightingRow.at >= since,
+        SightingRow.at >= now - FLAKY_WINDOW,
     )
     totals = select(func.count(), func.count(JobRow.pull.distinct()), func.sum(JobRow.seconds))
     failed = totals.where(JobRow.id.in_(shown), JobRow.outcome == Outcome.FAILED)
     jobs, pulls, seconds = (await session.execute(failed)).one()
-    return FlakeCost(jobs=jobs, pulls=pulls, seconds=int(seconds or 0))
+    return FlakeCost(days=FLAKY_WINDOW.days, jobs=jobs, pulls=pulls, seconds=int(seconds or 0))

@@ -79,6 +79,7 @@ class Labelling:
 class FlakeCost:
     """What a flake has lately cost."""
 
+    days: int
     jobs: int
     pulls: int
     seconds: int

@@ -6,7 +6,6 @@ from bot.models.text import Code, Text, counted, some_of
 from bot.render import markers
 
 MAX_NAMED = 10
-LATELY = "30 days"
 
 
 def marks(view: IssueView) -> list[str]:
@@ -44,7 +43,8 @@ def cost(view: IssueView) -> Text:
     jobs, pulls, hours = view.cost.jobs, view.cost.pulls, view.cost.seconds / 3600
     where = f", on {counted(pulls, 'pull request')}" if pulls else ""
     time = f", and cost {hours:,.1f} job-hours" if round(hours, 1) else ""
-    return (f"In the {LATELY} to {view.now.date()} it failed {counted(jobs, 'job')}{where}{time}.",)
+    when = f"In the {view.cost.days} days to {view.now.date()}"
+    return (f"{when} it failed {counted(jobs, 'job')}{where}{time}.",)
 
 
 def _covers(held: Quarantine, view: IssueView) -> Text:

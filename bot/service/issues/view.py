@@ -29,7 +29,6 @@ from bot.service.permalinks import locate
 from bot.service.privacy.posts import withheld_from_posts
 from bot.triage.experiments.runs import can_sanitize
 from bot.triage.families import configurations
-from bot.triage.flakes import FLAKY_WINDOW
 from bot.triage.issues.affected_tests import shown_by
 from bot.triage.issues.closing import is_steady, still_shows_it
 from bot.triage.issues.environments import described
@@ -80,8 +79,7 @@ async def view_of(
         relations = await _numbered(session, (row and row.relations) or Relations())
         held = _quarantine(row, names)
         may_offer = flaky and can_be_quarantined(finding.kind) and (held is None or held.ended)
-        lately = now - FLAKY_WINDOW
-        cost = await quarantine.cost_of(session, repo, names, since=lately) if may_offer else None
+        cost = await quarantine.cost_of(session, repo, names, now=now) if may_offer else None
     jobs = facts.affected_jobs if steady else ()
     still = {(job.branch, job.job) for job in jobs if still_shows_it(job)}
     unclean = {job.branch for job in jobs if not (job.clean_runs or job.retired)}
