@@ -1,6 +1,6 @@
 """What a comment or a tracking issue says, before it is worded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from bot.models.decisions import Decision
@@ -69,6 +69,9 @@ class CommentEntry:
     @property
     def fails_jobs(self) -> bool:
         return any(job.outcome is Outcome.FAILED for job in self.jobs)
+
+    def without_evidence(self) -> "CommentEntry":
+        return replace(self, judgement=replace(self.judgement, evidence=()))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,6 +54,10 @@ def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def listed(pieces: Iterable[Piece], *, last: str = " and ") -> Text:
     """Join the pieces in the form `a, b and c`."""
     text = [part for piece in pieces for part in (", ", piece)][1:]

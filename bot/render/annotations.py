@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bot.models.findings import Finding
-from bot.models.text import counted, plain
+from bot.models.text import counted, plain, shortened
 from bot.render import analysis, naming
 from bot.render.controls import one_line, printable
 
@@ -22,7 +22,7 @@ def workflow_command(name: str, message: str, **properties: str | int | None) ->
         for key, value in properties.items()
         if value
     )
-    text = _cut(printable(message), MAX_MESSAGE).translate(_IN_A_MESSAGE)
+    text = shortened(printable(message), MAX_MESSAGE).translate(_IN_A_MESSAGE)
     # The runner finds a command in its older form anywhere in a line.
     return f"::{name} {listed}::{text}".replace("##[", "## [")
 
@@ -37,7 +37,7 @@ def annotations(causes: Sequence[Finding], paths: Mapping[str, str]) -> list[str
 
 
 def title(cause: Finding) -> str:
-    return _cut(one_line(plain(naming.name(cause))), MAX_TITLE)
+    return shortened(one_line(plain(naming.name(cause))), MAX_TITLE)
 
 
 def message(cause: Finding, *, opening: str | None = None) -> str:
@@ -45,13 +45,9 @@ def message(cause: Finding, *, opening: str | None = None) -> str:
     command = cause.reproduce and " ".join(filter(None, ("To reproduce:", cause.reproduce_note)))
     how = command and f"{command}\n{cause.reproduce}"
     parts = (opening, facts, cause.advice, how, cause.excerpt)
-    return _cut(printable("\n\n".join(filter(None, parts))), MAX_MESSAGE)
+    return shortened(printable("\n\n".join(filter(None, parts))), MAX_MESSAGE)
 
 
 def _annotation(cause: Finding, path: str | None) -> str:
     line = cause.line if path else None
     return workflow_command("error", message(cause), file=path, line=line, title=title(cause))
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

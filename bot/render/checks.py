@@ -1,11 +1,12 @@
 """The `Warpwatch` check: its title, its summary and its annotations."""
 
 from dataclasses import replace
+from functools import partial
 
 from bot.models.checks import Annotation, CheckOutput, CheckView
 from bot.models.comment import Basis, CommentEntry
 from bot.models.runs import Outcome
-from bot.models.text import counted, plain
+from bot.models.text import counted, plain, shortened
 from bot.models.verdicts import Verdict
 from bot.render import annotations, comment, templating
 from bot.render.controls import one_line
@@ -15,16 +16,13 @@ MAX_TITLE = 140  # This is the limit of a commit status's description.
 
 
 def output(view: CheckView, digest: str) -> CheckOutput:
-    lines = MAX_LINES
-    while len(summary := _summary(view, lines)) > templating.MAX_CHARACTERS and lines:
-        lines //= 2
     notes = (_annotation(view, entry) for entry in view.entries[:MAX_LINES])
     return CheckOutput(
         sha=view.sha,
         outcome=view.decision.outcome,
         digest=digest,
         title=title(view),
-        summary=summary,
+        summary=templating.fitted(partial(_summary, view), MAX_LINES),
         url=view.url,
         annotations=tuple(filter(None, notes)),
     )
@@ -32,7 +30,7 @@ def output(view: CheckView, digest: str) -> CheckOutput:
 
 def without_evidence(view: CheckView) -> str:
     """Render all that a person acts on. Fresher evidence is worth no new check run."""
-    entries = (replace(e, judgement=replace(e.judgement, evidence=())) for e in view.entries)
+    entries = (entry.without_evidence() for entry in view.entries)
     return title(view) + _summary(replace(view, entries=tuple(entries)), MAX_LINES)
 
 
@@ -44,8 +42,7 @@ def title(view: CheckView) -> str:
     opening = "Waiting" if decision.outcome is Outcome.PENDING else "Blocked"
     first = next((entry for entry in view.entries if _blocks(view, entry)), None)
     why = f"{comment.label(first)}: {annotations.title(first.finding)}" if first else None
-    words = one_line(f"{opening}. {why or plain(decision.reasons[0])}")
-    return words if len(words) <= MAX_TITLE else words[: MAX_TITLE - 1] + "…"
+    return shortened(one_line(f"{opening}. {why or plain(decision.reasons[0])}"), MAX_TITLE)
 
 
 def standing(view: CheckView, entry: CommentEntry) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from bot.logs.matches import UNKNOWN
@@ -23,17 +24,14 @@ MAX_STATUSES = 10
 
 
 def render(view: CommentView) -> str:
-    lines = MAX_LINES
-    while len(body := _render(view, lines)) > templating.MAX_CHARACTERS and lines:
-        lines //= 2
-    return body
+    return templating.fitted(partial(_render, view), MAX_LINES)
 
 
 def without_evidence(view: CommentView) -> str:
     """Render all that a person acts on. Fresher evidence for the same advice is worth no edit."""
     if view.explain:
         return render(view)
-    entries = (replace(e, judgement=replace(e.judgement, evidence=())) for e in view.entries)
+    entries = (entry.without_evidence() for entry in view.entries)
     return render(replace(view, entries=tuple(entries)))
 
 

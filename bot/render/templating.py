@@ -1,6 +1,7 @@
 """Markdown templates that are safe by default: every value is escaped unless it is `Markdown`."""
 
 import re
+from collections.abc import Callable
 
 import jinja2
 
@@ -19,6 +20,13 @@ class Markdown(str):
 def render(template: str, **values: object) -> str:
     text = _ENVIRONMENT.get_template(template).render(values)
     return _BLANK_LINES.sub("\n\n", text).strip() + "\n"
+
+
+def fitted(with_lines: Callable[[int], str], lines: int) -> str:
+    """Render a post, and halve the lines of its lists until GitHub would accept it."""
+    while len(text := with_lines(lines)) > MAX_CHARACTERS and lines:
+        lines //= 2
+    return text
 
 
 def _escaped(value: object) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from bot.logs.lazy import regex
 from bot.logs.secrets import commands, labelled, shapes
 from bot.logs.secrets.values import REDACTED, Needs, Span, could_be_secret
+from bot.models.text import shortened
 
 __all__ = ["REDACTED", "cut", "generated_in", "redact", "safe", "taken_from"]
 
@@ -22,8 +23,7 @@ def redact(text: str) -> str:
 
 def safe(text: str, limit: int) -> str:
     """Redact text and then cut it to `limit`, so that a cut never leaves half a secret."""
-    text = redact(_UNPRINTABLE.sub("", text))
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return shortened(redact(_UNPRINTABLE.sub("", text)), limit)
 
 
 def cut(text: str, stop: int, *, start: int = 0) -> str:
