@@ -213,6 +213,10 @@ class Config(_Section):
     def is_optional(self, job: str) -> bool:
         return matches_any(job, self.optional_jobs)
 
+    def requires(self, job: str) -> bool:
+        """Whether a job or a commit status is neither ignored nor optional."""
+        return not (self.ignores(job) or self.is_optional(job))
+
     def reads_passing(self, job: str, *workflow_names: str | None) -> bool:
         """Whether `read_passing_jobs` matches a job, or its workflow's title or file name."""
         workflows = filter(None, workflow_names)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from bot.lab.processes import SIGNAL_BASE
 from bot.lab.quarantine.list_file import MAX_BYTES, ListError, parse_list
 from bot.lab.quarantine.relay import CancelledError, Ended, Relay
 from bot.models.quarantine import Quarantined
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from bot.lab.quarantine.deciding import Rules
 
 CANNOT_RUN = 2
-SIGNAL_BASE = 128
 
 
 def command(

@@ -29,8 +29,7 @@ MAX_DRAINED = 4 * 1024**2
 """This is several times what the largest pipe holds."""
 NOT_FOUND = 127
 NOT_EXECUTABLE = 126
-
-_SIGNAL_BASE = 128
+SIGNAL_BASE = 128
 
 
 class Ending(Enum):
@@ -138,7 +137,7 @@ def start(words: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
 
 
 def shell_status(returncode: int) -> int:
-    return returncode if returncode >= 0 else _SIGNAL_BASE - returncode
+    return returncode if returncode >= 0 else SIGNAL_BASE - returncode
 
 
 def _read(pipe: int, seconds: float) -> bytes | None:

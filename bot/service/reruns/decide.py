@@ -167,8 +167,4 @@ def _jobs_to_rerun(
     if system.granularity is Granularity.ONE_OR_FAILED:
         return [job for job in run.run.jobs if only in (None, job.name)]
     config = project.config
-    return [
-        job
-        for job in run.run.jobs
-        if not (job.soft_failed or config.is_optional(job.name) or config.ignores(job.name))
-    ]
+    return [job for job in run.run.jobs if config.requires(job.name) and not job.soft_failed]

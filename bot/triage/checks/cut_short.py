@@ -63,7 +63,7 @@ def jobs_not_run(workflow: CheckedWorkflow, config: Config) -> list[str]:
     return sorted(
         name
         for name in (skipped | clean.jobs) - ran
-        if not (config.ignores(name) or config.is_optional(name) or _is_a_gate(name, config))
+        if config.requires(name) and not _is_a_gate(name, config)
         # A skipped matrix is listed under its bare name, and a later attempt may have run it.
         if name in clean.jobs or not any(is_of_matrix(each, name) for each in ran)
     )

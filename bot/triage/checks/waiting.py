@@ -28,11 +28,7 @@ def waiting_for(facts: CheckFacts, config: Config) -> list[Text]:
 
 
 def counted_statuses(facts: CheckFacts, config: Config) -> list[CheckedStatus]:
-    return [each for each in facts.statuses if _counts(each.status.context, config)]
-
-
-def _counts(name: str, config: Config) -> bool:
-    return not (config.ignores(name) or config.is_optional(name))
+    return [each for each in facts.statuses if config.requires(each.status.context)]
 
 
 def more_may_start(facts: CheckFacts) -> bool:
@@ -52,7 +48,7 @@ def _once_all_has_ended(
             yield ("A maintainer must approve the workflow ", name, " before it runs.")
         elif any(run.may_be_rerun for run in workflow.runs):
             yield ("The workflow ", name, " has failed, and may yet be rerun.")
-        elif blocked := [j for r in begun[-1:] for j in r.must_be_unblocked if _counts(j, config)]:
+        elif blocked := [j for r in begun[-1:] for j in r.must_be_unblocked if config.requires(j)]:
             jobs = some_of([Code(job) for job in blocked], most=MAX_NAMED)
             yield ("Someone must unblock ", *jobs, ".", *IF_OPTIONAL)
     for status in (each.status for each in statuses if each.status.outcome is Outcome.PENDING):
