@@ -7,7 +7,7 @@ from bot.history import checks, gaps, recovery
 from bot.history.recovery import Schedule
 from bot.models.repos import Pull
 from bot.service.checks.confirm import store_unheard
-from bot.service.checks.sync import RedoCheck, check_work, is_on, pull_of_commit
+from bot.service.checks.sync import RedoCheck, can_post, check_work, is_on, pull_of_commit
 from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
 from bot.service.work import Event, QueueName, Work, declare
@@ -51,7 +51,7 @@ class CheckRerequested(Event):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project_of(self.repo)
         pull = await pull_of_commit(project, self.sha)
-        if not (pull and check_work(project, pull)):
+        if not (pull and is_on(project)):
             return []
         redo = RedoCheck(repo=self.repo.id, pull=pull, sha=self.sha)
         return [*await _fetch_unheard(project, self.sha), redo]
@@ -86,9 +86,8 @@ class PermissionsAccepted(Work):
         work: list[Work] = []
         for repo in (repo for repo in served if repo.installation == self.installation):
             project = await ctx.project(repo.id)
-            work += (
-                w for pull in await _unfinished(project) for w in check_work(project, pull.number)
-            )
+            for pull in await _unfinished(project):
+                work += check_work(project, pull.number)
         return work
 
 
@@ -103,7 +102,7 @@ async def overdue_checks(project: Project, at: datetime) -> list[Work]:
 
 
 async def _unfinished(project: Project) -> list[Pull]:
-    if not (is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()):
+    if not await can_post(project):
         return []
     since = await project.now() - RECOVERED_WITHIN
     async with project.db.read() as session:
@@ -112,5 +111,7 @@ async def _unfinished(project: Project) -> list[Pull]:
 
 async def _fetch_unheard(project: Project, sha: str) -> list[Work]:
     refs = (await store_unheard(project, sha)).to_fetch
-    status_sha = {ref: None if ref.system == SYSTEM else sha for ref in refs}
-    return [SyncRun(repo=project.repo.id, ref=ref, status_sha=status_sha[ref]) for ref in refs]
+    return [
+        SyncRun(repo=project.repo.id, ref=ref, status_sha=None if ref.system == SYSTEM else sha)
+        for ref in refs
+    ]

@@ -1,6 +1,5 @@
 """Keeps the check up to date on a pull request's head, and on its commits in a merge queue."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from bot.history import checks, repos
@@ -52,7 +51,7 @@ class EndQuietPeriod(Work):
         return QUIET_SECONDS
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return await sync_checks(await ctx.project(self.repo), self.pull, quiet=[self.seen])
+        return await sync_checks(await ctx.project(self.repo), self.pull, quiet=self.seen)
 
 
 @declare("redo-check", key=_KEY)
@@ -69,6 +68,10 @@ class RedoCheck(Work):
 
 def is_on(project: Project) -> bool:
     return project.config.check.enabled and project.writes_enabled
+
+
+async def can_post(project: Project) -> bool:
+    return is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()
 
 
 def check_work(project: Project, pull: int | None) -> list[Work]:
@@ -99,9 +102,9 @@ async def pull_of_commit(project: Project, sha: str) -> int | None:
 
 
 async def sync_checks(
-    project: Project, number: int, *, quiet: Collection[str] = (), afresh: str | None = None
+    project: Project, number: int, *, quiet: str | None = None, afresh: str | None = None
 ) -> list[Work]:
-    if not (is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()):
+    if not await can_post(project):
         return []
     await wait_for_catch_up(project, pull=number)
     repo, now = project.repo.id, await project.now()
@@ -118,7 +121,7 @@ async def sync_checks(
 
 
 async def _sync(
-    project: Project, pull: Pull, row: CheckRow, quiet: Collection[str], *, afresh: bool
+    project: Project, pull: Pull, row: CheckRow, quiet: str | None, *, afresh: bool
 ) -> Work | None:
     """Write one commit's check, and return the end of its quiet period if one begins."""
     for _ in range(MAX_LOOKS):
@@ -128,7 +131,7 @@ async def _sync(
         # A check that has passed is changed only by news, which brings its own work.
         if decision.outcome is not Outcome.PASSED or (row.outcome is Outcome.PASSED and row.digest):
             break
-        if decision.more_may_start and (seen := _digest_of(row.sha, facts)) not in quiet:
+        if decision.more_may_start and (seen := _digest_of(row.sha, facts)) != quiet:
             await _write(project, pull, row, _WAITING, commit, afresh=afresh)
             return EndQuietPeriod(repo=row.repo_id, pull=pull.number, seen=seen)
         if not (

@@ -6,7 +6,7 @@ from bot.models.checks import CheckDecision, CheckView
 from bot.models.privacy import SYSTEMS_WITH_PRIVATE_LOGS
 from bot.models.repos import Pull
 from bot.models.runs import Outcome
-from bot.service.comment.view import cause_entries, most_public
+from bot.service.comment.view import cause_entries, most_public, statuses_of_jobs
 from bot.service.context import Project
 from bot.service.permalinks import locate
 from bot.service.verdicts.assess import AssessedCommit
@@ -25,7 +25,7 @@ async def build_check(
     if decision.outcome is not Outcome.PENDING:
         runs = {run.id: run for run in commit.runs if run.sha == sha}
         jobs = [job for job in commit.jobs if job.run in runs]
-        entries = cause_entries(project, replace(commit, runs=list(runs.values()), jobs=jobs))
+        entries = cause_entries(commit, statuses_of_jobs(project, list(runs.values()), jobs))
         public = [await most_public(project, each, sha, withheld) for each in entries]
         view = replace(view, entries=tuple(sorted(public, key=importance)))
     return for_the_public(view, withheld)

@@ -47,13 +47,13 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
         statuses = await repos.unread_failures(session, repo, pull.head_sha)
         tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
         to_verify = await issues_to_verify(session, project, pull, tried)
-    current = _job_statuses(project, commit.runs, commit.jobs)
+    current = statuses_of_jobs(project, commit.runs, commit.jobs)
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, but its problem is shown only once.
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
     failed_alone = list(filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)))
-    entries = cause_entries(project, commit, also=warnings, probed=_being_probed(latest, intents))
+    entries = cause_entries(commit, current, also=warnings, probed=_being_probed(latest, intents))
     entries = comment.worth_showing([*entries, *unreadable, *failed_alone])
     job_counts = comment.job_counts(current)
     is_over = all(row.outcome is not Outcome.PENDING for row in commit.runs)
@@ -82,14 +82,13 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
 
 
 def cause_entries(
-    project: Project,
     commit: AssessedCommit,
+    current: Sequence[JobStatus],
     *,
     also: Sequence[str] = (),
     probed: Set[str] = frozenset(),
 ) -> list[CommentEntry]:
     """Make an entry for each cause that a commit's jobs show now, and for those in `also`."""
-    current = _job_statuses(project, commit.runs, commit.jobs)
     showing = comment.jobs_by_cause(current)
     passed = [
         each.job for each in current if each.job.outcome is Outcome.PASSED and not each.running
@@ -118,7 +117,7 @@ async def most_public(
     return replace(entry, finding=(await with_repo_files(project, [finding], sha))[0])
 
 
-def _job_statuses(
+def statuses_of_jobs(
     project: Project, rows: Sequence[RunRow], commit: Sequence[JobAttempt]
 ) -> list[JobStatus]:
     """Return each job's status. If a workflow ran twice on one head, the later result counts."""
