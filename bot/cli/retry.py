@@ -10,7 +10,7 @@ from bot.cli import startup
 from bot.history.database import Database
 from bot.history.schema import require_current
 from bot.models.text import counted
-from bot.queue.retry import retry_dead_letters
+from bot.queue.dead_letters import retry_dead_letters
 from bot.render.controls import one_line
 from bot.settings import StorageSettings
 

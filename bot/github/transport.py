@@ -1,6 +1,7 @@
 """Sends one request to GitHub or its file storage, and turns any failure into one of our errors."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -12,7 +13,13 @@ from yarl import URL
 
 from bot import http
 from bot.github.clock import GitHubClock
-from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
+from bot.models.errors import (
+    NotFoundError,
+    RefusedError,
+    ServiceError,
+    TokenRefusedError,
+    UnavailableError,
+)
 
 API_VERSION = "2022-11-28"
 JSON = "application/vnd.github+json"
@@ -20,6 +27,8 @@ JSON = "application/vnd.github+json"
 TIMEOUT_SECONDS = 30.0
 # This fits any of GitHub's error messages, and cuts a proxy's longer ones short.
 MAX_MESSAGE_CHARS = 300
+# Only its words tell this 403 from others, such as the one for a locked conversation.
+_NOT_PERMITTED = re.compile(r"not accessible by|must have \w+ (access|rights)", re.IGNORECASE)
 
 CALLS = Counter("warpwatch_github_calls", "Calls to GitHub's API", ["method", "route", "status"])
 
@@ -72,7 +81,11 @@ class Response:
             text = f"GitHub redirected {request}: it has moved"
             return MovedError(text, status=self.status)
         text = f"GitHub answered {self.status} to {request}"
-        return http.status_error(self.status, f"{self.message} ({text})" if self.message else text)
+        text = f"{self.message} ({text})" if self.message else text
+        lacks_permission = self.status == HTTPStatus.FORBIDDEN and _NOT_PERMITTED.search(text)
+        if self.status == HTTPStatus.UNAUTHORIZED or lacks_permission:
+            return TokenRefusedError(text, status=self.status)
+        return http.status_error(self.status, text)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ class NotFoundError(RefusedError):
     """The thing asked for does not exist, or no longer does (404 or 410)."""
 
 
+class TokenRefusedError(RefusedError):
+    """GitHub does not accept our token, or the token lacks a permission that the call needs."""
+
+
 class ThrottledError(ServiceError):
     """A rate limit, theirs or ours, stopped the call. Nothing changed; retry after `seconds`."""
 

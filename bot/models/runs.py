@@ -1,7 +1,7 @@
 """CI runs and their jobs, the same on every CI system."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 
@@ -15,6 +15,7 @@ class Outcome(StrEnum):
 
 RED = (Outcome.FAILED, Outcome.CANCELLED)
 PASSED_OR_FAILED = (Outcome.PASSED, Outcome.FAILED)
+LONGEST_RUN = timedelta(days=1)  # A run that began this long before some moment may end after it.
 
 
 class Trigger(StrEnum):

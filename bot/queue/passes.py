@@ -1,7 +1,6 @@
 """One pass of the whole bot: poll, do all that follows, and keep what has to wait."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,13 +8,14 @@ from functools import partial
 from bot.history.pass_lock import one_pass_at_a_time
 from bot.history.tables import RepoRow
 from bot.history.tables.polling import PollRow
+from bot.models.errors import TokenRefusedError
 from bot.models.repos import NO_INSTALLATION, Repo
 from bot.models.text import Code, Text
 from bot.queue.stored import StoredRunner
 from bot.service.backfill import BackfillSlice, RefreshComments, pending_refreshes
 from bot.service.config.files import ConfigFiles
 from bot.service.context import Context, Project
-from bot.service.dispatch import Done, Failed, Later
+from bot.service.dispatch import Done, Failed, Later, plain_reason
 from bot.service.polling.around_writes import MaintainRepo, PrepareWrites, SeeOwnRuns
 from bot.service.polling.lists import Poll
 from bot.service.polling.looks import MakeLooks
@@ -23,16 +23,12 @@ from bot.service.polling.news import Polled
 from bot.service.polling.stages import LEARNING, Stage, stage_of
 from bot.service.privacy.rewrite import rewrite_work
 from bot.service.reminders import Reminder
-from bot.service.retries import SHORT_RETRIES
+from bot.service.retries import PATIENCE_SECONDS, SHORT_RETRIES
 from bot.service.work import Event, Work
 
-MAX_WAIT_SECONDS = 90  # This outlasts a secondary rate limit's minute.
 MAX_WAITS = 10  # A limit that holds one piece of work back more often is left to the next pass.
 
 _ESSENTIAL = (Poll, Polled, PrepareWrites)
-_TOKEN_REFUSED = re.compile(
-    r"answered 401|not accessible by|must have \w+ (access|rights)", re.IGNORECASE
-)
 
 
 @dataclass(kw_only=True)
@@ -105,11 +101,11 @@ async def _work_through(runner: StoredRunner, show: Callable[[Stage], None]) -> 
             result.events += isinstance(work, Event)
             for each in _pass_work_after(work, stage, repo=runner.repo):
                 runner.put(each)
-        elif isinstance(outcome, Failed) and _TOKEN_REFUSED.search(outcome.reason):
-            result.problem = f"GitHub refused the token in GITHUB_TOKEN. {_plainly(outcome.reason)}"
-            runner.park(replace(work, tries=0, waits=0))
+        elif isinstance(outcome, Failed) and isinstance(outcome.error, TokenRefusedError):
+            result.problem = f"GitHub refused the token in GITHUB_TOKEN. {plain_reason(outcome)}"
+            runner.park(work.with_fresh_tries())
         elif isinstance(outcome, Failed) and not isinstance(work, _ESSENTIAL):
-            result.failures.append(_plainly(outcome.reason))
+            result.failures.append(plain_reason(outcome))
         await runner.save()
         if reason := _why_stop(work, outcome):
             result.problem = result.problem or reason
@@ -127,8 +123,8 @@ def _why_stop(work: Work, outcome: Done | Later | Failed) -> str | None:
     is_given_up = isinstance(outcome, Failed)
     is_retried = isinstance(outcome, Later) and _is_waited_for(outcome.work, outcome.seconds)
     if isinstance(work, Poll) and not is_retried:
-        return f"GitHub could not be polled: {_plainly(outcome.reason)}"
-    return _plainly(outcome.reason) if is_given_up and isinstance(work, _ESSENTIAL) else None
+        return f"GitHub could not be polled: {plain_reason(outcome)}"
+    return plain_reason(outcome) if is_given_up and isinstance(work, _ESSENTIAL) else None
 
 
 def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:
@@ -142,7 +138,7 @@ def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:
 def _is_waited_for(work: Work, seconds: float) -> bool:
     if isinstance(work, Reminder):
         return False
-    return seconds <= MAX_WAIT_SECONDS and work.tries <= SHORT_RETRIES and work.waits <= MAX_WAITS
+    return seconds <= PATIENCE_SECONDS and work.tries <= SHORT_RETRIES and work.waits <= MAX_WAITS
 
 
 def _is_held_up(runner: StoredRunner) -> bool:
@@ -154,8 +150,3 @@ def _is_held_up(runner: StoredRunner) -> bool:
         for seconds, work in runner.delayed
         if not (_is_waited_for(work, seconds) or isinstance(work, Reminder))
     )
-
-
-def _plainly(reason: str) -> str:
-    """Leave out the name of one of our own errors, whose message says it all."""
-    return re.sub(r"^(Refused|NotFound|Unavailable|Throttled)Error: ", "", reason)

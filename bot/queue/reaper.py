@@ -11,7 +11,7 @@ from prometheus_client import Counter
 
 from bot.history import workers
 from bot.history.database import Database
-from bot.queue.envelopes import dead_letter
+from bot.queue.dead_letters import dead_letter
 from bot.queue.heartbeat import FailureDetector
 from bot.queue.inflight import InFlight
 

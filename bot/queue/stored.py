@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from bot.history.database import batches
 from bot.history.tables.polling import PassWorkRow
 from bot.queue.inline import InlineRunner
-from bot.service.work import KINDS, Work, adapter
+from bot.service.work import KINDS, Work, from_json, to_json
 
 MAX_DELAY_SECONDS = 3600  # No work waits longer, so a later time is from a clock that was wrong.
 
@@ -43,7 +43,7 @@ class StoredRunner(InlineRunner):
         async with self.ctx.db.read() as session:
             rows = list(await session.scalars(query.where(PassWorkRow.kind.in_(KINDS))))
         for row in rows:
-            work = adapter(row.kind).validate_json(row.work)
+            work = from_json(row.kind, row.work)
             left = (row.due_at - datetime.now(UTC)).total_seconds()
             if work.tries or work.waits:
                 # Whatever held it up may be over. A try before its time does not count.
@@ -90,6 +90,6 @@ class StoredRunner(InlineRunner):
         return PassWorkRow(
             repo_id=self.repo,
             kind=work.kind,
-            work=adapter(work.kind).dump_json(work).decode(),
+            work=to_json(work),
             due_at=datetime.now(UTC) + timedelta(seconds=left),
         )

@@ -16,7 +16,8 @@ from dbos import error as dbos_error
 from prometheus_client import Counter, Histogram
 
 from bot.queue.dbos_setup import WORKFLOW, new_id
-from bot.queue.envelopes import Envelope, dead_letter, decode, encode
+from bot.queue.dead_letters import dead_letter
+from bot.queue.envelopes import Envelope, decode, encode
 from bot.queue.inflight import InFlight
 from bot.service.context import Context
 from bot.service.dispatch import Done, Failed, Later, perform

@@ -15,7 +15,8 @@ from bot.models.runs import PASSED_OR_FAILED
 from bot.models.verdicts import Verdict
 from bot.render import alerts as wording
 from bot.service.context import Context, Project
-from bot.service.outbox import SendOutbox, digest
+from bot.service.digests import digest
+from bot.service.outbox import SendOutbox
 from bot.service.verdicts.assess import AssessedCommit, assess_run
 from bot.service.work import Work, declare
 from bot.triage.issues.opening import MAX_FROM_ONE_RUN, severity

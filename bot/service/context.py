@@ -29,7 +29,7 @@ from bot.models.text import Text
 from bot.reading.child import Readers
 from bot.service.config.files import ConfigFiles, config_in_force
 from bot.service.config.mode import store_config, turned_active_at, why_observing
-from bot.service.repos import save_hinted
+from bot.service.repos import repo_lock, save_hinted
 
 if TYPE_CHECKING:  # Slack's library is loaded only when Slack is turned on.
     from bot.slack.client import Slack
@@ -159,12 +159,16 @@ class Project:
 
     @property
     def lock(self) -> str:
-        """The lock for transactions that read and then change the repository's data."""
-        return f"repo:{self.repo.id}"
+        return repo_lock(self.repo.id)
 
     @property
     def dashboard(self) -> str | None:
         return self.ctx.url and f"{self.ctx.url}/repos/{self.repo.name}"
+
+    def watches(self, run: Run) -> bool:
+        """Say whether a run is of a workflow that the config watches, and that is not our own."""
+        is_listed = self.config.watches(run.workflow, run.workflow_file)
+        return is_listed and not self.ctx.is_own_run(run)
 
     def claim(self, status: Status) -> RunRef | None:
         """Return the build that a commit status tells of, if we can read its CI system."""

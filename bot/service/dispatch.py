@@ -41,6 +41,7 @@ class Later:
     work: Work
     seconds: float
     reason: str = field(default="", compare=False)
+    error: Exception | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class Failed:
     """The work has been given up, until an operator runs `warpwatch retry`."""
 
     reason: str
+    """The error's class and message, redacted, so that it may be stored and shown."""
+    error: Exception | None = field(default=None, compare=False)
+
+
+def plain_reason(outcome: Later | Failed) -> str:
+    """Give the reason to a person. A service's error says it all without its class's name."""
+    if isinstance(outcome.error, ServiceError):
+        return outcome.reason.removeprefix(f"{type(outcome.error).__name__}: ")
+    return outcome.reason
 
 
 async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
@@ -60,13 +70,13 @@ async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
         log.info("throttled", reason=str(error), seconds=round(error.seconds))
         spread = min(error.seconds, 60) * JITTER + min(item.waits, MAX_SPREAD)
         seconds = error.seconds + random.uniform(0, spread)
-        return Later(replace(item, waits=item.waits + 1), seconds, _reason(error))
+        return Later(replace(item, waits=item.waits + 1), seconds, _reason(error), error)
     except ServiceError as error:
         return _try_again(item, error)
     except Exception as error:
         if is_outage(error):
             log.warning("database unavailable", reason=_reason(error))
-            return Later(item, DATABASE_PAUSE, _reason(error))
+            return Later(item, DATABASE_PAUSE, _reason(error), error)
         log.exception("unexpected error")
         outcome = _try_again(item, error)
         # A workflow prints the reason in its own log, and such an error could quote a private one.
@@ -76,9 +86,9 @@ async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
 def _try_again(item: Work, error: Exception) -> Later | Failed:
     if (delay := retry_delay(error, item.tries)) is None:
         log.error("failed for good", reason=_reason(error))
-        return Failed(_reason(error))
+        return Failed(_reason(error), error)
     log.warning("will try again", reason=_reason(error), tries=item.tries + 1)
-    return Later(replace(item, tries=item.tries + 1), delay, _reason(error))
+    return Later(replace(item, tries=item.tries + 1), delay, _reason(error), error)
 
 
 def _reason(error: Exception) -> str:

@@ -15,10 +15,11 @@ from bot.render import machines as wording
 from bot.service import outbox
 from bot.service.alerts import channel_of
 from bot.service.context import Context, Project, UninstalledError
-from bot.service.issues.update import open_once
+from bot.service.digests import digest
 from bot.service.privacy.posts import withheld_from_posts
 from bot.service.reruns.decide import DecideRerun
 from bot.service.work import Work, declare
+from bot.service.write_once import open_issue_once
 from bot.triage.machines import is_sick, onset
 
 MAX_FAULTS_SHOWN = 5
@@ -109,7 +110,7 @@ async def _alert(ctx: Context, row: OutageRow) -> None:
         if not project.config.issues.enabled:
             return
         with suppress(IssuesDisabledError):
-            issue = await open_once(project, *await outage_issue(project, row))
+            issue = await open_issue_once(project, *await outage_issue(project, row))
             row.issue = issue.number
     row.alerted = True
     async with ctx.db.write() as session:
@@ -130,7 +131,7 @@ async def _tell_channel(project: Project, row: OutageRow, event: str, message: M
     """Post to the Slack channel. Return False if there is none, or it refuses our messages."""
     if (channel := channel_of(project)) is None:
         return False
-    topic = f"sick:{outbox.digest(row.installation, row.key, row.faults[0].at.timestamp())}"
+    topic = f"sick:{digest(row.installation, row.key, row.faults[0].at.timestamp())}"
     async with project.db.write() as session:
         to, repo = ToChannel(channel=channel), project.repo.id
         await add_message(session, f"{topic}:{event}", to, message, topic=topic, repo_id=repo)

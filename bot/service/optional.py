@@ -12,6 +12,7 @@ import structlog
 from bot.http import within
 from bot.models.errors import NotFoundError, RefusedError, TooSlowError, UnavailableError
 from bot.service.context import Project
+from bot.service.retries import twice
 
 T = TypeVar("T")
 
@@ -31,10 +32,7 @@ async def optional(
         return None
     try:
         async with within(seconds, f"the {kind}"):
-            try:
-                return await fetch()
-            except UnavailableError:  # Most such failures are chance, and spare a second try.
-                return await fetch()
+            return await twice(fetch)
     except NotFoundError:
         return None
     except (RefusedError, UnavailableError) as error:

@@ -1,6 +1,5 @@
 """The outbox: replies and Slack messages are stored with `add_message`, and then sent once."""
 
-import hashlib
 from contextlib import suppress
 from functools import partial
 
@@ -11,20 +10,15 @@ from bot.history.tables.commands import OutboxRow
 from bot.models.decisions import WriteState
 from bot.models.errors import RefusedError
 from bot.models.messages import Address, Message, ToChannel, ToRequester, ToThread
-from bot.models.repos import Comment
 from bot.render import reply, slack
 from bot.service.context import Context, Project
+from bot.service.digests import digest
 from bot.service.privacy.posts import withheld_from_posts
 from bot.service.work import Work, declare
-from bot.service.write_once import write_once
+from bot.service.write_once import comment_once, write_once
 from bot.triage.privacy.views import for_the_public
 
 log = structlog.get_logger()
-
-
-def digest(*values: object) -> str:
-    """Return a short hash of frozen values, for use in a key."""
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 @declare("send-posts", key="posts:{topic}")
@@ -85,19 +79,10 @@ async def _save(ctx: Context, row: OutboxRow, state: WriteState) -> None:
 async def _comment(project: Project | None, row: OutboxRow, to: ToThread) -> None:
     if project is None:
         raise RefusedError("the reply names no repository")
-    comments = project.github.comments
     message = for_the_public(row.message, await withheld_from_posts(project))
     body = reply.render(message, to=to.mention, key=row.key)
-
-    async def find() -> Comment | None:
-        return next(iter(await comments.marked(to.number, reply.marker(row.key))), None)
-
-    await write_once(
-        find=find,
-        write=partial(comments.create, to.number, body),
-        state=row.progress,
-        save=partial(_save, project.ctx, row),
-    )
+    marker, save = reply.marker(row.key), partial(_save, project.ctx, row)
+    await comment_once(project, to.number, marker, body, state=row.progress, save=save)
 
 
 async def _tell_slack(

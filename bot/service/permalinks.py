@@ -1,9 +1,13 @@
 """Finds a finding's file in the repository, to give its permalink and its code owners."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 from urllib.parse import quote
 
-from bot.models.comment import Place, Source
+from bot.models.checks import CheckView
+from bot.models.comment import CommentEntry, CommentView, Place, Source
 from bot.models.findings import Finding
 from bot.models.paths import only_match
 from bot.models.text import Link
@@ -13,6 +17,19 @@ from bot.service.optional import optional
 
 SEARCH_SECONDS = 10  # The search for a kernel takes up to ten calls, and must not hold up a post.
 OWNERS_SECONDS = 5
+
+View = TypeVar("View", CommentView, CheckView)
+
+
+async def with_sources(project: Project, view: View, chosen: Collection[CommentEntry]) -> View:
+    """Add a permalink and code owners to the chosen entries of a comment or a check."""
+    entries = [
+        replace(entry, source=await locate(project, entry.finding, view.sha))
+        if entry in chosen
+        else entry
+        for entry in view.entries
+    ]
+    return replace(view, entries=tuple(entries))
 
 
 async def locate(project: Project, finding: Finding, sha: str | None) -> Source:

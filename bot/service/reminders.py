@@ -1,7 +1,7 @@
 """Hands on work after a wait. No event is waiting for it, so meanwhile it is not pending work."""
 
 from bot.service.context import Context
-from bot.service.work import QueueName, Work, adapter, declare
+from bot.service.work import QueueName, Work, declare, from_json, to_json
 
 
 @declare("remind", queue=QueueName.PERIODIC)
@@ -16,9 +16,8 @@ class Reminder(Work):
         return self.seconds
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return [adapter(self.of_kind).validate_json(self.work)]
+        return [from_json(self.of_kind, self.work)]
 
 
 def after(seconds: float, work: Work) -> Reminder:
-    stored = adapter(work.kind).dump_json(work).decode()
-    return Reminder(of_kind=work.kind, work=stored, seconds=seconds)
+    return Reminder(of_kind=work.kind, work=to_json(work), seconds=seconds)

@@ -12,6 +12,11 @@ from bot.models.repos import Repo
 MAX_LOOK_UPS = 3  # An answer is outdated only by another event, so a second try nearly always does.
 
 
+def repo_lock(repo_id: int) -> str:
+    """Name the lock for transactions that read and then change a repository's data."""
+    return f"repo:{repo_id}"
+
+
 async def save_answers(db: Database, ask: Callable[[], Awaitable[Sequence[Repo]]]) -> list[Repo]:
     """Ask GitHub about some repositories and store them. Ask again if one was closed meanwhile."""
     for _ in range(MAX_LOOK_UPS):

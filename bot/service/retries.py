@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from typing import TypeVar
 
 from bot.ci.job_reader import JobReading
@@ -17,8 +18,12 @@ SHORT_RETRIES = 5  # These take 19 s, so that a verdict does not wait long for a
 LATE_LOG_WAITS = (15, 30, 45, 60, 120, 240, 600, 900)
 LATE_JOB_LIST_RETRIES = 2  # Just after a run ends, its jobs can still be listed as running.
 RETRIES_FOR_A_PERSON = 2  # These take three seconds, so that a wrong address is soon reported.
-# The longest that a person's command waits without progress. It outlasts a secondary rate limit.
+# A command or a pass waits at most this long without progress. It outlasts a secondary rate limit.
 PATIENCE_SECONDS = 90
+
+
+def in_minutes(*waits: int) -> tuple[timedelta, ...]:
+    return tuple(timedelta(minutes=wait) for wait in waits)
 
 
 def retry_delay(error: Exception, tries: int) -> float | None:
@@ -48,6 +53,14 @@ def retry_job_briefly(read: JobReading, tries: int, *, wait_for_log: bool = True
 def late_log_wait(read: JobReading, asks: int) -> float | None:
     """Give the seconds until a job that was judged is read again, or None to leave it so."""
     return LATE_LOG_WAITS[asks] if read.may_improve and asks < len(LATE_LOG_WAITS) else None
+
+
+async def twice(call: Callable[[], Awaitable[T]]) -> T:
+    """Call again at once after a failure that may be chance, where nothing can wait for a retry."""
+    try:
+        return await call()
+    except UnavailableError:
+        return await call()
 
 
 async def patiently(call: Callable[[], Awaitable[T]]) -> T:

@@ -6,10 +6,10 @@ and outlives releases, so never rename a kind or a field, and give each new fiel
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
-from typing import ClassVar, TypeVar, dataclass_transform
+from typing import ClassVar, Self, TypeVar, dataclass_transform
 
 from pydantic import TypeAdapter
 
@@ -41,6 +41,10 @@ class Work:
     async def handle(self, ctx: Context) -> list["Work"]:
         """Do the work, and return the work that follows. It may be called more than once."""
         raise NotImplementedError
+
+    def with_fresh_tries(self) -> Self:
+        """Return this work as a new piece, whose earlier failures and waits do not count."""
+        return replace(self, tries=0, waits=0)
 
     @property
     def key(self) -> str:
@@ -86,8 +90,16 @@ KINDS: dict[str, type[Work]] = {}
 W = TypeVar("W", bound=Work)
 
 
+def to_json(work: Work) -> str:
+    return _adapter(work.kind).dump_json(work).decode()
+
+
+def from_json(kind: str, stored: str) -> Work:
+    return _adapter(kind).validate_json(stored)
+
+
 @cache
-def adapter(kind: str) -> TypeAdapter[Work]:
+def _adapter(kind: str) -> TypeAdapter[Work]:
     """Return what turns a kind of work into JSON and back. Building one is slow."""
     return TypeAdapter(KINDS[kind])
 

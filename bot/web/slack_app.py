@@ -26,7 +26,7 @@ from bot.proxies import ProxySettings
 from bot.render import answers, slack
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_slack import SlackCommandSeen, known_head
-from bot.service.outbox import digest
+from bot.service.digests import digest
 from bot.triage.commands import parse_slack
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 

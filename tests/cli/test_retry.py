@@ -7,7 +7,8 @@ import pytest
 
 from bot.history.database import Database
 from bot.queue import dbos_setup
-from bot.queue.envelopes import dead_letter, decode, encode
+from bot.queue.dead_letters import dead_letter
+from bot.queue.envelopes import decode, encode
 from bot.service.comment.sync import SyncComment
 from tests.support.cli import warpwatch
 

@@ -110,6 +110,18 @@ async def test_the_runs_of_our_own_workflow_are_not_news(bot, github, repo):
 
 
 @ON_SQLITE
+async def test_a_command_does_not_rerun_our_own_workflow(bot, repo):
+    bot.ctx = replace(bot.ctx, own_workflow="warpwatch.yml")
+    pull = await repo.open_pull()
+    theirs = await repo.run(pull, {"test": failed(WRITE)})
+    ours = await repo.run(pull, {"sync": failed(WRITE)}, workflow="Warpwatch")
+    await bot.settle()
+    await pull.say(MAINTAINER, "/warpwatch rerun")
+    await bot.settle()
+    assert (len(theirs.reruns), ours.reruns) == (1, [])
+
+
+@ON_SQLITE
 async def test_a_config_file_that_a_push_breaks_is_noticed_with_no_run(bot, repo):
     await bot.settle()
     configure(repo, "mode: [")

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from bot.history import workers
 from bot.queue import heartbeat, workflow
+from bot.queue.dead_letters import retry_dead_letters
 from bot.queue.envelopes import encode
 from bot.queue.heartbeat import DEAD_AFTER, FailureDetector
-from bot.queue.retry import retry_dead_letters
 from bot.service.ingest.results import ProcessResults
 from bot.service.reruns.decide import DecideRerun
 from tests.support.process import until

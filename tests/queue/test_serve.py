@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from bot.demo.github import failed, lost, passed
 from bot.history.database import Database
-from bot.queue.retry import retry_dead_letters
+from bot.queue.dead_letters import retry_dead_letters
 from tests.support.process import serve
 from tests.support.stories import CLEAN, WRITE, assertion, verdicts
 

@@ -16,8 +16,8 @@ from bot.history.schema import VERSION_TABLE, alembic_config, migrate
 from bot.history.tables import Base
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.base import Moment
+from bot.queue.dead_letters import retry_dead_letters
 from bot.queue.envelopes import decode, encode
-from bot.queue.retry import retry_dead_letters
 from bot.service.backfill import BackfillSlice
 from tests.support.databases import fresh_database
 from tests.support.process import serve, until

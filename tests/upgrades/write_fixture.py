@@ -34,7 +34,8 @@ from bot.models.errors import ThrottledError
 from bot.models.messages import Requester
 from bot.queue import durable, workflow
 from bot.queue.dbos_setup import new_id
-from bot.queue.envelopes import dead_letter, encode
+from bot.queue.dead_letters import dead_letter
+from bot.queue.envelopes import encode
 from bot.service.backfill import BeginBackfill
 from bot.service.issues.sync import SyncIssues
 from bot.service.maintenance import Maintenance

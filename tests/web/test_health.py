@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from bot.queue.envelopes import dead_letter, encode
+from bot.queue.dead_letters import dead_letter
+from bot.queue.envelopes import encode
 from bot.service.ingest.results import ProcessResults
 from bot.web import health
 

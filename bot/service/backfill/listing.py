@@ -1,6 +1,5 @@
 """Lists past runs a span at a time, going back from the present."""
 
-import hashlib
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,10 +8,11 @@ from bot.history import backfill
 from bot.history.tables.backfills import BackfillRow
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, UnavailableError
-from bot.models.runs import PastRun, Run
+from bot.models.runs import PastRun
+from bot.service.backfill.leads import ProjectLeads
 from bot.service.backfill.turns import require_spare_calls
 from bot.service.context import Project
-from bot.service.leads import ProjectLeads
+from bot.service.digests import text_digest
 from bot.service.retries import retry_briefly
 
 # The first span is short, so that reading starts at once in a busy repository. Later ones double,
@@ -45,19 +45,12 @@ async def list_next_span(project: Project, row: BackfillRow, *, tries: int) -> N
             problems.append(redact(str(error)))
     config = project.config.model_dump_json(include=_CHOOSES_WHAT_IS_READ, exclude_unset=True)
     wanted = [
-        _as_stored(past, config)
-        for past in found
-        if past.run is None or is_watched(project, past.run)
+        _as_stored(past, config) for past in found if past.run is None or project.watches(past.run)
     ]
     async with project.db.write(lock=project.lock) as session:
         await backfill.save_listing(
             session, project.repo.id, wanted, span=(start, end), problems=problems
         )
-
-
-def is_watched(project: Project, run: Run) -> bool:
-    is_ours = project.ctx.is_own_run(run)
-    return not is_ours and project.config.watches(run.workflow, run.workflow_file)
 
 
 def _next_span(row: BackfillRow) -> tuple[datetime, datetime]:
@@ -67,6 +60,6 @@ def _next_span(row: BackfillRow) -> tuple[datetime, datetime]:
 
 
 def _as_stored(past: PastRun, config: str) -> PastRun:
-    version = hashlib.sha256(f"{past.version} {config}".encode()).hexdigest()[:16]
+    version = text_digest(f"{past.version} {config}")[:16]
     run = past.run and replace(past.run, title=redact(past.run.title))
     return replace(past, version=version, run=run)

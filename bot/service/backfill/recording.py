@@ -18,7 +18,6 @@ from bot.history.tables.backfills import BackfillRunRow, PastRunState
 from bot.logs.secrets import redact
 from bot.models.errors import RefusedError, ServiceError, ThrottledError, UnavailableError
 from bot.models.runs import Job, Outcome, Run, RunRef
-from bot.service.backfill.listing import is_watched
 from bot.service.backfill.turns import Turns
 from bot.service.commits import NotComparedError, compare
 from bot.service.context import Project
@@ -98,7 +97,7 @@ class Batch:
             run = past.run or await system.fetch(project.repo, ref)
             if run is None or await self._is_live(run):
                 raise _LeftAloneError
-            if not is_watched(project, run):
+            if not project.watches(run):
                 return None, None
             target = None
             if await is_on_a_tracked_branch(project, run):

@@ -10,14 +10,13 @@ from bot.service.checks.confirm import store_unheard
 from bot.service.checks.sync import RedoCheck, can_post, check_work, is_on, pull_of_commit
 from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
+from bot.service.retries import in_minutes
 from bot.service.work import Event, QueueName, Work, declare
 
 RECOVERED_WITHIN = timedelta(days=7)  # An older pull request gets its check at its next event.
 # Each try costs two calls, so they thin out over that week.
 UNFINISHED_CHECKS = Schedule(
-    kind="check",
-    waits=tuple(timedelta(minutes=wait) for wait in (10, 20, 30, *[60] * 6, *[240] * 40)),
-    limit=25,
+    kind="check", waits=in_minutes(10, 20, 30, *[60] * 6, *[240] * 40), limit=25
 )
 
 

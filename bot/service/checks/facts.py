@@ -32,8 +32,7 @@ from bot.triage.job_status import job_statuses
 def counts(project: Project, run: Run) -> bool:
     """Say whether a run on the commit tests it, and is one of those that we watch."""
     tests_it = run.trigger in (Trigger.PULL, Trigger.BRANCH, Trigger.MERGE_QUEUE)
-    is_watched = project.config.watches(run.workflow, run.workflow_file)
-    return tests_it and is_watched and not project.ctx.is_own_run(run)
+    return tests_it and project.watches(run)
 
 
 async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCommit) -> CheckFacts:

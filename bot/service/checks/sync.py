@@ -11,8 +11,9 @@ from bot.models.runs import Outcome, Run, Trigger
 from bot.render import checks as wording
 from bot.service.checks.confirm import has_an_ended_quarantine, store_unheard
 from bot.service.checks.facts import decide, gather
-from bot.service.checks.view import build_check, with_sources
+from bot.service.checks.view import build_check
 from bot.service.context import Context, Project
+from bot.service.permalinks import with_sources
 from bot.service.pulls import fresh_pull, pull_at
 from bot.service.restore.hold import wait_for_catch_up
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
@@ -22,6 +23,7 @@ from bot.triage.checks.waiting import FOR_CI
 QUIET_SECONDS = 20  # GitHub lists the runs that an event starts within a few seconds.
 MAX_LOOKS = 2  # If GitHub still knows more than we do after this, its events will follow.
 
+MAX_LOCATED = 10  # Finding a kernel that has no file takes several calls.
 _WAITING = CheckDecision(outcome=Outcome.PENDING, reasons=(FOR_CI,))
 _KEY = "check:{repo}:{pull}"
 
@@ -173,7 +175,7 @@ async def _write(
     said = digest(wording.without_evidence(view))
     if said == row.digest and not afresh:
         return
-    output = wording.output(await with_sources(project, view), said)
+    output = wording.output(await with_sources(project, view, view.entries[:MAX_LOCATED]), said)
     await _store(project, row, digest=None)
     await project.ctx.github.checks(project.repo).write(output, afresh=afresh)
     await _store(project, row, digest=said, outcome=decision.outcome)

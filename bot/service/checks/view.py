@@ -8,12 +8,9 @@ from bot.models.repos import Pull
 from bot.models.runs import Outcome
 from bot.service.comment.view import cause_entries, most_public, statuses_of_jobs
 from bot.service.context import Project
-from bot.service.permalinks import locate
 from bot.service.verdicts.assess import AssessedCommit
 from bot.triage.comment import importance
 from bot.triage.privacy.views import for_the_public
-
-MAX_LOCATED = 10  # Finding a kernel that has no file takes several calls.
 
 
 async def build_check(
@@ -29,11 +26,3 @@ async def build_check(
         public = [await most_public(project, each, sha, withheld) for each in entries]
         view = replace(view, entries=tuple(sorted(public, key=importance)))
     return for_the_public(view, withheld)
-
-
-async def with_sources(project: Project, view: CheckView) -> CheckView:
-    located = [
-        replace(entry, source=await locate(project, entry.finding, view.sha))
-        for entry in view.entries[:MAX_LOCATED]
-    ]
-    return replace(view, entries=(*located, *view.entries[MAX_LOCATED:]))

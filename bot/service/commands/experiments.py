@@ -13,11 +13,11 @@ from bot.models.experiments import ExperimentKind
 from bot.models.findings import GPU_TOOLS
 from bot.models.text import Code, Link, Number, counted
 from bot.render import experiments as wording
-from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.commands.experiment_commits import commits_to_test
 from bot.service.commands.subjects import bugs_meant, primary_bug
 from bot.service.comment.sync import SyncComment
+from bot.service.digests import digest
 from bot.service.experiments.start import start_run
 from bot.triage.experiments import budget
 from bot.triage.experiments.runs import workflow_for
@@ -27,7 +27,7 @@ from bot.triage.privacy.views import for_the_public
 async def experiment(given: CommandContext, command: ExperimentCommand) -> CommandResult:
     project, kind = given.project, ExperimentKind(command.name)
     async with project.db.read() as session:
-        row = await session.get(ExperimentRow, outbox.digest(given.key))
+        row = await session.get(ExperimentRow, digest(given.key))
     workflow = (row and row.workflow) or workflow_for(kind, project.config)
     if workflow is None:
         raise DeclinedError(
@@ -57,7 +57,7 @@ async def _plan(given: CommandContext, command: ExperimentCommand, workflow: str
         tool = bug.finding.tool if bug.finding.tool in GPU_TOOLS else None
     commits = await commits_to_test(given, kind, bug)
     return ExperimentRow(
-        id=outbox.digest(given.key),
+        id=digest(given.key),
         repo_id=project.repo.id,
         at=datetime.now(UTC),
         asked_at=clock.trusted(given.at),

@@ -22,6 +22,7 @@ from bot.service.commands.dispatch import are_overrides, run_command
 from bot.service.commands.requests import CommandsDone
 from bot.service.config.switch import was_observed
 from bot.service.context import Context, Project
+from bot.service.digests import digest
 from bot.service.work import Event, Work, declare
 from bot.triage.command_limits import WINDOW, AnsweredComment, is_a_flood
 
@@ -73,7 +74,7 @@ class CommentSeen(Event):
         if was_answered and not all(isinstance(each, Help | Flaky) for each in commands):
             return [*work, CommandsDone(request=self.request)]
         reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
-        reply_digest = outbox.digest(self.number, self.by, reply)
+        reply_digest = digest(self.number, self.by, reply)
         repeats = not permission.can_write and any(
             row.reply_digest == reply_digest for row in strangers
         )

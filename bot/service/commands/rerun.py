@@ -19,6 +19,7 @@ from bot.render import naming
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.context import Project
+from bot.service.digests import digest
 from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
 from bot.service.privacy.posts import withheld_from_posts
@@ -106,8 +107,7 @@ async def _refs_of_pull(given: CommandContext, pull: Pull, command: Rerun) -> li
     latest = {
         (run.ref.system, run.workflow_key, run.trigger): run
         for run in sorted(known.values(), key=lambda run: _created_at(run, rows))
-        if run.outcome is not Outcome.SKIPPED
-        and project.config.watches(run.workflow, run.workflow_file)
+        if run.outcome is not Outcome.SKIPPED and project.watches(run)
     }
     if not latest:
         raise DeclinedError("Nothing was rerun: no run is known for ", commit(pull.head_sha), ".")
@@ -254,7 +254,7 @@ async def _warn(given: CommandContext, command: Rerun, found: _FetchedRun) -> li
         if rules.will_fail_again(finding, verdict, ever_flipped=assessed.bugs[cause].ever_flipped):
             to = given.requester.news
             audience = to.number if isinstance(to, ToThread) else (to.channel, row.pull)
-            key = f"steady:{row.repo_id}:{outbox.digest(audience, finding.fingerprint)}"
+            key = f"steady:{row.repo_id}:{digest(audience, finding.fingerprint)}"
             if isinstance(to, ToThread):
                 finding = for_the_public(finding, await withheld_from_posts(project))
             warning = (

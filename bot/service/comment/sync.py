@@ -1,8 +1,6 @@
 """Keeps a pull request's one comment up to date, editing it only when there is news."""
 
-import hashlib
 from contextlib import suppress
-from dataclasses import replace
 
 from bot.history import decisions, repos, sightings
 from bot.history.tables import PullRow
@@ -17,7 +15,8 @@ from bot.service.checks.sync import check_work
 from bot.service.comment.observed import is_old_news
 from bot.service.comment.view import build_comment
 from bot.service.context import Context, Project
-from bot.service.permalinks import locate
+from bot.service.digests import text_digest
+from bot.service.permalinks import with_sources
 from bot.service.pulls import fresh_pull
 from bot.service.restore.hold import wait_for_catch_up
 from bot.service.work import Work, declare
@@ -51,7 +50,9 @@ class SyncComment(Work):
         pull = repos.as_pull(row)
         view = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
         wanted = view.explain or (view.worth_a_comment and pull.state is PullState.OPEN)
-        digest = digest_of(f"{project.writes_enabled} {view.base} {comment.without_evidence(view)}")
+        digest = text_digest(
+            f"{project.writes_enabled} {view.base} {comment.without_evidence(view)}"
+        )
         early = _early_edits(row, view)
         if digest == row.comment_digest or _can_wait(row, early):
             return []
@@ -71,7 +72,7 @@ class SyncComment(Work):
                 async with ctx.db.write() as session:
                     await repos.update_pull(session, self.repo, self.pull, comment_digest=_HELD)
             return []
-        view = await with_sources(project, view)
+        view = await with_sources(project, view, comment.shown_in_full(view))
         comment_id = row.comment_id
         decision = Decision(Choice.WITHHELD, project.observing)
         if project.writes_enabled:
@@ -86,16 +87,12 @@ class SyncComment(Work):
         return []
 
 
-def digest_of(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()
-
-
 def _early_edits(row: PullRow, view: CommentView) -> EarlyEdits | None:
     """Return the edits that will have been made while jobs were going, if this is one of them."""
     if view.explain or not (view.runs_unfinished or view.job_counts.running):
         return None
     made = row.early_edits.count if row.early_edits and row.early_edits.sha == view.sha else 0
-    return EarlyEdits(sha=view.sha, count=made + 1, advice=digest_of(comment.advice(view)))
+    return EarlyEdits(sha=view.sha, count=made + 1, advice=text_digest(comment.advice(view)))
 
 
 def _can_wait(row: PullRow, early: EarlyEdits | None) -> bool:
@@ -147,17 +144,6 @@ async def _write(project: Project, row: PullRow, body: str, *, may_create: bool)
         return (await comments.create(row.number, body)).id if may_create else None
 
     return await write_once(find=edit_existing, write=create, save=save_doubt)
-
-
-async def with_sources(project: Project, view: CommentView) -> CommentView:
-    in_full = comment.shown_in_full(view)
-    entries = [
-        replace(entry, source=await locate(project, entry.finding, view.sha))
-        if entry in in_full
-        else entry
-        for entry in view.entries
-    ]
-    return replace(view, entries=tuple(entries))
 
 
 async def _record(project: Project, row: PullRow, view: CommentView, decision: Decision) -> None:

@@ -14,6 +14,7 @@ from bot.models.errors import RefusedError
 from bot.models.repos import Repo
 from bot.models.text import Text, plain
 from bot.service.config.files import observes
+from bot.service.repos import repo_lock
 
 
 def why_observing(operators: Mode, state: ConfigState) -> Text:
@@ -46,7 +47,7 @@ async def store_config(
     active_at: datetime | None,
 ) -> bool:
     """Store a config and the mode that it gives. Return False if another was stored meanwhile."""
-    async with db.write(lock=f"repo:{repo_id}") as session:
+    async with db.write(lock=repo_lock(repo_id)) as session:
         if state_of(await session.get_one(RepoRow, repo_id)) not in (over, state):
             return False
         await save_state(session, repo_id, state)

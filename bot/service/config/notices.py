@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from uuid import uuid4
 
 from bot.github.app import GitHubApp
@@ -14,14 +13,14 @@ from bot.history.tables import RepoRow
 from bot.history.tables.config import SHARED_FILE, ConfigNoticeRow
 from bot.models.config import Change, ConfigState, is_shared_repo, shared_repo_name
 from bot.models.errors import NotFoundError, RefusedError
-from bot.models.repos import Comment, IssueState
+from bot.models.repos import IssueState
 from bot.render import config as wording
 from bot.render import markers
 from bot.service.context import Context, Project, UninstalledError
-from bot.service.issues.update import open_once
 from bot.service.pulls import fresh_pull
+from bot.service.repos import repo_lock
 from bot.service.work import Work, declare
-from bot.service.write_once import write_once
+from bot.service.write_once import comment_once, open_issue_once
 from bot.triage.holds import is_ignored
 
 
@@ -93,7 +92,7 @@ async def _tell(seen_by: Project, file: int, notice: ConfigNoticeRow | None) -> 
     elif not await _comment(host, change, marker) and host.config.issues.enabled:
         body = wording.body(host.repo, state, change, marker, is_issue=True)
         with suppress(IssuesDisabledError):
-            issue = await open_once(host, marker, wording.title(host.repo, state), body)
+            issue = await open_issue_once(host, marker, wording.title(host.repo, state), body)
             notice.issue = issue.number
     notice.breakage = state.breakage
     await _save(host, notice)
@@ -116,7 +115,7 @@ async def _host(seen_by: Project, notice: ConfigNoticeRow | None) -> Project:
         return seen_by
     if shared.installation != seen_by.repo.installation or not is_shared_repo(shared):
         return seen_by
-    async with ctx.db.write(lock=f"repo:{shared.id}") as session:
+    async with ctx.db.write(lock=repo_lock(shared.id)) as session:
         await repos.save_repo(session, shared)
         # It may have had no event while its file was good, and would take that as `observe`.
         if (await session.get_one(RepoRow, shared.id)).config is None:
@@ -139,15 +138,10 @@ async def _comment(host: Project, change: Change, marker: str) -> bool:
     """Tell the merged pull request. Return False if there is none that we may write on."""
     if (number := change.pull) is None:
         return False
-    comments = host.github.comments
-
-    async def find() -> Comment | None:
-        return next(iter(await comments.marked(number, marker)), None)
-
     body = wording.body(host.repo, host.config_state, change, marker, is_issue=False)
     with suppress(RefusedError):  # Its conversation may be locked.
         if not is_ignored(await fresh_pull(host, number), host.config):
-            await write_once(find=find, write=partial(comments.create, number, body))
+            await comment_once(host, number, marker, body)
             return True
     return False
 

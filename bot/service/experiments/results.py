@@ -81,7 +81,7 @@ class ReadExperiment(Work):
             row.attempt, row.minutes = run.attempt, minutes_taken(run.jobs)
             row.result = await _checked(project, row, _result(row, run, reads, line))
             if row.result == UNREAD and (wait := late_log_wait(reads[-1], self.asks)):
-                again = [after(wait, replace(self, asks=self.asks + 1, tries=0, waits=0))]
+                again = [after(wait, replace(self.with_fresh_tries(), asks=self.asks + 1))]
         return [*await report(project, row), *again]
 
     async def _read(self, project: Project, run: Run, line: results.ResultLine) -> list[JobReading]:

@@ -12,8 +12,8 @@ from bot.models.repos import Pull, PullState
 from bot.models.runs import Run, RunRef, Trigger
 from bot.service.commits import NotComparedError, contains
 from bot.service.explain.inquiry import Inquiry
-from bot.service.explain.recorder import twice
 from bot.service.ingest.inline import record_statuses
+from bot.service.retries import twice
 
 
 async def record_head(inquiry: Inquiry) -> list[Run]:
@@ -27,8 +27,7 @@ async def record_head(inquiry: Inquiry) -> list[Run]:
     own = [
         _as_its_own(run, pull)
         for run in reversed(found)
-        if run.trigger in (Trigger.PULL, Trigger.BRANCH)
-        and inquiry.project.config.watches(run.workflow, run.workflow_file)
+        if run.trigger in (Trigger.PULL, Trigger.BRANCH) and inquiry.project.watches(run)
     ]
     for run in (*own, *await _queued(inquiry, own)):
         await inquiry.recorder.visit(run)

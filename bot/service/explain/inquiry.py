@@ -13,7 +13,8 @@ from bot.models.runs import Outcome, Run
 from bot.models.verdict_facts import VerdictFacts
 from bot.models.verdicts import Judgement
 from bot.service.context import Project
-from bot.service.explain.recorder import Recorder, twice
+from bot.service.explain.recorder import Recorder
+from bot.service.retries import twice
 from bot.service.verdicts.assess import AssessedCommit, assess_pull
 from bot.triage.flakes import FLAKY_WINDOW
 
@@ -67,5 +68,4 @@ class Inquiry:
         return list(filter(self.may_count, listed))
 
     def may_count(self, run: Run) -> bool:
-        watched = self.project.config.watches(run.workflow, run.workflow_file)
-        return watched and run.outcome is not Outcome.SKIPPED
+        return self.project.watches(run) and run.outcome is not Outcome.SKIPPED

@@ -18,10 +18,10 @@ from bot.service.explain.gaps import close_gaps
 from bot.service.explain.head import earlier_runs, record_builds, record_head
 from bot.service.explain.inquiry import Inquiry
 from bot.service.explain.overrides import obey_overrides
-from bot.service.explain.recorder import twice
 from bot.service.explain.timeline import Timelines
 from bot.service.ingest.results import save_results
 from bot.service.pulls import fresh_pull
+from bot.service.retries import twice
 from bot.service.tracked_branches import is_tracked
 
 MAX_EARLIER_RERUNS = 3  # Each costs about five calls, and the base's runs need the rest.

@@ -8,7 +8,7 @@ from bot.models.errors import RefusedError
 from bot.models.verdict_facts import VerdictFacts
 from bot.service.commands.listed_comments import obey_again, overrides_in
 from bot.service.explain.inquiry import Inquiry
-from bot.service.explain.recorder import twice
+from bot.service.retries import twice
 
 _EVER = datetime.min.replace(tzinfo=UTC)
 

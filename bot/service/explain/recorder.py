@@ -1,11 +1,10 @@
 """Records the runs that a verdict needs, reading only the logs that matter to it."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from bot.ci.actions import Actions
 from bot.ci.actions.payloads import SYSTEM
@@ -17,23 +16,14 @@ from bot.models.findings import Kind
 from bot.models.runs import RED, Job, Outcome, Run, RunRef, Trigger
 from bot.service.context import Project
 from bot.service.ingest.inline import claimed_statuses, record_and_read
-from bot.service.retries import SHORT_RETRIES
+from bot.service.retries import SHORT_RETRIES, twice
 from bot.triage.families import family, without_shard
 
-T = TypeVar("T")
 AnyJob = Job | JobAttempt
 
 MAX_STAND_INS = 3  # Jobs that fail together mostly share a cause, and each log costs calls.
 
 _UNREAD = (LogState.WANTED, LogState.UNAVAILABLE)
-
-
-async def twice(fetch: Callable[[], Awaitable[T]]) -> T:
-    """Ask again at once after a failure that may be chance, as a person is waiting."""
-    try:
-        return await fetch()
-    except UnavailableError:
-        return await fetch()
 
 
 @dataclass(frozen=True, kw_only=True)

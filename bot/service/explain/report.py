@@ -11,11 +11,12 @@ from bot.models.errors import NotFoundError, RefusedError
 from bot.models.explain import Explanation
 from bot.models.repos import IssueState, PullState
 from bot.models.text import Code, Text
-from bot.service.comment.sync import with_sources
+from bot.render.comment import shown_in_full
 from bot.service.comment.view import build_comment
 from bot.service.context import Project
 from bot.service.explain.elsewhere import may_be_excused
 from bot.service.explain.learn import Learned, learn_pull
+from bot.service.permalinks import with_sources
 from bot.triage.holds import why_no_comment
 
 SCAN_IS_FRESH_FOR = timedelta(days=1)  # `learn_pull` itself looks at the latest runs.
@@ -33,7 +34,7 @@ async def explain_pull(
         view = await build_comment(project, learned.pull)
         if sources:
             with budget.up_to(learned.call_limit):
-                view = await with_sources(project, view)
+                view = await with_sources(project, view, shown_in_full(view))
     is_thin = any(may_be_excused(entry.judgement) for entry in view.entries)
     notes = _notes(project, learned, view, is_thin=is_thin and not await _was_scanned(project))
     return Explanation(repo=project.repo, pull=learned.pull, view=view, notes=tuple(notes))

@@ -36,7 +36,7 @@ class RunSeen(Event):
         sync = SyncRun(repo=project.repo.id, ref=run.ref)
         if run.outcome not in (Outcome.PENDING, Outcome.SKIPPED):
             return [await after_the_backlog(project, self, sync, at=self.at)]
-        if project.config.watches(run.workflow, run.workflow_file):
+        if project.watches(run):
             # Store the run now, so that we notice if it never ends or if it outdates another run.
             target = await known_target(project, run)
             async with ctx.db.write(lock=project.lock) as session:

@@ -75,9 +75,8 @@ class ReadLateLog(Work):
             return [replace(self, hurry=False)]  # It may only be large.
         if self.claim is None or (wait := late_log_wait(read, self.asks)) is None:
             return []
-        return [
-            after(wait, replace(self, asks=self.asks + 1, hurry=read.is_late, tries=0, waits=0))
-        ]
+        again = replace(self.with_fresh_tries(), asks=self.asks + 1, hurry=read.is_late)
+        return [after(wait, again)]
 
 
 async def _corrections(project: Project, job: JobRow) -> list[Work]:

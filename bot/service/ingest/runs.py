@@ -110,7 +110,7 @@ async def save_run(
     target: runs.RunTarget | None = None,
 ) -> tuple[RunRow | None, dict[int, Job]]:
     """Store a run of a watched workflow. Return its row, and its unread jobs by their row ids."""
-    if not project.config.watches(run.workflow, run.workflow_file):
+    if not project.watches(run):
         return None, {}
     target = target or await find_target(project, run)
     async with project.db.write(lock=project.lock) as session:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 
 from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
@@ -12,23 +11,22 @@ from bot.history.branches import END_OF_TIME
 from bot.history.clock import trusted
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.models.decisions import Choice, Decision
-from bot.models.errors import NotFoundError
 from bot.models.facts import Sighting
 from bot.models.issues import IssueView, Told
-from bot.models.repos import Comment, Issue, IssueState
+from bot.models.repos import Issue, IssueState
 from bot.models.runs import Outcome
 from bot.models.text import Link, Text
 from bot.render import issues as wording
 from bot.render import markers
-from bot.service.comment.sync import digest_of
 from bot.service.commits import NotComparedError, compare
 from bot.service.context import Project
+from bot.service.digests import text_digest
 from bot.service.issues import create, moves
 from bot.service.issues.observed import is_old_news
 from bot.service.issues.status import BugStatus, status_of_bug
 from bot.service.issues.view import view_of
 from bot.service.quarantine.label import end_if_over, label_has_changed, read_label, write_label
-from bot.service.write_once import write_once
+from bot.service.write_once import comment_once, open_issue_once
 from bot.triage.issues import edits
 from bot.triage.issues.closing import CloseDecision, sightings_that_reopen
 from bot.triage.issues.opening import why_no_issue_is_wanted
@@ -153,15 +151,10 @@ class IssueUpdate:
             return not await moves.move(project, row, unfixed[0].bugs, None, self._now)
         if row.digest is None:
             body = wording.comment(await view_of(project, statuses, (), self._now, row), number)
-            comments = project.github.comments
-
-            async def find() -> Comment | None:
-                return next(iter(await comments.marked(number, markers.SEEN_IN_CI)), None)
-
-            ours = await write_once(find=find, write=partial(comments.create, number, body))
+            ours = await comment_once(project, number, markers.SEEN_IN_CI, body)
             if ours.body.strip() != body:  # It may quote a log that has to be withheld now.
-                await comments.edit(ours.id, body)
-            await self._update(digest=digest_of(body))
+                await project.github.comments.edit(ours.id, body)
+            await self._update(digest=text_digest(body))
         return True
 
     async def _look_again(self, due_at: datetime | None) -> None:
@@ -236,7 +229,7 @@ class IssueUpdate:
         title = told.title if is_our_title and told.title != issue.title else None
         if title or body != issue.body:
             await github.edit(row.number, title=title, body=body)
-        await self._update(digest=digest_of(block), told=told)
+        await self._update(digest=text_digest(block), told=told)
         if state is not row.state:
             await (github.close if decision.fixed else github.reopen)(row.number)
             await self._update(
@@ -264,7 +257,7 @@ class IssueUpdate:
         # An earlier release may have opened it already, under the fingerprint that it had then.
         marker = markers.issue((*primary.predecessors, primary.fingerprint)[0])
         try:
-            issue = await open_once(project, marker, told.title, block)
+            issue = await open_issue_once(project, marker, told.title, block)
         except IssuesDisabledError:
             async with project.db.write() as session:
                 row = await session.get_one(IssueRow, self._row.id)
@@ -275,7 +268,7 @@ class IssueUpdate:
             await create.record_decision(project, primary, decision, now=self._now, body=block)
             return True
         up_to_date = issue.body == block  # An earlier try may have written an older text.
-        digest = digest_of(block) if up_to_date else None
+        digest = text_digest(block) if up_to_date else None
         await self._update(number=issue.number, digest=digest, told=told)
         self.changed = set(view.fingerprints)
         return up_to_date and not await adopt_state(project, self._row, issue)
@@ -308,19 +301,3 @@ async def adopt_state(project: Project, row: IssueRow, issue: Issue) -> bool:
         fingerprints = [bug.fingerprint for bug in await issues.members(session, row)]
         await issues.flag_changed(session, row.repo_id, fingerprints)
     return True
-
-
-async def open_once(project: Project, marker: str, title: str, body: str) -> Issue:
-    """Open an issue, or return the one with `marker` that an earlier try opened."""
-
-    async def find() -> Issue | None:
-        with suppress(NotFoundError):  # Issues are turned off, which opening one will report.
-            existing = await project.github.issues.ours(marker)
-            async with project.db.read() as session:
-                for issue in existing:  # A bug's former issue may still carry its marker.
-                    if await issues.issue_by_number(session, project.repo.id, issue.number) is None:
-                        return issue
-        return None
-
-    create = partial(project.github.issues.create, title, body, project.config.issues.labels)
-    return await write_once(find=find, write=create)

@@ -14,11 +14,12 @@ from bot.models.errors import RefusedError
 from bot.service.context import Context
 from bot.service.maintenance.delivery_scan import scan_deliveries
 from bot.service.maintenance.task import skip_on_outage
+from bot.service.retries import in_minutes
 from bot.service.work import QueueName, Work, declare
 
 REDELIVERY_WINDOW = timedelta(days=3)  # GitHub redelivers nothing older than this.
 # These are the waits after an event's first failure, its second, and so on. All fit the window.
-WAITS = tuple(timedelta(minutes=minutes) for minutes in (0, 0, 15, 60, 240, 720, 1440, 1440))
+WAITS = in_minutes(0, 0, 15, 60, 240, 720, 1440, 1440)
 # We rejected these deliveries ourselves. One more try helps if an upgrade has fixed the cause.
 REJECTIONS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 MAX_REJECTIONS = 2

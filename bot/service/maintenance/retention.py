@@ -9,6 +9,7 @@ from bot.history import clock, commands, future_times, retention, workers
 from bot.history.tables import RepoRow
 from bot.service.context import Context
 from bot.service.maintenance.task import skip_on_outage
+from bot.service.repos import repo_lock
 from bot.service.work import QueueName, Work, declare
 
 log = structlog.get_logger()
@@ -57,7 +58,7 @@ class Prune(Work):
     repo: int
 
     async def handle(self, ctx: Context) -> list[Work]:
-        async with ctx.db.write(lock=f"repo:{self.repo}") as session:
+        async with ctx.db.write(lock=repo_lock(self.repo)) as session:
             more = await future_times.correct(session, self.repo)
             more = more or await retention.prune(session, self.repo)
         return [Prune(repo=self.repo)] if more else []
@@ -71,7 +72,7 @@ class DeleteRepo(Work):
     at: datetime
 
     async def handle(self, ctx: Context) -> list[Work]:
-        async with ctx.db.write(lock=f"repo:{self.repo}") as session:
+        async with ctx.db.write(lock=repo_lock(self.repo)) as session:
             more = await retention.delete_repo(session, self.repo, self.at)
         return [DeleteRepo(repo=self.repo, at=self.at) if more else DeleteInstallations()]
 

@@ -1,7 +1,7 @@
 """Recovers a repository's unfinished runs, unread logs, unfiled bugs and waiting reruns."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import structlog
 
@@ -17,21 +17,18 @@ from bot.service.ingest.runs import SyncRun
 from bot.service.issues.sync import SyncIssues
 from bot.service.maintenance.evidence import overdue_evidence
 from bot.service.reruns.decide import DecideRerun
+from bot.service.retries import in_minutes
 from bot.service.work import QueueName, Work, declare
 
 log = structlog.get_logger()
 
 
-def _minutes(*waits: int) -> tuple[timedelta, ...]:
-    return tuple(timedelta(minutes=wait) for wait in waits)
-
-
 # A run's end is awaited for about a week. A self-hosted job may queue for a day and run for five.
 UNENDED_RUNS = Schedule(
-    kind="end", waits=_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100
+    kind="end", waits=in_minutes(0, 15, 30, 60, 120, 240, 480, *[1440] * 6), limit=100
 )
 # An unread log is retried for about a day.
-UNREAD_LOGS = Schedule(kind="logs", waits=_minutes(0, 15, 60, 240, 1080, 0), limit=50)
+UNREAD_LOGS = Schedule(kind="logs", waits=in_minutes(0, 15, 60, 240, 1080, 0), limit=50)
 
 
 @declare("catch-up", key="upkeep:{repo}", queue=QueueName.PERIODIC)

@@ -12,10 +12,10 @@ from bot.history.tables.polling import PollRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.polling import Seen, SeenKind
 from bot.service.context import Context, Project
+from bot.service.digests import digest
 from bot.service.explain.learn import learn_pull
 from bot.service.maintenance.retention import Expire
 from bot.service.maintenance.runs import RecoverRuns
-from bot.service.outbox import digest
 from bot.service.polling.news import News, Polled
 from bot.service.polling.recall import (
     put_back_overrides,

@@ -12,6 +12,7 @@ from bot.history.tables.polling import PollRow
 from bot.models.polling import Cursors, ListedTimes, SeenKind
 from bot.models.quarantine import LABEL
 from bot.models.repos import Pull
+from bot.models.runs import LONGEST_RUN
 from bot.service.backfill import BeginBackfill
 from bot.service.config.notices import notice_work
 from bot.service.context import Context, Project
@@ -20,7 +21,6 @@ from bot.service.issues.sync import IssueChanged
 from bot.service.polling.looks import MakeLooks
 from bot.service.polling.news import News, Polled
 from bot.service.polling.recall import recall
-from bot.service.restore.catch_up import LONGEST_RUN
 from bot.service.work import Work, declare
 from bot.triage import cursors
 

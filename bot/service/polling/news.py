@@ -18,8 +18,8 @@ from bot.models.runs import Outcome, Status, Trigger
 from bot.service.commands.from_comments import CommentSeen
 from bot.service.commands.listed_comments import commands_in
 from bot.service.context import Context, Project
+from bot.service.digests import digest
 from bot.service.ingest.events import PullSeen, RunSeen, StatusSeen
-from bot.service.outbox import digest
 from bot.service.work import Event, Work, declare
 
 KEEP_SEEN = timedelta(days=2)  # This reaches further back than any list is read.

@@ -15,13 +15,12 @@ from bot.history.polling import WatchedRun
 from bot.history.tables import PullRow, RunRow, StatusRow
 from bot.models.errors import RefusedError
 from bot.models.polling import SeenKind, Urgency
-from bot.models.runs import Outcome
+from bot.models.runs import LONGEST_RUN, Outcome
 from bot.service.context import Project
+from bot.service.digests import digest
 from bot.service.ingest.events import JobEnded
 from bot.service.maintenance.config import CheckConfig
-from bot.service.outbox import digest
 from bot.service.polling.news import News
-from bot.service.restore.catch_up import LONGEST_RUN
 
 WATCHED_FOR = timedelta(days=31)  # GitHub reruns no run that is older.
 MAX_NEW_COMMITS = 20  # Of more commits on a branch between two passes, the oldest are passed over.

@@ -30,7 +30,7 @@ class RewriteThreads(Work):
     numbers: tuple[int, ...]
 
     async def handle(self, ctx: Context) -> list[Work]:
-        project, following = await ctx.project(self.repo), replace(self, tries=0, waits=0)
+        project, following = await ctx.project(self.repo), self.with_fresh_tries()
         if project.repo.private:
             return []
         if not project.writes_enabled:

@@ -16,8 +16,9 @@ from bot.models.messages import Message, RerunButton, ToThread
 from bot.models.runs import Outcome, Run
 from bot.models.text import Code, Link, Number, Text, commit
 from bot.service.context import Project
+from bot.service.digests import digest
 from bot.service.ingest.targets import why_outdated
-from bot.service.outbox import SendOutbox, digest
+from bot.service.outbox import SendOutbox
 from bot.service.pulls import fresh_pull
 from bot.service.work import Work
 from bot.triage import rerun_requests as rules

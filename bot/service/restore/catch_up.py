@@ -12,14 +12,15 @@ from bot.history.tables import RepoRow
 from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, UnavailableError
 from bot.models.repos import Repo
+from bot.models.runs import LONGEST_RUN
 from bot.service.backfill import CLOCK_SKEW, BackfillSlice
 from bot.service.context import Context
+from bot.service.repos import repo_lock
 from bot.service.restore.deliveries import Forgotten, find_forgotten
 from bot.service.restore.pulls import RecheckPulls
 from bot.service.retries import retry_briefly
 from bot.service.work import Work, declare
 
-LONGEST_RUN = timedelta(days=1)  # A run that began this long before the backup may end after it.
 MAX_IDLE = timedelta(days=90)  # GitHub keeps logs for this long, so no earlier run is looked for.
 REPLAYED_AT_ONCE = 20
 # These count `Replay`'s steps of a second. The first few let replayed events be handled, and a
@@ -69,7 +70,7 @@ class Replay(Work):
     pauses: int = 0
 
     async def handle(self, ctx: Context) -> list[Work]:
-        following = replace(self, tries=0, waits=0)
+        following = self.with_fresh_tries()
         if self.events:
             return [replace(following, events=await self._send_some(ctx, self.events))]
         async with ctx.db.read() as session:
@@ -102,7 +103,7 @@ async def _installed(ctx: Context) -> list[Repo]:
 
 async def _begin(ctx: Context, repo: Repo, gap: GapRow, *, proven: bool) -> None:
     now = datetime.now(UTC)
-    async with ctx.db.write(lock=f"repo:{repo.id}") as session:
+    async with ctx.db.write(lock=repo_lock(repo.id)) as session:
         if await session.get(RepoRow, repo.id) is None:
             await repos.save_repo(session, repo)
         # The latest run is by the CI's own clock, and a quiet repository loses nothing by it.

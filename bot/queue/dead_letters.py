@@ -1,4 +1,4 @@
-"""Puts the work that failed for good back in its queue, for any server to take."""
+"""Keeps the work that failed for good, and puts it back in its queue when an operator asks."""
 
 import json
 from collections import Counter
@@ -7,8 +7,21 @@ from datetime import UTC, datetime
 from bot.history import workers
 from bot.history.database import Database
 from bot.queue.dbos_setup import open_client
+from bot.queue.envelopes import Envelope
+from bot.service.digests import text_digest
 
 BATCH = 200
+
+
+async def dead_letter(db: Database, envelope: Envelope, reason: str) -> None:
+    """Keep failed work for `warpwatch retry`, with its counts of tries and waits reset."""
+    work = json.dumps(json.loads(envelope["work"]) | {"tries": 0, "waits": 0})
+    digest = text_digest(envelope["kind"] + work)
+    fresh = json.dumps(envelope | {"work": work, "delay": 0, "debounce": False})
+    async with db.write() as session:
+        await workers.save_dead_letter(
+            session, digest, kind=envelope["kind"], envelope=fresh, reason=reason
+        )
 
 
 async def retry_dead_letters(db: Database) -> Counter[tuple[str, str]]:
