@@ -22,4 +22,4 @@ def test_every_alert_watches_a_metric_that_exists():
 
 
 def test_every_metric_is_documented():
-    assert named_in("docs/operating.md") == exported()
+    assert named_in("docs/monitoring.md") == exported()

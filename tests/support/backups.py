@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-MANUAL = Path(__file__).parents[2] / "docs" / "operating.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "backup.md"
 
 
 async def back_up(folder, url):
@@ -18,8 +18,8 @@ async def restore(folder, url):
 
 
 async def _run(block, folder, url, **variables):
-    section = MANUAL.read_text().partition("## Backup and restore")[2]
-    on_sqlite, on_postgres = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[block].splitlines()
+    blocks = re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+    on_sqlite, on_postgres = blocks[block].splitlines()
     command = on_sqlite if url.startswith("sqlite") else on_postgres
     shell = await asyncio.create_subprocess_shell(command, cwd=folder, env=os.environ | variables)
     assert await shell.wait() == 0, command
