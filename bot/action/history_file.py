@@ -13,10 +13,11 @@ from typing import IO
 
 from sqlalchemy import select, text
 
-from bot.history import privacy, retention
+from bot.history import privacy
 from bot.history.database import Database
+from bot.history.database.sqlite_file import is_damage
+from bot.history.maintenance import retention
 from bot.history.schema import VERSION_TABLE, require_current
-from bot.history.sqlite_file import is_damage
 from bot.history.tables import RepoRow
 
 FILE = "warpwatch.db"

@@ -9,8 +9,8 @@ from sqlalchemy.exc import DBAPIError
 
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.history.database import Database
+from bot.history.database.sqlite_file import LostFileError, SqliteFile
 from bot.history.schema import alembic_config, current_revision, latest_revision
-from bot.history.sqlite_file import LostFileError, SqliteFile
 from bot.settings import StorageSettings
 
 SUBJECT = "Database"

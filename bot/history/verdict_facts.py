@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import branches, quarantine, reruns, sightings, symptoms
-from bot.history.bases import Base, base_histories
 from bot.history.machines import ran_on_sick_machines
 from bot.history.sightings import ByFingerprint
 from bot.history.tables import FingerprintRow
+from bot.history.verdict_bases import Base, base_histories
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding, Kind
 from bot.models.quarantine import Covered

@@ -15,8 +15,8 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, Enque
 from dbos import error as dbos_error
 from sqlalchemy.orm import Session
 
-from bot.history.connections import INTAKE
 from bot.history.database import POSTGRES_OPTIONS, SQLITE_OPTIONS, Database
+from bot.history.database.connections import INTAKE
 from bot.history.schema import SchemaError
 from bot.queue.envelopes import Envelope
 from bot.reading.child import MAX_READS

@@ -13,9 +13,9 @@ import structlog
 from dbos import DBOS
 from sqlalchemy.exc import SQLAlchemyError
 
-from bot.history import gaps
-from bot.history.connections import HEARTBEAT
 from bot.history.database import Database, is_outage
+from bot.history.database.connections import HEARTBEAT
+from bot.history.restore import gaps
 from bot.queue import Queue, dbos_internals, dbos_setup, heartbeat, reaper, workflow
 from bot.queue.envelopes import encode
 from bot.queue.inflight import InFlight

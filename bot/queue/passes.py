@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from bot.history.pass_lock import one_pass_at_a_time
+from bot.history.polling.pass_lock import one_pass_at_a_time
 from bot.history.tables import RepoRow
 from bot.history.tables.polling import PollRow
 from bot.models.errors import TokenRefusedError

@@ -5,7 +5,8 @@ from functools import partial
 
 import structlog
 
-from bot.history import gaps, outbox
+from bot.history import outbox
+from bot.history.restore import gaps
 from bot.history.tables.commands import OutboxRow
 from bot.models.decisions import WriteState
 from bot.models.errors import RefusedError

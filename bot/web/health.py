@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from bot.history import workers
 from bot.history.database import Database
-from bot.history.sqlite_file import LostFileError
+from bot.history.database.sqlite_file import LostFileError
 from bot.web.keys import CONTEXT, QUEUE
 
 PROBE_SECONDS = 3

@@ -11,7 +11,7 @@ from aiohttp import request, web
 
 from bot.demo.sandbox import own_settings
 from bot.doctor import database
-from bot.history import sqlite_file
+from bot.history.database import sqlite_file
 from bot.web import github as webhooks
 from bot.web import health
 from bot.web.app import listening

@@ -6,7 +6,8 @@ import pytest
 
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
-from bot.history import gaps, workers
+from bot.history import workers
+from bot.history.restore import gaps
 from bot.history.tables.workers import DeliveryRow
 from bot.service.restore.catch_up import ExamineGap
 from tests.support.chat import fingerprint

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 
 import structlog
 
-from bot.history import backfill, backfill_hindsight, backfill_summary, gaps
+from bot.history import backfill, backfill_hindsight, backfill_summary
+from bot.history.restore import gaps
 from bot.history.tables.backfills import BackfillRow
 from bot.models.backfill import MAX_DAYS
 from bot.models.errors import ThrottledError, UnavailableError

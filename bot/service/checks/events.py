@@ -3,8 +3,10 @@
 from datetime import datetime, timedelta
 
 from bot.ci.actions.payloads import SYSTEM
-from bot.history import checks, gaps, recovery
-from bot.history.recovery import Schedule
+from bot.history import checks
+from bot.history.maintenance import recovery
+from bot.history.maintenance.recovery import Schedule
+from bot.history.restore import gaps
 from bot.models.repos import Pull
 from bot.service.checks.confirm import store_unheard
 from bot.service.checks.sync import RedoCheck, can_post, check_work, is_on, pull_of_commit

@@ -8,9 +8,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.protocol import Granularity
 from bot.history import checks, decisions, job_attempts, repos, rerun_requests, runs
-from bot.history.clean_runs import clean_runs
+from bot.history.checks.clean_runs import clean_runs
+from bot.history.checks.usual_runs import merged_without, usual_workflows
 from bot.history.tables import CheckRow, RerunRow, RunRow, StatusRow
-from bot.history.usual_runs import merged_without, usual_workflows
 from bot.models.checks import (
     CheckDecision,
     CheckedRun,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.github.repo import Permission
-from bot.history import gaps
+from bot.history.restore import gaps
 from bot.logs.secrets import redact
 from bot.models.commands import (
     Bisect,

@@ -9,8 +9,8 @@ import structlog
 
 from bot.github.repo import Permission
 from bot.history import commands as history
-from bot.history import gaps
 from bot.history.observed import predates_the_switch
+from bot.history.restore import gaps
 from bot.history.tables.commands import CommandRequestRow
 from bot.models.commands import Command, Flaky, Help, Medium, Rerun
 from bot.models.errors import RefusedError

@@ -11,9 +11,9 @@ from itertools import islice
 
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.search import Filter
-from bot.history.bases import RUNS_AFTER
 from bot.history.branches import RUNS
 from bot.history.tables import RunRow
+from bot.history.verdict_bases import RUNS_AFTER
 from bot.models.facts import BranchResult, JobAttempt
 from bot.models.runs import Outcome, Run, Trigger
 from bot.models.verdict_facts import BaseHistory, BaseMatch, VerdictFacts

@@ -8,7 +8,8 @@ import structlog
 from sqlalchemy import select
 
 from bot.ci.job_reader import JobReading
-from bot.history import readings, recovery
+from bot.history import readings
+from bot.history.maintenance import recovery
 from bot.history.tables import JobRow, RunRow
 from bot.models.errors import TooSlowError
 from bot.models.facts import LogState

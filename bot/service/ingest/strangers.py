@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from bot.history import machines, recovery, repos
+from bot.history import machines, repos
+from bot.history.maintenance import recovery
 from bot.history.tables import JobRow, PullRow
 from bot.models.findings import Finding
 from bot.service.context import Project, UninstalledError

@@ -7,8 +7,8 @@ from http import HTTPStatus
 
 from prometheus_client import Counter
 
-from bot.history import deliveries
-from bot.history.recovery import NO_REPO, Schedule, due_retries
+from bot.history.maintenance import deliveries
+from bot.history.maintenance.recovery import NO_REPO, Schedule, due_retries
 from bot.history.tables.maintenance import FailedDeliveryRow
 from bot.models.errors import RefusedError
 from bot.service.context import Context

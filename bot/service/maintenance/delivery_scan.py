@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from bot.github.deliveries import Delivery
-from bot.history import deliveries
+from bot.history.maintenance import deliveries
 from bot.history.tables.maintenance import FailedDeliveryRow, UnreadDeliveries
 from bot.models.errors import RefusedError, ServiceError
 from bot.service.context import Context

@@ -5,8 +5,9 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, recovery, repos, sightings
-from bot.history.recovery import COMPARISONS, PASSING_LOGS, STANDINGS, Schedule
+from bot.history import issues, repos, sightings
+from bot.history.maintenance import recovery
+from bot.history.maintenance.recovery import COMPARISONS, PASSING_LOGS, STANDINGS, Schedule
 from bot.history.tables import JobRow, PullRow, RunRow
 from bot.models.facts import LogState
 from bot.service.comment.sync import SyncComment

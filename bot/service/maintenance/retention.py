@@ -5,7 +5,8 @@ from datetime import datetime
 import structlog
 from sqlalchemy import select
 
-from bot.history import clock, commands, future_times, retention, workers
+from bot.history import clock, commands, workers
+from bot.history.maintenance import future_times, retention
 from bot.history.tables import RepoRow
 from bot.service.context import Context
 from bot.service.maintenance.task import skip_on_outage

@@ -5,8 +5,9 @@ from datetime import datetime
 
 import structlog
 
-from bot.history import decisions, issues, recovery, runs
-from bot.history.recovery import Schedule
+from bot.history import decisions, issues, runs
+from bot.history.maintenance import recovery
+from bot.history.maintenance.recovery import Schedule
 from bot.history.tables import RepoRow, RunRow
 from bot.models.runs import Outcome
 from bot.service.checks.events import overdue_checks

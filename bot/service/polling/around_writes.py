@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from bot.ci.actions.polling import newest_runs_with
 from bot.github.budget import counting_calls
-from bot.history import experiments, gaps, polling, sightings
+from bot.history import experiments, polling, sightings
+from bot.history.restore import gaps
 from bot.history.tables import PullRow, RunRow
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.polling import PollRow

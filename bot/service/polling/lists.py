@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from bot.ci.actions.payloads import RunShape
 from bot.ci.actions.polling import newest_runs
 from bot.github.comments import ListedComment
-from bot.history import gaps, polling, quarantine
+from bot.history import polling, quarantine
+from bot.history.restore import gaps
 from bot.history.tables.polling import PollRow
 from bot.models.polling import Cursors, ListedTimes, SeenKind
 from bot.models.quarantine import LABEL

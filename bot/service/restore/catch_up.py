@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from bot.history import backfill, gaps, repos, runs
-from bot.history.recovery import NO_REPO
+from bot.history import backfill, repos, runs
+from bot.history.maintenance.recovery import NO_REPO
+from bot.history.restore import gaps
 from bot.history.tables import RepoRow
 from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, UnavailableError

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from bot.github.connection import MAX_PAGES
 from bot.github.deliveries import Delivery
 from bot.github.paging import PAGE_SIZE
-from bot.history import gaps
+from bot.history.restore import gaps
 from bot.service.context import Context
 from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
 

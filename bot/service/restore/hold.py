@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bot.history import gaps
+from bot.history.restore import gaps
 from bot.history.tables import DecisionRow, PullRow, RunRow
 from bot.models.decisions import Subject
 from bot.models.errors import RefusedError, ThrottledError, UnavailableError

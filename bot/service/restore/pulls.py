@@ -5,8 +5,9 @@ from contextlib import suppress
 from sqlalchemy import select
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import gaps, runs
-from bot.history.recovery import NO_REPO
+from bot.history import runs
+from bot.history.maintenance.recovery import NO_REPO
+from bot.history.restore import gaps
 from bot.history.tables import PullRow
 from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, ServiceError, ThrottledError

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, job_attempts, recovery, repos, runs, sightings, verdicts
-from bot.history.bases import Base
+from bot.history import issues, job_attempts, repos, runs, sightings, verdicts
+from bot.history.maintenance import recovery
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
+from bot.history.verdict_bases import Base
 from bot.history.verdict_facts import gather_verdict_facts
 from bot.history.verdicts import CommitKey
 from bot.models.facts import JobAttempt

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from bot.history import commits
-from bot.history.bases import Base
 from bot.history.tables import RunRow
+from bot.history.verdict_bases import Base
 from bot.models.facts import JobAttempt
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Trigger

@@ -1,7 +1,7 @@
 """What is deleted, when, and what is not."""
 
 from bot.demo.github import failed, lost, passed
-from bot.history import retention
+from bot.history.maintenance import retention
 from bot.history.tables import Base
 from tests.support.maintenance import counts, dump, maintain
 from tests.support.stories import WRITE, assertion, on_main, on_pull

@@ -14,9 +14,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
-from bot.history.connections import Pools
-from bot.history.sqlite_file import SqliteFile, is_damage
-from bot.history.sqlite_lock import LockingConnection
+from bot.history.database.connections import Pools
+from bot.history.database.sqlite_file import SqliteFile, is_damage
+from bot.history.database.sqlite_lock import LockingConnection
 from bot.history.tables import Base
 from bot.settings import StorageSettings
 

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import decisions, repos
 from bot.history.database import upsert
-from bot.history.recovery import NO_REPO
+from bot.history.maintenance.recovery import NO_REPO
 from bot.history.tables import JobRow, RepoRow, RerunRow, RunRow
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.maintenance import GapRow

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from bot.history.sqlite_file import require_in_place
+from bot.history.database.sqlite_file import require_in_place
 
 _READS = ("SELECT", "WITH", "PRAGMA")
 _LOCKS: dict[str, threading.Lock] = {}

@@ -1,0 +1,1 @@
+"""The queries for catching up after a database has been restored or lost."""
