@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from bot.config import Config, ConfigError, Mode, parse_config
+from bot.config import Config, Mode
+from bot.config_file import ConfigError, parse_config
 from bot.models.findings import Kind, Role
 from bot.models.signatures import CustomSignature
 

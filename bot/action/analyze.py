@@ -11,7 +11,8 @@ from bot.action import runner
 from bot.action.checkout import repo_paths
 from bot.cli.analyze import CAUSE_FOUND, UNREADABLE
 from bot.cli.analyze_sources import is_url, read_sources
-from bot.config import CONFIG_PATH, MAX_BYTES, Config, ConfigError, parse_config
+from bot.config import CONFIG_PATH, Config
+from bot.config_file import MAX_BYTES, ConfigError, parse_config
 from bot.logs.secrets import redact
 from bot.models.findings import Finding
 from bot.reading.streams import STDIN

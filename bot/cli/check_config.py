@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.config import CONFIG_PATH, MAX_BYTES, Config, ConfigError, parse_config
+from bot.config import CONFIG_PATH, Config
+from bot.config_file import MAX_BYTES, ConfigError, parse_config
 from bot.models.text import counted
 from bot.render.controls import one_line
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.config import CONFIG_PATH
+from bot.config_file import ConfigError, parse_config
 from bot.doctor import checks, experiments
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github.app import GitHubApp, Installation

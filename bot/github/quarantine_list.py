@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
-from bot.config import CONFIG_PATH, ConfigError, parse_config
+from bot.config import CONFIG_PATH
+from bot.config_file import ConfigError, parse_config
 from bot.github.in_a_job import JobApi, JobApiError
 from bot.github.markers import has_marker
 from bot.models.config import SHARED_REPO

@@ -28,7 +28,7 @@ from bot.service.ingest.events import JobEnded, PullSeen, RunSeen, StatusSeen
 from bot.service.ingest.installations import InstallationChanged, RepoChanged
 from bot.service.issues.sync import IssueChanged
 from bot.service.work import Event, Work
-from bot.triage.commands import parse_comment
+from bot.triage.commands.from_comments import parse_comment
 
 Payload = dict[str, Any]
 

@@ -27,7 +27,7 @@ from bot.render import answers, slack
 from bot.service.commands.dispatch import redacted
 from bot.service.commands.from_slack import SlackCommandSeen, known_head
 from bot.service.digests import digest
-from bot.triage.commands import parse_slack
+from bot.triage.commands.from_slack import parse_slack
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
 MAX_BYTES = 1024 * 1024  # The largest payload is a button's, and it is far smaller than this.

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bot.config import Config, parse_config
+from bot.config import Config
+from bot.config_file import parse_config
 from bot.demo.github import passed
 from tests.support.stories import ON_SQLITE, WRITE, configure, on_main
 

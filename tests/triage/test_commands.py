@@ -30,7 +30,9 @@ from bot.models.commands import (
     Verify,
 )
 from bot.models.text import plain
-from bot.triage.commands import MAX_COMMANDS, parse_comment, parse_slack, refusal
+from bot.triage.commands.from_comments import MAX_COMMANDS, parse_comment
+from bot.triage.commands.from_slack import parse_slack
+from bot.triage.commands.permissions import refusal
 
 FP = "v1-3fa9c2d41b7e"
 PULL = "https://github.com/acme/gpulib/pull/7"

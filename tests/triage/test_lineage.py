@@ -5,7 +5,8 @@ import pytest
 from bot.logs.fingerprints import masked
 from bot.logs.reader import read_log
 from bot.models.facts import Sighting
-from bot.triage.lineage import Occurrence, possible_predecessors, prints_the_same_set, stood_for
+from bot.triage.lineage.inheritance import Occurrence, stood_for
+from bot.triage.lineage.predecessors import possible_predecessors, prints_the_same_set
 from tests.support.lineage import finding as released
 from tests.support.stories import gtest
 

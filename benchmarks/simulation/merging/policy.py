@@ -10,7 +10,8 @@ from benchmarks.simulation.merging.farm import RetryingFarm
 from benchmarks.simulation.merging.logs import RetryReaders
 from benchmarks.simulation.policies import Warpwatch, open_service
 from benchmarks.simulation.world import World
-from bot.config import Config, parse_config
+from bot.config import Config
+from bot.config_file import parse_config
 from bot.models.commands import StartQuarantine
 from bot.models.quarantine import LABEL, Quarantined
 from bot.models.repos import Issue, IssueState

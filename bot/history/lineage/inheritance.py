@@ -21,8 +21,9 @@ from bot.logs.fingerprints import without_parameters
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Reading
 from bot.models.runs import Outcome
-from bot.triage import lineage as rules
-from bot.triage.lineage import Likeness, Occurrence
+from bot.triage.lineage import inheritance as rules
+from bot.triage.lineage import predecessors
+from bot.triage.lineage.inheritance import Likeness, Occurrence
 
 MAX_SIGHTINGS = 1000  # Verdicts and issues read far fewer, so only old counts stay behind.
 MAX_HEIRS = 50  # Each heir gets a copy of the sightings, so one log adds only this many.
@@ -104,16 +105,16 @@ async def _candidates(
     )
     heirs: dict[str, list[Finding]] = defaultdict(list)
     for rank, cause in enumerate(causes):
-        for name in rules.possible_predecessors(cause, leads=rank == 0):
+        for name in predecessors.possible_predecessors(cause, leads=rank == 0):
             heirs[name].append(cause)
     found: dict[str, FingerprintRow] = {}
     for batch in batches(heirs):
         rows = await session.scalars(old_rows.where(FingerprintRow.fingerprint.in_(batch)))
         found |= {row.fingerprint: row for row in rows}
-    if with_sets := list(filter(rules.prints_a_set, causes))[:MAX_HEIRS]:
+    if with_sets := list(filter(predecessors.prints_a_set, causes))[:MAX_HEIRS]:
         kinds = {dict(parts)["kind"] for c in with_sets for parts in (c.parts, *c.outer_parts)}
         for row in await session.scalars(old_rows.where(FingerprintRow.kind.in_(kinds))):
-            if same := [c for c in with_sets if rules.prints_the_same_set(row.finding, c)]:
+            if same := [c for c in with_sets if predecessors.prints_the_same_set(row.finding, c)]:
                 found[row.fingerprint] = row
                 heirs[row.fingerprint] = list(dict.fromkeys([*heirs[row.fingerprint], *same]))
     for cause in causes:

@@ -12,9 +12,9 @@ from bot.history.tables.commands import AlertRow, OverrideTimeRow
 from bot.models.decisions import Subject
 from bot.models.findings import Finding
 from bot.models.repos import IssueState
-from bot.triage import lineage as rules
 from bot.triage.flips import can_flip
-from bot.triage.lineage import Occurrence
+from bot.triage.lineage import inheritance as rules
+from bot.triage.lineage.inheritance import Occurrence
 
 
 async def hand_over(

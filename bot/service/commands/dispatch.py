@@ -33,7 +33,7 @@ from bot.models.text import Code
 from bot.render import answers
 from bot.service.commands import experiments, overrides, quarantine, queries, rerun
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
-from bot.triage.commands import refusal
+from bot.triage.commands.permissions import refusal
 
 _HANDLERS: Mapping[type, Callable[[CommandContext, Any], Awaitable[CommandResult]]] = {
     Rerun: rerun.rerun,

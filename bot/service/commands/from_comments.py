@@ -24,7 +24,7 @@ from bot.service.config.switch import was_observed
 from bot.service.context import Context, Project
 from bot.service.digests import digest
 from bot.service.work import Event, Work, declare
-from bot.triage.command_limits import WINDOW, AnsweredComment, is_a_flood
+from bot.triage.commands.limits import WINDOW, AnsweredComment, is_a_flood
 
 log = structlog.get_logger()
 

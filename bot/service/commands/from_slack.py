@@ -25,8 +25,8 @@ from bot.service.commands.requests import CommandsDone
 from bot.service.context import Context, Project, UninstalledError
 from bot.service.repos import save_named
 from bot.service.work import Work, declare
-from bot.triage.command_limits import FROM_A_SLACK_USER, WINDOW
-from bot.triage.commands import refusal
+from bot.triage.commands.limits import FROM_A_SLACK_USER, WINDOW
+from bot.triage.commands.permissions import refusal
 
 log = structlog.get_logger()
 

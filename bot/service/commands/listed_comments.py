@@ -11,7 +11,7 @@ from bot.models.polling import PastOverride
 from bot.service.commands.context import CommandContext
 from bot.service.commands.dispatch import redacted, run_command
 from bot.service.context import Project
-from bot.triage.commands import parse_comment
+from bot.triage.commands.from_comments import parse_comment
 
 
 async def commands_in(project: Project, comment: CommentShape) -> tuple[Command, ...]:

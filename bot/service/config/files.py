@@ -9,7 +9,8 @@ from typing import NamedTuple
 import structlog
 from cachetools import TTLCache
 
-from bot.config import CONFIG_PATH, Config, ConfigError, parse_config
+from bot.config import CONFIG_PATH, Config
+from bot.config_file import ConfigError, parse_config
 from bot.github.app import GitHub
 from bot.github.config import SharedRepo
 from bot.logs.secrets import redact

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.config import CONFIG_PATH, parse_config
+from bot.config import CONFIG_PATH
+from bot.config_file import parse_config
 from bot.demo.github import FakeGitHub
 from bot.demo.github.world import MAINTAINER
 from bot.github import in_a_job

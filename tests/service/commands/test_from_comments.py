@@ -3,7 +3,7 @@
 import pytest
 
 from bot.demo.github.world import MAINTAINER
-from bot.triage import command_limits
+from bot.triage.commands import limits
 from tests.support.chat import READER, replies, set_up
 from tests.support.stories import assertion, on_pull
 
@@ -64,20 +64,16 @@ async def test_a_stranger_cannot_flood_a_thread_or_drain_the_limit(bot, repo, gi
         await pull.say(READER, "/retest")
         await bot.settle()
     assert len(replies(pull)) == 1
-    assert len(github.calls) - calls <= 4 * command_limits.FROM_A_PERSON
+    assert len(github.calls) - calls <= 4 * limits.FROM_A_PERSON
     for stranger in range(15):
         await pull.say(f"stranger-{stranger}", "/warpwatch help")
     await pull.say(MAINTAINER, "/retest")
     await bot.settle()
-    assert len(replies(pull)) == 1 + command_limits.ON_A_THREAD - command_limits.FROM_A_PERSON
+    assert len(replies(pull)) == 1 + limits.ON_A_THREAD - limits.FROM_A_PERSON
     assert len(repo.reruns) == 1
 
 
 def test_many_strangers_on_many_threads_share_a_limit():
-    answered = [
-        command_limits.AnsweredComment(f"stranger-{n}", n) for n in range(command_limits.IN_A_REPO)
-    ]
-    assert command_limits.is_a_flood(command_limits.AnsweredComment("another", 99), answered)
-    assert not command_limits.is_a_flood(
-        command_limits.AnsweredComment("another", 99), answered[1:]
-    )
+    answered = [limits.AnsweredComment(f"stranger-{n}", n) for n in range(limits.IN_A_REPO)]
+    assert limits.is_a_flood(limits.AnsweredComment("another", 99), answered)
+    assert not limits.is_a_flood(limits.AnsweredComment("another", 99), answered[1:])

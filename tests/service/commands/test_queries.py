@@ -2,7 +2,7 @@
 
 from bot.demo.github import failed
 from bot.models.commands import HELP
-from bot.triage.commands import parse_comment
+from bot.triage.commands.from_comments import parse_comment
 from tests.support.chat import READER, set_up
 from tests.support.stories import WRITE, assertion, flip_on_main, on_main, on_pull
 

@@ -1,0 +1,1 @@
+"""The rules for carrying history over from an earlier recipe's fingerprints to today's."""
