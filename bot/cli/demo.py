@@ -9,7 +9,7 @@ import typer
 
 from bot.cli import startup
 from bot.demo.chapters import StoryError
-from bot.demo.pages import PREFIX
+from bot.demo.pages.html import PREFIX
 from bot.demo.sandbox import free_port, open_sandbox
 from bot.demo.stories import play_stories
 from bot.demo.terminal import Terminal

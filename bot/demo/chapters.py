@@ -26,6 +26,8 @@ class Block:
 
 @dataclass
 class Chapter:
+    repo_name: str
+    """The repository whose issue or pull request a `#N` in this chapter means."""
     title: str = ""
     blocks: list[Block] = field(default_factory=list)
 

@@ -34,7 +34,7 @@ class FakeCIServer(ABC, Generic[RunType]):
 
     async def __aenter__(self) -> Self:
         app = web.Application()
-        app.router.add_route("*", "/{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self.handle)
         self.origin = await self._loopback.serve(app)
         return self
 
@@ -84,7 +84,7 @@ class FakeCIServer(ABC, Generic[RunType]):
     @abstractmethod
     async def _answer(self, request: web.Request) -> web.StreamResponse: ...
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         call = Call(method=request.method, path=request.path, query=dict(request.query), body=None)
         self.calls.append(call)
         response: web.StreamResponse = web.Response(text=_LOGIN_PAGE, content_type="text/html")

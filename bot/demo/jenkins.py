@@ -24,7 +24,7 @@ from bot.demo.github import FakePull, FakeRepo
 Plugin = Literal["graph-view", "blue-ocean", "stage-view"]
 
 USER = "warpwatch"
-_PREFIX = "/jenkins"
+PREFIX = "/jenkins"
 _FOLDER = re.compile(r"/(job/[^/]+/)?api/json")
 _JOB = re.compile(r"/(job/[^/]+/job/[^/]+)/(?:([0-9]+)/)?(.*)")
 _BLUE_OCEAN = re.compile(
@@ -98,7 +98,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
 
     @property
     def url(self) -> str:
-        return self.origin + _PREFIX
+        return self.origin + PREFIX
 
     @property
     def environment(self) -> dict[str, str]:
@@ -108,6 +108,11 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
             "JENKINS_TOKEN": self.token,
             "JENKINS_REPOS": self.repo.name,
         }
+
+    def serve_from(self, origin: str) -> web.RouteDef:
+        """Return a route for the server at `origin`, to use in place of `async with`."""
+        self.origin = origin
+        return web.route("*", PREFIX + "/{path:.*}", self.handle)
 
     def builds_of(self, job_path: str) -> list[Build]:
         """Return a job's builds, newest first."""
@@ -135,7 +140,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
                 return text_response(log)
 
     def _route(self, request: web.Request) -> views.View | web.Response:
-        path = request.rel_url.raw_path.removeprefix(_PREFIX)
+        path = request.rel_url.raw_path.removeprefix(PREFIX)
         if path == "/queue/api/json":
             waiting = [run for run in self.runs if run.build.queued]
             return {"items": [{"task": {"url": run.job_url}} for run in waiting]}

@@ -79,7 +79,7 @@ def core(build: Build, page: str, query: Mapping[str, str]) -> View:
 def graph_view(build: Build, page: str, query: Mapping[str, str]) -> View:
     if page == "stages/log":
         found = _find(build, query.get("nodeId"))
-        return _log(found) if found else iter([b"Error getting console text\n"])
+        return stage_log(found) if found else iter([b"Error getting console text\n"])
     branches: list[Json] = [
         {
             "id": str(each.id),
@@ -106,7 +106,7 @@ def blue_ocean(build: Build, page: str, query: Mapping[str, str]) -> View:
         return {"result": result, "state": phase, **fields}
 
     if log := re.fullmatch(r"nodes/(\w+)/log/", page):
-        return _log(found) if (found := _find(build, log[1])) else None
+        return stage_log(found) if (found := _find(build, log[1])) else None
     nodes = [node(_group_state(build), id=_GROUP["id"], displayName=_GROUP["name"], type="STAGE")]
     nodes += [
         node(
@@ -179,7 +179,7 @@ def _steps(
     """Yield the id, state and log of each step. The last one prints the job's output."""
     for number in range(quiet_steps.get(each.name, 0)):
         yield f"{each.id}-{number}", "success", iter([b"+ ci/prepare.sh %d\n" % number])
-    yield f"{each.id}-last", _state(each), _log(each, note)
+    yield f"{each.id}-last", _state(each), stage_log(each, note)
 
 
 def _build(build: Build, *, detailed: bool) -> Json:
@@ -216,7 +216,7 @@ def _revision(build: Build) -> Json:
     return {"_class": "jenkins.scm.api.SCMRevisionAction", "revision": revision}
 
 
-def _log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
+def stage_log(each: JobAttempt, note: bytes = _CONSOLE_NOTE) -> Iterator[bytes]:
     stamp = each.started_at.strftime("[%Y-%m-%dT%H:%M:%S.000Z] ").encode()
     yield note + stamp + b"+ ci/run.sh\n"
     yield from each.output(stamp, b"\n")

@@ -12,11 +12,11 @@ from aiohttp import web
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 from yarl import URL
 
-from bot.demo import project
+from bot.demo import pages, project
 from bot.demo.chapters import Chapter, StoryError
 from bot.demo.github import FakeGitHub, FakeRepo
 from bot.demo.jenkins import FakeJenkins
-from bot.demo.pages import PREFIX, Pages
+from bot.demo.pages.html import PREFIX
 from bot.demo.past import play_past
 from bot.demo.slack import FakeSlack
 from bot.settings import Settings
@@ -95,7 +95,9 @@ async def open_sandbox(host: str, port: int) -> AsyncIterator[Sandbox]:
         github = await stack.enter_async_context(FakeGitHub(web_url=url + PREFIX))
         github.clock.now -= timedelta(days=project.HISTORY_DAYS)
         repo, observed = project.add_gpulib(github), project.add_observed(github)
-        jenkins = await stack.enter_async_context(FakeJenkins(repo))
+        jenkins = FakeJenkins(repo)
+        # Jenkins shares the demo's address, so that any browser that got here can follow its links.
+        jenkins_api = jenkins.serve_from(url)
         slack = await stack.enter_async_context(FakeSlack())
         await play_past(repo, observed)
         variables = {
@@ -110,7 +112,7 @@ async def open_sandbox(host: str, port: int) -> AsyncIterator[Sandbox]:
         }
         settings = own_settings(variables)
         chapters: list[Chapter] = []
-        routes = Pages(github, jenkins, chapters).routes()
+        routes = [*pages.routes(github, jenkins, chapters), jenkins_api]
         _, app = await stack.enter_async_context(serving(settings, demo=True, routes=routes))
         github.webhooks.url, slack.url = f"{url}/webhooks/github", f"{url}/webhooks/slack"
         yield Sandbox(

@@ -32,7 +32,7 @@ BATCHES: Sequence[Sequence[Story]] = (
 async def play_stories(sandbox: Sandbox) -> AsyncIterator[Chapter]:
     """Yield each story's chapter as it ends. Raise `StoryError` if Warpwatch departs from one."""
     for batch in BATCHES:
-        chapters = [Chapter() for _ in batch]
+        chapters = [Chapter(sandbox.repo.name) for _ in batch]
         running = [
             (story(sandbox, each), each) for story, each in zip(batch, chapters, strict=True)
         ]

@@ -21,6 +21,7 @@ async def quarantined_flake(sandbox: Sandbox, chapter: Chapter) -> AsyncIterator
         _FILE: source("sort_tests.cu"),
     }
     repo = sandbox.github.add_repo("acme/rowkit", files=files)
+    chapter.repo_name = repo.name
     chapter.say(
         f"{repo.name} requires only the Warpwatch check, and its jobs use 'warpwatch run'. "
         f"{_TEST} fails on main, and passes when it is rerun."
