@@ -26,7 +26,7 @@ import sqlalchemy as sa
 
 from benchmarks import bulk_history as bulk
 from benchmarks.bulk_history import END, FLAKES, JOBS, LOST_RUNNER, REPO
-from bot.history import commits, issues, readings, repos
+from bot.history import commits, issues, pulls, readings
 from bot.history.commits import Landed
 from bot.history.database import Database
 from bot.history.schema import migrate
@@ -163,9 +163,9 @@ async def _staged(url: str, jobs: int) -> AsyncIterator[Stage]:
         await migrate(db)
         await bulk.load_history(db, jobs=jobs)
         async with db.write() as session:
-            await repos.save_pull(session, REPO.id, PULL, fresh=True)
+            await pulls.save_pull(session, REPO.id, PULL, fresh=True)
             files = {"changed_files": frozenset(), "changed_files_of": f"{PULL.head_sha} main"}
-            await repos.update_pull(session, REPO.id, PULL.number, **files)
+            await pulls.update_pull(session, REPO.id, PULL.number, **files)
             tip = Landed(bulk.sha("main"), END)
             await commits.save(session, REPO.id, PULL.base, tip, Placement.COMPARED)
         edges: dict[str, Any] = {"github": None, "readers": None, "systems": {bulk.SYSTEM: None}}

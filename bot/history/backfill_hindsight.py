@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import aliased
 
 from bot.config import Config
-from bot.history import flips, job_attempts, repos
+from bot.history import flips, job_attempts, pulls
 from bot.history.tables import (
     CommitRow,
     FingerprintRow,
@@ -68,11 +68,11 @@ async def relink_stacked_pulls(session: AsyncSession, repo: Repo, config: Config
             upper.updated_at and below.updated_at and upper.updated_at <= below.updated_at
         )
         if upper.state is PullState.MERGED and below.reached and merged_first:
-            await repos.save_merge(
-                session, repo.id, replace(repos.as_pull(below), base=below.reached)
+            await pulls.save_merge(
+                session, repo.id, replace(pulls.as_pull(below), base=below.reached)
             )
         elif below.state is PullState.OPEN:
-            await repos.save_stacking(session, repo.id, repos.as_pull(upper), tracked=False)
+            await pulls.save_stacking(session, repo.id, pulls.as_pull(upper), tracked=False)
 
 
 async def runs_to_review(session: AsyncSession, repo_id: int, since: datetime) -> list[int]:

@@ -1,4 +1,4 @@
-"""The commands that people have given, the order of their overrides, and Slack alerts."""
+"""The commands that people have given, and the order of their overrides."""
 
 from datetime import datetime, timedelta
 
@@ -43,11 +43,6 @@ async def claim_override(
         OverrideTimeRow(repo_id=repo_id, fingerprint=fingerprint, subject=subject, at=at)
     )
     return True
-
-
-async def alerts(session: AsyncSession, repo_id: int) -> dict[str, AlertRow]:
-    rows = await session.scalars(select(AlertRow).where(AlertRow.repo_id == repo_id))
-    return {row.subject: row for row in rows}
 
 
 async def prune(session: AsyncSession, *, now: datetime) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commits, issues, job_attempts, repos, sightings
+from bot.history import commits, issues, job_attempts, pulls, sightings
 from bot.history.health.counting import recount
 from bot.history.runs import runs_of_commit
 from bot.history.tables import PullRow, RunRow, SightingRow
@@ -89,7 +89,7 @@ async def _save_flips(
         for key, url in urls.items()
     ]
     await session.execute(update(SightingRow), rows)
-    if await repos.is_a_strangers(session, run):
+    if await pulls.is_a_strangers(session, run):
         return
     ranks = select(SightingRow.fingerprint).where(
         SightingRow.job_id == job_id, SightingRow.rank < MAX_FILED_CAUSES

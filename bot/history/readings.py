@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlalchemy import delete, insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commits, environments, issues, repos, sightings
+from bot.history import commits, environments, issues, pulls, sightings
 from bot.history.database import upsert
 from bot.history.lineage.inheritance import inherit
 from bot.history.tables import (
@@ -54,13 +54,13 @@ async def save_reading(
         marked = (replace(each, private_to=job.private_to) for each in reading.findings)
         reading = replace(reading, findings=tuple(marked))
     causes = reading.causes
-    stranger = bool(causes) and await repos.is_a_strangers(session, run)
+    stranger = bool(causes) and await pulls.is_a_strangers(session, run)
     if tested:
         await commits.save_checkout(session, run, tested, job_id=job.id)
         await session.refresh(job)
     if failed:
         job.outcome = Outcome.FAILED
-        ignored = stranger and await repos.is_known_stranger(session, run)
+        ignored = stranger and await pulls.is_known_stranger(session, run)
         job.machine_fault = None if ignored else _is_machine_fault(causes)
     elif log is LogState.SKIPPED:  # It may have counted as failed until its annotations came.
         job.outcome, job.machine_fault = Outcome.CANCELLED, None

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Executable, and_, bindparam, false, func, 
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.database import batches
-from bot.history.repos import IS_A_STRANGERS
+from bot.history.pulls import IS_A_STRANGERS
 from bot.history.tables import CommitRow, FingerprintRow, JobRow, PullRow, RunRow, SightingRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Site

@@ -5,7 +5,7 @@ Each alert has a thread for its follow-ups. Every message is derived from stored
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commands as history
+from bot.history import alerts as history
 from bot.history import decisions, issues, outbox, reruns, runs
 from bot.history.tables import IssueRow, RunRow
 from bot.history.tables.commands import AlertRow
@@ -74,7 +74,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
     new = [key for key in showing if _is_a_new_defect(commit, key, run)]
     ended = has_ended(run.outcome, jobs)
     async with project.db.write() as session:
-        alerts = await history.alerts(session, run.repo_id)
+        alerts = await history.by_subject(session, run.repo_id)
         for key in new[:MAX_FROM_ONE_RUN]:
             if key not in alerts:
                 job, button = last_hit[key], _button(run) if failing else None
@@ -103,7 +103,7 @@ async def _announce_run(project: Project, channel: str, run: RunRow) -> None:
 
 async def _follow_issues(project: Project) -> None:
     async with project.db.write() as session:
-        alerts = await history.alerts(session, project.repo.id)
+        alerts = await history.by_subject(session, project.repo.id)
         bugs = await issues.bugs(session, project.repo.id, list(alerts))
         for fingerprint, issue in (await issues.trackers(session, bugs)).items():
             alert = alerts[fingerprint]

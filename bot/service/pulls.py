@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import repos
+from bot.history import pulls
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
 from bot.service.context import Project
@@ -31,16 +31,16 @@ async def save_pull(
     session: AsyncSession, project: Project, pull: Pull, *, fresh: bool, tracked: bool
 ) -> list[int]:
     """Store a pull request, and return those whose code its merge took to a `tracked` base."""
-    known = await repos.get_pull(session, project.repo.id, pull.number)
+    known = await pulls.get_pull(session, project.repo.id, pull.number)
     if known and known.base_sha and (known.head_sha, known.base) == (pull.head_sha, pull.base):
         pull = replace(pull, base_sha=known.base_sha)  # A later one is not what the push met.
-    await repos.save_pull(session, project.repo.id, pull, fresh=fresh)
-    await repos.save_stacking(session, project.repo.id, pull, tracked=tracked)
+    await pulls.save_pull(session, project.repo.id, pull, fresh=fresh)
+    await pulls.save_stacking(session, project.repo.id, pull, tracked=tracked)
     if pull.state is not PullState.MERGED:
         return []
     if pull.fork:
-        await repos.trust_author(session, project.repo.id, pull.author)
-    return await repos.save_merge(session, project.repo.id, pull) if tracked else []
+        await pulls.trust_author(session, project.repo.id, pull.author)
+    return await pulls.save_merge(session, project.repo.id, pull) if tracked else []
 
 
 async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
@@ -54,7 +54,7 @@ async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
     if (files := await optional(project, "diff", key, fetch, seconds=LIST_FILES_SECONDS)) is None:
         return None
     async with project.db.write() as session:
-        await repos.update_pull(
+        await pulls.update_pull(
             session, project.repo.id, pull.number, changed_files=files, changed_files_of=key
         )
     return files
@@ -63,7 +63,7 @@ async def changed_files(project: Project, pull: Pull) -> frozenset[str] | None:
 async def pull_at(project: Project, sha: str, *, ask: bool) -> Pull | None:
     """Find the open pull request whose head is `sha`. GitHub is called only with `ask`."""
     async with project.db.read() as session:
-        pull = await repos.open_pull_at(session, project.repo.id, sha)
+        pull = await pulls.open_pull_at(session, project.repo.id, sha)
     if pull is None and ask and (found := await project.github.pulls.for_sha(sha)):
         return await store_pull(project, found)
     return pull

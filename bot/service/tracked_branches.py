@@ -1,6 +1,6 @@
 """Decides which branches are tracked. If GitHub cannot answer, its error is left for a retry."""
 
-from bot.history import repos
+from bot.history import pulls
 from bot.service.context import Project
 
 
@@ -14,7 +14,7 @@ async def is_tracked(project: Project, branch: str, *, is_a_base: bool = False) 
         return True
     # The default globs also match personal branches, such as `branch-experiment`.
     async with project.db.read() as session:
-        is_a_base = is_a_base or await repos.has_pull_into(session, project.repo.id, branch)
-        if is_a_base and not await repos.has_pull_from(session, project.repo.id, branch):
+        is_a_base = is_a_base or await pulls.has_pull_into(session, project.repo.id, branch)
+        if is_a_base and not await pulls.has_pull_from(session, project.repo.id, branch):
             return True
     return await project.github.branches.is_shared(branch)

@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import exists, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import repos
+from bot.history import pulls
 from bot.history.database import insert
 from bot.history.reruns import DAY
-from bot.history.tables import CheckRow, PullRow, RunRow, StatusRow
+from bot.history.tables import CheckRow, PullRow, RunRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
 
@@ -35,11 +35,6 @@ async def queued(session: AsyncSession, repo_id: int, pull: int) -> list[CheckRo
     """Return a pull request's commits in the merge queue."""
     query = select(CheckRow).filter_by(repo_id=repo_id, pull=pull, in_queue=True, dequeued=False)
     return list(await session.scalars(query.order_by(CheckRow.at)))
-
-
-async def statuses(session: AsyncSession, repo_id: int, sha: str) -> list[StatusRow]:
-    query = select(StatusRow).filter_by(repo_id=repo_id, sha=sha).order_by(StatusRow.context)
-    return list(await session.scalars(query))
 
 
 async def is_running(
@@ -75,4 +70,4 @@ async def pulls_without_a_result(
     queue_waits = exists().where(*ours, CheckRow.in_queue, ~CheckRow.dequeued, ~is_done)
     query = select(PullRow).filter_by(repo_id=repo_id, state=PullState.OPEN)
     query = query.where(PullRow.updated_at >= since, ~head_is_done | queue_waits)
-    return [repos.as_pull(row) for row in await session.scalars(query.order_by(PullRow.number))]
+    return [pulls.as_pull(row) for row in await session.scalars(query.order_by(PullRow.number))]

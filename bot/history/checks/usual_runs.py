@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import repos
+from bot.history import pulls
 from bot.history.tables import JobRow, PullRow, RunRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome
@@ -56,7 +56,7 @@ async def _examples(session: AsyncSession, repo_id: int, pull: Pull) -> Sequence
 
     A new release branch has none of its own, and runs what the other branches run.
     """
-    is_ready, same_base = ~repos.IS_A_STRANGERS & ~PullRow.draft, PullRow.base == pull.base
+    is_ready, same_base = ~pulls.IS_A_STRANGERS & ~PullRow.draft, PullRow.base == pull.base
     for which in ((_IS_MERGED, same_base), (_IS_MERGED,)):
         if len(merged := await _recent(session, repo_id, pull, *which)) >= ENOUGH_PULLS:
             return merged

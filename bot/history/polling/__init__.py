@@ -16,7 +16,6 @@ from bot.history.tables import (
     RerunRow,
     RunRow,
     SightingRow,
-    StatusRow,
 )
 from bot.history.tables.commands import CommandRequestRow
 from bot.history.tables.polling import SeenRow
@@ -103,11 +102,6 @@ async def latest_runs(session: AsyncSession, repo_id: int, *, since: datetime) -
             going = run.id if run.outcome is Outcome.PENDING else None
             latest[run.pull, run.branch, run.system, run.workflow, going] = run
     return list(latest.values())
-
-
-async def statuses(session: AsyncSession, repo_id: int, *, since: datetime) -> list[StatusRow]:
-    query = select(StatusRow).filter_by(repo_id=repo_id).where(StatusRow.at >= since)
-    return list(await session.scalars(query))
 
 
 async def ended_jobs(session: AsyncSession, run_id: int) -> set[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.polling import runs_on_commit
-from bot.history import checks, repos, runs
+from bot.history import commit_statuses, runs
 from bot.history.tables import IssueRow
 from bot.models.checks import CheckDecision
 from bot.models.runs import Outcome, RunRef
@@ -62,13 +62,17 @@ async def _store_statuses(project: Project, sha: str) -> Unheard:
     latest = {each.context: each for each in await project.github.pulls.statuses(sha)}
     is_news, to_fetch = False, []
     async with project.db.write() as session:
-        known = {row.context: row.outcome for row in await checks.statuses(session, repo, sha)}
+        known = {
+            row.context: row.outcome for row in await commit_statuses.of_commit(session, repo, sha)
+        }
         builds = {row.run.ref for row in await runs.runs_of_commit(session, repo, sha, limit=None)}
         for context, status in latest.items():
             ref, was = project.claim(status), known.get(context)
             if was is not status.outcome:
                 is_news = True
-                await repos.save_status(session, repo, status, locator=ref.locator if ref else None)
+                await commit_statuses.save_status(
+                    session, repo, status, locator=ref.locator if ref else None
+                )
             if ref and (ref not in builds or was not in (None, status.outcome)):
                 to_fetch.append(ref)
     return Unheard(is_news, list(dict.fromkeys(to_fetch)))

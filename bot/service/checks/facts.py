@@ -7,7 +7,15 @@ from dataclasses import replace
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.protocol import Granularity
-from bot.history import checks, decisions, job_attempts, repos, rerun_requests, runs
+from bot.history import (
+    checks,
+    commit_statuses,
+    decisions,
+    job_attempts,
+    pulls,
+    rerun_requests,
+    runs,
+)
 from bot.history.checks.clean_runs import clean_runs
 from bot.history.checks.usual_runs import merged_without, usual_workflows
 from bot.history.tables import CheckRow, RerunRow, RunRow, StatusRow
@@ -47,7 +55,7 @@ async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCo
         others = known.keys() - {each.id for each in commit.runs}
         jobs = [*commit.jobs, *await job_attempts.of_runs(session, others)]
         workflows = await _workflows(session, project, pull, rows, jobs)
-        statuses = await checks.statuses(session, repo, row.sha)
+        statuses = await commit_statuses.of_commit(session, repo, row.sha)
         base_is_running = bool(rows and commit.assessments) and await checks.is_running(
             session, repo, pull.base, {each.workflow for each in rows}, begun_by=rows[-1].created_at
         )
@@ -96,7 +104,7 @@ async def _workflows(
 
 
 async def _is_open(session: AsyncSession, row: RunRow) -> bool:
-    other = await repos.get_pull(session, row.repo_id, row.pull or 0)
+    other = await pulls.get_pull(session, row.repo_id, row.pull or 0)
     return other is not None and other.state is PullState.OPEN
 
 

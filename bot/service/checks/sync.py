@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.history import checks, repos
+from bot.history import checks, pulls
 from bot.history.tables import CheckRow
 from bot.models.checks import CheckDecision, CheckFacts
 from bot.models.digests import digest
@@ -111,7 +111,7 @@ async def sync_checks(
     await wait_for_catch_up(project, pull=number)
     repo, now = project.repo.id, await project.now()
     async with project.db.read() as session:
-        pull = await repos.get_pull(session, repo, number)
+        pull = await pulls.get_pull(session, repo, number)
     pull = pull or await fresh_pull(project, number)
     if pull.state is not PullState.OPEN:
         return []

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import commits, experiments, issue_facts, repos, runs, sightings
+from bot.history import commits, experiments, issue_facts, pulls, runs, sightings
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.errors import NotFoundError
 from bot.models.experiments import ExperimentKind
@@ -98,7 +98,7 @@ async def _was_head_when_asked(given: CommandContext, pull: Pull, its_runs: list
         return given.head == pull.head_sha
     project = given.project
     async with project.db.read() as session:
-        known = await repos.get_pull(session, project.repo.id, pull.number)
+        known = await pulls.get_pull(session, project.repo.id, pull.number)
         seen = await experiments.heads_tested(session, project.repo.id, pull.number)
     if known and known.updated_at:
         seen.append(HeadSeen(known.updated_at, known.head_sha))

@@ -10,7 +10,7 @@ import structlog
 from bot.ci.actions import run_ref
 from bot.github.repo import Permission
 from bot.history import commands as history
-from bot.history import repos, runs
+from bot.history import pulls, repos, runs
 from bot.history.tables import RunRow
 from bot.history.tables.commands import CommandRequestRow
 from bot.models.commands import Command, Medium, Target
@@ -37,7 +37,7 @@ async def known_head(ctx: Context, target: Target) -> str | None:
         repo = await repos.repo_named(session, target.repo)
         if repo is None or target.number is None:
             return None
-        pull = await repos.get_pull(session, repo.id, target.number)
+        pull = await pulls.get_pull(session, repo.id, target.number)
     return pull.head_sha if pull else None
 
 

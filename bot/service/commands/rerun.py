@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.ci.actions.search import runs_of_commit
-from bot.history import clock, repos, rerun_requests, runs, sightings
+from bot.history import clock, commit_statuses, pulls, rerun_requests, runs, sightings
 from bot.history.tables import RunRow
 from bot.history.tables.commands import RerunRequestRow
 from bot.models.commands import Medium, Rerun, RerunScope
@@ -62,11 +62,11 @@ async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
 async def is_for_another_system(project: Project, number: int) -> bool:
     """Say whether an alias such as "retest this please" is meant only for another CI system."""
     async with project.db.read() as session:
-        pull = await repos.get_pull(session, project.repo.id, number)
+        pull = await pulls.get_pull(session, project.repo.id, number)
         if pull is None:
             return False
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
-        unread = await repos.unread_failures(session, project.repo.id, pull.head_sha)
+        unread = await commit_statuses.unread_failures(session, project.repo.id, pull.head_sha)
     theirs = [row for row in rows if _obeys_aliases(project, row.system)]
     ours = [row for row in rows if row not in theirs and row.outcome is not Outcome.PASSED]
     return bool(theirs or unread) and not ours

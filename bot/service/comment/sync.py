@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from bot.history import decisions, repos, sightings
+from bot.history import decisions, pulls, sightings
 from bot.history.tables import PullRow
 from bot.models.comment import CommentView, EarlyEdits
 from bot.models.decisions import Choice, Decision, Subject, WriteState
@@ -47,7 +47,7 @@ class SyncComment(Work):
             row = await session.get(PullRow, (self.repo, self.pull))
         if row is None:
             return []
-        pull = repos.as_pull(row)
+        pull = pulls.as_pull(row)
         view = await build_comment(project, pull, explain=row.explain_sha == pull.head_sha)
         wanted = view.explain or (view.worth_a_comment and pull.state is PullState.OPEN)
         digest = text_digest(
@@ -70,7 +70,7 @@ class SyncComment(Work):
             await _record(project, row, view, Decision(Choice.WITHHELD, held))
             if is_new:
                 async with ctx.db.write() as session:
-                    await repos.update_pull(session, self.repo, self.pull, comment_digest=_HELD)
+                    await pulls.update_pull(session, self.repo, self.pull, comment_digest=_HELD)
             return []
         view = await with_sources(project, view, comment.shown_in_full(view))
         comment_id = row.comment_id
@@ -83,7 +83,7 @@ class SyncComment(Work):
             return []
         async with ctx.db.write() as session:
             written = {"comment_id": comment_id, "comment_digest": digest, "early_edits": early}
-            await repos.update_pull(session, self.repo, self.pull, **written)
+            await pulls.update_pull(session, self.repo, self.pull, **written)
         return []
 
 
@@ -105,7 +105,7 @@ async def _needs_a_first_comment(
     project: Project, row: PullRow, view: CommentView, *, wanted: bool
 ) -> bool:
     """Say whether to go on with a pull request on which we know of no comment."""
-    pull = repos.as_pull(row)
+    pull = pulls.as_pull(row)
     if project.writes_enabled and await is_old_news(project, pull, view):
         return False
     if not wanted and view.entries:
@@ -127,7 +127,7 @@ async def _write(project: Project, row: PullRow, body: str, *, may_create: bool)
 
     async def save_doubt(_state: WriteState) -> None:
         async with project.db.write() as session:
-            await repos.update_pull(session, row.repo_id, row.number, comment_digest=IN_DOUBT)
+            await pulls.update_pull(session, row.repo_id, row.number, comment_digest=IN_DOUBT)
 
     async def edit_existing() -> int | None:
         if row.comment_id is not None:

@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.ci.job_reader import without_log
-from bot.history import decisions, experiments, repos, reruns
+from bot.history import commit_statuses, decisions, experiments, reruns
 from bot.history.tables import RerunRow, RunRow, StatusRow
 from bot.models.comment import CommentEntry, CommentView, Configurations
 from bot.models.decisions import GIVEN_UP, Decision
@@ -44,7 +44,7 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
     async with project.db.read() as session:
         intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
         decided = await _rerun_decisions(session, latest, intents)
-        statuses = await repos.unread_failures(session, repo, pull.head_sha)
+        statuses = await commit_statuses.unread_failures(session, repo, pull.head_sha)
         tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
         to_verify = await issues_to_verify(session, project, pull, tried)
     current = statuses_of_jobs(project, commit.runs, commit.jobs)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from bot.ci.actions.search import LISTED_PAGES, Filter
-from bot.history import repos
+from bot.history import commit_statuses
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Run, RunRef, Trigger
@@ -97,6 +97,8 @@ async def _record_build(inquiry: Inquiry, ref: RunRef) -> None:
         problem = str(error)
     async with project.db.write() as session:
         sha = inquiry.pull.head_sha
-        await repos.set_status_problem(session, project.repo.id, sha, ref.locator, problem)
+        await commit_statuses.set_status_problem(
+            session, project.repo.id, sha, ref.locator, problem
+        )
     if run is not None:
         await inquiry.recorder.visit(_as_its_own(run, inquiry.pull))

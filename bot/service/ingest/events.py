@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from bot.history import decisions, issues, repos, runs, sightings
+from bot.history import commit_statuses, decisions, issues, runs, sightings
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
@@ -83,7 +83,7 @@ class StatusSeen(Event):
         project, status = await ctx.project_of(self.repo), self.status
         ref = project.claim(status)
         async with ctx.db.write() as session:
-            await repos.save_status(
+            await commit_statuses.save_status(
                 session, project.repo.id, status, locator=ref.locator if ref else None
             )
         check = await check_work_for_commit(project, status.sha)

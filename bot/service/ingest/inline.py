@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bot.history import repos
+from bot.history import commit_statuses
 from bot.history.tables import RunRow
 from bot.models.runs import Job, Run, RunRef, Status
 from bot.service.context import Project
@@ -39,7 +39,7 @@ async def record_statuses(project: Project, sha: str) -> list[RunRef]:
     async with project.db.write() as session:
         for status, ref in latest.values():
             locator = ref.locator if ref else None
-            await repos.save_status(session, project.repo.id, status, locator=locator)
+            await commit_statuses.save_status(session, project.repo.id, status, locator=locator)
     return list(dict.fromkeys(ref for _, ref in claimed if ref))
 
 

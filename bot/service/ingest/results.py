@@ -11,7 +11,7 @@ from bot.history import (
     issues,
     job_attempts,
     machines,
-    repos,
+    pulls,
     rerun_requests,
     reruns,
     runs,
@@ -185,7 +185,7 @@ async def _flipped(project: Project, flipped: Sequence[Finding]) -> set[str]:
 async def _needs_comment_sync(session: AsyncSession, project: Project, number: int) -> bool:
     repo_id = project.repo.id
     row = await session.get_one(PullRow, (repo_id, number))
-    if await issues_to_verify(session, project, repos.as_pull(row)):
+    if await issues_to_verify(session, project, pulls.as_pull(row)):
         return True
     commented = row.comment_digest is not None
     return commented or bool(await sightings.of_pull_runs(session, repo_id, number))

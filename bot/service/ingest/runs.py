@@ -6,7 +6,15 @@ from functools import partial
 from uuid import uuid4
 
 from bot.config import Config
-from bot.history import job_attempts, observed, quarantine, repos, rerun_requests, reruns, runs
+from bot.history import (
+    commit_statuses,
+    job_attempts,
+    observed,
+    quarantine,
+    rerun_requests,
+    reruns,
+    runs,
+)
 from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
@@ -204,7 +212,7 @@ async def _save_problem(
 ) -> list[Work]:
     """Store or clear why a build cannot be read. It has no run, so its statuses hold the reason."""
     async with project.db.write() as session:
-        await repos.set_status_problem(session, work.repo, sha, work.ref.locator, problem)
+        await commit_statuses.set_status_problem(session, work.repo, sha, work.ref.locator, problem)
     pull = await pull_at(project, sha, ask=problem is not None)
     if pull is None:
         return await check_work_for_commit(project, sha)

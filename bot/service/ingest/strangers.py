@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from bot.history import machines, repos
+from bot.history import machines, pulls
 from bot.history.maintenance import recovery
 from bot.history.tables import JobRow, PullRow
 from bot.models.findings import Finding
@@ -16,15 +16,15 @@ ASK_SECONDS = 5  # A failed job is not recorded until GitHub has answered.
 
 async def check_for_strangers(project: Project, job: JobRow, causes: Sequence[Finding]) -> None:
     """Ask GitHub only if it matters. A machine fault does once another has come just before it."""
-    pulls = set()
+    to_check = set()
     if any(cause.kind.is_machine for cause in causes):
         async with project.db.read() as session:
             for each in machines.machines_of(job):
                 faults = await machines.current_faults(session, job.installation, each)
-                pulls |= {(fault.repo, fault.pull) for fault in faults}
-    if pulls or any(cause.kind.is_about_the_code for cause in causes):
-        pulls.add((job.repo_id, job.pull))
-    for repo, number in pulls:
+                to_check |= {(fault.repo, fault.pull) for fault in faults}
+    if to_check or any(cause.kind.is_about_the_code for cause in causes):
+        to_check.add((job.repo_id, job.pull))
+    for repo, number in to_check:
         with suppress(UninstalledError):
             if number:
                 its_own = project if repo == project.repo.id else await project.ctx.project(repo)
@@ -38,7 +38,7 @@ async def check_author(project: Project, number: int) -> None:
         row = await session.get(PullRow, (repo, number))
         if row is None or not row.fork or row.stranger is not None:
             return
-        has_merged = await repos.has_merged(session, repo, row.author)
+        has_merged = await pulls.has_merged(session, repo, row.author)
     if not has_merged and row.author not in project.standings:
         project.standings[row.author] = await _is_a_stranger(project, row.author)
     stranger = False if has_merged else project.standings[row.author]
@@ -46,7 +46,7 @@ async def check_author(project: Project, number: int) -> None:
         if stranger is None:
             await recovery.ask_later(session, repo, recovery.STANDINGS, number)
         else:
-            await repos.update_pull(session, repo, number, stranger=stranger)
+            await pulls.update_pull(session, repo, number, stranger=stranger)
         if stranger is not False:
             await machines.forget_faults(session, repo, number)
 

@@ -1,6 +1,6 @@
 """Works out what a run tests: a tracked branch, a pull request, or neither."""
 
-from bot.history import repos, runs
+from bot.history import pulls, runs
 from bot.history.runs import RunTarget
 from bot.history.tables import CheckRow, RunRow
 from bot.models.errors import NotFoundError
@@ -22,8 +22,8 @@ async def known_target(project: Project, run: Run) -> RunTarget:
         return RunTarget()
     async with project.db.read() as session:
         if run.pull is None:
-            return RunTarget(pull=await repos.open_pull_at(session, project.repo.id, run.sha))
-        pull = await repos.get_pull(session, project.repo.id, run.pull)
+            return RunTarget(pull=await pulls.open_pull_at(session, project.repo.id, run.sha))
+        pull = await pulls.get_pull(session, project.repo.id, run.pull)
     return RunTarget(pull=pull if pull and pull.head_sha == run.sha else None)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
-from bot.history import issue_facts, issues, repos
+from bot.history import issue_facts, issues, pulls
 from bot.history.branches import END_OF_TIME
 from bot.history.clock import trusted
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
@@ -178,7 +178,7 @@ class IssueUpdate:
         """Say whether a sighting's commit contains the tip of its branch or base at `closed_at`."""
         repo = self._project.repo
         async with self._project.db.read() as session:
-            pull = await repos.get_pull(session, repo.id, sighting.pull) if sighting.pull else None
+            pull = await pulls.get_pull(session, repo.id, sighting.pull) if sighting.pull else None
             branch = pull.base if pull else sighting.branch or repo.default_branch
             tip = await issue_facts.tip_before(session, repo.id, branch, closed_at)
             tip = tip or await issue_facts.tip_before(

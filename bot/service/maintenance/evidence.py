@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, repos, sightings
+from bot.history import issues, pulls, sightings
 from bot.history.maintenance import recovery
 from bot.history.maintenance.recovery import COMPARISONS, PASSING_LOGS, STANDINGS, Schedule
 from bot.history.tables import JobRow, PullRow, RunRow
@@ -35,8 +35,8 @@ async def overdue_evidence(session: AsyncSession, repo: int, at: datetime) -> li
         work.append(ReadLateLog(repo=repo, row=job.id, ref=ref, job=job_of(job)))
     unchecked = select(PullRow.number).filter_by(repo_id=repo, stranger=None)
     unchecked = unchecked.where(PullRow.number.in_(await _noted(session, repo, STANDINGS)))
-    pulls = [str(number) for number in await session.scalars(unchecked)]
-    for key in (await recovery.due_retries(session, repo, STANDINGS, pulls, at)).due:
+    numbers = [str(number) for number in await session.scalars(unchecked)]
+    for key in (await recovery.due_retries(session, repo, STANDINGS, numbers, at)).due:
         work.append(RecheckAuthor(repo=repo, pull=int(key)))
     uncompared = await recovery.still_to_ask(session, repo, COMPARISONS)
     for key in (await recovery.due_retries(session, repo, COMPARISONS, uncompared, at)).due:
@@ -84,7 +84,7 @@ class CompareAgain(Work):
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
             run = await session.get(RunRow, self.run)
-            pull = await repos.get_pull(session, self.repo, run.pull) if run and run.pull else None
+            pull = await pulls.get_pull(session, self.repo, run.pull) if run and run.pull else None
         work: list[Work] = []
         if run and pull and not await why_outdated(project, run, pull):
             await assess_run(project, run)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from bot.ci.actions.polling import newest_runs_with
 from bot.github.budget import counting_calls
 from bot.history import experiments, polling, sightings
-from bot.history.restore import gaps
+from bot.history.restore.reruns import charge_reruns
 from bot.history.tables import PullRow, RunRow
 from bot.history.tables.backfills import BackfillRow
 from bot.history.tables.polling import PollRow
@@ -39,7 +39,7 @@ class PrepareWrites(Work):
         await _learn_busy_pulls(project)
         since = await project.now() - RERUN_WITHIN
         async with ctx.db.write(lock=project.lock) as session:
-            await gaps.charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
+            await charge_reruns(session, self.repo, RunRow.at >= since, ~RunRow.backfilled)
             await polling.note_forgotten_probes(session, self.repo)
         labelled = await take_over_issues(project)
         await put_back_overrides(project)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from bot.ci.actions.names import WorkflowNames
 from bot.ci.actions.payloads import RunShape
 from bot.github.comments import ListedComment
-from bot.history import polling, repos
+from bot.history import polling, pulls
 from bot.history.tables.polling import PollRow
 from bot.models.config import Mode
 from bot.models.errors import RefusedError
@@ -104,17 +104,17 @@ class News:
 
     async def add_pulls(self, listed: Sequence[Pull], *, since: datetime) -> None:
         """Every comment updates a pull request, so only what we use of it is compared."""
-        repo, pulls = self.project.repo, {str(pull.number): pull for pull in listed}
-        states = {key: (_state_of(pull), pull.updated_at) for key, pull in pulls.items()}
+        repo, by_key = self.project.repo, {str(pull.number): pull for pull in listed}
+        states = {key: (_state_of(pull), pull.updated_at) for key, pull in by_key.items()}
         for key, was_known in (await self.changed(SeenKind.PULL, states)).items():
-            pull = pulls[key]
+            pull = by_key[key]
             if was_known or ((pull.updated_at or since) >= since and not await self._has(pull)):
                 self.add(PullSeen(repo=repo, pull=pull))
                 self.commits.add(pull.head_sha)
 
     async def _has(self, pull: Pull) -> bool:
         async with self.project.db.read() as session:
-            stored = await repos.get_pull(session, self.project.repo.id, pull.number)
+            stored = await pulls.get_pull(session, self.project.repo.id, pull.number)
         return stored is not None and _state_of(stored) == _state_of(pull)
 
     async def add_comments(self, listed: Sequence[ListedComment]) -> None:
@@ -147,7 +147,7 @@ class News:
 
     async def _is_a_pull(self, number: int) -> bool:
         async with self.project.db.read() as session:
-            known = await repos.get_pull(session, self.project.repo.id, number)
+            known = await pulls.get_pull(session, self.project.repo.id, number)
         return known is not None or (await self.project.github.issues.get(number)).is_pull
 
     async def add_statuses(self, listed: Sequence[Status], *, since: datetime) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from bot.ci.actions.payloads import SYSTEM
 from bot.ci.actions.polling import current_jobs, newest_runs_with
 from bot.config import CONFIG_PATH
-from bot.history import checks, polling
+from bot.history import checks, commit_statuses, polling
 from bot.history.polling import WatchedRun
 from bot.history.tables import PullRow, RunRow, StatusRow
 from bot.models.errors import RefusedError
@@ -49,7 +49,7 @@ class Watched:
         async with self.project.db.read() as session:
             pulls = await polling.open_pulls(session, repo)
             latest = await polling.latest_runs(session, repo, since=now - WATCHED_FOR)
-            stored = await polling.statuses(session, repo, since=now - WATCHED_FOR)
+            stored = await commit_statuses.changed_since(session, repo, now - WATCHED_FOR)
             waiting = await checks.pending_heads(session, repo)
         runs: dict[int | None, list[WatchedRun]] = defaultdict(list)
         for run in latest:

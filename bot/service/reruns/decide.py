@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.ci.protocol import CISystem, Granularity
-from bot.history import decisions, issues, machines, repos, reruns, runs
+from bot.history import decisions, issues, machines, pulls, reruns, runs
 from bot.history.tables import RerunRow, RunRow
 from bot.models.decisions import OBSERVED, Choice, Decision, IntentState
 from bot.models.repos import IssueState
@@ -110,7 +110,7 @@ def _as_observed(decision: Decision) -> Decision:
 async def _confirm_hold(project: Project, run: RunRow) -> None:
     """Ask GitHub about a draft or a label that we know of, since a later event may be lost."""
     async with project.db.read() as session:
-        pull = await repos.get_pull(session, run.repo_id, run.pull) if run.pull else None
+        pull = await pulls.get_pull(session, run.repo_id, run.pull) if run.pull else None
     if pull and why_no_rerun(pull, project.config):
         await fresh_pull(project, pull.number)
 

@@ -8,6 +8,7 @@ from bot.ci.actions.search import runs_of_commit
 from bot.history import runs
 from bot.history.maintenance.recovery import NO_REPO
 from bot.history.restore import gaps
+from bot.history.restore.reruns import charge_forgotten_reruns
 from bot.history.tables import PullRow
 from bot.history.tables.maintenance import GapRow
 from bot.models.errors import RefusedError, ServiceError, ThrottledError
@@ -45,7 +46,7 @@ class RecheckPulls(Work):
         if self.numbers:
             return await self._recheck_some(project, self.numbers)
         async with ctx.db.write(lock=project.lock) as session:
-            await gaps.charge_forgotten_reruns(session, self.repo)
+            await charge_forgotten_reruns(session, self.repo)
             await gaps.close(session, self.repo, lost=True)
         return [RefreshComments(repo=self.repo), *await _unheard_failures(project)]
 
@@ -98,7 +99,7 @@ async def _recheck(project: Project, number: int, *, tries: int) -> list[Work]:
     work = await restore_overrides(project, number)
     remembered = await is_remembered(project, number, comments)
     async with project.db.write(lock=project.lock) as session:
-        await gaps.charge_forgotten_reruns(session, project.repo.id, pull=number)
+        await charge_forgotten_reruns(session, project.repo.id, pull=number)
         rows = await runs.runs_of_pull(session, project.repo.id, pull)
         row = await session.get_one(PullRow, (project.repo.id, number))
         is_held = not (remembered and await gaps.is_a_precaution(session, project.repo.id))

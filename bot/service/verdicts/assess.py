@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, job_attempts, repos, runs, sightings, verdicts
+from bot.history import issues, job_attempts, pulls, runs, sightings, verdicts
 from bot.history.maintenance import recovery
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_bases import Base
@@ -103,7 +103,7 @@ async def _ask_later(project: Project, commit: AssessedCommit) -> None:
 
 
 async def _load_commit(session: AsyncSession, key: CommitKey, run: RunRow | None) -> AssessedCommit:
-    pull = await repos.get_pull(session, key.repo_id, key.pull) if key.pull else None
+    pull = await pulls.get_pull(session, key.repo_id, key.pull) if key.pull else None
     if pull:
         rows = await runs.runs_of_pull(session, key.repo_id, replace(pull, head_sha=key.sha))
     else:
