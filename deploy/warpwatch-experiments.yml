@@ -195,6 +195,8 @@ jobs:
             warpwatch "$EXPERIMENT" "${options[@]}" -- "${variables[@]}" "${tests[@]}" \
             </dev/null >"$work/result.json" 2> >(trap '' INT TERM; tee "$work/progress" >&2)
 
+      # A workflow is copied as one file, so this step repeats part of warpwatch-sanitize.yml. Unlike
+      # that one, it searches the whole checkout for the test.
       - name: Run the test under each sanitizer
         if: inputs.experiment == 'sanitize'
         env:

@@ -2,12 +2,12 @@
 
 import sys
 from importlib import import_module
-from io import TextIOWrapper
 
 import typer
 
-if isinstance(sys.stdout, TextIOWrapper):  # A log can hold any character, whatever the locale.
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+from bot.cli.output import use_utf8
+
+use_utf8()
 try:
     sys.exit(import_module(f"bot.action.{sys.argv[1]}").main(*sys.argv[2:]))
 except typer.Exit as stop:

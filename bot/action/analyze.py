@@ -9,10 +9,12 @@ from pathlib import Path
 
 from bot.action import runner
 from bot.action.checkout import repo_paths
-from bot.cli.analyze import CAUSE_FOUND, UNREADABLE
+from bot.cli.analyze import CAUSE_FOUND
 from bot.cli.analyze_sources import is_url, read_sources
+from bot.cli.check_config import read_config
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.config import CONFIG_PATH, Config
-from bot.config_file import MAX_BYTES, ConfigError, parse_config
+from bot.config_file import ConfigError
 from bot.logs.secrets import redact
 from bot.models.findings import Finding
 from bot.reading.streams import STDIN
@@ -28,7 +30,7 @@ _STATUSES = {"success": 0, "failure": 1, "": None, "cancelled": None, "skipped":
 
 
 class InputError(ValueError):
-    """An input is of no use."""
+    """One of the Action's inputs is missing or malformed."""
 
 
 def main() -> int:
@@ -38,7 +40,7 @@ def main() -> int:
         status, sources = _status(runner.given("status")), _sources(runner.given("path"))
     except InputError as error:
         runner.error(str(error))
-        return UNREADABLE
+        return CANNOT_RUN
     config, problems = _config(checkout)
     with runner.commands_stopped():
         entries, skipped = read_sources(sources, config, status)
@@ -47,7 +49,7 @@ def main() -> int:
     for problem in problems[:MAX_ANNOTATIONS]:
         runner.warn(redact(problem))
     causes = report(entries, skipped, checkout)
-    return UNREADABLE if problems else CAUSE_FOUND if causes else 0
+    return CANNOT_RUN if problems else CAUSE_FOUND if causes else 0
 
 
 def report(entries: list[Entry], skipped: Sequence[str], checkout: Path) -> list[Finding]:
@@ -106,8 +108,7 @@ def _config(checkout: Path) -> tuple[Config | None, list[str]]:
     if not (named or file.is_file()):
         return None, []
     try:
-        with file.open("rb") as opened:
-            return parse_config(opened.read(MAX_BYTES + 1)), []
+        return read_config(file), []
     except OSError as error:
         return None, [f"{file}: {error.strerror}"]
     except ConfigError as error:

@@ -76,9 +76,10 @@ class Copies:
             return []
 
     async def _of_latest_runs(self) -> AsyncIterator[Copy]:
-        """Go by our own runs, when others' artifacts have pushed ours off the first page.
+        """Look in our own runs, for when others' artifacts have pushed ours off the first page.
 
-        A fork can start runs of our file too, but not with our triggers, so each is asked for.
+        A fork can start runs of our file too, but not with our triggers, so the runs are listed by
+        trigger.
         """
         runs = [run for event in TRIGGERS for run in await self._runs(event) if self._is_ours(run)]
         runs.sort(key=lambda run: (run.created_at, run.id), reverse=True)

@@ -70,7 +70,8 @@ async def _exposes_logs(db: Database, withheld: Set[str], *, is_public: bool) ->
     async with db.write() as session:
         bits = await session.scalar(text("PRAGMA user_version"))
         for repo in list(await session.scalars(select(RepoRow))):
-            # Any look at a private repository adds to `closings`, so it shows one that has turned.
+            # `closings` counts the times that the repository was seen to be private, so it also
+            # marks one that has since turned public.
             whole = _BITS.keys() if repo.private or repo.closings else _BITS.keys() - withheld
             for name in await privacy.in_use(session, repo.id, whole):
                 bits |= _BITS[name]

@@ -15,7 +15,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 OLDEST_PYTHON = (3, 11)
 # A job's settings for its own packages would pin ours, or send them elsewhere. NVIDIA's images set
 # `PIP_CONSTRAINT`, for one. The settings that say where packages come from still hold.
-_THE_JOBS_OWN = ("PIP_CONSTRAINT", "PIP_REQUIREMENT", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
+_JOB_PIP_SETTINGS = ("PIP_CONSTRAINT", "PIP_REQUIREMENT", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
 
 
 def install(folder: Path, *, full: bool) -> Path:
@@ -36,7 +36,7 @@ def _pip(python: Path, *arguments: str) -> None:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name not in _THE_JOBS_OWN and not name.startswith("PYTHON")
+        if name not in _JOB_PIP_SETTINGS and not name.startswith("PYTHON")
     }
     subprocess.run(
         [python, "-I", "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments],

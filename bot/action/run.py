@@ -6,21 +6,22 @@ import shlex
 from pathlib import Path
 
 from bot.action import runner
-from bot.cli.run import CANNOT_RUN, run
+from bot.cli.exit_codes import CANNOT_RUN
+from bot.cli.run import run
 from bot.render.controls import for_a_job_log
 
-_OURS = ("WARPWATCH_INPUT_", "WARPWATCH_PYTHON", "INPUT_TOKEN")
+_OWN_VARIABLES = ("WARPWATCH_INPUT_", "WARPWATCH_PYTHON", "INPUT_TOKEN")
 """Some runners, such as `act`, also put a composite action's inputs in its steps' environment."""
-# Text in double quotes stays if a shell would expand something in it.
+# This matches quoted or escaped text that a shell would take literally.
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|\$(?![\w{(])|[^"\\$`])*"|\\.""")
-_FOR_A_SHELL = re.compile(r"[|&;<>()$`\n]")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`\n]")
 
 
 def main() -> int:
     line, token = runner.given("command"), runner.given("token")
     file, config = runner.given("quarantine"), runner.given("config")
     folder = runner.given("directory") or "."
-    for name in [name for name in os.environ if name.startswith(_OURS)]:
+    for name in [name for name in os.environ if name.startswith(_OWN_VARIABLES)]:
         del os.environ[name]
     try:
         words = _words(line)
@@ -48,7 +49,7 @@ def _words(line: str) -> list[str]:
         raise ValueError(f"command: {str(error).lower()}") from None
     if not words:
         raise ValueError("command: give the command that runs the tests")
-    if _FOR_A_SHELL.search(_QUOTED.sub("", line)):
+    if _SHELL_SYNTAX.search(_QUOTED.sub("", line)):
         raise ValueError(
             "command: no shell reads it, so give one command, or a script that has more"
         )

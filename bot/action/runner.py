@@ -34,7 +34,7 @@ def error(message: str) -> None:
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Make the runner take whatever is printed for text.
+    """Make the runner treat whatever is printed as text, and never as a workflow command.
 
     Errors go to standard output meanwhile, since the runner keeps no order between the two.
     """

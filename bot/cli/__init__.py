@@ -4,10 +4,12 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from io import TextIOWrapper
 from typing import Annotated
 
 import typer
+
+from bot.cli.exit_codes import CANNOT_RUN
+from bot.cli.output import use_utf8
 
 COMMANDS = {
     "analyze": "Say what broke in logs, test reports or a GitHub Actions run.",
@@ -39,8 +41,7 @@ def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     args = sys.argv[1:] if args is None else args
-    if isinstance(sys.stdout, TextIOWrapper):  # A log can hold any character, whatever the locale.
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    use_utf8()
     chosen = next((arg for arg in args if not arg.startswith("-")), None)
     try:
         _build_app(chosen)(args, prog_name="warpwatch")
@@ -49,7 +50,7 @@ def main(args: Sequence[str] | None = None) -> None:
         if package == "bot":
             raise
         typer.echo(_NOT_INSTALLED.format(command=chosen, package=package), err=True)
-        sys.exit(2)
+        sys.exit(CANNOT_RUN)
 
 
 def _build_app(chosen: str | None) -> typer.Typer:

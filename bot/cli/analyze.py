@@ -1,28 +1,21 @@
 """`warpwatch analyze`. Imports that only some sources need are deferred, for a quick start."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bot.cli import terminal
 from bot.cli.analyze_sources import is_url, read_sources
+from bot.cli.exit_codes import CANNOT_RUN
+from bot.cli.output import Format, FormatOption, has_colour, terminal_width
 from bot.models.text import counted
 from bot.render.analysis import Entry
 from bot.render.analysis_json import render_json
 from bot.render.controls import for_a_job_log
 
 CAUSE_FOUND = 1
-UNREADABLE = 2
 MAX_SKIPPED_NAMES = 5
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    JSON = "json"
 
 
 def command(
@@ -34,9 +27,7 @@ def command(
             "- for standard input; or the URL of a GitHub Actions run or job.",
         ),
     ],
-    output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to print the findings.")
-    ] = Format.TEXT,
+    output: FormatOption = Format.TEXT,
     config_file: Annotated[
         Path | None,
         typer.Option("--config", metavar="FILE", help="A warpwatch.yml, for its signatures."),
@@ -61,11 +52,11 @@ def command(
     if config_file:
         from bot.cli.check_config import load
 
-        config = load(config_file, status_if_invalid=UNREADABLE)
+        config = load(config_file, status_if_invalid=CANNOT_RUN)
     entries, skipped = read_sources(sources, config, status)
     _print(entries, skipped, output)
     if any(entry.error for entry in entries):
-        raise typer.Exit(UNREADABLE)
+        raise typer.Exit(CANNOT_RUN)
     if any(entry.reading.causes for entry in entries):
         raise typer.Exit(CAUSE_FOUND)
 
@@ -80,12 +71,11 @@ def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
     else:
         from bot.render.analysis_text import WIDTH, render_text
 
-        colour, width = terminal.has_colour(), terminal.width(otherwise=WIDTH)
+        colour, width = has_colour(), terminal_width(otherwise=WIDTH)
         typer.echo(render_text(entries, colour=colour, width=width))
     if skipped and output is not Format.JSON:
-        names = ", ".join(skipped[:MAX_SKIPPED_NAMES]) + ", ..." * (
-            len(skipped) > MAX_SKIPPED_NAMES
-        )
+        more = ", ..." if len(skipped) > MAX_SKIPPED_NAMES else ""
+        names = ", ".join(skipped[:MAX_SKIPPED_NAMES]) + more
         note = f"skipped {counted(len(skipped), 'file')} with no log or report: {names}"
         typer.echo(for_a_job_log(f"warpwatch: {note}"), err=True)
     if not (sys.stdout.isatty() and output is Format.TEXT):

@@ -10,7 +10,7 @@ from bot.ci.actions import Actions, run_ref
 from bot.ci.actions.payloads import JobShape
 from bot.ci.job_reader import JobReader, is_explained
 from bot.cli.progress import Progress
-from bot.cli.urls import REPO_URL, why_not_ours
+from bot.cli.urls import REPO_URL, host_mismatch
 from bot.config import Config
 from bot.github.app import API_URL, GitHubToken
 from bot.github.connection import Connection
@@ -52,7 +52,7 @@ async def _read_url(url: str, config: Config, progress: Progress) -> list[Entry]
     target = _RUN_URL.fullmatch(url)
     if not target:
         raise ReadError("expected a URL like https://github.com/OWNER/REPO/actions/runs/N[/job/N]")
-    if problem := why_not_ours(target["host"], api_url):
+    if problem := host_mismatch(target["host"], api_url):
         raise ReadError(problem)
     if not token or not token.isprintable():
         raise ReadError("set GITHUB_TOKEN: GitHub gives logs only to a token, even public ones")

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import startup
+from bot.cli.exit_codes import INTERRUPTED
 from bot.cli.progress import Progress, Task
 from bot.history import backfill, backfill_summary
 from bot.history.tables.backfills import BackfillRow
@@ -48,7 +49,7 @@ def command(
     try:
         result = startup.run(_backfill(settings, name, days))
     except KeyboardInterrupt:
-        startup.fail(f"Stopped. {TO_RESUME}", status=startup.INTERRUPTED)
+        startup.fail(f"Stopped. {TO_RESUME}", status=INTERRUPTED)
     if isinstance(result, str):
         startup.fail(result)
     typer.echo(render(name, result))
@@ -75,7 +76,8 @@ async def _backfill(settings: Settings, name: str, days: int | None) -> Backfill
             finally:
                 showing.cancel()
                 await asyncio.wait([showing])
-        for _, reason in runner.failures:
+        if runner.failures:
+            _, reason = runner.failures[0]
             return f"{reason}\n{TO_RESUME}"
         async with ctx.db.read() as session:
             return await backfill_summary.of_backfill(session, repo.id)

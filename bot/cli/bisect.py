@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import lab
-from bot.cli.analyze import Format
-from bot.cli.checkouts import BuildOption, say
+from bot.cli.output import Format, FormatOption
 from bot.lab.bisect import bisect
 from bot.lab.commands import Command
 from bot.models.bisection import Bisected
@@ -18,7 +17,7 @@ def command(
     words: lab.CommandArgument,
     good: Annotated[str, typer.Option(metavar="REF", help="A commit without the failure.")],
     bad: Annotated[str, typer.Option(metavar="REF", help="A commit with the failure.")] = "HEAD",
-    build: BuildOption = None,
+    build: lab.BuildOption = None,
     commits: Annotated[
         Path | None,
         typer.Option(
@@ -29,7 +28,7 @@ def command(
     fingerprint: lab.FingerprintOption = None,
     minutes: lab.MinutesOption = lab.DEFAULT_MINUTES,
     timeout: lab.TimeoutOption = None,
-    output: lab.FormatOption = Format.TEXT,
+    output: FormatOption = Format.TEXT,
 ) -> None:
     """Find the commit that brought a failure, even a flaky one, in few builds.
 
@@ -39,5 +38,5 @@ def command(
     opened = lab.open_bench(test=test, fingerprint=fingerprint, minutes=minutes, timeout=timeout)
     with opened as bench:
         tests = Command.parse(words)
-        result = bisect(bench, tests, good=good, bad=bad, build=build, commits=commits, say=say)
+        result = bisect(bench, tests, good=good, bad=bad, build=build, commits=commits, say=lab.say)
     lab.finish(report(result), output, shown=result.outcome is Bisected.FOUND)

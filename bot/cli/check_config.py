@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.config import CONFIG_PATH, Config
 from bot.config_file import MAX_BYTES, ConfigError, parse_config
 from bot.models.text import counted
@@ -26,14 +27,18 @@ def command(
     typer.echo(one_line(f"{file} is valid: {summary}."))
 
 
+def read_config(file: Path) -> Config:
+    with file.open("rb") as opened:
+        return parse_config(opened.read(MAX_BYTES + 1))
+
+
 def load(file: Path, *, status_if_invalid: int) -> Config:
     """Read a config file, or print what is wrong with it and exit."""
     try:
-        with file.open("rb") as opened:
-            return parse_config(opened.read(MAX_BYTES + 1))
+        return read_config(file)
     except OSError as error:
         typer.echo(one_line(f"{file}: {error.strerror}"), err=True)
-        raise typer.Exit(2) from None
+        raise typer.Exit(CANNOT_RUN) from None
     except ConfigError as error:
         for problem in error.problems:
             typer.echo(one_line(f"{file}: {problem}"), err=True)

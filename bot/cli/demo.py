@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import startup
+from bot.cli.exit_codes import INTERRUPTED
 from bot.demo.chapters import StoryError
 from bot.demo.pages.html import PREFIX
 from bot.demo.sandbox import free_port, open_sandbox
@@ -64,7 +65,7 @@ async def _demo(host: str, port: int, *, once: bool) -> None:
             await asyncio.wait([playing, stopped], return_when=asyncio.FIRST_COMPLETED)
         if playing.cancel():
             await asyncio.wait([playing])
-            startup.fail("Stopped before the end of the stories.", status=startup.INTERRUPTED)
+            startup.fail("Stopped before the end of the stories.", status=INTERRUPTED)
         playing.result()
         say()
         terminal.console.rule()

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import startup, terminal, with_token
-from bot.cli.analyze import Format
+from bot.cli import startup, with_token
+from bot.cli.exit_codes import CANNOT_RUN, INTERRUPTED
+from bot.cli.output import Format, FormatOption, has_colour, terminal_width
 from bot.cli.progress import Progress
-from bot.cli.urls import REPO_URL, why_not_ours
-from bot.cli.with_token import COULD_NOT
+from bot.cli.urls import REPO_URL, host_mismatch
 from bot.github.budget import counting_calls
 from bot.models.errors import RefusedError, ThrottledError
 from bot.models.explain import Explanation
@@ -38,9 +38,7 @@ def command(
     target: Annotated[
         str, typer.Argument(metavar="TARGET", help="A pull request's URL, or OWNER/REPO#N.")
     ],
-    output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to print the answer.")
-    ] = Format.TEXT,
+    output: FormatOption = Format.TEXT,
 ) -> None:
     """Print what the comment on a pull request would say, writing nothing to GitHub.
 
@@ -49,14 +47,12 @@ def command(
     """
     host, name, number = _parse(target)
     settings = with_token.load_settings(name)
-    if host and (problem := why_not_ours(host, settings.github_api_url)):
-        startup.fail(f"{for_a_terminal(target[:MAX_SHOWN_TARGET])}: {problem}.", status=COULD_NOT)
+    if host and (problem := host_mismatch(host, settings.github_api_url)):
+        startup.fail(f"{for_a_terminal(target[:MAX_SHOWN_TARGET])}: {problem}.", status=CANNOT_RUN)
     try:
         explanation = with_token.run(_explain(settings, name, number, output))
     except KeyboardInterrupt:
-        startup.fail(
-            "Stopped. What was read is kept for the next time.", status=startup.INTERRUPTED
-        )
+        startup.fail("Stopped. What was read is kept for the next time.", status=INTERRUPTED)
     typer.echo(_render(explanation, output))
     if needs_its_author(explanation.view):
         raise typer.Exit(SOMETHING_TO_FIX)
@@ -67,13 +63,13 @@ def _parse(target: str) -> tuple[str, str, int]:
     if (found := next(filter(None, matches), None)) is None:
         forms = "https://github.com/OWNER/REPO/pull/N or OWNER/REPO#N"
         hint = " For a run's URL, use `warpwatch analyze`." if "/actions/runs/" in target else ""
-        startup.fail(f"TARGET must be a pull request, written as {forms}.{hint}", status=COULD_NOT)
+        startup.fail(f"TARGET must be a pull request, written as {forms}.{hint}", status=CANNOT_RUN)
     return found["host"], found["repo"], int(found["number"])
 
 
 async def _explain(settings: TokenSettings, name: str, number: int, output: Format) -> Explanation:
     async with with_token.open_history(settings, name, writes=False) as opened:
-        # We may be the last job of the very workflow that failed.
+        # This command may run in the workflow that failed, so that one must not be left out.
         ctx = replace(opened, own_workflow=None)
         with counting_calls(), Progress() as progress, progress.task("Listing runs") as task:
             try:
@@ -99,5 +95,5 @@ def _render(explanation: Explanation, output: Format) -> str:
         return explain.render_json(explanation)
     if output is Format.MARKDOWN:
         return explain.render_markdown(explanation)
-    colour, width = terminal.has_colour(), terminal.width(otherwise=WIDTH)
+    colour, width = has_colour(), terminal_width(otherwise=WIDTH)
     return explain.render_text(explanation, colour=colour, width=width)

@@ -8,10 +8,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from bot.cli.analyze import Format
+from bot.cli.exit_codes import CANNOT_RUN
+from bot.cli.output import Format
 from bot.cli.progress import Progress
 from bot.lab.bench import Bench
 from bot.lab.budget import Budget
+from bot.lab.builds import COMMIT_VARIABLE
 from bot.lab.errors import LabError
 from bot.lab.judging import Target
 from bot.render import lab
@@ -19,7 +21,6 @@ from bot.render.analysis_text import for_a_terminal
 
 DEFAULT_MINUTES = 30.0
 NOT_SHOWN = 1
-CANNOT_RUN = 2
 
 
 def _positive(value: float | None) -> float | None:
@@ -73,9 +74,18 @@ TimeoutOption = Annotated[
         "prints nothing for a quarter of --minutes, or takes 20 times as long as when it passed.",
     ),
 ]
-FormatOption = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")
+BuildOption = Annotated[
+    str | None,
+    typer.Option(
+        "--build",
+        metavar="CMD",
+        help=f"A shell command to run after each checkout. ${COMMIT_VARIABLE} is the commit's id.",
+    ),
 ]
+
+
+def say(line: str) -> None:
+    typer.echo(for_a_terminal(line), err=True)
 
 
 @contextmanager
@@ -95,7 +105,7 @@ def open_bench(
             )
     except LabError as error:
         for line in f"warpwatch: {error}".splitlines():
-            typer.echo(for_a_terminal(line), err=True)
+            say(line)
         raise typer.Exit(CANNOT_RUN) from error
 
 

@@ -1,7 +1,7 @@
 """`warpwatch reproduce`."""
 
 from bot.cli import lab
-from bot.cli.analyze import Format
+from bot.cli.output import Format, FormatOption
 from bot.lab.commands import Command
 from bot.lab.reproduce import reproduce
 from bot.models.lab import Reproducibility
@@ -14,7 +14,7 @@ def command(
     fingerprint: lab.FingerprintOption = None,
     minutes: lab.MinutesOption = lab.DEFAULT_MINUTES,
     timeout: lab.TimeoutOption = None,
-    output: lab.FormatOption = Format.TEXT,
+    output: FormatOption = Format.TEXT,
 ) -> None:
     """Find the shortest command that shows a failure, and how often it does.
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import aclosing
-from pathlib import Path
 
 import typer
 
@@ -39,5 +38,5 @@ async def _retry(settings: StorageSettings) -> Counter[tuple[str, str]]:
 
 def _require_file(database: Database) -> None:
     """Fail if the SQLite file is missing, since opening it would create an empty database."""
-    if database.is_sqlite and not Path(str(database.url.database)).exists():
+    if database.file and not database.file.path.exists():
         startup.fail(f"DATABASE_URL: there is no database at {database.url.database}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.lab.processes import SIGNAL_BASE
 from bot.lab.quarantine.list_file import MAX_BYTES, ListError, parse_list
 from bot.lab.quarantine.relay import CancelledError, Ended, Relay
@@ -18,8 +19,6 @@ from bot.render.controls import for_a_job_log
 if TYPE_CHECKING:
     from bot.config import Config
     from bot.lab.quarantine.deciding import Rules
-
-CANNOT_RUN = 2
 
 
 def command(
@@ -52,8 +51,8 @@ def command(
 ) -> None:
     """Run a job's tests, pass their output through, and retry the quarantined failures.
 
-    Exits 0 if the job should pass, 2 if the list or the command is of no use, and otherwise with
-    the command's own status.
+    Exits 0 if the job should pass, 2 if the file cannot be read or the command cannot be started,
+    and otherwise with the command's own status.
     """
     if config_file and not file:
         hint = "the issues' fingerprints come from the default branch's config"

@@ -2,16 +2,16 @@
 
 import asyncio
 import signal
-import threading
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from bot.cli import startup, terminal, with_token
-from bot.cli.analyze import Format
+from bot.cli import startup, with_token
 from bot.cli.backfill import show_coverage
+from bot.cli.exit_codes import CANNOT_RUN
+from bot.cli.output import Format, FormatOption, has_colour
 from bot.cli.progress import Progress
 from bot.history import repos
 from bot.models.backfill import MAX_DAYS
@@ -41,9 +41,7 @@ def command(
     serve: Annotated[
         bool, typer.Option("--serve", help="Then serve the dashboard on HOST and PORT.")
     ] = False,
-    output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to print the report.")
-    ] = Format.TEXT,
+    output: FormatOption = Format.TEXT,
 ) -> None:
     """Say what is broken, flaky or hidden in a repository's CI, writing nothing to GitHub.
 
@@ -56,7 +54,7 @@ def command(
     except KeyboardInterrupt:
         problem = INTERRUPTED
     if problem:
-        startup.fail(one_line(f"{name} was not scanned. {problem}"), status=with_token.COULD_NOT)
+        startup.fail(one_line(f"{name} was not scanned. {problem}"), status=CANNOT_RUN)
 
 
 class _Signals:
@@ -66,9 +64,7 @@ class _Signals:
         self.stop, self.is_terminated = asyncio.Event(), False
 
     def listen(self) -> None:
-        if threading.current_thread() is threading.main_thread():  # Only it is sent signals.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, self._receive, number)
+        startup.on_signals(self._receive, signal.SIGINT, signal.SIGTERM)
 
     def _receive(self, number: int) -> None:
         self.is_terminated |= number == signal.SIGTERM or self.stop.is_set()
@@ -118,7 +114,7 @@ async def _withheld(ctx: Context, report: ScanReport) -> frozenset[str]:
 
 def _print(report: ScanReport, output: Format) -> None:
     if output is Format.TEXT:
-        typer.echo(render_text(report, colour=terminal.has_colour()))
+        typer.echo(render_text(report, colour=has_colour()))
         return
     typer.echo(render_json(report) if output is Format.JSON else render_markdown(report))
     for warning in gaps(report):

@@ -16,16 +16,16 @@ from yarl import URL
 
 from bot import settings
 from bot.cli import env_file, startup
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.github import manifest
 from bot.github.manifest import NewApp
 from bot.http import new_session
 from bot.models.config import Mode
 from bot.models.errors import UnavailableError
-from bot.web.app import listening
+from bot.web.app import listening, local_host
 from bot.web.registration import Registration, who_can_sign_in
 
 KEY_VARIABLES = {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"}
-USAGE_ERROR = 2  # This is the exit status for a mistake in the options or settings.
 ANSWER_SECONDS = 20  # A script may have a terminal, and nobody at it.
 
 
@@ -59,14 +59,14 @@ def command(
     The page is served on HOST and PORT. For GitHub Enterprise, set GITHUB_API_URL.
     """
     if org is not None and not re.fullmatch(r"[\w-]+", org):
-        startup.fail("--org: expected an organisation's login, such as acme", status=USAGE_ERROR)
+        startup.fail("--org: expected an organisation's login, such as acme", status=CANNOT_RUN)
     if code is not None and not manifest.is_code(code):
-        startup.fail("--code: expected only what follows code= in the address", status=USAGE_ERROR)
+        startup.fail("--code: expected only what follows code= in the address", status=CANNOT_RUN)
     known = _settings(url)
     if known.warpwatch_url is None and sys.stdin.isatty():
         known = _settings(typer.prompt("The address at which GitHub will reach Warpwatch"))
     if known.warpwatch_url is None:
-        startup.fail("Give --url, the address at which GitHub will reach you.", status=USAGE_ERROR)
+        startup.fail("Give --url, the address at which GitHub will reach you.", status=CANNOT_RUN)
     writer = _SettingsWriter(settings.env_file().resolve(), known)
     writer.check(replace=replace)
     if observe is None and code is None and "warpwatch_mode" not in known.model_fields_set:
@@ -93,7 +93,7 @@ def _settings(url: str | None) -> settings.SetupSettings:
     try:
         return settings.load(settings.SetupSettings, file=True, **given)
     except settings.SettingsError as error:
-        startup.fail(str(error), status=USAGE_ERROR)
+        startup.fail(str(error), status=CANNOT_RUN)
 
 
 def _wants_to_observe() -> bool:
@@ -110,9 +110,8 @@ def _wants_to_observe() -> bool:
 
 async def _serve(registration: Registration, known: settings.SetupSettings) -> None:
     async with listening(registration.application(), known.host, known.port) as address:
-        page = URL(address).with_path("/").with_query(state=registration.state)
-        if known.host in ("0.0.0.0", "::"):
-            page = page.with_host("127.0.0.1")
+        root = URL(address).with_host(local_host(known.host)).with_path("/")
+        page = root.with_query(state=registration.state)
         typer.echo(
             f"Open this link in a browser where you are signed in to GitHub:\n\n    {page}\n\n"
             "If the browser is on another machine, first run this there:\n\n"
@@ -137,12 +136,12 @@ class _SettingsWriter:
             has_key = KEY_VARIABLES & env_file.names_set(env_file.read(self.path))
             tempfile.TemporaryFile(dir=self.path.parent).close()  # Proves that it is writable.
         except OSError as error:
-            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=USAGE_ERROR)
+            startup.fail(f"{self.path} cannot be written: {error.strerror}", status=CANNOT_RUN)
         if has_key and not replace:
             startup.fail(
                 f"{self.path} already holds an App's key. `warpwatch doctor` checks that App.\n"
                 "To register another, add --replace, or name a new file in WARPWATCH_ENV_FILE.",
-                status=USAGE_ERROR,
+                status=CANNOT_RUN,
             )
 
     async def finish(self, code: str) -> NewApp:

@@ -5,7 +5,8 @@ import logging
 import signal
 import sqlite3
 import sys
-from collections.abc import Coroutine
+import threading
+from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
 import structlog
@@ -13,13 +14,12 @@ import typer
 from sqlalchemy.exc import DBAPIError
 
 from bot import settings
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.history.schema import SchemaError
 from bot.logs.secrets import redact
 from bot.models.errors import ServiceError
 
 T = TypeVar("T")
-
-INTERRUPTED = 130  # A shell gives this exit status to a command that Ctrl-C stops.
 
 
 def fail(message: str, *, status: int = 1) -> NoReturn:
@@ -32,7 +32,7 @@ def load_settings(kind: type[settings.S], *, file: bool = True) -> settings.S:
         return settings.load(kind, file=file)
     except settings.SettingsError as error:
         typer.echo(str(error), err=True)
-        raise typer.Exit(2) from None
+        raise typer.Exit(CANNOT_RUN) from None
 
 
 def run(main: Coroutine[Any, Any, T], *, status: int = 1) -> T:
@@ -40,7 +40,7 @@ def run(main: Coroutine[Any, Any, T], *, status: int = 1) -> T:
     try:
         return asyncio.run(main)
     except settings.SettingsError as error:
-        fail(str(error), status=2)
+        fail(str(error), status=CANNOT_RUN)
     except DBAPIError as error:
         fail(f"DATABASE_URL: the database cannot be used: {error.orig}", status=status)
     except sqlite3.Error as error:
@@ -51,11 +51,17 @@ def run(main: Coroutine[Any, Any, T], *, status: int = 1) -> T:
         fail(str(error), status=status)
 
 
+def on_signals(handler: Callable[[int], object], *numbers: int) -> None:
+    """Have the running loop call `handler` with each signal. Only the main thread gets any."""
+    if threading.current_thread() is threading.main_thread():
+        for number in numbers:
+            asyncio.get_running_loop().add_signal_handler(number, handler, number)
+
+
 async def until_stopped() -> None:
     """Wait for SIGINT or SIGTERM. A repeated signal does not cut the shutdown short."""
     stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    on_signals(lambda _: stop.set(), signal.SIGINT, signal.SIGTERM)
     await stop.wait()
 
 

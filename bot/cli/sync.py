@@ -3,13 +3,13 @@
 import asyncio
 import signal
 import sys
-import threading
 import time
 from typing import Annotated
 
 import typer
 
 from bot.cli import startup, with_token
+from bot.cli.exit_codes import CANNOT_RUN, INTERRUPTED
 from bot.cli.progress import Progress
 from bot.github.budget import counting_calls
 from bot.logs.secrets import redact
@@ -55,16 +55,16 @@ def command(
     try:
         problem = with_token.run(_sync(settings, name, every))
     except (KeyboardInterrupt, asyncio.CancelledError):
-        status = 0 if every else startup.INTERRUPTED
+        status = 0 if every else INTERRUPTED
         startup.fail("Stopped. The next pass goes on from here.", status=status)
     if problem:
-        startup.fail(one_line(problem), status=with_token.COULD_NOT)
+        startup.fail(one_line(problem), status=CANNOT_RUN)
 
 
 async def _sync(settings: TokenSettings, name: str, every: float | None) -> str | None:
     """Make the passes, and return the reason if they cannot go on."""
-    if (task := asyncio.current_task()) and threading.current_thread() is threading.main_thread():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    if task := asyncio.current_task():
+        startup.on_signals(lambda _: task.cancel(), signal.SIGTERM)
     async with with_token.open_history(settings, name, writes=True) as ctx:
         if every is None:
             result = await _one_pass(ctx, name)

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import lab
-from bot.cli.analyze import Format
-from bot.cli.checkouts import BuildOption, say
+from bot.cli.output import Format, FormatOption
 from bot.lab.commands import Command
 from bot.lab.verify import verify
 from bot.models.bisection import Verified
@@ -17,12 +16,12 @@ def command(
     words: lab.CommandArgument,
     before: Annotated[str, typer.Option(metavar="REF", help="A commit without the fix.")],
     after: Annotated[str, typer.Option(metavar="REF", help="A commit with the fix.")] = "HEAD",
-    build: BuildOption = None,
+    build: lab.BuildOption = None,
     test: lab.TestOption = None,
     fingerprint: lab.FingerprintOption = None,
     minutes: lab.MinutesOption = lab.DEFAULT_MINUTES,
     timeout: lab.TimeoutOption = None,
-    output: lab.FormatOption = Format.TEXT,
+    output: FormatOption = Format.TEXT,
 ) -> None:
     """Show whether a change fixed a failure, even a flaky one.
 
@@ -32,5 +31,5 @@ def command(
     opened = lab.open_bench(test=test, fingerprint=fingerprint, minutes=minutes, timeout=timeout)
     with opened as bench:
         tests = Command.parse(words)
-        result = verify(bench, tests, before=before, after=after, build=build, say=say)
+        result = verify(bench, tests, before=before, after=after, build=build, say=lab.say)
     lab.finish(report(result), output, shown=result.outcome is Verified.FIXED)

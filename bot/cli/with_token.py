@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from yarl import URL
 
 from bot.cli import startup
+from bot.cli.exit_codes import CANNOT_RUN
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.repos import Repo
 from bot.service.context import Context
@@ -25,8 +26,6 @@ from bot.settings import TokenSettings
 
 T = TypeVar("T")
 
-COULD_NOT = 2
-"""The exit status of a command that could not do its job."""
 # Each part becomes a folder's name, so it may not be made of dots alone.
 REPO_NAME = r"[\w.-]*[\w-][\w.-]*/[\w.-]*[\w-][\w.-]*"
 MAX_NAME_LENGTH = 140  # GitHub allows 39 characters for an owner, and 100 for a repository.
@@ -40,7 +39,7 @@ def load_settings(name: str) -> TokenSettings:
     """
     if len(name) > MAX_NAME_LENGTH or not re.fullmatch(REPO_NAME, name, re.ASCII):
         problem = f"{name[:MAX_NAME_LENGTH]!r} is not a repository's name: write it as OWNER/REPO."
-        startup.fail(problem, status=COULD_NOT)
+        startup.fail(problem, status=CANNOT_RUN)
     settings = startup.load_settings(TokenSettings, file=bool(os.environ.get("WARPWATCH_ENV_FILE")))
     startup.configure_logs(logging.CRITICAL)
     if "database_url" in settings.model_fields_set:
@@ -48,12 +47,12 @@ def load_settings(name: str) -> TokenSettings:
     try:
         url = _cached_history(settings.github_api_url, name)
     except OSError as error:
-        startup.fail(f"Set DATABASE_URL: no cache folder can be made: {error}", status=COULD_NOT)
+        startup.fail(f"Set DATABASE_URL: no cache folder can be made: {error}", status=CANNOT_RUN)
     return settings.model_copy(update={"database_url": SecretStr(url)})
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    return startup.run(main, status=COULD_NOT)
+    return startup.run(main, status=CANNOT_RUN)
 
 
 @asynccontextmanager
@@ -88,5 +87,6 @@ def _cached_history(api_url: str, name: str) -> str:
 
 
 def own_workflow(settings: TokenSettings, name: str) -> str | None:
+    """Return the file name of the workflow that runs us, if it is in the repository `name`."""
     repo, _, file = (settings.github_workflow_ref or "").partition("/.github/workflows/")
     return file.partition("@")[0] if repo.lower() == name.lower() else None

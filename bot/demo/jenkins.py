@@ -61,8 +61,9 @@ class FakeJenkinsRun(ScriptedRun):
     async def _announce_start(self) -> None:
         await self._post("pending", self.job_url, "This commit is scheduled to be built")
         for build in self._jenkins.builds_of(self.job_path):
-            outrun = build.number < self.build.number and build is build.run.build
-            if self._jenkins.abort_previous and outrun and build.conclusion is None:
+            # A new build aborts any older one that its job is still running.
+            is_older = build.number < self.build.number and build is build.run.build
+            if is_older and build.conclusion is None:
                 await build.run.finish("superseded")
         await self._post("pending", self.url, "This commit is being built")
 
@@ -82,8 +83,6 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
     def __init__(self, repo: FakeRepo, *, plugins: Sequence[Plugin] = ("graph-view",)) -> None:
         super().__init__(repo)
         self.plugins = plugins
-        self.abort_previous = True
-        """If true, a new build aborts the one that its job is still running."""
         self.quiet_steps: dict[str, int] = {}
         """For a job's name, how many steps pass before the one that prints its output."""
         self.labels_console = True
@@ -93,7 +92,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         self.deleted: list[Build] = []
         self.open_to_visitors = "."
         """A pattern for the paths that can be read with no credentials."""
-        self.tells_visitors: Callable[[], web.Response] = lambda: _page(403, "Sign in")
+        self.answer_to_visitors: Callable[[], web.Response] = lambda: _page(403, "Sign in")
         """The answer to any other request that has none."""
 
     @property
@@ -126,7 +125,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         expected = "Basic " + b64encode(f"{USER}:{self.token}".encode()).decode()
         if "Authorization" not in request.headers:
             if request.method != "GET" or not re.search(self.open_to_visitors, request.path):
-                return self.tells_visitors()
+                return self.answer_to_visitors()
         elif request.headers["Authorization"] != expected:
             return _page(403, "Authentication required")
         match self._route(request):

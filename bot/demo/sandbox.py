@@ -20,13 +20,12 @@ from bot.demo.pages.html import PREFIX
 from bot.demo.past import play_past
 from bot.demo.slack import FakeSlack
 from bot.settings import Settings
-from bot.web.app import serving
+from bot.web.app import local_host, serving
 from bot.web.keys import QUEUE
 
 POLL_SECONDS = 0.2
 TIMEOUT_SECONDS = 600  # This only ends a demo that is stuck.
 _WRITES_PER_MINUTE = "400"  # The stories play half a day of events within one minute.
-_EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
 class _OwnSettings(Settings):
@@ -88,8 +87,7 @@ def free_port(host: str, port: int) -> int:
 
 @asynccontextmanager
 async def open_sandbox(host: str, port: int) -> AsyncIterator[Sandbox]:
-    reachable = "localhost" if host in _EVERY_INTERFACE else host
-    url = str(URL.build(scheme="http", host=reachable, port=port))
+    url = str(URL.build(scheme="http", host=local_host(host), port=port))
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="warpwatch-demo-"))
         github = await stack.enter_async_context(FakeGitHub(web_url=url + PREFIX))

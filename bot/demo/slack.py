@@ -12,7 +12,7 @@ import secrets
 import time
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Self
+from typing import Self
 from urllib.parse import urlencode
 
 import aiohttp
@@ -20,9 +20,8 @@ from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
 from bot.demo.github.faults import Faults, Handler
+from bot.demo.github.webhooks import Json
 from bot.demo.loopback import Loopback
-
-Json = dict[str, Any]
 
 TEAM = "T0WARPWATCH"
 _MAX_BLOCKS = 50
@@ -72,7 +71,6 @@ class FakeSlack:
         self.response_urls: dict[str, str] = {}
         """Maps the secret of each response URL that still works to the person whom it answers."""
         self.closed_channels: set[str] = set()
-        self.may_read_history = True
         self.faults = Faults()
         self.origin = ""
         self._loopback = Loopback()
@@ -188,8 +186,6 @@ class FakeSlack:
             case "conversations.open":
                 return {"channel": {"id": f"D{given['users']}"}}
             case "conversations.history" | "conversations.replies":
-                if not self.may_read_history:
-                    return {"error": "missing_scope"}
                 place = (given["channel"].removeprefix("D"), given.get("ts"))
                 found = [each for each in self.messages if (each.channel, each.thread_ts) == place]
                 return {"messages": [each.body | {"ts": each.ts} for each in found]}

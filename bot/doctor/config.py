@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.config import CONFIG_PATH
 from bot.config_file import ConfigError, parse_config
-from bot.doctor import checks, experiments
+from bot.doctor import experiments, permissions
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github.app import GitHubApp, Installation
 from bot.github.config import SharedRepo
@@ -73,7 +73,7 @@ async def _check_features(
         return []
     results = [each for repo in repos for each in await experiments.check(github, repo, config)]
     if config.check.enabled and repos:
-        results.append(checks.check(installation, repos))
+        results.append(permissions.for_the_check(installation, repos))
     return results
 
 

@@ -1,11 +1,12 @@
 """Checks the App's key, permissions, events, webhook, installations and config files on GitHub."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator
 from http import HTTPStatus
 
 import aiohttp
 
 from bot.doctor import config
+from bot.doctor.permissions import lacking
 from bot.doctor.results import CheckResult, failed, ok, warning
 from bot.github import manifest
 from bot.github.app import GitHubApp, Installation
@@ -46,7 +47,7 @@ async def check(settings: Settings, session: aiohttp.ClientSession) -> AsyncIter
     yield ok("App", f"GitHub accepts the key of {app.slug}.")
     yield _check_clock(github.clock.ahead)
     fix = "Add that under Permissions & events in the App's settings, and have its owners accept."
-    if lacks := _lacking(app.permissions, app.events):
+    if lacks := lacking(app.permissions, app.events):
         yield failed("Permissions", f"The App lacks {lacks}.", fix)
     else:
         yield ok("Permissions", "The App has every permission and event that it needs.")
@@ -64,13 +65,6 @@ def _check_clock(github_ahead: float) -> CheckResult:
     how = f"{abs(github_ahead):,.0f} seconds {'slow' if github_ahead > 0 else 'fast'}"
     found = f"This machine's clock is {how}. Calls to GitHub allow for that, but Slack's do not."
     return warning("Clock", found, "Have this machine keep time by NTP.")
-
-
-def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
-    missing = manifest.missing_permissions(permissions, manifest.PERMISSIONS)
-    lacks = [f"the permission `{each}`" for each in missing]
-    lacks += [f"the event `{each}`" for each in manifest.EVENTS if each not in events]
-    return ", ".join(lacks)
 
 
 async def _check_hook(github: GitHubApp, public_url: str | None) -> CheckResult:
@@ -161,7 +155,7 @@ async def _check_installation(
         repos = await github.repositories(installation.id)
     except ServiceError as error:
         return failed(subject, str(error), TRY_LATER), []
-    if lacks := _lacking(installation.permissions, installation.events):
+    if lacks := lacking(installation.permissions, installation.events):
         fix = f"Once the App asks for that, an owner must accept the request at {page}"
         return failed(subject, f"It lacks {lacks}.", fix), repos
     return ok(subject, f"It reaches {counted(len(repos), 'repository', 'repositories')}."), repos

@@ -34,6 +34,11 @@ def create_app(
     return app
 
 
+def local_host(host: str) -> str:
+    """Return the host at which this machine reaches a server that listens on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
 @asynccontextmanager
 async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
     """Serve the app and yield its URL. There is no access log, as a URL can hold a sign-in code."""

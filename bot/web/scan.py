@@ -11,13 +11,11 @@ from bot.render.scan import gaps
 from bot.service.context import Context
 from bot.settings import TokenSettings
 from bot.web import dashboard
-from bot.web.app import listening
+from bot.web.app import listening, local_host
 from bot.web.dashboard.local import is_loopback
 from bot.web.dashboard.query import MAX_DAYS, PageQuery
 from bot.web.dashboard.site import Site
 from bot.web.keys import CONTEXT
-
-_LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @asynccontextmanager
@@ -28,7 +26,7 @@ async def serving_scan(
     app = web.Application()
     app[CONTEXT] = ctx
     dashboard.setup(app, Site(scanned=report.repo.id, notices=tuple(gaps(report))))
-    host = _LOOPBACK_OF_ANY.get(settings.host, settings.host)
+    host = local_host(settings.host)
     async with listening(app, settings.host, settings.port) as root:
         url = URL(root).with_host(host) / "repos" / report.repo.name
         if report.days > PageQuery().days:

@@ -1,6 +1,7 @@
 """Lints the workflows with `actionlint`, and runs the Action with `act`."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,15 @@ def test_the_workflow_has_the_trusted_triggers_and_no_script_holds_an_expression
     steps = ACTION["runs"]["steps"]
     assert not any("${{" in each.get("run", "") for each in steps)
     assert [each["with"]["name"] for each in steps if each.get("id") == "upload"] == [NAME]
+
+
+def test_both_workflows_that_sanitize_list_and_run_a_test_in_the_same_way():
+    shared = re.compile(r"^( +)sanitize\(\) \{$.*?^\1try_gtest\(\) \{$", re.MULTILINE | re.DOTALL)
+    first, second = (
+        shared.search((ROOT / f"deploy/warpwatch-{name}.yml").read_text())[0]
+        for name in ("sanitize", "experiments")
+    )
+    assert first == second
 
 
 @needs("actionlint")

@@ -275,7 +275,10 @@ def answering(**response):
 async def test_a_jenkins_log_is_public_only_if_a_visitor_gets_it(
     bot, repo, jenkins, open_paths, answer, is_quoted
 ):
-    jenkins.open_to_visitors, jenkins.tells_visitors = open_paths, answer or jenkins.tells_visitors
+    jenkins.open_to_visitors, jenkins.answer_to_visitors = (
+        open_paths,
+        answer or jenkins.tells_visitors,
+    )
     await bot.run(jenkins, "main", {"python": FAILURES["python"]})
     pull = await repo.open_pull()
     await bot.run(jenkins, pull, {"memcheck": BAD_WRITE})
