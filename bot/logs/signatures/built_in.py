@@ -1,4 +1,4 @@
-"""Loads the signatures that ship with Warpwatch. docs/signatures.md describes their fields."""
+"""Loads the signatures that ship with Warpwatch. docs/extending.md describes their fields."""
 
 import tomllib
 from dataclasses import dataclass, field, replace
