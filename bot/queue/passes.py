@@ -1,4 +1,4 @@
-"""One pass of the whole bot: poll, do all that follows, and keep what has to wait."""
+"""One pass of `sync`: poll, do all that follows, and keep what has to wait."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -92,6 +92,7 @@ async def _refresh_after_a_scan(ctx: Context, repo: Repo) -> list[Work]:
 
 
 async def _work_through(runner: StoredRunner, show: Callable[[Stage], None]) -> PassResult:
+    """Do the pending work stage by stage, and store what is left after each piece."""
     result = PassResult()
     while not _is_held_up(runner) and (work := await runner.next_work()):
         stage = Stage(runner.stage_of(work))
@@ -136,6 +137,7 @@ def _pass_work_after(work: Work, stage: Stage, *, repo: int) -> list[Work]:
 
 
 def _is_waited_for(work: Work, seconds: float) -> bool:
+    """Say whether delayed work is worth waiting for, or is better left to the next pass."""
     if isinstance(work, Reminder):
         return False
     return seconds <= PATIENCE_SECONDS and work.tries <= SHORT_RETRIES and work.waits <= MAX_WAITS

@@ -16,7 +16,7 @@ from bot.models.errors import ThrottledError, UnavailableError
 from bot.models.repos import Repo
 from bot.models.scan import ScanReport
 from bot.queue.inline import InlineRunner
-from bot.service.backfill import BackfillSlice, look_back
+from bot.service.backfill import BackfillSlice, correct_in_hindsight
 from bot.service.config.files import config_in_force
 from bot.service.context import Context, Project
 from bot.service.retries import BACKOFF, PATIENCE_SECONDS, patiently
@@ -39,7 +39,7 @@ class _GaveUpError(Exception):
 
 class Scan:
     def __init__(self, ctx: Context, repo: Repo, days: int | None) -> None:
-        """With no `days`, the repository's `backfill_days` counts, unless that is 0."""
+        """Scan `days` back, or else the repository's `backfill_days`, or else `DEFAULT_DAYS`."""
         self._pace = BackfillPace(
             calls_at_once=CALLS_AT_ONCE,
             runs_at_once=RUNS_AT_ONCE,
@@ -49,8 +49,13 @@ class Scan:
         self._ctx, self._repo = replace(ctx, backfill_pace=self._pace), repo
         self._days, self._now = days, ctx.github.clock.now()
         self._progress: tuple[int, int] | None = None
-        self._waited, self._throttles = 0.0, 0
+        """How many runs had been listed and read when the last wait began."""
+        self._waited = 0.0
+        """The seconds that have been waited since there was any progress."""
+        self._throttles = 0
+        """How often a rate limit had put the work off by the last wait."""
         self._waiting: str | None = None
+        """What is being waited for, if anything."""
         self._has_read_all = False
 
     async def run(
@@ -85,7 +90,7 @@ class Scan:
             config = config_in_force(state_of(await session.get_one(RepoRow, repo.id)), repo)
         days, since = self._span(config)
         if stopped:
-            await look_back(Project(ctx=ctx, repo=repo, config=config), since)
+            await correct_in_hindsight(Project(ctx=ctx, repo=repo, config=config), since)
         async with ctx.db.read() as session:
             found = await history.report(
                 session, repo.id, config, days=days, since=since, stopped=stopped
@@ -108,7 +113,8 @@ class Scan:
             return f"{error}."
         except _GaveUpError as error:
             return str(error)
-        for _, reason in runner.failures:
+        if runner.failures:
+            _, reason = runner.failures[0]
             return f"{reason}."
         self._has_read_all = True
         # The report can do without verdicts, so a call that fails for them is not waited for.
@@ -127,7 +133,9 @@ class Scan:
         self._pace.back_to = since
 
     async def _wait(self, work: Work, seconds: float) -> None:
-        is_limited, self._throttles = work.waits > self._throttles or not work.tries, work.waits
+        """Wait out a rate limit or an outage, unless that has gone on too long with no progress."""
+        is_limited = work.waits > self._throttles or not work.tries
+        self._throttles = work.waits
         if self._pace.is_stopping:
             raise _GaveUpError(INTERRUPTED)
         coverage = await self._coverage()

@@ -25,6 +25,7 @@ from bot.service.dispatch import Done, Failed, Later, perform
 MAX_DEBOUNCE = 1.0  # Without this cap in seconds, a stream of jobs would delay a comment for ever.
 WAKE_AFTER = 0.02  # A workflow needs this many seconds to finish and free its key.
 MAX_CRASHES = 20  # Work is given up once this many processes have died while running it.
+_UNREADABLE = "It was stored by a newer release"
 
 WORK = Counter("warpwatch_work", "Pieces of work, by how they ended", ["kind", "outcome"])
 SECONDS = Histogram(
@@ -90,9 +91,6 @@ async def _decode_and_perform(ctx: Context, envelope: Envelope) -> Done | Later 
         log.error("failed for good", reason=_UNREADABLE)
         return Failed(_UNREADABLE)
     return await perform(ctx, work)
-
-
-_UNREADABLE = "It was stored by a newer release"
 
 
 async def _enqueue(envelope: Envelope) -> None:

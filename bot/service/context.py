@@ -45,6 +45,8 @@ class UninstalledError(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
+    """What all the work in a process shares."""
+
     db: Database
     github: GitHub
     systems: Mapping[str, CISystem]
@@ -65,17 +67,17 @@ class Context:
     hung: TTLCache[Hashable, bool] = field(
         default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
     )
-    """The optional evidence that GitHub has lately kept us waiting for in vain."""
+    """The requests for optional evidence that have lately timed out, and are not made again."""
     stalls: TTLCache[tuple[int, RunRef], int] = field(
         default_factory=lambda: TTLCache(CACHED_HANGS, HUNG_SECONDS)
     )
-    """How many jobs of each repository's run have lately been too slow to read in a hurry."""
+    """How many jobs of each repository's run have lately been too slow for the short time limit."""
     unpublished: frozenset[str] = SYSTEMS_WITH_PRIVATE_LOGS
     """The CI systems whose private logs may not be quoted in public repositories."""
     unstored: frozenset[str] = frozenset()
-    """Those whose text may not even be stored for one, since its history is as public as it is."""
+    """Those whose text may not even be stored for a public repository, as its history is public."""
     visitors: Mapping[str, Visitor] = field(default_factory=dict)
-    """By CI system, what tries a log without our credentials."""
+    """For each CI system, the client that tests whether a log can be read without credentials."""
     own_workflow: str | None = None
     """The file of the workflow that is running us, whose runs are not the repository's CI."""
 
@@ -132,6 +134,8 @@ class Context:
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
+    """A repository with its config, as loaded for one piece of work."""
+
     ctx: Context
     repo: Repo
     config: Config
@@ -139,10 +143,10 @@ class Project:
     observing: Text = ()
     """Why nothing may be written, if that is so."""
     hangs: Counter[str] = field(default_factory=Counter, compare=False)
-    """How often this piece of work has waited in vain for each kind of optional evidence."""
+    """How often each kind of optional evidence has timed out during this piece of work."""
     missed: set[str] = field(default_factory=set, compare=False)
     """The kinds of optional evidence that GitHub has failed to give this piece of work."""
-    standings: dict[str, bool | None] = field(default_factory=dict, compare=False)
+    strangers: dict[str, bool | None] = field(default_factory=dict, compare=False)
     """Whether each author that this piece of work has asked about is a stranger."""
 
     @property

@@ -18,14 +18,14 @@ from bot.service.retries import retry_delay
 from bot.service.work import Work
 
 ENTRY_POINTS = (events, from_comments, from_slack, maintenance, catch_up)
-"""Every kind of a server's work follows from these modules', so importing them declares them."""
+"""Importing these modules declares every kind of work that a server may find in its queue."""
 
 log = structlog.get_logger()
 
 
 DATABASE_PAUSE = 3.0  # While the database is down or full, work retries this often, in seconds.
 JITTER = 0.2  # This spreads out the work that one rate limit held back.
-MAX_SPREAD = 120  # Each wait adds a second of spread, up to this, or a backlog would only spin.
+MAX_SPREAD = 120  # Each wait adds a second of spread, up to this, so a backlog retries less.
 MAX_WORK_SECONDS = 1800  # A download that trickles must not hold its key for ever.
 
 
@@ -61,6 +61,7 @@ def plain_reason(outcome: Later | Failed) -> str:
 
 
 async def perform(ctx: Context, item: Work) -> Done | Later | Failed:
+    """Run a piece of work. Every error becomes an outcome, so the queue never sees one."""
     try:
         async with asyncio.timeout(MAX_WORK_SECONDS):
             return Done(await item.handle(ctx))

@@ -93,6 +93,7 @@ async def _tell_slack(
     to: ToChannel | ToRequester,
     thread: str | None,
 ) -> str | None:
+    """Send a message to Slack, and return its timestamp, which a thread's later messages need."""
     if ctx.slack is None:
         raise RefusedError("Slack is turned off")
     repo = project.repo if project else None

@@ -42,7 +42,7 @@ def retry_briefly(error: Exception | None, tries: int) -> None:
 
 
 def retry_job_briefly(read: JobReading, tries: int, *, wait_for_log: bool = True) -> None:
-    """Like `retry_briefly`, and also for a log that is missing just after its job has ended."""
+    """Raise on the first few tries if a job's log was out of reach, or is not there yet."""
     if isinstance(read.error, TooSlowError):  # The verdict has waited long enough.
         return
     retry_briefly(read.error, tries)

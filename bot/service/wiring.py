@@ -76,9 +76,9 @@ async def open_context(
 
 
 def _unstored(settings: ServiceSettings) -> frozenset[str]:
+    """Return the CI systems whose private text a workflow may not keep in its public history."""
     in_a_workflow = isinstance(settings, TokenSettings) and settings.github_actions
-    unpublished = settings.unpublished
-    return unpublished if in_a_workflow else frozenset()
+    return settings.unpublished if in_a_workflow else frozenset()
 
 
 def _github(

@@ -92,7 +92,7 @@ async def pending_refreshes(ctx: Context) -> list[Work]:
         return [RefreshComments(repo=repo) for repo in await backfill.with_stale_comments(session)]
 
 
-async def look_back(project: Project, since: datetime) -> None:
+async def correct_in_hindsight(project: Project, since: datetime) -> None:
     """Correct what the newer runs were recorded without. This makes no call."""
     async with project.db.write(lock=project.lock) as session:
         await backfill_hindsight.backdate_commits(session, project.repo.id)
@@ -120,7 +120,7 @@ async def _step(project: Project, *, tries: int) -> bool:
     elif row.listed_from > floor:
         await list_next_span(project, row, tries=tries)
     elif is_last:
-        await look_back(project, row.since)
+        await correct_in_hindsight(project, row.since)
         async with project.db.write(lock=project.lock) as session:
             await backfill.finish(session, repo)
     else:

@@ -44,13 +44,13 @@ class Batch:
         self._one_at_a_time: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def record(self) -> None:
-        await _all_of(map(self._settle, range(len(self._listed))))
+        await _all_of(map(self._record_and_mark, range(len(self._listed))))
 
-    async def _settle(self, place: int) -> None:
+    async def _record_and_mark(self, index: int) -> None:
         """Record a run and what came of it. Raise an error that is worth another try."""
-        past, state, is_whole = self._listed[place], PastRunState.READ, False
+        past, state, is_whole = self._listed[index], PastRunState.READ, False
         try:
-            is_whole = await self._record(place)
+            is_whole = await self._record(index)
         except _LeftAloneError:
             pass
         except (RefusedError, UnavailableError) as error:
@@ -61,22 +61,22 @@ class Batch:
             state = PastRunState.UNREAD
         await self._mark(past, state, for_good=is_whole)
 
-    async def _record(self, place: int) -> bool:
+    async def _record(self, index: int) -> bool:
         """Record a run, and say whether nothing is left to ask for."""
         try:
-            run, target = await self._fetch(place)
+            run, target = await self._fetch(index)
             if run is None:
                 return True
             # A commit is placed among the stored ones, so no two may be placed at once.
-            for newer in self._stored[:place]:
+            for newer in self._stored[:index]:
                 await newer.wait()
             # Several builds of Jenkins or Buildkite can be attempts of one run, and share its logs.
             async with self._one_at_a_time[run.ref.system, run.id]:
                 row, unread = await save_run(self._project, run, backfilled=True, target=target)
-                self._stored[place].set()
+                self._stored[index].set()
                 return row is None or await self._read_run(row, run, unread)
         finally:
-            self._stored[place].set()
+            self._stored[index].set()
 
     async def _read_run(self, row: RunRow, run: Run, unread: Mapping[int, Job]) -> bool:
         if row.pull and any(job.outcome is Outcome.FAILED for job in unread.values()):
@@ -87,9 +87,9 @@ class Batch:
         async with self._project.db.read() as session:
             return not unread or await backfill.has_whole(session, row, run)
 
-    async def _fetch(self, place: int) -> tuple[Run | None, RunTarget | None]:
+    async def _fetch(self, index: int) -> tuple[Run | None, RunTarget | None]:
         """Return a run with its jobs, or None if it has no target. A branch's is found later."""
-        project, past = self._project, self._listed[place]
+        project, past = self._project, self._listed[index]
         if (system := project.ctx.systems.get(past.system)) is None:
             raise _LeftAloneError
         async with self._turns.take(system):
@@ -101,7 +101,7 @@ class Batch:
                 return None, None
             target = None
             if await is_on_a_tracked_branch(project, run):
-                await self._compare_ahead(run, self._listed[:place])
+                await self._compare_ahead(run, self._listed[:index])
             elif (target := await self._target(run)).pull is None:
                 return None, None
             if past.run and isinstance(system, Actions):
@@ -139,7 +139,7 @@ class Batch:
                 await compare(project, list(dict.fromkeys(shas))[-1], run.sha)
 
     async def _check_author(self, run: Run, pull: int) -> None:
-        """Ask before the logs are read, or each failed job of a matrix would ask."""
+        """Ask about the author before the logs are read, or each failed job would ask."""
         async with self._one_at_a_time[run.fork, "author"], self._turn_for(run):
             await check_author(self._project, pull)
 
@@ -159,8 +159,9 @@ async def _all_of(steps: Iterable[Awaitable[None]]) -> None:
     """Let every step end, so that no download is wasted. Then raise the gravest error."""
     results = await asyncio.gather(*steps, return_exceptions=True)
     if errors := [result for result in results if result is not None]:
-        raise min(errors, key=_mildness)
+        raise min(errors, key=_severity_order)
 
 
-def _mildness(error: BaseException) -> tuple[bool, bool]:
+def _severity_order(error: BaseException) -> tuple[bool, bool]:
+    """Sort a bug of ours first, then a rate limit, then any other error of a service."""
     return isinstance(error, ServiceError), not isinstance(error, ThrottledError)

@@ -8,7 +8,7 @@ from bot.history import commit_statuses, runs
 from bot.history.tables import IssueRow
 from bot.models.checks import CheckDecision
 from bot.models.runs import Outcome, RunRef
-from bot.service.checks.facts import counts
+from bot.service.checks.facts import counts_for_the_check
 from bot.service.context import Project
 from bot.service.ingest.targets import known_target
 from bot.service.quarantine.label import read_label
@@ -17,6 +17,8 @@ from bot.service.verdicts.assess import AssessedCommit
 
 @dataclass(frozen=True)
 class Unheard:
+    """What GitHub knows about a commit, and no event has told us."""
+
     is_news: bool
     to_fetch: list[RunRef]
     """The runs whose stored copies are missing or behind."""
@@ -32,7 +34,7 @@ async def store_unheard(project: Project, sha: str) -> Unheard:
 async def has_an_ended_quarantine(
     project: Project, decision: CheckDecision, commit: AssessedCommit
 ) -> bool:
-    """Read the label of each quarantine that a pass would rest on."""
+    """Read the label of each quarantine that a pass would rest on, and say whether any changed."""
     rows: dict[int, IssueRow] = {}
     for key in decision.let_through.keys() & commit.assessments.keys():
         if commit.assessments[key].quarantined and (row := commit.issues.get(key)) and row.number:
@@ -43,8 +45,12 @@ async def has_an_ended_quarantine(
 
 
 async def _store_runs(project: Project, sha: str) -> list[RunRef]:
-    """A run is stored as pending. If its events are lost, maintenance then asks for it."""
-    listed = [run for run in await runs_on_commit(project.github, sha) if counts(project, run)]
+    """Store the runs that we lack as pending, so that maintenance follows them up if need be."""
+    listed = [
+        run
+        for run in await runs_on_commit(project.github, sha)
+        if counts_for_the_check(project, run)
+    ]
     async with project.db.read() as session:
         rows = await runs.runs_of_commit(session, project.repo.id, sha, limit=None)
     known = {row.key: row.attempt for row in rows if row.system == SYSTEM}
@@ -58,6 +64,7 @@ async def _store_runs(project: Project, sha: str) -> list[RunRef]:
 
 
 async def _store_statuses(project: Project, sha: str) -> Unheard:
+    """Store the statuses that differ from ours, and name the builds that should be fetched."""
     repo = project.repo.id
     latest = {each.context: each for each in await project.github.pulls.statuses(sha)}
     is_news, to_fetch = False, []

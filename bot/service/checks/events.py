@@ -9,7 +9,7 @@ from bot.history.maintenance.recovery import Schedule
 from bot.history.restore import gaps
 from bot.models.repos import Pull
 from bot.service.checks.confirm import store_unheard
-from bot.service.checks.sync import RedoCheck, can_post, check_work, is_on, pull_of_commit
+from bot.service.checks.sync import RedoCheck, can_post, check_work, pull_of_commit, writes_checks
 from bot.service.context import Context, Project
 from bot.service.ingest.runs import SyncRun
 from bot.service.retries import in_minutes
@@ -52,7 +52,7 @@ class CheckRerequested(Event):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project_of(self.repo)
         pull = await pull_of_commit(project, self.sha)
-        if not (pull and is_on(project)):
+        if not (pull and writes_checks(project)):
             return []
         redo = RedoCheck(repo=self.repo.id, pull=pull, sha=self.sha)
         return [*await _fetch_unheard(project, self.sha), redo]

@@ -27,9 +27,10 @@ from bot.models.checks import (
     CheckFacts,
 )
 from bot.models.decisions import GIVEN_UP, Choice
+from bot.models.digests import digest
 from bot.models.facts import JobAttempt, LogState
 from bot.models.repos import Pull, PullState
-from bot.models.runs import RED, Outcome, Run, Trigger
+from bot.models.runs import RED, Outcome, Run, Status, Trigger
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.verdicts.assess import AssessedCommit
@@ -37,20 +38,23 @@ from bot.triage.checks.decide import decide_check, deciding_run
 from bot.triage.job_status import job_statuses
 
 
-def counts(project: Project, run: Run) -> bool:
+def counts_for_the_check(project: Project, run: Run) -> bool:
     """Say whether a run on the commit tests it, and is one of those that we watch."""
     tests_it = run.trigger in (Trigger.PULL, Trigger.BRANCH, Trigger.MERGE_QUEUE)
     return tests_it and project.watches(run)
 
 
 async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCommit) -> CheckFacts:
-    """A run that is not the pull request's own counts too, though nothing can excuse it."""
+    """Gather the runs, statuses and verdicts of the check's commit.
+
+    A run that is not the pull request's own counts too, though nothing can excuse it.
+    """
     repo, wait_for = project.repo.id, project.config.check.wait_for
     async with project.db.read() as session:
         on_commit = await runs.runs_of_commit(session, repo, row.sha, limit=None)
         # The assessed rows come last, so that the check agrees with the verdicts.
         known = {each.id: each for each in (*on_commit, *commit.runs) if each.sha == row.sha}
-        rows = [each for each in known.values() if counts(project, each.run)]
+        rows = [each for each in known.values() if counts_for_the_check(project, each.run)]
         rows.sort(key=lambda each: (each.created_at, each.id))
         others = known.keys() - {each.id for each in commit.runs}
         jobs = [*commit.jobs, *await job_attempts.of_runs(session, others)]
@@ -75,12 +79,37 @@ async def gather(project: Project, pull: Pull, row: CheckRow, commit: AssessedCo
 
 
 async def decide(project: Project, pull: Pull, facts: CheckFacts) -> CheckDecision:
-    """Before a run that failed may pass, it is compared with its workflow's clean runs."""
+    """Decide the check. A failed run passes only after a comparison with its clean runs."""
     decision = decide_check(facts, project.config)
     if decision.outcome is not Outcome.PASSED:
         return decision
     workflows = [await _with_clean_runs(project, pull, each) for each in facts.workflows]
     return decide_check(replace(facts, workflows=workflows), project.config)
+
+
+def digest_of_facts(sha: str, facts: CheckFacts) -> str:
+    """Return a digest of the runs and statuses that a decision was made from."""
+    attempts = [(run.id, run.run.attempt) for each in facts.workflows for run in each.runs]
+    statuses = [each.status for each in facts.statuses]
+    return _digest(sha, attempts, statuses, is_draft=facts.is_draft)
+
+
+async def digest_of_stored(project: Project, pull: Pull, sha: str) -> str:
+    """Return the digest that the commit's facts would have if they were gathered now."""
+    async with project.db.read() as session:
+        rows = await runs.runs_of_commit(session, project.repo.id, sha, limit=None)
+        statuses = [
+            row.status for row in await commit_statuses.of_commit(session, project.repo.id, sha)
+        ]
+    attempts = [(row.id, row.run.attempt) for row in rows if counts_for_the_check(project, row.run)]
+    return _digest(sha, attempts, statuses, is_draft=pull.draft)
+
+
+def _digest(
+    sha: str, attempts: Sequence[tuple[int, int]], statuses: Sequence[Status], *, is_draft: bool
+) -> str:
+    outcomes = [(status.context, status.outcome) for status in statuses]
+    return digest(repr((sha, sorted(attempts), outcomes, is_draft)))
 
 
 async def _workflows(
@@ -126,6 +155,7 @@ async def _checked(
 async def _may_be_rerun(
     session: AsyncSession, project: Project, row: RunRow, jobs: Sequence[JobAttempt]
 ) -> bool:
+    """Say whether a rerun of a run that has ended is on its way, or has yet to be decided."""
     if row.outcome is Outcome.PENDING:
         return False
     if await rerun_requests.has_unreported(session, row.id):
@@ -140,7 +170,7 @@ async def _may_be_rerun(
 
 
 def _status(row: StatusRow, rows: Sequence[RunRow]) -> CheckedStatus:
-    """A build's failure is judged by its run, unless the stored run is older and has passed."""
+    """Say whether a status is left to its build's run. It is not if the stored run is behind."""
     builds = [each for each in rows if row.locator and each.run.ref.locator == row.locator]
     is_behind = row.outcome is Outcome.FAILED and all(b.outcome is Outcome.PASSED for b in builds)
     return CheckedStatus(status=row.status, is_read=bool(builds) and not (row.problem or is_behind))
@@ -149,6 +179,7 @@ def _status(row: StatusRow, rows: Sequence[RunRow]) -> CheckedStatus:
 async def _with_clean_runs(
     project: Project, pull: Pull, workflow: CheckedWorkflow
 ) -> CheckedWorkflow:
+    """Add a failed workflow's clean runs, reading the logs that show which tests they ran."""
     failed = {run.id for run in workflow.runs if run.outcome in RED}
     if not failed or (last := deciding_run(workflow)) is None:
         return workflow

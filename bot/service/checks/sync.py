@@ -1,16 +1,14 @@
 """Keeps the check up to date on a pull request's head, and on its commits in a merge queue."""
 
-from dataclasses import replace
-
 from bot.history import checks, pulls
 from bot.history.tables import CheckRow
-from bot.models.checks import CheckDecision, CheckFacts
+from bot.models.checks import CheckDecision
 from bot.models.digests import digest
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Outcome, Run, Trigger
 from bot.render import checks as wording
 from bot.service.checks.confirm import has_an_ended_quarantine, store_unheard
-from bot.service.checks.facts import decide, gather
+from bot.service.checks.facts import decide, digest_of_facts, digest_of_stored, gather
 from bot.service.checks.view import build_check
 from bot.service.context import Context, Project
 from bot.service.permalinks import with_sources
@@ -21,7 +19,7 @@ from bot.service.work import Work, declare
 from bot.triage.checks.waiting import FOR_CI
 
 QUIET_SECONDS = 20  # GitHub lists the runs that an event starts within a few seconds.
-MAX_LOOKS = 2  # If GitHub still knows more than we do after this, its events will follow.
+MAX_ROUNDS = 2  # If GitHub still knows more than we do after this, its events will follow.
 
 MAX_LOCATED = 10  # Finding a kernel that has no file takes several calls.
 _WAITING = CheckDecision(outcome=Outcome.PENDING, reasons=(FOR_CI,))
@@ -36,7 +34,7 @@ class SyncCheck(Work):
     pull: int
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return await sync_checks(await ctx.project(self.repo), self.pull)
+        return await _sync_checks(await ctx.project(self.repo), self.pull)
 
 
 @declare("end-quiet-period", key=_KEY)
@@ -53,7 +51,7 @@ class EndQuietPeriod(Work):
         return QUIET_SECONDS
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return await sync_checks(await ctx.project(self.repo), self.pull, quiet=self.seen)
+        return await _sync_checks(await ctx.project(self.repo), self.pull, quiet=self.seen)
 
 
 @declare("redo-check", key=_KEY)
@@ -65,19 +63,19 @@ class RedoCheck(Work):
     sha: str
 
     async def handle(self, ctx: Context) -> list[Work]:
-        return await sync_checks(await ctx.project(self.repo), self.pull, afresh=self.sha)
+        return await _sync_checks(await ctx.project(self.repo), self.pull, afresh=self.sha)
 
 
-def is_on(project: Project) -> bool:
+def writes_checks(project: Project) -> bool:
     return project.config.check.enabled and project.writes_enabled
 
 
 async def can_post(project: Project) -> bool:
-    return is_on(project) and await project.ctx.github.checks(project.repo).are_allowed()
+    return writes_checks(project) and await project.ctx.github.checks(project.repo).are_allowed()
 
 
 def check_work(project: Project, pull: int | None) -> list[Work]:
-    return [SyncCheck(repo=project.repo.id, pull=pull)] if pull and is_on(project) else []
+    return [SyncCheck(repo=project.repo.id, pull=pull)] if pull and writes_checks(project) else []
 
 
 async def check_work_for_commit(project: Project, sha: str) -> list[Work]:
@@ -103,9 +101,14 @@ async def pull_of_commit(project: Project, sha: str) -> int | None:
     return row.pull if row and row.in_queue else None
 
 
-async def sync_checks(
+async def _sync_checks(
     project: Project, number: int, *, quiet: str | None = None, afresh: str | None = None
 ) -> list[Work]:
+    """Write the checks of a pull request's head and of its commits in a merge queue.
+
+    `quiet` is the digest of a commit whose quiet period has ended. The check of the commit `afresh`
+    is written even if it has not changed.
+    """
     if not await can_post(project):
         return []
     await wait_for_catch_up(project, pull=number)
@@ -118,48 +121,36 @@ async def sync_checks(
     async with project.db.write() as session:
         head = await checks.add(session, repo, pull.head_sha, pull=number, in_queue=False, at=now)
         rows = [head, *await checks.queued(session, repo, number)]
-    work = [await _sync(project, pull, row, quiet, afresh=row.sha == afresh) for row in rows]
+    work = [await _sync_commit(project, pull, row, quiet, afresh=row.sha == afresh) for row in rows]
     return list(filter(None, work))
 
 
-async def _sync(
+async def _sync_commit(
     project: Project, pull: Pull, row: CheckRow, quiet: str | None, *, afresh: bool
 ) -> Work | None:
     """Write one commit's check, and return the end of its quiet period if one begins."""
-    for _ in range(MAX_LOOKS):
+    for _ in range(MAX_ROUNDS):
         commit = await assess_pull(project, pull)
         facts = await gather(project, pull, row, commit)
         decision = await decide(project, pull, facts)
         # A check that has passed is changed only by news, which brings its own work.
         if decision.outcome is not Outcome.PASSED or (row.outcome is Outcome.PASSED and row.digest):
             break
-        if decision.more_may_start and (seen := _digest_of(row.sha, facts)) != quiet:
+        seen = digest_of_facts(row.sha, facts)
+        if decision.more_may_start and seen != quiet:
             await _write(project, pull, row, _WAITING, commit, afresh=afresh)
             return EndQuietPeriod(repo=row.repo_id, pull=pull.number, seen=seen)
         if not (
             (await store_unheard(project, row.sha)).is_news
             or await has_an_ended_quarantine(project, decision, commit)
-            or await _has_changed(project, pull, row, facts, commit)
+            # An event may have stored a run or a status while we were asking GitHub.
+            or await digest_of_stored(project, pull, row.sha) != seen
         ):
             break
     else:
         decision = _WAITING
     await _write(project, pull, row, decision, commit, afresh=afresh)
     return None
-
-
-async def _has_changed(
-    project: Project, pull: Pull, row: CheckRow, facts: CheckFacts, commit: AssessedCommit
-) -> bool:
-    """Say whether an event has stored a run or a status while we were asking GitHub."""
-    now = await gather(project, pull, row, replace(commit, runs=[], jobs=[]))
-    return _digest_of(row.sha, now) != _digest_of(row.sha, facts)
-
-
-def _digest_of(sha: str, facts: CheckFacts) -> str:
-    runs = [(run.id, run.run.attempt) for each in facts.workflows for run in each.runs]
-    statuses = [(each.status.context, each.status.outcome) for each in facts.statuses]
-    return digest(repr((sha, sorted(runs), statuses, facts.is_draft)))
 
 
 async def _write(

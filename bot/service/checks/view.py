@@ -16,7 +16,11 @@ from bot.triage.privacy.views import for_the_public
 async def build_check(
     project: Project, pull: Pull, sha: str, decision: CheckDecision, commit: AssessedCommit
 ) -> CheckView:
-    """No check run can be deleted if its repository turns public, so none quotes a private log."""
+    """Build the check, without its permalinks.
+
+    It never quotes a private log, because a check run cannot be deleted if its repository turns
+    public.
+    """
     view = CheckView(sha=sha, decision=decision, url=f"{project.repo.url}/pull/{pull.number}")
     withheld = SYSTEMS_WITH_PRIVATE_LOGS
     if decision.outcome is not Outcome.PENDING:

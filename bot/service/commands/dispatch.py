@@ -70,6 +70,7 @@ def redacted(command: Command) -> Command:
 async def run_command(
     given: CommandContext, command: Command, permission: Permission
 ) -> CommandResult:
+    """Carry out a command if this person may give it, and return the answer either way."""
     if isinstance(command, Help | Mistake):
         says = answers.guidance(command, given.medium)
         return CommandResult(says=says, obeyed=isinstance(command, Help))

@@ -31,6 +31,7 @@ class Commits(NamedTuple):
 async def commits_to_test(
     given: CommandContext, kind: ExperimentKind, bug: FingerprintRow | None
 ) -> Commits:
+    """Choose the commit to run on and, for `bisect` and `verify`, the earlier one to compare."""
     project, sha = given.project, await _commit_asked_on(given)
     if sha and given.pull:
         compares = kind in (ExperimentKind.BISECT, ExperimentKind.VERIFY)
@@ -70,7 +71,7 @@ async def _commit_asked_on(given: CommandContext) -> str | None:
     its_runs = await _runs_of(project, sha or pull.head_sha)
     if sha is None and not await _was_head_when_asked(given, pull, its_runs):
         raise DeclinedError(
-            *("The pull request may have changed since you asked, so nothing was run. ",),
+            "The pull request may have changed since you asked, so nothing was run. ",
             *("Look at ", commit(pull.head_sha), ", and ask again."),
         )
     latest = {run.workflow_key: run for run in its_runs}

@@ -31,7 +31,7 @@ async def experiment(given: CommandContext, command: ExperimentCommand) -> Comma
     workflow = (row and row.workflow) or workflow_for(kind, project.config)
     if workflow is None:
         raise DeclinedError(
-            *("This repository has no workflow for experiments. Copy Warpwatch's ",),
+            "This repository has no workflow for experiments. Copy Warpwatch's ",
             *(Code("deploy/warpwatch-experiments.yml"), " into ", Code(".github/workflows/")),
             *(", and name it in ", Code("experiments.workflow"), " of ", Code(CONFIG_PATH), "."),
         )
@@ -44,6 +44,7 @@ async def experiment(given: CommandContext, command: ExperimentCommand) -> Comma
 
 
 async def _plan(given: CommandContext, command: ExperimentCommand, workflow: str) -> ExperimentRow:
+    """Choose an experiment's bug, test and commits, and return its row, which is not yet stored."""
     project, kind, tool = given.project, ExperimentKind(command.name), None
     if isinstance(command, Sanitize):
         test = command.test

@@ -1,6 +1,6 @@
 """Runs the commands in a GitHub comment, and answers with a reaction or one reply."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,10 +16,10 @@ from bot.models.commands import Command, Flaky, Help, Medium, Rerun
 from bot.models.errors import RefusedError
 from bot.models.messages import Message, Requester, ToThread
 from bot.service import outbox
-from bot.service.commands import rerun
 from bot.service.commands.context import CommandContext, CommandResult
 from bot.service.commands.dispatch import are_overrides, run_command
 from bot.service.commands.requests import CommandsDone
+from bot.service.commands.rerun_runs import is_for_another_system
 from bot.service.config.switch import was_observed
 from bot.service.context import Context, Project
 from bot.service.digests import digest
@@ -50,13 +50,13 @@ class CommentSeen(Event):
         async with ctx.db.read() as session:
             earlier = await session.get(CommandRequestRow, self.request)
             since = datetime.now(UTC) - WINDOW
-            strangers = await history.without_write_access(
+            outsiders = await history.without_write_access(
                 session, since=since, repo_id=self.repo.id
             )
         if earlier is not None and earlier.done:
             return []
-        strangers = [row for row in strangers if row.number and row.key != self.request]
-        if earlier is None and not permission.can_write and _is_over_limit(self, strangers):
+        outsiders = [row for row in outsiders if row.number and row.key != self.request]
+        if earlier is None and not permission.can_write and _is_over_limit(self, outsiders):
             log.info("comment ignored in a flood", by=self.by)
             return []
         project = await ctx.project(self.repo.id, refresh=True)
@@ -73,21 +73,34 @@ class CommentSeen(Event):
         # A question always gets a reply, which is looked for before it is sent.
         if was_answered and not all(isinstance(each, Help | Flaky) for each in commands):
             return [*work, CommandsDone(request=self.request)]
-        reply = Message(tuple(dict.fromkeys(part for answer in answers for part in answer.says)))
-        reply_digest = digest(self.number, self.by, reply)
-        repeats = not permission.can_write and any(
-            row.reply_digest == reply_digest for row in strangers
-        )
-        if reply.parts and not repeats:
-            to = ToThread(number=self.number, mention=self.by)
-            work.append(await outbox.post(ctx, self.request, to, reply, repo=self.repo.id))
-        async with ctx.db.write() as session:
-            (await session.get_one(CommandRequestRow, self.request)).reply_digest = reply_digest
-        obeyed = any(answer.obeyed for answer in answers)
-        if (obeyed or repeats) and not was_answered:
-            with suppress(RefusedError):  # The comment may be deleted, or its thread locked.
-                await project.github.comments.react(self.comment, "+1" if obeyed else "confused")
+        given_before = set() if permission.can_write else {row.reply_digest for row in outsiders}
+        work += await _answer(project, self, answers, given_before, may_react=not was_answered)
         return [*work, CommandsDone(request=self.request)]
+
+
+async def _answer(
+    project: Project,
+    event: CommentSeen,
+    results: Sequence[CommandResult],
+    given_before: Set[str | None],
+    *,
+    may_react: bool,
+) -> list[Work]:
+    """Reply to a comment and react to it. A reply whose digest was `given_before` is left out."""
+    work: list[Work] = []
+    reply = Message(tuple(dict.fromkeys(part for result in results for part in result.says)))
+    reply_digest = digest(event.number, event.by, reply)
+    repeats = reply_digest in given_before
+    if reply.parts and not repeats:
+        to = ToThread(number=event.number, mention=event.by)
+        work.append(await outbox.post(project.ctx, event.request, to, reply, repo=event.repo.id))
+    async with project.db.write() as session:
+        (await session.get_one(CommandRequestRow, event.request)).reply_digest = reply_digest
+    obeyed = any(result.obeyed for result in results)
+    if (obeyed or repeats) and may_react:
+        with suppress(RefusedError):  # The comment may be deleted, or its thread locked.
+            await project.github.comments.react(event.comment, "+1" if obeyed else "confused")
+    return work
 
 
 async def _was_answered(project: Project, event: CommentSeen) -> bool:
@@ -124,6 +137,7 @@ async def _run_commands(
 
 
 async def _is_observed(project: Project, event: CommentSeen) -> bool:
+    """Say whether we are in observe mode, or were when the comment was written."""
     if not project.writes_enabled or await was_observed(project, event):
         return True
     async with project.db.read() as session:
@@ -137,7 +151,7 @@ async def _is_for_us(project: Project, event: CommentSeen, command: Command) -> 
     return (
         project.config.commands.aliases
         and event.is_pull
-        and not await rerun.is_for_another_system(project, event.number)
+        and not await is_for_another_system(project, event.number)
     )
 
 
@@ -164,6 +178,7 @@ async def _admit(project: Project, event: CommentSeen, permission: Permission) -
     return True
 
 
-def _is_over_limit(event: CommentSeen, strangers: Sequence[CommandRequestRow]) -> bool:
-    answered = [AnsweredComment(row.person, row.number) for row in strangers if row.number]
+def _is_over_limit(event: CommentSeen, outsiders: Sequence[CommandRequestRow]) -> bool:
+    """Say whether people without write access have lately given too many commands."""
+    answered = [AnsweredComment(row.person, row.number) for row in outsiders if row.number]
     return is_a_flood(AnsweredComment(event.by, event.number), answered)

@@ -63,6 +63,7 @@ async def mark(given: CommandContext, command: Mark) -> CommandResult:
 
 
 async def link(given: CommandContext, command: LinkIssue) -> CommandResult:
+    """Make an existing issue the one that tracks a bug."""
     project, number = given.project, Number(command.number)
     bugs = await given.bugs_named(command.fingerprint)
     bug = bugs[0]
@@ -112,7 +113,7 @@ async def _move(session: AsyncSession, bug: FingerprintRow, to: IssueRow, linked
 
 
 async def _extent(given: CommandContext, bug: FingerprintRow) -> tuple[tuple[Site, ...], int]:
-    """A command that is handled late covers only what its author could have seen."""
+    """Return a bug's sites and number of tests. A late command covers only what its author saw."""
     async with given.project.db.read() as session:
         return await sightings.widest(session, bug, until=given.at if given.in_doubt else None)
 

@@ -67,9 +67,9 @@ async def _issue_for(given: CommandContext, bugs: Sequence[FingerprintRow]) -> I
         )
     if not project.config.issues.enabled:
         raise DeclinedError("A quarantine needs an issue, and ", Code("issues.enabled"), " is off.")
-    if excused := why_no_issue_is_wanted(bug.marked, bug.muted, now=await project.now()):
-        raise DeclinedError("A quarantine needs an issue, and this failure gets none. ", *excused)
     now = await project.now()
+    if excused := why_no_issue_is_wanted(bug.marked, bug.muted, now=now):
+        raise DeclinedError("A quarantine needs an issue, and this failure gets none. ", *excused)
     async with project.db.write(lock=project.lock) as session:
         bug = await session.get_one(FingerprintRow, (bug.repo_id, bug.fingerprint))
         row = await session.get(IssueRow, bug.issue_id) if bug.issue_id else None
@@ -88,6 +88,6 @@ async def _issue_for(given: CommandContext, bugs: Sequence[FingerprintRow]) -> I
     if not await is_trusted(project, issue.author):
         raise DeclinedError(
             *("The author of ", Number(row.number), " lacks write access, and could edit its"),
-            *(" list of failures. Link the failure to an issue of a maintainer's first.",),
+            " list of failures. Link the failure to an issue of a maintainer's first.",
         )
     return row

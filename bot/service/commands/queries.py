@@ -55,6 +55,7 @@ async def explain(given: CommandContext, command: Explain) -> CommandResult:
 
 
 async def flaky(given: CommandContext, command: Flaky) -> CommandResult:
+    """List the repository's worst flakes, or give the history of one test."""
     project, in_slack = given.project, given.medium is Medium.SLACK
     withheld = frozenset() if in_slack else await withheld_from_posts(project)
     async with project.db.read() as session:

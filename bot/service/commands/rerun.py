@@ -1,29 +1,22 @@
-"""`rerun`: find the runs that it means, and store a rerun request on each for `DecideRerun`."""
+"""`rerun`: stores a request on each run that it means, for `DecideRerun` to carry out."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot.ci.actions.search import runs_of_commit
-from bot.history import clock, commit_statuses, pulls, rerun_requests, runs, sightings
-from bot.history.tables import RunRow
+from bot.history import clock, rerun_requests, runs
 from bot.history.tables.commands import RerunRequestRow
-from bot.models.commands import Medium, Rerun, RerunScope
-from bot.models.errors import NotFoundError
+from bot.models.commands import Medium, Rerun
 from bot.models.messages import Message, Part, ToThread
-from bot.models.repos import Pull, PullState
-from bot.models.runs import Outcome, Run, RunRef, Trigger
-from bot.models.text import Code, Text, commit
+from bot.models.runs import Outcome, Run
+from bot.models.text import Code, Text
 from bot.render import naming
 from bot.service import outbox
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
+from bot.service.commands.rerun_runs import FetchedRun, attempt_meant, runs_meant
 from bot.service.context import Project
 from bot.service.digests import digest
-from bot.service.ingest.runs import record_run
 from bot.service.ingest.targets import why_outdated
 from bot.service.privacy.posts import withheld_from_posts
-from bot.service.pulls import store_pull
 from bot.service.reruns import requests
 from bot.service.reruns.decide import DecideRerun
 from bot.service.reruns.send import NEWER_RUN
@@ -35,15 +28,8 @@ from bot.triage.job_status import job_statuses
 from bot.triage.privacy.views import for_the_public
 
 
-@dataclass(frozen=True)
-class _FetchedRun:
-    row: RunRow
-    run: Run
-    """The run with all its jobs, freshly fetched from its CI system."""
-
-
 async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
-    found, work = await _fetch(given.project, await _refs(given, command))
+    found, work = await runs_meant(given, command)
     says: list[Part] = []
     receipt: list[Part] = []
     for each in found:
@@ -59,87 +45,7 @@ async def rerun(given: CommandContext, command: Rerun) -> CommandResult:
     return CommandResult(says=says, receipt=receipt, work=work, obeyed=bool(receipt))
 
 
-async def is_for_another_system(project: Project, number: int) -> bool:
-    """Say whether an alias such as "retest this please" is meant only for another CI system."""
-    async with project.db.read() as session:
-        pull = await pulls.get_pull(session, project.repo.id, number)
-        if pull is None:
-            return False
-        rows = await runs.runs_of_pull(session, project.repo.id, pull)
-        unread = await commit_statuses.unread_failures(session, project.repo.id, pull.head_sha)
-    theirs = [row for row in rows if _obeys_aliases(project, row.system)]
-    ours = [row for row in rows if row not in theirs and row.outcome is not Outcome.PASSED]
-    return bool(theirs or unread) and not ours
-
-
-def _obeys_aliases(project: Project, system: str) -> bool:
-    return system in project.ctx.systems and project.ctx.systems[system].obeys_aliases
-
-
-async def _refs(given: CommandContext, command: Rerun) -> list[RunRef]:
-    if given.run:
-        return [given.run]
-    if given.pull:
-        refs = await _refs_of_pull(given, given.pull, command)
-        return [r for r in refs if not (command.alias and _obeys_aliases(given.project, r.system))]
-    bugs = await given.tracked_bugs()
-    async with given.project.db.read() as session:
-        for bug in bugs:
-            for seen in await sightings.on_tracked_branches(session, bug.repo_id, bug.fingerprint):
-                return [(await session.get_one(RunRow, seen.run)).run.ref]
-    raise DeclinedError("This issue has no run of a tracked branch. Ask on a pull request instead.")
-
-
-async def _refs_of_pull(given: CommandContext, pull: Pull, command: Rerun) -> list[RunRef]:
-    """Find each workflow's latest run on the head. GitHub is asked too, in case of lost events."""
-    if pull.state is not PullState.OPEN:
-        raise DeclinedError("Nothing was rerun: the pull request is closed.")
-    project = given.project
-    await store_pull(project, pull)
-    async with project.db.read() as session:
-        rows = await runs.runs_of_pull(session, project.repo.id, pull)
-    known = {row.run.ref: row.run for row in rows if row.run.trigger is not Trigger.MERGE_QUEUE}
-    with suppress(NotFoundError):
-        for run in await runs_of_commit(project.github, pull.head_sha):
-            is_its_own = run.trigger is Trigger.PULL and run.pull in (None, pull.number)
-            if run.ref in known or is_its_own:
-                known[run.ref] = run
-    latest = {
-        (run.ref.system, run.workflow_key, run.trigger): run
-        for run in sorted(known.values(), key=lambda run: _created_at(run, rows))
-        if run.outcome is not Outcome.SKIPPED and project.watches(run)
-    }
-    if not latest:
-        raise DeclinedError("Nothing was rerun: no run is known for ", commit(pull.head_sha), ".")
-    only_failed = command.scope is RerunScope.FAILED
-    return [
-        run.ref
-        for run in latest.values()
-        if not (only_failed and run.outcome is Outcome.PASSED) or _attempt_meant(given, run)
-    ]
-
-
-def _created_at(run: Run, rows: Sequence[RunRow]) -> datetime:
-    stored = next((row.created_at for row in rows if row.run.ref == run.ref), None)
-    return clock.trusted(run.created_at, otherwise=stored)
-
-
-async def _fetch(project: Project, refs: Sequence[RunRef]) -> tuple[list[_FetchedRun], list[Work]]:
-    found, work = [], []
-    for ref in refs:
-        system = project.ctx.systems.get(ref.system)
-        with suppress(NotFoundError):
-            if system and (run := await system.fetch(project.repo, ref)):
-                work += await record_run(project, run)
-                async with project.db.read() as session:
-                    if row := await runs.find_run(session, project.repo.id, ref.system, run.id):
-                        found.append(_FetchedRun(row, run))
-    if refs and not found:
-        raise DeclinedError("Nothing was rerun: that run is gone, or is not one that we watch.")
-    return found, work
-
-
-async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedRun) -> Text:
+async def _request_rerun(given: CommandContext, command: Rerun, found: FetchedRun) -> Text:
     """Store a rerun request and say what will happen. Return () if the command matches no job."""
     project, row, run = given.project, found.row, found.run
     key = f"{given.key}:{row.id}"
@@ -152,7 +58,7 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
     if given.was_answered and (run.is_rerun or run.created_at > given.at):
         return ()
     joined = _repeated_attempt(given, command, run, earlier)
-    meant = _attempt_meant(given, run)
+    meant = attempt_meant(given, run)
     if joined is None and meant is None:
         await _require_rerunnable(given, found, superseded=superseded)
         if not _matches_a_job(project, command, run):
@@ -172,15 +78,6 @@ async def _request_rerun(given: CommandContext, command: Rerun, found: _FetchedR
     if joined is not None:
         return (" is being rerun already.",)
     return (" is still going, and will be rerun when it ends." if running else " will be rerun.",)
-
-
-def _attempt_meant(given: CommandContext, run: Run) -> int | None:
-    """If we may have obeyed the command and forgotten, return the attempt that it was about."""
-    if not (given.in_doubt and run.is_rerun and given.at < run.started_at <= clock.horizon()):
-        return None
-    earlier = [job for job in run.jobs if job.attempt < run.attempt]
-    seen = (job.attempt for job in earlier if job.started_at and job.started_at <= given.at)
-    return max(seen, default=min((job.attempt for job in earlier), default=run.attempt - 1))
 
 
 def _repeated_attempt(
@@ -203,8 +100,9 @@ def _repeated_attempt(
 
 
 async def _require_rerunnable(
-    given: CommandContext, found: _FetchedRun, *, superseded: bool
+    given: CommandContext, found: FetchedRun, *, superseded: bool
 ) -> None:
+    """Raise `DeclinedError`, with the reason, if this command may not rerun the run."""
     run = found.run
     if is_experiment(run, given.project.config):
         raise DeclinedError("it is an experiment, which only its own command starts")
@@ -231,7 +129,7 @@ def _matches_a_job(project: Project, command: Rerun, run: Run) -> bool:
     return selection.jobs != ()
 
 
-def _why_nothing(command: Rerun, found: Sequence[_FetchedRun]) -> Text:
+def _why_nothing(command: Rerun, found: Sequence[FetchedRun]) -> Text:
     if command.glob is None:
         return ("Nothing was rerun: no job has failed. ", Code("rerun all"), " reruns them all.")
     jobs = [job for each in found for job in each.run.latest_jobs]
@@ -240,7 +138,7 @@ def _why_nothing(command: Rerun, found: Sequence[_FetchedRun]) -> Text:
     return ("Nothing was rerun: no job matches ", Code(command.glob), ".", *known)
 
 
-async def _warn(given: CommandContext, command: Rerun, found: _FetchedRun) -> list[Work]:
+async def _warn(given: CommandContext, command: Rerun, found: FetchedRun) -> list[Work]:
     """Warn that a steady defect will probably fail again, once for each thread or Slack user."""
     project, row = given.project, found.row
     assessed = await assess_run(project, row)

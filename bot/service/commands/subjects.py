@@ -16,7 +16,10 @@ MAX_CHOICES = 5
 async def bugs_meant(
     given: CommandContext, fingerprint: str | None, *, is_a_fix: bool = False
 ) -> list[FingerprintRow]:
-    """With `is_a_fix`, a pull request means the issue that it says it fixes."""
+    """Return the bugs that a command names, or those of the issue or pull request that it is on.
+
+    With `is_a_fix`, a pull request stands for the issue that it says it fixes.
+    """
     if fingerprint:
         return await given.bugs_named(fingerprint)
     if given.pull:

@@ -96,6 +96,7 @@ def _early_edits(row: PullRow, view: CommentView) -> EarlyEdits | None:
 
 
 def _can_wait(row: PullRow, early: EarlyEdits | None) -> bool:
+    """Say whether an edit can wait for the run's end, after many edits and with no new advice."""
     if not (early and row.early_edits and row.comment_digest):
         return False
     return early.count > MAX_EARLY_EDITS and early.advice == row.early_edits.advice
@@ -123,6 +124,7 @@ async def _has_unknown_comment(project: Project, row: PullRow, view: CommentView
 
 
 async def _write(project: Project, row: PullRow, body: str, *, may_create: bool) -> int | None:
+    """Edit our comment, or create it if there is none and that is allowed. Return its id."""
     comments = project.github.comments
 
     async def save_doubt(_state: WriteState) -> None:

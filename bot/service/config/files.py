@@ -31,7 +31,9 @@ class SharedFileUnavailableError(UnavailableError):
     """GitHub did not answer about the owner's file."""
 
 
-class _Look(NamedTuple):
+class _SharedFile(NamedTuple):
+    """What was found when an owner's `.github` repository was last read."""
+
     found: ConfigState
     has_repo: bool
     """The owner has a `.github` repository that we can see, where a push could change the file."""
@@ -41,7 +43,7 @@ class _Look(NamedTuple):
 class ConfigFiles:
     """Reads config files. It remembers each owner's for a minute, for all its repositories."""
 
-    _recent: TTLCache[tuple[int, str], _Look] = field(
+    _recent: TTLCache[tuple[int, str], _SharedFile] = field(
         default_factory=lambda: TTLCache(CACHED_OWNERS, SHARED_FILE_SECONDS)
     )
     just_read: TTLCache[int, bool] | None = None
@@ -75,14 +77,19 @@ class ConfigFiles:
             log.warning("config file not used", repo=repo.name, problem=found.error)
         if self.just_read is not None:
             self.just_read[repo.id] = True
-        return _over(known, found)
+        return _keeping_last_good(known, found)
 
     async def _inherit(
         self, github: GitHub, repo: Repo, known: ConfigState, *, urgent: bool
     ) -> ConfigState:
+        """Return the state of the owner's file, for a repository that has none of its own."""
         name, look = shared_repo_name(repo), self._recent.get(_owner(repo))
         # Another process may have stored a newer file, so ours may only confirm what is stored.
-        if look and not (urgent and look.has_repo) and _over(known, look.found) == known:
+        if (
+            look
+            and not (urgent and look.has_repo)
+            and _keeping_last_good(known, look.found) == known
+        ):
             return look.found
         try:
             look = self._recent[_owner(repo)] = await _read_shared(SharedRepo(github, repo), name)
@@ -102,22 +109,23 @@ def _owner(repo: Repo) -> tuple[int, str]:
     return repo.installation, shared_repo_name(repo).lower()
 
 
-async def _read_shared(shared: SharedRepo, name: str) -> _Look:
+async def _read_shared(shared: SharedRepo, name: str) -> _SharedFile:
     source = await shared.config()
     found = replace(_checked(source or b""), inherited=True)
     if source is not None and not (found.error or _parse(source).signatures):
-        return _Look(found, has_repo=True)
+        return _SharedFile(found, has_repo=True)
     described = await shared.describe()
     if source is None:
-        return _Look(found, has_repo=described is not None)
+        return _SharedFile(found, has_repo=described is not None)
     private = described is None or described.private
     if found.error:
         problem = "it is private, so `warpwatch doctor` has the reason" if private else found.error
-        return _Look(replace(found, error=f"{name}: {problem}"), has_repo=True)
-    return _Look(replace(found, private=private), has_repo=True)
+        return _SharedFile(replace(found, error=f"{name}: {problem}"), has_repo=True)
+    return _SharedFile(replace(found, private=private), has_repo=True)
 
 
 def _checked(source: bytes) -> ConfigState:
+    """Parse a file, and return it as the last good one, or else its error."""
     try:
         _parse(source)
     except ConfigError as error:
@@ -127,7 +135,8 @@ def _checked(source: bytes) -> ConfigState:
     return ConfigState(last_good=source)
 
 
-def _over(known: ConfigState, found: ConfigState) -> ConfigState:
+def _keeping_last_good(known: ConfigState, found: ConfigState) -> ConfigState:
+    """Return what was found, with the last good file still in force if that is broken."""
     if found.last_good is not None:
         return found
     return replace(found, last_good=known.last_good, private=known.private)

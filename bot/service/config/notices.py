@@ -44,7 +44,7 @@ class SyncConfigNotice(Work):
             return []
         for file, notice in (await _out_of_date(project)).items():
             if _breakages(project)[file]:
-                await _tell(project, file, notice)
+                await _post_notice(project, file, notice)
             elif notice:
                 await _withdraw(ctx, notice)
         return []
@@ -72,12 +72,13 @@ async def _out_of_date(project: Project) -> dict[int, ConfigNoticeRow | None]:
     return found
 
 
-async def _tell(seen_by: Project, file: int, notice: ConfigNoticeRow | None) -> None:
+async def _post_notice(seen_by: Project, file: int, notice: ConfigNoticeRow | None) -> None:
+    """Comment on the pull request that broke a file, or else open or edit an issue about it."""
     host = await _host(seen_by, notice)
     state = host.config_state
     if not (host.writes_enabled and state.breakage):
         return
-    change = await _author_of(host)
+    change = await _breaking_change(host)
     if notice is None or notice.repo_id != host.repo.id:
         notice = ConfigNoticeRow(installation=host.repo.installation, file=file, issue=None)
     if not notice.marker or notice.breakage:  # Otherwise an earlier try may have used this marker.
@@ -124,7 +125,8 @@ async def _host(seen_by: Project, notice: ConfigNoticeRow | None) -> Project:
     return host if host.writes_enabled else seen_by
 
 
-async def _author_of(host: Project) -> Change:
+async def _breaking_change(host: Project) -> Change:
+    """Find the change that broke the file. Nothing is named from a private repository's history."""
     if not host.config_state.inherited:
         return await last_change(host.github)
     shared = SharedRepo(host.ctx.github, host.repo)

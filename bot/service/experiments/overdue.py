@@ -67,10 +67,8 @@ class CheckExperiment(Work):
         is_queued = not any(map(had_a_runner, run.jobs))
         if self.at - row.at > ENDED_WITHIN:
             problem = "No runner took its job." if is_queued else "Its run never ended."
-            row.minutes, row.result = (
-                0 if is_queued else row.minutes,
-                ExperimentResult(problem=problem),
-            )
+            row.minutes = 0 if is_queued else row.minutes
+            row.result = ExperimentResult(problem=problem)
             return await report(project, row)
         if not is_queued or self.at - row.at <= TAKEN_WITHIN:
             return []

@@ -95,6 +95,7 @@ async def _dispatch(
     workflow: str,
     find: Callable[[], Awaitable[list[Work] | None]],
 ) -> list[Work]:
+    """Send the dispatch, unless `find` shows that an earlier one arrived."""
     isolated = isolated_branch(workflow, row.kind, project.config)
 
     async def start() -> list[Work]:

@@ -46,6 +46,7 @@ class BaseWalk:
     async def begin(
         cls, timelines: Timelines, run: RunRow, jobs: Sequence[JobAttempt]
     ) -> "BaseWalk | None":
+        """Begin the search, or return None if none of the run's causes is about the code."""
         inquiry, branch = timelines.inquiry, timelines.inquiry.pull.base
         failed = [j for j in jobs if any(c.kind.is_about_the_code for c in j.causes.values())]
         if not failed:
@@ -112,6 +113,7 @@ class BaseWalk:
     async def _walk(
         self, like: Run, where: Callable[[Judgement], bool], *, limit: int | None = None
     ) -> None:
+        """Visit a workflow's runs on each side of the base commit, until the causes are decided."""
         sides = await self.timelines.sides(like, self.point)
         listed: set[str] = set()
         for stops, is_before in ((sides.before, True), (sides.after, False)):
@@ -134,6 +136,7 @@ class BaseWalk:
                     break
 
     def _is_decided(self, cause: Cause, is_before: bool, *, exact: bool) -> bool:
+        """Say whether one side of the base commit has enough results to judge a cause."""
         facts, base = cause
         nearest = [base.at_commit] if base.at_commit else [*base.before[-1:], *base.after[:1]]
         comes_and_goes = facts.flips or facts.isolated_failures or _has_flipped(facts)
@@ -168,6 +171,7 @@ class BaseWalk:
         )
 
     async def _speaks(self, other: Run) -> bool:
+        """Say whether another workflow has given any result for the causes."""
         results = _results(await self._causes(_any))
         return any(each.job.workflow == other.workflow_key for each in results)
 

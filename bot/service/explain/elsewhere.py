@@ -22,6 +22,8 @@ MAX_PAGES = 5  # A page costs one call, and shows which of a hundred runs were r
 MAX_COMMITS = 15  # On another CI system, each commit's builds cost a call to find.
 # Two failures have four neighbours. Each costs its jobs, a log, and two comparisons to place it.
 NEIGHBOUR_CALLS = 16
+# No amount of history changes the verdicts that these rules give.
+_FINAL_RULES = ("read-in-part", "edits-the-file", "flake-fails-repeatedly")
 
 Stops = AsyncIterator[Stop | Literal[False]]
 """False ends a turn with nothing to look at, so that listing cannot use up the calls."""
@@ -29,10 +31,7 @@ Stops = AsyncIterator[Stop | Literal[False]]
 
 def may_be_excused(judgement: Judgement) -> bool:
     """Say whether more history could excuse a cause."""
-    return judgement.verdict.blames and judgement.rule not in _NOT_FOR_WANT_OF_HISTORY
-
-
-_NOT_FOR_WANT_OF_HISTORY = ("read-in-part", "edits-the-file", "flake-fails-repeatedly")
+    return judgement.verdict.blames and judgement.rule not in _FINAL_RULES
 
 
 @dataclass(eq=False)

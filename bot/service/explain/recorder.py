@@ -78,6 +78,8 @@ class Visit:
 
 @dataclass
 class Recorder:
+    """Records runs for one pull request's verdicts, and asks for each run and log only once."""
+
     project: Project
     show: Callable[[str], None]
     has_news: bool = False
@@ -165,6 +167,7 @@ def _is_current(row: RunRow, run: Run, jobs: Sequence[JobAttempt]) -> bool:
 
 
 def _to_read(run: Run, jobs: Sequence[AnyJob], focus: Focus | None) -> set[str]:
+    """Return the names of the jobs whose logs should be read."""
     if focus is None:
         return {job.name for job in jobs}
     if not (names := focus.pick(jobs)):

@@ -61,6 +61,7 @@ async def _was_scanned(project: Project) -> bool:
 def _notes(
     project: Project, learned: Learned, view: CommentView, *, is_thin: bool
 ) -> Iterator[Text]:
+    """Yield what a reader should know beside the comment, such as the history that was not read."""
     pull, name = learned.pull, project.repo.name
     if pull.state is not PullState.OPEN:
         yield (f"This pull request is {pull.state}.",)

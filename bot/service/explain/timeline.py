@@ -40,6 +40,8 @@ class Sides:
 
 @dataclass
 class Timelines:
+    """Lists a branch's runs or commits, and remembers what it has listed."""
+
     inquiry: Inquiry
     _commits: dict[tuple[str, ...], list[ListedCommit]] = field(default_factory=dict)
 

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from sqlalchemy.ext.asyncio import AsyncSession
+
 from bot.history import commit_statuses, decisions, issues, runs, sightings
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
@@ -112,21 +114,7 @@ class PullSeen(Event):
             stored = await session.get_one(PullRow, (repo, pull.number))
             commented = stored.comment_id is not None or stored.comment_digest is not None
             offers = await issues_to_verify(session, project, pull)
-            # Some runs of this commit may have come before we knew of their pull request.
-            unassigned_runs = [
-                row.run.ref
-                for row in await runs.runs_of_commit(session, repo, pull.head_sha)
-                if not (row.branch or row.pull)
-                and row.run.trigger in (Trigger.BRANCH, Trigger.PULL)
-            ]
-            if tracked and pull.base_sha and pull.base != project.repo.default_branch:
-                # The base may be tracked only from now on, and verdicts need its results.
-                unassigned_runs += [
-                    row.run.ref
-                    for row in await runs.runs_of_commit(session, repo, pull.base_sha)
-                    if not (row.branch or row.pull)
-                    and (row.run.trigger, row.run.branch) == (Trigger.BRANCH, pull.base)
-                ]
+            unassigned_runs = await _unassigned_runs(session, project, pull, tracked=tracked)
             flipped: set[str] = set()
             for number in merged:  # Their flips now count for a tracked branch.
                 flipped.update(await sightings.flips_on_pull(session, repo, number))
@@ -142,6 +130,27 @@ class PullSeen(Event):
         if flipped:
             work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]
         return [*work, *check_work(project, pull.number)]
+
+
+async def _unassigned_runs(
+    session: AsyncSession, project: Project, pull: Pull, *, tracked: bool
+) -> list[RunRef]:
+    """Return the runs that had no branch or pull request, and that this one may give one."""
+
+    async def on_commit(sha: str) -> list[Run]:
+        rows = await runs.runs_of_commit(session, project.repo.id, sha)
+        return [row.run for row in rows if not (row.branch or row.pull)]
+
+    # Some runs of the head may have come before we knew of their pull request.
+    of_head = await on_commit(pull.head_sha)
+    refs = [run.ref for run in of_head if run.trigger in (Trigger.BRANCH, Trigger.PULL)]
+    if tracked and pull.base_sha and pull.base != project.repo.default_branch:
+        # The base may be tracked only from now on, and verdicts need its results.
+        of_base = await on_commit(pull.base_sha)
+        refs += [
+            run.ref for run in of_base if (run.trigger, run.branch) == (Trigger.BRANCH, pull.base)
+        ]
+    return refs
 
 
 async def _held_reruns(project: Project, pull: Pull) -> list[Work]:

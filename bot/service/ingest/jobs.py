@@ -1,4 +1,4 @@
-"""The work of reading one job."""
+"""Reads one job's log from the queue, and hands on what follows from it."""
 
 from dataclasses import replace
 

@@ -21,7 +21,7 @@ from bot.service.work import QueueName, Work, declare
 READS_PER_REPO = 2  # This cap keeps one repository's huge logs from taking every reader.
 
 # How much a stored job shows. A new reading replaces only one that shows less.
-_WORTH = {LogState.UNAVAILABLE: 0, LogState.MISSING: 1, LogState.UNREADABLE: 2}
+_DETAIL = {LogState.UNAVAILABLE: 0, LogState.MISSING: 1, LogState.UNREADABLE: 2}
 _WHOLE = 3
 
 
@@ -61,9 +61,9 @@ class ReadLateLog(Work):
         if self.claim and row.claim not in (None, self.claim):
             return []
         read = await fetch_job(project, self.ref, self.job, hurry=self.hurry)
-        is_whole = read.log not in _WORTH and read.error is None
+        is_whole = read.log not in _DETAIL and read.error is None
         work = self.next_ask(read)
-        if is_whole or _WORTH.get(read.log, _WHOLE) > _WORTH.get(row.log, _WHOLE):
+        if is_whole or _DETAIL.get(read.log, _WHOLE) > _DETAIL.get(row.log, _WHOLE):
             if await store_job(project, self.row, read):
                 work.append(AssessBroken(repo=self.repo))
             work += await _corrections(project, row)
@@ -80,6 +80,7 @@ class ReadLateLog(Work):
 
 
 async def _corrections(project: Project, job: JobRow) -> list[Work]:
+    """Return the work that revises whatever was decided without this job's log."""
     repo = project.repo.id
     work: list[Work] = [ProcessResults(repo=repo, run=job.run_id)]
     async with project.db.read() as session:

@@ -1,24 +1,12 @@
 """Fetches a run and its jobs from their CI system, and records them."""
 
-from collections.abc import Collection
 from dataclasses import field
-from functools import partial
 from uuid import uuid4
 
-from bot.config import Config
-from bot.history import (
-    commit_statuses,
-    job_attempts,
-    observed,
-    quarantine,
-    rerun_requests,
-    reruns,
-    runs,
-)
+from bot.history import commit_statuses, job_attempts, observed, rerun_requests, reruns, runs
 from bot.history.tables import RunRow
 from bot.history.tolerated import mark_tolerated
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
-from bot.models.quarantine import Forgiving
 from bot.models.runs import RED, Job, Outcome, Run, RunRef
 from bot.service.checks.sync import check_work_for_commit, check_work_for_run
 from bot.service.comment.sync import SyncComment
@@ -30,11 +18,11 @@ from bot.service.ingest.jobs import ReadJob
 from bot.service.ingest.logs import record_checkout
 from bot.service.ingest.results import results_work
 from bot.service.ingest.targets import find_target
+from bot.service.ingest.wanted_logs import wanted_logs
 from bot.service.pulls import pull_at
 from bot.service.reruns.decide import DecideRerun
 from bot.service.retries import LATE_JOB_LIST_RETRIES, retry_briefly
 from bot.service.work import Work, declare
-from bot.triage.families import family
 
 
 @declare("sync-run", key="sync:{repo}:{ref.system}:{ref.locator}", debounce=0.2)
@@ -126,26 +114,13 @@ async def save_run(
         await observed.mark_if_late(session, row)
         if row.branch is None and row.pull is None:
             return row, {}
-        failed = await runs.failed_names(session, row) if run.attempt > 1 else set()
-        failed |= {job.name for job in run.jobs if job.attempt < run.attempt and job.outcome in RED}
-        replaced = run.outcome is Outcome.CANCELLED and await runs.has_newer(
-            session, row, as_it_ended=backfilled
+        wanted = await wanted_logs(session, project, row, run, backfilled=backfilled)
+        unread = await runs.save_jobs(
+            session, project.repo, row, run.jobs, wanted.includes, claim=claim
         )
-        is_red = any(job.outcome is Outcome.FAILED for job in run.latest_jobs)
-        wants_log = partial(
-            _wants_log,
-            run=run,
-            config=project.config,
-            failed=failed,
-            replaced=replaced,
-            is_red=is_red,
-            is_checked=project.config.check.enabled and row.pull is not None,
-            forgiving=await quarantine.forgiving_since(session, project.repo.id, row.created_at),
-        )
-        unread = await runs.save_jobs(session, project.repo, row, run.jobs, wants_log, claim=claim)
         if run.outcome is not Outcome.PENDING and run.attempt == row.attempt:
             await runs.abandon_pending_jobs(session, row)
-        if is_red:  # No comment may be built from a tolerated job's log before it is marked.
+        if wanted.is_red:  # No comment may be built from a tolerated job before it is marked.
             jobs = await job_attempts.of_runs(session, [row.id])
             await mark_tolerated(session, row, jobs, project.config)
     if row.tested and not row.tested.sha and not unread and run.outcome is Outcome.PASSED:
@@ -172,34 +147,6 @@ def _may_cause_a_write(project: Project, run: Run | None) -> bool:
     return any(
         job.outcome in RED or project.config.reads_passing(job.name, *workflow) for job in run.jobs
     )
-
-
-def _wants_log(
-    job: Job,
-    *,
-    run: Run,
-    config: Config,
-    failed: Collection[str],
-    replaced: bool,
-    is_red: bool,
-    is_checked: bool,
-    forgiving: Forgiving,
-) -> bool:
-    if config.ignores(job.name):
-        return False
-    may_forgive = family(job.name) in forgiving.families or (is_checked and forgiving.any_steady)
-    match job.outcome:
-        case Outcome.PASSED if is_red and config.is_gate(job.name) and not config.names_its_gates:
-            return True  # Only its log shows whether it is a gate, which tolerates the failed jobs.
-        case Outcome.PASSED if may_forgive:
-            return True  # Only its log shows whether `warpwatch run` forgave a failure.
-        case Outcome.PASSED:  # A pass after a failure gives a shuffle seed and sanitizer reports.
-            is_listed = config.reads_passing(job.name, run.workflow, run.workflow_file)
-            return is_listed or (job.attempt > 1 and job.name in failed)
-        case Outcome.CANCELLED:  # A job that timed out is also listed as cancelled.
-            return job.started_at is not None and not replaced
-        case _:
-            return job.outcome is Outcome.FAILED
 
 
 def _lists_running_jobs(run: Run) -> bool:

@@ -39,9 +39,9 @@ async def check_author(project: Project, number: int) -> None:
         if row is None or not row.fork or row.stranger is not None:
             return
         has_merged = await pulls.has_merged(session, repo, row.author)
-    if not has_merged and row.author not in project.standings:
-        project.standings[row.author] = await _is_a_stranger(project, row.author)
-    stranger = False if has_merged else project.standings[row.author]
+    if not has_merged and row.author not in project.strangers:
+        project.strangers[row.author] = await _is_a_stranger(project, row.author)
+    stranger = False if has_merged else project.strangers[row.author]
     async with project.db.write() as session:
         if stranger is None:
             await recovery.ask_later(session, repo, recovery.STANDINGS, number)

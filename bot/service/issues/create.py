@@ -113,6 +113,7 @@ class Filing:
         return sorted(group, key=lambda each: (best_example(each.example), each.fingerprint))
 
     async def _join(self, home: IssueRow, bug: FingerprintRow) -> None:
+        """Add a fingerprint to the issue that its bug already has, unless that is full."""
         async with self._project.db.write(lock=self._project.lock) as session:
             if is_full := await issues.count_members(session, home) >= rules.MAX_FILED_CAUSES:
                 decision = Decision(Choice.WITHHELD, ("its bug's issue is full",))
@@ -122,6 +123,7 @@ class Filing:
         await record_decision(self._project, bug, decision, now=self._now)
 
     async def _file(self, bugs: Sequence[FingerprintRow], facts: IssueFacts, reason: Text) -> bool:
+        """Give a bug its issue, or record why it gets none. Return False if it must wait."""
         project, now, lead = self._project, self._now, bugs[0]
         status = await status_of_bug(project, bugs, now=now)
         if status.close_decision.fixed:  # When events come late, it may be fixed already.

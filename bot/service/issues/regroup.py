@@ -51,9 +51,10 @@ async def has_another_reason(session: AsyncSession, project: Project, seen: Sigh
 
 
 async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str | None:
-    """A fault that can wander, and has passed on a rerun, is not about its test.
+    """Return the key of a fault that moves between tests, or None if this one is its test's.
 
-    Nor is out-of-memory, which an earlier test's leak can cause in any test after it.
+    A fault that can wander, and has passed on a rerun, is not about its test. Nor is out-of-memory,
+    which an earlier test's leak can cause in any test after it.
     """
     if not can_wander(bug.finding):
         return None
@@ -68,7 +69,7 @@ async def _as_wandering(session: AsyncSession, bug: FingerprintRow) -> str | Non
 
 
 async def _of_its_tests(session: AsyncSession, bug: FingerprintRow) -> str:
-    """An error that fails many tests is named after the first, which may be in any file."""
+    """Return one key for an error that fails many tests, whichever of them it is named after."""
     if bug.issue_id or is_mismatch(bug.finding) or count_of_tests(bug.finding) < 2:
         return bug.bug_key
     names = (await symptoms.aliases(session, bug.repo_id, [bug.finding])).get(bug.fingerprint, ())
@@ -77,7 +78,10 @@ async def _of_its_tests(session: AsyncSession, bug: FingerprintRow) -> str:
 
 
 async def _of_one_job(session: AsyncSession, bug: FingerprintRow) -> tuple[str, list[str]]:
-    """A job that ends in other words each time has one issue for them all."""
+    """Return one key for a job's unknown causes, and the other fingerprints that take it too.
+
+    A job that fails with a different message each time then has one issue for them all.
+    """
     tracked = await sightings.on_tracked_branches(session, bug.repo_id, bug.fingerprint)
     if bug.issue_id or not tracked:
         return bug.bug_key, []

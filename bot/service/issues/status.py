@@ -69,7 +69,10 @@ async def _status(
     row: IssueRow | None,
     story: Story | None,
 ) -> BugStatus:
-    """A person who reopened the issue saw the earlier clean runs, so only later ones count."""
+    """Work out a bug's status from what is stored.
+
+    A person who reopened the issue saw the earlier clean runs, so only later ones count.
+    """
     repo, last_at = project.repo.id, max(bug.last_at for bug in bugs)
     reopened_at = row.reopened_at if row else None
     quiet_since = max(last_at, reopened_at or last_at)

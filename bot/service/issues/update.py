@@ -1,40 +1,40 @@
 """Brings one tracking issue up to date, writing only what has changed."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 
-from bot.github.code import Ancestry
 from bot.github.issues import IssuesDisabledError
-from bot.history import issue_facts, issues, pulls
+from bot.history import issues
 from bot.history.branches import END_OF_TIME
 from bot.history.clock import trusted
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.models.decisions import Choice, Decision
-from bot.models.facts import Sighting
 from bot.models.issues import IssueView, Told
 from bot.models.repos import Issue, IssueState
 from bot.models.runs import Outcome
-from bot.models.text import Link, Text
+from bot.models.text import Text
 from bot.render import issues as wording
 from bot.render import markers
-from bot.service.commits import NotComparedError, compare
 from bot.service.context import Project
 from bot.service.digests import text_digest
 from bot.service.issues import create, moves
-from bot.service.issues.observed import is_old_news
+from bot.service.issues.reopening import why_reopen
 from bot.service.issues.status import BugStatus, status_of_bug
 from bot.service.issues.view import view_of
 from bot.service.quarantine.label import end_if_over, label_has_changed, read_label, write_label
 from bot.service.write_once import comment_once, open_issue_once
 from bot.triage.issues import edits
-from bot.triage.issues.closing import CloseDecision, sightings_that_reopen
+from bot.triage.issues.closing import CloseDecision
 from bot.triage.issues.opening import why_no_issue_is_wanted
-
-MAX_COMPARED = 3  # Only this many new sightings are checked for a reopening, at one call each.
 
 
 class IssueUpdate:
+    """One update of one issue.
+
+    Each step returns False if it finds that the issue or its bugs have changed meanwhile. The
+    update then stops, and `SyncIssues` begins another from what is stored.
+    """
+
     def __init__(self, project: Project, row: IssueRow, now: datetime) -> None:
         self._project, self._row, self._now = project, row, now
         self.changed: set[str] = set()
@@ -73,7 +73,7 @@ class IssueUpdate:
             return await issues.members(session, self._row)
 
     async def _write_label(self) -> bool:
-        """The label comes after the block, so that a label of ours always has its list."""
+        """Write the quarantine label. It comes after the block, which lists what it covers."""
         if self._row.quarantine is None:
             return True
         await self._load()
@@ -101,7 +101,7 @@ class IssueUpdate:
         """Return the status of each bug. Its muted fingerprints count as another, and come last."""
         groups: dict[tuple[bool, str], list[FingerprintRow]] = {}
         for bug in bugs:
-            groups.setdefault((bool(self._override(bug)), bug.bug_key), []).append(bug)
+            groups.setdefault((bool(self._why_unwanted(bug)), bug.bug_key), []).append(bug)
         row = self._row
         return [
             await status_of_bug(
@@ -114,16 +114,19 @@ class IssueUpdate:
             for index, key in enumerate(sorted(groups, key=lambda key: key[0]))
         ]
 
-    def _override(self, bug: FingerprintRow) -> Text:
+    def _why_unwanted(self, bug: FingerprintRow) -> Text:
         return why_no_issue_is_wanted(bug.marked, bug.muted, now=self._now)
 
     async def _reconcile(self, statuses: Sequence[BugStatus]) -> bool:
+        """Decide whether the issue should be open or closed, and write it accordingly."""
         row = self._row
-        live = [each for each in statuses if not self._override(each.bugs[0])]
+        live = [each for each in statuses if not self._why_unwanted(each.bugs[0])]
         unfixed = [each for each in live if not each.close_decision.fixed]
         why: Text = ()
-        if row.state is IssueState.COMPLETED and not (why := await self._why_reopen(unfixed)):
-            return True
+        if row.state is IssueState.COMPLETED:
+            why = await why_reopen(self._project, row, unfixed, self._now)
+            if not why:
+                return True
         if row.is_theirs:
             return await self._follow_theirs(statuses, unfixed)
         if not row.quarantined_until and await moves.move_strays(
@@ -132,10 +135,12 @@ class IssueUpdate:
             self.changed = _fingerprints(statuses)
             return False
         if not live:
-            muted = CloseDecision(True, "muted", ("Closed. ", *self._override(statuses[0].bugs[0])))
+            muted = CloseDecision(
+                True, "muted", ("Closed. ", *self._why_unwanted(statuses[0].bugs[0]))
+            )
             return await self._write(statuses, muted, muted.status, closed_by_override=True)
         times = [each.close_decision.check_at for each in unfixed]
-        await self._look_again(max(filter(None, times), default=None) if all(times) else None)
+        await self._set_due(max(filter(None, times), default=None) if all(times) else None)
         decision = (unfixed or live)[0].close_decision
         return await self._write(statuses, decision, (*why, *decision.status))
 
@@ -144,7 +149,7 @@ class IssueUpdate:
     ) -> bool:
         """Comment once on a person's issue. If the bug outlives that issue, it gets one of ours."""
         project, row, number = self._project, self._row, self._row.number or 0
-        await self._look_again(END_OF_TIME)  # Only a new sighting or a person changes anything.
+        await self._set_due(END_OF_TIME)  # Only a new sighting or a person changes anything.
         if await adopt_state(project, row, await project.github.issues.get(number)):
             return False
         if row.state is IssueState.COMPLETED:
@@ -157,41 +162,9 @@ class IssueUpdate:
             await self._update(digest=text_digest(body))
         return True
 
-    async def _look_again(self, due_at: datetime | None) -> None:
+    async def _set_due(self, due_at: datetime | None) -> None:
         if due_at != self._row.due_at:
             await self._update(due_at=due_at)
-
-    async def _why_reopen(self, unfixed: Sequence[BugStatus]) -> Text:
-        if unfixed and self._row.closed_by_override:
-            return ("Reopened, as it is no longer muted or excused. ",)
-        closed_at = self._row.closed_at or self._now
-        for each in unfixed:
-            later = sightings_that_reopen(each.facts.sightings, closed_at=closed_at)
-            if later and await is_old_news(self._project, each, now=self._now):
-                continue
-            for sighting in later[:MAX_COMPARED]:
-                if await self._is_newer(sighting, closed_at):
-                    return ("Reopened, as it ", Link("came back", sighting.url), ". ")
-        return ()
-
-    async def _is_newer(self, sighting: Sighting, closed_at: datetime) -> bool:
-        """Say whether a sighting's commit contains the tip of its branch or base at `closed_at`."""
-        repo = self._project.repo
-        async with self._project.db.read() as session:
-            pull = await pulls.get_pull(session, repo.id, sighting.pull) if sighting.pull else None
-            branch = pull.base if pull else sighting.branch or repo.default_branch
-            tip = await issue_facts.tip_before(session, repo.id, branch, closed_at)
-            tip = tip or await issue_facts.tip_before(
-                session, repo.id, repo.default_branch, closed_at
-            )
-        if tip is None or sighting.sha is None:
-            return True
-        if tip == sighting.sha:  # A person who closed the issue may be about to merge the fix.
-            return self._row.closed_by_us
-        with suppress(NotComparedError):
-            return (await compare(self._project, tip, sighting.sha)).status is Ancestry.AHEAD
-        # In doubt the bug is back, unless its commit was on the branch before the issue closed.
-        return sighting.landed_at is None or sighting.landed_at > closed_at
 
     async def _write(
         self,
@@ -201,6 +174,7 @@ class IssueUpdate:
         *,
         closed_by_override: bool = False,
     ) -> bool:
+        """Open the issue, or edit it if there is news, and then close or reopen it if need be."""
         row, github = self._row, self._project.github.issues
         state = IssueState.COMPLETED if decision.fixed else IssueState.OPEN
         is_an_edit = bool(row.digest) and state is row.state
@@ -253,6 +227,7 @@ class IssueUpdate:
         return run is not None and run.outcome is Outcome.PENDING and run.attempt == 1
 
     async def _open(self, primary: FingerprintRow, view: IssueView, told: Told) -> bool:
+        """Open the issue on GitHub. Where issues are turned off, drop the intent instead."""
         project, block = self._project, wording.block(view)
         # An earlier release may have opened it already, under the fingerprint that it had then.
         marker = markers.issue((*primary.predecessors, primary.fingerprint)[0])

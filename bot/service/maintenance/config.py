@@ -1,5 +1,6 @@
 """Looks at config files between runs, since the App gets no event for a push."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
@@ -36,7 +37,7 @@ def config_checks(rows: Iterable[RepoRow], now: datetime) -> list[Work]:
     turn = int(now.timestamp() // MAINTENANCE_SECONDS)
     work: list[Work] = []
     for members in installations.values():
-        turns = -(-len(members) // REPOS_PER_TURN)
+        turns = math.ceil(len(members) / REPOS_PER_TURN)
         work += (
             CheckConfig(repo=row.id)
             for place, row in enumerate(members)

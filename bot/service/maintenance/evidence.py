@@ -24,7 +24,7 @@ from bot.service.work import QueueName, Work, declare
 
 
 async def overdue_evidence(session: AsyncSession, repo: int, at: datetime) -> list[Work]:
-    """Count a try for all that is due one, and return the work that makes them."""
+    """Return the work that asks again for whatever is due, and count each of those tries."""
     work: list[Work] = []
     lost = JobRow.log.in_((LogState.UNAVAILABLE, LogState.MISSING))
     noted = JobRow.id.in_(await _noted(session, repo, PASSING_LOGS))

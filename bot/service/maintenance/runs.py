@@ -1,4 +1,4 @@
-"""Recovers a repository's unfinished runs, unread logs, unfiled bugs and waiting reruns."""
+"""Follows up whatever a repository has left unfinished, in case its event or work was lost."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -34,7 +34,7 @@ UNREAD_LOGS = Schedule(kind="logs", waits=in_minutes(0, 15, 60, 240, 1080, 0), l
 
 @declare("catch-up", key="upkeep:{repo}", queue=QueueName.PERIODIC)
 class RecoverRuns(Work):
-    """Follow up a repository's unfinished runs, unread logs, unfiled bugs and waiting reruns."""
+    """Follow up unfinished runs, experiments and checks, unread logs, unfiled bugs and reruns."""
 
     repo: int
     at: datetime

@@ -1,4 +1,4 @@
-"""Helpers that the maintenance tasks share."""
+"""How often maintenance runs, and how one of its tasks gives way to an outage."""
 
 from collections.abc import Callable, Coroutine
 from functools import wraps

@@ -1,4 +1,4 @@
-"""The work that only a pass has, before its writes and after them."""
+"""The work that only a pass of `sync` has, before its writes and after them."""
 
 from contextlib import suppress
 from datetime import UTC, datetime

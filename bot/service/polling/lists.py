@@ -98,7 +98,7 @@ async def _later_poll(project: Project, start: Cursors) -> list[Work]:
 
 
 async def _read_lists(project: Project, start: Cursors, comments: list[ListedComment]) -> _Lists:
-    """The comments were listed first, so the runs that a command is about are not missed."""
+    """List the runs and pull requests. This follows the comments, so no command misses its run."""
     runs, has_older = await newest_runs(project.github, since=start.runs, max_pages=MAX_RUN_PAGES)
     pulls = await project.github.pulls.last_updated(since=start.pulls)
     return _Lists(runs, has_older, pulls, comments)
@@ -115,7 +115,7 @@ async def _news_in(project: Project, lists: _Lists, start: Cursors) -> News:
 async def _add_issues(news: News, since: datetime) -> list[datetime]:
     """Find the tracking issues that people have closed, reopened or labelled.
 
-    Return the list's times.
+    Return when each listed issue was updated, for the cursor.
     """
     project = news.project
     async with project.db.read() as session:

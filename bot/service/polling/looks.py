@@ -20,6 +20,8 @@ RESERVED_SHARE = 0.25  # Looks leave this much of the rate limit for acting on w
 
 @declare("make-looks", key="poll:{repo}")
 class MakeLooks(Work):
+    """Make as many looks as this pass can afford, and return the events that they find."""
+
     repo: int
     since: datetime
     first_hour: datetime

@@ -103,7 +103,7 @@ class News:
             self.commits.add(run.sha)
 
     async def add_pulls(self, listed: Sequence[Pull], *, since: datetime) -> None:
-        """Every comment updates a pull request, so only what we use of it is compared."""
+        """Add the pull requests that have changed. Each comment updates one, but is no change."""
         repo, by_key = self.project.repo, {str(pull.number): pull for pull in listed}
         states = {key: (_state_of(pull), pull.updated_at) for key, pull in by_key.items()}
         for key, was_known in (await self.changed(SeenKind.PULL, states)).items():
@@ -118,7 +118,7 @@ class News:
         return stored is not None and _state_of(stored) == _state_of(pull)
 
     async def add_comments(self, listed: Sequence[ListedComment]) -> None:
-        """A comment is read once, so that an edit neither adds a command nor repeats one."""
+        """Add the new commands. A comment is read once, so an edit neither adds nor repeats one."""
         comments = {str(each.id): each for each in listed}
         states = {key: ("", comment.created_at) for key, comment in comments.items()}
         unseen = (comments[key] for key in await self.changed(SeenKind.COMMENT, states))
@@ -138,7 +138,10 @@ class News:
                 self.add(event)
 
     async def _may_obey(self, comment: ListedComment) -> bool:
-        """GitHub keeps no comment's first words, and its author need not be who edited it."""
+        """Say whether a comment is unedited, or was obeyed before.
+
+        GitHub does not keep a comment's first text, and its editor may not be its author.
+        """
         if comment.updated_at == comment.created_at:
             return True
         with suppress(RefusedError):  # The comment has been deleted.

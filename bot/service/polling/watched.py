@@ -28,6 +28,8 @@ MAX_NEW_COMMITS = 20  # Of more commits on a branch between two passes, the olde
 
 @dataclass(frozen=True)
 class Look:
+    """One request to GitHub about something that no list shows."""
+
     key: str
     subject: str
     make: Callable[[News], Awaitable[None]]
@@ -83,7 +85,7 @@ class Watched:
         return run.system == SYSTEM and until is not None and run.created_at <= until
 
     def _of_pull(self, head: "_Head", is_busy: bool) -> Iterator[Look]:
-        """The pull requests that are green share one subject, so that many crowd nothing out."""
+        """Yield a pull request's looks. Green ones take turns as one, so they crowd nothing out."""
         pull, sha = head.pull, head.pull.head_sha
         subject = f"#{pull.number}" if is_busy else "green"
         for run in head.runs:
@@ -139,12 +141,16 @@ class Watched:
         return Look(key, subject, make, urgency, is_paged=True)
 
     async def _look_at_statuses(self, sha: str, news: News, *, is_first: bool) -> None:
-        """The first pass cannot make every look, so what it would not have acted on is no news."""
+        """Add a commit's new statuses.
+
+        The first pass cannot make every look, so a status that it would not have acted on is no
+        news to a later one either.
+        """
         since = max(news.since, self.first_hour) if is_first else news.since
         await news.add_statuses(await self.project.github.pulls.statuses(sha), since=since)
 
     async def _look_at_branch(self, branch: str, news: News) -> None:
-        """One call shows whether the tip's statuses have changed, but not which commit that is."""
+        """See in one call whether the tip's statuses have changed, and only then list commits."""
         state = digest(await self.project.github.pulls.statuses(branch))
         earlier = (await news.earlier(SeenKind.BRANCH, [branch])).get(branch)
         if earlier is None or earlier.state != state:
@@ -221,7 +227,7 @@ async def _look_at_jobs(run_id: int, news: News) -> None:
 
 
 async def _look_at_config(news: News) -> None:
-    """A push can change the repository's config file, and start no run."""
+    """Find a change to the config file, which a push can make without starting a run."""
     project = news.project
     source, state = await project.github.code.file(CONFIG_PATH), project.config_state
     is_in_force = (

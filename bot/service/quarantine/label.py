@@ -69,6 +69,7 @@ async def is_trusted(project: Project, login: str) -> bool:
 async def _labelled(
     project: Project, row: IssueRow, issue: Issue, labelling: Labelling
 ) -> Quarantine:
+    """Return the quarantine that a label stands for. It has ended if the label does not count."""
     is_safe = await is_trusted(project, issue.author)
     listed = markers.quarantine_in(issue.body) if is_safe else None
     by, at = labelling.by, clock.trusted(labelling.at)

@@ -103,6 +103,7 @@ async def _installed(ctx: Context) -> list[Repo]:
 
 
 async def _begin(ctx: Context, repo: Repo, gap: GapRow, *, proven: bool) -> None:
+    """Record that a repository may have lost history, and begin the backfill that recovers it."""
     now = datetime.now(UTC)
     async with ctx.db.write(lock=repo_lock(repo.id)) as session:
         if await session.get(RepoRow, repo.id) is None:

@@ -37,6 +37,7 @@ class Forgotten:
 
 
 async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forgotten:
+    """Read GitHub's deliveries back to `since`, and return those that the database lacks."""
     found, theirs, listed = Forgotten(), ctx.github.clock.theirs, 0
     async for page in ctx.app.deliveries.pages():
         earliest, listed = theirs(since) - CLOCK_SKEW, listed + len(page)
