@@ -1,13 +1,14 @@
 """Builds the `Reading` of a parsed job. Every string that leaves the reader is redacted here."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
 from bot.logs.causes import Cause, CauseRanker
 from bot.logs.fingerprints import fingerprint, is_vague, parts_of, without_parameters
 from bot.logs.job import MAX_FAILED, MAX_PASSED, ParsedJob
+from bot.logs.joining import widened
 from bot.logs.keeping import MAX_GRAVE
 from bot.logs.lazy import regex
 from bot.logs.matches import ErrorMatch, Strength
@@ -125,18 +126,6 @@ def _possible_tools(job: ParsedJob, findings: Iterable[Finding]) -> tuple[str, .
         for each in findings
     )
     return () if has_reported else tuple(job.possible_tools)
-
-
-def widened(finding: Finding, twins: Sequence[Finding]) -> Finding:
-    """Add the tests and sites of other findings that have the same fingerprint."""
-    every = (finding, *twins)
-    return replace(
-        finding,
-        failed_tests=tuple(sorted({name for each in every for name in each.failed_tests})),
-        sites=tuple(sorted({site for each in every for site in each.sites})),
-        passed_on_retry=all(each.passed_on_retry for each in every),
-        forgiven=all(each.forgiven for each in every),
-    )
 
 
 def parts_of_cause(cause: Cause, test: TestExecution | None) -> Parts:

@@ -1,9 +1,9 @@
-"""Marks and joins readings."""
+"""Joins the readings of several inputs, and marks one whose input was read only in part."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.logs.findings import widened
+from bot.logs.joining import passed_in_any, widened, with_coverage_of
 from bot.logs.matches import PRECEDENCE
 from bot.models.findings import Finding, Reading, Role
 
@@ -15,7 +15,10 @@ def with_unread(reading: Reading, *notes: str) -> Reading:
 
 
 def joined(readings: Sequence[Reading]) -> Reading:
-    """Join the readings of several jobs or reports. The gravest gives what only one can."""
+    """Join the readings of several jobs or reports.
+
+    A field with one value, such as the commit, comes from the reading with the gravest cause.
+    """
     findings: dict[str, Finding] = {}
     for finding in sorted((f for each in readings for f in each.findings), key=_importance):
         known = findings.get(finding.fingerprint)
@@ -26,20 +29,13 @@ def joined(readings: Sequence[Reading]) -> Reading:
     failing = (each for each in readings if each.causes)
     lead = min(failing, key=lambda each: _importance(each.causes[0]), default=readings[0])
     return replace(
-        lead,
+        with_coverage_of(lead, readings),
         findings=tuple(findings.values()),
         tests=tuple(dict.fromkeys(test for each in readings for test in each.tests)),
-        passed=frozenset().union(*(each.passed for each in readings)),
-        finished_files=frozenset().union(*(each.finished_files for each in readings)),
+        passed=passed_in_any(readings),
         listed_by=tuple(
             name for name in lead.listed_by if all(name in each.listed_by for each in readings)
         ),
-        programs=tuple(dict.fromkeys(name for each in readings for name in each.programs)),
-        ends_early=any(each.ends_early for each in readings),
-        tests_left_unrun=any(each.tests_left_unrun for each in readings),
-        partial=any(each.partial for each in readings),
-        read_in_part=any(each.read_in_part for each in readings),
-        notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),
     )
 
 

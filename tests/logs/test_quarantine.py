@@ -64,6 +64,18 @@ def test_two_commands_in_one_job_are_both_read():
     assert shown == [("A.One", True, True), ("B.One", True, False)]
 
 
+@pytest.mark.parametrize(("above", "below"), [(0, 0), (2, 1)])
+def test_a_retried_job_counts_its_test_commands_as_a_clean_one_does(above, below):
+    clean = f"[==========] Running 3 tests from 1 test suite.\n{gtest('B.One')}{GTEST_END}"
+    other = step("./b_test", clean)
+
+    def count(output):
+        log = actions(*[other] * above, step(COMMAND, output), *[other] * below)
+        return read(log, failed=False).test_commands
+
+    assert count(GREEN) == count(clean) == above + 1 + below
+
+
 def test_an_earlier_command_that_crashed_still_leaves_tests_unrun():
     crashed = "[ RUN      ] C.One\nci.sh: line 1: 7 Segmentation fault   ./c_test\n"
     reading = read(actions(step("ci.sh", crashed + GREEN, 1)), failed=True)

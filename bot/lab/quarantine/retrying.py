@@ -193,8 +193,7 @@ class Retrying:
 
 
 def _passed(reading: Reading) -> frozenset[str]:
-    """pytest may name a failure by its heading alone, but always gives a pass its whole name."""
-    return reading.passed | {pytest.section_name(name) for name in reading.passed if "::" in name}
+    return reading.passed | pytest.section_names(reading.passed)
 
 
 def _passed_unseen(trial: Trial, place: Place) -> bool:

@@ -1,15 +1,16 @@
-"""Puts the sections of a log in which `warpwatch run` stepped in together again."""
+"""Reads each section of a log that holds retries of `warpwatch run`, and joins the readings."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bot.logs.findings import build_reading, widened
+from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
+from bot.logs.joining import passed_in_any, union, widened, with_coverage_of
 from bot.logs.parsing import parse_into
 from bot.logs.quarantine.commands import parse_command, rank_command
 from bot.logs.quarantine.sections import MAX_SECTIONS, Sections, Summary
 from bot.logs.records import Step
-from bot.logs.runners.pytest import section_name
+from bot.logs.runners.pytest import section_names
 from bot.logs.signatures.custom import CustomSignatures
 from bot.logs.unrun import NOT_RUN
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, TestOutcome
@@ -63,6 +64,7 @@ def _continued(above: ParsedJob, line: int, status: int | None) -> ParsedJob:
 
 
 def _with_retries(first: Reading, retries: Sequence[Reading], summary: Summary) -> Reading:
+    """Add to a failed command's reading what its retries showed, and what was forgiven."""
     forgiven = summary.forgiven if summary.status is not None else {}
     first = _without_held_back(first, retries) if summary.all_ran else first
     findings = [
@@ -75,14 +77,14 @@ def _with_retries(first: Reading, retries: Sequence[Reading], summary: Summary) 
     causes = [each for each in findings if each.role is Role.CAUSE]
     standing = {name for each in causes if not each.passed_on_retry for name in each.failed_tests}
     tests = _distinct_tests(test for each in every for test in each.tests)
-    passed = frozenset[str]().union(*(each.passed for each in retries))
-    # pytest may name a failure by its heading alone, but always gives a pass its whole name.
-    passed |= {section_name(name) for name in passed if "::" in name} & tests.keys()
+    passed = passed_in_any(retries)
+    passed |= section_names(passed) & tests.keys()
     passed |= {name for each in causes if each.passed_on_retry for name in each.failed_tests}
     passed = (passed | (first.passed - tests.keys())) - standing
     # A failure that the summary does not name may be of an earlier command in the same step.
     is_its_own = {each.fingerprint for each in first.causes} <= {*forgiven, *summary.standing}
     all_ran = summary.all_ran and summary.status is not None and is_its_own
+    counted = every if all_ran else [first]
     is_unsure = summary.in_doubt or summary.status is None
     return replace(
         first,
@@ -92,18 +94,20 @@ def _with_retries(first: Reading, retries: Sequence[Reading], summary: Summary) 
             for name, test in tests.items()
         ),
         passed=passed | (first.passed & _flaky(first)),
-        programs=_union(each.programs for each in (every if all_ran else [first])),
+        programs=union(each.programs for each in counted),
+        # A retry repeats commands, but that of a whole script may get further than its first run.
+        test_commands=max(each.test_commands for each in counted),
         ends_early=summary.status is None,
         tests_left_unrun=is_unsure or (not all_ran and any(e.tests_left_unrun for e in every)),
         partial=any(each.partial for each in every),
         read_in_part=any(each.read_in_part for each in every),
-        notes=_union(each.notes for each in every),
+        notes=union(each.notes for each in every),
     )
 
 
 def _without_held_back(first: Reading, retries: Sequence[Reading]) -> Reading:
     """Drop the complaint that CTest could not start some tests, once they have all passed."""
-    passed = frozenset[str]().union(*(each.passed for each in retries))
+    passed = passed_in_any(retries)
     kept = (
         each
         for each in first.findings
@@ -131,23 +135,17 @@ def merged(runs: Sequence[Retried], rest: Reading, *, failed: bool | None) -> Re
     testing = [e for e in every if e.passed or e.tests or e.finished_files or e.programs] or [rest]
     seeds = (each.seed for each in (*standing, *every))
     return replace(
-        rest,
+        with_coverage_of(rest, every),
         findings=tuple(sorted(findings, key=lambda f: (list(Role).index(f.role), f.forgiven))),
         tests=tuple(tests.values()),
-        passed=frozenset[str]().union(*(each.passed for each in every)) - failing,
-        finished_files=frozenset[str]().union(*(each.finished_files for each in every)),
+        passed=passed_in_any(every) - failing,
         listed_by=tuple(n for n in testing[0].listed_by if all(n in e.listed_by for e in testing)),
-        programs=_union(each.programs for each in every),
+        test_commands=sum(each.test_commands for each in every),
         seed=next((seed for seed in seeds if seed is not None), None),
         failed_step=standing[0].failed_step if standing and failed else rest.failed_step,
-        tools=_union(each.tools for each in every),
-        possible_tools=_union(each.possible_tools for each in every),
+        tools=union(each.tools for each in every),
+        possible_tools=union(each.possible_tools for each in every),
         did_work=any(each.did_work for each in every),
-        ends_early=any(each.ends_early for each in every),
-        tests_left_unrun=any(each.tests_left_unrun for each in every),
-        partial=any(each.partial for each in every),
-        read_in_part=any(each.read_in_part for each in every),
-        notes=_union(each.notes for each in every),
     )
 
 
@@ -186,7 +184,3 @@ def _distinct_tests(tests: Iterable[FailedTest]) -> dict[str, FailedTest]:
 
 def _flaky(reading: Reading) -> set[str]:
     return {test.name for test in reading.tests if test.outcome is TestOutcome.FLAKY}
-
-
-def _union(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for each in lists for name in each))

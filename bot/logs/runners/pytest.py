@@ -1,6 +1,7 @@
 """pytest: verbose and quiet, with xdist, reruns and timeouts."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -173,6 +174,11 @@ def section_name(node: str) -> str:
     """Convert a node id to its failure's heading: `a.py::Class::test[x]` to `Class.test[x]`."""
     path, bracket, parameters = node.replace("}::", "}.").partition("[")
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
+
+
+def section_names(passed: Iterable[str]) -> set[str]:
+    """Give the headings of passed tests, to match the failures that are known only by a heading."""
+    return {section_name(name) for name in passed if "::" in name}
 
 
 def _by_section_name(process: Process, node: str) -> TestExecution | None:
