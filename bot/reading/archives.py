@@ -144,5 +144,6 @@ def _untar(archive: tarfile.TarFile, file: _ShortReads, entry: tarfile.TarInfo) 
 
 def _link(name: str, target: str) -> Iterator[Member]:
     """Report a link that leads out. What any other link leads to is read under its own name."""
-    if posixpath.normpath(posixpath.join(posixpath.dirname(name), target)).startswith(("/", "..")):
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+    if path.partition("/")[0] in ("", ".."):
         yield unreadable(name, "it is a link that leads out of the archive")

@@ -168,6 +168,11 @@ def test_a_rerun_is_not_advised_from_a_part():
     assert (done.status, done.logs[0]["retry"], done.logs[0]["read_in_part"]) == (1, False, True)
 
 
+def test_a_link_within_an_archive_is_no_error_even_if_its_target_begins_with_dots():
+    done = analyze(tar({"..data/b.log": b"ok", "latest.log": "..data/b.log"}))
+    assert [(log["source"], log["error"]) for log in done.logs] == [("a:..data/b.log", None)]
+
+
 def test_a_folders_links_and_pipes_are_not_opened():
     Path("outside.log").write_bytes(FAULT)
     assert analyze({"b/ok.log": b"ok"}).status == 0
