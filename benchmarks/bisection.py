@@ -20,7 +20,7 @@ from statistics import mean
 
 from bot.lab.commit_graph import CommitGraph
 from bot.lab.proof import Proof
-from bot.lab.sampling import NoEvidence, Score, stay
+from bot.lab.sampling import NoEvidence, Score, run_until
 from bot.lab.search import Search
 from bot.lab.tallies import MAX_RUNS
 from bot.models.bisection import Bisected, Verified
@@ -64,7 +64,7 @@ class SimulatedRig:
         return None if commit in self._rates else NoEvidence("the build failed")
 
     def find(self, score: Score) -> None:
-        stay(self, score, passes=MAX_RUNS)
+        run_until(self, score, passes=MAX_RUNS)
 
     def is_late(self) -> bool:
         return False

@@ -20,7 +20,8 @@ from bot.models.facts import LogState
 from bot.models.findings import Reading
 from bot.models.runs import Job, Outcome, Run
 from bot.proxies import ProxySettings
-from bot.reading.child import MAX_READS, ReadError, Readers
+from bot.reading.child import MAX_READS, Readers
+from bot.reading.errors import ReadError
 from bot.render.analysis import Entry
 
 _RUN_URL = re.compile(

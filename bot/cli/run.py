@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from bot.cli.exit_codes import CANNOT_RUN
-from bot.lab.processes import SIGNAL_BASE
 from bot.lab.quarantine.list_file import MAX_BYTES, ListError, parse_list
 from bot.lab.quarantine.relay import CancelledError, Ended, Relay
+from bot.models.exit_statuses import SIGNAL_BASE
 from bot.models.quarantine import Quarantined
 from bot.render.controls import for_a_job_log
 

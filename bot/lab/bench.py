@@ -43,7 +43,7 @@ class Bench:
         """`timeout` is how many seconds one run may take, in place of our own limits."""
         self.budget = budget
         self.target = target
-        """It is pinned to the first failure that fits it."""
+        """The failure that the runs are judged by. The first one that fits it fixes its details."""
         self.progress = progress
         self.runs = 0
         """All the runs so far, whatever they showed."""

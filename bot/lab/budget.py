@@ -2,10 +2,11 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from bot.lab.errors import StoppedError
+from bot.lab.launching import handling_signals
 from bot.models.lab import Stop
 
 
@@ -36,19 +37,13 @@ class Budget:
         if stop := self.stop:
             raise StoppedError(stop)
 
-    @contextmanager
-    def ended_by_signals(self) -> Iterator[None]:
-        """Have Ctrl-C, SIGTERM and a hang-up end the budget. They then interrupt no clean-up."""
+    def ended_by_signals(self) -> AbstractContextManager[None]:
+        """Make Ctrl-C, SIGTERM and a hang-up only end the budget, so that clean-up still runs."""
 
-        def end(number: int, _frame: object) -> None:
+        def end(number: int) -> None:
             self.signal = number
 
         numbers = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # `nohup` ignores it.
             numbers.append(signal.SIGHUP)
-        before = {number: signal.signal(number, end) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return handling_signals(numbers, end)

@@ -1,4 +1,4 @@
-"""Runs `--build`, and makes sure that what it leaves is of the commit."""
+"""Runs `--build`, and makes sure that the test program was built from the checked-out commit."""
 
 import os
 import time
@@ -11,8 +11,8 @@ from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
 from bot.lab.errors import LabError
 from bot.lab.processes import Ending, Execution
+from bot.logs.places import Place
 from bot.logs.reader import read_log
-from bot.logs.transcripts import Place
 from bot.models.findings import Finding, Kind
 
 COMMIT_VARIABLE = "WARPWATCH_COMMIT"

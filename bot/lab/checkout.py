@@ -65,7 +65,7 @@ class Checkout:
                 submodule.switch(wanted)
 
     def note_a_build(self) -> None:
-        """Have the next commit's files be newer than whatever has just been made."""
+        """Make sure that the next commit's files will be newer than what has just been built."""
         self._written_at = time.time()
 
     def restore(self) -> Iterator[Path]:

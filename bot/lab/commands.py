@@ -4,7 +4,7 @@ import errno
 import mmap
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Self
 
 from bot.lab.errors import LabError
+from bot.logs.places import Place
 from bot.logs.runners import catch2, ctest, gtest, pytest
 from bot.logs.runners.base import Selection, TestRunner
+from bot.logs.runners.options import without
 from bot.logs.secrets import redact
 from bot.logs.shell import words as shell
-from bot.logs.transcripts import Place
 from bot.models.invocations import UNKNOWN, Invocation
 from bot.models.paths import base_name
 
@@ -34,7 +35,7 @@ class Command:
     def parse(cls, words: Sequence[str], directory: Path | None = None) -> Self:
         """Split a command into variables, wrappers and program, and lose none of its words."""
         rest = list(words)
-        if rest[1:] and base_name(rest[0]) == "env" and not any(map(_is_option, _settings(rest))):
+        if rest[1:] and base_name(rest[0]) == "env" and not _has_options(rest):
             del rest[0]
         variables = {}
         while rest and (assigned := shell.ASSIGNMENT.fullmatch(rest[0])):
@@ -164,6 +165,13 @@ class Command:
         environment = tuple((dict(self.invocation.environment) | dict(variables)).items())
         return replace(self, invocation=replace(self.invocation, environment=environment))
 
+    def without_flags(self, *flags: str) -> Self:
+        return self.with_arguments(without(self.invocation.arguments, flags=flags))
+
+    def without_variables(self, names: Collection[str]) -> Self:
+        kept = tuple(each for each in self.invocation.environment if each[0] not in names)
+        return replace(self, invocation=replace(self.invocation, environment=kept))
+
     def _find(self, program: str) -> str | None:
         if "/" in program:
             return shutil.which(str((self.folder / program).absolute()))
@@ -174,13 +182,10 @@ def _is_inherited_secret(name: str, value: str) -> bool:
     return os.environ.get(name) == value and redact(f"{name}={value}") != f"{name}={value}"
 
 
-def _settings(words: Sequence[str]) -> list[str]:
-    """Give the first of `env`'s words that sets no variable."""
-    return [word for word in words[1:] if not shell.ASSIGNMENT.fullmatch(word)][:1]
-
-
-def _is_option(word: str) -> bool:
-    return word.startswith("-")
+def _has_options(env: Sequence[str]) -> bool:
+    """Whether an `env` command has options of its own, and so does more than set variables."""
+    others = (word for word in env[1:] if not shell.ASSIGNMENT.fullmatch(word))
+    return next(others, "").startswith("-")
 
 
 @lru_cache(maxsize=8)

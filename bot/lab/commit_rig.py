@@ -8,14 +8,14 @@ from bot.lab.bench import Bench
 from bot.lab.builds import Builder
 from bot.lab.checkout import Checkout
 from bot.lab.commands import Command
-from bot.lab.doubts import another_failure, hides_its_passes, why_no_fault, why_unproven
 from bot.lab.git import GitError
-from bot.lab.judging import Evidence, Trial
+from bot.lab.judging import Evidence, Trial, no_evidence, note_on_other_failure
 from bot.lab.processes import Ending
 from bot.lab.reproduce import find_failure
 from bot.lab.runs import Run
-from bot.lab.sampling import Blank, NoEvidence, Score
+from bot.lab.sampling import NoEvidence, NoEvidenceKind, Score
 from bot.lab.tallies import MAX_RUNS, Tallies
+from bot.lab.unnamed_tests import hides_its_passes, why_no_fault, why_unproven
 from bot.models.bisection import TriedCommit
 from bot.models.findings import Kind
 
@@ -53,7 +53,7 @@ class CommitRig:
         self._runs_here = 0
         self._began_looking = 0.0
         self._took_a_wider_pass = False
-        self._instead: list[str] = []
+        self._other_failure_notes: list[str] = []
 
     def build(self, commit: str) -> NoEvidence | None:
         if commit == self._built:
@@ -101,7 +101,7 @@ class CommitRig:
             score.failures = tally.failures
             score.passes = tally.runs - tally.failures if is_unknown else tally.passes
             if asked.fingerprint and tally.last_other and not self.failures:
-                self._instead = another_failure(tally.last_other.run)
+                self._other_failure_notes = note_on_other_failure(tally.last_other.run)
             if tally.last_other and not score.runs:
                 score.give_up(NoEvidence(tally.last_other.reason))
 
@@ -130,19 +130,19 @@ class CommitRig:
             subject=self._checkout.git.subject(commit),
             runs=score.runs,
             failures=score.failures,
-            problem=score.blank.reason if score.blank and score.is_stuck else None,
+            problem=score.problem.reason if score.problem and score.is_stuck else None,
         )
 
     def notes(self, *, is_everywhere: bool) -> Iterator[str]:
-        """Yield what is in doubt. `is_everywhere` says that each commit showed the failure."""
-        yield from self._instead
+        """Yield the result's caveats. `is_everywhere` says that each commit showed the failure."""
+        yield from self._other_failure_notes
         if is_everywhere and not self._has_a_build:
             yield "Nothing was built. If the tests run compiled or installed code, give --build."
         if self._took_a_wider_pass:
             yield "The command does not name the tests that pass, so a clean run may lack this one."
 
     def say_what_is_built(self, say: Callable[[str], None]) -> None:
-        """This is for the person at the checkout, and so is no part of the result."""
+        """Warn that the build is of another commit. That matters only here, not in the result."""
         if self._has_a_build and self.builds and self._built != self._checkout.home:
             say("The checkout is as it was, but what was built is of another commit. Build again.")
 
@@ -173,11 +173,11 @@ class CommitRig:
         if is_bare and trial.run.status != first.status:
             # Only its status tells this from another failure, or from `git bisect run`'s 125.
             reason = f"the command exited with {trial.run.status}, not {first.status}"
-            return Trial(run=trial.run, evidence=Evidence.NONE, reason=reason)
+            return no_evidence(trial.run, reason)
         is_after = self._needs_proof and self._built != self._seen_at
         is_unnamed = is_after and trial.passed and not self._bench.target.seen_in
         if is_unnamed and (doubt := why_unproven(trial.run, first, self._bench.target.test)):
-            return Trial(run=trial.run, evidence=Evidence.NONE, reason=doubt)
+            return no_evidence(trial.run, doubt)
         if hides_its_passes(trial) and not (finding and finding.tool):
             return Trial(run=trial.run, evidence=Evidence.PASS, inferred=True)
         self.failures += trial.failed
@@ -188,5 +188,7 @@ def _evidence(trial: Trial) -> bool | NoEvidence:
     if trial.failed or trial.passed:
         return trial.failed
     if trial.run.ending is Ending.HUNG:
-        return NoEvidence("the run hung", Blank.HUNG)
-    return NoEvidence(trial.reason, Blank.MACHINE if trial.run.reading.retry else Blank.OTHER)
+        return NoEvidence("the run hung", NoEvidenceKind.HUNG)
+    return NoEvidence(
+        trial.reason, NoEvidenceKind.MACHINE if trial.run.reading.retry else NoEvidenceKind.OTHER
+    )

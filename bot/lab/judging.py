@@ -10,8 +10,8 @@ from bot.lab.processes import Ending
 from bot.lab.rewording import differs_in_strings, is_reworded
 from bot.lab.runs import Run
 from bot.logs.fingerprints import without_parameters
+from bot.logs.places import Place
 from bot.logs.runners.catch2_durations import unwrapped
-from bot.logs.transcripts import Place
 from bot.models.findings import Finding, Kind, Parts, Reading
 
 WRAPPED_LENGTH = 75
@@ -34,16 +34,16 @@ class Target:
     """The failure that an experiment is about. With no name, it is the first one seen."""
 
     test: str | None = None
-    """As `--test` gave it."""
+    """The name that `--test` gave."""
     fingerprint: str | None = None
-    """As `--fingerprint` gave it."""
+    """The fingerprint that `--fingerprint` gave."""
     finding: Finding | None = None
     """The failure as it was first seen. From then on, only the same one counts."""
     seen_in: str | None = None
-    """The test that it then failed, which may be a victim of the finding's own."""
+    """The test that it then failed. That may be a victim, and not the finding's own test."""
     place: Place | None = None
     strings_vary: bool = False
-    """Its assertion has met other strings on the same code, as one on generated text does."""
+    """Its assertion has shown different strings on the same code, as with generated text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,7 @@ def judge(run: Run, target: Target) -> Trial:
         if test == target.seen_in and _may_be_one_assert(finding, target.finding):
             return Trial(run=run, evidence=Evidence.FAILURE, finding=finding, test=test)
     if run.ending is Ending.NOT_STARTED:
-        return _no_evidence(run, run.error or "")
+        return no_evidence(run, run.error or "")
     test = target.seen_in if target.finding else target.test
     if test is None or (target.finding and target.finding.test_is_incidental and not target.test):
         return _judge_whole(run, target)
@@ -139,11 +139,13 @@ def _failures(run: Run, target: Target) -> Iterator[tuple[Finding, str | None]]:
 
 
 def _is_whole(cause: Finding) -> bool:
+    """Whether a run that we stopped had printed this cause in full, and not because of that."""
     said_why = len(cause.parts) > 2 or cause.kind.from_sanitizer
     return said_why and ("signal", "SIGTERM") not in cause.parts
 
 
 def _is_wanted(finding: Finding, test: str | None, run: Run, target: Target) -> bool:
+    """Whether a finding in this test is the failure that the experiment is about."""
     place = run.transcript.places.get(test or "")
     outer = place.outer.name if place and place.outer else None
     names = [name for name in (test, outer, place.name if place else None) if name]
@@ -170,7 +172,7 @@ def _is_same_error(finding: Finding, known: Finding, strings_vary: bool) -> bool
 
 def _says_it_failed(run: Run, finding: Finding, test: str) -> bool:
     """A script with a format of its own names its test in its error, or beside a word like FAIL."""
-    lines = run.tail.decode(errors="replace").splitlines()
+    lines = run.tail_text.splitlines()
     return any(mentions(each, test) for each in (finding.title, *filter(_FAILED.search, lines)))
 
 
@@ -197,18 +199,18 @@ def _judge_test(run: Run, target: Target, test: str) -> Trial:
             c for c in reading.causes if any(map(is_it, filter(None, (c.test, *c.failed_tests))))
         )
         how = "".join(f" ({cause.title})" for cause in islice(own, 1))
-        return _no_evidence(run, f"the test failed another way{how}")
+        return no_evidence(run, f"the test failed another way{how}")
     if unchecked := _unchecked(reading, target):
-        return _no_evidence(run, unchecked)
+        return no_evidence(run, unchecked)
     if any(map(is_it, reading.passed)):
         return Trial(run=run, evidence=Evidence.PASS)
     if _passed_unnamed(run, target, test):
         return Trial(run=run, evidence=Evidence.PASS, inferred=True)
-    return _no_evidence(run, _other_cause(run) or "the test did not run, or was skipped")
+    return no_evidence(run, _other_cause(run) or "the test did not run, or was skipped")
 
 
 def _passed_unnamed(run: Run, target: Target, test: str) -> bool:
-    """Take a wider pass for the test's, where its runner could not be made to name it."""
+    """Whether the test's file or program passed, where its runner cannot name passing tests."""
     reading, place = run.reading, target.place
     if test.partition("::")[0] in reading.finished_files:
         return True
@@ -225,11 +227,11 @@ def _passed_unnamed(run: Run, target: Target, test: str) -> bool:
 def _judge_whole(run: Run, target: Target) -> Trial:
     """Judge a failure that has no test, or has not been seen yet."""
     if not is_clean(run):
-        return _no_evidence(run, _other_cause(run) or "the run was cut short")
+        return no_evidence(run, _other_cause(run) or "the run was cut short")
     if target.fingerprint and not target.finding:
-        return _no_evidence(run, "the failure has not been seen yet, so its test is unknown")
+        return no_evidence(run, "the failure has not been seen yet, so its test is unknown")
     if unchecked := _unchecked(run.reading, target):
-        return _no_evidence(run, unchecked)
+        return no_evidence(run, unchecked)
     return Trial(run=run, evidence=Evidence.PASS)
 
 
@@ -253,5 +255,11 @@ def _other_cause(run: Run) -> str | None:
     return f"the run failed another way ({cause.title})" if cause and ends_the_run else None
 
 
-def _no_evidence(run: Run, reason: str) -> Trial:
+def no_evidence(run: Run, reason: str) -> Trial:
     return Trial(run=run, evidence=Evidence.NONE, reason=reason)
+
+
+def note_on_other_failure(run: Run) -> list[str]:
+    """Give a note on what a run showed in place of the fingerprint that was asked for."""
+    causes = run.reading.causes[:1]
+    return [f"The last run showed another failure, {c.fingerprint}: {c.title}" for c in causes]

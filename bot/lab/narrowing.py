@@ -8,14 +8,14 @@ from bot.lab.judging import Trial
 from bot.lab.processes import Ending
 from bot.lab.shrinking import Tests, shrink
 from bot.lab.tallies import MAX_RUNS, Tallies
-from bot.logs.transcripts import Place
+from bot.logs.places import Place
 from bot.models.rates import interval, runs_to_see
 from bot.models.text import counted
 
 FALSE_ORDER = 0.001
 """A flake is taken for an order-dependent failure this seldom."""
 MIN_LONE_RUNS, MAX_LONE_RUNS = 3, 30
-"""For each run after its earlier tests, a test runs alone for as long, within these counts."""
+"""A test runs alone for about as long as one run after its earlier tests takes, within these."""
 FIRST_TRIES = 3
 """If the earlier tests bring no failure in this many runs, the whole command stands for them."""
 MISSED_SUBSET = 0.005
@@ -28,7 +28,7 @@ _AFTER_ALL = "Running it after the earlier tests"
 
 
 class Narrowing:
-    """Its fields hold what is known at any moment, since time can run out at each run."""
+    """One search for a smaller command. Its fields are always current, as time may run out."""
 
     def __init__(self, tallies: Tallies, command: Command) -> None:
         self._tallies = tallies
@@ -36,7 +36,7 @@ class Narrowing:
         """The smallest command that has shown the failure."""
         self.after: Tests = ()
         self.needs_other_tests = False
-        """The test has been shown to pass alone."""
+        """The test has been shown to pass alone, and to fail after others."""
         self.alone: Command | None = None
 
     def narrow(self) -> None:

@@ -29,16 +29,18 @@ class Group:
     """Commits that the same tried commits contain, so that no run has told them apart."""
 
     commits: int
+    """The set of them, with a bit for each as in `CommitGraph`."""
     by_rate: tuple[float, ...]
     """For any one of them, the probability that it is the culprit and the rate is each of RATES."""
 
     @property
     def each(self) -> float:
+        """The probability that any one of these commits is the culprit."""
         return sum(self.by_rate)
 
 
 class Odds:
-    """What some runs have shown. Beforehand, each of the set `suspects` was as likely as any."""
+    """The probabilities after some runs. Before any, all the `suspects` were equally likely."""
 
     def __init__(self, graph: CommitGraph, suspects: int, tried: Mapping[str, Score]) -> None:
         self._graph = graph
@@ -54,14 +56,14 @@ class Odds:
         """The likeliest come first."""
         self._each = [(group.commits, group.each) for group in self.groups]
 
-    def has_it(self, commit: str) -> float:
+    def chance_of_bug(self, commit: str) -> float:
         """Return the probability that a commit has the failure."""
         contents = self._graph.contents[commit]
         return sum((commits & contents).bit_count() * each for commits, each in self._each)
 
-    def of_silence(self, passes: int) -> float:
+    def chance_of_silence(self, passes: int) -> float:
         """Return the chance that a commit with the failure would pass so many times."""
-        return _of_silence(self._rates(within=-1), passes)
+        return _chance_of_silence(self._rates(within=-1), passes)
 
     def passes_to_clear(self, commit: str, doubt: float) -> int:
         """Return how many passes in all would leave at most `doubt` that a commit has it."""
@@ -76,8 +78,8 @@ class Odds:
         overall = self._rates(within=-1)
 
         def is_enough(passes: int) -> bool:
-            is_cleared = _of_silence(with_it, passes) <= doubt * max(without_it, doubt)
-            return is_cleared and _of_silence(overall, passes) <= doubt
+            is_cleared = _chance_of_silence(with_it, passes) <= doubt * max(without_it, doubt)
+            return is_cleared and _chance_of_silence(overall, passes) <= doubt
 
         return bisect_left(range(MAX_PASSES), True, lo=done + 1, key=is_enough)
 
@@ -98,7 +100,7 @@ def _split(
             yield group & ~contents, row
 
 
-def _of_silence(shares: list[float], passes: int) -> float:
+def _chance_of_silence(shares: list[float], passes: int) -> float:
     pairs = zip(shares, RATES, strict=True)
     return sum(share * exp(_log_likelihood(rate, 0, passes)) for share, rate in pairs)
 

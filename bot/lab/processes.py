@@ -1,6 +1,5 @@
 """Runs one command in a session of its own, streams its output, and leaves no process behind."""
 
-import errno
 import math
 import os
 import select
@@ -11,25 +10,14 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from bot.lab.budget import Budget
 from bot.lab.descendants import KILL_SECONDS, killed_afterwards
+from bot.lab.launching import CHUNK_BYTES, DRAIN_SECONDS, MAX_DRAINED, POLL_SECONDS, start
+from bot.models.exit_statuses import NOT_EXECUTABLE, NOT_FOUND, shell_status
 
-if TYPE_CHECKING:  # It imports the reader's models, which a green `warpwatch run` does without.
-    from bot.lab.budget import Budget
-
-CHUNK_BYTES = 64 * 1024
-POLL_SECONDS = 0.05
-"""A signal, a limit or the command's exit is noticed within this time."""
 GRACE_SECONDS = 1.0
 """After SIGTERM a runner has this long to say which test it was in."""
-DRAIN_SECONDS = 0.5
-"""A child such as `tee` has this long to pass on the output of a command that has exited."""
-MAX_DRAINED = 4 * 1024**2
-"""This is several times what the largest pipe holds."""
-NOT_FOUND = 127
-NOT_EXECUTABLE = 126
-SIGNAL_BASE = 128
 
 
 class Ending(Enum):
@@ -47,7 +35,7 @@ class Execution:
     def __init__(
         self,
         words: Sequence[str],
-        budget: "Budget",
+        budget: Budget,
         *,
         variables: Mapping[str, str] | None = None,
         directory: Path | None = None,
@@ -71,7 +59,7 @@ class Execution:
         """Yield standard output and error together. Closing this early kills the command too."""
         began = time.monotonic()
         with killed_afterwards():
-            child = self._start(self._words)
+            child = self._start()
             if child is None or child.stdout is None:
                 return
             pipe = child.stdout.fileno()
@@ -88,10 +76,10 @@ class Execution:
                 with suppress(subprocess.TimeoutExpired):
                     self.status = shell_status(child.wait(KILL_SECONDS))
 
-    def _start(self, words: Sequence[str]) -> subprocess.Popen[bytes] | None:
+    def _start(self) -> subprocess.Popen[bytes] | None:
         try:
             return start(
-                words,
+                self._words,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -124,20 +112,6 @@ class Execution:
             else:
                 is_open = chunk is None
         self.ending = Ending.EXITED
-
-
-def start(words: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-    """Start a program as a shell does, which reads a script that has no `#!` line itself."""
-    try:
-        return subprocess.Popen(words, **options)
-    except OSError as error:
-        if error.errno != errno.ENOEXEC:
-            raise
-    return subprocess.Popen(["sh", "-c", 'exec "$@"', "sh", *words], **options)
-
-
-def shell_status(returncode: int) -> int:
-    return returncode if returncode >= 0 else SIGNAL_BASE - returncode
 
 
 def _read(pipe: int, seconds: float) -> bytes | None:

@@ -1,6 +1,6 @@
 """Decides whether a change fixed a failure. This does no I/O."""
 
-from bot.lab.sampling import Blank, Rig, Score, measure, stay
+from bot.lab.sampling import NoEvidenceKind, Rig, Score, measure, run_until
 from bot.models.bisection import Verified
 from bot.models.rates import interval, runs_to_see
 
@@ -47,8 +47,10 @@ class Proof:
             return
         if problem := rig.build(after):
             self.after.give_up(problem)
-        stay(rig, self.after, passes=needed, until=self._is_in_doubt)
+        run_until(rig, self.after, passes=needed, stop_if=self._is_in_doubt)
 
     def _is_in_doubt(self) -> bool:
         """One skip or other error is enough, as it may stand where the failure would have been."""
-        return self.after.blank is not None and self.after.blank.kind is not Blank.MACHINE
+        return (
+            self.after.problem is not None and self.after.problem.kind is not NoEvidenceKind.MACHINE
+        )

@@ -3,20 +3,21 @@
 from bot.lab import sanitizers
 from bot.lab.bench import Bench
 from bot.lab.commands import Command
-from bot.lab.doubts import another_failure, why_no_test_ran
 from bot.lab.errors import LabError
-from bot.lab.judging import Trial, is_named
+from bot.lab.judging import Trial, is_named, note_on_other_failure
 from bot.lab.narrowing import Narrowing
-from bot.lab.processes import NOT_EXECUTABLE, NOT_FOUND, Ending
+from bot.lab.processes import Ending
 from bot.lab.runs import run_once
 from bot.lab.shell_lines import shell_line
 from bot.lab.tallies import MAX_RUNS, Tallies, Tally
+from bot.lab.unnamed_tests import why_no_test_ran
 from bot.logs.runners.base import Selection
 from bot.logs.secrets import redact
+from bot.models.exit_statuses import NOT_EXECUTABLE, NOT_FOUND
 from bot.models.lab import ReproduceResult, Reproducibility
 from bot.models.text import counted
 
-MAX_FRUITLESS = 10
+MAX_RUNS_WITHOUT_TEST = 10
 """If a command's first runs neither show the failure nor pass its test, later ones will not."""
 SLOW_SHARE = 0.01
 """A whole command that takes this share of the budget is too slow to look for a flake with."""
@@ -67,7 +68,9 @@ def find_failure(tallies: Tallies, command: Command) -> Trial | None:
     is_slow = trial.run.seconds > bench.budget.seconds * SLOW_SHARE
     alone = _named_alone(bench, trial) if is_slow or not trial.passed else None
     while not trial.failed:
-        choices = [each for each in (command, alone) if each and _has_hope(tallies[each], bench)]
+        choices = [
+            each for each in (command, alone) if each and _is_worth_running(tallies[each], bench)
+        ]
         if not choices:
             return None
         trial = tallies.trial(min(choices, key=lambda each: tallies[each].seconds), LOOKING)
@@ -79,7 +82,7 @@ def _refuse_if_missing(trial: Trial, bench: Bench) -> None:
     run = trial.run
     if run.error:
         raise LabError(run.error)
-    said = run.tail.decode(errors="replace").strip()
+    said = run.tail_text.strip()
     cannot_open = "can't open file" in said or "cannot open" in said
     is_missing = run.status in (NOT_FOUND, NOT_EXECUTABLE) or (run.status == 2 and cannot_open)
     is_missing |= run.status == 1 and said.endswith(f": No module named {_module(run.command)}")
@@ -99,12 +102,12 @@ def _module(command: Command) -> str:
     return arguments[1] if len(arguments) > 1 and arguments[0] == "-m" else ""
 
 
-def _has_hope(tally: Tally, bench: Bench) -> bool:
+def _is_worth_running(tally: Tally, bench: Bench) -> bool:
     """Give up early only on a named test that the runner shows it does not run."""
     last = tally.last_other.run if tally.last_other else None
     lists_tests = last is not None and bool(last.command.runner or last.reading.listed_by)
     is_absent = bench.target.test and lists_tests and not tally.passes
-    return tally.runs < (MAX_FRUITLESS if is_absent else MAX_RUNS)
+    return tally.runs < (MAX_RUNS_WITHOUT_TEST if is_absent else MAX_RUNS)
 
 
 def _named_alone(bench: Bench, trial: Trial) -> Command | None:
@@ -145,7 +148,7 @@ def _not_reproduced(
     told_nothing = target.test and not any(each.passes for each in tallies)
     notes = [f"No run passed the test: {last.reason}."] if last and told_nothing else []
     if target.fingerprint and last:
-        notes += another_failure(last.run)
+        notes += note_on_other_failure(last.run)
     if cut_short and cut_short.transcript.unfinished:
         notes.append(f"The last run was stopped in {cut_short.transcript.unfinished}.")
     return ReproduceResult(

@@ -1,29 +1,25 @@
 """Runs the tests once, and reads their output as it comes."""
 
 import math
-import re
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from bot.lab.budget import Budget
 from bot.lab.commands import Command
+from bot.lab.naming_tests import has_pytest_marks, options_against_quiet, with_named_tests
 from bot.lab.processes import Ending, Execution
-from bot.logs.runners.python_commands import is_pytest
-from bot.logs.transcripts import TIMED_OUT, Transcript, read_transcript
+from bot.logs.transcripts import Transcript, read_transcript
+from bot.models.exit_statuses import TIMED_OUT
 from bot.models.findings import Reading
 
 TAIL_BYTES = 64 * 1024
 
-_PYTEST_NAMES = "-o verbosity_test_cases=1"
-"""Unlike `-v`, this leaves an assertion's message, and so its fingerprint, as it is."""
-_PYTEST_VERBOSE = "--verbosity=1"
-_PYTEST_HEADER = "--verbosity=0"
-"""This brings back the header, in which pytest-randomly gives its seed."""
-_PYTEST_MARKS = re.compile(rb"(?m)^(?:\S.*\.py )?[.sFExX]+ *+(?:\[ *\d+%\]$|Fatal Python error)")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """One run of the tests, before it is judged."""
+
     command: Command
     ending: Ending
     status: int
@@ -41,9 +37,16 @@ class Run:
         return self.transcript.reading
 
     @property
+    def tail_text(self) -> str:
+        return self.tail.decode(errors="replace")
+
+    def with_reading(self, reading: Reading) -> Self:
+        return replace(self, transcript=replace(self.transcript, reading=reading))
+
+    @property
     def shows_marks(self) -> bool:
-        """Whether pytest printed a mark for each test, as it does before 8.0 unless verbose."""
-        return bool(self.reading.finished_files or _PYTEST_MARKS.search(self.tail))
+        """Whether pytest printed marks in place of names, though it was asked for names."""
+        return bool(self.reading.finished_files) or has_pytest_marks(self.tail)
 
 
 def run_once(
@@ -58,10 +61,10 @@ def run_once(
     """Run a command to its end, a hang or the end of the budget.
 
     With `name_tests`, the runners are asked to name the tests that pass, even inside a script.
-    `verbose` is for a pytest that `shows_marks` all the same.
+    With `verbose`, pytest is asked in the way that releases before 8.0 understand.
     """
     started = with_named_tests(command, verbose=verbose) if name_tests else command
-    last = _against_quiet(started, verbose=verbose) if name_tests else []
+    last = options_against_quiet(started, verbose=verbose) if name_tests else []
     execution = Execution(
         [*started.words, *last],
         budget,
@@ -94,23 +97,3 @@ def run_once(
         tail=bytes(tail),
         error=execution.error,
     )
-
-
-def with_named_tests(command: Command, *, verbose: bool = False) -> Command:
-    """Ask the runners to name the tests that pass, even inside a script."""
-    options = command.variable("PYTEST_ADDOPTS")
-    options += f" {_PYTEST_VERBOSE if verbose else _PYTEST_NAMES}"
-    return command.naming_tests().with_variables(
-        [("GTEST_BRIEF", "0"), ("PYTEST_ADDOPTS", options)]
-    )
-
-
-def _against_quiet(command: Command, *, verbose: bool) -> list[str]:
-    """Give the option that undoes pytest's `-q`, which a variable cannot."""
-    if not is_pytest(command.invocation):
-        return []
-    if verbose:
-        return [_PYTEST_VERBOSE]
-    arguments = command.invocation.arguments
-    is_quiet = any(re.fullmatch(r"-[sxl]*q[qsxl]*|--quiet", word) for word in arguments)
-    return [_PYTEST_HEADER] if is_quiet else []

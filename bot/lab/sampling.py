@@ -1,4 +1,4 @@
-"""Runs one build until it has told enough. `bisect` and `verify` both do, and this does no I/O."""
+"""Decides how often `bisect` and `verify` run the test on one build. This does no I/O."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from enum import Enum, auto
 from typing import Protocol
 
 FAILURES_IF_STEADY = 5
+"""This many failures with no pass among them are enough to measure a steady fault."""
 FAILURES_FOR_A_RATE = 10
 """With fewer, the rate could be so low that each clean commit would need far more passes."""
 PASSES_FOR_A_RATE = 600
 """A flake that has not failed often enough by now is too rare for more runs to pay."""
-BLANK_RUNS = 5
+MAX_WASTED_RUNS = 5
 """A commit that opens with this many runs of no evidence is given up. Fewer would lose commits to
 a second flake in the same test."""
-BLANK_RUNS_AFTER_EVIDENCE = 20
-"""A commit that has run the test before is worth as many runs in a row as a build costs."""
+MAX_WASTED_RUNS_LATER = 20
+"""Once a commit has given evidence, it may waste as many runs in a row as a build costs."""
 
 
-class Blank(Enum):
+class NoEvidenceKind(Enum):
     """What kind of run gave no evidence."""
 
     MACHINE = auto()
@@ -28,7 +29,7 @@ class Blank(Enum):
 @dataclass(frozen=True)
 class NoEvidence:
     reason: str
-    kind: Blank = Blank.OTHER
+    kind: NoEvidenceKind = NoEvidenceKind.OTHER
 
 
 @dataclass
@@ -37,9 +38,10 @@ class Score:
 
     failures: int = 0
     passes: int = 0
-    blank: NoEvidence | None = None
+    problem: NoEvidence | None = None
     """The last build or run that gave no evidence."""
-    blanks_in_a_row: int = 0
+    wasted_in_a_row: int = 0
+    """How many of the latest runs gave no evidence."""
     is_given_up: bool = False
 
     @property
@@ -49,23 +51,25 @@ class Score:
     @property
     def is_stuck(self) -> bool:
         """Whether the last thing tried gave no evidence."""
-        return self.is_given_up or self.blanks_in_a_row > 0
+        return self.is_given_up or self.wasted_in_a_row > 0
 
     def add(self, failed: bool | NoEvidence) -> None:
         if isinstance(failed, NoEvidence):
-            self.blank = failed
-            self.blanks_in_a_row += 1
+            self.problem = failed
+            self.wasted_in_a_row += 1
             # A hang costs a large part of the budget, so none is waited for twice.
-            is_hopeless = failed.kind is Blank.HUNG and (not self.runs or self.blanks_in_a_row > 1)
-            limit = BLANK_RUNS_AFTER_EVIDENCE if self.runs else BLANK_RUNS
-            self.is_given_up = is_hopeless or self.blanks_in_a_row >= limit
+            is_hopeless = failed.kind is NoEvidenceKind.HUNG and (
+                not self.runs or self.wasted_in_a_row > 1
+            )
+            limit = MAX_WASTED_RUNS_LATER if self.runs else MAX_WASTED_RUNS
+            self.is_given_up = is_hopeless or self.wasted_in_a_row >= limit
         else:
             self.failures += failed
             self.passes += not failed
-            self.blanks_in_a_row = 0
+            self.wasted_in_a_row = 0
 
     def give_up(self, why: NoEvidence) -> None:
-        self.blank, self.is_given_up = why, True
+        self.problem, self.is_given_up = why, True
 
 
 class Rig(Protocol):
@@ -84,12 +88,17 @@ class Rig(Protocol):
         """Say whether the runs since `find` have taken their share of the time."""
 
 
-def stay(
-    rig: Rig, score: Score, *, passes: int, failures: int = 1, until: Callable[[], bool] = bool
+def run_until(
+    rig: Rig,
+    score: Score,
+    *,
+    passes: int,
+    failures: int = 1,
+    stop_if: Callable[[], bool] = lambda: False,
 ) -> None:
-    """Run until the commit has passed or failed so many times in all."""
+    """Run until the commit has this many passes or failures in all, or `stop_if` says to stop."""
     while score.failures < failures and score.passes < passes:
-        if score.is_given_up or until():
+        if score.is_given_up or stop_if():
             return
         score.add(rig.run())
 
@@ -100,6 +109,10 @@ def measure(rig: Rig, score: Score) -> None:
         rig.find(score)
     if not score.failures:
         return
-    stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_IF_STEADY, until=rig.is_late)
+    run_until(
+        rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_IF_STEADY, stop_if=rig.is_late
+    )
     if score.passes:
-        stay(rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_FOR_A_RATE, until=rig.is_late)
+        run_until(
+            rig, score, passes=PASSES_FOR_A_RATE, failures=FAILURES_FOR_A_RATE, stop_if=rig.is_late
+        )

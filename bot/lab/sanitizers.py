@@ -51,8 +51,7 @@ class Sanitizers:
     def search(self, command: Command) -> Trial | None:
         """Look for the failure in the tools' reports, for a bug that fails no test by itself."""
         for run, reported in self._runs(command):
-            reading = replace(run.reading, findings=tuple(reported))
-            only_reports = replace(run, transcript=replace(run.transcript, reading=reading))
+            only_reports = run.with_reading(replace(run.reading, findings=tuple(reported)))
             trial = judge(only_reports, self._bench.target)
             if trial.finding:
                 self.findings[trial.finding.fingerprint] = trial.finding

@@ -6,13 +6,13 @@ from math import log2
 from bot.lab import stretches
 from bot.lab.commit_graph import UNFETCHED, CommitGraph
 from bot.lab.odds import Odds
-from bot.lab.sampling import Rig, Score, measure, stay
+from bot.lab.sampling import Rig, Score, measure, run_until
 from bot.models.bisection import Bisected, Conclusion
 
 CONFIDENCE = 0.99
 DOUBT_TO_LEAVE = 0.001
-"""A build is left once it is this unlikely to have the failure. Passes are cheap, and a wrong turn
-costs several builds."""
+"""The search moves on from a build once it is this unlikely to have the failure. Passes are cheap,
+and a wrong turn costs several builds."""
 DOUBT_TO_BUILD = 0.005
 """A commit is worth a build only while it is at least this likely both to have the failure and to
 lack it. The gap from DOUBT_TO_LEAVE keeps the search from coming back for a run or two."""
@@ -42,7 +42,7 @@ class Search:
             if commit is None:
                 return
             passes = odds.passes_to_clear(commit, DOUBT_TO_LEAVE)
-            stay(rig, self._visit(rig, commit), passes=passes)
+            run_until(rig, self._visit(rig, commit), passes=passes)
 
     def conclusion(self) -> Conclusion:
         graph, first = self._graph, self._first_failing()
@@ -78,7 +78,7 @@ class Search:
         known = {commit: bool(score.runs) for commit, score in self.tried.items()}
         chances = dict(stretches.chances(self._testable, known))
         chances |= {commit: 0 if score.is_given_up else 1 for commit, score in self.tried.items()}
-        open_to_us = {
+        candidates = {
             commit: chance
             for commit, chance in chances.items()
             if chance >= CHANCE_TO_BUILD
@@ -87,11 +87,11 @@ class Search:
             and commit not in masked
         }
         if self._confidence(odds, first):
-            return next((p for p in self._unclear(odds, first) if p in open_to_us), None)
+            return next((p for p in self._unclear(odds, first) if p in candidates), None)
         worth = {
-            commit: chance * _information(has_it)
-            for commit, chance in open_to_us.items()
-            if DOUBT_TO_BUILD <= (has_it := odds.has_it(commit)) < 1
+            commit: chance * _information(chance_of_bug)
+            for commit, chance in candidates.items()
+            if DOUBT_TO_BUILD <= (chance_of_bug := odds.chance_of_bug(commit)) < 1
         }
         return max(worth, key=worth.__getitem__, default=None)
 
@@ -105,7 +105,7 @@ class Search:
         """Yield the parents that have not themselves been seen clean."""
         for parent in self._graph.parents[commit]:
             score = self.tried.get(parent, Score())
-            if score.failures or odds.of_silence(score.passes) > 1 - CONFIDENCE:
+            if score.failures or odds.chance_of_silence(score.passes) > 1 - CONFIDENCE:
                 yield parent
 
     def _first_failing(self) -> str | None:
@@ -114,7 +114,7 @@ class Search:
         return min(failing, key=self._graph.position.__getitem__, default=None)
 
     def _masked(self) -> set[str]:
-        """Return the commits of branches that carry an old spell of the failure.
+        """Return the commits of branches that still have an earlier case of the failure.
 
         Such a branch began at a commit that had it, and lacks the fix that made `good` clean.
         """

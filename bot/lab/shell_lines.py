@@ -42,8 +42,8 @@ def _telling_text(tally: Tally) -> str | None:
     failure = tally.last_failure
     if failure is None or failure.finding is None:
         return None
-    output = failure.run.tail.decode(errors="replace")
-    other = tally.last_other.run.tail.decode(errors="replace") if tally.last_other else ""
+    output = failure.run.tail_text
+    other = tally.last_other.run.tail_text if tally.last_other else ""
     # Numbers differ from run to run.
     texts = re.split(r"[\d\n]+", failure.finding.excerpt or "")
     if name := failure.test:

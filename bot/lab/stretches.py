@@ -12,7 +12,7 @@ LENGTHS = (0.1, 2, 8, 32, 128, 512)
 
 
 @dataclass(frozen=True)
-class _Habit:
+class _BreakageModel:
     """One way that a project may break its build, as a Markov chain along its history."""
 
     share: float
@@ -36,22 +36,22 @@ def chances(commits: Sequence[str], is_testable: Mapping[str, bool]) -> Iterator
     far = 100 * int(LENGTHS[-1])
     gaps = list(pairwise([(-far, True), *marks, (len(commits) + far, True)]))
     weights = {
-        habit: prod(habit.chance(first, last, end - start) for (start, first), (end, last) in gaps)
-        for habit in (_Habit(share, length) for share in SHARES for length in LENGTHS)
+        model: prod(model.chance(first, last, end - start) for (start, first), (end, last) in gaps)
+        for model in (_BreakageModel(share, length) for share in SHARES for length in LENGTHS)
     }
     total = sum(weights.values())
     for (start, first), (end, last) in gaps:
         scaled = [
-            (habit, weight / total / habit.chance(first, last, end - start))
-            for habit, weight in weights.items()
+            (model, weight / total / model.chance(first, last, end - start))
+            for model, weight in weights.items()
         ]
         for place in range(max(start + 1, 0), min(end, len(commits))):
             yield (
                 commits[place],
                 sum(
                     weight
-                    * habit.chance(first, True, place - start)
-                    * habit.chance(True, last, end - place)
-                    for habit, weight in scaled
+                    * model.chance(first, True, place - start)
+                    * model.chance(True, last, end - place)
+                    for model, weight in scaled
                 ),
             )

@@ -16,7 +16,8 @@ from bot.models.text import counted
 MAX_RUNS = 300
 """A failure that strikes one run in a hundred shows in this many, 19 times out of 20."""
 STEADY_RUNS = 20
-"""A failure that spares one run in five is taken for steady after this many, 1% of the time."""
+"""This many failures in a row count as steady. A flake that passes one run in five gets that far
+1% of the time."""
 STEADY_HANGS = 2
 """This many hangs are enough, since each can cost a quarter of the budget."""
 FLAKY_FAILURES = 15

@@ -25,7 +25,7 @@ _ROUTINE = regex(
 )
 _MISSING = regex(r"(?:FileNotFound|ModuleNotFound|Import)Error: (?:.*'(?P<name>[^']++)')?")
 _FROM_A_MACHINE = regex(r"(?i)http|connect|timed? ?out|\bno cuda|\bgpus?\b|driver")
-SLIP = regex(r"(?:Name|Attribute|Type|UnboundLocal)Error\b")
+CODING_ERROR = regex(r"(?:Name|Attribute|Type|UnboundLocal)Error\b")
 """Nobody raises these to wrap another error, so a handler that ends in one has a bug."""
 _GROUP_MARGIN = regex(r"^\s*+[|+] ?")
 
@@ -104,7 +104,7 @@ def _explains(inner: str, raised: Raised) -> bool:
         return bool(said)
     if missing := _MISSING.match(inner):  # Code often looks for a file or a module, and goes on.
         return raised.is_wrapper and (missing["name"] or said) not in repeated
-    if SLIP.match(outer) and _FROM_A_MACHINE.search(inner):
+    if CODING_ERROR.match(outer) and _FROM_A_MACHINE.search(inner):
         return False
     is_check = failures.is_assertion(outer) and not failures.is_assertion(inner)
     return not (is_check or _ROUTINE.match(inner) or said in repeated)

@@ -1,4 +1,4 @@
-"""Gathers what a log says of where it ran. The last word wins, unless it is less sure."""
+"""Gathers what a log says of where it ran. A later line replaces an earlier one, if as sure."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bot.logs.failures import NOT_RUN
 from bot.logs.lazy import regex
 from bot.logs.matches import PRECEDENCE, ErrorMatch, Strength
 from bot.logs.records import LoggedError, TestExecution
@@ -58,7 +59,7 @@ def explains_missing_message(step_error: LoggedError, test: TestExecution) -> bo
     if failure is None or (failure.excerpt or "").endswith("..."):
         relevant = step_error.raised or match.kind in _EXPLAIN_IF_PRINTED
         return relevant and match.strength is not Strength.SECONDARY
-    if ("status", "not run") in failure.identity:
+    if NOT_RUN in failure.identity:
         return match.kind is Kind.BUILD
     if failure.kind is Kind.CRASH:
         aborted = ("signal", "SIGABRT") in failure.identity

@@ -14,6 +14,9 @@ _ASSERTION_TYPES = ("AssertionError", "AssertionFailedError", "ComparisonFailure
 MIN_SPECIFIC_MESSAGE = 30
 """An exception with a shorter message, such as `KeyError: 0`, can come from any number of bugs."""
 MAX_LINES = 14
+"""An excerpt keeps this many lines of a failure's message."""
+NOT_RUN = ("status", "not run")
+"""This part of a fingerprint marks the failure of a test that CTest could not start."""
 _CHILD_FAILED = regex(
     r"See (?:root cause|stack trace \(above\))|EngineDeadError|ProcessRaisedException"
     r"|CalledProcessError"

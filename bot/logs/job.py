@@ -57,6 +57,7 @@ class ParsedJob:
         """The line that the rules are reading."""
         self.echoes = Echoes()
         self.skip_to = 0
+        """No rule sees the lines above this one, since a rule has read or dismissed them."""
         self.read_to = 0
         """A rule has read the current block up to this offset, so no other need see it."""
         self.seed: int | None = None
@@ -66,6 +67,7 @@ class ParsedJob:
         """The commit that `merge` made, which may be abbreviated."""
         self.environment = LoggedEnvironment()
         self.secrets: set[bytes] = set()
+        """The secrets that the log has assigned so far, which are masked in the rest of it."""
         self.tools: dict[str, None] = {}
         self.possible_tools: dict[str, None] = {}
         self.notes: dict[str, None] = {}
@@ -73,6 +75,7 @@ class ParsedJob:
         self.began = False
         """The log has its CI system's opening lines, so it should have the closing ones."""
         self.ended = False
+        """The log has its CI system's closing lines."""
         self.empty = True
         self.ends_in_a_test = False
         self.succeeded = False

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
-from bot.logs.chains import CHAINED, SLIP
+from bot.logs.chains import CHAINED, CODING_ERROR
 from bot.logs.frames import is_outside
 from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
@@ -112,12 +112,12 @@ def reconsidered(job: ParsedJob, line: Line, match: ErrorMatch) -> ErrorMatch | 
 
 
 def _handler_has_a_bug(error: Line) -> bool:
-    """Whether Python code caught the error, and then failed through a slip of its own."""
+    """Whether Python code caught the error, and then failed through a bug of its own."""
     if CHAINED[0].encode() not in error.block.data[error.end : error.end + NEARBY]:
         return False
     below = (each.text.removeprefix("E ").lstrip() for each in error.following(MAX_HANDLER))
     handler = dropwhile(lambda text: not text.startswith(CHAINED[0]), below)
-    return bool(SLIP.match(next(filter(EXCEPTION_LINE.match, handler), "")))
+    return bool(CODING_ERROR.match(next(filter(EXCEPTION_LINE.match, handler), "")))
 
 
 def _is_in_force(hidden: HiddenGpus, error: Line) -> bool:

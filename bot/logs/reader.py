@@ -68,6 +68,7 @@ def parse_log(
     list_passed: bool = False,
     more_rules: Sequence[Rule] = (),
 ) -> ParsedJob:
+    """Parse a whole log as one section, and choose no causes yet."""
     log = _LimitedLog(chunks)
     job = parse_into(ParsedJob(lists_passed=list_passed), log.pieces, custom, more_rules=more_rules)
     for note in log.notes:

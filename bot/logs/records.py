@@ -28,6 +28,7 @@ class LoggedError:
     """The value of `Step.progress` when the error last appeared."""
     sites: set[Site] = field(default_factory=set)
     other_tests: int = 0
+    """How often the error came back in a test other than `test`."""
 
     @property
     def kind(self) -> Kind:
@@ -47,6 +48,7 @@ class TestExecution:
     runner: TestRunner
     process: "Process"
     previous: str | None = None
+    """The test that had ended last when this one began."""
     position: int | None = None
     """How many of its process's tests had ended before this one failed."""
     selector: str | None = None
@@ -62,7 +64,7 @@ class TestExecution:
     fails_apart: bool = False
     """A later failure was not just a further check: it was an exception, or in another section."""
     verdict: ErrorMatch | None = None
-    """The runner's bare word that the test failed. It is the cause if the log shows no message."""
+    """The runner's line that the test failed. It is the cause only if nothing says why."""
     title: str | None = None
     """What the runner said of a failure that raised nothing. It is no part of the fingerprint."""
     last_message: ErrorMatch | None = None
@@ -147,7 +149,9 @@ class Process:
     output_from: int = 0
     """The first line of this process's output, if an outer runner prints that as it comes."""
     used: bool = False
+    """It has run a test or printed its totals, so the next banner begins another process."""
     current: TestExecution | None = None
+    """The test that its present output belongs to."""
     until: int = 0
     """The last line that belongs to `current`, or 0 for no limit."""
     message_until: int = 0
@@ -157,10 +161,12 @@ class Process:
     running: dict[str, TestExecution] = field(default_factory=dict)
     failed: dict[str, TestExecution] = field(default_factory=dict)
     previous: str | None = None
+    """The last test that passed or failed."""
     parallel: bool = False
     fault: LoggedError | None = None
     """The first sticky error with an exact report, such as a device assert."""
     context_lost: bool = False
+    """A fatal GPU error has struck, and no test has expected it."""
     last_report: LoggedError | None = None
     last_fault: tuple[object, ErrorMatch] | None = None
     """The last sanitizer report's stack and its match, kept so that a repeat is cheap."""
@@ -207,6 +213,11 @@ class Process:
     def program(self) -> str | None:
         return self.launch.program if self.launch else None
 
+    @property
+    def commands(self) -> tuple[Invocation, ...]:
+        """The commands that may have started this process. A step's script can have several."""
+        return self.launch.commands if self.launch else ()
+
     def launch_at(self, line: int) -> Launch | None:
         """Give the last command echoed above an error outside any test, by the error's line."""
         later = bisect_right(self.later_launches, line, key=lambda each: each[0])
@@ -227,17 +238,19 @@ class HiddenGpus:
 class Step:
     name: str | None = None
     script: bool = False
+    """The step runs a script, and not an action."""
     cleanup: bool = False
     first: int = 1
     last: int = 0
     failed_at: int = 0
+    """The line that says that the step failed, or 0 if none does."""
     exit_code: int | None = None
     did_work: bool = False
     hidden_gpus: HiddenGpus | None = None
     sends_sigkill: bool = False
     """The step's script holds a command such as `kill -9`."""
     progress: int = 0
-    """Counts signs that the step carried on: a test passed, a build or a download ended."""
+    """How many signs there are that the step carried on, such as a pass or a finished build."""
     retried_at: int = 0
     """The last line that says that failed tests will be run again."""
     stopped_at: int = 0

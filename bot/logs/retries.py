@@ -82,17 +82,15 @@ def _differ(failed: TestExecution, other: Process) -> bool:
 
 
 def _own_commands(runner: TestRunner, process: Process) -> list[Invocation]:
-    commands = process.launch.commands if process.launch else ()
     is_own = runner.is_command or (lambda command: is_executable(command.program or ""))
-    return [command for command in commands if is_own(command)]
+    return [command for command in process.commands if is_own(command)]
 
 
 def _settings(test: TestExecution, process: Process) -> set[Invocation]:
     """Give the commands that may have started a process, without their choice of tests or seed."""
     own = _own_commands(test.runner, process)
     if not own:  # An echoed script ran the tests, if the log shows any command.
-        commands = process.launch.commands if process.launch else ()
-        return set(commands if len(commands) == 1 else ())
+        return set(process.commands if len(process.commands) == 1 else ())
     select, alone = test.runner.select, Selection(tests=(test.name,), seed=test.process.seed)
     narrowed = ((select and select(command, alone)) or command for command in own)
     return {replace(each, arguments=_deciding(each.arguments)) for each in narrowed}

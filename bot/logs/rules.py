@@ -3,6 +3,7 @@
 from bot.logs import own_faults
 from bot.logs.parsers import (
     assigned_secrets,
+    checkouts,
     ci,
     compilers,
     compute_sanitizer,
@@ -11,6 +12,7 @@ from bot.logs.parsers import (
     exceptions,
     gpu_runtime,
     host_sanitizers,
+    progress,
     shell,
     stops,
 )
@@ -45,7 +47,8 @@ ENVIRONMENT_RULES = rules_in(assigned_secrets, gpus, packages, images)
 """These rules note secrets and where the job ran. They hide no line, so they come first."""
 
 STRUCTURE_RULES = (
-    *rules_in(ci, shell, stops, gtest, teuchos, ctest, pytest_marks, pytest),
+    *rules_in(ci, checkouts, progress, shell, stops),
+    *rules_in(gtest, teuchos, ctest, pytest_marks, pytest),
     *rules_in(catch2, unittest, surefire, julia),
     *rules_in(lit, bazel, meson, nextest, cargo, go, boost, scalatest, tap, jest, dotnet),
     *rules_in(operations),

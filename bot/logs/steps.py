@@ -17,7 +17,7 @@ MAX_LINES_TO_END = 400
 MAX_FAILURE_SPAN = 3000
 """The errors of one failure can lie this many lines apart, as when eight ranks each report it."""
 MAX_MESSAGE_SPAN = 25
-"""Errors within this many lines of each other are one tool's account of one event."""
+"""Errors within this many lines of each other are one tool's messages about one event."""
 
 _EXIT_THE_PROCESS = frozenset({Kind.GPU_ERROR, Kind.GPU_OOM})
 """A check macro exits on these kinds, which leaves its test with no result."""
@@ -117,7 +117,7 @@ def step_level_cause(step: Step, *, failed: bool) -> LoggedError | None:
     secondary = best_of(seen for seen in live if seen.strength is Strength.SECONDARY)
     best = _last_failure([seen for seen in live if seen.strength is not Strength.SECONDARY])
     if best and secondary and secondary.match.child_failed and ends_a_server(best):
-        best = _under_its_echo(best, secondary)
+        best = _with_client_error(best, secondary)
     if best and best.kind.is_machine and best.strength is Strength.ERROR:
         # A check had already failed, so the machine's error is from clean-up.
         best = best_of(s for s in live if s.match.assertion and s.last < best.first) or best
@@ -146,7 +146,7 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     near = [seen for seen in errors if seen.last >= last.last - MAX_FAILURE_SPAN]
     if last.match.child_failed and (deaths := list(filter(ends_a_server, errors))):
         reason = _last_failure(deaths)
-        return reason and _under_its_echo(reason, last)
+        return reason and _with_client_error(reason, last)
 
     def belongs(seen: LoggedError) -> bool:
         kind = seen.kind
@@ -164,10 +164,10 @@ def _last_failure(errors: list[LoggedError]) -> LoggedError | None:
     return best
 
 
-def _under_its_echo(reason: LoggedError, echo: LoggedError) -> LoggedError:
+def _with_client_error(reason: LoggedError, client: LoggedError) -> LoggedError:
     """Note that a client's error only followed from the one that ended its server."""
     if reason.match.outer is None:
-        reason.match = replace(reason.match, outer=failures.uncaught(echo.match))
+        reason.match = replace(reason.match, outer=failures.uncaught(client.match))
     return reason
 
 

@@ -1,16 +1,13 @@
-"""Decides whether some tests got no fair run. A wrong no lets a bug merge, so doubt means yes."""
+"""Decides whether some tests got no fair run. In doubt it says so, lest a bug be merged."""
 
 from bot.logs.causes import Cause, CauseRanker
+from bot.logs.failures import NOT_RUN
 from bot.logs.job import ParsedJob
 from bot.logs.matches import Strength
 from bot.logs.records import Process, Step, TestExecution
 from bot.logs.runners.options import has
+from bot.models.exit_statuses import TIMED_OUT
 from bot.models.findings import Kind, TestOutcome
-
-FIRST_FATAL_STATUS = 124
-"""`timeout` exits with this status, and a shell gives higher ones for a signal."""
-NOT_RUN = ("status", "not run")
-"""This part marks the failure of a test that CTest could not start."""
 
 _COUNT_THEIR_TESTS = ("gtest", "catch2", "doctest", "boost")
 """The reader knows the last line of these runners, and sets `Process.finished` there."""
@@ -67,8 +64,7 @@ def stopped_its_process(test: TestExecution) -> bool:
         return True
     if name == "cargo":
         return not process.step.went_on
-    commands = process.launch.commands if process.launch else ()
-    if any(has(each.arguments, *_STOP_AT_A_FAILURE.get(name, ())) for each in commands):
+    if any(has(each.arguments, *_STOP_AT_A_FAILURE.get(name, ())) for each in process.commands):
         return True
     return name in _COUNT_THEIR_TESTS and not process.finished
 
@@ -93,7 +89,7 @@ def _cut_tests_short(cause: Cause) -> bool:
 
 def _step_stopped(step: Step) -> bool:
     """Look for what the causes may not show, since a failed test outranks a later kill."""
-    killed = not 0 <= (step.exit_code or 0) < FIRST_FATAL_STATUS
+    killed = not 0 <= (step.exit_code or 0) < TIMED_OUT
     died = any(
         seen.kind is Kind.CRASH
         or ("signal", "SIGKILL") in seen.match.identity

@@ -1,1 +1,1 @@
-"""Gets bytes to the log reader: files, archives and the child process."""
+"""Gets bytes to the log reader: from files, archives and XML reports, and in a child process."""

@@ -16,12 +16,10 @@ from bot.reading.errors import ReadError
 from bot.reading.streams import CHUNK_BYTES
 from bot.reading.wire import LENGTH, Request, with_length
 
-__all__ = ["ReadError", "Readers", "no_log"]
-
 MAX_READS = 6
 """Reads mostly wait for the network, so this is a few more than a small machine has cores."""
 DEADLINE_SECONDS = 180.0
-"""Only waiting for the child counts. This is several times what 2 GB of dense reports take."""
+"""Only time spent waiting for the child counts. 2 GB of dense reports take a fraction of it."""
 MEMORY_LIMIT = 1 << 30
 """This is several times what a large log needs. A crafted symbol can demangle to gigabytes."""
 _OUTPUT_BUFFER = 1 << 28

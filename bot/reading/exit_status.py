@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from bot.logs.reader import read_log
+from bot.models.exit_statuses import shell_status, step_ending
 from bot.models.findings import Reading, Role
 
-_SIGNAL_BASE = 128
 _MAX_SIGNAL = 64
 
 
@@ -14,8 +14,8 @@ def read_failed(
     chunks: Iterable[bytes], status: int, read: Callable[..., Reading] = read_log
 ) -> Reading:
     """End the output as GitHub Actions ends a failed step, so that the causes are the job's."""
-    if -_MAX_SIGNAL <= status < 0:  # Python gives a signal as a negative status.
-        status = _SIGNAL_BASE - status
+    if status >= -_MAX_SIGNAL:  # A lower status is one of Windows', and names no signal.
+        status = shell_status(status)
     lines = 0
 
     def with_ending() -> Iterator[bytes]:
@@ -27,7 +27,7 @@ def read_failed(
         if not last.endswith((b"\n", b"\r")):
             lines += 1
             yield b"\n"
-        yield f"Process completed with exit code {status}.".encode()
+        yield step_ending(status)
 
     reading = read(with_ending(), failed=True)
     findings = (

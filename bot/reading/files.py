@@ -9,7 +9,7 @@ from bot.reading import folders, formats
 from bot.reading.compression import compression_of, decompressed
 from bot.reading.errors import ArchiveError, ReadError
 from bot.reading.formats import Format, Refusal
-from bot.reading.members import Budget, Member
+from bot.reading.members import Member, UnpackBudget
 from bot.reading.run_zip import by_job
 from bot.reading.streams import STDIN, batched, chunks_at, open_source, peek, until_damage
 
@@ -52,7 +52,7 @@ class _Place:
 
     is_member: bool = False
     layers: int = 0
-    budget: Budget | None = None
+    budget: UnpackBudget | None = None
     """What is left to the outermost archive around the file."""
     reports_only: bool = False
 
@@ -69,7 +69,7 @@ def contents(source: str) -> Iterator[Found]:
 
 def reports_in(chunks: Iterator[bytes], *, max_bytes: int) -> Iterator[Found]:
     """Find the reports in an artifact. Each is named for its place in it, such as `:a.xml`."""
-    place = _Place(budget=Budget(max_bytes), reports_only=True)
+    place = _Place(budget=UnpackBudget(max_bytes), reports_only=True)
     return _file(Member("", 0, lambda: chunks), "", place)
 
 
@@ -112,7 +112,7 @@ def _file(file: Member, name: str, place: _Place) -> Iterator[Found]:
     while (compression := compression_of(head)) and place.layers < MAX_LAYERS:
         unpacked = decompressed(compression, chunks)
         if place.budget or place.layers:
-            place = replace(place, budget=place.budget or Budget())
+            place = replace(place, budget=place.budget or UnpackBudget())
         unpacked = place.budget.charged(unpacked) if place.budget else unpacked
         head, chunks = peek(batched(until_damage(unpacked, damage)))
         path, place = None, replace(place, layers=place.layers + 1)
@@ -139,7 +139,7 @@ def _archive(
 ) -> Iterator[Found]:
     from bot.reading import archives  # Most runs need no library for archives.
 
-    budget = place.budget or Budget()
+    budget = place.budget or UnpackBudget()
     inside = replace(place, is_member=True, layers=place.layers + 1, budget=budget)
     try:
         with ExitStack() as stack:

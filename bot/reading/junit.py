@@ -15,7 +15,7 @@ _MAX_CTEST_NUMBER = 99_999
 
 
 @dataclass
-class Result:
+class ReportedResult:
     """What reports say of their run. What their tests printed cannot change it."""
 
     lists_failure: bool = False
@@ -43,7 +43,7 @@ class Result:
                 self.ran_on_jvm = any(map(_JVM_FRAME.search, record.itertext()))
 
 
-def junit_lines(root: Element, records: Iterator[Element], result: Result) -> Iterator[str]:
+def junit_lines(root: Element, records: Iterator[Element], result: ReportedResult) -> Iterator[str]:
     """Yield a report's console lines. One file may join the reports of several test runners."""
     suite = root
     writer = _ConsoleWriter(root)

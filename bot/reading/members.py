@@ -38,7 +38,7 @@ def too_many_entries() -> ArchiveError:
     return ArchiveError(f"it has more than {MAX_ENTRIES:,} entries")
 
 
-class Budget:
+class UnpackBudget:
     """What one archive may unpack to, with all the archives inside it."""
 
     def __init__(self, max_bytes: int | None = None) -> None:

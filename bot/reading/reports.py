@@ -15,7 +15,7 @@ from bot.models.signatures import CustomSignature
 from bot.reading import other_reports
 from bot.reading.errors import ReadError
 from bot.reading.files import Content, Unread, reports_in
-from bot.reading.junit import Result, junit_lines
+from bot.reading.junit import ReportedResult, junit_lines
 from bot.reading.readings import with_unread
 from bot.reading.sanitizer_xml import sanitizer_lines
 from bot.reading.streams import batched, chunks_of, until_damage
@@ -72,7 +72,7 @@ class _Reports:
     """Writes reports as lines, and notes what they say of the run and what could not be read."""
 
     def __init__(self) -> None:
-        self.result = Result()
+        self.result = ReportedResult()
         self.from_sanitizer = False
         self.problems: list[str] = []
 

@@ -30,14 +30,12 @@ _MAX_FORBIDDEN_CHARS = 32
 _CONTAINERS = frozenset({"testsuites", "testsuite"})
 
 
-def records(
-    chunks: Iterable[bytes], containers: Mapping[str, frozenset[str]] | None = None
-) -> Iterator[Element]:
+def records(chunks: Iterable[bytes], containers: Mapping[str, frozenset[str]]) -> Iterator[Element]:
     """Yield the root and each suite as they open, empty, and then each of their children whole.
 
     `containers` has the names of the suites under each root that is not JUnit's.
     """
-    target = _Target(containers or {})
+    target = _Target(containers)
     parser = DefusedXMLParser(target=target, forbid_dtd=False)  # Entities stay forbidden.
     pending = 0
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.logs.quarantine.attempts import read_attempt
+from bot.logs.quarantine.read_run import read_run
 from bot.logs.signatures.custom import CustomSignatures
 
 RULE = "-" * 79
@@ -26,6 +26,6 @@ def failed(line, check):
 )
 def test_a_later_failure_is_noted(later, again, apart):
     output = heading("forwards") + failed(8, "rows == 2") + later
-    attempt = read_attempt("./scan", [output.encode()], 2, CustomSignatures(()), is_ctest=False)
-    [failure] = attempt.failures
+    results = read_run("./scan", [output.encode()], 2, CustomSignatures(()), is_ctest=False)
+    [failure] = results.failures
     assert (failure.fails_again, failure.fails_apart) == (again, apart)

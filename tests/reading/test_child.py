@@ -13,7 +13,8 @@ from bot.logs.reader import read_log
 from bot.models.errors import NotFoundError
 from bot.models.findings import Kind
 from bot.models.signatures import CustomSignature
-from bot.reading.child import ReadError, Readers
+from bot.reading.child import Readers
+from bot.reading.errors import ReadError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds children through /proc")
 

@@ -94,7 +94,7 @@ def test_how_it_was_saved_makes_no_difference(saved):
 
 
 def test_an_illegal_reference_may_span_chunks():
-    [_, record] = xml_records.records([b"<a><b>x&#", b"1;y</b></a>"])
+    [_, record] = xml_records.records([b"<a><b>x&#", b"1;y</b></a>"], {})
     assert record.text == "xy"
 
 

@@ -1,7 +1,6 @@
 """Retries under CTest, which keeps each test's fixtures, resources, variables and time limit."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,24 +8,22 @@ from typing import Any
 from bot.lab.commands import Command
 from bot.lab.errors import LabError
 from bot.lab.quarantine.gtest import GoogleTest
-from bot.lab.quarantine.suites import EVERYTHING, Remainder, Selectable, Suite, batches
-from bot.logs.quarantine.attempts import Failure, Program
+from bot.lab.quarantine.suites import EVERYTHING, OutputOf, Remainder, Selectable, Suite, batches
+from bot.logs.quarantine.run_results import Failure, Program
 from bot.logs.runners import ctest, gtest
 from bot.logs.runners.base import Selection
-from bot.logs.runners.options import has, without
+from bot.logs.runners.options import has
 
 MAX_PATTERN = 8000
 """CMake's regular expressions are limited to some tens of kilobytes."""
-
-Ask = Callable[[Command], str]
 
 
 class CTest(Selectable):
     """CTest itself, which may have stopped before its last test."""
 
-    def __init__(self, command: Command, program: Program, ask: Ask) -> None:
+    def __init__(self, command: Command, program: Program, output_of: OutputOf) -> None:
         super().__init__(command, program)
-        self._ask = ask
+        self._output_of = output_of
 
     def whole(self) -> Command:
         return _select(self.command, EVERYTHING)
@@ -36,7 +33,7 @@ class CTest(Selectable):
 
     def remainders(self) -> list[Remainder] | None:
         program = self.program
-        listed = [] if program.failures else _describe(self.command, self._ask)
+        listed = [] if program.failures else _describe(self.command, self._output_of)
         if len(listed) != program.announced:
             return None
         enabled = (test["name"] for test in listed if not _properties(test).get("DISABLED"))
@@ -72,31 +69,31 @@ class _OneTest(Suite):
 class _GoogleTestInside(GoogleTest):
     """A GoogleTest program that CTest starts, and that takes its selection from variables."""
 
-    def __init__(self, host: Command, started: Command, program: Program, ask: Ask) -> None:
-        super().__init__(started, program, ask)
+    def __init__(
+        self, host: Command, started: Command, program: Program, output_of: OutputOf
+    ) -> None:
+        super().__init__(started, program, output_of)
         self._host = host
 
     def launch(self, selection: Selection, *, named: bool = True, once: bool = False) -> Command:
         host = _select(self._host, Selection(tests=(self.program.outer or "",)))
-        variables = host.invocation.environment
-        if selection.only:
-            variables = tuple(each for each in variables if "SHARD" not in each[0])
-        host = replace(host, invocation=replace(host.invocation, environment=variables))
+        if selection.only:  # A shard could skip the selected tests.
+            host = host.without_variables(gtest.SHARD_VARIABLES)
         chosen = gtest.RUNNER.variables(selection) if gtest.RUNNER.variables else ()
         host = host.with_variables([*chosen, *self.overrides(named=named, once=once).items()])
         return host.naming_tests() if named else host
 
 
-def suite_of_test(host: Command, program: Program, ask: Ask) -> Suite:
+def suite_of_test(host: Command, program: Program, output_of: OutputOf) -> Suite:
     """Ask CTest what one of its failed tests runs."""
     selected = _select(host, Selection(tests=(program.outer or "",)))
-    tests = [test for test in _describe(selected, ask) if test["name"] == program.outer]
+    tests = [test for test in _describe(selected, output_of) if test["name"] == program.outer]
     started = _command_of(tests[0]) if len(tests) == 1 else None
     if started and started.runner is gtest.RUNNER and _names_inner_tests(program):
         own = [*started.invocation.arguments, *dict(started.invocation.environment)]
         if not any(_overrules_a_variable(word.lower().lstrip("-")) for word in own):
             inherited = [*host.invocation.environment, *started.invocation.environment]
-            return _GoogleTestInside(host, started.with_variables(inherited), program, ask)
+            return _GoogleTestInside(host, started.with_variables(inherited), program, output_of)
     return _OneTest(host, program, started)
 
 
@@ -118,24 +115,20 @@ def _is_one_gtest(started: Command | None) -> bool:
 
 
 def _select(host: Command, selection: Selection) -> Command:
-    """Show as much of a failure as the job does, since its fingerprint depends on that."""
-    command = host.select(selection) or host
-    hidden = (
-        [] if has(host.invocation.arguments, "--output-on-failure") else ["--output-on-failure"]
-    )
-    arguments = without(command.invocation.arguments, flags=["--stop-on-failure", *hidden])
-    reports = ("GTEST_OUTPUT", "XML_OUTPUT_FILE")
-    variables = tuple(each for each in command.invocation.environment if each[0] not in reports)
-    invocation = replace(command.invocation, arguments=arguments, environment=variables)
-    return replace(command, invocation=invocation)
+    """Select tests, show as much of a failure as the job does, and keep the job's reports.
+
+    A failure's fingerprint depends on how much of its output is shown.
+    """
+    command = (host.select(selection) or host).without_flags("--stop-on-failure")
+    if not has(host.invocation.arguments, "--output-on-failure"):
+        command = command.without_flags("--output-on-failure")
+    return command.without_variables(gtest.REPORT_VARIABLES)
 
 
-def _describe(host: Command, ask: Ask) -> list[dict[str, Any]]:
-    command = _select(host, EVERYTHING)
-    kept = without(
-        command.invocation.arguments, flags=("-V", "-VV", "--verbose", "--extra-verbose")
-    )
-    printed = ask(command.with_arguments([*kept, "--show-only=json-v1"]))
+def _describe(host: Command, output_of: OutputOf) -> list[dict[str, Any]]:
+    """List the tests that a CTest command would run, as CTest's JSON describes them."""
+    quiet = _select(host, EVERYTHING).without_flags("-V", "-VV", "--verbose", "--extra-verbose")
+    printed = output_of(quiet.with_arguments([*quiet.invocation.arguments, "--show-only=json-v1"]))
     with suppress(ValueError, KeyError):
         listing, _ = json.JSONDecoder().raw_decode(printed, printed.index("{\n"))
         return list(listing["tests"])

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from bot.lab.processes import CHUNK_BYTES
 from bot.logs.lines import blocks
+from bot.reading.streams import chunks_of
 
 _LAST_LOG = "Testing/Temporary/LastTest.log"
 _RESULT = re.compile(rb"\[ +(RUN|OK) +\] (?:\x1b\[\d*m)?(\S+)")
@@ -19,7 +18,7 @@ def started_and_not_passed(folders: Iterable[str]) -> set[str]:
     for folder in folders:
         # A script may have run CTest in a container, whose folders are not here.
         with suppress(OSError, ValueError), Path(folder, _LAST_LOG).open("rb") as file:
-            for block in blocks(iter(partial(file.read, CHUNK_BYTES), b"")):
+            for block in blocks(chunks_of(file)):
                 for word, name in _RESULT.findall(block.data):
                     names[word].add(name)
     return {name.decode(errors="replace") for name in names[b"RUN"] - names[b"OK"]}

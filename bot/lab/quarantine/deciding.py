@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.lab.quarantine.launcher import GaveUpError, Launcher, shell_message
 from bot.lab.quarantine.ledger import Ledger
 from bot.lab.quarantine.relay import CancelledError, Ended, Relay
 from bot.lab.quarantine.retrying import Retrying
-from bot.lab.quarantine.trials import GaveUpError, Trials, shell_message
 from bot.logs.quarantine.notices import Notice
 from bot.models.quarantine import Quarantined
 from bot.models.signatures import CustomSignature
@@ -35,18 +35,18 @@ def decide(
 ) -> int:
     """Return 0 if every failure is forgiven, and else the command's own status."""
     ledger = Ledger.of(rules.listed)
-    trials = Trials(relay, words, variables, signatures=rules.signatures, say=say)
+    launcher = Launcher(relay, words, variables, signatures=rules.signatures, say=say)
     status = first.status
     try:
-        trial = trials.read(trials.command, first) if rules.listed else None
-        if trial and any(map(ledger.is_covered, trial.attempt.failures)):
+        run = launcher.read(launcher.command, first) if rules.listed else None
+        if run and any(map(ledger.is_covered, run.results.failures)):
             relay.end_output()
-        if message := shell_message(first, trials.command.words):
+        if message := shell_message(first, launcher.command.words):
             relay.say(message)
         say(Notice.FAILED.worded(status))
-        if trial:
+        if run:
             with tempfile.TemporaryDirectory(prefix="warpwatch-") as scratch:
-                Retrying(trials, ledger, Path(scratch)).settle(trial)
+                Retrying(launcher, ledger, Path(scratch)).settle(run)
     except GaveUpError as error:
         ledger.doubt(str(error))
     except OSError as error:

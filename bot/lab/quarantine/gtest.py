@@ -1,14 +1,13 @@
 """Retries in a GoogleTest program."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
 
 from bot.lab.commands import Command
-from bot.lab.quarantine.suites import EVERYTHING, Remainder, Selectable, batches
-from bot.logs.quarantine.attempts import Failure, Program
+from bot.lab.quarantine.suites import EVERYTHING, OutputOf, Remainder, Selectable, batches
+from bot.logs.quarantine.run_results import Failure, Program
 from bot.logs.runners.base import Selection
-from bot.logs.runners.options import option_name, without
+from bot.logs.runners.gtest import SHARD_VARIABLES
+from bot.logs.runners.options import option_name
 
 MAX_FILTER = 100_000
 """Linux allows 128 KiB for one argument or variable."""
@@ -19,9 +18,9 @@ _DISABLED = re.compile(r"(?:^|[./])DISABLED_")
 
 
 class GoogleTest(Selectable):
-    def __init__(self, command: Command, program: Program, ask: Callable[[Command], str]) -> None:
+    def __init__(self, command: Command, program: Program, output_of: OutputOf) -> None:
         super().__init__(command, program)
-        self._ask = ask
+        self._output_of = output_of
 
     def whole(self) -> Command:
         return self.launch(EVERYTHING, named=self.names_its_failures)
@@ -56,8 +55,7 @@ class GoogleTest(Selectable):
         """Run a selection to its end, and leave the report of the full run as it is."""
         command = self.command.select(selection) or self.command
         for name, value in self.overrides(named=named, once=once).items():
-            kept = without(command.invocation.arguments, flags=[f"--{name.lower()}"])
-            command = command.with_arguments(kept).with_variables([(name, value)])
+            command = command.without_flags(f"--{name.lower()}").with_variables([(name, value)])
         return command
 
     def overrides(self, *, named: bool, once: bool) -> dict[str, str]:
@@ -78,13 +76,11 @@ class GoogleTest(Selectable):
     def _listed(self) -> list[str]:
         """List the tests that the command runs. Not every release applies a shard to its list."""
         command = self.command.select(EVERYTHING) or self.command
-        variables = command.invocation.environment
-        unsharded = tuple(each for each in variables if "SHARD" not in each[0])
         arguments = (*command.invocation.arguments, "--gtest_list_tests")
-        invocation = replace(command.invocation, arguments=arguments, environment=unsharded)
+        listing = command.without_variables(SHARD_VARIABLES).with_arguments(arguments)
         names: dict[str, None] = {}
         suite = ""
-        for line in self._ask(replace(command, invocation=invocation)).splitlines():
+        for line in self._output_of(listing).splitlines():
             if found := _SUITE.fullmatch(line):
                 suite = found[1]
             elif suite and (found := _TEST.fullmatch(line)):

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from bot.logs.quarantine.attempts import Failure
 from bot.logs.quarantine.notices import Notice
+from bot.logs.quarantine.run_results import Failure, Key
 from bot.models.findings import Kind
 from bot.models.quarantine import Quarantined
 from bot.models.text import counted
@@ -12,9 +12,6 @@ from bot.models.text import counted
 MAX_RETRIES = 3
 MAX_LINES = 20
 """The summary lists this many failures that stand, and as many doubts."""
-
-Key = tuple[str | None, str]
-"""CTest's test, if there is one, and the name of a test or else a fingerprint."""
 
 
 @dataclass
@@ -30,6 +27,7 @@ class Ledger:
     """The victims that have neither passed nor failed by themselves yet."""
     doubts: dict[str, None] = field(default_factory=dict)
     all_ran: bool = True
+    """Nothing shows that a test was left without a fair run."""
 
     @classmethod
     def of(cls, listed: Iterable[Quarantined]) -> "Ledger":
@@ -77,7 +75,7 @@ class Ledger:
         return self.all_ran and not self.doubts and not self.victims
 
     def summary(self) -> Iterator[str]:
-        """Say of each cause that it is forgiven, or why it stands in one of its tests."""
+        """Yield the summary's lines: that each cause is forgiven or why not, and any doubts."""
         by_cause: dict[str, list[Failure]] = {}
         for failure in self.failures.values():
             by_cause.setdefault(failure.finding.fingerprint, []).append(failure)

@@ -1,9 +1,9 @@
 """Reads the file of quarantined failures: a fingerprint a line, and then perhaps `steady`."""
 
-import codecs
 import re
 
 from bot.models.quarantine import Quarantined
+from bot.reading.streams import decoded
 
 MAX_BYTES = 4 * 1024**2
 """This holds a hundred thousand lines, so a larger file is the wrong one."""
@@ -21,9 +21,7 @@ def parse_list(data: bytes) -> tuple[Quarantined, ...]:
     """Give each failure once. One that is listed both ways must still pass on a retry."""
     if len(data) > MAX_BYTES:
         raise ListError(f"it is larger than {MAX_BYTES // 1024**2} MiB")
-    # Windows PowerShell writes UTF-16. Only a comment can hold what is not ASCII.
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8", errors="replace")
+    text = "".join(decoded([data]))
     steady: dict[str, bool] = {}
     for number, line in enumerate(_LINE_END.split(text), 1):
         # Files that were joined have a byte order mark at the start of each.

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from bot.lab.commands import Command
+from bot.lab.quarantine.launcher import RelayedRun
 from bot.lab.quarantine.suites import EVERYTHING, Remainder, Selectable
-from bot.lab.quarantine.trials import Trial
-from bot.logs.quarantine.attempts import Failure, Program
+from bot.logs.quarantine.run_results import Failure, Program
 from bot.logs.runners.base import Selection
 
 _PLUGIN = Path(__file__).parent / "plugin" / "warpwatch_selection.py"
@@ -17,14 +17,14 @@ _LAST = "WARPWATCH_PYTEST_LAST"
 
 
 class Pytest(Selectable):
-    def __init__(self, trial: Trial, program: Program, scratch: Path) -> None:
-        arguments = [word for word in trial.command.invocation.arguments if word != "--"]
-        super().__init__(trial.command.with_arguments(arguments), program)
+    def __init__(self, run: RelayedRun, program: Program, scratch: Path) -> None:
+        arguments = [word for word in run.command.invocation.arguments if word != "--"]
+        super().__init__(run.command.with_arguments(arguments), program)
         self._scratch = scratch
-        self._finished_files = trial.attempt.reading.finished_files
+        self._finished_files = run.results.reading.finished_files
         options = [*arguments, *self.command.variable("PYTEST_ADDOPTS").split()]
         asked = any(word.startswith("--cov") for word in options)
-        self._has_coverage = asked or trial.signs.measures_coverage
+        self._has_coverage = asked or run.signs.measures_coverage
 
     def whole(self) -> Command:
         """Keep the measure of coverage, which only a whole run can meet."""

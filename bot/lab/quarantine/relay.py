@@ -10,19 +10,20 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO
 
 from bot.lab.descendants import family_of
-from bot.lab.processes import (
+from bot.lab.launching import (
     CHUNK_BYTES,
     DRAIN_SECONDS,
     MAX_DRAINED,
     POLL_SECONDS,
-    shell_status,
+    handling_signals,
     start,
 )
+from bot.models.exit_statuses import shell_status
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 MAX_COPY = 8 * 1024**3
@@ -37,7 +38,7 @@ class CancelledError(Exception):
     """A signal came, so nothing more is run or forgiven."""
 
 
-class Copy:
+class OutputCopy:
     """A command's output, in a temporary file that has no name."""
 
     def __init__(self) -> None:
@@ -72,7 +73,9 @@ class Copy:
 
 
 class Ended:
-    def __init__(self, child: subprocess.Popen[bytes], copy: Copy) -> None:
+    """A command that has run: how it ended, and the copy of its output."""
+
+    def __init__(self, child: subprocess.Popen[bytes], copy: OutputCopy) -> None:
         self.status = shell_status(child.returncode)
         self.signal = -child.returncode if child.returncode < 0 else None
         self.pid = child.pid
@@ -89,16 +92,10 @@ class Relay:
         with suppress(OSError):
             self._input_from = os.lseek(STDIN, 0, os.SEEK_CUR)
 
-    @contextmanager
-    def passing_signals(self) -> Iterator[None]:
-        """A signal that the job ignores, as under `nohup`, stays ignored by the command too."""
+    def passing_signals(self) -> AbstractContextManager[None]:
+        """Pass our signals on to the command. One that we ignore, as under `nohup`, stays so."""
         heeded = [n for n in (*_CANCEL, *_PASS_ON) if signal.getsignal(n) is not signal.SIG_IGN]
-        before = {number: signal.signal(number, self._on_signal) for number in heeded}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return handling_signals(heeded, self._on_signal)
 
     def check(self) -> None:
         if self.cancelled_by:
@@ -112,7 +109,11 @@ class Relay:
         directory: Path | None = None,
         to: Sequence[int] = (STDOUT, STDERR),
     ) -> Ended:
-        """Run a command to its end. Its two streams go `to` two of ours, to one, or to none."""
+        """Run a command to its end.
+
+        `to` is where its standard output and error go: each to one of our streams, both to the
+        same one, or nowhere if it is empty.
+        """
         self.check()
         if self._input_from is not None:  # A retry reads a file from its start again.
             os.lseek(STDIN, self._input_from, os.SEEK_SET)
@@ -129,7 +130,7 @@ class Relay:
         if self.cancelled_by:  # The signal came while the command was starting.
             child.send_signal(self.cancelled_by)
         pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
-        copy = Copy()
+        copy = OutputCopy()
         streams: list[int | None] = [*to, None]
         with child:
             self._pump(child, dict(zip(pipes, streams, strict=False)), copy)
@@ -151,7 +152,7 @@ class Relay:
                 _write(STDOUT, b"\n")
 
     def _pump(
-        self, child: subprocess.Popen[bytes], routes: dict[IO[bytes], int | None], copy: Copy
+        self, child: subprocess.Popen[bytes], routes: dict[IO[bytes], int | None], copy: OutputCopy
     ) -> None:
         """Pass on the output. A daemon may hold a pipe open, so its end may never come."""
         seconds, size = DRAIN_SECONDS, MAX_DRAINED
@@ -169,7 +170,7 @@ class Relay:
         if size <= 0:
             copy.lost = "a process that outlived the command was still printing"
 
-    def _pass_on(self, chunk: bytes, stream: int | None, copy: Copy) -> bool:
+    def _pass_on(self, chunk: bytes, stream: int | None, copy: OutputCopy) -> bool:
         """Return False if nobody reads the stream, so that the command finds that out too."""
         copy.add(chunk)
         if stream is None:
@@ -182,7 +183,7 @@ class Relay:
             return False
         return True
 
-    def _on_signal(self, number: int, _frame: object) -> None:
+    def _on_signal(self, number: int) -> None:
         if number in _CANCEL:
             self.cancelled_by = number
         child = self._child

@@ -1,16 +1,19 @@
 """Chooses the commands that retry a failure and that run the tests it kept from a fair run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.lab.commands import Command
 from bot.lab.judging import WRAPPED_LENGTH
-from bot.lab.runs import with_named_tests
-from bot.logs.quarantine.attempts import Failure, Program
+from bot.lab.naming_tests import with_named_tests
+from bot.logs.places import Place
+from bot.logs.quarantine.run_results import Failure, Program
 from bot.logs.runners.base import Selection
-from bot.logs.transcripts import Place
 
 EVERYTHING = Selection(tests=(), with_earlier=True)
+
+OutputOf = Callable[[Command], str]
+"""Runs a command that lists tests, and gives what it printed."""
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,20 @@ class Suite:
         return bool(self.program.failures)
 
     def whole(self) -> Command:
-        """Run it all. A crash that named no test keeps its fingerprint only if none is named."""
+        """Give the command that runs all the tests again."""
         return with_named_tests(self.command) if self.names_its_failures else self.command
 
     def alone(self, failure: Failure) -> Command | None:
-        """Run one failure's test, or give None if only the whole will do."""
+        """Give the command for one failure's test, or None if only the whole will do."""
         return None
 
     def remainders(self) -> list[Remainder] | None:
-        """Run the tests that had no fair run, or give None if they cannot be told apart."""
+        """Give commands for the tests that had no fair run, or None if those are not known."""
         return None
 
     @property
     def names_its_failures(self) -> bool:
+        """Whether each crash has a test. If not, naming the tests would change its fingerprint."""
         return all(each.place or not each.is_fatal for each in self.program.failures)
 
 
@@ -70,7 +74,7 @@ class Selectable(Suite):
         return command and command.naming_tests()
 
     def own_place(self, failure: Failure) -> Place | None:
-        """A test may print another runner's results, which this one cannot select."""
+        """Give a failure's place if this runner can select it. A test may run another runner."""
         place = failure.place
         return place if place and place.runner is self.command.runner else None
 

@@ -4,19 +4,24 @@ from dataclasses import replace
 
 from bot.logs.fingerprints import is_vague, masked, parts_of
 from bot.logs.general import reasons
-from bot.logs.general.beside_machine import BESIDE, SURVIVED, is_about_the_machine, other_failure
+from bot.logs.general.beside_machine import (
+    LINES_TO_SURVIVE,
+    MAX_LINES_BESIDE,
+    is_about_the_machine,
+    other_failure,
+)
 from bot.logs.general.forms import Form, form_of
 from bot.logs.general.output import Output
-from bot.logs.general.telling import Telling, last_lines, telling_lines
+from bot.logs.general.telling import TellingLines, last_lines, telling_lines
 from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.records import LoggedError, Process, Step, TestExecution
 from bot.models.findings import Kind, TestOutcome
 from bot.models.paths import base_name
 
-LAST_WORDS = 10
+MAX_LINES_TO_ABORT = 10
 """A program that aborts gives its reason within this many lines of its end."""
-ACCOUNT = 4
+MAX_LINES_APART = 4
 """A tool's other errors about one event lie within this many lines."""
 
 _NEED_A_REASON = (Kind.BUILD, Kind.CHECK, Kind.TEST_FAILURE, Kind.DEPENDENCY, Kind.CRASH)
@@ -34,11 +39,10 @@ def unknown_cause(step: Step, error: LoggedError | None = None) -> LoggedError:
     if error and not (telling and telling.lines):
         return error
     match = reasons.unknown(telling, step.name) if telling else UNKNOWN
-    told = telling and (telling.reason or telling.last_output)
-    line = told.number if told else step.failed_at
-    if (
-        match.kind is Kind.TEST_FAILURE and match.outer
-    ):  # It keeps the history that it had as unknown.
+    shown = telling and (telling.reason or telling.last_output)
+    line = shown.number if shown else step.failed_at
+    if match.kind is Kind.TEST_FAILURE and match.outer:
+        # The test's failure inherits the history of the unknown failure with the same reason.
         outer = replace(match.outer, outer=outer)
     match = match if match is UNKNOWN else replace(match, outer=outer)
     return LoggedError(match, Process(step), line, line, progress=step.progress)
@@ -69,27 +73,27 @@ def refined(error: LoggedError) -> LoggedError:
 
 
 def _beside_the_machine(error: LoggedError, output: Output) -> LoggedError:
-    """Give the step's other failure if it has one, or else the rest of the tool's account."""
-    telling = last_lines(output, BESIDE)
+    """Give the step's other failure if it has one, or else add the errors near this one."""
+    telling = last_lines(output, MAX_LINES_BESIDE)
     if other := other_failure(telling.lines, error):
         match = reasons.unknown(replace(telling, reason=other), error.process.step.name)
         return replace(error, match=replace(match, outer=error.match), first=other.number, count=1)
     if ("signal", "SIGKILL") in error.match.identity:
         return replace(error, match=_with_output_above(error, output))
-    near = [each for each in telling.lines if abs(each.number - error.first) <= ACCOUNT]
-    account = Telling(None, [each for each in near if each.form is Form.ERROR])
-    return replace(error, match=reasons.with_last_lines(error.match, account))
+    near = [each for each in telling.lines if abs(each.number - error.first) <= MAX_LINES_APART]
+    errors = TellingLines(None, [each for each in near if each.form is Form.ERROR])
+    return replace(error, match=reasons.with_last_lines(error.match, errors))
 
 
 def _with_output_above(error: LoggedError, output: Output) -> ErrorMatch:
-    above = last_lines(replace(output, last=error.first - 1), LAST_WORDS)
+    above = last_lines(replace(output, last=error.first - 1), MAX_LINES_TO_ABORT)
     return reasons.with_last_lines(error.match, above)
 
 
 def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
     match, line = error.match, error.match.excerpt or ""
     if match.kind is Kind.CRASH:
-        telling = telling_lines(replace(output, last=error.first), within=LAST_WORDS)
+        telling = telling_lines(replace(output, last=error.first), within=MAX_LINES_TO_ABORT)
         if telling.reason and not _FAULTS & set(match.identity):
             return reasons.with_reason(match, telling)
         return _with_program(error, reasons.with_last_lines(match, telling))
@@ -107,7 +111,7 @@ def _more_exact(error: LoggedError, output: Output) -> ErrorMatch:
 
 def _with_what_follows(error: LoggedError, output: Output) -> ErrorMatch:
     """Show the message under the first line of a crash, and name the cause that it lists."""
-    telling = telling_lines(output, within=BESIDE)
+    telling = telling_lines(output, within=MAX_LINES_BESIDE)
     if telling.reason and telling.reason.text.startswith("Caused by: "):
         title = error.match.title.partition(": ")[0]
         return reasons.with_reason(replace(error.match, title=title), telling)
@@ -116,7 +120,7 @@ def _with_what_follows(error: LoggedError, output: Output) -> ErrorMatch:
 
 def _with_later_error(error: LoggedError, match: ErrorMatch, output: Output) -> ErrorMatch:
     """Show the error that the step ends with as well, in case it had survived this one."""
-    telling = telling_lines(output, within=BESIDE)
+    telling = telling_lines(output, within=MAX_LINES_BESIDE)
     if telling.reason is None or error.first <= telling.reason.number <= error.last:
         return match
     return reasons.with_last_lines(match, telling, own_first=error.first < telling.reason.number)
@@ -136,7 +140,7 @@ def with_test_output(match: ErrorMatch, test: TestExecution, *, is_first: bool) 
     has_verdict = test.outcome is TestOutcome.FAILED and match.kind is Kind.TEST_FAILURE
     if test.output is None:
         return _with_errors_above(match, test) if has_verdict and is_first else match
-    telling = telling_lines(test.output, within=None if has_verdict else LAST_WORDS)
+    telling = telling_lines(test.output, within=None if has_verdict else MAX_LINES_TO_ABORT)
     if not telling.lines:
         return match
     if not has_verdict:
@@ -150,7 +154,7 @@ def with_test_output(match: ErrorMatch, test: TestExecution, *, is_first: bool) 
 def _with_errors_above(match: ErrorMatch, test: TestExecution) -> ErrorMatch:
     """Show the errors just above a test's result. They may be another's, so they name no bug."""
     output = test.process.step.output
-    telling = output and telling_lines(replace(output, last=test.line - 1), within=SURVIVED)
+    telling = output and telling_lines(replace(output, last=test.line - 1), within=LINES_TO_SURVIVE)
     if not telling or not telling.reason:
         return match
     advice = "The log has no message that is surely this test's. These errors came just before it."

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.logs.fingerprints import masked, message_parts, with_sets_in_order
 from bot.logs.general.forms import Form, form_of
-from bot.logs.general.telling import Telling
+from bot.logs.general.telling import TellingLines
 from bot.logs.lazy import regex
 from bot.logs.matches import UNKNOWN, ErrorMatch, Strength
 from bot.logs.secrets import redact
@@ -38,7 +38,7 @@ _COMMAND = regex(r"""^.*?\b[Cc]ommand ['"`](.+)['"`] (?:returned|failed|exited).
 _URL_QUERY = regex(r"(?<=\w)\?\w++=\S++")
 
 
-def unknown(telling: Telling, step: str | None) -> ErrorMatch:
+def unknown(telling: TellingLines, step: str | None) -> ErrorMatch:
     """Describe a failed step by its telling lines alone."""
     where = (("step", masked(step)),) if step else ()
     excerpt = telling.excerpt() or None
@@ -67,7 +67,7 @@ def unknown(telling: Telling, step: str | None) -> ErrorMatch:
     return UNKNOWN
 
 
-def with_reason(match: ErrorMatch, telling: Telling) -> ErrorMatch:
+def with_reason(match: ErrorMatch, telling: TellingLines) -> ErrorMatch:
     """Add the telling lines' reason to a match that says only that something failed."""
     reason = telling.reason
     if reason is None:
@@ -95,7 +95,9 @@ def with_own_line(match: ErrorMatch, line: str) -> ErrorMatch:
     return replace(match, title=title, identity=(*match.identity, *_parts(line)))
 
 
-def with_last_lines(match: ErrorMatch, telling: Telling, *, own_first: bool = False) -> ErrorMatch:
+def with_last_lines(
+    match: ErrorMatch, telling: TellingLines, *, own_first: bool = False
+) -> ErrorMatch:
     """Show how the output ends, and leave the failure's identity as it is."""
     own = match.excerpt or ""
     if own.count("\n") > 2:

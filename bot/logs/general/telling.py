@@ -19,9 +19,10 @@ NEAR = 40
 FAR = 200
 """An error further from the end than this counts only if a verdict below points to it."""
 MAX_GAP = 12
-"""Errors with no more than this many lines between them are one account of a failure."""
+"""Errors with no more than this many lines between them are about the same failure."""
 MAX_COMPLAINT_GAP = 3
-MAX_ACCOUNT = 300
+MAX_RELATED = 300
+"""At most this many lines are taken to be about the same failure."""
 COMMAND_GAP = 10
 """A later command that printed something counts as this many lines, since the script went on."""
 
@@ -29,8 +30,8 @@ _ONLY_NAMES_WHAT_FAILED = regex(r"(?!.*(?i:error|fatal|expected|assert)).*\bFAIL
 
 
 @dataclass(frozen=True)
-class Told:
-    """One line that is not noise."""
+class ClassifiedLine:
+    """One line of output that is not noise, with its form."""
 
     number: int
     text: str
@@ -41,18 +42,20 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Telling:
-    reason: Told | None
+class TellingLines:
+    """The end of a step's or a test's output, and the line in it that says why it failed."""
+
+    reason: ClassifiedLine | None
     """The line that best says what is wrong, if any does."""
-    lines: Sequence[Told]
+    lines: Sequence[ClassifiedLine]
     """The lines from some way above the reason to the end."""
 
     @property
-    def last_output(self) -> Told | None:
+    def last_output(self) -> ClassifiedLine | None:
         return next((each for each in reversed(self.lines) if each.form is Form.OUTPUT), None)
 
     @property
-    def command(self) -> Told | None:
+    def command(self) -> ClassifiedLine | None:
         return next((each for each in reversed(self.lines) if each.form is Form.COMMAND), None)
 
     def excerpt(self, size: int = MAX_SHOWN) -> str:
@@ -87,58 +90,62 @@ class Telling:
         return chain(*nearest, (at - 1, at - 2), range(at, at + 10), last[: end - at], (at - 3,))
 
 
-def last_lines(output: Output, count: int) -> Telling:
-    return Telling(None, list(islice(_told(output, warnings=True), count))[::-1])
+def last_lines(output: Output, count: int) -> TellingLines:
+    lines = list(islice(_classified_backwards(output, warnings=True), count))
+    return TellingLines(None, lines[::-1])
 
 
-def telling_lines(output: Output, *, within: int | None = None) -> Telling:
+def telling_lines(output: Output, *, within: int | None = None) -> TellingLines:
     """Read the output from its end, and no further than is needed, or than `within` lines."""
-    lines = islice(_told(output), within)
-    told: list[Told] = []
-    account: list[Told] = []
+    lines = islice(_classified_backwards(output), within)
+    scanned: list[ClassifiedLine] = []
+    related: list[ClassifiedLine] = []
     complained = False
     for each in lines:
-        told.append(each)
-        if _is_past_the_account(each, account):
+        scanned.append(each)
+        if _is_past_the_errors(each, related):
             break
-        if each.form is Form.ERROR or (account and each.form <= Form.VERDICT):
-            account.append(each)
+        if each.form is Form.ERROR or (related and each.form <= Form.VERDICT):
+            related.append(each)
         complained |= each.form is Form.COMPLAINT and each.distance <= NEAR
-        if complained and not account and each.distance > NEAR:
+        if complained and not related and each.distance > NEAR:
             break
-    reason = _first_error(account[::-1], told) or _complaint(told)
-    has_verdict = any(each.form is Form.VERDICT for each in told[:NEAR])
+    reason = _first_error(related[::-1], scanned) or _complaint(scanned)
+    has_verdict = any(each.form is Form.VERDICT for each in scanned[:NEAR])
     if reason is None or (reason.distance > FAR and not has_verdict):
         return last_lines(output, min(within or NEAR, NEAR))
-    told += islice(lines, NEAR)  # The choice can be wrong, so errors just above it are shown too.
-    return Telling(reason, told[::-1])
+    # The choice can be wrong, so the errors just above it are shown too.
+    scanned += islice(lines, NEAR)
+    return TellingLines(reason, scanned[::-1])
 
 
-def _is_past_the_account(line: Told, account: Sequence[Told]) -> bool:
-    if not account:
+def _is_past_the_errors(line: ClassifiedLine, related: Sequence[ClassifiedLine]) -> bool:
+    if not related:
         return False
-    return line.distance - account[-1].distance > MAX_GAP or len(account) >= MAX_ACCOUNT
+    return line.distance - related[-1].distance > MAX_GAP or len(related) >= MAX_RELATED
 
 
-def _first_error(account: Sequence[Told], told: Sequence[Told]) -> Told | None:
+def _first_error(
+    related: Sequence[ClassifiedLine], scanned: Sequence[ClassifiedLine]
+) -> ClassifiedLine | None:
     """Choose the first error, since later ones follow from it, or the last cause that it lists."""
-    errors = [each for each in account if each.form is Form.ERROR]
+    errors = [each for each in related if each.form is Form.ERROR]
     causes = [each for each in errors if each.text.startswith("Caused by: ")]
     if not errors:
         return None
     exact = [each for each in errors if not _ONLY_NAMES_WHAT_FAILED.match(each.text)]
     first = causes[-1] if causes else (exact or errors)[0]
-    below = [each for each in reversed(told) if each.number > first.number][:1]
+    below = [each for each in reversed(scanned) if each.number > first.number][:1]
     # A short line that ends in a colon only announces the next one.
     announces = first.text.endswith(":") and len(first.text) < MAX_WIDTH // 4
     follows = [each for each in below if each.form <= Form.COMPLAINT or each.indented]
     return follows[0] if announces and follows else first
 
 
-def _complaint(told: Sequence[Told]) -> Told | None:
+def _complaint(scanned: Sequence[ClassifiedLine]) -> ClassifiedLine | None:
     """Choose the first line of the last run of complaints near the end."""
     chosen = None
-    for each in told:
+    for each in scanned:
         if each.distance > (chosen.distance + MAX_COMPLAINT_GAP if chosen else NEAR):
             break
         if each.form is Form.COMPLAINT:
@@ -146,7 +153,7 @@ def _complaint(told: Sequence[Told]) -> Told | None:
     return chosen
 
 
-def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
+def _classified_backwards(output: Output, *, warnings: bool = False) -> Iterator[ClassifiedLine]:
     distance, printed, strict = 0, False, False
     for number, line in output.backwards():
         if line.indented and _is_python_source(line):
@@ -158,7 +165,7 @@ def _told(output: Output, *, warnings: bool = False) -> Iterator[Told]:
             form = Form.ERROR
         if form is Form.NOISE or (form is Form.WARNING and not warnings):
             continue
-        yield Told(number, line.text, form, distance, line.indented)
+        yield ClassifiedLine(number, line.text, form, distance, line.indented)
         if form is Form.COMMAND and line.text.startswith("$ "):
             return  # The CI system ran each command itself, and stopped at the one that failed.
         distance += COMMAND_GAP * printed if form is Form.COMMAND else 1
@@ -170,7 +177,7 @@ def _is_python_source(line: Line) -> bool:
     return b'", line ' in above and not EXCEPTION_LINE.match(line.text)
 
 
-def _fitted(line: Told, rows: int) -> list[str]:
+def _fitted(line: ClassifiedLine, rows: int) -> list[str]:
     """Fit a line into some rows. Its middle gives way, since a reason often comes last."""
     text, room = redact(line.text), rows * (MAX_WIDTH - 30)
     if len(text) <= MAX_WIDTH:

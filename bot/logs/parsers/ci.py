@@ -12,7 +12,8 @@ from bot.logs.matches import ErrorMatch
 from bot.logs.records import Step
 from bot.logs.scanner import rule
 from bot.logs.shell.echoes import Echoes
-from bot.models.findings import Kind, TrialMerge
+from bot.models.exit_statuses import TIMED_OUT
+from bot.models.findings import Kind
 
 MAX_SCRIPT = 1500
 """A step opens with at most this many lines of echoed script and environment."""
@@ -38,33 +39,10 @@ _KILLED = ErrorMatch(
     kind=Kind.INFRASTRUCTURE, title="Kill by the host", identity=(("signal", "SIGKILL"),)
 )
 _KILLED_STATUS = 137
-_TIMEOUT_STATUS = 124
 _SCRIPT_END = regex(
     r"Running after[_ ]script|Uploading artifacts for failed job|Cleaning up (?:project d|file b)"
     r'|\(Declarative: Post Actions\)|^Stage ".*" skipped due to earlier failure'
     r'|The command ".*" (?:failed and )?exited with [1-9]'
-)
-_COMMIT = regex(r"\b[0-9a-f]{40}\b")
-_MERGED = regex(
-    r"HEAD is now at (?P<commit>[0-9a-f]{7,40})(?:\.{3})?"
-    r" Merge (?P<head>[0-9a-f]{40}) into (?P<base>[0-9a-f]{40})$"
-)
-_MERGING = regex(
-    r"Merging \S++ commit (?P<base>[0-9a-f]{40}) into PR head commit (?P<head>[0-9a-f]{40})$"
-)
-_MERGE_RESULT = regex(r"Merge succeeded, producing ([0-9a-f]{40})$")
-_BUILD = regex(
-    r"-- (?:Conf|The CXX)|running build_ext|Building wheel|\[INFO\] --- maven-|INFO: Analyz"
-    r"|The Meson|\[(?:1/\d+|100%)\] (?:Buil|Compiling|Linking|\S*(?:nvcc|c\+\+|hipcc) )"
-)
-_PROGRESS = regex(
-    r"(?:\[INFO\] )?BUILD SUCCESS|Successfully (?:installed|built)|Installed \d+ packages? in"
-    r"|Status: (?:Downloaded newer image|Image is up to date)|100% tests passed"
-    r"|Executing transaction: .*done|Transaction finished|INFO: Build completed successfully"
-    r"|Command completed after \d+ attempt|-- Build files have been written|Build succeeded"
-    r"|Fetched [\d,.]+ [kMG]?B in|test result: ok\.|Building wheels for collected"
-    r"|\(.*/s\) - .* saved \[|Warning: .*Will retry in \d"
-    r"|(?:\[(?:INFO|WARNING)\] )?Tests run: [1-9]\d*, Failures: 0, Errors: 0"
 )
 
 
@@ -179,7 +157,7 @@ def script_end(job: ParsedJob, line: Line) -> bool:
 def _record_signal(job: ParsedJob, line: Line, code: int) -> None:
     if code in _SIGNALS:
         job.record(line, failures.crash(_SIGNALS[code], line.text).as_secondary())
-    elif code == _TIMEOUT_STATUS:
+    elif code == TIMED_OUT:
         job.record(line, failures.timeout(line.text).as_secondary())
     elif code == _KILLED_STATUS and not job.step.sends_sigkill:
         job.record(line, replace(_KILLED, excerpt=line.text).as_secondary())
@@ -208,52 +186,4 @@ def jenkins_stage(job: ParsedJob, line: Line) -> bool:
     """Name the step after the failed branch. Branches interleave, so none is a step of its own."""
     if line.text.startswith("Failed in branch ") and not job.step.name:
         job.step.name = line.text.removeprefix("Failed in branch ")
-    return False
-
-
-@rule("log -1 --format", "Checking out Revision ", "git checkout -f ")
-def checkout(job: ParsedJob, line: Line) -> bool:
-    """Read the commit of the first checkout, since later checkouts only fetch tools."""
-    if job.commit is None:
-        if line.text.startswith("[command]") and "%H" in line.text:
-            line = next(line.following(1), line)
-        elif not line.text.startswith(("Checking out Revision ", "$ git checkout -f ")):
-            return False
-        found = _COMMIT.search(line.text)
-        job.commit = found[0] if found else None
-    return False
-
-
-@rule("HEAD is now at ", " into PR head commit ", "Merge succeeded, producing ")
-def trial_merge(job: ParsedJob, line: Line) -> bool:
-    """Read the last merge above the first checkout's commit. A reused workspace shows others."""
-    if job.commit is not None:
-        return False
-    if found := _MERGED.match(line.text) or _MERGING.match(line.text):
-        job.merge = TrialMerge(head=found["head"], base=found["base"])
-        job.merged_as = found.groupdict().get("commit")
-    elif found := _MERGE_RESULT.match(line.text):
-        job.merged_as = found[1]
-    return False
-
-
-@rule(
-    "BUILD SUCCESS", "Successfully installed", "Successfully built", " packages in ",
-    "Status: Downloaded newer", "Status: Image is up", "100% tests passed", "Executing transaction",
-    "Transaction finished", "Build completed successfully", "Command completed after",
-    "Build files have been written", "Build succeeded", "Fetched ", "test result: ok",
-    "Failures: 0, Errors: 0", " saved [", "Will retry in", "wheels for collected",
-)  # fmt: skip
-def progress(job: ParsedJob, line: Line) -> bool:
-    if _PROGRESS.match(line.text):
-        job.step.progress += 1
-    return False
-
-
-@rule(
-    "Configuring done", "-- The CXX compiler", "running build_ext", "Building wheel", "--- maven-",
-    "INFO: Analyz", "The Meson build system", "[1/", "[100%] Buil",
-)  # fmt: skip
-def build(job: ParsedJob, line: Line) -> bool:
-    job.step.did_work = job.step.did_work or bool(_BUILD.match(line.text))
     return False

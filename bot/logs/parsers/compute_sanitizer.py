@@ -242,9 +242,8 @@ def banner(job: ParsedJob, line: Line) -> bool:
 
 def _launched_tools(process: Process) -> tuple[str, ...]:
     """Return the tools that a process may be under, by the command or script that started it."""
-    commands = process.launch.commands if process.launch else ()
     tools: dict[str, None] = {}
-    for wrapper in (each for command in commands for each in command.wrappers):
+    for wrapper in (each for command in process.commands for each in command.wrappers):
         if wrapper[0] in ("compute-sanitizer", "cuda-memcheck"):
             words = " ".join(wrapper)
             named = _TOOL.search(words)

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from bot.logs.context import only_mentions
 from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.mentions import only_mentions
 from bot.logs.parsers.debuggers import FATAL_SIGNAL, crash, handler_stack
 from bot.logs.scanner import rule
 from bot.logs.tracebacks import innermost, python_frame

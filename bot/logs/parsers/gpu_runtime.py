@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.logs import gpu_errors, own_faults
-from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import masked
 from bot.logs.frames import Frame, is_outside
 from bot.logs.gpu_errors import GpuError
@@ -14,6 +13,7 @@ from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.mentions import is_raised, only_mentions
 from bot.logs.scanner import rule
 from bot.logs.secrets import cut
 from bot.models.findings import Kind

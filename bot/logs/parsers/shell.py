@@ -8,7 +8,7 @@ from bot.logs.shell.echoes import traced_words
 from bot.models.invocations import UNKNOWN
 
 MAX_LINES_TO_RETRY = 15
-"""A wrapper says that it tries again within this many lines of a test runner's last word."""
+"""A wrapper says that it tries again within this many lines of a test runner's last line."""
 
 _RETRY = regex(
     r"(?i)\b(?:retrying|re-?running|trying again|will retry|retry \d)"
@@ -40,7 +40,7 @@ def export(job: ParsedJob, line: Line) -> bool:
     " failed. Reason", "ttempt 2", "ttempt 3", "ttempt #",
 )  # fmt: skip
 def retry(job: ParsedJob, line: Line) -> bool:
-    """Note a wrapper's word that it runs failed tests again. A test's own output does not count."""
+    """Note that a wrapper says it runs failed tests again. A test's own output does not count."""
     process = job.processes.get(line.stream)
     if not job.failed_tests or (process and (process.summary or process.outer_test)):
         return False

@@ -1,24 +1,17 @@
 """Reads one command's output as if it were a step of its own in a GitHub Actions job."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from bot.logs import own_faults
+from bot.logs import more_passes, own_faults
 from bot.logs.causes import CauseRanker
-from bot.logs.findings import MAX_NAME, reading_of
+from bot.logs.findings import reading_of
 from bot.logs.general.output import Output
 from bot.logs.job import ParsedJob
 from bot.logs.parsing import parse_into
 from bot.logs.records import Step
-from bot.logs.runners import catch2_durations, pytest_folders
-from bot.logs.scanner import rules_in
-from bot.logs.secrets import safe
 from bot.logs.shell.echoes import Echoes
 from bot.logs.signatures.custom import CustomSignatures
 from bot.models.findings import Reading
-
-_RULES = rules_in(catch2_durations, pytest_folders)
-"""These name more of the tests that pass, and change no fingerprint."""
 
 
 def parse_command(
@@ -36,7 +29,7 @@ def parse_command(
     header = Output(f"{line}\nshell: bash\n".encode(errors="replace"), first=1, end=3)
     job.echoes = Echoes(first_line - 1, header)
     own_faults.read_script(job.step, header)
-    return parse_into(job, section, custom, more_rules=_RULES)
+    return parse_into(job, section, custom, more_rules=more_passes.RULES)
 
 
 def rank_command(job: ParsedJob, status: int) -> tuple[Reading, CauseRanker]:
@@ -44,6 +37,4 @@ def rank_command(job: ParsedJob, status: int) -> tuple[Reading, CauseRanker]:
     failed = None if job.failed_tests and not status else bool(status)
     ranker = CauseRanker(job, failed=failed)
     reading = reading_of(job, ranker, ends_early=False)
-    timed = (name for each in job.listings.processes for name in catch2_durations.passed_in(each))
-    passed = reading.passed.union(safe(name, MAX_NAME) for name in timed)
-    return replace(reading, passed=passed), ranker
+    return more_passes.with_timed_tests(reading, job.listings.processes), ranker

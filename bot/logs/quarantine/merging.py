@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bot.logs.failures import NOT_RUN
 from bot.logs.findings import build_reading
 from bot.logs.job import ParsedJob
 from bot.logs.joining import passed_in_any, union, widened, with_coverage_of
@@ -12,7 +13,6 @@ from bot.logs.quarantine.sections import MAX_SECTIONS, Sections, Summary
 from bot.logs.records import Step
 from bot.logs.runners.pytest import section_names
 from bot.logs.signatures.custom import CustomSignatures
-from bot.logs.unrun import NOT_RUN
 from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, TestOutcome
 
 

@@ -43,16 +43,18 @@ _PATTERNS = {
 
 
 @dataclass(frozen=True)
-class Said:
+class NoticeLine:
+    """One line that `warpwatch run` printed, and the value that stood in its wording."""
+
     notice: Notice
     value: str
 
 
-def parse(text: str) -> Said | None:
+def parse(text: str) -> NoticeLine | None:
     """Read a line that has lost its CI system's prefixes. Give None if it is not one of ours."""
     if not text.startswith(PREFIX):
         return None
     for notice, pattern in _PATTERNS.items():
         if found := pattern.match(text, len(PREFIX)):
-            return Said(notice, found[1])
-    return Said(Notice.OTHER, "")
+            return NoticeLine(notice, found[1])
+    return NoticeLine(Notice.OTHER, "")

@@ -35,6 +35,7 @@ def other_deaths(job: ParsedJob, ranker: CauseRanker) -> Iterator[ErrorMatch]:
 
 
 def unexplained(job: ParsedJob, ranker: CauseRanker) -> Iterator[str]:
+    """Describe each error that may have failed the command, and that no cause accounts for."""
     causes = ranker.causes
     tests = ranker.failed_tests
     if tests:

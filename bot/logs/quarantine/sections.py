@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 
 from bot.logs.lines import MAX_WHOLE, Block, Line, count_lines, line_end
 from bot.logs.quarantine import notices
-from bot.logs.quarantine.notices import Notice, Said
+from bot.logs.quarantine.notices import Notice, NoticeLine
 from bot.logs.scanner import Rule, Scanner
+from bot.models.exit_statuses import step_ending
 
 MAX_SECTIONS = 2000
 """This is ten times as many runs as one `warpwatch run` makes. Later ones are not cut apart."""
@@ -34,22 +35,16 @@ class Summary:
     """This is None if the log ends first."""
 
 
-def ending(status: int) -> bytes:
-    """Give the line with which GitHub Actions ends a step. A step that passes has none."""
-    return f"Process completed with exit code {status}.".encode() if status else b""
-
-
 class Sections:
     """Yields one section after another, with the lines of `warpwatch run` left blank."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
-        """`pieces` are as the function of that name gives them."""
+        """`pieces` is the log as `lines.pieces` cuts it: whole lines, with no escape codes."""
         self._pieces = iter(pieces)
         self._scanner = Scanner([_OUR_LINES])
         self._held = b""
         self._count = 0
-        self._depth = 0
-        self.stopped_at: Said | None = None
+        self.stopped_at: NoticeLine | None = None
         """The line that ended the last section, or None if the log did."""
         self.status = 0
         """The status of the command that printed the last section."""
@@ -64,7 +59,7 @@ class Sections:
         """Yield the job's own output, until `warpwatch run` acts on a failed command."""
         self.status = 0
 
-        def steps_in(said: Said) -> bool:
+        def steps_in(said: NoticeLine) -> bool:
             if said.notice in (Notice.FAILED, Notice.EXITS):
                 self.status = int(said.value) if said.notice is Notice.FAILED else 0
             return bool(self.status) and said.notice in _STEPS_IN and not self.is_full
@@ -74,7 +69,7 @@ class Sections:
     def next_retry(self, summary: Summary) -> str | None:
         """Read on to a retry and give its command, or give None once the summary has ended."""
 
-        def is_last(said: Said) -> bool:
+        def is_last(said: NoticeLine) -> bool:
             _note(said, summary)
             return said.notice is Notice.EXITS or (
                 said.notice is Notice.STARTS and not self.is_full
@@ -88,11 +83,12 @@ class Sections:
 
     def retry(self) -> Iterator[bytes]:
         """Yield a retry's output. A script that is retried may use `warpwatch run` itself."""
-        self._depth, self.status = 0, 0
+        depth, self.status = 0, 0
 
-        def ends(said: Said) -> bool:
-            self._depth += (said.notice is Notice.FAILED) - (said.notice is Notice.EXITS)
-            if said.notice is Notice.ENDED and self._depth <= 0:
+        def ends(said: NoticeLine) -> bool:
+            nonlocal depth
+            depth += (said.notice is Notice.FAILED) - (said.notice is Notice.EXITS)
+            if said.notice is Notice.ENDED and depth <= 0:
                 self.status = int(said.value)
                 return True
             return False
@@ -100,10 +96,11 @@ class Sections:
         return self._until(ends, ends_a_command=True)
 
     def whole(self) -> Iterator[bytes]:
+        """Yield the rest of the log as one section."""
         return self._until(lambda _: False)
 
     def _until(
-        self, is_last: Callable[[Said], bool], *, ends_a_command: bool = False
+        self, is_last: Callable[[NoticeLine], bool], *, ends_a_command: bool = False
     ) -> Iterator[bytes]:
         self.stopped_at = None
         while piece := self._held or next(filter(None, self._pieces), b""):
@@ -114,12 +111,12 @@ class Sections:
                 if is_last(said):
                     self.stopped_at, self._held = said, piece[end + 1 :]
                     self._count += 1
-                    yield b"".join([*kept, ending(self.status * ends_a_command), b"\n"])
+                    yield b"".join([*kept, step_ending(self.status * ends_a_command), b"\n"])
                     return
             yield b"".join([*kept, piece[start:]]) if kept else piece
 
 
-def _notices_in(piece: bytes) -> Iterator[tuple[int, int, Said]]:
+def _notices_in(piece: bytes) -> Iterator[tuple[int, int, NoticeLine]]:
     """Yield each of our lines, with its start and end. One that is quoted does not count."""
     end = 0
     while (at := piece.find(_PREFIX, end)) >= 0:
@@ -129,7 +126,7 @@ def _notices_in(piece: bytes) -> Iterator[tuple[int, int, Said]]:
             yield first, end, said
 
 
-def _note(said: Said, summary: Summary) -> None:
+def _note(said: NoticeLine, summary: Summary) -> None:
     if said.notice in (Notice.PASSED_ON_RETRY, Notice.STEADY):
         if len(summary.forgiven) < MAX_FORGIVEN:
             summary.forgiven[said.value] = said.notice is Notice.PASSED_ON_RETRY

@@ -17,7 +17,7 @@ class Selection:
     repeat: int = 1
     """The runner runs the tests this many times. One that cannot gives None for more than 1."""
     with_earlier: bool = False
-    """Run all that the job ran up to the last of `tests`, which may lack some of the earlier ones.
+    """Run all that the job ran up to the last of `tests`. That list may lack earlier tests.
 
     The runner keeps the job's own selection. Without the job's command, it widens from `tests`.
     """
@@ -45,8 +45,6 @@ class TestRunner:
     """Gives the part of a function's name by which a backtrace shows a test."""
     fails_with: tuple[int, ...] = ()
     """The runner exits with one of these when a test fails. If there are none, it may be any."""
-    keeps_order: bool = False
-    """Tests run in the order of the selection. Otherwise the runner's own order or seed decides."""
     shuffles_on_request: bool = False
     """The runner prints a seed only if the job asked for a shuffle, so the order may matter."""
     process_per_test: bool = False

@@ -45,9 +45,8 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation | None:
     if not selection.only:
         return invocation
     flags = [word for word in invocation.arguments if word in _KEPT]
-    flags += ["--test-threads=1"] * (
-        len(selection.only) > 1
-    )  # They run in the order of their names.
+    if len(selection.only) > 1:  # On one thread, the tests run in the order of their names.
+        flags.append("--test-threads=1")
     if invocation.name != "cargo":
         return replace(invocation, arguments=(*flags, "--exact", *selection.only))
     own, _ = split_at(invocation.arguments, "--")

@@ -115,8 +115,7 @@ def program(job: ParsedJob, line: Line) -> bool:
     process = job.process(line.stream)
     if line.text.endswith("host application."):
         process = _begin(job, line)
-        commands = process.launch.commands if process.launch else ()
-        process.launch = Launch(commands, line.text.partition(" is a Catch")[0])
+        process.launch = Launch(process.commands, line.text.partition(" is a Catch")[0])
     elif " is a Catch" not in line.text:
         if process.finished:  # A program that passes may print nothing but this line.
             process = _begin(job, line)

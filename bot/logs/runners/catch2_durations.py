@@ -1,6 +1,6 @@
-"""Reads the names in Catch2's `--durations yes`, which is its only word on a test that passed.
+"""Reads the names in Catch2's `--durations yes`, the only place where it names a passing test.
 
-A section's line looks like a test's, so only an experiment, which can try each name, reads these.
+A section's line looks like a test's, so these are read only where we ran the command ourselves.
 """
 
 import re

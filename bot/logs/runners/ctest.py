@@ -197,7 +197,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
         process = job.begin_process(_CTEST_STREAM)
         job.listings.begin(RUNNER, process)
         job.find_launch(process)
-        own = filter(_is_command, process.launch.commands if process.launch else ())
+        own = filter(_is_command, process.commands)
         # Either option finds the build folder from where the job stood.
         if not any(has(each.arguments, "--test-dir", "--preset") for each in own):
             process.settings = Invocation(directory=line.text.removeprefix("Test project "))
@@ -241,7 +241,7 @@ def _fail(job: ParsedJob, line: Line, name: str, words: str) -> TestExecution:
         failure = ErrorMatch(
             kind=Kind.TEST_FAILURE,
             title="Tests that could not be run",
-            identity=(("status", "not run"),),
+            identity=(failures.NOT_RUN,),
             excerpt=line.text,
             advice="CTest found no executable, or a test that this one needs had failed.",
         )

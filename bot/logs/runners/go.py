@@ -34,10 +34,8 @@ _DEATH = regex(r"(panic|fatal error): (.+?)(?: \[recovered[^]]*\])?$|(SIG[A-Z]+)
 
 
 def _is_command(invocation: Invocation) -> bool:
-    return (invocation.name, *invocation.arguments[:1]) == (
-        "go",
-        "test",
-    ) or invocation.name.endswith(".test")
+    is_go_test = (invocation.name, *invocation.arguments[:1]) == ("go", "test")
+    return is_go_test or invocation.name.endswith(".test")
 
 
 def _select(invocation: Invocation, selection: Selection) -> Invocation:

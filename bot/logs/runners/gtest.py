@@ -33,8 +33,8 @@ _SEED = regex(r"with a seed of (\d{1,10})")
 _SHARD = regex(r"This is test shard (\d{1,6}) of (\d{1,6})")
 _TOTAL = regex(r"\[=++\] (\d{1,9}) tests? from ")
 _ANNOUNCED = regex(r"Running (\d{1,9}) tests? from ")
-_SHARDING = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
-_REPORTS = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
+SHARD_VARIABLES = ("GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_STATUS_FILE")
+REPORT_VARIABLES = ("GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE")
 _DEATH = "[  DEATH   ]"
 _TOOL_ERROR = regex(r"\S+:\d+:\d+: (?:fatal )?error: ")
 _NEAR = regex(r"The difference between (.+) is \S++ which exceeds (.+), where$")
@@ -58,7 +58,7 @@ def _select(invocation: Invocation, selection: Selection) -> Invocation:
     """Select tests. They keep their order under any filter, in a shuffle with one seed too."""
     chosen = dict(_variables(selection))
     # A shard takes every nth test that passes the filter, so it could skip the selected ones.
-    dropped = (*chosen, *_REPORTS, *(_SHARDING if "GTEST_FILTER" in chosen else ()))
+    dropped = (*chosen, *REPORT_VARIABLES, *(SHARD_VARIABLES if "GTEST_FILTER" in chosen else ()))
     flags = (
         "--gtest_shuffle" if name == "GTEST_SHUFFLE" else f"--{name.lower()}={value}"
         for name, value in chosen.items()
@@ -268,7 +268,7 @@ def banner(job: ParsedJob, line: Line) -> bool:
     elif shard := _SHARD.search(line.text):
         values = (str(int(shard[1]) - 1), shard[2])
         process.settings = replace(
-            settings, environment=tuple(zip(_SHARDING, values, strict=False))
+            settings, environment=tuple(zip(SHARD_VARIABLES, values, strict=False))
         )
     elif seed := _SEED.search(line.text):
         job.seed = process.seed = int(seed[1])
@@ -293,8 +293,7 @@ def totals(job: ParsedJob, line: Line) -> bool:
     process.runner, process.used = RUNNER, True
     process.finished = bool(total and int(total[1]))
     process.announced = int(total[1]) if total else process.announced
-    commands = process.launch.commands if process.launch else ()
-    repeats = any(has(each.arguments, "--gtest_repeat") for each in commands)
+    repeats = any(has(each.arguments, "--gtest_repeat") for each in process.commands)
     if not (process.began or process.outer_test or repeats) and not any(
         each.text.endswith("listed below:") for each in line.following(3)
     ):

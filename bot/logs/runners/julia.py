@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from bot.logs import failures
-from bot.logs.context import only_mentions
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
+from bot.logs.mentions import only_mentions
 from bot.logs.runners.base import TestRunner
 from bot.logs.scanner import rule
 

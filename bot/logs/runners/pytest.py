@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from bot.logs import failures, pytest_tracebacks
+from bot.logs import failures
 from bot.logs.frames import Frame
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.parsers import assigned_secrets
 from bot.logs.records import Process, PytestSession, PytestSummary, TestExecution
-from bot.logs.runners import pytest_passes
+from bot.logs.runners import pytest_passes, pytest_tracebacks
 from bot.logs.runners.base import TestRunner
 from bot.logs.runners.python_commands import is_pytest, select_in_pytest
 from bot.logs.scanner import rule
@@ -54,9 +54,7 @@ _VARIES = regex(r"(?i)seed|^cachedir|^testpaths|^run-last-failure|^metadata")
 _SEED = regex(r"Using --randomly-seed=(\d{1,18})")
 
 
-RUNNER = TestRunner(
-    name="pytest", select=select_in_pytest, is_command=is_pytest, fails_with=(1,), keeps_order=True
-)
+RUNNER = TestRunner(name="pytest", select=select_in_pytest, is_command=is_pytest, fails_with=(1,))
 
 
 @rule(

@@ -1,6 +1,7 @@
 """Reads pytest's results in a folder whose name has a space.
 
-In a job's log such a path looks like words before a path, so only an experiment reads these.
+In a job's log such a path looks like words before a path, so these are read only where we ran
+the command ourselves.
 """
 
 from collections.abc import Iterable

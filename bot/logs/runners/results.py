@@ -13,6 +13,7 @@ from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners.base import TestRunner
+from bot.models.exit_statuses import SIGNAL_BASE
 from bot.models.findings import Kind, TestOutcome
 
 MAX_LINES_ABOVE = 40
@@ -30,7 +31,7 @@ def launch(job: ParsedJob, line: Line, runner: TestRunner) -> Process:
 
 
 def verdict(runner: TestRunner, excerpt: str, advice: str = _NO_OUTPUT) -> ErrorMatch:
-    """Describe a runner's bare word that a test failed."""
+    """Describe a runner's line that says only that a test failed."""
     return ErrorMatch(
         kind=Kind.TEST_FAILURE,
         title="Test failure",
@@ -68,14 +69,14 @@ def note_place(test: TestExecution, place: str, *, is_apart: bool) -> None:
 
 
 def give_verdict_to(test: TestExecution, name: str) -> None:
-    """Key a test's verdict by the name under which the runner's last word on it is printed."""
+    """Fingerprint a test's bare failure by another name, such as that of the test around it."""
     if test.verdict and test.verdict.keyed_by_test:
         identity = (*test.verdict.identity, ("test", without_parameters(name)))
         test.verdict = replace(test.verdict, identity=identity, keyed_by_test=False)
 
 
 def share_verdict_of_program(test: TestExecution) -> None:
-    """Key a test's verdict by the CTest test that ran it, whose failure the message details."""
+    """Fingerprint a test's bare failure by the CTest test that ran it, as CTest's log would."""
     if (outer := test.process.outer_test) and test.verdict and test.failure:
         test.verdict = replace(test.verdict, identity=(), keyed_by_test=True)
         give_verdict_to(test, outer.name)
@@ -92,7 +93,7 @@ def crash(test: TestExecution, signal_name: str | None, excerpt: str) -> None:
 def signal_of(printed: str) -> str | None:
     """Name the signal behind an exit status, as Python, a shell or Windows prints it."""
     status = int(printed, 16 if "x" in printed else 10)
-    number = status - 128 if status in (132, 134, 135, 136, 139) else -status
+    number = status - SIGNAL_BASE if status in (132, 134, 135, 136, 139) else -status
     if number in set(signal.Signals):
         return signal.Signals(number).name
     return _WINDOWS_SIGNALS.get(status & 0xFFFFFFFF)

@@ -25,9 +25,7 @@ _PROGRESS = regex(rf"{_NAME} \.\.\.(?: (ok|FAIL|ERROR|skip|expected failure)\b)?
 _HEADING = regex(rf"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: {_NAME}")
 
 
-RUNNER = TestRunner(
-    name="unittest", select=select_in_unittest, is_command=is_unittest, keeps_order=True
-)
+RUNNER = TestRunner(name="unittest", select=select_in_unittest, is_command=is_unittest)
 
 
 # The lines of apt end in a version and the same dots, and are far commoner.

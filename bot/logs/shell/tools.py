@@ -24,7 +24,7 @@ def under_tool(invocation: Invocation, match: ErrorMatch, *, indirect: bool) -> 
         tool = None if is_in_the_test else _tool_for(invocation, match)
         if tool:  # The job's time limit was not meant for a program that a tool slows down.
             wrappers = (*(each for each in wrappers if each[0] != "timeout"), tool)
-    return replace(invocation, wrappers=tuple(map(_failing_aloud, wrappers)))
+    return replace(invocation, wrappers=tuple(map(_printing_and_failing, wrappers)))
 
 
 def _tool_for(invocation: Invocation, match: ErrorMatch) -> Wrapper | None:
@@ -43,7 +43,7 @@ def _tool_for(invocation: Invocation, match: ErrorMatch) -> Wrapper | None:
     return None
 
 
-def _failing_aloud(wrapper: Wrapper) -> Wrapper:
+def _printing_and_failing(wrapper: Wrapper) -> Wrapper:
     """Make a sanitizer print its reports, and fail for them even if the program passes."""
     if wrapper[0] not in _SANITIZERS:
         return wrapper

@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from bot.logs import failures, gpu_errors, own_faults, servers
-from bot.logs.context import is_raised, only_mentions
 from bot.logs.fingerprints import masked
 from bot.logs.job import ParsedJob
 from bot.logs.lazy import regex
 from bot.logs.lines import Line
 from bot.logs.matches import ErrorMatch, Strength
+from bot.logs.mentions import is_raised, only_mentions
 from bot.logs.parsers import crashes, exceptions, gpu_runtime
 from bot.logs.records import LoggedError
 from bot.logs.scanner import Rule
@@ -25,8 +25,8 @@ from bot.models.paths import base_name
 from bot.models.patterns import Pattern, PatternMatch
 
 FOLDER = Path(__file__).parent
-SAME_ACCOUNT = 10
-"""A signature that matches again within this many lines is still in one tool's account."""
+MAX_LINES_APART = 10
+"""A signature that matches again within this many lines is still reading one error."""
 LOOK_BACK = 2048
 """`unless_after` is searched for in this many bytes above a line, which is some twenty lines."""
 REASON_ABOVE = 8 * 1024
@@ -100,8 +100,8 @@ class Signature:
     def _describe(self, job: ParsedJob, line: Line, found: PatternMatch) -> ErrorMatch | None:
         """Describe the error, with what the lines around it add. None means that it is not one."""
         earlier = self._earlier_error(job, line)
-        is_wide = self.above + self.below > SAME_ACCOUNT
-        if earlier and is_wide and line.number - earlier.last <= SAME_ACCOUNT:
+        is_wide = self.above + self.below > MAX_LINES_APART
+        if earlier and is_wide and line.number - earlier.last <= MAX_LINES_APART:
             return earlier.match
         groups = _groups(found)
         if "what" in groups:
@@ -114,7 +114,7 @@ class Signature:
                 return None
             unexplained = not detail_parts(groups) and not passage.adds_below(details)
             if unexplained and self.below and earlier:
-                return earlier.match  # The tool ends its account by repeating the first line.
+                return earlier.match  # The tool ends its message by repeating the first line.
             groups = (details.groups if details else {}) | groups
             if self.place and "file" not in groups:
                 groups = with_place(groups, passage.place(self.place))
@@ -161,7 +161,7 @@ class Signature:
         process = job.process(line.stream)
         test = process.current or process.outer_test
         errors = test.errors if test else job.step.errors
-        for seen in islice(reversed(errors.values()), SAME_ACCOUNT):
+        for seen in islice(reversed(errors.values()), MAX_LINES_APART):
             identity = seen.match.identity
             if identity[:1] == (("signature", self.name),) and identity[-1][0] in DETAILS:
                 return seen if seen.progress == job.step.progress else None

@@ -14,7 +14,7 @@ from bot.logs.fingerprints import without_parameters
 from bot.models.findings import Finding
 from bot.models.repos import Issue
 from bot.models.signatures import CustomSignature
-from bot.reading.child import ReadError
+from bot.reading.errors import ReadError
 from bot.reading.pasted import MAX_CHARS, pasted_output
 from bot.service.context import Project
 

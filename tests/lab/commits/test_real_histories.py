@@ -35,7 +35,7 @@ def fewer_runs(monkeypatch):
     monkeypatch.setattr(proof, "MIN_PASSES", 2)
     monkeypatch.setattr(proof, "CHANCE_OF_SILENCE", 0.9)
     monkeypatch.setattr(sampling, "FAILURES_IF_STEADY", 3)
-    monkeypatch.setattr(sampling, "BLANK_RUNS", 1)
+    monkeypatch.setattr(sampling, "MAX_WASTED_RUNS", 1)
     monkeypatch.setattr(search, "CONFIDENCE", 0.8)
     monkeypatch.setattr(search, "DOUBT_TO_LEAVE", 0.05)
     monkeypatch.setattr(search, "DOUBT_TO_BUILD", 0.2)

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from bot.logs.reader import read_log
-from bot.reading.child import ReadError
+from bot.reading.errors import ReadError
 from bot.reading.pasted import MAX_CHARS, pasted_output
 from bot.render import markers
 from bot.service.issues import people

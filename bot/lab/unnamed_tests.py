@@ -1,4 +1,4 @@
-"""What a run that names no test can be taken for."""
+"""Decides what an experiment may conclude from a run whose output names no test."""
 
 import re
 from itertools import chain
@@ -28,7 +28,7 @@ def why_unproven(clean: Run, failing: Run, test: str | None) -> str | None:
     """Say why a clean run of a script with a format of its own may not have run the test."""
     if _says_it_skipped(clean) and not _says_it_skipped(failing):
         return "the command says that it skipped something"
-    if test and not mentions(clean.tail.decode(errors="replace"), test):
+    if test and not mentions(clean.tail_text, test):
         return "the output does not name the test"
     return None
 
@@ -44,7 +44,7 @@ def hides_its_passes(trial: Trial) -> bool:
 
 
 def why_no_fault(trial: Trial) -> str | None:
-    """Say why the first failure seen is none of the code's, if it is not."""
+    """If the first failure seen is not the code's fault, say why."""
     finding = trial.finding
     if finding and finding.kind.is_machine:
         return f"the machine failed ({finding.title})"
@@ -66,9 +66,3 @@ def why_no_test_ran(trial: Trial) -> str | None:
     lines = run.tail.splitlines()
     said = next(chain(filter(_MISUSED.search, lines), filter(_NO_TESTS.search, lines)), None)
     return safe(said.decode(errors="replace").strip("= "), MAX_NAME) if said else None
-
-
-def another_failure(run: Run) -> list[str]:
-    """Give a note on what a run showed in place of the fingerprint that was asked for."""
-    causes = run.reading.causes[:1]
-    return [f"The last run showed another failure, {c.fingerprint}: {c.title}" for c in causes]

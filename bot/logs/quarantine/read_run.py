@@ -1,140 +1,39 @@
-"""What `warpwatch run` must know of one run: each failure, and the tests that had no fair run."""
+"""Reads the output of one run of the tests for `warpwatch run`, program by program."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from bot.logs.causes import Cause
+from bot.logs.failures import NOT_RUN
 from bot.logs.findings import MAX_NAME, parts_of_cause
 from bot.logs.fingerprints import fingerprint
 from bot.logs.job import ParsedJob
 from bot.logs.lines import pieces
 from bot.logs.matches import Strength
+from bot.logs.places import Place, place_of
 from bot.logs.quarantine.commands import parse_command, rank_command
 from bot.logs.quarantine.outranked import other_deaths, unexplained
-from bot.logs.quarantine.sections import Sections, ending
+from bot.logs.quarantine.run_results import Failure, Program, RunResults
+from bot.logs.quarantine.sections import Sections
 from bot.logs.records import Process, TestExecution
 from bot.logs.runners import ctest, gtest, pytest, pytest_folders
 from bot.logs.secrets import safe
 from bot.logs.signatures.custom import CustomSignatures
-from bot.logs.transcripts import Place, place_of
-from bot.logs.unrun import NOT_RUN, never_ended, stopped_early, stopped_its_process
-from bot.models.findings import Finding, Kind, Reading, TestOutcome
+from bot.logs.unrun import never_ended, stopped_early, stopped_its_process
+from bot.models.exit_statuses import step_ending
+from bot.models.findings import Finding, Kind, TestOutcome
 
 _END_A_PROCESS = (Kind.CRASH, Kind.TIMEOUT, Kind.HOST_SANITIZER, Kind.INFRASTRUCTURE)
 _SUBTEST = re.compile(r" [(\[]")
 _THROWN = (Kind.TEST_FAILURE, Kind.GPU_ERROR, Kind.GPU_FATAL, Kind.GPU_OOM, Kind.DEPENDENCY)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Failure:
-    """One cause in one test, or outside any."""
-
-    finding: Finding
-    fingerprint: str
-    """What this test would be given by itself. The finding's may be an earlier test's."""
-    place: Place | None
-    """This is None unless running one test can show that the failure has gone."""
-    outer: str | None
-    """CTest's test, which is this failure's whole program."""
-    line: int
-    is_sticky: bool
-    is_fatal: bool
-    """It explains why its process ended early, or died."""
-    has_victims: bool
-    fails_again: bool
-    """Its test failed at another place too, which the fingerprint does not hold."""
-    fails_apart: bool
-    """That other failure was not just a further check."""
-
-    @property
-    def needs_earlier_tests(self) -> bool:
-        """An earlier test may have caused it, by a wild write or a leak, so it passes alone."""
-        return self.is_sticky or self.finding.kind is Kind.GPU_OOM
-
-    @property
-    def key(self) -> tuple[str | None, str]:
-        return self.outer, self.place.name if self.place else self.fingerprint
-
-    @property
-    def test(self) -> str | None:
-        """The test's name as a reading spells it."""
-        return safe(self.place.name, MAX_NAME) if self.place else None
-
-
-@dataclass(kw_only=True)
-class Program:
-    """What one test program did, or else the command as a whole."""
-
-    outer: str | None = None
-    failures: list[Failure] = field(default_factory=list)
-    victims: list[Place] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """The tests that were skipped after a sticky error, as those of a suite whose set-up met it."""
-    ended: set[str] = field(default_factory=set)
-    """The tests that the output names as having had a fair run."""
-    stopped: bool = False
-    """It may have had more tests to run."""
-    died: bool = False
-    """It did not stop of its own accord."""
-    finished: bool = False
-    """A compiled program printed its totals."""
-    announced: int | None = None
-    seed: int | None = None
-    has_workers: bool = False
-    names_tests: bool = False
-    """The output names the tests that pass too, so their order is known."""
-
-    @property
-    def has_gap(self) -> bool:
-        """Whether the output shows that some tests may have had no fair run."""
-        return self.stopped or bool(self.victims or self.skipped)
-
-    @property
-    def blamed(self) -> list[Failure]:
-        """The failures that kept other tests from a fair run."""
-        last = sorted(self.failures, key=lambda each: (each.is_fatal, each.line))[-1:]
-        return [
-            each
-            for each in self.failures
-            if each.has_victims
-            or (self.stopped and each in last)
-            or (self.skipped and each.is_sticky)
-        ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
-    reading: Reading
-    programs: tuple[Program, ...]
-    """Each failed test of CTest's, if they are told apart, and last the command itself."""
-    announced: Mapping[str | None, int | None]
-    """How many tests were announced by each program of CTest's that ran, and under None by it."""
-    skipped_whole: frozenset[str | None]
-    """Those among them that ran no test, as GoogleTest does when its environment skips."""
-    shown: frozenset[str]
-    """The tests of an outer runner, such as CTest, whose programs' output is shown."""
-    unexplained: tuple[str, ...]
-    """The titles of errors that no failure accounts for, since a failed test outranked them."""
-    other_deaths: Mapping[str, str]
-    """The title of each crash or exception that may be another program's, by its key."""
-    errors: frozenset[str]
-    """The keys of all the errors outside any test."""
-    ran_tests: bool
-    pytest_died: bool
-    """pytest began and gave no totals, and it named no test."""
-
-    @property
-    def failures(self) -> list[Failure]:
-        return [failure for program in self.programs for failure in program.failures]
-
-
-def read_attempt(
+def read_run(
     line: str, chunks: Iterable[bytes], status: int, custom: CustomSignatures, *, is_ctest: bool
-) -> Attempt:
-    """Read a command's whole lines. The fingerprints are those that a job's log would give."""
-    log = pieces(chain(chunks, [ending(status) + b"\n"]))
+) -> RunResults:
+    """Read the output of the command `line`, with the fingerprints that a job's log would give."""
+    log = pieces(chain(chunks, [step_ending(status) + b"\n"]))
     job = parse_command(line, Sections(log).whole(), custom)
     reading, ranker = rank_command(job, status)
     pytest_folders.place_failures(job.failed_tests, job.passed)
@@ -154,7 +53,7 @@ def read_attempt(
             programs.add_skips(process, job)
     programs.whole.stopped |= bool(job.step.stopped_at)
     unnamed = (p for p in job.listings.processes if not p.ran and not job.step.unfinished_test)
-    return Attempt(
+    return RunResults(
         reading=reading,
         programs=programs.result(),
         announced=programs.announced,
@@ -173,6 +72,8 @@ def read_attempt(
 
 
 class _Programs:
+    """Sorts causes, tests and processes into programs. With `by_outer`, each CTest test is one."""
+
     def __init__(self, *, by_outer: bool) -> None:
         self._by_outer = by_outer
         self._inner: dict[str, Program] = {}
@@ -300,17 +201,21 @@ def _parent_of(test: TestExecution) -> TestExecution | None:
 
 
 def _died_in(test: TestExecution) -> bool:
-    never_ended = test.position is None and test.name not in test.process.ran
-    return never_ended or test.outcome in (TestOutcome.CRASHED, TestOutcome.TIMEOUT)
+    has_no_result = test.position is None and test.name not in test.process.ran
+    return has_no_result or test.outcome in (TestOutcome.CRASHED, TestOutcome.TIMEOUT)
 
 
 def _fails_again(test: TestExecution) -> bool:
+    """Whether the test failed at a second place. A crash after a failed check is one."""
     failed_a_check = bool(test.failed_at and test.failure and test.failure.assertion)
     return test.fails_again or (failed_a_check and test.outcome is TestOutcome.CRASHED)
 
 
 def _can_retry(test: TestExecution, cause: Cause) -> bool:
-    """A sticky fault in a test that passed shows only later, and pytest can fail a whole file."""
+    """Whether running only this test can show the failure again.
+
+    It cannot if a sticky fault was in a test that passed, or if pytest failed a whole file.
+    """
     if cause.match.is_sticky and not (cause.failed or _died_in(test)):
         return False
     return not (test.runner is pytest.RUNNER and test.name.endswith(".py"))

@@ -7,18 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from bot.lab.commands import Command
-from bot.lab.processes import NOT_EXECUTABLE, Ending
 from bot.lab.quarantine.ctest_logs import started_and_not_passed
-from bot.lab.quarantine.doubts import Signs, doubts_of, signs_in
+from bot.lab.quarantine.doubts import doubts_of
 from bot.lab.quarantine.relay import STDERR, Ended, Relay
-from bot.lab.runs import Run
-from bot.logs.quarantine.attempts import Attempt, read_attempt
+from bot.lab.quarantine.signs import Signs, signs_in
 from bot.logs.quarantine.notices import Notice
+from bot.logs.quarantine.read_run import read_run
+from bot.logs.quarantine.run_results import RunResults
 from bot.logs.runners import ctest
 from bot.logs.secrets import safe
 from bot.logs.shell.words import command_line, without_secrets
 from bot.logs.signatures.custom import CustomSignatures
-from bot.logs.transcripts import Transcript
+from bot.models.exit_statuses import NOT_EXECUTABLE
 from bot.models.invocations import Invocation
 from bot.models.signatures import CustomSignature
 
@@ -28,7 +28,7 @@ MAX_LINE = 1500
 """A command that names thousands of tests is shown up to this length."""
 MAX_LISTING = 64 * 1024**2
 
-_GOOGLETEST = ("GTEST_", "XML_OUTPUT_FILE")
+_GTEST_VARIABLES = ("GTEST_", "XML_OUTPUT_FILE")
 _SILENT = (signal.SIGINT, signal.SIGPIPE)
 """A shell prints no message for a command that dies of one of these."""
 
@@ -38,29 +38,19 @@ class GaveUpError(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class RelayedRun:
+    """One run of the tests, with what it showed and the reasons to doubt that this was all."""
+
     command: Command
     status: int
-    attempt: Attempt
+    results: RunResults
     signs: Signs
     doubts: tuple[str, ...]
     unproven: frozenset[str]
-    """The tests that did not pass, by the logs that a script's CTest has just left."""
-
-    @property
-    def run(self) -> Run:
-        """The same, for the judge of the experiments."""
-        transcript = Transcript(reading=self.attempt.reading)
-        return Run(
-            command=self.command,
-            ending=Ending.EXITED,
-            status=self.status,
-            seconds=0,
-            transcript=transcript,
-        )
+    """The tests that began and did not pass, by the log files of a CTest that a script ran."""
 
 
-class Trials:
+class Launcher:
     def __init__(
         self,
         relay: Relay,
@@ -75,11 +65,14 @@ class Trials:
         self._custom = CustomSignatures(signatures)
         command = Command.parse(words)
         # GoogleTest's variables become the command's own, so that a selection can drop them.
-        own = {name: value for name, value in variables.items() if name.startswith(_GOOGLETEST)}
+        own = {
+            name: value for name, value in variables.items() if name.startswith(_GTEST_VARIABLES)
+        }
         self._inherited = {name: value for name, value in variables.items() if name not in own}
         self.command = command.with_variables([*own.items(), *command.invocation.environment])
 
-    def read(self, command: Command, ended: Ended) -> Trial:
+    def read(self, command: Command, ended: Ended) -> RelayedRun:
+        """Read the copy of a command's output, and then delete that copy."""
         with closing(ended.copy) as copy:
             if not copy.ends_in_a_newline:
                 copy.add(b"\n")
@@ -87,23 +80,21 @@ class Trials:
                 copy.add(f"{message}\n".encode(errors="replace"))
             is_ctest = command.runner is ctest.RUNNER
             line = _shown(command)
-            attempt = read_attempt(
-                line, copy.chunks(), ended.status, self._custom, is_ctest=is_ctest
-            )
+            results = read_run(line, copy.chunks(), ended.status, self._custom, is_ctest=is_ctest)
             signs = signs_in(copy.chunks())
         self._relay.check()
-        doubts = doubts_of(command, ended.status, attempt, signs, lost=copy.lost)
+        doubts = doubts_of(command, ended.status, results, signs, lost=copy.lost)
         unproven = started_and_not_passed(() if command.runner else signs.ctest_folders)
-        return Trial(
+        return RelayedRun(
             command=command,
             status=ended.status,
-            attempt=attempt,
+            results=results,
             signs=signs,
             doubts=doubts,
             unproven=frozenset(unproven),
         )
 
-    def run(self, command: Command, purpose: str) -> Trial:
+    def run(self, command: Command, purpose: str) -> RelayedRun:
         """Run tests in a fresh process. Both streams go to standard error, between our lines."""
         self._runs += 1
         if self._runs > MAX_RUNS:
@@ -122,7 +113,7 @@ class Trials:
         self._say(Notice.ENDED.worded(0 if self._relay.cancelled_by else ended.status))
         return self.read(command, ended)
 
-    def ask(self, command: Command) -> str:
+    def output_of(self, command: Command) -> str:
         """Give what a command that lists tests prints, and show none of it."""
         listing = bytearray()
         with closing(self._start(command, to=[]).copy) as copy:
@@ -155,7 +146,7 @@ def _shown(command: Command) -> str:
     own = tuple(
         (name, value)
         for name, value in command.invocation.environment
-        if os.environ.get(name) != value or name.startswith(_GOOGLETEST)
+        if os.environ.get(name) != value or name.startswith(_GTEST_VARIABLES)
     )
     line = command_line(without_secrets(replace(command.invocation, environment=own)))
     return " ".join(safe(line, MAX_LINE).splitlines()).replace("##[", "## [")
