@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history.tables import JobRow, OutageRow, RunRow, SightingRow
+from bot.history.tables.actions import PastOutageRow
 from bot.models.facts import JobAttempt
 from bot.models.machines import Machines, RunnerJob
 from bot.models.repos import Repo
@@ -65,6 +66,15 @@ async def forget_faults(session: AsyncSession, repo_id: int, pull: int) -> None:
 async def outages(session: AsyncSession, installation: int) -> list[OutageRow]:
     query = select(OutageRow).where(OutageRow.installation == installation)
     return list(await session.scalars(query.order_by(OutageRow.key)))
+
+
+async def end_outage(session: AsyncSession, outage: OutageRow) -> None:
+    """Delete an outage, and keep only which issue was about it."""
+    if outage.issue is not None:
+        onset = outage.faults[0]
+        past = PastOutageRow(repo_id=onset.repo, key=outage.key, issue=outage.issue, at=onset.at)
+        await session.merge(past)
+    await session.delete(await session.merge(outage))
 
 
 async def sick_at(

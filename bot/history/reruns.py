@@ -1,4 +1,4 @@
-"""The intent behind each rerun, and the budgets that automatic reruns are charged to."""
+"""The advice on each rerun, its intent, and the budgets that automatic reruns are charged to."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -6,11 +6,32 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.history.health.counting import recount
 from bot.history.tables import RerunRow, RunRow
+from bot.history.tables.record import FailedAttemptRow
 from bot.models.decisions import IntentState
+from bot.models.record import Advice
 from bot.models.runs import Job, Run
+from bot.models.text import Text
 
 DAY = timedelta(days=1)
+
+
+async def save_advice(
+    session: AsyncSession, run: RunRow, advice: Advice, reason: Text, *, observed: bool
+) -> None:
+    """Keep what the rules said about a run's latest attempt. Hold the repository's lock."""
+    row = await session.get(FailedAttemptRow, (run.id, run.attempt))
+    if row is None:
+        row = FailedAttemptRow(run_id=run.id, attempt=run.attempt, repo_id=run.repo_id)
+        row.at = run.created_at
+        session.add(row)
+    elif (row.advice, row.reason) == (advice, reason):
+        return
+    elif row.advice is Advice.AGAINST and advice is Advice.MOOT:
+        return  # It was advised against while it still mattered.
+    row.advice, row.reason, row.observed = advice, reason, observed
+    await recount(session, [run.id])
 
 
 async def intend_rerun(

@@ -1,6 +1,6 @@
 """The stored assessments: one for each pull request or tracked branch, commit and cause."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from bot.history.tables import AssessmentRow, FingerprintRow, PullRow, RunRow, S
 from bot.models.findings import Kind
 from bot.models.repos import PullState
 from bot.models.runs import Outcome
-from bot.models.verdicts import Assessment, Awaits, Verdict
+from bot.models.verdicts import Assessment, Awaits, Judgement, Verdict
 
 
 class CommitKey(NamedTuple):
@@ -24,26 +24,40 @@ class CommitKey(NamedTuple):
     branch: str = ""
 
 
+class CommitVerdicts(NamedTuple):
+    """What is stored for a commit, by fingerprint."""
+
+    assessments: dict[str, Assessment]
+    settled: dict[str, Judgement]
+    """Our last blame or excuse from when the runs had ended."""
+
+
 def commit_of(run: RunRow) -> CommitKey:
     return CommitKey(run.repo_id, run.pull_head or run.sha, run.pull or 0, run.branch or "")
 
 
 async def of_commit(session: AsyncSession, commit: CommitKey) -> dict[str, Assessment]:
-    rows = await session.scalars(select(AssessmentRow).filter_by(**commit._asdict()))
-    return {row.fingerprint: row.assessment for row in rows}
+    return (await load(session, commit)).assessments
 
 
-async def replace_all(
-    session: AsyncSession, commit: CommitKey, assessments: Mapping[str, Assessment]
-) -> None:
+async def load(session: AsyncSession, commit: CommitKey) -> CommitVerdicts:
+    rows = list(await session.scalars(select(AssessmentRow).filter_by(**commit._asdict())))
+    return CommitVerdicts(
+        assessments={row.fingerprint: row.assessment for row in rows},
+        settled={row.fingerprint: row.settled for row in rows if row.settled},
+    )
+
+
+async def replace_all(session: AsyncSession, commit: CommitKey, new: CommitVerdicts) -> None:
     await session.execute(delete(AssessmentRow).filter_by(**commit._asdict()))
     rows = [
         {**commit._asdict(), "fingerprint": fingerprint, "at": each.at, "assessment": each}
         | {"verdict": each.judgement.verdict, "awaits": each.awaits}
-        for fingerprint, each in assessments.items()
+        | {"settled": new.settled.get(fingerprint)}
+        for fingerprint, each in new.assessments.items()
     ]
     if rows:
-        await session.execute(insert(AssessmentRow), rows)
+        await session.execute(insert(AssessmentRow), rows, execution_options={"render_nulls": True})
 
 
 async def unsettle(session: AsyncSession, repo_id: int, fingerprint: str) -> None:

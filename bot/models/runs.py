@@ -87,6 +87,8 @@ class Run:
     """The number grows with each rerun, but need not start at one or grow by one."""
     is_rerun: bool = False
     """The system itself says that this attempt is not the first."""
+    started_by: str | None = None
+    """The login of whoever began this attempt, if the system says."""
     workflow: str
     workflow_file: str | None = None
     title: str = ""

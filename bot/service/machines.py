@@ -1,12 +1,15 @@
 """Alerts once when a runner or pool falls sick, and releases waiting reruns when it recovers."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
+from sqlalchemy.ext.asyncio import AsyncSession
+
 from bot.github.issues import IssuesDisabledError
-from bot.history import decisions, job_attempts, observed, privacy
+from bot.history import decisions, job_attempts, observed, privacy, runs
 from bot.history import machines as history
 from bot.history.outbox import add_message
-from bot.history.tables import OutageRow
+from bot.history.tables import OutageRow, RunRow
 from bot.models.machines import Machines, RunnerJob
 from bot.models.messages import Message, ToChannel
 from bot.models.repos import IssueState
@@ -48,6 +51,7 @@ class CheckMachines(Work):
                 for each in {*suspects, *known, *waited_for}
             }
             old = await observed.among(session, {each[0].run for each in faults.values() if each})
+            superseded = await _superseded(session, waiting, by=self.run)
         sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
         # The first runs that an outage hit were refused a rerun too early, so decide them again.
         newly_sick = [
@@ -71,9 +75,19 @@ class CheckMachines(Work):
         released = {
             (run.repo_id, run.id)
             for run in waiting
-            if not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
+            if run.id in superseded
+            or not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
         }
         return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | hit_runs)]
+
+
+async def _superseded(session: AsyncSession, waiting: Sequence[RunRow], *, by: int) -> set[int]:
+    """Return the waiting runs on the same branch or pull request that a newer run has overtaken."""
+    if not waiting or (new := await session.get(RunRow, by)) is None:
+        return set()
+    place = (new.repo_id, new.branch, new.pull)
+    alike = [run for run in waiting if (run.repo_id, run.branch, run.pull) == place]
+    return {run.id for run in alike if await runs.has_newer(session, run)}
 
 
 def _is_in_a_sick_pool(machines: Machines, sick: dict[Machines, list[RunnerJob]]) -> bool:
@@ -148,4 +162,4 @@ async def _end_outage(ctx: Context, row: OutageRow) -> None:
         elif row.alerted:
             await _tell_channel(project, row, "recovered", alerts.recovered(row.machines))
     async with ctx.db.write() as session:
-        await session.delete(await session.merge(row))
+        await history.end_outage(session, row)

@@ -15,6 +15,7 @@ from bot.github.app import GitHub, GitHubApp, GitHubToken
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
 from bot.history.pacing import Pacer
+from bot.history.health.counting import count_migrated_runs
 from bot.history.schema import migrate
 from bot.http import new_session
 from bot.models.repos import BeforeWrite, Repo, refuse_write
@@ -41,6 +42,7 @@ async def open_context(
         Readers() as readers,
     ):
         await migrate(db)
+        await count_migrated_runs(db)
         pace = Pacer(db, settings.warpwatch_writes_per_minute, settings.warpwatch_writes_per_hour)
         guard: BeforeWrite = refuse_write
         if is_live:

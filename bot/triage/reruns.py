@@ -8,9 +8,14 @@ from bot.models.decisions import Choice, Decision
 from bot.models.facts import JobAttempt, LogState
 from bot.models.findings import Kind
 from bot.models.privacy import any_private_to
+from bot.models.record import Advice
 from bot.models.text import Code, Piece, Text, counted, from_log
 from bot.models.verdicts import Assessment, NextStep, Verdict
+from bot.triage.holds import DRAFT
 from bot.triage.privacy.findings import public_finding
+
+# Stored decisions have these words, by which `once_overtaken` knows them.
+_IS_FAILING = " is failing; the rerun waits until a job passes there"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +51,28 @@ class RerunFacts:
 
 
 def decide_rerun(attempt: RerunFacts, config: Config) -> Decision:
-    for choice, rule in OBSTACLES:
+    advice, reason = advise(attempt, config)
+    choices = {Advice.RERUN: Choice.MADE, Advice.WAIT: Choice.WAITING}
+    return Decision(choices.get(advice, Choice.WITHHELD), reason)
+
+
+def advise(attempt: RerunFacts, config: Config) -> tuple[Advice, Text]:
+    for advice, rule in OBSTACLES:
         if reason := rule(attempt, config):
-            return Decision(choice, reason)
+            return advice, reason
     why = _why_it_may_help(attempt)
     if attempt.only_job:
         why = (Code(attempt.only_job), " alone, as no other failed job must pass. There, ", *why)
-    return Decision(Choice.MADE, why)
+    return Advice.RERUN, why
+
+
+def once_overtaken(reason: Text) -> Text:
+    """Reword the reason for a wait that has ended without our rerun, so that it stays true."""
+    past: dict[Piece, Piece] = {
+        _IS_FAILING: " was failing",
+        DRAFT[0]: "the pull request was a draft",
+    }
+    return tuple(past.get(piece, piece) for piece in reason)
 
 
 def probed_causes(attempt: RerunFacts) -> list[FailedCause]:
@@ -124,19 +144,19 @@ def _pool_is_sick(attempt: RerunFacts, config: Config) -> Text:
     return (
         "pool ",
         from_log(attempt.sick_pool, any_private_to(j for c in attempt.causes for j in c.jobs)),
-        " is failing; the rerun waits until a job passes there",
+        _IS_FAILING,
     )
 
 
-OBSTACLES: tuple[tuple[Choice, Callable[[RerunFacts, Config], Text]], ...] = (
-    (Choice.WITHHELD, _pointless),
-    (Choice.WITHHELD, _read_in_part),
-    (Choice.WITHHELD, _would_fail_again),
-    (Choice.WITHHELD, _turned_off),
-    (Choice.WITHHELD, _over_budget),
-    (Choice.WITHHELD, _held),
-    (Choice.WAITING, _would_hide_a_bug),
-    (Choice.WAITING, _pool_is_sick),
+OBSTACLES: tuple[tuple[Advice, Callable[[RerunFacts, Config], Text]], ...] = (
+    (Advice.MOOT, _pointless),
+    (Advice.HELD, _read_in_part),
+    (Advice.AGAINST, _would_fail_again),
+    (Advice.HELD, _turned_off),
+    (Advice.HELD, _over_budget),
+    (Advice.HELD, _held),
+    (Advice.WAIT, _would_hide_a_bug),
+    (Advice.WAIT, _pool_is_sick),
 )
 
 

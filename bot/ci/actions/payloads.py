@@ -79,6 +79,7 @@ class RunShape(_Progress):
     id: int
     workflow_id: int | None = None
     run_attempt: int = 1
+    triggering_actor: UserShape | None = None
     name: Redacted | None = None
     display_title: Redacted | None = None
     path: Redacted | None = None
@@ -113,6 +114,7 @@ class RunShape(_Progress):
             id=str(self.id),
             attempt=self.run_attempt,
             is_rerun=self.run_attempt > 1,
+            started_by=self.triggering_actor.login if self.triggering_actor else None,
             workflow=workflow or self.name or file or "",
             workflow_file=file,
             title=self.display_title or "",

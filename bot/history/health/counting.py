@@ -4,18 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.database import insert
-from bot.history.tables import FailedTestRow, JobRow, RerunRow, RunRow, SightingRow
-from bot.history.tables.daily_counts import AUTOMATIC, Count, CountedRow, DailyCountRow, Measure
+from bot.history.database import Database, insert
+from bot.history.health import failed_attempts
+from bot.history.tables import FailedTestRow, JobRow, RepoRow, RerunRow, RunRow, SightingRow
+from bot.history.tables.daily_counts import Count, CountedRow, DailyCountRow, Measure
+from bot.history.tables.record import FailedAttemptRow
 from bot.models.decisions import IntentState
 from bot.models.facts import LogState
 from bot.models.runs import PASSED_OR_FAILED, Outcome
+
+RUNS_AT_ONCE = 200  # Small batches keep each transaction short.
 
 
 @dataclass
@@ -26,8 +29,7 @@ class _Facts:
     jobs: dict[int, Any] = field(default_factory=dict)
     sightings: list[Any] = field(default_factory=list)
     tests: list[Any] = field(default_factory=list)
-    automatic: list[int] = field(default_factory=list)
-    """The attempts that we reran automatically."""
+    attempts: list[FailedAttemptRow] = field(default_factory=list)
 
 
 async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
@@ -51,6 +53,22 @@ async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
             note.on_conflict_do_update(index_elements=["run_id"], set_=latest), counted
         )
     await _apply(session, changes)
+
+
+async def count_migrated_runs(database: Database) -> None:
+    """Count the runs whose failed attempts a migration has listed without their results."""
+    repos = select(RepoRow.id)
+    uncounted = select(FailedAttemptRow.run_id, FailedAttemptRow.repo_id).where(
+        FailedAttemptRow.repo_id.in_(repos), FailedAttemptRow.result.is_(None)
+    )
+    by_repo = defaultdict(list)
+    async with database.read() as session:
+        for run_id, repo_id in await session.execute(uncounted.distinct()):
+            by_repo[repo_id].append(run_id)
+    for repo_id, run_ids in by_repo.items():
+        for start in range(0, len(run_ids), RUNS_AT_ONCE):
+            async with database.write(lock=f"repo:{repo_id}") as session:
+                await recount(session, run_ids[start : start + RUNS_AT_ONCE])
 
 
 async def forget(
@@ -92,13 +110,17 @@ async def _load(session: AsyncSession, run_ids: Collection[int]) -> Collection[_
             *(JobRow.seconds, JobRow.pool, JobRow.runner, JobRow.machine_fault),
         ).where(JobRow.run_id.in_(found))
     )
-    read = set()
+    read, failed = set(), set()
     for job in jobs:
         found[job.run_id].jobs[job.id] = job
         if job.log is not LogState.NOT_NEEDED:
             read.add(job.run_id)
+        if job.outcome is Outcome.FAILED:
+            failed.add(job.run_id)
     if read:
         await _load_failures(session, {run_id: found[run_id] for run_id in read})
+    if failed:
+        await _follow_up_attempts(session, {run_id: found[run_id] for run_id in failed})
     return found.values()
 
 
@@ -113,13 +135,31 @@ async def _load_failures(session: AsyncSession, found: dict[int, _Facts]) -> Non
     )
     for test in await session.execute(tests):
         found[test.run_id].tests.append(test)
-    reruns = select(RerunRow.run_id, RerunRow.attempt).where(
-        RerunRow.run_id.in_(found),
-        RerunRow.asked_by.is_(None),
-        RerunRow.state != IntentState.DROPPED,
-    )
-    for run_id, attempt in await session.execute(reruns):
-        found[run_id].automatic.append(attempt)
+
+
+async def _follow_up_attempts(session: AsyncSession, found: dict[int, _Facts]) -> None:
+    """Store what came of each failed attempt, so that the lists agree with the counts."""
+    stored: defaultdict[int, dict[int, FailedAttemptRow]] = defaultdict(dict)
+    for row in await session.scalars(
+        select(FailedAttemptRow).where(FailedAttemptRow.run_id.in_(found))
+    ):
+        stored[row.run_id][row.attempt] = row
+    rerun = [run_id for run_id, facts in found.items() if facts.run.attempt > 1]
+    askers: defaultdict[int, dict[int, str | None]] = defaultdict(dict)
+    if rerun:
+        intents = select(RerunRow.run_id, RerunRow.attempt, RerunRow.asked_by)
+        intents = intents.where(RerunRow.run_id.in_(rerun), RerunRow.state != IntentState.DROPPED)
+        for run_id, attempt, asked_by in await session.execute(intents):
+            askers[run_id][attempt] = asked_by
+    for run_id, facts in found.items():
+        jobs = list(facts.jobs.values())
+        facts.attempts = failed_attempts.follow_up(facts.run, jobs, stored[run_id], askers[run_id])
+        session.add_all(facts.attempts)
+        # A run tells only who began its latest attempt, and for our reruns that is us.
+        last = next((row for row in facts.attempts if row.attempt == facts.run.attempt - 1), None)
+        if last and not (last.rerun_by or last.attempt in askers[run_id]):
+            run = await session.scalar(select(RunRow.run).where(RunRow.id == run_id))
+            last.rerun_by = run.started_by if run else None
 
 
 def _summed(counts: Iterator[Count]) -> tuple[Count, ...]:
@@ -131,7 +171,9 @@ def _summed(counts: Iterator[Count]) -> tuple[Count, ...]:
 
 def _counts(facts: _Facts) -> Iterator[Count]:
     jobs = [job for job in facts.jobs.values() if job.outcome in PASSED_OR_FAILED]
-    yield from _of_run(facts.run, jobs, facts.automatic)
+    yield from _of_run(facts.run, jobs, facts.attempts)
+    for attempt in facts.attempts:
+        yield from failed_attempts.counts(attempt)
     for job in jobs:
         yield from _of_job(job)
     seen = Measure.BRANCH_SIGHTINGS if facts.run.branch else Measure.PULL_SIGHTINGS
@@ -148,23 +190,17 @@ def _counts(facts: _Facts) -> Iterator[Count]:
         yield Measure.TEST_FAILURES, test.at.date(), test.name, 1
 
 
-def _of_run(run: Any, jobs: Sequence[Any], automatic: Sequence[int]) -> Iterator[Count]:
-    day, green = run.created_at.date(), run.outcome is Outcome.PASSED
+def _of_run(run: Any, jobs: Sequence[Any], attempts: Sequence[FailedAttemptRow]) -> Iterator[Count]:
+    day = run.created_at.date()
     if run.branch:
         yield Measure.WORKFLOW_RUNS, day, f"{run.branch} {run.workflow}", 1
-    if run.outcome not in PASSED_OR_FAILED:  # A failed run stays red until its rerun ends.
-        jobs = [job for job in jobs if job.attempt < run.attempt]
-    attempts = sorted({job.attempt for job in jobs})
-    red = {job.attempt for job in jobs if job.outcome is Outcome.FAILED}
-    if not red and run.outcome not in PASSED_OR_FAILED:
-        return
-    reruns = [(failed, following) for failed, following in pairwise(attempts) if failed in red]
-    passed = Measure.RESCUED_RUNS if reruns else Measure.GREEN_RUNS
-    yield passed if green else Measure.RED_RUNS, day, run.branch or "", 1
-    for rerun in reruns:
-        by = AUTOMATIC if any(attempt in range(*rerun) for attempt in automatic) else ""
-        yield Measure.RERUNS, day, by, 1
-        yield Measure.HELPFUL_RERUNS, day, by, int(green and rerun == reruns[-1])
+    # A failed run stays red until its rerun ends.
+    was_red = any(job.outcome is Outcome.FAILED and job.attempt < run.attempt for job in jobs)
+    if run.outcome is Outcome.PASSED:
+        was_rerun = any(each.result in failed_attempts.ENDED_RERUNS for each in attempts)
+        yield Measure.RESCUED_RUNS if was_rerun else Measure.GREEN_RUNS, day, run.branch or "", 1
+    elif was_red or run.outcome is Outcome.FAILED:
+        yield Measure.RED_RUNS, day, run.branch or "", 1
 
 
 def _of_job(job: Any) -> Iterator[Count]:

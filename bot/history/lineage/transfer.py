@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commands, issues, reruns, sightings, verdicts
+from bot.history import commands, issues, reruns, reversals, sightings, verdicts
 from bot.history.database import insert
 from bot.history.tables import DecisionRow, FingerprintRow, IssueRow, SightingRow
 from bot.history.tables.commands import AlertRow, OverrideTimeRow
@@ -45,6 +45,8 @@ async def hand_over(
         if intent.probes and old.fingerprint in intent.probes:
             intent.probes = (*intent.probes, heir.fingerprint)
     await _rename_records(session, old, heir)
+    earlier = [old.fingerprint, *old.successors]
+    await reversals.hand_over(session, old.repo_id, earlier, heir.fingerprint, seen)
     heir.predecessors = tuple(dict.fromkeys([*heir.predecessors, old.fingerprint]))
     old.successors = tuple(dict.fromkeys([*old.successors, heir.fingerprint]))
 

@@ -26,12 +26,13 @@ from bot.history.tables import (
     TestSetRow,
     ToleratedJobRow,
 )
+from bot.history.tables.record import ReversalRow
 
 RUNS_AT_ONCE = 200  # Small batches keep each transaction short.
 _MOMENT = timedelta(milliseconds=1)
 # These took their times from a run, or from the latest activity.
 _DERIVED = (
-    *(AssessmentRow.at, DecisionRow.at, StatusRow.at, ToleratedJobRow.at),
+    *(AssessmentRow.at, DecisionRow.at, ReversalRow.at, StatusRow.at, ToleratedJobRow.at),
     *(EnvironmentRow.used_at, TestSetRow.used_at),
     *(IssueRow.opened_at, IssueRow.closed_at, IssueRow.reopened_at),
 )

@@ -25,6 +25,8 @@ from bot.history.tables import (
     StatusRow,
     TestSetRow,
 )
+from bot.history.tables.actions import PastOutageRow
+from bot.history.tables.record import FailedAttemptRow, ReversalRow
 from bot.models.repos import PullState
 
 KEEP_RUNS = timedelta(days=180)  # A rare bug needs months of clean runs to count as fixed.
@@ -52,6 +54,7 @@ async def prune(session: AsyncSession, repo_id: int, *, keep: timedelta = KEEP_R
         delete(FailedTestRow).where(FailedTestRow.job_id.in_(jobs)),
         delete(SightingRow).where(SightingRow.run_id.in_(runs)),
         delete(RerunRow).where(RerunRow.run_id.in_(runs)),
+        delete(FailedAttemptRow).where(FailedAttemptRow.run_id.in_(runs)),
         delete(JobRow).where(JobRow.run_id.in_(runs)),
         delete(RunRow).where(RunRow.id.in_(runs)),
         delete(CommitRow).where(
@@ -64,6 +67,8 @@ async def prune(session: AsyncSession, repo_id: int, *, keep: timedelta = KEEP_R
         delete(AssessmentRow)
         .where(AssessmentRow.repo_id == repo_id, AssessmentRow.at < cutoff)
         .where(AssessmentRow.pull.not_in(still_open) | (AssessmentRow.at < now - keep)),
+        delete(ReversalRow).where(ReversalRow.repo_id == repo_id, ReversalRow.at < now - keep),
+        delete(PastOutageRow).filter_by(repo_id=repo_id).where(PastOutageRow.at < now - keep),
         delete(StatusRow).where(StatusRow.repo_id == repo_id, StatusRow.at < cutoff),
         delete(CheckRow).where(CheckRow.repo_id == repo_id, CheckRow.at < cutoff),
         delete(DecisionRow).where(DecisionRow.repo_id == repo_id, DecisionRow.at < cutoff),

@@ -7,6 +7,7 @@ from bot.history.tables import (
     daily_counts,
     maintenance,
     polling,
+    record,
     workers,
 )
 from bot.history.tables.actions import (
@@ -65,5 +66,6 @@ __all__ = [
     "daily_counts",
     "maintenance",
     "polling",
+    "record",
     "workers",
 ]

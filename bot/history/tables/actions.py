@@ -128,6 +128,18 @@ class OutageRow(Base):
     issue: Mapped[int | None]
 
 
+class PastOutageRow(Base):
+    """The issue about an outage that is over."""
+
+    __tablename__ = "past_outages"
+
+    repo_id: Mapped[Key]
+    key: Mapped[TextKey]
+    issue: Mapped[Key]
+    at: Mapped[datetime]
+    """When the runner or pool fell sick."""
+
+
 class GitHubWriteRow(Base):
     """A write to GitHub in the last hour, recorded so that writes can be paced."""
 

@@ -2,6 +2,7 @@
 
 from datetime import date
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -9,6 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from bot.history.tables.actions import DecisionRow
 from bot.history.tables.base import Base, Json, Key, TextKey
 from bot.history.tables.runs import JobRow
+from bot.models.record import Advice, RerunResult
 
 
 class Measure(StrEnum):
@@ -23,6 +25,12 @@ class Measure(StrEnum):
     # The name is `AUTOMATIC`, or empty for reruns that a person requested.
     RERUNS = "reruns"
     HELPFUL_RERUNS = "helpful-reruns"
+    # The name is one of those two, or `OBSERVED` for the reruns that observe mode kept back.
+    RERUN_SECONDS = "rerun-seconds"
+    # The name is `OBSERVED` for advice that was given in observe mode, or else empty.
+    SAVED_SECONDS = "saved-seconds"
+    # The name is from `advice_name`.
+    FAILED_ATTEMPTS = "failed-attempts"
     # The name is a pool, or empty if the CI system names none.
     JOBS = "jobs"
     FAILED_SECONDS = "failed-seconds"
@@ -41,8 +49,13 @@ class Measure(StrEnum):
 
 
 AUTOMATIC = "automatic"
+OBSERVED = "observed"
 
 Count = tuple[Measure, date, str, int]
+
+
+def advice_name(advice: Advice, result: RerunResult) -> str:
+    return f"{advice} {result}"
 
 
 class DailyCountRow(Base):
@@ -71,8 +84,11 @@ class CountedRow(Base):
 
 # A query uses a partial index only if it repeats the index's condition to the letter.
 IS_FAULT = text("machine_fault")
+_FAULTS: dict[str, Any] = {"sqlite_where": IS_FAULT, "postgresql_where": IS_FAULT}
 
-Index("jobs_by_fault", JobRow.repo_id, JobRow.at, sqlite_where=IS_FAULT, postgresql_where=IS_FAULT)
+Index("jobs_by_fault", JobRow.repo_id, JobRow.at, **_FAULTS)
+Index("faults_by_pool", JobRow.repo_id, JobRow.pool, JobRow.at, **_FAULTS)
+Index("faults_by_runner", JobRow.repo_id, JobRow.runner, JobRow.at, **_FAULTS)
 Index("decisions_of_subject", DecisionRow.repo_id, DecisionRow.subject, DecisionRow.at)
 Index("decisions_of_choice", DecisionRow.repo_id, DecisionRow.choice, DecisionRow.at)
 Index(

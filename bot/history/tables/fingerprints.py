@@ -9,7 +9,7 @@ from bot.history.tables.base import Base, Json, Key, TextKey
 from bot.models.facts import Sighting
 from bot.models.findings import Finding, Kind, TestOutcome
 from bot.models.issues import Rate
-from bot.models.verdicts import Assessment, Awaits, Marked, Muted, Override, Verdict
+from bot.models.verdicts import Assessment, Awaits, Judgement, Marked, Muted, Override, Verdict
 
 RECIPE = 2
 """Raise this when a release changes fingerprints, so that new ones inherit from stored ones."""
@@ -102,6 +102,8 @@ class AssessmentRow(Base):
     verdict: Mapped[Verdict | None]
     """This and `awaits` repeat the assessment's, so that a query can skip what is settled."""
     awaits: Mapped[Awaits | None]
+    settled: Mapped[Judgement | None] = mapped_column(Json(Judgement))
+    """Our last blame or excuse from when the runs had ended, which a reversal is measured from."""
 
 
 class FailedTestRow(Base):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commands as history
-from bot.history import issues, sightings
+from bot.history import issues, reversals, sightings
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.commands import LinkIssue, Mark, MarkAs, Mute, Unmute
 from bot.models.findings import Site
@@ -126,6 +126,9 @@ async def _set_override(
             if await history.claim_override(session, repo, key, column, given.at):
                 await issues.update_bugs(session, repo, [key], **{column: override})
                 await issues.flag_changed(session, repo, [key])
+                if isinstance(override, Marked | Muted):
+                    pull = given.pull.number if given.pull else None
+                    await reversals.save_overruled(session, repo, key, override, pull=pull)
 
 
 async def _done(

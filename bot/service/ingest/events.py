@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import commit_statuses, decisions, issues, runs, sightings
+from bot.history import commit_statuses, issues, runs, sightings
 from bot.history.tables import PullRow
 from bot.models.repos import Pull, PullState
 from bot.models.runs import Job, Outcome, Run, RunRef, Status, Trigger
@@ -18,11 +18,10 @@ from bot.service.ingest.runs import SyncRun
 from bot.service.ingest.targets import known_target
 from bot.service.issues.sync import SyncIssues
 from bot.service.pulls import pull_at, save_pull
-from bot.service.reruns.decide import DecideRerun
+from bot.service.reruns.decide import reconsider_after_change
 from bot.service.tracked_branches import is_tracked
 from bot.service.verdicts.reassess import reassess_after_flips
 from bot.service.work import Event, Work, declare
-from bot.triage.holds import RERUN_HOLDS
 
 
 @declare("run-seen", key="seen:{repo.id}:{run.id}")
@@ -126,7 +125,8 @@ class PullSeen(Event):
         if commented or has_causes or landed:
             work += await notice_work(await ctx.project(repo, refresh=True))
         if commented or has_causes or offers:
-            work += [SyncComment(repo=repo, pull=pull.number), *await _held_reruns(project, pull)]
+            work.append(SyncComment(repo=repo, pull=pull.number))
+            work += await reconsider_after_change(project, pull.number)
         if flipped:
             work += [SyncIssues(repo=repo), *await reassess_after_flips(project, flipped)]
         return [*work, *check_work(project, pull.number)]
@@ -153,12 +153,3 @@ async def _unassigned_runs(
     return refs
 
 
-async def _held_reruns(project: Project, pull: Pull) -> list[Work]:
-    """Decide again on the reruns that a draft or a label held back, in case that has ended."""
-    work: list[Work] = []
-    async with project.db.read() as session:
-        for row in await runs.runs_of_pull(session, project.repo.id, pull):
-            decision = await decisions.rerun_decision(session, row, row.attempt)
-            if decision and decision.reason in RERUN_HOLDS:
-                work.append(DecideRerun(repo=row.repo_id, run=row.id))
-    return work

@@ -23,7 +23,7 @@ from bot.service.work import Work, declare
 from bot.triage.checks.reruns import only_job_in_the_way
 from bot.triage.holds import RERUN_HOLDS, why_no_rerun
 from bot.triage.job_status import has_ended, job_statuses
-from bot.triage.reruns import FailedCause, RerunFacts, decide_rerun, probed_causes
+from bot.triage.reruns import FailedCause, RerunFacts, advise, decide_rerun, probed_causes
 
 # A rerun waits at most this long for a pool or an issue. By then, people have moved on.
 RERUN_WITHIN = timedelta(days=2)
@@ -72,6 +72,13 @@ class DecideRerun(Work):
         ]
 
 
+async def reconsider_after_change(project: Project, pull: int) -> list[Work]:
+    """Decide again on a pull request's waiting and held reruns, which its change may have ended."""
+    async with project.db.read() as session:
+        undecided = await decisions.open_reruns_of_pull(session, project.repo.id, pull)
+    return [DecideRerun(repo=project.repo.id, run=run) for run in undecided]
+
+
 async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
     await _confirm_hold(project, run)
     facts = await _gather_facts(project, system, run)
@@ -84,7 +91,8 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             reruns_today=await reruns.reruns_today(session, run),
         )
         decision = decide_rerun(facts, project.config)
-        if run.observed or not project.writes_enabled:
+        observed = run.observed or not project.writes_enabled
+        if observed:
             decision = _as_observed(decision)
         if decision.choice is Choice.MADE:
             jobs = _jobs_to_rerun(project, system, run, only=facts.only_job)
@@ -94,6 +102,7 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
         await decisions.save_rerun_decision(session, run, run.attempt, decision)
+        await reruns.save_advice(session, run, *advise(facts, project.config), observed=observed)
 
 
 def _as_observed(decision: Decision) -> Decision:

@@ -8,22 +8,24 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history import issues, job_attempts, pulls, runs, sightings, verdicts
+from bot.history import issues, job_attempts, pulls, reversals, runs, sightings, verdicts
 from bot.history.maintenance import recovery
 from bot.history.tables import FingerprintRow, IssueRow, RunRow
 from bot.history.verdict_bases import Base
 from bot.history.verdict_facts import gather_verdict_facts
-from bot.history.verdicts import CommitKey
+from bot.history.verdicts import CommitKey, CommitVerdicts
 from bot.models.facts import JobAttempt
 from bot.models.findings import Kind
 from bot.models.repos import Pull
 from bot.models.verdict_facts import VerdictFacts
-from bot.models.verdicts import Assessment
+from bot.models.verdicts import Assessment, Judgement, Verdict
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.pulls import changed_files
 from bot.service.verdicts.base_commits import base_of_branch, base_of_pull, is_independent
 from bot.service.verdicts.edited_files import edited_among
+from bot.triage.job_status import has_ended
+from bot.triage.reversals import follows_an_override
 from bot.triage.verdicts import (
     assess,
     depends_on_the_change,
@@ -70,7 +72,7 @@ def lacked_evidence(project: Project) -> bool:
 
 async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -> AssessedCommit:
     async with project.db.read() as session:
-        stored = await verdicts.of_commit(session, key)
+        stored = await verdicts.load(session, key)
         commit = await _load_commit(session, key, run)
     if commit.pull:
         base = await base_of_pull(project, commit.pull, commit.runs, commit.jobs)
@@ -85,8 +87,9 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
     if commit.pull:
         all_facts = await _with_the_change(project, commit.pull, base, all_facts)
     assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
+    new = CommitVerdicts(assessments, _settled(commit, all_facts, assessments, stored))
     # Another worker may have stored verdicts from newer facts, and then we assess afresh.
-    if assessments != stored and not await _store(project, key, assessments, instead_of=stored):
+    if new != stored and not await _store(project, key, new, all_facts, instead_of=stored):
         return await _assess(project, key, run)
     if commit.pull and lacked_evidence(project):
         await _ask_later(project, commit)
@@ -172,16 +175,39 @@ async def _trackers(
     return found
 
 
+def _settled(
+    commit: AssessedCommit,
+    all_facts: Sequence[VerdictFacts],
+    assessments: dict[str, Assessment],
+    stored: CommitVerdicts,
+) -> dict[str, Judgement]:
+    """Return each cause's blame or excuse. While its runs' jobs arrive, the earlier one stands."""
+    going = {run.id for run in commit.runs if not has_ended(run.outcome, commit.jobs_of(run))}
+    settled = {}
+    for facts in all_facts:
+        key = facts.finding.fingerprint
+        judgement = assessments[key].judgement
+        if follows_an_override(judgement, facts):
+            continue
+        if judgement.verdict is not Verdict.UNKNOWN and going.isdisjoint(j.run for j in facts.hits):
+            settled[key] = judgement
+        elif key in stored.settled:
+            settled[key] = stored.settled[key]
+    return settled
+
+
 async def _store(
     project: Project,
     key: CommitKey,
-    assessments: dict[str, Assessment],
+    new: CommitVerdicts,
+    all_facts: Sequence[VerdictFacts],
     *,
-    instead_of: dict[str, Assessment],
+    instead_of: CommitVerdicts,
 ) -> bool:
-    """Store the assessments, or return False if another worker has stored others meanwhile."""
+    """Store the verdicts, or return False if another worker has stored others meanwhile."""
     async with project.db.write(lock=project.lock) as session:
-        if await verdicts.of_commit(session, key) != instead_of:
+        if await verdicts.load(session, key) != instead_of:
             return False
-        await verdicts.replace_all(session, key, assessments)
+        await verdicts.replace_all(session, key, new)
+        await reversals.save_reversals(session, key, all_facts, instead_of.settled, new.settled)
     return True

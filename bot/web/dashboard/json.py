@@ -6,6 +6,7 @@ from datetime import date
 
 from bot.history.dashboard.decisions import DecisionLine
 from bot.history.dashboard.fingerprints import VerdictLine
+from bot.history.dashboard.reruns import RerunLine
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
 from bot.models.text import plain
@@ -38,7 +39,7 @@ def _encode(value: object) -> object:
             return {key: getattr(value, key) for key in _FINDING_KEYS} | {"parts": parts}
         case Sighting():
             return {key: getattr(value, key) for key in _SIGHTING_KEYS}
-        case DecisionLine():
+        case DecisionLine() | RerunLine():
             return as_dict(value) | {"reason": plain(value.reason)}
         case VerdictLine():
             return as_dict(value) | {"evidence": plain(value.evidence)}
