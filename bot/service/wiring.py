@@ -14,8 +14,8 @@ from bot.ci.jenkins.visibility import Visitor
 from bot.github.app import GitHub, GitHubApp, GitHubToken
 from bot.github.transport import TIMEOUT_SECONDS
 from bot.history.database import Database
-from bot.history.pacing import Pacer
 from bot.history.health.counting import count_migrated_runs
+from bot.history.pacing import Pacer
 from bot.history.schema import migrate
 from bot.http import new_session
 from bot.models.repos import BeforeWrite, Repo, refuse_write

@@ -151,5 +151,3 @@ async def _unassigned_runs(
             run.ref for run in of_base if (run.trigger, run.branch) == (Trigger.BRANCH, pull.base)
         ]
     return refs
-
-
