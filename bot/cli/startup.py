@@ -32,6 +32,9 @@ def load_settings(kind: type[settings.S], *, file: bool = True) -> settings.S:
         return settings.load(kind, file=file)
     except settings.SettingsError as error:
         typer.echo(str(error), err=True)
+        if "GITHUB_APP_ID is required" in str(error):
+            hint = f"`warpwatch setup` registers an App, and saves these in {settings.env_file()}."
+            typer.echo(hint, err=True)
         raise typer.Exit(CANNOT_RUN) from None
 
 

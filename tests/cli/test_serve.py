@@ -36,6 +36,7 @@ def test_a_bad_setting_is_named_and_never_quoted(monkeypatch, tmp_path, name, va
     done = warpwatch("serve")
     assert done.status == 2
     assert name in done.err
+    assert ("warpwatch setup" in done.err) == (name == "GITHUB_APP_ID")
     assert "hunter2" not in done.err
     assert list(tmp_path.iterdir()) == []
 

@@ -13,8 +13,8 @@ import pytest
 
 from bot.demo.chapters import Chapter, StoryError
 from bot.demo.stories import BATCHES
-from tests.demo.crawl import crawl
 from tests.support.cli import warpwatch
+from tests.support.crawl import crawl
 
 ADDRESSES = re.compile(r"Stories +(\S+)\n +Dashboard +http://127.0.0.1:\d+/repos/acme/gpulib\n$")
 WHAT_PAGES_SHOW = {

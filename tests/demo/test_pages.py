@@ -3,7 +3,7 @@
 from bot.demo.chapters import Block, Chapter
 from bot.demo.pages.html import page
 from bot.render.markdown import escape
-from tests.demo.crawl import Page
+from tests.support.crawl import Page
 
 
 def shown(*blocks):

@@ -19,6 +19,7 @@ from bot.history.tables.base import Moment
 from bot.queue.dead_letters import retry_dead_letters
 from bot.queue.envelopes import decode, encode
 from bot.service.backfill import BackfillSlice
+from tests.support.crawl import crawl
 from tests.support.databases import fresh_database
 from tests.support.process import serve, until
 from tests.support.service import open_bot
@@ -187,6 +188,9 @@ async def test_pending_work_finishes_and_history_holds(
             await retry_dead_letters(db)
         await until(lambda: before.keys().isdisjoint(unfinished(engine)))
         await server.settle(github)
+        pages, broken = await crawl(f"{server.url}/", other_sites=["github.com"])
+        assert broken == []
+        assert any("Invalid __global__ write" in page.text for page in pages.values())
 
         pull = await repo.open_pull()
         results = {"racecheck": failed(RACE), "memcheck": failed(WRITE)}

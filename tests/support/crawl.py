@@ -33,8 +33,11 @@ def _views(url):
     return {(kind, *each) for each in filters}
 
 
-async def crawl(start):
-    """Return each page that `start` leads to, by address, and each link that leads nowhere."""
+async def crawl(start, *, other_sites=()):
+    """Return each page that `start` leads to, by address, and each link that leads nowhere.
+
+    A link to another site is never followed, and is broken unless `other_sites` has its host.
+    """
     start = URL(start)
     pages, broken, anchors = {}, [], []
     waiting, seen = deque([(start, start)]), _views(start)
@@ -49,6 +52,8 @@ async def crawl(start):
             for link in (url.join(URL(link)) for link in page.links if link != "data:,"):
                 target = link.with_fragment(None)
                 anchors += [(url, target, link.fragment)] if link.fragment else []
+                if link.host in other_sites:
+                    continue
                 if not link.is_absolute() or link.origin() != start.origin():
                     broken.append(f"{url} links to another site: {link}")
                 elif _views(target) - seen:
