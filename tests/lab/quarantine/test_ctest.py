@@ -65,6 +65,12 @@ def test_a_steady_crash_in_hidden_output_is_a_doubt(job, known, status):
     assert job.play(["ctest"], known, steady=True).status == status
 
 
+def test_a_retry_keeps_the_projects_own_variables(job):
+    done = job.play(["DATA_SHARD=3", "ctest", SHOWN], FLAKE)
+    assert (done.status, done.ran) == (0, [GATHERS])
+    assert "warpwatch run: $ DATA_SHARD=3 " in done.summary
+
+
 def test_a_steady_crash_of_one_discovered_test_is_tolerated(job, with_test, folder):
     with_test(f'"{folder}/copy_test" --gtest_filter={GATHERS}')
     assert job.play(["ctest", SHOWN], CRASH, steady=True).status == 0
