@@ -21,8 +21,9 @@ from bot.reading.streams import STDIN
 from bot.render.analysis import Entry
 from bot.render.analysis_json import render_json
 from bot.render.analysis_markdown import render_markdown
-from bot.render.analysis_text import WIDTH, render_text
+from bot.render.analysis_text import render_text
 from bot.render.annotations import MAX_ANNOTATIONS, annotations
+from bot.render.terminal import WIDTH
 
 MAX_FINGERPRINTS = 1000  # A job's outputs may take 1 MB in all.
 # These are the values of `job.status` and `steps.ID.outcome`. With None, the log decides.

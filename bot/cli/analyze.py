@@ -69,7 +69,8 @@ def _print(entries: list[Entry], skipped: list[str], output: Format) -> None:
 
         typer.echo(render_markdown(entries))
     else:
-        from bot.render.analysis_text import WIDTH, render_text
+        from bot.render.analysis_text import render_text
+        from bot.render.terminal import WIDTH
 
         colour, width = has_colour(), terminal_width(otherwise=WIDTH)
         typer.echo(render_text(entries, colour=colour, width=width))

@@ -17,8 +17,8 @@ from bot.github.budget import counting_calls
 from bot.models.errors import RefusedError, ThrottledError
 from bot.models.explain import Explanation
 from bot.render import explain
-from bot.render.analysis_text import WIDTH, for_a_terminal
 from bot.render.comment import needs_its_author
+from bot.render.terminal import WIDTH, for_a_terminal
 from bot.service.explain.report import explain_pull
 from bot.service.retries import patiently
 from bot.settings import TokenSettings

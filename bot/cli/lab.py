@@ -17,7 +17,7 @@ from bot.lab.builds import COMMIT_VARIABLE
 from bot.lab.errors import LabError
 from bot.lab.judging import Target
 from bot.render import lab
-from bot.render.analysis_text import for_a_terminal
+from bot.render.terminal import for_a_terminal
 
 DEFAULT_MINUTES = 30.0
 NOT_SHOWN = 1

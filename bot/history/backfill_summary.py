@@ -16,12 +16,11 @@ from bot.history.issue_rates import rate_between
 from bot.history.repos import as_repo
 from bot.history.tables import FingerprintRow, JobRow, RepoRow, SightingRow
 from bot.models.backfill import BackfillSummary, Coverage, RankedFailure, TopFailures
-from bot.models.facts import LogState
+from bot.models.facts import LOST_LOG, LogState
 from bot.models.runs import Outcome
 
 MAX_SHOWN = 5
 MAX_COUNTED = 1000
-_NO_LOG = (LogState.MISSING, LogState.UNAVAILABLE, LogState.UNREADABLE)
 
 
 async def of_backfill(session: AsyncSession, repo_id: int) -> BackfillSummary:
@@ -45,7 +44,7 @@ async def of_span(scope: Scope, coverage: Coverage, *, shown: int = MAX_SHOWN) -
         func.count(),
         func.count().filter(is_failed),
         _seconds(is_failed),
-        func.count().filter(JobRow.log.in_(_NO_LOG)),
+        func.count().filter(JobRow.log.in_(LOST_LOG)),
         func.count().filter(JobRow.outcome == Outcome.PASSED, JobRow.log == LogState.READ),
     ).where(span, JobRow.outcome != Outcome.SKIPPED)
     runs, jobs, failed, failed_seconds, missing, green = (await session.execute(totals)).one()

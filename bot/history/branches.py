@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.history import job_attempts
 from bot.history.tables import JobRow
 from bot.history.tables.base import Moment
-from bot.models.facts import BranchResult, JobAttempt, LogState, Position, Sighting
+from bot.models.facts import LOST_LOG, BranchResult, JobAttempt, LogState, Position, Sighting
 from bot.models.findings import Finding
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdict_facts import BaseMatch
@@ -30,7 +30,6 @@ MAX_RUNS_COMPARED = 6
 STALE_AFTER = timedelta(days=30)
 END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
-_LOST = (LogState.MISSING, LogState.UNAVAILABLE, LogState.UNREADABLE)
 _POSITION = tuple_(JobRow.landed_at, JobRow.run_at)
 _GIVEN = tuple_(bindparam("landed_at", type_=Moment), bindparam("run_at", type_=Moment))
 # A job whose log was read may show the finding, in whichever family it is.
@@ -163,7 +162,7 @@ class BranchHistory:
         return list(filter(None, results))
 
     def _as_counted(self, job: JobAttempt) -> JobAttempt:
-        is_lost = job.outcome is Outcome.PASSED and job.log in _LOST
+        is_lost = job.outcome is Outcome.PASSED and job.log in LOST_LOG
         return replace(job, log=LogState.NOT_NEEDED) if self.trusts_passes and is_lost else job
 
 

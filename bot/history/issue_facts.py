@@ -8,11 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import sightings
-from bot.history.branches import (
-    BranchHistory,
-    BranchJobs,
-    adjacent_runs,
-)
+from bot.history.branches import BranchHistory, BranchJobs, adjacent_runs
 from bot.history.tables import FingerprintRow, JobRow, RunRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding

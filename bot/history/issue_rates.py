@@ -11,7 +11,7 @@ from bot.models.issues import IssueFacts, Rate
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.families import family
 from bot.triage.flakes import FLAKY_WINDOW, one_per_author
-from bot.triage.issues.closing import RATE_LEAD, strikes
+from bot.triage.issues.closing import RATE_LEAD, count_failed_runs
 from bot.triage.passes import is_absent
 
 MAX_COUNTED = 30_000  # This many job results are thousands of runs, enough to rate a rare flake.
@@ -26,7 +26,7 @@ async def rate_for_closing(session: AsyncSession, repo_id: int, facts: IssueFact
     flips = func.count(SightingRow.flip_url)
     by_run = select(func.max(SightingRow.at), flips).where(*_shows_it(repo_id, facts, since, until))
     rows = await session.execute(by_run.group_by(SightingRow.run_id))
-    hits = strikes([(at, bool(flipped)) for at, flipped in rows])
+    hits = count_failed_runs([(at, bool(flipped)) for at, flipped in rows])
     runs = await _count_runs(session, repo_id, facts, *_decided_between(since, until))
     return Rate(hits=hits, runs=max(runs, hits))
 

@@ -12,6 +12,7 @@ from bot.models.errors import ThrottledError
 
 HOUR = timedelta(hours=1)
 MAX_PAUSE = timedelta(seconds=5)  # For a longer wait, the worker goes back to the queue.
+_TOO_SOON = "Writes to GitHub are being paced"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,3 @@ class Pacer:
                 raise ThrottledError(_TOO_SOON, seconds=(turn - now).total_seconds())
             session.add(GitHubWriteRow(installation=installation, at=turn))
         await asyncio.sleep((turn - now).total_seconds())
-
-
-_TOO_SOON = "Writes to GitHub are being paced"

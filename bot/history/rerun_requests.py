@@ -3,9 +3,7 @@
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.tables.commands import (
-    RerunRequestRow,
-)
+from bot.history.tables.commands import RerunRequestRow
 
 
 async def of_run(session: AsyncSession, run_id: int) -> list[RerunRequestRow]:

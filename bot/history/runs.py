@@ -23,6 +23,7 @@ MAX_NAME_LENGTH = 500  # PostgreSQL limits an index entry to 2,700 bytes.
 MAX_RUNS_PER_COMMIT = 50
 CANCELLED_WITHIN = timedelta(minutes=15)  # A run that a newer one cancels has ended by then.
 
+_TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
 _LOGS_BY_STATE = (
     select(JobRow.log, func.count())
     .where(JobRow.run_id == bindparam("run"), JobRow.log != LogState.NOT_NEEDED)
@@ -188,13 +189,22 @@ async def has_newer(session: AsyncSession, row: RunRow, *, as_it_ended: bool = F
     return any(run.sha != row.sha or run.trigger is row.run.trigger for run in later)
 
 
+async def has_later_result(session: AsyncSession, run: RunRow) -> bool:
+    """Say whether a later run of this workflow has passed or failed on the tracked branch."""
+    later = select(RunRow.id).where(
+        RunRow.repo_id == run.repo_id,
+        RunRow.branch == run.branch,
+        RunRow.workflow == run.workflow,
+        RunRow.created_at > run.created_at,
+        RunRow.outcome.in_(PASSED_OR_FAILED),
+    )
+    return await session.scalar(later.limit(1)) is not None
+
+
 async def latest_activity(session: AsyncSession, repo_id: int) -> datetime | None:
     """Return the time of the latest run activity, which serves as "now" on the CI's clock."""
     trusted = (RunRow.repo_id == repo_id, RunRow.at <= clock.horizon())
     return await session.scalar(select(func.max(RunRow.at)).where(*trusted))
-
-
-_TO_READ = (LogState.NOT_NEEDED, LogState.WANTED, LogState.UNAVAILABLE)
 
 
 def _progress(attempt: int, outcome: Outcome) -> tuple[int, bool]:
@@ -237,15 +247,3 @@ def _columns(repo: Repo, row: RunRow, job: Job, *, wanted: bool) -> dict[str, ob
         "clean": passed and not wanted,
         "log": LogState.WANTED if wanted else LogState.NOT_NEEDED,
     }
-
-
-async def has_later_result(session: AsyncSession, run: RunRow) -> bool:
-    """Say whether a later run of this workflow has passed or failed on the tracked branch."""
-    later = select(RunRow.id).where(
-        RunRow.repo_id == run.repo_id,
-        RunRow.branch == run.branch,
-        RunRow.workflow == run.workflow,
-        RunRow.created_at > run.created_at,
-        RunRow.outcome.in_(PASSED_OR_FAILED),
-    )
-    return await session.scalar(later.limit(1)) is not None

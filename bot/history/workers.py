@@ -10,6 +10,10 @@ from sqlalchemy.orm import Session
 from bot.history.database import insert, upsert
 from bot.history.tables.workers import DeadLetterRow, DeliveryRow, HealthCheckRow, WorkerRow
 
+# A delivery id is GitHub's unless it begins with one of these. They are stored, so keep them.
+MAINTENANCE_PREFIX = "upkeep-"
+SLACK_PREFIX = "slack:"
+
 KEEP_DELIVERIES = timedelta(days=8)  # GitHub can redeliver for 3 days, and Enterprise Server for 7.
 KEEP_DEAD_LETTERS = timedelta(days=30)  # After this long, GitHub refuses to rerun a run.
 
@@ -36,6 +40,18 @@ def add_deliveries(session: Session, deliveries: Collection[str]) -> set[str]:
     adding = insert(session, DeliveryRow).on_conflict_do_nothing().returning(DeliveryRow.id)
     rows = [{"id": each, "at": now} for each in sorted(deliveries)]
     return set(session.connection().scalars(adding, rows))
+
+
+async def delivery_times(session: AsyncSession, deliveries: Collection[str]) -> dict[str, datetime]:
+    query = select(DeliveryRow.id, DeliveryRow.at).where(DeliveryRow.id.in_(deliveries))
+    return dict((await session.execute(query)).all())
+
+
+async def has_webhook_between(session: AsyncSession, since: datetime, until: datetime) -> bool:
+    """Say whether we stored a webhook from GitHub in that time."""
+    others = DeliveryRow.id.startswith(MAINTENANCE_PREFIX) | DeliveryRow.id.startswith(SLACK_PREFIX)
+    query = select(DeliveryRow.id).where(DeliveryRow.at.between(since, until), ~others)
+    return await session.scalar(query.limit(1)) is not None
 
 
 async def save_dead_letter(

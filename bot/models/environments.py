@@ -8,6 +8,9 @@ class Gpu:
     model: str
     count: int = 1
 
+    def __str__(self) -> str:
+        return f"{self.count} x {self.model}" if self.count > 1 else self.model
+
 
 @dataclass(frozen=True)
 class Package:

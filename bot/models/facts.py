@@ -30,6 +30,10 @@ class LogState(StrEnum):
     """Our reader failed on the log."""
 
 
+LOST_LOG = (LogState.MISSING, LogState.UNAVAILABLE, LogState.UNREADABLE)
+"""The states of a log that we wanted, and could not read."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class LogSummary:
     """What is kept of a reading beside its causes. The fields are those of `Reading`."""
@@ -195,6 +199,7 @@ class Sighting:
     """One appearance of a fingerprint in a job attempt."""
 
     execution: int
+    """The id of the job attempt."""
     run: int
     run_at: datetime
     at: datetime
@@ -228,6 +233,7 @@ class Sighting:
 
     @property
     def change(self) -> int | str:
+        """What tells the tested change from others: its pull request, or else its commit."""
         return self.pull or self.sha or self.url
 
 

@@ -98,7 +98,10 @@ class Site:
 
 @dataclass(frozen=True, kw_only=True)
 class Derived:
-    """What the rules work out from a finding's text, for one that is stored without that text."""
+    """What the rules work out from a finding's text, for one that is stored without that text.
+
+    Each field is read in one place, by the function in `triage` that works it out from the text.
+    """
 
     symptom: str | None
     specific_symptom: str | None

@@ -80,7 +80,7 @@ class Pattern:
     def match(self, data: bytes, start: int = 0) -> PatternMatch | None:
         return self._wrap(self._regexp.match(data, start))
 
-    def finditer(self, data: bytes, start: int = 0) -> Iterator[PatternMatch]:
+    def finditer(self, data: bytes) -> Iterator[PatternMatch]:
         return (PatternMatch(found, self._groups) for found in self._regexp.finditer(data))
 
     def sub(self, replacement: bytes, data: bytes) -> bytes:

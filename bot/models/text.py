@@ -35,13 +35,16 @@ class Number:
 Piece = str | Quoted | Code | Link | Number
 Text = tuple[Piece, ...]
 
+WITHHELD = "(name withheld)"
+"""What the public sees in place of a name from a private log."""
+
 
 def plain(text: Text) -> str:
     """Return the words without links or formatting, for logs and JSON."""
     return "".join(map(_words, text))
 
 
-def from_log(text: str, private_to: str | None, instead: Code | str = "(name withheld)") -> Code:
+def from_log(text: str, private_to: str | None, instead: Code | str = WITHHELD) -> Code:
     """Quote a log, or a name that only those who can read the log know."""
     return Quoted(text, private_to, instead) if private_to else Code(text)
 
@@ -52,6 +55,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def job_hours(hours: float) -> str:
+    return f"{hours:,.1f} job-hours"
 
 
 def shortened(text: str, limit: int) -> str:

@@ -16,6 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.history.database import Database, is_outage
 from bot.history.database.connections import HEARTBEAT
 from bot.history.restore import gaps
+from bot.history.workers import MAINTENANCE_PREFIX
 from bot.queue import Queue, dbos_internals, dbos_setup, heartbeat, reaper, workflow
 from bot.queue.envelopes import encode
 from bot.queue.inflight import InFlight
@@ -108,7 +109,7 @@ class MaintenanceClock:
         period = int(now // MAINTENANCE_SECONDS)
         if period != self._period:
             name = f"start-{dbos_setup.new_id()}" if self._period is None else period
-            await self._queue.submit(Maintenance(), delivery=f"upkeep-{name}")
+            await self._queue.submit(Maintenance(), delivery=f"{MAINTENANCE_PREFIX}{name}")
             self._period = period
 
 

@@ -9,7 +9,7 @@ from bot.models.messages import Bullets, Excerpt, Message, Part, RerunButton
 from bot.models.repos import IssueState, Repo
 from bot.models.runs import Outcome, Run
 from bot.models.text import Code, Link, Number, Text, commit, counted
-from bot.render.answers import located
+from bot.render.naming import located
 
 MAX_CAUSES = 3
 

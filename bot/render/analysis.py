@@ -48,8 +48,7 @@ def where_it_ran(reading: Reading) -> Text:
     """Build one line, which is empty if the log names no GPU, driver, toolkit or image."""
     if not (ran := reading.environment):
         return ()
-    gpus = (f"{gpu.count} x {gpu.model}" if gpu.count > 1 else gpu.model for gpu in ran.gpus)
-    named = (*gpus, ran.driver and f"driver {ran.driver}", ran.toolkit, ran.image)
+    named = (*map(str, ran.gpus), ran.driver and f"driver {ran.driver}", ran.toolkit, ran.image)
     pieces: list[Piece] = [Code(each) for each in named if each]
     if pieces and ran.packages:
         pieces.append(counted(len(ran.packages), "package"))

@@ -1,11 +1,8 @@
 """Words the answers to commands that need no look-up."""
 
 from bot.models.commands import HELP, Help, Medium, Mistake, Misuse, TooMany, Typo
-from bot.models.comment import Source
-from bot.models.findings import Finding
 from bot.models.messages import Part, Usage
-from bot.models.text import Text, counted
-from bot.render import naming
+from bot.models.text import counted
 
 
 def guidance(command: Help | Mistake, medium: Medium) -> tuple[Part, ...]:
@@ -23,12 +20,6 @@ def guidance(command: Help | Mistake, medium: Medium) -> tuple[Part, ...]:
             if medium is Medium.SLACK:
                 rule = "TARGET is the URL of a pull request, an issue or a run, or owner/repo#N."
             return ((rule,), *(_usage(name, medium) for name in HELP))
-
-
-def located(finding: Finding) -> Text:
-    """Name a finding, followed by its file and line if they are known."""
-    where = naming.location(finding, Source())
-    return (*naming.name(finding), *((" at ", *where) if where else ()))
 
 
 def _usage(name: str, medium: Medium) -> Usage:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bot.models.backfill import BackfillSummary, RankedFailure, TopFailures
-from bot.models.text import counted, plain
+from bot.models.text import counted, job_hours, plain
 from bot.render import naming
 from bot.render.controls import one_line
 
@@ -12,17 +12,23 @@ def render(repo: str, summary: BackfillSummary) -> str:
     return "\n".join(map(one_line, _lines(repo, summary)))
 
 
+def totals(summary: BackfillSummary) -> str:
+    if not summary.runs:
+        return "no finished runs of a tracked branch or a pull request."
+    jobs = f"{counted(summary.jobs, 'job')}, of which {summary.failed_jobs:,} failed"
+    return f"{counted(summary.runs, 'run')} with {jobs}."
+
+
 def _lines(repo: str, summary: BackfillSummary) -> Iterator[str]:
-    span = f"{repo} since {summary.since.date()}"
+    yield f"{repo} since {summary.since.date()}: {totals(summary)}"
     if summary.runs:
-        jobs = f"{counted(summary.jobs, 'job')}, of which {summary.failed_jobs:,} failed"
-        yield f"{span}: {counted(summary.runs, 'run')} with {jobs}."
         yield from _section("Worst flakes", summary.flakes, _cost)
         yield from _section("Findings hidden in green jobs", summary.hidden, _age)
         repeats = f"{counted(summary.repeated_jobs, 'job')} ran again"
-        yield from ("", f"Lost to reruns: {_hours(summary.repeated_seconds / 3600)} ({repeats}).")
-    else:
-        yield f"{span}: no finished runs of a tracked branch or a pull request."
+        yield from (
+            "",
+            f"Lost to reruns: {job_hours(summary.repeated_seconds / 3600)} ({repeats}).",
+        )
     if summary.missing_logs:
         yield f"Missing, expired or unreadable: {counted(summary.missing_logs, 'log')}."
     if summary.unread_runs:
@@ -44,12 +50,8 @@ def _section(
 
 
 def _cost(flake: RankedFailure) -> str:
-    return f"failed {counted(flake.jobs, 'job')}, which took {_hours(flake.job_hours)}"
+    return f"failed {counted(flake.jobs, 'job')}, which took {job_hours(flake.job_hours)}"
 
 
 def _age(finding: RankedFailure) -> str:
     return f"in {counted(finding.jobs, 'green job')}, first on {finding.first_day}"
-
-
-def _hours(hours: float) -> str:
-    return f"{hours:,.1f} job-hours"

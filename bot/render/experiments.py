@@ -5,7 +5,7 @@ from bot.models.experiments import Experiment, ExperimentKind, ExperimentResult,
 from bot.models.lab import Reproducibility
 from bot.models.messages import Bullets, Excerpt, Message, Part
 from bot.models.text import Code, Link, Number, Piece, Text, commit, counted, listed
-from bot.render.answers import located
+from bot.render.naming import located
 
 MAX_LISTED = 10
 

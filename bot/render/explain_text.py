@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from bot.render.analysis_text import BLANK, WIDTH, Line, Style, paint, wrapped
+from bot.render.terminal import BLANK, WIDTH, Line, Style, paint, wrapped
 from bot.render.triggers import BREAK
 
 

@@ -12,8 +12,8 @@ from bot.models.text import Code, Text, counted, plain
 from bot.render import analysis, markdown
 from bot.render.analysis_json import finding_json
 from bot.render.analysis_markdown import cause_blocks
-from bot.render.analysis_text import for_a_terminal
 from bot.render.controls import printable
+from bot.render.terminal import for_a_terminal
 
 SCHEMA = 1
 

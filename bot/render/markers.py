@@ -11,6 +11,7 @@ from bot.models.verdicts import Verdict
 
 REPORT = "<!-- warpwatch:report -->"
 SEEN_IN_CI = "<!-- warpwatch:seen -->"
+ANY_REPLY = "<!-- warpwatch:reply "
 ANY_OUTAGE = "<!-- warpwatch:sick "
 BLOCK_BEGIN = "<!-- warpwatch:begin -->"
 BLOCK_END = "<!-- warpwatch:end -->"
@@ -30,7 +31,7 @@ def issue(fingerprint: str) -> str:
 
 def tracked_in(body: str) -> tuple[str, ...]:
     """Return the fingerprints in our block of an issue, the one that it is named after first."""
-    return tuple(re.findall(r"(?m)^<!-- warpwatch:issue (\S+) -->", _block(body)))
+    return tuple(re.findall(r"(?m)^<!-- warpwatch:issue (\S+) -->", block_of(body)))
 
 
 def quarantined(failure: Quarantined) -> str:
@@ -47,7 +48,7 @@ def quarantined_in(body: str) -> tuple[Quarantined, ...]:
             steady=bool(steady),
             until=datetime.fromtimestamp(int(until), UTC),
         )
-        for fingerprint, until, steady in _QUARANTINED.findall(_block(body))
+        for fingerprint, until, steady in _QUARANTINED.findall(block_of(body))
     )
 
 
@@ -59,7 +60,7 @@ def quarantine(of: Quarantine) -> list[str]:
 
 
 def quarantine_in(body: str) -> Quarantine | None:
-    failures, head = quarantined_in(body), _QUARANTINE.search(_block(body))
+    failures, head = quarantined_in(body), _QUARANTINE.search(block_of(body))
     if not (head and failures and failures[0].until):
         return None
     return Quarantine(
@@ -71,15 +72,25 @@ def quarantine_in(body: str) -> Quarantine | None:
     )
 
 
-def _block(body: str) -> str:
+def block_of(body: str) -> str:
+    """Return what lies between the markers of our block in an issue's body."""
     return body.partition(BLOCK_BEGIN)[2].partition(BLOCK_END)[0]
 
 
 def broken_config(breakage: str) -> str:
-    return f"<!-- warpwatch:config {hashlib.sha256(breakage.encode()).hexdigest()[:12]} -->"
+    return f"<!-- warpwatch:config {_hashed(breakage)[:12]} -->"
 
 
 def outage(machines: Machines, *, since: datetime) -> str:
     """Return the marker of one outage. A pool's name is untrusted, so it is hashed."""
-    digest = hashlib.sha256(f"{machines.key} {since.timestamp()}".encode()).hexdigest()
+    digest = _hashed(f"{machines.key} {since.timestamp()}")
     return f"{ANY_OUTAGE}{digest[:12]} -->"
+
+
+def reply(key: str) -> str:
+    """Return the marker by which we find our reply if GitHub's answer to posting it was lost."""
+    return f"{ANY_REPLY}{_hashed(key)[:16]} -->"
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -43,10 +43,16 @@ def programs(finding: Finding) -> Text:
     return listed([*map(Code, shown), *more]) if len(shown) > 1 else ()
 
 
-def location(finding: Finding, source: "Source") -> Text:
+def location(finding: Finding, source: "Source | None" = None) -> Text:
     """Return the place that the log reports, which a kernel's definition or test is not."""
-    if source.link and source.basis == "report":
+    if source and source.link and source.basis == "report":
         return (source.link,)
     if finding.file is None:
         return ()
     return (Code(f"{finding.file}:{finding.line}" if finding.line else finding.file),)
+
+
+def located(finding: Finding) -> Text:
+    """Name a finding, followed by its file and line if they are known."""
+    where = location(finding)
+    return (*name(finding), *((" at ", *where) if where else ()))

@@ -9,7 +9,6 @@ from bot.models.repos import Issue
 from bot.models.text import plain
 from bot.render import issues, markdown, markers, naming
 
-REPLY = "<!-- warpwatch:reply "
 MIN_PHRASE = 8  # Fewer letters than this turn up in our own sentences.
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
@@ -20,7 +19,7 @@ _NO_ANSWER = "This answer has been removed, since it quoted a private log."
 
 def closed_block(public: Finding, body: str) -> str | None:
     """Return our block for a closed issue, or None if it has no evidence in it."""
-    ours = body.partition(markers.BLOCK_BEGIN)[2].partition(markers.BLOCK_END)[0]
+    ours = markers.block_of(body)
     if not _MARKER.search(ours):
         return None
     return f"{markers.BLOCK_BEGIN}\n{_summary(public, ours)}\n{markers.BLOCK_END}"

@@ -2,7 +2,7 @@
 
 from bot.models.issues import IssueView
 from bot.models.quarantine import Ending, Quarantine
-from bot.models.text import Code, Text, counted, some_of
+from bot.models.text import Code, Text, counted, job_hours, some_of
 from bot.render import markers
 
 MAX_NAMED = 10
@@ -42,7 +42,7 @@ def cost(view: IssueView) -> Text:
         return ()
     jobs, pulls, hours = view.cost.jobs, view.cost.pulls, view.cost.seconds / 3600
     where = f", on {counted(pulls, 'pull request')}" if pulls else ""
-    time = f", and cost {hours:,.1f} job-hours" if round(hours, 1) else ""
+    time = f", and cost {job_hours(hours)}" if round(hours, 1) else ""
     when = f"In the {view.cost.days} days to {view.now.date()}"
     return (f"{when} it failed {counted(jobs, 'job')}{where}{time}.",)
 

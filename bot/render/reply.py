@@ -1,19 +1,12 @@
 """Renders a message as a comment on GitHub."""
 
-import hashlib
-
 from bot.models.messages import Bullets, Excerpt, Message, Part, Usage
-from bot.render import markdown
-
-
-def marker(key: str) -> str:
-    """Return the marker by which we find our reply if GitHub's answer to posting it was lost."""
-    return f"<!-- warpwatch:reply {hashlib.sha256(key.encode()).hexdigest()[:16]} -->"
+from bot.render import markdown, markers
 
 
 def render(message: Message, *, to: str, key: str) -> str:
     # Some bots take a mention followed by a word as a command, so the mention stands alone.
-    paragraphs = [markdown.mention(f"@{to}") + ":", *map(_part, message.parts), marker(key)]
+    paragraphs = [markdown.mention(f"@{to}") + ":", *map(_part, message.parts), markers.reply(key)]
     return "\n\n".join(paragraphs) + "\n"
 
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from itertools import groupby
 
 from bot.models.backfill import RankedFailure
 from bot.models.runs import Outcome
 from bot.models.scan import BrokenNow, ScanReport
-from bot.models.text import Code, Link, Piece, Text, counted, plain, some_of
+from bot.models.text import Code, Link, Piece, Text, counted, job_hours, plain, some_of
 from bot.models.verdicts import Verdict
 from bot.render import markdown, naming
-from bot.render.analysis_text import Style, paint
+from bot.render.backfill import totals
 from bot.render.comment import verdict_label
+from bot.render.terminal import Style, paint
 
 MAX_SHOWN = 10
 MAX_JOBS_NAMED = 3
@@ -42,7 +43,7 @@ class _Section:
 
 
 def render_text(report: ScanReport, *, colour: bool = False) -> str:
-    lines = [(f"{report.repo.name}, {_days(report)}: {_totals(report)}", Style.BOLD)]
+    lines = [(f"{report.repo.name}, {_days(report)}: {totals(report.summary)}", Style.BOLD)]
     lines += [(warning, Style.YELLOW) for warning in gaps(report)]
     for section in _sections(report):
         lines += [("", Style.PLAIN), (section.heading, Style.BOLD)]
@@ -63,7 +64,7 @@ def render_text(report: ScanReport, *, colour: bool = False) -> str:
 def render_markdown(report: ScanReport) -> str:
     blocks = [
         f"## CI health of {markdown.link(report.repo.name, report.repo.url)}",
-        markdown.escape(f"In the {_days(report)}: {_totals(report)}"),
+        markdown.escape(f"In the {_days(report)}: {totals(report.summary)}"),
         *(f"> {markdown.escape(warning)}" for warning in gaps(report)),
     ]
     for section in _sections(report):
@@ -99,14 +100,6 @@ def gaps(report: ScanReport) -> Iterator[str]:
 def _days(report: ScanReport) -> str:
     days = "last day" if report.days == 1 else f"last {report.days} days"
     return f"part of the {days}" if report.stopped else days
-
-
-def _totals(report: ScanReport) -> str:
-    summary = report.summary
-    if not summary.runs:
-        return "no finished runs of a tracked branch or a pull request."
-    jobs = f"{counted(summary.jobs, 'job')}, of which {summary.failed_jobs:,} failed"
-    return f"{counted(summary.runs, 'run')} with {jobs}."
 
 
 def _sections(report: ScanReport) -> list[_Section]:
@@ -162,13 +155,13 @@ def _if_muted(failure: RankedFailure) -> Text:
 
 
 def _cost(flake: RankedFailure) -> Text:
-    cost = f"{_hours(flake.job_hours)} in {counted(flake.jobs, 'job')}"
+    cost = f"{job_hours(flake.job_hours)} in {counted(flake.jobs, 'job')}"
     if not (flake.rate and flake.rate.runs):
-        return (f"{cost}, last on {_day(flake.last_day)}.",)
+        return (f"{cost}, last on {flake.last_day}.",)
     share = flake.rate.hits / flake.rate.runs
     percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
     rate = f"{flake.rate.hits:,} of {counted(flake.rate.runs, 'run')} ({percent})"
-    return (f"{cost}. Struck {rate}, last on {_day(flake.last_day)}.",)
+    return (f"{cost}. Struck {rate}, last on {flake.last_day}.",)
 
 
 def _age(finding: RankedFailure) -> Text:
@@ -184,11 +177,11 @@ def _nothing_hidden(logs: int) -> Text:
 
 def _time_lost(report: ScanReport) -> str:
     summary = report.summary
-    failed = f"Failed jobs took {_hours(summary.failed_seconds / 3600)}."
+    failed = f"Failed jobs took {job_hours(summary.failed_seconds / 3600)}."
     if not summary.repeated_jobs:
         return f"{failed} No job was rerun."
     again = f"{counted(summary.repeated_jobs, 'job')} ran again"
-    return f"{failed} Reruns took {_hours(summary.repeated_seconds / 3600)} ({again})."
+    return f"{failed} Reruns took {job_hours(summary.repeated_seconds / 3600)} ({again})."
 
 
 def _notes(report: ScanReport) -> Iterator[str]:
@@ -205,17 +198,9 @@ def _some(pieces: Sequence[Piece]) -> Text:
 
 
 def _dates(failure: RankedFailure) -> str:
-    first, last = _day(failure.first_day), _day(failure.last_day)
+    first, last = failure.first_day, failure.last_day
     return f"on {first}" if first == last else f"from {first} to {last}"
-
-
-def _day(day: date) -> str:
-    return day.isoformat()
 
 
 def _moment(at: datetime) -> str:
     return f"{at:%Y-%m-%d %H:%M}"
-
-
-def _hours(hours: float) -> str:
-    return f"{hours:,.1f} job-hours"

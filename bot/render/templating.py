@@ -6,7 +6,7 @@ from collections.abc import Callable
 import jinja2
 
 from bot.models.text import Code, Link, Number, commit, counted, times
-from bot.render import answers, experiments, markdown, naming
+from bot.render import experiments, markdown, naming
 
 MAX_CHARACTERS = 60_000  # GitHub refuses 65,536, and people add their own words to an issue.
 
@@ -49,7 +49,6 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.globals.update(
-    answers=answers,
     experiments=experiments,
     link=Link,
     number=Number,

@@ -11,7 +11,7 @@ from bot.history.tables.commands import OutboxRow
 from bot.models.decisions import WriteState
 from bot.models.errors import RefusedError
 from bot.models.messages import Address, Message, ToChannel, ToRequester, ToThread
-from bot.render import reply, slack
+from bot.render import markers, reply, slack
 from bot.service.context import Context, Project
 from bot.service.digests import digest
 from bot.service.privacy.posts import withheld_from_posts
@@ -82,7 +82,7 @@ async def _comment(project: Project | None, row: OutboxRow, to: ToThread) -> Non
         raise RefusedError("the reply names no repository")
     message = for_the_public(row.message, await withheld_from_posts(project))
     body = reply.render(message, to=to.mention, key=row.key)
-    marker, save = reply.marker(row.key), partial(_save, project.ctx, row)
+    marker, save = markers.reply(row.key), partial(_save, project.ctx, row)
     await comment_once(project, to.number, marker, body, state=row.progress, save=save)
 
 

@@ -26,7 +26,7 @@ def jobs_by_cause(current: Iterable[JobStatus]) -> dict[str, list[JobStatus]]:
     return found
 
 
-def one_group_an_error(assessments: Iterable[Assessment]) -> list[list[str]]:
+def group_by_error(assessments: Iterable[Assessment]) -> list[list[str]]:
     """Group the fingerprints that one error has in different jobs, if their advice is the same."""
     groups = defaultdict(list)
     for each in assessments:

@@ -3,7 +3,7 @@
 import re
 
 from bot.models.digests import digest, file_of
-from bot.models.findings import Kind
+from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name, same_file
 from bot.models.patterns import matches_any
 from bot.models.verdict_facts import VerdictFacts
@@ -15,6 +15,13 @@ _TEST_DATA = ("test*/*", "*/test*/*")
 _DOCUMENTATION_WORD = re.compile(
     r"(?<![a-z])(?:docs?|doctests?|documentation|doxygen|sphinx|readme)(?![a-z])", re.IGNORECASE
 )
+
+
+def file_name_digest(finding: Finding) -> str | None:
+    """Return a digest of the name of a finding's file, which even a withheld finding has."""
+    if finding.derived:
+        return finding.derived.file_name
+    return finding.file and digest(base_name(finding.file))
 
 
 def logged_files(facts: VerdictFacts) -> set[str]:

@@ -154,9 +154,10 @@ def intermittent(facts: VerdictFacts, flip: Sighting, *, unlikely: bool) -> Text
     )
 
 
-def widespread(sightings: Sequence[Sighting]) -> Text:
+def widespread(sightings: Sequence[Sighting], window: timedelta) -> Text:
     failed = Link("also failed", sightings[0].url)
-    return ("It ", failed, " on ", *_pulls(sightings), ", by other authors, within 2 days.")
+    when = f", by other authors, within {window.days} days."
+    return ("It ", failed, " on ", *_pulls(sightings), when)
 
 
 def new(facts: VerdictFacts) -> Text:

@@ -156,7 +156,7 @@ def _widespread(facts: VerdictFacts) -> Excuse | None:
     others = [each for each in seen if each.pull and each.author != facts.pull.author]
     if not (pulls := widespread_pulls(others, now=facts.now)):
         return None
-    reason = evidence.widespread(pulls)
+    reason = evidence.widespread(pulls, WIDESPREAD_WINDOW)
     judgement = Judgement(Verdict.WIDESPREAD, "fails-for-others", reason, NextStep.RERUN)
     recent = [each for each in others if abs(each.at - facts.now) <= WIDESPREAD_WINDOW]
     # A flip comes first, since it lets a veto see that a rerun helped others.

@@ -3,20 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.models.digests import digest, other_tests
+from bot.models.digests import other_tests
 from bot.models.facts import BranchResult, JobAttempt
 from bot.models.findings import Finding, Kind
 from bot.models.paths import base_name
 from bot.models.runs import Outcome
-from bot.models.text import Code, Text, counted, from_log
+from bot.models.text import WITHHELD, Code, Text, counted, from_log
 from bot.models.verdict_facts import BaseHistory, VerdictFacts
 from bot.models.verdicts import Verdict
 from bot.triage import evidence
 from bot.triage.branches import passes_despite
-from bot.triage.excuses import (
-    Excuse,
-    Witness,
-)
+from bot.triage.diffs import file_name_digest
+from bot.triage.excuses import Excuse, Witness
 from bot.triage.families import family, without_shard
 from bot.triage.passes import count_of_tests, failed_tests
 from bot.triage.symptoms import WANDERING_FLIPS
@@ -49,7 +47,7 @@ def more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
         same_job = [each for each in excuse.witnesses if each.key.name == hit.name]
         here, there = facts.finding_in(hit), _findings_there(facts, same_job) or anywhere
         if _faulting_files([here]) - _faulting_files(there):
-            name = base_name(here.file or "(name withheld)")
+            name = base_name(here.file or WITHHELD)
             return ("here it is in another file, ", from_log(name, hit.private_to))
         # Lines move with any edit above them, so only their number is compared.
         if why := _if_more_sites(len(here.sites), max(1, *(len(each.sites) for each in there))):
@@ -113,11 +111,7 @@ def _if_more_sites(sites: int, explained: int) -> Text:
 def _faulting_files(findings: Sequence[Finding]) -> set[str]:
     """Return digests of the files that a tool found fault with. A traceback can end anywhere."""
     by_tools = (each for each in findings if each.kind in (Kind.CHECK, Kind.BUILD))
-    names = (
-        each.derived.file_name if each.derived else each.file and digest(base_name(each.file))
-        for each in by_tools
-    )
-    return set(filter(None, names))
+    return set(filter(None, map(file_name_digest, by_tools)))
 
 
 def _passes(facts: VerdictFacts, hit: JobAttempt, base: BaseHistory, result: BranchResult) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from bot.models.comment import Configurations
-from bot.models.text import Code, Text, listed
+from bot.models.text import Code, Text, some_of
 
 # GitHub cuts long job names short, so the closing bracket may be missing.
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)(?:[)\]]|$)")
@@ -72,8 +72,4 @@ def _separating_value(failing: Collection[str], passing: Collection[str]) -> str
 
 
 def _names(jobs: Iterable[str]) -> Text:
-    names = sorted(jobs)
-    shown = [Code(name) for name in names[:MAX_NAMED]]
-    if len(names) > MAX_NAMED:
-        return listed([*shown, f"{len(names) - MAX_NAMED} more"])
-    return listed(shown)
+    return some_of([Code(name) for name in sorted(jobs)], most=MAX_NAMED)

@@ -19,6 +19,7 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.history.workers import SLACK_PREFIX
 from bot.http import new_session
 from bot.models.commands import Command, ExperimentCommand, Help, Medium, Mistake, Rerun
 from bot.models.messages import Message, ToChannel, ToRequester
@@ -142,7 +143,7 @@ def _command_work(
     client = app[CONTEXT].slack
     sealed = client.seal(body.get("response_url", "")) if client else None
     return SlackCommandSeen(
-        request=f"slack:{digest(body)}",  # A repeated request has the same `trigger_id`.
+        request=SLACK_PREFIX + digest(body),  # A repeated request has the same `trigger_id`.
         team=team,
         at=datetime.now(UTC),
         command=redacted(command),

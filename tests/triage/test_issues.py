@@ -4,7 +4,7 @@ import pytest
 
 from bot.models.findings import Kind
 from bot.models.issues import AffectedJob, IssueFacts, Rate
-from bot.triage.issues.closing import clean_runs_needed, close_decision, strikes
+from bot.triage.issues.closing import clean_runs_needed, close_decision, count_failed_runs
 from bot.triage.issues.opening import why_open
 from tests.support.facts import NOW, ago, finding, results, sighting
 
@@ -183,5 +183,5 @@ def test_silence_must_be_unlikely_at_the_wilson_lower_bound(hits, runs, lower_bo
 
 def test_a_burst_of_failures_does_not_make_a_flake_look_common():
     burst = [(NOW, False)] * 30
-    assert strikes([(ago(9), True), (ago(5), True), *burst]) == 3
-    assert strikes(burst) == 30
+    assert count_failed_runs([(ago(9), True), (ago(5), True), *burst]) == 3
+    assert count_failed_runs(burst) == 30

@@ -4,7 +4,6 @@ Nothing marks a database as restored. After an ordinary stop nothing was done in
 a restore everything was, and only GitHub can tell the two apart.
 """
 
-from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select, update
@@ -103,22 +102,10 @@ async def doubt_since(session: AsyncSession, at: datetime) -> datetime | None:
     return None
 
 
-async def stored_at(session: AsyncSession, deliveries: Collection[str]) -> dict[str, datetime]:
-    query = select(DeliveryRow.id, DeliveryRow.at).where(DeliveryRow.id.in_(deliveries))
-    return dict((await session.execute(query)).all())
-
-
 async def unheard_failures(session: AsyncSession, repo_id: int, since: datetime) -> list[RunRef]:
     """Return the red runs that have ended since then, and that only a backfill has shown us."""
     red = RunRow.repo_id == repo_id, RunRow.at >= since, RunRow.outcome.in_(RED), RunRow.backfilled
     return [row.run.ref for row in await session.scalars(select(RunRow).where(*red))]
-
-
-async def stored_any(session: AsyncSession, since: datetime, until: datetime) -> bool:
-    """Say whether a webhook from GitHub was stored. Maintenance and Slack have ids there too."""
-    others = DeliveryRow.id.startswith("upkeep-") | DeliveryRow.id.startswith("slack:")
-    query = select(DeliveryRow.id).where(DeliveryRow.at.between(since, until), ~others)
-    return await session.scalar(query.limit(1)) is not None
 
 
 def _is_recent(until: datetime) -> bool:

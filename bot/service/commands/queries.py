@@ -17,7 +17,7 @@ from bot.models.runs import RunRef
 from bot.models.text import Code, Link, Number, Piece, Text, counted, listed, times
 from bot.models.verdicts import Assessment
 from bot.render import comment, naming
-from bot.render.answers import located
+from bot.render.naming import located
 from bot.service.commands.context import CommandContext, CommandResult, DeclinedError
 from bot.service.comment.sync import SyncComment
 from bot.service.comment.view import whole_comment

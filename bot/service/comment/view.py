@@ -96,7 +96,7 @@ def cause_entries(
     causes = (commit.assessments[key] for key in dict.fromkeys([*showing, *also]))
     return [
         replace(_entry(commit, keys, showing, passed), being_probed=not probed.isdisjoint(keys))
-        for keys in comment.one_group_an_error(causes)
+        for keys in comment.group_by_error(causes)
     ]
 
 

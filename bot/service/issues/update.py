@@ -182,7 +182,7 @@ class IssueUpdate:
             await self._update(due_at=None)
             return True
         view = await view_of(self._project, statuses, status, self._now, row)
-        told = edits.telling(view, decision, title=wording.title(view))
+        told = edits.what_it_tells(view, decision, title=wording.title(view))
         if view.whole_story != row.story:
             await self._update(story=view.whole_story)
         if is_an_edit and not edits.is_news(told, row.told, view):

@@ -90,7 +90,7 @@ async def _rewrite_block(project: Project, row: IssueRow, whole: Finding, public
 
 async def _rewrite_replies(project: Project, number: int) -> None:
     comments = project.github.comments
-    if not (replies := await comments.marked(number, wording.REPLY)):
+    if not (replies := await comments.marked(number, markers.ANY_REPLY)):
         return
     async with project.db.read() as session:
         findings, tests = await privacy.stored_words(

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from bot.github.connection import MAX_PAGES
 from bot.github.deliveries import Delivery
 from bot.github.paging import PAGE_SIZE
-from bot.history.restore import gaps
+from bot.history import workers
 from bot.service.context import Context
 from bot.service.maintenance.deliveries import REDELIVERY_WINDOW
 
@@ -42,7 +42,7 @@ async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forg
     async for page in ctx.app.deliveries.pages():
         earliest, listed = theirs(since) - CLOCK_SKEW, listed + len(page)
         async with ctx.db.read() as session:
-            stored = await gaps.stored_at(session, [each.guid for each in page])
+            stored = await workers.delivery_times(session, [each.guid for each in page])
         for each in page:
             if not each.succeeded or each.guid in stored or each.delivered_at < earliest:
                 continue
@@ -59,7 +59,9 @@ async def find_forgotten(ctx: Context, since: datetime, until: datetime) -> Forg
         # A new or quiet App's list ends early. It is whole, unless it lacks what we have stored.
         oldest = until - REDELIVERY_WINDOW
         async with ctx.db.read() as session:
-            found.is_complete = since > oldest and not await gaps.stored_any(session, oldest, since)
+            found.is_complete = since > oldest and not await workers.has_webhook_between(
+                session, oldest, since
+            )
     if not found.events:  # After an ordinary restart, this leaves none.
         span = theirs(since).replace(microsecond=0), theirs(until)
         comments = found.comments.items()

@@ -128,7 +128,7 @@ def clean_runs_needed(rate: Rate) -> int:
     return runs_to_see(lowest, miss=CHANCE_OF_SILENCE)
 
 
-def strikes(runs: Sequence[tuple[datetime, bool]]) -> int:
+def count_failed_runs(runs: Sequence[tuple[datetime, bool]]) -> int:
     """Count a bug's failed runs, each given as its time and whether it flipped.
 
     A steady fault can share a flake's fingerprint for some hours, and make the flake look common.

@@ -12,7 +12,7 @@ REFRESH_AFTER = timedelta(days=75)
 NEEDED_RUNS_FACTOR = 2  # The clean runs that an issue asks for may drift this far from its text.
 
 
-def telling(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
+def what_it_tells(view: IssueView, decision: CloseDecision, *, title: str) -> Told:
     """Sum up what an issue would now tell a maintainer."""
     story, began = view.story, view.story.regression_range
     gist = (

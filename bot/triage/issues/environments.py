@@ -36,14 +36,11 @@ def differences(
 
 def described(environment: Environment) -> tuple[tuple[str, str], ...]:
     """Return what the log shows of the machine and the image, each with its label."""
-    gpus = (
-        f"{gpu.count} x {gpu.model}" if gpu.count > 1 else gpu.model for gpu in environment.gpus
-    )
     labelled = {
         "image": environment.image,
         "driver": environment.driver,
         "toolkit": environment.toolkit,
-        "GPU": ", ".join(gpus),
+        "GPU": ", ".join(map(str, environment.gpus)),
     }
     return tuple((label, value) for label, value in labelled.items() if value)
 

@@ -11,14 +11,14 @@ from bot.models.environments import Environment
 from bot.models.findings import Derived, Finding, Parts, Reading, Site
 from bot.models.paths import base_name
 from bot.models.runs import Job, Run
+from bot.models.text import WITHHELD
+from bot.triage.diffs import file_name_digest
 from bot.triage.issues.grouping import bug_key
 from bot.triage.passes import ran_quietly
 from bot.triage.privacy.findings import public_finding
 from bot.triage.privacy.names import bare_test
 from bot.triage.privacy.views import public_note
 from bot.triage.symptoms import is_mismatch, specific_symptom, symptom
-
-WITHHELD = "(name withheld)"
 
 
 def storable_reading(reading: Reading) -> Reading:
@@ -77,7 +77,7 @@ def _finding(whole: Finding) -> Finding:
             is_mismatch=is_mismatch(whole),
             bug_key=bug_key(whole),
             ran_quietly=ran_quietly(whole),
-            file_name=whole.file and digest(base_name(whole.file)),
+            file_name=file_name_digest(whole),
             other_file_names=_other_file_names(whole, public),
         ),
     )
