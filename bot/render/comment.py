@@ -57,13 +57,8 @@ def headline(view: CommentView) -> Text:
     failing = [entry for entry in pressing if entry.fails_jobs]
     if blamed and (blamed.fails_jobs or blamed.finding.kind.is_defect or not failing):
         return _what_to_do_about(blamed, view)
-    sanitized = (each.result for each in view.experiments if each.kind is ExperimentKind.SANITIZE)
-    faults = [finding for result in sanitized if result for finding in result.findings]
-    excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
-    if fault := next((each for each in faults if each.fingerprint not in excused), None):
-        return ("Look at the ", *naming.in_sentence(fault), ": the sanitizer run found it.")
-    if not_fixed := next(filter(None, map(experiments.not_fixed, view.experiments)), None):
-        return not_fixed
+    if found := _what_experiments_found(view):
+        return found
     if failing and rerunning:
         return ("Nothing to do yet: the failed jobs are being rerun.",)
     if failing:
@@ -80,12 +75,10 @@ def headline(view: CommentView) -> Text:
 
 
 def needs_its_author(view: CommentView) -> bool:
-    """Say whether anything that must pass has failed without an excuse."""
-    excused = {e.finding.fingerprint for e in view.entries if e.judgement.verdict.excuses}
-    faults = [f for run in view.experiments if run.result for f in run.result.findings]
+    """Say whether a failure that matters has no excuse, or an experiment has found a problem."""
     return (
         any(_is_pressing(entry) and not entry.judgement.verdict.excuses for entry in view.entries)
-        or any(each.fingerprint not in excused for each in faults)
+        or bool(_what_experiments_found(view))
         or bool(view.statuses)
     )
 
@@ -181,6 +174,27 @@ def _other_tests(entry: CommentEntry) -> Text:
 
 def _is_pressing(entry: CommentEntry) -> bool:
     return not entry.bystander or (entry.finding.kind.is_defect and entry.judgement.verdict.blames)
+
+
+def _what_experiments_found(view: CommentView) -> Text:
+    """Advise on a sanitizer's finding that nothing excuses, or on a fix that does not work.
+
+    What `reproduce` finds is the failure that it ran, seen more exactly. So it counts only if
+    that failure is blamed on this change.
+    """
+    verdicts = {
+        finding.fingerprint: entry.judgement.verdict
+        for entry in view.entries
+        for finding in (entry.finding, *entry.same_error)
+    }
+    excused = {key for key, verdict in verdicts.items() if verdict.excuses}
+    blamed = {key for key, verdict in verdicts.items() if verdict.blames}
+    for each in view.experiments:
+        if each.result and (each.kind is ExperimentKind.SANITIZE or each.fingerprint in blamed):
+            faults = (fault for fault in each.result.findings if fault.fingerprint not in excused)
+            if fault := next(faults, None):
+                return ("Look at the ", *naming.in_sentence(fault), ": the sanitizer run found it.")
+    return next(filter(None, map(experiments.not_fixed, view.experiments)), ())
 
 
 def _what_to_do_about(entry: CommentEntry, view: CommentView) -> Text:

@@ -6,9 +6,19 @@ import pytest
 
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.auth import PERSON
+from bot.demo.github.world import MAINTAINER
 from tests.support.cli import warpwatch
+from tests.support.experiments import answer, install
 from tests.support.explain import cache, explain
-from tests.support.stories import ON_SQLITE, WRITE, assertion, configure, on_pull, success
+from tests.support.stories import (
+    ON_SQLITE,
+    WRITE,
+    assertion,
+    configure,
+    flip_on_main,
+    on_pull,
+    success,
+)
 
 __all__ = ["cache", "explain"]
 
@@ -38,6 +48,26 @@ async def test_the_markdown_is_the_comment(bot, repo, explain):
     # Only a running bot files issues and decides on reruns.
     comment = re.sub(r", #\d+|\*\*Not rerun.*\n\n", "", pull.report)
     assert (done.status, done.out) == (0, comment)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("is_known", [True, False], ids=["a known flake", "a new optional failure"])
+async def test_a_fault_that_reproduce_finds_shares_its_failure_s_blame(
+    bot, repo, explain, database_url, monkeypatch, is_known
+):
+    install(repo, more="rerun: {auto: false}\noptional_jobs: [extra]")
+    if is_known:
+        await flip_on_main(bot, repo, assertion())
+    pull, _ = await on_pull(bot, repo, {"test" if is_known else "extra": assertion()})
+    await pull.say(MAINTAINER, "/warpwatch reproduce")
+    await bot.settle()
+    race = {"kind": "race", "fingerprint": "v1-0a", "title": "Shared-memory race"}
+    await answer(bot, repo.dispatches[0], outcome="flaky", runs=9, failures=2, findings=[race])
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    done = await explain(pull)
+    advice = "This is probably not your change" if is_known else "Look at the shared-memory race"
+    assert done.json["headline"].startswith(advice) and advice in pull.report
+    assert done.status == (0 if is_known else 1)
 
 
 async def test_the_text_has_no_markup_and_nothing_that_a_terminal_obeys(repo, explain):
