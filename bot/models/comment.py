@@ -1,4 +1,4 @@
-"""What a comment or a tracking issue says, before it is worded."""
+"""What a comment says, before it is worded. A tracking issue shares some of these values."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum

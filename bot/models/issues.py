@@ -170,6 +170,7 @@ class Told:
     """A digest of all that would change what a maintainer does."""
     title: str
     needed: int
+    """How many clean runs the issue said that it needs before it closes."""
     at: datetime
 
 

@@ -74,7 +74,7 @@ class Issue:
     labels: tuple[str, ...] = ()
 
     def has_label(self, label: str) -> bool:
-        """GitHub ignores the letter case of a label's name."""
+        """Say whether the issue has a label, ignoring letter case as GitHub does."""
         return label.lower() in map(str.lower, self.labels)
 
 

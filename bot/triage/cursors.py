@@ -16,7 +16,11 @@ _TICK = timedelta(seconds=1)  # GitHub's times have no fractions.
 
 
 def first(now: datetime, *, longest_run: timedelta) -> Cursors:
-    """A run or a build that ended in the last hour may have begun much earlier."""
+    """Return the cursors of a first pass, which acts on the last hour.
+
+    Runs and pull requests are read from further back, since a run that ended in that hour may
+    have begun long before it.
+    """
     hour = now - FIRST_PASS_ACTS_ON
     began = hour - longest_run
     return Cursors(
@@ -25,19 +29,26 @@ def first(now: datetime, *, longest_run: timedelta) -> Cursors:
 
 
 def after_the_past(start: Cursors, times: ListedTimes) -> Cursors:
-    """Whatever comes after the entries that a first pass has seen is news, by any clock."""
+    """Move the cursors to where the past ends, once a first pass has read the lists.
+
+    That is no later than the newest entry, so whatever follows is news even if clocks disagree.
+    """
     since = min(_newest(times), start.news_since)
     return replace(start, news_since=since, runs=since, pulls=since, comments=since, issues=since)
 
 
 def without_old_news(start: Cursors, times: ListedTimes, *, now: datetime) -> Cursors:
+    """After a long pause, treat only the last `MAX_LATE` of activity as news."""
     return replace(start, news_since=max(start.news_since, min(_newest(times), now) - MAX_LATE))
 
 
 def advanced(
     start: Cursors, times: ListedTimes, issues: Sequence[datetime], *, now: datetime
 ) -> Cursors:
-    """The list of issues holds pull requests too, so their times serve while it is not read."""
+    """Move each cursor up to the entries that its list has given.
+
+    GitHub lists pull requests among the issues, so their times serve if no issue was listed.
+    """
     return replace(
         start,
         runs=_advance(start.runs, times.runs_created, now),

@@ -21,6 +21,7 @@ from bot.triage.symptoms import WANDERING_FLIPS
 
 
 def more_tests(facts: VerdictFacts, excuse: Excuse) -> Text:
+    """Veto an excuse if the cause fails other tests here, or more of them, than it did there."""
     most = max(len(facts.finding_in(hit).failed_tests) for hit in facts.streak)
     if override := excuse.override:
         explained = override.tests or most
@@ -38,6 +39,7 @@ def more_tests(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 
 def more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
+    """Veto an excuse if the cause is in another file here, or at more places in the source."""
     if mute := excuse.mute:
         sites = {site for hit in facts.streak for site in facts.finding_in(hit).sites}
         return _if_more_sites(len(sites), len(mute.sites))
@@ -56,6 +58,7 @@ def more_sites(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 
 def more_jobs(facts: VerdictFacts, excuse: Excuse) -> Text:
+    """Veto an excuse if the cause fails a job that the base passes, or more jobs than elsewhere."""
     broken = [each.job for _, failures in excuse.base_results for each in failures]
     for base, failures in excuse.base_results:
         passes = passes_despite(base, min(job.position.landed_at for job in broken))

@@ -123,7 +123,10 @@ def _is_named_gate(job: JobAttempt, config: Config) -> bool:
 
 
 def _is_a_gate_that_passed(job: JobAttempt, jobs: Sequence[JobAttempt], config: Config) -> bool:
-    """A passing job shows little of itself, so a name such as `gpu-gate` is not enough."""
+    """Say whether a job that passed is surely a gate.
+
+    Its log is seldom read, so a name such as `gpu-gate` is not enough to show that.
+    """
     if job.outcome is not Outcome.PASSED or not _is_named_gate(job, config):
         return False
     if config.names_its_gates or matches_any(job.name, SUMMARY_JOBS):

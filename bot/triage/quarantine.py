@@ -13,7 +13,10 @@ COSTLY_SECONDS = 2 * 3600  # Fewer jobs count too, if they are this long.
 
 
 def can_be_quarantined(kind: Kind) -> bool:
-    """Any other kind leaves the change untested, or is nobody's bug."""
+    """Say whether a kind is a running test's failure, which is all that a quarantine covers.
+
+    Any other kind leaves the change untested, or is nobody's bug.
+    """
     return kind.is_from_a_run
 
 
@@ -36,7 +39,11 @@ def with_its_end(quarantine: Quarantine, *, is_open: bool, now: datetime) -> Qua
 
 
 def without_the_label(quarantine: Quarantine) -> Quarantine:
-    """Anyone who can take the label off may end a quarantine. We may not have put it on yet."""
+    """Return the quarantine of an issue that does not have the label now.
+
+    It is lifted if the issue had the label, whoever took it off. Otherwise we have yet to put the
+    label on.
+    """
     ended = quarantine.ended or (Ending.LIFTED if quarantine.has_label else None)
     return replace(quarantine, ended=ended, has_label=False)
 
@@ -68,4 +75,5 @@ def with_the_label(
 
 
 def has_a_label_to_write(quarantine: Quarantine) -> bool:
+    """Say whether the label is missing from a quarantine in force, or left on an ended one."""
     return quarantine.has_label == bool(quarantine.ended)

@@ -46,13 +46,13 @@ def _read_in_part(facts: VerdictFacts, excuse: Excuse) -> Text:
     return ()
 
 
-def _mute_has_lapsed(facts: VerdictFacts, excuse: Excuse) -> Text:
+def _mute_lapsed(facts: VerdictFacts, excuse: Excuse) -> Text:
     mute = excuse.mute
     lapsed = mute and mute_has_lapsed(mute, now=facts.now)
     return (f"a mute lapses after {MUTE_LASTS.days} days",) if lapsed else ()
 
 
-def _vague(facts: VerdictFacts, excuse: Excuse) -> Text:
+def _vague_fingerprint(facts: VerdictFacts, excuse: Excuse) -> Text:
     if not (facts.finding.vague and excuse.witnesses) or facts.finding.kind.is_machine:
         return ()
     shown_in = {(each.key.workflow, without_shard(each.key.name)) for each in excuse.witnesses}
@@ -62,7 +62,7 @@ def _vague(facts: VerdictFacts, excuse: Excuse) -> Text:
     return ()
 
 
-def _flake_repeats(facts: VerdictFacts, excuse: Excuse) -> Text:
+def _flake_fails_repeatedly(facts: VerdictFacts, excuse: Excuse) -> Text:
     match excuse.judgement.rule:
         case "known-flake" | "quarantined-flake" if _fails_too_often(facts):
             return evidence.failed_repeatedly(facts)
@@ -73,7 +73,7 @@ def _flake_repeats(facts: VerdictFacts, excuse: Excuse) -> Text:
     return ()
 
 
-def _follows_the_change(facts: VerdictFacts, excuse: Excuse) -> Text:
+def _machine_fault_repeats(facts: VerdictFacts, excuse: Excuse) -> Text:
     if excuse.judgement.rule != "machine-fault" or not repeats_on_machines(facts):
         return ()
     runners = {hit.runner for hit in facts.streak}
@@ -103,13 +103,13 @@ def _shared_code(facts: VerdictFacts, excuse: Excuse) -> Text:
 
 VETOES = (
     Veto("read-in-part", _read_in_part, blames=False),
-    Veto("mute-lapsed", _mute_has_lapsed, blames=False),
-    Veto("vague-fingerprint", _vague, blames=False),
+    Veto("mute-lapsed", _mute_lapsed, blames=False),
+    Veto("vague-fingerprint", _vague_fingerprint, blames=False),
     Veto("more-tests", extent.more_tests, blames=True),
     Veto("more-sites", extent.more_sites, blames=True),
-    Veto("flake-fails-repeatedly", _flake_repeats, blames=True),
+    Veto("flake-fails-repeatedly", _flake_fails_repeatedly, blames=True),
     Veto("more-jobs", extent.more_jobs, blames=True),
-    Veto("machine-fault-repeats", _follows_the_change, blames=False),
+    Veto("machine-fault-repeats", _machine_fault_repeats, blames=False),
     Veto("edits-the-file", _edits_the_file, blames=False),
     Veto("shared-code", _shared_code, blames=False),
 )

@@ -70,7 +70,10 @@ def jobs_not_run(workflow: CheckedWorkflow, config: Config) -> list[str]:
 
 
 def _is_a_gate(name: str, config: Config) -> bool:
-    """The default globs also match real jobs, and a skipped job has no log to tell which it is."""
+    """Say whether the config file itself names a job as a gate.
+
+    The default globs also match real jobs, and a skipped job has no log to tell which it is.
+    """
     return config.names_its_gates and config.is_gate(name)
 
 

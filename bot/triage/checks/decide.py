@@ -96,7 +96,10 @@ class _Review:
         return False
 
     def _of_a_green_job(self, job: JobAttempt, workflow: CheckedWorkflow) -> Iterator[Text]:
-        """`warpwatch run` tolerates a steady failure by its fingerprint, and knows no history."""
+        """Yield an obstacle for each failure that `warpwatch run` forgave and the check does not.
+
+        That command tolerates a steady failure by its fingerprint alone, without the history.
+        """
         for key, cause in job.causes.items():
             if cause.forgiven and cause.passed_on_retry:
                 self.why[key] = "it is quarantined, and its test passed on a retry"
@@ -139,7 +142,10 @@ class _Review:
 
 
 def _its_run_passed(job: JobAttempt, workflow: CheckedWorkflow) -> bool:
-    """A later attempt that left the job out has not tolerated its failure."""
+    """Say whether a job's run passed with that job's failure in it, and so tolerated it.
+
+    If a later attempt passed only because it left the job out, that does not count.
+    """
     run = next(each for each in workflow.runs if each.id == job.run)
     later = (each for each in workflow.jobs if each.run == job.run and each.attempt > job.attempt)
     is_kept = run.keeps_earlier_jobs and all(each.name != job.name for each in later)

@@ -14,7 +14,10 @@ STARTS_WITHIN = timedelta(minutes=2)  # A gate needs no GPU, so it seldom waits 
 
 
 def only_reports_others(status: JobStatus, workflow: CheckedWorkflow, config: Config) -> bool:
-    """A job that waited for a runner, and failed for a reason that we cannot read, looks alike."""
+    """Say whether a failed job is surely a gate, which failed only because another job did.
+
+    A real job can look like one, if it waited for a runner and failed for an unknown reason.
+    """
     job = status.job
     is_unknown = all(each.kind is Kind.UNKNOWN for each in job.causes.values())
     others = [each for each in workflow.jobs if each.run == job.run and each.name != job.name]

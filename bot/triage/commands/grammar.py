@@ -104,7 +104,10 @@ def _link(arguments: str) -> LinkIssue:
 
 
 def _quarantine(arguments: str) -> StartQuarantine:
-    """A first word that begins as a fingerprint does is taken for one, even if it is mistyped."""
+    """Read an optional fingerprint, and then a reason.
+
+    A first word that starts like a fingerprint must be one, so a typo is not taken for the reason.
+    """
     is_named = _LIKE_A_FINGERPRINT.match(arguments)
     fingerprint, reason = _fingerprint(arguments) if is_named else (None, arguments)
     _require(bool(reason), "Give a reason, for whoever meets this failure next.")

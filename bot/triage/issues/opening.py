@@ -80,7 +80,10 @@ def severity(finding: Finding) -> int:
 
 
 def _why_open_for_unknown(facts: IssueFacts) -> Text:
-    """A vague fingerprint may stand for another bug in each job, so its jobs are counted apart."""
+    """Return why a failure with no known cause deserves an issue, or nothing if it does not.
+
+    A vague fingerprint may stand for another bug in each job, so its jobs are counted apart.
+    """
     if not (facts.finding.excerpt or facts.twice_in_a_row):
         return ()  # Any busy job loses its log now and then.
     since = facts.sightings[0].at - FLAKY_WINDOW
