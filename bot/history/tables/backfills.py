@@ -25,7 +25,10 @@ class BackfillRow(Base):
     listed: Mapped[int] = mapped_column(default=0)
     done: Mapped[int] = mapped_column(default=0)
     unread: Mapped[int] = mapped_column(default=0)
-    """These three count the runs of the last backfill to finish, as its `Coverage` did."""
+    """These three count the runs of the last backfill to finish, as its `Coverage` did.
+
+    No query reads them. They stay because an upgrade keeps every column that a release has stored.
+    """
     problems: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
     """Why a system's runs could not be listed."""
     finished: Mapped[bool] = mapped_column(default=False)
