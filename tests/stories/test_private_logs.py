@@ -277,7 +277,7 @@ async def test_a_jenkins_log_is_public_only_if_a_visitor_gets_it(
 ):
     jenkins.open_to_visitors, jenkins.answer_to_visitors = (
         open_paths,
-        answer or jenkins.tells_visitors,
+        answer or jenkins.answer_to_visitors,
     )
     await bot.run(jenkins, "main", {"python": FAILURES["python"]})
     pull = await repo.open_pull()
