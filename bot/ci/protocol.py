@@ -9,6 +9,9 @@ from bot.models.errors import RefusedError, ServiceError
 from bot.models.repos import Repo
 from bot.models.runs import Job, JobNotes, PastRun, Run, RunRef, Status
 
+# A zipped report is far smaller than this, so a larger artifact is a build's output.
+MAX_REPORT_BYTES = 10 * 1024 * 1024
+
 
 class Granularity(StrEnum):
     """What one rerun can cover."""

@@ -99,7 +99,7 @@ class GitHubApp(GitHub):
         *,
         app_id: int | str,
         private_key: str,
-        api_url: str = API_URL,
+        api_url: str,
         before_write: BeforeWrite,
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:

@@ -1,10 +1,11 @@
-"""Whether people share a branch, as they do a release's, or it is one person's own."""
+"""A branch's latest commits, and whether people share it, as they do a release branch."""
 
 from dataclasses import dataclass
 
 from cachetools import TTLCache
 from pydantic import AliasPath, Field
 
+from bot.github.commits import ancestors
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape
 from bot.github.pulls import was_open
@@ -22,10 +23,6 @@ _PULLS = "/pulls{?state,base,head,per_page}"
 
 class _Tip(Shape):
     sha: str = Field(validation_alias=AliasPath("commit", "sha"))
-
-
-class _Commit(Shape):
-    sha: str
 
 
 class _Branch(Shape):
@@ -61,8 +58,7 @@ class Branches:
 
     async def latest_commits(self, branch: str, *, count: int) -> list[str]:
         """Return the tip and the commits before it."""
-        route = "/commits{?sha,per_page}"
-        listed = await self._api.get(route, _Commit.many, sha=branch, per_page=count)
+        listed = await ancestors(self._api, branch, count=count)
         return [commit.sha for commit in listed[:count]]
 
     async def exists(self, branch: str) -> bool:

@@ -8,7 +8,7 @@ from bot.models.errors import ThrottledError
 
 
 class OutOfCallsError(ThrottledError):
-    """Our own limit stopped a call. All that reads from GitHub survives a rate limit unharmed."""
+    """Our own limit stopped a call. It counts as a rate limit, which every caller allows for."""
 
 
 class CallBudget:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import AliasChoices, AwareDatetime, Field
 
@@ -12,8 +12,10 @@ from bot.github.markers import ANY_MARKER, has_marker
 from bot.github.payloads import Authored, CommentShape, stamp
 from bot.models.repos import Comment
 
-Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
+Reaction = Literal["+1", "confused"]
+"""How we answer a command that we obeyed, and one that we did not."""
 
+_ON_THREAD = "/issues/{number}/comments{?per_page}"
 _ALL = "/issues/comments{?since,sort,direction,per_page}"
 
 
@@ -48,20 +50,18 @@ class Comments:
     async def marked(self, number: int, marker: str) -> list[Comment]:
         """Return our comments with `marker`, oldest first. Anyone else's marker does not count."""
         login = await self._login()
-        route = "/issues/{number}/comments{?per_page}"
         return [
             comment.value()
-            async for page in self._api.pages(route, CommentShape.many, number=number)
+            async for page in self._api.pages(_ON_THREAD, CommentShape.many, number=number)
             for comment in page
             if comment.author == login and has_marker(comment.body, marker)
         ]
 
     async def unedited_by_people(self, number: int, *, since: datetime) -> list[DatedComment]:
         """Return people's comments since then that still say what their authors first wrote."""
-        route = "/issues/{number}/comments{?per_page}"
         return [
             comment
-            for comment in await self._api.collect(route, DatedComment.many, number=number)
+            for comment in await self._api.collect(_ON_THREAD, DatedComment.many, number=number)
             if comment.created_at and since <= comment.created_at == comment.updated_at
             if comment.author and not comment.author.endswith("[bot]")
         ]
@@ -76,8 +76,7 @@ class Comments:
         return self._api.pages(_ALL, ListedComment.many, sort="updated", direction="desc")
 
     async def on_thread(self, number: int) -> list[ListedComment]:
-        route = "/issues/{number}/comments{?per_page}"
-        return await self._api.collect(route, ListedComment.many, number=number)
+        return await self._api.collect(_ON_THREAD, ListedComment.many, number=number)
 
     async def is_by_a_person(self, comment: CommentShape) -> bool:
         """Say whether a person wrote a comment. With a person's token, ours have that login too."""
@@ -101,7 +100,7 @@ class Comments:
         """Say whether our login has given a comment one of the reactions that answer a command."""
         route = "/issues/comments/{id}/reactions{?per_page}"
         reactions = await self._api.collect(route, _Reaction.many, id=comment_id)
-        answers = (each for each in reactions if each.content in ("+1", "confused"))
+        answers = (each for each in reactions if each.content in get_args(Reaction))
         return await self._login() in {each.author for each in answers}
 
     async def react(self, comment_id: int, content: Reaction) -> None:

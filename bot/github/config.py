@@ -5,26 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
 
-from pydantic import AliasPath, AwareDatetime, Field
-
 from bot.config import CONFIG_PATH
 from bot.github.app import GitHub
-from bot.github.payloads import GHOST, PullShape, RepoShape, Shape
+from bot.github.commits import ListedCommit, last_to_change
+from bot.github.payloads import GHOST, PullShape, RepoShape
 from bot.github.repo import RepoClient
 from bot.models.config import Change, shared_repo_name
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import PullState, Repo
 
 _NOT_GRANTED = "not accessible by integration"
-
-
-class _Commit(Shape):
-    sha: str
-    # The author is null if the commit's e-mail address belongs to no account.
-    author: str | None = Field(None, validation_alias=AliasPath("author", "login"))
-    at: AwareDatetime | None = Field(
-        None, validation_alias=AliasPath("commit", "committer", "date")
-    )
 
 
 @dataclass(frozen=True)
@@ -79,11 +69,9 @@ async def changed_at(client: RepoClient) -> datetime | None:
     return None
 
 
-async def _last_commit(client: RepoClient) -> _Commit | None:
+async def _last_commit(client: RepoClient) -> ListedCommit | None:
     with suppress(RefusedError):
-        route = "/commits{?path,per_page}"
-        commits = await client.api.get(route, _Commit.many, path=CONFIG_PATH, per_page=1)
-        return next(iter(commits), None)
+        return await last_to_change(client.api, CONFIG_PATH)
     return None
 
 

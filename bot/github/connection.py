@@ -146,9 +146,9 @@ class Connection:
         /,
         **values: Value,
     ) -> T:
-        """Make a change on GitHub. None that may have worked is resent.
+        """Make a change on GitHub. A request that may have had its effect is never sent again.
 
-        PUT and DELETE are not offered, because aiohttp resends them when the connection drops.
+        The method cannot be PUT or DELETE, because aiohttp resends those if the connection drops.
         """
         self.limits.check(is_write=True)
         if self.repo is not None:

@@ -31,7 +31,7 @@ class Delivery(Shape):
 
     @property
     def is_wanted(self) -> bool:
-        """False for a job that has not ended, and for its check run. Most events are these."""
+        """Whether we may act on the event. Most are of unfinished jobs, or of their checks."""
         if self.event in ("check_run", "check_suite"):
             return self.action == "rerequested"
         return self.event != "workflow_job" or self.action in ("completed", None)

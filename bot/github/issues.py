@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
 
-from pydantic import AliasPath, AwareDatetime, Field
+from pydantic import AwareDatetime
 
 from bot.github.connection import Connection, ignore
+from bot.github.labels import IssueEvent, last_labelling
 from bot.github.markers import ANY_MARKER, has_marker
-from bot.github.payloads import GHOST, IssueShape, Shape, stamp
+from bot.github.payloads import GHOST, IssueShape, stamp
 from bot.github.transport import MovedError
 from bot.models.errors import NotFoundError, RefusedError
 from bot.models.quarantine import Labelling
@@ -24,12 +25,9 @@ class IssuesDisabledError(RefusedError):
     """The repository has turned its issues off."""
 
 
-class _Event(Shape):
+class _Event(IssueEvent):
     id: int
-    event: str
     created_at: AwareDatetime
-    actor: str = Field(default=GHOST, validation_alias=AliasPath("actor", "login"))
-    label: str = Field(default="", validation_alias=AliasPath("label", "name"))
 
 
 @dataclass(frozen=True)
@@ -119,12 +117,11 @@ class Issues:
         """Return the event that last put a label on an issue."""
         route = "/issues/{number}/events{?per_page}"
         events = await self._api.collect(route, _Event.many, number=number)
-        added = (e for e in events if e.event == "labeled" and e.label.lower() == label)
-        last = max(added, key=lambda each: each.id, default=None)
+        last, closed_since = last_labelling(sorted(events, key=lambda each: each.id), label)
         if last is None:
             return None
-        closed = any(each.event == "closed" and each.id > last.id for each in events)
-        return Labelling(id=last.id, by=last.actor, at=last.created_at, closed_since=closed)
+        by = last.actor.login if last.actor else GHOST
+        return Labelling(id=last.id, by=by, at=last.created_at, closed_since=closed_since)
 
     async def _update(self, number: int, **fields: str | None) -> Issue:
         changes = {name: value for name, value in fields.items() if value is not None}

@@ -48,6 +48,7 @@ class Shape(BaseModel):
 
 class UserShape(Shape):
     login: str
+    type: str = "User"
 
 
 class Authored(Shape):
@@ -102,7 +103,6 @@ class PullShape(Authored):
     def value(self) -> Pull:
         merged = bool(self.merged or self.merged_at)
         fork = self.head_repo != self.base_repo
-        repo_url = (self.html_url or "").rpartition("/pull/")[0]
         return Pull(
             number=self.number,
             author=self.author,
@@ -118,8 +118,15 @@ class PullShape(Authored):
             fork=fork,
             draft=bool(self.draft),
             labels=tuple(label.name for label in self.labels or ()),
-            fixes=claimed_fixes(f"{self.title}\n\n{self.body}", repo_url),
+            fixes=self._fixes(),
         )
+
+    def _fixes(self) -> tuple[int, ...]:
+        """Skip a closed pull request, as most listed ones are, since its claims are never used."""
+        if self.state == "closed":
+            return ()
+        repo_url = (self.html_url or "").rpartition("/pull/")[0]
+        return claimed_fixes(f"{self.title}\n\n{self.body}", repo_url)
 
 
 class IssueShape(Authored):

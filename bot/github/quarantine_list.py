@@ -7,44 +7,31 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from bot.config import CONFIG_PATH
 from bot.config_file import ConfigError, parse_config
 from bot.github.in_a_job import JobApi, JobApiError
+from bot.github.labels import IssueEvent, last_labelling
 from bot.github.markers import has_marker
+from bot.github.payloads import Shape, UserShape
 from bot.models.config import SHARED_REPO
 from bot.models.quarantine import LABEL, Quarantined
 from bot.models.signatures import CustomSignature
 from bot.render import markers
 
-T = TypeVar("T", bound=BaseModel)
+T = TypeVar("T", bound=Shape)
 
 
-class _Account(BaseModel, frozen=True):
-    login: str
-    type: str = "User"
-
-
-class _Label(BaseModel):
-    name: str
-
-
-class _Issue(BaseModel):
+class _Issue(Shape):
     number: int
     state: str
     body: str | None = None
-    user: _Account | None = None
+    user: UserShape | None = None
     pull_request: object = None
 
 
-class _Event(BaseModel):
-    event: str
-    actor: _Account | None = None
-    label: _Label | None = None
-
-
-class _Access(BaseModel):
+class _Access(Shape):
     permission: str
 
 
@@ -93,19 +80,15 @@ def _marked(body: str) -> list[Quarantined]:
     return [e for e in markers.quarantined_in(body) if has_marker(body, markers.quarantined(e))]
 
 
-def _labeller(api: JobApi, number: int) -> _Account | None:
+def _labeller(api: JobApi, number: int) -> UserShape | None:
     """Return who last put the label on since any closing. GitHub lists the oldest event first."""
-    events = _shaped(_Event, api.every(f"/repos/{api.repo}/issues/{number}/events?per_page=100"))
-    labeller = None
-    for each in events:
-        if each.event == "labeled" and each.label and each.label.name.lower() == LABEL:
-            labeller = each.actor
-        elif each.event == "closed":  # Someone with only triage can reopen an issue.
-            labeller = None
-    return labeller
+    path = f"/repos/{api.repo}/issues/{number}/events?per_page=100"
+    last, closed_since = last_labelling(_shaped(IssueEvent, api.every(path)), LABEL)
+    # Someone with only triage can reopen an issue, so closing it ends what its label meant.
+    return last.actor if last and not closed_since else None
 
 
-def _is_trusted(api: JobApi, account: _Account | None) -> bool:
+def _is_trusted(api: JobApi, account: UserShape | None) -> bool:
     if account is None or account.type == "Bot":
         return account is not None
     path = f"/repos/{api.repo}/collaborators/{quote(account.login, safe='')}/permission"

@@ -47,7 +47,7 @@ class Pull:
     draft: bool = False
     labels: tuple[str, ...] = ()
     fixes: tuple[int, ...] = ()
-    """The issues that its title or description says it fixes."""
+    """The issues that its title or description says it fixes, while it is open."""
 
 
 class IssueState(StrEnum):

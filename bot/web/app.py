@@ -11,7 +11,7 @@ from bot.queue.durable import running
 from bot.service.context import Context
 from bot.service.wiring import open_context
 from bot.settings import Settings
-from bot.web import dashboard, github, health, slack
+from bot.web import dashboard, github, health
 from bot.web.dashboard.site import Site
 from bot.web.keys import CONTEXT, QUEUE, SETTINGS
 
@@ -26,10 +26,14 @@ def create_app(
     """Build the app. `demo` marks every page as invented, and `routes` are the demo's own."""
     app = web.Application(client_max_size=github.MAX_BYTES + 1)
     app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, ctx, queue
+    app[health.READINESS] = health.Readiness()
     app.add_routes(github.routes)
     app.add_routes(health.routes)
     app.add_routes(routes)
-    slack.setup(app)
+    if settings.slack_signing_secret or settings.slack_app_token:
+        from bot.web import slack  # Imported here because slack-bolt is slow to load.
+
+        slack.setup(app)
     dashboard.setup(app, Site.of(settings, demo=demo))
     return app
 

@@ -13,6 +13,7 @@ from bot.github.payloads import (
     Identified,
     IssueShape,
     Shape,
+    UserShape,
     parse_issue,
     parse_pull,
     parse_repo,
@@ -44,14 +45,9 @@ class _Installation(Shape):
     repositories_removed: tuple[_Named, ...] = ()
 
 
-class _Author(Shape):
-    login: str
-    type: str = "User"
-
-
 class _Comment(Identified):
     body: str | None = None
-    user: _Author | None = None
+    user: UserShape | None = None
     created_at: AwareDatetime | None = None
 
 
@@ -78,7 +74,7 @@ class _Action(BaseModel):
 def is_plainly_ignored(event: str, body: bytes) -> bool:
     """Spot an ignored event, as most are, in a fifth of the time that parsing its payload takes."""
     try:
-        return (event, _Action.model_validate_json(body).action) not in READERS
+        return (event, _Action.model_validate_json(body).action) not in PARSERS
     except ValidationError:
         return False
 
@@ -87,8 +83,8 @@ def work_for(
     event: str, payload: Payload, mode: Mode = Mode.ACTIVE, guid: str | None = None
 ) -> Work | None:
     action = payload.get("action")
-    reader = READERS.get((event, action if isinstance(action, str) else None))
-    work = reader(payload) if reader else None
+    parser = PARSERS.get((event, action if isinstance(action, str) else None))
+    work = parser(payload) if parser else None
     if isinstance(work, Event):
         return replace(work, observed=mode is Mode.OBSERVE, guid=guid)
     return work
@@ -158,7 +154,7 @@ def _rerequested(payload: Payload) -> Work:
     return CheckRerequested(repo=parse_repo(payload), sha=check.head_sha)
 
 
-def _accepted(payload: Payload) -> Work:
+def _permissions_accepted(payload: Payload) -> Work:
     return PermissionsAccepted(installation=_Installation.one(payload).installation.id)
 
 
@@ -205,11 +201,11 @@ _TABLE: tuple[tuple[str, tuple[str | None, ...], Callable[[Payload], Work | None
     ("merge_group", ("checks_requested", "destroyed"), _merge_group),
     ("check_run", ("rerequested",), _rerequested),
     ("check_suite", ("rerequested",), _rerequested),
-    ("installation", ("new_permissions_accepted",), _accepted),
+    ("installation", ("new_permissions_accepted",), _permissions_accepted),
     ("repository", ("renamed", "transferred", "edited", "privatized", "publicized"), _repo),
     ("repository", ("deleted",), _repo_deleted),
     ("installation", ("created", "unsuspend"), _installed),
     ("installation", ("deleted", "suspend"), _uninstalled),
     ("installation_repositories", ("added", "removed"), _repos_chosen),
 )
-READERS = {(event, action): reader for event, actions, reader in _TABLE for action in actions}
+PARSERS = {(event, action): parser for event, actions, parser in _TABLE for action in actions}

@@ -10,9 +10,10 @@ from gidgethub import ValidationFailure
 from gidgethub.sansio import validate_event
 from prometheus_client import Counter
 
+from bot.github.manifest import WEBHOOK_PATH
 from bot.logs.secrets import redact
 from bot.web.events import is_plainly_ignored, work_for
-from bot.web.health import readiness
+from bot.web.health import READINESS
 from bot.web.keys import QUEUE, SETTINGS
 
 MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger.
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 routes = web.RouteTableDef()
 
 
-@routes.post("/webhooks/github")
+@routes.post(WEBHOOK_PATH)
 async def receive(request: web.Request) -> web.Response:
     body = await _body(request)
     if body is None:
@@ -53,7 +54,7 @@ async def receive(request: web.Request) -> web.Response:
         async with asyncio.timeout(STORE_SECONDS):
             await request.app[QUEUE].submit(work, delivery=delivery)
     except Exception as error:
-        readiness(request.app).note_refusal()
+        request.app[READINESS].note_refusal()
         log.error("delivery not stored", delivery=delivery, reason=type(error).__name__)
         return _answer(503, "not-stored", "The delivery could not be stored.")
     log.info("delivery stored", delivery=delivery, work=work.kind)

@@ -5,14 +5,12 @@ import math
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from bot.history import workers
-from bot.history.database import Database
 from bot.history.database.sqlite_file import LostFileError
 from bot.web.keys import CONTEXT, QUEUE
 
@@ -48,11 +46,7 @@ class Readiness:
         return any(probe.result() for probe in done)
 
 
-_READINESS: WeakKeyDictionary[Database, Readiness] = WeakKeyDictionary()
-
-
-def readiness(app: web.Application) -> Readiness:
-    return _READINESS.setdefault(app[CONTEXT].db, Readiness())
+READINESS = web.AppKey("readiness", Readiness)
 
 
 @routes.get("/healthz")
@@ -62,7 +56,7 @@ async def alive(_request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    if await readiness(request.app).check(lambda: _can_write(request.app)):
+    if await request.app[READINESS].check(lambda: _can_write(request.app)):
         return web.Response(text="ok\n")
     return web.Response(status=503, text="The database cannot store events.\n")
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.ci.actions import Actions, adapter, parse_job, parse_run, run_ref
-from bot.ci.actions.search import runs_of_commit
+from bot.ci.actions import Actions, parse_job, parse_run, run_ref
+from bot.ci.actions.listings import LISTING_CAP, runs_of_commit
 from bot.demo.github import (
     FakeRun,
     api_actions,
@@ -354,7 +354,7 @@ async def test_past_runs_get_round_the_cap(hub):
     clock = hub.github.clock
     await hub.repo.run("main", {})
     since = clock.advance(hours=1)
-    runs = [FakeRun(hub.repo, "main", workflow="CI") for _ in range(adapter.LISTING_CAP + 50)]
+    runs = [FakeRun(hub.repo, "main", workflow="CI") for _ in range(LISTING_CAP + 50)]
     for run in runs[1:]:
         run.conclusion = "success"
     until = clock.now + timedelta(microseconds=5)

@@ -17,7 +17,7 @@ from bot import settings
 from bot.cli import env_file, setup
 from bot.demo.github import FakeGitHub
 from bot.github import manifest
-from bot.web.events import READERS
+from bot.web.events import PARSERS
 from tests.support.environment import in_background, isolate
 from tests.support.manifests import Manifests
 from tests.support.proxy import open_proxy
@@ -239,5 +239,5 @@ def test_the_form_goes_to_the_apis_own_site(api, site):
 
 
 def test_the_app_asks_for_just_the_events_that_it_reads():
-    read = {event for event, _ in READERS} - {"installation", "installation_repositories"}
+    read = {event for event, _ in PARSERS} - {"installation", "installation_repositories"}
     assert {*manifest.EVENTS, *manifest.CHECK_EVENTS} == read | {"issue_comment"}

@@ -10,9 +10,9 @@ from http import HTTPStatus
 from cachetools import TTLCache
 
 from bot.ci.actions.artifacts import Uploads
+from bot.ci.actions.listings import ended_between, jobs_of_attempt, runs_of_workflow
 from bot.ci.actions.names import WorkflowNames
-from bot.ci.actions.payloads import SYSTEM, JobShape, RunShape
-from bot.ci.actions.search import runs_of_workflow
+from bot.ci.actions.payloads import SYSTEM, RunShape
 from bot.ci.protocol import Granularity, Leads
 from bot.github.app import GitHub
 from bot.github.connection import Connection, ignore
@@ -21,8 +21,6 @@ from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Repo
 from bot.models.runs import RED, Job, JobNotes, Outcome, PastRun, Run, RunRef, Status, Trigger
 
-# GitHub lists no more runs than this for one filter, however many match.
-LISTING_CAP = 1000
 # Each report costs a call, and a job rarely uploads more.
 MAX_REPORTS = 3
 # A run's failed jobs are read just after its jobs are listed, and few runs are read at one time.
@@ -38,17 +36,11 @@ _NOT_A_CANCELLATION = re.compile(
     "|while awaiting a runner"
     "|no enabled runners online"
 )
-_SECOND = timedelta(seconds=1)
 
 
 class _Annotation(Shape):
     annotation_level: str | None = None
     message: str | None = None
-
-
-class _RunPage(Shape):
-    total_count: int
-    workflow_runs: list[RunShape]
 
 
 class Actions:
@@ -155,9 +147,10 @@ class Actions:
         self, repo: Repo, *, since: datetime, until: datetime, leads: Leads | None = None
     ) -> Sequence[PastRun]:
         since, until = since.replace(microsecond=0), until.replace(microsecond=0)
-        shapes = {shape.id: shape for shape in await self._runs_between(repo, since, until)}
+        client = self._github.repo(repo)
+        shapes = {shape.id: shape for shape in await ended_between(client, since, until)}
         runs = [
-            await self._names.run_of(self._github.repo(repo), shape)
+            await self._names.run_of(client, shape)
             for shape in sorted(shapes.values(), key=lambda shape: (shape.created_at, shape.id))
             if _may_test_code(shape.value(repo))
         ]
@@ -176,19 +169,11 @@ class Actions:
 
     async def _jobs(self, repo: Repo, run: Run, attempt: int) -> list[Job]:
         try:
-            shapes = await self._api(repo).collect(
-                "/actions/runs/{run}/attempts/{attempt}/jobs{?per_page}",
-                JobShape.under("jobs"),
-                run=run.ref.locator,
-                attempt=attempt,
-            )
+            return await jobs_of_attempt(self._github.repo(repo), run, attempt)
         except NotFoundError:
             if attempt == run.attempt:
                 raise
             return []  # An earlier attempt that ran no job may have no list.
-        # A job that is added while we turn the pages pushes another onto two of them.
-        jobs = (replace(shape.value(), attempt=attempt) for shape in shapes)
-        return list({job.id: job for job in jobs}.values())
 
     async def _current_id(self, repo: Repo, run: Run, job: Job) -> str:
         """Return the job's id in the current attempt, since GitHub refuses to rerun an older id."""
@@ -197,22 +182,6 @@ class Actions:
                 if current.name == job.name:
                     return current.id
         return job.id
-
-    async def _runs_between(self, repo: Repo, since: datetime, until: datetime) -> list[RunShape]:
-        """List the runs in a span, ends included. A span with too many to list is split in two."""
-        runs: list[RunShape] = []
-        async for page in self._api(repo).pages(
-            "/actions/runs{?status,created,per_page}",
-            _RunPage.one,
-            status="completed",
-            created=f"{stamp(since)}..{stamp(until)}",
-        ):
-            if page.total_count >= LISTING_CAP and since < until:
-                middle = (since + (until - since) / 2).replace(microsecond=0)
-                first = await self._runs_between(repo, since, middle)
-                return first + await self._runs_between(repo, middle + _SECOND, until)
-            runs += page.workflow_runs
-        return runs
 
 
 def _may_test_code(run: Run) -> bool:

@@ -6,13 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from pydantic import AwareDatetime
 
+from bot.ci.protocol import MAX_REPORT_BYTES
 from bot.github.connection import Connection
 from bot.github.payloads import Shape
 from bot.models.errors import RefusedError
 from bot.models.runs import Job, Outcome, Run, RunRef
-
-# A zipped report is far smaller than this, so a larger artifact is a build's output.
-MAX_REPORT_BYTES = 10 * 1024 * 1024
 
 _WORD = re.compile(r"[a-z]+|[0-9]+")
 

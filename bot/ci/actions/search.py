@@ -1,27 +1,19 @@
-"""Searches for the runs of a commit or a workflow. The runs come without their jobs."""
+"""Searches the lists of runs for those around a moment, in as few calls as it can."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from math import ceil
 
+from bot.ci.actions.listings import LISTED_PAGES, run_pages
 from bot.ci.actions.names import WorkflowNames
-from bot.ci.actions.payloads import RunShape
 from bot.github.paging import PAGE_SIZE
-from bot.github.payloads import Shape, stamp
+from bot.github.payloads import stamp
 from bot.github.repo import RepoClient
 from bot.models.errors import NotFoundError
 from bot.models.runs import Run
 
-LISTED_PAGES = 10  # GitHub lists no more than 1,000 runs for one filter.
 MAX_THOUSANDS = 4  # Going back through more runs than this is not worth its calls.
 FEW_RUNS = 10  # Some runs are cancelled or skip a job, so fewer than this may show nothing.
-
-_FILTERS = "{?branch,event,head_sha,created,page,per_page}"
-
-
-class _RunPage(Shape):
-    total_count: int = 0
-    workflow_runs: list[RunShape]
 
 
 @dataclass(frozen=True)
@@ -100,11 +92,9 @@ class RunSearch:
         return []
 
     async def _fetch(self, wanted: Filter, number: int) -> Listed:
-        route = "/actions/workflows/{workflow}/runs" if wanted.workflow else "/actions/runs"
         runs, total = [], 0
-        async for page in self.client.api.pages(
-            route + _FILTERS,
-            _RunPage.one,
+        async for page in run_pages(
+            self.client,
             max_pages=1,
             workflow=wanted.workflow,
             branch=wanted.branch,
@@ -120,28 +110,3 @@ class RunSearch:
 
 def _age(run: Run) -> tuple[datetime, int]:
     return run.created_at, int(run.id)
-
-
-async def runs_of_commit(client: RepoClient, sha: str) -> list[Run]:
-    route = "/actions/runs{?head_sha,per_page}"
-    runs = await _list_runs(client, WorkflowNames(), route, head_sha=sha)
-    return [run for run in runs if run.sha == sha]
-
-
-async def runs_of_workflow(
-    client: RepoClient, names: WorkflowNames, workflow: str, **filters: str
-) -> list[Run]:
-    """Return a workflow file's newest runs, filtered by `branch`, `created` or `event`."""
-    route = "/actions/workflows/{workflow}/runs{?branch,created,event,per_page}"
-    return await _list_runs(client, names, route, workflow=workflow, **filters)
-
-
-async def latest_dispatches(client: RepoClient, workflow: str) -> list[Run]:
-    return await runs_of_workflow(client, WorkflowNames(), workflow, event="workflow_dispatch")
-
-
-async def _list_runs(
-    client: RepoClient, names: WorkflowNames, route: str, **values: str
-) -> list[Run]:
-    shapes = await client.api.collect(route, RunShape.under("workflow_runs"), max_pages=1, **values)
-    return [await names.run_of(client, shape) for shape in shapes]

@@ -14,7 +14,7 @@ from pydantic import RootModel
 
 from bot.ci.addresses import segments_under
 from bot.ci.buildkite.artifacts import Artifacts
-from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, PAGE_SIZE, Build, run_of
+from bot.ci.buildkite.builds import ATTEMPTS_PER_BUILD, PAGE_SIZE, Build, job_path, run_of
 from bot.ci.buildkite.past import MAX_PAGES, Listing
 from bot.ci.buildkite.visibility import without_private_commands
 from bot.ci.protocol import Granularity, Leads, PartlyListedError, in_one_chunk
@@ -28,7 +28,7 @@ from bot.triage.privacy.stored import storable_run
 # Links to this site are parsed, but never fetched.
 _SITE = "https://buildkite.com"
 _BUILD_LINK = re.compile(r"([a-z0-9_-]+)/([a-z0-9_-]+)/builds/([1-9][0-9]{0,8})")
-# A backfill leaves half of those 50 calls to live builds, of which 5 are left to other tools.
+# A token has 50 calls a minute. A backfill leaves half: 5 to other tools, and these to live builds.
 _CALLS_KEPT_FOR_LIVE_BUILDS = 20
 # Retries wait until this many fit under the rate limit, so that they usually start together.
 _RETRIES_AT_ONCE = 10
@@ -106,9 +106,8 @@ class Buildkite:
         return storable_run(run) if self._withholds and not repo.private else run
 
     async def log(self, repo: Repo, ref: RunRef, job: Job) -> AsyncIterator[bytes]:
-        async for chunk in self._server.stream(
-            f"{_job_path(self._locate(repo, ref), job)}/log.txt"
-        ):
+        path = job_path(self._locate(repo, ref).path, job.id)
+        async for chunk in self._server.stream(f"{path}/log.txt"):
             yield chunk
 
     async def notes(self, repo: Repo, ref: RunRef, job: Job) -> JobNotes:
@@ -233,7 +232,7 @@ class Buildkite:
         refusals = []
         for job in jobs:
             try:
-                await self._server.send("PUT", f"{_job_path(address, job)}/retry")
+                await self._server.send("PUT", f"{job_path(address.path, job.id)}/retry")
             except RefusedError as error:
                 # One step may forbid retries. Any other refusal would apply to the other jobs too.
                 if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
@@ -242,7 +241,3 @@ class Buildkite:
         if refusals:
             message = f"Buildkite would not retry {len(refusals)} of {counted(len(jobs), 'job')}."
             raise RefusedError(message, status=refusals[0])
-
-
-def _job_path(address: _Address, job: Job) -> str:
-    return f"{address.path}/jobs/{quote(job.id, safe='')}"

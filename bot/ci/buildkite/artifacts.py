@@ -11,9 +11,8 @@ from pydantic import BaseModel, RootModel
 from yarl import URL
 
 from bot import http
-from bot.ci.actions.artifacts import MAX_REPORT_BYTES
-from bot.ci.buildkite.builds import PAGE_SIZE
-from bot.ci.protocol import CutShortError
+from bot.ci.buildkite.builds import PAGE_SIZE, job_path
+from bot.ci.protocol import MAX_REPORT_BYTES, CutShortError
 from bot.ci.server import CALL_TIMEOUT, Server
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.reading.formats import Refusal, format_of, is_named_as_other, may_hold_reports
@@ -76,7 +75,7 @@ class Artifacts:
         self.server.limit.require(len(ready))
         for artifact in ready:
             try:
-                report = await self._download(_job_path(build, job), artifact)
+                report = await self._download(job_path(build, job), artifact)
             except RefusedError:
                 is_whole = False
                 continue
@@ -91,7 +90,7 @@ class Artifacts:
     async def _list(self, build: str, job: str) -> tuple[list[_Artifact], bool]:
         """Return the artifacts of this attempt of the job, and whether those are all of them."""
         try:
-            listed, is_whole = await self._pages(f"{_job_path(build, job)}/artifacts")
+            listed, is_whole = await self._pages(f"{job_path(build, job)}/artifacts")
         except NotFoundError:
             listed, is_whole = await self._pages(f"{build}/artifacts")
             return [each for each in listed if each.job_id == job], is_whole
@@ -107,9 +106,9 @@ class Artifacts:
                 return list(listed.values()), True
         return list(listed.values()), False
 
-    async def _download(self, job_path: str, artifact: _Artifact) -> bytes:
+    async def _download(self, of_job: str, artifact: _Artifact) -> bytes:
         """Fetch a file from its storage, which gets no token. No error may quote the signed URL."""
-        path = f"{job_path}/artifacts/{quote(artifact.id, safe='')}/download"
+        path = f"{of_job}/artifacts/{quote(artifact.id, safe='')}/download"
         location = await self.server.location(path)
         with http.network_errors(lambda error: f"Buildkite's storage failed ({error.__name__})."):
             url = URL(location, encoded=True)  # Quoting it again would break its signature.
@@ -128,7 +127,3 @@ class Artifacts:
                         raise http.status_error(response.status, message)
                     url = url.join(URL(response.headers.get("Location", ""), encoded=True))
         raise RefusedError("Buildkite's storage is not at an address that we follow.")
-
-
-def _job_path(build: str, job: str) -> str:
-    return f"{build}/jobs/{quote(job, safe='')}"

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
+from urllib.parse import quote
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field
 
@@ -179,6 +180,10 @@ class Build(BaseModel):
         if not owner and source and repository_of(source) != repo.name.lower():
             owner = repository_of(source).partition("/")[0]
         return owner or None, branch
+
+
+def job_path(build_path: str, job_id: str) -> str:
+    return f"{build_path}/jobs/{quote(job_id, safe='')}"
 
 
 def run_of(build: Build, repo: Repo, ref: RunRef, *, pipeline: str, first: int, url: str) -> Run:

@@ -31,7 +31,7 @@ from bot.ci.jenkins.jobs import (
     pipeline_job,
 )
 from bot.ci.jenkins.junit import REPORT_TREE, JUnitReport, failures_as_xml
-from bot.ci.jenkins.links import PULL_JOB, Address, parse_link, parse_path
+from bot.ci.jenkins.links import PULL_JOB, Address, parse_link, parse_locator
 from bot.ci.jenkins.past import PastBuilds
 from bot.ci.jenkins.plugins import read_stage_log, read_stages
 from bot.ci.protocol import CutShortError, Granularity, Leads, PartlyListedError, in_one_chunk
@@ -184,8 +184,7 @@ class Jenkins:
     def _locate(self, repo: Repo, ref: RunRef) -> tuple[Address, str]:
         if repo.name.lower() not in self._repos:
             raise RefusedError("This repository is not among those that may use Jenkins.")
-        path, _, sha = ref.locator.partition("@")
-        address = parse_path(path.split("/"))
+        address, sha = parse_locator(ref.locator)
         if address is None:
             raise NotFoundError("That is not a Jenkins build.")
         return address, sha
@@ -204,9 +203,7 @@ class Jenkins:
         doubtful = build.repositories and name not in build.repositories
         if doubtful and not (await self._project(address)).is_about(repo.url):
             raise RefusedError("The status links to a Jenkins build of another repository.")
-        # A pull request's job may check out a merge, whose hash says nothing about the head.
-        checkouts = () if PULL_JOB.fullmatch(address.names[-1]) else build.checkouts(name)
-        if (commits := build.heads or set(checkouts)) and sha not in commits:
+        if (commits := build.commits(address, name)) and sha not in commits:
             raise RefusedError("The status links to a Jenkins build of another commit.")
         return build
 

@@ -9,6 +9,7 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bot.ci.addresses import repository_of
+from bot.ci.jenkins.links import PULL_JOB, Address
 from bot.models.runs import Outcome
 
 # Without `tree`, Jenkins leaves out the revision and the causes of an interruption.
@@ -160,6 +161,12 @@ class Build(ListedBuild):
                 name = checkout.branch or ""
                 found[checkout.sha] = name.removeprefix("refs/remotes/").removeprefix("origin/")
         return found
+
+    def commits(self, job: Address, repository: str) -> set[str]:
+        """Return the commits that the build may be for, which are none if Jenkins does not say."""
+        # A pull request's job may check out a merge, whose hash says nothing about the head.
+        checkouts = () if PULL_JOB.fullmatch(job.names[-1]) else self.checkouts(repository)
+        return self.heads or set(checkouts)
 
 
 class Project(WithActions):

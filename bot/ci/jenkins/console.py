@@ -132,7 +132,9 @@ async def log_without(
             yield b"".join(ours)
 
 
-async def fates(server: Server, build: Address, names: Collection[str]) -> dict[str, Outcome]:
+async def stage_outcomes(
+    server: Server, build: Address, names: Collection[str]
+) -> dict[str, Outcome]:
     """Say which of the named stages the console shows as skipped, or as a branch that failed."""
     failed: set[str] = set()
     skipped: set[str] = set()

@@ -43,10 +43,16 @@ def parse_link(root: str, url: str | None) -> Address | None:
         return None
     if segments[:3] == _BLUE_OCEAN:
         return _parse_blue_ocean(segments[3:])
-    return parse_path(segments)
+    return _parse_path(segments)
 
 
-def parse_path(segments: list[str]) -> Address | None:
+def parse_locator(locator: str) -> tuple[Address | None, str]:
+    """Split a `RunRef.locator` into its build and its commit."""
+    path, _, sha = locator.partition("@")
+    return _parse_path(path.split("/")), sha
+
+
+def _parse_path(segments: list[str]) -> Address | None:
     names = []
     while len(segments) > 1 and segments[0] in ("job", "view"):
         kind, name, *segments = segments

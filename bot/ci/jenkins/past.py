@@ -17,7 +17,7 @@ from bot.ci.jenkins.builds import (
     WithActions,
     from_millis,
 )
-from bot.ci.jenkins.links import PULL_JOB, Address, parse_link
+from bot.ci.jenkins.links import Address, parse_link
 from bot.ci.protocol import Leads
 from bot.ci.server import Server
 from bot.models.errors import NotFoundError, RefusedError, ServiceError, UnavailableError
@@ -227,9 +227,7 @@ class PastBuilds:
             cloned = any(self._name in each.repositories for each in job.builds)
             if build.repositories or not (cloned or linked):
                 return None
-        # A pull request's job may check out a merge, whose hash says nothing about the head.
-        checkouts = () if PULL_JOB.fullmatch(job.address.names[-1]) else build.checkouts(self._name)
-        commits = build.heads or set(checkouts)
+        commits = build.commits(job.address, self._name)
         if len(commits) == 1:
             return commits.pop()
         return linked if not commits or linked in commits else None

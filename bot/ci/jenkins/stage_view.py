@@ -141,12 +141,13 @@ class StageView:
         # With no other failure, the job for the whole pipeline has the console.
         if not idle or not any(each.steps and each.outcome in RED for each in listed):
             return []
-        fates = await console.fates(self.server, self.build, {each.node.name for each in idle})
-        failed = [each for each in idle if fates.get(each.node.name) is Outcome.FAILED]
+        names = {each.node.name for each in idle}
+        outcomes = await console.stage_outcomes(self.server, self.build, names)
+        failed = [each for each in idle if outcomes.get(each.node.name) is Outcome.FAILED]
         others = [each for each in listed if each.steps or each in failed]
         errors = {node.error for each in others for node in (each.node, *each.steps)} | {None}
         for each in reversed(idle):  # A stage is listed after those around it.
-            if each.node.name not in fates and each.node.error not in errors:
+            if each.node.name not in outcomes and each.node.error not in errors:
                 errors.add(each.node.error)
                 failed.append(each)
         return failed

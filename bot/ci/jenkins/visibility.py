@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import aiohttp
 
-from bot.ci.jenkins.links import parse_path
+from bot.ci.jenkins.links import parse_locator
 from bot.ci.reach import reaches_as_far
 from bot.ci.server import Server
 from bot.models.errors import ServiceError
@@ -24,7 +24,7 @@ class Visitor:
 
         Each build is tried, since permissions can differ by job. Any failure counts as no.
         """
-        address = parse_path(ref.locator.partition("@")[0].split("/"))
+        address, _ = parse_locator(ref.locator)
         if address is None or not await reaches_as_far(self._ours.url, as_url=self._github_url):
             return False
         path = f"{replace(address, number=build).path}/consoleText"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from bot.ci.actions.listings import runs_of_commit
 from bot.ci.actions.payloads import SYSTEM
-from bot.ci.actions.polling import runs_on_commit
 from bot.history import commit_statuses, runs
 from bot.history.tables import IssueRow
 from bot.models.checks import CheckDecision
@@ -48,7 +48,7 @@ async def _store_runs(project: Project, sha: str) -> list[RunRef]:
     """Store the runs that we lack as pending, so that maintenance follows them up if need be."""
     listed = [
         run
-        for run in await runs_on_commit(project.github, sha)
+        for run in await runs_of_commit(project.github, sha)
         if counts_for_the_check(project, run)
     ]
     async with project.db.read() as session:

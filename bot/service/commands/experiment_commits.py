@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from bot.ci.actions.search import runs_of_commit
+from bot.ci.actions.listings import runs_of_commit
 from bot.history import commits, experiments, issue_facts, pulls, runs, sightings
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.errors import NotFoundError

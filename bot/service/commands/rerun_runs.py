@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.ci.actions.search import runs_of_commit
+from bot.ci.actions.listings import runs_of_commit
 from bot.history import clock, commit_statuses, pulls, runs, sightings
 from bot.history.tables import RunRow
 from bot.models.commands import Rerun, RerunScope

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from bot.ci.actions.search import latest_dispatches
+from bot.ci.actions.listings import latest_dispatches
 from bot.history import experiments
 from bot.history.tables.commands import ExperimentRow
 from bot.models.decisions import WriteState

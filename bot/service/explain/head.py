@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from bot.ci.actions.search import LISTED_PAGES, Filter
+from bot.ci.actions.listings import LISTED_PAGES
+from bot.ci.actions.search import Filter
 from bot.history import commit_statuses
 from bot.models.errors import NotFoundError, RefusedError, UnavailableError
 from bot.models.repos import Pull, PullState

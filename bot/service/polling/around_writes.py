@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from bot.ci.actions.polling import newest_runs_with
+from bot.ci.actions.listings import newest_runs_with
 from bot.github.budget import counting_calls
 from bot.history import experiments, polling, sightings
 from bot.history.restore.reruns import charge_reruns

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from bot.ci.actions.listings import newest_runs
 from bot.ci.actions.payloads import RunShape
-from bot.ci.actions.polling import newest_runs
 from bot.github.comments import ListedComment
 from bot.history import polling, quarantine
 from bot.history.restore import gaps

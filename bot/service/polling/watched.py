@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+from bot.ci.actions.listings import jobs_of_attempt, newest_runs_with
 from bot.ci.actions.payloads import SYSTEM
-from bot.ci.actions.polling import current_jobs, newest_runs_with
 from bot.config import CONFIG_PATH
 from bot.history import checks, commit_statuses, polling
 from bot.history.polling import WatchedRun
@@ -219,7 +219,7 @@ async def _look_at_jobs(run_id: int, news: News) -> None:
     async with project.db.read() as session:
         run = (await session.get_one(RunRow, run_id)).run
         recorded = await polling.ended_jobs(session, run_id)
-    ended = [job for job in await current_jobs(project.github, run) if job.ended_at]
+    ended = [job for job in await jobs_of_attempt(project.github, run, run.attempt) if job.ended_at]
     state = digest(sorted(job.id for job in ended))
     if await news.changed(SeenKind.JOBS, {run.id: (state, None)}):
         for job in (job for job in ended if job.id not in recorded):

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from bot.ci.actions.search import runs_of_commit
+from bot.ci.actions.listings import runs_of_commit
 from bot.history import runs
 from bot.history.maintenance.recovery import NO_REPO
 from bot.history.restore import gaps
