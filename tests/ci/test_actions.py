@@ -348,6 +348,8 @@ async def test_the_two_runs_of_one_push_do_not_supersede_each_other(hub):
     run = await fetch(hub, await hub.repo.run(pull, {}))
     await hub.repo.run(pull.branch, {})
     assert not await hub.actions.has_newer(hub.repo.model, run)
+    await hub.repo.run(pull, {})
+    assert await hub.actions.has_newer(hub.repo.model, run)
 
 
 async def test_past_runs_get_round_the_cap(hub):

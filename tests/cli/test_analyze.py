@@ -46,7 +46,10 @@ def test_json_has_the_promised_keys():
 
 
 def test_no_cause_exits_0():
-    assert analyze(CLEAN).status == 0
+    done = analyze(CLEAN)
+    [log] = done.logs
+    assert done.status == 0
+    assert [each for each in log["findings"] if each["role"] == "cause"] == log["tests"] == []
 
 
 def test_an_empty_file_is_not_passed_in_silence(tmp_path):

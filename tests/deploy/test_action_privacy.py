@@ -133,8 +133,11 @@ async def test_the_verdicts_are_those_of_a_server_that_keeps_the_text(tmp_path):
 
 
 def test_a_stored_finding_is_shown_and_grouped_as_the_whole_one_is():
-    for file in sorted(CAPTURED.glob("*.log")):
+    files = sorted(CAPTURED.glob("*.log"))
+    assert files
+    for file in files:
         whole = read_log([file.read_bytes()], failed=True)
+        assert whole.findings, file.name
         for before, after in zip(whole.findings, storable_reading(whole).findings, strict=True):
             for rule in (public_finding, bug_key, symptom, can_wander):
                 assert rule(after) == rule(before), file.name

@@ -138,7 +138,7 @@ def test_a_fork_s_code_is_given_nothing():
     assert WORKFLOW["permissions"] == {"contents": "read"}
     assert WORKFLOW["cache-mode"] == "none"
     assert not {"permissions", "cache-mode", "environment"} & set(JOB)
-    assert all(name.startswith("inputs.") for name in re.findall(r"\$\{\{ *(.*?)}}", SOURCE))
+    assert set(re.findall(r"\$\{\{ *(\w*)", SOURCE)) == {"inputs"}
 
 
 @pytest.mark.parametrize(

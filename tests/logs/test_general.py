@@ -134,7 +134,9 @@ SECRET = "Zx9qLm2Vt7Rb4Kd8"
     ids=["argument", "far below", "login", "address", "fixture", "explained"],
 )
 def test_a_secret_stays_out_where_it_has_no_label_of_its_own(output):
-    assert SECRET[:8] not in repr(cause_of(output))
+    cause = cause_of(output)
+    assert SECRET[:8] not in repr(cause)
+    assert "[redacted]" in cause.excerpt or "*" * len(SECRET) in cause.excerpt
 
 
 def test_an_address_that_pytest_cut_is_masked():

@@ -46,7 +46,10 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None)
 
 @pytest.mark.parametrize("secret", SECRETS)
 def test_a_secret_is_taken_out(secret):
-    assert BODY not in redact(f"got {secret} back")
+    shown = redact(f"got {secret} back")
+    assert BODY not in shown
+    assert shown.count("[redacted]") == 1
+    assert shown.startswith("got ") or shown.endswith(" back")  # Half of a key takes one side.
 
 
 def test_an_aws_key_id_is_taken_out():
@@ -176,6 +179,7 @@ def test_no_shape_leaves_the_reader_from_any_place():
 def test_a_piece_of_a_line_does_not_lose_its_label(form):
     for shape in SHAPES:
         reading = read(form.format(shape.replace("VALUE", VALUE)), failed=True)
+        assert reading.causes[0].excerpt, shape
         assert not fragments(VALUE, repr(asdict(reading))), shape
 
 
@@ -221,7 +225,9 @@ def test_a_cut_with_no_secret_is_a_slice(text, start, stop):
 def test_a_label_is_known_however_it_is_written(*, words, joint, case, form, quote, tail):
     label, secret = case(words).replace(" ", joint), f"{tail}{VALUE}{tail}"
     text = form.translate({ord("L"): label, ord("Q"): quote, ord("V"): secret})
-    assert not fragments(secret, redact(f"got {text} back"))
+    shown = redact(f"got {text} back")
+    assert not fragments(secret, shown)
+    assert label in shown and "[redacted]" in shown
 
 
 def test_redacting_again_changes_nothing():

@@ -40,6 +40,6 @@ async def test_the_fewest_connections_get_through_a_flood(github, limited_url, t
         await asyncio.gather(*(pull.repo.run(pull, results) for pull in pulls))
         await server.settle(github)
         assert (await server.get("/readyz"))[0] == 200
-    assert all(attempt.status == 202 for attempt in github.webhooks.attempts)
+    assert {attempt.status for attempt in github.webhooks.attempts} == {202}
     assert all("new" in verdicts(pull) for pull in pulls)
     assert not server.entries("database unavailable")

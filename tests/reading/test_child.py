@@ -63,9 +63,11 @@ async def test_one_child_gives_the_readers_answer_again_and_again(readers):
 async def test_options_reach_the_reader(readers):
     signature = CustomSignature(name="license", pattern="license lost", kind=Kind.INFRASTRUCTURE)
     reading = await readers.read(stream(b"license lost\n"), signatures=[signature], failed=True)
-    assert reading.retry
+    assert [(cause.kind, cause.log_line) for cause in reading.causes] == [(signature.kind, 1)]
     lost = "The self-hosted runner lost communication with the server."
-    assert (await readers.read(stream(), failed=True, trailer=[lost])).retry
+    reading = await readers.read(stream(), failed=True, trailer=[lost])
+    assert reading == read_log([], failed=True, trailer=[lost])
+    assert reading.retry
 
 
 async def test_a_great_many_passed_tests_come_back(readers):

@@ -102,6 +102,7 @@ def test_colour_adds_only_codes():
 def test_text_steers_neither_a_terminal_nor_a_runner():
     text = render_text([HOSTILE])
     assert not re.search(r"[\x1b\x07\x9b\u202e]|^\s*::|##\[", text, re.MULTILINE)
+    assert text.count("<!-- x --> @octocat <img src=x>") == 9  # Each hostile value is still shown.
 
 
 def test_markdown_leads_with_what_failed():
@@ -117,8 +118,9 @@ def test_markdown_leads_with_what_failed():
 
 def test_markdown_holds_no_html_but_ours():
     html = MarkdownIt().render(render_markdown([HOSTILE]))
-    assert "<img" not in html
-    assert "<!--" not in html
+    ours = "h2 h3 p ul li strong code pre details summary blockquote"
+    assert set(re.findall(r"</?([^\s>]+)", html)) == set(ours.split())
+    assert html.count("&lt;img src=x&gt;") == 9
 
 
 def test_long_lists_are_cut_and_a_summary_fits_githubs_limit():

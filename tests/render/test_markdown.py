@@ -1,5 +1,6 @@
 """Untrusted text stays text on GitHub, and ordinary text stays as it is."""
 
+import html
 import re
 
 import pytest
@@ -170,11 +171,14 @@ def test_ordinary_code_can_be_copied(command):
 @pytest.mark.parametrize("write", [markdown.escape, markdown.code, markdown.fence, markdown.title])
 @pytest.mark.parametrize("layout", ["{}", "it said {} twice"])
 def test_no_trigger_survives(trigger, write, layout):
-    assert trigger not in write(layout.format(trigger))
+    written = write(layout.format(trigger))
+    assert trigger not in written
+    assert layout.format(trigger) in html.unescape(written).replace(BREAK, "")
 
 
 def test_any_slash_command_that_opens_a_line_is_broken():
-    assert not re.search(r"^\s*/(hold|test)", markdown.fence("a\r/hold\n  /test all"), re.M)
+    fenced = markdown.fence("a\r/hold\n  /test all")
+    assert fenced.splitlines()[1:-1] == ["a", f"/{BREAK}hold", f"  /{BREAK}test all"]
 
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "//a.example", " https://a", "", None])

@@ -92,7 +92,9 @@ async def play(github, settle, texts, name="acme/gpulib", installation=1):
 
 def posted(github):
     """Every version of everything that we wrote."""
-    return [call.body for call in github.writes if call.body and "body" in call.body]
+    posts = [call.body for call in github.writes if call.body and "body" in call.body]
+    assert posts
+    return posts
 
 
 @pytest.fixture

@@ -73,6 +73,9 @@ async def test_a_late_failure_does_not_break_a_green_branch(bot, repo, slack):
     await on_main(bot, repo, {"test": passed()})
     await bot.replay(slow, {"test": assertion()})
     assert not slack.messages
+    await on_main(bot, repo, {"test": assertion()})
+    [(root, _)] = threads(slack)
+    assert "is broken" in root.text
 
 
 async def test_a_backfill_says_nothing(bot, repo, slack):

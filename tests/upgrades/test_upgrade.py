@@ -168,7 +168,9 @@ async def test_a_migrated_database_has_the_schema_of_a_new_one(
 
 
 def test_pending_work_keeps_its_key_and_its_queue(posts, engine):
-    for _, stored in unfinished(engine).values():
+    pending = unfinished(engine)
+    assert pending
+    for _, stored in pending.values():
         again = encode(decode(stored), delivery=stored["delivery"])
         for field in ("kind", "key", "partition", "queue"):
             assert again[field] == stored[field]

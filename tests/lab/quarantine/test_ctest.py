@@ -73,7 +73,8 @@ def test_a_retry_keeps_the_projects_own_variables(job):
 
 def test_a_steady_crash_of_one_discovered_test_is_tolerated(job, with_test, folder):
     with_test(f'"{folder}/copy_test" --gtest_filter={GATHERS}')
-    assert job.play(["ctest", SHOWN], CRASH, steady=True).status == 0
+    done = job.play(["ctest", SHOWN], CRASH, steady=True)
+    assert (done.status, done.forgiven, done.standing) == (0, [GATHERS], [])
 
 
 @pytest.mark.parametrize("steady", [False, True])

@@ -47,10 +47,13 @@ async def test_a_failure_to_read_it_never_ends_observe_mode(bot, github, repo, s
 
 async def test_green_runs_share_one_look_at_it(bot, github, repo, shared):
     configure(shared, "rerun: {auto: false}")
-    await on_main(bot, repo, {"test": passed()})
-    github.calls.clear()
-    await on_main(bot, repo, {"test": passed()})
-    assert not [call for call in github.calls if "acme/.github" in call.path]
+    looks = []
+    for _ in range(2):
+        github.calls.clear()
+        await on_main(bot, repo, {"test": passed()})
+        looks.append([call.path for call in github.calls if "acme/.github" in call.path])
+    assert "/repos/acme/.github/contents/.github/warpwatch.yml" in looks[0]
+    assert looks[1] == []
 
 
 @pytest.mark.parametrize("private", [True, False])

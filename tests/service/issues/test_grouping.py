@@ -14,6 +14,7 @@ from tests.support.stories import (
     section,
     several_on_main,
     tracked,
+    verdicts,
 )
 
 pytestmark = ON_SQLITE
@@ -83,6 +84,7 @@ async def test_a_pull_requests_own_failure_joins_no_issue(bot, repo):
     await several_on_main(bot, repo, 2, {"unit": job(A, passes=[B])})
     pull, _ = await on_pull(bot, repo, {"unit": job(B, passes=[A])})
     [issue] = repo.issues
+    assert (len(tracked(issue)), verdicts(pull)) == (1, ["new"])
     assert B not in issue.body and f"#{issue.number}" not in pull.report
 
 

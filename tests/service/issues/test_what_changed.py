@@ -40,6 +40,7 @@ async def test_only_what_differs_is_listed_from_a_green_log_that_was_not_kept(bo
 async def test_a_log_with_no_packages_gives_no_comparison(bot, repo):
     issue = await break_main(bot, repo, setup(), setup(numpy="2.2.0", scipy="1.14.0"))
     assert "What changed" not in issue.body and "numpy" not in issue.body
+    assert "driver `550.54.15`, GPU `NVIDIA L4`." in issue.body  # The rest of the log was read.
 
 
 async def test_what_an_installer_did_not_mention_was_not_removed(bot, repo):

@@ -63,6 +63,7 @@ async def test_a_repository_that_came_back_keeps_its_history(bot, github, repo):
 
 def test_a_table_that_refers_to_a_repositorys_rows_names_it_or_its_run():
     """Or forgetting the repository would miss it."""
-    for table in Base.metadata.sorted_tables:
-        if {"job_id", "fingerprint", "pull", "repo"} & set(table.c.keys()):
-            assert "repo_id" in table.c or "run_id" in table.c, table.name
+    columns = {table.name: set(table.c.keys()) for table in Base.metadata.sorted_tables}
+    referring = {n for n, of in columns.items() if of & {"job_id", "fingerprint", "pull", "repo"}}
+    assert {"sightings", "fingerprints"} <= referring
+    assert [name for name in referring if not columns[name] & {"repo_id", "run_id"}] == []
