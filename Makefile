@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Many tests start Python, which would compile each changed module again if it kept no bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test quick lint install pin
 
 demo: install

@@ -3,10 +3,11 @@
 import asyncio
 import gc
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import pytest
 import structlog
@@ -14,7 +15,7 @@ import structlog
 from bot.demo.github import FakeGitHub
 from bot.history import clock
 from bot.proxies import ProxySettings
-from tests.support.databases import KINDS, fresh_database, kept_engine, migrate_file
+from tests.support.databases import KINDS, fresh_database, make_databases_quick, migrate_url
 from tests.support.service import WAYS_IN, open_bot, open_polling_bot
 
 
@@ -23,10 +24,24 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """The stand-ins are on loopback, which a developer's own proxy cannot reach."""
+    make_databases_quick()
+    # The stand-ins are on loopback, which a developer's own proxy cannot reach.
     for name in [name for name in os.environ if name.lower() in ProxySettings.model_fields]:
         del os.environ[name]
     os.environ.pop("GITHUB_ACTIONS", None)  # Our own CI is not a workflow of the test's repository.
+
+
+def pytest_collection_modifyitems(items):
+    """Drop all but the first PostgreSQL case of each test that has `ONCE_ON_POSTGRESQL`."""
+    firsts = {}
+
+    def is_needed(item):
+        if not item.get_closest_marker("once_on_postgresql"):
+            return True
+        is_on_postgresql = item.callspec.params["database_url"] == "postgresql"
+        return not is_on_postgresql or firsts.setdefault(item.function, item) is item
+
+    items[:] = filter(is_needed, items)
 
 
 def pytest_collection_finish():
@@ -42,9 +57,32 @@ def default_logs():
     structlog.reset_defaults()
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Gives a migrated database's URL, by its kind. A copy is much quicker than a migration."""
+
+    @cache
+    def migrated(kind):
+        url = stack.enter_context(fresh_database(kind, tmp_path_factory.mktemp("migrated")))
+        with ThreadPoolExecutor(1) as thread:  # This thread may have a running loop.
+            thread.submit(asyncio.run, migrate_url(url)).result()
+        return url
+
+    with ExitStack() as stack:
+        yield migrated
+
+
+@pytest.fixture
+def migrated_file(migrated):
+    return Path(migrated("sqlite").removeprefix("sqlite:///"))
+
+
 @pytest.fixture(params=KINDS)
-def database_url(request, tmp_path_factory):
-    with fresh_database(request.param, tmp_path_factory.getbasetemp() / "database") as url:
+def database_url(request, tmp_path_factory, migrated):
+    """A new database. It is empty, but for a test with `bot`, which would migrate it at once."""
+    kind, folder = request.param, tmp_path_factory.getbasetemp() / "database"
+    source = migrated(kind) if "bot" in request.fixturenames else None
+    with fresh_database(kind, folder, copy_of=source) as url:
         yield url
 
 
@@ -71,15 +109,6 @@ def environment():
     return {}
 
 
-@pytest.fixture(scope="session")
-def migrated_file(tmp_path_factory):
-    """Copying it is much quicker than migrating for each test."""
-    path = tmp_path_factory.mktemp("migrated") / "warpwatch.db"
-    with ThreadPoolExecutor(1) as thread:  # this one may have a running loop
-        thread.submit(asyncio.run, migrate_file(path)).result()
-    return path
-
-
 @pytest.fixture
 def way_in(request):
     """How `bot` learns of events. `EVERY_WAY_IN` also plays a story by `sync`, with each token."""
@@ -87,12 +116,9 @@ def way_in(request):
 
 
 @pytest.fixture
-async def bot(github, database_url, environment, migrated_file, monkeypatch, way_in):
-    monkeypatch.setattr("bot.history.database.create_async_engine", kept_engine)
+async def bot(github, database_url, environment, monkeypatch, way_in):
     # Time passes for the service as a story moves GitHub's clock.
     monkeypatch.setattr(clock, "now", lambda: max(datetime.now(UTC), github.clock.now))
-    if database_url.startswith("sqlite"):
-        shutil.copy(migrated_file, database_url.removeprefix("sqlite:///"))
     tokens = {"person": github.auth.personal_token, "workflow": github.auth.workflow_token}
     opener = open_bot if way_in == "webhook" else partial(open_polling_bot, token=tokens[way_in])
     async with opener(github, DATABASE_URL=database_url, **environment) as bot:

@@ -52,6 +52,7 @@ async def test_readiness_webhooks_and_doctor_all_say_so(
     settings = own_settings(github.environment | {"DATABASE_URL": database_url})
     app = web.Application()
     app[SETTINGS], app[CONTEXT], app[QUEUE] = settings, rig, rig.queue
+    app[health.READINESS] = health.Readiness()
     app.add_routes([*webhooks.routes, *health.routes])
 
     async def answers():

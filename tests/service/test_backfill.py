@@ -17,6 +17,7 @@ from tests.support.databases import fresh_database
 from tests.support.service import open_bot
 from tests.support.stories import (
     COMPILE_ERROR,
+    ONCE_ON_POSTGRESQL,
     RACE,
     WRITE,
     assertion,
@@ -150,6 +151,7 @@ async def test_a_backfill_and_a_live_run_give_the_same_verdicts(database_url, tm
     assert set(backfilled.values()) == {"flaky", "widespread", "broken-base", "new"}
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(("days", "runs"), [(0, 0), (2, 1), (14, 2)])
 async def test_backfill_days_says_how_far_back(bot, github, repo, days, runs):
     configure(repo, f"backfill_days: {days}")

@@ -8,6 +8,7 @@ from tests.support.stories import (
     CAPTURED,
     CLEAN,
     COMPILE_ERROR,
+    ONCE_ON_POSTGRESQL,
     RACE,
     READ,
     STICKY,
@@ -44,6 +45,7 @@ async def test_one_fault_in_twelve_jobs_is_one_entry(bot, repo):
     assert run.reruns == []
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(
     ("fork", "event"),
     [(False, None), (True, None), (True, "push"), (True, "merge_group"), (False, "branch")],
@@ -118,6 +120,7 @@ LOUD = {
 JOB_LISTS = "optional_jobs: [nightly-*]\nignore_jobs: [docs]\n"
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("results", QUIET.values(), ids=QUIET)
 async def test_what_creates_no_comment(bot, repo, github, results):
     configure(repo, JOB_LISTS)
@@ -125,6 +128,7 @@ async def test_what_creates_no_comment(bot, repo, github, results):
     assert github.writes == []
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(("results", "expected"), LOUD.values(), ids=LOUD)
 async def test_what_creates_one(bot, repo, results, expected):
     configure(repo, JOB_LISTS)

@@ -6,6 +6,7 @@ from bot.demo.github import cancelled, failed, lost, passed
 from tests.support.stories import (
     DISK_FULL,
     NO_GPU,
+    ONCE_ON_POSTGRESQL,
     STICKY,
     WRITE,
     assertion,
@@ -41,6 +42,7 @@ async def test_bystanders_neither_call_for_a_rerun_nor_block_one(bot, repo):
     assert (len(run.reruns), len(alone.reruns)) == (1, 0)
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("event", ["push", "close", "newer run", "rerun by a person"])
 @pytest.mark.parametrize("heard", [True, False], ids=["heard of", "not heard of"])
 async def test_nothing_outdated_is_rerun(bot, repo, github, event, heard):

@@ -7,7 +7,15 @@ from bot.history import outbox
 from bot.service.backfill import BeginBackfill
 from bot.service.outbox import SendOutbox
 from tests.support.chat import CHANNEL, set_up
-from tests.support.stories import COMPILE_ERROR, RACE, WRITE, assertion, on_main, on_pull
+from tests.support.stories import (
+    COMPILE_ERROR,
+    ONCE_ON_POSTGRESQL,
+    RACE,
+    WRITE,
+    assertion,
+    on_main,
+    on_pull,
+)
 
 ADMIN = "U0MAINTAINER"
 
@@ -113,6 +121,7 @@ async def test_the_button_reruns_once_and_the_result_goes_to_its_thread(bot, rep
     assert "has a newer run" in slack.responses[-1].text
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(
     "fault",
     [

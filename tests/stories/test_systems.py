@@ -17,6 +17,7 @@ from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
     ON_SQLITE,
+    ONCE_ON_POSTGRESQL,
     RACE,
     WRITE,
     assertion,
@@ -55,6 +56,7 @@ async def test_one_fault_in_many_jobs_is_one_entry_until_a_push_mends_it(bot, re
     assert "All 4 jobs passed" in headline(pull)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_green_pull_request_gets_no_comment(bot, github, repo, ci):
     await bot.run(ci, await repo.open_pull(), {"test": passed(), "memcheck": passed(CLEAN)})
     assert github.writes == []
@@ -80,6 +82,7 @@ async def test_a_lost_runner_that_is_seen_before_its_run_ends_is_rerun(bot, repo
     assert (verdicts(pull), len(run.reruns)) == (["infrastructure"], 1)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_defect_in_green_jobs_of_main_is_one_issue(bot, repo, ci):
     for _ in range(2):
         repo.push()
@@ -88,6 +91,7 @@ async def test_a_defect_in_green_jobs_of_main_is_one_issue(bot, repo, ci):
     assert "2 of 2 runs" in issue.body
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_flip_on_main_makes_a_flake_known(bot, repo, ci):
     probed = await bot.run(ci, "main", {"test": assertion()})
     assert len(probed.reruns) == 1
@@ -97,6 +101,7 @@ async def test_a_flip_on_main_makes_a_flake_known(bot, repo, ci):
     assert (verdicts(pull), len(run.reruns), len(repo.issues)) == (["flaky"], 1, 1)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_broken_base_is_not_blamed_on_the_change(bot, repo, ci):
     await bot.run(ci, "main", {"build": failed(COMPILE_ERROR)})
     pull = await repo.open_pull()
@@ -120,17 +125,20 @@ async def test_a_log_that_trickles_is_judged_without_and_read_later(bot, repo, s
     assert verdicts(pull) == ["new"]
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_cancelled_run_is_left_alone(bot, github, repo, ci):
     await bot.run(ci, await repo.open_pull(), {"test": cancelled(by="maintainer")})
     assert (github.writes, ci.reruns) == ([], [])
 
 
+@ONCE_ON_POSTGRESQL
 async def test_observe_mode_does_nothing(bot, github, repo, ci):
     configure(repo, "mode: observe")
     await bot.run(ci, await repo.open_pull(), {"test": lost()})
     assert (github.writes, ci.reruns) == ([], [])
 
 
+@ONCE_ON_POSTGRESQL
 async def test_the_ignore_label_holds_though_its_event_is_lost(bot, github, repo, ci):
     pull = await repo.open_pull()
     await bot.settle()
@@ -142,6 +150,7 @@ async def test_the_ignore_label_holds_though_its_event_is_lost(bot, github, repo
     assert (verdicts(pull), len(ci.reruns)) == (["infrastructure"], 1)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_rerun_by_command_happens_once_and_its_pass_is_a_warning(bot, github, repo, ci):
     github.webhooks.copies = 2
     pull = await repo.open_pull()
@@ -154,6 +163,7 @@ async def test_a_rerun_by_command_happens_once_and_its_pass_is_a_warning(bot, gi
     assert verdicts(pull) == ["intermittent"] and "All 2 jobs passed" in pull.report
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_bare_alias_is_left_to_jenkins(bot, repo, jenkins, ci):
     pull = await repo.open_pull()
     await bot.run(ci, pull, {"test": assertion()})
@@ -203,6 +213,7 @@ async def show_a_login_page(server):
     server.behind_login = True
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(
     ("trouble", "reason"),
     [(go_down, "is down"), (refuse, "refused us"), (show_a_login_page, "login page")],
@@ -236,6 +247,7 @@ async def test_a_buildkite_rebuild_speaks_for_the_commit(bot, repo, buildkite):
     assert verdicts(pull) == ["intermittent"] and "All 2 jobs passed" in pull.report
 
 
+@ONCE_ON_POSTGRESQL
 async def test_under_observe_a_ci_system_refuses_a_rerun_by_itself(bot, repo, ci):
     configure(repo, "mode: observe")
     run = await bot.run(ci, await repo.open_pull(), {"test": lost()})

@@ -12,6 +12,9 @@ from tests.support.service import WAYS_IN
 ON_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 """For stories about rules, which would prove nothing more on a second database."""
 
+ONCE_ON_POSTGRESQL = pytest.mark.once_on_postgresql
+"""For a story whose cases use storage alike. All run on SQLite, and the first on PostgreSQL too."""
+
 EVERY_WAY_IN = pytest.mark.parametrize("way_in", WAYS_IN)
 """Plays a story by webhook, and by `sync` with a person's token and with a workflow's."""
 

@@ -3,9 +3,18 @@
 from bot.demo.github import failed
 from bot.demo.github.world import MAINTAINER
 from tests.support.chat import READER, fingerprint, set_up
-from tests.support.stories import RACE, assertion, on_main, on_pull, tracked, verdicts
+from tests.support.stories import (
+    ONCE_ON_POSTGRESQL,
+    RACE,
+    assertion,
+    on_main,
+    on_pull,
+    tracked,
+    verdicts,
+)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_mute_takes_effect_at_once_and_can_be_taken_back(bot, repo, chat):
     set_up(repo, "rerun: {auto: false}")
     await on_main(bot, repo, {"racecheck": failed(RACE)})
@@ -20,6 +29,7 @@ async def test_a_mute_takes_effect_at_once_and_can_be_taken_back(bot, repo, chat
     assert (verdicts(pull), issue.state) == (["broken-base"], "open")
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_mark_overrules_the_verdict_until_auto(bot, repo, chat):
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
     await chat.obeys(pull, f"mark {fingerprint(pull)} flaky depends on timing")
@@ -29,6 +39,7 @@ async def test_a_mark_overrules_the_verdict_until_auto(bot, repo, chat):
     assert verdicts(pull) == ["new"]
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_link_moves_the_bug_to_that_issue(bot, repo, chat):
     set_up(repo, "rerun: {auto: false}")
     await on_main(bot, repo, {"racecheck": failed(RACE)})
@@ -48,6 +59,7 @@ async def test_a_link_moves_the_bug_to_that_issue(bot, repo, chat):
     assert ours.state == "open"
 
 
+@ONCE_ON_POSTGRESQL
 async def test_each_needs_write_access_and_a_known_bug(bot, repo, chat):
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
     key, report = fingerprint(pull), pull.report

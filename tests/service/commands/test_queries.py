@@ -4,9 +4,17 @@ from bot.demo.github import failed
 from bot.models.commands import HELP
 from bot.triage.commands.from_comments import parse_comment
 from tests.support.chat import READER, set_up
-from tests.support.stories import WRITE, assertion, flip_on_main, on_main, on_pull
+from tests.support.stories import (
+    ONCE_ON_POSTGRESQL,
+    WRITE,
+    assertion,
+    flip_on_main,
+    on_main,
+    on_pull,
+)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_explain_shows_an_excused_cause_in_full(bot, repo, chat):
     set_up(repo, "rerun: {auto: false}")
     await on_main(bot, repo, {"test": failed(WRITE)})
@@ -25,6 +33,7 @@ async def test_slack_explains_a_run_of_a_branch(bot, repo, slack):
     assert "New: Out-of-bounds write in `fill_kernel`" in slack.responses[0].text
 
 
+@ONCE_ON_POSTGRESQL
 async def test_flaky_gives_the_worst_offenders_or_one_history(bot, repo, chat):
     pull = await repo.open_pull()
     assert "No failure has passed on a retry" in await chat.obeys(pull, "flaky", by=READER)
@@ -39,6 +48,7 @@ async def test_flaky_gives_the_worst_offenders_or_one_history(bot, repo, chat):
     assert "no failure of its own" in await chat.obeys(pull, "flaky %", by=READER)
 
 
+@ONCE_ON_POSTGRESQL
 async def test_help_lists_every_command_and_gives_none(repo, chat):
     said = await chat.obeys(await repo.open_pull(), "help", by=READER)
     assert all(row.usage in said for row in HELP.values())
@@ -46,5 +56,6 @@ async def test_help_lists_every_command_and_gives_none(repo, chat):
     assert "retest" not in said.lower()
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_typo_gets_the_nearest_command(repo, chat):
     assert "`/warpwatch rerun [" in await chat.declines(await repo.open_pull(), "rerum")

@@ -7,7 +7,7 @@ from bot.demo.github.world import MAINTAINER
 from bot.demo.jenkins import FakeJenkins
 from tests.support.chat import AUTHOR, READER, replies, set_up
 from tests.support.service import open_bot
-from tests.support.stories import WRITE, assertion, on_main, on_pull
+from tests.support.stories import ONCE_ON_POSTGRESQL, WRITE, assertion, on_main, on_pull
 
 MATRIX = {"test (arm)": assertion(), "test (x86)": assertion(), "docs": assertion("Docs.Build")}
 
@@ -32,6 +32,7 @@ async def test_it_reruns_once_and_the_result_goes_back(bot, repo, chat):
         assert len(pull.bot_comments) == 1
 
 
+@ONCE_ON_POSTGRESQL
 async def test_it_waits_for_a_run_that_is_going(bot, repo, chat):
     pull = await repo.open_pull()
     run = await repo.start_run(pull, ["test", "slow"])
@@ -44,6 +45,7 @@ async def test_it_waits_for_a_run_that_is_going(bot, repo, chat):
     assert chat.medium == "github" or chat.news(pull)[0].endswith("passed.")
 
 
+@ONCE_ON_POSTGRESQL
 async def test_it_needs_write_access_or_an_allowed_author(bot, repo, chat):
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
     assert "rerun.allow_authors" in await chat.declines(pull, "rerun", by=AUTHOR)
@@ -54,6 +56,7 @@ async def test_it_needs_write_access_or_an_allowed_author(bot, repo, chat):
     assert len(repo.reruns) == 1
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(
     ("words", "made"),
     [
@@ -70,6 +73,7 @@ async def test_its_scope(bot, repo, words, made):
     assert reruns(repo) == [made]
 
 
+@ONCE_ON_POSTGRESQL
 async def test_what_cannot_be_rerun_gets_the_reason(bot, repo, chat):
     pull, _ = await on_pull(bot, repo, MATRIX)
     assert "no job matches `nope*`. The jobs are" in await chat.declines(pull, "rerun nope*")
@@ -114,6 +118,7 @@ async def test_a_second_job_waits_for_the_first(bot, repo):
     assert reruns(repo) == [("job", ("docs",)), ("job", ("test (x86)",))]
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_steady_defect_is_rerun_with_one_warning(bot, repo, chat):
     pull, run = await on_pull(bot, repo, {"test": failed(WRITE)})
     for _ in range(2):
@@ -133,6 +138,7 @@ async def test_a_run_whose_events_were_lost_is_found(bot, repo):
     assert len(repo.reruns) == 1
 
 
+@ONCE_ON_POSTGRESQL
 async def test_on_a_tracking_issue_it_reruns_the_branch(bot, repo, chat):
     set_up(repo, "rerun: {auto: false}")
     run = await on_main(bot, repo, {"test": failed(WRITE)})

@@ -8,7 +8,14 @@ from bot.demo.github import FakeGitHub, cancelled, failed, passed
 from bot.demo.github.world import MAINTAINER
 from bot.service.retries import SHORT_RETRIES
 from tests.support.chat import READER, replies, set_up
-from tests.support.stories import ON_SQLITE, assertion, flip_on_main, headline, on_pull
+from tests.support.stories import (
+    ON_SQLITE,
+    ONCE_ON_POSTGRESQL,
+    assertion,
+    flip_on_main,
+    headline,
+    on_pull,
+)
 
 ROOT = Path(__file__).parents[3]
 LOGS = ROOT / "tests/fixtures/sanitize"
@@ -22,6 +29,7 @@ def workflow(repo, slack):
     set_up(repo, f"sanitize: {{workflow: {WORKFLOW}}}")
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("fork", [False, True])
 async def test_the_race_reaches_the_report_the_asker_and_unless_a_fork_s_the_issue(
     bot, repo, chat, fork
@@ -44,6 +52,7 @@ async def test_the_race_reaches_the_report_the_asker_and_unless_a_fork_s_the_iss
     assert (repo.issues, run.reruns) == ([issue], [])
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(
     ("result", "said"),
     [
@@ -64,6 +73,7 @@ async def test_only_a_full_check_counts_as_clean(bot, repo, result, said):
     assert said in replies(pull)[0]
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("medium", ["github", "slack"])
 async def test_a_commit_pushed_after_the_command_is_not_run(bot, repo, slack, medium):
     pull, _ = await on_pull(bot, repo, {"test": passed()}, fork=True)
@@ -99,6 +109,7 @@ async def test_a_dispatch_whose_answer_is_lost_is_not_repeated(bot, repo, github
     assert "found nothing" in pull.report
 
 
+@ONCE_ON_POSTGRESQL
 async def test_a_missing_workflow_gets_the_way_to_add_it(repo, chat):
     pull = await repo.open_pull()
     set_up(repo)

@@ -7,6 +7,7 @@ from bot.history import issue_rates
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
+    ONCE_ON_POSTGRESQL,
     RACE,
     READ,
     STICKY,
@@ -194,6 +195,7 @@ async def test_peoples_edits_survive(bot, repo, issue):
     assert (issue.body.count("**Rate:**"), "2 of 3 runs" in issue.body) == (1, True)
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("action", ["not_planned", "duplicate", "delete", "transfer"])
 @pytest.mark.parametrize("heard", [True, False], ids=["heard of", "not heard of"])
 async def test_what_a_person_put_away_stays_away(bot, repo, github, issue, action, heard):

@@ -7,13 +7,14 @@ import pytest
 from bot.demo.github import failed
 from bot.service.maintenance import deliveries, delivery_scan
 from tests.support.maintenance import maintain
-from tests.support.stories import WRITE, on_pull, verdicts
+from tests.support.stories import ONCE_ON_POSTGRESQL, WRITE, on_pull, verdicts
 
 
 def asked(github):
     return sum(call.path.endswith("/attempts") for call in github.calls)
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize(("crashes", "status"), [(False, 0), (True, 0), (False, 301), (False, 502)])
 async def test_an_outage_loses_no_report(bot, github, repo, crashes, status):
     bot.queue.repeat, github.webhooks.dropped_status = crashes, status

@@ -6,7 +6,7 @@ from bot.demo.github import failed, lost, passed
 from bot.history.repos import as_repo
 from bot.history.tables import RepoRow
 from tests.support.maintenance import maintain
-from tests.support.stories import WRITE, on_main, on_pull, verdicts
+from tests.support.stories import ONCE_ON_POSTGRESQL, WRITE, on_main, on_pull, verdicts
 
 
 async def served(bot, repo):
@@ -90,6 +90,7 @@ async def test_a_name_that_is_reused_is_another_repository(bot, github, repo):
     assert (await served(bot, repo), await served(bot, namesake)) == (None, namesake.model)
 
 
+@ONCE_ON_POSTGRESQL
 @pytest.mark.parametrize("status", [404, 502])
 @pytest.mark.parametrize("listing", ["/app/installations$", "/repositories$", "/deliveries$"])
 async def test_a_listing_that_fails_removes_nothing(bot, github, repo, listing, status):
