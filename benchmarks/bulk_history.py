@@ -25,6 +25,7 @@ from bot.models.findings import Finding, Kind, Role, TestOutcome
 from bot.models.repos import PullState, Repo
 from bot.models.runs import Outcome, Run, RunRef, Trigger
 from bot.models.text import Link
+from bot.models.verdicts import Assessment, Judgement, Verdict
 from bot.triage.families import family
 from bot.triage.issues.grouping import bug_key
 
@@ -56,7 +57,7 @@ def finding(name: str, kind: Kind = Kind.TEST_FAILURE) -> Finding:
         kind=kind,
         fingerprint=f"v1-{sha(name)[:12]}",
         title=f"{name} failed",
-        test=None if kind.is_machine else name,
+        test=name if kind is Kind.TEST_FAILURE else None,
     )
 
 
@@ -67,12 +68,27 @@ def sha(name: object) -> str:
 LOST_RUNNER = finding("The runner", Kind.INFRASTRUCTURE)
 FLAKES = {job: finding(f"Flaky.Case{index}") for index, job in enumerate(JOBS[6:14])}
 """By the job that each strikes."""
+BROKEN_BUILD = finding("The build", Kind.BUILD)
+_VERDICTS = dict.fromkeys(FLAKES.values(), Verdict.FLAKY) | {
+    LOST_RUNNER: Verdict.INFRASTRUCTURE,
+    BROKEN_BUILD: Verdict.BROKEN_BASE,
+}
 
 
-async def load_history(db: Database, *, jobs: int, days: int = 30, until: datetime = END) -> None:
-    """Give `REPO` about so many job results. The database must be migrated, and have no runs."""
+async def load_history(
+    db: Database,
+    *,
+    jobs: int,
+    days: int = 30,
+    until: datetime = END,
+    broken_for: timedelta = timedelta(),
+) -> None:
+    """Give `REPO` about so many job results. The database must be migrated, and have no runs.
+
+    `BROKEN_BUILD` fails two jobs of every run in the last `broken_for` of the history.
+    """
     count = jobs // len(JOBS)
-    history, step = _History(until), timedelta(days=days) / count
+    history, step = _History(until, broken_for), timedelta(days=days) / count
     for number in range(1, count + 1):
         history.add_run(number, until - 2 * JOB_TIME - (count - number) * step)
     async with db.write() as session:
@@ -107,10 +123,10 @@ class _Place:
 class _History:
     """Every row but those of jobs that passed at once."""
 
-    def __init__(self, until: datetime) -> None:
+    def __init__(self, until: datetime, broken_for: timedelta) -> None:
         self.rows: dict[type[t.Base], list[dict[str, Any]]] = defaultdict(list)
         self.bugs: dict[str, dict[str, Any]] = {}
-        self._random, self._until = random.Random(0), until
+        self._random, self._until, self._broken_for = random.Random(0), until, broken_for
 
     def add_run(self, number: int, at: datetime) -> None:
         pull = number // 3 + 1 if number % 3 else None
@@ -120,7 +136,10 @@ class _History:
         real = pull is not None and chance() < REAL_RATE
         if real:
             causes |= dict.fromkeys(JOBS[-2:], finding(f"Real.Case{number}"))
-        rerun = bool(causes) and not real
+        broken = self._until - at < self._broken_for
+        if broken:
+            causes |= dict.fromkeys(JOBS[:2], BROKEN_BUILD)
+        rerun = bool(causes) and not (real or broken)
         first = Run(
             ref=RunRef(system=SYSTEM, locator=str(number)),
             id=str(number),
@@ -171,6 +190,8 @@ class _History:
             failed = self._add_job(place, job, 1, cause)
             flip = self._add_job(place, job, 2, None).url if rerun else None
             self._add_sighting(failed, cause, None if cause is LOST_RUNNER else flip)
+        for cause in set(causes.values()):
+            self._add_assessment(place, cause)
         if causes:
             self._add_decision(place, rerun=rerun)
 
@@ -236,6 +257,27 @@ class _History:
         bug["ever_flipped"] |= flip_url is not None
         if seen.branch and not bug["example"].branch:
             bug["example"] = seen
+
+    def _add_assessment(self, place: _Place, cause: Finding) -> None:
+        verdict = _VERDICTS.get(cause, Verdict.NEW)
+        assessment = Assessment(
+            finding=cause,
+            judgement=Judgement(verdict, "benchmark", ("The history says so.",)),
+            at=place.run.created_at + JOB_TIME,
+            failures=1,
+            seen_elsewhere=verdict is not Verdict.NEW,
+            passed_in_other_order=False,
+        )
+        commit = {"sha": place.run.sha, "pull": place.pull or 0, "branch": place.branch or ""}
+        self._add(
+            t.AssessmentRow,
+            **commit,
+            fingerprint=cause.fingerprint,
+            at=assessment.at,
+            assessment=assessment,
+            verdict=verdict,
+            awaits=assessment.awaits,
+        )
 
     def _add_decision(self, place: _Place, *, rerun: bool) -> None:
         at = place.run.created_at + JOB_TIME
