@@ -32,9 +32,15 @@ async def rate_for_closing(session: AsyncSession, repo_id: int, facts: IssueFact
 
 
 async def countable_since(
-    session: AsyncSession, repo_id: int, facts: IssueFacts, since: datetime, until: datetime
+    session: AsyncSession,
+    repo_id: int,
+    facts: IssueFacts,
+    since: datetime,
+    until: datetime,
+    *,
+    most: int = MAX_COUNTED,
 ) -> datetime:
-    """Return `since`, or a later time if the span holds more than `MAX_COUNTED` job results."""
+    """Return `since`, or a later time if the span holds more than `most` job results."""
     families = _families(facts)
     for name in families:
         since = (
@@ -43,7 +49,7 @@ async def countable_since(
                 .where(JobRow.repo_id == repo_id, JobRow.family == name)
                 .where(JobRow.at.between(since, until))
                 .order_by(JobRow.at.desc())
-                .offset(MAX_COUNTED // len(families))
+                .offset(most // len(families))
                 .limit(1)
             )
             or since

@@ -19,11 +19,12 @@ from bot.history.tables import (
     TestSetRow,
 )
 from bot.models.facts import LogState, LogSummary, PassedTests, Sighting
-from bot.models.findings import Finding, Kind, Reading, Role
+from bot.models.findings import FailedTest, Finding, Kind, Reading, Role, TestOutcome
 from bot.models.runs import Outcome, TestedCommit
 from bot.triage.flips import can_flip
 from bot.triage.issues.grouping import bug_key
 from bot.triage.issues.opening import MAX_FILED_CAUSES
+from bot.triage.passes import failed_tests
 from bot.triage.privacy.names import bare_test
 from bot.triage.symptoms import symptom
 
@@ -146,7 +147,15 @@ def _sighting(run: RunRow, job: JobRow) -> Sighting:
 
 async def _save_failed_tests(session: AsyncSession, job: JobRow, reading: Reading) -> None:
     await session.execute(delete(FailedTestRow).where(FailedTestRow.job_id == job.id))
-    tests = {test.name[:MAX_TEST_NAME_LENGTH]: test for test in reading.tests[:MAX_FAILED_TESTS]}
+    listed = {test.name for test in reading.tests}
+    reported = [
+        FailedTest(name, TestOutcome.REPORTED)
+        for cause in reading.causes
+        for name in failed_tests(cause)
+        if name not in listed and not cause.test_is_incidental
+    ]
+    failed = [*reading.tests, *reported][:MAX_FAILED_TESTS]
+    tests = {test.name[:MAX_TEST_NAME_LENGTH]: test for test in failed}
     place = {"job_id": job.id, "repo_id": job.repo_id, "at": job.at}
     if tests:
         await session.execute(

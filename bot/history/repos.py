@@ -7,8 +7,8 @@ from datetime import datetime
 from sqlalchemy import func, select, true, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.history.database import insert
-from bot.history.tables import RepoRow
+from bot.history.database import insert, upsert
+from bot.history.tables import RepoNameRow, RepoRow
 from bot.models.repos import NO_INSTALLATION, Repo
 
 
@@ -46,6 +46,8 @@ async def save_repo(session: AsyncSession, repo: Repo, *, closings: int = 0) -> 
         )
         .returning(RepoRow.id)
     )
+    if saved is not None:
+        await upsert(session, RepoNameRow, name=repo.name.lower(), repo_id=repo.id)
     return saved is not None
 
 

@@ -30,10 +30,10 @@ async def report(
     if not stopped:  # Another scan may have begun the listing again since this one ended.
         coverage = replace(coverage, read_from=since, is_listed=True)
     scope = await backfill_summary.scope_since(session, repo_id, since)
-    latest = [run for run in await broken.latest_runs(scope) if run.created_at >= since]
+    health = await broken.branch_health(scope, config, since=since)
     breakages = [
         BrokenNow(failure=failure, jobs=tuple(FailingJob(**vars(job)) for job in each.jobs))
-        for each in await broken.breakages(scope, config, latest)
+        for each in await broken.breakages(scope, health)
         if (failure := await backfill_summary.counted_since(scope, each.failure, since))
     ]
     return ScanReport(
@@ -42,10 +42,17 @@ async def report(
         coverage=coverage,
         stopped=stopped,
         config_error=(await session.get_one(RepoRow, repo_id)).config_error,
-        latest_runs=tuple(
-            BranchRun(branch=run.branch, workflow=run.workflow, outcome=run.outcome, url=run.url)
-            for run in map(broken.summary, latest)
-        ),
+        latest_runs=tuple(map(_branch_run, health.latest_runs)),
         broken=tuple(breakages),
         summary=await backfill_summary.of_span(scope, coverage, shown=MAX_LISTED),
+    )
+
+
+def _branch_run(run: broken.LatestRun) -> BranchRun:
+    return BranchRun(
+        branch=run.branch,
+        workflow=run.workflow,
+        outcome=run.outcome,
+        url=run.url,
+        broken=run.broken,
     )

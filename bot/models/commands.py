@@ -190,7 +190,7 @@ HELP: Mapping[str, HelpRow] = {
     "explain": HelpRow(
         "/warpwatch explain",
         "anyone on GitHub; read access in Slack",
-        "Refreshes the report, with the evidence for each verdict",
+        "Refreshes the comment, with the evidence for each verdict",
     ),
     "flaky": HelpRow(
         "/warpwatch flaky [TEST]",

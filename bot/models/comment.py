@@ -70,6 +70,11 @@ class CommentEntry:
     def fails_jobs(self) -> bool:
         return any(job.outcome is Outcome.FAILED for job in self.jobs)
 
+    @property
+    def has_a_history(self) -> bool:
+        """A run that failed by itself, or a build that could not be read, has no stored cause."""
+        return all(job.id for job in self.jobs)
+
     def without_evidence(self) -> "CommentEntry":
         return replace(self, judgement=replace(self.judgement, evidence=()))
 
@@ -90,6 +95,7 @@ class JobCounts:
 class CommentView:
     """The one comment on a pull request."""
 
+    pull: int
     sha: str
     base: str
     job_counts: JobCounts
@@ -117,6 +123,7 @@ class CommentView:
     explain: bool = False
     """Someone asked for the evidence in full."""
     dashboard: str | None = None
+    """The address of the repository's pages, if the operator has given one."""
 
 
 @dataclass(frozen=True, kw_only=True)

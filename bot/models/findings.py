@@ -193,6 +193,8 @@ class TestOutcome(StrEnum):
     CRASHED = "crashed"
     TIMEOUT = "timeout"
     FLAKY = "flaky"
+    REPORTED = "reported"
+    """Its runner passed it, but a sanitizer or another checker found a fault while it ran."""
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,18 @@ class RegressionRange:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Review:
+    """How a bug stood when its issue was last looked at, which the dashboard repeats."""
+
+    at: datetime
+    rate: Rate
+    rate_since: datetime
+    steady: bool
+    source: Source
+    status: Text
+
+
+@dataclass(frozen=True, kw_only=True)
 class Story:
     """What an issue has learned of its bug, which the bug's latest sightings no longer show."""
 
@@ -160,6 +172,7 @@ class Story:
     returns: tuple[datetime, ...] = ()
     keeps_returning: bool = False
     regression_range: RegressionRange | None = None
+    review: Review | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ class BranchRun:
     workflow: str
     outcome: Outcome
     url: str
+    broken: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class FailingJob:
     job: str
     url: str
     verdict: Verdict | None
+    in_latest_run: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from bot.models.comment import CommentEntry, CommentView
 from bot.models.decisions import Choice
 from bot.models.experiments import ExperimentKind
 from bot.models.findings import Finding
-from bot.models.text import Code, Text, commit, counted, listed
+from bot.models.text import Code, Link, Text, commit, counted, listed
 from bot.models.verdicts import NEVER_STARTED, NextStep, Verdict
 from bot.render import experiments, markers, naming, templating
 
@@ -143,6 +143,8 @@ def _render(view: CommentView, max_lines: int) -> str:
         view=view,
         headline=headline(view),
         summary=summary(view),
+        page=_to_the_dashboard(view, "See it on the dashboard", f"/pulls/{view.pull}"),
+        history=partial(_history, view),
         label=label,
         other_tests=_other_tests,
         untitled=UNKNOWN.title,
@@ -159,6 +161,15 @@ def _render(view: CommentView, max_lines: int) -> str:
         notes=_notes(view),
         markers=[markers.REPORT, *islice(_finding_markers(view), MAX_MARKERS)],
     )
+
+
+def _to_the_dashboard(view: CommentView, label: str, path: str) -> Text:
+    return (" ", Link(label, view.dashboard + path), ".") if view.dashboard else ()
+
+
+def _history(view: CommentView, entry: CommentEntry) -> Text:
+    path = f"/fingerprints/{entry.finding.fingerprint}"
+    return _to_the_dashboard(view, "Its history", path) if entry.has_a_history else ()
 
 
 def _finding_markers(view: CommentView) -> Iterator[str]:

@@ -129,7 +129,7 @@ def _sections(report: ScanReport) -> list[_Section]:
 
 def _latest_runs(report: ScanReport) -> Text:
     runs = report.latest_runs
-    red = [run for run in runs if run.outcome is not Outcome.PASSED]
+    red = [run for run in runs if run.broken]
     if not runs:
         return ("No finished run of a tracked branch was read.",)
     if not red:
@@ -138,7 +138,9 @@ def _latest_runs(report: ScanReport) -> Text:
         return (f"Nothing. The latest run of each workflow{read} passed on ", *branches, ".")
     names = _some([Link(f"{run.workflow} on {run.branch}", run.url) for run in red])
     unexplained = "" if report.broken else " No cause is known."
-    return ("The latest run failed: ", *names, f".{unexplained}")
+    if all(run.outcome is Outcome.FAILED for run in red):
+        return ("The latest run failed: ", *names, f".{unexplained}")
+    return ("A job has failed or hung, and has not passed since: ", *names, f".{unexplained}")
 
 
 def _where_broken(broken: BrokenNow) -> Text:

@@ -1,16 +1,27 @@
 """Searches the tests that have failed, and gives one test's history."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 
 from sqlalchemy import Date, Subquery, func, literal, select
 
-from bot.history.dashboard.jobs import JobLine, job_lines
+from bot.history.dashboard import jobs
+from bot.history.dashboard.jobs import Cause, JobLine, job_lines
+from bot.history.flakes import is_flaky
 from bot.history.health.failed_tests import shown_name
+from bot.history.health.failures import Failure, describe
 from bot.history.health.scope import Day, Page, Paging, Scope
-from bot.history.tables import FailedTestRow
+from bot.history.readings import MAX_TEST_NAME_LENGTH
+from bot.history.tables import FailedTestRow, FingerprintRow, SightingRow
 from bot.history.tables.daily_counts import DailyCountRow, Measure
-from bot.models.findings import TestOutcome
+from bot.models.findings import Finding, TestOutcome
+from bot.models.paths import base_name
+from bot.triage.passes import failed_tests
+
+LATEST = Paging(page=1, size=25)  # The test's causes are those of these failures.
+MAX_CAUSES = 5  # Finding out whether one is flaky can take a dozen queries.
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,24 @@ class Incident:
     outcome: TestOutcome
     victim: bool
     job: JobLine
-    """The job, with only this test's causes if the log names any."""
+    """The job, with only the causes that failed this test. A victim has none of its own."""
+    victim_of: list[Cause]
+    """The sticky errors in the job, which had broken a victim's process before it ran."""
 
 
 @dataclass(frozen=True)
+class CauseOfTest:
+    failure: Failure
+    flaky: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class FailureHistory:
     name: str
+    flaky: bool
+    """One of the test's causes is flaky. Its other causes may be real."""
+    causes: list[CauseOfTest]
+    """The causes of its latest failures, the latest first."""
     trend: list[Day]
     failures: Page[Incident]
 
@@ -56,6 +79,30 @@ async def search(scope: Scope, words: str, paging: Paging) -> Search:
 
 
 async def history(scope: Scope, name: str, paging: Paging) -> FailureHistory:
+    page = await _incidents(scope, name, paging)
+    latest = page if paging == LATEST else await _incidents(scope, name, LATEST)
+    own = dict.fromkeys(cause.fingerprint for each in latest for cause in each.job.causes)
+    causes = []
+    for failure in await describe(scope, list(own)[:MAX_CAUSES]):
+        bug = await scope.session.get_one(FingerprintRow, (scope.repo.id, failure.fingerprint))
+        causes.append(CauseOfTest(failure, await is_flaky(scope.session, bug)))
+    return FailureHistory(
+        name=name,
+        flaky=any(each.flaky for each in causes),
+        causes=causes,
+        trend=await trend(scope, name),
+        failures=paging.of(page),
+    )
+
+
+async def trend(scope: Scope, name: str) -> list[Day]:
+    counts = _counts(scope).c
+    by_day = select(counts.day, func.sum(counts.value)).where(counts.name == name)
+    found = dict((await scope.session.execute(by_day.group_by(counts.day))).all())
+    return [Day(day, {"failures": int(found.get(day, 0))}) for day in scope.each_day]
+
+
+async def _incidents(scope: Scope, name: str, paging: Paging) -> list[Incident]:
     found = await scope.session.scalars(
         select(FailedTestRow)
         .where(FailedTestRow.repo_id == scope.repo.id, shown_name(scope) == name)
@@ -64,19 +111,35 @@ async def history(scope: Scope, name: str, paging: Paging) -> FailureHistory:
         .limit(paging.limit)
     )
     failures = {row.job_id: row for row in found}
+    shown = select(SightingRow.job_id, SightingRow.finding).where(
+        SightingRow.job_id.in_(failures), SightingRow.rank < jobs.MAX_CAUSES
+    )
+    findings = defaultdict(list)
+    for job_id, finding in await scope.session.execute(shown):
+        findings[job_id].append(finding)
     incidents = []
     for job_id, job in (await job_lines(scope, list(failures))).items():
-        causes = [cause for cause in job.causes if cause.test == name] or job.causes
         row = failures[job_id]
-        incidents.append(Incident(row.outcome, row.victim, replace(job, causes=causes)))
-    return FailureHistory(name, await trend(scope, name), paging.of(incidents))
+        blamed = _to_blame(row, findings[job_id])
+        causes = [cause for cause in job.causes if cause.fingerprint in blamed]
+        own, others = ([], causes) if row.victim else (causes, [])
+        incidents.append(Incident(row.outcome, row.victim, replace(job, causes=own), others))
+    return incidents
 
 
-async def trend(scope: Scope, name: str) -> list[Day]:
-    counts = _counts(scope).c
-    by_day = select(counts.day, func.sum(counts.value)).where(counts.name == name)
-    found = dict((await scope.session.execute(by_day.group_by(counts.day))).all())
-    return [Day(day, {"failures": int(found.get(day, 0))}) for day in scope.each_day]
+def _to_blame(test: FailedTestRow, findings: Sequence[Finding]) -> set[str]:
+    """Return the causes in a job that failed a test, and never one that names only others."""
+    if test.victim:
+        return {each.fingerprint for each in findings if each.victims}
+    named = (
+        each
+        for each in findings
+        # CTest and Bazel name a whole test program as one test.
+        for name in (*failed_tests(each), *map(base_name, each.programs))
+        if name[:MAX_TEST_NAME_LENGTH] == test.name
+    )
+    nameless = (each for each in findings if each.test is None)
+    return {each.fingerprint for each in list(named) or nameless}
 
 
 def _counts(scope: Scope) -> Subquery:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import exists, false, select, true, union_all
 
+from bot.history.dashboard.bugs import BugFacts, bug_facts
 from bot.history.dashboard.decisions import DecisionLine, issue_decision
 from bot.history.dashboard.grid import Grid, grid
 from bot.history.dashboard.jobs import JobLine, job_lines
@@ -44,6 +45,7 @@ class FingerprintPage:
     first: Sighting
     linked: Override | None
     issue_decision: DecisionLine | None
+    bug: BugFacts
     verdicts: list[VerdictLine]
     trend: list[Day]
     grid: Grid
@@ -58,6 +60,7 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
     name = bug.fingerprint
     facts = await gather_issue_facts(scope.session, bug)
     (failure,) = await describe(scope, [name])
+    decision = await issue_decision(scope, name)
     return FingerprintPage(
         failure=failure,
         flaky=is_flaky(facts, bug.marked),
@@ -65,7 +68,8 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
         exhibit=bug.example,
         first=bug.first,
         linked=bug.linked,
-        issue_decision=await issue_decision(scope, name),
+        issue_decision=decision,
+        bug=await bug_facts(scope, bug, facts, decision),
         verdicts=await _verdicts(scope, name),
         trend=await trend(scope, name),
         grid=await grid(scope, bug.finding, facts.sightings),

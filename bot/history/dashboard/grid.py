@@ -13,7 +13,7 @@ from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.findings import Finding
-from bot.models.runs import PASSED_OR_FAILED
+from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.triage.families import family
 from bot.triage.passes import is_absent
 
@@ -99,7 +99,9 @@ async def _latest_on_branch(scope: Scope, sightings: Sequence[Sighting]) -> list
 
 def _cell(finding: Finding, attempts: Sequence[JobAttempt]) -> Cell | None:
     if hits := [each for each in attempts if finding.fingerprint in each.causes]:
-        flipped = finding.fingerprint in hits[-1].flipped
+        # A machine fault never flips, as no pass says anything of the code, but a rerun cures it.
+        cured = finding.kind.is_machine and attempts[-1].outcome is Outcome.PASSED
+        flipped = cured or finding.fingerprint in hits[-1].flipped
         return Cell(Showing.FLIPPED if flipped else Showing.SEEN, hits[-1].url)
     if clean := [each for each in attempts if is_absent(finding, each)]:
         return Cell(Showing.ABSENT, clean[-1].url)

@@ -50,16 +50,16 @@ class Overview:
 
 
 async def overview(scope: Scope, config: Config, paging: Paging) -> Overview:
-    latest = await broken.latest_runs(scope)
-    breakages = await broken.breakages(scope, config, latest)
+    health = await broken.branch_health(scope, config)
+    breakages = await broken.breakages(scope, health, offset=paging.offset, limit=paging.limit)
     runs = await scope.totals(*_RUNS.values())
     on_pulls = runs.pop("", Counter())
     reruns = await scope.totals(Measure.RERUNS, Measure.HELPFUL_RERUNS)
     by_pool = await scope.totals(Measure.FAILED_SECONDS, Measure.FAULT_SECONDS)
     seconds = sum(by_pool.values(), Counter[Measure]())
     return Overview(
-        latest_runs=[broken.summary(run) for run in latest],
-        broken=paging.of(breakages[paging.offset :]),
+        latest_runs=health.latest_runs,
+        broken=paging.of(breakages),
         in_green_jobs=(await ranking(scope, Show.GREEN, WORST_FEW)).failures,
         flaky=(await ranking(scope, Show.FLAKY, WORST_FEW)).failures,
         branch_runs=_runs(sum(runs.values(), Counter[Measure]())),

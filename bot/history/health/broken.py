@@ -1,18 +1,22 @@
-"""What is broken now: the failures in each tracked branch's latest run of each workflow."""
+"""What is broken now: the jobs whose latest result on a tracked branch is a failure."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import exists, select
+from sqlalchemy import ColumnElement, exists, select
 
 from bot.config import Config
 from bot.history import job_attempts, verdicts
 from bot.history.branches import STALE_AFTER
 from bot.history.health.failures import Failure, describe
-from bot.history.health.scope import Scope
+from bot.history.health.job_results import Workflow, hung_jobs, still_failing
+from bot.history.health.scope import Scope, hours
+from bot.history.health.streaks import broken_since
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import Measure
+from bot.models.facts import JobAttempt
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdicts import Verdict
 from bot.triage.issues.opening import severity
@@ -24,6 +28,15 @@ MAX_WORKFLOWS = 60  # This counts pairs of a branch and a workflow. The busiest 
 _BEING_RERUN = (RunRow.outcome == Outcome.PENDING) & exists().where(
     JobRow.run_id == RunRow.id, JobRow.attempt < RunRow.attempt, JobRow.outcome == Outcome.FAILED
 )
+_HAS_A_RESULT = RunRow.outcome.in_(PASSED_OR_FAILED) | _BEING_RERUN
+_HAS_ENDED = _HAS_A_RESULT | (RunRow.outcome == Outcome.CANCELLED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HungJob:
+    job: str
+    url: str
+    hours: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +46,28 @@ class LatestRun:
     outcome: Outcome
     at: datetime
     url: str
+    broken: bool
+    """The workflow is broken. Even a run that passed can have skipped a job that is failing."""
+    hung_jobs: list[HungJob]
+    """The jobs that were cancelled after running far longer than they do when they pass."""
+
+
+@dataclass(frozen=True)
+class FailingJob:
+    run: RunRow
+    job: JobAttempt
+    in_latest_run: bool
+
+
+@dataclass(frozen=True)
+class BranchHealth:
+    latest_runs: list[LatestRun]
+    """Each active workflow's latest run that says something, the default branch's first."""
+    failing: list[FailingJob]
+
+    @property
+    def broken_branches(self) -> list[str]:
+        return list(dict.fromkeys(run.branch for run in self.latest_runs if run.broken))
 
 
 @dataclass(frozen=True)
@@ -42,52 +77,128 @@ class BrokenJob:
     url: str
     verdict: Verdict | None
     """The verdict, or None until the commit has been assessed."""
+    in_latest_run: bool
+    """The job failed in its workflow's latest run with a result."""
 
 
 @dataclass(frozen=True)
 class Breakage:
     failure: Failure
     jobs: list[BrokenJob]
+    since: datetime
+    """When the failures began that have had no pass between them and now."""
 
 
-async def latest_runs(scope: Scope) -> list[RunRow]:
-    """Return each active workflow's latest run with a result, the default branch's first."""
+async def branch_health(
+    scope: Scope, config: Config, *, since: datetime | None = None
+) -> BranchHealth:
+    """Find what is failing on the tracked branches, in runs from `since` on if that is given."""
+    workflows = await _active_workflows(scope)
+    is_recent = [RunRow.created_at >= since] if since else []
+    ended = await _latest_runs(scope, workflows, _HAS_ENDED, *is_recent)
+    cancelled = [key for key, run in ended.items() if run.outcome is Outcome.CANCELLED]
+    latest = {key: run for key, run in ended.items() if key not in cancelled}
+    latest |= await _latest_runs(scope, cancelled, _HAS_A_RESULT, *is_recent)
+    failed = await _failed_jobs(scope, config, await still_failing(scope, ended), is_recent)
+    hung = {key: await hung_jobs(scope, config, ended[key]) for key in cancelled}
+    failing_runs = {run.id for run, _ in failed}
+    # A run that is cancelled says something only if one of its jobs had failed or hung by then.
+    latest |= {key: ended[key] for key in cancelled if hung[key] or ended[key].id in failing_runs}
+    red = {Workflow.of(run) for run, _ in failed}
+    default = scope.repo.default_branch
+    return BranchHealth(
+        [
+            _summary(latest[key], hung.get(key, []), has_failing_jobs=key in red)
+            for key in sorted(latest, key=lambda key: (key.branch != default, key))
+        ],
+        [
+            FailingJob(run, job, run.created_at >= latest.get(Workflow.of(run), run).created_at)
+            for run, job in sorted(failed, key=lambda each: _rank(each[0], default))
+        ],
+    )
+
+
+async def breakages(
+    scope: Scope, health: BranchHealth, *, offset: int = 0, limit: int | None = None
+) -> list[Breakage]:
+    """Return the causes of the failing jobs, worst first."""
+    hit: defaultdict[str, list[FailingJob]] = defaultdict(list)
+    for each in health.failing:
+        for key in each.job.causes:
+            hit[key].append(each)
+    commits = {verdicts.commit_of(each.run) for each in health.failing}
+    assessed = {commit: await verdicts.of_commit(scope.session, commit) for commit in commits}
+
+    def broken_job(each: FailingJob, key: str) -> BrokenJob:
+        stored = assessed[verdicts.commit_of(each.run)].get(key)
+        verdict = stored.judgement.verdict if stored else None
+        job = each.job
+        return BrokenJob(each.run.branch or "", job.name, job.url, verdict, each.in_latest_run)
+
+    failures = await describe(scope, sorted(hit))
+    failures.sort(key=lambda failure: (severity(failure.finding), -failure.job_hours))
+    return [
+        Breakage(
+            failure,
+            [broken_job(each, failure.fingerprint) for each in hit[failure.fingerprint]],
+            await broken_since(
+                scope, failure.fingerprint, [each.job.id for each in hit[failure.fingerprint]]
+            ),
+        )
+        for failure in failures[offset:][:limit]
+    ]
+
+
+async def _active_workflows(scope: Scope) -> list[Workflow]:
     active = await replace(scope, days=STALE_AFTER.days).totals(Measure.WORKFLOW_RUNS)
     busiest = sorted(active, key=lambda name: (-active[name].total(), name))[:MAX_WORKFLOWS]
+    return [Workflow(*name.split(" ", 1)) for name in busiest]
+
+
+async def _latest_runs(
+    scope: Scope, workflows: Sequence[Workflow], *where: ColumnElement[bool]
+) -> dict[Workflow, RunRow]:
     latest = [
         select(RunRow.id)
-        .where(RunRow.repo_id == scope.repo.id, RunRow.branch == branch)
-        .where(RunRow.workflow == workflow, RunRow.outcome.in_(PASSED_OR_FAILED) | _BEING_RERUN)
+        .filter_by(repo_id=scope.repo.id, branch=branch, workflow=workflow)
+        .where(*where)
         .order_by(RunRow.created_at.desc(), RunRow.id.desc())
         .limit(1)
         .scalar_subquery()
-        for branch, _, workflow in (name.partition(" ") for name in busiest)
+        for branch, workflow in workflows
     ]
-    runs = await scope.session.scalars(select(RunRow).where(RunRow.id.in_(latest)))
-    default = scope.repo.default_branch
-    return sorted(runs, key=lambda run: (run.branch != default, run.branch, run.workflow))
+    runs = (
+        await scope.session.scalars(select(RunRow).where(RunRow.id.in_(latest))) if latest else ()
+    )
+    return {Workflow.of(run): run for run in runs}
 
 
-def summary(run: RunRow) -> LatestRun:
+async def _failed_jobs(
+    scope: Scope, config: Config, jobs: set[tuple[int, str]], where: Sequence[ColumnElement[bool]]
+) -> list[tuple[RunRow, JobAttempt]]:
+    """Load the failed jobs with their runs, and leave out those that need not pass."""
+    if not jobs:
+        return []
+    of_these = RunRow.id.in_({run for run, _ in jobs})
+    return [
+        (run, each.job)
+        for run in list(await scope.session.scalars(select(RunRow).where(of_these, *where)))
+        for each in job_statuses(await job_attempts.of_runs(scope.session, [run.id]), config)
+        if each.fails_the_run and (run.id, each.job.name) in jobs
+    ]
+
+
+def _rank(run: RunRow, default_branch: str) -> tuple[bool, Workflow]:
+    return run.branch != default_branch, Workflow.of(run)
+
+
+def _summary(run: RunRow, hung: Sequence[JobRow], *, has_failing_jobs: bool) -> LatestRun:
     return LatestRun(
         branch=run.branch or "",
         workflow=run.run.workflow,
         outcome=run.outcome,
         at=run.at,
         url=run.run.url,
+        broken=has_failing_jobs or run.outcome is not Outcome.PASSED,
+        hung_jobs=[HungJob(job=job.name, url=job.url, hours=hours(job.seconds)) for job in hung],
     )
-
-
-async def breakages(scope: Scope, config: Config, runs: list[RunRow]) -> list[Breakage]:
-    """Return the causes that fail these runs, worst first. Bystanders are left out."""
-    hit = defaultdict(list)
-    for run in (run for run in runs if run.outcome is not Outcome.PASSED):
-        statuses = job_statuses(await job_attempts.of_runs(scope.session, [run.id]), config)
-        assessed = await verdicts.of_commit(scope.session, verdicts.commit_of(run))
-        for job in (each.job for each in statuses if each.fails_the_run):
-            for key in job.causes:
-                verdict = assessed[key].judgement.verdict if key in assessed else None
-                hit[key].append(BrokenJob(run.branch or "", job.name, job.url, verdict))
-    failures = await describe(scope, sorted(hit))
-    failures.sort(key=lambda failure: (severity(failure.finding), -failure.job_hours))
-    return [Breakage(failure, hit[failure.fingerprint]) for failure in failures]

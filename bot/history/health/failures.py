@@ -71,11 +71,14 @@ class Failure:
 class Ranking:
     show: Show
     failures: Page[Failure]
+    most_job_hours: float
+    """The cost of the failure that leads the first page, so that all pages share one scale."""
 
 
 async def ranking(scope: Scope, show: Show, paging: Paging) -> Ranking:
     found = await worst(scope, show, offset=paging.offset, limit=paging.limit)
-    return Ranking(show, paging.of(found))
+    first = await worst(scope, show, limit=1) if paging.offset else found
+    return Ranking(show, paging.of(found), first[0].job_hours if first else 0)
 
 
 async def worst(

@@ -85,10 +85,20 @@ class CountedRow(Base):
 # A query uses a partial index only if it repeats the index's condition to the letter.
 IS_FAULT = text("machine_fault")
 _FAULTS: dict[str, Any] = {"sqlite_where": IS_FAULT, "postgresql_where": IS_FAULT}
+FAILS_A_BRANCH = text(
+    "branch IS NOT NULL AND outcome = 'failed' AND NOT (tolerated OR soft_failed)"
+)
 
 Index("jobs_by_fault", JobRow.repo_id, JobRow.at, **_FAULTS)
 Index("faults_by_pool", JobRow.repo_id, JobRow.pool, JobRow.at, **_FAULTS)
 Index("faults_by_runner", JobRow.repo_id, JobRow.runner, JobRow.at, **_FAULTS)
+Index(
+    "jobs_failing_a_branch",
+    JobRow.repo_id,
+    JobRow.at,
+    sqlite_where=FAILS_A_BRANCH,
+    postgresql_where=FAILS_A_BRANCH,
+)
 Index("decisions_of_subject", DecisionRow.repo_id, DecisionRow.subject, DecisionRow.at)
 Index("decisions_of_choice", DecisionRow.repo_id, DecisionRow.choice, DecisionRow.at)
 Index(

@@ -48,6 +48,16 @@ class RepoRow(Base):
     """The CI systems whose private logs our posts and stored decisions may quote."""
 
 
+class RepoNameRow(Base):
+    """The last repository to have had a name, since our old posts link to its pages under it."""
+
+    __tablename__ = "repo_names"
+
+    name: Mapped[TextKey]
+    """The full name, in lower case."""
+    repo_id: Mapped[int]
+
+
 class PullRow(Base):
     __tablename__ = "pulls"
     __table_args__ = (

@@ -39,14 +39,21 @@ async def build_comment(project: Project, pull: Pull, *, explain: bool = False) 
 
 async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> CommentView:
     """Build the comment with all that private logs show, which only Slack may be given."""
-    repo, commit = project.repo.id, await assess_pull(project, pull)
-    latest = _latest_runs(commit.runs)
+    commit = await assess_pull(project, pull)
     async with project.db.read() as session:
-        intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
-        decided = await _rerun_decisions(session, latest, intents)
-        statuses = await commit_statuses.unread_failures(session, repo, pull.head_sha)
-        tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
-        to_verify = await issues_to_verify(session, project, pull, tried)
+        return replace(await comment_on(session, project, pull, commit), explain=explain)
+
+
+async def comment_on(
+    session: AsyncSession, project: Project, pull: Pull, commit: AssessedCommit
+) -> CommentView:
+    """Build the comment from a head's assessments. The dashboard shows the same."""
+    latest = _latest_runs(commit.runs)
+    intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
+    decided = await _rerun_decisions(session, latest, intents)
+    statuses = await commit_statuses.unread_failures(session, project.repo.id, pull.head_sha)
+    tried = await experiments.of_pull(session, project.repo, pull.number, pull.head_sha)
+    to_verify = await issues_to_verify(session, project, pull, tried)
     current = statuses_of_jobs(project, commit.runs, commit.jobs)
     warnings = [key for key, each in commit.assessments.items() if comment.outlasts_a_pass(each)]
     # A build can post a status for each of its jobs, but its problem is shown only once.
@@ -58,6 +65,7 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
     job_counts = comment.job_counts(current)
     is_over = all(row.outcome is not Outcome.PENDING for row in commit.runs)
     return CommentView(
+        pull=pull.number,
         sha=pull.head_sha,
         base=pull.base,
         job_counts=replace(job_counts, failed=job_counts.failed + len(unreadable)),
@@ -76,7 +84,6 @@ async def whole_comment(project: Project, pull: Pull, *, explain: bool) -> Comme
         worth_a_comment=any(each.result for each in tried)
         or bool(to_verify and job_counts.passed and is_over)
         or comment.worth_a_comment(entries, current),
-        explain=explain,
         dashboard=project.dashboard,
     )
 

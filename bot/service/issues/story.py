@@ -2,20 +2,17 @@
 
 from dataclasses import replace
 
-from bot.history import affected_jobs, environments
+from bot.history import affected_jobs, issue_ranges
 from bot.models.facts import JobAttempt, Sighting
 from bot.models.issues import AffectedTest, IssueFacts, RegressionRange, Story
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.issues.status import BugStatus
-from bot.triage.families import without_shard
 from bot.triage.issues import affected_tests
 from bot.triage.issues.closing import is_steady, still_shows_it
-from bot.triage.issues.environments import differences
 from bot.triage.issues.opening import merged_flip
 
 MAX_JOBS = 100
-MAX_DIFFERENCES = 300
 MAX_GOOD_LOGS = 4  # A green job's log may show that its test never ran, or that it had the bug.
 
 
@@ -83,19 +80,8 @@ async def _range(
         return known  # The runs behind it may have been pruned.
     if good is None:
         return found
-    found = replace(found, last_good=good.sha, last_good_url=good.url)
     async with project.db.read() as session:
-        before = await environments.of_job(session, good.id)
-        after = await environments.of_job(session, bad.execution)
-    if not (before and after) or without_shard(good.name) != without_shard(bad.job):
-        return found
-    changed = differences(before, after, library=facts.finding.library)
-    listed = before.lists_all_packages and after.lists_all_packages
-    return replace(
-        found,
-        differences=tuple(changed[:MAX_DIFFERENCES]),
-        same_packages=listed and not any(each.is_package for each in changed),
-    )
+        return await issue_ranges.from_last_good(session, found, good, facts.finding)
 
 
 async def _last_good(project: Project, facts: IssueFacts, bad: Sighting) -> JobAttempt | None:

@@ -10,6 +10,7 @@ from bot.history import (
     environments,
     experiments,
     issue_facts,
+    issue_ranges,
     issue_rates,
     issues,
     privacy,
@@ -18,7 +19,7 @@ from bot.history import (
 from bot.history.tables import FingerprintRow, IssueRow
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
-from bot.models.issues import IssueFacts, IssueView, Relations, Story
+from bot.models.issues import IssueFacts, IssueView, Relations, Review, Story
 from bot.models.quarantine import Quarantine
 from bot.models.text import Text
 from bot.service.context import Project
@@ -75,7 +76,12 @@ async def view_of(
         finding = at_its_test(finding)
         is_public = await privacy.may_quote(session, repo, exhibit, withheld)
         environment = await environments.of_job(session, exhibit.execution) if is_public else None
-        shown_story = await _without_private_differences(session, repo, story, withheld)
+        shown_story = replace(
+            story,
+            regression_range=await issue_ranges.for_readers(
+                session, repo, story.regression_range, withheld
+            ),
+        )
         relations = await _numbered(session, (row and row.relations) or Relations())
         held = _quarantine(row, names)
         may_offer = flaky and can_be_quarantined(finding.kind) and (held is None or held.ended)
@@ -131,7 +137,10 @@ async def view_of(
         dashboard=project.dashboard,
         now=now,
     )
-    return replace(for_the_public(view, withheld), whole_story=story)
+    review = Review(
+        at=now, rate=rate, rate_since=since, steady=steady, source=view.source, status=status
+    )
+    return replace(for_the_public(view, withheld), whole_story=replace(story, review=review))
 
 
 def _quarantine(row: IssueRow | None, names: Sequence[str]) -> Quarantine | None:
@@ -165,18 +174,6 @@ async def _public_exhibit(
     shown = await issue_facts.shown_in(session, facts, facts.tracked[:MAX_EXHIBITS])
     found = ((seen, finding) for seen, findings in shown.items() for finding in findings)
     return next((each for each in found if each[1].private_to not in withheld), None)
-
-
-async def _without_private_differences(
-    session: AsyncSession, repo: int, story: Story, withheld: Set[str]
-) -> Story:
-    """Leave out how two runs' images and packages differ, unless both logs may be quoted."""
-    began = story.regression_range
-    if began is None or began.last_good_url is None:
-        return story
-    if await privacy.may_quote(session, repo, began.first_bad, withheld, began.last_good_url):
-        return story
-    return replace(story, regression_range=replace(began, differences=(), same_packages=False))
 
 
 async def _numbered(session: AsyncSession, rows: Relations) -> Relations:

@@ -65,6 +65,14 @@ async def assess_run(project: Project, run: RunRow) -> AssessedCommit:
     return await _assess(project, verdicts.commit_of(run), run)
 
 
+async def as_stored(session: AsyncSession, key: CommitKey) -> AssessedCommit:
+    """Load a commit's verdicts as they stand, for a reader that will not act on them."""
+    commit, stored = await _load_commit(session, key, None), await verdicts.of_commit(session, key)
+    bugs = {bug.fingerprint: bug for bug in await issues.bugs(session, key.repo_id, stored)}
+    trackers = await _trackers(session, bugs, stored)
+    return replace(commit, assessments=stored, bugs=bugs, issues=trackers)
+
+
 def lacked_evidence(project: Project) -> bool:
     """Say whether GitHub has failed a call that this work's verdicts may turn on."""
     return not project.missed.isdisjoint(("comparison", "diff"))
@@ -93,7 +101,8 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
         return await _assess(project, key, run)
     if commit.pull and lacked_evidence(project):
         await _ask_later(project, commit)
-    trackers = await _trackers(project, commit.bugs, assessments)
+    async with project.db.read() as session:
+        trackers = await _trackers(session, commit.bugs, assessments)
     return replace(commit, assessments=assessments, issues=trackers, facts=all_facts)
 
 
@@ -161,17 +170,16 @@ async def _with_the_change(
 
 
 async def _trackers(
-    project: Project, bugs: dict[str, FingerprintRow], assessments: dict[str, Assessment]
+    session: AsyncSession, bugs: dict[str, FingerprintRow], assessments: dict[str, Assessment]
 ) -> dict[str, IssueRow]:
     """Return each cause's issue. A wandering flake has one for all the tests that it strikes."""
-    async with project.db.read() as session:
-        # An issue for a vague unknown cause is about its own job, and may not be about this one.
-        sure = [bug for bug in bugs.values() if not (bug.vague and bug.kind is Kind.UNKNOWN)]
-        found = await issues.trackers(session, sure)
-        for key, assessment in assessments.items():
-            if assessment.judgement.rule == "wandering-flake" and key not in found:
-                issue = await issues.issue_of_symptom(session, bugs[key])
-                found |= {key: issue} if issue and issue.number else {}
+    # An issue for a vague unknown cause is about its own job, and may not be about this one.
+    sure = [bug for bug in bugs.values() if not (bug.vague and bug.kind is Kind.UNKNOWN)]
+    found = await issues.trackers(session, sure)
+    for key, assessment in assessments.items():
+        if assessment.judgement.rule == "wandering-flake" and key not in found:
+            issue = await issues.issue_of_symptom(session, bugs[key])
+            found |= {key: issue} if issue and issue.number else {}
     return found
 
 

@@ -7,7 +7,6 @@ from bot.history import sightings, verdicts
 from bot.history.health import broken
 from bot.history.health.scope import scope_of
 from bot.history.tables import RunRow
-from bot.models.runs import Outcome
 from bot.models.verdicts import Verdict
 from bot.service.comment.sync import SyncComment
 from bot.service.context import Context, Project
@@ -44,9 +43,10 @@ class AssessBroken(Work):
     async def handle(self, ctx: Context) -> list[Work]:
         project = await ctx.project(self.repo)
         async with ctx.db.read() as session:
-            latest = await broken.latest_runs(await scope_of(session, project.repo, days=1))
-        red = (run for run in latest if run.outcome is not Outcome.PASSED)
-        return [AssessBranch(repo=self.repo, run=run.id) for run in red]
+            scope = await scope_of(session, project.repo, days=1)
+            health = await broken.branch_health(scope, project.config)
+        red = dict.fromkeys(each.run.id for each in health.failing)
+        return [AssessBranch(repo=self.repo, run=run) for run in red]
 
 
 async def reassess_showing(

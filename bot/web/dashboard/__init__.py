@@ -4,7 +4,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from bot.web.dashboard import pages, plots, sessions
+from bot.web.dashboard import addresses, pages, plots, sessions
 from bot.web.dashboard.site import SITE, Site
 
 
@@ -15,3 +15,4 @@ def setup(app: web.Application, site: Site) -> None:
         app.add_routes(sessions.routes)
     app.add_routes(plots.routes)
     app.add_routes(pages.routes)
+    app.add_routes(addresses.routes)

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import structlog
 from aiohttp import web
 
-from bot.history.dashboard.repositories import Installed, installed
+from bot.history.dashboard.repositories import Installed, find_installed, installed
 from bot.history.health.scope import Scope, scope_of
 from bot.models.errors import ServiceError
 from bot.models.repos import Repo
 from bot.service.privacy.posts import withheld_now
 from bot.web.dashboard.local import is_local
 from bot.web.dashboard.query import PageQuery, parse_query
-from bot.web.dashboard.responses import NOT_FOUND, ProblemError
+from bot.web.dashboard.responses import NOT_FOUND, ProblemError, moved_to
 from bot.web.dashboard.site import SITE, viewer
 from bot.web.keys import CONTEXT
 
@@ -44,17 +44,23 @@ async def visiting(request: web.Request) -> AsyncIterator[Visit]:
     """Open a repository for a visitor. Unknown and forbidden repositories give the same 404."""
     ctx, name = request.app[CONTEXT], "{owner}/{repo}".format_map(request.match_info)
     async with ctx.db.read() as session:
-        found = await installed(session, name) if _NAME.fullmatch(name) else []
-    if not found or not await _may_read(request, found[0].repo, viewer(request)):
+        ours = await find_installed(session, name) if _NAME.fullmatch(name) else None
+    if ours is None or not await _may_read(request, ours.repo, viewer(request)):
         raise ProblemError(404, NOT_FOUND)
-    ours, query = found[0], parse_query(request)
+    if ours.repo.name.lower() != name.lower():
+        raise moved_to(request, _with_name(request.rel_url.raw_path, ours.repo.name))
     try:
         withheld = frozenset() if _is_the_scanner(request) else await withheld_now(ctx, ours.repo)
     except ServiceError:
         withheld = ctx.unpublished
-    async with ctx.db.read() as session:
-        scope = await scope_of(session, ours.repo, days=query.days, withheld=withheld)
-        yield Visit(ours, query, scope, withheld)
+    try:
+        query = parse_query(request)
+        async with ctx.db.read() as session:
+            scope = await scope_of(session, ours.repo, days=query.days, withheld=withheld)
+            yield Visit(ours, query, scope, withheld)
+    except ProblemError as problem:
+        problem.repository = ours.repo.name
+        raise
 
 
 async def visible(request: web.Request, *, limit: int) -> list[Installed]:
@@ -70,6 +76,11 @@ async def visible(request: web.Request, *, limit: int) -> list[Installed]:
         if len(found) >= limit:
             break
     return found[:limit]
+
+
+def _with_name(path: str, name: str) -> str:
+    """Put a renamed repository's present name in the path of one of its pages."""
+    return re.sub(r"/repos/[^/]+/[^/]+", f"/repos/{name}", path, count=1)
 
 
 def _is_the_scanner(request: web.Request) -> bool:

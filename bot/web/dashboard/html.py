@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from bot.history.readings import MAX_TEST_NAME_LENGTH
 from bot.models.text import Code, Link, Number, Piece, Text, counted, plain, times
-from bot.render import naming
+from bot.render import experiments, naming
 from bot.render.comment import verdict_label
 from bot.render.controls import is_on_the_web, printable
 from bot.web.dashboard.previews import preview
@@ -89,6 +89,7 @@ _ENVIRONMENT = jinja2.Environment(
 _ENVIRONMENT.globals.update(
     address=_address,
     counted=counted,
+    experiment_summary=experiments.summary,
     link=link,
     naming=naming,
     percent=_percent,

@@ -4,12 +4,9 @@ import json
 from dataclasses import fields, is_dataclass
 from datetime import date
 
-from bot.history.dashboard.decisions import DecisionLine
-from bot.history.dashboard.fingerprints import VerdictLine
-from bot.history.dashboard.reruns import RerunLine
 from bot.models.facts import Sighting
 from bot.models.findings import Finding
-from bot.models.text import plain
+from bot.models.text import Text, plain
 
 # `Finding` and `Sighting` are internal types, so only these fields are part of the API.
 _FINDING_KEYS = (
@@ -30,6 +27,14 @@ def as_dict(value: object) -> dict[str, object]:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
+def as_json(value: object) -> dict[str, object]:
+    """Return a dataclass's fields, with each sentence as its plain words."""
+    values = as_dict(value)
+    assert is_dataclass(value)
+    sentences = (field.name for field in fields(value) if field.type == Text)
+    return values | {name: plain(getattr(value, name)) for name in sentences}
+
+
 def _encode(value: object) -> object:
     match value:
         case date():
@@ -39,9 +44,5 @@ def _encode(value: object) -> object:
             return {key: getattr(value, key) for key in _FINDING_KEYS} | {"parts": parts}
         case Sighting():
             return {key: getattr(value, key) for key in _SIGHTING_KEYS}
-        case DecisionLine() | RerunLine():
-            return as_dict(value) | {"reason": plain(value.reason)}
-        case VerdictLine():
-            return as_dict(value) | {"evidence": plain(value.evidence)}
         case _:
-            return as_dict(value)
+            return as_json(value)

@@ -7,14 +7,18 @@ from datetime import datetime
 
 from aiohttp import web
 
+from bot.config import Config
 from bot.history.dashboard import decisions, failed_tests, fingerprints, overview, pools
 from bot.history.dashboard.repositories import Installed
-from bot.history.health import failures
+from bot.history.health import broken, failures
+from bot.history.health.scope import scope_of
 from bot.models.config import Mode, shared_repo_name
-from bot.service.config.files import stored_config
+from bot.service.config.files import config_in_force
+from bot.service.context import Project
 from bot.triage.privacy.views import for_the_public
 from bot.web.dashboard.access import Visit, visible, visiting
-from bot.web.dashboard.json import as_dict
+from bot.web.dashboard.json import as_dict, as_json
+from bot.web.dashboard.pulls import pull_page
 from bot.web.dashboard.query import parse_query
 from bot.web.dashboard.responses import (
     NOT_FOUND,
@@ -50,9 +54,18 @@ class Repository:
     latest_activity: datetime | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedRepository(Repository):
+    broken_branches: list[str]
+
+
+def _config(installed: Installed) -> Config:
+    return config_in_force(installed.config, installed.repo)
+
+
 def _repository(request: web.Request, installed: Installed) -> Repository:
     state, everywhere = installed.config, request.app[CONTEXT].mode is Mode.OBSERVE
-    configured = None if state.is_unread else stored_config(state.last_good).mode
+    configured = None if state.is_unread else _config(installed).mode
     return Repository(
         name=installed.repo.name,
         url=installed.repo.url,
@@ -71,12 +84,20 @@ def _repository(request: web.Request, installed: Installed) -> Repository:
 async def repositories(request: web.Request) -> web.Response:
     paging = parse_query(request).paging
     found = await visible(request, limit=paging.offset + paging.limit)
-    page = paging.of([_repository(request, each) for each in found[paging.offset :]])
+    page = paging.of([await _listed(request, each) for each in found[paging.offset :]])
     if wants_json(request):
         return json_response({"schema": SCHEMA, "repositories": page})
     return await html_response(
         request, "repositories", {"repositories": page, **_location(request)}
     )
+
+
+async def _listed(request: web.Request, installed: Installed) -> ListedRepository:
+    async with request.app[CONTEXT].db.read() as session:
+        scope = await scope_of(session, installed.repo, days=1)
+        health = await broken.branch_health(scope, _config(installed))
+    shared = vars(_repository(request, installed))
+    return ListedRepository(**shared, broken_branches=health.broken_branches)
 
 
 def _page(path: str, template: str) -> Callable[[Load], Load]:
@@ -87,13 +108,14 @@ def _page(path: str, template: str) -> Callable[[Load], Load]:
         async def show(request: web.Request) -> web.Response:
             async with visiting(request) as visit:
                 data = for_the_public(await load(request, visit), visit.withheld)
-            if data is None:
-                raise ProblemError(404, NOT_FOUND)
+                if data is None:
+                    raise ProblemError(404, NOT_FOUND)
             span = {"first_day": visit.scope.first_day, "last_day": visit.scope.now.date()}
-            values = {"repository": _repository(request, visit.installed), **span, **as_dict(data)}
+            shared = {"repository": _repository(request, visit.installed), **span}
             if wants_json(request):
-                return json_response({"schema": SCHEMA, **values})
-            return await html_response(request, template, values | _location(request))
+                return json_response({"schema": SCHEMA, **shared, **as_json(data)})
+            values = shared | as_dict(data) | _location(request)
+            return await html_response(request, template, values)
 
         return load
 
@@ -109,8 +131,7 @@ def _location(request: web.Request) -> dict[str, object]:
 
 @_page("", "overview")
 async def _overview(_request: web.Request, visit: Visit) -> object:
-    config = stored_config(visit.installed.config.last_good)
-    return await overview.overview(visit.scope, config, visit.query.paging)
+    return await overview.overview(visit.scope, _config(visit.installed), visit.query.paging)
 
 
 @_page("/fingerprints", "failures")
@@ -124,6 +145,18 @@ async def _fingerprint(request: web.Request, visit: Visit) -> object:
     if not _FINGERPRINT.fullmatch(name):
         return None
     return await fingerprints.fingerprint(visit.scope, name, visit.query.paging)
+
+
+@_page("/pulls/{number:[0-9]{1,9}}", "pull")
+async def _pull(request: web.Request, visit: Visit) -> object:
+    installed = visit.installed
+    project = Project(
+        ctx=request.app[CONTEXT],
+        repo=installed.repo,
+        config=_config(installed),
+        config_state=installed.config,
+    )
+    return await pull_page(visit.scope, project, int(request.match_info["number"]))
 
 
 @_page("/tests", "tests")
@@ -147,10 +180,3 @@ async def _pools(_request: web.Request, visit: Visit) -> object:
 async def _decisions(_request: web.Request, visit: Visit) -> object:
     query = visit.query
     return await decisions.decisions(visit.scope, query.subject, query.choice, query.paging)
-
-
-@routes.get("/repos/{rest:.*}")
-@routes.get("/api/{rest:.*}")
-@handling_problems
-async def unknown(_request: web.Request) -> web.Response:
-    raise ProblemError(404, NOT_FOUND)

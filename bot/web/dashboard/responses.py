@@ -7,6 +7,7 @@ from functools import wraps
 import structlog
 from aiohttp import web
 from sqlalchemy.exc import OperationalError
+from yarl import URL
 
 from bot.web.dashboard import html
 from bot.web.dashboard.json import dumps
@@ -37,6 +38,15 @@ class ProblemError(Exception):
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+        self.repository: str | None = None
+        """The repository that the address is in, once we know that the visitor may see it."""
+
+
+def moved_to(request: web.Request, path: str) -> web.HTTPFound:
+    """Redirect to another path of this site, with the same query. A name may be reused later."""
+    query = request.rel_url.raw_query_string
+    location = request.app[SITE].root + path + (f"?{query}" if query else "")
+    return web.HTTPFound(URL(location, encoded=True), headers=HEADERS)
 
 
 def handling_problems(handler: Handler) -> Handler:
@@ -45,13 +55,14 @@ def handling_problems(handler: Handler) -> Handler:
         try:
             return await handler(request)
         except ProblemError as error:
-            status, reason = error.status, str(error)
+            problem = error
         except OperationalError as error:
             log.warning("page not served", problem=type(error).__name__)
-            status, reason = 503, "The database is not answering. Try again in a moment."
+            problem = ProblemError(503, "The database is not answering. Try again in a moment.")
         if wants_json(request):
-            return json_response({"error": reason}, status=status)
-        return await html_response(request, "problem", {"reason": reason}, status=status)
+            return json_response({"error": str(problem)}, status=problem.status)
+        values: dict[str, object] = {"reason": str(problem), "back_to": problem.repository}
+        return await html_response(request, "problem", values, status=problem.status)
 
     return answer
 

@@ -14,6 +14,7 @@ from tests.support.service import open_bot
 from tests.support.stories import on_main
 
 PATHS = [*PAGES, "?days=x", "/plots/faults.svg"]
+NO_PAGES = ["/x", "/pulls/1"]
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ async def sign_in(visitor, oauth, login, **options):
 async def assert_hidden(visitor):
     """Byte for byte as a repository that does not exist."""
     for prefix in ("", "/api"):
-        for path in PATHS:
+        for path in [*PATHS, *NO_PAGES]:
             ours = await visitor.get(prefix + HOME + path)
             other = await visitor.get(f"{prefix}/repos/acme/nothing{path}")
             assert (ours.status, ours.text) == (404, other.text)

@@ -6,7 +6,8 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright
 
-from tests.support.dashboard import HOME, PAGES, play_history
+from tests.support.dashboard import ARM, HOME, PAGES, failing, play_history
+from tests.support.stories import ON_SQLITE, configure, several_on_main
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -59,7 +60,12 @@ async def test_from_the_overview_to_the_evidence(browser, bot, repo):
     await page.wait_for_load_state("networkidle")
     assert await page.evaluate(PLOTS_ARE_DRAWN)
     evidence, page = page.url, await new_page(viewport=PHONE)
-    for url in [evidence, *(bot.url + HOME + path for path in PAGES)]:
+    (pull,) = (number for number, each in repo.threads.items() if each not in repo.issues)
+    for url in [
+        evidence,
+        f"{bot.url}{HOME}/pulls/{pull}",
+        *(bot.url + HOME + path for path in PAGES),
+    ]:
         await page.goto(url)
         assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], url
         assert await page.evaluate(PLOTS_ARE_DRAWN), url
@@ -67,3 +73,30 @@ async def test_from_the_overview_to_the_evidence(browser, bot, repo):
     assert all(url.startswith(bot.url) for url in requests)
     for url in sorted(dropped):
         assert (await page.request.get(url)).ok, url
+
+
+HIDDEN_FOCUS = """() => {
+    const link = document.activeElement, box = link.getBoundingClientRect();
+    const at = x => document.elementFromPoint(x, box.top + box.height / 2);
+    return ![box.left + 1, box.right - 1].every(x => link.contains(at(x)));
+}"""
+CUT_OFF = """[...document.querySelectorAll(".grid th, .grid th *")]
+    .filter(each => each.clientWidth && each.scrollWidth > each.clientWidth)
+    .map(each => each.textContent)"""
+
+
+@ON_SQLITE
+async def test_the_grid_on_a_phone_shows_whole_names_and_the_focus(browser, bot, repo, visitor):
+    branch = "release/25.12-hotfixes"
+    configure(repo, f"branches: ['{branch}']")
+    await several_on_main(bot, repo, 8, {ARM: failing()}, branch=branch)
+    (failure,) = (await visitor.json("/fingerprints"))["failures"]["items"]
+    page = await browser.new_page(viewport=PHONE)
+    await page.goto(f"{bot.url}{HOME}/fingerprints/{failure['fingerprint']}")
+
+    assert await page.locator(".grid thead").get_by_text(branch).count() == 8
+    assert await page.evaluate(CUT_OFF) == []
+    await page.get_by_label("Jobs by run").focus()
+    for key in ["Tab"] * 8 + ["Shift+Tab"] * 7:
+        await page.keyboard.press(key)
+        assert not await page.evaluate(HIDDEN_FOCUS)

@@ -1,0 +1,180 @@
+"""What a failure's tracking issue knows. For one with no issue, the same rules work it out."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from bot.history import affected_jobs, clock, experiments, issue_ranges, issue_rates, issues
+from bot.history.dashboard.decisions import DecisionLine
+from bot.history.health.scope import Scope
+from bot.history.health.streaks import streak_start
+from bot.history.tables import FingerprintRow, IssueRow
+from bot.history.tables.daily_counts import DailyCountRow, Measure
+from bot.models.comment import Source
+from bot.models.decisions import Choice
+from bot.models.experiments import Experiment
+from bot.models.issues import IssueFacts, RegressionRange, Review, Story
+from bot.models.quarantine import Ending
+from bot.models.text import Link, Text
+from bot.triage.issues.closing import is_steady
+from bot.triage.issues.opening import why_no_issue_is_wanted
+from bot.triage.issues.unfiled import why_unfiled
+from bot.triage.passes import needs_reading
+
+WEEK = 7
+MAX_COUNTED = 3000  # A page counts fewer job results than an issue does, since someone is waiting.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateLine:
+    hits: int
+    runs: int
+    since: date
+    until: date
+    tracked_only: bool
+    """A steady bug is counted on tracked branches, as pull requests on an old base keep it."""
+
+
+@dataclass(frozen=True)
+class WeeklyJobs:
+    """How many jobs showed the failure in the last seven days, and in the seven before."""
+
+    last_week: int
+    week_before: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuarantineLine:
+    by: str
+    reason: str
+    at: datetime
+    until: datetime
+    ended: Ending | None
+    covers_it: bool
+    """A failure that joined the issue after the quarantine began is not covered."""
+    steady: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class BugFacts:
+    rate: RateLine
+    weekly_jobs: WeeklyJobs
+    source: Link | None
+    owners: tuple[str, ...]
+    began: RegressionRange | None
+    quarantine: QuarantineLine | None
+    experiments: tuple[Experiment, ...]
+    issue_status: Text
+    """When the issue will close, or why it closed."""
+    why_no_issue: Text
+
+
+async def bug_facts(
+    scope: Scope, bug: FingerprintRow, facts: IssueFacts, decision: DecisionLine | None
+) -> BugFacts:
+    session = scope.session
+    row = await session.get(IssueRow, bug.issue_id) if bug.issue_id else None
+    story = await _story(scope, bug, row)
+    if story is None or story.review is None:
+        story = await _story_so_far(scope, facts, story)
+    review, names = story.review, (bug.fingerprint, *bug.predecessors)
+    assert review is not None
+    tests = [bug.finding.test] if bug.finding.test else []
+    number = row.number if row else None
+    return BugFacts(
+        rate=RateLine(
+            **vars(review.rate),
+            since=review.rate_since.date(),
+            until=review.at.date(),
+            tracked_only=review.steady,
+        ),
+        weekly_jobs=await _weekly_jobs(scope, bug.fingerprint),
+        source=review.source.link,
+        owners=review.source.owners,
+        began=await issue_ranges.for_readers(
+            session, scope.repo.id, story.regression_range, scope.withheld
+        ),
+        quarantine=_quarantine(row, names, scope.now),
+        experiments=await experiments.of_issue(
+            session, scope.repo, number, tests=tests, fingerprints=names
+        ),
+        issue_status=review.status,
+        why_no_issue=() if number else _why_no_issue(scope, bug, facts, decision),
+    )
+
+
+async def _story(scope: Scope, bug: FingerprintRow, row: IssueRow | None) -> Story | None:
+    """Return the issue's story, unless it tells of another bug that a person has linked there."""
+    if row is None:
+        return None
+    primary = await issues.bugs(scope.session, scope.repo.id, [row.primary_fingerprint])
+    return row.story if primary and primary[0].bug_key == bug.bug_key else None
+
+
+async def _story_so_far(scope: Scope, facts: IssueFacts, known: Story | None) -> Story:
+    """Work out the rate and the range from what is stored, with no call to GitHub."""
+    session, repo, steady = scope.session, scope.repo.id, is_steady(facts)
+    began = known.regression_range if known else await _range(scope, facts)
+    since = (began.first_bad if began and steady else facts.first).at
+    since = await issue_rates.countable_since(
+        session, repo, facts, since, scope.now, most=MAX_COUNTED
+    )
+    rate = await issue_rates.rate_between(
+        session, repo, facts, since, scope.now, tracked_only=steady
+    )
+    review = Review(
+        at=scope.now, rate=rate, rate_since=since, steady=steady, source=Source(), status=()
+    )
+    return Story(regression_range=began, review=review)
+
+
+async def _range(scope: Scope, facts: IssueFacts) -> RegressionRange | None:
+    """A pass says little about a flake or a machine fault, so those have no range."""
+    session, repo, finding = scope.session, scope.repo.id, facts.finding
+    comes_and_goes = facts.ever_flipped or len(facts.isolated_failures) > 1
+    if not facts.tracked or comes_and_goes or not finding.kind.is_about_the_code:
+        return None
+    bad = await streak_start(session, repo, finding.fingerprint, facts.tracked[0])
+    if bad.sha is None:
+        return None
+    first = facts.example
+    came_back = (first.branch, first.job) == (bad.branch, bad.job) and first.position < bad.position
+    found = RegressionRange(first_bad=bad, came_back=came_back)
+    good = await affected_jobs.result_before(session, repo, facts, bad)
+    if good is None or good.present or good.sha is None or needs_reading(finding, good.job):
+        return found
+    return await issue_ranges.from_last_good(session, found, good.job, finding)
+
+
+async def _weekly_jobs(scope: Scope, fingerprint: str) -> WeeklyJobs:
+    seen = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
+    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name == fingerprint)
+    totals = [day.total for day in days]
+    return WeeklyJobs(sum(totals[WEEK:]), sum(totals[:WEEK]))
+
+
+def _quarantine(
+    row: IssueRow | None, names: tuple[str, ...], now: datetime
+) -> QuarantineLine | None:
+    if row is None or (held := row.quarantine) is None:
+        return None
+    own = [each for each in held.failures if each.fingerprint in names]
+    has_lapsed = held.until <= max(now, clock.now())
+    return QuarantineLine(
+        by=held.by,
+        reason=held.reason,
+        at=held.at,
+        until=held.until,
+        ended=held.ended or (Ending.LAPSED if has_lapsed else None),
+        covers_it=bool(own),
+        steady=any(each.steady for each in own),
+    )
+
+
+def _why_no_issue(
+    scope: Scope, bug: FingerprintRow, facts: IssueFacts, decision: DecisionLine | None
+) -> Text:
+    if declined := why_no_issue_is_wanted(bug.marked, bug.muted, now=scope.now):
+        return ("a maintainer has declined one. ", *declined)
+    if decision and decision.choice is not Choice.MADE:
+        return decision.reason
+    return ("it is about to be opened",) if bug.issue_id else why_unfiled(facts, bug.marked)

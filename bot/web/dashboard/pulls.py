@@ -1,0 +1,109 @@
+"""A pull request's page. It is built by the code that builds the comment, so the two agree."""
+
+from dataclasses import dataclass, replace
+
+from bot.history import pulls
+from bot.history.dashboard.decisions import DecisionLine, of_pull
+from bot.history.dashboard.pulls import PullCause, Push, causes_of_push, earlier_pushes, pull_cause
+from bot.history.dashboard.reruns import RerunLine
+from bot.history.health.scope import Scope
+from bot.history.tables import CheckRow
+from bot.history.verdicts import CommitKey
+from bot.models.comment import CommentEntry, CommentView
+from bot.models.experiments import Experiment
+from bot.models.repos import PullState
+from bot.models.runs import Outcome
+from bot.models.text import Link, Text
+from bot.render import comment
+from bot.service.comment.view import comment_on
+from bot.service.context import Project
+from bot.service.verdicts.assess import as_stored
+from bot.triage.privacy.views import for_the_public
+
+MAX_CAUSES = 100  # A log can have 10,000, and the worst come first.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullRun:
+    workflow: str
+    attempt: int
+    outcome: Outcome
+    url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullPage:
+    number: int
+    url: str
+    author: str
+    state: PullState
+    base: str
+    sha: str
+    headline: Text = ()
+    """The comment's first line. It is empty while a cause has no verdict."""
+    summary: Text = ()
+    causes: list[PullCause]
+    """The causes that the comment lists, in its order."""
+    more_causes: int
+    other_causes: list[PullCause]
+    """The head's causes that the comment leaves out, such as those that a rerun has cleared."""
+    other_systems: list[Link]
+    """The failures on CI systems that we do not read."""
+    runs: list[PullRun]
+    check: Outcome | None
+    experiments: tuple[Experiment, ...]
+    decisions: list[DecisionLine]
+    reruns: list[RerunLine]
+    earlier_pushes: list[Push]
+
+
+async def pull_page(scope: Scope, project: Project, number: int) -> PullPage | None:
+    session, repo = scope.session, scope.repo
+    if (pull := await pulls.get_pull(session, repo.id, number)) is None:
+        return None
+    commit = await as_stored(session, CommitKey(repo.id, pull.head_sha, pull=number))
+    view: CommentView | None = None
+    if all(key in commit.assessments for job in commit.jobs for key in job.causes):
+        # The headline is finished text, so it must be worded from what the public may see.
+        view = for_the_public(await comment_on(session, project, pull, commit), scope.withheld)
+    entries = view.entries if view else ()
+    listed = {each.fingerprint for entry in entries for each in (entry.finding, *entry.same_error)}
+    rest = await causes_of_push(scope, number, pull.head_sha, besides=listed)
+    causes, others = ([_cause(entry) for entry in entries], rest) if view else (rest, [])
+    check = await session.get(CheckRow, (repo.id, pull.head_sha))
+    decided = await of_pull(scope, number)
+    return PullPage(
+        number=number,
+        url=f"{repo.url}/pull/{number}",
+        author=pull.author,
+        state=pull.state,
+        base=pull.base,
+        sha=pull.head_sha,
+        headline=comment.headline(view) if view else (),
+        summary=comment.summary(view) if view else (),
+        causes=causes[:MAX_CAUSES],
+        more_causes=len(causes[MAX_CAUSES:]),
+        other_causes=others[:MAX_CAUSES],
+        other_systems=[
+            Link(s.context, s.target_url or "") for s in (view.statuses if view else ())
+        ],
+        runs=[
+            PullRun(workflow=r.run.workflow, attempt=r.attempt, outcome=r.outcome, url=r.run.url)
+            for r in commit.runs
+        ],
+        check=check.outcome if check else None,
+        experiments=view.experiments if view else (),
+        decisions=decided.decisions,
+        reruns=decided.reruns,
+        earlier_pushes=await earlier_pushes(scope, number, pull.head_sha),
+    )
+
+
+def _cause(entry: CommentEntry) -> PullCause:
+    return replace(
+        pull_cause(entry.finding, entry.judgement, entry.jobs),
+        fingerprint=entry.finding.fingerprint if entry.has_a_history else None,
+        same_error=entry.same_error,
+        bystander=entry.bystander,
+        issue=entry.issue,
+    )
