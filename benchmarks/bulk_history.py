@@ -22,6 +22,7 @@ from bot.models.config import ConfigState
 from bot.models.decisions import Choice, IntentState, Subject
 from bot.models.facts import LogState, LogSummary, Sighting
 from bot.models.findings import Finding, Kind, Role, TestOutcome
+from bot.models.record import Advice, Reversal
 from bot.models.repos import PullState, Repo
 from bot.models.runs import Outcome, Run, RunRef, Trigger
 from bot.models.text import Link
@@ -109,6 +110,14 @@ async def load_history(
             await session.execute(sa.text("ANALYZE"))
 
 
+def first_fault() -> int:
+    """Return the row of the first job to lose its runner, which is the same in every history."""
+    history = _History(END)
+    for number in range(1, 100):
+        history.add_run(number, END)
+    return int(next(job["id"] for job in history.rows[t.JobRow] if job["machine_fault"]))
+
+
 @dataclass(frozen=True)
 class _Place:
     number: int
@@ -194,6 +203,8 @@ class _History:
             self._add_assessment(place, cause)
         if causes:
             self._add_decision(place, rerun=rerun)
+        if real:
+            self._add_reversal(place, causes[JOBS[-1]])
 
     def _add_job(self, place: _Place, name: str, attempt: int, cause: Finding | None) -> Sighting:
         run, slot = place.run, JOBS.index(name)
@@ -290,9 +301,24 @@ class _History:
             reason=("it may pass" if rerun else "it would probably fail again",),
             about=Link(WORKFLOW, place.run.url),
         )
+        advice = {"advice": Advice.RERUN if rerun else Advice.AGAINST, "at": place.run.created_at}
+        self._add(t.record.FailedAttemptRow, run_id=place.number, attempt=1, **advice)
         if rerun:
             intent = {"state": IntentState.SENT, "run": place.run, "helped": True}
             self._add(t.RerunRow, run_id=place.number, attempt=1, at=at, **intent)
+
+    def _add_reversal(self, place: _Place, cause: Finding) -> None:
+        self._add(
+            t.record.ReversalRow,
+            sha=place.run.sha,
+            pull=place.pull,
+            branch="",
+            fingerprint=cause.fingerprint,
+            at=place.run.created_at + JOB_TIME,
+            kind=Reversal.WRONGLY_EXCUSED,
+            before=Judgement(Verdict.FLAKY, "known-flake", ("It comes and goes.",)),
+            after=Judgement(Verdict.NEW, "no-excuse", ("It keeps failing.",)),
+        )
 
     def _add(self, table: type[t.Base], /, **values: object) -> None:
         self.rows[table].append({"repo_id": REPO.id, **values})

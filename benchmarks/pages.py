@@ -19,7 +19,7 @@ from pathlib import Path
 import aiohttp
 import sqlalchemy as sa
 
-from benchmarks.bulk_history import FLAKES, REPO, load_history
+from benchmarks.bulk_history import FLAKES, REPO, first_fault, load_history
 from bot.demo.github import FakeGitHub
 from bot.history.database import Database
 from bot.history.health.counting import recount
@@ -45,6 +45,9 @@ PAGES = {
     "test search": f"{_HOME}/tests?q=case",
     "test": f"{_HOME}/tests/history?name={_FLAKE.test}",
     "pools": f"{_HOME}/pools",
+    "a pool's faults": f"{_HOME}/pools/pool-of/{first_fault()}",
+    "record": f"{_HOME}/record",
+    "record, one list": f"{_HOME}/record/helped",
     "decisions": f"{_HOME}/decisions",
     "decisions, filtered": f"{_HOME}/decisions?subject=rerun&choice=withheld",
 }

@@ -109,6 +109,8 @@ class CommentView:
     """The causes, with those that this change is to blame for first."""
     reruns: tuple[tuple[str, Decision], ...] = ()
     """The latest rerun decision for each workflow."""
+    jobs_being_rerun: int = 0
+    """How many jobs are in those reruns that have not yet ended."""
     statuses: tuple[Status, ...] = ()
     """Failures on CI systems that we do not read."""
     experiments: tuple[Experiment, ...] = ()

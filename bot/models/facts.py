@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bot.models.digests import MARK, digests_of, file_of
 from bot.models.findings import Finding, Reading, TrialMerge
 from bot.models.runs import Outcome, Steps
+from bot.models.text import Link
 
 _FAILED = "\x01"
 _HASHED = "\x02"
@@ -188,6 +189,11 @@ class JobAttempt:
     @property
     def order(self) -> tuple[datetime, int, int]:
         return self.run_at, self.run, self.attempt
+
+    @property
+    def link(self) -> Link:
+        """Link to the job's page, which is called its log only if there is one."""
+        return Link("job" if self.log is LogState.MISSING else "log", self.url)
 
     @property
     def in_progress(self) -> bool:

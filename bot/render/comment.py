@@ -60,7 +60,7 @@ def headline(view: CommentView) -> Text:
     if found := _what_experiments_found(view):
         return found
     if failing and rerunning:
-        return ("Nothing to do yet: the failed jobs are being rerun.",)
+        return ("Nothing to do yet: ", *_what_is_rerun(view), " being rerun.")
     if failing:
         return _what_else_to_do(view, failing)
     if view.awaiting_approval:
@@ -72,6 +72,14 @@ def headline(view: CommentView) -> Text:
     if view.job_counts.cancelled:
         return ("No job failed, but some were cancelled.",)
     return ("Nothing to fix.",)
+
+
+def _what_is_rerun(view: CommentView) -> Text:
+    """Say what is being rerun, with its verb. That may be fewer jobs than have failed."""
+    count, failed = view.jobs_being_rerun, view.job_counts.failed
+    if not 0 < count < failed:
+        return ("the failed job is" if failed == 1 else "the failed jobs are",)
+    return (f"{count:,} of the {failed:,} failed jobs {'is' if count == 1 else 'are'}",)
 
 
 def needs_its_author(view: CommentView) -> bool:

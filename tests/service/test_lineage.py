@@ -106,6 +106,17 @@ async def test_an_issue_lives_on_under_the_new_fingerprint(bot, repo, release):
     assert verdicts(pull) == ["flaky"]
 
 
+async def test_a_reversal_follows_its_fingerprint(bot, repo, release):
+    crash = release.segfault("sort_bench")
+    overruled, _ = await on_pull(bot, repo, {"test": crash})
+    await say(bot, overruled, f"mute {findings(overruled.report)[0][0]} it is a driver bug")
+    await release.upgrade()
+    pull, _ = await on_pull(bot, repo, {"test": crash})
+    async with visiting(bot.url) as visitor:
+        [line] = (await visitor.json("/record/overruled"))["lines"]["items"]
+    assert (line["pull"], line["fingerprint"]) == (overruled.number, findings(pull.report)[0][0])
+
+
 async def test_a_mute_covers_only_the_bug_that_the_maintainer_had_seen(bot, repo, release):
     muted, later = release.segfault("sort_bench"), release.segfault("scan_bench")
     pull, _ = await on_pull(bot, repo, {"test": muted})

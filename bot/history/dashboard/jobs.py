@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, SightingRow
+from bot.models.facts import LogState
 from bot.models.findings import Finding
 from bot.models.runs import Outcome
 from bot.triage.privacy.views import for_the_public
@@ -25,6 +26,14 @@ class Cause:
     """The job on the same commit in which the cause was then absent."""
 
 
+@dataclass(frozen=True)
+class Rerun:
+    """How a failed job did later in its run: its first pass, or else its latest attempt."""
+
+    outcome: Outcome
+    url: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class JobLine:
     at: datetime
@@ -38,6 +47,9 @@ class JobLine:
     pool: str | None
     runner: str | None
     causes: list[Cause]
+    has_log: bool
+    """It is false if the CI system has no log of the job, as when its runner was lost."""
+    rerun: Rerun | None
 
 
 async def job_lines(scope: Scope, ids: Sequence[int], *, including: str = "") -> dict[int, JobLine]:
@@ -51,6 +63,8 @@ async def job_lines(scope: Scope, ids: Sequence[int], *, including: str = "") ->
     for sighting in await session.scalars(seen.order_by(SightingRow.rank)):
         finding = for_the_public(sighting.finding, scope.withheld)
         causes[sighting.job_id].append(_cause(finding, sighting.flip_url))
+    jobs = list(await session.scalars(select(JobRow).where(JobRow.id.in_(ids))))
+    reruns = await _reruns(scope, [job for job in jobs if job.outcome is Outcome.FAILED])
     lines = {
         job.id: JobLine(
             at=job.at,
@@ -64,10 +78,31 @@ async def job_lines(scope: Scope, ids: Sequence[int], *, including: str = "") ->
             pool=None if job.private_to in scope.withheld else job.pool,
             runner=None if job.private_to in scope.withheld else job.runner,
             causes=causes[job.id],
+            has_log=job.log is not LogState.MISSING,
+            rerun=reruns.get(job.id),
         )
-        for job in await session.scalars(select(JobRow).where(JobRow.id.in_(ids)))
+        for job in jobs
     }
     return {job_id: lines[job_id] for job_id in ids if job_id in lines}
+
+
+async def _reruns(scope: Scope, failed: Sequence[JobRow]) -> dict[int, Rerun]:
+    if not failed:
+        return {}
+    again = defaultdict(list)
+    for job in await scope.session.execute(
+        select(JobRow.run_id, JobRow.name, JobRow.attempt, JobRow.outcome, JobRow.url)
+        .where(JobRow.run_id.in_({job.run_id for job in failed}), JobRow.attempt > 1)
+        .where(JobRow.outcome != Outcome.SKIPPED)
+        .order_by(JobRow.attempt)
+    ):
+        again[job.run_id, job.name].append(job)
+    found = {}
+    for each in failed:
+        if later := [job for job in again[each.run_id, each.name] if job.attempt > each.attempt]:
+            last = next((job for job in later if job.outcome is Outcome.PASSED), later[-1])
+            found[each.id] = Rerun(last.outcome, last.url)
+    return found
 
 
 def _cause(finding: Finding, flip_url: str | None) -> Cause:

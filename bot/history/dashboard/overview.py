@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bot.config import Config
+from bot.history.dashboard.record import Figures, Reruns, figures
 from bot.history.health import broken
 from bot.history.health.failures import Failure, Show, ranking
 from bot.history.health.scope import Day, Page, Paging, Scope, hours
-from bot.history.tables.daily_counts import AUTOMATIC, DailyCountRow, Measure
+from bot.history.tables.daily_counts import DailyCountRow, Measure
 
 WORST_FEW = Paging(page=1, size=5)
 
@@ -26,13 +27,6 @@ class Runs:
         return self.green + self.rescued + self.red
 
 
-@dataclass(frozen=True)
-class Reruns:
-    total: int
-    helped: int
-    """The reruns that turned their run green."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Overview:
     latest_runs: list[broken.LatestRun]
@@ -45,6 +39,7 @@ class Overview:
     pull_trend: list[Day]
     automatic_reruns: Reruns
     requested_reruns: Reruns
+    record: Figures
     failed_job_hours: float
     machine_fault_hours: float
 
@@ -54,7 +49,7 @@ async def overview(scope: Scope, config: Config, paging: Paging) -> Overview:
     breakages = await broken.breakages(scope, health, offset=paging.offset, limit=paging.limit)
     runs = await scope.totals(*_RUNS.values())
     on_pulls = runs.pop("", Counter())
-    reruns = await scope.totals(Measure.RERUNS, Measure.HELPFUL_RERUNS)
+    record = await figures(scope)
     by_pool = await scope.totals(Measure.FAILED_SECONDS, Measure.FAULT_SECONDS)
     seconds = sum(by_pool.values(), Counter[Measure]())
     return Overview(
@@ -66,8 +61,9 @@ async def overview(scope: Scope, config: Config, paging: Paging) -> Overview:
         pull_runs=_runs(on_pulls),
         branch_trend=await branch_trend(scope),
         pull_trend=await pull_trend(scope),
-        automatic_reruns=_reruns(reruns[AUTOMATIC]),
-        requested_reruns=_reruns(reruns[""]),
+        automatic_reruns=record.automatic_reruns,
+        requested_reruns=record.requested_reruns,
+        record=record,
         failed_job_hours=hours(seconds[Measure.FAILED_SECONDS]),
         machine_fault_hours=hours(seconds[Measure.FAULT_SECONDS]),
     )
@@ -83,7 +79,3 @@ async def pull_trend(scope: Scope) -> list[Day]:
 
 def _runs(counts: Counter[Measure]) -> Runs:
     return Runs(**{label: counts[measure] for label, measure in _RUNS.items()})
-
-
-def _reruns(counts: Counter[Measure]) -> Reruns:
-    return Reruns(counts[Measure.RERUNS], counts[Measure.HELPFUL_RERUNS])

@@ -107,7 +107,7 @@ async def _load(session: AsyncSession, run_ids: Collection[int]) -> Collection[_
     jobs = await session.execute(
         select(
             *(JobRow.id, JobRow.run_id, JobRow.attempt, JobRow.outcome, JobRow.at, JobRow.log),
-            *(JobRow.seconds, JobRow.pool, JobRow.runner, JobRow.machine_fault),
+            *(JobRow.name, JobRow.seconds, JobRow.pool, JobRow.runner, JobRow.machine_fault),
         ).where(JobRow.run_id.in_(found))
     )
     read, failed = set(), set()
@@ -174,14 +174,16 @@ def _counts(facts: _Facts) -> Iterator[Count]:
     yield from _of_run(facts.run, jobs, facts.attempts)
     for attempt in facts.attempts:
         yield from failed_attempts.counts(attempt)
+    cured = _cured_faults(jobs)
     for job in jobs:
-        yield from _of_job(job)
+        yield from _of_job(job, cured=job.id in cured)
     seen = Measure.BRANCH_SIGHTINGS if facts.run.branch else Measure.PULL_SIGHTINGS
     for sighting in facts.sightings:
         job = facts.jobs[sighting.job_id]
         where = (job.at.date(), sighting.fingerprint)
         yield seen, *where, 1
         yield Measure.FLIPS, *where, int(sighting.flipped)
+        yield Measure.CURES, *where, int(job.id in cured and not sighting.flipped)
         if job.outcome is Outcome.FAILED:
             yield Measure.COST_SECONDS, *where, job.seconds
         elif job.outcome is Outcome.PASSED:
@@ -203,13 +205,21 @@ def _of_run(run: Any, jobs: Sequence[Any], attempts: Sequence[FailedAttemptRow])
         yield Measure.RED_RUNS, day, run.branch or "", 1
 
 
-def _of_job(job: Any) -> Iterator[Count]:
+def _cured_faults(jobs: Sequence[Any]) -> set[int]:
+    """Return the machine faults whose job passed in a later attempt of the run."""
+    passes = sorted((job.attempt, job.name) for job in jobs if job.outcome is Outcome.PASSED)
+    last_pass = {name: attempt for attempt, name in passes}
+    return {j.id for j in jobs if j.machine_fault and last_pass.get(j.name, 0) > j.attempt}
+
+
+def _of_job(job: Any, *, cured: bool) -> Iterator[Count]:
     where = (job.at.date(), job.pool or "")
     yield Measure.JOBS, *where, 1
     if job.outcome is Outcome.FAILED:
         yield Measure.FAILED_SECONDS, *where, job.seconds
     if job.machine_fault:
         yield Measure.FAULTS, *where, 1
+        yield Measure.CURED_FAULTS, *where, int(cured)
         yield Measure.FAULT_SECONDS, *where, job.seconds
         if job.runner:
             yield Measure.RUNNER_FAULTS, job.at.date(), job.runner, 1

@@ -24,7 +24,7 @@ from bot.triage.vetoes import mute_has_lapsed
 MAX_SUSPECTS = 5
 
 _SEEN = (Measure.BRANCH_SIGHTINGS, Measure.PULL_SIGHTINGS)
-_MEASURES = (*_SEEN, Measure.GREEN_SIGHTINGS, Measure.FLIPS, Measure.COST_SECONDS)
+_MEASURES = (*_SEEN, Measure.GREEN_SIGHTINGS, Measure.FLIPS, Measure.CURES, Measure.COST_SECONDS)
 _SAME_FINGERPRINT = and_(
     FingerprintRow.repo_id == DailyCountRow.repo_id,
     FingerprintRow.fingerprint == DailyCountRow.name,
@@ -59,6 +59,8 @@ class Failure:
     sightings: int
     in_green_jobs: int
     flips: int
+    cured: int
+    """The machine faults among its sightings whose job passed on a rerun."""
     first_seen: datetime
     last_seen: datetime
     issue: Tracker | None
@@ -141,6 +143,7 @@ async def describe(scope: Scope, fingerprints: Sequence[str]) -> list[Failure]:
             sightings=sum(counts[measure] for measure in _SEEN),
             in_green_jobs=counts[Measure.GREEN_SIGHTINGS],
             flips=counts[Measure.FLIPS],
+            cured=counts[Measure.CURES],
             first_seen=bug.first.at,
             last_seen=bug.last_at,
             issue=Tracker(number, state, f"{scope.repo.url}/issues/{number}") if number else None,

@@ -35,6 +35,7 @@ class Measure(StrEnum):
     JOBS = "jobs"
     FAILED_SECONDS = "failed-seconds"
     FAULTS = "faults"
+    CURED_FAULTS = "cured-faults"
     FAULT_SECONDS = "fault-seconds"
     # The name is a runner.
     RUNNER_FAULTS = "runner-faults"
@@ -43,6 +44,8 @@ class Measure(StrEnum):
     PULL_SIGHTINGS = "pull-sightings"
     GREEN_SIGHTINGS = "green-sightings"
     FLIPS = "flips"
+    CURES = "cures"
+    """A machine fault never flips, so this counts those whose job passed on a rerun."""
     COST_SECONDS = "cost-seconds"
     # The name is a test. Victims of an earlier test's error are left out.
     TEST_FAILURES = "test-failures"

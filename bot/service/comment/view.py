@@ -60,7 +60,9 @@ async def comment_on(
     builds = {row.locator: row for row in reversed(statuses) if row.problem}
     unreadable = [_unreadable(row) for row in builds.values()]
     failed_alone = list(filter(None, (_no_job_failed(row, commit.jobs_of(row)) for row in latest)))
-    entries = cause_entries(commit, current, also=warnings, probed=_being_probed(latest, intents))
+    going = _unended(latest, intents)
+    probed = {fingerprint for intent in going for fingerprint in intent.probes or ()}
+    entries = cause_entries(commit, current, also=warnings, probed=probed)
     entries = comment.worth_showing([*entries, *unreadable, *failed_alone])
     job_counts = comment.job_counts(current)
     is_over = all(row.outcome is not Outcome.PENDING for row in commit.runs)
@@ -74,6 +76,7 @@ async def comment_on(
         awaiting_approval=tuple(row.run.workflow for row in latest if row.run.awaits_approval),
         entries=tuple(entries),
         reruns=decided,
+        jobs_being_rerun=sum(len(each.jobs or each.run.jobs) for each in going),
         statuses=tuple(row.status for row in statuses if not row.problem),
         experiments=tried,
         to_verify=to_verify,
@@ -207,15 +210,10 @@ def _latest_runs(rows: Sequence[RunRow]) -> list[RunRow]:
     return list({(row.system, row.workflow, row.run.trigger): row for row in rows}.values())
 
 
-def _being_probed(latest: Sequence[RunRow], intents: Sequence[RerunRow]) -> set[str]:
-    """Return the fingerprints that a rerun which has not yet ended is probing."""
+def _unended(latest: Sequence[RunRow], intents: Sequence[RerunRow]) -> list[RerunRow]:
+    """Return our reruns that are about to start, or are still going."""
     unfinished = {row.id: row.attempt - (row.outcome is Outcome.PENDING) for row in latest}
-    return {
-        fingerprint
-        for intent in intents
-        if intent.attempt == unfinished[intent.run_id] and intent.state not in GIVEN_UP
-        for fingerprint in intent.probes or ()
-    }
+    return [i for i in intents if i.attempt == unfinished[i.run_id] and i.state not in GIVEN_UP]
 
 
 async def _rerun_decisions(

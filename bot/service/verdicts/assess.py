@@ -95,9 +95,15 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
     if commit.pull:
         all_facts = await _with_the_change(project, commit.pull, base, all_facts)
     assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
-    new = CommitVerdicts(assessments, _settled(commit, all_facts, assessments, stored))
+    before = {
+        fingerprint: stored.settled[known_as]
+        for fingerprint, bug in commit.bugs.items()
+        for known_as in (*bug.predecessors, fingerprint)
+        if known_as in stored.settled
+    }
+    new = CommitVerdicts(assessments, _settled(commit, all_facts, assessments, before))
     # Another worker may have stored verdicts from newer facts, and then we assess afresh.
-    if new != stored and not await _store(project, key, new, all_facts, instead_of=stored):
+    if new != stored and not await _store(project, key, new, all_facts, before, instead_of=stored):
         return await _assess(project, key, run)
     if commit.pull and lacked_evidence(project):
         await _ask_later(project, commit)
@@ -187,7 +193,7 @@ def _settled(
     commit: AssessedCommit,
     all_facts: Sequence[VerdictFacts],
     assessments: dict[str, Assessment],
-    stored: CommitVerdicts,
+    before: dict[str, Judgement],
 ) -> dict[str, Judgement]:
     """Return each cause's blame or excuse. While its runs' jobs arrive, the earlier one stands."""
     going = {run.id for run in commit.runs if not has_ended(run.outcome, commit.jobs_of(run))}
@@ -199,8 +205,8 @@ def _settled(
             continue
         if judgement.verdict is not Verdict.UNKNOWN and going.isdisjoint(j.run for j in facts.hits):
             settled[key] = judgement
-        elif key in stored.settled:
-            settled[key] = stored.settled[key]
+        elif key in before:
+            settled[key] = before[key]
     return settled
 
 
@@ -209,6 +215,7 @@ async def _store(
     key: CommitKey,
     new: CommitVerdicts,
     all_facts: Sequence[VerdictFacts],
+    before: dict[str, Judgement],
     *,
     instead_of: CommitVerdicts,
 ) -> bool:
@@ -217,5 +224,5 @@ async def _store(
         if await verdicts.load(session, key) != instead_of:
             return False
         await verdicts.replace_all(session, key, new)
-        await reversals.save_reversals(session, key, all_facts, instead_of.settled, new.settled)
+        await reversals.save_reversals(session, key, all_facts, before, new.settled)
     return True

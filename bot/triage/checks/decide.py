@@ -111,7 +111,7 @@ class _Review:
         if job.outcome is Outcome.CANCELLED:
             yield (Code(job.name), " was cancelled", UNTESTED)
         elif [key for key in job.causes if not self._lets_through(key, job, workflow)]:
-            log = (" (", Link("log", job.url), ")")
+            log = (" (", job.link, ")")
             yield (Code(job.name), " failed", *log, ".", *(IF_OPTIONAL if job.tolerated else ()))
         elif all(cause.forgiven or cause.passed_on_retry for cause in job.causes.values()):
             yield (Code(job.name), " failed, and nothing that its log shows explains why.")

@@ -8,7 +8,7 @@ from datetime import datetime
 from aiohttp import web
 
 from bot.config import Config
-from bot.history.dashboard import decisions, failed_tests, fingerprints, overview, pools
+from bot.history.dashboard import decisions, failed_tests, fingerprints, overview, pools, record
 from bot.history.dashboard.repositories import Installed
 from bot.history.health import broken, failures
 from bot.history.health.scope import scope_of
@@ -174,6 +174,25 @@ async def _test(_request: web.Request, visit: Visit) -> object:
 @_page("/pools", "pools")
 async def _pools(_request: web.Request, visit: Visit) -> object:
     return await pools.pools(visit.scope, visit.query.paging)
+
+
+@_page("/pools/{kind:pool|runner}-of/{fault:[0-9]{1,18}}", "machines")
+async def _machines(request: web.Request, visit: Visit) -> object:
+    fault, paging = int(request.match_info["fault"]), visit.query.paging
+    if request.match_info["kind"] == "pool":
+        return await pools.machines_page(visit.scope, "pool", fault, paging)
+    return await pools.machines_page(visit.scope, "runner", fault, paging)
+
+
+@_page("/record", "record")
+async def _record(_request: web.Request, visit: Visit) -> object:
+    return await record.record(visit.scope)
+
+
+@_page(f"/record/{{listing:{'|'.join(record.Listing)}}}", "record_list")
+async def _record_list(request: web.Request, visit: Visit) -> object:
+    listing = record.Listing(request.match_info["listing"])
+    return await record.one_list(visit.scope, listing, visit.query.paging)
 
 
 @_page("/decisions", "decisions")
