@@ -85,7 +85,7 @@ async def probed_runs(session: AsyncSession, run_ids: Collection[int]) -> dict[s
 
 
 async def save_rerun_result(session: AsyncSession, run: RunRow, *, green: bool) -> None:
-    """Record whether the latest rerun turned the run green. Earlier reruns did not help."""
+    """Record, for the day's budget, whether the latest rerun left no required job failing."""
     earlier = [each for each in await intents(session, [run.id]) if each.attempt < run.attempt]
     for intent in earlier:
         if intent.helped is None and intent.state is not IntentState.DROPPED:

@@ -1,6 +1,6 @@
 """Alerts once when a runner or pool falls sick, and releases waiting reruns when it recovers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -36,49 +36,54 @@ class CheckMachines(Work):
     run: int
 
     async def handle(self, ctx: Context) -> list[Work]:
-        installation = self.installation
         async with ctx.db.read() as session:
-            jobs = await job_attempts.of_runs(session, [self.run])
-            known = {row.machines: row for row in await history.outages(session, installation)}
-            waiting = await decisions.waiting_runs(session, installation)
-            faulty = [job for job in jobs if any(c.kind.is_machine for c in job.causes.values())]
-            waited_for = {
-                Machines("pool", j.pool) for run in waiting for j in run.run.jobs if j.pool
-            }
-            suspects = {each for job in faulty for each in history.machines_of(job)}
-            faults = {
-                each: await history.current_faults(session, installation, each)
-                for each in {*suspects, *known, *waited_for}
-            }
-            old = await observed.among(session, {each[0].run for each in faults.values() if each})
+            known = {row.machines: row for row in await history.outages(session, self.installation)}
+            waiting = await decisions.waiting_runs(session, self.installation)
+            sick = await self._sick_machines(session, known, waiting)
+            latest_runs = {streak[0].run for streak in sick.values()}
+            from_observe_mode = await observed.among(session, latest_runs)
             superseded = await _superseded(session, waiting, by=self.run)
-        sick = {each: streak for each, streak in faults.items() if is_sick(streak)}
         # The first runs that an outage hit were refused a rerun too early, so decide them again.
-        newly_sick = [
-            streak for each, streak in sick.items() if each.scope == "pool" and each not in known
-        ]
-        hit_runs = {(fault.repo, fault.run) for streak in newly_sick for fault in streak}
+        new_pools = [each for each in sick if each.scope == "pool" and each not in known]
+        hit_runs = {(fault.repo, fault.run) for pool in new_pools for fault in sick[pool]}
         if hit_runs:
             async with ctx.db.write() as session:
                 await decisions.reopen_withheld(session, [run for _, run in hit_runs])
         for machines in sorted({*sick, *known}, key=lambda each: each.key):
             row = known.get(machines)
-            with suppress(UninstalledError):
-                if machines not in sick:
-                    await _end_outage(ctx, known[machines])
-                elif sick[machines][0].run in old:
-                    continue  # It is alerted on if it fails again after the switch to `active`.
-                elif row is not None or not _is_in_a_sick_pool(machines, sick):
-                    await _alert(
-                        ctx, row or await _save_outage(ctx, installation, machines, sick[machines])
-                    )
+            if machines not in sick:
+                await _end_outage(ctx, known[machines])
+            elif sick[machines][0].run in from_observe_mode:
+                continue  # It is alerted on if it fails again after the switch to `active`.
+            elif row is not None or not _is_in_a_sick_pool(machines, sick):
+                row = row or await _save_outage(ctx, self.installation, machines, sick[machines])
+                with suppress(UninstalledError):
+                    await _alert(ctx, row)
         released = {
             (run.repo_id, run.id)
             for run in waiting
-            if run.id in superseded
-            or not any(job.pool and Machines("pool", job.pool) in sick for job in run.run.jobs)
+            if run.id in superseded or _pools_of(run).isdisjoint(sick)
         }
         return [DecideRerun(repo=repo, run=run) for repo, run in sorted(released | hit_runs)]
+
+    async def _sick_machines(
+        self, session: AsyncSession, known: Iterable[Machines], waiting: Sequence[RunRow]
+    ) -> dict[Machines, list[RunnerJob]]:
+        """Check the machines that failed this run, that were sick, or that a rerun waits for."""
+        suspects = {*known, *(pool for run in waiting for pool in _pools_of(run))}
+        for job in await job_attempts.of_runs(session, [self.run]):
+            if any(cause.kind.is_machine for cause in job.causes.values()):
+                suspects.update(history.machines_of(job))
+        streaks = {
+            each: await history.current_faults(session, self.installation, each)
+            for each in suspects
+        }
+        return {each: streak for each, streak in streaks.items() if is_sick(streak)}
+
+
+def _pools_of(run: RunRow) -> set[Machines]:
+    """Return the pools of a run's failed and cancelled jobs."""
+    return {Machines("pool", job.pool) for job in run.run.jobs if job.pool}
 
 
 async def _superseded(session: AsyncSession, waiting: Sequence[RunRow], *, by: int) -> set[int]:

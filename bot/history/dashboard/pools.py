@@ -9,24 +9,26 @@ A pool's or a runner's page is addressed by one of its faults, since its name ma
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from bot.history import machines, privacy
 from bot.history.dashboard.jobs import JobLine, job_lines
 from bot.history.health.scope import Day, Page, Paging, Scope, hours
 from bot.history.tables import JobRow, OutageRow
 from bot.history.tables.actions import PastOutageRow
-from bot.history.tables.daily_counts import IS_FAULT, Measure
+from bot.history.tables.daily_counts import IS_FAULT, DailyCountRow, Measure
 from bot.models.machines import Machines
 from bot.triage.machines import is_sick
 
 MAX_POOLS = 50
 MAX_RUNNERS = 10
 MAX_PAST_ALERTS = 10
+
+_FAULTS = {"pool": Measure.FAULTS, "runner": Measure.RUNNER_FAULTS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,17 +93,18 @@ async def pools(scope: Scope, paging: Paging) -> Pools:
     totals = await scope.totals(
         Measure.JOBS, Measure.FAULTS, Measure.CURED_FAULTS, Measure.FAULT_SECONDS
     )
-    worst = _ranked({name: counts[Measure.FAULTS] for name, counts in totals.items()})
+    worst = await _most_faults(scope, "pool")
+    worst |= {name: 0 for name in sorted(totals) if not totals[name][Measure.FAULTS]}
     found = [
         _pool(await _health(scope, Machines("pool", name), worst, outages), totals[name])
         for name in list(worst)[:MAX_POOLS]
     ]
-    runners = await _faults_by_name(scope, "runner")
+    runners = await _most_faults(scope, "runner")
     return Pools(
         pools=sorted(found, key=lambda pool: not pool.sick),
         runners=[
             await _health(scope, Machines("runner", name), runners, outages)
-            for name in list(runners)[:MAX_RUNNERS]
+            for name in runners
             if runners[name] > 1
         ],
         trend=await trend(scope),
@@ -120,9 +123,11 @@ async def machines_page(
     if kind == "runner" and not which.name:
         return None
     outages = await machines.outages(scope.session, scope.repo.installation)
+    health = await _health(scope, which, await _most_faults(scope, kind), outages)
+    totals = await scope.totals(_FAULTS[kind], names=[which.name])  # It may be below the ranking.
     return MachinesPage(
         kind=kind,
-        machines=await _health(scope, which, await _faults_by_name(scope, kind), outages),
+        machines=replace(health, faults=totals[which.name][_FAULTS[kind]]),
         faults=await _faults(scope, paging, _ran_on(which)),
     )
 
@@ -131,13 +136,17 @@ async def trend(scope: Scope) -> list[Day]:
     return await scope.daily({"faults": Measure.FAULTS})
 
 
-async def _faults_by_name(scope: Scope, kind: Literal["pool", "runner"]) -> dict[str, int]:
-    measure = Measure.FAULTS if kind == "pool" else Measure.RUNNER_FAULTS
-    return _ranked({name: each[measure] for name, each in (await scope.totals(measure)).items()})
-
-
-def _ranked(faults: dict[str, int]) -> dict[str, int]:
-    return dict(sorted(faults.items(), key=lambda each: (-each[1], each[0])))
+async def _most_faults(scope: Scope, kind: Literal["pool", "runner"]) -> dict[str, int]:
+    """Rank the pools or runners with the most faults. A private one is named after its rank."""
+    total = func.sum(DailyCountRow.value)
+    rows = await scope.session.execute(
+        select(DailyCountRow.name, total)
+        .where(scope.counted(_FAULTS[kind]))
+        .group_by(DailyCountRow.name)
+        .order_by(total.desc(), DailyCountRow.name)
+        .limit(MAX_POOLS if kind == "pool" else MAX_RUNNERS)
+    )
+    return {name: int(faults) for name, faults in rows}
 
 
 def _pool(health: Health, counts: Counter[Measure]) -> Pool:

@@ -91,6 +91,7 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             reruns_today=await reruns.reruns_today(session, run),
         )
         decision = decide_rerun(facts, project.config)
+        advice, reason = advise(facts, project.config)
         observed = run.observed or not project.writes_enabled
         if observed:
             decision = _as_observed(decision)
@@ -102,7 +103,7 @@ async def _decide(project: Project, system: CISystem, run: RunRow) -> None:
             if run.branch:
                 await issues.update_bugs(session, run.repo_id, probed, probed=True)
         await decisions.save_rerun_decision(session, run, run.attempt, decision)
-        await reruns.save_advice(session, run, *advise(facts, project.config), observed=observed)
+        await reruns.save_advice(session, run, advice, reason, observed=observed)
 
 
 def _as_observed(decision: Decision) -> Decision:

@@ -163,4 +163,5 @@ async def _report(
 
 
 def _topic(row: RunRow) -> str:
+    """Name the outbox topic of a run's replies. Stored messages have this prefix."""
     return f"wish:{row.id}:"

@@ -18,14 +18,14 @@ from bot.models.facts import JobAttempt
 from bot.models.findings import Kind
 from bot.models.repos import Pull
 from bot.models.verdict_facts import VerdictFacts
-from bot.models.verdicts import Assessment, Judgement, Verdict
+from bot.models.verdicts import Assessment, Judgement
 from bot.service.context import Project
 from bot.service.ingest.logs import record_passing_jobs
 from bot.service.pulls import changed_files
 from bot.service.verdicts.base_commits import base_of_branch, base_of_pull, is_independent
 from bot.service.verdicts.edited_files import edited_among
 from bot.triage.job_status import has_ended
-from bot.triage.reversals import follows_an_override
+from bot.triage.reversals import settled_verdicts
 from bot.triage.verdicts import (
     assess,
     depends_on_the_change,
@@ -95,13 +95,9 @@ async def _assess(project: Project, key: CommitKey, run: RunRow | None = None) -
     if commit.pull:
         all_facts = await _with_the_change(project, commit.pull, base, all_facts)
     assessments = {facts.finding.fingerprint: assess(facts) for facts in all_facts}
-    before = {
-        fingerprint: stored.settled[known_as]
-        for fingerprint, bug in commit.bugs.items()
-        for known_as in (*bug.predecessors, fingerprint)
-        if known_as in stored.settled
-    }
-    new = CommitVerdicts(assessments, _settled(commit, all_facts, assessments, before))
+    going = {row.id for row in commit.runs if not has_ended(row.outcome, commit.jobs_of(row))}
+    before = _with_inherited(stored.settled, commit.bugs)
+    new = CommitVerdicts(assessments, settled_verdicts(all_facts, assessments, before, going=going))
     # Another worker may have stored verdicts from newer facts, and then we assess afresh.
     if new != stored and not await _store(project, key, new, all_facts, before, instead_of=stored):
         return await _assess(project, key, run)
@@ -189,25 +185,16 @@ async def _trackers(
     return found
 
 
-def _settled(
-    commit: AssessedCommit,
-    all_facts: Sequence[VerdictFacts],
-    assessments: dict[str, Assessment],
-    before: dict[str, Judgement],
+def _with_inherited(
+    settled: dict[str, Judgement], bugs: dict[str, FingerprintRow]
 ) -> dict[str, Judgement]:
-    """Return each cause's blame or excuse. While its runs' jobs arrive, the earlier one stands."""
-    going = {run.id for run in commit.runs if not has_ended(run.outcome, commit.jobs_of(run))}
-    settled = {}
-    for facts in all_facts:
-        key = facts.finding.fingerprint
-        judgement = assessments[key].judgement
-        if follows_an_override(judgement, facts):
-            continue
-        if judgement.verdict is not Verdict.UNKNOWN and going.isdisjoint(j.run for j in facts.hits):
-            settled[key] = judgement
-        elif key in before:
-            settled[key] = before[key]
-    return settled
+    """Give each bug its settled verdict, or else that of a fingerprint that it inherited from."""
+    return {
+        fingerprint: settled[known_as]
+        for fingerprint, bug in bugs.items()
+        for known_as in (*bug.predecessors, fingerprint)
+        if known_as in settled
+    }
 
 
 async def _store(

@@ -1,10 +1,10 @@
-"""What the page of decisions says once events have overtaken one."""
+"""What the page of decisions and the comment say about a rerun, as events overtake it."""
 
 import pytest
 
 from bot.demo.github import lost, passed
 from tests.support.dashboard import failing
-from tests.support.stories import ON_SQLITE, on_main, on_pull
+from tests.support.stories import ON_SQLITE, configure, headline, on_main, on_pull
 
 
 async def rerun_decisions(visitor, **query):
@@ -66,3 +66,14 @@ async def test_a_newer_run_of_a_branch_ends_the_wait(bot, repo, visitor):
     waiting = await rerun_decisions(visitor, choice="waiting")
 
     assert [each["sha"] for each in waiting if each["branch"]] == [newer.sha]
+
+
+@ON_SQLITE
+async def test_the_comment_says_how_many_jobs_a_rerun_has(bot, repo):
+    configure(repo, "rerun: {auto: false}")
+    pull, _ = await on_pull(bot, repo, {"arm": lost(), "x86": lost()})
+
+    await pull.say("maintainer", "/warpwatch rerun arm")
+    await bot.settle()
+
+    assert "1 of the 2 failed jobs is being rerun" in headline(pull)
