@@ -36,7 +36,7 @@ class JobReading:
     failed: bool
     """True also for a job that is listed as cancelled because it timed out or lost its runner."""
     error: Exception | None = None
-    """Why the log is unavailable or unreadable, or else the notes or reports that it needs."""
+    """Why the log could not be read, or why the notes or reports that it needs are missing."""
     is_late: bool = False
     """The log is missing, but may yet come."""
 
@@ -79,25 +79,27 @@ class JobReader:
 
         try:
             async with aclosing(HeldLog(download)) as log:
-                if job.step_failed and await log.hold():  # Its notes cost a call, so they wait.
+                # The notes cost a call, so they are fetched only if the log alone is not enough.
+                if job.step_failed and await log.hold():
                     read = await self._read(job, notes, log.chunks())
                     if is_explained(read.reading) and not read.reading.ends_early:
                         return read
-                notes, unnoted = await self._notes(job, seconds)
+                notes, notes_error = await self._notes(job, seconds)
                 is_cancelled = job.outcome is Outcome.CANCELLED and not notes.failed
-                if skip_cancelled and is_cancelled and not unnoted:
+                if skip_cancelled and is_cancelled and not notes_error:
                     return JobReading(LogState.SKIPPED, Reading(), failed=False)
                 read = await self._read(job, notes, log.chunks())
         except (RefusedError, UnavailableError, ReadError) as error:
             state = LogState.UNREADABLE if isinstance(error, ReadError) else LogState.UNAVAILABLE
             reading = without_log(str(error), failed=notes.failed)
             return JobReading(state, reading, notes.failed, error)
-        if is_cancelled and unnoted:
-            return _without_notes(read, unnoted)
+        if is_cancelled and notes_error:
+            return _without_notes(read, notes_error)
         if notes.failed and not is_explained(read.reading):
             read = await self._with_reports(job, read, seconds)
         if not any(cause.kind.is_about_the_code for cause in read.reading.causes):
-            read = replace(read, error=read.error or unnoted)  # Only the notes may tell the cause.
+            # The cause may be one that only the notes tell, so their absence counts.
+            read = replace(read, error=read.error or notes_error)
         return read
 
     async def _notes(self, job: Job, seconds: float | None) -> tuple[JobNotes, Exception | None]:

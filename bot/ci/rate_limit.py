@@ -10,8 +10,8 @@ from bot.models.errors import ThrottledError
 # Buildkite has two limits: one for the organisation and one for the token's user.
 # https://buildkite.com/docs/apis/rest-api/limits
 _SCOPES = ("RateLimit", "RateLimit-User")
-# The project's other tools draw on the same limit, so we leave them a tenth of it.
-_SHARE_LEFT_TO_OTHERS = 10
+# The project's other tools draw on the same limit, so we leave them one call in this many.
+_LEAVE_ONE_CALL_IN = 10
 # A 429 that does not say how long to wait gets the length of Buildkite's window.
 _DEFAULT_WAIT_SECONDS = 60
 # A mistaken header must not silence a CI system for days.
@@ -50,7 +50,7 @@ class RateLimit:
             reset = header_number(headers, f"{scope}-Reset")
             if left is None or reset is None:
                 continue
-            left -= (header_number(headers, f"{scope}-Limit") or 0) // _SHARE_LEFT_TO_OTHERS
+            left -= (header_number(headers, f"{scope}-Limit") or 0) // _LEAVE_ONE_CALL_IN
             known = self._windows.get(scope)
             if known and now < known.ends:
                 # The server's count leaves out our calls that are still in flight.

@@ -8,7 +8,6 @@ from pydantic import AliasPath, Field
 from bot.github.commits import ancestors
 from bot.github.connection import Connection
 from bot.github.payloads import PullShape, Shape
-from bot.github.pulls import was_open
 from bot.models.errors import NotFoundError
 from bot.models.repos import Repo
 
@@ -93,4 +92,4 @@ def _is_stacked(upper: PullShape, lower: PullShape) -> bool:
     """
     if upper.state == lower.state == "open":
         return True
-    return upper.created_at is not None and was_open(lower, upper.created_at)
+    return upper.created_at is not None and lower.was_open(upper.created_at)

@@ -57,7 +57,7 @@ class CommitStatuses:
     _api: Connection
 
     async def are_allowed(self) -> bool:
-        """Only a write shows what a token may do."""
+        """Assume that they are, since only a write shows what a token may do."""
         return True
 
     async def write(self, check: CheckOutput, *, afresh: bool = False) -> None:

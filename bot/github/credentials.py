@@ -81,7 +81,7 @@ class AppKey(Credentials):
         return self._jwt
 
     def reject(self, token: str, message: str) -> bool:
-        """A new JWT helps only if this one had a wrong time, by the refusal's `Date` or words."""
+        """A new JWT helps only if the refusal's `Date` or message shows that our time was wrong."""
         if token == self._jwt and not self._clock_has_moved() and _ABOUT_TIME.search(message):
             self._clock.guess_again()
         return token != self._jwt or self._clock_has_moved()

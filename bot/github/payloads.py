@@ -100,6 +100,9 @@ class PullShape(Authored):
     body: str | None = None
     html_url: str | None = None
 
+    def was_open(self, at: datetime) -> bool:
+        return (self.created_at or at) <= at <= (self.closed_at or at)
+
     def value(self) -> Pull:
         merged = bool(self.merged or self.merged_at)
         fork = self.head_repo != self.base_repo

@@ -1,4 +1,4 @@
-"""Finding pull requests, which GitHub makes hard for forks."""
+"""Finds pull requests, those from forks included, and reads their files and statuses."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -48,7 +48,7 @@ class Pulls:
         """
         state, head = "all" if at else "open", f"{owner}:{branch}"
         pulls = await self._api.collect(_LIST, PullShape.many, state=state, head=head)
-        candidates = [p for p in pulls if p.head_sha == sha or at is None or was_open(p, at)]
+        candidates = [p for p in pulls if p.head_sha == sha or at is None or p.was_open(at)]
         best = min(candidates, key=lambda p: (p.head_sha != sha, p.state != "open"), default=None)
         return best.value() if best else None
 
@@ -87,7 +87,7 @@ class Pulls:
         return list(found.values())
 
     async def statuses(self, sha: str) -> list[Status]:
-        """Return a commit's statuses, oldest first, but for our own."""
+        """Return a commit's statuses, oldest first, without our own."""
 
         def parse(listed: object) -> list[Status]:
             return [parse_status({**each, "sha": sha}) for each in _OBJECTS.validate_python(listed)]
@@ -114,7 +114,3 @@ class Pulls:
                 return []
             raise
         return [pull.value() for pull in pulls]
-
-
-def was_open(pull: PullShape, at: datetime) -> bool:
-    return (pull.created_at or at) <= at <= (pull.closed_at or at)

@@ -1,4 +1,4 @@
-"""Sending to one Slack workspace. Calls fail only with the errors of `models.errors`."""
+"""Posts to one Slack workspace. Calls fail only with the errors of `models.errors`."""
 
 import asyncio
 import base64

@@ -20,7 +20,7 @@ MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger.
 STORE_SECONDS = 7  # GitHub waits only ten seconds, so an unresponsive database must time out.
 MAX_DELIVERY_ID = 200
 
-DELIVERIES = Counter("warpwatch_deliveries", "GitHub webhooks, by their fate", ["outcome"])
+DELIVERIES = Counter("warpwatch_deliveries", "GitHub webhooks, by their outcome", ["outcome"])
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()

@@ -200,13 +200,13 @@ class JobShape(_Progress):
             pool=",".join(sorted(self.labels or ())) or None,
             cut_short=(stopped and unfinished) or (self.outcome is Outcome.FAILED and not steps),
             step_failed=ran_through and "failure" in results,
-            steps=_unpassed(steps),
+            steps=_failed_and_skipped(steps),
             check_run=check_run[1] if check_run else None,
         )
 
 
-def _unpassed(steps: Sequence[_Step]) -> Steps | None:
-    """Leave out the skipping of actions' own clean-up, which tests nothing."""
+def _failed_and_skipped(steps: Sequence[_Step]) -> Steps | None:
+    """Return those steps from the first failure on, without actions' own skipped clean-up."""
     results = [step.conclusion for step in steps]
     later = steps[results.index("failure") :] if "failure" in results else steps
     failed = [step.name or "" for step in later if step.conclusion == "failure"]

@@ -12,7 +12,7 @@ from bot.github.repo import RepoClient
 from bot.models.errors import NotFoundError
 from bot.models.runs import Run
 
-MAX_THOUSANDS = 4  # Going back through more runs than this is not worth its calls.
+MAX_LISTINGS = 4  # Each goes back 1,000 runs, and going further is not worth the calls.
 FEW_RUNS = 10  # Some runs are cancelled or skip a job, so fewer than this may show nothing.
 
 
@@ -64,7 +64,7 @@ class RunSearch:
                 runs += await self._oldest(wanted, at, runs[-1].created_at)
             runs += (await self._page(replace(wanted, span=(since, at)))).runs
         found = {run.id: run for run in runs if wanted.matches(run)}
-        return sorted(found.values(), key=_age, reverse=True)
+        return sorted(found.values(), key=_creation_order, reverse=True)
 
     async def _page(self, wanted: Filter, number: int = 1) -> Listed:
         if wanted.workflow in self._unlisted:
@@ -81,7 +81,7 @@ class RunSearch:
 
     async def _oldest(self, wanted: Filter, since: datetime, until: datetime) -> list[Run]:
         """Return the first runs of a span, which GitHub puts on its last page."""
-        for _ in range(MAX_THOUSANDS):
+        for _ in range(MAX_LISTINGS):
             span = replace(wanted, span=(since, until))
             pages = max(1, ceil((await self._page(span)).total / PAGE_SIZE))
             runs = (await self._page(span, min(pages, LISTED_PAGES))).runs
@@ -108,5 +108,5 @@ class RunSearch:
         return Listed(runs, total, is_whole=len(runs) < PAGE_SIZE or total == len(runs))
 
 
-def _age(run: Run) -> tuple[datetime, int]:
+def _creation_order(run: Run) -> tuple[datetime, int]:
     return run.created_at, int(run.id)

@@ -1,4 +1,4 @@
-"""Turning a build's tree of stages into jobs."""
+"""Turns a build's tree of stages into jobs."""
 
 from collections import Counter
 from collections.abc import Iterator
