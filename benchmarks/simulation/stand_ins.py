@@ -12,6 +12,7 @@ from benchmarks.simulation import project
 from benchmarks.simulation.changes import MEMBERS
 from benchmarks.simulation.farm import REPO, SYSTEM, Farm
 from benchmarks.simulation.graph import Ancestors
+from bot.ci.actions.listings import RunPage
 from bot.ci.protocol import Granularity
 from bot.github.code import Ancestry, Comparison
 from bot.github.repo import Permission
@@ -221,8 +222,8 @@ class Checks:
 class Api:
     """The check asks it for Actions runs whose events were lost, and here none is ever lost."""
 
-    async def collect(self, route: str, parse: object, *, head_sha: str) -> list[Run]:
-        return []
+    async def pages(self, route: str, parse: object, **values: object) -> AsyncIterator[RunPage]:
+        yield RunPage(workflow_runs=[])
 
 
 class GitHub:
