@@ -1,6 +1,7 @@
 """Who decides on reruns: nobody, a rule of thumb, or Warpwatch itself."""
 
 import re
+import sqlite3
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -119,8 +120,18 @@ async def open_service(
 async def _nothing(*_: object) -> None: ...
 
 
+class _Cursor(sqlite3.Cursor):
+    async def _async_soft_close(self) -> None:
+        """SQLAlchemy calls this on an async driver's cursor, after a query of plain columns."""
+
+
+class _Connection(sqlite3.Connection):
+    def cursor(self, factory: Any = None) -> Any:
+        return super().cursor(_Cursor)
+
+
 def _without_threads(url: sa.URL) -> AsyncEngine:
-    """SQLite called in line. Nothing else runs meanwhile, and its thread would double the time."""
-    engine = sa.create_engine(url, connect_args={"isolation_level": None})
+    """SQLite called in line. Nothing else runs meanwhile, and its thread would only add time."""
+    engine = sa.create_engine(url, connect_args={"isolation_level": None, "factory": _Connection})
     engine.dialect.is_async = True
     return AsyncEngine(engine)
