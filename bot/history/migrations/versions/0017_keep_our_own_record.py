@@ -15,12 +15,13 @@ _OTHERWISE = "; otherwise it would rerun: "
 # A stored decision shows its advice only by the wording of its reason.
 _ADVICE_BY_WORDS = {
     "wait": ("the rerun waits until", "no open issue tracks"),
-    "against": ("would probably fail again", "nothing shows why", "a rerun would hide"),
+    "against": ("would probably fail again", "nothing shows why", "a rerun would"),
     "held": (
         *("went unread", " is off", "failed, more than", "this commit has used"),
         *("the day's budget", "is a draft", "has the label"),
     ),
 }
+_OBSERVING = ("mode: observe", "WARPWATCH_MODE=observe", "in observe mode")
 _IDLE = "false, 0, 0, 0"
 _COLUMNS = "run_id, attempt, repo_id, at, advice, reason, observed"
 _COUNTED = "automatic, failed_seconds, saved_seconds, rerun_seconds"
@@ -91,7 +92,7 @@ def _list_the_failed_attempts() -> None:
         statement = f"""
             INSERT INTO failed_attempts ({_COLUMNS}, {_COUNTED})
             SELECT runs.id, :attempt, repo_id, created_at, :advice, :reason,
-                repos.observing OR COALESCE(observed_attempt, 0) >= :attempt, {_IDLE}
+                :observed OR repos.observing OR COALESCE(observed_attempt, 0) >= :attempt, {_IDLE}
             FROM runs JOIN repos ON repos.id = repo_id WHERE runs.id = :run
         """
         connection.execute(
@@ -110,14 +111,26 @@ def _list_the_failed_attempts() -> None:
 
 
 def _past_advice(connection: sa.Connection) -> Iterator[dict[str, object]]:
-    decisions = sa.text("SELECT key, choice, reason FROM decisions WHERE subject = 'rerun'")
-    for key, choice, stored in connection.execute(decisions).all():
+    """Read the advice from each decision, latest first.
+
+    Not every decision from observe mode says so. So all that came before one which does are taken
+    to be from observe mode, in which nothing is saved.
+    """
+    query = "SELECT repo_id, subject, key, choice, reason FROM decisions ORDER BY at DESC, subject"
+    observed = set()
+    for repo_id, subject, key, choice, stored in connection.execute(sa.text(query)).all():
+        if any(words in stored for words in _OBSERVING):
+            observed.add(repo_id)
+        if subject != "rerun":
+            continue
         reason = json.loads(stored)
-        if _OTHERWISE in reason:
-            choice, reason = "made", reason[reason.index(_OTHERWISE) + 1 :]
+        for index, piece in enumerate(reason):
+            if isinstance(piece, str) and piece.endswith(_OTHERWISE):
+                choice, reason = "made", reason[index + 1 :]
         if advice := _advice(choice, reason):
             run, attempt = map(int, key.split(":"))
-            yield {"run": run, "attempt": attempt, "advice": advice, "reason": json.dumps(reason)}
+            row = {"run": run, "attempt": attempt, "advice": advice, "reason": json.dumps(reason)}
+            yield row | {"observed": repo_id in observed}
 
 
 def _advice(choice: str, reason: list[Any]) -> str | None:
