@@ -112,7 +112,7 @@ async def load_history(
 
 def first_fault() -> int:
     """Return the row of the first job to lose its runner, which is the same in every history."""
-    history = _History(END)
+    history = _History(END, timedelta())
     for number in range(1, 100):
         history.add_run(number, END)
     return int(next(job["id"] for job in history.rows[t.JobRow] if job["machine_fault"]))

@@ -3,6 +3,7 @@
     python -m benchmarks.pages [--jobs 100000]
 
 The larger history is tried both ways: ten times as long, and ten times as busy over the same days.
+Each has tracking issues, and a main that has been broken for its last two days.
 Requests go over HTTP to the real app, to each size in turn. Exits 1 if a page takes over twice as
 long. It uses SQLite, or the PostgreSQL server that `WARPWATCH_TEST_POSTGRES` names.
 """
@@ -14,21 +15,24 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import aiohttp
 import sqlalchemy as sa
 
-from benchmarks.bulk_history import FLAKES, REPO, first_fault, load_history
+from benchmarks.bulk_history import BROKEN_BUILD, FLAKES, LOST_RUNNER, REPO, first_fault, load_history
 from bot.demo.github import FakeGitHub
 from bot.history.database import Database
 from bot.history.health.counting import recount
-from bot.history.tables import RunRow
+from bot.history.tables import FingerprintRow, PullRow, RunRow
+from bot.service.issues.create import new_issue
 from tests.support import databases
 from tests.support.service import open_bot
 
 DAYS, GROWTH, MAX_RATIO = 30, 10, 2
 ROUNDS = 31
+BROKEN_FOR = timedelta(days=2)
 RUNS_AT_ONCE = 500
 
 _FLAKE = next(iter(FLAKES.values()))
@@ -41,6 +45,9 @@ PAGES = {
     "failures": f"{_HOME}/fingerprints",
     "flaky failures": f"{_HOME}/fingerprints?show=flaky",
     "fingerprint": f"{_HOME}/fingerprints/{_FLAKE.fingerprint}",
+    "broken build": f"{_HOME}/fingerprints/{BROKEN_BUILD.fingerprint}",
+    "lost runner": f"{_HOME}/fingerprints/{LOST_RUNNER.fingerprint}",
+    "pull request": f"{_HOME}/pulls/{{pull}}",
     "tests": f"{_HOME}/tests",
     "test search": f"{_HOME}/tests?q=case",
     "test": f"{_HOME}/tests/history?name={_FLAKE.test}",
@@ -54,16 +61,37 @@ PAGES = {
 
 
 @asynccontextmanager
-async def dashboard(github: FakeGitHub, *, jobs: int, days: int) -> AsyncIterator[str]:
-    """Gives its address."""
+async def dashboard(github: FakeGitHub, *, jobs: int, days: int) -> AsyncIterator[tuple[str, int]]:
+    """Give the dashboard's address, and the number of its latest pull request."""
     with (
         tempfile.TemporaryDirectory() as folder,
         databases.fresh_database(databases.KINDS[-1], Path(folder)) as url,
     ):
         async with open_bot(github, DATABASE_URL=url) as bot:
-            await load_history(bot.ctx.db, jobs=jobs, days=days)
+            await load_history(bot.ctx.db, jobs=jobs, days=days, broken_for=BROKEN_FOR)
             await count_runs(bot.ctx.db)
-            yield bot.url
+            await file_issues(bot.ctx.db)
+            async with bot.ctx.db.read() as session:
+                pulls = sa.select(sa.func.max(PullRow.number))
+                # The very last one may not have had both of its pushes.
+                pull = (await session.scalar(pulls) or 0) - 1
+            yield bot.url, pull
+
+
+async def file_issues(db: Database) -> None:
+    """Give an issue to each flake and to the broken build, and to every tenth other failure.
+
+    None has been reviewed yet, so a page must work out its rate, which is the slower way.
+    """
+    async with db.write() as session:
+        bugs = await session.scalars(sa.select(FingerprintRow).order_by(FingerprintRow.last_at))
+        for number, bug in enumerate(list(bugs), 1):
+            if bug.ever_flipped or bug.kind.is_build or number % 10 == 0:
+                issue = new_issue(bug, bug.first.at)
+                issue.number = number
+                session.add(issue)
+                await session.flush()
+                bug.issue_id = issue.id
 
 
 async def count_runs(db: Database) -> None:
@@ -98,7 +126,8 @@ async def measure(jobs: int) -> float:
         worst = 0.0
         for name, path in PAGES.items():
             rounds = [
-                [await milliseconds(session, site + path) for site in sites] for _ in range(ROUNDS)
+                [await milliseconds(session, url + path.format(pull=pull)) for url, pull in sites]
+                for _ in range(ROUNDS)
             ]
             base, *larger = map(statistics.median, zip(*rounds, strict=True))
             ratios = " | ".join(f"{each / base:.2f}" for each in larger)

@@ -40,8 +40,9 @@ def results_of(repo_id: int, workflow: Workflow, job: str) -> Select[int]:
         select(JobRow.id)
         .filter_by(repo_id=repo_id, branch=workflow.branch, name=job)
         .where(JobRow.landed_at.is_not(None), job_attempts.WORKFLOW.in_([workflow.key]))
-        .order_by(JobRow.landed_at.desc(), JobRow.run_at.desc(), JobRow.attempt.desc())
-        .order_by(JobRow.outcome != Outcome.FAILED)  # Matrix jobs can share a name.
+        .order_by(JobRow.landed_at.desc(), JobRow.run_at.desc(), JobRow.run_id.desc())
+        # Jobs of a matrix can share a name, and then one that failed counts.
+        .order_by(JobRow.attempt.desc(), JobRow.outcome != Outcome.FAILED)
     )
 
 

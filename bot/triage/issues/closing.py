@@ -95,7 +95,10 @@ def close_decision(
     long = _long_silence(rate)
     usual = f"{QUIET_PERIOD.days} quiet days and about {counted(needed, 'clean run')}"
     slow = f"{long.days} quiet days and {CLEAN_RUNS_IN_A_LONG_SILENCE} clean runs"
-    luck = "If it still failed at its old rate, that many would pass less than 1% of the time."
+    luck = (
+        f"Counting the {RATE_LEAD.days} days before it was first seen, it failed {rate.hits:,} of"
+        f" {counted(rate.runs, 'run')}. If that went on, so many would pass under 1% of the time."
+    )
     is_proved = quiet >= QUIET_PERIOD and clean_runs >= needed
     is_silent = quiet >= long and clean_runs >= CLEAN_RUNS_IN_A_LONG_SILENCE
     if (is_proved or is_silent) and all(job.clean_runs for job in jobs):
