@@ -21,7 +21,14 @@ from pathlib import Path
 import aiohttp
 import sqlalchemy as sa
 
-from benchmarks.bulk_history import BROKEN_BUILD, FLAKES, LOST_RUNNER, REPO, first_fault, load_history
+from benchmarks.bulk_history import (
+    BROKEN_BUILD,
+    FLAKES,
+    LOST_RUNNER,
+    REPO,
+    first_fault,
+    load_history,
+)
 from bot.demo.github import FakeGitHub
 from bot.history.database import Database
 from bot.history.health.counting import recount

@@ -1,7 +1,9 @@
 """What a failure's tracking issue knows. For one with no issue, the same rules work it out."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from enum import StrEnum
 
 from bot.history import affected_jobs, clock, experiments, issue_ranges, issue_rates, issues
 from bot.history.dashboard.decisions import DecisionLine
@@ -19,8 +21,10 @@ from bot.triage.issues.closing import is_steady
 from bot.triage.issues.opening import why_no_issue_is_wanted
 from bot.triage.issues.unfiled import why_unfiled
 from bot.triage.passes import needs_reading
+from bot.triage.privacy.views import for_the_public
 
 WEEK = 7
+SURE_CHANGE = 2  # Two weeks' counts differ by more standard deviations than this only 1 time in 20.
 MAX_COUNTED = 3000  # A page counts fewer job results than an issue does, since someone is waiting.
 
 
@@ -34,12 +38,31 @@ class RateLine:
     """A steady bug is counted on tracked branches, as pull requests on an old base keep it."""
 
 
+class Direction(StrEnum):
+    NEW = "new"
+    RISING = "rising"
+    LEVEL = "level"
+    FALLING = "falling"
+    QUIET = "quiet"
+
+
 @dataclass(frozen=True)
 class WeeklyJobs:
     """How many jobs showed the failure in the last seven days, and in the seven before."""
 
     last_week: int
     week_before: int
+    direction: Direction
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestLine:
+    """A test or a test program that has shown the bug."""
+
+    name: str
+    is_program: bool
+    mended_url: str | None
+    """The first job in which it ran without the bug, if that still holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +84,7 @@ class BugFacts:
     source: Link | None
     owners: tuple[str, ...]
     began: RegressionRange | None
+    tests: list[TestLine]
     quarantine: QuarantineLine | None
     experiments: tuple[Experiment, ...]
     issue_status: Text
@@ -87,12 +111,20 @@ async def bug_facts(
             until=review.at.date(),
             tracked_only=review.steady,
         ),
-        weekly_jobs=await _weekly_jobs(scope, bug.fingerprint),
+        weekly_jobs=await _weekly_jobs(scope, bug),
         source=review.source.link,
         owners=review.source.owners,
         began=await issue_ranges.for_readers(
             session, scope.repo.id, story.regression_range, scope.withheld
         ),
+        tests=[
+            TestLine(
+                name=test.name,
+                is_program=test.is_program,
+                mended_url=test.mended.url if test.mended and review.steady else None,
+            )
+            for test in for_the_public(story, scope.withheld).tests
+        ],
         quarantine=_quarantine(row, names, scope.now),
         experiments=await experiments.of_issue(
             session, scope.repo, number, tests=tests, fingerprints=names
@@ -145,11 +177,19 @@ async def _range(scope: Scope, facts: IssueFacts) -> RegressionRange | None:
     return await issue_ranges.from_last_good(session, found, good.job, finding)
 
 
-async def _weekly_jobs(scope: Scope, fingerprint: str) -> WeeklyJobs:
+async def _weekly_jobs(scope: Scope, bug: FingerprintRow) -> WeeklyJobs:
     seen = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
-    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name == fingerprint)
-    totals = [day.total for day in days]
-    return WeeklyJobs(sum(totals[WEEK:]), sum(totals[:WEEK]))
+    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name == bug.fingerprint)
+    before, last = (sum(day.total for day in week) for week in (days[:WEEK], days[WEEK:]))
+    if not last:
+        direction = Direction.QUIET
+    elif bug.first.at.date() >= days[WEEK].day:
+        direction = Direction.NEW
+    elif abs(last - before) <= SURE_CHANGE * math.sqrt(last + before):
+        direction = Direction.LEVEL
+    else:
+        direction = Direction.RISING if last > before else Direction.FALLING
+    return WeeklyJobs(last, before, direction)
 
 
 def _quarantine(

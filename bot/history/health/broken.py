@@ -43,6 +43,7 @@ class HungJob:
 class LatestRun:
     branch: str
     workflow: str
+    system: str
     outcome: Outcome
     at: datetime
     url: str
@@ -196,6 +197,7 @@ def _summary(run: RunRow, hung: Sequence[JobRow], *, has_failing_jobs: bool) -> 
     return LatestRun(
         branch=run.branch or "",
         workflow=run.run.workflow,
+        system=run.system,
         outcome=run.outcome,
         at=run.at,
         url=run.run.url,

@@ -96,8 +96,8 @@ def close_decision(
     usual = f"{QUIET_PERIOD.days} quiet days and about {counted(needed, 'clean run')}"
     slow = f"{long.days} quiet days and {CLEAN_RUNS_IN_A_LONG_SILENCE} clean runs"
     luck = (
-        f"Counting the {RATE_LEAD.days} days before it was first seen, it failed {rate.hits:,} of"
-        f" {counted(rate.runs, 'run')}. If that went on, so many would pass under 1% of the time."
+        f"It failed {rate.hits:,} of {counted(rate.runs, 'run')}, counted from {RATE_LEAD.days}"
+        " days before its first failure. At that rate, so many clean runs have under a 1% chance."
     )
     is_proved = quiet >= QUIET_PERIOD and clean_runs >= needed
     is_silent = quiet >= long and clean_runs >= CLEAN_RUNS_IN_A_LONG_SILENCE

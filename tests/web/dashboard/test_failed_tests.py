@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.github import failed, passed
 from tests.support.quarantine import known_flake
-from tests.support.stories import ON_SQLITE, RACE, STICKY, assertion, gtest, on_pull
+from tests.support.stories import NO_GPU, ON_SQLITE, RACE, STICKY, assertion, gtest, on_pull
 
 pytestmark = ON_SQLITE
 
@@ -62,3 +62,11 @@ async def test_a_flaky_test_says_so_and_tells_its_real_failure_apart(bot, repo, 
     data, words = await page_of(visitor, "Sort.Stable")
     assert [each["flaky"] for each in data["causes"]] == [False, True]
     assert "a failure may still be real" in words
+
+
+async def test_a_machine_fault_is_not_named_after_the_first_test_to_meet_it(bot, repo, visitor):
+    await on_pull(bot, repo, {"test": failed(NO_GPU)})
+
+    _, words = await page_of(visitor, "Sizes/SequenceTest.MatchesHost/0")
+
+    assert "Unusable GPU" in words and "IotaTest" not in words

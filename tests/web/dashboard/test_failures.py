@@ -4,6 +4,7 @@ import pytest
 
 from bot.demo.github import failed, lost, passed
 from bot.demo.github.world import MAINTAINER
+from bot.demo.samples import LINALG_PROGRAMS, linalg_memcheck
 from tests.support.dashboard import failing
 from tests.support.experiments import answer, install
 from tests.support.quarantine import known_flake, quarantine
@@ -15,6 +16,7 @@ from tests.support.stories import (
     gtest,
     on_main,
     on_pull,
+    section,
     several_on_main,
     success,
     tracked,
@@ -100,7 +102,7 @@ async def test_a_failure_with_no_issue_says_why(bot, repo, visitor, where, resul
 async def test_the_trend_and_the_period(bot, repo, visitor):
     await on_pull(bot, repo, {"test": assertion()})
     bot.github.clock.advance(days=8)
-    await on_pull(bot, repo, {"test": assertion(), "other": assertion()})
+    await on_pull(bot, repo, {f"test {shard}": assertion() for shard in range(8)})
     await on_pull(bot, repo, {"test": success()})
     data, month = await only_failure(visitor)
 
@@ -110,8 +112,8 @@ async def test_the_trend_and_the_period(bot, repo, visitor):
         before, _, rest = page.words.partition("The last ")
         return before, rest.partition("Configurations that fail")[2]
 
-    assert "Rising 2 jobs in the last 7 days, and 1 in the 7 before" in month.words
-    assert "Seen in3 jobs" in month.words and "Seen in2 jobs" in week.words
+    assert "Rising 8 jobs in the last 7 days, and 1 in the 7 before" in month.words
+    assert "Seen in9 jobs" in month.words and "Seen in8 jobs" in week.words
     assert outside_the_period(week) == outside_the_period(month)
 
 
@@ -122,6 +124,7 @@ async def test_a_lost_runner_that_a_rerun_cured(bot, repo, visitor):
     data, page = await only_failure(visitor)
 
     assert [cell["showing"] for cell in data["grid"]["rows"][0]["cells"]] == ["flipped"]
+    assert "Cured by a rerun" in page.words and "1 of them cured by a rerun" in page.words
     assert ">log<" not in page.text
 
 
@@ -134,3 +137,15 @@ async def test_every_page_of_a_ranking_has_the_same_scale(bot, repo, visitor):
     second = await visitor.page("/fingerprints?per_page=1&page=2")
 
     assert "Sort.Short" in second.words and f'<meter max="{most}" value="0.1' in second.text
+
+
+@ON_SQLITE
+async def test_which_programs_still_have_it(bot, repo, visitor):
+    for erring in (LINALG_PROGRAMS, ["PROJECTOR_TEST"]):
+        log = linalg_memcheck(erring=erring, new_cublas=True)
+        await several_on_main(bot, repo, 3, {"memcheck": passed(log)})
+
+    data, _ = await only_failure(visitor)
+
+    mended = [each["name"] for each in data["bug"]["tests"] if each["mended_url"]]
+    assert mended == section(repo.issues[0], "Mended") == ["SOLVER_TEST"]
