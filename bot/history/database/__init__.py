@@ -14,7 +14,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
-from bot.history.database import sqlite_thread
 from bot.history.database.connections import Pools
 from bot.history.database.sqlite_file import SqliteFile, is_damage
 from bot.history.database.sqlite_lock import LockingConnection
@@ -25,7 +24,6 @@ SQLITE_OPTIONS = {
     "factory": LockingConnection,
     "timeout": 30,  # Wait this many seconds for another writer, as DBOS does.
 }
-_ASYNC_SQLITE_OPTIONS = {"isolation_level": None, "async_creator_fn": sqlite_thread.connect}
 T = TypeVar("T")
 VALUES_AT_ONCE = 5000  # SQLite takes at most 32,766 values in one statement.
 SQLITE_CONNECTIONS = 12  # No server limits these, and each reads in a thread of its own.
@@ -80,7 +78,7 @@ class Database:
             self._write_lock = asyncio.Lock()
             self.engine = create_async_engine(
                 self.url.set(drivername="sqlite+aiosqlite"),
-                connect_args=SQLITE_OPTIONS | _ASYNC_SQLITE_OPTIONS,
+                connect_args=SQLITE_OPTIONS | {"isolation_level": None},
                 pool_size=SQLITE_CONNECTIONS,
                 max_overflow=0,
                 hide_parameters=True,
