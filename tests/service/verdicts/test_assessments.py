@@ -7,7 +7,7 @@ import pytest
 
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.history import backfill_summary
-from bot.history.verdicts import CommitKey, of_commit
+from bot.history.verdicts import CommitKey, load, of_commit
 from bot.models.verdicts import NEVER_STARTED
 from bot.service.backfill import BeginBackfill
 from bot.service.comment import view
@@ -187,11 +187,11 @@ async def test_a_slow_assessor_does_not_undo_a_newer_verdict(bot, repo, monkeypa
     pull, _ = await on_pull(bot, repo, {"test": assertion()})
     key = CommitKey(repo.id, pull.sha, pull.number)
     async with bot.ctx.db.read() as session:
-        old = await of_commit(session, key)
+        old = await load(session, key)
     await pull.say("maintainer", f"/warpwatch mark {fingerprint(pull)} flaky timing")
     await bot.settle()
     project = await bot.ctx.project(repo.id)
-    assert not await assess._store(project, key, old, instead_of={})
+    assert not await assess._store(project, key, old, [], {}, instead_of=old)
     async with bot.ctx.db.read() as session:
         [stored] = (await of_commit(session, key)).values()
     assert stored.judgement.rule == "marked"
