@@ -134,6 +134,8 @@ def _latest_runs(report: ScanReport) -> Text:
         return ("No finished run of a tracked branch was read.",)
     if not red:
         branches = _some([*map(Code, dict.fromkeys(run.branch for run in runs))])
+        if any(run.outcome is not Outcome.PASSED for run in runs):
+            return ("Nothing. No job that must pass is failing on ", *branches, ".")
         read = " that was read" if report.stopped else ""
         return (f"Nothing. The latest run of each workflow{read} passed on ", *branches, ".")
     names = _some([Link(f"{run.workflow} on {run.branch}", run.url) for run in red])

@@ -11,12 +11,12 @@ from bot.config import Config
 from bot.history import job_attempts, verdicts
 from bot.history.branches import STALE_AFTER
 from bot.history.health.failures import Failure, describe
-from bot.history.health.job_results import Workflow, hung_jobs, still_failing
+from bot.history.health.job_results import Workflow, still_failing, still_hung
 from bot.history.health.scope import Scope, hours
 from bot.history.health.streaks import broken_since
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import Measure
-from bot.models.facts import JobAttempt
+from bot.models.facts import JobAttempt, LogState
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 from bot.models.verdicts import Verdict
 from bot.triage.issues.opening import severity
@@ -48,7 +48,10 @@ class LatestRun:
     at: datetime
     url: str
     broken: bool
-    """The workflow is broken. Even a run that passed can have skipped a job that is failing."""
+    """A job that must pass is failing or has hung, or the run failed and nothing says why.
+
+    A run that passed can have skipped such a job, and one that failed can have none.
+    """
     hung_jobs: list[HungJob]
     """The jobs that were cancelled after running far longer than they do when they pass."""
 
@@ -94,22 +97,23 @@ async def branch_health(
     scope: Scope, config: Config, *, since: datetime | None = None
 ) -> BranchHealth:
     """Find what is failing on the tracked branches, in runs from `since` on if that is given."""
-    workflows = await _active_workflows(scope)
+    workflows = await _active_workflows(scope, config)
     is_recent = [RunRow.created_at >= since] if since else []
     ended = await _latest_runs(scope, workflows, _HAS_ENDED, *is_recent)
     cancelled = [key for key, run in ended.items() if run.outcome is Outcome.CANCELLED]
     latest = {key: run for key, run in ended.items() if key not in cancelled}
     latest |= await _latest_runs(scope, cancelled, _HAS_A_RESULT, *is_recent)
     failed = await _failed_jobs(scope, config, await still_failing(scope, ended), is_recent)
-    hung = {key: await hung_jobs(scope, config, ended[key]) for key in cancelled}
+    hung = await still_hung(scope, config, ended, *is_recent)
     failing_runs = {run.id for run, _ in failed}
     # A run that is cancelled says something only if one of its jobs had failed or hung by then.
-    latest |= {key: ended[key] for key in cancelled if hung[key] or ended[key].id in failing_runs}
-    red = {Workflow.of(run) for run, _ in failed}
+    latest |= {key: ended[key] for key in cancelled if key in hung or ended[key].id in failing_runs}
+    red = {Workflow.of(run) for run, _ in failed} | hung.keys()
+    red |= await _unexplained(scope, [run for key, run in latest.items() if key not in red])
     default = scope.repo.default_branch
     return BranchHealth(
         [
-            _summary(latest[key], hung.get(key, []), has_failing_jobs=key in red)
+            _summary(latest[key], hung.get(key, []), broken=key in red)
             for key in sorted(latest, key=lambda key: (key.branch != default, key))
         ],
         [
@@ -150,10 +154,27 @@ async def breakages(
     ]
 
 
-async def _active_workflows(scope: Scope) -> list[Workflow]:
+async def _active_workflows(scope: Scope, config: Config) -> list[Workflow]:
+    """Return the busiest workflows, less those of a branch that is no longer tracked."""
     active = await replace(scope, days=STALE_AFTER.days).totals(Measure.WORKFLOW_RUNS)
-    busiest = sorted(active, key=lambda name: (-active[name].total(), name))[:MAX_WORKFLOWS]
-    return [Workflow(*name.split(" ", 1)) for name in busiest]
+    busiest = sorted(active, key=lambda name: (-active[name].total(), name))
+    workflows = (Workflow(*name.split(" ", 1)) for name in busiest)
+    default = scope.repo.default_branch
+    tracked = [each for each in workflows if each.branch == default or config.tracks(each.branch)]
+    return tracked[:MAX_WORKFLOWS]
+
+
+async def _unexplained(scope: Scope, runs: Sequence[RunRow]) -> set[Workflow]:
+    """Return the workflows of the runs that failed with no failed job, or with a log unread."""
+    failed = {run.id: run for run in runs if run.outcome is not Outcome.PASSED}
+    if not failed:
+        return set()
+    logs = select(JobRow.run_id, JobRow.log).where(
+        JobRow.run_id.in_(failed), JobRow.outcome == Outcome.FAILED
+    )
+    rows = (await scope.session.execute(logs.distinct())).all()
+    explained = {run for run, _ in rows} - {run for run, log in rows if log is LogState.WANTED}
+    return {Workflow.of(run) for run in failed.values() if run.id not in explained}
 
 
 async def _latest_runs(
@@ -193,7 +214,7 @@ def _rank(run: RunRow, default_branch: str) -> tuple[bool, Workflow]:
     return run.branch != default_branch, Workflow.of(run)
 
 
-def _summary(run: RunRow, hung: Sequence[JobRow], *, has_failing_jobs: bool) -> LatestRun:
+def _summary(run: RunRow, hung: Sequence[JobRow], *, broken: bool) -> LatestRun:
     return LatestRun(
         branch=run.branch or "",
         workflow=run.run.workflow,
@@ -201,6 +222,6 @@ def _summary(run: RunRow, hung: Sequence[JobRow], *, has_failing_jobs: bool) -> 
         outcome=run.outcome,
         at=run.at,
         url=run.run.url,
-        broken=has_failing_jobs or run.outcome is not Outcome.PASSED,
+        broken=broken,
         hung_jobs=[HungJob(job=job.name, url=job.url, hours=hours(job.seconds)) for job in hung],
     )

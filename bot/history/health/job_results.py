@@ -1,9 +1,11 @@
 """Finds the jobs of tracked branches that have failed or hung, and have not passed since."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple, Self
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select, union_all
 
 from bot.config import Config
 from bot.history import job_attempts
@@ -13,7 +15,7 @@ from bot.history.health.scope import Scope
 from bot.history.tables import JobRow, RunRow
 from bot.history.tables.daily_counts import FAILS_A_BRANCH
 from bot.models.facts import LogState
-from bot.models.runs import PASSED_OR_FAILED, Outcome
+from bot.models.runs import PASSED_OR_FAILED, RED, Outcome
 from bot.triage.families import family
 
 MAX_RECENT_FAILURES = 1000  # An older failure counts only if it is in its workflow's latest run.
@@ -21,6 +23,7 @@ JOBS_AT_ONCE = 100
 # A cancelled job has hung if it ran this many times as long as its last pass, and this much longer.
 HUNG_FACTOR = 3
 HUNG_SECONDS = 30 * 60
+HUNG_WITHIN_RUNS = 10  # Only this many of a workflow's latest runs are searched for a hang.
 
 
 class Workflow(NamedTuple):
@@ -32,6 +35,19 @@ class Workflow(NamedTuple):
     @classmethod
     def of(cls, run: RunRow) -> Self:
         return cls(run.branch or "", run.workflow)
+
+
+class _KnownJobs(NamedTuple):
+    """The jobs of a workflow's last runs."""
+
+    names: set[str]
+    skipped_families: set[str]
+
+    def have(self, job: str) -> bool:
+        """A skipped matrix is listed without its values, and a skipped caller without its jobs."""
+        path = job.split(" / ")
+        skipped_as = {family(" / ".join(path[: last + 1])) for last in range(len(path))}
+        return job in self.names or not skipped_as.isdisjoint(self.skipped_families)
 
 
 def results_of(repo_id: int, workflow: Workflow, job: str) -> Select[int]:
@@ -53,41 +69,103 @@ async def still_failing(scope: Scope, latest: Mapping[Workflow, RunRow]) -> set[
     """
     jobs = sorted(await _lately_failed(scope, latest))
     has_a_result = (JobRow.outcome.in_(PASSED_OR_FAILED), JobRow.log != LogState.WANTED)
-    failed: list[tuple[Workflow, int, str]] = []
+    failed = [
+        (workflow, job.run_id, name)
+        for (workflow, name), job in (await _last_results(scope, jobs, *has_a_result)).items()
+        if job.outcome is Outcome.FAILED
+    ]
+    kept = await _not_removed(scope, latest, failed)
+    return {(run, name) for _, run, name in kept}
+
+
+async def still_hung(
+    scope: Scope, config: Config, latest: Mapping[Workflow, RunRow], *where: ColumnElement[bool]
+) -> dict[Workflow, list[JobRow]]:
+    """Return the jobs that were cancelled after they had hung, and have had no result since.
+
+    GitHub does not say that a job hung unless it timed out.
+    """
+    long = await _cancelled_after_long(scope, latest, where)
+    names = [key for key in long if not (config.is_optional(key[1]) or config.ignores(key[1]))]
+    passes = await _last_results(scope, names, JobRow.outcome == Outcome.PASSED)
+    slow: dict[tuple[Workflow, str], JobRow] = {}
+    for key, usual in passes.items():
+        if hangs := [job for job in long[key] if _has_hung(job, usual=usual.seconds)]:
+            slow[key] = max(hangs, key=_order)
+    results = await _last_results(scope, list(slow), JobRow.outcome.in_(PASSED_OR_FAILED))
+    unanswered = [
+        (workflow, job.run_id, name)
+        for (workflow, name), job in sorted(slow.items())
+        if _order(results[workflow, name]) <= _order(job)
+    ]
+    hung = defaultdict(list)
+    for workflow, _, name in await _not_removed(scope, latest, unanswered):
+        hung[workflow].append(slow[workflow, name])
+    return dict(hung)
+
+
+def _has_hung(job: JobRow, *, usual: int) -> bool:
+    return job.seconds >= max(usual * HUNG_FACTOR, usual + HUNG_SECONDS)
+
+
+def _order(job: JobRow) -> tuple[datetime, datetime, int, int]:
+    return job.landed_at or job.run_at, job.run_at, job.run_id, job.attempt
+
+
+async def _last_results(
+    scope: Scope, jobs: Sequence[tuple[Workflow, str]], *where: ColumnElement[bool]
+) -> dict[tuple[Workflow, str], JobRow]:
+    """Return each job's latest attempt that meets the conditions, if it has one."""
+    found = {}
     for start in range(0, len(jobs), JOBS_AT_ONCE):
         last = [
-            results_of(scope.repo.id, *job).where(*has_a_result).limit(1).scalar_subquery()
+            results_of(scope.repo.id, *job).where(*where).limit(1).scalar_subquery()
             for job in jobs[start : start + JOBS_AT_ONCE]
         ]
-        columns = select(JobRow.branch, job_attempts.WORKFLOW, JobRow.run_id, JobRow.name)
-        rows = await scope.session.execute(
-            columns.where(JobRow.id.in_(last), JobRow.outcome == Outcome.FAILED)
-        )
-        failed += [(Workflow(branch or "", key), run, name) for branch, key, run, name in rows]
-    older = {workflow for workflow, run, _ in failed if run != latest[workflow].id}
+        query = select(JobRow, job_attempts.WORKFLOW).where(JobRow.id.in_(last))
+        for job, key in await scope.session.execute(query):
+            found[Workflow(job.branch or "", key), job.name] = job
+    return found
+
+
+async def _cancelled_after_long(
+    scope: Scope, workflows: Collection[Workflow], where: Sequence[ColumnElement[bool]]
+) -> dict[tuple[Workflow, str], list[JobRow]]:
+    """Return each job's long cancelled attempts in its workflow's latest runs."""
+    if not workflows:
+        return {}
+    latest = [
+        select(RunRow.id, RunRow.outcome)
+        .filter_by(repo_id=scope.repo.id, branch=branch, workflow=key)
+        .where(*where)
+        .order_by(RunRow.created_at.desc())
+        .limit(HUNG_WITHIN_RUNS)
+        .subquery()
+        for branch, key in workflows
+    ]
+    red = union_all(*(select(runs.c.id).where(runs.c.outcome.in_(RED)) for runs in latest))
+    rows = await scope.session.execute(
+        select(JobRow, job_attempts.WORKFLOW)
+        .where(JobRow.run_id.in_(red), JobRow.landed_at.is_not(None))
+        .where(JobRow.outcome == Outcome.CANCELLED, JobRow.seconds >= HUNG_SECONDS)
+    )
+    found = defaultdict(list)
+    for job, key in rows:
+        found[Workflow(job.branch or "", key), job.name].append(job)
+    return found
+
+
+async def _not_removed(
+    scope: Scope, latest: Mapping[Workflow, RunRow], jobs: Sequence[tuple[Workflow, int, str]]
+) -> list[tuple[Workflow, int, str]]:
+    """Leave out the jobs, each given with its run, that their workflow no longer has."""
+    older = {workflow for workflow, run, _ in jobs if run != latest[workflow].id}
     known = {workflow: await _jobs_of_last_runs(scope, workflow) for workflow in older}
-    return {
-        (run, name)
-        for workflow, run, name in failed
-        if run == latest[workflow].id or not known[workflow].isdisjoint((name, family(name)))
-    }
-
-
-async def hung_jobs(scope: Scope, config: Config, run: RunRow) -> list[JobRow]:
-    """Return a cancelled run's jobs that had hung. GitHub does not say so unless one timed out."""
-    cancelled = select(JobRow).filter_by(run_id=run.id, outcome=Outcome.CANCELLED)
-    long = cancelled.where(JobRow.attempt == run.attempt, JobRow.seconds >= HUNG_SECONDS)
-    hung = []
-    for job in list(await scope.session.scalars(long.order_by(JobRow.name))):
-        passes = results_of(run.repo_id, Workflow.of(run), job.name).filter_by(
-            outcome=Outcome.PASSED
-        )
-        usual = await scope.session.scalar(passes.with_only_columns(JobRow.seconds).limit(1))
-        if usual is None or config.is_optional(job.name) or config.ignores(job.name):
-            continue
-        if job.seconds >= max(usual * HUNG_FACTOR, usual + HUNG_SECONDS):
-            hung.append(job)
-    return hung
+    return [
+        (workflow, run, name)
+        for workflow, run, name in jobs
+        if run == latest[workflow].id or known[workflow].have(name)
+    ]
 
 
 async def _lately_failed(
@@ -110,11 +188,7 @@ async def _lately_failed(
     return {(workflow, job) for workflow, job in found if workflow in latest}
 
 
-async def _jobs_of_last_runs(scope: Scope, workflow: Workflow) -> set[str]:
-    """Return the names of the last runs' jobs, and the families of those that were skipped.
-
-    GitHub lists a skipped matrix as one job, without its values.
-    """
+async def _jobs_of_last_runs(scope: Scope, workflow: Workflow) -> _KnownJobs:
     runs = (
         select(RunRow.id)
         .filter_by(repo_id=scope.repo.id, branch=workflow.branch, workflow=workflow.key)
@@ -122,7 +196,7 @@ async def _jobs_of_last_runs(scope: Scope, workflow: Workflow) -> set[str]:
         .order_by(RunRow.created_at.desc())
         .limit(GONE_AFTER_RUNS)
     )
-    jobs = await scope.session.execute(
-        select(JobRow.name, JobRow.family, JobRow.outcome).where(JobRow.run_id.in_(runs))
-    )
-    return {job.family if job.outcome is Outcome.SKIPPED else job.name for job in jobs}
+    columns = select(JobRow.name, JobRow.family, JobRow.outcome)
+    jobs = (await scope.session.execute(columns.where(JobRow.run_id.in_(runs)))).all()
+    skipped = {job.family for job in jobs if job.outcome is Outcome.SKIPPED}
+    return _KnownJobs({job.name for job in jobs}, skipped)

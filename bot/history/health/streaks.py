@@ -37,10 +37,17 @@ async def broken_since(scope: Scope, fingerprint: str, failing_jobs: Sequence[in
 async def streak_start(
     session: AsyncSession, repo_id: int, fingerprint: str, seen: Sighting
 ) -> Sighting:
-    """Return the first sighting in the job of `seen` since that job last passed without it."""
-    shows_it = exists().where(
-        SightingRow.job_id == JobRow.id, SightingRow.fingerprint == fingerprint
+    """Return the first sighting in the job of `seen` since that job last passed without it.
+
+    Any fingerprint of the same bug counts, since an error can strike another test in each run.
+    """
+    bug = await session.get_one(FingerprintRow, (repo_id, fingerprint))
+    is_the_bug = exists().where(
+        FingerprintRow.repo_id == repo_id,
+        FingerprintRow.fingerprint == SightingRow.fingerprint,
+        FingerprintRow.bug_key == bug.bug_key,
     )
+    shows_it = exists().where(SightingRow.job_id == JobRow.id, is_the_bug)
     position = tuple_(JobRow.landed_at, JobRow.run_at)
     results = results_of(repo_id, Workflow(seen.branch or "", seen.workflow), seen.job)
     results = results.where(position <= tuple(seen.position))
@@ -51,7 +58,10 @@ async def streak_start(
         results = results.where(position > tuple(passed_at))
     oldest_first = results.order_by(None).order_by(JobRow.landed_at, JobRow.run_at, JobRow.attempt)
     first = await session.scalar(oldest_first.where(shows_it).limit(1))
-    return await _sighting(session, first, fingerprint) if first else seen
+    if first is None:
+        return seen
+    shown = select(SightingRow.fingerprint).where(SightingRow.job_id == first, is_the_bug)
+    return await _sighting(session, first, await session.scalar(shown.limit(1)) or fingerprint)
 
 
 async def _sighting(session: AsyncSession, job: int, fingerprint: str) -> Sighting:

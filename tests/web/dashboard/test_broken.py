@@ -7,9 +7,11 @@ from bot.demo.github.world import MAINTAINER
 from tests.support.stories import (
     COMPILE_ERROR,
     ON_SQLITE,
+    OUT_OF_MEMORY,
     assertion,
     configure,
     on_main,
+    pytest_log,
     several_on_main,
     success,
 )
@@ -87,3 +89,63 @@ async def test_a_job_that_its_workflow_has_dropped_is_not_broken(bot, repo, visi
     await several_on_main(bot, repo, 3, {"test (13.0)": success()})
 
     assert await broken(visitor) == ([], [])
+
+
+async def test_a_hang_lasts_until_the_job_has_a_result(bot, repo, visitor):
+    await on_main(bot, repo, {"docs": passed(), "test": success()})
+    hung, soon = (cancelled(by=MAINTAINER, minutes=each) for each in (300, 40))
+    for result in (hung, cancelled(by=MAINTAINER), skipped(), soon):
+        await on_main(bot, repo, {"docs": passed(), "test": result})
+        assert "CI hangs on main test ran for" in (await visitor.page()).words
+
+    await on_main(bot, repo, {"docs": passed(), "test": success()})
+    assert await broken(visitor) == ([], [])
+
+
+@ON_SQLITE
+async def test_a_job_of_a_skipped_caller_stays_broken(bot, repo, visitor):
+    job = "cpp-tests / run (12.2, arm64)"
+    await on_main(bot, repo, {"docs": passed(), job: assertion()})
+    await several_on_main(bot, repo, 3, {"docs": passed(), "cpp-tests": skipped()})
+
+    assert await broken(visitor) == ([job], ["main"])
+
+
+@ON_SQLITE
+async def test_a_red_run_breaks_nothing_unless_a_job_that_must_pass_is_failing(bot, repo, visitor):
+    configure(repo, "rerun: {auto: false}\noptional_jobs: [trial]")
+    await on_main(bot, repo, {"test": success(), "trial": assertion()})
+    assert await broken(visitor) == ([], [])
+
+    await on_main(bot, repo, {"test": assertion(), "slow": passed()})
+    await on_main(bot, repo, {"test": success(), "slow": cancelled(by=MAINTAINER)})
+    assert await broken(visitor) == ([], [])
+    assert "CI failed, but no job that must pass is failing now" in (await visitor.page()).words
+
+    await repo.fail_to_start("main")
+    await bot.settle()
+    assert await broken(visitor) == ([], ["main"])
+
+
+@ON_SQLITE
+async def test_a_branch_that_is_no_longer_tracked_is_not_broken(bot, repo, visitor):
+    configure(repo, "branches: [stable]")
+    repo.git.branches["stable"] = repo.head()
+    await on_main(bot, repo, {"test": assertion()}, branch="stable")
+    assert await broken(visitor) == (["test"], ["stable"])
+
+    configure(repo, "branches: []")
+    await bot.run(repo, "main", {"test": success()})
+    assert await broken(visitor) == ([], [])
+
+
+@ON_SQLITE
+async def test_an_error_that_wanders_between_tests_is_broken_since_its_first(bot, repo, visitor):
+    await on_main(bot, repo, {"test": failed(COMPILE_ERROR)})
+    began = bot.github.clock.advance(days=2)
+    for name in "abc":
+        log = pytest_log(fails=[f"tests/test_{name}.py::test_load"], error=OUT_OF_MEMORY)
+        await on_main(bot, repo, {"test": failed(log)})
+        bot.github.clock.advance(days=2)
+
+    assert f"Broken since {began.day} {began:%b}" in (await visitor.page()).words
