@@ -13,6 +13,7 @@ from bot.ci import job_reader
 from bot.demo.github import cancelled, failed, lost, passed
 from bot.history.tables import RunRow
 from bot.models.errors import RefusedError
+from tests.support.dashboard import visiting
 from tests.support.stories import (
     CLEAN,
     COMPILE_ERROR,
@@ -268,3 +269,13 @@ async def test_a_jenkins_build_on_a_mended_base_is_no_flip(bot, repo, jenkins, m
         await bot.run(jenkins, "main", {"test": passed()})
     await bot.run(jenkins, pull, {"test": passed()})
     assert verdicts(pull) == expected
+
+
+@ON_SQLITE
+async def test_a_soft_failed_step_adds_nothing_to_the_hours_saved(bot, repo, buildkite):
+    buildkite.soft_fail = {"trial"}
+    jobs = {"test": failed(WRITE, minutes=60), "trial": failed(COMPILE_ERROR, minutes=600)}
+    await bot.run(buildkite, await repo.open_pull(), jobs)
+
+    async with visiting(bot.url) as visitor:
+        assert round((await visitor.json("/record"))["record"]["saved_job_hours"]) == 1

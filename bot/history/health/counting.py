@@ -108,6 +108,7 @@ async def _load(session: AsyncSession, run_ids: Collection[int]) -> Collection[_
         select(
             *(JobRow.id, JobRow.run_id, JobRow.attempt, JobRow.outcome, JobRow.at, JobRow.log),
             *(JobRow.name, JobRow.seconds, JobRow.pool, JobRow.runner, JobRow.machine_fault),
+            JobRow.soft_failed,
         ).where(JobRow.run_id.in_(found))
     )
     read, failed = set(), set()

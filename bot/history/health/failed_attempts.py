@@ -49,7 +49,8 @@ def follow_up(
         asked = [by for each, by in askers.items() if attempt <= each < last]
         row.at, row.automatic = run.created_at, None in asked
         row.rerun_by = next(filter(None, asked), row.rerun_by)
-        failed = (job for job in decided if job.outcome is Outcome.FAILED)
+        # Nobody reruns a step that was allowed to fail, so withholding a rerun saves none of it.
+        failed = (job for job in decided if job.outcome is Outcome.FAILED and not job.soft_failed)
         row.failed_seconds = sum(job.seconds for job in failed if job.attempt == attempt)
         again = (job for job in jobs if attempt < job.attempt <= last)
         row.rerun_seconds = sum(job.seconds for job in again) if attempt in ended else 0
