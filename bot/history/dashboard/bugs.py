@@ -16,6 +16,7 @@ from bot.models.decisions import Choice
 from bot.models.experiments import Experiment
 from bot.models.issues import IssueFacts, RegressionRange, Review, Story
 from bot.models.quarantine import Ending
+from bot.models.repos import IssueState
 from bot.models.text import Link, Text
 from bot.triage.issues.closing import is_steady
 from bot.triage.issues.opening import why_no_issue_is_wanted
@@ -88,7 +89,7 @@ class BugFacts:
     quarantine: QuarantineLine | None
     experiments: tuple[Experiment, ...]
     issue_status: Text
-    """When the issue will close, or why it closed."""
+    """When the issue will close, or why we closed it."""
     why_no_issue: Text
 
 
@@ -129,9 +130,14 @@ async def bug_facts(
         experiments=await experiments.of_issue(
             session, scope.repo, number, tests=tests, fingerprints=names
         ),
-        issue_status=review.status,
+        issue_status=review.status if row and _is_as_we_left_it(row) else (),
         why_no_issue=() if number else _why_no_issue(scope, bug, facts, decision),
     )
+
+
+def _is_as_we_left_it(row: IssueRow) -> bool:
+    """Say whether no person has closed or deleted the issue, which ends its reviews."""
+    return row.state is IssueState.OPEN or (row.state is IssueState.COMPLETED and row.closed_by_us)
 
 
 async def _story(scope: Scope, bug: FingerprintRow, row: IssueRow | None) -> Story | None:

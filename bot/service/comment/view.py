@@ -48,7 +48,7 @@ async def comment_on(
     session: AsyncSession, project: Project, pull: Pull, commit: AssessedCommit
 ) -> CommentView:
     """Build the comment from a head's assessments. The dashboard shows the same."""
-    latest = _latest_runs(commit.runs)
+    latest = latest_runs(commit.runs)
     intents = await reruns.intents(session, [row.id for row in latest]) if latest else []
     decided = await _rerun_decisions(session, latest, intents)
     statuses = await commit_statuses.unread_failures(session, project.repo.id, pull.head_sha)
@@ -206,7 +206,7 @@ def _without_a_job(name: str, url: str, at: datetime, judgement: Judgement) -> C
     )
 
 
-def _latest_runs(rows: Sequence[RunRow]) -> list[RunRow]:
+def latest_runs(rows: Sequence[RunRow]) -> list[RunRow]:
     return list({(row.system, row.workflow, row.run.trigger): row for row in rows}.values())
 
 

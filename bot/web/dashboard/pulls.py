@@ -7,15 +7,15 @@ from bot.history.dashboard.decisions import DecisionLine, of_pull
 from bot.history.dashboard.pulls import PullCause, Push, causes_of_push, earlier_pushes, pull_cause
 from bot.history.dashboard.reruns import RerunLine
 from bot.history.health.scope import Scope
-from bot.history.tables import CheckRow
+from bot.history.tables import CheckRow, RunRow
 from bot.history.verdicts import CommitKey
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.experiments import Experiment
 from bot.models.repos import PullState
-from bot.models.runs import Outcome
+from bot.models.runs import Outcome, Trigger
 from bot.models.text import Link, Text
 from bot.render import comment
-from bot.service.comment.view import comment_on
+from bot.service.comment.view import comment_on, latest_runs
 from bot.service.context import Project
 from bot.service.verdicts.assess import as_stored
 from bot.triage.privacy.views import for_the_public
@@ -29,6 +29,7 @@ class PullRun:
     attempt: int
     outcome: Outcome
     url: str
+    in_merge_queue: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,7 @@ class PullPage:
     base: str
     sha: str
     headline: Text = ()
-    """The comment's first line. It is empty while a cause has no verdict."""
+    """The comment's first line. It is empty if no run is stored, or a cause has no verdict."""
     summary: Text = ()
     causes: list[PullCause]
     """The causes that the comment lists, in its order."""
@@ -50,7 +51,10 @@ class PullPage:
     other_systems: list[Link]
     """The failures on CI systems that we do not read."""
     runs: list[PullRun]
+    """Each workflow's latest run of the head."""
     check: Outcome | None
+    merge_queue_check: Outcome | None
+    """The check on the commit that a merge queue last tried for this head."""
     experiments: tuple[Experiment, ...]
     decisions: list[DecisionLine]
     reruns: list[RerunLine]
@@ -66,11 +70,15 @@ async def pull_page(scope: Scope, project: Project, number: int) -> PullPage | N
     if all(key in commit.assessments for job in commit.jobs for key in job.causes):
         # The headline is finished text, so it must be worded from what the public may see.
         view = for_the_public(await comment_on(session, project, pull, commit), scope.withheld)
+    if view and not (commit.runs or view.entries or view.statuses):
+        view = None  # The runs may have been pruned, so it would be untrue that none has ended.
     entries = view.entries if view else ()
     listed = {each.fingerprint for entry in entries for each in (entry.finding, *entry.same_error)}
     rest = await causes_of_push(scope, number, pull.head_sha, besides=listed)
     causes, others = ([_cause(entry) for entry in entries], rest) if view else (rest, [])
     check = await session.get(CheckRow, (repo.id, pull.head_sha))
+    trials = [run for run in commit.runs if run.run.trigger is Trigger.MERGE_QUEUE]
+    queue_check = await session.get(CheckRow, (repo.id, trials[-1].sha)) if trials else None
     decided = await of_pull(scope, number)
     return PullPage(
         number=number,
@@ -87,15 +95,23 @@ async def pull_page(scope: Scope, project: Project, number: int) -> PullPage | N
         other_systems=[
             Link(s.context, s.target_url or "") for s in (view.statuses if view else ())
         ],
-        runs=[
-            PullRun(workflow=r.run.workflow, attempt=r.attempt, outcome=r.outcome, url=r.run.url)
-            for r in commit.runs
-        ],
+        runs=[_run(row) for row in latest_runs(commit.runs)],
         check=check.outcome if check else None,
+        merge_queue_check=queue_check.outcome if queue_check else None,
         experiments=view.experiments if view else (),
         decisions=decided.decisions,
         reruns=decided.reruns,
         earlier_pushes=await earlier_pushes(scope, number, pull.head_sha),
+    )
+
+
+def _run(row: RunRow) -> PullRun:
+    return PullRun(
+        workflow=row.run.workflow,
+        attempt=row.attempt,
+        outcome=row.outcome,
+        url=row.run.url,
+        in_merge_queue=row.run.trigger is Trigger.MERGE_QUEUE,
     )
 
 

@@ -6,7 +6,16 @@ import pytest
 
 from bot.demo.github import failed, passed
 from tests.support.quarantine import known_flake
-from tests.support.stories import NO_GPU, ON_SQLITE, RACE, STICKY, assertion, gtest, on_pull
+from tests.support.stories import (
+    NO_GPU,
+    ON_SQLITE,
+    RACE,
+    STICKY,
+    assertion,
+    flip_on_main,
+    gtest,
+    on_pull,
+)
 
 pytestmark = ON_SQLITE
 
@@ -70,3 +79,14 @@ async def test_a_machine_fault_is_not_named_after_the_first_test_to_meet_it(bot,
     _, words = await page_of(visitor, "Sizes/SequenceTest.MatchesHost/0")
 
     assert "Unusable GPU" in words and "IotaTest" not in words
+
+
+async def test_a_page_never_makes_a_failure_sound_harmless(bot, repo, visitor):
+    await flip_on_main(bot, repo, failed(STICKY))
+    await flip_on_main(bot, repo, assertion(seed=4))
+
+    name = "DictionaryTest.DecodeWithNulls"
+    defect = await visitor.page(f"/tests/history?name={name}")
+    assert f"{name} Known intermittent bug Each of its" in defect.words
+    shuffled = await visitor.page("/tests/history?name=Sort.Stable")
+    assert "Failed Its job passed on a rerun" in shuffled.words

@@ -149,3 +149,13 @@ async def test_which_programs_still_have_it(bot, repo, visitor):
 
     mended = [each["name"] for each in data["bug"]["tests"] if each["mended_url"]]
     assert mended == section(repo.issues[0], "Mended") == ["SOLVER_TEST"]
+
+
+@ON_SQLITE
+async def test_an_issue_that_a_person_closed_is_not_said_to_close_later(bot, repo, visitor):
+    await several_on_main(bot, repo, 2, {"test": assertion()})
+    assert "open. This issue closes after" in (await only_failure(visitor))[1].words
+
+    await repo.issues[0].close()
+    await bot.settle()
+    assert "closed. Quarantine" in (await only_failure(visitor))[1].words

@@ -110,3 +110,29 @@ async def test_a_run_that_never_started_has_no_history_to_link(bot, repo, visito
 
     assert "it never started" in page.words
     assert "/fingerprints/" not in page.text + pull.report
+
+
+@ON_SQLITE
+async def test_the_merge_queue_s_run_and_check_are_told_apart(bot, repo, visitor):
+    enable_check(repo)
+    pull, _ = await on_pull(bot, repo, {"test": assertion()})
+    await bot.run(repo, pull, {"test": success()})
+    trial = await repo.start_run(pull, ["test"], event="merge_group")
+    await repo.merge_group("checks_requested", trial)
+    await trial.play({"test": failed(WRITE)})
+    await bot.settle()
+
+    assert (
+        "CI passed CI failed in the merge queue"
+        " The Warpwatch check passed The Warpwatch check failed in the merge queue"
+    ) in (await visitor.page(f"/pulls/{pull.number}")).words
+
+
+@ON_SQLITE
+async def test_a_head_whose_runs_are_pruned_has_no_headline(bot, repo, visitor):
+    pull, _ = await on_pull(bot, repo, {"test": failed(WRITE)})
+    bot.github.clock.advance(days=200)
+    await on_pull(bot, repo, {"test": passed()})
+    await maintain(bot, days=1)
+
+    assert (await visitor.json(f"/pulls/{pull.number}"))["headline"] == ""
