@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.history import commits, issues, job_attempts, pulls, sightings
-from bot.history.health.counting import recount
+from bot.history.health.counting import recount, runs_repeated_by
 from bot.history.runs import runs_of_commit
 from bot.history.tables import PullRow, RunRow, SightingRow
 from bot.models.facts import JobAttempt
@@ -36,6 +36,8 @@ async def save_flips(session: AsyncSession, run: RunRow, own: Sequence[JobAttemp
     # Most events are about a green job of an unfinished run, which can be counted later.
     waiting = run.outcome is Outcome.PENDING and not any(job.causes for job in own)
     changed = set() if waiting else {run.id}
+    if run.pull and not waiting:
+        changed |= await runs_repeated_by(session, run.id)
     if run.branch:  # Only branch runs are compared: each pull request run tests its own merge.
         other_runs = [
             other.id

@@ -154,6 +154,8 @@ class Review:
     """How a bug stood when its issue was last looked at, which the dashboard repeats."""
 
     at: datetime
+    fingerprints: tuple[str, ...] = ()
+    """The bug that was reviewed. A person may have linked others to the same issue."""
     rate: Rate
     rate_since: datetime
     steady: bool

@@ -1,11 +1,12 @@
 """What a failure's tracking issue knows. For one with no issue, the same rules work it out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import StrEnum
 
-from bot.history import affected_jobs, clock, experiments, issue_ranges, issue_rates, issues
+from bot.history import affected_jobs, clock, experiments, issue_ranges, issue_rates
 from bot.history.dashboard.decisions import DecisionLine
 from bot.history.health.scope import Scope
 from bot.history.health.streaks import streak_start
@@ -98,9 +99,10 @@ async def bug_facts(
 ) -> BugFacts:
     session = scope.session
     row = await session.get(IssueRow, bug.issue_id) if bug.issue_id else None
-    story = await _story(scope, bug, row)
-    if story is None or story.review is None:
-        story = await _story_so_far(scope, facts, story)
+    story = row.story if row else None
+    # The issue's story may tell of another bug, which a person has linked to the same issue.
+    if not (story and story.review and bug.fingerprint in story.review.fingerprints):
+        story = await _story_so_far(scope, facts)
     review, names = story.review, (bug.fingerprint, *bug.predecessors)
     assert review is not None
     tests = [bug.finding.test] if bug.finding.test else []
@@ -112,7 +114,7 @@ async def bug_facts(
             until=review.at.date(),
             tracked_only=review.steady,
         ),
-        weekly_jobs=await _weekly_jobs(scope, bug),
+        weekly_jobs=await _weekly_jobs(scope, bug, review.fingerprints),
         source=review.source.link,
         owners=review.source.owners,
         began=await issue_ranges.for_readers(
@@ -140,18 +142,10 @@ def _is_as_we_left_it(row: IssueRow) -> bool:
     return row.state is IssueState.OPEN or (row.state is IssueState.COMPLETED and row.closed_by_us)
 
 
-async def _story(scope: Scope, bug: FingerprintRow, row: IssueRow | None) -> Story | None:
-    """Return the issue's story, unless it tells of another bug that a person has linked there."""
-    if row is None:
-        return None
-    primary = await issues.bugs(scope.session, scope.repo.id, [row.primary_fingerprint])
-    return row.story if primary and primary[0].bug_key == bug.bug_key else None
-
-
-async def _story_so_far(scope: Scope, facts: IssueFacts, known: Story | None) -> Story:
+async def _story_so_far(scope: Scope, facts: IssueFacts) -> Story:
     """Work out the rate and the range from what is stored, with no call to GitHub."""
     session, repo, steady = scope.session, scope.repo.id, is_steady(facts)
-    began = known.regression_range if known else await _range(scope, facts)
+    began = await _range(scope, facts)
     since = (began.first_bad if began and steady else facts.first).at
     since = await issue_rates.countable_since(
         session, repo, facts, since, scope.now, most=MAX_COUNTED
@@ -160,7 +154,13 @@ async def _story_so_far(scope: Scope, facts: IssueFacts, known: Story | None) ->
         session, repo, facts, since, scope.now, tracked_only=steady
     )
     review = Review(
-        at=scope.now, rate=rate, rate_since=since, steady=steady, source=Source(), status=()
+        at=scope.now,
+        fingerprints=facts.fingerprints,
+        rate=rate,
+        rate_since=since,
+        steady=steady,
+        source=Source(),
+        status=(),
     )
     return Story(regression_range=began, review=review)
 
@@ -183,13 +183,13 @@ async def _range(scope: Scope, facts: IssueFacts) -> RegressionRange | None:
     return await issue_ranges.from_last_good(session, found, good.job, finding)
 
 
-async def _weekly_jobs(scope: Scope, bug: FingerprintRow) -> WeeklyJobs:
+async def _weekly_jobs(scope: Scope, bug: FingerprintRow, names: Sequence[str]) -> WeeklyJobs:
     seen = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
-    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name == bug.fingerprint)
+    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name.in_(names))
     before, last = (sum(day.total for day in week) for week in (days[:WEEK], days[WEEK:]))
     if not last:
         direction = Direction.QUIET
-    elif bug.first.at.date() >= days[WEEK].day:
+    elif not before and bug.first.at.date() >= days[WEEK].day:
         direction = Direction.NEW
     elif abs(last - before) <= SURE_CHANGE * math.sqrt(last + before):
         direction = Direction.LEVEL

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import aliased
 
 from bot.history.database import Database, insert
 from bot.history.health import failed_attempts
@@ -19,6 +20,15 @@ from bot.models.facts import LogState
 from bot.models.runs import PASSED_OR_FAILED, Outcome
 
 RUNS_AT_ONCE = 200  # Small batches keep each transaction short.
+
+_LATER = aliased(RunRow)
+# Closing and reopening a pull request retries its failed runs, but as new runs.
+_REPEATED = select(RunRow.id).where(
+    *(_LATER.repo_id == RunRow.repo_id, _LATER.pull == RunRow.pull),
+    *(_LATER.pull_head == RunRow.pull_head, _LATER.workflow == RunRow.workflow),
+    *(_LATER.id != RunRow.id, _LATER.created_at >= RunRow.at),
+    *(RunRow.outcome == Outcome.FAILED, _LATER.outcome != Outcome.SKIPPED),
+)
 
 
 @dataclass
@@ -53,6 +63,11 @@ async def recount(session: AsyncSession, run_ids: Collection[int]) -> None:
             note.on_conflict_do_update(index_elements=["run_id"], set_=latest), counted
         )
     await _apply(session, changes)
+
+
+async def runs_repeated_by(session: AsyncSession, run_id: int) -> set[int]:
+    """Return the failed runs whose counts change because this run tests their commit again."""
+    return set(await session.scalars(_REPEATED.where(_LATER.id == run_id)))
 
 
 async def count_migrated_runs(database: Database) -> None:
@@ -152,9 +167,12 @@ async def _follow_up_attempts(session: AsyncSession, found: dict[int, _Facts]) -
         intents = intents.where(RerunRow.run_id.in_(rerun), RerunRow.state != IntentState.DROPPED)
         for run_id, attempt, asked_by in await session.execute(intents):
             askers[run_id][attempt] = asked_by
+    repeated = set(await session.scalars(_REPEATED.where(RunRow.id.in_(found))))
     for run_id, facts in found.items():
         jobs = list(facts.jobs.values())
-        facts.attempts = failed_attempts.follow_up(facts.run, jobs, stored[run_id], askers[run_id])
+        facts.attempts = failed_attempts.follow_up(
+            facts.run, jobs, stored[run_id], askers[run_id], is_repeated=run_id in repeated
+        )
         session.add_all(facts.attempts)
         # A run tells only who began its latest attempt, and for our reruns that is us.
         last = next((row for row in facts.attempts if row.attempt == facts.run.attempt - 1), None)

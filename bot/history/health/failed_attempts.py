@@ -17,10 +17,13 @@ def follow_up(
     jobs: Sequence[Any],
     stored: Mapping[int, FailedAttemptRow],
     askers: Mapping[int, str | None],
+    *,
+    is_repeated: bool,
 ) -> list[FailedAttemptRow]:
     """Bring a run's stored attempts up to date, and add those that were rerun without advice.
 
     `askers` has who asked us to rerun each attempt, with None for an automatic rerun.
+    `is_repeated` says that a new run has since tested the same code, so that nothing was saved.
     """
     decided = [job for job in jobs if job.outcome in PASSED_OR_FAILED]
     ran = {job.attempt for job in jobs if job.outcome is not Outcome.SKIPPED}
@@ -54,7 +57,7 @@ def follow_up(
         row.failed_seconds = sum(job.seconds for job in failed if job.attempt == attempt)
         again = (job for job in jobs if attempt < job.attempt <= last)
         row.rerun_seconds = sum(job.seconds for job in again) if attempt in ended else 0
-        is_saved = row.result is RerunResult.NOT_RERUN and ran == {attempt}
+        is_saved = row.result is RerunResult.NOT_RERUN and ran == {attempt} and not is_repeated
         row.saved_seconds = row.failed_seconds if is_saved and row.advice in _WITHHELD else 0
         rows.append(row)
     return rows

@@ -138,7 +138,13 @@ async def view_of(
         now=now,
     )
     review = Review(
-        at=now, rate=rate, rate_since=since, steady=steady, source=view.source, status=status
+        at=now,
+        fingerprints=facts.fingerprints,
+        rate=rate,
+        rate_since=since,
+        steady=steady,
+        source=view.source,
+        status=status,
     )
     return replace(for_the_public(view, withheld), whole_story=replace(story, review=review))
 

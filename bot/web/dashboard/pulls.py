@@ -1,5 +1,6 @@
 """A pull request's page. It is built by the code that builds the comment, so the two agree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.history import pulls
@@ -11,6 +12,7 @@ from bot.history.tables import CheckRow, RunRow
 from bot.history.verdicts import CommitKey
 from bot.models.comment import CommentEntry, CommentView
 from bot.models.experiments import Experiment
+from bot.models.facts import JobAttempt
 from bot.models.repos import PullState
 from bot.models.runs import Outcome, Trigger
 from bot.models.text import Link, Text
@@ -27,6 +29,8 @@ MAX_CAUSES = 100  # A log can have 10,000, and the worst come first.
 class PullRun:
     workflow: str
     attempt: int
+    """On Jenkins this is the build's number, which later pushes raise too."""
+    was_rerun: bool
     outcome: Outcome
     url: str
     in_merge_queue: bool
@@ -95,7 +99,7 @@ async def pull_page(scope: Scope, project: Project, number: int) -> PullPage | N
         other_systems=[
             Link(s.context, s.target_url or "") for s in (view.statuses if view else ())
         ],
-        runs=[_run(row) for row in latest_runs(commit.runs)],
+        runs=[_run(row, commit.jobs_of(row)) for row in latest_runs(commit.runs)],
         check=check.outcome if check else None,
         merge_queue_check=queue_check.outcome if queue_check else None,
         experiments=view.experiments if view else (),
@@ -105,10 +109,11 @@ async def pull_page(scope: Scope, project: Project, number: int) -> PullPage | N
     )
 
 
-def _run(row: RunRow) -> PullRun:
+def _run(row: RunRow, jobs: Sequence[JobAttempt]) -> PullRun:
     return PullRun(
         workflow=row.run.workflow,
         attempt=row.attempt,
+        was_rerun=any(job.attempt < row.attempt for job in jobs),
         outcome=row.outcome,
         url=row.run.url,
         in_merge_queue=row.run.trigger is Trigger.MERGE_QUEUE,

@@ -13,6 +13,7 @@ from tests.support.stories import (
     WRITE,
     assertion,
     configure,
+    findings,
     gtest,
     on_main,
     on_pull,
@@ -159,3 +160,19 @@ async def test_an_issue_that_a_person_closed_is_not_said_to_close_later(bot, rep
     await repo.issues[0].close()
     await bot.settle()
     assert "closed. Quarantine" in (await only_failure(visitor))[1].words
+
+
+@ON_SQLITE
+async def test_bugs_that_share_an_issue_keep_their_own_rates(bot, repo, visitor):
+    await several_on_main(bot, repo, 3, {"test": assertion()})
+    (issue,) = repo.issues
+    (first,) = tracked(issue)
+    pull, _ = await on_pull(bot, repo, {"memcheck": failed(WRITE)})
+    ((second, _),) = findings(pull.report)
+    for command in (f"link {second} #{issue.number}", f"mute {first} it is known"):
+        await issue.say(MAINTAINER, f"/warpwatch {command}")
+        await bot.settle()
+
+    pages = [await visitor.json(f"/fingerprints/{name}") for name in (first, second)]
+
+    assert [page["bug"]["rate"]["hits"] for page in pages] == [3, 1]

@@ -151,3 +151,13 @@ async def test_only_a_command_against_the_verdict_overrules_it(
     expected = [("overruled", pull.number, *overruled, "maintainer")] if overruled else []
     assert [each for each in await reversed_verdicts(visitor) if each[1]] == expected
     assert ("&lt;b&gt;I looked" in (await visitor.page("/record")).text) is bool(overruled)
+
+
+async def test_a_new_run_of_the_same_commit_cancels_the_saving(bot, repo, visitor):
+    pull, _ = await on_pull(bot, repo, {"test": failing(minutes=60)})
+    assert job_hours((await visitor.json("/record"))["record"], "saved") == [1]
+
+    await bot.run(repo, pull, {"test": passed()})
+
+    assert job_hours((await visitor.json("/record"))["record"], "saved") == [0]
+    assert await listed(visitor, "saved", "pull") == []
