@@ -22,7 +22,7 @@ COMMANDS = {
     "run": "Run a job's tests, and retry the failures that are quarantined.",
     "check-config": "Validate a repository's warpwatch.yml.",
     "serve": "Run the GitHub App.",
-    "demo": "Play a story through the real service, against local stand-ins.",
+    "demo": "Play stories through the real service, against local stand-ins.",
     "setup": "Register the GitHub App, and write its settings.",
     "doctor": "Check an installation, and say how to mend it.",
     "backfill": "Learn from a repository's past runs, writing nothing to GitHub.",

@@ -101,6 +101,7 @@ async def _show_progress(ctx: Context, repo: Repo, task: Task) -> None:
 
 
 def show_coverage(task: Task, coverage: Coverage | None, waiting: str | None = None) -> None:
+    """Show how far back a backfill or a scan has read."""
     line, done, total = "Listing runs", 0, None
     if coverage and coverage.listed:
         done, total = coverage.done, coverage.listed if coverage.is_listed else None

@@ -17,7 +17,10 @@ REASONS_SHOWN = 10
 
 
 def command() -> None:
-    """Queue again the work that failed for good. It needs only DATABASE_URL; a server does it."""
+    """Queue again the work that failed for good.
+
+    It needs only DATABASE_URL. A running server then does the work.
+    """
     retried = startup.run(_retry(startup.load_settings(StorageSettings)))
     if not retried:
         typer.echo("No work has failed.")

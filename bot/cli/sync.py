@@ -24,7 +24,7 @@ from bot.settings import TokenSettings
 MIN_EVERY_SECONDS = 0.1
 MAX_EVERY_SECONDS = 7 * 24 * 3600
 
-_DOING = {
+_STAGE_LABELS = {
     None: "Waiting for another pass to end",
     Stage.LEARN: "Reading what has happened",
     Stage.FIRST_BACKFILL: "Learning from past runs",
@@ -89,8 +89,8 @@ async def _one_pass(ctx: Context, name: str) -> PassResult:
     with counting_calls(), Progress() as progress, progress.task("Polling GitHub") as task:
 
         def show(stage: Stage | None) -> None:
-            if stage in _DOING:
-                task.update(_DOING[stage])
+            if stage in _STAGE_LABELS:
+                task.update(_STAGE_LABELS[stage])
 
         result = await run_pass(ctx, await with_token.find_repo(ctx, name), show=show)
     for reason in dict.fromkeys(result.failures):

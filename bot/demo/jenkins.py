@@ -86,7 +86,7 @@ class FakeJenkins(FakeCIServer[FakeJenkinsRun]):
         self.quiet_steps: dict[str, int] = {}
         """For a job's name, how many steps pass before the one that prints its output."""
         self.labels_console = True
-        """If false, the console is to be had only as plain text."""
+        """If false, the console is served only as plain text."""
         self.ignores_tree = False
         """If true, `tree` has no effect, as behind a proxy that drops it."""
         self.deleted: list[Build] = []

@@ -76,7 +76,7 @@ class Git:
         return seen
 
     def touching(self, ref: str, path: str | None) -> list[Commit]:
-        """List a branch's commits that changed a file, newest first. A merge only brings them."""
+        """List a branch's commits that changed a file, newest first, without the merges."""
 
         def changed(commit: Commit) -> bool:
             before = [self.commits[each].files.get(path or "") for each in commit.parents]

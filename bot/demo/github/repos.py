@@ -150,7 +150,7 @@ class FakeRepo(RepoWithRuns):
         return status | event
 
     async def merge_group(self, action: str, run: FakeRun) -> None:
-        """Tell of a merge queue's trial commit: `checks_requested` or `destroyed`."""
+        """Send `checks_requested` or `destroyed` for a merge queue's trial commit."""
         group = {"head_sha": run.sha, "head_ref": f"refs/heads/{run.branch}"}
         await self.send("merge_group", {"action": action, "merge_group": group})
 

@@ -57,7 +57,7 @@ class Result:
     hide_checkout: bool = False
     """Leave the checkout step out of the log."""
     raw: bool = False
-    """Serve the log as it is, without the runner's time stamps and steps."""
+    """Serve the log as it is, without the runner's timestamps and steps."""
     log_delay: int = 0
     """The number of requests for the log that get a 404 before it is served."""
     log_trickles: int = 0
