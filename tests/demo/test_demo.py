@@ -20,6 +20,7 @@ ADDRESSES = re.compile(r"Stories +(\S+)\n +Dashboard +http://127.0.0.1:\d+/repos
 WHAT_PAGES_SHOW = {
     "/demo/acme/gpulib$": "Register codecs lazily",
     "/pull/": "Fix the out-of-bounds write in fill_kernel",
+    "/pull/.*/checks": "blocks the merge",
     "/issues/": "Labels: warpwatch",
     "/blob/": "__global__",
     "/commit/": "+++ b/src/fill.cu",

@@ -22,6 +22,7 @@ class GitHubPages:
         return [
             web.get(_REPO, self._repository),
             web.get(_REPO + r"/{kind:pull|issues}/{number:\d{1,9}}", self._thread),
+            web.get(_REPO + r"/pull/{number:\d{1,9}}/{tab:checks}", self._thread),
             web.get(_REPO + "/actions/workflows/{file}", self._workflow),
             web.get(_RUN + r"{attempt:(/attempts/\d+)?}", self._run),
             web.get(_RUN + r"/job/{job:\d{1,18}}", self._job),
@@ -49,6 +50,7 @@ class GitHubPages:
             runs=[run for run in repo.runs if run.pull is thread],
             statuses=repo.statuses.get(thread.sha, []),
             check=repo.check(thread.sha),
+            only_checks="tab" in request.match_info,
         )
 
     async def _workflow(self, request: web.Request) -> web.Response:
