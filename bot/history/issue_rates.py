@@ -38,9 +38,12 @@ async def countable_since(
     since: datetime,
     until: datetime,
     *,
-    most: int = MAX_COUNTED,
+    most: int | None = None,
 ) -> datetime:
-    """Return `since`, or a later time if the span holds more than `most` job results."""
+    """Return `since`, or a later time if the span holds more job results than `most`.
+
+    By default that is `MAX_COUNTED`.
+    """
     families = _families(facts)
     for name in families:
         since = (
@@ -49,7 +52,7 @@ async def countable_since(
                 .where(JobRow.repo_id == repo_id, JobRow.family == name)
                 .where(JobRow.at.between(since, until))
                 .order_by(JobRow.at.desc())
-                .offset(most // len(families))
+                .offset((most or MAX_COUNTED) // len(families))
                 .limit(1)
             )
             or since

@@ -97,7 +97,7 @@ def close_decision(
     slow = f"{long.days} quiet days and {CLEAN_RUNS_IN_A_LONG_SILENCE} clean runs"
     luck = (
         f"It failed {rate.hits:,} of {counted(rate.runs, 'run')}, counted from {RATE_LEAD.days}"
-        " days before its first failure. At that rate, so many clean runs have under a 1% chance."
+        " days before its first failure. At that rate, so many would pass less than 1% of the time."
     )
     is_proved = quiet >= QUIET_PERIOD and clean_runs >= needed
     is_silent = quiet >= long and clean_runs >= CLEAN_RUNS_IN_A_LONG_SILENCE
