@@ -4,20 +4,21 @@ BIN := .venv/bin
 # Many tests start Python, which would compile each changed module again if it kept no bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint install pin
+.PHONY: demo test test-slow lint install pin
 
 demo: install
 	$(BIN)/warpwatch demo
 
+# These start servers, compilers or other programs, or play a feature's longer stories.
+SLOW := $(addprefix tests/,benchmarks cli demo deploy lab polling queue slack stories upgrades) \
+	$(addprefix tests/service/,checks commands config explain maintenance)
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
 test: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) $(addprefix --ignore=,$(SLOW))
 
-# The pure code, and the core of the service, in under a minute.
-QUICK := tests/logs tests/models tests/render tests/triage tests/test_config.py \
-	tests/service/test_comment.py tests/service/test_reruns.py tests/service/verdicts
-
-quick: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(QUICK)
+test-slow: install
+	$(PYTEST) $(SLOW)
 
 lint: install
 	$(BIN)/ruff check .
