@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import aliased
 
 from bot.history import privacy
@@ -181,10 +181,15 @@ async def _load_events(scope: Scope, rows: Sequence[DecisionRow]) -> _Events:
     session, events = scope.session, _Events({}, set(), {}, {})
     if ids := {attempt_of(row.key)[0] for row in rows if row.subject is Subject.RERUN}:
         later = aliased(RunRow)
-        is_superseded = exists().where(
-            *(later.repo_id == RunRow.repo_id, later.branch == RunRow.branch),
-            *(later.workflow == RunRow.workflow, later.created_at > RunRow.created_at),
-            *(later.sha != RunRow.sha, later.outcome != Outcome.SKIPPED),
+        is_superseded = (
+            select(later.id)
+            .where(later.repo_id == RunRow.repo_id, later.branch == RunRow.branch)
+            .where(later.workflow == RunRow.workflow, later.created_at > RunRow.created_at)
+            .where(later.sha != RunRow.sha, later.outcome != Outcome.SKIPPED)
+            .order_by(later.created_at)
+            .limit(1)  # With EXISTS instead, PostgreSQL may read every run.
+            .scalar_subquery()
+            .is_not(None)
         )
         found = await session.execute(select(RunRow, is_superseded).where(RunRow.id.in_(ids)))
         for run, superseded in found:
