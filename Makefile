@@ -11,7 +11,7 @@ demo: install
 
 # These start servers, compilers or other programs, or play a feature's longer stories.
 SLOW := $(addprefix tests/,benchmarks cli demo deploy lab polling queue slack stories upgrades) \
-	$(addprefix tests/service/,checks commands config explain maintenance)
+	$(addprefix tests/service/,checks commands config explain issues maintenance)
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test: install
