@@ -25,6 +25,7 @@ from bot.triage.issues.unfiled import why_unfiled
 from bot.triage.passes import needs_reading
 from bot.triage.privacy.views import for_the_public
 
+SIGHTINGS = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
 WEEK = 7
 SURE_CHANGE = 2  # Two weeks' counts differ by more standard deviations than this only 1 time in 20.
 MAX_COUNTED = 3000  # A page counts fewer job results than an issue does, since someone is waiting.
@@ -184,8 +185,7 @@ async def _range(scope: Scope, facts: IssueFacts) -> RegressionRange | None:
 
 
 async def _weekly_jobs(scope: Scope, bug: FingerprintRow, names: Sequence[str]) -> WeeklyJobs:
-    seen = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
-    days = await replace(scope, days=2 * WEEK).daily(seen, DailyCountRow.name.in_(names))
+    days = await replace(scope, days=2 * WEEK).daily(SIGHTINGS, DailyCountRow.name.in_(names))
     before, last = (sum(day.total for day in week) for week in (days[:WEEK], days[WEEK:]))
     if not last:
         direction = Direction.QUIET

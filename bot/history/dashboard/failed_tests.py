@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time
+from datetime import date
 
 from sqlalchemy import Date, Subquery, func, literal, select
 
@@ -151,6 +151,6 @@ def _counts(scope: Scope) -> Subquery:
     return (
         select(shown_name(scope).label("name"), day.label("day"), literal(1).label("value"))
         .where(FailedTestRow.repo_id == scope.repo.id, ~FailedTestRow.victim)
-        .where(FailedTestRow.at >= datetime.combine(scope.first_day, time(), UTC))
+        .where(FailedTestRow.at >= scope.start)
         .subquery()
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import exists, false, select, true, union_all
 
-from bot.history.dashboard.bugs import BugFacts, bug_facts
+from bot.history.dashboard.bugs import SIGHTINGS, BugFacts, bug_facts
 from bot.history.dashboard.decisions import DecisionLine, issue_decision
 from bot.history.dashboard.grid import Grid, grid
 from bot.history.dashboard.jobs import JobLine, job_lines
@@ -14,14 +14,13 @@ from bot.history.health.scope import Day, Page, Paging, Scope
 from bot.history.issue_facts import gather_issue_facts
 from bot.history.lineage.inheritance import known_as
 from bot.history.tables import AssessmentRow, FingerprintRow, RunRow, SightingRow
-from bot.history.tables.daily_counts import DailyCountRow, Measure
+from bot.history.tables.daily_counts import DailyCountRow
 from bot.models.facts import Sighting
 from bot.models.text import Text
 from bot.models.verdicts import Override, Verdict
 from bot.triage.issues.opening import is_flaky
 
 MAX_VERDICTS = 10
-_SERIES = {"branches": Measure.BRANCH_SIGHTINGS, "pulls": Measure.PULL_SIGHTINGS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ async def fingerprint(scope: Scope, name: str, paging: Paging) -> FingerprintPag
 
 
 async def trend(scope: Scope, name: str) -> list[Day]:
-    return await scope.daily(_SERIES, DailyCountRow.name == name)
+    return await scope.daily(SIGHTINGS, DailyCountRow.name == name)
 
 
 async def _verdicts(scope: Scope, name: str) -> list[VerdictLine]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
+from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import ColumnElement, and_, func, select
@@ -176,7 +176,7 @@ async def _lines(scope: Scope, listing: Listing, paging: Paging) -> Lines:
     rows = await scope.session.scalars(
         select(FailedAttemptRow)
         .where(FailedAttemptRow.repo_id == scope.repo.id, _ATTEMPTS[listing])
-        .where(FailedAttemptRow.at >= _start(scope))
+        .where(FailedAttemptRow.at >= scope.start)
         .order_by(FailedAttemptRow.at.desc(), FailedAttemptRow.run_id.desc())
         .order_by(FailedAttemptRow.attempt.desc())
         .offset(paging.offset)
@@ -224,8 +224,4 @@ def _reversal_line(row: ReversalRow, finding: Finding) -> ReversalLine:
 def _reversals(scope: Scope, *kinds: Reversal) -> ColumnElement[bool]:
     """Match the span's reversals. It has no end, as a command can follow the latest CI activity."""
     ours = and_(ReversalRow.repo_id == scope.repo.id, ReversalRow.kind.in_(kinds))
-    return and_(ours, ReversalRow.at >= _start(scope))
-
-
-def _start(scope: Scope) -> datetime:
-    return datetime.combine(scope.first_day, time(), UTC)
+    return and_(ours, ReversalRow.at >= scope.start)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Generic, TypeVar
 
 from sqlalchemy import ColumnElement, and_, func, select
@@ -68,6 +68,10 @@ class Scope:
     @property
     def first_day(self) -> date:
         return self.now.date() - timedelta(days=self.days - 1)
+
+    @property
+    def start(self) -> datetime:
+        return datetime.combine(self.first_day, time(), UTC)
 
     @property
     def each_day(self) -> list[date]:
